@@ -1,0 +1,41 @@
+"""DFlash2, DFlash and DSpark speculative decoding in PyTorch, with read-only hooks."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dflash2.checkpoint import load_drafter, save_drafter
+    from dflash2.decode import generate
+    from dflash2.errors import UserError
+    from dflash2.hooks import Hooks
+    from dflash2.loading import load_target
+    from dflash2.settings import Settings
+    from dflash2.target import Target
+
+__all__ = [
+    "Hooks",
+    "Settings",
+    "Target",
+    "UserError",
+    "generate",
+    "load_drafter",
+    "load_target",
+    "save_drafter",
+]
+# Names load on first use, so that code which only views traces never imports torch.
+_HOMES = {
+    "Hooks": "hooks",
+    "Settings": "settings",
+    "Target": "target",
+    "UserError": "errors",
+    "generate": "decode",
+    "load_drafter": "checkpoint",
+    "load_target": "loading",
+    "save_drafter": "checkpoint",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

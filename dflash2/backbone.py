@@ -1,0 +1,100 @@
+"""The block drafter's layers: Qwen3's, with attention over the target's context and the block."""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from transformers import Qwen3Config
+from transformers.models.qwen3.modeling_qwen3 import Qwen3MLP, Qwen3RMSNorm, rotate_half
+
+from dflash2.cache import GrowingLayer
+from dflash2.config import DrafterConfig
+from dflash2.convolution import Convolution
+
+Rope = tuple[Tensor, Tensor]  # cos and sin, [N, rows, head_dim]
+
+
+def _rotate(x: Tensor, rope: Rope) -> Tensor:
+    return x * rope[0][:, None] + rotate_half(x) * rope[1][:, None]
+
+
+def visibility(
+    config: DrafterConfig, layer: int, anchors: Tensor, rows: int, first: int, length: int
+) -> Tensor:
+    """Which keys each block row sees: [N, 1, A * rows, context + A * rows], for anchors [N, A].
+
+    The context keys are positions `first` to `length` - 1; the blocks' own keys follow them.
+    """
+    window, device, count = config.window(layer), anchors.device, anchors.shape[1]
+    row = torch.arange(rows, device=device).repeat(count)
+    block = torch.arange(count, device=device).repeat_interleave(rows)
+    anchor = anchors[:, block, None]
+    position = torch.arange(first, length, device=device)
+    context, own = position < anchor, block[:, None] == block
+    if config.causal(layer):
+        own &= row <= row[:, None]
+    if window is not None and config.layout == "speculators":  # measured from the anchor
+        context &= position >= anchor - window
+    elif window is not None:  # measured from each query
+        context &= anchor + row[:, None] - position < window
+        own &= (row - row[:, None]).abs() < window
+    return torch.cat([context, own.expand(len(anchors), -1, -1)], dim=-1)[:, None]
+
+
+class Attention(nn.Module):
+    def __init__(self, config: DrafterConfig) -> None:
+        super().__init__()
+        hidden, bias, self.head_dim = config.hidden_size, config.attention_bias, config.head_dim
+        queries = config.num_attention_heads * self.head_dim
+        keys = config.num_key_value_heads * self.head_dim
+        self.q_proj = nn.Linear(hidden, queries, bias=bias)
+        self.k_proj = nn.Linear(hidden, keys, bias=bias)
+        self.v_proj = nn.Linear(hidden, keys, bias=bias)
+        self.o_proj = nn.Linear(queries, hidden, bias=bias)
+        self.q_norm = Qwen3RMSNorm(self.head_dim, config.rms_norm_eps)
+        self.k_norm = Qwen3RMSNorm(self.head_dim, config.rms_norm_eps)
+
+    def keys_and_values(self, x: Tensor, rope: Rope) -> tuple[Tensor, Tensor]:
+        """[N, T, H] to two of [N, key-value heads, T, head_dim]: context and block alike."""
+        return _rotate(self.k_norm(self._heads(self.k_proj(x))), rope), self._heads(self.v_proj(x))
+
+    def forward(
+        self, blocks: Tensor, rope: Rope, context: GrowingLayer, first: int, mask: Tensor | None
+    ) -> Tensor:
+        x = blocks.flatten(1, 2)  # [N, A * rows, H]
+        queries = _rotate(self.q_norm(self._heads(self.q_proj(x))), rope)
+        keys, values = context.peek(*self.keys_and_values(x, rope))
+        mixed = F.scaled_dot_product_attention(
+            queries, keys[:, :, first:], values[:, :, first:], mask, enable_gqa=True
+        )
+        return self.o_proj(mixed.transpose(1, 2).flatten(2)).view_as(blocks)
+
+    def _heads(self, x: Tensor) -> Tensor:
+        return x.unflatten(-1, (-1, self.head_dim)).transpose(1, 2)
+
+
+class Layer(nn.Module):
+    """Attention, then the MLP. DFlash2 wraps each in convolutions."""
+
+    def __init__(self, config: DrafterConfig, qwen: Qwen3Config) -> None:
+        super().__init__()
+        self.input_layernorm = Qwen3RMSNorm(config.hidden_size, config.rms_norm_eps)
+        self.self_attn = Attention(config)
+        self.post_attention_layernorm = Qwen3RMSNorm(config.hidden_size, config.rms_norm_eps)
+        self.mlp = Qwen3MLP(qwen)
+        shape = (config.hidden_size, config.conv_kernel_size, config.conv_group_size)
+        self.attention_conv = Convolution(*shape) if config.method == "dflash2" else None
+        self.mlp_conv = Convolution(*shape) if config.method == "dflash2" else None
+
+    def forward(
+        self, x: Tensor, rope: Rope, context: GrowingLayer, first: int, mask: Tensor | None
+    ) -> Tensor:
+        attend = partial(self.self_attn, rope=rope, context=context, first=first, mask=mask)
+        x = x + _wrapped(self.attention_conv, attend, self.input_layernorm(x))
+        return x + _wrapped(self.mlp_conv, self.mlp, self.post_attention_layernorm(x))
+
+
+def _wrapped(conv: Convolution | None, sublayer: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    return sublayer(x) if conv is None else conv(x, sublayer)

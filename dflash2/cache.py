@@ -1,0 +1,66 @@
+"""Key-value caches that grow in place, so that a step never copies the whole past."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import DynamicCache, PreTrainedConfig
+from transformers.cache_utils import DynamicLayer
+
+
+class GrowingLayer(DynamicLayer):
+    """A full-attention cache layer whose `keys` and `values` are views of larger buffers.
+
+    The inherited `crop` only shortens the views, which is all that a rollback needs.
+    """
+
+    def __init__(self, reserve: int = 256) -> None:
+        super().__init__()
+        self._reserve = reserve
+        self._buffers: list[Tensor] = []
+
+    def update(
+        self, key_states: Tensor, value_states: Tensor, *args: Any, **kwargs: Any
+    ) -> tuple[Tensor, Tensor]:
+        if not self.is_initialized:
+            self.lazy_initialization(key_states, value_states)
+        if key_states.requires_grad:  # training: autograd cannot follow reused buffers
+            return super().update(key_states, value_states)
+        start = self.get_seq_length()
+        end = start + key_states.shape[-2]
+        fresh = (key_states, value_states)
+        if not self._buffers or end > self._buffers[0].shape[-2]:
+            rows = end + max(self._reserve, end // 4)
+            grown = [x.new_empty(*x.shape[:-2], rows, x.shape[-1]) for x in fresh]
+            for new, old in zip(grown, self._buffers, strict=False):
+                new[..., :start, :] = old[..., :start, :]
+            self._buffers = grown
+        for buffer, states in zip(self._buffers, fresh, strict=True):
+            buffer[..., start:end, :] = states
+        return self._expose(end)
+
+    def peek(self, key_states: Tensor, value_states: Tensor) -> tuple[Tensor, Tensor]:
+        """The cached rows followed by these, which are not kept. Valid until the next call."""
+        joined = self.update(key_states, value_states)
+        self.crop(-key_states.shape[-2])
+        return joined
+
+    def reorder_cache(self, beam_idx: Tensor) -> None:
+        length = self.get_seq_length()
+        self._buffers = [b.index_select(0, beam_idx.to(b.device)) for b in self._buffers]
+        if self._buffers:
+            self._expose(length)
+
+    def _expose(self, length: int) -> tuple[Tensor, Tensor]:
+        keys, values = (torch.narrow(b, -2, 0, length) for b in self._buffers)
+        self.keys, self.values = keys, values
+        return keys, values
+
+
+def target_cache(config: PreTrainedConfig, reserve: int = 256) -> DynamicCache:
+    """Transformers' own cache for this model, with its plain layers made to grow in place."""
+    cache = DynamicCache(config=config)
+    cache.layers = [
+        GrowingLayer(reserve) if type(layer) is DynamicLayer else layer for layer in cache.layers
+    ]
+    return cache

@@ -1,0 +1,129 @@
+"""Reading and writing drafters in the published checkpoint layouts."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from dflash2 import hub
+from dflash2.config import DrafterConfig
+from dflash2.devices import pick_device, pick_dtype
+from dflash2.drafter import Drafter
+from dflash2.errors import UserError, first_line
+from dflash2.layouts import read_config, write_config
+
+_MASK_FILE = "mask_embedding.pt"
+# Speculators saves these for training; drafting never reads them.
+_TRAINING_TENSORS = {"t2d", "verifier_lm_head.weight", "verifier_norm.weight"}
+
+
+def load_config(name: str | Path, revision: str | None = None) -> DrafterConfig:
+    """A drafter's settings, without downloading its weights."""
+    folder = hub.locate(str(name), revision, ("config.json", _MASK_FILE))
+    if (folder / _MASK_FILE).exists():
+        raise UserError(
+            f"The drafter ships {_MASK_FILE}, which DFlash2 Lens does not implement. "
+            "Ignoring it would draft wrongly, so choose another drafter."
+        )
+    raw = hub.read_json(folder / "config.json")
+    try:
+        return read_config(raw)
+    except (TypeError, AttributeError, KeyError) as error:
+        raise UserError(f"The drafter's config.json is not valid: {first_line(error)}.") from None
+
+
+def load_drafter(
+    name: str | Path,
+    revision: str | None = None,
+    device: str | torch.device = "auto",
+    dtype: str | torch.dtype = "auto",
+    overrides: Mapping[str, Any] | None = None,
+) -> Drafter:
+    """Load a drafter from a folder or the hub. Every tensor must be present, used and in shape."""
+    config = load_config(name, revision).overridden(overrides or {})
+    place = pick_device(device)
+    precision = pick_dtype(dtype, place)
+    tensors: dict[str, Tensor] = {}
+    for path in weight_files(hub.locate(str(name), revision, (*hub.WEIGHTS, "*.json"))):
+        try:
+            shard = load_file(path)
+        except (SafetensorError, OSError) as error:
+            raise UserError(f"{path} cannot be read: {first_line(error)}. Fetch it again.") from None
+        for key, tensor in shard.items():
+            if key not in _TRAINING_TENSORS:
+                kind = precision if tensor.is_floating_point() else tensor.dtype
+                # The authors' `save_pretrained` adds ".weight" to the codebooks' published names.
+                tensors[key.replace("_codebook.weight", "_codebook")] = tensor.to(place, kind)
+    return assemble(config, tensors)
+
+
+def assemble(config: DrafterConfig, tensors: Mapping[str, Tensor]) -> Drafter:
+    """A drafter around these tensors, which it shares and does not copy."""
+    try:
+        with torch.device("meta"):
+            drafter = Drafter(config, "embed_tokens.weight" in tensors, "lm_head.weight" in tensors)
+    except KeyError as error:
+        raise UserError(f"The drafter's hidden_act or rope_parameters name {error}, which is unknown or absent.") from None
+    expected = drafter.state_dict()
+    for problem, names in (
+        ("lacks the tensors", expected.keys() - tensors.keys()),
+        ("has tensors that its config does not use:", tensors.keys() - expected.keys()),
+    ):
+        if names:
+            listed = ", ".join(sorted(names)[:4]) + (f" and {len(names) - 4} more") * (len(names) > 4)
+            raise UserError(f"The drafter {problem} {listed}. Check that its files belong together.")
+    for key, want in expected.items():
+        have = tensors[key]
+        if have.shape != want.shape or have.is_floating_point() != want.is_floating_point():
+            raise UserError(
+                f"The drafter's tensor {key} is {list(have.shape)} of {have.dtype}, but its "
+                f"settings call for {list(want.shape)}. Check its config and any overrides."
+            )
+    drafter.load_state_dict(tensors, assign=True)
+    return drafter.to(drafter.device).eval().requires_grad_(False)
+
+
+def save_drafter(drafter: Drafter, folder: str | Path, dtype: torch.dtype = torch.bfloat16) -> None:
+    """Write `config.json` and `model.safetensors`, each replaced only once it is whole."""
+    folder = Path(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    tensors = {
+        key: tensor.to("cpu", dtype if tensor.is_floating_point() else tensor.dtype).contiguous()
+        for key, tensor in drafter.state_dict().items()
+    }
+    config = write_config(drafter.config) | {"dtype": str(dtype).removeprefix("torch.")}
+    scratch = folder / "saving.part"
+    save_file(tensors, scratch, metadata={"format": "pt"})
+    scratch.chmod(0o644)
+    scratch.replace(folder / "model.safetensors")
+    scratch.write_text(json.dumps(config, indent=2, sort_keys=True) + "\n", encoding="utf-8")
+    scratch.replace(folder / "config.json")
+
+
+def weight_files(folder: Path) -> list[Path]:
+    index = folder / "model.safetensors.index.json"
+    if index.exists():
+        shards = hub.read_json(index).get("weight_map", {}).values()
+        return [folder / name for name in sorted(set(shards))]
+    if not (folder / "model.safetensors").exists():
+        raise UserError(
+            f"{folder} has no model.safetensors. Pickled drafters are never loaded; "
+            "convert the weights to safetensors."
+        )
+    return [folder / "model.safetensors"]
+
+
+def weights_hash(folder: Path) -> str:
+    """SHA-256 of the weight files, one after another."""
+    digest = hashlib.sha256()
+    for path in weight_files(folder):
+        with path.open("rb") as file:
+            while chunk := file.read(1 << 24):
+                digest.update(chunk)
+    return digest.hexdigest()

@@ -1,0 +1,37 @@
+"""`torch.compile` for small functions on CUDA, where launching many tiny kernels is the cost."""
+
+import functools
+import os
+import warnings
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from dflash2.errors import first_line
+
+
+def _wanted(x: Tensor) -> bool:
+    return x.is_cuda and not torch.is_grad_enabled() and os.environ.get("DFLASH2_COMPILE") != "0"
+
+
+def compiled_on_cuda(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    """Compile for CUDA inference. If compiling ever fails, warn once and stay eager."""
+    fast: Callable[..., Tensor] | None = None
+
+    @functools.wraps(function)
+    def dispatch(*tensors: Tensor) -> Tensor:
+        nonlocal fast
+        if fast is function or not _wanted(tensors[0]):
+            return function(*tensors)
+        try:
+            fast = fast or torch.compile(function, dynamic=True)
+            return fast(*tensors)
+        except torch.OutOfMemoryError:
+            raise
+        except Exception as error:  # no compiler, no Triton, an unknown GPU: none is fatal
+            warnings.warn(f"{function.__name__} runs eagerly: {first_line(error)}", stacklevel=2)
+            fast = function
+            return function(*tensors)
+
+    return dispatch

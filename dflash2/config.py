@@ -1,0 +1,125 @@
+"""A drafter's resolved settings: everything that changes its maths, whatever the file's layout."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, Self
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
+
+from dflash2.errors import UserError, explain
+
+Method = Literal["dflash2", "dflash", "dspark"]
+SELECTOR_KEYS = ("conv_kernel_size", "conv_group_size", "selector_rank", "selector_top_k")
+
+
+class DrafterConfig(BaseModel):
+    """Names are those of the authors' `config.json`."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    method: Method
+    layout: Literal["authors", "speculators"] = "authors"
+
+    vocab_size: PositiveInt
+    draft_vocab_size: PositiveInt | None = None  # set only when smaller than vocab_size
+    hidden_size: PositiveInt
+    intermediate_size: PositiveInt
+    num_hidden_layers: PositiveInt
+    num_attention_heads: PositiveInt
+    num_key_value_heads: PositiveInt
+    head_dim: PositiveInt
+    hidden_act: str = "silu"
+    attention_bias: bool = False
+    rms_norm_eps: PositiveFloat = 1e-6
+    max_position_embeddings: PositiveInt = 32768
+    rope_parameters: dict[str, Any]
+    layer_types: tuple[Literal["full_attention", "sliding_attention"], ...]
+    sliding_window: PositiveInt | None = None
+    is_causal: bool | None = None  # None: sliding layers are causal and full layers are not
+
+    target_layer_ids: tuple[int, ...]  # decoder layer i; -1 is the embedding
+    num_target_layers: PositiveInt | None = None
+    block_size: PositiveInt
+    mask_token_id: NonNegativeInt
+    sample_from_anchor: bool = False
+    input_embedding_scale: float = 1.0
+    output_multiplier: float = 1.0
+    final_logit_softcapping: PositiveFloat | None = None
+
+    conv_kernel_size: NonNegativeInt = 0
+    conv_group_size: NonNegativeInt = 0
+    selector_rank: NonNegativeInt = 0
+    selector_top_k: NonNegativeInt = 0
+
+    markov_rank: NonNegativeInt = 0
+    enable_confidence_head: bool = False
+    confidence_head_with_markov: bool = True
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if len(self.layer_types) != self.num_hidden_layers:
+            raise ValueError("layer_types needs one entry for each of num_hidden_layers")
+        if self.num_attention_heads % self.num_key_value_heads:
+            raise ValueError("num_attention_heads must be a multiple of num_key_value_heads")
+        if not self.target_layer_ids or min(self.target_layer_ids) < -1:
+            raise ValueError("target_layer_ids must list decoder layers, counted from 0")
+        if self.mask_token_id >= self.vocab_size:
+            raise ValueError("mask_token_id lies outside the vocabulary")
+        if self.method == "dflash2":
+            if absent := [key for key in SELECTOR_KEYS if not getattr(self, key)]:
+                raise ValueError(f"DFlash2 needs {', '.join(absent)}")
+            if self.hidden_size % self.conv_group_size:
+                raise ValueError("conv_group_size must divide hidden_size")
+            if self.selector_top_k > self.vocab_size:
+                raise ValueError("selector_top_k is larger than the vocabulary")
+            if self.draft_vocab_size:
+                raise ValueError("DFlash2 cannot have a reduced draft_vocab_size")
+        return self
+
+    @classmethod
+    def checked(cls, values: Mapping[str, Any]) -> Self:
+        """Build from untrusted values, with a readable error."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise UserError(f"The drafter's settings are not valid: {explain(error)}.") from None
+
+    def overridden(self, overrides: Mapping[str, Any]) -> Self:
+        """A copy with some settings replaced. `rope_theta` reaches into `rope_parameters`."""
+        values = self.model_dump() | dict(overrides)
+        if "rope_theta" in values:
+            theta = values.pop("rope_theta")
+            if not isinstance(theta, int | float) or theta <= 0:
+                raise UserError(f"rope_theta must be a positive number, not {theta!r}.")
+            values["rope_parameters"] = {**values["rope_parameters"], "rope_theta": theta}
+        if unknown := sorted(set(values) - set(type(self).model_fields)):
+            raise UserError(
+                f"The drafter has no setting {unknown[0]!r}. "
+                f"Choose from: rope_theta, {', '.join(type(self).model_fields)}."
+            )
+        return self.checked(values)
+
+    def slots(self, block_size: int | None = None) -> int:
+        """Drafts a step. The block counts the anchor, whose row may or may not predict."""
+        size = self.block_size if block_size is None else block_size
+        slots = size if self.sample_from_anchor else size - 1
+        if slots < 1:
+            raise UserError(
+                f"A block size of {size} leaves no slot to draft. "
+                "Raise it, or use the drafter 'none' for plain decoding."
+            )
+        return slots
+
+    def window(self, layer: int) -> int | None:
+        return self.sliding_window if self.layer_types[layer] == "sliding_attention" else None
+
+    def causal(self, layer: int) -> bool:
+        sliding = self.layer_types[layer] == "sliding_attention"
+        return sliding if self.is_causal is None else self.is_causal

@@ -1,0 +1,42 @@
+"""DFlash2's grouped dynamic convolution, which lets a slot see the rows just before it."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from dflash2.compiled import compiled_on_cuda
+
+
+@compiled_on_cuda
+def convolve(x: Tensor, base: Tensor, delta: Tensor) -> Tensor:
+    """out[i, c] = sum over t of (base[t, c] + delta[i, t, group(c)]) * x[i - t, c].
+
+    x is [..., rows, H], base [taps, H] and delta [..., rows, taps, groups].
+    """
+    groups, rows = delta.shape[-1], x.shape[-2]
+    grouped = x.unflatten(-1, (groups, -1))  # [..., rows, groups, group size]
+    kernel = base.unflatten(-1, (groups, -1))
+    out = (kernel[0] + delta[..., 0, :, None]) * grouped
+    for tap in range(1, min(len(base), rows)):  # rows before the block's first count as zero
+        weight = kernel[tap] + delta[..., tap:, tap, :, None]
+        out[..., tap:, :, :] += weight * grouped[..., :-tap, :, :]
+    return out.flatten(-2)
+
+
+class Convolution(nn.Module):
+    """The pair of convolutions around one sublayer. A new one is the identity."""
+
+    def __init__(self, hidden_size: int, taps: int, group_size: int) -> None:
+        super().__init__()
+        self.delta_shape = (2, taps, hidden_size // group_size)
+        base = torch.zeros(2, taps, hidden_size)
+        base[:, 0] = 1
+        self.base_kernel = nn.Parameter(base)
+        self.kernel_projection = nn.Linear(hidden_size, 2 * taps * self.delta_shape[2], bias=False)
+        nn.init.zeros_(self.kernel_projection.weight)
+
+    def forward(self, x: Tensor, sublayer: Callable[[Tensor], Tensor]) -> Tensor:
+        before, after = self.kernel_projection(x).unflatten(-1, self.delta_shape).unbind(-3)
+        inner = sublayer(convolve(x, self.base_kernel[0], before))
+        return convolve(inner, self.base_kernel[1], after)

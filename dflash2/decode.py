@@ -1,0 +1,108 @@
+"""The speculative decode loop."""
+
+from collections.abc import Collection, Generator, Sequence
+from dataclasses import dataclass
+
+import torch
+
+from dflash2.drafter import Drafter
+from dflash2.drafting import propose
+from dflash2.errors import UserError
+from dflash2.hooks import Hooks
+from dflash2.rollback import TargetState
+from dflash2.settings import Settings
+from dflash2.target import Target
+from dflash2.verification import judge
+
+
+@dataclass(frozen=True)
+class Commit:
+    """What one pass of the target added. The prefill is the first; it has no path."""
+
+    position: int  # of the anchor, in prompt + output
+    anchor: int
+    path: list[int]
+    accepted: int  # before any cut at a stop
+    emitted: list[int]
+    finish_reason: str | None  # "stop" or "length", on the last commit
+
+
+@torch.inference_mode()
+def generate(
+    target: Target,
+    drafter: Drafter | None,
+    prompt: Sequence[int],
+    settings: Settings = Settings(),  # noqa: B008 (frozen)
+    hooks: Hooks | None = None,
+    stop_ids: Collection[int] | None = None,
+    copy_and_replay: bool = False,
+) -> Generator[Commit, None, None]:
+    """Yield the prefill's token and then each step. With no drafter this is plain decoding."""
+    hooks = hooks or Hooks()
+    stops = target.stop_ids if stop_ids is None else stop_ids
+    limit = length_limit(target, len(prompt), settings.max_new_tokens)
+    slots = drafter.config.slots(settings.block_size) if drafter else 0
+    layer_ids = drafter.config.target_layer_ids if drafter else ()
+    state = TargetState(target, layer_ids, slots + 1, copy_and_replay)
+    context = drafter.new_context() if drafter else []
+    generator = torch.Generator(target.device).manual_seed(settings.seed)
+
+    logits, features = state.prefill(torch.tensor(prompt))
+    anchor = judge(logits, None, settings, generator).token
+    commit = _commit(len(prompt) - 1, prompt[-1], [], 0, int(anchor), stops, limit)
+    yield commit
+
+    while commit.finish_reason is None:
+        position = state.length
+        hooks.fire("start", position)
+        draft, block = None, anchor
+        if drafter is not None and features is not None:
+            drafter.extend(context, features[None])
+            room = min(slots, limit - position - 1)
+            draft = propose(target, drafter, context, anchor[0], room, settings, generator, hooks)
+            block = torch.cat([anchor, draft.path.to(anchor.device)])
+        logits, features = state.verify(block)
+        hooks.fire("verify", logits)
+        verdict = judge(logits, draft, settings, generator)
+        hooks.fire("accept", verdict)
+
+        anchor = verdict.token
+        outcome = torch.cat([block, verdict.accepted, anchor]).tolist()  # the one host transfer
+        first, *path, accepted, token = outcome
+        state.rollback(kept=accepted + 1)
+        features = None if features is None else features[: accepted + 1]
+        commit = _commit(position, first, path, accepted, token, stops, limit)
+        hooks.fire("commit", commit)
+        yield commit
+
+
+def length_limit(target: Target, prompt_length: int, max_new_tokens: int) -> int:
+    """The most tokens that prompt and output may have together."""
+    context = getattr(target.config, "max_position_embeddings", None)
+    if prompt_length == 0:
+        raise UserError("The prompt is empty. Give the model some text to answer.")
+    if context and prompt_length >= context:
+        raise UserError(
+            f"The prompt has {prompt_length:,} tokens, but the target's context limit is "
+            f"{context:,}, answer included. Shorten the prompt."
+        )
+    wanted = prompt_length + max_new_tokens
+    return min(wanted, context) if context else wanted
+
+
+def _commit(
+    position: int,
+    anchor: int,
+    path: list[int],
+    accepted: int,
+    token: int,
+    stops: Collection[int],
+    limit: int,
+) -> Commit:
+    room = limit - position - 1
+    emitted = [*path[:accepted], token][:room]
+    for index, candidate in enumerate(emitted):
+        if candidate in stops:
+            return Commit(position, anchor, path, accepted, emitted[: index + 1], "stop")
+    reason = "length" if len(emitted) == room else None
+    return Commit(position, anchor, path, accepted, emitted, reason)

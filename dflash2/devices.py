@@ -1,0 +1,50 @@
+"""Choosing the device and the precision."""
+
+import torch
+
+from dflash2.errors import UserError
+
+_DTYPES = {
+    "float32": torch.float32,
+    "fp32": torch.float32,
+    "bfloat16": torch.bfloat16,
+    "bf16": torch.bfloat16,
+    "float16": torch.float16,
+    "fp16": torch.float16,
+}
+
+
+def pick_device(name: str | torch.device = "auto") -> torch.device:
+    """`auto` is CUDA if there is one, then MPS, then the CPU."""
+    counts = {"cuda": torch.cuda.device_count(), "mps": int(torch.mps.is_available()), "cpu": 1}
+    if name == "auto":
+        return torch.device(next(kind for kind, count in counts.items() if count))
+    try:
+        device = torch.device(name)
+    except RuntimeError:
+        raise UserError(f"Unknown device {name!r}. Use auto, cpu, cuda, cuda:N or mps.") from None
+    if (device.index or 0) >= counts.get(device.type, 0):
+        raise UserError(f"PyTorch sees no device {name} on this machine. Use auto or cpu.")
+    return device
+
+
+def pick_dtype(name: str | torch.dtype, device: torch.device) -> torch.dtype:
+    """`auto` is bf16 on a GPU that has it, otherwise fp32. Never fp16: drafters overflow in it."""
+    if isinstance(name, torch.dtype):
+        return name
+    if name == "auto":
+        return torch.bfloat16 if device.type == "cuda" and fast_in_bf16(device) else torch.float32
+    if name not in _DTYPES:
+        raise UserError(f"Unknown dtype {name!r}. Use auto, float32, bfloat16 or float16.")
+    return _DTYPES[name]
+
+
+def dtype_name(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def fast_in_bf16(device: torch.device) -> bool:
+    """Whether the hardware multiplies bf16 itself. Emulated, it is slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -1,0 +1,113 @@
+"""The drafter: one backbone for all three methods, under the published tensor names."""
+
+import torch
+from torch import Tensor, nn
+from transformers.models.qwen3.modeling_qwen3 import Qwen3RMSNorm, Qwen3RotaryEmbedding
+
+from dflash2.backbone import Layer, visibility
+from dflash2.cache import GrowingLayer
+from dflash2.config import DrafterConfig
+from dflash2.dspark import ConfidenceHead, MarkovHead
+from dflash2.layouts import backbone_config
+from dflash2.selector import Selector
+from dflash2.target import Target
+
+Context = list[GrowingLayer]  # each layer's keys and values for the committed text
+
+
+class Drafter(nn.Module):
+    """A DFlash2, DFlash or DSpark drafter. It borrows the target's embedding and head."""
+
+    d2t: Tensor | None
+
+    def __init__(
+        self, config: DrafterConfig, own_embedding: bool = False, own_head: bool = False
+    ) -> None:
+        super().__init__()
+        self.config = config
+        hidden, vocab, qwen = config.hidden_size, config.vocab_size, backbone_config(config)
+        outputs = config.draft_vocab_size or vocab
+        self.fc = nn.Linear(len(config.target_layer_ids) * hidden, hidden, bias=False)
+        self.hidden_norm = Qwen3RMSNorm(hidden, config.rms_norm_eps)
+        self.layers = nn.ModuleList(Layer(config, qwen) for _ in range(config.num_hidden_layers))
+        self.norm = Qwen3RMSNorm(hidden, config.rms_norm_eps)
+        with torch.device("cpu"):  # its table is computed, not loaded, so never on the meta device
+            self.rotary = Qwen3RotaryEmbedding(qwen)
+        self.embed_tokens = nn.Embedding(vocab, hidden) if own_embedding else None
+        reduced = config.draft_vocab_size is not None
+        self.lm_head = nn.Linear(hidden, outputs, bias=False) if own_head or reduced else None
+        self.register_buffer("d2t", torch.zeros(outputs, dtype=torch.long) if reduced else None)
+
+        dspark, rank = config.method == "dspark", config.markov_rank
+        self.candidate_selector = (
+            Selector(vocab, hidden, config.selector_rank) if config.method == "dflash2" else None
+        )
+        self.markov_head = MarkovHead(vocab, outputs, rank) if dspark and rank else None
+        self.confidence_head = (
+            ConfidenceHead(hidden, rank if config.confidence_head_with_markov else 0)
+            if dspark and config.enable_confidence_head
+            else None
+        )
+
+    @property
+    def device(self) -> torch.device:
+        return self.fc.weight.device
+
+    def new_context(self) -> Context:
+        return [GrowingLayer() for _ in self.layers]
+
+    def extend(self, context: Context, features: Tensor) -> None:
+        """Add committed positions, as target features [N, T, taps * H], to the context."""
+        x = self.hidden_norm(self.fc(features.to(self.fc.weight)))
+        start = context[0].get_seq_length()
+        rope = self.rotary(x, torch.arange(start, start + x.shape[1], device=x.device)[None])
+        for layer, cached in zip(self.layers, context, strict=True):
+            assert isinstance(layer, Layer)
+            cached.update(*layer.self_attn.keys_and_values(x, rope))
+
+    def forward(
+        self,
+        target: Target,
+        context: Context,
+        anchor_ids: Tensor,
+        slots: int,
+        positions: Tensor | None = None,
+    ) -> Tensor:
+        """The slots' hidden rows [N, A, slots, H] for A blocks a sequence, from anchor ids [N, A].
+
+        Decoding drafts one block, right after the context. Training gives the anchors' positions
+        [N, A], and each block sees only the context before its own anchor.
+        """
+        config, length, decoding = self.config, context[0].get_seq_length(), positions is None
+        rows = slots if config.sample_from_anchor else slots + 1
+        ids = anchor_ids.new_full((*anchor_ids.shape, rows), config.mask_token_id)
+        ids[..., 0] = anchor_ids
+        embed = target.embed if self.embed_tokens is None else self.embed_tokens
+        x = (embed(ids) * config.input_embedding_scale).to(self.fc.weight)
+        anchors = torch.full_like(anchor_ids, length) if positions is None else positions
+        rope = self.rotary(x, (anchors[..., None] + torch.arange(rows, device=x.device)).flatten(1))
+
+        masks: dict[str, Tensor | None] = {}
+        for index, (layer, cached) in enumerate(zip(self.layers, context, strict=True)):
+            window, kind = config.window(index), config.layer_types[index]
+            first = max(0, length - window) if decoding and window else 0
+            if kind not in masks:
+                sees_all = decoding and not window and not config.causal(index)
+                masks[kind] = (
+                    None if sees_all else visibility(config, index, anchors, rows, first, length)
+                )
+            x = layer(x, rope, cached, first, masks[kind])
+        return self.norm(x[:, :, -slots:])
+
+    def logits(self, target: Target, hidden: Tensor) -> Tensor:
+        """Unary logits over the draft vocabulary."""
+        logits = target.head(hidden) if self.lm_head is None else self.lm_head(hidden)
+        if self.config.output_multiplier != 1:
+            logits = logits * self.config.output_multiplier
+        if cap := self.config.final_logit_softcapping:
+            logits = torch.tanh(logits / cap) * cap
+        return logits
+
+    def token_ids(self, columns: Tensor) -> Tensor:
+        """The target's ids for columns of the logits."""
+        return columns if self.d2t is None else columns + self.d2t[columns]

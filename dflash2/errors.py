@@ -1,0 +1,21 @@
+"""The one exception that means "the input is wrong", as opposed to "the program is wrong"."""
+
+from pydantic import ValidationError
+
+
+class UserError(ValueError):
+    """A mistake the user can mend. The message names the cause and the remedy."""
+
+
+def explain(error: ValidationError) -> str:
+    """The first fault of a failed validation, on one line."""
+    fault = error.errors(include_url=False, include_input=False)[0]
+    place = ".".join(str(part)[:40] for part in fault["loc"])
+    message = fault["msg"].removeprefix("Value error, ")
+    return f"{place}: {message[0].lower()}{message[1:]}" if place else message
+
+
+def first_line(error: BaseException) -> str:
+    """A library's message cut to what fits in one of ours."""
+    lines = str(error).strip().splitlines()
+    return lines[0][:300].rstrip(".: ") if lines else type(error).__name__

@@ -1,0 +1,198 @@
+"""The two published layouts of `config.json`: the authors' and that of speculators.
+
+A drafter that is read wrongly still gives the right text, only slower. So a key that changes the
+maths is either honoured here or refused by name.
+"""
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+from transformers import Qwen3Config
+
+from dflash2.config import SELECTOR_KEYS, DrafterConfig, Method
+from dflash2.errors import UserError, first_line
+
+_METHODS: dict[str, Method] = {
+    "DFlash2DraftModel": "dflash2",
+    "DFlashDraftModel": "dflash",
+    "DSparkDraftModel": "dspark",
+    "Qwen3DSparkModel": "dspark",
+}
+_BACKBONE_KEYS = (
+    "vocab_size hidden_size intermediate_size num_hidden_layers num_attention_heads"
+    " num_key_value_heads head_dim hidden_act attention_bias rms_norm_eps"
+    " max_position_embeddings rope_parameters layer_types sliding_window"
+).split()
+_SCALE_KEYS = ("input_embedding_scale", "output_multiplier", "final_logit_softcapping")
+_DSPARK_DEFAULTS = {
+    "markov_rank": 256,
+    "enable_confidence_head": True,
+    "confidence_head_with_markov": True,
+}
+_TRAINING_KEYS = {"num_anchors", "loss_decay_gamma", "confidence_head_alpha", "training_block_size"}
+# Keys that are not implemented, each with the values under which it changes nothing.
+_UNSUPPORTED: dict[str, tuple[Any, ...]] = {
+    "attention_sink_bias": (False,),
+    "add_swa_attention_sink_bias": (False,),
+    "add_full_attention_sink_bias": (False,),
+    "attention_sinks": (False,),
+    "attention_value_scale": (1,),
+    "attention_mode": ("gqa",),
+    "backbone_rotary_base": (),
+    "causal": (),
+    "eagle_aux_hidden_state_layer_ids": (),
+    "is_neox_style": (True,),
+    "logit_scale": (1,),
+    "markov_head_type": ("vanilla",),
+    "mlp_bias": (False,),
+    "no_rope_layers": ([],),
+    "partial_rotary_factor": (1,),
+    "projector_type": ("dspark",),
+    "quantization_config": (),
+    "rope_interleaved": (False,),
+    "swa_window_size": (),
+    "use_aux_hidden_state": (True,),
+    "use_swa": (False,),
+}
+
+
+def read_config(raw: Mapping[str, Any]) -> DrafterConfig:
+    """Resolve the contents of a `config.json` in either layout."""
+    speculators = "speculators_model_type" in raw
+    backbone = raw.get("transformer_layer_config") if speculators else raw
+    nested = {**(raw.get("dspark_config") or {}), **(raw.get("dflash_config") or {})}
+    method = _method(raw, nested)
+    if not isinstance(backbone, Mapping):
+        raise UserError("The drafter's config.json lacks transformer_layer_config.")
+    keys = {k: v for k, v in {**backbone, **raw, **nested}.items() if v is not None}
+    values = _backbone(backbone)
+    _refuse_unsupported(keys, nested, values)
+
+    values |= {key: keys[key] for key in _SCALE_KEYS if key in keys}
+    if values.get("final_logit_softcapping", 1) <= 0:
+        del values["final_logit_softcapping"]
+    values |= {
+        "method": method,
+        "block_size": keys.get("block_size", 8 if speculators else 16),
+        "mask_token_id": keys.get("mask_token_id"),
+        "sample_from_anchor": keys.get("sample_from_anchor", method == "dspark"),
+        "num_target_layers": keys.get("num_target_layers"),
+    }
+    if keys.get("draft_vocab_size", values["vocab_size"]) != values["vocab_size"]:
+        values["draft_vocab_size"] = keys["draft_vocab_size"]
+    if method == "dflash2":
+        defaults = (2, 16, 256, 16) if speculators else (0, 0, 0, 0)
+        values |= {k: keys.get(k, d) for k, d in zip(SELECTOR_KEYS, defaults, strict=True)}
+    if method == "dspark":
+        values |= {key: keys.get(key, default) for key, default in _DSPARK_DEFAULTS.items()}
+    if speculators:
+        if "aux_hidden_state_layer_ids" not in keys:
+            raise UserError("The drafter's config.json lacks aux_hidden_state_layer_ids.")
+        values["layout"] = "speculators"
+        values["target_layer_ids"] = [i - 1 for i in keys["aux_hidden_state_layer_ids"]]
+        values["is_causal"] = False if keys.get("sliding_window_non_causal") else None
+    else:
+        values["target_layer_ids"] = keys.get("target_layer_ids") or _spread_layers(values)
+        values["is_causal"] = keys.get("is_causal")
+    return DrafterConfig.checked(values)
+
+
+def write_config(config: DrafterConfig) -> dict[str, Any]:
+    """The contents of `config.json`, in the layout that the settings came from."""
+    values = config.model_dump(mode="json")
+    architecture = next(name for name, method in _METHODS.items() if method == config.method)
+    backbone = {key: values[key] for key in _BACKBONE_KEYS}
+    backbone |= {"model_type": "qwen3", "use_sliding_window": config.sliding_window is not None}
+    names = {"dflash2": SELECTOR_KEYS, "dspark": tuple(_DSPARK_DEFAULTS), "dflash": ()}
+    own = {key: values[key] for key in ("block_size", "mask_token_id", *names[config.method])}
+    own |= {k: values[k] for k in _SCALE_KEYS if values[k] != DrafterConfig.model_fields[k].default}
+    if config.method == "dspark" or config.sample_from_anchor:
+        own["sample_from_anchor"] = config.sample_from_anchor
+    top = {
+        "architectures": [architecture],
+        "tie_word_embeddings": False,
+        "draft_vocab_size": config.draft_vocab_size or config.vocab_size,
+    }
+    if config.layout == "speculators":
+        proposal = {"proposal_type": "greedy", "speculative_tokens": config.slots()}
+        return {
+            **top,
+            **own,
+            "speculators_model_type": config.method,
+            "speculators_config": {
+                "algorithm": config.method,
+                "default_proposal_method": "greedy",
+                "proposal_methods": [proposal],
+                "verifier": {"architectures": [], "name_or_path": None},
+            },
+            "transformer_layer_config": backbone,
+            "aux_hidden_state_layer_ids": [i + 1 for i in config.target_layer_ids],
+            "sliding_window_non_causal": config.is_causal is False,
+        }
+    own["target_layer_ids"] = values["target_layer_ids"]
+    if config.method == "dspark":  # published DSpark configs repeat their keys at the top level
+        own["markov_head_type"] = "vanilla"
+        top |= own
+    top |= {k: values[k] for k in ("is_causal", "num_target_layers") if values[k] is not None}
+    return {**top, **backbone, "dflash_config": own}
+
+
+def backbone_config(config: DrafterConfig) -> Qwen3Config:
+    """The settings in the form that Transformers' Qwen3 parts take."""
+    values = config.model_dump(mode="json", include=set(_BACKBONE_KEYS))
+    return Qwen3Config(**values, use_sliding_window=config.sliding_window is not None)
+
+
+def _method(raw: Mapping[str, Any], nested: Mapping[str, Any]) -> Method:
+    if "speculators_model_type" in raw:
+        name = raw["speculators_model_type"]
+        method = next((m for m in _METHODS.values() if m == name), None)
+    else:
+        name = (raw.get("architectures") or ["unnamed"])[0]
+        method = "dspark" if nested.get("projector_type") == "dspark" else _METHODS.get(name)
+    if method is None:
+        raise UserError(
+            f"The drafter's architecture is {name}, not DFlash2, DFlash or DSpark. "
+            "Check that the target and the drafter are not swapped."
+        )
+    return method
+
+
+def _backbone(raw: Mapping[str, Any]) -> dict[str, Any]:
+    """Defaults, RoPE and the window are whatever `Qwen3Config` makes of them, as in training."""
+    names = (*_BACKBONE_KEYS, "rope_theta", "rope_scaling", "use_sliding_window")
+    given = {key: copy.deepcopy(raw[key]) for key in (*names, "max_window_layers") if key in raw}
+    try:
+        resolved = Qwen3Config(**given)
+    except Exception as error:  # its validators raise several unrelated types
+        raise UserError(f"The drafter's config.json is not valid: {first_line(error)}.") from None
+    return {key: getattr(resolved, key) for key in _BACKBONE_KEYS}
+
+
+def _refuse_unsupported(
+    keys: Mapping[str, Any], nested: Mapping[str, Any], backbone: Mapping[str, Any]
+) -> None:
+    harmless = _UNSUPPORTED | {
+        "target_hidden_size": (backbone["hidden_size"],),
+        "v_head_dim": (backbone["head_dim"],),
+    }
+    given = {**backbone["rope_parameters"], **keys}
+    refused = [key for key, values in harmless.items() if key in given and given[key] not in values]
+    known = {*DrafterConfig.model_fields, *harmless, *_TRAINING_KEYS} - set(_BACKBONE_KEYS)
+    refused += [key for key, value in nested.items() if key not in known and value is not None]
+    if refused:
+        raise UserError(
+            f"The drafter's config sets {', '.join(refused)}, which DFlash2 Lens does not "
+            "implement. Ignoring that would draft wrongly, so choose another drafter."
+        )
+
+
+def _spread_layers(values: Mapping[str, Any]) -> list[int]:
+    """The authors' default taps: evenly from layer 1 to the third from the end."""
+    depth, count = values["num_target_layers"], values["num_hidden_layers"]
+    if not isinstance(depth, int):
+        raise UserError("The drafter's config has neither target_layer_ids nor num_target_layers.")
+    if count == 1:
+        return [depth // 2]
+    return [round(1 + i * (depth - 4) / (count - 1)) for i in range(count)]

@@ -1,0 +1,83 @@
+"""The target's state for one sequence, and how it forgets the rejected end of a verify."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers.cache_utils import LinearAttentionCacheLayerMixin
+
+from dflash2.cache import target_cache
+from dflash2.target import Target
+
+
+class TargetState:
+    """A target's cache with rollback, for verifies of at most `width` tokens.
+
+    Attention layers are cropped. A recurrent layer is too, if the model hands the cache its state
+    after every token. Not every model or kernel does, so the first verify finds out, and the
+    fallback is to copy the cache before each verify and read the kept tokens again.
+    """
+
+    def __init__(
+        self, target: Target, layer_ids: Sequence[int], width: int, copy_and_replay: bool = False
+    ) -> None:
+        self.target, self.layer_ids, self.width = target, layer_ids, width
+        self.cache = target_cache(target.model.config)
+        self.copy_and_replay = copy_and_replay or not self.cache.is_croppable
+        self.length = 0
+        self._recording = False
+        self._on_trial = width > 1 and not self.copy_and_replay and bool(self._recurrent_layers())
+        self._block = torch.empty(0)
+        self._saved: Any = None
+
+    def prefill(self, ids: Tensor) -> tuple[Tensor, Tensor | None]:
+        """Read the prompt [T]. Give the last logits [1, V] and features [T, taps * H]."""
+        result = self._read(ids, keep=1)
+        # Recording starts only now, so that sliding layers never hold the whole prompt.
+        if self.width > 1 and not self.copy_and_replay:
+            self.cache.activate_past_recording(recurrent_states_to_keep=self.width)
+            self._recording = True
+        return result
+
+    def verify(self, block: Tensor) -> tuple[Tensor, Tensor | None]:
+        """Read the anchor and the path [W]. Give logits [W, V] and features [W, taps * H]."""
+        self._block = block
+        if len(block) > 1 and (self.copy_and_replay or self._on_trial):
+            self._saved = copy.deepcopy(self.cache)
+        return self._read(block, keep=len(block))
+
+    def rollback(self, kept: int) -> None:
+        """Keep only the first `kept` tokens of the last verify."""
+        width, saved, self._saved = len(self._block), self._saved, None
+        if self._on_trial and width > 1:
+            self._on_trial = False
+            self.copy_and_replay = not self._recorded_every_state(width)
+        rejected = width - kept
+        if rejected and self.copy_and_replay:
+            self.cache, self.length, rejected = saved, self.length - width, 0
+            self._read(self._block[:kept], keep=1)
+        if self._recording:
+            self.cache.crop(-rejected)  # also for 0: it drops the recorded history
+        self.length -= rejected
+
+    def _recurrent_layers(self) -> list[Any]:
+        return [x for x in self.cache.layers if isinstance(x, LinearAttentionCacheLayerMixin)]
+
+    def _recorded_every_state(self, width: int) -> bool:
+        return all(
+            len(layer.recurrent_states_history[index]) >= width
+            for layer in self._recurrent_layers()
+            for index, used in layer.is_recurrent_states_initialized.items()
+            if used
+        )
+
+    def _read(self, ids: Tensor, keep: int) -> tuple[Tensor, Tensor | None]:
+        device = self.target.device
+        positions = torch.arange(self.length, self.length + len(ids), device=device)
+        logits, features = self.target.forward(
+            ids[None].to(device), self.cache, self.layer_ids, keep, position_ids=positions[None]
+        )
+        self.length += len(ids)
+        return logits[0], None if features is None else features[0]

@@ -1,0 +1,63 @@
+"""Distributions and draws. Non-finite logits are made finite here, so they never stop a run."""
+
+import torch
+from torch import Tensor
+
+from dflash2.settings import Settings
+
+_NUCLEUS_GUESS, _GROUP = 1024, 64
+
+
+def top(logits: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """`topk` of the last axis. A CPU first finds the k best groups, which is several times faster."""
+    size = logits.shape[-1]
+    if logits.device.type != "cpu" or size % _GROUP or size < 8 * k * _GROUP:
+        values, columns = logits.topk(k)
+        return values, columns
+    groups = logits.unflatten(-1, (-1, _GROUP)).amax(-1).topk(k).indices
+    columns = (groups[..., None] * _GROUP + torch.arange(_GROUP)).flatten(-2)
+    values, best = logits.gather(-1, columns).topk(k)
+    return values, columns.gather(-1, best)
+
+
+def tempered(logits: Tensor, temperature: float) -> Tensor:
+    """softmax(logits / T) in fp32."""
+    finite = logits.float().nan_to_num(nan=0.0)
+    # Subtracting first keeps a tiny temperature from overflowing into a false tie.
+    return ((finite - finite.amax(-1, keepdim=True)) / max(temperature, 1e-30)).softmax(-1)
+
+
+def distribution(logits: Tensor, settings: Settings) -> Tensor:
+    """Probabilities [..., V] after temperature, top-k and top-p, in that order."""
+    vocab, top_k, top_p = logits.shape[-1], settings.top_k, settings.top_p
+    if 0 < top_k < vocab:
+        best, ids = top(logits, top_k)
+        kept = tempered(best, settings.temperature)
+    else:
+        probs = tempered(logits, settings.temperature)
+        if top_p >= 1:
+            return probs
+        # The nucleus is nearly always small: sort the whole vocabulary only when it is not.
+        kept, ids = probs.topk(min(_NUCLEUS_GUESS, vocab))
+        if kept.sum(-1).min() < top_p:
+            kept, ids = probs.sort(descending=True)
+    if top_p < 1:
+        kept = kept * (kept.cumsum(-1) - kept < top_p)
+        kept = kept / kept.sum(-1, keepdim=True)
+    return torch.zeros_like(logits, dtype=kept.dtype).scatter_(-1, ids, kept)
+
+
+def draw(weights: Tensor, generator: torch.Generator) -> Tensor:
+    """One index for each row, in proportion to the weights, without a host transfer."""
+    race = torch.empty(weights.shape, device=generator.device).exponential_(generator=generator)
+    return (weights / race.clamp_(min=1e-30).to(weights.device)).argmax(-1)
+
+
+def pick(
+    logits: Tensor, settings: Settings, generator: torch.Generator, sample: bool
+) -> tuple[Tensor, Tensor | None]:
+    """A column for each row of logits and, if sampled, the distribution it came from."""
+    if not sample:
+        return logits.argmax(-1), None
+    probs = distribution(logits, settings)
+    return draw(probs, generator), probs

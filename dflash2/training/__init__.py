@@ -1,0 +1,1 @@
+"""Training a drafter on the answers of its target."""

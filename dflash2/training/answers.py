@@ -1,0 +1,94 @@
+"""Batched generation by the target, keeping what a drafter learns from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from dflash2.cache import target_cache
+from dflash2.target import Target
+
+SOFT_LABELS = 8
+_SAMPLING_TOP_K = 50
+
+
+@dataclass
+class Answer:
+    """A prompt of P tokens and the target's A tokens after it."""
+
+    tokens: Tensor  # [P + A]
+    features: Tensor  # [P + A - 1, taps * H]: the target never reads the last token
+    top_ids: Tensor  # [A, SOFT_LABELS]: the target's favourites for each answer token
+    top_logprobs: Tensor  # [A, SOFT_LABELS]
+
+    @property
+    def prompt_length(self) -> int:
+        return len(self.tokens) - len(self.top_ids)
+
+
+@torch.inference_mode()
+def generate_answers(
+    target: Target,
+    prompts: Sequence[Sequence[int]],
+    layer_ids: Sequence[int],
+    max_new_tokens: int,
+    generator: torch.Generator | None = None,
+) -> list[Answer]:
+    """Continue every prompt at once: greedily, or sampled if there is a (CPU) generator."""
+    count, width, device = len(prompts), max(map(len, prompts)), target.device
+    pads = torch.tensor([width - len(prompt) for prompt in prompts])
+    tokens = torch.zeros(count, width + max_new_tokens, dtype=torch.long)
+    for row, prompt in enumerate(prompts):
+        tokens[row, width - len(prompt) : width] = torch.tensor(prompt)
+    positions = torch.arange(tokens.shape[1]) - pads[:, None]
+    feature_width = len(layer_ids) * target.config.hidden_size
+    features = torch.empty(*tokens.shape, feature_width, dtype=torch.bfloat16)
+    top_ids = torch.zeros(count, max_new_tokens, SOFT_LABELS, dtype=torch.int32)
+    top_logprobs = torch.zeros(count, max_new_tokens, SOFT_LABELS)
+    lengths = torch.full((count,), max_new_tokens)
+    stops = torch.tensor(sorted(target.stop_ids), dtype=torch.long)
+    cache = target_cache(target.model.config, reserve=max_new_tokens)
+
+    rows, start = torch.arange(count), 0
+    for made in range(max_new_tokens):
+        end = width + made
+        logits, tapped = target.forward(
+            tokens[rows, start:end].to(device),
+            cache,
+            layer_ids,
+            keep=1,
+            attention_mask=(positions[rows, :end] >= 0).to(device),
+            position_ids=positions[rows, start:end].clamp(min=0).to(device),
+        )
+        if tapped is not None:
+            features[rows, start:end] = tapped.to("cpu", torch.bfloat16)
+        wanted = SOFT_LABELS if generator is None else _SAMPLING_TOP_K
+        best = F.log_softmax(logits[:, 0].float(), -1).topk(min(wanted, logits.shape[-1]))
+        logprobs, ids = best.values.cpu(), best.indices.cpu()
+        picked = ids[:, 0]
+        if generator is not None:
+            picked = ids.gather(1, torch.multinomial(logprobs.exp(), 1, generator=generator))[:, 0]
+        tokens[rows, end] = picked
+        top_ids[rows, made] = ids[:, :SOFT_LABELS].int()
+        top_logprobs[rows, made] = logprobs[:, :SOFT_LABELS]
+        ended = rows[torch.isin(picked, stops)]
+        lengths[ended] = lengths[ended].clamp(max=made + 1)
+        alive = (lengths[rows] > made + 1).nonzero()[:, 0]
+        if len(alive) == 0:
+            break
+        if len(alive) < 0.85 * len(rows):  # dropping rows copies the cache, so do it seldom
+            cache.reorder_cache(alive)
+            rows = rows[alive]
+        start = end
+
+    return [
+        Answer(
+            tokens[row, pad : width + length],
+            features[row, pad : width + length - 1],
+            top_ids[row, :length],
+            top_logprobs[row, :length],
+        )
+        for row, (pad, length) in enumerate(zip(pads.tolist(), lengths.tolist(), strict=True))
+    ]

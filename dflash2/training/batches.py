@@ -1,0 +1,63 @@
+"""Training batches: a few answers, each with many anchors, and a small vocabulary to score."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from dflash2.training.answers import Answer
+
+
+@dataclass
+class Batch:
+    """N answers with A anchors each, and S slots an anchor."""
+
+    features: Tensor  # [N, T, taps * H]
+    positions: Tensor  # [N, A]
+    anchors: Tensor  # [N, A] ids
+    labels: Tensor  # [N, A, S] ids
+    valid: Tensor  # [N, A, S] false past the answer's end, and for padding anchors
+    soft_ids: Tensor  # [N, A, S, SOFT_LABELS]
+    soft_logprobs: Tensor
+
+    def to(self, device: torch.device) -> "Batch":
+        return Batch(*(getattr(self, field.name).to(device) for field in fields(self)))
+
+
+def make_batch(
+    answers: Sequence[Answer], anchors: int | None, slots: int, generator: torch.Generator
+) -> Batch:
+    """Take `anchors` random anchors from each answer, or with None all of them, in order."""
+    parts = []
+    for answer in answers:
+        start, end = answer.prompt_length, len(answer.tokens)
+        positions = torch.arange(start, end - 1)
+        if anchors is not None:
+            positions = positions[torch.randperm(len(positions), generator=generator)[:anchors]]
+        ahead = positions[:, None] + torch.arange(1, slots + 1)
+        valid, ahead = ahead < end, ahead.clamp(max=end - 1)
+        parts.append(
+            (
+                answer.features[: int(positions.max())],
+                positions,
+                answer.tokens[positions],
+                answer.tokens[ahead],
+                valid,
+                answer.top_ids[ahead - start].long(),
+                answer.top_logprobs[ahead - start],
+            )
+        )
+    return Batch(*(pad_sequence(list(x), batch_first=True) for x in zip(*parts, strict=True)))
+
+
+def scored_vocabulary(
+    batch: Batch, frequent: Tensor, vocab_size: int, generator: torch.Generator
+) -> Tensor:
+    """Sorted ids: the frequent ones, the batch's own and some at random.
+
+    For a small drafter the full head would cost more than all its layers.
+    """
+    random = torch.randint(vocab_size, (512,), generator=generator).to(frequent.device)
+    return torch.cat([frequent, random, batch.labels.flatten(), batch.soft_ids.flatten()]).unique()

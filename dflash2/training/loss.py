@@ -1,0 +1,76 @@
+"""The training loss of each method, and greedy acceptance on held-out answers."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from dflash2.drafter import Drafter
+from dflash2.target import Target
+from dflash2.training.batches import Batch
+
+_SOFT_SHARE = 0.5  # the rest of a slot's label is the token that the target chose
+_SOFT_TEMPERATURE = 0.7
+_REACH_FLOOR = 0.4  # a slot keeps this share of its weight after a sure miss in the one before
+
+
+def _forward(target: Target, drafter: Drafter, batch: Batch) -> tuple[Tensor, Tensor]:
+    """Hidden rows [N, A, S, H], and each slot's true predecessor [N, A, S]."""
+    context = drafter.new_context()
+    drafter.extend(context, batch.features)
+    hidden = drafter(target, context, batch.anchors, batch.labels.shape[-1], batch.positions)
+    return hidden, torch.cat([batch.anchors[..., None], batch.labels[..., :-1]], dim=-1)
+
+
+def batch_loss(target: Target, drafter: Drafter, batch: Batch, vocabulary: Tensor) -> Tensor:
+    """Cross-entropy over `vocabulary`, each slot weighted by the chance that a verify reaches it."""
+    hidden, previous = _forward(target, drafter, batch)
+    head = target.model.get_output_embeddings().weight
+    logits = hidden @ head[vocabulary.to(head.device)].to(hidden).T
+    if (markov := drafter.markov_head) is not None:
+        logits = logits + markov.markov_w1(previous) @ markov.markov_w2.weight[vocabulary].T
+    ids = torch.cat([batch.labels[..., None], batch.soft_ids], dim=-1)
+    columns = torch.searchsorted(vocabulary, ids)
+    logprobs = logits.float().log_softmax(-1).gather(-1, columns)
+    soft = (batch.soft_logprobs / _SOFT_TEMPERATURE).softmax(-1)
+    label = torch.cat([torch.full_like(soft[..., :1], 1 - _SOFT_SHARE), soft * _SOFT_SHARE], -1)
+    loss, right = -(label * logprobs).sum(-1), logprobs[..., 0].detach().exp()
+
+    if (selector := drafter.candidate_selector) is not None:
+        unary, top = logits.topk(drafter.config.selector_top_k)
+        scores = selector(hidden, previous[..., None], vocabulary[top], unary)[..., 0, :]
+        matches = top[..., None] == columns[..., None, :]  # [N, A, S, K, labels]
+        chosen = scores.float().log_softmax(-1)
+        # The selector can only choose among candidates, so other labels teach it nothing.
+        loss = loss - ((matches * label[..., None, :]).sum(-1) * chosen).sum(-1)
+        right = (chosen.detach().exp() * matches[..., 0]).sum(-1)
+    if drafter.confidence_head is not None:
+        hit = (logits.detach().argmax(-1) == columns[..., 0]).float()
+        confidence = drafter.confidence_head(hidden.detach(), previous, markov)
+        loss = loss + F.binary_cross_entropy_with_logits(confidence, hit, reduction="none")
+
+    passes = _REACH_FLOOR + (1 - _REACH_FLOOR) * right
+    weight = F.pad(passes[..., :-1], (1, 0), value=1.0).cumprod(-1) * batch.valid
+    return (loss * weight).sum() / weight.sum()
+
+
+@torch.no_grad()
+def greedy_steps(target: Target, drafter: Drafter, batch: Batch) -> tuple[int, int]:
+    """Tokens and steps of a greedy run over one answer, given all its anchors in order.
+
+    Up to a block's first miss the walk's predecessors are the true ones, so one pass is enough.
+    """
+    hidden, previous = _forward(target, drafter, batch)
+    logits = drafter.logits(target, hidden)
+    if drafter.markov_head is not None:
+        logits += drafter.markov_head(previous)
+    if drafter.candidate_selector is None:
+        picks = logits.argmax(-1)
+    else:
+        unary, top = logits.topk(drafter.config.selector_top_k)
+        scores = drafter.candidate_selector(hidden, previous[..., None], top, unary)
+        picks = top.gather(-1, scores.argmax(-1))[..., 0]
+    accepted = ((picks == batch.labels) & batch.valid)[0].cumprod(-1).sum(-1).tolist()
+    at = steps = 0
+    while at < len(accepted):
+        at, steps = at + accepted[at] + 1, steps + 1
+    return len(accepted), steps

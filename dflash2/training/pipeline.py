@@ -1,0 +1,90 @@
+"""From prompts to a saved drafter: answers first, then training, each resumable."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import torch
+
+from dflash2.checkpoint import save_drafter
+from dflash2.config import DrafterConfig
+from dflash2.drafter import Drafter
+from dflash2.errors import UserError
+from dflash2.target import Target
+from dflash2.training.recipe import Recipe, initial_drafter
+from dflash2.training.shards import AnswerStore, digest, plan_batches, write_shards
+from dflash2.training.trainer import Trainer
+
+Report = Callable[[str, float, str], None]  # the stage, the share of it done, and a remark
+_SAVE_SECONDS, _MEASUREMENTS = 60, 5
+
+
+def gather_answers(
+    target: Target,
+    target_name: str,
+    prompt_sets: Sequence[Sequence[Sequence[int]]],
+    layer_ids: Sequence[int],
+    max_new_tokens: int,
+    batch_size: int,
+    folder: Path,
+    report: Report,
+) -> list[Path]:
+    """The target's answers on disk. Sets are batched apart, so adding one keeps the others."""
+    batches = [batch for prompts in prompt_sets for batch in plan_batches(prompts, batch_size)]
+
+    def progress(done: int) -> None:
+        report("Answering", done / len(batches), f"{done} of {len(batches)} batches")
+
+    return write_shards(target, target_name, batches, layer_ids, max_new_tokens, folder, progress)
+
+
+def train(
+    target: Target,
+    config: DrafterConfig,
+    shards: Sequence[Path],
+    recipe: Recipe,
+    out: Path,
+    state: Path,
+    report: Report,
+    start: Drafter | None = None,
+) -> dict[str, object]:
+    """Train until the budget is spent, and save the drafter in `out`. Gives a summary."""
+    store = AnswerStore(shards)
+    if len(store) < 2:
+        raise UserError("Training needs two or more answers of two or more tokens. Add prompts.")
+    torch.set_flush_denormal(True)  # early gradients are full of them, and they halve CPU speed
+    torch.manual_seed(recipe.seed)
+    drafter = initial_drafter(config, target, start).to(target.device)
+    trainer = Trainer(target, drafter, store, recipe, fresh=start is None)
+    # A larger budget goes on from the saved state; any other change would be another run.
+    identity = digest(
+        config.model_dump(),
+        asdict(replace(recipe, minutes=None, steps=None)),
+        [path.name for path in shards],
+        start and float(start.fc.weight.double().sum()),
+    )
+    if state.exists():
+        trainer.restore(state, identity)
+
+    curve = trainer.curve
+    saved, marks = time.monotonic(), int(trainer.spent * _MEASUREMENTS)
+    for progress in trainer.run():
+        if due := int(trainer.spent * _MEASUREMENTS) > marks:
+            marks = int(trainer.spent * _MEASUREMENTS)
+            curve.append((progress.step, round(trainer.held_out_acceptance(), 3)))
+        if due or time.monotonic() - saved > _SAVE_SECONDS:
+            trainer.save(state, identity)
+            save_drafter(trainer.exported(), out)
+            saved = time.monotonic()
+        held_out = f", held-out acceptance {curve[-1][1]:.2f}" if curve else ""
+        report("Training", trainer.spent, f"step {progress.step}, loss {progress.loss:.2f}{held_out}")
+    save_drafter(trainer.exported(), out)
+    torch.set_flush_denormal(False)
+    return {
+        "recipe": asdict(recipe),
+        "answers": len(store),
+        "steps": trainer.progress.step,
+        "minutes": round(trainer.progress.seconds / 60, 1),
+        "held_out_acceptance_by_step": curve,
+    }

@@ -1,0 +1,101 @@
+"""What to train, and the drafter that training starts from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import nn
+
+from dflash2.config import DrafterConfig, Method
+from dflash2.drafter import Drafter
+from dflash2.errors import UserError
+from dflash2.target import Target
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """Training stops at whichever budget, `minutes` or `steps`, is spent first."""
+
+    method: Method = "dflash2"
+    minutes: float | None = 30.0
+    steps: int | None = None
+    anneal: float = 0.6  # the share of the budget over which the rate falls to zero
+    learning_rate: float = 3e-3
+    answers_per_step: int = 16
+    anchors_per_answer: int = 32
+    seed: int = 0
+
+
+def default_config(target: Target, tokenizer: Any, method: Method) -> DrafterConfig:
+    """A three-layer drafter of 7 slots, in proportion to the target."""
+    hidden, depth = target.config.hidden_size, target.config.num_hidden_layers
+    head_dim = 64 if hidden >= 192 else 16
+    key_heads = max(1, hidden // (3 * head_dim))
+    last = max(depth - 2, 0)  # engines disagree on whether the very last layer is normed
+    taps = sorted({min(1, last), last // 2, round(last * 0.82), last})
+    # Any token that text never holds can stand for "mask": the drafter learns what it means.
+    spare = [i for i in sorted(tokenizer.added_tokens_decoder) if i not in target.stop_ids]
+    extra: dict[Method, dict[str, Any]] = {
+        "dflash": {},
+        "dflash2": {
+            "conv_kernel_size": 2,
+            "conv_group_size": 16 if hidden % 16 == 0 else 1,
+            "selector_rank": 32,
+            "selector_top_k": 16,
+        },
+        "dspark": {
+            "block_size": 7,
+            "sample_from_anchor": True,
+            "markov_rank": 32,
+            "enable_confidence_head": True,
+        },
+    }
+    return DrafterConfig.checked(
+        {
+            "method": method,
+            "vocab_size": target.config.vocab_size,
+            "hidden_size": hidden,
+            "intermediate_size": 64 * (hidden // 64 + 1),
+            "num_hidden_layers": 3,
+            "num_attention_heads": 2 * key_heads,
+            "num_key_value_heads": key_heads,
+            "head_dim": head_dim,
+            "max_position_embeddings": getattr(target.config, "max_position_embeddings", 32768),
+            "rope_parameters": {"rope_type": "default", "rope_theta": 10000.0},
+            "layer_types": ["full_attention"] * 3,
+            "is_causal": False,
+            "target_layer_ids": taps,
+            "num_target_layers": depth,
+            "block_size": 8,
+            "mask_token_id": spare[-1] if spare else target.config.vocab_size - 1,
+        }
+        | extra[method]
+    )
+
+
+def initial_drafter(config: DrafterConfig, target: Target, start: Drafter | None) -> Drafter:
+    """A new drafter, with whatever tensors it shares with `start` copied from that."""
+    drafter = Drafter(config)
+    with torch.no_grad():
+        for name, parameter in drafter.named_parameters():
+            if name.endswith(("o_proj.weight", "down_proj.weight")):
+                parameter.mul_(0.2)  # or the layers drown the anchor's small raw embedding
+        if drafter.candidate_selector is not None:
+            _seed_table(drafter.candidate_selector.predecessor_codebook, target)
+        if drafter.markov_head is not None:
+            _seed_table(drafter.markov_head.markov_w1.weight, target)
+        own = drafter.state_dict()
+        for name, tensor in (start.state_dict() if start else {}).items():
+            if name in own and own[name].shape != tensor.shape:
+                raise UserError(f"The starting drafter's {name} has another shape than this one's.")
+            if name in own:
+                own[name].copy_(tensor)
+    return drafter
+
+
+def _seed_table(table: torch.Tensor | nn.Parameter, target: Target) -> None:
+    """Start from the embedding's principal components, so that similar tokens start alike."""
+    rows = target.model.get_input_embeddings().weight.detach().float().cpu()[: len(table)]
+    rank = min(table.shape[1], *rows.shape)
+    components = torch.pca_lowrank(rows, q=rank)[0]
+    table[:, :rank] = components / components.std(0)

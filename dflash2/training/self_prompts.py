@@ -1,0 +1,60 @@
+"""Prompts that the target writes itself, for when the user's files are too few or too alike."""
+
+import json
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from dflash2.target import Target
+from dflash2.training.answers import generate_answers
+from dflash2.training.shards import build_missing, digest
+
+# A chat model given the start of a user's turn finishes it. The openers spread the kinds.
+_OPENERS = (
+    "Write a|Write a short|Write an email|Write a story|Write a poem|Compose a|Draft a|Create a"
+    "|Describe|Explain|Explain why|Explain the difference|Imagine you|Pretend you are|Act as a"
+    "|You are a|Suppose|If|What|What are|What is|Why|How|How do|How can I|Which|Who|Can you"
+    "|Please|I need|I am|My|Give me|List|Suggest|Compare|Discuss|Tell me|Help me|Provide"
+    "|Write a Python function|Implement|Summarize|Rewrite|There are|A"
+).split("|")
+_BATCH, _MAX_TOKENS = 128, 36
+
+
+def self_prompts(
+    target: Target,
+    target_name: str,
+    tokenizer: Any,
+    count: int,
+    folder: Path,
+    progress: Callable[[int, int], None],
+) -> list[str]:
+    """Sample `count` prompts, and keep the distinct ones that hold a whole sentence."""
+    turn = [{"role": "user", "content": "\0"}]
+    prefix = tokenizer.apply_chat_template(turn, tokenize=False).partition("\0")[0]
+    paths = [
+        folder / f"prompts-{digest(target_name, _OPENERS, start)}.json"
+        for start in range(0, count, _BATCH)
+    ]
+
+    def build(index: int, scratch: Path) -> None:
+        openers = [_OPENERS[(index * _BATCH + i) % len(_OPENERS)] for i in range(_BATCH)]
+        starts = [tokenizer.encode(prefix + text, add_special_tokens=False) for text in openers]
+        generator = torch.Generator().manual_seed(index)
+        prompts = []
+        for opener, answer in zip(
+            openers, generate_answers(target, starts, (), _MAX_TOKENS, generator), strict=True
+        ):
+            ids = answer.tokens[answer.prompt_length :].tolist()
+            text = opener + tokenizer.decode(ids, skip_special_tokens=True)
+            if ids[-1] not in target.stop_ids:
+                sentences = re.match(r".*[.?!]", text, re.DOTALL)
+                text = sentences[0] if sentences else ""
+            prompts.append(text.strip())
+        scratch.write_text(json.dumps(prompts), encoding="utf-8")
+
+    build_missing(paths, build, lambda done: progress(done, len(paths)))
+    texts = [text for path in paths for text in json.loads(path.read_text(encoding="utf-8"))]
+    return [text for text in dict.fromkeys(texts[:count]) if text]

@@ -1,0 +1,53 @@
+"""Lossless verification: whatever was drafted, the output follows the target's distribution."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from dflash2.drafting import Draft
+from dflash2.sampling import distribution, draw
+from dflash2.settings import Settings
+
+
+@dataclass(frozen=True)
+class Verdict:
+    logits: Tensor  # [S + 1, V] the target's, raw
+    p: Tensor | None  # [S + 1, V] after temperature, top-k and top-p; None at temperature 0
+    accepted: Tensor  # [1]
+    token: Tensor  # [1] the correction or the bonus
+
+
+def stands(p: Tensor, q: Tensor, uniform: Tensor) -> Tensor:
+    """The acceptance rule: true with probability min(1, p / q)."""
+    return uniform * q < p
+
+
+def judge(
+    logits: Tensor, draft: Draft | None, settings: Settings, generator: torch.Generator
+) -> Verdict:
+    """Find the accept point and the token after it. Nothing here waits for the device."""
+    device = logits.device
+    path = logits.new_zeros(0, dtype=torch.long) if draft is None else draft.path.to(device)
+    if settings.temperature == 0:
+        best = logits.argmax(-1)
+        accepted = (best[:-1] == path).cumprod(0).sum(0, keepdim=True)
+        return Verdict(logits, None, accepted, best[accepted])
+
+    p = distribution(logits, settings)
+    if draft is None:
+        return Verdict(logits, p, path.new_zeros(1), draw(p, generator))
+    if draft.q is None:  # a greedy draft is a draw from a one-hot q
+        choices, q, q_path = path[:, None], p.new_ones(len(path), 1), p.new_ones(len(path))
+    else:
+        choices, q = draft.choices.to(device), draft.q.to(device)
+        q_path = q.gather(1, draft.columns[:, None].to(device))[:, 0]
+    uniform = torch.rand(len(path), generator=generator, device=generator.device).to(device)
+    p_path = p[:-1].gather(1, path[:, None])[:, 0]
+    accepted = stands(p_path, q_path, uniform).cumprod(0).sum(0, keepdim=True)
+
+    # The correction comes from max(p - q, 0). After a full block there is no q to subtract.
+    slot, row = accepted.clamp(max=len(path) - 1), p[accepted]
+    residual = row.scatter_add(1, choices[slot], -q[slot] * (accepted < len(path))).clamp_(min=0)
+    residual = torch.where(residual.sum() > 0, residual, row)
+    return Verdict(logits, p, accepted, draw(residual, generator))

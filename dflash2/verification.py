@@ -16,6 +16,14 @@ class Verdict:
     p: Tensor | None  # [S + 1, V] after temperature, top-k and top-p; None at temperature 0
     accepted: Tensor  # [1]
     token: Tensor  # [1] the correction or the bonus
+    best: Tensor | None = None  # [S + 1] the target's choices at temperature 0
+
+    def p_of(self, ids: Tensor) -> Tensor:
+        """The target's probabilities of ids [rows, C], a row for each of the first positions."""
+        if self.p is not None:
+            return self.p[: len(ids)].gather(1, ids)
+        assert self.best is not None
+        return (ids == self.best[: len(ids), None]).float()
 
 
 def stands(p: Tensor, q: Tensor, uniform: Tensor) -> Tensor:
@@ -32,7 +40,7 @@ def judge(
     if settings.temperature == 0:
         best = logits.argmax(-1)
         accepted = (best[:-1] == path).cumprod(0).sum(0, keepdim=True)
-        return Verdict(logits, None, accepted, best[accepted])
+        return Verdict(logits, None, accepted, best[accepted], best)
 
     p = distribution(logits, settings)
     if draft is None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
 from dflash2.training.answers import Answer
@@ -49,7 +50,9 @@ def make_batch(
                 answer.top_logprobs[ahead - start],
             )
         )
-    return Batch(*(pad_sequence(list(x), batch_first=True) for x in zip(*parts, strict=True)))
+    features, *rest = (pad_sequence(list(x), batch_first=True) for x in zip(*parts, strict=True))
+    length = features.shape[1]
+    return Batch(F.pad(features, (0, 0, 0, _round_up(length, 16) - length)), *rest)
 
 
 def scored_vocabulary(
@@ -59,5 +62,12 @@ def scored_vocabulary(
 
     For a small drafter the full head would cost more than all its layers.
     """
-    random = torch.randint(vocab_size, (512,), generator=generator).to(frequent.device)
-    return torch.cat([frequent, random, batch.labels.flatten(), batch.soft_ids.flatten()]).unique()
+    priority = torch.rand(vocab_size, generator=generator).to(frequent.device)
+    priority[torch.cat([frequent, batch.labels.flatten(), batch.soft_ids.flatten()])] = 2
+    size = _round_up(int((priority == 2).sum()) + 192, 256)
+    return priority.topk(min(size, vocab_size)).indices.sort().values
+
+
+def _round_up(size: int, multiple: int) -> int:
+    """CPU kernels are built anew for each shape, so shapes should be few."""
+    return -(-size // multiple) * multiple

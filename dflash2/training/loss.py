@@ -24,8 +24,8 @@ def _forward(target: Target, drafter: Drafter, batch: Batch) -> tuple[Tensor, Te
 def batch_loss(target: Target, drafter: Drafter, batch: Batch, vocabulary: Tensor) -> Tensor:
     """Cross-entropy over `vocabulary`, each slot weighted by the chance that a verify reaches it."""
     hidden, previous = _forward(target, drafter, batch)
-    head = target.model.get_output_embeddings().weight
-    logits = hidden @ head[vocabulary.to(head.device)].to(hidden).T
+    head = target.model.get_output_embeddings().weight.detach()
+    logits = hidden.to(head.dtype) @ head[vocabulary.to(head.device)].to(hidden.device).T
     if (markov := drafter.markov_head) is not None:
         logits = logits + markov.markov_w1(previous) @ markov.markov_w2.weight[vocabulary].T
     ids = torch.cat([batch.labels[..., None], batch.soft_ids], dim=-1)

@@ -60,7 +60,7 @@ def train(
     # A larger budget goes on from the saved state; any other change would be another run.
     identity = digest(
         config.model_dump(),
-        asdict(replace(recipe, minutes=None, steps=None)),
+        asdict(replace(recipe, minutes=None, steps=None, compile=False)),
         [path.name for path in shards],
         start and float(start.fc.weight.double().sum()),
     )

@@ -24,6 +24,7 @@ class Recipe:
     answers_per_step: int = 16
     anchors_per_answer: int = 32
     seed: int = 0
+    compile: bool = False
 
 
 def default_config(target: Target, tokenizer: Any, method: Method) -> DrafterConfig:

@@ -2,7 +2,7 @@
 
 import copy
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from dflash2.training.optimizer import make_optimizers
 from dflash2.training.recipe import Recipe
 from dflash2.training.shards import AnswerStore
 
-_ANSWERS_PER_PASS, _FREQUENT_TOKENS, _WARM_UP_STEPS, _HELD_OUT = 4, 2048, 20, 64
+_ANSWERS_PER_PASS, _FREQUENT_TOKENS, _WARM_UP_STEPS, _HELD_OUT = 4, 1536, 20, 64
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,9 @@ class Trainer:
             drafter.fc.weight.data /= self.scale
         self.optimizers = make_optimizers(drafter, recipe.learning_rate)
         self._rates = [group["lr"] for group in self._groups()]
+        self._loss: Callable[..., torch.Tensor] = batch_loss
+        if recipe.compile:
+            self._loss = torch.compile(batch_loss, dynamic=True)
         self.progress = Progress()
         self.curve: list[tuple[int, float]] = []  # held-out acceptance by step
 
@@ -125,7 +128,7 @@ class Trainer:
             batch = self._batch(indices, recipe.anchors_per_answer, generator)
             vocabulary = scored_vocabulary(batch, self.frequent, vocab_size, generator)
             with self._autocast():
-                loss = batch_loss(self.target, self.drafter, batch, vocabulary) / len(passes)
+                loss = self._loss(self.target, self.drafter, batch, vocabulary) / len(passes)
             loss.backward()
             total += loss.item()
         torch.nn.utils.clip_grad_norm_(self.drafter.parameters(), 1.0)

@@ -1,0 +1,96 @@
+// Joins the viewer to Gradio. Each function sets up one gr.HTML component (ui/widgets.py).
+
+const App = {
+  /** Call `use` with the component's JSON value, now and at each change. */
+  receive({ props, watch }, use) {
+    let last;
+    const take = () => {
+      if (props.value && props.value !== last) use(JSON.parse((last = props.value)));
+    };
+    watch("value", take);
+    take();
+  },
+
+  viewer(component, host) {
+    const viewer = (App.main = Keys.viewer = new Viewer(host));
+    viewer.onWarnings = () => {
+      const tab = [...document.querySelectorAll("[role=tab]")].find((node) => node.textContent.trim() === "Doctor");
+      tab?.click();
+      tab?.scrollIntoView({ behavior: "smooth" });
+    };
+    App.receive(component, (message) => viewer.load(message));
+  },
+
+  report(component, host) {
+    let whole = false; // whether the report covers a set, whose traces only the server holds
+    const local = () => viewerActions(App.main);
+    const open = (data) => (component.trigger("select", data), local().bring());
+    const report = new Report(host, {
+      steps: (trace, label, steps) => (whole ? open({ trace, label, steps }) : local().steps(trace, label, steps)),
+      open: (trace) => open({ trace }),
+      path: (index, cells) => local().path(index, cells),
+    });
+    App.receive(component, (value) => {
+      whole = value.whole;
+      report.load(value.blocks);
+    });
+  },
+
+  tour(component, host) {
+    const tour = new Tour(host);
+    App.receive(component, (value) => tour.load(value));
+  },
+
+  /** The status line. It also follows a job, feeding its new steps to the viewer, and saves files. */
+  status(component, host) {
+    const [words, bar] = [el("span"), el("progress", { max: 1 })];
+    const close = button("×", "Dismiss", () => say({}));
+    const stop = button("Stop", "Stop this job", () => component.trigger("input"));
+    const node = el("div.lens.lens-status", { role: "status", hidden: "" }, words, bar, stop, close);
+    host.append(node);
+    let [following, timer] = [null, null];
+
+    function say({ text, share, error, busy }) {
+      clearTimeout(timer);
+      node.hidden = !text;
+      node.classList.toggle("lens-failed", Boolean(error));
+      fill(words, text);
+      [bar.hidden, stop.hidden, close.hidden] = [!busy, !busy, Boolean(busy)];
+      if (share == null) bar.removeAttribute("value");
+      else bar.value = share;
+      if (text && !busy && !error) timer = setTimeout(() => say({}), 6000);
+    }
+
+    async function follow(job) {
+      following = job;
+      let [known, serial, failures] = [0, 0, 0];
+      while (following === job) {
+        const reply = await component.server.poll({ job, known, serial }).catch(() => null);
+        if (following !== job) return;
+        if (typeof reply !== "string") {
+          if (++failures > 30) return say({ text: "The connection to the app is lost. The steps so far stay on this page.", error: true });
+          await new Promise((resume) => setTimeout(resume, 1000));
+          continue;
+        }
+        const news = JSON.parse(reply);
+        [failures, serial] = [0, news.serial];
+        if (news.view) App.main.load(news.view);
+        if (news.view) known = App.main.steps.length;
+        // A refusal of some other request stays up until it is dismissed.
+        if (!(news.busy && !node.hidden && node.classList.contains("lens-failed"))) say(news);
+        if (!news.busy) return component.trigger("submit");
+      }
+    }
+
+    App.receive(component, async (value) => {
+      say(value);
+      if (value.job) follow(value.job);
+      if (value.file) {
+        const bytes = Uint8Array.from(atob(value.file.base64), (letter) => letter.charCodeAt(0));
+        const url = URL.createObjectURL(new Blob([bytes]));
+        download(value.file.name, url);
+        setTimeout(() => URL.revokeObjectURL(url), 60000);
+      }
+    });
+  },
+};

@@ -1,0 +1,67 @@
+"""Record, open and analyse traces of speculative decoding. docs/python.md shows how."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dflash2.errors import UserError
+    from tracing.api import (
+        RunFailed,
+        breakdown,
+        calibrate,
+        check,
+        compare,
+        doctor,
+        export,
+        free_models,
+        record,
+        record_many,
+        replay,
+        slots,
+        steps,
+        summarize,
+        to_html,
+        whatif,
+    )
+    from tracing.format.files import load
+    from tracing.format.trace import Trace, json_schema
+
+__all__ = [
+    "RunFailed",
+    "Trace",
+    "UserError",
+    "breakdown",
+    "calibrate",
+    "check",
+    "compare",
+    "doctor",
+    "export",
+    "free_models",
+    "json_schema",
+    "load",
+    "record",
+    "record_many",
+    "replay",
+    "slots",
+    "steps",
+    "summarize",
+    "to_html",
+    "whatif",
+]
+# Names load on first use: a vLLM worker imports this package and must get nothing else with it.
+_HOMES = {
+    "Trace": "tracing.format.trace",
+    "UserError": "dflash2.errors",
+    "json_schema": "tracing.format.trace",
+    "load": "tracing.format.files",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES.get(name, "tracing.api")), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

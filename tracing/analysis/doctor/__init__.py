@@ -1,0 +1,21 @@
+"""The doctor: names faults, with evidence and advice. docs/diagnosing.md lists the codes."""
+
+from collections.abc import Iterable, Sequence
+
+from tracing.analysis.doctor import across, acceptance, numbers, settings
+from tracing.analysis.doctor.finding import Evidence, Finding
+from tracing.format.trace import Trace
+
+__all__ = ["Finding", "diagnose", "ranked"]
+_CHECKS = (*numbers.CHECKS, *settings.CHECKS, *acceptance.CHECKS, *across.CHECKS)
+
+
+def diagnose(traces: Sequence[Trace]) -> list[Finding]:
+    evidence = Evidence(traces)
+    return ranked(finding for check in _CHECKS for finding in check(evidence))
+
+
+def ranked(findings: Iterable[Finding]) -> list[Finding]:
+    """The gravest first, and each only once."""
+    order = ("error", "warning", "note")
+    return sorted(dict.fromkeys(findings), key=lambda finding: order.index(finding.severity))

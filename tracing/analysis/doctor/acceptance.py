@@ -1,0 +1,145 @@
+"""Checks on how acceptance is spread over the text and the slots."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from tracing.analysis import whatif
+from tracing.analysis.doctor.finding import ENOUGH, Evidence, Finding
+from tracing.analysis.intervals import z_score
+from tracing.format.trace import Trace
+
+_CLEAR = 3.0  # standard errors
+
+
+def far_lower(low: pd.Series, high: pd.Series, share: float) -> bool:
+    """Whether one mean is below `share` of the other, and by more than chance."""
+    if min(len(low), len(high)) < ENOUGH or low.mean() >= share * high.mean():
+        return False
+    error = (low.var() / len(low) + high.var() / len(high)) ** 0.5
+    return bool(high.mean() - low.mean() > _CLEAR * error)
+
+
+def selector(evidence: Evidence) -> Iterator[Finding]:
+    each = [whatif.hindsight_lengths(trace) for trace in evidence.traces]
+    each = [lengths for lengths in each if whatif.SELECTOR_OFF in lengths]
+    on, off = ([n for x in each for n in x[key]] for key in (whatif.BASELINE, whatif.SELECTOR_OFF))
+    if not on:
+        return
+    text = (
+        f"On the same text, in hindsight, a step gives {sum(on) / len(on):.2f} tokens with the "
+        f"selector and {sum(off) / len(off):.2f} without."
+    )
+    if len(on) >= ENOUGH and z_score([a - b for a, b in zip(on, off, strict=True)]) < -_CLEAR:
+        advice = (
+            "The selector's tensors may not belong to this backbone, or its two codebooks may be "
+            "swapped. Fetch the drafter again, and meanwhile use --no-selector."
+        )
+        yield Finding("selector-harms", "warning", text, advice)
+    else:
+        advice = "A metric that reads the unary argmax sees only the second figure."
+        yield Finding("selector-gain", "note", text, advice)
+
+
+def window_of(trace: Trace) -> int | None:
+    """The checkpoint's sliding window, whether or not it was in force."""
+    settings = trace.run.drafter_settings | trace.run.checkpoint_settings
+    window = settings.get("sliding_window")
+    slides = "sliding_attention" in str(settings.get("layer_types"))
+    return window if slides and isinstance(window, int) else None
+
+
+def collapse(evidence: Evidence) -> Iterator[Finding]:
+    steps = evidence.steps
+    windows = [window for trace in evidence.traces if (window := window_of(trace))]
+    for cut in [*windows[:1], *(512 << doubling for doubling in range(12))]:
+        before, after = steps.accepted[steps.position < cut], steps.accepted[steps.position >= cut]
+        if far_lower(after, before, 0.3):
+            place = f"{cut:,}, the drafter's window" if cut in windows else f"{cut:,}"
+            yield Finding(
+                "position-collapse",
+                "warning",
+                f"A step accepts {before.mean():.2f} drafts before position {place}, and "
+                f"{after.mean():.2f} from there on.",
+                "Check that sliding layers really slide (use_sliding_window, layer_types), and "
+                "that the drafter was trained on contexts this long.",
+            )
+            return
+
+
+def thinking_mode(evidence: Evidence) -> Iterator[Finding]:
+    steps = evidence.steps
+    inside, outside = steps.accepted[steps.thinking], steps.accepted[~steps.thinking]
+    switched = [t.prompt for t in evidence.traces if "enable_thinking" in t.prompt.template_args]
+    advice = (
+        "A drafter does best in the mode it was trained in. Run the prompt with --reasoning on "
+        "and off, and compare."
+    )
+    if far_lower(inside, outside, 0.5) or far_lower(outside, inside, 0.5):
+        text = (
+            f"A step accepts {inside.mean():.2f} drafts inside a think block and "
+            f"{outside.mean():.2f} outside."
+        )
+        yield Finding("thinking-mode", "warning", text, advice)
+    elif len(steps) and (len(inside) or switched):
+        ending = (switched[0] if switched else evidence.traces[0].prompt).rendered[-40:]
+        text = f"{len(inside)} of {len(steps)} steps are in a think block. The prompt ends {ending!r}."
+        yield Finding("thinking-mode", "note", text, advice)
+
+
+def language(evidence: Evidence) -> Iterator[Finding]:
+    reached = evidence.slots[evidence.slots.reached & evidence.slots.kind.notna()]
+    foreign = reached.kind == "other script"
+    other, rest = (reached.accepted[mask].astype(float) for mask in (foreign, ~foreign))
+    text = f"{other.mean():.0%} of {len(other)} drafts of non-Latin text were accepted"
+    advice = (
+        "A drafter is weak in a language it never saw. Compare with English prompts, and train "
+        "or choose one for this language."
+    )
+    if far_lower(other, rest, 0.6):
+        yield Finding("language", "warning", f"{text}, against {rest.mean():.0%} of the rest.", advice)
+    elif len(other) >= max(ENOUGH, len(rest)):
+        yield Finding("language", "note", f"{text}; most of the answer is such text.", advice)
+
+
+def late_slots(evidence: Evidence) -> Iterator[Finding]:
+    blocks, survival = whatif.blocks(evidence.traces), evidence.summary.survival
+    advice = "A shorter block may be faster. `whatif --calibrate` estimates speed by block length."
+    if "speed-up" in blocks and len(blocks):
+        best, full = blocks.iloc[int(blocks["speed-up"].argmax())], blocks.iloc[-1]
+        if best["speed-up"] > 1.03 * full["speed-up"]:
+            text = (
+                f"The estimated speed-up is {best['speed-up']:.2f} with {best.drafts:.0f} drafts a "
+                f"step, and {full['speed-up']:.2f} with {full.drafts:.0f}."
+            )
+            yield Finding("late-slots", "note", text, "Lower --block-size, and confirm with `bench`.")
+    elif len(evidence.steps) >= ENOUGH and survival[-1] < 0.05 <= survival[0]:
+        first = next(slot for slot, rate in enumerate(survival) if rate < 0.05)
+        text = f"From slot {first} on, a draft survives in under 5% of steps."
+        yield Finding("late-slots", "note", text, advice)
+
+
+def two_definitions(evidence: Evidence) -> Iterator[Finding]:
+    summary = evidence.summary
+    pooled, each = summary.acceptance_length, summary.acceptance_length_per_request
+    if pooled and each and abs(each / pooled - 1) > 0.02:
+        yield Finding(
+            "two-definitions",
+            "note",
+            f"The acceptance length is {pooled:.2f} pooled over steps and {each:.2f} as a mean per "
+            "request.",
+            "Compare like with like: vLLM logs the pooled figure, and the authors publish the other.",
+        )
+
+
+def looping(evidence: Evidence) -> Iterator[Finding]:
+    if count := evidence.summary.looping:
+        yield Finding(
+            "target-loops",
+            "note",
+            f"The target repeats itself to the end in {count} of {len(evidence.traces)} answers.",
+            "Loops flatter any drafter. Judge it on answers that do not loop.",
+        )
+
+
+CHECKS = (selector, collapse, thinking_mode, language, late_slots, two_definitions, looping)

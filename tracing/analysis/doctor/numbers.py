@@ -1,0 +1,117 @@
+"""Checks on the recorded numbers themselves."""
+
+import math
+from collections.abc import Iterator
+from itertools import chain
+
+from tracing.analysis.doctor.finding import Evidence, Finding
+from tracing.format.trace import Step
+
+_RARELY, _NEAR_TIE = 0.3, 0.07
+
+
+def _overflowed(step: Step) -> bool:
+    rows = chain(step.unary or (), *(step.scores or ()))
+    return not all(math.isfinite(sum(row)) for row in rows)
+
+
+def non_finite(evidence: Evidence) -> Iterator[Finding]:
+    steps = [(trace, step) for trace in evidence.traces for step in trace.steps]
+    if broken := [trace for trace, step in steps if _overflowed(step)]:
+        drafter = broken[0].run.drafter
+        yield Finding(
+            "non-finite",
+            "error",
+            f"The drafter's scores are NaN or infinite in {len(broken)} of {len(steps)} steps, so "
+            f"its candidates there mean nothing. It ran in {drafter and drafter.dtype}.",
+            "Drafters overflow in float16: use --dtype bfloat16 or float32. If that does not "
+            "help, its weights are damaged; fetch them again.",
+        )
+    tops = [top for _, step in steps for top in step.target_top or ()]
+    if count := sum(any(map(math.isnan, top.logprobs)) for top in tops):
+        yield Finding(
+            "non-finite",
+            "error",
+            f"The target's logits are NaN at {count} positions, so the text cannot be trusted.",
+            "Run the target in bfloat16 or float32.",
+        )
+
+
+def weak_candidates(evidence: Evidence) -> Iterator[Finding]:
+    recall, steps = evidence.first_slot_recall, evidence.steps
+    if recall is not None and recall < _RARELY:
+        seen = f"Even in slot 0 the right token is a candidate in only {recall:.0%} of steps."
+    elif recall is None and len(steps) >= 40 and (steps.accepted > 0).mean() < 0.05:
+        seen = f"Only {(steps.accepted > 0).sum()} of {len(steps)} steps accepted any draft."
+    else:
+        return
+    yield Finding(
+        "weak-candidates",
+        "warning",
+        seen,
+        "The backbone is not reading this text. Check that the drafter was trained for this "
+        "target, context length and language, and run `doctor --probe` to try likely fixes.",
+    )
+
+
+def precision(evidence: Evidence) -> Iterator[Finding]:
+    recall = evidence.first_slot_recall
+    poor = recall < 0.5 if recall is not None else (evidence.steps.accepted > 0).mean() < 0.2
+    for run in (trace.run for trace in evidence.traces if trace.run.drafter):
+        assert run.drafter is not None
+        cache = str(run.engine_args.get("kv_cache_dtype", "auto"))
+        low = [f"runs in {run.drafter.dtype}"] * (run.drafter.dtype not in (None, "float32", "bfloat16"))
+        low += [f"is quantised ({run.drafter.quantization})"] * bool(run.drafter.quantization)
+        low += [f"has its cache in {cache}"] * (cache not in ("auto", "bfloat16", "float32"))
+        if low:
+            seen = "" if recall is None else f" In slot 0 the right token is a candidate in {recall:.0%} of steps."
+            yield Finding(
+                "low-precision",
+                "warning" if poor else "note",
+                f"The drafter {' and '.join(low)}.{seen}",
+                "Drafters suffer from low precision far more than targets. Replay with "
+                "--drafter-dtype bfloat16 or float32, and compare.",
+            )
+
+
+def losslessness(evidence: Evidence) -> Iterator[Finding]:
+    impossible = ties = 0
+    for trace in evidence.traces:
+        rounds = trace.run.sampling.temperature == 0 and trace.run.dtype != "float32"
+        for step in trace.steps if trace.kind == "run" else ():
+            committed = [*(step.picks or ())[: step.accepted], step.final]
+            tops = (step.target_top or [])[: len(step.emitted)]
+            if all(math.isfinite(sum(top.logprobs[:1])) for top in tops):
+                impossible += sum(values is not None and values.p == 0 for values in committed)
+            pairs = (top.logprobs for top in tops if rounds and len(top.logprobs) > 1)
+            ties += sum(first - second <= _NEAR_TIE for first, second, *_ in pairs)
+    if impossible:
+        yield Finding(
+            "not-lossless",
+            "error",
+            f"{impossible} committed tokens have probability 0 under the target's own figures.",
+            "The engine's verify is wrong, or it changes the logits after they were recorded. "
+            "Run `check` for the first divergence and its margin.",
+        )
+    if ties:
+        yield Finding(
+            "near-ties",
+            "note",
+            f"At {ties} output tokens the target's top two logits lie within {_NEAR_TIE}.",
+            "In 16-bit precision such ties fall either way, so the text may differ from plain "
+            "decoding with nothing wrong. `check` tells a tie from a mismatch.",
+        )
+
+
+def cut_short(evidence: Evidence) -> Iterator[Finding]:
+    for trace in evidence.traces:
+        if trace.status == "failed":
+            yield Finding(
+                "run-failed",
+                "error",
+                f"A run failed after {len(trace.steps)} steps: {trace.run.error}",
+                "The steps before the failure are sound. Mend the cause and run it again.",
+            )
+
+
+CHECKS = (non_finite, weak_candidates, precision, losslessness, cut_short)

@@ -1,0 +1,38 @@
+"""What sort of text each token of a trace is."""
+
+import unicodedata
+from itertools import accumulate
+
+from tracing.format.tokens import pieces
+from tracing.format.trace import Token, Trace
+
+KINDS = ("word", "number", "punctuation", "space", "other script", "special")
+_OPEN, _CLOSE = "<think>", "</think>"
+
+
+def kind_of(token: Token) -> str:
+    data = bytes.fromhex(token.bytes)
+    text = data.decode("utf-8", "replace")
+    if token.special or not data:
+        return "special"
+    letters = [c for c in text if c.isalpha()]
+    if "\ufffd" in text or any(not unicodedata.name(c, "").startswith("LATIN") for c in letters):
+        return "other script"  # with the lone bytes that small vocabularies spell scripts in
+    if letters:
+        return "word"
+    if any(c.isdigit() for c in text):
+        return "number"
+    return "space" if text.isspace() else "punctuation"
+
+
+def thinking(trace: Trace) -> list[bool]:
+    """For each token of prompt + output, whether a think block is open after it."""
+    parts = pieces(trace.text_ids, trace.tokens)
+    text, flags, inside, start = "".join(parts), [], False, 0
+    for end in accumulate(map(len, parts)):
+        opened = text.rfind(_OPEN, max(0, start - len(_OPEN) + 1), end)
+        closed = text.rfind(_CLOSE, max(0, start - len(_CLOSE) + 1), end)
+        inside = inside if opened == closed else opened > closed
+        flags.append(inside)
+        start = end
+    return flags

@@ -1,0 +1,37 @@
+"""Why a step ended, in one plain sentence."""
+
+from tracing.analysis.outcomes import Outcome, acceptance_chance, pick_values
+from tracing.format.tokens import label
+from tracing.format.trace import Step, Trace
+
+
+def sentence(trace: Trace, step: Step, outcome: Outcome) -> str:
+    def named(token: int | None) -> str:
+        return "nothing" if token is None else f"“{label(token, trace.tokens[token])}”"
+
+    slot, cause, wanted = step.accepted, outcome.cause, named(outcome.wanted)
+    if cause == "stopped":
+        reasons = {"stop": "the target ended its answer", "length": "the length limit was reached"}
+        return f"Last step: {reasons.get(trace.output.finish_reason or '', 'the text ends here')}."
+    if cause == "plain":
+        return f"Nothing was drafted: one pass of the target gave one token, {wanted}."
+    if cause == "all accepted":
+        drafts = "The one draft was" if slot == 1 else f"All {slot} drafts were"
+        return f"{drafts} accepted, and the target added {wanted} as a bonus."
+    drafted = named(step.path[slot])
+    start = f"In slot {slot} the {'text has' if trace.kind == 'replay' else 'target wanted'} {wanted}"
+    if cause == "lost the draw":
+        values = pick_values(step, slot)
+        chance = acceptance_chance(values)
+        odds = f"p = {values.p:.3g}"
+        if chance is not None:
+            odds += f" and q = {values.q:.3g}, a {100 * chance:.3g}% chance to stand"
+        return f"In slot {slot} {drafted} had {odds}; it lost the draw, and {wanted} replaced it."
+    if cause == "overruled":
+        mover = "Markov term" if trace.run.method == "dspark" else "selector"
+        return f"{start}, the drafter's first choice, but the {mover} moved off it to {drafted}."
+    if cause == "not picked":
+        return f"{start}, candidate {outcome.wanted_rank}, but the walk took {drafted}."
+    if cause == "not a candidate" and step.candidates:
+        return f"{start}, which was not among the {len(step.candidates[slot])} candidates."
+    return f"{start}, not the drafted {drafted}; the trace holds too little to say why."

@@ -1,0 +1,85 @@
+"""Terminal output. Results go to standard output; progress and errors to standard error."""
+
+import json
+import re
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pandas as pd
+from pydantic_core import to_json
+from rich import box
+from rich.console import Console
+from rich.progress import BarColumn, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.progress import Progress as Bar
+from rich.table import Table
+
+from tracing.engines.interface import Progress
+from tracing.figures.blocks import Block, table
+
+_LOG_SECONDS = 30
+
+
+def console(stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+
+
+def harmless(text: object) -> str:
+    """Control characters from a file or a model must not drive the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], str(text))
+
+
+def say(text: object, stderr: bool = False) -> None:
+    console(stderr).print(harmless(text), soft_wrap=True)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(json.loads(to_json(value, inf_nan_mode="strings")), indent=2))
+
+
+def records(frame: pd.DataFrame) -> Any:
+    return json.loads(frame.drop(columns="where", errors="ignore").to_json(orient="records"))
+
+
+def print_frame(title: str, frame: pd.DataFrame, note: str = "") -> None:
+    shown = frame.drop(columns=["where", "width"], errors="ignore")
+    print_tables([table(title, note, list(map(str, shown.columns)), shown.itertuples(index=False))])
+
+
+def print_tables(blocks: Iterable[Block]) -> None:
+    for block in blocks:
+        if block["type"] == "table" and block["rows"]:
+            grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+            for name, cell in zip(block["columns"], block["rows"][0], strict=True):
+                grid.add_column(name, justify="left" if isinstance(cell, str) else "right", overflow="fold")
+            for row in block["rows"]:
+                grid.add_row(*map(_cell, row))
+            console().print(f"\n{harmless(block['title'])}", style="bold")
+            if block["note"]:
+                console().print(harmless(block["note"]), style="dim")
+            console().print(grid)
+
+
+def _cell(value: Any) -> str:
+    return "–" if value is None else f"{value:.2f}" if isinstance(value, float) else harmless(value)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    """A live bar on a terminal. A log gets a line every half minute, so short jobs write none."""
+    errors, logged = console(stderr=True), time.monotonic()
+    text = TextColumn("{task.description}", markup=False)
+    columns = (SpinnerColumn(), text, BarColumn(), TimeElapsedColumn())
+    shown = errors.is_terminal
+    with Bar(*columns, console=errors, transient=True, disable=not shown, refresh_per_second=4) as bar:
+        task = bar.add_task("", total=1)
+
+        def report(description: str, share: float | None) -> None:
+            nonlocal logged
+            bar.update(task, description=harmless(description), completed=min(share or 0, 0.999))
+            if not shown and time.monotonic() - logged > _LOG_SECONDS:
+                logged = time.monotonic()
+                say(description + (f" ({share:.0%})" if share else ""), stderr=True)
+
+        yield report

@@ -1,0 +1,21 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import tracing
+from tracing.cli.console import progress_bar, say
+from tracing.format.gallery import EXAMPLES
+
+
+def examples(out: Annotated[Path, typer.Option(help="The folder to write them in.")]) -> None:
+    """Record the gallery's example traces again."""
+    with progress_bar() as progress:
+        tracing.record(EXAMPLES[0].prompt, max_new_tokens=16, progress=progress)  # warms up
+        for index, example in enumerate(EXAMPLES):
+            progress(example.title, index / len(EXAMPLES))
+            trace = tracing.record(example.prompt, **{"max_new_tokens": 128} | example.options)
+            if trace.status != "complete":
+                raise typer.Exit(130)
+            trace.save(out / example.path.name)
+    say(f"Saved {len(EXAMPLES)} traces in {out}.")

@@ -1,0 +1,13 @@
+from tracing.cli.console import progress_bar, say
+from tracing.cli.shared import Given, with_options
+from tracing.runner import fetch as fetching
+from tracing.runner.options import resolve
+
+
+@with_options("Models", without=("device", "dtype", "drafter_dtype"))
+def fetch(given: Given) -> None:
+    """Download the models now, for use offline."""
+    with progress_bar() as progress:
+        found = fetching.fetch(resolve(given).models, progress)
+    for name, folder in found:
+        say(f"{name} is ready in {folder}")

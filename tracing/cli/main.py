@@ -1,0 +1,48 @@
+"""The `dflash2-lens` command."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import typer
+
+from dflash2.errors import UserError
+from tracing.cli.console import say
+
+COMMANDS = (
+    *("serve", "trace", "show", "doctor", "whatif", "check", "replay", "compare"),
+    *("export", "fetch", "bench", "train", "examples", "schema"),
+)
+_QUIET = {
+    "TRANSFORMERS_VERBOSITY": "error",
+    "HF_HUB_VERBOSITY": "error",
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+}
+
+
+def build() -> typer.Typer:
+    app = typer.Typer(
+        help="See which drafted tokens were accepted, and why not the next one. "
+        "With no command, starts the app.",
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in COMMANDS:
+        app.command(name)(getattr(import_module(f"tracing.cli.{name}"), name))
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    if not words or (words[0].startswith("-") and words[0] not in ("-h", "--help")):
+        words.insert(0, "serve")
+    for name, value in _QUIET.items():
+        os.environ.setdefault(name, value)
+    try:
+        build()(words, prog_name="dflash2-lens")
+    except UserError as error:
+        say(error, stderr=True)
+        raise SystemExit(2) from None

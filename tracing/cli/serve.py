@@ -1,0 +1,62 @@
+import ipaddress
+import socket
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from dflash2.errors import UserError
+from tracing.cli.shared import Given, with_options
+from tracing.format.files import gather
+from tracing.runner.options import resolve
+
+
+@with_options()
+def serve(
+    given: Given,
+    traces: Annotated[list[Path] | None, Argument(metavar="[TRACE]...", help="Traces to open.")] = None,
+    host: Annotated[str, Option(help="Any address but loopback needs a password.")] = "127.0.0.1",
+    port: Annotated[int | None, Option(min=1, max=65535, help="Default: 7860, or the next free.")] = None,
+    password: Annotated[
+        str | None, Option(envvar="DFLASH2_LENS_PASSWORD", help="Shares the app with visitors.")
+    ] = None,
+    view_only: Annotated[bool, Option("--view-only", help="Load no model and no torch.")] = False,
+    browser: Annotated[bool, Option(help="Open the page in a browser.")] = False,
+) -> None:
+    """Start the app."""
+    if not _is_loopback(host) and not password:
+        raise UserError(
+            f"--host {host} opens the app to the network, so it needs a password. "
+            "Add --password, or set DFLASH2_LENS_PASSWORD."
+        )
+    if port is not None:
+        _check_free(host, port)
+    options = resolve({"max_new_tokens": None if given.get("published_settings") else 128} | given)
+    opened = gather(traces) if traces else []
+
+    from tracing.ui.app import build_app
+    from tracing.ui.site import Site
+
+    cap = given.get("max_new_tokens", 256)
+    site = Site(options=options, traces=opened, view_only=view_only, password=password, token_cap=cap)
+    try:
+        build_app(site).launch(server_name=host, server_port=port, inbrowser=browser)
+    except OSError as error:
+        raise UserError(f"The app cannot listen on {host}. Check --host and --port.") from error
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return False
+
+
+def _check_free(host: str, port: int) -> None:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        socket.create_server((host.strip("[]"), port), family=family).close()
+    except OSError as error:
+        raise UserError(
+            f"The app cannot listen on {host}:{port} ({error.strerror}). Choose another --port."
+        ) from None

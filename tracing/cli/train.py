@@ -1,0 +1,70 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+from dflash2.errors import UserError
+from tracing.cli.console import progress_bar, say
+from tracing.cli.shared import Given, with_options
+from tracing.format.prompts import read_prompts
+from tracing.runner.options import resolve
+
+_UNUSED = ("drafter", "drafter_revision", "drafter_dtype", "no_selector", "draft_sampling")
+
+
+@with_options("Models", "Drafting", "Prompt", without=_UNUSED)
+def train(
+    given: Given,
+    out: Annotated[Path, Option(help="The folder for the drafter.")],
+    prompts: Annotated[list[Path] | None, Option(help="A prompt file; may be repeated.")] = None,
+    method: Literal["dflash2", "dflash", "dspark"] = "dflash2",
+    minutes: Annotated[float | None, Option(help="Training time, answers aside. Default: 30.")] = None,
+    steps: Annotated[int | None, Option(min=1, help="A budget in steps instead.")] = None,
+    init: Annotated[str | None, Option(help="A drafter to start from.")] = None,
+    self_prompts: Annotated[int, Option(min=0, help="Prompts that the target writes itself.")] = 0,
+    answers: Annotated[Path | None, Option(help="Where to keep the target's answers.")] = None,
+    max_new_tokens: Annotated[int, Option(min=2, help="Tokens an answer.")] = 128,
+    batch_size: Annotated[int, Option(min=1, help="Prompts answered at once.")] = 128,
+    anchors: Annotated[int, Option(min=1, help="Anchors taken from an answer in a step.")] = 32,
+    learning_rate: Annotated[float, Option(min=0)] = 3e-3,
+    anneal: Annotated[float, Option(min=0, max=1, help="Share of the budget that slows down.")] = 0.6,
+    seed: Annotated[int, Option(min=0, max=2**31)] = 0,
+    compiled: Annotated[bool, Option("--compile", help="Faster steps, after a slow first.")] = False,
+) -> None:
+    """Train a drafter on the target's own answers. Run it again to resume."""
+    if not prompts and not self_prompts:
+        raise UserError("There is nothing to train on. Give --prompts FILE or --self-prompts N.")
+    if minutes is not None and not minutes > 0:
+        raise UserError(f"--minutes must be above 0, not {minutes:g}.")
+    sets = [read_prompts(path) for path in prompts or ()]
+    if "block_size" in given:
+        given["overrides"] = given.get("overrides", {}) | {"block_size": given["block_size"]}
+
+    from dflash2.training.recipe import Recipe
+    from tracing.runner.training import Data, train_drafter
+
+    recipe = Recipe(
+        method=method,
+        minutes=minutes or (None if steps else 30.0),
+        steps=steps,
+        anneal=anneal,
+        learning_rate=learning_rate,
+        anchors_per_answer=anchors,
+        seed=seed,
+        compile=compiled,
+    )
+    data = Data(
+        sets=sets,
+        self_prompts=self_prompts,
+        max_new_tokens=max_new_tokens,
+        batch_size=batch_size,
+        folder=answers or out / "work" / "answers",
+    )
+    with progress_bar() as progress:
+
+        def report(stage: str, share: float, remark: str) -> None:
+            progress(f"{stage}: {remark}" if remark else stage, share)
+
+        summary = train_drafter(resolve(given), data, recipe, init, out, report)
+    say(f"Saved {out} after {summary['steps']} steps on {summary['answers']} answers.")
+    say(f"Held-out acceptance length by step: {summary['held_out_acceptance_by_step']}")

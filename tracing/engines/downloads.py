@@ -1,0 +1,26 @@
+"""Downloads that report their progress."""
+
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from dflash2 import hub
+from tracing.engines.interface import Progress
+
+
+def download(name: str, revision: str | None, files: Sequence[str], progress: Progress) -> Path:
+    class Bar(tqdm):
+        def __init__(self, *args: Any, **kwargs: Any) -> None:
+            kwargs.pop("name", None)
+            super().__init__(*args, **kwargs | {"file": io.StringIO(), "disable": False})
+
+        def display(self, *args: Any, **kwargs: Any) -> None:
+            if self.unit == "B" and self.total:
+                done = f"{self.n / 1e6:,.0f} of {self.total / 1e6:,.0f} MB"
+                progress(f"Downloading {name}: {done}", min(1.0, self.n / self.total))
+
+    progress(f"Looking for {name}", None)
+    return hub.locate(name, revision, files, tqdm_class=Bar)

@@ -1,0 +1,49 @@
+"""What every engine says about a run in the same way."""
+
+import re
+from importlib import metadata
+from typing import Any
+
+from dflash2.config import DrafterConfig
+from dflash2.settings import Settings
+from tracing.format.trace import Run, Sampling
+
+_SECRET = re.compile(r"(^|_)(token|key|secret|password)$", re.I)
+
+
+def versions(*more: str) -> dict[str, str]:
+    found = {}
+    for name in ("dflash2-lens", "torch", "transformers", *more):
+        try:
+            found[name] = metadata.version(name)
+        except metadata.PackageNotFoundError:
+            continue
+    return found
+
+
+def describe_run(
+    settings: Settings,
+    in_force: DrafterConfig | None,
+    checkpoint: DrafterConfig | None,
+    engine_args: dict[str, Any],
+    **fields: Any,
+) -> Run:
+    used = in_force.model_dump(mode="json") if in_force else {}
+    own = checkpoint.model_dump(mode="json") if checkpoint else {}
+    has_scores = bool(in_force and (in_force.method == "dflash2" or in_force.markov_rank))
+    common = {
+        "method": in_force.method if in_force else "plain",
+        "selector": has_scores and settings.selector,
+        "draft_sampling": settings.draft_sampling,
+        "slots": in_force.slots(settings.block_size) if in_force else 0,
+        "drafter_settings": used,
+        "checkpoint_settings": {key: value for key, value in own.items() if used[key] != value},
+        "engine_args": {k: v for k, v in engine_args.items() if not _SECRET.search(k)},
+        "seed": settings.seed,
+        "sampling": sampling_of(settings),
+    }
+    return Run.model_validate(common | fields)
+
+
+def sampling_of(settings: Settings) -> Sampling:
+    return Sampling(**{name: getattr(settings, name) for name in Sampling.model_fields})

@@ -1,0 +1,186 @@
+"""The `transformers` engine: the project's own decode loop around a Transformers target."""
+
+import gc
+from collections.abc import Generator, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from dflash2 import hub
+from dflash2.checkpoint import load_config, load_drafter, weights_hash
+from dflash2.config import DrafterConfig
+from dflash2.decode import generate
+from dflash2.devices import dtype_name, pick_device, pick_dtype
+from dflash2.drafter import Drafter
+from dflash2.errors import UserError
+from dflash2.fit import check_pair, free_bytes, placement, weight_bytes
+from dflash2.loading import load_target, load_target_config, load_tokenizer, target_files
+from dflash2.redraft import Redrafter
+from dflash2.settings import Settings
+from tracing.engines.chat import Chat
+from tracing.engines.downloads import download
+from tracing.engines.interface import Advance, Answer, Models, Progress
+from tracing.engines.provenance import describe_run, versions
+from tracing.engines.recorder import Recorder, lattice_tensors, to_host
+from tracing.engines.steps import build_step
+from tracing.format.consistency import matching_prefix
+from tracing.format.trace import Model, Prompt, Run, Step
+
+
+class TransformersEngine:
+    def __init__(self, models: Models, progress: Progress) -> None:
+        """Everything that the configs can refuse is refused before any weights are fetched."""
+        self.models, trusted = models, models.trust_remote_code
+        device = pick_device(models.device)
+        dtype = pick_dtype(models.dtype, device)
+        folder = download(models.target, models.revision, target_files(trusted, False), progress)
+        self._target_config = load_target_config(folder, trusted)
+        in_force = self._drafter_configs(models)[1]
+        self.chat = Chat(load_tokenizer(folder, trusted))
+
+        arguments: dict[str, Any] = dict(models.engine_args)
+        self._copy_and_replay = bool(arguments.pop("copy_and_replay", False))
+        if not {"device_map", "quantization_config"} & arguments.keys():
+            needed = weight_bytes(self._target_config, in_force, dtype, trusted)
+            arguments |= placement(needed, device, free_bytes(device, models.device == "auto"))
+        files = target_files(trusted, True, models.allow_pickle)
+        folder = download(models.target, models.revision, files, progress)
+        progress(f"Loading {models.target}", None)
+        self.target = load_target(
+            folder, None, device, dtype, trusted, models.allow_pickle, **arguments
+        )
+        quantization = getattr(self._target_config, "quantization_config", None) or {}
+        self._target_record = Model(
+            name=models.target,
+            revision=hub.resolved_revision(folder),
+            dtype=dtype_name(dtype),
+            quantization=quantization.get("quant_method"),
+        )
+        self.drafter: Drafter | None = None
+        self.switch_drafter(models, progress)
+
+    def shares_target(self, models: Models) -> bool:
+        own: dict[str, Any] = {
+            key: getattr(self.models, key)
+            for key in ("drafter", "drafter_revision", "drafter_dtype", "overrides")
+        }
+        if models.revision == self._target_record.revision:
+            own["revision"] = self.models.revision
+        return replace(models, **own) == self.models
+
+    def switch_drafter(self, models: Models, progress: Progress) -> None:
+        """Keep the target. If this fails, the engine is left as plain decoding or as it was."""
+        checkpoint = self._drafter_configs(models)[0]
+        self.drafter, self._checkpoint, self._drafter_record = None, None, None
+        models = replace(models, revision=self.models.revision)
+        self.models = replace(models, drafter="none")
+        if (source := models.drafter_source) is not None:
+            folder = download(source, models.drafter_revision, (*hub.WEIGHTS, "*.json"), progress)
+            progress(f"Loading {models.drafter}", None)
+            # Beside the head, since the drafter's rows go through it in every step.
+            device = self.target.model.get_output_embeddings().weight.device
+            device = self.target.device if device.type == "meta" else device
+            dtype = pick_dtype(models.drafter_dtype or models.dtype, device)
+            self.drafter = load_drafter(folder, None, device, dtype, models.overrides)
+            self._checkpoint = checkpoint
+            self._drafter_record = drafter_record(models.drafter, folder, dtype_name(dtype))
+        self.models = models
+
+    def describe(self, settings: Settings) -> Run:
+        device = self.target.device
+        return describe_run(
+            settings,
+            self.drafter.config if self.drafter else None,
+            self._checkpoint,
+            self.models.engine_args,
+            engine="transformers",
+            target=self._target_record,
+            drafter=self._drafter_record,
+            dtype=self._target_record.dtype,
+            device=torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
+            versions=versions(),
+        )
+
+    def run(self, prompt: Prompt, settings: Settings) -> Generator[Advance, None, None]:
+        recorder = Recorder(self.drafter, self.target.device)
+        with recorder.attached() as hooks:
+            commits = generate(
+                self.target,
+                self.drafter,
+                prompt.token_ids,
+                settings,
+                hooks,
+                copy_and_replay=self._copy_and_replay,
+            )
+            prefill = next(commits)
+            yield Advance(first=prefill.emitted[0], finish_reason=prefill.finish_reason)
+            for commit in commits:
+                yield Advance(step=recorder.step(commit), finish_reason=commit.finish_reason)
+
+    def redraft(
+        self, text: Sequence[int], start: int, anchors: Sequence[int] | None, settings: Settings
+    ) -> Iterator[Step]:
+        if self.drafter is None:
+            raise UserError("A replay needs a drafter. Name one with --drafter.")
+        redrafter = Redrafter(self.target, self.drafter, text, settings.selector)
+        slots, limit = self.drafter.config.slots(settings.block_size), start + settings.max_new_tokens
+        position, ends = start, iter([*(anchors or ())[1:], len(text) - 1])
+        while position < len(text) - 1:
+            draft = redrafter.draft(position, min(slots, limit - position - 1))
+            with torch.inference_mode():
+                numbers = to_host(lattice_tensors(self.drafter, draft))
+            path = draft.path.tolist()
+            ahead = text[position + 1 : position + 1 + len(path)]
+            accepted = matching_prefix(path, ahead)
+            end = position + accepted + 1 if anchors is None else next(ends)
+            yield build_step(
+                numbers,
+                position=position,
+                anchor=text[position],
+                path=path,
+                verified=len(ahead),
+                accepted=accepted,
+                emitted=list(text[position + 1 : end + 1]),
+            )
+            position = end
+
+    def answer(
+        self, prompts: Sequence[Prompt], settings: Sequence[Settings], concurrency: int
+    ) -> list[Answer]:
+        if concurrency != 1:
+            raise UserError("The transformers engine runs one request at a time. Use --engine vllm.")
+        answers = []
+        for prompt, own in zip(prompts, settings, strict=True):
+            arguments = (self.target, self.drafter, prompt.token_ids, own)
+            commits = list(generate(*arguments, copy_and_replay=self._copy_and_replay))
+            answers.append(Answer([t for c in commits for t in c.emitted], len(commits) - 1))
+        return answers
+
+    def close(self) -> None:
+        vars(self).pop("target", None)
+        self.drafter = None
+        release_memory()
+
+    def _drafter_configs(self, models: Models) -> tuple[DrafterConfig | None, DrafterConfig | None]:
+        """The checkpoint's own settings, and those in force."""
+        if models.drafter_source is None:
+            if models.overrides:
+                raise UserError("Plain decoding has no drafter settings to override. Drop --set.")
+            return None, None
+        checkpoint = load_config(models.drafter_source, models.drafter_revision)
+        in_force = checkpoint.overridden(models.overrides)
+        check_pair(in_force, self._target_config)
+        return checkpoint, in_force
+
+
+def drafter_record(name: str, folder: Path, dtype: str) -> Model:
+    revision = hub.resolved_revision(folder)
+    return Model(name=name, revision=revision, hash=weights_hash(folder), dtype=dtype)
+
+
+def release_memory() -> None:
+    gc.collect()
+    if torch.cuda.is_initialized():
+        torch.cuda.empty_cache()

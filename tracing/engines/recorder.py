@@ -1,0 +1,109 @@
+"""The hooks that turn each step of the PyTorch loop into a `Step`."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from dflash2.decode import Commit
+from dflash2.drafter import Drafter
+from dflash2.drafting import Draft
+from dflash2.hooks import HOOK_POINTS, HookPoint, Hooks
+from dflash2.lattice import lattice_of
+from dflash2.sampling import top
+from dflash2.verification import Verdict
+from tracing.engines.steps import TOP_TOKENS, build_step
+from tracing.format.trace import Step
+
+
+class Recorder:
+    """The hooks only keep references and read the clock; `step` does the work after a commit."""
+
+    def __init__(self, drafter: Drafter | None, device: torch.device) -> None:
+        self._drafter, self._device = drafter, device
+        self._seen: dict[HookPoint, Any] = {}
+        self._marks: dict[HookPoint, Any] = {}
+
+    @contextmanager
+    def attached(self) -> Iterator[Hooks]:
+        hooks = Hooks()
+        with ExitStack() as stack:
+            for point in HOOK_POINTS:
+                stack.enter_context(hooks.attach(point, partial(self._see, point)))
+            yield hooks
+
+    @torch.inference_mode()
+    def step(self, commit: Commit) -> Step:
+        tensors = lattice_tensors(self._drafter, self._seen.get("draft"))
+        tensors |= _target_tensors(self._seen["accept"], tensors.get("ids"))
+        numbers = to_host(tensors)
+        self._seen.clear()
+        return build_step(
+            numbers,
+            position=commit.position,
+            anchor=commit.anchor,
+            path=commit.path,
+            verified=len(commit.path),
+            accepted=commit.accepted,
+            emitted=commit.emitted,
+            timings=self._timings(),
+        )
+
+    def _see(self, point: HookPoint, value: object) -> None:
+        self._seen[point] = value
+        if self._device.type == "cuda":
+            self._marks[point] = torch.cuda.Event(enable_timing=True)
+            self._marks[point].record(torch.cuda.current_stream(self._device))
+        else:
+            self._marks[point] = time.perf_counter()
+
+    def _timings(self) -> dict[str, float]:
+        marks, self._marks = self._marks, {}
+        cuda = self._device.type == "cuda"
+        if cuda:
+            marks["commit"].synchronize()
+        timings: dict[str, float] = {}
+        for (_, start), (point, end) in pairwise(marks.items()):
+            seconds = start.elapsed_time(end) / 1000 if cuda else end - start
+            timings["select" if point == "draft" else point] = round(seconds, 6)
+        return timings
+
+
+def lattice_tensors(drafter: Drafter | None, draft: Draft | None) -> dict[str, Tensor]:
+    if drafter is None or draft is None:
+        return {}
+    return {name: x for name, x in vars(lattice_of(drafter, draft)).items() if x is not None}
+
+
+def _target_tensors(verdict: Verdict, ids: Tensor | None) -> dict[str, Tensor]:
+    logits = verdict.logits.float()
+    normaliser = logits.logsumexp(-1, keepdim=True)
+    values, best = top(logits, min(TOP_TOKENS, logits.shape[-1]))
+    final = verdict.token.expand(len(logits), 1)
+    both = torch.cat([verdict.p_of(final), logits.gather(1, final) - normaliser], dim=1)
+    tensors = {
+        "top_ids": best,
+        "top_p": verdict.p_of(best),
+        "top_logprobs": values - normaliser,
+        "final": both[verdict.accepted][0],
+    }
+    if ids is not None:
+        ids = ids.to(logits.device)
+        tensors |= {"p": verdict.p_of(ids), "logprobs": logits.gather(1, ids) - normaliser[:-1]}
+    return tensors
+
+
+def to_host(tensors: dict[str, Tensor]) -> dict[str, Any]:
+    """All in one transfer. Token ids are below 2^24, so fp32 holds them exactly."""
+    device = next(iter(tensors.values())).device
+    flat = torch.cat([x.to(device, torch.float32).flatten() for x in tensors.values()])
+    host, arrays, start = flat.cpu().numpy(), {}, 0
+    for name, x in tensors.items():
+        arrays[name] = host[start : start + x.numel()].reshape(x.shape)
+        start += x.numel()
+    return arrays

@@ -1,0 +1,51 @@
+"""What the offline engine and the server's client have in common."""
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from typing import Any
+
+from dflash2.errors import UserError
+from dflash2.settings import Settings
+from tracing.engines.chat import Chat
+from tracing.engines.interface import Advance
+from tracing.engines.provenance import sampling_of
+from tracing.engines.vllm.assembly import assemble
+from tracing.format.trace import Prompt, Run, Step
+
+Reports = Generator[dict[str, Any], None, None]
+
+
+class VllmEngine:
+    chat: Chat
+    _run: Run
+    _context: int
+
+    def describe(self, settings: Settings) -> Run:
+        if not settings.selector and self._run.selector:
+            raise UserError("vLLM cannot turn the selector off. Replay its trace with --no-selector.")
+        own = {"sampling": sampling_of(settings), "seed": settings.seed}
+        return self._run.model_copy(update=own, deep=True)
+
+    def run(self, prompt: Prompt, settings: Settings) -> Generator[Advance, None, None]:
+        self._room(prompt)
+        with closing(self._reports(prompt, settings)) as reports:
+            yield from assemble(self.describe(settings), len(prompt.token_ids), reports)
+
+    def redraft(
+        self, text: Sequence[int], start: int, anchors: Sequence[int] | None, settings: Settings
+    ) -> Iterator[Step]:
+        raise UserError(
+            "vLLM cannot be made to draft at given anchors. Drop --engine and --server: the "
+            "PyTorch engine replays vLLM's traces too."
+        )
+
+    def _reports(self, prompt: Prompt, settings: Settings) -> Reports:
+        raise NotImplementedError
+
+    def _room(self, prompt: Prompt) -> int:
+        if len(prompt.token_ids) >= self._context:
+            raise UserError(
+                f"The prompt has {len(prompt.token_ids):,} tokens, but vLLM's context limit is "
+                f"{self._context:,}, answer included. Shorten the prompt, or raise max_model_len."
+            )
+        return self._context - len(prompt.token_ids)

@@ -1,0 +1,99 @@
+"""Two routes for `vllm serve`: one describes the engine, and one answers a prompt with its events.
+
+The route starts the request itself and streams the events back on the same connection, so there
+is no way to ask for someone else's trace.
+"""
+
+import asyncio
+import json
+import time
+from collections.abc import AsyncIterator
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from dflash2.errors import UserError, explain, first_line
+from dflash2.settings import Settings
+from tracing.engines.vllm import protocol
+from tracing.format.trace import Count, Run
+
+
+class Ask(BaseModel):
+    token_ids: list[Count] = Field(min_length=1)
+    settings: Settings
+
+
+class TraceRoute:
+    """Named by `--middleware`. That is outside the API key's check, so it answers nothing itself:
+    it adds its routes to the app, where requests reach them through the check."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app, self._added = app, False
+        self._described: tuple[Run, int] | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if not self._added:
+            self._added = True
+            scope["app"].router.routes[:0] = [
+                Route(protocol.ROUTE, self._describe),
+                Route(protocol.ROUTE, self._trace, methods=["POST"]),
+            ]
+        await self.app(scope, receive, send)
+
+    async def _engine(self, client: Any) -> tuple[Run, int]:
+        if self._described is None:
+            # Calling a method that the workers lack could take the engine down.
+            if client.vllm_config.parallel_config.worker_extension_cls != protocol.WORKER_EXTENSION:
+                raise UserError(f"The server needs --worker-extension-cls {protocol.WORKER_EXTENSION}.")
+            replies = await client.collective_rpc("lens_describe")
+            self._described = await asyncio.to_thread(protocol.describe, replies)
+        return self._described
+
+    async def _describe(self, request: Request) -> Response:
+        try:
+            run, context = await self._engine(request.app.state.engine_client)
+        except UserError as error:
+            return JSONResponse({"error": str(error)}, 501)
+        return JSONResponse({"run": run.model_dump(mode="json"), "context": context})
+
+    async def _trace(self, request: Request) -> Response:
+        client = request.app.state.engine_client
+        try:
+            ask, context = Ask.model_validate_json(await request.body()), (await self._engine(client))[1]
+        except ValidationError as error:
+            return JSONResponse({"error": f"The request is not valid: {explain(error)}."}, 400)
+        except UserError as error:
+            return JSONResponse({"error": str(error)}, 501)
+        lines = (json.dumps(report) + "\n" async for report in _reports(client, ask, context))
+        return StreamingResponse(lines, media_type="application/x-ndjson")
+
+
+async def _reports(client: Any, ask: Ask, context: int) -> AsyncIterator[dict[str, Any]]:
+    name, finished, drained = protocol.request_id(), False, 0.0
+
+    async def call(method: str, *arguments: Any) -> Any:
+        return protocol.recorder_reply(await client.collective_rpc(method, args=arguments))
+
+    async def forget() -> None:
+        await client.abort(name)
+        await call("lens_drain", name, True)
+
+    try:
+        if not await call("lens_watch", name, ask.settings.temperature == 0):
+            raise UserError(protocol.BUSY)
+        parameters = protocol.sampling_params(ask.settings, context - len(ask.token_ids))
+        async for output in client.generate({"prompt_token_ids": ask.token_ids}, parameters, name):
+            report = protocol.news(output)
+            if output.finished or time.monotonic() - drained > protocol.DRAIN_SECONDS:
+                report |= await call("lens_drain", name, output.finished)
+                finished, drained = output.finished, time.monotonic()
+            yield report
+    except Exception as error:  # the status line has gone out, so the stream must say it
+        yield {"error": first_line(error) + "."}
+    finally:
+        if not finished:  # shielded, since a client that hangs up cancels this task
+            await asyncio.shield(asyncio.ensure_future(forget()))

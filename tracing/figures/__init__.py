@@ -1,0 +1,1 @@
+"""Pure functions from analyses to charts, reports and the view model. No torch."""

@@ -1,0 +1,172 @@
+"""The acceptance report: how many tokens a step gave, and where the others went."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import pandas as pd
+
+from tracing.analysis.breakdown import breakdown
+from tracing.analysis.doctor.acceptance import window_of
+from tracing.analysis.statistics import Summary, summarize
+from tracing.figures.blocks import Block, axis, bars, chart, line, share_axis, table, text
+from tracing.figures.blocks import with_interval as ranged
+from tracing.figures.palette import CAUSE_COLOURS, COLOURS
+from tracing.format import published
+from tracing.format.trace import Trace
+
+_CATEGORY = {"type": "category"}
+
+
+def acceptance_report(traces: Sequence[Trace]) -> list[Block]:
+    summary = summarize(traces)
+    if not summary.steps:
+        return [text("No steps", "There is nothing to count yet.")]
+    frames = breakdown(traces)
+    blocks = [summary_table(summary) | {"wide": True}] if len(traces) > 1 else []
+    blocks += [draw(frames[name]) for name, draw in _CHARTS.items() if len(frames[name])]
+    if window := window_of(traces[0]):
+        _mark_window(next(b for b in blocks if b["title"] == "Along the text"), window)
+    return [*blocks, *published_table(traces, summary)]
+
+
+def summary_table(s: Summary) -> Block:
+    rows = [
+        ("Acceptance length, pooled over steps", ranged(s.acceptance_length, s.acceptance_length_interval)),
+        (
+            "Acceptance length, mean per request",
+            ranged(s.acceptance_length_per_request, s.acceptance_length_per_request_interval),
+        ),
+        ("Traces, steps, output tokens", f"{s.traces:,}, {s.steps:,}, {s.tokens:,}"),
+        ("Answers that end in a loop", f"{s.looping}"),
+        ("Tokens a second, with tracing", ranged(s.tokens_per_second, None)),
+    ]
+    notes = ["Intervals are 95%, resampling prompts."] * (s.traces > 1)
+    notes += ["A replay's figures are hindsight estimates."] * s.hindsight
+    return table("Summary", " ".join(notes), ("Measure", "Value"), rows)
+
+
+def published_table(traces: Sequence[Trace], summary: Summary) -> Iterator[Block]:
+    """Shown for the published target, or the published sampling settings."""
+    run = traces[0].run
+    keys = ("temperature", "top_p", "top_k")
+    alike = all(getattr(run.sampling, key) == published.SETTINGS[key] for key in keys)
+    if alike or run.target.name == published.QWEN:
+        rows = [
+            (f"{run.target.name}, mean per request", summary.acceptance_length_per_request, "yours"),
+            (f"{run.target.name}, pooled", summary.acceptance_length, "yours"),
+            *((name, value, "published") for name, value in published.ACCEPTANCE),
+        ]
+        columns = ("Measure", "Acceptance length", "Source")
+        yield table("Beside the published figures", published.CONDITIONS, columns, rows, wide=True)
+
+
+def _lengths(frame: pd.DataFrame) -> Block:
+    note = "The accepted drafts, plus the correction or bonus. Click a bar for its steps."
+    data = [bars(frame.tokens, frame.steps)]
+    return chart("Tokens per step", note, data, axis("tokens", dtick=1), axis("steps"), frame["where"])
+
+
+def _slots(frame: pd.DataFrame) -> Block:
+    data = [
+        bars(frame.slot, frame.survival, name="survival"),
+        line(frame.slot, frame.conditional, COLOURS["wanted"], name="conditional"),
+    ]
+    note = "Survival is of all steps; conditional, of the steps that reached the slot."
+    return chart("By slot", note, data, axis("slot", dtick=1), share_axis("accepted"), frame["where"])
+
+
+def _positions(frame: pd.DataFrame) -> Block:
+    width = int(frame.width.iloc[0])
+    data = [bars(frame.position, frame["acceptance length"], offset=0, width=width * 0.9)]
+    note = f"Acceptance length by the anchor's position, in bins of {width} tokens."
+    x, y = axis("position in prompt + output"), axis("tokens a step", hoverformat=".2f")
+    return chart("Along the text", note, data, x, y, frame["where"])
+
+
+def _mark_window(block: Block, window: int) -> None:
+    figure = block["figure"]
+    if window > 2 * max(figure["data"][0]["x"]):
+        block["note"] += f" The drafter's window, {window:,}, lies far beyond."
+        return
+    height = max(figure["data"][0]["y"])
+    mark = line([window] * 2, [0, height], COLOURS["rejected"], "dash", mode="lines")
+    figure["data"][0]["showlegend"] = False
+    figure["data"].append(mark | {"name": f"window, {window:,}", "hoverinfo": "skip"})
+    figure["layout"]["showlegend"] = True
+
+
+def _causes(frame: pd.DataFrame) -> Block:
+    colours = [CAUSE_COLOURS[cause] for cause in frame.cause]
+    data = [bars(frame.steps, frame.cause, colours, orientation="h")]
+    note = "Not a candidate is the backbone's miss; not picked and overruled are the walk's."
+    x, y = axis("steps", showgrid=True), axis("", autorange="reversed", showgrid=False)
+    return chart("Why steps ended", note, data, x, y, frame["where"])
+
+
+def _ranks(frame: pd.DataFrame) -> Block:
+    colours = [COLOURS["rejected" if rank == "none" else "wanted"] for rank in frame["rank"]]
+    note = "Where the correction stood among the candidates of the rejected slot."
+    data, x = [bars(frame["rank"], frame.steps, colours)], axis("rank", **_CATEGORY)
+    return chart("The wanted token's rank", note, data, x, axis("steps"), frame["where"])
+
+
+def _selector(frame: pd.DataFrame) -> Block:
+    note = "Moving off the unary top 1 either won a token (a rescue) or lost one (an overruling)."
+    data = [bars(frame.event, frame["count"], [COLOURS["accepted"], COLOURS["other"]], width=0.5)]
+    return chart("Rescues and overrulings", note, data, axis(""), axis("picks"), frame["where"])
+
+
+def _recall(frame: pd.DataFrame) -> Block:
+    grid = frame.pivot(index="slot", columns="k", values="recall").fillna(1.0)
+    heat = {
+        "type": "heatmap",
+        "x": grid.columns.tolist(),
+        "y": grid.index.tolist(),
+        "z": grid.round(4).to_numpy().tolist(),
+        "zmin": 0,
+        "zmax": 1,
+        "xgap": 1,
+        "ygap": 1,
+        "colorscale": "Cividis",
+        "colorbar": {"thickness": 8, "tickformat": ".0%", "outlinewidth": 0},
+        "hovertemplate": "slot %{y}, top %{x}: %{z:.0%}<extra></extra>",
+    }
+    note = "How often the committed token is in a slot's top k. Hindsight past slot 0."
+    y = axis("slot", autorange="reversed", dtick=1, showgrid=False)
+    return chart("Recall", note, [heat], axis("k"), y)
+
+
+def _kinds(frame: pd.DataFrame) -> Block:
+    names = [f"{kind} ({count})" for kind, count in zip(frame.kind, frame.drafts, strict=True)]
+    data = [bars(frame.accepted, names, orientation="h")]
+    note = "Of the drafts that the verify reached, by the kind of token that belonged there."
+    x, y = share_axis("accepted") | {"showgrid": True}, axis("", autorange="reversed", showgrid=False)
+    return chart("By kind of token", note, data, x, y, frame["where"])
+
+
+def _thinking(frame: pd.DataFrame) -> Block:
+    data = [bars(frame["think block"], frame["acceptance length"], width=0.5)]
+    note = "Acceptance length inside and outside the think block."
+    return chart("Thinking", note, data, axis(""), axis("tokens a step"), frame["where"])
+
+
+def _confidence(frame: pd.DataFrame) -> Block:
+    data = [
+        bars(frame.confidence, frame.accepted, name="really accepted"),
+        line(frame.confidence, frame.expected, COLOURS["wanted"], name="mean confidence"),
+    ]
+    note = "DSpark's own estimate for each reached slot, beside what happened."
+    return chart("Confidence", note, data, axis("confidence"), share_axis("accepted"), frame["where"])
+
+
+_CHARTS: dict[str, Callable[[pd.DataFrame], Block]] = {
+    "lengths": _lengths,
+    "slots": _slots,
+    "positions": _positions,
+    "causes": _causes,
+    "ranks": _ranks,
+    "selector": _selector,
+    "recall": _recall,
+    "kinds": _kinds,
+    "thinking": _thinking,
+    "confidence": _confidence,
+}

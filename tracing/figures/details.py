@@ -1,0 +1,52 @@
+"""Reports that list things: findings, a set's prompts, and how a trace was made."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from tracing.analysis.doctor import Finding
+from tracing.analysis.statistics import summarize
+from tracing.figures.blocks import Block, table, text
+from tracing.format.trace import Trace
+
+
+def doctor_report(findings: Sequence[Finding]) -> list[Block]:
+    blocks = [{"type": "finding", **asdict(finding)} for finding in findings]
+    if all(finding.severity == "note" for finding in findings):
+        note = "Nothing recorded points to a fault. A probe can find wrong settings that leave no mark."
+        return [text("No warnings", note, wide=True), *blocks]
+    return blocks
+
+
+def set_table(traces: Sequence[Trace]) -> Block:
+    rows = []
+    for number, trace in enumerate(traces, 1):
+        summary = summarize([trace])
+        cause = max(summary.causes, key=lambda name: summary.causes[name], default="")
+        ending = "loops" if summary.looping else trace.output.finish_reason or trace.status
+        numbers = (summary.acceptance_length, summary.steps, summary.tokens)
+        rows.append((number, trace.prompt.text[:160], *numbers, cause, ending))
+    columns = ("#", "Prompt", "Tokens a step", "Steps", "Tokens", "Commonest cause", "Ending")
+    note = "Click a heading to sort, and a row to open it."
+    return table(f"{len(traces)} traces", note, columns, rows, action="open", wide=True)
+
+
+def run_report(trace: Trace) -> list[Block]:
+    def rows(values: dict[str, object]) -> list[tuple[str, str]]:
+        shown = {key: value for key, value in values.items() if value not in (None, [], {})}
+        return [(key, _plain(value)) for key, value in shown.items()]
+
+    run, columns = trace.run.model_dump(mode="json", exclude_none=True), ("Field", "Value")
+    drafter = run.pop("drafter_settings")
+    heading = {"kind": trace.kind, "source": trace.source, "status": trace.status}
+    return [
+        text("The prompt as the target read it", "", code=trace.prompt.rendered, wide=True),
+        table("Run", "", columns, rows(heading | run), span=2),
+        *([table("Drafter settings in force", "", columns, rows(drafter))] if drafter else []),
+    ]
+
+
+def _plain(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {_plain(item)}" for key, item in value.items())
+    return value if isinstance(value, str) else json.dumps(value)

@@ -1,0 +1,150 @@
+"""The viewer's view model: a trace's steps, with everything that is derived from them.
+
+A message replaces the viewer's steps from `first` on, and its notes from `notes_first` on. So a
+running trace sends only what is new.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic_core import to_json
+
+from tracing.analysis import paths, whatif
+from tracing.analysis.doctor import Finding
+from tracing.analysis.outcomes import Outcome, acceptance_chance, outcomes, pick_values, step_length
+from tracing.analysis.sentences import sentence
+from tracing.format.consistency import matching_prefix
+from tracing.format.tokens import label, pieces
+from tracing.format.trace import Step, Trace
+
+Message = dict[str, Any]
+METHOD_NAMES = {"dflash2": "DFlash2", "dflash": "DFlash", "dspark": "DSpark", "plain": "Plain decoding"}
+
+
+def encode(value: Any) -> str:
+    return to_json(value, inf_nan_mode="strings", exclude_none=True).decode()
+
+
+def whole(trace: Trace, findings: Sequence[Finding] = (), known: int = 0) -> Message:
+    """A finished trace, for a viewer that already has its first `known` steps."""
+    message = _message(trace, known, 0, len(trace.steps), running=False)
+    head, notes = message["head"], message["notes"]
+    gains = [
+        note["paths"][whatif.BASELINE]["accepted"] - note["paths"][whatif.SELECTOR_OFF]["accepted"]
+        for note in notes
+        if whatif.SELECTOR_OFF in note["paths"]
+    ]
+    if gains:
+        head["figures"].append([f"{sum(gains) / len(gains):+.2f}", "from the selector, in hindsight"])
+    head["warnings"] = sum(finding.severity != "note" for finding in findings)
+    head["worst"] = _worst(trace, notes)
+    return message
+
+
+def growing(trace: Trace, known: int) -> Message:
+    """The steps after the first `known`. Recent notes come again, as their hindsight has grown."""
+    count = len(trace.steps)
+    return _message(trace, known, max(0, known - trace.run.slots), count, running=True)
+
+
+def excerpt(trace: Trace, index: int) -> Message:
+    """One step alone."""
+    return _message(trace, index, index, index + 1, running=False)
+
+
+def _message(trace: Trace, first: int, notes_first: int, end: int, running: bool) -> Message:
+    steps, noted = trace.steps[first:end], trace.steps[notes_first:end]
+    found = outcomes(trace, notes_first, end)
+    used = set().union(*(step.token_ids() for step in steps), *(o.ahead for o in found))
+    used |= {outcome.wanted for outcome in found if outcome.wanted is not None}
+    return {
+        "head": _head(trace, end, running),
+        "labels": {token: label(token, trace.tokens[token]) for token in used},
+        "first": first,
+        "steps": steps,
+        "texts": _texts(trace, steps),
+        "notes_first": notes_first,
+        "notes": [_note(trace, *pair, running) for pair in zip(noted, found, strict=True)],
+    }
+
+
+def _head(trace: Trace, count: int, running: bool) -> Message:
+    run, replay = trace.run, trace.kind == "replay"
+    figures = []
+    if count:
+        mean = sum(step_length(trace, step) for step in trace.steps[:count]) / count
+        figures.append([f"{mean:.2f}", "tokens a step" + ", in hindsight" * replay])
+    figures.append([f"{count:,}", "step" if count == 1 else "steps"])
+    about = [METHOD_NAMES[run.method] + " replay" * replay, run.target.name.rpartition("/")[2]]
+    about.append(f"temperature {run.sampling.temperature:g}" if run.sampling.temperature else "greedy")
+    about += ["selector off"] * (run.method == "dflash2" and not run.selector)
+    about += [run.engine] * (run.engine != "transformers")
+    notices = [f"The run failed: {run.error}"] * (trace.status == "failed")
+    notices += ["Stopped early; the steps so far are kept."] * (trace.status == "cancelled" and not running)
+    if trace.output.untraced:
+        notices.append(f"The answer went on: {trace.output.untraced}")
+    if run.dropped:
+        notices.append(f"{run.dropped} steps have no lattice: it did not pair with their verify.")
+    if run.missing:
+        notices.append(f"Not recorded {'in a replay' if replay else 'by this engine'}: {', '.join(run.missing)}.")
+    return {
+        "figures": figures,
+        "about": " · ".join(about),
+        "notices": notices,
+        "prompt": trace.prompt.text,
+        "prefill": "".join(pieces(trace.output.token_ids[:1], trace.tokens)),
+        "method": run.method,
+        "slots": run.slots,
+        "sampled": run.sampling.temperature > 0 and not replay,
+        "running": running,
+    }
+
+
+def _texts(trace: Trace, steps: list[Step]) -> list[list[tuple[str, str]]]:
+    """Each step's pieces of running text, each with its source."""
+    if not steps:
+        return []
+    start = steps[0].position + 1 - len(trace.prompt.token_ids)
+    lead = trace.output.token_ids[max(0, start - 3) : start]  # a character may begin in these
+    ids = [*lead, *(token for step in steps for token in step.emitted)]
+    parts = iter(pieces(ids, trace.tokens)[len(lead) :])
+    return [[(next(parts), _source(step, i)) for i in range(len(step.emitted))] for step in steps]
+
+
+def _source(step: Step, index: int) -> str:
+    if index < step.accepted:
+        rescued = step.candidates and step.candidates[index][0] != step.path[index]
+        return "rescue" if rescued else "draft"
+    if index > step.accepted or not step.verified:
+        return "plain"
+    return "bonus" if step.accepted == step.verified else "correction"
+
+
+def _note(trace: Trace, step: Step, outcome: Outcome, running: bool) -> Message:
+    others = {} if running else whatif.alternatives(trace, step, outcome.ahead)
+    scores = paths.score_array(step)
+    return {
+        "cause": outcome.cause,
+        "length": outcome.length,
+        "sentence": sentence(trace, step, outcome),
+        "wanted": outcome.wanted,
+        "rescues": outcome.rescues,
+        "ahead": outcome.ahead,
+        "chances": [acceptance_chance(pick_values(step, slot)) for slot in range(step.verified)],
+        "next": None if scores is None else scores.argmax(-1).tolist(),
+        "paths": {
+            name: {"ids": ids, "accepted": matching_prefix(ids, outcome.ahead)}
+            for name, ids in others.items()
+        },
+    }
+
+
+def _worst(trace: Trace, notes: list[Message]) -> int | None:
+    """The step that left the most tokens in its lattice; of equals, the shortest."""
+
+    def loss(index: int) -> tuple[int, int]:
+        best = notes[index]["paths"].get(whatif.ORACLE, {"accepted": 0})["accepted"]
+        return best - trace.steps[index].accepted, -notes[index]["length"]
+
+    ended = [i for i, note in enumerate(notes) if note["cause"] != "stopped"]
+    return max(ended, key=loss, default=None)

@@ -1,0 +1,1 @@
+"""The trace and prompt files. No torch."""

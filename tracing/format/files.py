@@ -1,0 +1,126 @@
+"""Opening and saving traces."""
+
+import gc
+import gzip
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import from_json, to_json
+
+from dflash2.errors import UserError, explain, first_line
+from tracing.format import disk
+from tracing.format.consistency import contradiction
+from tracing.format.trace import FORMAT, VERSION, Trace
+
+MAX_BYTES = 1 << 30
+MAX_SETTINGS_DEPTH = 16
+Sources = Trace | str | Path | Sequence[Trace | str | Path]
+
+
+def load(path: str | Path, max_bytes: int = MAX_BYTES) -> Trace:
+    """Open a `.json` or `.json.gz` trace. Anything wrong with it is a one-line `UserError`."""
+    path = Path(path)
+    return parse(disk.read_limited(path, max_bytes), path.name)
+
+
+def parse(data: bytes, name: str = "The file") -> Trace:
+    with _collector_paused():
+        raw = _document(data, name)
+        _check_version(raw, name)
+        try:
+            trace = Trace.model_validate(raw)
+        except ValidationError as error:
+            raise UserError(f"{name} is not a valid trace: {explain(error)}.") from None
+    if _depth([raw["run"], raw["prompt"].get("template_args")]) > MAX_SETTINGS_DEPTH:
+        raise UserError(f"{name} has settings nested more than {MAX_SETTINGS_DEPTH} deep.")
+    if problem := contradiction(trace):
+        raise UserError(f"{name} contradicts itself: {problem}.")
+    return trace
+
+
+def dumps(trace: Trace) -> bytes:
+    return to_json(trace, inf_nan_mode="strings") + b"\n"
+
+
+def save(trace: Trace, path: str | Path) -> Path:
+    path, data = Path(path), dumps(trace)
+    return disk.write(path, gzip.compress(data, 6, mtime=0) if path.suffix.lower() == ".gz" else data)
+
+
+def trace_files(paths: Iterable[str | Path]) -> list[Path]:
+    """The files named, with each folder replaced by its traces in name order."""
+    found = []
+    for path in map(Path, paths):
+        if not path.is_dir():
+            found.append(path)
+            continue
+        inside = [p for p in path.iterdir() if re.fullmatch(r"[^.].*\.json(\.gz)?", p.name, re.I)]
+        if not inside:
+            raise UserError(f"The folder {path} holds no *.json or *.json.gz trace.")
+        found += sorted(inside)
+    return found
+
+
+def each(sources: Sources) -> Iterator[Trace]:
+    """The traces that files, folders and `Trace` objects stand for, one at a time."""
+    items = [sources] if isinstance(sources, Trace | str | Path) else sources
+    if not items:
+        raise UserError("No trace was given.")
+    for item in items:
+        yield from [item] if isinstance(item, Trace) else map(load, trace_files([item]))
+
+
+def gather(sources: Sources) -> list[Trace]:
+    return list(each(sources))
+
+
+def _document(data: bytes, name: str) -> Any:
+    text = data if data.startswith(b'{"') else disk.decode(data, name).encode()
+    if not text.strip():
+        raise UserError(f"{name} is empty, so it is not a trace.")
+    try:
+        return from_json(text, allow_inf_nan=False, cache_strings="keys")
+    except ValueError as error:
+        reason = first_line(error)
+    if not text.lstrip().startswith((b"{", b"[")):
+        raise UserError(f"{name} is not JSON, so it is not a trace.")
+    if "EOF" in reason:
+        raise UserError(f"{name} is cut off before its end. Copy or record it again.")
+    if "recursion" in reason:
+        raise UserError(f"{name} is nested more than 200 deep, so it is not a trace.")
+    raise UserError(f"{name} is not strict JSON: {reason}.")
+
+
+def _check_version(raw: Any, name: str) -> None:
+    if not isinstance(raw, dict) or raw.get("format") != FORMAT:
+        raise UserError(f'{name} is not a trace: it lacks "format": "{FORMAT}".')
+    version = raw.get("version")
+    if type(version) is not int or version < 1:
+        raise UserError(f"{name} has no valid format version.")
+    if version > VERSION:
+        raise UserError(
+            f"{name} has format version {str(version)[:12]}, newer than the {VERSION} that this "
+            "release reads. Upgrade DFlash2 Lens."
+        )
+
+
+def _depth(value: Any) -> int:
+    if isinstance(value, dict):
+        value = list(value.values())
+    return 1 + max(map(_depth, value), default=0) if isinstance(value, list) else 0
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A trace is a great many small lists with no cycles; scanning them doubles the time to open."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()

@@ -1,0 +1,273 @@
+"""The trace: one assistant turn, with all that is needed to view it without a model.
+
+Version 1 is a lasting promise. Add only optional fields; anything else needs a new version and a
+migration in `files.py`.
+"""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
+
+FORMAT, VERSION = "dflash2-trace", 1
+MAX_TOKENS, MAX_SLOTS, MAX_CANDIDATES = 2_000_000, 256, 1024
+
+Method = Literal["dflash2", "dflash", "dspark", "plain"]
+Status = Literal["complete", "cancelled", "failed"]
+Count = Annotated[int, Field(strict=True, ge=0, lt=2**31)]
+Number = Annotated[
+    float,
+    WithJsonSchema({"anyOf": [{"type": "number"}, {"enum": ["NaN", "Infinity", "-Infinity"]}]}),
+]
+Amount = Annotated[float, Field(ge=0, le=1e12, allow_inf_nan=False)]
+Grid = list[list[Number]]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(
+        extra="ignore", ser_json_inf_nan="strings", use_attribute_docstrings=True
+    )
+
+
+class Model(Part):
+    name: str
+    """A hub id, a folder, or the name of a bundled drafter."""
+    revision: str | None = None
+    """The hub commit."""
+    hash: str | None = None
+    """SHA-256 of the weight files; recorded for drafters."""
+    dtype: str | None = None
+    """The precision it ran in."""
+    quantization: str | None = None
+    """The quantisation method, if any."""
+
+
+class Sampling(Part):
+    temperature: Amount = 0.0
+    """0 is greedy."""
+    top_p: Amount = 1.0
+    """1 is off."""
+    top_k: Count = 0
+    """0 is off."""
+    max_new_tokens: Count
+    """The output's length limit."""
+
+
+class Run(Part):
+    """How the trace was made."""
+
+    engine: str
+    """`transformers` or `vllm`."""
+    method: Method
+    """The checkpoint's method, or `plain` with no drafter."""
+    selector: bool
+    """Whether transition scores (DFlash2's selector, DSpark's Markov head) were in use."""
+    draft_sampling: Literal["probabilistic", "greedy"]
+    """Whether drafts are drawn from q when the temperature is above 0."""
+    missing: list[str] = []
+    """The step fields that this engine could not record."""
+    decode_seconds: Amount | None = None
+    """Wall time after the prefill, recording included."""
+    prefill_seconds: Amount | None = None
+    """Wall time to the first token."""
+    target: Model
+    """The model whose output this is."""
+    drafter: Model | None = None
+    """Null in plain decoding."""
+    slots: Annotated[Count, Field(le=MAX_SLOTS)] = 0
+    """Drafts in a full step."""
+    drafter_settings: dict[str, Any] = {}
+    """The resolved drafter settings in force."""
+    checkpoint_settings: dict[str, Any] = {}
+    """The checkpoint's own value of each setting that differs from the one in force."""
+    dtype: str
+    """The target's precision."""
+    device: str
+    """Where it ran."""
+    sampling: Sampling
+    """The target's sampling settings."""
+    seed: Annotated[int, Field(strict=True, ge=0, lt=2**63)]
+    """The random seed."""
+    versions: dict[str, str] = {}
+    """Package versions."""
+    engine_args: dict[str, Any] = {}
+    """Arguments passed through to the engine, secrets left out."""
+    cached_tokens: Count | None = None
+    """Prompt tokens that the engine took from its prefix cache."""
+    dropped: Count | None = None
+    """Steps whose records the engine dropped, or whose lattice did not pair with its verify."""
+    verify_seconds: list[Amount] | None = None
+    """A calibration: the time of a step with no drafting, at verify widths 1, 2 and so on."""
+    error: str | None = None
+    """Why a failed run ended."""
+
+
+class Message(Part):
+    role: str
+    """`system`, `user` or `assistant`."""
+    content: str
+    """Its text."""
+
+
+class Prompt(Part):
+    text: str
+    """The last user message."""
+    messages: list[Message] = []
+    """The conversation; empty for a raw completion."""
+    template_args: dict[str, Any] = {}
+    """Variables given to the chat template."""
+    rendered: str
+    """The text that the target read."""
+    token_ids: list[Count] = Field(min_length=1, max_length=MAX_TOKENS)
+    """Its ids."""
+
+
+class Output(Part):
+    text: str
+    """The answer, without its end token."""
+    token_ids: list[Count] = Field(max_length=MAX_TOKENS)
+    """The prefill's token, then every step's `emitted`."""
+    finish_reason: str | None = None
+    """`stop` or `length`; null if the run was cut short."""
+    untraced: str | None = None
+    """The rest of the answer, if recording failed and the engine went on."""
+
+
+class Token(Part):
+    bytes: str = Field(pattern=r"^([0-9a-fA-F]{2})*$", max_length=8192)
+    """In hex: a token may hold part of a character."""
+    special: bool = False
+    """Whether it is a control token."""
+
+
+class Values(Part):
+    """One token's figures in one slot, whether or not it is a candidate."""
+
+    unary: Number | None = None
+    """The drafter's logit."""
+    score: Number | None = None
+    """Its score after the previous pick."""
+    q: Number | None = None
+    """The chance that it was drafted."""
+    p: Number | None = None
+    """The target's probability."""
+    logprob: Number | None = None
+    """The target's raw log-probability."""
+
+
+class TopTokens(Part):
+    """The target's favourites at one position, best first."""
+
+    ids: list[Count] = Field(max_length=MAX_CANDIDATES)
+    """Token ids."""
+    p: list[Number]
+    """Probabilities after temperature, top-k and top-p."""
+    logprobs: list[Number]
+    """Raw log-probabilities."""
+
+
+class Step(Part):
+    """One draft and its verify. S is the number of slots and K of candidates."""
+
+    position: Count
+    """The anchor's index in prompt + output."""
+    anchor: Count
+    """The anchor's id."""
+    path: list[Count] = Field(max_length=MAX_SLOTS)
+    """The S drafted ids."""
+    verified: Count
+    """How many drafts the target judged."""
+    accepted: Count
+    """The accept point, before any cut at a stop. In a replay, the prefix that fits the text."""
+    emitted: list[Count] = Field(min_length=1, max_length=MAX_SLOTS + 1)
+    """The ids committed, cut at a stop. In a replay, the source's."""
+    candidates: list[list[Count]] | None = None
+    """S x K ids, best first."""
+    unary: Grid | None = None
+    """S x K logits."""
+    scores: list[Grid] | None = None
+    """By slot, predecessor and candidate, unary included: 1 x K in slot 0, then K x K."""
+    walk_scores: Grid | None = None
+    """S x K: the score row that the walk used."""
+    q: Grid | None = None
+    """S x K: the chance of drafting each candidate; one-hot for a greedy draft."""
+    p: Grid | None = None
+    """Verified x K: the target's probability after temperature, top-k and top-p."""
+    logprobs: Grid | None = None
+    """Verified x K: the target's raw log-probability."""
+    picks: list[Values] | None = None
+    """S: the figures of the path's own tokens, which may lie outside the candidates."""
+    target_top: list[TopTokens] | None = None
+    """Verified + 1: the target's own top tokens; the last row is for the bonus."""
+    final: Values | None = None
+    """The target's figures for the correction or bonus."""
+    confidence: list[Number] | None = None
+    """S: DSpark's estimate that each slot is accepted if it is reached."""
+    timings: dict[str, Amount] | None = None
+    """Seconds by phase: `backbone`, `head`, `select`, `verify`, `accept`, `commit`."""
+
+    def token_ids(self) -> set[int]:
+        rows = [*(self.candidates or ()), *(top.ids for top in self.target_top or ())]
+        return {self.anchor}.union(self.path, self.emitted, *rows)
+
+
+class Trace(Part):
+    """One assistant turn of speculative decoding."""
+
+    format: Literal["dflash2-trace"] = "dflash2-trace"
+    """Marks the file as a trace."""
+    version: Literal[1] = 1
+    """Readers ignore unknown fields; a new optional field does not change the version."""
+    kind: Literal["run", "replay"] = "run"
+    """A replay drafts again on a text that is already fixed."""
+    source: str | None = None
+    """In a replay, the hash of what it replays."""
+    status: Status
+    """A run cut short keeps its steps, and may have none."""
+    run: Run
+    prompt: Prompt
+    """What was asked."""
+    output: Output
+    """What was answered."""
+    tokens: dict[int, Token]
+    """Every id that occurs, once."""
+    steps: list[Step] = Field(max_length=MAX_TOKENS)
+    """In order."""
+
+    @property
+    def text_ids(self) -> list[int]:
+        """Prompt + output, which step positions index."""
+        return self.prompt.token_ids + self.output.token_ids
+
+    def fingerprint(self) -> str:
+        """SHA-256 of the text and the paths: what a replay's `source` holds."""
+        paths = [[step.position, step.path] for step in self.steps]
+        return content_hash(self.prompt.token_ids, self.output.token_ids, paths)
+
+    def save(self, path: str | Path) -> Path:
+        """Write JSON, gzipped if the name ends in `.gz`. The file is whole or absent."""
+        from tracing.format.files import save
+
+        return save(self, path)
+
+    def __repr__(self) -> str:
+        return f"<Trace: {self.run.method} {self.kind}, {len(self.steps)} steps, {self.status}>"
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        import tracing
+
+        return tracing.to_html(self, frame=True)
+
+
+def content_hash(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts, separators=(",", ":")).encode()).hexdigest()
+
+
+def json_schema() -> dict[str, Any]:
+    schema = Trace.model_json_schema()
+    schema["required"] = ["format", "version", *schema["required"]]
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

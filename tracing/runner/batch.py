@@ -1,0 +1,93 @@
+"""Running a file of prompts into a folder, one trace a turn, so that it can be resumed."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from dflash2.errors import UserError
+from tracing.engines.interface import Engine, Progress, silent
+from tracing.format import disk
+from tracing.format.files import load
+from tracing.format.questions import Question
+from tracing.format.trace import Message, Trace, content_hash
+from tracing.runner.models import MODELS
+from tracing.runner.options import Options
+from tracing.runner.recording import Watch, record_prompt
+
+_MANIFEST = ".settings"  # not *.json: the folder's *.json files are all traces
+
+
+def run_batch(
+    questions: Sequence[Question],
+    options: Options,
+    folder: Path,
+    progress: Progress = silent,
+    watch: Watch | None = None,
+) -> Iterator[tuple[Path, Trace]]:
+    """Yield each trace once it is on disk. The batch ends at one that was cut short."""
+    if folder.exists() and not folder.is_dir():
+        raise UserError(f"{folder} is a file. A prompt file needs a folder for its traces.")
+    disk.check_writable(folder / _MANIFEST)
+    with MODELS.engine(options, progress) as engine:
+        claim(folder, identity(engine, options, questions))
+        for index, question in enumerate(questions):
+            progress(f"Prompt {index + 1} of {len(questions)}", index / len(questions))
+            settings = replace(options.settings, seed=options.settings.seed + index)
+            messages, stem = list(question.messages), f"{index:0{max(4, len(str(len(questions))))}}"
+            for turn, follow_up in enumerate([*question.follow_ups, None], 1):
+                path = folder / (f"{stem}.json" if turn == 1 else f"{stem}_{turn:02}.json")
+                if (trace := _finished(path)) is None:
+                    try:
+                        asking = (options.system, options.reasoning, options.raw)
+                        prompt = engine.chat.render(messages, *asking)
+                        trace = record_prompt(engine, prompt, settings, watch)
+                    except UserError as error:
+                        raise UserError(f"Prompt {index + 1}: {error}") from None
+                    trace.save(path)
+                yield path, trace
+                if trace.status != "complete":
+                    return
+                if follow_up is not None:
+                    messages.append(Message(role="assistant", content=trace.output.text))
+                    messages.append(Message(role="user", content=follow_up))
+
+
+def identity(engine: Engine, options: Options, questions: Sequence[Question]) -> dict[str, Any]:
+    """All that decides the results, with the models as they resolved."""
+    run = engine.describe(options.settings)
+    described = run.model_dump(mode="json", exclude={"versions", "device", "missing", "sampling"})
+    asking = {"system": options.system, "reasoning": options.reasoning, "raw": options.raw}
+    return asdict(options.settings) | described | asking | {"prompts": prompts_hash(questions)}
+
+
+def prompts_hash(questions: Sequence[Question]) -> str:
+    return content_hash([[[m.model_dump() for m in q.messages], q.follow_ups] for q in questions])
+
+
+def claim(folder: Path, wanted: dict[str, Any]) -> None:
+    """Mark the folder as this job's, or refuse it if it holds another's results."""
+    manifest, wanted = folder / _MANIFEST, json.loads(json.dumps(wanted))
+    for leftover in folder.glob(".*.part"):
+        leftover.unlink(missing_ok=True)
+    if not any(folder.glob("*.json")):
+        disk.write(manifest, json.dumps(wanted, indent=1).encode())
+        return
+    try:
+        held = dict(json.loads(manifest.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        raise UserError(f"{folder} already holds other *.json files. Choose a new folder.") from None
+    if changed := [key for key in wanted if held.get(key) != wanted[key]]:
+        raise UserError(
+            f"{folder} was started with other settings ({', '.join(changed)}). "
+            "Repeat those to resume it, or choose a new folder."
+        )
+
+
+def _finished(path: Path) -> Trace | None:
+    try:
+        trace = load(path)
+    except UserError:
+        return None
+    return trace if trace.status == "complete" else None

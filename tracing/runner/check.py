@@ -1,0 +1,80 @@
+"""The lossless check: is a greedy trace's output what plain decoding gives?"""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from dflash2.errors import UserError
+from tracing.analysis.doctor import Finding
+from tracing.engines.interface import Progress, silent
+from tracing.format.tokens import token_text
+from tracing.format.trace import Trace
+from tracing.runner.models import MODELS
+from tracing.runner.options import Options
+from tracing.runner.replay import check_tokenizer
+
+# Block and one-token passes round differently, so a margin of a few units in the last place of
+# the top logit decides nothing. Each entry is (absolute floor, share of that logit).
+_TIE = {"float32": (1e-3, 0.0), "float16": (0.02, 2**-8), "bfloat16": (0.07, 2**-6)}
+
+
+@dataclass(frozen=True)
+class Check:
+    """All but the first two fields describe the difference that decides the verdict."""
+
+    verdict: Literal["identical", "near-tie", "mismatch"]
+    tokens: int
+    differences: int = 0
+    index: int | None = None  # in the output
+    recorded: str | None = None
+    plain: str | None = None
+    margin: float | None = None  # plain decoding's logit for its token, less that for the trace's
+
+    def finding(self) -> Finding:
+        if self.verdict == "mismatch":
+            advice = "Check that the target and its revision are those that made the trace."
+            return Finding("not-lossless", "error", str(self), advice)
+        return Finding("lossless", "note", str(self), "The output is sound.")
+
+    def __str__(self) -> str:
+        if self.verdict == "identical":
+            return f"Identical: plain decoding gives the same {self.tokens} tokens."
+        where = (
+            f"at output token {self.index} the trace has {self.recorded!r} and plain decoding "
+            f"{self.plain!r}, with a logit margin of {self.margin:.4g}"
+        )
+        if self.verdict == "near-tie":
+            return f"Near-tie: {where}. Rounding decides such ties; no token differs by more."
+        return f"Mismatch: {where}. That is more than rounding explains."
+
+
+def check(trace: Trace, options: Options, progress: Progress = silent) -> Check:
+    """Plain decoding reads the trace's own tokens, so one near-tie cannot hide a later mismatch."""
+    from dflash2.redraft import plain_logits
+
+    output = trace.output.token_ids
+    if trace.run.sampling.temperature > 0:
+        raise UserError(
+            "A sampled answer equals plain decoding in distribution, not token by token. "
+            "Record the prompt at temperature 0 to check it."
+        )
+    if not output:
+        raise UserError("The trace has no output to check.")
+    options = replace(options, models=replace(options.models, drafter="none", overrides={}))
+    found = []
+    with MODELS.pytorch(options, progress) as engine:
+        check_tokenizer(engine, trace)
+        dtypes = (trace.run.dtype, engine.describe(options.settings).dtype)
+        floor, share = max(_TIE.get(dtype, _TIE["bfloat16"]) for dtype in dtypes)
+        rows = plain_logits(engine.target, trace.prompt.token_ids, output)
+        for index, (token, logits) in enumerate(zip(output, rows, strict=True)):
+            progress("Decoding plainly", index / len(output))
+            if (best := int(logits.argmax())) != token:
+                margin = float(logits[best].float() - logits[token].float())
+                tie = margin <= max(floor, share * abs(float(logits[best])))
+                texts = [token_text(engine.chat.token(i)) for i in (token, best)]
+                verdict: Literal["near-tie", "mismatch"] = "near-tie" if tie else "mismatch"
+                found.append(Check(verdict, len(output), 0, index, texts[0], texts[1], margin))
+    if not found:
+        return Check("identical", len(output))
+    worst = next((one for one in found if one.verdict == "mismatch"), found[0])
+    return replace(worst, differences=len(found))

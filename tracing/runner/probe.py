@@ -1,0 +1,124 @@
+"""The doctor's experiments: replay with likely fixes, and report those that clearly help."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from dflash2.errors import UserError
+from tracing.analysis.compare import compare
+from tracing.analysis.doctor import Finding
+from tracing.analysis.doctor.across import cross_check
+from tracing.analysis.doctor.settings import CODES
+from tracing.analysis.intervals import z_score
+from tracing.analysis.likelihood import step_likelihoods
+from tracing.engines.interface import Progress, silent
+from tracing.format.trace import Run, Trace
+from tracing.runner.check import check
+from tracing.runner.options import Options, like
+from tracing.runner.replay import replay
+
+_ENOUGH_STEPS = 1500
+_CLEAR_Z, _CLEAR_GAIN = 3.0, 0.02  # in standard errors, and in nats a slot
+
+
+@dataclass(frozen=True)
+class Fix:
+    code: str
+    description: str
+    advice: str
+    models: dict[str, Any]  # the fields of `Models` that it changes
+
+
+def probe(
+    traces: Sequence[Trace], changes: Mapping[str, Any], progress: Progress = silent
+) -> list[Finding]:
+    """`changes` are options that differ from the first trace's, such as where its models lie."""
+    chosen = _chosen(traces)
+    options = [like(trace, changes) for trace in chosen]
+    progress("Replaying as recorded", 0)
+    baseline = [replay(*pair, progress) for pair in zip(chosen, options, strict=True)]
+    findings = list(_against_source(chosen, baseline))
+    fixes = list(_fixes(baseline[0].run, options[0]))
+    for done, fix in enumerate(fixes, 1):
+        progress(f"Replaying with {fix.description}", done / (len(fixes) + 2))
+        tried = [
+            replay(trace, replace(own, models=replace(own.models, **fix.models)))
+            for trace, own in zip(chosen, options, strict=True)
+        ]
+        findings += _if_it_helps(fix, baseline, tried)
+    if not any(finding.severity != "note" for finding in findings):
+        steps = sum(len(trace.steps) for trace in chosen)
+        text = f"None of these clearly helps on {steps} steps: {'; '.join(f.description for f in fixes)}."
+        findings.append(Finding("probe", "note", text, "More prompts would show smaller effects."))
+    if chosen[0].kind == "run" and chosen[0].run.sampling.temperature == 0:
+        findings.append(check(chosen[0], options[0], progress).finding())
+    return findings
+
+
+def _chosen(traces: Sequence[Trace]) -> list[Trace]:
+    """The first traces that share one drafter, until there are enough steps."""
+    usable = [trace for trace in traces if trace.steps and trace.run.drafter]
+    if not usable:
+        raise UserError("A probe needs a trace with a drafter and at least one step.")
+    chosen: list[Trace] = []
+    for trace in usable:
+        same = all(
+            getattr(trace.run, key) == getattr(usable[0].run, key)
+            for key in ("target", "drafter", "drafter_settings")
+        )
+        if same and sum(len(one.steps) for one in chosen) < _ENOUGH_STEPS:
+            chosen.append(trace)
+    return chosen
+
+
+def _against_source(sources: list[Trace], replays: list[Trace]) -> Iterator[Finding]:
+    then, now = sources[0].run.drafter, replays[0].run.drafter
+    if then and now and then.hash and now.hash and then.hash != now.hash:
+        yield Finding(
+            "weights-differ",
+            "warning",
+            f"The trace's drafter has the hash {then.hash[:12]}; {now.name} here has {now.hash[:12]}.",
+            "The probe used the weights found here. Pin them with --drafter-revision.",
+        )
+    elif sources[0].run.engine != replays[0].run.engine:
+        yield from map(cross_check, sources, replays)
+
+
+def _fixes(run: Run, options: Options) -> Iterator[Fix]:
+    settings, overrides = run.drafter_settings, options.models.overrides
+    for key in run.checkpoint_settings:
+        rest = {name: value for name, value in overrides.items() if name != key}
+        code, advice = CODES.get(key, "settings-changed"), f"Stop overriding {key}."
+        if rest != overrides and key not in ("block_size", "layer_types", "num_target_layers"):
+            yield Fix(code, f"the checkpoint's own {key}", advice, {"overrides": rest})
+    depth = settings.get("num_target_layers") or max(settings["target_layer_ids"]) + 1
+    for shift in (1, -1):
+        ids = [min(max(i + shift, -1), depth - 1) for i in settings["target_layer_ids"]]
+        if ids not in (settings["target_layer_ids"], run.checkpoint_settings.get("target_layer_ids")):
+            advice = f"Use --set target_layer_ids={','.join(map(str, ids))}, and mend the config."
+            changed = {"overrides": overrides | {"target_layer_ids": ids}}
+            yield Fix("layer-ids", f"the layer ids shifted by {shift:+}", advice, changed)
+    if "rope_parameters" not in run.checkpoint_settings:
+        for theta in {1e4, 1e6, 1e7} - {settings["rope_parameters"].get("rope_theta")}:
+            advice = f"Use --set rope_theta={theta:.0f}; the config may hold the target's value."
+            changed = {"overrides": overrides | {"rope_theta": theta}}
+            yield Fix("rope", f"a RoPE theta of {theta:,.0f}", advice, changed)
+    if run.drafter and run.drafter.dtype != "float32":
+        advice = "Raise the drafter's precision: --drafter-dtype bfloat16, or float32."
+        yield Fix("low-precision", "the drafter in float32", advice, {"drafter_dtype": "float32"})
+
+
+def _if_it_helps(fix: Fix, baseline: list[Trace], tried: list[Trace]) -> Iterator[Finding]:
+    """Acceptance moves in whole tokens, too coarsely for one prompt; the likelihood decides."""
+    before, after = ([x for t in side for x in step_likelihoods(t)] for side in (baseline, tried))
+    gains = [b - a for a, b in zip(before, after, strict=True)]
+    gain, z, result = sum(gains) / len(gains), z_score(gains), compare(baseline, tried)
+    if z > _CLEAR_Z and gain > _CLEAR_GAIN and (result.interval or (0, 0))[1] >= 0:
+        yield Finding(
+            fix.code,
+            "warning",
+            f"With {fix.description} the drafter foresees the same text better, by {gain:.2f} nats "
+            f"a slot ({min(z, 99):.1f} standard errors). In hindsight a step gives "
+            f"{result.acceptance_length_b:.2f} tokens instead of {result.acceptance_length_a:.2f}.",
+            fix.advice,
+        )

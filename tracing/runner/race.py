@@ -1,0 +1,24 @@
+"""A quick timing of speculative against plain decoding, on this machine."""
+
+import time
+from dataclasses import replace
+
+from dflash2.settings import Settings
+from tracing.engines.interface import Progress
+from tracing.format.questions import Question
+from tracing.runner.models import MODELS
+from tracing.runner.options import Options
+
+
+def race(text: str, options: Options, progress: Progress) -> tuple[float, float]:
+    """Tokens a second without the drafter and with it, untraced, after a warm-up of each."""
+    speeds = []
+    for models in (replace(options.models, drafter="none", overrides={}), options.models):
+        with MODELS.engine(replace(options, models=models), progress) as engine:
+            progress(f"Timing {'the drafter' if speeds else 'plain decoding'}", len(speeds) / 2)
+            prompt = engine.chat.render(Question.of(text).messages)
+            engine.answer([prompt], [Settings(max_new_tokens=8)], 1)
+            started = time.perf_counter()
+            (answer,) = engine.answer([prompt], [Settings(max_new_tokens=96)], 1)
+            speeds.append(len(answer.token_ids) / (time.perf_counter() - started))
+    return speeds[0], speeds[1]

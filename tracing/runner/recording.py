@@ -1,0 +1,105 @@
+"""Building a trace while its run goes on."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+from dflash2.errors import UserError, first_line
+from dflash2.settings import Settings
+from tracing.engines.interface import Engine, Progress, TracingLost, silent
+from tracing.format.trace import Message, Output, Prompt, Run, Status, Step, Trace
+from tracing.runner.models import MODELS, OUT_OF_MEMORY, out_of_memory
+from tracing.runner.options import Options
+
+if TYPE_CHECKING:
+    from tracing.engines.chat import Chat
+
+Watch = Callable[[Trace], bool | None]  # sees the trace after each step; True stops the run
+
+
+class Builder:
+    """A trace that is consistent after every step, so another thread may read it as it grows."""
+
+    def __init__(self, chat: "Chat", run: Run, prompt: Prompt) -> None:
+        self._chat = chat
+        output = Output(text="", token_ids=[])
+        self.trace = Trace(
+            status="cancelled", run=run, prompt=prompt, output=output, tokens={}, steps=[]
+        )
+        self._learn(prompt.token_ids)
+
+    def begin(self, first: int) -> None:
+        self._learn([first])
+        self.trace.output.token_ids.append(first)
+
+    def add(self, step: Step) -> None:
+        self._learn(step.token_ids())
+        self.trace.output.token_ids.extend(step.emitted)
+        self.trace.steps.append(step)
+
+    def finish(self, status: Status, reason: str | None = None, error: str | None = None) -> Trace:
+        trace, ids = self.trace, self.trace.output.token_ids
+        del ids[1 + sum(len(step.emitted) for step in trace.steps) :]  # an interrupt inside `add`
+        trace.output.text = self._chat.decode(ids[:-1] if reason == "stop" else ids)
+        trace.status, trace.output.finish_reason, trace.run.error = status, reason, error
+        return trace
+
+    def _learn(self, ids: Iterable[int]) -> None:
+        tokens = self.trace.tokens
+        tokens.update({i: self._chat.token(i) for i in ids if i not in tokens})
+
+
+def record(
+    messages: Sequence[Message],
+    options: Options,
+    progress: Progress = silent,
+    watch: Watch | None = None,
+) -> Trace:
+    """Run one turn. Once it has a token, a stop or an error gives the trace so far."""
+    with MODELS.engine(options, progress) as engine:
+        prompt = engine.chat.render(messages, options.system, options.reasoning, options.raw)
+        progress("Reading the prompt", None)
+        return record_prompt(engine, prompt, options.settings, watch)
+
+
+def record_prompt(
+    engine: Engine, prompt: Prompt, settings: Settings, watch: Watch | None = None
+) -> Trace:
+    builder = Builder(engine.chat, engine.describe(settings), prompt)
+    run, reason, problem = builder.trace.run, None, None
+    started = time.perf_counter()
+    try:
+        with closing(engine.run(prompt, settings)) as advances:
+            for advance in advances:
+                if advance.first is not None:
+                    builder.begin(advance.first)
+                    run.prefill_seconds = round(time.perf_counter() - started, 6)
+                    started = time.perf_counter()
+                if advance.step is not None:
+                    builder.add(advance.step)
+                for name, value in advance.run.items():
+                    setattr(run, name, value)
+                reason = advance.finish_reason
+                if watch is not None and watch(builder.trace):
+                    break
+    except KeyboardInterrupt:
+        pass
+    except Exception as error:
+        if not builder.trace.output.token_ids:
+            raise
+        problem = _explanation(error)
+        if isinstance(error, TracingLost):
+            builder.trace.output.untraced = engine.chat.decode(error.rest)
+    run.decode_seconds = round(time.perf_counter() - started, 6)
+    if problem:
+        return builder.finish("failed", error=problem)
+    return builder.finish("complete" if reason else "cancelled", reason)
+
+
+def _explanation(error: Exception) -> str:
+    if out_of_memory(error):
+        return OUT_OF_MEMORY
+    if isinstance(error, UserError):
+        return str(error)
+    return f"{type(error).__name__}: {first_line(error)}."

@@ -1,0 +1,75 @@
+"""Drafting again on a fixed text, so that small differences do not drown in diverging answers."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from dflash2.errors import UserError
+from tracing.engines.interface import Engine, Progress, silent
+from tracing.engines.steps import TARGET_FIELDS
+from tracing.format.trace import Message, Output, Prompt, Trace, content_hash
+from tracing.runner.models import MODELS
+from tracing.runner.options import Options
+from tracing.runner.recording import Builder, Watch
+
+
+def replay(
+    source: Trace, options: Options, progress: Progress = silent, watch: Watch | None = None
+) -> Trace:
+    """Draft greedily at the source's own anchors."""
+    if not source.steps:
+        raise UserError("The trace has no steps, so there is nothing to replay.")
+    with MODELS.engine(options, progress) as engine:
+        check_tokenizer(engine, source)
+        progress("Replaying", None)
+        # Plain decoding has an anchor at every token, which no drafter would choose.
+        anchors = [s.position for s in source.steps] if source.run.method != "plain" else None
+        trace = _redraft(engine, source.prompt, source.output, anchors, options, watch)
+    trace.source, trace.run.sampling = source.fingerprint(), source.run.sampling
+    return trace
+
+
+def replay_text(
+    messages: Sequence[Message], completion: str, options: Options, progress: Progress = silent
+) -> Trace:
+    """Draft along a logged completion. Each accept point gives the next anchor."""
+    with MODELS.engine(options, progress) as engine:
+        prompt = engine.chat.render(messages, options.system, options.reasoning, options.raw)
+        ids = engine.chat.encode(completion)
+        if len(ids) < 2:
+            raise UserError("The completion needs two or more tokens. Give a longer one.")
+        options = replace(options, settings=replace(options.settings, max_new_tokens=len(ids)))
+        output = Output(text=completion, token_ids=ids, finish_reason="length")
+        trace = _redraft(engine, prompt, output, None, options, None)
+    trace.source = content_hash(prompt.token_ids, ids)
+    return trace
+
+
+def check_tokenizer(engine: Engine, trace: Trace) -> None:
+    def spelled(ids: Iterable[int]) -> bool:
+        return all(engine.chat.token(i).bytes == trace.tokens[i].bytes.lower() for i in ids)
+
+    if not spelled(set(trace.text_ids)):
+        raise UserError(
+            "The target's tokenizer spells the trace's tokens differently. "
+            f"Use the target that recorded it, {trace.run.target.name}."
+        )
+
+
+def _redraft(
+    engine: Engine,
+    prompt: Prompt,
+    output: Output,
+    anchors: list[int] | None,
+    options: Options,
+    watch: Watch | None,
+) -> Trace:
+    settings = replace(options.settings, draft_sampling="greedy")
+    builder = Builder(engine.chat, engine.describe(settings), prompt)
+    builder.trace.kind, builder.trace.run.missing = "replay", [*TARGET_FIELDS, "timings"]
+    builder.begin(output.token_ids[0])
+    text = prompt.token_ids + output.token_ids
+    for step in engine.redraft(text, len(prompt.token_ids), anchors, settings):
+        builder.add(step)
+        if watch is not None and watch(builder.trace):
+            return builder.finish("cancelled")
+    return builder.finish("complete", output.finish_reason)

@@ -1,0 +1,182 @@
+"""The wiring of the page: a desk for each tab, actions that change it, and views that show it."""
+
+import asyncio
+import base64
+import secrets
+import time
+from collections import OrderedDict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+from gradio.utils import get_upload_folder
+
+from dflash2.errors import UserError
+from tracing.figures.blocks import Block
+from tracing.figures.view import encode, growing, whole
+from tracing.format.trace import Trace
+from tracing.runner.jobs import Job, JobQueue
+from tracing.ui import widgets
+from tracing.ui.desk import Desk
+from tracing.ui.site import VISITOR_PATIENCE_SECONDS, Site
+
+Status = dict[str, Any] | None  # what an action leaves on the status line
+Action = Callable[..., Status]
+_POLL_SECONDS, _QUEUED_POLL_SECONDS = 0.25, 1.0
+_MAX_VISITORS, _MAX_OWNER_TABS = 300, 40
+
+
+class Page:
+    def __init__(self, site: Site) -> None:
+        self.site, self.queue = site, JobQueue()
+        self.desks: OrderedDict[str, Desk] = OrderedDict()
+        self._views: list[tuple[str, Any, Callable[[Desk], Any]]] = []
+        self._actions: list[tuple[Any, Action, list[Any] | None, str | None]] = []
+
+        async def poll(asked: dict[str, Any]) -> str:
+            return await self._news(asked)
+
+        self.status = widgets.widget("status", elem_id="lens-status", head=widgets.head(), server_functions=[poll])
+
+    def shows(self, topic: str, component: Any, value: Callable[[Desk], Any]) -> None:
+        self._views.append((topic, component, value))
+
+    def report(self, topic: str, blocks: Callable[[Desk], list[Block]], **options: Any) -> None:
+        """A report here, drawn anew when the topic changes."""
+        component = widgets.widget("report", **options)
+        self.shows(topic, component, lambda desk: encode({"blocks": blocks(desk), "whole": desk.whole_set, "nonce": _nonce()}))
+        self.on_select(component, _go_to)
+
+    def on(self, event: Any, action: Action, inputs: Sequence[Any] = (), name: str | None = None) -> None:
+        """Call `action(desk, *inputs)`; `name` puts it in Gradio's API."""
+        self._actions.append((event, action, list(inputs), name))
+
+    def on_select(self, report: gr.HTML, action: Action) -> None:
+        """Call `action(desk, place)` with the place that was clicked in a report."""
+        self._actions.append((report.select, action, None, None))
+
+    def start(self, desk: Desk, work: Callable[[Job], str]) -> Status:
+        """Queue a job. A tab holds one place at most, which keeps the queue fair."""
+        if desk.job is not None and not desk.job.done:
+            raise UserError("This tab is already running something. Wait for it, or press Stop.")
+        job = Job(work, VISITOR_PATIENCE_SECONDS if self.site.shared else None)
+        self.queue.submit(job)
+        desk.job = job
+        return {"job": job.id, "text": "Starting", "busy": True}
+
+    def stop(self, desk: Desk) -> Status:
+        if desk.job is not None:
+            self.queue.cancel(desk.job)
+        return None
+
+    def connect(self, blocks: gr.Blocks) -> None:
+        """Call once every view is known, since any action may redraw any of them."""
+        self.on(self.status.input, self.stop)
+        self.on(self.status.submit, lambda desk: None)  # a job is done: redraw what it changed
+        outputs = [self.status, *dict.fromkeys(component for _, component, _ in self._views)]
+        for event, action, inputs, name in self._actions:
+            event(
+                self._handler(action, inputs is None),
+                inputs,
+                outputs,
+                api_name=name,
+                api_visibility="undocumented" if name else "private",
+                show_progress="hidden",
+                concurrency_limit=4,
+                trigger_mode="multiple",
+            )
+        blocks.unload(self._leave)
+
+    def _handler(self, action: Action, takes_data: bool) -> Callable[..., Any]:
+        def handle(request: gr.Request, event: gr.EventData, *values: Any) -> Any:
+            desk = self._desk(request.session_hash or "")
+            try:
+                status = action(desk, *((event._data,) if takes_data else values))
+            except UserError as error:
+                status = {"text": str(error), "error": True}
+            stale, desk.stale = desk.stale, set()
+            updates = {part: value(desk) for topic, part, value in self._views if topic in stale}
+            if status is not None:
+                updates[self.status] = encode(status | {"nonce": _nonce()})
+            return updates or gr.skip()
+
+        return handle
+
+    def _desk(self, session: str) -> Desk:
+        if session not in self.desks:
+            self.desks[session] = Desk(3 if self.site.shared else 8)
+            if len(self.desks) > (_MAX_VISITORS if self.site.shared else _MAX_OWNER_TABS):
+                self.stop(self.desks.popitem(last=False)[1])
+        self.desks.move_to_end(session)
+        return self.desks[session]
+
+    def _leave(self, request: gr.Request) -> None:
+        """A closed tab frees its place, and all that it held is forgotten."""
+        if desk := self.desks.pop(request.session_hash or "", None):
+            self.stop(desk)
+
+    async def _news(self, asked: dict[str, Any]) -> str:
+        """A job's state and new steps, after a short wait. Only its own tab knows its id."""
+        found = [d for d in list(self.desks.values()) if d.job and d.job.id == asked.get("job")]
+        if not found or (job := found[0].job) is None:
+            return encode({"text": "The app no longer has this job. Run it again.", "error": True})
+        job.seen = time.monotonic()
+        queued = (self.queue.place(job) or 0) > 1
+        while not job.done and time.monotonic() - job.seen < (_QUEUED_POLL_SECONDS if queued else _POLL_SECONDS):
+            await asyncio.sleep(_POLL_SECONDS / 5)
+        return await asyncio.to_thread(self._state, found[0], job, asked)
+
+    def _state(self, desk: Desk, job: Job, asked: dict[str, Any]) -> str:
+        done, serial, trace = job.done, job.serial, job.trace
+        news = {"text": job.text, "share": job.share, "busy": not done, "error": job.failed, "serial": serial}
+        if place := self.queue.place(job):
+            news |= {"text": f"Waiting: you are number {place} in the queue", "place": place}
+        if trace is not None:
+            known = int(asked.get("known", 0)) if asked.get("serial") == serial else 0
+            if done:
+                news["view"] = whole(trace, desk.findings([trace]) if trace is desk.trace else (), known)
+            else:
+                count, limit = len(trace.output.token_ids), trace.run.sampling.max_new_tokens
+                news |= {"text": f"Writing: {count} tokens", "share": count / limit}
+                news["view"] = growing(trace, known)
+        return encode(news)
+
+
+def open_trace(desk: Desk) -> Trace:
+    if desk.trace is None:
+        raise UserError("No trace is open. If the connection was lost, reload the page.")
+    return desk.trace
+
+
+def saved(name: str, data: bytes) -> Status:
+    """Hand a file to the browser directly, so that no copy stays on the server."""
+    file = {"name": name, "base64": base64.b64encode(data).decode()}
+    return {"text": f"Saved {name}.", "file": file}
+
+
+@contextmanager
+def uploaded(paths: Sequence[str]) -> Iterator[list[Path]]:
+    """Gradio's copies of some uploads, deleted afterwards whether or not they could be read."""
+    copies = [Path(path) for path in paths]
+    try:
+        yield copies
+    finally:
+        for copy in copies:
+            if copy.resolve().is_relative_to(Path(get_upload_folder()).resolve()):
+                copy.unlink(missing_ok=True)
+
+
+def _go_to(desk: Desk, place: dict[str, Any]) -> Status:
+    if place.get("trace") not in range(len(desk.traces)):
+        raise UserError("That trace is no longer open.")
+    desk.select(place["trace"])
+    if "steps" in place:
+        desk.landing = {"where": {"label": place["label"], "steps": place["steps"]}}
+    return None
+
+
+def _nonce() -> str:
+    """Makes a value new, so that the browser acts on it even if it is the same as the last."""
+    return secrets.token_hex(4)

@@ -1,0 +1,116 @@
+"""The tabs that analyse the open trace or set: Acceptance, What if, Doctor and Trace."""
+
+from functools import partial
+from typing import Any
+
+import gradio as gr
+
+from dflash2.errors import UserError
+from tracing.figures.acceptance import acceptance_report
+from tracing.figures.details import doctor_report, run_report
+from tracing.figures.whatif import whatif_report
+from tracing.format.trace import Trace
+from tracing.runner.calibrate import calibrate
+from tracing.runner.check import check
+from tracing.runner.jobs import Job
+from tracing.runner.options import like
+from tracing.runner.probe import probe
+from tracing.ui.desk import Desk
+from tracing.ui.export import exported
+from tracing.ui.page import Page, Status, open_trace, saved
+from tracing.ui.site import Site
+from tracing.ui.widgets import remark, small_button
+
+
+def scope_switch(page: Page) -> None:
+    choices = [("The whole set", "set"), ("The open trace", "trace")]
+    switch = gr.Radio(choices, label="Analyse", container=False, visible=False, elem_id="lens-scope")
+    page.shows("set", switch, lambda desk: gr.update(visible=len(desk.traces) > 1, value="set"))
+    page.on(switch.input, lambda desk, choice: desk.set_scope(choice == "set"), [switch])
+
+
+def acceptance_tab(page: Page) -> None:
+    page.report("scope", lambda desk: acceptance_report(desk.scope), elem_id="lens-acceptance")
+
+
+def whatif_tab(page: Page) -> None:
+    page.report("scope", lambda desk: whatif_report(desk.scope), elem_id="lens-whatif")
+    if page.site.owner_runs:
+        with gr.Row(elem_classes="lens-bar"):
+            page.on(small_button("Estimate the speed").click, partial(_calibrate, page))
+            remark("Loads the target and times it at each verify width, which takes a few seconds.")
+
+
+def doctor_tab(page: Page) -> None:
+    if page.site.owner_runs:
+        with gr.Row(elem_classes="lens-bar"):
+            page.on(small_button("Probe likely fixes").click, partial(_probe, page))
+            page.on(small_button("Check it is lossless").click, partial(_check, page))
+            remark("Both load the models that the trace names.")
+    page.report("scope", lambda desk: doctor_report(desk.findings(desk.scope)), elem_id="lens-doctor")
+
+
+def trace_tab(page: Page) -> None:
+    exports = [("Page as HTML", ".html", "steps")]
+    exports += [(f"{t.capitalize()} as {k}", f".{k.lower()}", t) for k in ("CSV", "Parquet") for t in ("steps", "slots")]
+    with gr.Row(elem_classes="lens-bar"):
+        for label, ending, table in exports:
+            page.on(small_button(label).click, partial(_export, ending, table))
+    page.report("trace", lambda desk: run_report(open_trace(desk)), elem_id="lens-details")
+
+
+def as_started(site: Site, trace: Trace) -> dict[str, Any]:
+    """What the app was started with carries over, if the trace names that same target."""
+    models = site.options.models
+    if trace.run.target.name != models.target or models.engine != "transformers":
+        return {}
+    return {key: getattr(models, key) for key in ("device", "trust_remote_code", "allow_pickle", "engine_args")}
+
+
+def _export(ending: str, table: str, desk: Desk) -> Status:
+    open_trace(desk)
+    return saved(("trace" if ending == ".html" else table) + ending, exported(desk.scope, ending, table))
+
+
+def _calibrate(page: Page, desk: Desk) -> Status:
+    options, traces = like(open_trace(desk), as_started(page.site, open_trace(desk))), desk.scope
+
+    def work(job: Job) -> str:
+        timed = calibrate(traces, options, job.progress)
+        _still_open(desk, traces)
+        desk.replace_scope(timed)
+        return ""
+
+    return page.start(desk, work)
+
+
+def _probe(page: Page, desk: Desk) -> Status:
+    changes, traces = as_started(page.site, open_trace(desk)), desk.scope
+
+    def work(job: Job) -> str:
+        findings = probe(traces, changes, job.progress)
+        _still_open(desk, traces)
+        desk.probed = findings
+        desk.stale.add("scope")
+        return ""
+
+    return page.start(desk, work)
+
+
+def _check(page: Page, desk: Desk) -> Status:
+    trace, traces = open_trace(desk), desk.scope
+    options = like(trace, as_started(page.site, trace))
+
+    def work(job: Job) -> str:
+        result = check(trace, options, job.progress)
+        _still_open(desk, traces)
+        desk.probed = [*desk.probed, result.finding()]
+        desk.stale.add("scope")
+        return ""
+
+    return page.start(desk, work)
+
+
+def _still_open(desk: Desk, traces: list[Trace]) -> None:
+    if list(map(id, desk.scope)) != list(map(id, traces)):
+        raise UserError("Another trace was opened meanwhile, so the result was dropped.")

@@ -1,0 +1,50 @@
+"""The Learn tab: the tour and the gallery."""
+
+from functools import cache, lru_cache, partial
+
+import gradio as gr
+
+from tracing.analysis.statistics import summarize
+from tracing.figures.blocks import Block, table
+from tracing.figures.tour import Race, tour
+from tracing.figures.view import encode
+from tracing.format.gallery import EXAMPLES, example
+from tracing.runner.jobs import Job
+from tracing.runner.race import race
+from tracing.ui.desk import Desk
+from tracing.ui.page import Page, Status
+from tracing.ui.panels.main import open_example
+from tracing.ui.widgets import remark, small_button, widget
+
+
+def learn_tab(page: Page, tab: gr.Tab) -> None:
+    page.shows("tour", widget("tour", elem_id="lens-tour"), lambda desk: _tour(desk.race))
+    if not page.site.view_only and page.site.options.models.engine == "transformers":
+        with gr.Row(elem_classes="lens-bar"):
+            page.on(small_button("Time this computer").click, partial(_race, page))
+            remark("For the last chapter: answers one prompt with the drafter and without.")
+    gallery = widget("report", elem_id="lens-gallery")
+    page.shows("tour", gallery, lambda desk: encode({"blocks": [_gallery()]}))
+    page.on_select(gallery, lambda desk, place: open_example(desk, EXAMPLES[place["trace"]].name))
+    page.on(tab.select, lambda desk: desk.stale.add("tour"))
+
+
+@lru_cache(maxsize=2)
+def _tour(measured: Race | None) -> str:
+    return encode(tour(measured))
+
+
+@cache
+def _gallery() -> Block:
+    rows = [(e.title, e.notice, summarize([example(e.name)]).acceptance_length) for e in EXAMPLES]
+    note = "Recorded runs of the demo pair. Click one to open it."
+    return table("Gallery", note, ("Example", "What to notice", "Tokens a step"), rows, action="open", wide=True)
+
+
+def _race(page: Page, desk: Desk) -> Status:
+    def work(job: Job) -> str:
+        plain, drafted = desk.race = race(EXAMPLES[0].prompt, page.site.options, job.progress)
+        desk.stale.add("tour")
+        return f"Here: {plain:.1f} tokens a second plainly, and {drafted:.1f} with the drafter."
+
+    return page.start(desk, work)

@@ -1,0 +1,122 @@
+"""The first screen: the bar, the prompt and the viewer."""
+
+import secrets
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from dflash2.errors import UserError
+from tracing.analysis.doctor import diagnose
+from tracing.figures.tour import telling_step
+from tracing.figures.view import encode, whole
+from tracing.format import files
+from tracing.format.gallery import EXAMPLES, example
+from tracing.format.questions import Question
+from tracing.format.trace import Message
+from tracing.runner import kept
+from tracing.runner.fetch import is_fetched
+from tracing.runner.jobs import Job
+from tracing.runner.recording import record
+from tracing.ui.desk import Desk
+from tracing.ui.page import Page, Status, open_trace, saved, uploaded
+from tracing.ui.panels.settings import Form
+from tracing.ui.site import VISITOR_PROMPT_CHARACTERS, VISITOR_UPLOAD_BYTES, Site
+from tracing.ui.widgets import remark, small_button, widget
+
+_TITLE = '<div class="lens lens-title"><h1>DFlash2 Lens</h1><span>Which drafts were accepted, and why not the next one</span></div>'
+_NOT_FETCHED = (
+    "The target is not on this computer yet. The first Run downloads it, which needs a network; "
+    "`dflash2-lens fetch` does that beforehand. Everything recorded works without it."
+)
+
+
+def main_panel(page: Page, blocks: gr.Blocks) -> Form | None:
+    site, form = page.site, None
+    with gr.Row(elem_classes="lens-bar"):
+        gr.HTML(_TITLE, apply_default_css=False, elem_classes="lens-bare")
+        titles = [("Examples…", ""), *((one.title, one.name) for one in EXAMPLES)]
+        examples = gr.Dropdown(titles, value="", label="Examples", container=False, filterable=False, scale=0, min_width=240)
+        toggle = None if site.view_only else small_button("Settings")
+        opener = gr.UploadButton("Open trace", file_count="multiple", size="md", scale=0, min_width=110, elem_id="lens-open")
+        save = small_button("Save JSON")
+    if toggle is not None:
+        form = _prompt_row(page, toggle)
+    viewer = widget("viewer", elem_id="lens-viewer")
+    page.shows("viewer", viewer, _view)
+    page.shows("set", examples, lambda desk: "")
+    page.on(blocks.load, partial(_first_screen, site), name="welcome")
+    page.on(examples.select, open_example, [examples])
+    page.on(opener.upload, partial(_open_files, site), [opener])
+    page.on(save.click, lambda desk: saved("trace.json", files.dumps(open_trace(desk))), name="save")
+    return form
+
+
+def _prompt_row(page: Page, toggle: gr.Button) -> Form:
+    with gr.Row(elem_classes="lens-bar"):
+        prompt = gr.Textbox(placeholder="Type a prompt, and press Enter", label="Prompt", container=False, max_lines=8, elem_id="lens-prompt")
+        run, stop = small_button("Run", variant="primary", elem_id="lens-run"), small_button("Stop", elem_id="lens-stop")
+    hint = remark(_NOT_FETCHED, "lens-hint", visible=False)
+    page.shows("set", hint, lambda desk: gr.update(visible=not is_fetched(page.site.options.models)))
+    form = Form(page)
+    toggle.click(None, js='() => { document.getElementById("lens-settings").classList.toggle("lens-open"); }')
+    inputs = [prompt, form.follow_up, *form.inputs]
+    page.on(run.click, partial(_run, page, form), inputs, name="run")
+    page.on(prompt.submit, partial(_run, page, form), inputs)
+    page.on(stop.click, page.stop, name="stop")
+    return form
+
+
+def _view(desk: Desk) -> str:
+    trace, landing, desk.landing = open_trace(desk), desk.landing, {}
+    return encode(whole(trace, desk.findings([trace])) | landing | {"nonce": secrets.token_hex(4)})
+
+
+def _first_screen(site: Site, desk: Desk) -> Status:
+    if site.traces:
+        desk.open(site.traces)
+    else:
+        open_example(desk, EXAMPLES[0].name)
+    desk.stale |= {"kept", "benchmarks"}
+    return None
+
+
+def open_example(desk: Desk, name: str) -> Status:
+    for one in EXAMPLES:
+        if one.name == name:
+            desk.open([example(name)])
+            desk.landing = {"at": telling_step(example(name)), "notice": f"Recorded example. {one.notice}"}
+    return {}
+
+
+def _open_files(site: Site, desk: Desk, paths: list[str]) -> Status:
+    limit = VISITOR_UPLOAD_BYTES // len(paths) if site.shared else files.MAX_BYTES
+    with uploaded(paths) as copies:
+        desk.open([files.load(path, limit) for path in sorted(copies, key=lambda path: path.name)])
+    return {}
+
+
+def _run(page: Page, form: Form, desk: Desk, text: str, follow_up: bool, *values: Any) -> Status:
+    options, messages = form.options(values), list(Question.of(text or "").messages)
+    if not (text or "").strip():
+        raise UserError("The prompt is empty. Type some text for the model to answer.")
+    if follow_up:
+        before = open_trace(desk)
+        messages[:0] = [*before.prompt.messages, Message(role="assistant", content=before.output.text)]
+    size = sum(len(message.content) for message in messages) + len(options.system or "")
+    if page.site.shared and size > VISITOR_PROMPT_CHARACTERS:
+        raise UserError(f"Prompts here are capped at {VISITOR_PROMPT_CHARACTERS:,} characters.")
+
+    def work(job: Job) -> str:
+        trace = record(messages, options, job.progress, job.watch)
+        desk.open([trace], streamed=trace is job.trace)
+        if not page.site.shared:
+            trace.save(kept.new_folder(text) / "0000.json.gz")
+            desk.stale.add("kept")
+        if trace.status == "failed":
+            raise UserError(f"The run failed; its steps so far are kept. {trace.run.error}")
+        return ""
+
+    return page.start(desk, work)

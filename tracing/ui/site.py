@@ -1,0 +1,30 @@
+"""What the person who starts the app decides."""
+
+from dataclasses import dataclass, field
+
+from dflash2.settings import Settings
+from tracing.format.trace import Trace
+from tracing.runner.options import Options
+
+VISITOR_UPLOAD_BYTES = 32 << 20
+VISITOR_PROMPT_CHARACTERS = 4000
+VISITOR_PATIENCE_SECONDS = 60
+
+
+@dataclass(frozen=True, kw_only=True)
+class Site:
+    options: Options = field(default_factory=lambda: Options(settings=Settings(max_new_tokens=128)))
+    traces: list[Trace] = field(default_factory=list)  # open on the first screen
+    view_only: bool = False
+    password: str | None = None
+    token_cap: int = 256  # for visitors
+
+    @property
+    def shared(self) -> bool:
+        """With a password everyone in the page is a visitor: an address proves nothing."""
+        return bool(self.password)
+
+    @property
+    def owner_runs(self) -> bool:
+        """Whether the page may choose models and start long jobs."""
+        return not self.shared and not self.view_only

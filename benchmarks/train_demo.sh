@@ -12,7 +12,7 @@ for stage in ${@:-backbone dflash2 dflash dspark}; do
   if [[ $stage == backbone ]]; then
     options=(--method dflash --block-size 5 --anchors 48 --anneal 0 --steps 1500)
   else
-    options=(--method "$stage" --init "$work/backbone" --anneal 0.9 --steps 900 --seed 1)
+    options=(--method "$stage" --init "$work/backbone" --anneal 0.9 --steps 500 --seed 1)
   fi
   dflash2-lens train "${data[@]}" "${options[@]}" --out "$work/$stage"
 done

@@ -54,7 +54,9 @@ def load_drafter(
         try:
             shard = load_file(path)
         except (SafetensorError, OSError) as error:
-            raise UserError(f"{path} cannot be read: {first_line(error)}. Fetch it again.") from None
+            raise UserError(
+                f"{path} cannot be read: {first_line(error)}. Fetch it again."
+            ) from None
         for key, tensor in shard.items():
             if key not in _TRAINING_TENSORS:
                 kind = precision if tensor.is_floating_point() else tensor.dtype
@@ -69,15 +71,21 @@ def assemble(config: DrafterConfig, tensors: Mapping[str, Tensor]) -> Drafter:
         with torch.device("meta"):
             drafter = Drafter(config, "embed_tokens.weight" in tensors, "lm_head.weight" in tensors)
     except KeyError as error:
-        raise UserError(f"The drafter's hidden_act or rope_parameters name {error}, which is unknown or absent.") from None
+        raise UserError(
+            f"The drafter's hidden_act or rope_parameters name {error}, which is unknown or absent."
+        ) from None
     expected = drafter.state_dict()
     for problem, names in (
         ("lacks the tensors", expected.keys() - tensors.keys()),
         ("has tensors that its config does not use:", tensors.keys() - expected.keys()),
     ):
         if names:
-            listed = ", ".join(sorted(names)[:4]) + (f" and {len(names) - 4} more") * (len(names) > 4)
-            raise UserError(f"The drafter {problem} {listed}. Check that its files belong together.")
+            listed = ", ".join(sorted(names)[:4]) + (f" and {len(names) - 4} more") * (
+                len(names) > 4
+            )
+            raise UserError(
+                f"The drafter {problem} {listed}. Check that its files belong together."
+            )
     for key, want in expected.items():
         have = tensors[key]
         if have.shape != want.shape or have.is_floating_point() != want.is_floating_point():

@@ -19,11 +19,22 @@ _METHODS: dict[str, Method] = {
     "DSparkDraftModel": "dspark",
     "Qwen3DSparkModel": "dspark",
 }
-_BACKBONE_KEYS = (
-    "vocab_size hidden_size intermediate_size num_hidden_layers num_attention_heads"
-    " num_key_value_heads head_dim hidden_act attention_bias rms_norm_eps"
-    " max_position_embeddings rope_parameters layer_types sliding_window"
-).split()
+_BACKBONE_KEYS = [
+    "vocab_size",
+    "hidden_size",
+    "intermediate_size",
+    "num_hidden_layers",
+    "num_attention_heads",
+    "num_key_value_heads",
+    "head_dim",
+    "hidden_act",
+    "attention_bias",
+    "rms_norm_eps",
+    "max_position_embeddings",
+    "rope_parameters",
+    "layer_types",
+    "sliding_window",
+]
 _SCALE_KEYS = ("input_embedding_scale", "output_multiplier", "final_logit_softcapping")
 _DSPARK_DEFAULTS = {
     "markov_rank": 256,
@@ -134,6 +145,7 @@ def write_config(config: DrafterConfig) -> dict[str, Any]:
     if config.method == "dspark":  # published DSpark configs repeat their keys at the top level
         own["markov_head_type"] = "vanilla"
         top |= own
+        del own["sample_from_anchor"]  # vLLM refuses it inside dflash_config
     top |= {k: values[k] for k in ("is_causal", "num_target_layers") if values[k] is not None}
     return {**top, **backbone, "dflash_config": own}
 

@@ -37,7 +37,9 @@ def load_target_config(folder: Path, trust_remote_code: bool = False) -> Any:
 
 
 def load_tokenizer(folder: Path, trust_remote_code: bool = False) -> Any:
-    if not any(any(folder.glob(name)) for name in ("tokenizer*", "vocab*", "*.model", "*.tiktoken")):
+    if not any(
+        any(folder.glob(name)) for name in ("tokenizer*", "vocab*", "*.model", "*.tiktoken")
+    ):
         raise UserError(f"The target in {folder} has no tokenizer files. Save them beside it.")
     with _explained("tokenizer"):
         return transformers.AutoTokenizer.from_pretrained(

@@ -79,7 +79,9 @@ def replay(
     return replaying.replay_text(_question(prompt).messages, completion, resolve(options), progress)
 
 
-def check(trace: Trace | str | Path, *, progress: Progress = silent, **options: Any) -> checking.Check:
+def check(
+    trace: Trace | str | Path, *, progress: Progress = silent, **options: Any
+) -> checking.Check:
     """Is a greedy trace's output what plain decoding gives?"""
     source = _one(trace)
     return checking.check(source, like(source, options), progress)

@@ -78,7 +78,9 @@ def train(
             save_drafter(trainer.exported(), out)
             saved = time.monotonic()
         held_out = f", held-out acceptance {curve[-1][1]:.2f}" if curve else ""
-        report("Training", trainer.spent, f"step {progress.step}, loss {progress.loss:.2f}{held_out}")
+        report(
+            "Training", trainer.spent, f"step {progress.step}, loss {progress.loss:.2f}{held_out}"
+        )
     save_drafter(trainer.exported(), out)
     torch.set_flush_denormal(False)
     return {

@@ -13,13 +13,54 @@ from dflash2.training.answers import generate_answers
 from dflash2.training.shards import build_missing, digest
 
 # A chat model given the start of a user's turn finishes it. The openers spread the kinds.
-_OPENERS = (
-    "Write a|Write a short|Write an email|Write a story|Write a poem|Compose a|Draft a|Create a"
-    "|Describe|Explain|Explain why|Explain the difference|Imagine you|Pretend you are|Act as a"
-    "|You are a|Suppose|If|What|What are|What is|Why|How|How do|How can I|Which|Who|Can you"
-    "|Please|I need|I am|My|Give me|List|Suggest|Compare|Discuss|Tell me|Help me|Provide"
-    "|Write a Python function|Implement|Summarize|Rewrite|There are|A"
-).split("|")
+_OPENERS = [
+    "Write a",
+    "Write a short",
+    "Write an email",
+    "Write a story",
+    "Write a poem",
+    "Compose a",
+    "Draft a",
+    "Create a",
+    "Describe",
+    "Explain",
+    "Explain why",
+    "Explain the difference",
+    "Imagine you",
+    "Pretend you are",
+    "Act as a",
+    "You are a",
+    "Suppose",
+    "If",
+    "What",
+    "What are",
+    "What is",
+    "Why",
+    "How",
+    "How do",
+    "How can I",
+    "Which",
+    "Who",
+    "Can you",
+    "Please",
+    "I need",
+    "I am",
+    "My",
+    "Give me",
+    "List",
+    "Suggest",
+    "Compare",
+    "Discuss",
+    "Tell me",
+    "Help me",
+    "Provide",
+    "Write a Python function",
+    "Implement",
+    "Summarize",
+    "Rewrite",
+    "There are",
+    "A",
+]
 _BATCH, _MAX_TOKENS = 128, 36
 
 

@@ -122,7 +122,9 @@ class Trainer:
         # All of a step's randomness follows from its number, so resuming changes nothing.
         generator = torch.Generator().manual_seed(recipe.seed * 1_000_003 + step)
         chosen = self._answers_for(step)
-        passes = [chosen[i : i + _ANSWERS_PER_PASS] for i in range(0, len(chosen), _ANSWERS_PER_PASS)]
+        passes = [
+            chosen[i : i + _ANSWERS_PER_PASS] for i in range(0, len(chosen), _ANSWERS_PER_PASS)
+        ]
         total, vocab_size = 0.0, self.drafter.config.vocab_size
         for indices in passes:
             batch = self._batch(indices, recipe.anchors_per_answer, generator)

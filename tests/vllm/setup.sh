@@ -17,5 +17,5 @@ if [[ $version == 0.28.* ]]; then
   "$venv/bin/pip" install -q torch==2.13.0
   echo triton==3.7.1 >> "$venv/wanted.txt"
 fi
-"${install[@]}" -r "$venv/wanted.txt" -e . pytest
+"${install[@]}" -r "$venv/wanted.txt" -e . pytest hypothesis
 touch "$venv/ready"

@@ -23,7 +23,10 @@ def breakdown(traces: Sequence[Trace]) -> dict[str, pd.DataFrame]:
         "slot": range(len(summary.survival)),
         "survival": summary.survival,
         "conditional": pd.array(summary.conditional, dtype="float64"),
-        "where": [_where(reached[(reached.slot == s) & ~reached.accepted]) for s in range(len(summary.survival))],
+        "where": [
+            _where(reached[(reached.slot == s) & ~reached.accepted])
+            for s in range(len(summary.survival))
+        ],
     }
     lengths = range(1, max([*summary.histogram, *(t.run.slots + 1 for t in traces)], default=0) + 1)
     inside = steps.thinking.map({False: "outside", True: "inside"})
@@ -63,7 +66,9 @@ def _rates(name: str, groups: dict[Any, pd.DataFrame]) -> pd.DataFrame:
 
 
 def _lengths(name: str, steps: pd.DataFrame, keys: pd.Series) -> pd.DataFrame:
-    rows = [(key, len(g), g.length.mean(), _where(g)) for key, g in steps.groupby(keys[steps.index])]
+    rows = [
+        (key, len(g), g.length.mean(), _where(g)) for key, g in steps.groupby(keys[steps.index])
+    ]
     return pd.DataFrame(rows, columns=[name, "steps", "acceptance length", "where"])
 
 

@@ -160,7 +160,9 @@ def _logit_gaps(a: Step, b: Step) -> list[float]:
     if not (a.candidates and a.unary and b.candidates and b.unary):
         return []
     gaps = []
-    for ids_a, row_a, ids_b, row_b in zip(a.candidates, a.unary, b.candidates, b.unary, strict=False):
+    for ids_a, row_a, ids_b, row_b in zip(
+        a.candidates, a.unary, b.candidates, b.unary, strict=False
+    ):
         theirs = dict(zip(ids_b, row_b, strict=True))
         gaps += [abs(x - theirs[i]) for i, x in zip(ids_a, row_a, strict=True) if i in theirs]
     return [round(max(gaps), 3)] if gaps else []

@@ -15,7 +15,9 @@ def score_array(step: Step) -> Scores | None:
         return None
     first, *rest = step.scores
     # NaN wins an argmax in PyTorch, so it does here.
-    return np.nan_to_num(np.array([first * len(first[0]), *rest]), nan=1e30, posinf=1e30, neginf=-1e30)
+    return np.nan_to_num(
+        np.array([first * len(first[0]), *rest]), nan=1e30, posinf=1e30, neginf=-1e30
+    )
 
 
 def walk(scores: Scores, k: int | None = None) -> list[int]:

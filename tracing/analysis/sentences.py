@@ -19,7 +19,9 @@ def sentence(trace: Trace, step: Step, outcome: Outcome) -> str:
         drafts = "The one draft was" if slot == 1 else f"All {slot} drafts were"
         return f"{drafts} accepted, and the target added {wanted} as a bonus."
     drafted = named(step.path[slot])
-    start = f"In slot {slot} the {'text has' if trace.kind == 'replay' else 'target wanted'} {wanted}"
+    start = (
+        f"In slot {slot} the {'text has' if trace.kind == 'replay' else 'target wanted'} {wanted}"
+    )
     if cause == "lost the draw":
         values = pick_values(step, slot)
         chance = acceptance_chance(values)

@@ -1,2 +1,70 @@
-def bench() -> None:
-    raise NotImplementedError
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from dflash2.errors import UserError
+from tracing.analysis.bench import arm_figures
+from tracing.cli.console import print_json, print_tables, progress_bar, say
+from tracing.cli.shared import AsJson, Given, with_options
+from tracing.figures.bench import bench_report
+from tracing.format import disk
+from tracing.runner import bench as benchmark
+from tracing.runner import kept
+from tracing.runner.datasets import DATASETS, benchmark_questions
+from tracing.runner.options import resolve
+from tracing.ui.export import page
+
+
+@with_options(without=("drafter", "server"))
+def bench(
+    given: Given,
+    out: Annotated[Path, Option(help="The folder for results.json and report.html.")],
+    drafter: Annotated[
+        list[str] | None, Option(help="May be repeated. Plain decoding always runs.")
+    ] = None,
+    dataset: Annotated[str | None, Option(help=f"{', '.join(DATASETS)}.")] = None,
+    prompts: Annotated[Path | None, Option(help="A local prompt file.")] = None,
+    limit: Annotated[int | None, Option(min=1, help="How many prompts. Default: all.")] = None,
+    concurrency: Annotated[str, Option(help="Such as 1,8,32. Above 1 needs --engine vllm.")] = "1",
+    micro: Annotated[
+        bool, Option("--micro", help="Time the parts at the published shape.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Plain decoding against drafters: acceptance, speed and accuracy. Run it again to resume."""
+    names = list(dict.fromkeys(drafter or [resolve(given).models.drafter]))
+    options, levels = resolve(given | {"drafter": names[0]}), _levels(concurrency)
+    if max(levels) > 1 and options.models.engine != "vllm":
+        raise UserError("The transformers engine runs one request at a time. Use --engine vllm.")
+    only_micro = micro and not dataset and not prompts
+    questions = [] if only_micro else benchmark_questions(dataset, prompts, limit)
+    label = prompts.name if prompts else dataset or "none"
+    results = benchmark.open_results(out, label, questions, options)
+    with progress_bar() as progress:
+        # Plain decoding goes last, so that a drafter which does not fit is refused at once.
+        for name in dict.fromkeys([*names, "none"]) if questions else ():
+            arm = resolve(given | {"target": options.models.target, "drafter": name})
+            if name == "none":
+                arm = replace(arm, models=replace(arm.models, overrides={}, drafter_revision=None))
+            benchmark.measure(results, questions, arm, levels, out, progress)
+        if micro and not results.micro:
+            benchmark.measure_micro(results, options, out, progress)
+    report = bench_report(results)
+    disk.write(out / "report.html", page("benchmark", [], {"Benchmark": report}).encode())
+    results.save(kept.benchmark_file(out))
+    if as_json:
+        print_json({"arms": arm_figures(results).to_dict("records"), "micro": results.micro})
+        return
+    print_tables(report)
+    say(
+        f"\nSaved {out / benchmark.RESULTS} and report.html. The app's Benchmark tab shows them too."
+    )
+
+
+def _levels(text: str) -> list[int]:
+    if not re.fullmatch(r"[1-9]\d{0,3}(, ?[1-9]\d{0,3})*", text):
+        raise UserError(f"--concurrency takes numbers such as 1,8,32, not {text!r}.")
+    return sorted({int(part) for part in text.split(",")})

@@ -52,7 +52,9 @@ def print_tables(blocks: Iterable[Block]) -> None:
         if block["type"] == "table" and block["rows"]:
             grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
             for name, cell in zip(block["columns"], block["rows"][0], strict=True):
-                grid.add_column(name, justify="left" if isinstance(cell, str) else "right", overflow="fold")
+                grid.add_column(
+                    name, justify="left" if isinstance(cell, str) else "right", overflow="fold"
+                )
             for row in block["rows"]:
                 grid.add_row(*map(_cell, row))
             console().print(f"\n{harmless(block['title'])}", style="bold")
@@ -72,7 +74,9 @@ def progress_bar() -> Iterator[Progress]:
     text = TextColumn("{task.description}", markup=False)
     columns = (SpinnerColumn(), text, BarColumn(), TimeElapsedColumn())
     shown = errors.is_terminal
-    with Bar(*columns, console=errors, transient=True, disable=not shown, refresh_per_second=4) as bar:
+    with Bar(
+        *columns, console=errors, transient=True, disable=not shown, refresh_per_second=4
+    ) as bar:
         task = bar.add_task("", total=1)
 
         def report(description: str, share: float | None) -> None:

@@ -11,12 +11,16 @@ from tracing.cli.shared import AsJson, Given, Traces, with_options
 def doctor(
     given: Given,
     traces: Traces,
-    probe: Annotated[bool, typer.Option("--probe", help="Load the models and try likely fixes.")] = False,
+    probe: Annotated[
+        bool, typer.Option("--probe", help="Load the models and try likely fixes.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Name faults, with evidence and advice."""
     with progress_bar() as progress:
-        findings = tracing.doctor(traces, probe=probe, progress=progress, **given).to_dict("records")
+        findings = tracing.doctor(traces, probe=probe, progress=progress, **given).to_dict(
+            "records"
+        )
     if as_json:
         print_json({"findings": findings})
         return

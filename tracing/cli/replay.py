@@ -18,7 +18,9 @@ from tracing.format.files import load, trace_files
 def replay(
     given: Given,
     out: Annotated[Path, typer.Option(help="A file; a folder if TRACE is one.")],
-    trace: Annotated[Path | None, typer.Argument(metavar="[TRACE]", help="A trace, or a folder.")] = None,
+    trace: Annotated[
+        Path | None, typer.Argument(metavar="[TRACE]", help="A trace, or a folder.")
+    ] = None,
     prompt: PromptText = None,
     messages: MessagesFile = None,
     completion: Annotated[str | None, typer.Option(help="The logged answer to the prompt.")] = None,

@@ -14,9 +14,13 @@ from tracing.runner.options import resolve
 @with_options()
 def serve(
     given: Given,
-    traces: Annotated[list[Path] | None, Argument(metavar="[TRACE]...", help="Traces to open.")] = None,
+    traces: Annotated[
+        list[Path] | None, Argument(metavar="[TRACE]...", help="Traces to open.")
+    ] = None,
     host: Annotated[str, Option(help="Any address but loopback needs a password.")] = "127.0.0.1",
-    port: Annotated[int | None, Option(min=1, max=65535, help="Default: 7860, or the next free.")] = None,
+    port: Annotated[
+        int | None, Option(min=1, max=65535, help="Default: 7860, or the next free.")
+    ] = None,
     password: Annotated[
         str | None, Option(envvar="DFLASH2_LENS_PASSWORD", help="Shares the app with visitors.")
     ] = None,
@@ -38,7 +42,9 @@ def serve(
     from tracing.ui.site import Site
 
     cap = given.get("max_new_tokens", 256)
-    site = Site(options=options, traces=opened, view_only=view_only, password=password, token_cap=cap)
+    site = Site(
+        options=options, traces=opened, view_only=view_only, password=password, token_cap=cap
+    )
     try:
         build_app(site).launch(server_name=host, server_port=port, inbrowser=browser)
     except OSError as error:

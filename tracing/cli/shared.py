@@ -21,7 +21,8 @@ Traces = Annotated[
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 PromptText = Annotated[str | None, typer.Option("--prompt", metavar="TEXT", help="One prompt.")]
 MessagesFile = Annotated[
-    Path | None, typer.Option("--messages", metavar="FILE", help="A conversation, as JSON messages.")
+    Path | None,
+    typer.Option("--messages", metavar="FILE", help="A conversation, as JSON messages."),
 ]
 
 _GROUPS: dict[str, dict[str, tuple[Any, str]]] = {
@@ -95,7 +96,9 @@ def with_options(*groups: str, without: tuple[str, ...] = ()) -> Callable[..., A
 
 
 def _translated(values: Given) -> Given:
-    given = {key: value for key, value in values.items() if value is not None and value is not False}
+    given = {
+        key: value for key, value in values.items() if value is not None and value is not False
+    }
     if given.pop("no_selector", False):
         given["selector"] = False
     if "set" in given:
@@ -111,7 +114,9 @@ def conversation(prompt: str | None, messages: Path | None) -> list[Message]:
     if messages is not None:
         first, *others = read_prompts(messages)
         if others or first.follow_ups:
-            raise UserError(f"{messages} holds several prompts, not one conversation. Use --prompts.")
+            raise UserError(
+                f"{messages} holds several prompts, not one conversation. Use --prompts."
+            )
         turns += first.messages
     if prompt is not None:
         if not prompt.strip():

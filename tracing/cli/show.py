@@ -30,7 +30,9 @@ def show(
         for trace in (loaded if loaded and steps else ())
     ]
     if as_json:
-        extra = {"breakdown": {name: records(frame) for name, frame in frames.items()}} if full else {}
+        extra = (
+            {"breakdown": {name: records(frame) for name, frame in frames.items()}} if full else {}
+        )
         print_json(asdict(summary) | extra | ({"reasons": reasons} if steps else {}))
         return
     slots = zip(range(len(summary.survival)), summary.survival, summary.conditional, strict=True)
@@ -39,14 +41,23 @@ def show(
             summary_table(summary),
             table("Tokens per step", "", ("Tokens", "Steps"), summary.histogram.items()),
             table("By slot", "", ("Slot", "Survival", "Conditional"), slots),
-            table("Why steps ended", f"Rescues: {summary.rescues}", ("Cause", "Steps"), summary.causes.items()),
+            table(
+                "Why steps ended",
+                f"Rescues: {summary.rescues}",
+                ("Cause", "Steps"),
+                summary.causes.items(),
+            ),
             *published_table(loaded or [load(paths[0])], summary),
         ]
     )
     for name, frame in frames.items():
         if name == "recall" and len(frame):
             shown = frame[frame.k.map(int.bit_count) == 1]
-            frame = shown.pivot(index="slot", columns="k", values="recall").add_prefix("top ").reset_index()
+            frame = (
+                shown.pivot(index="slot", columns="k", values="recall")
+                .add_prefix("top ")
+                .reset_index()
+            )
         if name not in ("lengths", "slots", "causes"):
             print_frame(name.capitalize(), frame)
     for path, sentences in zip(paths, reasons, strict=False):

@@ -22,7 +22,9 @@ def trace(
     given: Given,
     out: Annotated[Path, typer.Option(help="A file for one prompt; a folder for a prompt file.")],
     prompt: PromptText = None,
-    prompts: Annotated[Path | None, typer.Option(help="Text, CSV, TSV, JSON or JSON Lines.")] = None,
+    prompts: Annotated[
+        Path | None, typer.Option(help="Text, CSV, TSV, JSON or JSON Lines.")
+    ] = None,
     messages: MessagesFile = None,
 ) -> None:
     """Record traces. A prompt file's folder is resumed by running the command again."""

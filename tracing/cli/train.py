@@ -18,7 +18,9 @@ def train(
     out: Annotated[Path, Option(help="The folder for the drafter.")],
     prompts: Annotated[list[Path] | None, Option(help="A prompt file; may be repeated.")] = None,
     method: Literal["dflash2", "dflash", "dspark"] = "dflash2",
-    minutes: Annotated[float | None, Option(help="Training time, answers aside. Default: 30.")] = None,
+    minutes: Annotated[
+        float | None, Option(help="Training time, answers aside. Default: 30.")
+    ] = None,
     steps: Annotated[int | None, Option(min=1, help="A budget in steps instead.")] = None,
     init: Annotated[str | None, Option(help="A drafter to start from.")] = None,
     self_prompts: Annotated[int, Option(min=0, help="Prompts that the target writes itself.")] = 0,
@@ -27,9 +29,13 @@ def train(
     batch_size: Annotated[int, Option(min=1, help="Prompts answered at once.")] = 128,
     anchors: Annotated[int, Option(min=1, help="Anchors taken from an answer in a step.")] = 32,
     learning_rate: Annotated[float, Option(min=0)] = 3e-3,
-    anneal: Annotated[float, Option(min=0, max=1, help="Share of the budget that slows down.")] = 0.6,
+    anneal: Annotated[
+        float, Option(min=0, max=1, help="Share of the budget that slows down.")
+    ] = 0.6,
     seed: Annotated[int, Option(min=0, max=2**31)] = 0,
-    compiled: Annotated[bool, Option("--compile", help="Faster steps, after a slow first.")] = False,
+    compiled: Annotated[
+        bool, Option("--compile", help="Faster steps, after a slow first.")
+    ] = False,
 ) -> None:
     """Train a drafter on the target's own answers. Run it again to resume."""
     if not prompts and not self_prompts:

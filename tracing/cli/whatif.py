@@ -33,4 +33,6 @@ def whatif(
     if blocks.empty:
         say("Nothing was drafted. What-if needs a trace made with a drafter.")
     elif "speed-up" not in blocks:
-        print_frame("A shorter block", blocks, "An estimate. Add --calibrate for the speed it means.")
+        print_frame(
+            "A shorter block", blocks, "An estimate. Add --calibrate for the speed it means."
+        )

@@ -17,6 +17,7 @@ from dflash2.drafter import Drafter
 from dflash2.errors import UserError
 from dflash2.fit import check_pair, free_bytes, placement, weight_bytes
 from dflash2.loading import load_target, load_target_config, load_tokenizer, target_files
+from dflash2.packing import pack
 from dflash2.redraft import Redrafter
 from dflash2.settings import Settings
 from tracing.engines.chat import Chat
@@ -42,6 +43,7 @@ class TransformersEngine:
 
         arguments: dict[str, Any] = dict(models.engine_args)
         self._copy_and_replay = bool(arguments.pop("copy_and_replay", False))
+        self._packs = bool(arguments.pop("pack_weights", True))
         if not {"device_map", "quantization_config"} & arguments.keys():
             needed = weight_bytes(self._target_config, in_force, dtype, trusted)
             arguments |= placement(needed, device, free_bytes(device, models.device == "auto"))
@@ -51,6 +53,8 @@ class TransformersEngine:
         self.target = load_target(
             folder, None, device, dtype, trusted, models.allow_pickle, **arguments
         )
+        if self._packs:
+            pack(self.target.model)
         quantization = getattr(self._target_config, "quantization_config", None) or {}
         self._target_record = Model(
             name=models.target,
@@ -84,6 +88,8 @@ class TransformersEngine:
             device = self.target.device if device.type == "meta" else device
             dtype = pick_dtype(models.drafter_dtype or models.dtype, device)
             self.drafter = load_drafter(folder, None, device, dtype, models.overrides)
+            if self._packs:
+                pack(self.drafter)
             self._checkpoint = checkpoint
             self._drafter_record = drafter_record(models.drafter, folder, dtype_name(dtype))
         self.models = models
@@ -125,7 +131,10 @@ class TransformersEngine:
         if self.drafter is None:
             raise UserError("A replay needs a drafter. Name one with --drafter.")
         redrafter = Redrafter(self.target, self.drafter, text, settings.selector)
-        slots, limit = self.drafter.config.slots(settings.block_size), start + settings.max_new_tokens
+        slots, limit = (
+            self.drafter.config.slots(settings.block_size),
+            start + settings.max_new_tokens,
+        )
         position, ends = start, iter([*(anchors or ())[1:], len(text) - 1])
         while position < len(text) - 1:
             draft = redrafter.draft(position, min(slots, limit - position - 1))
@@ -150,7 +159,9 @@ class TransformersEngine:
         self, prompts: Sequence[Prompt], settings: Sequence[Settings], concurrency: int
     ) -> list[Answer]:
         if concurrency != 1:
-            raise UserError("The transformers engine runs one request at a time. Use --engine vllm.")
+            raise UserError(
+                "The transformers engine runs one request at a time. Use --engine vllm."
+            )
         answers = []
         for prompt, own in zip(prompts, settings, strict=True):
             arguments = (self.target, self.drafter, prompt.token_ids, own)

@@ -61,7 +61,7 @@ def build_step(numbers: Mapping[str, Any], **fields: Any) -> Step:
             TopTokens(ids=ids, p=p, logprobs=logprobs)
             for ids, p, logprobs in zip(*tops, _decimals(numbers["top_logprobs"], 4), strict=True)
         ]
-    if "final" in numbers:
+    if "final" in numbers and len(fields["emitted"]) > fields["accepted"]:
         p, logprob = numbers["final"]
         fields["final"] = Values(p=_chances([[p]])[0][0], logprob=_decimals(logprob, 4))
     return Step.model_construct(**fields)

@@ -13,8 +13,6 @@ from tracing.figures.palette import CAUSE_COLOURS, COLOURS
 from tracing.format import published
 from tracing.format.trace import Trace
 
-_CATEGORY = {"type": "category"}
-
 
 def acceptance_report(traces: Sequence[Trace]) -> list[Block]:
     summary = summarize(traces)
@@ -30,7 +28,10 @@ def acceptance_report(traces: Sequence[Trace]) -> list[Block]:
 
 def summary_table(s: Summary) -> Block:
     rows = [
-        ("Acceptance length, pooled over steps", ranged(s.acceptance_length, s.acceptance_length_interval)),
+        (
+            "Acceptance length, pooled over steps",
+            ranged(s.acceptance_length, s.acceptance_length_interval),
+        ),
         (
             "Acceptance length, mean per request",
             ranged(s.acceptance_length_per_request, s.acceptance_length_per_request_interval),
@@ -51,7 +52,11 @@ def published_table(traces: Sequence[Trace], summary: Summary) -> Iterator[Block
     alike = all(getattr(run.sampling, key) == published.SETTINGS[key] for key in keys)
     if alike or run.target.name == published.QWEN:
         rows = [
-            (f"{run.target.name}, mean per request", summary.acceptance_length_per_request, "yours"),
+            (
+                f"{run.target.name}, mean per request",
+                summary.acceptance_length_per_request,
+                "yours",
+            ),
             (f"{run.target.name}, pooled", summary.acceptance_length, "yours"),
             *((name, value, "published") for name, value in published.ACCEPTANCE),
         ]
@@ -62,7 +67,9 @@ def published_table(traces: Sequence[Trace], summary: Summary) -> Iterator[Block
 def _lengths(frame: pd.DataFrame) -> Block:
     note = "The accepted drafts, plus the correction or bonus. Click a bar for its steps."
     data = [bars(frame.tokens, frame.steps)]
-    return chart("Tokens per step", note, data, axis("tokens", dtick=1), axis("steps"), frame["where"])
+    return chart(
+        "Tokens per step", note, data, axis("tokens", dtick=1), axis("steps"), frame["where"]
+    )
 
 
 def _slots(frame: pd.DataFrame) -> Block:
@@ -71,7 +78,9 @@ def _slots(frame: pd.DataFrame) -> Block:
         line(frame.slot, frame.conditional, COLOURS["wanted"], name="conditional"),
     ]
     note = "Survival is of all steps; conditional, of the steps that reached the slot."
-    return chart("By slot", note, data, axis("slot", dtick=1), share_axis("accepted"), frame["where"])
+    return chart(
+        "By slot", note, data, axis("slot", dtick=1), share_axis("accepted"), frame["where"]
+    )
 
 
 def _positions(frame: pd.DataFrame) -> Block:
@@ -105,7 +114,10 @@ def _causes(frame: pd.DataFrame) -> Block:
 def _ranks(frame: pd.DataFrame) -> Block:
     colours = [COLOURS["rejected" if rank == "none" else "wanted"] for rank in frame["rank"]]
     note = "Where the correction stood among the candidates of the rejected slot."
-    data, x = [bars(frame["rank"], frame.steps, colours)], axis("rank", **_CATEGORY)
+    data, x = (
+        [bars(frame["rank"], frame.steps, colours)],
+        axis("rank", type="category", tickangle=0, tickfont={"size": 10}),
+    )
     return chart("The wanted token's rank", note, data, x, axis("steps"), frame["where"])
 
 
@@ -126,7 +138,7 @@ def _recall(frame: pd.DataFrame) -> Block:
         "zmax": 1,
         "xgap": 1,
         "ygap": 1,
-        "colorscale": "Cividis",
+        "colorscale": [[0, "rgba(36,120,200,0.06)"], [1, COLOURS["accepted"]]],
         "colorbar": {"thickness": 8, "tickformat": ".0%", "outlinewidth": 0},
         "hovertemplate": "slot %{y}, top %{x}: %{z:.0%}<extra></extra>",
     }
@@ -139,7 +151,10 @@ def _kinds(frame: pd.DataFrame) -> Block:
     names = [f"{kind} ({count})" for kind, count in zip(frame.kind, frame.drafts, strict=True)]
     data = [bars(frame.accepted, names, orientation="h")]
     note = "Of the drafts that the verify reached, by the kind of token that belonged there."
-    x, y = share_axis("accepted") | {"showgrid": True}, axis("", autorange="reversed", showgrid=False)
+    x, y = (
+        share_axis("accepted") | {"showgrid": True},
+        axis("", autorange="reversed", showgrid=False),
+    )
     return chart("By kind of token", note, data, x, y, frame["where"])
 
 
@@ -155,7 +170,9 @@ def _confidence(frame: pd.DataFrame) -> Block:
         line(frame.confidence, frame.expected, COLOURS["wanted"], name="mean confidence"),
     ]
     note = "DSpark's own estimate for each reached slot, beside what happened."
-    return chart("Confidence", note, data, axis("confidence"), share_axis("accepted"), frame["where"])
+    return chart(
+        "Confidence", note, data, axis("confidence"), share_axis("accepted"), frame["where"]
+    )
 
 
 _CHARTS: dict[str, Callable[[pd.DataFrame], Block]] = {

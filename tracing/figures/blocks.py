@@ -18,21 +18,32 @@ def literal(text: object) -> str:
 
 
 def column(values: Iterable[Any]) -> list[Any]:
-    return [None if pd.isna(x) else literal(x) if isinstance(x, str) else x for x in pd.Series(values).tolist()]
+    return [
+        None if pd.isna(x) else literal(x) if isinstance(x, str) else x
+        for x in pd.Series(values).tolist()
+    ]
 
 
-def bars(x: Iterable[Any], y: Iterable[Any], colour: Any = COLOURS["accepted"], **more: Any) -> Series:
+def bars(
+    x: Iterable[Any], y: Iterable[Any], colour: Any = COLOURS["accepted"], **more: Any
+) -> Series:
     marker = {"color": colour, "cornerradius": 3}
     return {"type": "bar", "x": column(x), "y": column(y), "marker": marker, "name": ""} | more
 
 
-def line(x: Iterable[Any], y: Iterable[Any], colour: str, dash: str = "solid", **more: Any) -> Series:
+def line(
+    x: Iterable[Any], y: Iterable[Any], colour: str, dash: str = "solid", **more: Any
+) -> Series:
     style = {"mode": "lines+markers", "line": {"color": colour, "width": 2, "dash": dash}}
     return {"type": "scatter", "x": column(x), "y": column(y), "name": ""} | style | more
 
 
 def axis(title: str, **more: Any) -> dict[str, Any]:
-    return {"title": {"text": title, "standoff": 8}, "automargin": True, "fixedrange": True} | more
+    return {
+        "title": {"text": title, "standoff": 8, "font": {"size": 12}},
+        "automargin": True,
+        "fixedrange": True,
+    } | more
 
 
 def share_axis(title: str) -> dict[str, Any]:
@@ -50,7 +61,7 @@ def chart(
 ) -> Block:
     """`where` gives, for each point, the (trace, step) pairs that a click on it leads to."""
     frame = {
-        "xaxis": {"showgrid": False} | x,
+        "xaxis": {"showgrid": False, "zeroline": False} | x,
         "yaxis": y,
         "height": 230,
         "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
@@ -67,7 +78,13 @@ def table(
     title: str, note: str, columns: Sequence[str], rows: Iterable[Sequence[Any]], **more: Any
 ) -> Block:
     cells = [[None if _absent(cell) else cell for cell in row] for row in rows]
-    return {"type": "table", "title": title, "note": note, "columns": list(columns), "rows": cells} | more
+    return {
+        "type": "table",
+        "title": title,
+        "note": note,
+        "columns": list(columns),
+        "rows": cells,
+    } | more
 
 
 def text(title: str, note: str, **more: Any) -> Block:

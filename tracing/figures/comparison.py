@@ -18,7 +18,11 @@ def comparison_report(a: Sequence[Trace], b: Sequence[Trace]) -> list[Block]:
     places = [(p.trace, p.step, p.slot, parting_text(p)) for p in result.partings[:_PAIRS_SHOWN]]
     if not places and a[0].steps and b[0].steps:
         same = shared_steps(a[0], b[0]) > 0
-        why = "The paths agree wherever the anchors do." if same else "The texts differ from the start."
+        why = (
+            "The paths agree wherever the anchors do."
+            if same
+            else "The texts differ from the start."
+        )
         places = [(0, 0, 0, why)]
     pairs = [
         {"caption": caption, "slot": slot, "sides": [excerpt(side[n], step) for side in (a, b)]}
@@ -66,7 +70,12 @@ def settings_table(result: Comparison) -> Block:
 def _histograms(result: Comparison) -> Block:
     sides = (("A", result.histogram_a, "accepted"), ("B", result.histogram_b, "wanted"))
     data = [
-        bars(list(counts), [n / sum(counts.values()) for n in counts.values()], COLOURS[colour], name=name)
+        bars(
+            list(counts),
+            [n / sum(counts.values()) for n in counts.values()],
+            COLOURS[colour],
+            name=name,
+        )
         for name, counts, colour in sides
     ]
     x, y = axis("tokens", dtick=1), axis("share of steps", tickformat=".0%")

@@ -46,9 +46,13 @@ def tour(race: Race | None = None) -> Message:
     at, summary = telling_step(main), summarize([main])
     slots, k = main.run.slots, main.run.drafter_settings["selector_top_k"]
     taps = main.run.drafter_settings["conv_kernel_size"]
-    rescued = best_step(rescue, lambda step, o: (len(o.rescues), o.cause != "stopped", step.accepted))
+    rescued = best_step(
+        rescue, lambda step, o: (len(o.rescues), o.cause != "stopped", step.accepted)
+    )
 
-    def chapter(title: str, text: str, trace: str = "arithmetic", step: int = at, **more: Any) -> Message:
+    def chapter(
+        title: str, text: str, trace: str = "arithmetic", step: int = at, **more: Any
+    ) -> Message:
         return {"title": title, "text": text, "trace": trace, "step": step, **more}
 
     chapters = [
@@ -127,7 +131,11 @@ def _speeds(plain: Trace, drafted: Trace, race: Race | None) -> Block:
     rows = [
         ("Qwen3.8-27B on an H200, one request", f"{published.SPEED_UP[1]:.2f}×", "published"),
         ("Qwen3.8-27B on an H200, 32 requests", f"{published.SPEED_UP[32]:.2f}×", "published"),
-        (f"The demo pair on the {plain.run.device.upper()} that recorded it", f"{after / before:.2f}×", "these traces"),
+        (
+            f"The demo pair on the {plain.run.device.upper()} that recorded it",
+            f"{after / before:.2f}×",
+            "these traces",
+        ),
         ("This computer", f"{race[1] / race[0]:.2f}×", "measured just now")
         if race
         else ("This computer", "–", "press Time this computer"),

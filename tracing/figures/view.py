@@ -18,7 +18,12 @@ from tracing.format.tokens import label, pieces
 from tracing.format.trace import Step, Trace
 
 Message = dict[str, Any]
-METHOD_NAMES = {"dflash2": "DFlash2", "dflash": "DFlash", "dspark": "DSpark", "plain": "Plain decoding"}
+METHOD_NAMES = {
+    "dflash2": "DFlash2",
+    "dflash": "DFlash",
+    "dspark": "DSpark",
+    "plain": "Plain decoding",
+}
 
 
 def encode(value: Any) -> str:
@@ -35,7 +40,9 @@ def whole(trace: Trace, findings: Sequence[Finding] = (), known: int = 0) -> Mes
         if whatif.SELECTOR_OFF in note["paths"]
     ]
     if gains:
-        head["figures"].append([f"{sum(gains) / len(gains):+.2f}", "from the selector, in hindsight"])
+        head["figures"].append(
+            [f"{sum(gains) / len(gains):+.2f}", "from the selector, in hindsight"]
+        )
     head["warnings"] = sum(finding.severity != "note" for finding in findings)
     head["worst"] = _worst(trace, notes)
     return message
@@ -76,17 +83,23 @@ def _head(trace: Trace, count: int, running: bool) -> Message:
         figures.append([f"{mean:.2f}", "tokens a step" + ", in hindsight" * replay])
     figures.append([f"{count:,}", "step" if count == 1 else "steps"])
     about = [METHOD_NAMES[run.method] + " replay" * replay, run.target.name.rpartition("/")[2]]
-    about.append(f"temperature {run.sampling.temperature:g}" if run.sampling.temperature else "greedy")
+    about.append(
+        f"temperature {run.sampling.temperature:g}" if run.sampling.temperature else "greedy"
+    )
     about += ["selector off"] * (run.method == "dflash2" and not run.selector)
     about += [run.engine] * (run.engine != "transformers")
     notices = [f"The run failed: {run.error}"] * (trace.status == "failed")
-    notices += ["Stopped early; the steps so far are kept."] * (trace.status == "cancelled" and not running)
+    notices += ["Stopped early; the steps so far are kept."] * (
+        trace.status == "cancelled" and not running
+    )
     if trace.output.untraced:
         notices.append(f"The answer went on: {trace.output.untraced}")
     if run.dropped:
         notices.append(f"{run.dropped} steps have no lattice: it did not pair with their verify.")
     if run.missing:
-        notices.append(f"Not recorded {'in a replay' if replay else 'by this engine'}: {', '.join(run.missing)}.")
+        notices.append(
+            f"Not recorded {'in a replay' if replay else 'by this engine'}: {', '.join(run.missing)}."
+        )
     return {
         "figures": figures,
         "about": " · ".join(about),

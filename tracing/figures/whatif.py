@@ -22,7 +22,9 @@ def whatif_report(traces: Sequence[Trace]) -> list[Block]:
     if "speed-up" not in blocks:
         return [*report, chart("A shorter block", note, data, x, y)]
     data[0]["name"] = "acceptance length"
-    data.append(line(blocks.drafts, blocks["break-even"], COLOURS["rejected"], "dash", name="break-even"))
+    data.append(
+        line(blocks.drafts, blocks["break-even"], COLOURS["rejected"], "dash", name="break-even")
+    )
     note += " Speculation pays where a bar passes the line."
     return [*report, chart("A shorter block", note, data, x, y), speed_table(blocks, traces[0])]
 

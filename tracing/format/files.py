@@ -48,7 +48,9 @@ def dumps(trace: Trace) -> bytes:
 
 def save(trace: Trace, path: str | Path) -> Path:
     path, data = Path(path), dumps(trace)
-    return disk.write(path, gzip.compress(data, 6, mtime=0) if path.suffix.lower() == ".gz" else data)
+    return disk.write(
+        path, gzip.compress(data, 6, mtime=0) if path.suffix.lower() == ".gz" else data
+    )
 
 
 def trace_files(paths: Iterable[str | Path]) -> list[Path]:

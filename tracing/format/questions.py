@@ -77,7 +77,10 @@ def _from_object(value: dict[str, Any], where: str) -> Question | None:
 
 def _message(value: dict[str, Any], where: str) -> Message:
     fields = {key_of(key): item for key, item in value.items()}
-    role, content = fields.get("role", fields.get("from")), fields.get("content", fields.get("value"))
+    role, content = (
+        fields.get("role", fields.get("from")),
+        fields.get("content", fields.get("value")),
+    )
     if isinstance(content, list) and all(
         isinstance(part, dict) and isinstance(part.get("text"), str) for part in content
     ):

@@ -202,7 +202,7 @@ class Step(Part):
     target_top: list[TopTokens] | None = None
     """Verified + 1: the target's own top tokens; the last row is for the bonus."""
     final: Values | None = None
-    """The target's figures for the correction or bonus."""
+    """The target's figures for the correction or bonus; null if a stop cut it off."""
     confidence: list[Number] | None = None
     """S: DSpark's estimate that each slot is accepted if it is reached."""
     timings: dict[str, Amount] | None = None

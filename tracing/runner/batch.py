@@ -77,7 +77,9 @@ def claim(folder: Path, wanted: dict[str, Any]) -> None:
     try:
         held = dict(json.loads(manifest.read_bytes()))
     except (OSError, ValueError, TypeError):
-        raise UserError(f"{folder} already holds other *.json files. Choose a new folder.") from None
+        raise UserError(
+            f"{folder} already holds other *.json files. Choose a new folder."
+        ) from None
     if changed := [key for key in wanted if held.get(key) != wanted[key]]:
         raise UserError(
             f"{folder} was started with other settings ({', '.join(changed)}). "

@@ -10,7 +10,9 @@ from tracing.runner.options import Options
 from tracing.runner.replay import check_tokenizer
 
 
-def calibrate(traces: Sequence[Trace], options: Options, progress: Progress = silent) -> list[Trace]:
+def calibrate(
+    traces: Sequence[Trace], options: Options, progress: Progress = silent
+) -> list[Trace]:
     """The traces with `run.verify_seconds` measured here, halfway through the first one's answer."""
     from dflash2.calibration import verify_seconds
 

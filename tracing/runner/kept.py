@@ -9,6 +9,7 @@ from pathlib import Path
 import platformdirs
 
 from dflash2.errors import UserError
+from tracing.format.trace import content_hash
 
 
 def home() -> Path:
@@ -40,3 +41,15 @@ def folder_of(name: str) -> Path:
 
 def delete(name: str) -> None:
     shutil.rmtree(folder_of(name))
+
+
+def benchmark_file(out: Path) -> Path:
+    """Where a copy of a benchmark's results goes, for the app to find."""
+    place = out.resolve()
+    return home() / "benchmarks" / f"{place.name}-{content_hash(str(place))[:6]}.json"
+
+
+def benchmarks() -> dict[str, Path]:
+    """Newest first."""
+    paths = (home() / "benchmarks").glob("*.json")
+    return {path.stem: path for path in sorted(paths, key=lambda path: -path.stat().st_mtime)}

@@ -94,7 +94,10 @@ def _fixes(run: Run, options: Options) -> Iterator[Fix]:
     depth = settings.get("num_target_layers") or max(settings["target_layer_ids"]) + 1
     for shift in (1, -1):
         ids = [min(max(i + shift, -1), depth - 1) for i in settings["target_layer_ids"]]
-        if ids not in (settings["target_layer_ids"], run.checkpoint_settings.get("target_layer_ids")):
+        if ids not in (
+            settings["target_layer_ids"],
+            run.checkpoint_settings.get("target_layer_ids"),
+        ):
             advice = f"Use --set target_layer_ids={','.join(map(str, ids))}, and mend the config."
             changed = {"overrides": overrides | {"target_layer_ids": ids}}
             yield Fix("layer-ids", f"the layer ids shifted by {shift:+}", advice, changed)

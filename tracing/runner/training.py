@@ -39,14 +39,18 @@ def train_drafter(
     state = out / "work" / "state.pt"
     disk.check_writable(state)
     if (out / "model.safetensors").exists() and not state.exists():
-        raise UserError(f"{out} already holds a model. Choose another folder, or pass it as --init.")
+        raise UserError(
+            f"{out} already holds a model. Choose another folder, or pass it as --init."
+        )
     models = replace(options.models, drafter="none", overrides={})
     if models.dtype == "auto" and fast_in_bf16(pick_device(models.device)):
         models = replace(models, dtype="bfloat16")
     source = Models(drafter=start or "none").drafter_source
     first = load_drafter(source, device="cpu", dtype=torch.float32) if source else None
 
-    with MODELS.pytorch(replace(options, models=models), lambda text, _: report(text, 0, "")) as engine:
+    with MODELS.pytorch(
+        replace(options, models=models), lambda text, _: report(text, 0, "")
+    ) as engine:
         target, chat = engine.target, engine.chat
         config = default_config(target, chat.tokenizer, recipe.method)
         config = config.overridden(options.models.overrides)
@@ -72,8 +76,17 @@ def train_drafter(
             )
         name = "@".join(filter(None, (models.target, models.revision)))
         shards = gather_answers(
-            target, name, ids, config.target_layer_ids, data.max_new_tokens, data.batch_size, data.folder, report
+            target,
+            name,
+            ids,
+            config.target_layer_ids,
+            data.max_new_tokens,
+            data.batch_size,
+            data.folder,
+            report,
         )
-        summary = {"target": name} | train(target, config, shards, recipe, out, state, report, first)
+        summary = {"target": name} | train(
+            target, config, shards, recipe, out, state, report, first
+        )
     disk.write(out / "training.json", json.dumps(summary, indent=2).encode() + b"\n")
     return summary

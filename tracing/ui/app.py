@@ -20,7 +20,9 @@ from tracing.ui.site import VISITOR_UPLOAD_BYTES, Site
 
 def build_app(site: Site | None = None) -> gr.Blocks:
     site = site or Site()
-    with gr.Blocks(title="DFlash2 Lens", analytics_enabled=False, fill_width=True, delete_cache=(600, 600)) as blocks:
+    with gr.Blocks(
+        title="DFlash2 Lens", analytics_enabled=False, fill_width=True, delete_cache=(600, 600)
+    ) as blocks:
         page = Page(site)
         form = main_panel(page, blocks)
         analysis.scope_switch(page)
@@ -37,8 +39,8 @@ def build_app(site: Site | None = None) -> gr.Blocks:
         with gr.Tab("Learn") as tab:
             learn_tab(page, tab)
         if not site.shared:
-            with gr.Tab("Benchmark"):
-                bench_tab(page)
+            with gr.Tab("Benchmark") as tab:
+                bench_tab(page, tab)
         with gr.Tab("Trace and export"):
             analysis.trace_tab(page)
         page.connect(blocks)
@@ -67,7 +69,13 @@ def _launch_options(site: Site) -> dict[str, Any]:
 def _theme() -> gr.Theme:
     """System fonts only: a web font would be a request to another host."""
     fonts = ["Inter", "Segoe UI", "system-ui", "Helvetica Neue", "Arial", "sans-serif"]
-    base = gr.themes.Base(primary_hue="blue", neutral_hue="slate", font=fonts, font_mono=["ui-monospace", "monospace"], radius_size="md")
+    base = gr.themes.Base(
+        primary_hue="blue",
+        neutral_hue="slate",
+        font=fonts,
+        font_mono=["ui-monospace", "monospace"],
+        radius_size="md",
+    )
     colours = {
         "body_background_fill": ("#f5f7fa", "#0e1218"),
         "block_background_fill": ("#ffffff", "#161b23"),
@@ -78,6 +86,15 @@ def _theme() -> gr.Theme:
         "button_primary_background_fill": ("#2478c8", "#2478c8"),
         "button_primary_border_color": ("#2478c8", "#2478c8"),
     }
-    both = {f"{name}{end}": pair[i] for name, pair in colours.items() for i, end in enumerate(("", "_dark"))}
-    sizes = {"input_border_width": "1px", "button_border_width": "1px", "button_medium_text_weight": "500", "layout_gap": "10px"}
+    both = {
+        f"{name}{end}": pair[i]
+        for name, pair in colours.items()
+        for i, end in enumerate(("", "_dark"))
+    }
+    sizes = {
+        "input_border_width": "1px",
+        "button_border_width": "1px",
+        "button_medium_text_weight": "500",
+        "layout_gap": "10px",
+    }
     return base.set(**both, **sizes)

@@ -7,6 +7,7 @@ from typing import Any
 from tracing.analysis.doctor import Finding, diagnose, ranked
 from tracing.figures.tour import Race
 from tracing.figures.view import METHOD_NAMES
+from tracing.format.results import Results
 from tracing.format.trace import Trace
 from tracing.runner.jobs import Job
 
@@ -22,7 +23,7 @@ class Desk:
         self.compared: tuple[list[Trace], list[Trace]] | None = None
         self.probed: list[Finding] = []
         self.race: Race | None = None
-        self.bench: Any = None
+        self.bench: Results | None = None
         self.job: Job | None = None
         self.landing: dict[str, Any] = {}  # where the viewer should open
         self.stale: set[str] = set()
@@ -71,7 +72,9 @@ class Desk:
 
     def shelve(self, traces: list[Trace]) -> None:
         first = traces[0]
-        what = f"{len(traces)} traces" if len(traces) > 1 else " ".join(first.prompt.text[:48].split())
+        what = (
+            f"{len(traces)} traces" if len(traces) > 1 else " ".join(first.prompt.text[:48].split())
+        )
         kind = METHOD_NAMES[first.run.method] + " replay" * (first.kind == "replay")
         self.shelf[f"{next(self._numbers)}. {kind}: {what}"] = traces
         self.shelf = dict(list(self.shelf.items())[-self._shelf_size :])

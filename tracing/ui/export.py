@@ -18,7 +18,9 @@ from tracing.format.trace import Trace
 from tracing.ui import bundle
 
 # The browser itself refuses any request that the page might try.
-_POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
+_POLICY = (
+    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
+)
 
 
 def exported(traces: Iterable[Trace], ending: str, table: str = "steps") -> bytes:

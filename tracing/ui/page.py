@@ -38,7 +38,9 @@ class Page:
         async def poll(asked: dict[str, Any]) -> str:
             return await self._news(asked)
 
-        self.status = widgets.widget("status", elem_id="lens-status", head=widgets.head(), server_functions=[poll])
+        self.status = widgets.widget(
+            "status", elem_id="lens-status", head=widgets.head(), server_functions=[poll]
+        )
 
     def shows(self, topic: str, component: Any, value: Callable[[Desk], Any]) -> None:
         self._views.append((topic, component, value))
@@ -46,10 +48,18 @@ class Page:
     def report(self, topic: str, blocks: Callable[[Desk], list[Block]], **options: Any) -> None:
         """A report here, drawn anew when the topic changes."""
         component = widgets.widget("report", **options)
-        self.shows(topic, component, lambda desk: encode({"blocks": blocks(desk), "whole": desk.whole_set, "nonce": _nonce()}))
+        self.shows(
+            topic,
+            component,
+            lambda desk: encode(
+                {"blocks": blocks(desk), "whole": desk.whole_set, "nonce": _nonce()}
+            ),
+        )
         self.on_select(component, _go_to)
 
-    def on(self, event: Any, action: Action, inputs: Sequence[Any] = (), name: str | None = None) -> None:
+    def on(
+        self, event: Any, action: Action, inputs: Sequence[Any] = (), name: str | None = None
+    ) -> None:
         """Call `action(desk, *inputs)`; `name` puts it in Gradio's API."""
         self._actions.append((event, action, list(inputs), name))
 
@@ -124,19 +134,29 @@ class Page:
             return encode({"text": "The app no longer has this job. Run it again.", "error": True})
         job.seen = time.monotonic()
         queued = (self.queue.place(job) or 0) > 1
-        while not job.done and time.monotonic() - job.seen < (_QUEUED_POLL_SECONDS if queued else _POLL_SECONDS):
+        while not job.done and time.monotonic() - job.seen < (
+            _QUEUED_POLL_SECONDS if queued else _POLL_SECONDS
+        ):
             await asyncio.sleep(_POLL_SECONDS / 5)
         return await asyncio.to_thread(self._state, found[0], job, asked)
 
     def _state(self, desk: Desk, job: Job, asked: dict[str, Any]) -> str:
         done, serial, trace = job.done, job.serial, job.trace
-        news = {"text": job.text, "share": job.share, "busy": not done, "error": job.failed, "serial": serial}
+        news = {
+            "text": job.text,
+            "share": job.share,
+            "busy": not done,
+            "error": job.failed,
+            "serial": serial,
+        }
         if place := self.queue.place(job):
             news |= {"text": f"Waiting: you are number {place} in the queue", "place": place}
         if trace is not None:
             known = int(asked.get("known", 0)) if asked.get("serial") == serial else 0
             if done:
-                news["view"] = whole(trace, desk.findings([trace]) if trace is desk.trace else (), known)
+                news["view"] = whole(
+                    trace, desk.findings([trace]) if trace is desk.trace else (), known
+                )
             else:
                 count, limit = len(trace.output.token_ids), trace.run.sampling.max_new_tokens
                 news |= {"text": f"Writing: {count} tokens", "share": count / limit}

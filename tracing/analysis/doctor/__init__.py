@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from tracing.analysis.doctor import across, acceptance, numbers, settings
+from tracing.analysis.doctor import acceptance, across, numbers, settings
 from tracing.analysis.doctor.finding import Evidence, Finding
 from tracing.format.trace import Trace
 

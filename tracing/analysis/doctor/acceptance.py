@@ -83,7 +83,9 @@ def thinking_mode(evidence: Evidence) -> Iterator[Finding]:
         yield Finding("thinking-mode", "warning", text, advice)
     elif len(steps) and (len(inside) or switched):
         ending = (switched[0] if switched else evidence.traces[0].prompt).rendered[-40:]
-        text = f"{len(inside)} of {len(steps)} steps are in a think block. The prompt ends {ending!r}."
+        text = (
+            f"{len(inside)} of {len(steps)} steps are in a think block. The prompt ends {ending!r}."
+        )
         yield Finding("thinking-mode", "note", text, advice)
 
 
@@ -97,7 +99,9 @@ def language(evidence: Evidence) -> Iterator[Finding]:
         "or choose one for this language."
     )
     if far_lower(other, rest, 0.6):
-        yield Finding("language", "warning", f"{text}, against {rest.mean():.0%} of the rest.", advice)
+        yield Finding(
+            "language", "warning", f"{text}, against {rest.mean():.0%} of the rest.", advice
+        )
     elif len(other) >= max(ENOUGH, len(rest)):
         yield Finding("language", "note", f"{text}; most of the answer is such text.", advice)
 
@@ -112,7 +116,9 @@ def late_slots(evidence: Evidence) -> Iterator[Finding]:
                 f"The estimated speed-up is {best['speed-up']:.2f} with {best.drafts:.0f} drafts a "
                 f"step, and {full['speed-up']:.2f} with {full.drafts:.0f}."
             )
-            yield Finding("late-slots", "note", text, "Lower --block-size, and confirm with `bench`.")
+            yield Finding(
+                "late-slots", "note", text, "Lower --block-size, and confirm with `bench`."
+            )
     elif len(evidence.steps) >= ENOUGH and survival[-1] < 0.05 <= survival[0]:
         first = next(slot for slot, rate in enumerate(survival) if rate < 0.05)
         text = f"From slot {first} on, a draft survives in under 5% of steps."

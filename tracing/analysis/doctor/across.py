@@ -42,7 +42,10 @@ def prefix_cache(evidence: Evidence) -> Iterator[Finding]:
     for cold, warm in (pair for group in groups.values() for pair in combinations(group[:8], 2)):
         if (cold.run.cached_tokens or 0) > (warm.run.cached_tokens or 0):
             cold, warm = warm, cold
-        if not warm.run.cached_tokens or differing_settings(cold, warm).keys() - {"cached_tokens", "seed"}:
+        if not warm.run.cached_tokens or differing_settings(cold, warm).keys() - {
+            "cached_tokens",
+            "seed",
+        }:
             continue
         result = compare([cold], [warm])
         a, b = result.acceptance_length_a, result.acceptance_length_b
@@ -82,15 +85,21 @@ def cross_check(source: Trace, replay: Trace) -> Finding:
     gap, text = result.largest_logit_gap, f"{run.engine} and {replay.run.engine} "
     if first := next(iter(real or partings), None):
         by = "" if first.margin_b is None else f", by {first.margin_b:g} in score"
-        text += f"part in step {first.step}, slot {first.slot}: {first.a!r} against {first.b!r}{by}."
+        text += (
+            f"part in step {first.step}, slot {first.slot}: {first.a!r} against {first.b!r}{by}."
+        )
     else:
-        text += "were compared by their logits." if sampled else "draft the same path in every step."
+        text += (
+            "were compared by their logits." if sampled else "draft the same path in every step."
+        )
     if gap is not None:
         text += f" Their unary logits differ by {gap:g} at most."
     # In 16 bits a rare token just outside the top K can win, so a few such partings are allowed.
     allowed = 0 if run.dtype == "float32" else len(source.steps) // 20
     if len(real) > allowed or (gap is not None and not gap <= tolerance):
-        advice = "The same weights draft differently there. Report both traces to the engine's makers."
+        advice = (
+            "The same weights draft differently there. Report both traces to the engine's makers."
+        )
         return Finding("engine-differs", "warning", text, advice)
     return Finding("engines-agree", "note", text, "The engine drafts as the reference loop does.")
 

@@ -60,11 +60,17 @@ def precision(evidence: Evidence) -> Iterator[Finding]:
     for run in (trace.run for trace in evidence.traces if trace.run.drafter):
         assert run.drafter is not None
         cache = str(run.engine_args.get("kv_cache_dtype", "auto"))
-        low = [f"runs in {run.drafter.dtype}"] * (run.drafter.dtype not in (None, "float32", "bfloat16"))
+        low = [f"runs in {run.drafter.dtype}"] * (
+            run.drafter.dtype not in (None, "float32", "bfloat16")
+        )
         low += [f"is quantised ({run.drafter.quantization})"] * bool(run.drafter.quantization)
         low += [f"has its cache in {cache}"] * (cache not in ("auto", "bfloat16", "float32"))
         if low:
-            seen = "" if recall is None else f" In slot 0 the right token is a candidate in {recall:.0%} of steps."
+            seen = (
+                ""
+                if recall is None
+                else f" In slot 0 the right token is a candidate in {recall:.0%} of steps."
+            )
             yield Finding(
                 "low-precision",
                 "warning" if poor else "note",

@@ -72,7 +72,9 @@ def greedy_drafts(evidence: Evidence) -> Iterator[Finding]:
                     row = np.array(step.walk_scores[slot]) / trace.run.sampling.temperature
                     if np.isfinite(row).all():
                         greedy.append(p)
-                        sampled.append(np.minimum(np.exp(paths.log_softmax(row)), step.p[slot]).sum())
+                        sampled.append(
+                            np.minimum(np.exp(paths.log_softmax(row)), step.p[slot]).sum()
+                        )
     if not runs:
         return
     text, loses = "Drafts were greedy although the target sampled.", False

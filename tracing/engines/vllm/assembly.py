@@ -49,7 +49,9 @@ def assemble(run: Run, prompt_length: int, reports: Iterable[dict[str, Any]]) ->
     if finish not in ("stop", "length"):
         raise UserError(f"vLLM ended the request early ({finish or 'the connection closed'}).")
     if done < len(output):
-        why = fault or (f"{dropped} steps were dropped from a full buffer" if dropped else "a step went unseen")
+        why = fault or (
+            f"{dropped} steps were dropped from a full buffer" if dropped else "a step went unseen"
+        )
         raise TracingLost(f"Tracing stopped, but not the answer: {why}.", output[done:])
 
 

@@ -22,7 +22,9 @@ class VllmEngine:
 
     def describe(self, settings: Settings) -> Run:
         if not settings.selector and self._run.selector:
-            raise UserError("vLLM cannot turn the selector off. Replay its trace with --no-selector.")
+            raise UserError(
+                "vLLM cannot turn the selector off. Replay its trace with --no-selector."
+            )
         own = {"sampling": sampling_of(settings), "seed": settings.seed}
         return self._run.model_copy(update=own, deep=True)
 

@@ -58,7 +58,12 @@ class OfflineEngine(VllmEngine):
                 "num_speculative_tokens": in_force.slots(settings.block_size),
                 "draft_sample_method": settings.draft_sampling,
             } | arguments.get("speculative_config", {})
-        download(models.target, models.revision, target_files(trusted, True, models.allow_pickle), progress)
+        download(
+            models.target,
+            models.revision,
+            target_files(trusted, True, models.allow_pickle),
+            progress,
+        )
         progress("Starting vLLM", None)
         self.llm = _start(str(folder), arguments)
         try:
@@ -66,13 +71,22 @@ class OfflineEngine(VllmEngine):
         except UserError:
             self.close()
             raise
-        named = describe_run(settings, in_force, checkpoint, models.engine_args, **run.model_dump(include={"engine", "target", "dtype", "device"}))
+        named = describe_run(
+            settings,
+            in_force,
+            checkpoint,
+            models.engine_args,
+            **run.model_dump(include={"engine", "target", "dtype", "device"}),
+        )
         run.target.name, run.target.revision = models.target, hub.resolved_revision(folder)
         run.engine_args |= named.engine_args
         run.checkpoint_settings |= named.checkpoint_settings
         if run.drafter and drafter:
             run.drafter.name, run.drafter.revision = models.drafter, hub.resolved_revision(drafter)
         self._run = run
+        # Run in one process, 0.35 overlooks the further end tokens of a generation config.
+        ends = self.llm.llm_engine.model_config.try_get_generation_config().get("eos_token_id") or []
+        self._stop_ids = ends if isinstance(ends, list) else [ends]
 
     def answer(
         self, prompts: Sequence[Prompt], settings: Sequence[Settings], concurrency: int
@@ -96,7 +110,7 @@ class OfflineEngine(VllmEngine):
         release_memory()
 
     def _add(self, name: str, prompt: Prompt, settings: Settings) -> None:
-        parameters = protocol.sampling_params(settings, self._room(prompt))
+        parameters = protocol.sampling_params(settings, self._room(prompt), self._stop_ids)
         self.llm.llm_engine.add_request(name, {"prompt_token_ids": prompt.token_ids}, parameters)
 
     def _ask(self, method: str, *arguments: Any) -> Any:
@@ -140,10 +154,14 @@ class OfflineEngine(VllmEngine):
 def _check_usable(models: Models) -> None:
     instead = "or use --server URL, or --engine transformers."
     if util.find_spec("vllm") is None:
-        raise UserError(f'vLLM is not installed. Run pip install ".[vllm]" in the checkout, {instead}')
+        raise UserError(
+            f'vLLM is not installed. Run pip install ".[vllm]" in the checkout, {instead}'
+        )
     own_platform = os.environ.get("VLLM_TARGET_DEVICE") or "+" in metadata.version("vllm")
     if not torch.cuda.device_count() and not own_platform:
-        raise UserError(f"vLLM needs a GPU, and PyTorch sees none. Run it where there is one, {instead}")
+        raise UserError(
+            f"vLLM needs a GPU, and PyTorch sees none. Run it where there is one, {instead}"
+        )
     if models.drafter_dtype or models.device not in ("auto", "cuda", "cpu"):
         raise UserError(
             "vLLM places the models itself, in one precision. Drop --device and --drafter-dtype; "

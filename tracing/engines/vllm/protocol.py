@@ -28,7 +28,7 @@ def recorder_reply(replies: Sequence[Any]) -> Any:
     return next((reply for reply in replies if reply is not None), None)
 
 
-def sampling_params(settings: Settings, room: int) -> Any:
+def sampling_params(settings: Settings, room: int, stop_ids: Sequence[int] = ()) -> Any:
     from vllm.sampling_params import RequestOutputKind, SamplingParams
 
     return SamplingParams(
@@ -37,6 +37,7 @@ def sampling_params(settings: Settings, room: int) -> Any:
         top_k=settings.top_k,
         seed=settings.seed,
         max_tokens=min(settings.max_new_tokens, room),
+        stop_token_ids=list(stop_ids),
         detokenize=False,
         output_kind=RequestOutputKind.DELTA,
     )
@@ -53,9 +54,13 @@ def describe(replies: Sequence[Any]) -> tuple[Run, int]:
     """The engine's part of a `Run`, and its context limit, from `lens_describe`."""
     refusals = [reply["refusal"] for reply in replies if reply and "refusal" in reply]
     if refusals:
-        raise UserError(f"{refusals[0]} Tracing is tested with 0.28.0 and 0.35.0; see docs/vllm.md.")
+        raise UserError(
+            f"{refusals[0]} Tracing is tested with 0.28.0 and 0.35.0; see docs/vllm.md."
+        )
     if (info := recorder_reply(replies)) is None:
-        raise UserError("vLLM is on its V1 model runner, which has no taps. Set VLLM_USE_V2_MODEL_RUNNER=1.")
+        raise UserError(
+            "vLLM is on its V1 model runner, which has no taps. Set VLLM_USE_V2_MODEL_RUNNER=1."
+        )
     config, drafter, fields = None, info.get("drafter"), {}
     missing = ["timings", *([] if info["sees_target"] and drafter else TARGET_FIELDS)]
     if drafter:
@@ -83,5 +88,8 @@ def describe(replies: Sequence[Any]) -> tuple[Run, int]:
     if config and config.method == "dflash2" and info["method"] != "dflash2":
         run.selector = False
     if info.get("is_neox_style") is False:  # some versions copy the layout from the target
-        run.drafter_settings["is_neox_style"], run.checkpoint_settings["is_neox_style"] = False, True
+        run.drafter_settings["is_neox_style"], run.checkpoint_settings["is_neox_style"] = (
+            False,
+            True,
+        )
     return run, info["context"]

@@ -27,7 +27,9 @@ class ServerEngine(VllmEngine):
     def __init__(self, models: Models, progress: Progress) -> None:
         self._server = (models.server or "").rstrip("/").removesuffix("/v1")
         if not self._server.startswith(("http://", "https://")):
-            raise UserError(f"{models.server!r} is not a server's URL. It looks like http://host:8000.")
+            raise UserError(
+                f"{models.server!r} is not a server's URL. It looks like http://host:8000."
+            )
         if models.overrides or models.engine_args:
             raise UserError("A running server keeps its own settings. Drop --set and --engine-arg.")
         progress("Asking the server", None)
@@ -46,13 +48,17 @@ class ServerEngine(VllmEngine):
         self._ask_server()  # it may have been restarted with another drafter
         anchor_row = not self._run.drafter_settings.get("sample_from_anchor")
         if settings.block_size not in (None, self._run.slots + anchor_row):
-            raise UserError(f"The server drafts {self._run.slots} tokens a step. Drop --block-size.")
+            raise UserError(
+                f"The server drafts {self._run.slots} tokens a step. Drop --block-size."
+            )
         return super().describe(settings)
 
     def answer(
         self, prompts: Sequence[Prompt], settings: Sequence[Settings], concurrency: int
     ) -> list[Answer]:
-        raise UserError("A benchmark starts vLLM once for each drafter. Use --engine vllm, not --server.")
+        raise UserError(
+            "A benchmark starts vLLM once for each drafter. Use --engine vllm, not --server."
+        )
 
     def close(self) -> None:
         """The server's models are not ours to free."""
@@ -61,20 +67,29 @@ class ServerEngine(VllmEngine):
         with self._open(None) as response:
             try:
                 described = json.load(response)
-                self._run, self._context = Run.model_validate(described["run"]), int(described["context"])
+                self._run, self._context = (
+                    Run.model_validate(described["run"]),
+                    int(described["context"]),
+                )
             except (ValueError, KeyError, TypeError):
-                raise UserError(f"{self._server} does not answer as a traced vLLM server does.") from None
+                raise UserError(
+                    f"{self._server} does not answer as a traced vLLM server does."
+                ) from None
 
     def _reports(self, prompt: Prompt, settings: Settings) -> Reports:
         with self._open({"token_ids": prompt.token_ids, "settings": asdict(settings)}) as response:
             try:
                 yield from map(json.loads, response)
             except (OSError, HTTPException, ValueError) as error:
-                raise UserError(f"The connection to the server broke: {first_line(error)}.") from None
+                raise UserError(
+                    f"The connection to the server broke: {first_line(error)}."
+                ) from None
 
     def _open(self, body: dict[str, Any] | None) -> Any:
         data = None if body is None else json.dumps(body).encode()
-        request = urllib.request.Request(self._server + protocol.ROUTE, data, {"Content-Type": "application/json"})
+        request = urllib.request.Request(
+            self._server + protocol.ROUTE, data, {"Content-Type": "application/json"}
+        )
         if key := os.environ.get("VLLM_API_KEY"):
             request.add_unredirected_header("Authorization", f"Bearer {key}")
         try:
@@ -83,7 +98,9 @@ class ServerEngine(VllmEngine):
             raise UserError(_refusal(error)) from None
         except (OSError, HTTPException, ValueError) as error:
             cause = getattr(error, "reason", error)
-            raise UserError(f"{self._server} cannot be reached ({cause}). Check that it is running.") from None
+            raise UserError(
+                f"{self._server} cannot be reached ({cause}). Check that it is running."
+            ) from None
 
 
 def _refusal(error: HTTPError) -> str:

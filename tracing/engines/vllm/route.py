@@ -48,7 +48,9 @@ class TraceRoute:
         if self._described is None:
             # Calling a method that the workers lack could take the engine down.
             if client.vllm_config.parallel_config.worker_extension_cls != protocol.WORKER_EXTENSION:
-                raise UserError(f"The server needs --worker-extension-cls {protocol.WORKER_EXTENSION}.")
+                raise UserError(
+                    f"The server needs --worker-extension-cls {protocol.WORKER_EXTENSION}."
+                )
             replies = await client.collective_rpc("lens_describe")
             self._described = await asyncio.to_thread(protocol.describe, replies)
         return self._described
@@ -63,7 +65,10 @@ class TraceRoute:
     async def _trace(self, request: Request) -> Response:
         client = request.app.state.engine_client
         try:
-            ask, context = Ask.model_validate_json(await request.body()), (await self._engine(client))[1]
+            ask, context = (
+                Ask.model_validate_json(await request.body()),
+                (await self._engine(client))[1],
+            )
         except ValidationError as error:
             return JSONResponse({"error": f"The request is not valid: {explain(error)}."}, 400)
         except UserError as error:

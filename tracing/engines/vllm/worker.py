@@ -19,7 +19,11 @@ from torch import Tensor
 
 MAX_REQUESTS, MAX_EVENTS, TOP_TOKENS = 64, 1024, 5
 ID_LENGTH = 45  # vLLM adds a suffix to a request's id
-_SPECULATORS = {"DFlash2Speculator": "dflash2", "DFlashSpeculator": "dflash", "DSparkSpeculator": "dspark"}
+_SPECULATORS = {
+    "DFlash2Speculator": "dflash2",
+    "DFlashSpeculator": "dflash",
+    "DSparkSpeculator": "dspark",
+}
 _GPU = "vllm.v1.worker.gpu"
 Tensors = dict[str, Tensor]
 
@@ -46,7 +50,9 @@ class State:
         self.verified_rows = 0
 
     def in_batch(self, batch: Any) -> list[tuple[int, Watched]]:
-        found = ((row, self.watched.get(name[:ID_LENGTH])) for row, name in enumerate(batch.req_ids))
+        found = (
+            (row, self.watched.get(name[:ID_LENGTH])) for row, name in enumerate(batch.req_ids)
+        )
         return [(row, request) for row, request in found if request is not None]
 
 
@@ -99,7 +105,9 @@ def _unsupported(runner: Any) -> str | None:
         return "enable_adaptive_verification is on"
     if getattr(config.parallel_config, "enable_batch_sharded_sampling", False):
         return "enable_batch_sharded_sampling is on"
-    return "data_parallel_size is above 1" if config.parallel_config.data_parallel_size > 1 else None
+    return (
+        "data_parallel_size is above 1" if config.parallel_config.data_parallel_size > 1 else None
+    )
 
 
 def _loaded(result: None, runner: Any) -> None:
@@ -125,7 +133,9 @@ def _loaded(result: None, runner: Any) -> None:
     }
     call = type(selector).__call__
 
-    def tapped(module: Any, candidates: Tensor, unary: Tensor, hidden: Tensor, anchor: Tensor) -> Tensor:
+    def tapped(
+        module: Any, candidates: Tensor, unary: Tensor, hidden: Tensor, anchor: Tensor
+    ) -> Tensor:
         scores = call(module, candidates, unary, hidden, anchor)
         _guarded(_selected, candidates, unary, anchor, scores)
         return scores
@@ -169,7 +179,11 @@ def _verified(result: tuple[Tensor, Tensor, Tensor], sampler: Any, logits: Tenso
         raw, processed = (x[low - offset : high - offset].float() for x in (logits, result[0]))
         logprobs, columns = raw.log_softmax(-1), torch.arange(raw.shape[-1], device=raw.device)
         greedy = request.greedy
-        p = (columns == processed.argmax(-1, keepdim=True)).float() if greedy else processed.softmax(-1)
+        p = (
+            (columns == processed.argmax(-1, keepdim=True)).float()
+            if greedy
+            else processed.softmax(-1)
+        )
         ids = STATE.fed[low + 1 : high, None].long()
         if "candidates" in request.draft:
             ids = torch.cat([request.draft["candidates"][: len(ids)], ids], dim=1)
@@ -194,7 +208,12 @@ def _sampled(result: tuple[Any, ...], runner: Any, hidden: Tensor, batch: Any) -
             final = tokens[last].long().clamp(0, tensors["rows"].shape[-1] - 1)
             tensors["final"] = tensors.pop("rows")[:, last, final][:, 0]
         position = batch.positions[batch.logits_indices[low : low + 1]]
-        tensors |= {"fed": STATE.fed[low:high], "position": position, "count": count, "tokens": tokens}
+        tensors |= {
+            "fed": STATE.fed[low:high],
+            "position": position,
+            "count": count,
+            "tokens": tokens,
+        }
         if len(request.events) >= MAX_EVENTS:
             request.dropped += 1
             continue
@@ -210,10 +229,14 @@ def _install() -> None:
     STATE.refusal = (
         _wrap(runner, "GPUModelRunner.load_model", ("self",), _loaded)
         or _wrap(runner, "GPUModelRunner.sample", sample, _sampled, _sampling)
-        or _wrap(speculator, "DFlashSpeculator.propose", ("self", "input_batch"), _proposed, _proposing)
+        or _wrap(
+            speculator, "DFlashSpeculator.propose", ("self", "input_batch"), _proposed, _proposing
+        )
     )
     # This one is private to vLLM. Without it a trace only lacks the target's figures.
-    STATE.sees_target = not _wrap(verifier, "RejectionSampler._verify", ("self", "logits"), _verified)
+    STATE.sees_target = not _wrap(
+        verifier, "RejectionSampler._verify", ("self", "logits"), _verified
+    )
 
 
 class Tap:
@@ -229,7 +252,12 @@ class Tap:
 
         def model(one: Any) -> dict[str, Any]:
             dtype = str(one.dtype).removeprefix("torch.")
-            return {"name": one.model, "revision": one.revision, "dtype": dtype, "quantization": one.quantization}
+            return {
+                "name": one.model,
+                "revision": one.revision,
+                "dtype": dtype,
+                "quantization": one.quantization,
+            }
 
         found = {
             "vllm": vllm.__version__,
@@ -240,7 +268,8 @@ class Tap:
             "engine_args": {
                 "enforce_eager": config.model_config.enforce_eager,
                 "enable_prefix_caching": config.cache_config.enable_prefix_caching,
-                "kv_cache_dtype": getattr(speculative, "kv_cache_dtype", None) or config.cache_config.cache_dtype,
+                "kv_cache_dtype": getattr(speculative, "kv_cache_dtype", None)
+                or config.cache_config.cache_dtype,
                 "tensor_parallel_size": config.parallel_config.tensor_parallel_size,
             },
         }
@@ -251,7 +280,9 @@ class Tap:
             "drafter": model(speculative.draft_model_config),
             "slots": speculative.num_speculative_tokens,
             "draft_sampling": speculative.draft_sample_method,
-            "is_neox_style": getattr(speculative.draft_model_config.hf_config, "is_neox_style", True),
+            "is_neox_style": getattr(
+                speculative.draft_model_config.hf_config, "is_neox_style", True
+            ),
         }
 
     def lens_watch(self, request_id: str, greedy: bool) -> bool | None:
@@ -264,7 +295,9 @@ class Tap:
 
     def lens_drain(self, request_id: str, last: bool) -> dict[str, Any] | None:
         """The events so far. Only the last call waits for the device, and it ends the watch."""
-        if (request := (STATE.watched.pop if last else STATE.watched.get)(request_id, None)) is None:
+        if (
+            request := (STATE.watched.pop if last else STATE.watched.get)(request_id, None)
+        ) is None:
             return None
         events = []
         while request.events:

@@ -24,7 +24,9 @@ from tracing.ui.widgets import remark, small_button
 
 def scope_switch(page: Page) -> None:
     choices = [("The whole set", "set"), ("The open trace", "trace")]
-    switch = gr.Radio(choices, label="Analyse", container=False, visible=False, elem_id="lens-scope")
+    switch = gr.Radio(
+        choices, label="Analyse", container=False, visible=False, elem_id="lens-scope"
+    )
     page.shows("set", switch, lambda desk: gr.update(visible=len(desk.traces) > 1, value="set"))
     page.on(switch.input, lambda desk, choice: desk.set_scope(choice == "set"), [switch])
 
@@ -47,12 +49,18 @@ def doctor_tab(page: Page) -> None:
             page.on(small_button("Probe likely fixes").click, partial(_probe, page))
             page.on(small_button("Check it is lossless").click, partial(_check, page))
             remark("Both load the models that the trace names.")
-    page.report("scope", lambda desk: doctor_report(desk.findings(desk.scope)), elem_id="lens-doctor")
+    page.report(
+        "scope", lambda desk: doctor_report(desk.findings(desk.scope)), elem_id="lens-doctor"
+    )
 
 
 def trace_tab(page: Page) -> None:
     exports = [("Page as HTML", ".html", "steps")]
-    exports += [(f"{t.capitalize()} as {k}", f".{k.lower()}", t) for k in ("CSV", "Parquet") for t in ("steps", "slots")]
+    exports += [
+        (f"{t.capitalize()} as {k}", f".{k.lower()}", t)
+        for k in ("CSV", "Parquet")
+        for t in ("steps", "slots")
+    ]
     with gr.Row(elem_classes="lens-bar"):
         for label, ending, table in exports:
             page.on(small_button(label).click, partial(_export, ending, table))
@@ -64,12 +72,17 @@ def as_started(site: Site, trace: Trace) -> dict[str, Any]:
     models = site.options.models
     if trace.run.target.name != models.target or models.engine != "transformers":
         return {}
-    return {key: getattr(models, key) for key in ("device", "trust_remote_code", "allow_pickle", "engine_args")}
+    return {
+        key: getattr(models, key)
+        for key in ("device", "trust_remote_code", "allow_pickle", "engine_args")
+    }
 
 
 def _export(ending: str, table: str, desk: Desk) -> Status:
     open_trace(desk)
-    return saved(("trace" if ending == ".html" else table) + ending, exported(desk.scope, ending, table))
+    return saved(
+        ("trace" if ending == ".html" else table) + ending, exported(desk.scope, ending, table)
+    )
 
 
 def _calibrate(page: Page, desk: Desk) -> Status:

@@ -28,17 +28,33 @@ _REPLAYED = ("drafter", "drafter_revision", "drafter_dtype", "overrides", "block
 
 def compare_tab(page: Page, form: Form | None) -> None:
     with gr.Row(elem_classes="lens-bar"):
-        sides = [gr.Dropdown([], label=name, container=False, elem_id=f"lens-side-{name}") for name in "AB"]
-        page.on(small_button("Compare A with B", variant="primary").click, partial(_compare, page.site), sides)
+        sides = [
+            gr.Dropdown([], label=name, container=False, elem_id=f"lens-side-{name}")
+            for name in "AB"
+        ]
+        page.on(
+            small_button("Compare A with B", variant="primary").click,
+            partial(_compare, page.site),
+            sides,
+        )
     for back, side in zip((2, 1), sides, strict=True):
         page.shows("shelf", side, partial(_choices, page.site, back))
     if form is not None and page.site.owner_runs:
         with gr.Row(elem_classes="lens-bar"):
-            page.on(small_button("Replay with the settings").click, partial(_replay, page, form), form.inputs)
-            remark("Drafts the open text again with the drafter, precision, block, selector and overrides now in Settings.")
+            page.on(
+                small_button("Replay with the settings").click,
+                partial(_replay, page, form),
+                form.inputs,
+            )
+            remark(
+                "Drafts the open text again with the drafter, precision, block, selector and overrides now in Settings."
+            )
         with gr.Accordion("Replay a prompt and completion from your own logs", open=False):
             with gr.Row():
-                texts = [gr.Textbox(label=name, lines=3) for name in ("Logged prompt", "Logged completion")]
+                texts = [
+                    gr.Textbox(label=name, lines=3)
+                    for name in ("Logged prompt", "Logged completion")
+                ]
             button = small_button("Replay the log")
             page.on(button.click, partial(_replay_log, page, form), [*texts, *form.inputs])
     page.report("compared", _report, elem_id="lens-compare")
@@ -84,7 +100,9 @@ def _replay(page: Page, form: Form, desk: Desk, *values: Any) -> Status:
     def work(job: Job) -> str:
         results, folder = [], kept.new_folder(f"replay {sources[0].prompt.text}")
         for index, source in enumerate(sources):
-            results.append(replay(source, like(source, changes), job.progress, lambda _: job.stopped))
+            results.append(
+                replay(source, like(source, changes), job.progress, lambda _: job.stopped)
+            )
             job.progress("Replaying", (index + 1) / len(sources))
             results[-1].save(folder / f"{index:04}.json.gz")
         desk.shelve(results)
@@ -95,11 +113,15 @@ def _replay(page: Page, form: Form, desk: Desk, *values: Any) -> Status:
     return page.start(desk, work)
 
 
-def _replay_log(page: Page, form: Form, desk: Desk, prompt: str, completion: str, *values: Any) -> Status:
+def _replay_log(
+    page: Page, form: Form, desk: Desk, prompt: str, completion: str, *values: Any
+) -> Status:
     options = form.options(values)
 
     def work(job: Job) -> str:
-        trace = replay_text(Question.of(prompt or "").messages, completion or "", options, job.progress)
+        trace = replay_text(
+            Question.of(prompt or "").messages, completion or "", options, job.progress
+        )
         desk.open([trace])
         trace.save(kept.new_folder(f"replay {prompt}") / "0000.json.gz")
         desk.stale.add("kept")

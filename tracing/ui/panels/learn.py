@@ -38,7 +38,14 @@ def _tour(measured: Race | None) -> str:
 def _gallery() -> Block:
     rows = [(e.title, e.notice, summarize([example(e.name)]).acceptance_length) for e in EXAMPLES]
     note = "Recorded runs of the demo pair. Click one to open it."
-    return table("Gallery", note, ("Example", "What to notice", "Tokens a step"), rows, action="open", wide=True)
+    return table(
+        "Gallery",
+        note,
+        ("Example", "What to notice", "Tokens a step"),
+        rows,
+        action="open",
+        wide=True,
+    )
 
 
 def _race(page: Page, desk: Desk) -> Status:

@@ -1,15 +1,12 @@
 """The first screen: the bar, the prompt and the viewer."""
 
 import secrets
-from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
 from dflash2.errors import UserError
-from tracing.analysis.doctor import diagnose
 from tracing.figures.tour import telling_step
 from tracing.figures.view import encode, whole
 from tracing.format import files
@@ -38,9 +35,24 @@ def main_panel(page: Page, blocks: gr.Blocks) -> Form | None:
     with gr.Row(elem_classes="lens-bar"):
         gr.HTML(_TITLE, apply_default_css=False, elem_classes="lens-bare")
         titles = [("Examples…", ""), *((one.title, one.name) for one in EXAMPLES)]
-        examples = gr.Dropdown(titles, value="", label="Examples", container=False, filterable=False, scale=0, min_width=240)
+        examples = gr.Dropdown(
+            titles,
+            value="",
+            label="Examples",
+            container=False,
+            filterable=False,
+            scale=0,
+            min_width=240,
+        )
         toggle = None if site.view_only else small_button("Settings")
-        opener = gr.UploadButton("Open trace", file_count="multiple", size="md", scale=0, min_width=110, elem_id="lens-open")
+        opener = gr.UploadButton(
+            "Open trace",
+            file_count="multiple",
+            size="md",
+            scale=0,
+            min_width=110,
+            elem_id="lens-open",
+        )
         save = small_button("Save JSON")
     if toggle is not None:
         form = _prompt_row(page, toggle)
@@ -50,18 +62,33 @@ def main_panel(page: Page, blocks: gr.Blocks) -> Form | None:
     page.on(blocks.load, partial(_first_screen, site), name="welcome")
     page.on(examples.select, open_example, [examples])
     page.on(opener.upload, partial(_open_files, site), [opener])
-    page.on(save.click, lambda desk: saved("trace.json", files.dumps(open_trace(desk))), name="save")
+    page.on(
+        save.click, lambda desk: saved("trace.json", files.dumps(open_trace(desk))), name="save"
+    )
     return form
 
 
 def _prompt_row(page: Page, toggle: gr.Button) -> Form:
     with gr.Row(elem_classes="lens-bar"):
-        prompt = gr.Textbox(placeholder="Type a prompt, and press Enter", label="Prompt", container=False, max_lines=8, elem_id="lens-prompt")
-        run, stop = small_button("Run", variant="primary", elem_id="lens-run"), small_button("Stop", elem_id="lens-stop")
+        prompt = gr.Textbox(
+            placeholder="Type a prompt, and press Enter",
+            label="Prompt",
+            container=False,
+            max_lines=8,
+            elem_id="lens-prompt",
+        )
+        run, stop = (
+            small_button("Run", variant="primary", elem_id="lens-run"),
+            small_button("Stop", elem_id="lens-stop"),
+        )
     hint = remark(_NOT_FETCHED, "lens-hint", visible=False)
-    page.shows("set", hint, lambda desk: gr.update(visible=not is_fetched(page.site.options.models)))
+    page.shows(
+        "set", hint, lambda desk: gr.update(visible=not is_fetched(page.site.options.models))
+    )
     form = Form(page)
-    toggle.click(None, js='() => { document.getElementById("lens-settings").classList.toggle("lens-open"); }')
+    toggle.click(
+        None, js='() => { document.getElementById("lens-settings").classList.toggle("lens-open"); }'
+    )
     inputs = [prompt, form.follow_up, *form.inputs]
     page.on(run.click, partial(_run, page, form), inputs, name="run")
     page.on(prompt.submit, partial(_run, page, form), inputs)
@@ -79,7 +106,7 @@ def _first_screen(site: Site, desk: Desk) -> Status:
         desk.open(site.traces)
     else:
         open_example(desk, EXAMPLES[0].name)
-    desk.stale |= {"kept", "benchmarks"}
+    desk.stale.add("kept")
     return None
 
 
@@ -87,7 +114,10 @@ def open_example(desk: Desk, name: str) -> Status:
     for one in EXAMPLES:
         if one.name == name:
             desk.open([example(name)])
-            desk.landing = {"at": telling_step(example(name)), "notice": f"Recorded example. {one.notice}"}
+            desk.landing = {
+                "at": telling_step(example(name)),
+                "notice": f"Recorded example. {one.notice}",
+            }
     return {}
 
 
@@ -104,7 +134,10 @@ def _run(page: Page, form: Form, desk: Desk, text: str, follow_up: bool, *values
         raise UserError("The prompt is empty. Type some text for the model to answer.")
     if follow_up:
         before = open_trace(desk)
-        messages[:0] = [*before.prompt.messages, Message(role="assistant", content=before.output.text)]
+        messages[:0] = [
+            *before.prompt.messages,
+            Message(role="assistant", content=before.output.text),
+        ]
     size = sum(len(message.content) for message in messages) + len(options.system or "")
     if page.site.shared and size > VISITOR_PROMPT_CHARACTERS:
         raise UserError(f"Prompts here are capped at {VISITOR_PROMPT_CHARACTERS:,} characters.")

@@ -26,8 +26,17 @@ _CONFIRM = "(name) => (name && confirm(`Delete ${name} for good?`) ? name : null
 def sets_tab(page: Page, form: Form | None) -> None:
     if form is not None and page.site.owner_runs:
         with gr.Row(elem_classes="lens-bar"):
-            file = gr.UploadButton("Run a prompt file", variant="primary", size="md", scale=0, min_width=160, elem_id="lens-prompts")
-            remark("Text, CSV, TSV, JSON or JSON Lines, with the current settings. The same file again goes on where it stopped.")
+            file = gr.UploadButton(
+                "Run a prompt file",
+                variant="primary",
+                size="md",
+                scale=0,
+                min_width=160,
+                elem_id="lens-prompts",
+            )
+            remark(
+                "Text, CSV, TSV, JSON or JSON Lines, with the current settings. The same file again goes on where it stopped."
+            )
         page.on(file.upload, partial(_run_set, page, form), [file, *form.inputs])
     if not page.site.shared:
         with gr.Row(elem_classes="lens-bar"):
@@ -76,14 +85,18 @@ def _run_set(page: Page, form: Form, desk: Desk, path: str, *values: Any) -> Sta
     def work(job: Job) -> str:
         traces: list[Trace] = []
         try:
-            for _, trace in run_batch(questions, options, folder, job.progress, lambda _: job.stopped):
+            for _, trace in run_batch(
+                questions, options, folder, job.progress, lambda _: job.stopped
+            ):
                 traces.append(trace)
         finally:
             if traces:
                 desk.open(traces)
                 desk.stale.add("kept")
         if traces[-1].status == "failed":
-            raise UserError(f"Trace {len(traces)} failed; all so far are kept. {traces[-1].run.error}")
+            raise UserError(
+                f"Trace {len(traces)} failed; all so far are kept. {traces[-1].run.error}"
+            )
         return f"{len(traces)} traces are kept as {folder.name}."
 
     return page.start(desk, work)

@@ -39,7 +39,10 @@ class Form:
     def given(self, values: Sequence[Any]) -> dict[str, Any]:
         """The form as options, over those that the app was started with."""
         start = self.site.options
-        form = {k: v.strip() or None if isinstance(v, str) else v for k, v in zip(self.fields, values, strict=True)}
+        form = {
+            k: v.strip() or None if isinstance(v, str) else v
+            for k, v in zip(self.fields, values, strict=True)
+        }
         form["block_size"] = form["block_size"] or None
         if "overrides" in form:
             lines = (form["overrides"] or "").split("\n")
@@ -51,7 +54,10 @@ class Form:
         elif (form["target"], form["drafter"]) == (None, None):
             raise UserError("The target and the drafter are empty. Choose a pair in Settings.")
         if form.get("engine", start.models.engine) != start.models.engine:
-            form |= {"engine_args": {}, "server": form.get("server") if form["engine"] == "vllm" else None}
+            form |= {
+                "engine_args": {},
+                "server": form.get("server") if form["engine"] == "vllm" else None,
+            }
         return asdict(start.models) | form
 
     def options(self, values: Sequence[Any]) -> Options:
@@ -77,18 +83,38 @@ class Form:
             fields["drafter"] = gr.Radio(choices, value=models.drafter, label="Drafter")
             return
         labels = {(pair.target, pair.drafter): pair.label for pair in PAIRS}
-        preset = gr.Dropdown(list(labels.values()), value=labels.get((models.target, models.drafter)), label="Pair")
+        preset = gr.Dropdown(
+            list(labels.values()), value=labels.get((models.target, models.drafter)), label="Pair"
+        )
         with gr.Row():
-            fields["target"] = gr.Textbox(models.target, label="Target", scale=3, max_lines=1, min_width=150)
-            fields["revision"] = gr.Textbox(models.revision, label="Revision", max_lines=1, min_width=80)
+            fields["target"] = gr.Textbox(
+                models.target, label="Target", scale=3, max_lines=1, min_width=150
+            )
+            fields["revision"] = gr.Textbox(
+                models.revision, label="Revision", max_lines=1, min_width=80
+            )
         with gr.Row():
-            fields["drafter"] = gr.Textbox(models.drafter, label="Drafter", scale=3, max_lines=1, min_width=150)
-            fields["drafter_revision"] = gr.Textbox(models.drafter_revision, label="Its revision", max_lines=1, min_width=80)
+            fields["drafter"] = gr.Textbox(
+                models.drafter, label="Drafter", scale=3, max_lines=1, min_width=150
+            )
+            fields["drafter_revision"] = gr.Textbox(
+                models.drafter_revision, label="Its revision", max_lines=1, min_width=80
+            )
         with gr.Row():
             fields["device"] = gr.Textbox(models.device, label="Device", max_lines=1, min_width=80)
-            fields["dtype"] = gr.Dropdown(_DTYPES, value=models.dtype, label="Precision", min_width=100, allow_custom_value=True)
+            fields["dtype"] = gr.Dropdown(
+                _DTYPES,
+                value=models.dtype,
+                label="Precision",
+                min_width=100,
+                allow_custom_value=True,
+            )
             fields["drafter_dtype"] = gr.Dropdown(
-                [("the same", ""), *_DTYPES[1:]], value=models.drafter_dtype or "", label="Drafter's", min_width=100, allow_custom_value=True
+                [("the same", ""), *_DTYPES[1:]],
+                value=models.drafter_dtype or "",
+                label="Drafter's",
+                min_width=100,
+                allow_custom_value=True,
             )
 
         def choose(label: str) -> list[str]:
@@ -96,40 +122,76 @@ class Form:
             return [pair.target, "", pair.drafter, pair.drafter_revision or ""]
 
         names = ("target", "revision", "drafter", "drafter_revision")
-        preset.select(choose, preset, [fields[n] for n in names], api_visibility="private", show_progress="hidden")
+        preset.select(
+            choose,
+            preset,
+            [fields[n] for n in names],
+            api_visibility="private",
+            show_progress="hidden",
+        )
 
     def _decoding(self, site: Site) -> None:
         settings, fields = site.options.settings, self.fields
         rows: list[dict[str, tuple[str, float]]] = [
-            {"temperature": ("Temperature", 0.1), "top_p": ("Top-p", 0.05), "top_k": ("Top-k (0: off)", 1)},
-            {"max_new_tokens": ("New tokens", 1), "seed": ("Seed", 1), "block_size": ("Block (0: own)", 1)},
+            {
+                "temperature": ("Temperature", 0.1),
+                "top_p": ("Top-p", 0.05),
+                "top_k": ("Top-k (0: off)", 1),
+            },
+            {
+                "max_new_tokens": ("New tokens", 1),
+                "seed": ("Seed", 1),
+                "block_size": ("Block (0: own)", 1),
+            },
         ]
         for row in rows:
             with gr.Row():
                 for name, (label, step) in row.items():
                     value, whole = getattr(settings, name) or 0, 0 if step == 1 else None
-                    fields[name] = gr.Number(value, label=label, step=step, precision=whole, min_width=80)
+                    fields[name] = gr.Number(
+                        value, label=label, step=step, precision=whole, min_width=80
+                    )
         choices = [("sampled", "probabilistic"), ("greedy", "greedy")]
         with gr.Row():
-            fields["draft_sampling"] = gr.Dropdown(choices, value=settings.draft_sampling, label="Drafts when sampling", min_width=150)
+            fields["draft_sampling"] = gr.Dropdown(
+                choices, value=settings.draft_sampling, label="Drafts when sampling", min_width=150
+            )
             if not site.shared:
-                fields["engine"] = gr.Dropdown(["transformers", "vllm"], value=site.options.models.engine, label="Engine", min_width=130)
+                fields["engine"] = gr.Dropdown(
+                    ["transformers", "vllm"],
+                    value=site.options.models.engine,
+                    label="Engine",
+                    min_width=130,
+                )
         if not site.shared:
-            fields["server"] = gr.Textbox(site.options.models.server, label="vLLM server", placeholder="http://127.0.0.1:8000", max_lines=1)
+            fields["server"] = gr.Textbox(
+                site.options.models.server,
+                label="vLLM server",
+                placeholder="http://127.0.0.1:8000",
+                max_lines=1,
+            )
 
     def _asking(self, site: Site) -> None:
         options, fields = site.options, self.fields
         fields["system"] = gr.Textbox(options.system, label="System prompt")
         efforts = [("the template's default", ""), "on", "off", "low", "medium", "xhigh"]
-        fields["reasoning"] = gr.Dropdown(efforts, value=options.reasoning or "", label="Reasoning", allow_custom_value=True)
+        fields["reasoning"] = gr.Dropdown(
+            efforts, value=options.reasoning or "", label="Reasoning", allow_custom_value=True
+        )
         with gr.Row():
-            fields["selector"] = gr.Checkbox(options.settings.selector, label="Selector", min_width=90)
+            fields["selector"] = gr.Checkbox(
+                options.settings.selector, label="Selector", min_width=90
+            )
             fields["raw"] = gr.Checkbox(options.raw, label="Raw text", min_width=90)
             self.follow_up = gr.Checkbox(False, label="Continue the chat", min_width=150)
         if site.shared:
             return
-        lines = "\n".join(f"{key}={json.dumps(value)}" for key, value in options.models.overrides.items())
-        fields["overrides"] = gr.Textbox(lines, label="Drafter overrides", placeholder="target_layer_ids=1,14,23,28")
+        lines = "\n".join(
+            f"{key}={json.dumps(value)}" for key, value in options.models.overrides.items()
+        )
+        fields["overrides"] = gr.Textbox(
+            lines, label="Drafter overrides", placeholder="target_layer_ids=1,14,23,28"
+        )
         with gr.Row(elem_classes="lens-bar"):
             preset = small_button("Published settings")
             remark("As in the published experiment.")
@@ -137,14 +199,22 @@ class Form:
         def published(target: str) -> list[Any]:
             return list((SETTINGS | ({"reasoning": ""} if target == DEMO_TARGET else {})).values())
 
-        preset.click(published, fields["target"], [fields[n] for n in SETTINGS], api_visibility="private", show_progress="hidden")
+        preset.click(
+            published,
+            fields["target"],
+            [fields[n] for n in SETTINGS],
+            api_visibility="private",
+            show_progress="hidden",
+        )
 
 
 def _visitor_drafters(site: Site) -> dict[str, str]:
     """Those that share the loaded target, so that switching between them is cheap."""
     models = site.options.models
     if models.engine == "transformers" and models.target == DEMO_TARGET:
-        demos = {p.label.removeprefix("Demo: "): p.drafter for p in PAIRS if p.target == DEMO_TARGET}
+        demos = {
+            p.label.removeprefix("Demo: "): p.drafter for p in PAIRS if p.target == DEMO_TARGET
+        }
         if models.drafter in demos.values():
             return demos
     return {"As the owner set it": models.drafter}

@@ -1,0 +1,34 @@
+PYTHON ?= python3
+VLLM ?= 0.28.0
+BIN := .venv/bin
+
+.PHONY: setup run test test-vllm lint
+
+setup: .venv/ready
+
+run: .venv/ready
+	$(BIN)/dflash2-lens $(ARGS)
+
+test: .venv/ready-for-tests
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+test-vllm:
+	PYTHON=$(PYTHON) tests/vllm/setup.sh $(VLLM) .venv-vllm-$(VLLM)
+	.venv-vllm-$(VLLM)/bin/pytest tests/vllm $(ARGS)
+
+lint: .venv/ready-for-tests
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/ready: requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install -q -r requirements.txt -e .
+	touch $@
+
+.venv/ready-for-tests: .venv/ready requirements-dev.txt
+	$(BIN)/pip install -q -r requirements-dev.txt
+	$(BIN)/pip install -q --no-deps dflash==0.1.0
+	touch $@

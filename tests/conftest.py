@@ -1,0 +1,94 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+SHARED = Path(__file__).parents[2] / "shared"
+
+
+def unavailable(reason):
+    """Skip, except in CI, which installs everything and so allows no such skip."""
+    if os.environ.get("CI"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        import torch
+
+        if not torch.cuda.is_available():
+            pytest.skip("needs a CUDA GPU")
+    if item.get_closest_marker("demo"):
+        from dflash2 import UserError
+        from tracing.engines.interface import Models, silent
+        from tracing.runner.fetch import fetch, is_fetched
+
+        try:
+            is_fetched(Models()) or fetch(Models(), silent)
+        except UserError as error:
+            unavailable(f"the demo target cannot be fetched: {error}")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("DFLASH2_LENS_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def published():
+    """Reads a published config file, where the shared folder lies beside the checkout."""
+    if not SHARED.is_dir():
+        pytest.skip("needs the published config files in ../shared/checkpoints")
+    return lambda name: json.loads((SHARED / "checkpoints" / f"{name}.json").read_text())
+
+
+@pytest.fixture(scope="session")
+def folders(tmp_path_factory):
+    """A tiny target, and a drafter of each method, on disk."""
+    import torch
+
+    from dflash2 import save_drafter
+    from tests import tiny
+
+    root = tmp_path_factory.mktemp("models")
+    tiny.target().save_pretrained(root / "target")
+    tiny.tokenizer().save_pretrained(root / "target")
+    for method in ("dflash2", "dflash", "dspark"):
+        save_drafter(tiny.drafter(method), root / method, torch.float32)
+    return root
+
+
+@pytest.fixture(scope="session")
+def pair(folders):
+    return {"target": str(folders / "target"), "drafter": str(folders / "dflash2"), "device": "cpu", "max_new_tokens": 12}
+
+
+@pytest.fixture(scope="session")
+def flags(pair):
+    return [word for key, value in pair.items() for word in (f"--{key.replace('_', '-')}", value)]
+
+
+@pytest.fixture
+def cli(capfd):
+    """Runs the command in this process. Gives its output, or its error if `status` is 2."""
+    from tracing.cli.main import main
+
+    def run(*words, status=0):
+        capfd.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main([str(word) for word in words])
+        out, err = capfd.readouterr()
+        assert ended.value.code == status, out + err
+        assert "Traceback" not in err
+        return err if status == 2 else json.loads(out) if "--json" in words else out
+
+    return run

@@ -1,0 +1,74 @@
+"""The real vLLM. With no GPU it runs under Triton's interpreter, with the kernels of cpu_shim.py."""
+
+import os
+
+import pytest
+import torch
+
+ON_CPU = not torch.cuda.device_count()
+os.environ |= {
+    "VLLM_NO_USAGE_STATS": "1",
+    "DO_NOT_TRACK": "1",
+    "VLLM_HOST_IP": "127.0.0.1",
+    "GLOO_SOCKET_IFNAME": "lo",
+    "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
+}
+ARGUMENTS = {
+    "enforce_eager": True,
+    "kv_cache_memory_bytes": 16 << 20,
+    "disable_log_stats": False,
+    "max_model_len": 256,
+    "max_num_seqs": 4,
+    "max_num_batched_tokens": 32,  # so that a long prompt's prefill is chunked
+}
+if ON_CPU:
+    os.environ |= {
+        "VLLM_TARGET_DEVICE": "cpu",
+        "TRITON_INTERPRET": "1",
+        "CUDA_VISIBLE_DEVICES": "",
+        "VLLM_CPU_OMP_THREADS_BIND": "nobind",
+        "OMP_NUM_THREADS": "1",
+    }
+    ARGUMENTS |= {
+        "compilation_config": {"custom_ops": ["none"]},
+        "kernel_config": {"enable_jit_warmup": False},
+        "worker_cls": "tests.vllm.cpu_shim.Worker",
+    }
+LEARNED = ["one", "four", "three", "a prompt that is much longer than one chunk of the prefill can hold"]
+UNSEEN = "five"
+
+
+@pytest.fixture(scope="session")
+def models(tmp_path_factory):
+    """A tiny target, with drafters that know its answers to LEARNED by heart, so that whole blocks
+    are accepted. Its end token lies inside a block of the answer to "four"."""
+    import tracing  # not at the top: Triton reads its environment when it is imported
+    from tests import tiny
+    from tracing.cli.main import main
+
+    root, model = tmp_path_factory.mktemp("vllm"), tiny.target(head_dim=32)
+    model.save_pretrained(root / "target")
+    tiny.tokenizer().save_pretrained(root / "target")
+    (root / "prompts.txt").write_text("\n".join(LEARNED * 3))
+    for method, block, steps in (("dflash2", 4, 150), ("dflash", 4, 40), ("dspark", 3, 40)):
+        words = f"""train --target {root}/target --prompts {root}/prompts.txt --out {root}/{method}
+            --method {method} --block-size {block} --steps {steps} --learning-rate 0.02 --device cpu
+            --dtype float32 --max-new-tokens 16 --set head_dim=32 --set mask_token_id=271"""
+        with pytest.raises(SystemExit, match="0"):
+            main(words.split())
+    options = {"target": root / "target", "drafter": "none", "device": "cpu", "max_new_tokens": 10}
+    answer = tracing.record("four", **options).output.token_ids
+    model.generation_config.eos_token_id = [tiny.END, answer[1]]
+    model.generation_config.save_pretrained(root / "target")
+    tracing.free_models()
+    return root
+
+
+@pytest.fixture(scope="session")
+def on_torch(models):
+    return {"target": models / "target", "drafter": models / "dflash2", "dtype": "float32", "max_new_tokens": 10}
+
+
+@pytest.fixture(scope="session")
+def on_vllm(on_torch):
+    return on_torch | {"engine": "vllm", "engine_args": ARGUMENTS}

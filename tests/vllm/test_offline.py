@@ -1,0 +1,161 @@
+import json
+from collections import Counter
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import tracing
+from tests.vllm.conftest import ARGUMENTS, LEARNED, UNSEEN
+from tracing.format.files import dumps, parse
+from tracing.runner.models import MODELS
+from tracing.runner.options import resolve
+
+SAMPLED = {"temperature": 0.9, "top_k": 6, "top_p": 0.9, "seed": 3}
+
+
+def counters(options):
+    with MODELS.engine(resolve(options)) as engine:
+        metrics = engine.llm.get_metrics()
+    return Counter({m.name.removeprefix("vllm:spec_decode_"): m.value for m in metrics if hasattr(m, "value")})
+
+
+@pytest.fixture(scope="module")
+def runs(on_vllm):
+    """Everything that needs the DFlash2 engine, since starting it is slow."""
+    before = counters(on_vllm)
+    found = SimpleNamespace(greedy={text: tracing.record(text, **on_vllm) for text in [*LEARNED, UNSEEN]})
+    found.sampled = tracing.record("one", **on_vllm | SAMPLED)
+    found.counted = counters(on_vllm) - before
+    from tracing.engines.vllm import worker
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(worker, "_selected", lambda *tensors: None)  # a graph without the tap
+        found.stale = tracing.record("three", **on_vllm)
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(tracing.RunFailed) as raised:
+        patch.setattr(worker, "TOP_TOKENS", "broken")
+        tracing.record("three", **on_vllm)
+    found.broken, worker.STATE.fault, found.left = raised.value.trace, None, dict(worker.STATE.watched)
+    return found
+
+
+def assert_close(a, b, *fields):
+    for name in fields:
+        rows = [np.concatenate([np.ravel(x) for x in getattr(step, name)]) for step in (a, b)]
+        np.testing.assert_allclose(*rows, atol=5e-3, err_msg=name)
+
+
+@pytest.mark.parametrize("text", [*LEARNED, UNSEEN])
+def test_greedy_traces_equal_the_pytorch_engines(text, runs, on_torch):
+    theirs = runs.greedy[text]
+    # Ours shortens the block near the length limit and vLLM does not, so give ours room.
+    ours = tracing.record(text, **on_torch | {"max_new_tokens": 16})
+    assert parse(dumps(theirs)) == theirs
+    assert theirs.output.token_ids == ours.output.token_ids[:10]
+    assert (theirs.run.drafter.hash, theirs.run.missing, theirs.run.dropped) == (ours.run.drafter.hash, ["timings"], 0)
+    for a, b in zip(theirs.steps, ours.steps, strict=False):
+        assert (a.path, a.accepted, a.candidates) == (b.path, b.accepted, b.candidates)
+        assert_close(a, b, "unary", "scores", "walk_scores", "q", "p", "logprobs")
+        assert [top.ids for top in a.target_top] == [top.ids for top in b.target_top]
+        assert a.final is None or a.final.logprob == pytest.approx(b.final.logprob, abs=5e-3)
+
+
+def test_the_cases_that_matter_occurred(runs):
+    accepted = {step.accepted for trace in runs.greedy.values() for step in trace.steps}
+    assert {0, 3} <= accepted
+    assert len(runs.greedy[LEARNED[-1]].prompt.token_ids) > 2 * ARGUMENTS["max_num_batched_tokens"]
+    stopped = runs.greedy["four"]
+    assert stopped.output.finish_reason == "stop"
+    assert len(stopped.steps[-1].emitted) < stopped.steps[-1].accepted
+
+
+def test_counts_equal_vllms_own(runs):
+    steps = [step for trace in [*runs.greedy.values(), runs.sampled] for step in trace.steps]
+    ours = (len(steps), sum(step.verified for step in steps), sum(step.accepted for step in steps))
+    assert ours == tuple(runs.counted[f"num_{name}"] for name in ("drafts", "draft_tokens", "accepted_tokens"))
+
+
+def test_sampled_p_and_q_are_the_true_ones(runs, on_torch):
+    import torch
+
+    from dflash2 import Settings, load_target
+    from dflash2.sampling import distribution
+
+    trace, model = runs.sampled, load_target(on_torch["target"], device="cpu").model
+    replayed = tracing.replay(trace)
+    for step, again in zip(trace.steps, replayed.steps, strict=True):
+        ids = torch.tensor([trace.text_ids[: step.position + 1] + step.path])
+        p = distribution(model(ids).logits[0, step.position : -1], Settings(**SAMPLED))
+        np.testing.assert_allclose(step.p, p.gather(1, torch.tensor(step.candidates)), atol=2e-3)
+        np.testing.assert_allclose(step.q, (torch.tensor(step.walk_scores) / 0.9).softmax(-1), atol=2e-3)
+        assert_close(step, again, "scores")
+    assert any(0 < pick.p < 1 for step in trace.steps for pick in step.picks)
+
+
+def test_a_stale_buffer_is_never_drawn(runs):
+    assert runs.stale.output == runs.greedy["three"].output
+    assert runs.stale.run.dropped == len(runs.stale.steps)
+    assert not any(step.candidates for step in runs.stale.steps)
+
+
+def test_a_fault_in_a_tap_stops_the_tracing_and_not_the_answer(runs, on_torch):
+    from transformers import AutoTokenizer
+
+    rest = AutoTokenizer.from_pretrained(on_torch["target"]).decode(runs.greedy["three"].output.token_ids[1:], skip_special_tokens=True)
+    assert "_verified: TypeError" in runs.broken.run.error
+    assert (runs.broken.output.untraced, runs.left) == (rest, {})
+
+
+def test_the_cross_check_finds_a_difference_and_only_then(runs, cli, tmp_path):
+    trace = runs.greedy[UNSEEN].model_copy(deep=True)
+    assert "engines-agree" in cli("replay", trace.save(tmp_path / "a.json"), "--out", tmp_path / "b.json")
+    step = trace.steps[1]
+    step.path[2] = next(token for token in reversed(step.candidates[2]) if token != step.path[2])
+    report = cli("replay", trace.save(tmp_path / "a.json"), "--out", tmp_path / "b.json")
+    assert "engine-differs: vllm and transformers part in step 1, slot 2" in report
+
+
+def test_every_analysis_takes_its_traces(runs):
+    traces = [*runs.greedy.values(), runs.sampled, runs.stale, runs.broken]
+    assert "Not recorded by this engine: timings" in tracing.to_html(traces)
+    assert "selector off" in set(tracing.whatif(traces[:3])["variants"].variant)
+
+
+def test_an_unknown_signature_is_refused_by_name(runs):
+    from tracing.engines.vllm import worker
+
+    refusal = worker._wrap("model_runner", "GPUModelRunner.sample", ("self", "other"), print)
+    assert refusal == "GPUModelRunner.sample has an unknown signature"
+
+
+@pytest.mark.parametrize("method", ["dflash", "dspark"])
+def test_other_methods_give_path_and_accept_point(method, models, on_vllm, on_torch):
+    drafter = {"drafter": models / method}
+    theirs = tracing.record("one", **on_vllm | drafter)
+    ours = tracing.record("one", **on_torch | drafter | {"max_new_tokens": 16})
+    assert parse(dumps(theirs)).run.method == method
+    assert "candidates" in theirs.run.missing
+    for a, b in zip(theirs.steps, ours.steps, strict=False):
+        assert (a.path, a.accepted, a.candidates) == (b.path, b.accepted, None)
+        assert a.picks[0].logprob == pytest.approx(b.picks[0].logprob, abs=5e-3)
+
+
+def test_bench_at_several_concurrencies(runs, models, on_vllm, cli, tmp_path):
+    (tmp_path / "prompts.txt").write_text("one\nthree\nfive")
+    words = [f"--engine-arg={key}={json.dumps(value)}" for key, value in ARGUMENTS.items()]
+    words += ["--target", models / "target", "--drafter", models / "dflash2", "--dtype", "float32"]
+    words += ["--engine", "vllm", "--max-new-tokens", 10, "--prompts", tmp_path / "prompts.txt"]
+    arms = cli("bench", *words, "--concurrency", "1,3", "--out", tmp_path / "out", "--json")["arms"]
+    traced = tracing.summarize([runs.greedy[text] for text in ("one", "three", "five")]).acceptance_length
+    assert [(arm["concurrency"], arm["acceptance_length"]) for arm in arms] == [(1, traced), (3, traced), (1, 1), (3, 1)]
+    plain = tracing.record("one", **on_vllm | {"drafter": "none"})
+    assert parse(dumps(plain)).output == runs.greedy["one"].output
+
+
+@pytest.mark.gpu
+def test_cuda_graphs_give_the_same_trace_as_eager(runs, on_vllm):
+    graphed = tracing.record(UNSEEN, **on_vllm | {"engine_args": ARGUMENTS | {"enforce_eager": False}})
+    assert graphed.run.dropped == 0
+    for a, b in zip(graphed.steps, runs.greedy[UNSEEN].steps, strict=True):
+        assert (a.path, a.accepted) == (b.path, b.accepted)
+        assert_close(a, b, "unary", "scores")

@@ -1,0 +1,56 @@
+"""A benchmark's figures."""
+
+import re
+from decimal import Decimal
+from typing import Any
+
+import pandas as pd
+
+from tracing.analysis.intervals import ratio_interval
+from tracing.format.results import Arm, Results
+
+_NUMBER = re.compile(r"(?:(?<![\w)])-)?\d[\d,]*(?:\.\d+)?")
+
+
+def is_correct(answer: str, reference: str | None) -> bool | None:
+    """Compare the answer's last boxed number, or else its last number, with the reference's."""
+    wanted = (reference or "").rpartition("####")[2].strip()
+    if not _NUMBER.fullmatch(wanted):
+        return None
+    _, box, boxed = answer.replace("{,}", ",").rpartition("\\boxed{")
+    found = _NUMBER.findall(boxed)[:1] if box else _NUMBER.findall(answer)[-1:]
+    return bool(found) and Decimal(found[0].replace(",", "")) == Decimal(wanted.replace(",", ""))
+
+
+def arm_figures(results: Results) -> pd.DataFrame:
+    """A row an arm. Speed-up is over plain decoding at the same concurrency, once both are whole."""
+    whole = [arm for arm in results.arms if arm.prompts_done == results.prompts]
+    plain = {arm.concurrency: _speed(arm) for arm in whole if arm.run.method == "plain"}
+    rows = []
+    for arm in results.arms:
+        base, speed = plain.get(arm.concurrency) if arm in whole else None, _speed(arm)
+        rows.append(_figures(arm) | {"speed_up": speed / base if speed and base else None})
+    return pd.DataFrame(rows, dtype=object)
+
+
+def _speed(arm: Arm) -> float | None:
+    return sum(request.tokens for request in arm.requests) / arm.seconds if arm.seconds else None
+
+
+def _figures(arm: Arm) -> dict[str, Any]:
+    stepped = [request for request in arm.requests if request.steps]
+    totals, counts = [r.tokens - 1.0 for r in stepped], [float(r.steps) for r in stepped]
+    means = [total / count for total, count in zip(totals, counts, strict=True)]
+    marked = [request.correct for request in arm.requests if request.correct is not None]
+    return {
+        "drafter": arm.drafter,
+        "concurrency": arm.concurrency,
+        "requests": len(arm.requests),
+        "acceptance_length": sum(totals) / sum(counts) if stepped else None,
+        "acceptance_length_interval": ratio_interval(totals, counts),
+        "acceptance_length_per_request": sum(means) / len(means) if stepped else None,
+        "acceptance_length_per_request_interval": ratio_interval(means, [1] * len(means)),
+        "tokens_per_second": _speed(arm),
+        "accuracy": sum(marked) / len(marked) if marked else None,
+        "looping": sum(request.loops for request in arm.requests),
+    }

@@ -1,0 +1,69 @@
+"""A benchmark's results file."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from dflash2.errors import UserError, explain
+from tracing.format import disk
+from tracing.format.trace import Amount, Count, Part, Run
+
+_MAX_BYTES = 256 << 20
+
+
+class Request(Part):
+    prompt: Count
+    """Its index; the turns of one conversation share it."""
+    tokens: Count
+    """Output tokens, the prefill's included."""
+    steps: Count
+    correct: bool | None = None
+    """Whether the final number is the reference's, where there is one."""
+    loops: bool = False
+
+
+class Arm(Part):
+    """One drafter, or plain decoding, at one concurrency."""
+
+    drafter: str
+    concurrency: Count
+    run: Run
+    prompts_done: Count = 0
+    seconds: Amount = 0
+    """Wall time of all its requests, prefills included, after a warm-up and with tracing off."""
+    requests: list[Request] = []
+    phases: dict[str, Amount] = {}
+    """Mean seconds of a step by phase, from a separate traced run."""
+    convolution_seconds: Amount | None = None
+    """The part of `backbone` that is convolutions."""
+
+
+class Timing(Part):
+    """One row of the micro-benchmark."""
+
+    part: str
+    variant: str
+    batch: Count
+    seconds: Amount | None = None
+    skipped: str | None = None
+
+
+class Results(Part):
+    format: Literal["dflash2-bench"]
+    version: Literal[1]
+    dataset: str
+    prompts: Count
+    arms: list[Arm] = []
+    micro: list[Timing] = []
+    micro_device: str | None = None
+
+    def save(self, path: Path) -> Path:
+        return disk.write(path, self.model_dump_json(indent=1).encode())
+
+
+def load_results(path: Path) -> Results:
+    try:
+        return Results.model_validate_json(disk.read_limited(path, _MAX_BYTES))
+    except ValidationError as error:
+        raise UserError(f"{path.name} is not a benchmark's results: {explain(error)}.") from None

@@ -1,0 +1,84 @@
+"""The benchmark's data sets, asked as the DFlash authors ask them."""
+
+import random
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+from huggingface_hub import snapshot_download
+
+from dflash2.errors import UserError, first_line
+from tracing.format.prompts import read_prompts
+from tracing.format.questions import Question, question_from
+
+_STEPS = "\nPlease reason step by step, and put your final answer within \\boxed{}."
+_SOLVE = (
+    "Write a solution to the following problem and make sure that it passes the tests:\n```python\n"
+)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    repository: str
+    files: str
+    column: str
+    before: str = ""
+    after: str = ""
+
+
+DATASETS = {
+    "gsm8k": Dataset("openai/gsm8k", "main/test-*.parquet", "question", after=_STEPS),
+    "math500": Dataset("HuggingFaceH4/MATH-500", "test.jsonl", "problem", after=_STEPS),
+    "humaneval": Dataset(
+        "openai/openai_humaneval", "openai_humaneval/test-*.parquet", "prompt", _SOLVE, "\n```"
+    ),
+    "mbpp": Dataset("google-research-datasets/mbpp", "sanitized/test-*.parquet", "prompt"),
+    "mt-bench": Dataset("HuggingFaceH4/mt_bench_prompts", "data/train-*.parquet", "prompt"),
+}
+
+
+def benchmark_questions(name: str | None, file: Path | None, limit: int | None) -> list[Question]:
+    """A file's prompts in order, or a hub set's in the authors' shuffle. With both, the file is
+    worded as that set is."""
+    if name is None:
+        if file is None:
+            raise UserError(f"Give --prompts FILE, or a --dataset: {', '.join(DATASETS)}.")
+        return read_prompts(file)[:limit]
+    known = {key.replace("-", ""): dataset for key, dataset in DATASETS.items()}
+    if (dataset := known.get(name.lower().replace("-", ""))) is None:
+        raise UserError(f"There is no data set {name!r}. Choose from: {', '.join(DATASETS)}.")
+    questions = read_prompts(file) if file else _downloaded(dataset)
+    if file is None and limit is not None and len(questions) > limit:
+        random.Random(42).shuffle(questions)
+    return [_worded(question, dataset) for question in questions[:limit]]
+
+
+def _worded(question: Question, dataset: Dataset) -> Question:
+    *earlier, last = question.messages
+    content = dataset.before + last.content + dataset.after
+    return replace(question, messages=(*earlier, last.model_copy(update={"content": content})))
+
+
+def _downloaded(dataset: Dataset) -> list[Question]:
+    try:
+        folder = snapshot_download(
+            dataset.repository, repo_type="dataset", allow_patterns=dataset.files
+        )
+        frame = pd.concat(map(_table, sorted(Path(folder).glob(dataset.files))))
+        texts = [x if isinstance(x, str) else list(x) for x in frame[dataset.column]]
+    except Exception as error:  # the hub client wraps transport errors in several types
+        raise UserError(
+            f"The data set {dataset.repository} cannot be fetched ({first_line(error)[:120]}). "
+            "Check the network, or add --prompts FILE with a copy of it."
+        ) from None
+    answers = frame["answer"] if "answer" in frame else [None] * len(texts)
+    rows = ({"prompt": text, "answer": answer} for text, answer in zip(texts, answers, strict=True))
+    return [question for row in rows if (question := question_from(row, dataset.repository))]
+
+
+def _table(path: Path) -> pd.DataFrame:
+    return (
+        pd.read_parquet(path)
+        if path.suffix == ".parquet"
+        else pd.read_json(path, lines=True, dtype=False)
+    )

@@ -68,7 +68,9 @@ def walk(target: Target, drafter: Drafter, answer: Answer, selector: bool) -> li
         drafter.extend(context, answer.features[None, read:position])
         slots = min(SLOTS, answer.prompt_length + TOKENS - position - 1)
         anchor = answer.tokens[position]
-        draft = propose(target, drafter, context, anchor, slots, settings, torch.Generator(), Hooks())
+        draft = propose(
+            target, drafter, context, anchor, slots, settings, torch.Generator(), Hooks()
+        )
         ahead = text[position + 1 : position + 1 + slots]
         steps.append([len(ahead), matching_prefix(draft.path.tolist(), ahead)])
         read, position = position, position + steps[-1][1] + 1
@@ -86,18 +88,28 @@ def greedy(folder: Path, work: Path, name: str, arm: str) -> Runs:
     else:
         with MODELS.pytorch(resolve({"drafter": ARMS[arm][0]})) as engine:
             walks = [walk(engine.target, engine.drafter, a, ARMS[arm][1]) for a in found]
-    return [described(a.tokens[a.prompt_length :].tolist(), w) for a, w in zip(found, walks, strict=True)]
+    return [
+        described(a.tokens[a.prompt_length :].tolist(), w)
+        for a, w in zip(found, walks, strict=True)
+    ]
 
 
 def sampled(folder: Path, work: Path, name: str, arm: str) -> Runs:
     questions = prompts(folder, name, SAMPLED_SETS[name])
-    traces = (tracing.record(q.text, drafter=ARMS[arm][0], seed=i, **SAMPLING) for i, q in enumerate(questions))
-    return [described(t.output.token_ids, [[s.verified, s.accepted] for s in t.steps]) for t in traces]
+    traces = (
+        tracing.record(q.text, drafter=ARMS[arm][0], seed=i, **SAMPLING)
+        for i, q in enumerate(questions)
+    )
+    return [
+        described(t.output.token_ids, [[s.verified, s.accepted] for s in t.steps]) for t in traces
+    ]
 
 
 def pooled(runs: Runs, interval: bool = True) -> str:
     totals, counts = [run["tokens"] for run in runs], [len(run["steps"]) for run in runs]
-    return with_interval(sum(totals) / sum(counts), ratio_interval(totals, counts) if interval else None)
+    return with_interval(
+        sum(totals) / sum(counts), ratio_interval(totals, counts) if interval else None
+    )
 
 
 def gain(on: Runs, off: Runs) -> str:
@@ -107,7 +119,11 @@ def gain(on: Runs, off: Runs) -> str:
 
 
 def print_table(head: Sequence[str], rows: dict[str, Sequence[str]]) -> None:
-    lines = [["", *head], ["---"] * (len(head) + 1), *([name, *cells] for name, cells in rows.items())]
+    lines = [
+        ["", *head],
+        ["---"] * (len(head) + 1),
+        *([name, *cells] for name, cells in rows.items()),
+    ]
     print("".join(f"| {' | '.join(line)} |\n" for line in lines))
 
 
@@ -129,10 +145,17 @@ def main(folder: Path, work: Path) -> None:
         if job is greedy:
             offs = [found[job, name, "DFlash2, selector off"] for name in sets]
             rows["The selector's gain"] = list(map(gain, ours, offs))
-        rows["Answers that loop"] = [f"{sum(r['loops'] for r in runs)} of {len(runs)}" for runs in ours]
-        rows["DFlash2 without those"] = [pooled([r for r in runs if not r["loops"]], False) for runs in ours]
+        rows["Answers that loop"] = [
+            f"{sum(r['loops'] for r in runs)} of {len(runs)}" for runs in ours
+        ]
+        rows["DFlash2 without those"] = [
+            pooled([r for r in runs if not r["loops"]], False) for runs in ours
+        ]
         print_table(list(sets), rows)
-    judged = {arm: Counter(tuple(s) for r in found[greedy, "gsm8k", arm] for s in r["steps"]) for arm in ARMS}
+    judged = {
+        arm: Counter(tuple(s) for r in found[greedy, "gsm8k", arm] for s in r["steps"])
+        for arm in ARMS
+    }
     rates = {arm: [f"{rate:.1%}" for rate in by_slot(counts)[1]] for arm, counts in judged.items()}
     print_table([f"slot {slot}" for slot in range(SLOTS)], rates)
 

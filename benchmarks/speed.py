@@ -11,7 +11,6 @@ import statistics
 import sys
 import tempfile
 import time
-
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -56,7 +55,9 @@ def decoding(work: Path) -> Rows:
     theirs = DFlash2DraftModel.from_pretrained(asset("drafters", "dflash2"), dtype=torch.float32)
     model, ids = load_target(DEMO_TARGET, device="cpu").model, torch.tensor([prompt.token_ids])
     for packed in (True, False):
-        with MODELS.pytorch(resolve({"device": "cpu", "engine_args": {"pack_weights": packed}})) as engine:
+        with MODELS.pytorch(
+            resolve({"device": "cpu", "engine_args": {"pack_weights": packed}})
+        ) as engine:
             arms = (
                 lambda: dflash_generate(theirs, model, ids, 96, [2])[0, ids.shape[1] :].tolist(),
                 lambda: record_prompt(engine, prompt, settings).output.token_ids,
@@ -64,7 +65,10 @@ def decoding(work: Path) -> Rows:
             )
             assert arms[0]() == arms[1]()
             authors, traced = timed(*arms[:2], rounds=3)
-            yield f"Traced over dflash 0.1.0, tokens a second, packed {packed}", ratio(authors, traced)
+            yield (
+                f"Traced over dflash 0.1.0, tokens a second, packed {packed}",
+                ratio(authors, traced),
+            )
             if packed:
                 yield "Tracing on over off, time", ratio(*timed(*arms[1:], rounds=11))
 
@@ -87,7 +91,9 @@ def app(work: Path) -> Rows:
         def in_page() -> None:
             page.locator("#lens-run").click()
             for running in ("true", "false"):
-                page.wait_for_function(f"() => Lens.App.main.head.running === {running}", polling=20, timeout=120_000)
+                page.wait_for_function(
+                    f"() => Lens.App.main.head.running === {running}", polling=20, timeout=120_000
+                )
 
         def direct() -> None:
             time.sleep(1.5)  # the page is still drawing its charts; taken off again below
@@ -105,7 +111,9 @@ def tiny_run(work: Path, tokens: int) -> tracing.Trace:
         target.save_pretrained(work / "target")
         tiny.tokenizer().save_pretrained(work / "target")
         shape = {"num_hidden_layers": 1, "layer_types": ["sliding_attention"], "sliding_window": 16}
-        save_drafter(tiny.drafter(**shape, target_layer_ids=[0], num_target_layers=1), work / "drafter")
+        save_drafter(
+            tiny.drafter(**shape, target_layer_ids=[0], num_target_layers=1), work / "drafter"
+        )
     options = {"target": work / "target", "drafter": work / "drafter", "temperature": 1.0}
     return tracing.record("Hello", max_new_tokens=tokens, **options)
 
@@ -114,11 +122,13 @@ _STEPPING = """async (kind) => {
   const plot = document.body.appendChild(document.createElement("div"));
   const act = {
     step: (i) => viewer.select(Math.floor(((i * 0.618) % 1) * (viewer.steps.length - 8))),
-    grouped: () => { const { data, layout } = figure(); return Plotly.newPlot(plot, data, layout); },
+    grouped: () => Plotly.newPlot(plot, figure()),
     single: () => {
       const { data, layout } = figure();
-      const edges = (t) => t.x.flatMap((x, i) => (x === null ? [{ ...t, x: t.x.slice(i - 9, i), y: t.y.slice(i - 9, i) }] : []));
-      return Plotly.newPlot(plot, data.flatMap((t) => (t.name.startsWith("edge") ? edges(t) : [t])), layout);
+      const edge = (t, end) => ({ ...t, x: t.x.slice(end - 9, end), y: t.y.slice(end - 9, end) });
+      const edges = (t) => t.x.flatMap((x, i) => (x === null ? [edge(t, i)] : []));
+      const apart = data.flatMap((t) => (t.name.startsWith("edge") ? edges(t) : [t]));
+      return Plotly.newPlot(plot, apart, layout);
     },
   }[kind];
   const figure = () => Lens.latticeFigure({ ...viewer.scene(), allEdges: true }, 960);
@@ -140,13 +150,18 @@ def viewer(work: Path) -> Rows:
     with browser_page() as page:
         ms = {}
         for tokens in (4096, 128):
-            page.goto(tracing.export(tiny_run(work, tokens), work / "page.html").as_uri(), timeout=300_000)
+            page.goto(
+                tracing.export(tiny_run(work, tokens), work / "page.html").as_uri(), timeout=300_000
+            )
             page.wait_for_selector(".lens-plot svg")
             page.evaluate(_STEPPING, "step")
             ms[tokens] = page.evaluate(_STEPPING, "step")
         for kind in ("single", "grouped"):
             redraw = page.evaluate(_STEPPING, kind)
-            yield f"Redrawing all edges ({kind}) over changing step", f"{redraw / ms[128]:.1f} ({redraw:.0f} ms over {ms[128]:.0f} ms)"
+            yield (
+                f"Redrawing all edges ({kind}) over changing step",
+                f"{redraw / ms[128]:.1f} ({redraw:.0f} ms over {ms[128]:.0f} ms)",
+            )
         yield "Changing step, 4,096 tokens over 128", f"{ms[4096] / ms[128]:.2f}"
 
 
@@ -155,7 +170,14 @@ def files(work: Path) -> Rows:
         path = trace.save(work / "trace.json")
         arms = (lambda p=path: tracing.summarize(p), lambda p=path: json.loads(p.read_bytes()))
         yield f"Open and summarise over json.load, {name}", ratio(*timed(*arms, rounds=5))
-    sizes = [(len(gzip.decompress(e.path.read_bytes())), e.path.stat().st_size, len(example(e.name).steps)) for e in EXAMPLES]
+    sizes = [
+        (
+            len(gzip.decompress(e.path.read_bytes())),
+            e.path.stat().st_size,
+            len(example(e.name).steps),
+        )
+        for e in EXAMPLES
+    ]
     largest = [max(size[column] / size[2] for size in sizes) / 1000 for column in (0, 1)]
     yield "KB a step, the largest in the gallery", f"{largest[0]:.1f}; {largest[1]:.1f} gzipped"
 
@@ -170,7 +192,10 @@ def scaling(work: Path) -> Rows:
     for stage in ("record", "open", "export"):
         base, small, large = (costs[stage, tokens] for tokens in (128, 4096, 40_000))
         times, memory = ((large[i] - base[i]) / (small[i] - base[i]) for i in (0, 1))
-        yield f"To {stage}, 40,000 tokens over 4,096 (linear: 10.05)", f"time {times:.1f}, memory {memory:.1f}"
+        yield (
+            f"To {stage}, 40,000 tokens over 4,096 (linear: 10.05)",
+            f"time {times:.1f}, memory {memory:.1f}",
+        )
 
 
 def stage_cost(work: Path, stage: str, tokens: int) -> tuple[float, int]:
@@ -182,7 +207,9 @@ def stage_cost(work: Path, stage: str, tokens: int) -> tuple[float, int]:
     else:
         tracing.export(path, work / "slots.parquet", table="slots")
         tracing.export(path, work / "page.html")
-    peak = next(line for line in Path("/proc/self/status").read_text().split("\n") if "VmHWM" in line)
+    peak = next(
+        line for line in Path("/proc/self/status").read_text().split("\n") if "VmHWM" in line
+    )
     return time.perf_counter() - started, int(peak.split()[1])
 
 

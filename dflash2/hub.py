@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import errors, snapshot_download
+from huggingface_hub import errors, get_cached_repo_tree, snapshot_download
 
 from dflash2.errors import UserError, first_line
 
@@ -14,17 +15,28 @@ WEIGHTS = ("model*.safetensors",)
 
 
 def locate(
-    name: str, revision: str | None = None, files: Sequence[str] = SMALL_FILES, **download: Any
+    name: str,
+    revision: str | None = None,
+    files: Sequence[str] = SMALL_FILES,
+    refresh: bool = False,
+    **download: Any,
 ) -> Path:
-    """A folder with the model's `files`, downloading those that are not cached yet."""
+    """A folder with the model's `files`, downloading those that are not cached yet.
+
+    Unless `refresh` is set, a whole cached copy is used without asking the hub for a newer one.
+    """
     folder = Path(name).expanduser()
     if name and folder.is_dir():
         return folder
     if name.startswith((".", "/", "~")) or name.count("/") > 1 or folder.exists():
         raise UserError(f"There is no model folder {name}. Give a folder or a hub id (owner/name).")
-    options = {"revision": revision, "allow_patterns": list(files), "ignore_patterns": ["*/*"]}
+    download |= {"revision": revision, "allow_patterns": list(files), "ignore_patterns": ["*/*"]}
+    if not refresh:
+        with suppress(Exception):  # whatever is wrong, the download below says so or mends it
+            get_cached_repo_tree(name, revision=revision)  # without it a part passes for the whole
+            return Path(snapshot_download(name, local_files_only=True, **download))
     try:
-        return Path(str(snapshot_download(name, **options, **download)))  # type: ignore[call-overload]
+        return Path(snapshot_download(name, **download))
     except errors.HFValidationError:
         problem = f"{name!r} is neither a folder nor a hub id. Hub ids look like owner/name."
     except errors.RevisionNotFoundError:

@@ -55,7 +55,7 @@ def published_shape(device: torch.device, dtype: torch.dtype) -> Iterator[dict[s
         return torch.randn(shape, device=device).to(dtype)
 
     eager_scores = pair_scores.__wrapped__  # type: ignore[attr-defined]
-    compiled = [
+    compiled: list[Callable[..., Tensor]] = [
         torch.compile(f, dynamic=False, fullgraph=True) for f in (_convolutions, eager_scores)
     ]
     for batch in BATCHES:

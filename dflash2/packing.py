@@ -1,4 +1,4 @@
-"""A weight layout for CPUs. A verify multiplies 8 rows at a time, which the default one suits badly."""
+"""A weight layout for CPUs: the default one suits the 8-row products of a verify badly."""
 
 import platform
 

@@ -9,7 +9,7 @@ _NUCLEUS_GUESS, _GROUP = 1024, 64
 
 
 def top(logits: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """`topk` of the last axis. A CPU first finds the k best groups, which is several times faster."""
+    """`topk` of the last axis. A CPU first finds the k best groups, which is far faster."""
     size = logits.shape[-1]
     if logits.device.type != "cpu" or size % _GROUP or size < 8 * k * _GROUP:
         values, columns = logits.topk(k)

@@ -1,13 +1,12 @@
 """How one answer is decoded."""
 
-import math
 from dataclasses import dataclass
 from typing import Literal
 
 from dflash2.errors import UserError
 
 DraftSampling = Literal["probabilistic", "greedy"]
-MAX_BLOCK_SIZE = 256
+MAX_BLOCK_SIZE, MAX_NEW_TOKENS = 256, 1_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,11 +25,11 @@ class Settings:
     def __post_init__(self) -> None:
         size = self.block_size
         rules = {
-            "temperature": (math.isfinite(self.temperature) and self.temperature >= 0, "0 or more"),
+            "temperature": (0 <= self.temperature <= 1000, "from 0 to 1,000"),
             "top_p": (0 < self.top_p <= 1, "above 0 and at most 1"),
-            "top_k": (self.top_k >= 0, "0 (off) or more"),
+            "top_k": (0 <= self.top_k <= 10**7, "from 0 (off) to 10,000,000"),
             "seed": (0 <= self.seed < 2**63, "from 0 to 2^63 - 1"),
-            "max_new_tokens": (self.max_new_tokens >= 1, "1 or more"),
+            "max_new_tokens": (1 <= self.max_new_tokens <= MAX_NEW_TOKENS, "from 1 to 1,000,000"),
             "block_size": (size is None or 0 < size <= MAX_BLOCK_SIZE, f"1 to {MAX_BLOCK_SIZE}"),
             "draft_sampling": (
                 self.draft_sampling in ("probabilistic", "greedy"),

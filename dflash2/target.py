@@ -48,7 +48,7 @@ class Target:
     def forward(
         self, ids: Tensor, cache: Cache, layer_ids: Sequence[int], keep: int, **inputs: Any
     ) -> tuple[Tensor, Tensor | None]:
-        """Read ids [N, T]. Give the last `keep` logits [N, keep, V] and features [N, T, taps * H]."""
+        """From ids [N, T], the last `keep` logits [N, keep, V] and features [N, T, taps * H]."""
         inputs[self._cache_argument] = cache
         if self._trims_logits:
             inputs["logits_to_keep"] = keep

@@ -6,7 +6,11 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
-    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
@@ -69,7 +73,12 @@ def folders(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def pair(folders):
-    return {"target": str(folders / "target"), "drafter": str(folders / "dflash2"), "device": "cpu", "max_new_tokens": 12}
+    return {
+        "target": str(folders / "target"),
+        "drafter": str(folders / "dflash2"),
+        "device": "cpu",
+        "max_new_tokens": 12,
+    }
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,8 @@ import sys
 import time
 from contextlib import contextmanager
 
+import psutil
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -30,12 +32,16 @@ def app(folder, *words, **environment):
     places = {"DFLASH2_LENS_HOME": str(folder / "home"), "GRADIO_TEMP_DIR": str(folder / "uploads")}
     command = [sys.executable, "-m", "tracing.cli", "serve", "--port", str(port), *map(str, words)]
     with log.open("w") as file:
-        process = subprocess.Popen(command, env=os.environ | places | environment, stdout=file, stderr=file)
+        process = subprocess.Popen(
+            command, env=os.environ | places | environment, stdout=file, stderr=file
+        )
     try:
         wait_for(port, process, log)
         process.url = f"http://127.0.0.1:{port}"
         yield process
     finally:
+        for child in psutil.Process(process.pid).children(recursive=True):
+            child.kill()
         process.kill()
         process.wait()
     assert "Traceback" not in log.read_text(), log.read_text()[-3000:]

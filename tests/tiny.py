@@ -10,7 +10,12 @@ from dflash2.drafter import Drafter
 VOCAB, HIDDEN, LAYERS = 272, 32, 4
 END, OTHER_END = 257, 258
 SELECTOR = {"conv_kernel_size": 2, "conv_group_size": 8, "selector_rank": 8, "selector_top_k": 16}
-DSPARK = {"block_size": 7, "sample_from_anchor": True, "markov_rank": 8, "enable_confidence_head": True}
+DSPARK = {
+    "block_size": 7,
+    "sample_from_anchor": True,
+    "markov_rank": 8,
+    "enable_confidence_head": True,
+}
 TEMPLATE = (
     "{% if reasoning_effort is defined %}{% if reasoning_effort == 'high' %}"
     "{{ raise_exception('Unexpected reasoning effort high') }}{% endif %}"
@@ -28,7 +33,9 @@ def tokenizer(template=TEMPLATE):
     core.decoder = decoders.ByteLevel()
     core.add_special_tokens(["<s>", "</s>", "<eot>"])
     core.add_tokens(["<think>", "</think>"])
-    return hf.PreTrainedTokenizerFast(tokenizer_object=core, eos_token="</s>", chat_template=template)
+    return hf.PreTrainedTokenizerFast(
+        tokenizer_object=core, eos_token="</s>", chat_template=template
+    )
 
 
 def target(kind="llama", vocab=VOCAB, seed=0, **changes):
@@ -52,20 +59,38 @@ def target(kind="llama", vocab=VOCAB, seed=0, **changes):
 def _hybrid(sizes):
     heads = {"linear_num_key_heads": 2, "linear_num_value_heads": 4}
     heads |= {"linear_key_head_dim": 8, "linear_value_head_dim": 8}
-    rope = {"rope_type": "default", "rope_theta": 1e4, "partial_rotary_factor": 0.5, "mrope_section": [2, 1, 1]}
+    rope = {
+        "rope_type": "default",
+        "rope_theta": 1e4,
+        "partial_rotary_factor": 0.5,
+        "mrope_section": [2, 1, 1],
+    }
     return hf.Qwen3_5TextConfig(**sizes, **heads, rope_parameters=rope)
 
 
 def _wrapped_hybrid(sizes):
-    vision = {"depth": 1, "hidden_size": 16, "intermediate_size": 16, "num_heads": 2, "out_hidden_size": HIDDEN}
+    vision = {
+        "depth": 1,
+        "hidden_size": 16,
+        "intermediate_size": 16,
+        "num_heads": 2,
+        "out_hidden_size": HIDDEN,
+    }
     config = hf.Qwen3_5Config(text_config=_hybrid(sizes).to_dict(), vision_config=vision)
     return hf.Qwen3_5ForConditionalGeneration(config)
 
 
 def _muse(sizes):
-    vision = {"num_hidden_layers": 1, "hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
+    vision = {
+        "num_hidden_layers": 1,
+        "hidden_size": 16,
+        "intermediate_size": 16,
+        "num_attention_heads": 2,
+    }
     text = sizes | {"sliding_window": 6}
-    config = hf.MuseGlimmerConfig(text_config=text, vision_config=vision, out_hidden_size=64, projector_hidden_size=16)
+    config = hf.MuseGlimmerConfig(
+        text_config=text, vision_config=vision, out_hidden_size=64, projector_hidden_size=16
+    )
     return hf.MuseGlimmerForConditionalGeneration(config)
 
 
@@ -115,7 +140,9 @@ def randomized(model):
 def reference(model, prompt, count):
     """Transformers' own greedy answer."""
     ids = torch.tensor([prompt], device=model.device)
-    output = model.generate(ids, attention_mask=torch.ones_like(ids), max_new_tokens=count, do_sample=False)
+    output = model.generate(
+        ids, attention_mask=torch.ones_like(ids), max_new_tokens=count, do_sample=False
+    )
     return output[0, len(prompt) :].tolist()
 
 

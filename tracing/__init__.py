@@ -1,4 +1,4 @@
-"""Record, open and analyse traces of speculative decoding. docs/python.md shows how."""
+"""Record, open and analyse traces of speculative decoding. docs/using.md shows how."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -1,6 +1,6 @@
 """The Python API. Wherever traces are taken, a trace, a file, a folder or a list of those will do.
 
-`options` are the command line's, with underscores; see docs/python.md.
+`options` are the command line's, with underscores; see docs/using.md.
 """
 
 from collections.abc import Mapping, Sequence

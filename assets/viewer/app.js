@@ -63,7 +63,7 @@ const App = {
 
     async function follow(job) {
       following = job;
-      let [known, serial, failures] = [0, 0, 0];
+      let [known, serial, failures, contents] = [0, 0, 0, null];
       while (following === job) {
         const reply = await component.server.poll({ job, known, serial }).catch(() => null);
         if (following !== job) return;
@@ -74,8 +74,14 @@ const App = {
         }
         const news = JSON.parse(reply);
         [failures, serial] = [0, news.serial];
-        if (news.view) App.main.load(news.view);
-        if (news.view) known = App.main.steps.length;
+        if (news.view?.first > 0 && App.main.contents !== contents) {
+          known = 0; // another trace was opened meanwhile, so ask for this one whole
+          continue;
+        }
+        if (news.view) {
+          App.main.load(news.view);
+          [known, contents] = [App.main.steps.length, App.main.contents];
+        }
         // A refusal of some other request stays up until it is dismissed.
         if (!(news.busy && !node.hidden && node.classList.contains("lens-failed"))) say(news);
         if (!news.busy) return component.trigger("submit");

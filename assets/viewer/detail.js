@@ -47,7 +47,7 @@ function targetTop({ step, labels }, slot) {
     const bar = el("i", { style: `width:${clamp(100 * share || 0, 0, 100)}%` });
     return el("li", {}, token(labels[id]), el("span.lens-meter", {}, bar), el("span", {}, `${fixed(100 * share, 1)}%`));
   });
-  return el("section.lens-top", {}, el("h4", {}, "The target's own top tokens"), el("ol", {}, rows));
+  return el("section.lens-top", {}, el("h4", {}, "The target's top tokens"), el("ol", {}, rows));
 }
 
 /** The transition term alone, rows by predecessor. Blue raises a score and orange lowers it. */

@@ -80,7 +80,7 @@ class Sampler {
     const layout = {
       height: 250 * this.scale(), margin: { l: 8, r: 8, t: 8, b: 8 }, font: { size: 12 * this.scale() },
       legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
-      xaxis: { type: "category", automargin: true, fixedrange: true }, yaxis: { tickformat: ".0%", automargin: true, fixedrange: true },
+      xaxis: { type: "category", showgrid: false, automargin: true, fixedrange: true }, yaxis: { tickformat: ".0%", automargin: true, fixedrange: true },
     };
     if (this.node.clientWidth) drawChart(this.plot, { data, layout });
   }

@@ -84,7 +84,7 @@ const BLOCKS = {
   pair: pairBlock,
   text: ({ code }) => code && el("pre", {}, code),
   finding: ({ code, severity, evidence, advice }) => [
-    el("h4", {}, el(`span.lens-severity.lens-${severity}`, {}, severity), code), el("p", {}, evidence), el("p.lens-remark", {}, advice),
+    el("h4", {}, el(`span.lens-severity.lens-${severity}`, {}, severity), code), el("p", {}, evidence), el("p.lens-remark", {}, advice.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part))),
   ],
 };
 

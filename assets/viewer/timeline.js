@@ -35,7 +35,7 @@ class Answer {
     if (!this.selected) return;
     this.selected.classList.add(veiled ? "lens-veiled" : "lens-selected");
     const [top, { scrollTop, clientHeight }] = [this.selected.offsetTop, this.node];
-    if (top < scrollTop || top > scrollTop + clientHeight - 30) this.node.scrollTop = top - clientHeight / 2 + 12;
+    if (top < scrollTop || top > scrollTop + clientHeight - 30) this.node.scrollTop = top - clientHeight * 0.55;
   }
 
   /** The steps in which a match of the text begins. */

@@ -11,6 +11,8 @@ const CAUSE_HELP = {
   plain: "Nothing was drafted",
 };
 
+const PRESENTATION_MARGINS = 184; // the sentence, the controls, and the lattice less its rows
+
 class Viewer {
   constructor(parent) {
     Object.assign(this, { steps: [], notes: [], labels: {}, index: 0, focus: null, reveal: null, filter: null });
@@ -69,6 +71,7 @@ class Viewer {
     const following = fresh ? message.head.running : this.index === this.steps.length - 1 && this.following;
     if (fresh) {
       Object.assign(this, { steps: [], notes: [], labels: {}, filter: null, index: 0 });
+      this.contents = {}; // a new object for each trace, so that a stream can tell it was replaced
       this.answer.reset(message.head.prefill);
     }
     this.head = message.head;
@@ -175,8 +178,8 @@ class Viewer {
     if (this.reveal) scene.reveal = { ...this.reveal, caption: caption(this.reveal.phase, scene) };
     if (this.presenting) {
       const scale = clamp(Math.min(innerWidth / 1280, innerHeight / 720), 0.8, 3) * 1.45;
-      const room = innerHeight - this.stage.getBoundingClientRect().top - 30;
-      Object.assign(scene, { scale, rows: clamp(Math.floor((room / scale - 128) / 23), 3, 16) });
+      const room = (innerHeight - this.stage.offsetTop) / scale - PRESENTATION_MARGINS - (step.confidence ? 14 : 0);
+      Object.assign(scene, { scale, rows: clamp(Math.floor(room / 23), 3, 16) });
     }
     return scene;
   }

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -79,7 +80,7 @@ def generate_answers(
         if len(alive) == 0:
             break
         if len(alive) < 0.85 * len(rows):  # dropping rows copies the cache, so do it seldom
-            cache.reorder_cache(alive)
+            cache.reorder_cache(cast(torch.LongTensor, alive))
             rows = rows[alive]
         start = end
 

@@ -1,5 +1,6 @@
 """Training batches: a few answers, each with many anchors, and a small vocabulary to score."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
@@ -57,15 +58,18 @@ def make_batch(
 
 def scored_vocabulary(
     batch: Batch, frequent: Tensor, vocab_size: int, generator: torch.Generator
-) -> Tensor:
-    """Sorted ids: the frequent ones, the batch's own and some at random.
+) -> tuple[Tensor, Tensor]:
+    """Sorted ids (the frequent ones, the batch's own and some at random) and their log weights.
 
-    For a small drafter the full head would cost more than all its layers.
+    For a small drafter the full head would cost more than all its layers. Each random id stands
+    for many: unweighted, rare tokens would go unpunished and fill the candidates.
     """
     priority = torch.rand(vocab_size, generator=generator).to(frequent.device)
     priority[torch.cat([frequent, batch.labels.flatten(), batch.soft_ids.flatten()])] = 2
-    size = _round_up(int((priority == 2).sum()) + 192, 256)
-    return priority.topk(min(size, vocab_size)).indices.sort().values
+    fixed = int((priority == 2).sum())
+    size = min(_round_up(fixed + 320, 256), vocab_size)
+    ids = priority.topk(size).indices.sort().values
+    return ids, (priority[ids] < 2) * math.log(max(vocab_size - fixed, 1) / max(size - fixed, 1))
 
 
 def _round_up(size: int, multiple: int) -> int:

@@ -21,8 +21,10 @@ def _forward(target: Target, drafter: Drafter, batch: Batch) -> tuple[Tensor, Te
     return hidden, torch.cat([batch.anchors[..., None], batch.labels[..., :-1]], dim=-1)
 
 
-def batch_loss(target: Target, drafter: Drafter, batch: Batch, vocabulary: Tensor) -> Tensor:
-    """Cross-entropy over `vocabulary`, each slot weighted by the chance that a verify reaches it."""
+def batch_loss(
+    target: Target, drafter: Drafter, batch: Batch, vocabulary: Tensor, log_weights: Tensor
+) -> Tensor:
+    """Cross-entropy over `vocabulary`, each slot weighted by the chance that it is reached."""
     hidden, previous = _forward(target, drafter, batch)
     head = target.model.get_output_embeddings().weight.detach()
     logits = hidden.to(head.dtype) @ head[vocabulary.to(head.device)].to(hidden.device).T
@@ -30,7 +32,7 @@ def batch_loss(target: Target, drafter: Drafter, batch: Batch, vocabulary: Tenso
         logits = logits + markov.markov_w1(previous) @ markov.markov_w2.weight[vocabulary].T
     ids = torch.cat([batch.labels[..., None], batch.soft_ids], dim=-1)
     columns = torch.searchsorted(vocabulary, ids)
-    logprobs = logits.float().log_softmax(-1).gather(-1, columns)
+    logprobs = (logits.float() + log_weights).log_softmax(-1).gather(-1, columns)
     soft = (batch.soft_logprobs / _SOFT_TEMPERATURE).softmax(-1)
     label = torch.cat([torch.full_like(soft[..., :1], 1 - _SOFT_SHARE), soft * _SOFT_SHARE], -1)
     loss, right = -(label * logprobs).sum(-1), logprobs[..., 0].detach().exp()

@@ -130,7 +130,7 @@ class Trainer:
             batch = self._batch(indices, recipe.anchors_per_answer, generator)
             vocabulary = scored_vocabulary(batch, self.frequent, vocab_size, generator)
             with self._autocast():
-                loss = self._loss(self.target, self.drafter, batch, vocabulary) / len(passes)
+                loss = self._loss(self.target, self.drafter, batch, *vocabulary) / len(passes)
             loss.backward()
             total += loss.item()
         torch.nn.utils.clip_grad_norm_(self.drafter.parameters(), 1.0)

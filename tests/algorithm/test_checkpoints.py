@@ -47,7 +47,10 @@ def test_published_configs_resolve_and_build(published, name, method, slots, win
     config = read_config(published(name))
     layers = range(config.num_hidden_layers)
     assert (config.method, config.slots()) == (method, slots)
-    assert ([config.window(i) for i in layers], [config.causal(i) for i in layers]) == (windows, causal)
+    assert ([config.window(i) for i in layers], [config.causal(i) for i in layers]) == (
+        windows,
+        causal,
+    )
     assert shapes(published(name))["fc.weight"] == [config.hidden_size, taps * config.hidden_size]
     assert read_config(write_config(config)) == config
 
@@ -59,7 +62,10 @@ def test_mimo_is_refused_by_name(published):
 
 def test_fit_and_memory_come_from_the_configs(published, tmp_path):
     (tmp_path / "config.json").write_text(json.dumps(published("Qwen3.8-27B")))
-    target, drafter = AutoConfig.from_pretrained(tmp_path), read_config(published("Qwen3.8-27B-DFlash2"))
+    target, drafter = (
+        AutoConfig.from_pretrained(tmp_path),
+        read_config(published("Qwen3.8-27B-DFlash2")),
+    )
     check_pair(drafter, target)
     check_pair(read_config(published("Qwen3.8-27B-DSpark")), target)
     with pytest.raises(UserError, match="hidden size is 2560"):
@@ -96,7 +102,10 @@ def raw():
     }.items(),
 )
 def test_keys_that_are_not_implemented_are_refused_by_name(raw, key, value):
-    for config in (raw | {key: value}, raw | {"dflash_config": raw["dflash_config"] | {key: value}}):
+    for config in (
+        raw | {key: value},
+        raw | {"dflash_config": raw["dflash_config"] | {key: value}},
+    ):
         with pytest.raises(UserError, match=key):
             read_config(config)
 
@@ -107,7 +116,9 @@ def test_defaults_and_precedence(raw):
     assert (read_config(raw | {"block_size": 3}).block_size, read_config(raw).block_size) == (3, 16)
     assert read_config(raw).head_dim == 128
     assert read_config(raw | {"rope_theta": 5.0}).rope_parameters["rope_theta"] == 10000
-    assert read_config(raw | {"sliding_window": 9, "use_sliding_window": False}).sliding_window is None
+    assert (
+        read_config(raw | {"sliding_window": 9, "use_sliding_window": False}).sliding_window is None
+    )
     raw["rope_parameters"]["rope_theta"] = 1e7
     scaled = read_config(raw | {"rope_scaling": {"rope_type": "linear", "factor": 2.0}})
     assert scaled.rope_parameters == {"rope_type": "linear", "factor": 2.0, "rope_theta": 10000}
@@ -162,7 +173,9 @@ def test_pickles_load_only_when_asked(tmp_path):
 
 def test_remote_code_never_runs_unasked(tmp_path):
     (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
-    (tmp_path / "config.json").write_text('{"model_type": "own", "auto_map": {"AutoConfig": "own.C"}}')
+    (tmp_path / "config.json").write_text(
+        '{"model_type": "own", "auto_map": {"AutoConfig": "own.C"}}'
+    )
     with pytest.raises(UserError, match="--trust-remote-code"):
         load_target(tmp_path)
     assert not (tmp_path / "ran").exists()
@@ -170,6 +183,8 @@ def test_remote_code_never_runs_unasked(tmp_path):
 
 def test_a_target_with_missing_tensors_is_an_error(tmp_path):
     model = tiny.target()
-    model.save_pretrained(tmp_path, state_dict={k: x for k, x in model.state_dict().items() if "2.mlp" not in k})
+    model.save_pretrained(
+        tmp_path, state_dict={k: x for k, x in model.state_dict().items() if "2.mlp" not in k}
+    )
     with pytest.raises(UserError, match="lack 3 of its tensors"):
         load_target(tmp_path)

@@ -21,7 +21,9 @@ def test_rollback_is_exact_with_gpu_kernels(kind, monkeypatch):
 
 @torch.inference_mode()
 def test_the_compiled_convolution_equals_the_eager_one():
-    inputs = [torch.randn(shape, device="cuda") for shape in ((1, 1, 8, 64), (2, 64), (1, 1, 8, 2, 4))]
+    inputs = [
+        torch.randn(shape, device="cuda") for shape in ((1, 1, 8, 64), (2, 64), (1, 1, 8, 2, 4))
+    ]
     torch.testing.assert_close(convolve(*inputs), convolve.__wrapped__(*inputs))
 
 

@@ -24,7 +24,11 @@ def script_drafts(monkeypatch, answer, pattern):
     real, counts, text = decode.propose, itertools.cycle(pattern), PROMPT + answer + [0] * 8
 
     def propose(target, drafter, context, *rest):
-        draft, right, at = real(target, drafter, context, *rest), next(counts), context[0].get_seq_length()
+        draft, right, at = (
+            real(target, drafter, context, *rest),
+            next(counts),
+            context[0].get_seq_length(),
+        )
         path = [(text[at + 1 + i] + (i == right)) % tiny.VOCAB for i in range(len(draft.path))]
         return replace(draft, path=torch.tensor(path))
 
@@ -39,7 +43,9 @@ def test_greedy_equals_generate_at_every_accept_point(kind, copy_and_replay, mon
     assert len(set(answer)) > 5  # a stuck model would hide a broken rollback
     script_drafts(monkeypatch, answer, PATTERN)
     settings = Settings(max_new_tokens=count)
-    commits = list(generate(Target(model), tiny.drafter(), PROMPT, settings, copy_and_replay=copy_and_replay))
+    commits = list(
+        generate(Target(model), tiny.drafter(), PROMPT, settings, copy_and_replay=copy_and_replay)
+    )
     assert tiny.emitted(commits) == answer
     assert [commit.accepted for commit in commits[1 : len(PATTERN) + 1]] == PATTERN
 
@@ -63,7 +69,11 @@ def test_a_hybrid_rolls_back_the_fast_way_only_where_it_is_offered(offered, monk
 @pytest.mark.parametrize("count", [1, 2, 30])
 def test_every_method_gives_the_same_text(method, count):
     model = tiny.target("hybrid")
-    commits = list(generate(Target(model), method and tiny.drafter(method), PROMPT, Settings(max_new_tokens=count)))
+    commits = list(
+        generate(
+            Target(model), method and tiny.drafter(method), PROMPT, Settings(max_new_tokens=count)
+        )
+    )
     assert tiny.emitted(commits) == tiny.reference(model, PROMPT, count)
     assert commits[-1].finish_reason == "length"
 
@@ -94,7 +104,9 @@ def warped(logits, settings):
 def test_probabilities_equal_transformers_warpers(top_k, top_p):
     logits = 2 * torch.randn(4, 16384, generator=torch.Generator().manual_seed(0))
     settings = Settings(temperature=0.7, top_k=top_k, top_p=top_p)
-    torch.testing.assert_close(distribution(logits, settings), warped(logits, settings), atol=1e-5, rtol=1e-3)
+    torch.testing.assert_close(
+        distribution(logits, settings), warped(logits, settings), atol=1e-5, rtol=1e-3
+    )
 
 
 def test_the_grouped_top_k_equals_torchs():
@@ -114,7 +126,8 @@ def fit(method, settings, runs):
     expected = probs.gather(2, texts[:, 3:, None]).prod(1)[:, 0].double()
     target = Target(model)
     seen = Counter(
-        tuple(tiny.emitted(generate(target, drafter, prompt, replace(settings, seed=seed)))) for seed in range(runs)
+        tuple(tiny.emitted(generate(target, drafter, prompt, replace(settings, seed=seed))))
+        for seed in range(runs)
     )
     observed = torch.tensor([seen[tuple(text)] for text in texts[:, 3:].tolist()]).double()
     if observed[expected == 0].sum():
@@ -158,7 +171,10 @@ def test_seeds_repeat_and_hooks_change_nothing():
 
 def test_a_hook_cannot_write_and_is_removed_whatever_happens():
     target, hooks = Target(tiny.target()), Hooks()
-    with pytest.raises(RuntimeError, match=r"[Ii]nference"), hooks.attach("verify", torch.Tensor.zero_):
+    with (
+        pytest.raises(RuntimeError, match=r"[Ii]nference"),
+        hooks.attach("verify", torch.Tensor.zero_),
+    ):
         list(generate(target, tiny.drafter(), PROMPT, hooks=hooks))
     assert not any(hooks._observers[point] for point in HOOK_POINTS)
 

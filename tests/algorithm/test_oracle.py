@@ -18,7 +18,12 @@ from tracing.format.published import DEMO_TARGET
 
 SMALL = 12  # with so few tokens, random drafts are often accepted
 SLIDING = {"layer_types": ["sliding_attention", "full_attention"], "sliding_window": 5}
-YARN = {"rope_type": "yarn", "factor": 8.0, "original_max_position_embeddings": 16, "rope_theta": 500.0}
+YARN = {
+    "rope_type": "yarn",
+    "factor": 8.0,
+    "original_max_position_embeddings": 16,
+    "rope_theta": 500.0,
+}
 SHAPES = [
     {"selector_top_k": 4},
     {"selector_top_k": 12, "conv_kernel_size": 3, "conv_group_size": 1, "block_size": 4},
@@ -28,7 +33,12 @@ SHAPES = [
     {"selector_top_k": 6, **SLIDING, "is_causal": False, "mask_token_id": 0},
     {"selector_top_k": 6, "is_causal": True, "attention_bias": True},
     {"selector_top_k": 6, "rope_parameters": YARN, "max_position_embeddings": 128},
-    {"selector_top_k": 6, "input_embedding_scale": 3.0, "output_multiplier": 0.4, "final_logit_softcapping": 1.5},
+    {
+        "selector_top_k": 6,
+        "input_embedding_scale": 3.0,
+        "output_multiplier": 0.4,
+        "final_logit_softcapping": 1.5,
+    },
 ]
 
 
@@ -36,11 +46,15 @@ def run_both(model, folder, prompt, count):
     """Our commits and lattices; the authors' output, the blocks they verified, and their rows."""
     ours, lattices, hooks = load_drafter(folder, device="cpu"), [], Hooks()
     with hooks.attach("draft", lambda draft: lattices.append(lattice_of(ours, draft))):
-        commits = list(generate(Target(model), ours, prompt, Settings(max_new_tokens=count), hooks, ()))
+        commits = list(
+            generate(Target(model), ours, prompt, Settings(max_new_tokens=count), hooks, ())
+        )
     kind = DFlash2DraftModel if ours.config.method == "dflash2" else DFlashDraftModel
     theirs, blocks, rows = kind.from_pretrained(folder, dtype=torch.float32).eval(), [], []
     theirs.register_forward_hook(lambda module, inputs, output: rows.append(output[:, 1:]))
-    handle = model.register_forward_pre_hook(lambda module, inputs: blocks.append(inputs[0][0].tolist()))
+    handle = model.register_forward_pre_hook(
+        lambda module, inputs: blocks.append(inputs[0][0].tolist())
+    )
     output = dflash_generate(theirs, model, torch.tensor([prompt]), count, None)
     handle.remove()
     assert tiny.emitted(commits) == output[0, len(prompt) :].tolist()
@@ -62,11 +76,14 @@ def assert_same_lattices(model, commits, lattices, theirs, rows):
             before = torch.cat([torch.full_like(ids[:1], commit.anchor), ids[:-1]])
             parts = selector.predecessor_codebook(before), selector.hidden_projection(hidden[0])
             transition = torch.einsum("spr,sr,scr->spc", *parts, selector.successor_codebook(ids))
-            torch.testing.assert_close(lattice.scores, unary[:, None] + transition, atol=5e-4, rtol=0)
+            torch.testing.assert_close(
+                lattice.scores, unary[:, None] + transition, atol=5e-4, rtol=0
+            )
 
 
 @pytest.mark.parametrize(
-    ("method", "shape"), [*(("dflash2", shape) for shape in SHAPES), ("dflash", {}), ("dflash", SLIDING)]
+    ("method", "shape"),
+    [*(("dflash2", shape) for shape in SHAPES), ("dflash", {}), ("dflash", SLIDING)],
 )
 def test_lattices_paths_and_accept_points_equal_the_authors(method, shape, tmp_path):
     model = tiny.target("qwen3", SMALL)
@@ -82,13 +99,18 @@ def test_reads_what_the_authors_package_saves(tmp_path):
     theirs = DFlash2DraftModel.from_pretrained(tmp_path / "ours")
     theirs.save_pretrained(tmp_path / "theirs", max_shard_size="40KB")
     assert len(list((tmp_path / "theirs").glob("*.safetensors"))) > 1
-    torch.testing.assert_close(load_drafter(tmp_path / "theirs", device="cpu").state_dict(), ours.state_dict())
+    torch.testing.assert_close(
+        load_drafter(tmp_path / "theirs", device="cpu").state_dict(), ours.state_dict()
+    )
 
 
 @pytest.mark.parametrize("layers", [1, 2, 5])
 def test_default_taps_equal_the_authors(layers, tmp_path):
     shape = {"num_hidden_layers": layers, "layer_types": ["full_attention"] * layers}
-    save_drafter(tiny.drafter("dflash", **shape, target_layer_ids=[0] * layers, num_target_layers=36), tmp_path)
+    save_drafter(
+        tiny.drafter("dflash", **shape, target_layer_ids=[0] * layers, num_target_layers=36),
+        tmp_path,
+    )
     config = json.loads((tmp_path / "config.json").read_text())
     del config["dflash_config"]["target_layer_ids"]
     (tmp_path / "config.json").write_text(json.dumps(config))
@@ -109,7 +131,10 @@ def test_the_authors_package_runs_the_demo_drafters_alike(method):
 @torch.inference_mode()
 def test_the_speculators_layout_equals_speculators(case):
     folder = Path(__file__).parents[1] / "golden" / case
-    drafter, expected = load_drafter(folder, device="cpu"), load_file(folder / "expected.safetensors")
+    drafter, expected = (
+        load_drafter(folder, device="cpu"),
+        load_file(folder / "expected.safetensors"),
+    )
     context = drafter.new_context()
     drafter.extend(context, expected["features"][None])
     slots = drafter.config.slots()
@@ -123,4 +148,6 @@ def test_the_speculators_layout_equals_speculators(case):
     torch.testing.assert_close(lattice.unary[:, :-1], best.values, atol=1e-4, rtol=0)
     if "confidence" in expected:
         torch.testing.assert_close(lattice.confidence, expected["confidence"], atol=1e-4, rtol=0)
-        torch.testing.assert_close(lattice.scores[0, 0], expected["walked"][0, best.indices[0]], atol=1e-4, rtol=0)
+        torch.testing.assert_close(
+            lattice.scores[0, 0], expected["walked"][0, best.indices[0]], atol=1e-4, rtol=0
+        )

@@ -25,13 +25,18 @@ def train(cli, folders, tmp_path):
 def test_batched_answers_equal_generate():
     model, prompts = tiny.target(), [[1, 2, 3], [9], [4, 5, 6, 7, 8], [7, 7]]
     model.generation_config.eos_token_id = tiny.reference(model, prompts[1], 4)[-1]
-    for prompt, answer in zip(prompts, generate_answers(Target(model), prompts, [0], 10), strict=True):
+    for prompt, answer in zip(
+        prompts, generate_answers(Target(model), prompts, [0], 10), strict=True
+    ):
         assert answer.tokens.tolist() == prompt + tiny.reference(model, prompt, 10)
 
 
 @pytest.mark.parametrize("method", ["dflash2", "dflash", "dspark"])
 def test_held_out_acceptance_equals_a_real_run(method):
-    target, drafter = Target(tiny.target(vocab=8)), tiny.drafter(method, 8, seed=2, selector_top_k=4)
+    target, drafter = (
+        Target(tiny.target(vocab=8)),
+        tiny.drafter(method, 8, seed=2, selector_top_k=4),
+    )
     (answer,) = generate_answers(target, [[1, 2, 3]], [0, 2], 60)
     answer.features = target.forward(answer.tokens[None], None, [0, 2], 1)[1][0]  # not rounded
     commits = list(generate(target, drafter, [1, 2, 3], Settings(max_new_tokens=70)))
@@ -42,7 +47,9 @@ def test_held_out_acceptance_equals_a_real_run(method):
 
 @pytest.mark.parametrize("method", ["dflash2", "dflash", "dspark"])
 def test_one_command_trains_a_drafter_that_drafts(method, train, pair, tmp_path):
-    assert "Held-out acceptance" in train("out", "--method", method, "--steps", 60, "--learning-rate", 0.02)
+    assert "Held-out acceptance" in train(
+        "out", "--method", method, "--steps", 60, "--learning-rate", 0.02
+    )
     options = pair | {"drafter": tmp_path / "out", "max_new_tokens": 16}
     traces = [tracing.record(prompt, **options) for prompt in PROMPTS[:4]]
     assert traces[0].run.method == method

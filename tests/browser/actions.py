@@ -48,18 +48,23 @@ def step(page):
 
 def drawn(page, name):
     """One of the lattice's Plotly traces, or None."""
-    return page.locator(".lens-plot").first.evaluate("(plot, name) => plot.data.find((t) => t.name === name) ?? null", name)
+    return page.locator(".lens-plot").first.evaluate(
+        "(plot, name) => plot.data.find((t) => t.name === name) ?? null", name
+    )
 
 
 def click_node(page, slot, token):
     plot = page.locator(".lens-plot").first
-    find = "([slot, id]) => Lens.App.main.lattice.figure.nodes.find((n) => n.target?.slot === slot && n.target.id === id)"
+    find = """([slot, id]) => Lens.App.main.lattice.figure.nodes.find(
+        (node) => node.target?.slot === slot && node.target.id === id)"""
     node = page.evaluate(find, [slot, token])
     plot.click(position={"x": node["x"], "y": node["y"]})
 
 
 def click_bar(page, title, index):
-    card = page.locator(".lens-card", has=page.get_by_role("heading", name=title, exact=True)).locator("visible=true")
+    card = page.locator(
+        ".lens-card", has=page.get_by_role("heading", name=title, exact=True)
+    ).locator("visible=true")
     bar = card.locator(".bars .point path").nth(index)
     bar.scroll_into_view_if_needed()
     bar.click(force=True)

@@ -6,9 +6,14 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.conftest import unavailable
 
-FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
 NAMES = ("chromium", "chromium-browser", "google-chrome")
-expect.set_options(timeout=int(os.environ.get("T",90_000)))
+expect.set_options(timeout=90_000)
 
 
 def chromium():
@@ -29,14 +34,18 @@ def visit(browser):
     contexts, faults = [], []
 
     def open_page(url, ready=".lens-plot svg", **options):
-        contexts.append(browser.new_context(**{"viewport": {"width": 1440, "height": 1000}} | options))
+        contexts.append(
+            browser.new_context(**{"viewport": {"width": 1440, "height": 1000}} | options)
+        )
         page = contexts[-1].new_page()
         page.requests = []
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("request", lambda request: page.requests.append(request.url))
-        page.on("request", lambda r: r.url.startswith((url, "data:", "blob:")) or faults.append(r.url))
+        page.on(
+            "request", lambda r: r.url.startswith((url, "data:", "blob:")) or faults.append(r.url)
+        )
         page.goto(url)
-        page.wait_for_selector(ready, timeout=int(os.environ.get("T",90_000)))
+        page.wait_for_selector(ready, timeout=int(os.environ.get("T", 90_000)))
         return page
 
     yield open_page

@@ -74,13 +74,17 @@ def test_a_wrong_model_is_explained_and_the_page_goes_on(url, visit):
     page.get_by_label("New tokens").fill("8")
     run(page, "Hello")
     finish(page, "Hello")
-    expect(page.locator(".lens-about")).to_contain_text("DSpark · SmolLM2-135M-Instruct · temperature 1")
+    expect(page.locator(".lens-about")).to_contain_text(
+        "DSpark · SmolLM2-135M-Instruct · temperature 1"
+    )
     expect(page.locator("#lens-acceptance")).to_contain_text("Beside the published figures")
     page.get_by_label("Continue the chat").check()
     run(page, "Go on")
     finish(page, "Go on")
     tab(page, "Trace and export")
-    expect(page.locator("#lens-details pre")).to_contain_text(re.compile("Hello.*assistant.*Go on", re.S))
+    expect(page.locator("#lens-details pre")).to_contain_text(
+        re.compile("Hello.*assistant.*Go on", re.S)
+    )
 
 
 def test_replay_probe_check_and_calibration(url, visit):

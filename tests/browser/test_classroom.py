@@ -1,10 +1,6 @@
 """A shared app, with a tiny target."""
 
-import base64
-import http.cookiejar
-import json
 import os
-import secrets
 import time
 import urllib.error
 import urllib.request
@@ -16,6 +12,7 @@ from playwright.sync_api import expect
 
 from tests import servers
 from tests.browser.actions import finish, press, run
+from tests.visitor import Visitor
 
 PASSWORD, CAP = "a class's password", 400
 
@@ -27,51 +24,15 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def app(folder, flags):
-    with servers.app(folder, *flags, "--max-new-tokens", CAP, DFLASH2_LENS_PASSWORD=PASSWORD) as process:
+    with servers.app(
+        folder, *flags, "--max-new-tokens", CAP, DFLASH2_LENS_PASSWORD=PASSWORD
+    ) as process:
         yield process
-
-
-class Visitor:
-    """Makes the requests that the page makes, without the weight of a browser."""
-
-    def __init__(self, url):
-        self.url, self.session = url, secrets.token_hex(8)
-        self.opener = urllib.request.build_opener(urllib.request.HTTPCookieProcessor(http.cookiejar.CookieJar()))
-        self.opener.open(f"{url}/login", urllib.parse.urlencode({"username": "x", "password": PASSWORD}).encode())
-        self.config = json.load(self.opener.open(f"{url}/config"))
-        self.parts = {part["id"]: part["props"] for part in self.config["components"]}
-        self.heartbeat = self.opener.open(f"{url}/gradio_api/heartbeat/{self.session}")
-
-    def post(self, path, **body):
-        data = json.dumps(body | {"session_hash": self.session}).encode()
-        request = urllib.request.Request(f"{self.url}/gradio_api/{path}", data, {"Content-Type": "application/json"})
-        return json.load(self.opener.open(request))
-
-    def act(self, name, **fields):
-        """Gives what the action left on the status line."""
-        action = next(one for one in self.config["dependencies"] if one["api_name"] == name)
-        data = [fields.get(self.parts[i]["label"], self.parts[i].get("value")) for i in action["inputs"]]
-        self.status = action["outputs"][0]
-        self.post("queue/join", data=data, fn_index=action["id"])
-        with self.opener.open(f"{self.url}/gradio_api/queue/data?session_hash={self.session}") as stream:
-            messages = [json.loads(line[6:]) for line in stream if line.startswith(b"data: ")]
-        return json.loads(next(m for m in messages if m["msg"] == "process_completed")["output"]["data"][0])
-
-    def poll(self, job, **known):
-        return json.loads(self.post("component_server/", component_id=self.status, fn_name="poll", data={"job": job} | known))
-
-    def ask(self, prompt, tokens):
-        job, steps, places, news = self.act("run", **{"Prompt": prompt, "New tokens": tokens})["job"], [], [], {}
-        while news.get("busy", True):
-            news = self.poll(job, known=len(steps), serial=news.get("serial"))
-            steps += news.get("view", {}).get("steps", [])
-            places += [news["place"]] if "place" in news else []
-        return steps, places, json.loads(base64.b64decode(self.act("save")["file"]["base64"]))
 
 
 def test_thirty_visitors_at_once(app, folder):
     def visit(prompt):
-        visitor = Visitor(app.url)
+        visitor = Visitor(app.url, PASSWORD)
         with visitor.heartbeat:
             steps, places, trace = visitor.ask(prompt, 24)
         assert (trace["prompt"]["text"], trace["status"]) == (prompt, "complete")
@@ -93,7 +54,7 @@ def test_thirty_visitors_at_once(app, folder):
 
 
 def test_a_closed_tab_frees_its_place(app):
-    visitors = [Visitor(app.url) for _ in range(4)]
+    visitors = [Visitor(app.url, PASSWORD) for _ in range(4)]
     jobs = [visitor.act("run", Prompt="long")["job"] for visitor in visitors]
     assert "already running" in visitors[3].act("run", Prompt="again")["text"]
     for visitor in visitors[:3]:
@@ -107,10 +68,18 @@ def test_a_closed_tab_frees_its_place(app):
 def test_visitors_are_limited(app):
     with pytest.raises(urllib.error.HTTPError, match="401"):
         urllib.request.urlopen(f"{app.url}/config")
-    visitor = Visitor(app.url)
+    visitor = Visitor(app.url, PASSWORD)
     labels = {part.get("label") for part in visitor.parts.values()}
-    assert not labels & {"Target", "vLLM server", "Drafter overrides", "Kept runs", "Device"}
-    assert f"capped at {CAP}" in visitor.act("run", **{"Prompt": "x", "New tokens": CAP + 1})["text"]
+    assert not labels & {
+        "Target",
+        "vLLM server",
+        "Drafter overrides, one a line",
+        "Kept runs",
+        "Device",
+    }
+    assert (
+        f"capped at {CAP}" in visitor.act("run", **{"Prompt": "x", "New tokens": CAP + 1})["text"]
+    )
     assert "4,000 characters" in visitor.act("run", Prompt="x" * 4001)["text"]
     assert "No trace is open" in visitor.act("save")["text"]
 

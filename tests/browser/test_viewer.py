@@ -8,7 +8,17 @@ from playwright.sync_api import expect
 
 import tracing
 from tests import servers
-from tests.browser.actions import choose, click_bar, click_node, download, drawn, press, step, tab, upload
+from tests.browser.actions import (
+    choose,
+    click_bar,
+    click_node,
+    download,
+    drawn,
+    press,
+    step,
+    tab,
+    upload,
+)
 from tests.traces.test_format import FIXTURES, VERSION_1
 from tracing.analysis.outcomes import outcomes
 from tracing.figures.tour import telling_step
@@ -49,7 +59,9 @@ def test_moving_through_a_trace_asks_nothing_of_the_server(url, visit):
         page.keyboard.press(key)
         assert step(page) == expected
     page.locator(".lens-strip").click(position={"x": 2, "y": 20})
-    missed = [index for index, outcome in enumerate(found) if outcome.cause == "not a candidate" and index]
+    missed = [
+        index for index, outcome in enumerate(found) if outcome.cause == "not a candidate" and index
+    ]
     page.locator(".lens-chip", has_text="not a candidate").click()
     page.keyboard.press("ArrowRight")
     assert step(page) == missed[1]
@@ -77,7 +89,10 @@ def test_every_example_and_every_version_1_file_draws(url, visit):
     for index, path in enumerate(sorted(FIXTURES.glob("*.json"))):
         rows.nth(index).click()
         trace = tracing.load(path)
-        page.wait_for_function("(path) => String(Lens.App.main.steps.map((s) => s.path)) === String(path)", arg=[s.path for s in trace.steps])
+        page.wait_for_function(
+            "(path) => String(Lens.App.main.steps.map((s) => s.path)) === String(path)",
+            arg=[s.path for s in trace.steps],
+        )
         assert page.locator(".lens-stage").first.is_visible() == bool(trace.steps)
     tab(page, "Acceptance")
     click_bar(page, "Tokens per step", 0)
@@ -105,10 +120,21 @@ def test_the_tabs(url, visit, tmp_path):
     press(page, "Compare A with B")
     expect(page.locator("#lens-compare")).to_contain_text("drafter_settings.target_layer_ids")
     tab(page, "Trace and export")
-    assert download(page, "Slots as CSV", tmp_path).read_text(encoding="utf-8-sig").startswith('"trace","step"')
+    assert (
+        download(page, "Slots as CSV", tmp_path)
+        .read_text(encoding="utf-8-sig")
+        .startswith('"trace","step"')
+    )
     tab(page, "Benchmark")
-    arm = Arm(drafter=MARKUP, concurrency=1, run=example("arithmetic").run, requests=[Request(prompt=0, tokens=7, steps=2)])
-    Results(format="dflash2-bench", version=1, dataset="d", prompts=1, arms=[arm]).save(tmp_path / "results.json")
+    arm = Arm(
+        drafter=MARKUP,
+        concurrency=1,
+        run=example("arithmetic").run,
+        requests=[Request(prompt=0, tokens=7, steps=2)],
+    )
+    Results(format="dflash2-bench", version=1, dataset="d", prompts=1, arms=[arm]).save(
+        tmp_path / "results.json"
+    )
     upload(page, "Open results.json", tmp_path / "results.json")
     expect(page.locator("#lens-bench tbody tr").first).to_contain_text(f"{MARKUP}3.00")
     expect(page.locator("#lens-bench .xtick").first).to_have_text(MARKUP)
@@ -128,7 +154,9 @@ def test_the_tour_and_its_exercises(url, visit):
     press(page, "Why the output is unchanged")
     for _ in range(4):
         press(page, "Draw 10000")
-    results, drafts = map(float, re.findall(r"0\.\d+", tour.locator(".lens-sampled").text_content()))
+    results, drafts = map(
+        float, re.findall(r"0\.\d+", tour.locator(".lens-sampled").text_content())
+    )
     assert results < 0.03 < 0.15 < drafts
 
     press(page, "Exercise: guess the accept point")
@@ -142,10 +170,14 @@ def test_the_tour_and_its_exercises(url, visit):
 def test_presenting_playing_and_saving_pictures(url, visit, tmp_path):
     page = visit(url, viewport={"width": 1280, "height": 720})
     assert download(page, "Save the lattice as PNG", tmp_path).read_bytes().startswith(b"\x89PNG")
-    assert "accept point" in "".join(ElementTree.parse(download(page, "Save the lattice as SVG", tmp_path)).getroot().itertext())
+    assert "accept point" in "".join(
+        ElementTree.parse(download(page, "Save the lattice as SVG", tmp_path)).getroot().itertext()
+    )
     page.keyboard.press("p")
     viewer = page.locator(".lens-presenting")
-    page.wait_for_function("() => Lens.App.main.node.scrollHeight <= 720 && Lens.App.main.lattice.figure.layout.width > 1200")
+    page.wait_for_function(
+        "Lens.App.main.node.scrollHeight <= 720 && Lens.App.main.lattice.available > 1200"
+    )
     assert max(drawn(page, "labels")["textfont"]["size"]) >= 18
     page.keyboard.press("Space")
     page.keyboard.press("Space")
@@ -164,7 +196,10 @@ def assert_markup_is_text(page):
     assert "<b>x</b>" in page.locator(".lens-plot .textpoint text").all_text_contents()
     for name in ("What if", "Doctor", "Acceptance"):
         tab(page, name)
-    assert page.evaluate("() => [window.ran, document.querySelectorAll('img[src=x]').length]") == [None, 0]
+    assert page.evaluate("() => [window.ran, document.querySelectorAll('img[src=x]').length]") == [
+        None,
+        0,
+    ]
 
 
 def test_markup_stays_text_in_the_app(url, visit, marked):
@@ -185,6 +220,8 @@ def test_the_export_works_alone_and_makes_no_request(visit, marked, tmp_path):
 
 
 def test_a_trace_draws_itself_in_a_notebook(visit, tmp_path):
-    (tmp_path / "cell.html").write_text('<meta charset="utf-8">' + example("dspark")._repr_html_(), encoding="utf-8")
+    (tmp_path / "cell.html").write_text(
+        '<meta charset="utf-8">' + example("dspark")._repr_html_(), encoding="utf-8"
+    )
     page = visit((tmp_path / "cell.html").as_uri(), ready="iframe")
     expect(page.frame_locator("iframe").locator(".lens-plot")).to_contain_text("confidence")

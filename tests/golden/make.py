@@ -16,13 +16,33 @@ from speculators.models.dspark.core import DSparkDraftModel
 from transformers import Qwen3Config
 
 VOCAB, HIDDEN, LENGTH, ANCHOR = 40, 16, 24, 11
-DSPARK, DFLASH2 = (DSparkSpeculatorConfig, DSparkDraftModel), (DFlash2SpeculatorConfig, DFlash2DraftModel)
-YARN = {"rope_type": "yarn", "factor": 32.0, "original_max_position_embeddings": 64, "rope_theta": 1e4}
-SLIDING = {"layer_types": ["sliding_attention", "full_attention"], "sliding_window": 6, "use_sliding_window": True}
+DSPARK, DFLASH2 = (
+    (DSparkSpeculatorConfig, DSparkDraftModel),
+    (DFlash2SpeculatorConfig, DFlash2DraftModel),
+)
+YARN = {
+    "rope_type": "yarn",
+    "factor": 32.0,
+    "original_max_position_embeddings": 64,
+    "rope_theta": 1e4,
+}
+SLIDING = {
+    "layer_types": ["sliding_attention", "full_attention"],
+    "sliding_window": 6,
+    "use_sliding_window": True,
+}
 SELECTOR = {"conv_group_size": 4, "selector_rank": 4, "selector_top_k": 5}
 CASES = {
-    "dspark": (DSPARK, {"rope_parameters": YARN, "max_position_embeddings": 2048}, {"markov_rank": 4}),
-    "dspark-masks": (DSPARK, SLIDING, {"markov_rank": 4, "sample_from_anchor": False, "confidence_head_with_markov": False}),
+    "dspark": (
+        DSPARK,
+        {"rope_parameters": YARN, "max_position_embeddings": 2048},
+        {"markov_rank": 4},
+    ),
+    "dspark-masks": (
+        DSPARK,
+        SLIDING,
+        {"markov_rank": 4, "sample_from_anchor": False, "confidence_head_with_markov": False},
+    ),
     "dspark-reduced": (DSPARK, {}, {"markov_rank": 4, "draft_vocab_size": 24}),
     "dflash2": (DFLASH2, SLIDING, SELECTOR | {"sliding_window_non_causal": True}),
 }
@@ -31,10 +51,22 @@ CASES = {
 @torch.no_grad()
 def make(folder, classes, backbone, own):
     torch.manual_seed(0)
-    sizes = {"num_hidden_layers": 2, "num_attention_heads": 2, "num_key_value_heads": 1, "head_dim": 8}
-    layers = Qwen3Config(vocab_size=VOCAB, hidden_size=HIDDEN, intermediate_size=16, **sizes, **backbone)
+    sizes = {
+        "num_hidden_layers": 2,
+        "num_attention_heads": 2,
+        "num_key_value_heads": 1,
+        "head_dim": 8,
+    }
+    layers = Qwen3Config(
+        vocab_size=VOCAB, hidden_size=HIDDEN, intermediate_size=16, **sizes, **backbone
+    )
     layers._attn_implementation = "eager"
-    settings = {"draft_vocab_size": VOCAB, "block_size": 5, "mask_token_id": 0, "aux_hidden_state_layer_ids": [1, 3]}
+    settings = {
+        "draft_vocab_size": VOCAB,
+        "block_size": 5,
+        "mask_token_id": 0,
+        "aux_hidden_state_layer_ids": [1, 3],
+    }
     config = classes[0](transformer_layer_config=layers, **settings | own)
     model = classes[1](config).eval()
     for name, parameter in model.named_parameters():
@@ -53,20 +85,30 @@ def make(folder, classes, backbone, own):
     previous, walked, path, confidence = ids[0, ANCHOR].view(1), [], [], []
     for row, unary in zip(hidden[:, None], logits[:, None], strict=True):
         if classes is DSPARK:
-            bias = model.markov_head.block_bias(prev_token_ids=previous[None], hidden_states=row[None])
-            seen = [row, model.markov_head.prev_embeddings(previous)][: 1 + config.confidence_head_with_markov]
+            bias = model.markov_head.block_bias(
+                prev_token_ids=previous[None], hidden_states=row[None]
+            )
+            seen = [row, model.markov_head.prev_embeddings(previous)][
+                : 1 + config.confidence_head_with_markov
+            ]
             confidence.append(model.confidence_head(torch.cat(seen, -1)).sigmoid())
             walked.append(unary + bias[0])
             previous = walked[-1].argmax(-1)
-            previous = previous + model.d2t[previous] if config.draft_vocab_size < VOCAB else previous
+            previous = (
+                previous + model.d2t[previous] if config.draft_vocab_size < VOCAB else previous
+            )
         else:
             candidates = unary.topk(config.selector_top_k).indices
-            walked.append(model.candidate_selector.score_candidates(unary, row, previous, candidates))
+            walked.append(
+                model.candidate_selector.score_candidates(unary, row, previous, candidates)
+            )
             previous = candidates[0, walked[-1].argmax(-1)]
         path.append(previous)
 
     folder.mkdir(exist_ok=True)
-    (folder / "config.json").write_text(json.dumps(config.to_dict(), indent=1, sort_keys=True) + "\n")
+    (folder / "config.json").write_text(
+        json.dumps(config.to_dict(), indent=1, sort_keys=True) + "\n"
+    )
     save_file({k: x.clone() for k, x in model.state_dict().items()}, folder / "model.safetensors")
     values = {"features": features[0, :ANCHOR], "anchor": ids[0, ANCHOR], "unary": logits}
     values |= {"walked": torch.cat(walked), "path": torch.cat(path)}

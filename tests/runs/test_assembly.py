@@ -34,11 +34,16 @@ def test_an_unsorted_lattice_is_sorted_with_its_scores():
 
 
 @pytest.mark.parametrize(
-    "stale", [{"slot_position": 2}, {"anchor": -1}, {"path": [2, 4]}, {"candidates": [[1, 5], [3, 4]]}]
+    "stale",
+    [{"slot_position": 2}, {"anchor": -1}, {"path": [2, 4]}, {"candidates": [[1, 5], [3, 4]]}],
 )
 def test_a_draft_that_does_not_pair_gives_no_lattice(stale):
     advance = advances(EVENT | stale)[1]
-    assert (advance.step.path, advance.step.candidates, advance.run) == ([2, 3], None, {"dropped": 1})
+    assert (advance.step.path, advance.step.candidates, advance.run) == (
+        [2, 3],
+        None,
+        {"dropped": 1},
+    )
 
 
 def test_fewer_slots_may_be_verified_than_drafted():

@@ -30,7 +30,11 @@ def test_every_command_on_one_trace(cli, flags, folders, tmp_path):
     a, b = tmp_path / "new" / "a.json.gz", tmp_path / "b.json"
     cli("trace", *flags, "--prompt", "Hello", "--out", a)
     shown = cli("show", a, "--json")
-    assert shown["steps"] * shown["acceptance_length"] == shown["steps"] * shown["acceptance_length_per_request"] == 11
+    assert (
+        shown["steps"] * shown["acceptance_length"]
+        == shown["steps"] * shown["acceptance_length_per_request"]
+        == 11
+    )
     assert "Last step" in cli("show", a, "--breakdown", "--steps")
     assert "selector off" in cli("whatif", a)
     assert len(cli("whatif", a, "--calibrate", "--json")["blocks"]) == 7
@@ -38,7 +42,12 @@ def test_every_command_on_one_trace(cli, flags, folders, tmp_path):
     assert cli("check", a).startswith("Identical")
     assert "first part" in cli("replay", a, "--drafter", folders / "dspark", "--out", b)
     assert cli("compare", a, b, "--json")["settings"]["method"] == ["dflash2", "dspark"]
-    assert set(cli("doctor", a, "--probe", "--json")["findings"][0]) == {"code", "severity", "evidence", "advice"}
+    assert set(cli("doctor", a, "--probe", "--json")["findings"][0]) == {
+        "code",
+        "severity",
+        "evidence",
+        "advice",
+    }
     cli("export", a, b, "--out", tmp_path / "x.csv")
     assert len(pd.read_csv(tmp_path / "x.csv")) == 2 * shown["steps"]
     cli("replay", *flags[:-2], "--prompt", "Hi", "--completion", "From a log", "--out", b)
@@ -47,11 +56,28 @@ def test_every_command_on_one_trace(cli, flags, folders, tmp_path):
 
 
 def test_a_prompt_file_gives_ordered_seeded_traces(cli, flags, pair, prompts, tmp_path):
-    cli("trace", *flags, "--prompts", prompts, "--temperature", 1, "--seed", 7, "--out", tmp_path / "set")
+    cli(
+        "trace",
+        *flags,
+        "--prompts",
+        prompts,
+        "--temperature",
+        1,
+        "--seed",
+        7,
+        "--out",
+        tmp_path / "set",
+    )
     traces = [tracing.load(path) for path in sorted((tmp_path / "set").glob("*.json"))]
     assert [(t.prompt.text, t.run.seed) for t in traces] == [("one", 7), ("two", 8), ("one", 9)]
-    assert traces[2].output == tracing.record("one", **pair, temperature=1, seed=9).output != traces[0].output
-    error = cli("trace", *flags, "--prompts", prompts, "--seed", 7, "--out", tmp_path / "set", status=2)
+    assert (
+        traces[2].output
+        == tracing.record("one", **pair, temperature=1, seed=9).output
+        != traces[0].output
+    )
+    error = cli(
+        "trace", *flags, "--prompts", prompts, "--seed", 7, "--out", tmp_path / "set", status=2
+    )
     assert "other settings (temperature)" in error
     assert "Paired" in cli("replay", tmp_path / "set", "--no-selector", "--out", tmp_path / "again")
 
@@ -59,7 +85,9 @@ def test_a_prompt_file_gives_ordered_seeded_traces(cli, flags, pair, prompts, tm
 def test_later_turns_see_the_earlier_answers(cli, flags, tmp_path):
     (tmp_path / "talk.jsonl").write_text('{"turns": ["a", "b"]}\n{"turns": ["c"]}')
     cli("trace", *flags, "--prompts", tmp_path / "talk.jsonl", "--out", tmp_path / "set")
-    first, second, third = (tracing.load(path) for path in sorted((tmp_path / "set").glob("*.json")))
+    first, second, third = (
+        tracing.load(path) for path in sorted((tmp_path / "set").glob("*.json"))
+    )
     assert [m.content for m in second.prompt.messages] == ["a", first.output.text, "b"]
     (tmp_path / "m.json").write_text(json.dumps([m.model_dump() for m in second.prompt.messages]))
     cli("trace", *flags, "--messages", tmp_path / "m.json", "--out", tmp_path / "m.out")
@@ -105,7 +133,7 @@ def test_a_full_disk_ends_a_batch_that_then_resumes(cli, flags, prompts, tmp_pat
         (["--set", "target_layer_ids=0,9"], "reads layer 9"),
         (["--set", "layers=1"], "no setting 'layers'"),
         (["--set", "oops"], "KEY=VALUE"),
-        (["--temperature", "-1"], "temperature must be 0 or more"),
+        (["--temperature", "-1"], "temperature must be from 0"),
         (["--top-p", "nan"], "top-p must be"),
         (["--block-size", "1"], "no slot to draft"),
         (["--device", "cuda:99"], "no device cuda:99"),
@@ -127,7 +155,9 @@ def test_other_commands_mistakes(cli, tmp_path):
     assert "no file" in cli("show", tmp_path / "absent.json", status=2)
     assert "holds no" in cli("doctor", tmp_path, status=2)
     assert "must end in" in cli("export", EXAMPLES[0].path, "--out", tmp_path / "x.pdf", status=2)
-    assert "overwrite the source" in cli("replay", EXAMPLES[0].path, "--out", EXAMPLES[0].path, status=2)
+    assert "overwrite the source" in cli(
+        "replay", EXAMPLES[0].path, "--out", EXAMPLES[0].path, status=2
+    )
     assert "needs a password" in cli("--host", "0.0.0.0", status=2)
     assert "Use --engine vllm" in cli("bench", "--concurrency", "8", "--out", tmp_path, status=2)
 
@@ -137,19 +167,37 @@ class NotFound(BaseHTTPRequestHandler):
         self.send_error(404)
 
 
-@pytest.mark.parametrize(("listening", "message"), [(True, "not found on the hub"), (False, "cannot be reached")])
+@pytest.mark.parametrize(
+    ("listening", "message"), [(True, "not found on the hub"), (False, "cannot be reached")]
+)
 def test_an_unknown_model_and_no_network(listening, message, tmp_path):
     port = free_port()
     if listening:
         hub = HTTPServer(("127.0.0.1", port), NotFound)
         threading.Thread(target=hub.serve_forever, daemon=True).start()
-    environment = os.environ | {"HF_ENDPOINT": f"http://127.0.0.1:{port}", "HF_HUB_CACHE": str(tmp_path)}
+    environment = os.environ | {
+        "HF_ENDPOINT": f"http://127.0.0.1:{port}",
+        "HF_HUB_CACHE": str(tmp_path),
+    }
     done = subprocess.run([*COMMAND, "fetch"], env=environment, capture_output=True, text=True)
-    assert (done.returncode, message in done.stderr, done.stderr.count("\n")) == (2, True, 1), done.stderr
+    assert (done.returncode, message in done.stderr, done.stderr.count("\n")) == (2, True, 1), (
+        done.stderr
+    )
 
 
-def test_bench_resumes_and_counts_as_traces_do(cli, flags, folders, prompts, tmp_path, monkeypatch, home):
-    words = ["bench", *flags, "--drafter", folders / "dspark", "--prompts", prompts, "--out", tmp_path / "b"]
+def test_bench_resumes_and_counts_as_traces_do(
+    cli, flags, folders, prompts, tmp_path, monkeypatch, home
+):
+    words = [
+        "bench",
+        *flags,
+        "--drafter",
+        folders / "dspark",
+        "--prompts",
+        prompts,
+        "--out",
+        tmp_path / "b",
+    ]
     answer, calls = TransformersEngine.answer, []
 
     def counted(self, *arguments):
@@ -164,8 +212,12 @@ def test_bench_resumes_and_counts_as_traces_do(cli, flags, folders, prompts, tmp
     assert len(calls) == 7 + 3 + 4  # a warm-up and two prompts were left, and plain decoding
     assert [(arm["requests"], arm["speed_up"] > 0) for arm in arms] == [(3, True)] * 3
     cli("trace", *flags, "--prompts", prompts, "--out", tmp_path / "set")
-    assert arms[0]["acceptance_length"] == cli("show", tmp_path / "set", "--json")["acceptance_length"]
-    assert "Published, not measured here" in (tmp_path / "b" / "report.html").read_text(encoding="utf-8")
+    assert (
+        arms[0]["acceptance_length"] == cli("show", tmp_path / "set", "--json")["acceptance_length"]
+    )
+    assert "Published, not measured here" in (tmp_path / "b" / "report.html").read_text(
+        encoding="utf-8"
+    )
     assert len(list((home / "benchmarks").glob("*.json"))) == 1
     assert "other settings (seed)" in cli(*words, "--seed", 1, status=2)
 
@@ -178,7 +230,9 @@ def test_data_sets_are_worded_and_shuffled_as_by_the_authors(name, tmp_path, mon
     rows = [{ours.column: [f"q{i}", "more"] if name == "mt-bench" else f"q{i}"} for i in range(9)]
     path, frame = tmp_path / ours.files.replace("*", "0"), pd.DataFrame(rows)
     path.parent.mkdir(exist_ok=True)
-    frame.to_parquet(path) if path.suffix == ".parquet" else frame.to_json(path, orient="records", lines=True)
+    frame.to_parquet(path) if path.suffix == ".parquet" else frame.to_json(
+        path, orient="records", lines=True
+    )
     monkeypatch.setattr(datasets, "snapshot_download", lambda *args, **kwargs: tmp_path)
     theirs = benchmark.DATASETS[name]
     expected = [theirs["format"](row) for row in benchmark._select_dataset(rows, 4)]

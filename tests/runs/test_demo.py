@@ -31,7 +31,11 @@ def planted(tmp_path, change=None, **overrides):
 
 def test_the_bundled_drafters_are_small_and_made_the_gallery():
     assert sum(path.stat().st_size for path in asset("drafters").rglob("*.safetensors")) <= 55e6
-    for name, drafter in (("arithmetic", "demo"), ("dflash", "demo-dflash"), ("dspark", "demo-dspark")):
+    for name, drafter in (
+        ("arithmetic", "demo"),
+        ("dflash", "demo-dflash"),
+        ("dspark", "demo-dspark"),
+    ):
         with MODELS.engine(resolve({"drafter": drafter} | CPU)) as engine:
             assert engine.describe(resolve({}).settings).drafter == example(name).run.drafter
 
@@ -40,7 +44,9 @@ def test_the_demo_gives_generates_text_and_the_gallerys_steps():
     recorded = example("arithmetic")
     trace = tracing.record(recorded.prompt.text, max_new_tokens=32, **CPU)
     with MODELS.engine(resolve(CPU)) as engine:
-        assert trace.output.token_ids == tiny.reference(engine.target.model, trace.prompt.token_ids, 32)
+        assert trace.output.token_ids == tiny.reference(
+            engine.target.model, trace.prompt.token_ids, 32
+        )
     assert [s.accepted for s in trace.steps[:4]] == [s.accepted for s in recorded.steps[:4]]
     assert tracing.summarize(trace).acceptance_length > 2
 
@@ -48,7 +54,9 @@ def test_the_demo_gives_generates_text_and_the_gallerys_steps():
 def test_a_logged_completion_replays_as_the_run_went():
     source = example("arithmetic")
     logged = tracing.replay(prompt=source.prompt.text, completion=source.output.text, **CPU)
-    assert [(s.position, s.path) for s in logged.steps[:-4]] == [(s.position, s.path) for s in source.steps[: len(logged.steps) - 4]]
+    assert [(s.position, s.path) for s in logged.steps[:-4]] == [
+        (s.position, s.path) for s in source.steps[: len(logged.steps) - 4]
+    ]
 
 
 @pytest.mark.parametrize("name", ["arithmetic", "prose"])
@@ -73,11 +81,15 @@ def test_a_wrong_rope_is_named_and_the_checkpoints_own_helps():
 def test_an_overflow_in_fp16(tmp_path):
     healthy = planted(tmp_path, lambda drafter: drafter.fc.weight.mul_(2**17))  # the norm undoes it
     assert warnings(healthy).empty
-    assert "non-finite" in set(warnings(tracing.replay(healthy, drafter_dtype="float16", **CPU)).code)
+    assert "non-finite" in set(
+        warnings(tracing.replay(healthy, drafter_dtype="float16", **CPU)).code
+    )
 
 
 def test_a_selector_that_harms(tmp_path):
-    trace = planted(tmp_path, lambda drafter: drafter.candidate_selector.successor_codebook.mul_(-3))
+    trace = planted(
+        tmp_path, lambda drafter: drafter.candidate_selector.successor_codebook.mul_(-3)
+    )
     assert "selector-harms" in set(warnings(trace).code)
 
 
@@ -90,7 +102,9 @@ def test_a_crudely_quantised_drafter_and_other_weights_under_one_name(tmp_path):
     healthy = planted(tmp_path)
     tracing.free_models()
     crushed = planted(tmp_path, crush)
-    assert {"weak-candidates", "weights-differ"} <= set(warnings([crushed, healthy]).code) | set(warnings(crushed).code)
+    assert {"weak-candidates", "weights-differ"} <= set(warnings([crushed, healthy]).code) | set(
+        warnings(crushed).code
+    )
 
 
 def test_dflash2_run_as_dflash_and_a_changed_window():

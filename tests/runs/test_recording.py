@@ -23,25 +23,60 @@ def test_a_trace_is_the_untraced_run_with_true_figures(method, temperature, pair
     sampling = {"temperature": temperature, "seed": 5}
     trace = tracing.record("Hello", **pair | sampling | {"drafter": folders / method})
     assert parse(dumps(trace)) == trace
-    target, drafter = load_target(pair["target"], device="cpu"), load_drafter(folders / method, device="cpu")
-    commits = list(generate(target, drafter, trace.prompt.token_ids, Settings(max_new_tokens=12, **sampling)))
+    target, drafter = (
+        load_target(pair["target"], device="cpu"),
+        load_drafter(folders / method, device="cpu"),
+    )
+    commits = list(
+        generate(target, drafter, trace.prompt.token_ids, Settings(max_new_tokens=12, **sampling))
+    )
     assert [(s.path, s.emitted) for s in trace.steps] == [(c.path, c.emitted) for c in commits[1:]]
     for step in trace.steps:
-        logits = target.model(torch.tensor([trace.text_ids[: step.position + 1] + step.path])).logits[0, step.position :]
+        logits = target.model(
+            torch.tensor([trace.text_ids[: step.position + 1] + step.path])
+        ).logits[0, step.position :]
         logprobs, p = logits.log_softmax(-1), (logits / (temperature or 1e-5)).softmax(-1)
         for slot, (ids, pick) in enumerate(zip(step.candidates, step.picks, strict=True)):
             both = [*ids, step.path[slot]]
-            assert [*step.logprobs[slot], pick.logprob] == pytest.approx(logprobs[slot, both].tolist(), abs=1e-3)
+            assert [*step.logprobs[slot], pick.logprob] == pytest.approx(
+                logprobs[slot, both].tolist(), abs=1e-3
+            )
             assert [*step.p[slot], pick.p] == pytest.approx(p[slot, both].tolist(), abs=1e-3)
             assert step.unary[slot] == sorted(step.unary[slot], reverse=True) and pick.q > 0
             before = [step.anchor] if slot == 0 else step.candidates[slot - 1]
             if step.scores and (previous := [step.anchor, *step.path][slot]) in before:
-                assert step.walk_scores[slot] == pytest.approx(step.scores[slot][before.index(previous)], abs=2e-3)
+                assert step.walk_scores[slot] == pytest.approx(
+                    step.scores[slot][before.index(previous)], abs=2e-3
+                )
         assert [top.ids for top in step.target_top] == logits.topk(5).indices.tolist()
         finals = [float(logprobs[step.accepted, token]) for token in step.emitted[step.accepted :]]
         assert ([step.final.logprob] if step.final else []) == pytest.approx(finals, abs=1e-3)
     if temperature and method != "dflash2":
-        assert any(t not in row for s in trace.steps for t, row in zip(s.path, s.candidates, strict=True))
+        assert any(
+            t not in row for s in trace.steps for t, row in zip(s.path, s.candidates, strict=True)
+        )
+
+
+@pytest.mark.parametrize("kind", ["wrapped-hybrid", "muse"])
+def test_a_multimodal_checkpoint_runs_from_its_folder(kind, pair, tmp_path):
+    model = tiny.target(kind)
+    model.save_pretrained(tmp_path, max_shard_size="100KB")
+    tiny.tokenizer().save_pretrained(tmp_path)
+    trace = tracing.record("Hello", **pair | {"target": tmp_path}, reasoning="xhigh")
+    assert trace.output.token_ids == tiny.reference(model, trace.prompt.token_ids, 12)
+    assert tracing.compare(trace, tracing.replay(trace)).partings == []
+
+
+def test_the_fit_is_checked_before_any_weights_are_read(pair, tmp_path):
+    tiny.target().config.save_pretrained(tmp_path)
+    tiny.tokenizer().save_pretrained(tmp_path)
+    with pytest.raises(UserError, match="does not fit"):
+        tracing.record("Hello", target=tmp_path, drafter="demo")
+    config = tiny.target().config
+    config.intermediate_size = 2**34
+    config.save_pretrained(tmp_path)
+    with pytest.raises(UserError, match="weights need 26388"):
+        tracing.record("Hello", **pair | {"target": tmp_path})
 
 
 def test_with_no_selector_each_slot_takes_its_first_candidate(pair):
@@ -72,13 +107,19 @@ def test_out_of_memory_gives_advice_and_the_models_still_work(length, pair, monk
             raise torch.OutOfMemoryError("CUDA out of memory")
         return read(self, ids, keep)
 
-    with monkeypatch.context() as patch, pytest.raises((UserError, tracing.RunFailed), match="Shorten") as raised:
+    with (
+        monkeypatch.context() as patch,
+        pytest.raises((UserError, tracing.RunFailed), match="Shorten") as raised,
+    ):
         patch.setattr(rollback.TargetState, "_read", failing)
         tracing.record("Hello", **pair)
     whole = tracing.record("Hello", **pair)
     if length:
         kept = parse(dumps(raised.value.trace))
-        assert (kept.status, [s.path for s in kept.steps]) == ("failed", [s.path for s in whole.steps[:3]])
+        assert (kept.status, [s.path for s in kept.steps]) == (
+            "failed",
+            [s.path for s in whole.steps[:3]],
+        )
 
 
 def test_models_stay_loaded_and_are_freed_on_a_switch(pair, folders):
@@ -100,8 +141,14 @@ def test_models_stay_loaded_and_are_freed_on_a_switch(pair, folders):
 def test_a_replay_with_nothing_changed_is_the_run(pair):
     source = tracing.record("Hello", **pair)
     again = parse(dumps(tracing.replay(source)))
-    assert (again.kind, again.source, again.output) == ("replay", source.fingerprint(), source.output)
-    assert [(s.position, s.path) for s in again.steps] == [(s.position, s.path) for s in source.steps]
+    assert (again.kind, again.source, again.output) == (
+        "replay",
+        source.fingerprint(),
+        source.output,
+    )
+    assert [(s.position, s.path) for s in again.steps] == [
+        (s.position, s.path) for s in source.steps
+    ]
     result = tracing.compare(source, again)
     assert (result.paired, result.difference, result.partings) == (True, 0, [])
     assert result.largest_logit_gap <= 0.002
@@ -113,7 +160,9 @@ def test_the_lossless_check_has_three_verdicts(pair, tmp_path):
     token, model = trace.output.token_ids[3], tiny.target()
     tiny.tokenizer().save_pretrained(tmp_path)
     for scale, verdict in ((1.00002, "near-tie"), (1.5, "mismatch")):
-        model.lm_head.weight[270] = model.lm_head.weight[token] * scale  # a twin that just wins, or clearly
+        model.lm_head.weight[270] = (
+            model.lm_head.weight[token] * scale
+        )  # a twin that just wins, or clearly
         model.save_pretrained(tmp_path)
         tracing.free_models()
         result = tracing.check(trace, target=tmp_path)
@@ -140,7 +189,11 @@ def test_a_trace_never_brings_its_own_engine_arguments(pair):
 def test_chat_rendering(asking, rendered):
     chat = Chat(tiny.tokenizer())
     prompt = chat.render(HELLO, **asking)
-    assert prompt.rendered == rendered == b"".join(bytes.fromhex(chat.token(i).bytes) for i in prompt.token_ids).decode()
+    assert (
+        prompt.rendered
+        == rendered
+        == b"".join(bytes.fromhex(chat.token(i).bytes) for i in prompt.token_ids).decode()
+    )
 
 
 def test_effort_goes_under_the_templates_own_variable():
@@ -153,7 +206,15 @@ def test_effort_goes_under_the_templates_own_variable():
 
 
 def test_presets_pair_models_and_set_the_published_settings():
-    options = resolve({"drafter": "RadixArk/Qwen3.8-27B-DSpark", "published_settings": True, "top_k": 5})
-    assert (options.models.target, options.models.drafter_revision[:7]) == ("Qwen/Qwen3.8-27B", "b9a5dbd")
-    assert (options.settings, options.reasoning) == (Settings(temperature=1, top_p=0.95, top_k=5, max_new_tokens=4096), "xhigh")
+    options = resolve(
+        {"drafter": "RadixArk/Qwen3.8-27B-DSpark", "published_settings": True, "top_k": 5}
+    )
+    assert (options.models.target, options.models.drafter_revision[:7]) == (
+        "Qwen/Qwen3.8-27B",
+        "b9a5dbd",
+    )
+    assert (options.settings, options.reasoning) == (
+        Settings(temperature=1, top_p=0.95, top_k=5, max_new_tokens=4096),
+        "xhigh",
+    )
     assert resolve({"target": "Qwen/Qwen3.8-27B"}).models.drafter == "z-lab/Qwen3.8-27B-DFlash2"

@@ -19,7 +19,12 @@ RUN = {
 
 
 def step(path, accepted, token, **more):
-    return {"path": path, "verified": len(path), "accepted": accepted, "emitted": [*path[:accepted], token]} | more
+    return {
+        "path": path,
+        "verified": len(path),
+        "accepted": accepted,
+        "emitted": [*path[:accepted], token],
+    } | more
 
 
 def lengths(counts, slots=7):
@@ -51,7 +56,9 @@ def exactly(count, items):
 def steps(draw, numbers):
     slots, k, ids = draw(st.integers(0, 3)), draw(st.integers(1, 3)), st.integers(0, 9)
     verified = draw(st.integers(0, slots))
-    one = step(draw(exactly(slots, ids)), draw(st.integers(0, verified)), draw(ids), verified=verified)
+    one = step(
+        draw(exactly(slots, ids)), draw(st.integers(0, verified)), draw(ids), verified=verified
+    )
     if slots and draw(st.booleans()):
         row = exactly(k, numbers)
         one["candidates"] = draw(exactly(slots, st.lists(ids, min_size=k, max_size=k, unique=True)))

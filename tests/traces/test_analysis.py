@@ -28,7 +28,9 @@ CANDIDATES = {"candidates": [[1, 2, 3], [4, 5, 6]]}
 def test_the_authors_conditional_rates_give_their_acceptance_length():
     rates = [0.854, 0.803, 0.794, 0.783, 0.775, 0.759, 0.729]
     reach = [round(10_000 * math.prod(rates[:n])) for n in range(8)] + [0]
-    summary = tracing.summarize(trace(lengths(n for n in range(8) for _ in range(reach[n] - reach[n + 1]))))
+    summary = tracing.summarize(
+        trace(lengths(n for n in range(8) for _ in range(reach[n] - reach[n + 1])))
+    )
     assert summary.acceptance_length == pytest.approx(4.27, abs=0.005)
     assert summary.conditional == pytest.approx(rates, abs=0.001)
     assert summary.survival == pytest.approx([n / 10_000 for n in reach[1:8]])
@@ -55,13 +57,32 @@ def test_each_cause_and_its_sentence():
     ]
     one = trace(steps, "stop")
     found = outcomes(one)
-    causes = ["all accepted", "overruled", "not picked", "not a candidate", "rejected", "plain", "stopped"]
+    causes = [
+        "all accepted",
+        "overruled",
+        "not picked",
+        "not a candidate",
+        "rejected",
+        "plain",
+        "stopped",
+    ]
     assert [outcome.cause for outcome in found] == causes
     assert [outcome.rescues for outcome in found[:2]] == [(0,), ()]
-    assert sentence(one, one.steps[2], found[2]) == "In slot 0 the target wanted “␣t3”, candidate 3, but the walk took “␣t1”."
+    assert (
+        sentence(one, one.steps[2], found[2])
+        == "In slot 0 the target wanted “␣t3”, candidate 3, but the walk took “␣t1”."
+    )
     frames = tracing.breakdown(one)
-    assert frames["selector"][["count", "where"]].to_numpy().tolist() == [[1, [(0, 0)]], [1, [(0, 1)]]]
-    assert dict(zip(frames["ranks"]["rank"], frames["ranks"].steps, strict=True)) == {"1": 1, "2": 0, "3": 2, "none": 1}
+    assert frames["selector"][["count", "where"]].to_numpy().tolist() == [
+        [1, [(0, 0)]],
+        [1, [(0, 1)]],
+    ]
+    assert dict(zip(frames["ranks"]["rank"], frames["ranks"].steps, strict=True)) == {
+        "1": 1,
+        "2": 0,
+        "3": 2,
+        "none": 1,
+    }
     assert frames["recall"].query("slot == 0").recall.tolist() == [0.4, 0.6, 1.0]
 
 
@@ -78,7 +99,10 @@ def test_viterbi_equals_brute_force(seed):
     scores[0] = scores[0, 0]
 
     def total(path):
-        return sum(scores[slot, row, column] for slot, (row, column) in enumerate(itertools.pairwise((0, *path))))
+        return sum(
+            scores[slot, row, column]
+            for slot, (row, column) in enumerate(itertools.pairwise((0, *path)))
+        )
 
     assert tuple(paths.viterbi(scores)) == max(itertools.product(range(3), repeat=4), key=total)
 
@@ -109,7 +133,11 @@ def test_comparing_finds_the_setting_and_the_first_parting():
     b = a.model_copy(deep=True)
     b.steps[1].path, b.run.dtype = [1, 5], "bfloat16"
     result = tracing.compare(a, b)
-    assert (result.paired, result.settings, result.interval) == (True, {"dtype": ("float32", "bfloat16")}, (0, 0))
+    assert (result.paired, result.settings, result.interval) == (
+        True,
+        {"dtype": ("float32", "bfloat16")},
+        (0, 0),
+    )
     assert result.frames()["partings"].iloc[0].tolist() == [0, 1, 1, " t4", " t5", 0.5, -0.5]
 
 
@@ -131,22 +159,39 @@ def test_loops_lookup_and_accuracy():
     assert loops([*range(30), *[1, 2, 3, 4, 5] * 14]) and not loops(list(range(200)))
     assert (lookup_steps([*range(10), *range(9)], 10, 7), lookup_steps(range(20), 10, 7)) == (1, 9)
     answers = ["so \\boxed{1{,}200} of 5", "3 + 4 = $1,200.00.", "1200 less 1", "1300-1200", "none"]
-    assert [is_correct(text, "x\n#### 1,200") for text in answers] == [True, True, False, True, False]
+    assert [is_correct(text, "x\n#### 1,200") for text in answers] == [
+        True,
+        True,
+        False,
+        True,
+        False,
+    ]
     assert is_correct("4", None) is None
 
 
 def test_tables_keep_formulas_as_text(tmp_path):
     spell = {1: "=SUM(", 2: " -2+3", 3: '"a",\n', 4: "@x"}
     one = trace([step([1, 2, 3, 4], 0, 5)], spell=spell)
-    with tracing.export(one, tmp_path / "t.csv", table="slots").open(encoding="utf-8-sig", newline="") as file:
-        assert [row["drafted"] for row in csv.DictReader(file)] == ["'=SUM(", "' -2+3", '"a",\n', "'@x"]
+    with tracing.export(one, tmp_path / "t.csv", table="slots").open(
+        encoding="utf-8-sig", newline=""
+    ) as file:
+        assert [row["drafted"] for row in csv.DictReader(file)] == [
+            "'=SUM(",
+            "' -2+3",
+            '"a",\n',
+            "'@x",
+        ]
     exact = pd.read_parquet(tracing.export(one, tmp_path / "t.parquet", table="slots"))
     assert exact.drafted.tolist() == list(spell.values())
 
 
 def test_every_chart_is_a_valid_plotly_figure():
     traces = [example("arithmetic"), example("dspark")]
-    blocks = [*acceptance_report(traces), *whatif_report(traces), *comparison_report(traces[:1], traces[1:])]
+    blocks = [
+        *acceptance_report(traces),
+        *whatif_report(traces),
+        *comparison_report(traces[:1], traces[1:]),
+    ]
     figures = [go.Figure(block["figure"]) for block in blocks if block["type"] == "chart"]
     assert len(figures) >= 10 and all(figure.data for figure in figures)
 

@@ -39,12 +39,19 @@ def committed(p):
 
 CASES = {
     "position-collapse": lambda ill: made(GOOD + (BAD if ill else GOOD), drafter_settings=WINDOW),
-    "context-length": lambda ill: made(GOOD, drafter_settings={"max_position_embeddings": 64 if ill else 4096}),
+    "context-length": lambda ill: made(
+        GOOD, drafter_settings={"max_position_embeddings": 64 if ill else 4096}
+    ),
     "thinking-mode": lambda ill: thinking(BAD if ill else GOOD, GOOD),
     "language": lambda ill: scripts(BAD if ill else GOOD),
     "weights-differ": lambda ill: [made(GOOD), made(GOOD, **drafter(hash="ba"[not ill] * 64))],
-    "prefix-cache": lambda ill: [made(GOOD, cached_tokens=0), made(BAD if ill else GOOD, cached_tokens=16)],
-    "low-precision": lambda ill: made([0] * 6 + [1] if ill else GOOD, engine_args={"kv_cache_dtype": "fp8"}),
+    "prefix-cache": lambda ill: [
+        made(GOOD, cached_tokens=0),
+        made(BAD if ill else GOOD, cached_tokens=16),
+    ],
+    "low-precision": lambda ill: made(
+        [0] * 6 + [1] if ill else GOOD, engine_args={"kv_cache_dtype": "fp8"}
+    ),
     "selector-unused": lambda ill: trace(lengths(GOOD), missing=[] if ill else ["scores"]),
     "weak-candidates": lambda ill: made([0] * 50 if ill else BAD),
     "not-lossless": lambda ill: committed(0.0 if ill else 1.0),
@@ -59,10 +66,14 @@ def test_a_fault_is_named_and_its_healthy_twin_is_not(code):
 def test_notes():
     assert {"two-definitions", "late-slots"} <= codes([made([0, 1] * 90), made([7] * 2)], ["note"])
     tied = [{"ids": [2, 3], "p": [1, 0], "logprobs": [-0.7, -0.7]}] * 2
-    assert "near-ties" in codes(trace([step([1], 0, 2, target_top=tied)], dtype="bfloat16"), ["note"])
+    assert "near-ties" in codes(
+        trace([step([1], 0, 2, target_top=tied)], dtype="bfloat16"), ["note"]
+    )
 
 
-@pytest.mark.parametrize("name", [one.name for one in EXAMPLES if one.name not in ("fault", "japanese")])
+@pytest.mark.parametrize(
+    "name", [one.name for one in EXAMPLES if one.name not in ("fault", "japanese")]
+)
 def test_healthy_examples_raise_no_warning(name):
     assert codes(example(name)) == set()
 

@@ -31,12 +31,16 @@ VERSION_1 = {
     "dflash2": lambda t: len(t.steps[0].scores[0]) == 1 and len(t.steps[0].scores[1]) == 16,
     "sampled": lambda t: 0 < t.steps[0].q[0][0] < 1,
     "dflash": lambda t: t.run.method == "dflash" and t.steps[0].scores is None,
-    "dspark": lambda t: t.run.method == "dspark" and len(t.steps[0].confidence) == len(t.steps[0].path),
+    "dspark": lambda t: (
+        t.run.method == "dspark" and len(t.steps[0].confidence) == len(t.steps[0].path)
+    ),
     "plain": lambda t: t.run.drafter is None and t.steps[0].path == [],
     "missing-parts": lambda t: "candidates" in t.run.missing and t.steps[0].candidates is None,
     "replay": lambda t: t.source == tracing.load(SAMPLE).fingerprint(),
     "non-finite": lambda t: math.isnan(t.steps[0].unary[0][0]),
-    "cancelled": lambda t: (t.status, len(t.steps), t.output.finish_reason) == ("cancelled", 1, None),
+    "cancelled": lambda t: (
+        (t.status, len(t.steps), t.output.finish_reason) == ("cancelled", 1, None)
+    ),
     "failed": lambda t: (t.status, t.steps) == ("failed", []) and t.run.error,
 }
 
@@ -47,7 +51,9 @@ def strict_json(data):
 
 def view_everything(trace):
     findings = diagnose([trace])
-    return strict_json(encode([whole(trace, findings), acceptance_report([trace]), whatif_report([trace])]))
+    return strict_json(
+        encode([whole(trace, findings), acceptance_report([trace]), whatif_report([trace])])
+    )
 
 
 def contains(whole, part):
@@ -70,15 +76,21 @@ def test_version_1_files_open_whole(name):
 
 
 def test_the_published_schema_is_current(cli):
-    assert json.loads(cli("schema")) == json.loads((ROOT / "docs" / "trace.schema.json").read_text())
+    assert json.loads(cli("schema")) == json.loads(
+        (ROOT / "docs" / "trace.schema.json").read_text()
+    )
 
 
 @given(builders.traces(), st.sampled_from(["t.json", "t.json.gz"]))
-def test_a_trace_survives_save_and_load_and_its_steps_rebuild_its_output(tmp_path_factory, trace, name):
+def test_a_trace_survives_save_and_load_and_its_steps_rebuild_its_output(
+    tmp_path_factory, trace, name
+):
     path = trace.save(tmp_path_factory.getbasetemp() / name)
     again = tracing.load(path)
     assert repr(again.model_dump()) == repr(trace.model_dump())  # NaN is not equal to itself
-    raw = strict_json(gzip.decompress(path.read_bytes()) if name.endswith("gz") else path.read_bytes())
+    raw = strict_json(
+        gzip.decompress(path.read_bytes()) if name.endswith("gz") else path.read_bytes()
+    )
     assert [t for step in raw["steps"] for t in step["emitted"]] == raw["output"]["token_ids"][1:]
 
 
@@ -148,7 +160,9 @@ def test_a_trace_saved_again_by_an_editor_opens(encoding):
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(max_size=5),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner, max_size=2),
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=3), inner, max_size=2)
+    ),
     max_leaves=4,
 )
 
@@ -158,7 +172,11 @@ JSON = st.recursive(
 def test_any_one_change_is_refused_or_can_be_viewed(data, value):
     place, path = json.loads(SAMPLE.read_bytes()), []
     while isinstance(place, dict | list) and place and (not path or data.draw(st.integers(0, 5))):
-        path.append(data.draw(st.sampled_from(list(place) if isinstance(place, dict) else range(len(place)))))
+        path.append(
+            data.draw(
+                st.sampled_from(list(place) if isinstance(place, dict) else range(len(place)))
+            )
+        )
         place = place[path[-1]]
     try:
         trace = parse(changed(path, value))
@@ -180,8 +198,17 @@ def test_a_full_disk_leaves_the_old_file(tmp_path, monkeypatch):
 
 
 def test_labels_hide_nothing_and_running_text_joins_characters():
-    tokens = {i: Token(bytes=data.hex()) for i, data in enumerate([b" a\n", b"\xe6\x97", b"\xa5", b"", b"\xe2\x80\xae"])}
-    assert [label(*item) for item in tokens.items()] == ["␣a↵", "‹E6›‹97›", "‹A5›", "‹id 3›", "‹U+202E›"]
+    tokens = {
+        i: Token(bytes=data.hex())
+        for i, data in enumerate([b" a\n", b"\xe6\x97", b"\xa5", b"", b"\xe2\x80\xae"])
+    }
+    assert [label(*item) for item in tokens.items()] == [
+        "␣a↵",
+        "‹E6›‹97›",
+        "‹A5›",
+        "‹id 3›",
+        "‹U+202E›",
+    ]
     assert pieces([0, 1, 2], tokens) == [" a\n", "", "日"]
 
 

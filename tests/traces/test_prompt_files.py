@@ -33,14 +33,19 @@ FILES = {
     "notepad.TXT": "\r\n\r\n".join(TEXTS) + "\r\n  \r\n",
     "one-column.csv": sheet([["prompt"], *([t] for t in TEXTS)]),
     "one-column-german.csv": sheet([["Prompt"], *([t] for t in TEXTS)], ";"),
-    "titled.CSV": sheet([["Prompts", ""], ["", ""], ["ID", " QUESTION "], *enumerate(TEXTS), ["", ""]], ";"),
+    "titled.CSV": sheet(
+        [["Prompts", ""], ["", ""], ["ID", " QUESTION "], *enumerate(TEXTS), ["", ""]], ";"
+    ),
     "hinted.csv": "sep=|\n" + sheet([["n", "prompt"], *enumerate(TEXTS)], "|"),
     "tabs.tsv": sheet([["prompt", "n"], *((t, 1) for t in TEXTS)], "\t"),
     "excel-unicode.txt": sheet([["n", "Prompt"], *enumerate(TEXTS)], "\t"),
     "list.json": json.dumps(TEXTS, indent=1),
     "wrapped.json": json.dumps({"Prompts": [{"Question": t} for t in TEXTS]}),
     "turns.jsonl": lines({"turns": [t, "More"]} for t in TEXTS) + "\n\n",
-    "chat.jsonl": lines({"messages": [{"role": "system", "content": "s"}, {"Role": "User", "content": t}]} for t in TEXTS),
+    "chat.jsonl": lines(
+        {"messages": [{"role": "system", "content": "s"}, {"Role": "User", "content": t}]}
+        for t in TEXTS
+    ),
     "lines-named.json": lines({"prompt": t} for t in TEXTS),
 }
 
@@ -89,14 +94,22 @@ def test_too_many_prompts_are_refused(monkeypatch):
         read("a\nb\nc\nd", "x.txt")
 
 
-@given(st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\x1a")), min_size=1), st.sampled_from(",;\t"))
+@given(
+    st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\x1a")), min_size=1),
+    st.sampled_from(",;\t"),
+)
 def test_whatever_a_spreadsheet_writes_is_read_back(texts, delimiter):
     texts = [f"x{text}" for text in texts]
     assert read(sheet([["id", "prompt"], *enumerate(texts)], delimiter), "x.csv") == texts
 
 
 @settings(max_examples=int(os.environ.get("FUZZ", 400)))
-@given(st.sampled_from(list(FILES)), st.integers(0, 120), st.integers(0, 9), st.binary(max_size=6) | st.text('",;\t\n[]{}:').map(str.encode))
+@given(
+    st.sampled_from(list(FILES)),
+    st.integers(0, 120),
+    st.integers(0, 9),
+    st.binary(max_size=6) | st.text('",;\t\n[]{}:').map(str.encode),
+)
 def test_damage_gives_prompts_or_a_one_line_refusal(name, at, cut, junk):
     data = FILES[name].encode()
     try:

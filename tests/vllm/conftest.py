@@ -1,4 +1,4 @@
-"""The real vLLM. With no GPU it runs under Triton's interpreter, with the kernels of cpu_shim.py."""
+"""The real vLLM. With no GPU it runs under Triton's interpreter, helped by cpu_shim.py."""
 
 import os
 
@@ -34,7 +34,12 @@ if ON_CPU:
         "kernel_config": {"enable_jit_warmup": False},
         "worker_cls": "tests.vllm.cpu_shim.Worker",
     }
-LEARNED = ["one", "four", "three", "a prompt that is much longer than one chunk of the prefill can hold"]
+LEARNED = [
+    "one",
+    "four",
+    "three",
+    "a prompt that is much longer than one chunk of the prefill can hold",
+]
 UNSEEN = "five"
 
 
@@ -66,7 +71,12 @@ def models(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def on_torch(models):
-    return {"target": models / "target", "drafter": models / "dflash2", "dtype": "float32", "max_new_tokens": 10}
+    return {
+        "target": models / "target",
+        "drafter": models / "dflash2",
+        "dtype": "float32",
+        "max_new_tokens": 10,
+    }
 
 
 @pytest.fixture(scope="session")

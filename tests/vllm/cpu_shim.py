@@ -52,7 +52,10 @@ def attend(*, query, key_cache, value_cache, output, query_start_loc, seq_lens, 
         if low == high or length == 0:
             continue
         pages = block_table[row, : -(-length // page)].long()
-        k, v = (c[pages].transpose(0, 1).flatten(1, 2)[None, :, :length] for c in (key_cache, value_cache))
+        k, v = (
+            c[pages].transpose(0, 1).flatten(1, 2)[None, :, :length]
+            for c in (key_cache, value_cache)
+        )
         seen = torch.arange(length) <= torch.arange(length - (high - low), length)[:, None]
         q, mask = query[low:high].transpose(0, 1)[None], seen if how["causal"] else None
         mixed = F.scaled_dot_product_attention(q, k, v, mask, scale=how["scale"], enable_gqa=True)
@@ -64,10 +67,14 @@ cpu_attn.ops.cpu_attn_get_scheduler_metadata = lambda **kwargs: None
 cpu_attn.ops.cpu_attn_reshape_and_cache = store
 cpu_attn.ops.cpu_attention_with_kv_cache = attend
 # The top-k kernel does not run under Triton's interpreter; vLLM has the same in torch.
-topk_topp_sampler.apply_top_k_top_p_triton = lambda logits, k, p, **hints: topk_topp_sampler.apply_top_k_top_p_pytorch(logits, k, p)
+topk_topp_sampler.apply_top_k_top_p_triton = lambda logits, k, p, **hints: (
+    topk_topp_sampler.apply_top_k_top_p_pytorch(logits, k, p)
+)
 for _module in (gumbel, rejection_sampler_utils):  # Triton's interpreter has no libdevice
     if hasattr(_module, "tldevice"):
-        _module.tldevice = types.SimpleNamespace(log1p=lambda x: tl.log(1.0 + x.to(tl.float64)).to(x.dtype))
+        _module.tldevice = types.SimpleNamespace(
+            log1p=lambda x: tl.log(1.0 + x.to(tl.float64)).to(x.dtype)
+        )
 
 
 class Worker(cpu_worker.CPUWorker):

@@ -17,14 +17,18 @@ SAMPLED = {"temperature": 0.9, "top_k": 6, "top_p": 0.9, "seed": 3}
 def counters(options):
     with MODELS.engine(resolve(options)) as engine:
         metrics = engine.llm.get_metrics()
-    return Counter({m.name.removeprefix("vllm:spec_decode_"): m.value for m in metrics if hasattr(m, "value")})
+    return Counter(
+        {m.name.removeprefix("vllm:spec_decode_"): m.value for m in metrics if hasattr(m, "value")}
+    )
 
 
 @pytest.fixture(scope="module")
 def runs(on_vllm):
     """Everything that needs the DFlash2 engine, since starting it is slow."""
     before = counters(on_vllm)
-    found = SimpleNamespace(greedy={text: tracing.record(text, **on_vllm) for text in [*LEARNED, UNSEEN]})
+    found = SimpleNamespace(
+        greedy={text: tracing.record(text, **on_vllm) for text in [*LEARNED, UNSEEN]}
+    )
     found.sampled = tracing.record("one", **on_vllm | SAMPLED)
     found.counted = counters(on_vllm) - before
     from tracing.engines.vllm import worker
@@ -35,7 +39,11 @@ def runs(on_vllm):
     with pytest.MonkeyPatch.context() as patch, pytest.raises(tracing.RunFailed) as raised:
         patch.setattr(worker, "TOP_TOKENS", "broken")
         tracing.record("three", **on_vllm)
-    found.broken, worker.STATE.fault, found.left = raised.value.trace, None, dict(worker.STATE.watched)
+    found.broken, worker.STATE.fault, found.left = (
+        raised.value.trace,
+        None,
+        dict(worker.STATE.watched),
+    )
     return found
 
 
@@ -52,7 +60,11 @@ def test_greedy_traces_equal_the_pytorch_engines(text, runs, on_torch):
     ours = tracing.record(text, **on_torch | {"max_new_tokens": 16})
     assert parse(dumps(theirs)) == theirs
     assert theirs.output.token_ids == ours.output.token_ids[:10]
-    assert (theirs.run.drafter.hash, theirs.run.missing, theirs.run.dropped) == (ours.run.drafter.hash, ["timings"], 0)
+    assert (theirs.run.drafter.hash, theirs.run.missing, theirs.run.dropped) == (
+        ours.run.drafter.hash,
+        ["timings"],
+        0,
+    )
     for a, b in zip(theirs.steps, ours.steps, strict=False):
         assert (a.path, a.accepted, a.candidates) == (b.path, b.accepted, b.candidates)
         assert_close(a, b, "unary", "scores", "walk_scores", "q", "p", "logprobs")
@@ -72,7 +84,9 @@ def test_the_cases_that_matter_occurred(runs):
 def test_counts_equal_vllms_own(runs):
     steps = [step for trace in [*runs.greedy.values(), runs.sampled] for step in trace.steps]
     ours = (len(steps), sum(step.verified for step in steps), sum(step.accepted for step in steps))
-    assert ours == tuple(runs.counted[f"num_{name}"] for name in ("drafts", "draft_tokens", "accepted_tokens"))
+    assert ours == tuple(
+        runs.counted[f"num_{name}"] for name in ("drafts", "draft_tokens", "accepted_tokens")
+    )
 
 
 def test_sampled_p_and_q_are_the_true_ones(runs, on_torch):
@@ -87,7 +101,9 @@ def test_sampled_p_and_q_are_the_true_ones(runs, on_torch):
         ids = torch.tensor([trace.text_ids[: step.position + 1] + step.path])
         p = distribution(model(ids).logits[0, step.position : -1], Settings(**SAMPLED))
         np.testing.assert_allclose(step.p, p.gather(1, torch.tensor(step.candidates)), atol=2e-3)
-        np.testing.assert_allclose(step.q, (torch.tensor(step.walk_scores) / 0.9).softmax(-1), atol=2e-3)
+        np.testing.assert_allclose(
+            step.q, (torch.tensor(step.walk_scores) / 0.9).softmax(-1), atol=2e-3
+        )
         assert_close(step, again, "scores")
     assert any(0 < pick.p < 1 for step in trace.steps for pick in step.picks)
 
@@ -101,14 +117,18 @@ def test_a_stale_buffer_is_never_drawn(runs):
 def test_a_fault_in_a_tap_stops_the_tracing_and_not_the_answer(runs, on_torch):
     from transformers import AutoTokenizer
 
-    rest = AutoTokenizer.from_pretrained(on_torch["target"]).decode(runs.greedy["three"].output.token_ids[1:], skip_special_tokens=True)
+    rest = AutoTokenizer.from_pretrained(on_torch["target"]).decode(
+        runs.greedy["three"].output.token_ids[1:], skip_special_tokens=True
+    )
     assert "_verified: TypeError" in runs.broken.run.error
     assert (runs.broken.output.untraced, runs.left) == (rest, {})
 
 
 def test_the_cross_check_finds_a_difference_and_only_then(runs, cli, tmp_path):
     trace = runs.greedy[UNSEEN].model_copy(deep=True)
-    assert "engines-agree" in cli("replay", trace.save(tmp_path / "a.json"), "--out", tmp_path / "b.json")
+    assert "engines-agree" in cli(
+        "replay", trace.save(tmp_path / "a.json"), "--out", tmp_path / "b.json"
+    )
     step = trace.steps[1]
     step.path[2] = next(token for token in reversed(step.candidates[2]) if token != step.path[2])
     report = cli("replay", trace.save(tmp_path / "a.json"), "--out", tmp_path / "b.json")
@@ -146,15 +166,24 @@ def test_bench_at_several_concurrencies(runs, models, on_vllm, cli, tmp_path):
     words += ["--target", models / "target", "--drafter", models / "dflash2", "--dtype", "float32"]
     words += ["--engine", "vllm", "--max-new-tokens", 10, "--prompts", tmp_path / "prompts.txt"]
     arms = cli("bench", *words, "--concurrency", "1,3", "--out", tmp_path / "out", "--json")["arms"]
-    traced = tracing.summarize([runs.greedy[text] for text in ("one", "three", "five")]).acceptance_length
-    assert [(arm["concurrency"], arm["acceptance_length"]) for arm in arms] == [(1, traced), (3, traced), (1, 1), (3, 1)]
+    traced = tracing.summarize(
+        [runs.greedy[text] for text in ("one", "three", "five")]
+    ).acceptance_length
+    assert [(arm["concurrency"], arm["acceptance_length"]) for arm in arms] == [
+        (1, traced),
+        (3, traced),
+        (1, 1),
+        (3, 1),
+    ]
     plain = tracing.record("one", **on_vllm | {"drafter": "none"})
     assert parse(dumps(plain)).output == runs.greedy["one"].output
 
 
 @pytest.mark.gpu
 def test_cuda_graphs_give_the_same_trace_as_eager(runs, on_vllm):
-    graphed = tracing.record(UNSEEN, **on_vllm | {"engine_args": ARGUMENTS | {"enforce_eager": False}})
+    graphed = tracing.record(
+        UNSEEN, **on_vllm | {"engine_args": ARGUMENTS | {"enforce_eager": False}}
+    )
     assert graphed.run.dropped == 0
     for a, b in zip(graphed.steps, runs.greedy[UNSEEN].steps, strict=True):
         assert (a.path, a.accepted) == (b.path, b.accepted)

@@ -29,17 +29,31 @@ KEY = "a-key-for-this-test"
 @pytest.fixture(scope="module")
 def server(models, tmp_path_factory):
     port, log = free_port(), tmp_path_factory.mktemp("server") / "log"
-    speculative = {"method": "dflash", "model": str(models / "dflash2"), "num_speculative_tokens": 3}
+    speculative = {
+        "method": "dflash",
+        "model": str(models / "dflash2"),
+        "num_speculative_tokens": 3,
+    }
     words = [sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", str(models / "target")]
     words += ["--host", "127.0.0.1", "--port", str(port), "--api-key", KEY, "--dtype", "float32"]
-    words += ["--worker-extension-cls", protocol.WORKER_EXTENSION, "--middleware", protocol.MIDDLEWARE]
+    words += [
+        "--worker-extension-cls",
+        protocol.WORKER_EXTENSION,
+        "--middleware",
+        protocol.MIDDLEWARE,
+    ]
     for key, value in (ARGUMENTS | {"speculative_config": speculative}).items():
         if value is not False:
             text = value if isinstance(value, str) else json.dumps(value)
             words += [f"--{key.replace('_', '-')}", *([] if value is True else [text])]
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2]), "VLLM_ENABLE_V1_MULTIPROCESSING": "1"}
+    environment = os.environ | {
+        "PYTHONPATH": str(Path(__file__).parents[2]),
+        "VLLM_ENABLE_V1_MULTIPROCESSING": "1",
+    }
     with log.open("w") as file:
-        process = subprocess.Popen(words, env=environment, stdout=file, stderr=file, start_new_session=True)
+        process = subprocess.Popen(
+            words, env=environment, stdout=file, stderr=file, start_new_session=True
+        )
     try:
         wait_for(port, process, log, seconds=600)
         yield f"http://127.0.0.1:{port}"
@@ -62,7 +76,9 @@ def trace_from(server, text, watch=None, **changes):
     """With an engine of its own, as a separate client would have."""
     options = resolve({"server": server, "max_new_tokens": 10} | changes)
     engine = open_engine(options.models, options.settings, silent)
-    return record_prompt(engine, engine.chat.render(Question.of(text).messages), options.settings, watch)
+    return record_prompt(
+        engine, engine.chat.render(Question.of(text).messages), options.settings, watch
+    )
 
 
 def test_each_client_gets_its_own_trace_from_a_shared_batch(server, on_torch):
@@ -81,7 +97,16 @@ def test_each_client_gets_its_own_trace_from_a_shared_batch(server, on_torch):
 
 
 def test_the_command_line_traces_a_server_and_sees_its_greedy_drafts(server, cli, tmp_path):
-    words = ["--prompt", "one", "--temperature", 1, "--max-new-tokens", 6, "--out", tmp_path / "t.json"]
+    words = [
+        "--prompt",
+        "one",
+        "--temperature",
+        1,
+        "--max-new-tokens",
+        6,
+        "--out",
+        tmp_path / "t.json",
+    ]
     cli("trace", "--server", server, *words)
     trace = tracing.load(tmp_path / "t.json")
     assert (trace.run.engine, trace.run.draft_sampling) == ("vllm", "greedy")
@@ -92,11 +117,16 @@ def test_the_command_line_traces_a_server_and_sees_its_greedy_drafts(server, cli
 def test_the_route_stands_behind_the_api_key(server, cli, monkeypatch, tmp_path):
     monkeypatch.setenv("VLLM_API_KEY", "wrong")
     tracing.free_models()
-    assert "API key" in cli("trace", "--server", server, "--prompt", "one", "--out", tmp_path / "t", status=2)
+    assert "API key" in cli(
+        "trace", "--server", server, "--prompt", "one", "--out", tmp_path / "t", status=2
+    )
 
 
 def test_a_bad_request_is_refused_and_dev_mode_is_off(server):
-    for path, body, code in ((protocol.ROUTE, {"token_ids": []}, 400), ("/collective_rpc", {}, 404)):
+    for path, body, code in (
+        (protocol.ROUTE, {"token_ids": []}, 400),
+        ("/collective_rpc", {}, 404),
+    ):
         with pytest.raises(urllib.error.HTTPError) as refused:
             post(server + path, body)
         assert refused.value.code == code
@@ -107,7 +137,9 @@ def test_hanging_up_ends_the_request_and_keeps_the_steps(server):
     assert (trace.status, len(trace.steps)) == ("cancelled", 1)
     for _ in range(30):
         lines = urllib.request.urlopen(f"{server}/metrics").read().decode().split("\n")
-        if all(line.endswith(" 0.0") for line in lines if line.startswith("vllm:num_requests_running")):
+        if all(
+            line.endswith(" 0.0") for line in lines if line.startswith("vllm:num_requests_running")
+        ):
             break
         time.sleep(1)
     else:

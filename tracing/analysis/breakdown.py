@@ -1,4 +1,4 @@
-"""Where the tokens went. A row that stands for some steps lists them in `where`, as (trace, step)."""
+"""Where the tokens went. A row lists the steps it stands for in `where`, as (trace, step)."""
 
 from collections.abc import Sequence
 from typing import Any, get_args

@@ -119,7 +119,7 @@ def differing_settings(a: Trace, b: Trace) -> dict[str, tuple[Any, Any]]:
 
 
 def _flattened(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in values.items():
         nested = isinstance(value, dict)
         flat |= _flattened(value, f"{prefix}{key}.") if nested else {prefix + key: value}

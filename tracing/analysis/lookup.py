@@ -1,4 +1,4 @@
-"""The baseline that needs no drafter: copy what followed the last few tokens earlier in the text."""
+"""The baseline that needs no drafter: copy what followed the last few tokens before."""
 
 from collections.abc import Sequence
 

@@ -51,7 +51,9 @@ def hindsight_lengths(trace: Trace) -> dict[str, list[int]]:
         if step.path:
             ahead = text[step.position + 1 : step.position + 1 + len(step.path)]
             found = alternatives(trace, step, ahead)
-            rows.append({name: matching_prefix(path, ahead) + 1 for name, path in found.items()})
+            # A run's last step is cut at the stop, so the baseline equals what the run reports.
+            most = len(text) - step.position - (trace.kind == "run")
+            rows.append({k: min(matching_prefix(v, ahead) + 1, most) for k, v in found.items()})
     names = [name for name in (rows[0] if rows else ()) if all(name in row for row in rows)]
     return {name: [row[name] for row in rows] for name in names}
 

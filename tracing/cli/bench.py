@@ -59,9 +59,7 @@ def bench(
         print_json({"arms": arm_figures(results).to_dict("records"), "micro": results.micro})
         return
     print_tables(report)
-    say(
-        f"\nSaved {out / benchmark.RESULTS} and report.html. The app's Benchmark tab shows them too."
-    )
+    say(f"\nSaved {out / benchmark.RESULTS} and report.html. The app shows them too.")
 
 
 def _levels(text: str) -> list[int]:

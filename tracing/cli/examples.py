@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,7 +14,8 @@ def examples(out: Annotated[Path, typer.Option(help="The folder to write them in
         tracing.record(EXAMPLES[0].prompt, max_new_tokens=16, progress=progress)  # warms up
         for index, example in enumerate(EXAMPLES):
             progress(example.title, index / len(EXAMPLES))
-            trace = tracing.record(example.prompt, **{"max_new_tokens": 128} | example.options)
+            options: dict[str, Any] = {"max_new_tokens": 128} | example.options
+            trace = tracing.record(example.prompt, **options)
             if trace.status != "complete":
                 raise typer.Exit(130)
             trace.save(out / example.path.name)

@@ -1,4 +1,4 @@
-"""The options that choose and run models, declared once and added to each command that takes them."""
+"""The options that choose and run models, declared once for all the commands that take them."""
 
 import functools
 import inspect

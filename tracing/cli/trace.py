@@ -30,7 +30,8 @@ def trace(
     """Record traces. A prompt file's folder is resumed by running the command again."""
     if (prompts is None) == (prompt is None and messages is None):
         raise UserError("Give either --prompt TEXT (or --messages FILE) or --prompts FILE.")
-    options, last = resolve(given), []
+    options = resolve(given)
+    last: list[Trace] = []
 
     def recorded() -> Iterator[Trace]:
         with progress_bar() as progress:

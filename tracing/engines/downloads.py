@@ -11,7 +11,9 @@ from dflash2 import hub
 from tracing.engines.interface import Progress
 
 
-def download(name: str, revision: str | None, files: Sequence[str], progress: Progress) -> Path:
+def download(
+    name: str, revision: str | None, files: Sequence[str], progress: Progress, refresh: bool = False
+) -> Path:
     class Bar(tqdm):
         def __init__(self, *args: Any, **kwargs: Any) -> None:
             kwargs.pop("name", None)
@@ -23,4 +25,4 @@ def download(name: str, revision: str | None, files: Sequence[str], progress: Pr
                 progress(f"Downloading {name}: {done}", min(1.0, self.n / self.total))
 
     progress(f"Looking for {name}", None)
-    return hub.locate(name, revision, files, tqdm_class=Bar)
+    return hub.locate(name, revision, files, refresh, tqdm_class=Bar)

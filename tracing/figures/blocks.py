@@ -1,4 +1,4 @@
-"""A report is a list of blocks, which the viewer draws. Charts are Plotly figures as plain dicts."""
+"""A report is a list of blocks, which the viewer draws. Charts are Plotly figures as dicts."""
 
 import html
 from collections.abc import Iterable, Sequence

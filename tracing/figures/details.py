@@ -13,7 +13,7 @@ from tracing.format.trace import Trace
 def doctor_report(findings: Sequence[Finding]) -> list[Block]:
     blocks = [{"type": "finding", **asdict(finding)} for finding in findings]
     if all(finding.severity == "note" for finding in findings):
-        note = "Nothing recorded points to a fault. A probe can find wrong settings that leave no mark."
+        note = "Nothing recorded points to a fault. A probe can find those that leave no mark."
         return [text("No warnings", note, wide=True), *blocks]
     return blocks
 

@@ -24,7 +24,7 @@ def telling_step(trace: Trace) -> int:
     return best_step(
         trace,
         lambda step, o: (
-            1 < step.accepted < step.verified - 1 and o.cause != "stopped",
+            1 < step.accepted < step.verified - 1 and step.verified == trace.run.slots,
             bool(o.rescues),
             o.wanted_rank is not None and o.wanted_rank <= 6,
             step.accepted,
@@ -59,7 +59,7 @@ def tour(race: Race | None = None) -> Message:
         chapter(
             "Why decoding is slow",
             "A language model reads all its weights to write one token, and cannot start the next "
-            f"before that is done. This answer took {len(plain.steps)} such passes after the first.",
+            f"before that is done. This answer took {len(plain.steps)} more such passes.",
             "plain",
             min(8, len(plain.steps) - 1),
         ),

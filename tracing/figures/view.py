@@ -97,9 +97,8 @@ def _head(trace: Trace, count: int, running: bool) -> Message:
     if run.dropped:
         notices.append(f"{run.dropped} steps have no lattice: it did not pair with their verify.")
     if run.missing:
-        notices.append(
-            f"Not recorded {'in a replay' if replay else 'by this engine'}: {', '.join(run.missing)}."
-        )
+        where = "in a replay" if replay else "by this engine"
+        notices.append(f"Not recorded {where}: {', '.join(run.missing)}.")
     return {
         "figures": figures,
         "about": " · ".join(about),

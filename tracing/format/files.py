@@ -118,7 +118,7 @@ def _depth(value: Any) -> int:
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """A trace is a great many small lists with no cycles; scanning them doubles the time to open."""
+    """A trace is a great many small lists with no cycles, and scanning them is slow."""
     enabled = gc.isenabled()
     gc.disable()
     try:

@@ -13,7 +13,7 @@ from tracing.runner.replay import check_tokenizer
 def calibrate(
     traces: Sequence[Trace], options: Options, progress: Progress = silent
 ) -> list[Trace]:
-    """The traces with `run.verify_seconds` measured here, halfway through the first one's answer."""
+    """The traces with `run.verify_seconds` measured here, halfway through the first answer."""
     from dflash2.calibration import verify_seconds
 
     first = traces[0]

@@ -48,7 +48,7 @@ def benchmark_questions(name: str | None, file: Path | None, limit: int | None) 
     if (dataset := known.get(name.lower().replace("-", ""))) is None:
         raise UserError(f"There is no data set {name!r}. Choose from: {', '.join(DATASETS)}.")
     questions = read_prompts(file) if file else _downloaded(dataset)
-    if file is None and limit is not None and len(questions) > limit:
+    if file is None:
         random.Random(42).shuffle(questions)
     return [_worded(question, dataset) for question in questions[:limit]]
 

@@ -16,9 +16,12 @@ def fetch(models: Models, progress: Progress) -> list[tuple[str, Path]]:
     from tracing.engines.downloads import download
 
     trusted, found = models.trust_remote_code, []
-    folder = download(models.target, models.revision, target_files(trusted, False), progress)
+    folder = download(
+        models.target, models.revision, target_files(trusted, False), progress, refresh=True
+    )
     config = load_target_config(folder, trusted)
     if source := models.drafter_source:
+        download(source, models.drafter_revision, ["config.json"], progress, refresh=True)
         check_pair(load_config(source, models.drafter_revision), config)
         files = [*hub.WEIGHTS, "*.json"]
         found.append((models.drafter, download(source, models.drafter_revision, files, progress)))

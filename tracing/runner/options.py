@@ -1,4 +1,4 @@
-"""The options that choose and run models: the same in Python, on the command line and in the page."""
+"""The options that choose and run models: the same in Python, in commands and in the page."""
 
 import json
 from collections.abc import Iterable, Mapping

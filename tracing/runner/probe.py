@@ -48,7 +48,8 @@ def probe(
         findings += _if_it_helps(fix, baseline, tried)
     if not any(finding.severity != "note" for finding in findings):
         steps = sum(len(trace.steps) for trace in chosen)
-        text = f"None of these clearly helps on {steps} steps: {'; '.join(f.description for f in fixes)}."
+        attempts = "; ".join(fix.description for fix in fixes)
+        text = f"None of these clearly helps on {steps} steps: {attempts}."
         findings.append(Finding("probe", "note", text, "More prompts would show smaller effects."))
     if chosen[0].kind == "run" and chosen[0].run.sampling.temperature == 0:
         findings.append(check(chosen[0], options[0], progress).finding())
@@ -77,7 +78,7 @@ def _against_source(sources: list[Trace], replays: list[Trace]) -> Iterator[Find
         yield Finding(
             "weights-differ",
             "warning",
-            f"The trace's drafter has the hash {then.hash[:12]}; {now.name} here has {now.hash[:12]}.",
+            f"The trace's drafter has the hash {then.hash[:12]}; the one here, {now.hash[:12]}.",
             "The probe used the weights found here. Pin them with --drafter-revision.",
         )
     elif sources[0].run.engine != replays[0].run.engine:

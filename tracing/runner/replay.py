@@ -4,9 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from dflash2.errors import UserError
+from dflash2.settings import MAX_NEW_TOKENS
 from tracing.engines.interface import Engine, Progress, silent
 from tracing.engines.steps import TARGET_FIELDS
-from tracing.format.trace import MAX_TOKENS, Message, Output, Prompt, Trace, content_hash
+from tracing.format.trace import Message, Output, Prompt, Trace, content_hash
 from tracing.runner.models import MODELS
 from tracing.runner.options import Options
 from tracing.runner.recording import Builder, Watch
@@ -20,7 +21,9 @@ def replay(
         raise UserError("The trace has no steps, so there is nothing to replay.")
     last, limit = source.steps[-1], len(source.prompt.token_ids) + options.settings.max_new_tokens
     if last.position + len(last.path) >= limit:  # vLLM keeps whole blocks near the length limit
-        options = replace(options, settings=replace(options.settings, max_new_tokens=MAX_TOKENS))
+        options = replace(
+            options, settings=replace(options.settings, max_new_tokens=MAX_NEW_TOKENS)
+        )
     with MODELS.engine(options, progress) as engine:
         check_tokenizer(engine, source)
         progress("Replaying", None)

@@ -45,7 +45,7 @@ def build_app(site: Site | None = None) -> gr.Blocks:
             analysis.trace_tab(page)
         page.connect(blocks)
     # Gradio takes these at launch. Binding them here lets a bare `demo.launch()` get them too.
-    blocks.launch = partial(blocks.launch, **_launch_options(site))  # type: ignore[method-assign]
+    blocks.launch = partial(blocks.launch, **_launch_options(site))
     return blocks
 
 

@@ -142,7 +142,7 @@ class Page:
 
     def _state(self, desk: Desk, job: Job, asked: dict[str, Any]) -> str:
         done, serial, trace = job.done, job.serial, job.trace
-        news = {
+        news: dict[str, Any] = {
             "text": job.text,
             "share": job.share,
             "busy": not done,

@@ -134,7 +134,7 @@ def two_definitions(evidence: Evidence) -> Iterator[Finding]:
             "note",
             f"The acceptance length is {pooled:.2f} pooled over steps and {each:.2f} as a mean per "
             "request.",
-            "Compare like with like: vLLM logs the pooled figure, and the authors publish the other.",
+            "Compare like with like: vLLM logs the pooled figure; the authors publish the other.",
         )
 
 

@@ -27,7 +27,7 @@ def other_weights(evidence: Evidence) -> Iterator[Finding]:
                         "warning",
                         f"The {role} {name} is not the same in all these traces: its {field} is "
                         f"{' and '.join(value[:size] for value in values)}.",
-                        "Pin it with --revision or --drafter-revision, and compare the two by replay.",
+                        "Pin it with --revision or --drafter-revision, and compare by replay.",
                     )
 
 

@@ -85,7 +85,9 @@ class OfflineEngine(VllmEngine):
             run.drafter.name, run.drafter.revision = models.drafter, hub.resolved_revision(drafter)
         self._run = run
         # Run in one process, 0.35 overlooks the further end tokens of a generation config.
-        ends = self.llm.llm_engine.model_config.try_get_generation_config().get("eos_token_id") or []
+        ends = (
+            self.llm.llm_engine.model_config.try_get_generation_config().get("eos_token_id") or []
+        )
         self._stop_ids = ends if isinstance(ends, list) else [ends]
 
     def answer(

@@ -1,4 +1,4 @@
-"""What the offline engine and the server's route do alike: ask the workers, and describe the run."""
+"""How the offline engine and the server's route ask the workers, and describe the run."""
 
 import secrets
 from collections.abc import Sequence

@@ -47,7 +47,8 @@ def compare_tab(page: Page, form: Form | None) -> None:
                 form.inputs,
             )
             remark(
-                "Drafts the open text again with the drafter, precision, block, selector and overrides now in Settings."
+                "Drafts the open text again with the drafter, precision, block, selector and "
+                "overrides now in Settings."
             )
         with gr.Accordion("Replay a prompt and completion from your own logs", open=False):
             with gr.Row():

@@ -23,10 +23,13 @@ from tracing.ui.panels.settings import Form
 from tracing.ui.site import VISITOR_PROMPT_CHARACTERS, VISITOR_UPLOAD_BYTES, Site
 from tracing.ui.widgets import remark, small_button, widget
 
-_TITLE = '<div class="lens lens-title"><h1>DFlash2 Lens</h1><span>Which drafts were accepted, and why not the next one</span></div>'
+_TITLE = (
+    '<div class="lens lens-title"><h1>DFlash2 Lens</h1>'
+    "<span>Which drafts were accepted, and why not the next one</span></div>"
+)
 _NOT_FETCHED = (
     "The target is not on this computer yet. The first Run downloads it, which needs a network; "
-    "`dflash2-lens fetch` does that beforehand. Everything recorded works without it."
+    "the command dflash2-lens fetch does that beforehand. Everything recorded works without it."
 )
 
 

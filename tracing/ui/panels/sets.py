@@ -35,7 +35,8 @@ def sets_tab(page: Page, form: Form | None) -> None:
                 elem_id="lens-prompts",
             )
             remark(
-                "Text, CSV, TSV, JSON or JSON Lines, with the current settings. The same file again goes on where it stopped."
+                "Text, CSV, TSV, JSON or JSON Lines, with the current settings. "
+                "The same file again goes on where it stopped."
             )
         page.on(file.upload, partial(_run_set, page, form), [file, *form.inputs])
     if not page.site.shared:
@@ -56,7 +57,7 @@ def _table(desk: Desk) -> list[Block]:
 
 def _kept_choices(desk: Desk) -> Any:
     names = kept.names()
-    return gr.update(choices=names, value=names[0] if names else None)
+    return gr.update(choices=names or [("No run is kept yet", "")], value=next(iter(names), ""))
 
 
 def _open_kept(desk: Desk, name: str | None) -> Status:

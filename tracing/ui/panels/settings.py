@@ -174,7 +174,7 @@ class Form:
     def _asking(self, site: Site) -> None:
         options, fields = site.options, self.fields
         fields["system"] = gr.Textbox(options.system, label="System prompt")
-        efforts = [("the template's default", ""), "on", "off", "low", "medium", "xhigh"]
+        efforts: list[Any] = [("the template's default", ""), "on", "off", "low", "medium", "xhigh"]
         fields["reasoning"] = gr.Dropdown(
             efforts, value=options.reasoning or "", label="Reasoning", allow_custom_value=True
         )
@@ -183,18 +183,21 @@ class Form:
                 options.settings.selector, label="Selector", min_width=90
             )
             fields["raw"] = gr.Checkbox(options.raw, label="Raw text", min_width=90)
-            self.follow_up = gr.Checkbox(False, label="Continue the chat", min_width=150)
+            self.follow_up = gr.Checkbox(False, label="Continue the chat", min_width=170)
         if site.shared:
             return
         lines = "\n".join(
             f"{key}={json.dumps(value)}" for key, value in options.models.overrides.items()
         )
         fields["overrides"] = gr.Textbox(
-            lines, label="Drafter overrides", placeholder="target_layer_ids=1,14,23,28"
+            lines,
+            label="Drafter overrides, one a line",
+            lines=2,
+            placeholder="target_layer_ids=1,14,23,28",
         )
         with gr.Row(elem_classes="lens-bar"):
             preset = small_button("Published settings")
-            remark("As in the published experiment.")
+            remark("Temperature 1, top-p 0.95, top-k 20, xhigh, 4,096 tokens.")
 
         def published(target: str) -> list[Any]:
             return list((SETTINGS | ({"reasoning": ""} if target == DEMO_TARGET else {})).values())

@@ -7,7 +7,7 @@ BIN := .venv/bin
 setup: .venv/ready
 
 run: .venv/ready
-	$(BIN)/dflash2-lens $(ARGS)
+	$(BIN)/dflash2-lens --browser $(ARGS)
 
 test: .venv/ready-for-tests
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)

@@ -12,7 +12,7 @@ const App = {
   },
 
   viewer(component, host) {
-    const viewer = (App.main = Keys.viewer = new Viewer(host));
+    const viewer = (App.main = Keys.first = new Viewer(host));
     viewer.onWarnings = () => {
       const tab = [...document.querySelectorAll("[role=tab]")].find((node) => node.textContent.trim() === "Doctor");
       tab?.click();

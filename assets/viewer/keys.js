@@ -2,6 +2,7 @@
 
 const Keys = {
   viewer: null,
+  first: null, // for when that one is in a hidden tab
 
   bindings: [
     ["← →", "previous and next step", { ArrowLeft: (v) => v.move(-1), ArrowRight: (v) => v.move(1) }],
@@ -29,8 +30,9 @@ const Keys = {
   },
 
   press(event) {
-    const { viewer } = Keys;
-    const taken = event.target.closest?.("input:not([type=checkbox]), textarea, select, [role=tab], [contenteditable]");
+    const viewer = Keys.viewer?.node.clientWidth ? Keys.viewer : Keys.first;
+    const inTabs = Keys.tabbed && event.target.closest?.("[role=tab]");
+    const taken = inTabs || event.target.closest?.("input:not([type=checkbox]), textarea, select, [contenteditable]");
     const busy = taken || event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]");
     if (busy || !viewer?.head || !viewer.node.clientWidth) return;
     // Space presses whatever was reached with Tab, or lies outside the viewer.
@@ -39,9 +41,12 @@ const Keys = {
     const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
     const guess = viewer.guessing && /^\d$/.test(key) && ((v) => submitGuess(v, Number(key)));
     const action = guess || Keys.bindings.map(([, , actions]) => actions[key]).find(Boolean);
-    if (action && action(viewer) !== false) event.preventDefault();
+    if (!action || action(viewer) === false) return;
+    event.preventDefault();
+    event.stopPropagation();
   },
 };
 
-document.addEventListener("keydown", (event) => (event.key === "Tab" ? (Keys.tabbed = true) : Keys.press(event)));
+document.addEventListener("keydown", (event) => (event.key === "Tab" ? (Keys.tabbed = true) : Keys.press(event)), true);
+document.addEventListener("change", ({ target }) => !Keys.tabbed && target.matches(".lens-select") && target.blur());
 document.addEventListener("pointerdown", () => (Keys.tabbed = false));

@@ -33,7 +33,7 @@ class Viewer {
     this.home = parent;
     parent.append(this.node);
     onLookChange(this.stage, () => this.draw());
-    Keys.viewer ??= this;
+    Keys.first ??= this;
   }
 
   toolbar() {

@@ -147,7 +147,7 @@ def test_the_tour_and_its_exercises(url, visit):
     expect(tour.locator("h3")).to_have_text("Why decoding is slow")
     for _ in range(tour.locator(".lens-stop").count() - 1):
         before = tour.locator("h3").text_content()
-        press(page, "Next chapter")
+        page.keyboard.press("PageDown")
         assert tour.locator("h3").text_content() != before
     expect(tour.locator(".lens-extra")).to_contain_text("3.51×published")
 

@@ -82,6 +82,28 @@ def test_a_prompt_file_gives_ordered_seeded_traces(cli, flags, pair, prompts, tm
     assert "Paired" in cli("replay", tmp_path / "set", "--no-selector", "--out", tmp_path / "again")
 
 
+def test_a_prompt_file_may_be_mended_past_the_prompts_that_are_done(cli, flags, prompts, tmp_path):
+    def attempt(text, status=2):
+        prompts.write_text(text)
+        return cli("trace", *flags, "--prompts", prompts, "--out", tmp_path / "set", status=status)
+
+    assert attempt("one\n" + "x" * 600).startswith("Prompt 2: The prompt has 6")
+    assert "Saved 2 traces" in attempt("one\ntwo", status=0)
+    assert "answers another prompt" in attempt("one\nthree")
+    assert "traces of other prompts" in attempt("one")
+
+
+def test_the_micro_benchmark_says_what_it_could_not_time(cli, tmp_path, monkeypatch):
+    from dflash2 import microbench
+
+    monkeypatch.setattr(microbench, "BATCHES", (1,))
+    monkeypatch.setattr(microbench.torch, "compile", lambda *args, **kwargs: lambda *inputs: 1 / 0)
+    rows = cli("bench", "--micro", "--device", "cpu", "--out", tmp_path, "--json")["micro"]
+    timed = {row["variant"] for row in rows if row["seconds"]}
+    assert timed == {"eager", "torch.topk", "this program"}
+    assert {row["variant"] for row in rows if row["skipped"]} == {"compiled", "FlashInfer"}
+
+
 def test_later_turns_see_the_earlier_answers(cli, flags, tmp_path):
     (tmp_path / "talk.jsonl").write_text('{"turns": ["a", "b"]}\n{"turns": ["c"]}')
     cli("trace", *flags, "--prompts", tmp_path / "talk.jsonl", "--out", tmp_path / "set")

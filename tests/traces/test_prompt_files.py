@@ -62,6 +62,10 @@ def test_turns_system_prompts_and_answers_are_kept():
     assert (question.follow_ups, question.answer) == (("b",), "4")
 
 
+def test_a_space_after_the_delimiter_is_not_part_of_the_prompt():
+    assert read('id, prompt\n1, "a, b"\n2, c', "x.csv") == ["a, b", "c"]
+
+
 def test_windows_punctuation_is_read():
     assert read("It’s “fine” – really", "x.txt", "cp1252") == ["It’s “fine” – really"]
 
@@ -71,6 +75,7 @@ def test_windows_punctuation_is_read():
     [
         ("x.txt", b" \n\n", "holds no prompts"),
         ("x.txt", "café au lait".encode("cp1252"), "Save it as UTF-8"),
+        ("x.txt", b"One stray NUL\0 is not UTF-16\n", "binary data"),
         ("x.xlsx", b"PK\x03\x04...", "Excel workbook"),
         ("x.csv", b"a,b\n1,2", "no column named prompt"),
         ("x.csv", b"prompt,Prompt\n1,2", "two columns named prompt"),

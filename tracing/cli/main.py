@@ -1,5 +1,6 @@
 """The `dflash2-lens` command."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -41,6 +42,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         words.insert(0, "serve")
     for name, value in _QUIET.items():
         os.environ.setdefault(name, value)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack a model's characters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build()(words, prog_name="dflash2-lens")
     except UserError as error:

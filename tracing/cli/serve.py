@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from dflash2.errors import UserError
+from tracing.cli.console import say
 from tracing.cli.shared import Given, with_options
 from tracing.format.files import gather
 from tracing.runner.options import resolve
@@ -45,10 +46,19 @@ def serve(
     site = Site(
         options=options, traces=opened, view_only=view_only, password=password, token_cap=cap
     )
+    app = build_app(site)
     try:
-        build_app(site).launch(server_name=host, server_port=port, inbrowser=browser)
+        app.launch(
+            server_name=host,
+            server_port=port,
+            inbrowser=browser,
+            quiet=True,
+            prevent_thread_lock=True,
+        )
     except OSError as error:
         raise UserError(f"The app cannot listen on {host}. Check --host and --port.") from error
+    say(f"DFlash2 Lens is running on http://{host}:{app.server_port}. Ctrl-C ends it.")
+    app.block_thread()
 
 
 def _is_loopback(host: str) -> bool:

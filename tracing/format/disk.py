@@ -60,7 +60,7 @@ def decode(data: bytes, name: str) -> str:
         if data.startswith(signature):
             raise UserError(f"{name} is {kind}, not a text file. Save it as UTF-8 text.")
     encoding = next((encoding for mark, encoding in _MARKS if data.startswith(mark)), None)
-    if encoding is None and b"\0" in data[:200]:
+    if encoding is None and 5 * data[:200].count(0) > len(data[:200]):  # UTF-16 with no mark
         little = data[1:200:2].count(0) > data[:200:2].count(0)
         encoding = "utf-16-le" if little else "utf-16-be"
     try:

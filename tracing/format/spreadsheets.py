@@ -37,7 +37,9 @@ def _header(text: str, delimiter: str, keys: tuple[str, ...]) -> tuple[int, str,
     found: list[list[str]] = []
     row = 0
     try:
-        for index, cells in enumerate(csv.reader(io.StringIO(text), delimiter=delimiter)):
+        for index, cells in enumerate(
+            csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        ):
             names = [key_of(cell) for cell in cells if cell.strip()]
             if set(names) & set(keys) and (not found or found[-1] in (["prompts"], ["questions"])):
                 found, row = [*found, names], index
@@ -49,7 +51,7 @@ def _header(text: str, delimiter: str, keys: tuple[str, ...]) -> tuple[int, str,
 
 
 def _rows(text: str, name: str, delimiter: str, header_row: int) -> Rows:
-    reader = csv.reader(io.StringIO(text), delimiter=delimiter, strict=True)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         table = list(reader)
     except csv.Error:

@@ -30,36 +30,55 @@ def run_batch(
     if folder.exists() and not folder.is_dir():
         raise UserError(f"{folder} is a file. A prompt file needs a folder for its traces.")
     disk.check_writable(folder / _MANIFEST)
+    digits = max(4, len(str(len(questions))))
+    names = [
+        [
+            f"{i:0{digits}}.json",
+            *(f"{i:0{digits}}_{t + 2:02}.json" for t in range(len(q.follow_ups))),
+        ]
+        for i, q in enumerate(questions)
+    ]
     with MODELS.engine(options, progress) as engine:
-        claim(folder, identity(engine, options, questions))
+        claim(folder, _identity(engine, options))
+        if {path.name for path in folder.glob("*.json")}.difference(*names):
+            raise UserError(f"{folder} holds traces of other prompts. Choose a new folder.")
         for index, question in enumerate(questions):
             progress(f"Prompt {index + 1} of {len(questions)}", index / len(questions))
-            settings = replace(options.settings, seed=options.settings.seed + index)
-            messages, stem = list(question.messages), f"{index:0{max(4, len(str(len(questions))))}}"
-            for turn, follow_up in enumerate([*question.follow_ups, None], 1):
-                path = folder / (f"{stem}.json" if turn == 1 else f"{stem}_{turn:02}.json")
-                if (trace := _finished(path)) is None:
-                    try:
-                        asking = (options.system, options.reasoning, options.raw)
-                        prompt = engine.chat.render(messages, *asking)
-                        trace = record_prompt(engine, prompt, settings, watch)
-                    except UserError as error:
-                        raise UserError(f"Prompt {index + 1}: {error}") from None
-                    trace.save(path)
-                yield path, trace
+            own = replace(
+                options, settings=replace(options.settings, seed=options.settings.seed + index)
+            )
+            messages = list(question.messages)
+            for name, follow_up in zip(names[index], [*question.follow_ups, ""], strict=True):
+                try:
+                    trace = _turn(engine, messages, own, folder / name, watch)
+                except UserError as error:
+                    raise UserError(f"Prompt {index + 1}: {error}") from None
+                yield folder / name, trace
                 if trace.status != "complete":
                     return
-                if follow_up is not None:
-                    messages.append(Message(role="assistant", content=trace.output.text))
-                    messages.append(Message(role="user", content=follow_up))
+                messages.append(Message(role="assistant", content=trace.output.text))
+                messages.append(Message(role="user", content=follow_up))
 
 
-def identity(engine: Engine, options: Options, questions: Sequence[Question]) -> dict[str, Any]:
-    """All that decides the results, with the models as they resolved."""
+def _turn(
+    engine: Engine, messages: list[Message], options: Options, path: Path, watch: Watch | None
+) -> Trace:
+    """Prompts are checked one by one, so a file may be mended or extended past those done."""
+    prompt = engine.chat.render(messages, options.system, options.reasoning, options.raw)
+    if (trace := _finished(path)) is None:
+        trace = record_prompt(engine, prompt, options.settings, watch)
+        trace.save(path)
+    elif (trace.prompt.text, trace.prompt.messages) != (prompt.text, prompt.messages):
+        raise UserError(f"{path} answers another prompt. Choose a new folder.")
+    return trace
+
+
+def _identity(engine: Engine, options: Options) -> dict[str, Any]:
+    """The settings that decide the results, with the models as they resolved."""
     run = engine.describe(options.settings)
     described = run.model_dump(mode="json", exclude={"versions", "device", "missing", "sampling"})
     asking = {"system": options.system, "reasoning": options.reasoning, "raw": options.raw}
-    return asdict(options.settings) | described | asking | {"prompts": prompts_hash(questions)}
+    return asdict(options.settings) | described | asking
 
 
 def prompts_hash(questions: Sequence[Question]) -> str:

@@ -97,7 +97,16 @@ class Page:
                 concurrency_limit=4,
                 trigger_mode="multiple",
             )
-        blocks.unload(self._leave)
+
+        def leave(request: gr.Request) -> None:
+            """A closed tab frees its place, and all that it held is forgotten."""
+            session = request.session_hash or ""
+            if desk := self.desks.pop(session, None):
+                self.stop(desk)
+            # Gradio would keep its own copy of the page for every tab that ever came.
+            blocks.state_holder.session_data.pop(session, None)
+
+        blocks.unload(leave)
 
     def _handler(self, action: Action, takes_data: bool) -> Callable[..., Any]:
         def handle(request: gr.Request, event: gr.EventData, *values: Any) -> Any:
@@ -121,11 +130,6 @@ class Page:
                 self.stop(self.desks.popitem(last=False)[1])
         self.desks.move_to_end(session)
         return self.desks[session]
-
-    def _leave(self, request: gr.Request) -> None:
-        """A closed tab frees its place, and all that it held is forgotten."""
-        if desk := self.desks.pop(request.session_hash or "", None):
-            self.stop(desk)
 
     async def _news(self, asked: dict[str, Any]) -> str:
         """A job's state and new steps, after a short wait. Only its own tab knows its id."""

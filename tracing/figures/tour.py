@@ -119,7 +119,7 @@ def tour(race: Race | None = None) -> Message:
             "When it pays",
             f"The same answer took {summary.steps} passes instead of {len(plain.steps)}. But each "
             f"pass now reads {slots + 1} tokens, and drafting takes time too. A GPU reads a block "
-            "almost as fast as one token; a small CPU does not.",
+            "almost as fast as one token; a CPU may not.",
             table=_speeds(plain, main, race),
         ),
     ]

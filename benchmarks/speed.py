@@ -80,27 +80,40 @@ def browser_page() -> Iterator[Page]:
         yield browser.new_page(viewport={"width": 1440, "height": 900})
 
 
+_RUN = """async () => {
+  const [main, started] = [Lens.App.main, performance.now()];
+  const [before, load] = [main.contents, main.load];
+  await new Promise((done) => {
+    main.load = (message) => {
+      load.call(main, message);
+      if (main.contents !== before && !message.head.running) done();
+    };
+    document.getElementById("lens-run").click();
+  });
+  main.load = load;
+  return (performance.now() - started) / 1000;
+}"""
+
+
 def app(work: Path) -> Rows:
     """From the click to the last step drawn, against `record` with the models loaded as well."""
-    text = EXAMPLES[0].prompt
-    with servers.app(work, "--max-new-tokens", 128) as server, browser_page() as page:
+    with servers.app(work, "--max-new-tokens", 256) as server, browser_page() as page:
         page.goto(server.url)
         page.wait_for_selector(".lens-plot svg")
-        page.get_by_label("Prompt", exact=True).fill(text)
-
-        def in_page() -> None:
-            page.locator("#lens-run").click()
-            for running in ("true", "false"):
-                page.wait_for_function(
-                    f"() => Lens.App.main.head.running === {running}", polling=20, timeout=120_000
-                )
-
-        def direct() -> None:
-            time.sleep(1.5)  # the page is still drawing its charts; taken off again below
-            tracing.record(text, max_new_tokens=128).save(work / "trace.json")
-
-        shown, plain = (times[1:] for times in timed(in_page, direct, rounds=6))
-        yield "The app over the command line, time", ratio(shown, [x - 1.5 for x in plain])
+        for name, rounds in (("arithmetic", 4), ("prose", 2)):
+            text, shown, direct = example(name).prompt.text, [], []
+            page.get_by_label("Prompt", exact=True).fill(text)
+            for _ in range(rounds):
+                shown.append(page.evaluate(_RUN))
+                time.sleep(1.5)  # the page is still drawing its charts
+                started = time.perf_counter()
+                tracing.record(text).save(work / "trace.json")
+                direct.append(time.perf_counter() - started)
+            warm = slice(name == "arithmetic", None)
+            yield (
+                f"The app over the command line, a run of {direct[-1]:.0f} s",
+                ratio(shown[warm], direct[warm]),
+            )
 
 
 def tiny_run(work: Path, tokens: int) -> tracing.Trace:

@@ -56,8 +56,7 @@ const App = {
       node.classList.toggle("lens-failed", Boolean(error));
       fill(words, text);
       [bar.hidden, stop.hidden, close.hidden] = [!busy, !busy, Boolean(busy)];
-      if (share == null) bar.removeAttribute("value");
-      else bar.value = share;
+      bar.value = share ?? 0; // an animated bar would take processor time from the model
       if (text && !busy && !error) timer = setTimeout(() => say({}), 6000);
     }
 

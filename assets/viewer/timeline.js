@@ -7,7 +7,7 @@ class Answer {
     this.node = el("div.lens-text", {
       onclick: ({ target }) => {
         const step = target.closest(".lens-step");
-        if (step) onPick(Number(step.dataset.step), Number(target.dataset.slot));
+        if (step) onPick(Number(step.dataset.step), Number(target.closest("[data-slot]")?.dataset.slot));
       },
     });
     this.steps = [];
@@ -15,13 +15,22 @@ class Answer {
 
   reset(prefill) {
     this.steps = [];
-    this.selected = null;
+    this.selected = this.atLineStart = null;
     fill(this.node, el("span.lens-prefill", { title: "From the prefill" }, prefill));
+  }
+
+  /** New lines get a mark, so that they can be seen and clicked. Empty lines are closed up. */
+  marked(text) {
+    return text.split(/(\n)/).filter(Boolean).map((part) => {
+      const empty = this.atLineStart;
+      this.atLineStart = part === "\n";
+      return this.atLineStart ? el(`i.lens-newline${empty ? ".lens-closed" : ""}`, {}, part) : part;
+    });
   }
 
   append(texts) {
     for (const pieces of texts) {
-      const spans = pieces.map(([text, source], slot) => el(`span.lens-${source}`, { "data-slot": slot }, text));
+      const spans = pieces.map(([text, source], slot) => el(`span.lens-${source}`, { "data-slot": slot }, this.marked(text)));
       const step = el("span.lens-step", { "data-step": this.steps.length }, spans);
       this.steps.push(step);
       this.node.append(step);
@@ -34,8 +43,10 @@ class Answer {
     this.selected = this.steps[index];
     if (!this.selected) return;
     this.selected.classList.add(veiled ? "lens-veiled" : "lens-selected");
-    const [top, { scrollTop, clientHeight }] = [this.selected.offsetTop, this.node];
-    if (top < scrollTop || top > scrollTop + clientHeight - 30) this.node.scrollTop = top - clientHeight * 0.55;
+    const pitch = parseFloat(getComputedStyle(this.node).lineHeight);
+    const [line, first] = [Math.floor(this.selected.offsetTop / pitch), Math.round(this.node.scrollTop / pitch)];
+    const shown = Math.floor(this.node.clientHeight / pitch);
+    if (line < first || line >= first + shown - 1) this.node.scrollTop = (line - (shown >> 1)) * pitch;
   }
 
   /** The steps in which a match of the text begins. */

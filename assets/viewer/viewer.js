@@ -65,10 +65,10 @@ class Viewer {
       el("div.lens-toolbar", {}, this.variant, el("label", {}, this.allEdges, " all edges"), el("span.lens-group", {}, save("svg"), save("png"))));
   }
 
-  /** Take a message from figures/view.py. While a run streams, the last step stays selected. */
+  /** Take a message from figures/view.py. While a run streams only the text and the strip are
+   * redrawn, since drawing takes processor time from a model on the same machine. */
   load(message) {
     const fresh = message.first === 0;
-    const following = fresh ? message.head.running : this.index === this.steps.length - 1 && this.following;
     if (fresh) {
       Object.assign(this, { steps: [], notes: [], labels: {}, filter: null, index: 0 });
       this.contents = {}; // a new object for each trace, so that a stream can tell it was replaced
@@ -83,9 +83,9 @@ class Viewer {
     this.drawHead();
     this.drawStrip();
     if (message.where) this.narrow(message.where.label, message.where.steps);
-    else if (fresh || following) this.select(message.at ?? (following && this.head.running ? Infinity : 0));
-    else this.draw();
-    this.following = following;
+    else if (fresh) this.select(message.at ?? 0);
+    else if (!this.head.running) this.draw();
+    if (this.head.running && this.index === 0) this.answer.node.scrollTop = this.answer.node.scrollHeight;
   }
 
   drawHead() {
@@ -141,7 +141,6 @@ class Viewer {
   select(index, focus = null) {
     this.player.stop();
     this.index = clamp(index, 0, Math.max(0, this.steps.length - 1));
-    this.following = this.index === this.steps.length - 1;
     this.focus = focus?.id != null && focus.slot <= this.steps[this.index].path.length ? focus : null;
     this.guess = null;
     this.show(this.guessing && this.steps[this.index]?.path.length ? { phase: "walk" } : null);

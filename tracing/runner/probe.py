@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from dflash2.errors import UserError
-from tracing.analysis.compare import compare
 from tracing.analysis.doctor import Finding
 from tracing.analysis.doctor.across import cross_check
+from tracing.analysis.doctor.finding import ENOUGH
 from tracing.analysis.doctor.settings import CODES
 from tracing.analysis.intervals import z_score
 from tracing.analysis.likelihood import step_likelihoods
@@ -18,7 +18,7 @@ from tracing.runner.options import Options, like
 from tracing.runner.replay import replay
 
 _ENOUGH_STEPS = 1500
-_CLEAR_Z, _CLEAR_GAIN = 3.0, 0.02  # in standard errors, and in nats a slot
+_CLEAR_Z, _CLEAR_GAIN = 2.33, 0.05  # in standard errors, and in nats a slot
 
 
 @dataclass(frozen=True)
@@ -36,16 +36,29 @@ def probe(
     chosen = _chosen(traces)
     options = [like(trace, changes) for trace in chosen]
     progress("Replaying as recorded", 0)
-    baseline = [replay(*pair, progress) for pair in zip(chosen, options, strict=True)]
-    findings = list(_against_source(chosen, baseline))
+    findings = list(
+        _against_source(
+            chosen, [replay(*pair, progress) for pair in zip(chosen, options, strict=True)]
+        )
+    )
+    # A short text has too few steps to show a small fault, so draft between its anchors too.
+    stride = 1 + sum(len(trace.output.token_ids) for trace in chosen) // _ENOUGH_STEPS
+
+    def replays(models: dict[str, Any]) -> list[Trace]:
+        return [
+            replay(
+                trace,
+                replace(own, models=replace(own.models, **models)),
+                anchors=_anchors(trace, stride),
+            )
+            for trace, own in zip(chosen, options, strict=True)
+        ]
+
+    baseline = replays({})
     fixes = list(_fixes(baseline[0].run, options[0]))
     for done, fix in enumerate(fixes, 1):
         progress(f"Replaying with {fix.description}", done / (len(fixes) + 2))
-        tried = [
-            replay(trace, replace(own, models=replace(own.models, **fix.models)))
-            for trace, own in zip(chosen, options, strict=True)
-        ]
-        findings += _if_it_helps(fix, baseline, tried)
+        findings += _if_it_helps(fix, chosen, baseline, replays(fix.models))
     if not any(finding.severity != "note" for finding in findings):
         steps = sum(len(trace.steps) for trace in chosen)
         attempts = "; ".join(fix.description for fix in fixes)
@@ -112,17 +125,33 @@ def _fixes(run: Run, options: Options) -> Iterator[Fix]:
         yield Fix("low-precision", "the drafter in float32", advice, {"drafter_dtype": "float32"})
 
 
-def _if_it_helps(fix: Fix, baseline: list[Trace], tried: list[Trace]) -> Iterator[Finding]:
+def _anchors(trace: Trace, stride: int) -> list[int]:
+    own = {step.position for step in trace.steps}
+    return sorted(own.union(range(min(own), max(own), stride)))
+
+
+def _length(sources: list[Trace], replays: list[Trace]) -> float:
+    """The acceptance length at the sources' own anchors."""
+    lengths = []
+    for source, again in zip(sources, replays, strict=True):
+        accepted = {step.position: step.accepted for step in again.steps}
+        lengths += [accepted[step.position] + 1 for step in source.steps]
+    return sum(lengths) / len(lengths)
+
+
+def _if_it_helps(
+    fix: Fix, sources: list[Trace], baseline: list[Trace], tried: list[Trace]
+) -> Iterator[Finding]:
     """Acceptance moves in whole tokens, too coarsely for one prompt; the likelihood decides."""
     before, after = ([x for t in side for x in step_likelihoods(t)] for side in (baseline, tried))
     gains = [b - a for a, b in zip(before, after, strict=True)]
-    gain, z, result = sum(gains) / len(gains), z_score(gains), compare(baseline, tried)
-    if z > _CLEAR_Z and gain > _CLEAR_GAIN and (result.interval or (0, 0))[1] >= 0:
+    gain, z = sum(gains) / len(gains), z_score(gains)
+    if len(gains) >= ENOUGH and z > _CLEAR_Z and gain > _CLEAR_GAIN:
         yield Finding(
             fix.code,
             "warning",
             f"With {fix.description} the drafter foresees the same text better, by {gain:.2f} nats "
             f"a slot ({min(z, 99):.1f} standard errors). In hindsight a step gives "
-            f"{result.acceptance_length_b:.2f} tokens instead of {result.acceptance_length_a:.2f}.",
+            f"{_length(sources, tried):.2f} tokens instead of {_length(sources, baseline):.2f}.",
             fix.advice,
         )

@@ -14,9 +14,13 @@ from tracing.runner.recording import Builder, Watch
 
 
 def replay(
-    source: Trace, options: Options, progress: Progress = silent, watch: Watch | None = None
+    source: Trace,
+    options: Options,
+    progress: Progress = silent,
+    watch: Watch | None = None,
+    anchors: list[int] | None = None,
 ) -> Trace:
-    """Draft greedily at the source's own anchors."""
+    """Draft greedily at the source's own anchors, or at those given."""
     if not source.steps:
         raise UserError("The trace has no steps, so there is nothing to replay.")
     last, limit = source.steps[-1], len(source.prompt.token_ids) + options.settings.max_new_tokens
@@ -28,7 +32,8 @@ def replay(
         check_tokenizer(engine, source)
         progress("Replaying", None)
         # Plain decoding has an anchor at every token, which no drafter would choose.
-        anchors = [s.position for s in source.steps] if source.run.method != "plain" else None
+        if anchors is None and source.run.method != "plain":
+            anchors = [step.position for step in source.steps]
         trace = _redraft(engine, source.prompt, source.output, anchors, options, watch)
     trace.source, trace.run.sampling = source.fingerprint(), source.run.sampling
     return trace

@@ -24,7 +24,7 @@ from tracing.ui.site import VISITOR_PATIENCE_SECONDS, Site
 
 Status = dict[str, Any] | None  # what an action leaves on the status line
 Action = Callable[..., Status]
-_POLL_SECONDS, _QUEUED_POLL_SECONDS = 0.25, 1.0
+_POLL_SECONDS, _QUEUED_POLL_SECONDS = 0.5, 1.0
 _MAX_VISITORS, _MAX_OWNER_TABS = 300, 40
 
 
@@ -141,7 +141,7 @@ class Page:
         while not job.done and time.monotonic() - job.seen < (
             _QUEUED_POLL_SECONDS if queued else _POLL_SECONDS
         ):
-            await asyncio.sleep(_POLL_SECONDS / 5)
+            await asyncio.sleep(0.05)
         return await asyncio.to_thread(self._state, found[0], job, asked)
 
     def _state(self, desk: Desk, job: Job, asked: dict[str, Any]) -> str:

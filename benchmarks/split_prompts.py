@@ -2,7 +2,7 @@
 
     python benchmarks/split_prompts.py SOURCE OUT
 
-SOURCE holds the four public sets named in docs/training.md. No prompt is in both a `train-` and a
+SOURCE holds the four public sets named in the drafters' card. No prompt is in both a `train-` and a
 `test-` file.
 """
 

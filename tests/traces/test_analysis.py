@@ -109,7 +109,7 @@ def test_viterbi_equals_brute_force(seed):
 
 def test_what_if_on_a_lattice_where_the_variants_part():
     scores = [[[0, 0.9, 1]], [[0, 0, 0], [0, 5, 0], [1, 0, 0]]]
-    one = trace([step([3, 4], 0, 2, **CANDIDATES, scores=scores), step([], 0, 5)])
+    one = trace([step([3, 4], 0, 2, **CANDIDATES, scores=scores), step([], 0, 5), step([], 0, 9)])
     frames = tracing.whatif(one)
     assert dict(frames["variants"][["variant", "acceptance length"]].to_numpy()) == {
         "greedy walk": 1,

@@ -36,7 +36,7 @@ def exported(traces: Iterable[Trace], ending: str, table: str = "steps") -> byte
 
 def _csv(frame: pd.DataFrame) -> bytes:
     """A spreadsheet would run a text that starts like a formula, so an apostrophe goes first."""
-    for name in frame.select_dtypes("string").columns:
+    for name in map(str, frame.select_dtypes("string").columns):
         risky = frame[name].str.contains(r"^(?:\s*[=+\-@]|[\t\r'])", na=False)
         frame[name] = frame[name].mask(risky, "'" + frame[name])
     text = frame.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\r\n")

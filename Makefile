@@ -14,7 +14,7 @@ test: .venv/ready-for-tests
 
 test-vllm:
 	PYTHON=$(PYTHON) tests/vllm/setup.sh $(VLLM) .venv-vllm-$(VLLM)
-	.venv-vllm-$(VLLM)/bin/pytest tests/vllm $(ARGS)
+	OMP_NUM_THREADS=1 .venv-vllm-$(VLLM)/bin/pytest tests/vllm $(ARGS)
 
 lint: .venv/ready-for-tests
 	$(BIN)/ruff check .

@@ -44,4 +44,5 @@ def app(folder, *words, **environment):
             child.kill()
         process.kill()
         process.wait()
-    assert "Traceback" not in log.read_text(), log.read_text()[-3000:]
+    text = log.read_text()  # vLLM logs a traceback for each optional package that it lacks
+    assert text.count("Traceback") <= text.count("failed to import"), text[-3000:]

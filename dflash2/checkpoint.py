@@ -50,7 +50,7 @@ def load_drafter(
     place = pick_device(device)
     precision = pick_dtype(dtype, place)
     tensors: dict[str, Tensor] = {}
-    for path in weight_files(hub.locate(str(name), revision, (*hub.WEIGHTS, "*.json"))):
+    for path in weight_files(hub.locate(str(name), revision, hub.DRAFTER_FILES)):
         try:
             shard = load_file(path)
         except (SafetensorError, OSError) as error:

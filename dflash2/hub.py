@@ -12,6 +12,7 @@ from dflash2.errors import UserError, first_line
 
 SMALL_FILES = ("*.json", "*.jinja", "*.txt", "*.model", "*.tiktoken")
 WEIGHTS = ("model*.safetensors",)
+DRAFTER_FILES = (*WEIGHTS, "*.json")
 
 
 def locate(

@@ -11,9 +11,9 @@ from tracing.format.trace import Run, Sampling
 _SECRET = re.compile(r"(^|_)(token|key|secret|password)$", re.I)
 
 
-def versions(*more: str) -> dict[str, str]:
+def versions() -> dict[str, str]:
     found = {}
-    for name in ("dflash2-lens", "torch", "transformers", *more):
+    for name in ("dflash2-lens", "torch", "transformers"):
         try:
             found[name] = metadata.version(name)
         except metadata.PackageNotFoundError:

@@ -81,7 +81,7 @@ class TransformersEngine:
         models = replace(models, revision=self.models.revision)
         self.models = replace(models, drafter="none")
         if (source := models.drafter_source) is not None:
-            folder = download(source, models.drafter_revision, (*hub.WEIGHTS, "*.json"), progress)
+            folder = download(source, models.drafter_revision, hub.DRAFTER_FILES, progress)
             progress(f"Loading {models.drafter}", None)
             # Beside the head, since the drafter's rows go through it in every step.
             device = self.target.model.get_output_embeddings().weight.device

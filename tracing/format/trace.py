@@ -103,6 +103,11 @@ class Run(Part):
     error: str | None = None
     """Why a failed run ended."""
 
+    @property
+    def block_size(self) -> int:
+        """The block size that gives `slots`: it counts the anchor, unless that row drafts too."""
+        return self.slots + (not self.drafter_settings.get("sample_from_anchor"))
+
 
 class Message(Part):
     role: str

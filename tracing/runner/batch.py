@@ -64,7 +64,7 @@ def _turn(
     engine: Engine, messages: list[Message], options: Options, path: Path, watch: Watch | None
 ) -> Trace:
     """Prompts are checked one by one, so a file may be mended or extended past those done."""
-    prompt = engine.chat.render(messages, options.system, options.reasoning, options.raw)
+    prompt = engine.chat.render(messages, **options.asking)
     if (trace := _finished(path)) is None:
         trace = record_prompt(engine, prompt, options.settings, watch)
         trace.save(path)
@@ -77,8 +77,7 @@ def _identity(engine: Engine, options: Options) -> dict[str, Any]:
     """The settings that decide the results, with the models as they resolved."""
     run = engine.describe(options.settings)
     described = run.model_dump(mode="json", exclude={"versions", "device", "missing", "sampling"})
-    asking = {"system": options.system, "reasoning": options.reasoning, "raw": options.raw}
-    return asdict(options.settings) | described | asking
+    return asdict(options.settings) | described | options.asking
 
 
 def prompts_hash(questions: Sequence[Question]) -> str:

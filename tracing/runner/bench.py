@@ -32,12 +32,11 @@ def open_results(
         for k, v in asdict(options.models).items()
         if k not in ("drafter", "drafter_revision", "engine_args")
     }
-    asking = {"system": options.system, "reasoning": options.reasoning, "raw": options.raw}
     hashed = {
         "prompts": prompts_hash(questions),
         "engine_args": content_hash(options.models.engine_args),
     }
-    claim(folder, models | asdict(options.settings) | asking | hashed)
+    claim(folder, models | asdict(options.settings) | options.asking | hashed)
     if (folder / RESULTS).exists():
         return load_results(folder / RESULTS)
     return Results(format="dflash2-bench", version=1, dataset=dataset, prompts=len(questions))
@@ -64,7 +63,7 @@ def measure(
         for concurrency in (c for c in concurrencies if c not in done):
             arm = _arm(results, engine, options, concurrency)
             progress(f"{drafter}: warming up", None)
-            first = _render(engine, questions[0].messages, options)
+            first = engine.chat.render(questions[0].messages, **options.asking)
             brief = replace(
                 options.settings,
                 max_new_tokens=min(_WARM_UP_TOKENS, options.settings.max_new_tokens),
@@ -122,10 +121,6 @@ def _arm(results: Results, engine: Engine, options: Options, concurrency: int) -
     return results.arms[-1]
 
 
-def _render(engine: Engine, messages: Sequence[Message], options: Options) -> Prompt:
-    return engine.chat.render(messages, options.system, options.reasoning, options.raw)
-
-
 def _chunk(
     engine: Engine,
     questions: Sequence[Question],
@@ -137,7 +132,7 @@ def _chunk(
     talks = {index: list(questions[index].messages) for index in indices}
     requests, seconds, turn = [], 0.0, 0
     while talks:
-        prompts = [_render(engine, talk, options) for talk in talks.values()]
+        prompts = [engine.chat.render(talk, **options.asking) for talk in talks.values()]
         settings = [
             replace(options.settings, seed=options.settings.seed + index) for index in talks
         ]

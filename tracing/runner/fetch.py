@@ -23,8 +23,8 @@ def fetch(models: Models, progress: Progress) -> list[tuple[str, Path]]:
     if source := models.drafter_source:
         download(source, models.drafter_revision, ["config.json"], progress, refresh=True)
         check_pair(load_config(source, models.drafter_revision), config)
-        files = [*hub.WEIGHTS, "*.json"]
-        found.append((models.drafter, download(source, models.drafter_revision, files, progress)))
+        folder = download(source, models.drafter_revision, hub.DRAFTER_FILES, progress)
+        found.append((models.drafter, folder))
     files = target_files(trusted, True, models.allow_pickle)
     return [(models.target, download(models.target, models.revision, files, progress)), *found]
 

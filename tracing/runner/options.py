@@ -22,6 +22,11 @@ class Options:
     reasoning: str | None = None
     raw: bool = False
 
+    @property
+    def asking(self) -> dict[str, Any]:
+        """The arguments of `Chat.render`."""
+        return {name: getattr(self, name) for name in _ASKING}
+
 
 def resolve(given: Mapping[str, Any]) -> Options:
     """Options from flat names. None means "not given"; a published drafter brings its target."""
@@ -72,7 +77,7 @@ def like(trace: Trace, changes: Mapping[str, Any]) -> Options:
             "drafter_revision": run.drafter.revision,
             "drafter_dtype": None if "dtype" in given else run.drafter.dtype,
             "selector": run.selector or run.method == "dflash",
-            "block_size": run.slots + (not run.drafter_settings.get("sample_from_anchor")),
+            "block_size": run.block_size,
         }
     return resolve(values | given)
 

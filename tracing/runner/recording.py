@@ -58,7 +58,7 @@ def record(
 ) -> Trace:
     """Run one turn. Once it has a token, a stop or an error gives the trace so far."""
     with MODELS.engine(options, progress) as engine:
-        prompt = engine.chat.render(messages, options.system, options.reasoning, options.raw)
+        prompt = engine.chat.render(messages, **options.asking)
         progress("Reading the prompt", None)
         return record_prompt(engine, prompt, options.settings, watch)
 

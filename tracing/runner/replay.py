@@ -44,7 +44,7 @@ def replay_text(
 ) -> Trace:
     """Draft along a logged completion. Each accept point gives the next anchor."""
     with MODELS.engine(options, progress) as engine:
-        prompt = engine.chat.render(messages, options.system, options.reasoning, options.raw)
+        prompt = engine.chat.render(messages, **options.asking)
         ids = engine.chat.encode(completion)
         if len(ids) < 2:
             raise UserError("The completion needs two or more tokens. Give a longer one.")

@@ -66,8 +66,7 @@ def train_drafter(
 
             arguments = (models.target, chat.tokenizer, data.self_prompts, data.folder, progress)
             sets.append([Question.of(text) for text in self_prompts(target, *arguments)])
-        asking = (options.system, options.reasoning, options.raw)
-        ids = [[chat.render(q.messages, *asking).token_ids for q in one] for one in sets]
+        ids = [[chat.render(q.messages, **options.asking).token_ids for q in one] for one in sets]
         longest = max((len(prompt) for one in ids for prompt in one), default=0)
         if longest + data.max_new_tokens > config.max_position_embeddings:
             raise UserError(

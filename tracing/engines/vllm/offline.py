@@ -51,7 +51,7 @@ class OfflineEngine(VllmEngine):
             checkpoint = load_config(source, models.drafter_revision)
             in_force = checkpoint.overridden(models.overrides)
             check_pair(in_force, load_target_config(folder, trusted))
-            drafter = download(source, models.drafter_revision, (*hub.WEIGHTS, "*.json"), progress)
+            drafter = download(source, models.drafter_revision, hub.DRAFTER_FILES, progress)
             arguments["speculative_config"] = {
                 "method": "dspark" if in_force.method == "dspark" else "dflash",
                 "model": str(self._as_vllm_reads_it(drafter, in_force, in_force != checkpoint)),

@@ -65,7 +65,7 @@ def describe(replies: Sequence[Any]) -> tuple[Run, int]:
     missing = ["timings", *([] if info["sees_target"] and drafter else TARGET_FIELDS)]
     if drafter:
         config = load_config(drafter["name"], drafter["revision"])
-        folder = hub.locate(drafter["name"], drafter["revision"], (*hub.WEIGHTS, "*.json"))
+        folder = hub.locate(drafter["name"], drafter["revision"], hub.DRAFTER_FILES)
         drafter |= {"hash": weights_hash(folder), "revision": hub.resolved_revision(folder)}
         fields = {key: info[key] for key in ("slots", "draft_sampling")}
         if info["method"] != "dflash2":

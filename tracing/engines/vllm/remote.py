@@ -46,8 +46,7 @@ class ServerEngine(VllmEngine):
 
     def describe(self, settings: Settings) -> Run:
         self._ask_server()  # it may have been restarted with another drafter
-        anchor_row = not self._run.drafter_settings.get("sample_from_anchor")
-        if settings.block_size not in (None, self._run.slots + anchor_row):
+        if settings.block_size not in (None, self._run.block_size):
             raise UserError(
                 f"The server drafts {self._run.slots} tokens a step. Drop --block-size."
             )

@@ -5,6 +5,7 @@
 
 const PHASES = ["block", "candidates", "scores", "walk", "verify", "done"];
 const STRONG_EDGES = 9; // for each slot
+const [CLEAR, CORNER] = ["rgba(0,0,0,0)", 5];
 const ruler = document.createElement("canvas").getContext("2d");
 const widths = new Map();
 
@@ -37,6 +38,7 @@ class Sketch {
     this.width = Math.max(available, columns * 84 * scale);
     this.pitch = this.width / (columns - 0.2);
     this.box = Math.min(this.pitch * 0.74, 150 * scale);
+    this.boxHeight = 19 * scale;
     this.rowHeight = 23 * scale;
     this.top = (step.confidence ? 52 : 38) * scale;
     const strays = this.shown < this.options[0]?.length || (this.head.method !== "dflash2" && (step.scores || this.head.sampled));
@@ -61,13 +63,13 @@ class Sketch {
   }
 
   text(x, y, text, size, color, bold = false) {
-    this.texts.push({ x, y, text: bold ? `<b>${literal(text)}</b>` : literal(text), size, color });
+    this.texts.push({ x, y, text, size, color, weight: bold ? 700 : 400 });
   }
 
   node(slot, row, label, style, target = null) {
     const [x, y] = [this.x(slot), this.y(row)];
     const [text, size] = fitted(label, this.box - 10, 12.5 * this.scale);
-    this.nodes.push({ x, y, label, target, line: "rgba(0,0,0,0)", width: 0, ...style });
+    this.nodes.push({ x, y, label, target, line: CLEAR, width: 0, ...style });
     this.text(x, y, text, size, style.ink ?? this.look.ink, style.bold);
     if (style.badge) this.badges.push({ x: x + this.box / 2 - 1, y: y - 7 * this.scale, ...style.badge });
   }
@@ -162,7 +164,7 @@ function drawVerdict(sketch) {
   if (!slots) return;
   sketch.text(sketch.x(-1), sketch.y(textRow), "final text", 11.5 * scale, look.faint);
   note.ahead.forEach((id, slot) => {
-    let style = { fill: "rgba(0,0,0,0)", ink: look.faint, line: look.grid, width: 1 };
+    let style = { fill: CLEAR, ink: look.faint, line: look.grid, width: 1 };
     if (slot < step.accepted) style = { fill: tint(COLOURS.accepted, 0.2) };
     if (slot === step.accepted) style = { ...WANTED, badge: STAR };
     sketch.node(slot, textRow, labels[id], style, { slot, id });
@@ -248,79 +250,51 @@ function lineStyles(look) {
   };
 }
 
-function latticeFigure(scene, available) {
+const each = (items, key) => items.map((item) => item[key]);
+const QUIET = { type: "scatter", hoverinfo: "skip" };
+
+function sketchOf(scene, available) {
   const sketch = new Sketch(scene, available);
   drawNodes(sketch);
   drawVerdict(sketch);
   drawEdges(sketch);
   drawPaths(sketch);
-  const { nodes, texts, badges, look, scale } = sketch;
-  const each = (items, key) => items.map((item) => item[key]);
-  const quiet = { type: "scatter", hoverinfo: "skip" };
-  const lines = Object.entries(lineStyles(look)).filter(([kind]) => sketch.lines[kind]);
+  return sketch;
+}
+
+/** The edges, paths and badges, on clear paper. */
+function edgeFigure({ lines, badges, look, scale, width, height }) {
   const data = [
-    {
-      type: "bar", orientation: "h", name: "nodes", hoverinfo: "none", width: 19 * scale,
-      base: nodes.map((node) => node.x - sketch.box / 2), x: nodes.map(() => sketch.box), y: each(nodes, "y"),
-      marker: { color: each(nodes, "fill"), cornerradius: 5, line: { color: each(nodes, "line"), width: each(nodes, "width") } },
-    },
-    {
-      ...quiet, mode: "text", name: "labels", x: each(texts, "x"), y: each(texts, "y"), text: each(texts, "text"),
-      textfont: { size: each(texts, "size"), color: each(texts, "color") },
-    },
-    ...lines.map(([name, [color, width, dash]]) => (
-      { ...quiet, mode: "lines", name, ...sketch.lines[name], line: { color, width: width * scale, dash, simplify: false } }
+    ...Object.entries(lineStyles(look)).filter(([name]) => lines[name]).map(([name, [color, thickness, dash]]) => (
+      { ...QUIET, mode: "lines", name, ...lines[name], line: { color, width: thickness * scale, dash, simplify: false } }
     )),
     {
-      ...quiet, mode: "markers", name: "badges", x: each(badges, "x"), y: each(badges, "y"),
+      ...QUIET, mode: "markers", name: "badges", x: each(badges, "x"), y: each(badges, "y"),
       marker: { symbol: each(badges, "symbol"), color: each(badges, "color"), size: 12 * scale, line: { color: look.paper, width: 1 } },
     },
   ];
   const hidden = { visible: false, fixedrange: true, type: "linear" };
   const layout = {
-    width: sketch.width, height: sketch.height, margin: { l: 0, r: 0, t: 0, b: 0 },
-    xaxis: { ...hidden, range: [0, sketch.width] }, yaxis: { ...hidden, range: [sketch.height, 0] },
-    font: { family: FONT }, paper_bgcolor: look.paper, plot_bgcolor: look.paper,
-    barmode: "overlay", showlegend: false, hovermode: false, dragmode: false,
+    width, height, margin: { l: 0, r: 0, t: 0, b: 0 },
+    xaxis: { ...hidden, range: [0, width] }, yaxis: { ...hidden, range: [height, 0] },
+    font: { family: FONT }, paper_bgcolor: CLEAR, plot_bgcolor: CLEAR, showlegend: false, hovermode: false, dragmode: false,
   };
-  return { data, layout, nodes, box: sketch.box, rowHeight: sketch.rowHeight };
+  return { data, layout };
 }
 
-class Lattice {
-  constructor(onPick) {
-    this.plot = el("div.lens-plot", { role: "img" });
-    this.node = el("div.lens-lattice", {}, this.plot);
-    this.plot.addEventListener("click", (event) => onPick?.(this.nodeAt(event)?.target ?? null));
-    this.plot.addEventListener("mousemove", (event) => {
-      const node = this.nodeAt(event);
-      this.plot.title = node?.label ?? "";
-      this.plot.style.cursor = node?.target && onPick ? "pointer" : "";
-    });
-    this.release = onLookChange(this.node, () => {
-      this.available = this.node.clientWidth;
-      this.draw(this.scene);
-    });
-  }
-
-  nodeAt(event) {
-    const { left, top } = this.plot.getBoundingClientRect();
-    const { nodes = [], box, rowHeight } = this.figure ?? {};
-    return nodes.find(({ x, y }) => (
-      Math.abs(event.clientX - left - x) <= box / 2 && Math.abs(event.clientY - top - y) <= rowHeight / 2
-    ));
-  }
-
-  draw(scene) {
-    this.scene = scene;
-    this.plot.hidden = !scene;
-    if (!scene || !this.available) return;
-    this.figure = latticeFigure(scene, this.available);
-    this.plot.setAttribute("aria-label", `Token lattice. ${scene.reveal ? "" : scene.note.sentence}`);
-    Plotly.react(this.plot, this.figure.data, this.figure.layout, { staticPlot: true, typesetMath: false });
-  }
-
-  async save(name, format) {
-    const { width, height } = this.figure.layout;
-    download(`${name}.${format}`, await Plotly.toImage(this.plot, { format, width, height, scale: format === "png" ? 2 : 1 }));
-  }
+/** The whole picture, tokens included. */
+function latticeFigure(scene, available) {
+  const sketch = sketchOf(scene, available);
+  const { nodes, texts, box, boxHeight, look } = sketch;
+  const boxes = {
+    type: "bar", orientation: "h", name: "nodes", hoverinfo: "none", width: boxHeight,
+    base: nodes.map((node) => node.x - box / 2), x: nodes.map(() => box), y: each(nodes, "y"),
+    marker: { color: each(nodes, "fill"), cornerradius: CORNER, line: { color: each(nodes, "line"), width: each(nodes, "width") } },
+  };
+  const labels = {
+    ...QUIET, mode: "text", name: "labels", x: each(texts, "x"), y: each(texts, "y"), text: each(texts, "text").map(literal),
+    textfont: { size: each(texts, "size"), color: each(texts, "color"), weight: each(texts, "weight") },
+  };
+  const { data, layout } = edgeFigure(sketch);
+  return { data: [boxes, labels, ...data], layout: { ...layout, paper_bgcolor: look.paper, barmode: "overlay" } };
 }

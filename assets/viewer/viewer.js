@@ -186,14 +186,15 @@ class Viewer {
   draw() {
     if (!this.head) return;
     const scene = this.scene();
+    // The first two measure the page. Changing it only afterwards saves laying it out twice.
     this.answer.select(this.index, Boolean(this.reveal));
+    this.lattice.draw(scene);
     this.strip.select(this.index);
     this.node.classList.toggle("lens-unrevealed", Boolean(this.reveal));
     this.stage.hidden = !scene;
     this.node.dataset.step = scene ? this.index : "";
     fill(this.counter, scene ? `step ${this.index}` : "no steps");
     fill(this.parts.detail, scene && (this.guessing && scene.step.path.length ? guessPanel(this, scene) : detailPanel(scene)));
-    this.lattice.draw(scene);
   }
 
   toggleGuess(on = !this.guessing) {

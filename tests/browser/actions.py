@@ -55,7 +55,7 @@ def drawn(page, name):
 
 def click_node(page, slot, token):
     plot = page.locator(".lens-plot").first
-    find = """([slot, id]) => Lens.App.main.lattice.figure.nodes.find(
+    find = """([slot, id]) => Lens.App.main.lattice.sketch.nodes.find(
         (node) => node.target?.slot === slot && node.target.id === id)"""
     node = page.evaluate(find, [slot, token])
     plot.click(position={"x": node["x"], "y": node["y"]})

@@ -37,7 +37,7 @@ def test_run_click_save_and_open_again(url, visit, tmp_path):
     page.locator(".lens-step").nth(2).locator("span").first.click()
     assert step(page) == 2
     wanted = {label(i, trace.tokens[i]) for row in trace.steps[2].candidates for i in row}
-    shown = set(page.locator(".lens-plot .textpoint text").all_text_contents())
+    shown = set(page.locator(".lens-tokens text").all_text_contents())
     assert {text for text in wanted if len(text) < 9} <= shown
     assert drawn(page, "point")
 

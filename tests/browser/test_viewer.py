@@ -178,7 +178,7 @@ def test_presenting_playing_and_saving_pictures(url, visit, tmp_path):
     page.wait_for_function(
         "Lens.App.main.node.scrollHeight <= 720 && Lens.App.main.lattice.available > 1200"
     )
-    assert max(drawn(page, "labels")["textfont"]["size"]) >= 18
+    assert float(viewer.locator(".lens-tokens text").nth(1).get_attribute("font-size")) >= 18
     page.keyboard.press("Space")
     page.keyboard.press("Space")
     expect(viewer.locator(".lens-plot")).to_contain_text("mask")
@@ -191,9 +191,42 @@ def test_presenting_playing_and_saving_pictures(url, visit, tmp_path):
     expect(page.locator("dialog.lens-sheet")).to_contain_text("presentation mode")
 
 
+_TOKENS = """([root, boxes, labels]) => {
+  const [plot, look] = [document.querySelector(root), getComputedStyle];
+  const origin = plot.getBoundingClientRect();
+  const paint = (colour, opacity) => {
+    const [r, g, b, alpha = 1] = colour.match(/[\\d.]+/g).map(Number);
+    return alpha * opacity ? [r, g, b, 100 * alpha * opacity] : [0, 0, 0, 0];
+  };
+  const nodes = [...plot.querySelectorAll(boxes), ...plot.querySelectorAll(labels)];
+  return nodes.map((node) => {
+    const { x, y, width, height } = node.getBoundingClientRect();
+    const { fill, fillOpacity, fontWeight } = look(node);
+    const place = [x - origin.x, y - origin.y, width, height];
+    return [node.textContent, [...place, ...paint(fill, fillOpacity), Number(fontWeight)]];
+  });
+}"""
+
+
+def test_the_tokens_on_the_page_are_those_that_plotly_saves(visit, tmp_path):
+    page = visit(tracing.export(example("dspark"), tmp_path / "x.html").as_uri())
+    page.evaluate("document.body.appendChild(document.createElement('div')).id = 'saved'")
+    counts = set()
+    for key in ("ArrowRight", "End", "Home", "g"):
+        page.keyboard.press(key)
+        page.evaluate(
+            "Plotly.react('saved', Lens.latticeFigure(viewer.scene(), viewer.lattice.available))"
+        )
+        shown = page.evaluate(_TOKENS, [".lens-plot", ".lens-tokens rect", ".lens-tokens text"])
+        saved = page.evaluate(_TOKENS, ["#saved", ".bars .point path", ".textpoint text"])
+        assert shown == [[text, pytest.approx(numbers, abs=1.1)] for text, numbers in saved]
+        counts.add(len(shown))
+    assert len(counts) > 1 and min(counts) > 200
+
+
 def assert_markup_is_text(page):
     expect(page.locator(".lens-asked")).to_have_text(MARKUP)
-    assert "<b>x</b>" in page.locator(".lens-plot .textpoint text").all_text_contents()
+    assert "<b>x</b>" in page.locator(".lens-tokens text").all_text_contents()
     for name in ("What if", "Doctor", "Acceptance"):
         tab(page, name)
     assert page.evaluate("() => [window.ran, document.querySelectorAll('img[src=x]').length]") == [
@@ -216,6 +249,8 @@ def test_the_export_works_alone_and_makes_no_request(visit, marked, tmp_path):
     page.keyboard.press("ArrowRight")
     assert step(page) == 2
     assert download(page, "Save the lattice as PNG", tmp_path).stat().st_size > 10_000
+    saved = ElementTree.parse(download(page, "Save the lattice as SVG", tmp_path))
+    assert "<b>x</b>" in saved.getroot().itertext()
     assert [url for url in page.requests if not url.startswith(("blob:", "data:"))] == [address]
 
 

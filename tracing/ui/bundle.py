@@ -9,7 +9,7 @@ from tracing.figures.palette import CAUSE_COLOURS, COLOURS
 from tracing.format.assets import asset
 
 _SCRIPTS = (
-    *("dom", "lattice", "detail", "timeline", "player", "keys", "exercises"),
+    *("dom", "lattice", "board", "detail", "timeline", "player", "keys", "exercises"),
     *("viewer", "report", "tour", "standalone", "app"),
 )
 

@@ -62,7 +62,7 @@ class Visitor:
             {},
         )
         while news.get("busy", True):
-            news = self.poll(job, known=len(steps), serial=news.get("serial"))
+            news = self.poll(job, known=len(steps))
             steps += news.get("view", {}).get("steps", [])
             places += [news["place"]] if "place" in news else []
         return steps, places, json.loads(base64.b64decode(self.act("save")["file"]["base64"]))

@@ -1,5 +1,14 @@
 // Joins the viewer to Gradio. Each function sets up one gr.HTML component (ui/widgets.py).
 
+/** The timer of Gradio's loading screen outlives it, and goes on asking for every frame: a tenth
+ * of a core, taken from a model on the same machine. Frame requests are numbered in order. So when
+ * just one has come between two of ours for 30 frames, it is that timer's, and is cancelled. */
+function endLoadingTimer(last = 0, streak = 0, frames = 1200) {
+  const id = requestAnimationFrame(() => frames && endLoadingTimer(id, streak, frames - 1));
+  streak = id - last === 2 ? streak + 1 : 0;
+  if (streak === 30) [id - 1, id].forEach((request) => cancelAnimationFrame(request));
+}
+
 const App = {
   /** Call `use` with the component's JSON value, now and at each change. */
   receive({ props, watch }, use) {
@@ -19,6 +28,7 @@ const App = {
       tab?.scrollIntoView({ behavior: "smooth" });
     };
     App.receive(component, (message) => viewer.load(message));
+    endLoadingTimer();
   },
 
   report(component, host) {
@@ -62,9 +72,9 @@ const App = {
 
     async function follow(job) {
       following = job;
-      let [known, serial, failures, contents] = [0, 0, 0, null];
+      let [known, failures, contents] = [0, 0, null];
       while (following === job) {
-        const reply = await component.server.poll({ job, known, serial }).catch(() => null);
+        const reply = await component.server.poll({ job, known }).catch(() => null);
         if (following !== job) return;
         if (typeof reply !== "string") {
           if (++failures > 30) return say({ text: "The connection to the app is lost. The steps so far stay on this page.", error: true });
@@ -72,7 +82,7 @@ const App = {
           continue;
         }
         const news = JSON.parse(reply);
-        [failures, serial] = [0, news.serial];
+        failures = 0;
         if (news.view?.first > 0 && App.main.contents !== contents) {
           known = 0; // another trace was opened meanwhile, so ask for this one whole
           continue;

@@ -76,6 +76,16 @@ def test_moving_through_a_trace_asks_nothing_of_the_server(url, visit):
     assert page.requests == []
 
 
+def test_a_page_at_rest_asks_for_no_frames(url, visit):
+    page = visit(url)
+    requests_within = """async (seconds) => {
+      const first = requestAnimationFrame(() => {});
+      await new Promise((resume) => setTimeout(resume, 1000 * seconds));
+      return requestAnimationFrame(() => {}) - first - 1;
+    }"""
+    assert any(page.evaluate(requests_within, seconds) == 0 for seconds in range(1, 10))
+
+
 def test_every_example_and_every_version_1_file_draws(url, visit):
     page = visit(url, color_scheme="dark")
     tab(page, "Learn")

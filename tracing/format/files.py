@@ -18,6 +18,7 @@ from tracing.format.trace import FORMAT, VERSION, Trace
 
 MAX_BYTES = 1 << 30
 MAX_SETTINGS_DEPTH = 16
+_GZIP_LEVEL = 4  # a third of the time of the usual 6, for a tenth more bytes
 Sources = Trace | str | Path | Sequence[Trace | str | Path]
 
 
@@ -49,7 +50,7 @@ def dumps(trace: Trace) -> bytes:
 def save(trace: Trace, path: str | Path) -> Path:
     path, data = Path(path), dumps(trace)
     return disk.write(
-        path, gzip.compress(data, 6, mtime=0) if path.suffix.lower() == ".gz" else data
+        path, gzip.compress(data, _GZIP_LEVEL, mtime=0) if path.suffix.lower() == ".gz" else data
     )
 
 

@@ -6,6 +6,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from concurrent.futures import Future
 
 from dflash2.errors import UserError, first_line
 from tracing.format.trace import Trace
@@ -22,13 +23,17 @@ class Job:
 
     def __init__(self, work: Callable[["Job"], str], patience: float | None = None) -> None:
         self.id = secrets.token_urlsafe(16)
-        self.text, self.failed, self.done = "Starting", False, False
+        self.text, self.failed = "Starting", False
+        self.ended: Future[None] = Future()
         self.share: float | None = None
         self.trace: Trace | None = None  # the one that is growing
-        self.serial = 0  # counts the traces, so that a follower knows when a new one begins
         self.seen = time.monotonic()
         self._work, self._patience, self._stop = work, patience, False
         self._thread: threading.Thread | None = None
+
+    @property
+    def done(self) -> bool:
+        return self.ended.done()
 
     @property
     def stopped(self) -> bool:
@@ -42,8 +47,7 @@ class Job:
             raise Stopped
 
     def watch(self, trace: Trace) -> bool:
-        if trace is not self.trace:
-            self.trace, self.serial = trace, self.serial + 1
+        self.trace = trace
         return self.stopped
 
     def stop(self) -> None:
@@ -63,7 +67,7 @@ class Job:
             self.text, self.failed = f"{type(error).__name__}: {first_line(error)}.", True
         finally:
             del self._work  # it holds the prompt
-            self.done = True
+            self.ended.set_result(None)
 
 
 class JobQueue:

@@ -24,7 +24,7 @@ from tracing.ui.site import VISITOR_PATIENCE_SECONDS, Site
 
 Status = dict[str, Any] | None  # what an action leaves on the status line
 Action = Callable[..., Status]
-_POLL_SECONDS, _QUEUED_POLL_SECONDS = 0.5, 1.0
+_POLL_SECONDS, _SLOW_POLL_SECONDS = 0.5, 1.0
 _MAX_VISITORS, _MAX_OWNER_TABS = 300, 40
 
 
@@ -33,7 +33,7 @@ class Page:
         self.site, self.queue = site, JobQueue()
         self.desks: OrderedDict[str, Desk] = OrderedDict()
         self._views: list[tuple[str, Any, Callable[[Desk], Any]]] = []
-        self._actions: list[tuple[Any, Action, list[Any] | None, str | None]] = []
+        self._actions: list[tuple[Any, Action, list[Any] | None, str | None, bool]] = []
 
         async def poll(asked: dict[str, Any]) -> str:
             return await self._news(asked)
@@ -58,14 +58,23 @@ class Page:
         self.on_select(component, _go_to)
 
     def on(
-        self, event: Any, action: Action, inputs: Sequence[Any] = (), name: str | None = None
+        self,
+        event: Any,
+        action: Action,
+        inputs: Sequence[Any] = (),
+        name: str | None = None,
+        light: bool = False,
     ) -> None:
-        """Call `action(desk, *inputs)`; `name` puts it in Gradio's API."""
-        self._actions.append((event, action, list(inputs), name))
+        """Call `action(desk, *inputs)`; `name` puts it in Gradio's API.
+
+        A `light` action skips Gradio's queue, which bounds the memory that the others can take
+        at once, and costs them a tenth of a second.
+        """
+        self._actions.append((event, action, list(inputs), name, light))
 
     def on_select(self, report: gr.HTML, action: Action) -> None:
         """Call `action(desk, place)` with the place that was clicked in a report."""
-        self._actions.append((report.select, action, None, None))
+        self._actions.append((report.select, action, None, None, False))
 
     def start(self, desk: Desk, work: Callable[[Job], str]) -> Status:
         """Queue a job. A tab holds one place at most, which keeps the queue fair."""
@@ -83,10 +92,10 @@ class Page:
 
     def connect(self, blocks: gr.Blocks) -> None:
         """Call once every view is known, since any action may redraw any of them."""
-        self.on(self.status.input, self.stop)
+        self.on(self.status.input, self.stop, light=True)
         self.on(self.status.submit, lambda desk: None)  # a job is done: redraw what it changed
         outputs = [self.status, *dict.fromkeys(component for _, component, _ in self._views)]
-        for event, action, inputs, name in self._actions:
+        for event, action, inputs, name, light in self._actions:
             event(
                 self._handler(action, inputs is None),
                 inputs,
@@ -94,6 +103,8 @@ class Page:
                 api_name=name,
                 api_visibility="undocumented" if name else "private",
                 show_progress="hidden",
+                show_progress_on=self.status,  # each output would run a timer, though hidden
+                queue=not light,
                 concurrency_limit=4,
                 trigger_mode="multiple",
             )
@@ -138,25 +149,24 @@ class Page:
             return encode({"text": "The app no longer has this job. Run it again.", "error": True})
         job.seen = time.monotonic()
         queued = (self.queue.place(job) or 0) > 1
-        while not job.done and time.monotonic() - job.seen < (
-            _QUEUED_POLL_SECONDS if queued else _POLL_SECONDS
-        ):
-            await asyncio.sleep(0.05)
+        # A model on the CPU waits for its slowest thread, so it stands still while a page draws.
+        on_cpu = job.trace is not None and job.trace.run.device == "cpu"
+        wait = _SLOW_POLL_SECONDS if queued or on_cpu else _POLL_SECONDS
+        await asyncio.wait([asyncio.wrap_future(job.ended)], timeout=wait)
         return await asyncio.to_thread(self._state, found[0], job, asked)
 
     def _state(self, desk: Desk, job: Job, asked: dict[str, Any]) -> str:
-        done, serial, trace = job.done, job.serial, job.trace
+        done, trace = job.done, job.trace
         news: dict[str, Any] = {
             "text": job.text,
             "share": job.share,
             "busy": not done,
             "error": job.failed,
-            "serial": serial,
         }
         if place := self.queue.place(job):
             news |= {"text": f"Waiting: you are number {place} in the queue", "place": place}
         if trace is not None:
-            known = int(asked.get("known", 0)) if asked.get("serial") == serial else 0
+            known = int(asked.get("known", 0))
             if done:
                 news["view"] = whole(
                     trace, desk.findings([trace]) if trace is desk.trace else (), known

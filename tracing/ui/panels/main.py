@@ -93,9 +93,9 @@ def _prompt_row(page: Page, toggle: gr.Button) -> Form:
         None, js='() => { document.getElementById("lens-settings").classList.toggle("lens-open"); }'
     )
     inputs = [prompt, form.follow_up, *form.inputs]
-    page.on(run.click, partial(_run, page, form), inputs, name="run")
-    page.on(prompt.submit, partial(_run, page, form), inputs)
-    page.on(stop.click, page.stop, name="stop")
+    page.on(run.click, partial(_run, page, form), inputs, name="run", light=True)
+    page.on(prompt.submit, partial(_run, page, form), inputs, light=True)
+    page.on(stop.click, page.stop, name="stop", light=True)
     return form
 
 

@@ -36,25 +36,22 @@ def probe(
     chosen = _chosen(traces)
     options = [like(trace, changes) for trace in chosen]
     progress("Replaying as recorded", 0)
-    findings = list(
-        _against_source(
-            chosen, [replay(*pair, progress) for pair in zip(chosen, options, strict=True)]
-        )
-    )
     # A short text has too few steps to show a small fault, so draft between its anchors too.
     stride = 1 + sum(len(trace.output.token_ids) for trace in chosen) // _ENOUGH_STEPS
 
-    def replays(models: dict[str, Any]) -> list[Trace]:
+    def replays(models: dict[str, Any], report: Progress = silent) -> list[Trace]:
         return [
             replay(
                 trace,
                 replace(own, models=replace(own.models, **models)),
+                report,
                 anchors=_anchors(trace, stride),
             )
             for trace, own in zip(chosen, options, strict=True)
         ]
 
-    baseline = replays({})
+    baseline = replays({}, progress)
+    findings = list(_against_source(chosen, options, baseline[0].run))
     fixes = list(_fixes(baseline[0].run, options[0]))
     for done, fix in enumerate(fixes, 1):
         progress(f"Replaying with {fix.description}", done / (len(fixes) + 2))
@@ -85,8 +82,8 @@ def _chosen(traces: Sequence[Trace]) -> list[Trace]:
     return chosen
 
 
-def _against_source(sources: list[Trace], replays: list[Trace]) -> Iterator[Finding]:
-    then, now = sources[0].run.drafter, replays[0].run.drafter
+def _against_source(sources: list[Trace], options: list[Options], here: Run) -> Iterator[Finding]:
+    then, now = sources[0].run.drafter, here.drafter
     if then and now and then.hash and now.hash and then.hash != now.hash:
         yield Finding(
             "weights-differ",
@@ -94,8 +91,8 @@ def _against_source(sources: list[Trace], replays: list[Trace]) -> Iterator[Find
             f"The trace's drafter has the hash {then.hash[:12]}; the one here, {now.hash[:12]}.",
             "The probe used the weights found here. Pin them with --drafter-revision.",
         )
-    elif sources[0].run.engine != replays[0].run.engine:
-        yield from map(cross_check, sources, replays)
+    elif sources[0].run.engine != here.engine:
+        yield from map(cross_check, sources, map(replay, sources, options))
 
 
 def _fixes(run: Run, options: Options) -> Iterator[Fix]:

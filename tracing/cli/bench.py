@@ -48,7 +48,7 @@ def bench(
         for name in dict.fromkeys([*names, "none"]) if questions else ():
             arm = resolve(given | {"target": options.models.target, "drafter": name})
             if name == "none":
-                arm = replace(arm, models=replace(arm.models, overrides={}, drafter_revision=None))
+                arm = replace(arm, models=arm.models.without_drafter())
             benchmark.measure(results, questions, arm, levels, out, progress)
         if micro and not results.micro:
             benchmark.measure_micro(results, options, out, progress)

@@ -1,7 +1,7 @@
 """What an engine is given, and what it must do."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Protocol
 
 from dflash2.errors import UserError
@@ -37,6 +37,10 @@ class Models:
     engine: str = "transformers"
     engine_args: dict[str, Any] = field(default_factory=dict)
     server: str | None = None
+
+    def without_drafter(self) -> "Models":
+        """The same target, for plain decoding."""
+        return replace(self, drafter="none", drafter_revision=None, overrides={})
 
     @property
     def drafter_source(self) -> str | None:

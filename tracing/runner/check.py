@@ -59,7 +59,7 @@ def check(trace: Trace, options: Options, progress: Progress = silent) -> Check:
         )
     if not output:
         raise UserError("The trace has no output to check.")
-    options = replace(options, models=replace(options.models, drafter="none", overrides={}))
+    options = replace(options, models=options.models.without_drafter())
     found = []
     with MODELS.pytorch(options, progress) as engine:
         check_tokenizer(engine, trace)

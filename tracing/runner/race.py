@@ -13,7 +13,7 @@ from tracing.runner.options import Options
 def race(text: str, options: Options, progress: Progress) -> tuple[float, float]:
     """Tokens a second without the drafter and with it, untraced, after a warm-up of each."""
     speeds: list[float] = []
-    for models in (replace(options.models, drafter="none", overrides={}), options.models):
+    for models in (options.models.without_drafter(), options.models):
         with MODELS.engine(replace(options, models=models), progress) as engine:
             progress(f"Timing {'the drafter' if speeds else 'plain decoding'}", len(speeds) / 2)
             prompt = engine.chat.render(Question.of(text).messages)

@@ -42,7 +42,7 @@ def train_drafter(
         raise UserError(
             f"{out} already holds a model. Choose another folder, or pass it as --init."
         )
-    models = replace(options.models, drafter="none", overrides={})
+    models = options.models.without_drafter()
     if models.dtype == "auto" and fast_in_bf16(pick_device(models.device)):
         models = replace(models, dtype="bfloat16")
     source = Models(drafter=start or "none").drafter_source

@@ -1,11 +1,15 @@
 """Servers that tests start on loopback."""
 
+import hashlib
+import json
 import os
 import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import psutil
 
@@ -23,6 +27,46 @@ def wait_for(port, process, log, seconds=120):
         except OSError:
             time.sleep(0.2)
     raise AssertionError(f"The server did not start:\n{log.read_text()[-4000:]}")
+
+
+@contextmanager
+def hub(datasets):
+    """Enough of the Hugging Face hub for its real client. `datasets` is {name: {path: bytes}}."""
+    commit, routes = "c" * 40, {}
+    for name, files in datasets.items():
+        tree = [
+            {"type": "file", "path": path, "size": len(data), "oid": hashlib.sha1(data).hexdigest()}
+            for path, data in files.items()
+        ]
+        about = json.dumps({"id": name, "sha": commit}).encode()
+        routes[f"/api/datasets/{name}/revision/main"] = about
+        routes[f"/api/datasets/{name}/tree/{commit}"] = json.dumps(tree).encode()
+        routes |= {f"/datasets/{name}/resolve/{commit}/{path}": x for path, x in files.items()}
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            if (body := routes.get(self.path.partition("?")[0])) is None:
+                self.send_error(404)
+                return
+            self.send_response(200)
+            self.send_header("Content-Length", len(body))
+            self.send_header("ETag", hashlib.sha1(body).hexdigest())
+            self.send_header("X-Repo-Commit", commit)
+            self.end_headers()
+            if self.command == "GET":
+                self.wfile.write(body)
+
+        do_HEAD = do_GET
+
+        def log_message(self, *arguments):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 @contextmanager

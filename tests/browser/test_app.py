@@ -123,6 +123,13 @@ def test_a_prompt_set_is_kept_across_a_restart_and_can_be_deleted(url, visit, fo
     expect(rows.first).to_contain_text("Apples?")
     rows.first.click()
     expect(page.locator(".lens-asked")).to_have_text("Apples?")
+    tab(page, "Acceptance")
+    counted = """(count) => document.querySelector("#lens-acceptance .js-plotly-plot")
+        ?.data[0].y.reduce((a, b) => a + b) === count"""
+    traces = [tracing.load(p) for p in sorted(folder.glob("home/runs/*_set-*/*.json*"))]
+    page.wait_for_function(counted, arg=sum(len(trace.steps) for trace in traces))
+    page.get_by_label("The open trace").check()
+    page.wait_for_function(counted, arg=len(traces[1].steps))
 
     with servers.app(tmp_path, "--view-only", DFLASH2_LENS_HOME=str(folder / "home")) as restarted:
         page = visit(restarted.url)

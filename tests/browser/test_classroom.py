@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests import servers
-from tests.browser.actions import finish, press, run
+from tests.browser.actions import finish, press, run, tab
 from tests.visitor import Visitor
 
 PASSWORD, CAP = "a class's password", 400
@@ -96,3 +96,6 @@ def test_a_visitor_logs_in_and_runs(app, visit):
     run(page, "Mine")
     finish(page, "Mine")
     expect(page.locator(".lens-step")).to_have_count(9)
+    tab(page, "Learn")
+    press(page, "Time this computer")
+    expect(page.locator(".lens-status")).to_contain_text("tokens a second plainly")

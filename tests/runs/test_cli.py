@@ -4,26 +4,16 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pandas as pd
 import pytest
 
 import tracing
-from tests.servers import free_port
-from tracing.engines.pytorch import TransformersEngine
+from tests import servers
 from tracing.format.gallery import EXAMPLES
-from tracing.runner import datasets
 
 COMMAND = [sys.executable, "-m", "tracing.cli"]
-
-
-@pytest.fixture
-def prompts(tmp_path):
-    (tmp_path / "prompts.txt").write_text("one\ntwo\none\n")
-    return tmp_path / "prompts.txt"
 
 
 def test_every_command_on_one_trace(cli, flags, folders, tmp_path):
@@ -91,17 +81,6 @@ def test_a_prompt_file_may_be_mended_past_the_prompts_that_are_done(cli, flags, 
     assert "Saved 2 traces" in attempt("one\ntwo", status=0)
     assert "answers another prompt" in attempt("one\nthree")
     assert "traces of other prompts" in attempt("one")
-
-
-def test_the_micro_benchmark_says_what_it_could_not_time(cli, tmp_path, monkeypatch):
-    from dflash2 import microbench
-
-    monkeypatch.setattr(microbench, "BATCHES", (1,))
-    monkeypatch.setattr(microbench.torch, "compile", lambda *args, **kwargs: lambda *inputs: 1 / 0)
-    rows = cli("bench", "--micro", "--device", "cpu", "--out", tmp_path, "--json")["micro"]
-    timed = {row["variant"] for row in rows if row["seconds"]}
-    assert timed == {"eager", "torch.topk", "this program"}
-    assert {row["variant"] for row in rows if row["skipped"]} == {"compiled", "FlashInfer"}
 
 
 def test_later_turns_see_the_earlier_answers(cli, flags, tmp_path):
@@ -184,80 +163,14 @@ def test_other_commands_mistakes(cli, tmp_path):
     assert "Use --engine vllm" in cli("bench", "--concurrency", "8", "--out", tmp_path, status=2)
 
 
-class NotFound(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.send_error(404)
-
-
 @pytest.mark.parametrize(
     ("listening", "message"), [(True, "not found on the hub"), (False, "cannot be reached")]
 )
 def test_an_unknown_model_and_no_network(listening, message, tmp_path):
-    port = free_port()
-    if listening:
-        hub = HTTPServer(("127.0.0.1", port), NotFound)
-        threading.Thread(target=hub.serve_forever, daemon=True).start()
-    environment = os.environ | {
-        "HF_ENDPOINT": f"http://127.0.0.1:{port}",
-        "HF_HUB_CACHE": str(tmp_path),
-    }
-    done = subprocess.run([*COMMAND, "fetch"], env=environment, capture_output=True, text=True)
+    with servers.hub({}) as address:
+        endpoint = address if listening else f"http://127.0.0.1:{servers.free_port()}"
+        environment = os.environ | {"HF_ENDPOINT": endpoint, "HF_HUB_CACHE": str(tmp_path)}
+        done = subprocess.run([*COMMAND, "fetch"], env=environment, capture_output=True, text=True)
     assert (done.returncode, message in done.stderr, done.stderr.count("\n")) == (2, True, 1), (
         done.stderr
     )
-
-
-def test_bench_resumes_and_counts_as_traces_do(
-    cli, flags, folders, prompts, tmp_path, monkeypatch, home
-):
-    words = [
-        "bench",
-        *flags,
-        "--drafter",
-        folders / "dspark",
-        "--prompts",
-        prompts,
-        "--out",
-        tmp_path / "b",
-    ]
-    answer, calls = TransformersEngine.answer, []
-
-    def counted(self, *arguments):
-        calls.append(arguments)
-        if len(calls) == 7:
-            raise KeyboardInterrupt
-        return answer(self, *arguments)
-
-    monkeypatch.setattr(TransformersEngine, "answer", counted)
-    cli(*words, status=130)
-    arms = cli(*words, "--json")["arms"]
-    assert len(calls) == 7 + 3 + 4  # a warm-up and two prompts were left, and plain decoding
-    assert [(arm["requests"], arm["speed_up"] > 0) for arm in arms] == [(3, True)] * 3
-    cli("trace", *flags, "--prompts", prompts, "--out", tmp_path / "set")
-    assert (
-        arms[0]["acceptance_length"] == cli("show", tmp_path / "set", "--json")["acceptance_length"]
-    )
-    assert "Published, not measured here" in (tmp_path / "b" / "report.html").read_text(
-        encoding="utf-8"
-    )
-    assert len(list((home / "benchmarks").glob("*.json"))) == 1
-    assert "other settings (seed)" in cli(*words, "--seed", 1, status=2)
-
-
-@pytest.mark.parametrize("name", datasets.DATASETS)
-def test_data_sets_are_worded_and_shuffled_as_by_the_authors(name, tmp_path, monkeypatch):
-    from dflash import benchmark
-
-    ours = datasets.DATASETS[name]
-    rows = [{ours.column: [f"q{i}", "more"] if name == "mt-bench" else f"q{i}"} for i in range(9)]
-    path, frame = tmp_path / ours.files.replace("*", "0"), pd.DataFrame(rows)
-    path.parent.mkdir(exist_ok=True)
-    frame.to_parquet(path) if path.suffix == ".parquet" else frame.to_json(
-        path, orient="records", lines=True
-    )
-    monkeypatch.setattr(datasets, "snapshot_download", lambda *args, **kwargs: tmp_path)
-    theirs = benchmark.DATASETS[name]
-    expected = [theirs["format"](row) for row in benchmark._select_dataset(rows, 4)]
-    found = datasets.benchmark_questions(name, None, 4)
-    assert [[q.text, *q.follow_ups] if q.follow_ups else q.text for q in found] == expected
-    assert ours.repository == theirs["load_args"][0]

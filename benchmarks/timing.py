@@ -1,0 +1,28 @@
+"""Timing two things against each other, on a machine whose speed drifts."""
+
+import gc
+import time
+from collections.abc import Callable, Iterator
+
+from tracing.analysis.intervals import middle, resampled_ratios
+
+Rows = Iterator[tuple[str, str]]  # what was measured, and the result
+
+
+def seconds(function: Callable[[], object]) -> float:
+    gc.collect()
+    started = time.perf_counter()
+    function()
+    return time.perf_counter() - started
+
+
+def in_turns(*functions: Callable[[], object], rounds: int) -> list[list[float]]:
+    """Seconds by function and round. They take turns, so that a busy moment hits all alike."""
+    times = [[seconds(function) for function in functions] for _ in range(rounds)]
+    return [list(own) for own in zip(*times, strict=True)]
+
+
+def ratio(top: list[float], bottom: list[float]) -> str:
+    """Of the totals, with a 95% interval from resampling the rounds."""
+    low, high = middle(resampled_ratios(top, bottom))
+    return f"{sum(top) / sum(bottom):.3f} ({low:.3f} to {high:.3f})"

@@ -81,20 +81,20 @@ def lattice_tensors(drafter: Drafter | None, draft: Draft | None) -> dict[str, T
 
 
 def _target_tensors(verdict: Verdict, ids: Tensor | None) -> dict[str, Tensor]:
-    logits = verdict.logits.float()
-    normaliser = logits.logsumexp(-1, keepdim=True)
-    values, best = top(logits, min(TOP_TOKENS, logits.shape[-1]))
+    logits = verdict.logits
+    logprobs = logits.log_softmax(-1, dtype=torch.float32)  # one fused pass, unlike `logsumexp`
+    best = top(logits, min(TOP_TOKENS, logits.shape[-1]))[1]
     final = verdict.token.expand(len(logits), 1)
-    both = torch.cat([verdict.p_of(final), logits.gather(1, final) - normaliser], dim=1)
+    both = torch.cat([verdict.p_of(final), logprobs.gather(1, final)], dim=1)
     tensors = {
         "top_ids": best,
         "top_p": verdict.p_of(best),
-        "top_logprobs": values - normaliser,
+        "top_logprobs": logprobs.gather(1, best),
         "final": both[verdict.accepted][0],
     }
     if ids is not None:
         ids = ids.to(logits.device)
-        tensors |= {"p": verdict.p_of(ids), "logprobs": logits.gather(1, ids) - normaliser[:-1]}
+        tensors |= {"p": verdict.p_of(ids), "logprobs": logprobs.gather(1, ids)}
     return tensors
 
 

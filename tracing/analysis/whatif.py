@@ -19,8 +19,13 @@ VITERBI, LIKELIEST, ORACLE = "Viterbi, best total score", "Viterbi, likeliest pa
 _SMALLER_K = (2, 4, 8)
 
 
-def alternatives(trace: Trace, step: Step, ahead: Sequence[int]) -> dict[str, list[int]]:
-    """Paths as token ids, by variant. `ahead` is the committed text after the anchor."""
+def alternatives(
+    trace: Trace, step: Step, ahead: Sequence[int], searches: bool = True
+) -> dict[str, list[int]]:
+    """Paths as token ids, by variant. `ahead` is the committed text after the anchor.
+
+    `searches` adds the smaller K and the Viterbi paths, which take most of the time.
+    """
     if not step.candidates:
         return {}
     run, candidates = trace.run, step.candidates
@@ -28,9 +33,7 @@ def alternatives(trace: Trace, step: Step, ahead: Sequence[int]) -> dict[str, li
     columns: dict[str, list[int]] = {}
     if scores is not None:
         columns = {BASELINE: paths.walk(scores), SELECTOR_OFF: [0] * len(candidates)}
-        columns |= {f"K = {k}": paths.walk(scores, k) for k in _SMALLER_K if k < scores.shape[-1]}
-        columns[VITERBI] = paths.viterbi(scores)
-        columns[LIKELIEST] = paths.viterbi(paths.log_softmax(scores))
+        columns |= _searched(scores) if searches else {}
     elif not run.selector:
         columns = {BASELINE: [0] * len(candidates)}
     columns[ORACLE] = paths.oracle(candidates, ahead)
@@ -44,13 +47,20 @@ def alternatives(trace: Trace, step: Step, ahead: Sequence[int]) -> dict[str, li
     return found
 
 
-def hindsight_lengths(trace: Trace) -> dict[str, list[int]]:
+def _searched(scores: paths.Scores) -> dict[str, list[int]]:
+    columns = {f"K = {k}": paths.walk(scores, k) for k in _SMALLER_K if k < scores.shape[-1]}
+    columns[VITERBI] = paths.viterbi(scores)
+    columns[LIKELIEST] = paths.viterbi(paths.log_softmax(scores))
+    return columns
+
+
+def hindsight_lengths(trace: Trace, searches: bool = True) -> dict[str, list[int]]:
     """Each step's tokens under each variant that every drafting step has."""
     text, rows = trace.text_ids, []
     for step in trace.steps:
         if step.path:
             ahead = text[step.position + 1 : step.position + 1 + len(step.path)]
-            found = alternatives(trace, step, ahead)
+            found = alternatives(trace, step, ahead, searches)
             # A run's last step is cut at the stop, so the baseline equals what the run reports.
             most = len(text) - step.position - (trace.kind == "run")
             rows.append({k: min(matching_prefix(v, ahead) + 1, most) for k, v in found.items()})

@@ -21,7 +21,7 @@ def far_lower(low: pd.Series, high: pd.Series, share: float) -> bool:
 
 
 def selector(evidence: Evidence) -> Iterator[Finding]:
-    each = [whatif.hindsight_lengths(trace) for trace in evidence.traces]
+    each = [whatif.hindsight_lengths(trace, searches=False) for trace in evidence.traces]
     each = [lengths for lengths in each if whatif.SELECTOR_OFF in lengths]
     on, off = ([n for x in each for n in x[key]] for key in (whatif.BASELINE, whatif.SELECTOR_OFF))
     if not on:

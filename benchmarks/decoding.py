@@ -38,7 +38,7 @@ def decoding(work: Path) -> Rows:
 
 def overhead(work: Path) -> Rows:
     with MODELS.pytorch(resolve({"device": "cpu"})) as engine:
-        rounds = [_traced_and_not(engine) for _ in range(13)][1:]
+        rounds = [_traced_and_not(engine) for _ in range(25)][1:]
     yield "Tracing on over off, time", ratio([on for on, _ in rounds], [off for _, off in rounds])
 
 

@@ -11,6 +11,7 @@ from benchmarks.timing import Rows, in_turns, ratio
 from tracing.format.gallery import EXAMPLES, example
 
 WARM_UP, SHORT, LONG = 128, 4096, 40_000
+ROUNDS = {"record": 1, "open": 5, "export": 2}
 
 
 def tiny_trace(work: Path, tokens: int) -> Path:
@@ -58,7 +59,7 @@ def scaling(work: Path) -> Rows:
     runs, the short one repeats beside it, so that both meet the same machine."""
     tiny_trace(work, WARM_UP)
     with multiprocessing.get_context("spawn").Pool(2, maxtasksperchild=1) as pool:
-        for stage, rounds in (("record", 1), ("open", 5), ("export", 3)):
+        for stage, rounds in ROUNDS.items():
             long, short = [], []
             for _ in range(rounds):
                 running = pool.apply_async(_cost_a_token, (work, stage, LONG))

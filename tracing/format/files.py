@@ -4,7 +4,7 @@ import gc
 import gzip
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +14,11 @@ from pydantic_core import from_json, to_json
 from dflash2.errors import UserError, explain, first_line
 from tracing.format import disk
 from tracing.format.consistency import contradiction
-from tracing.format.trace import FORMAT, VERSION, Trace
+from tracing.format.trace import FORMAT, MAX_TOKENS, VERSION, Step, Trace
 
 MAX_BYTES = 1 << 30
 MAX_SETTINGS_DEPTH = 16
+_LONG_BYTES = 16 << 20
 _GZIP_LEVEL = 4  # a third of the time of the usual 6, for a tenth more bytes
 Sources = Trace | str | Path | Sequence[Trace | str | Path]
 
@@ -29,9 +30,10 @@ def load(path: str | Path, max_bytes: int = MAX_BYTES) -> Trace:
 
 
 def parse(data: bytes, name: str = "The file") -> Trace:
-    with _collector_paused():
+    with _collector_paused(skip_young=len(data) > _LONG_BYTES):
         raw = _document(data, name)
         _check_version(raw, name)
+        _convert_steps(raw.get("steps"))
         try:
             trace = Trace.model_validate(raw)
         except ValidationError as error:
@@ -83,7 +85,7 @@ def gather(sources: Sources) -> list[Trace]:
 
 def _document(data: bytes, name: str) -> Any:
     text = data if data.startswith(b'{"') else disk.decode(data, name).encode()
-    if not text.strip():
+    if not text or text.isspace():
         raise UserError(f"{name} is empty, so it is not a trace.")
     try:
         return from_json(text, allow_inf_nan=False, cache_strings="keys")
@@ -111,6 +113,15 @@ def _check_version(raw: Any, name: str) -> None:
         )
 
 
+def _convert_steps(steps: Any) -> None:
+    """In place, so that memory never holds them all twice. The trace's own validation names a
+    fault, with its place."""
+    if isinstance(steps, list) and len(steps) <= MAX_TOKENS:
+        with suppress(ValidationError):
+            for index, step in enumerate(steps):
+                steps[index] = Step.model_validate(step)
+
+
 def _depth(value: Any) -> int:
     if isinstance(value, dict):
         value = list(value.values())
@@ -118,12 +129,16 @@ def _depth(value: Any) -> int:
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def _collector_paused(skip_young: bool) -> Iterator[None]:
     """A trace is a great many small lists with no cycles, and scanning them is slow."""
     enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
+        # This pair moves them to the oldest generation unscanned. It would thaw a host's objects.
+        if skip_young and not gc.get_freeze_count():
+            gc.freeze()
+            gc.unfreeze()
         if enabled:
             gc.enable()

@@ -37,12 +37,13 @@ function chartBlock(block, actions, cleanups) {
 function tableBlock(block, actions) {
   const act = actions[block.action];
   const numeric = block.columns.map((_, column) => block.rows.some((row) => typeof row[column] === "number"));
+  const right = numeric.map((is, column) => is || block.rows.some((row) => /^[\d.]+%$/.test(row[column])));
   const fractional = block.columns.map((_, column) => block.rows.some((row) => row[column] % 1));
   const shown = (cell, column) => (typeof cell === "number" ? fixed(cell, fractional[column] ? 2 : 0) : (cell ?? "–"));
   const rows = block.rows.map((cells, index) => {
     const go = () => act(index, cells);
     const handlers = act ? { tabindex: 0, onclick: go, onkeydown: ({ key }) => key === "Enter" && go() } : {};
-    const node = el("tr", handlers, cells.map((cell, column) => el(numeric[column] ? "td.lens-number" : "td", {}, shown(cell, column))));
+    const node = el("tr", handlers, cells.map((cell, column) => el(right[column] ? "td.lens-number" : "td", {}, shown(cell, column))));
     return { cells, node };
   });
   const body = el("tbody", {}, rows.map((row) => row.node));
@@ -53,7 +54,7 @@ function tableBlock(block, actions) {
     const order = (a, b) => (numeric[column] ? (a ?? -1) - (b ?? -1) : String(a).localeCompare(String(b)));
     fill(body, rows.sort((a, b) => sign * order(a.cells[column], b.cells[column])).map((row) => row.node));
   };
-  const heads = block.columns.map((name, column) => el(numeric[column] ? "th.lens-number" : "th", { onclick: () => sort(column) }, name));
+  const heads = block.columns.map((name, column) => el(right[column] ? "th.lens-number" : "th", { onclick: () => sort(column) }, name));
   return rows.length > 0 && el("div.lens-scroll", {}, el("table.lens-table", {}, el("thead", {}, el("tr", {}, heads)), body));
 }
 

@@ -35,6 +35,8 @@ class Visitor:
             fields.get(self.parts[i]["label"], self.parts[i].get("value")) for i in action["inputs"]
         ]
         self.status = action["outputs"][0]
+        if not action["queue"]:
+            return json.loads(self.post("run/predict", data=data, fn_index=action["id"])["data"][0])
         self.post("queue/join", data=data, fn_index=action["id"])
         with self.opener.open(
             f"{self.url}/gradio_api/queue/data?session_hash={self.session}"

@@ -3,7 +3,7 @@
 const svg = (tag) => document.createElementNS("http://www.w3.org/2000/svg", tag);
 
 /** SVG elements that stay on the page, so that a draw writes only what differs. Plotly would
- * style every box and label anew, which is two thirds of the cost of changing step. */
+ * style every box and label anew, which doubles the time to change step. */
 class Layer {
   constructor(tag) {
     Object.assign(this, { tag, node: svg("g"), cells: [] });

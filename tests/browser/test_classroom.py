@@ -68,6 +68,10 @@ def test_a_closed_tab_frees_its_place(app):
 def test_visitors_are_limited(app):
     with pytest.raises(urllib.error.HTTPError, match="401"):
         urllib.request.urlopen(f"{app.url}/config")
+    stranger = Visitor(app.url, PASSWORD)
+    stranger.opener = urllib.request.build_opener()  # no cookie
+    with pytest.raises(urllib.error.HTTPError, match="401"):
+        stranger.act("run", Prompt="x")
     visitor = Visitor(app.url, PASSWORD)
     labels = {part.get("label") for part in visitor.parts.values()}
     assert not labels & {

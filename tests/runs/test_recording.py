@@ -218,3 +218,18 @@ def test_presets_pair_models_and_set_the_published_settings():
         "xhigh",
     )
     assert resolve({"target": "Qwen/Qwen3.8-27B"}).models.drafter == "z-lab/Qwen3.8-27B-DFlash2"
+
+
+def test_the_probe_cross_checks_another_engine_on_the_same_weights(pair):
+    def codes():
+        checks = {"engines-agree", "engine-differs", "weights-differ"}
+        return checks & set(tracing.doctor(trace, probe=True).code)
+
+    trace = tracing.record("Hello", **pair)
+    assert codes() == set()
+    trace.run.engine = "vllm"
+    assert codes() == {"engines-agree"}
+    trace.steps[0].unary[0][0] += 1
+    assert codes() == {"engine-differs"}
+    trace.run.drafter.hash = "0" * 64
+    assert codes() == {"weights-differ"}

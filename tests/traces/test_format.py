@@ -1,4 +1,5 @@
 import errno
+import gc
 import gzip
 import json
 import math
@@ -232,3 +233,17 @@ tracing.export({str(SAMPLE)!r}, {str(tmp_path / "x.parquet")!r})
 assert not {{"torch", "transformers"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_opening_a_long_trace_leaves_the_collector_as_it_was(frozen, monkeypatch):
+    expected = tracing.load(FIXTURES / "dflash2.json")
+    monkeypatch.setattr("tracing.format.files._LONG_BYTES", 0)
+    if frozen:
+        gc.freeze()
+    try:
+        before = gc.get_freeze_count() > 0
+        assert tracing.load(FIXTURES / "dflash2.json") == expected
+        assert (gc.isenabled(), gc.get_freeze_count() > 0) == (True, before)
+    finally:
+        gc.unfreeze()

@@ -16,7 +16,8 @@ from tracing.runner.models import MODELS
 from tracing.runner.options import resolve
 from tracing.runner.recording import record_prompt
 
-PROMPT, SETTINGS = example("arithmetic").prompt, Settings(max_new_tokens=96)
+COUNT = 96
+PROMPT, SETTINGS = example("arithmetic").prompt, Settings(max_new_tokens=COUNT)
 
 
 def decoding(work: Path) -> Rows:
@@ -26,7 +27,7 @@ def decoding(work: Path) -> Rows:
         options = resolve({"device": "cpu", "engine_args": {"pack_weights": packed}})
         with MODELS.pytorch(options) as engine:
             sides = (
-                lambda: dflash_generate(theirs, model, ids, 96, [2])[0, ids.shape[1] :].tolist(),
+                lambda: dflash_generate(theirs, model, ids, COUNT, [2])[0, ids.shape[1] :].tolist(),
                 lambda: record_prompt(engine, PROMPT, SETTINGS).output.token_ids,
             )
             assert sides[0]() == sides[1]()

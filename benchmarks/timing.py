@@ -4,7 +4,7 @@ import gc
 import time
 from collections.abc import Callable, Iterator
 
-from tracing.analysis.intervals import middle, resampled_ratios
+from tracing.analysis.intervals import ratio_interval
 
 Rows = Iterator[tuple[str, str]]  # what was measured, and the result
 
@@ -24,5 +24,5 @@ def in_turns(*functions: Callable[[], object], rounds: int) -> list[list[float]]
 
 def ratio(top: list[float], bottom: list[float]) -> str:
     """Of the totals, with a 95% interval from resampling the rounds."""
-    low, high = middle(resampled_ratios(top, bottom))
+    low, high = ratio_interval(top, bottom)
     return f"{sum(top) / sum(bottom):.3f} ({low:.3f} to {high:.3f})"

@@ -13,7 +13,8 @@ FLAGS = [
     "--disable-quic",
 ]
 NAMES = ("chromium", "chromium-browser", "google-chrome")
-expect.set_options(timeout=90_000)
+TIMEOUT_MS = 90_000
+expect.set_options(timeout=TIMEOUT_MS)
 
 
 def chromium():
@@ -45,7 +46,7 @@ def visit(browser):
             "request", lambda r: r.url.startswith((url, "data:", "blob:")) or faults.append(r.url)
         )
         page.goto(url)
-        page.wait_for_selector(ready, timeout=int(os.environ.get("T", 90_000)))
+        page.wait_for_selector(ready, timeout=TIMEOUT_MS)
         return page
 
     yield open_page

@@ -1,6 +1,5 @@
 """Reading and writing drafters in the published checkpoint layouts."""
 
-import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,23 +14,23 @@ from dflash2 import hub
 from dflash2.config import DrafterConfig
 from dflash2.devices import pick_device, pick_dtype
 from dflash2.drafter import Drafter
-from dflash2.errors import UserError, first_line
+from dflash2.errors import UserError, first_line, listed
 from dflash2.layouts import read_config, write_config
+from dflash2.model_files import MASK_EMBEDDING, read_json, weight_files
 
-_MASK_FILE = "mask_embedding.pt"
 # Speculators saves these for training; drafting never reads them.
 _TRAINING_TENSORS = {"t2d", "verifier_lm_head.weight", "verifier_norm.weight"}
 
 
 def load_config(name: str | Path, revision: str | None = None) -> DrafterConfig:
     """A drafter's settings, without downloading its weights."""
-    folder = hub.locate(str(name), revision, ("config.json", _MASK_FILE))
-    if (folder / _MASK_FILE).exists():
+    folder = hub.locate(str(name), revision, hub.DRAFTER_FILES)
+    if (folder / MASK_EMBEDDING).exists():
         raise UserError(
-            f"The drafter ships {_MASK_FILE}, which DFlash2 Lens does not implement. "
+            f"The drafter ships {MASK_EMBEDDING}, which DFlash2 Lens does not implement. "
             "Ignoring it would draft wrongly, so choose another drafter."
         )
-    raw = hub.read_json(folder / "config.json")
+    raw = read_json(folder / "config.json")
     try:
         return read_config(raw)
     except (TypeError, AttributeError, KeyError) as error:
@@ -46,11 +45,13 @@ def load_drafter(
     overrides: Mapping[str, Any] | None = None,
 ) -> Drafter:
     """Load a drafter from a folder or the hub. Every tensor must be present, used and in shape."""
-    config = load_config(name, revision).overridden(overrides or {})
+    folder = hub.locate(str(name), revision, hub.DRAFTER_FILES)
+    config = load_config(folder).overridden(overrides or {})
     place = pick_device(device)
     precision = pick_dtype(dtype, place)
+    hub.locate_weights(str(name), folder)
     tensors: dict[str, Tensor] = {}
-    for path in weight_files(hub.locate(str(name), revision, hub.DRAFTER_FILES)):
+    for path in weight_files(folder):
         try:
             shard = load_file(path)
         except (SafetensorError, OSError) as error:
@@ -80,11 +81,8 @@ def assemble(config: DrafterConfig, tensors: Mapping[str, Tensor]) -> Drafter:
         ("has tensors that its config does not use:", tensors.keys() - expected.keys()),
     ):
         if names:
-            listed = ", ".join(sorted(names)[:4]) + (f" and {len(names) - 4} more") * (
-                len(names) > 4
-            )
             raise UserError(
-                f"The drafter {problem} {listed}. Check that its files belong together."
+                f"The drafter {problem} {listed(names)}. Check that its files belong together."
             )
     for key, want in expected.items():
         have = tensors[key]
@@ -112,26 +110,3 @@ def save_drafter(drafter: Drafter, folder: str | Path, dtype: torch.dtype = torc
     scratch.replace(folder / "model.safetensors")
     scratch.write_text(json.dumps(config, indent=2, sort_keys=True) + "\n", encoding="utf-8")
     scratch.replace(folder / "config.json")
-
-
-def weight_files(folder: Path) -> list[Path]:
-    index = folder / "model.safetensors.index.json"
-    if index.exists():
-        shards = hub.read_json(index).get("weight_map", {}).values()
-        return [folder / name for name in sorted(set(shards))]
-    if not (folder / "model.safetensors").exists():
-        raise UserError(
-            f"{folder} has no model.safetensors. Pickled drafters are never loaded; "
-            "convert the weights to safetensors."
-        )
-    return [folder / "model.safetensors"]
-
-
-def weights_hash(folder: Path) -> str:
-    """SHA-256 of the weight files, one after another."""
-    digest = hashlib.sha256()
-    for path in weight_files(folder):
-        with path.open("rb") as file:
-            while chunk := file.read(1 << 24):
-                digest.update(chunk)
-    return digest.hexdigest()

@@ -1,5 +1,7 @@
 """The one exception that means "the input is wrong", as opposed to "the program is wrong"."""
 
+from collections.abc import Iterable
+
 from pydantic import ValidationError
 
 
@@ -19,3 +21,9 @@ def first_line(error: BaseException) -> str:
     """A library's message cut to what fits in one of ours."""
     lines = str(error).strip().splitlines()
     return lines[0][:300].rstrip(".: ") if lines else type(error).__name__
+
+
+def listed(names: Iterable[str], most: int = 4) -> str:
+    """The first few names in order, and a count of the rest."""
+    ordered = sorted(names)
+    return ", ".join(ordered[:most]) + f" and {len(ordered) - most:,} more" * (len(ordered) > most)

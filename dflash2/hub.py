@@ -1,6 +1,6 @@
 """Finding a model's files, in a folder or on the Hugging Face hub."""
 
-import json
+import glob
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -8,11 +8,11 @@ from typing import Any
 
 from huggingface_hub import errors, get_cached_repo_tree, snapshot_download
 
-from dflash2.errors import UserError, first_line
+from dflash2.errors import UserError, first_line, listed
+from dflash2.model_files import MASK_EMBEDDING, resolved_revision, shard_names
 
 SMALL_FILES = ("*.json", "*.jinja", "*.txt", "*.model", "*.tiktoken")
-WEIGHTS = ("model*.safetensors",)
-DRAFTER_FILES = (*WEIGHTS, "*.json")
+DRAFTER_FILES = ("*.json", MASK_EMBEDDING)
 
 
 def locate(
@@ -31,7 +31,9 @@ def locate(
         return folder
     if name.startswith((".", "/", "~")) or name.count("/") > 1 or folder.exists():
         raise UserError(f"There is no model folder {name}. Give a folder or a hub id (owner/name).")
-    download |= {"revision": revision, "allow_patterns": list(files), "ignore_patterns": ["*/*"]}
+    download |= {"revision": revision, "allow_patterns": list(files)}
+    if not any("/" in pattern for pattern in files):  # a pattern's * would match in subfolders too
+        download["ignore_patterns"] = ["*/*"]
     if not refresh:
         with suppress(Exception):  # whatever is wrong, the download below says so or mends it
             get_cached_repo_tree(name, revision=revision)  # without it a part passes for the whole
@@ -49,6 +51,29 @@ def locate(
     raise UserError(problem)
 
 
+def locate_weights(name: str, folder: Path, allow_pickle: bool = False, **download: Any) -> None:
+    """Add the weights to a `folder` that `locate` gave: the shards that its index lists, if any."""
+    kinds = [("model", ".safetensors"), *[("pytorch_model", ".bin")] * allow_pickle]
+    for stem, ending in kinds:
+        indexes, whole = folder.glob(f"{stem}{ending}.index*.json"), stem + ending
+        shards = [shard for index in indexes for shard in shard_names(index)]
+        files = [whole, *map(glob.escape, shards)] if shards else [f"{stem}*{ending}"]
+        locate(name, resolved_revision(folder), files, **download)
+        absent = [shard for shard in shards if not (folder / shard).is_file()]
+        # Transformers takes one whole file before an index, which may be left from another export.
+        if absent and (whole in shards or not (folder / whole).is_file()):
+            raise UserError(
+                f"{name} lacks {listed(absent)}, which its index lists. "
+                "The copy is incomplete: fetch it again, or choose another revision."
+            )
+        if shards or any(folder.glob(f"*{ending}")):
+            return
+    raise UserError(
+        f"{name} has no safetensors weights. Pickled weights can run code, so a drafter's never "
+        "load, and a target's only if you start the program with --allow-pickle."
+    )
+
+
 def _unreachable(name: str, error: BaseException) -> str:
     for cause in (error, error.__cause__):
         if getattr(getattr(cause, "response", None), "status_code", None) in (401, 403, 404):
@@ -62,20 +87,3 @@ def _unreachable(name: str, error: BaseException) -> str:
         f"{name} is not downloaded, and the hub cannot be reached. "
         "Connect to the network once and run `dflash2-lens fetch`, or give a local folder."
     )
-
-
-def resolved_revision(folder: Path) -> str | None:
-    """The commit that a folder in the hub's cache holds."""
-    return folder.name if folder.parent.name == "snapshots" else None
-
-
-def read_json(path: Path) -> dict[str, Any]:
-    try:
-        content = json.loads(path.read_bytes())
-    except FileNotFoundError:
-        raise UserError(f"{path.parent} has no {path.name}, so it is not a model.") from None
-    except ValueError as error:
-        raise UserError(f"{path} is not valid JSON: {first_line(error)}.") from None
-    if not isinstance(content, dict):
-        raise UserError(f"{path} must hold a JSON object.")
-    return content

@@ -12,17 +12,17 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageText
 from dflash2 import hub
 from dflash2.devices import pick_device, pick_dtype
 from dflash2.errors import UserError, first_line
+from dflash2.model_files import read_json
 from dflash2.target import Target
 
 
-def target_files(trust_remote_code: bool, weights: bool, allow_pickle: bool = False) -> list[str]:
-    """The patterns of the files to download."""
-    files = [*hub.SMALL_FILES, *["*.py"] * trust_remote_code]
-    return [*files, *hub.WEIGHTS, *["pytorch_model*.bin"] * allow_pickle] if weights else files
+def target_files(trust_remote_code: bool) -> list[str]:
+    """The patterns of the files to download, weights aside."""
+    return [*hub.SMALL_FILES, *["*.py"] * trust_remote_code]
 
 
 def load_target_config(folder: Path, trust_remote_code: bool = False) -> Any:
-    raw = hub.read_json(folder / "config.json")
+    raw = read_json(folder / "config.json")
     architecture = str(raw.get("architectures"))
     if "speculators_model_type" in raw or "DFlash" in architecture or "DSpark" in architecture:
         raise UserError("The target is a drafter. Check that the two are not swapped.")
@@ -69,13 +69,9 @@ def load_target(
 ) -> Target:
     """Load from a folder or the hub. `arguments` go to `from_pretrained`, such as `device_map`."""
     place = pick_device(device)
-    folder = hub.locate(str(name), revision, target_files(trust_remote_code, True, allow_pickle))
+    folder = hub.locate(str(name), revision, target_files(trust_remote_code))
     config = load_target_config(folder, trust_remote_code)
-    if not allow_pickle and not any(folder.glob("*.safetensors")):
-        raise UserError(
-            f"{name} has no safetensors weights. Pickled weights can run code; "
-            "if you trust them, start the program with --allow-pickle."
-        )
+    hub.locate_weights(str(name), folder, allow_pickle)
     with _explained("weights"):
         if isinstance(quantization := arguments.get("quantization_config"), dict):
             from transformers.quantizers import AutoQuantizationConfig

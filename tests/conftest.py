@@ -1,9 +1,12 @@
 import json
 import os
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+from tests import servers
 
 settings.register_profile(
     "seeded",
@@ -53,6 +56,25 @@ def published():
     if not SHARED.is_dir():
         pytest.skip("needs the published config files in ../shared/checkpoints")
     return lambda name: json.loads((SHARED / "checkpoints" / f"{name}.json").read_text())
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """Points the hub client at a loopback hub of these repositories. Gives the list of requests."""
+    from huggingface_hub import constants
+
+    def serve(repositories):
+        asked = []
+        address = stack.enter_context(servers.hub(repositories, asked))
+        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, address)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "ENDPOINT", address)
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
+        return asked
+
+    with ExitStack() as stack:
+        yield serve
 
 
 @pytest.fixture(scope="session")

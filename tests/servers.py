@@ -30,21 +30,28 @@ def wait_for(port, process, log, seconds=120):
 
 
 @contextmanager
-def hub(datasets):
-    """Enough of the Hugging Face hub for its real client. `datasets` is {name: {path: bytes}}."""
+def hub(repositories, asked=None):
+    """Enough of the Hugging Face hub for its real client.
+
+    `repositories` is {name: {path: bytes}}, each both a model and a data set. The list `asked`
+    gains the address of every request.
+    """
     commit, routes = "c" * 40, {}
-    for name, files in datasets.items():
+    for name, files in repositories.items():
         tree = [
             {"type": "file", "path": path, "size": len(data), "oid": hashlib.sha1(data).hexdigest()}
             for path, data in files.items()
         ]
         about = json.dumps({"id": name, "sha": commit}).encode()
-        routes[f"/api/datasets/{name}/revision/main"] = about
-        routes[f"/api/datasets/{name}/tree/{commit}"] = json.dumps(tree).encode()
-        routes |= {f"/datasets/{name}/resolve/{commit}/{path}": x for path, x in files.items()}
+        for kind, prefix in (("datasets", "/datasets"), ("models", "")):
+            routes[f"/api/{kind}/{name}/revision/main"] = about
+            routes[f"/api/{kind}/{name}/tree/{commit}"] = json.dumps(tree).encode()
+            routes |= {f"{prefix}/{name}/resolve/{commit}/{path}": x for path, x in files.items()}
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
+            if asked is not None:
+                asked.append(self.path)
             if (body := routes.get(self.path.partition("?")[0])) is None:
                 self.send_error(404)
                 return

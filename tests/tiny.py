@@ -1,7 +1,10 @@
 """Tiny random models of the real classes."""
 
+import json
+
 import torch
 import transformers as hf
+from safetensors.torch import load_file, save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from dflash2.config import DrafterConfig
@@ -148,3 +151,21 @@ def reference(model, prompt, count):
 
 def emitted(commits):
     return [token for commit in commits for token in commit.emitted]
+
+
+def saved(model, folder, tensors=None, **config):
+    """A target's folder, with these tensors added and these keys of its config replaced."""
+    model.save_pretrained(folder)
+    tokenizer().save_pretrained(folder)
+    if tensors:
+        own = {name: x.clone() for name, x in load_file(folder / "model.safetensors").items()}
+        save_file(own | tensors, folder / "model.safetensors", {"format": "pt"})
+    path = folder / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | config))
+    return folder
+
+
+def files(folder):
+    """A folder as a repository for the loopback hub."""
+    paths = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}

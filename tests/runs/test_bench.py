@@ -4,7 +4,6 @@ from dflash import benchmark as authors
 from huggingface_hub import constants
 
 from dflash2 import microbench
-from tests import servers
 from tracing.engines.pytorch import TransformersEngine
 from tracing.runner import datasets
 
@@ -35,24 +34,18 @@ LAYOUTS = {
 
 
 @pytest.fixture
-def hub(tmp_path, monkeypatch):
+def data_sets(hub):
     repositories = {}
     for name, (path, other, row) in LAYOUTS.items():
         frame = pd.DataFrame(map(row, range(9)))
         lines = frame.to_json(orient="records", lines=True).encode()
         files = {path: frame.to_parquet() if path.endswith(".parquet") else lines, other: b"no"}
         repositories[authors.DATASETS[name]["load_args"][0]] = files
-    with servers.hub(repositories) as address:
-        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, address)
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
-        monkeypatch.setattr(constants, "ENDPOINT", address)
-        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
-        yield
+    hub(repositories)
 
 
 @pytest.mark.parametrize("name", datasets.DATASETS)
-def test_data_sets_are_fetched_worded_and_shuffled_as_by_the_authors(name, hub, tmp_path):
+def test_data_sets_are_fetched_worded_and_shuffled_as_by_the_authors(name, data_sets, tmp_path):
     path, _, row = LAYOUTS[name]
     rows = authors._select_dataset([row(i) for i in range(9)], 4)
     found = datasets.benchmark_questions(name, None, 4)
@@ -63,7 +56,7 @@ def test_data_sets_are_fetched_worded_and_shuffled_as_by_the_authors(name, hub, 
     assert [x.as_posix().endswith(path) for x in fetched] == [True]
 
 
-def test_bench_on_a_hub_data_set_and_then_offline(hub, cli, flags, tmp_path, monkeypatch):
+def test_bench_on_a_hub_data_set_and_then_offline(data_sets, cli, flags, tmp_path, monkeypatch):
     def bench(name, **status):
         words = ["--dataset", name, "--limit", 2, "--out", tmp_path / name, "--json"]
         return cli("bench", *flags, *words, **status)

@@ -14,6 +14,18 @@ from tracing.engines.interface import Progress
 def download(
     name: str, revision: str | None, files: Sequence[str], progress: Progress, refresh: bool = False
 ) -> Path:
+    progress(f"Looking for {name}", None)
+    return hub.locate(name, revision, files, refresh, tqdm_class=_bar(name, progress))
+
+
+def download_weights(
+    name: str, folder: Path, progress: Progress, allow_pickle: bool = False
+) -> None:
+    """Into the `folder` that `download` gave."""
+    hub.locate_weights(name, folder, allow_pickle, tqdm_class=_bar(name, progress))
+
+
+def _bar(name: str, progress: Progress) -> type[tqdm]:
     class Bar(tqdm):
         def __init__(self, *args: Any, **kwargs: Any) -> None:
             kwargs.pop("name", None)
@@ -24,5 +36,4 @@ def download(
                 done = f"{self.n / 1e6:,.0f} of {self.total / 1e6:,.0f} MB"
                 progress(f"Downloading {name}: {done}", min(1.0, self.n / self.total))
 
-    progress(f"Looking for {name}", None)
-    return hub.locate(name, revision, files, refresh, tqdm_class=Bar)
+    return Bar

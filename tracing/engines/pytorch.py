@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from dflash2 import hub
-from dflash2.checkpoint import load_config, load_drafter, weights_hash
+from dflash2.checkpoint import load_config, load_drafter
 from dflash2.config import DrafterConfig
 from dflash2.decode import generate
 from dflash2.devices import dtype_name, pick_device, pick_dtype
@@ -17,11 +17,12 @@ from dflash2.drafter import Drafter
 from dflash2.errors import UserError
 from dflash2.fit import check_pair, free_bytes, placement, weight_bytes
 from dflash2.loading import load_target, load_target_config, load_tokenizer, target_files
+from dflash2.model_files import resolved_revision, weights_hash
 from dflash2.packing import pack
 from dflash2.redraft import Redrafter
 from dflash2.settings import Settings
 from tracing.engines.chat import Chat
-from tracing.engines.downloads import download
+from tracing.engines.downloads import download, download_weights
 from tracing.engines.interface import Advance, Answer, Models, Progress
 from tracing.engines.provenance import describe_run, versions
 from tracing.engines.recorder import Recorder, lattice_tensors, to_host
@@ -36,7 +37,7 @@ class TransformersEngine:
         self.models, trusted = models, models.trust_remote_code
         device = pick_device(models.device)
         dtype = pick_dtype(models.dtype, device)
-        folder = download(models.target, models.revision, target_files(trusted, False), progress)
+        folder = download(models.target, models.revision, target_files(trusted), progress)
         self._target_config = load_target_config(folder, trusted)
         in_force = self._drafter_configs(models)[1]
         self.chat = Chat(load_tokenizer(folder, trusted))
@@ -47,8 +48,7 @@ class TransformersEngine:
         if not {"device_map", "quantization_config"} & arguments.keys():
             needed = weight_bytes(self._target_config, in_force, dtype, trusted)
             arguments |= placement(needed, device, free_bytes(device, models.device == "auto"))
-        files = target_files(trusted, True, models.allow_pickle)
-        folder = download(models.target, models.revision, files, progress)
+        download_weights(models.target, folder, progress, models.allow_pickle)
         progress(f"Loading {models.target}", None)
         self.target = load_target(
             folder, None, device, dtype, trusted, models.allow_pickle, **arguments
@@ -58,7 +58,7 @@ class TransformersEngine:
         quantization = getattr(self._target_config, "quantization_config", None) or {}
         self._target_record = Model(
             name=models.target,
-            revision=hub.resolved_revision(folder),
+            revision=resolved_revision(folder),
             dtype=dtype_name(dtype),
             quantization=quantization.get("quant_method"),
         )
@@ -82,6 +82,7 @@ class TransformersEngine:
         self.models = replace(models, drafter="none")
         if (source := models.drafter_source) is not None:
             folder = download(source, models.drafter_revision, hub.DRAFTER_FILES, progress)
+            download_weights(source, folder, progress)
             progress(f"Loading {models.drafter}", None)
             # Beside the head, since the drafter's rows go through it in every step.
             device = self.target.model.get_output_embeddings().weight.device
@@ -187,7 +188,7 @@ class TransformersEngine:
 
 
 def drafter_record(name: str, folder: Path, dtype: str) -> Model:
-    revision = hub.resolved_revision(folder)
+    revision = resolved_revision(folder)
     return Model(name=name, revision=revision, hash=weights_hash(folder), dtype=dtype)
 
 

@@ -12,15 +12,16 @@ from typing import Any
 import torch
 
 from dflash2 import hub
-from dflash2.checkpoint import load_config, weight_files
+from dflash2.checkpoint import load_config
 from dflash2.config import DrafterConfig
 from dflash2.errors import UserError, first_line
 from dflash2.fit import check_pair
 from dflash2.layouts import write_config
 from dflash2.loading import load_target_config, load_tokenizer, target_files
+from dflash2.model_files import read_json, resolved_revision, weight_files
 from dflash2.settings import Settings
 from tracing.engines.chat import Chat
-from tracing.engines.downloads import download
+from tracing.engines.downloads import download, download_weights
 from tracing.engines.interface import Answer, Models, Progress
 from tracing.engines.provenance import describe_run
 from tracing.engines.pytorch import release_memory
@@ -40,7 +41,7 @@ class OfflineEngine(VllmEngine):
     def __init__(self, models: Models, settings: Settings, progress: Progress) -> None:
         _check_usable(models)
         trusted, source = models.trust_remote_code, models.drafter_source
-        folder = download(models.target, models.revision, target_files(trusted, False), progress)
+        folder = download(models.target, models.revision, target_files(trusted), progress)
         self.chat = Chat(load_tokenizer(folder, trusted))
         self._scratch = tempfile.TemporaryDirectory(prefix="dflash2-lens-")
         arguments: dict[str, Any] = {"dtype": models.dtype, "trust_remote_code": trusted}
@@ -52,18 +53,14 @@ class OfflineEngine(VllmEngine):
             in_force = checkpoint.overridden(models.overrides)
             check_pair(in_force, load_target_config(folder, trusted))
             drafter = download(source, models.drafter_revision, hub.DRAFTER_FILES, progress)
+            download_weights(source, drafter, progress)
             arguments["speculative_config"] = {
                 "method": "dspark" if in_force.method == "dspark" else "dflash",
                 "model": str(self._as_vllm_reads_it(drafter, in_force, in_force != checkpoint)),
                 "num_speculative_tokens": in_force.slots(settings.block_size),
                 "draft_sample_method": settings.draft_sampling,
             } | arguments.get("speculative_config", {})
-        download(
-            models.target,
-            models.revision,
-            target_files(trusted, True, models.allow_pickle),
-            progress,
-        )
+        download_weights(models.target, folder, progress, models.allow_pickle)
         progress("Starting vLLM", None)
         self.llm = _start(str(folder), arguments)
         try:
@@ -78,11 +75,11 @@ class OfflineEngine(VllmEngine):
             models.engine_args,
             **run.model_dump(include={"engine", "target", "dtype", "device"}),
         )
-        run.target.name, run.target.revision = models.target, hub.resolved_revision(folder)
+        run.target.name, run.target.revision = models.target, resolved_revision(folder)
         run.engine_args |= named.engine_args
         run.checkpoint_settings |= named.checkpoint_settings
         if run.drafter and drafter:
-            run.drafter.name, run.drafter.revision = models.drafter, hub.resolved_revision(drafter)
+            run.drafter.name, run.drafter.revision = models.drafter, resolved_revision(drafter)
         self._run = run
         # Run in one process, 0.35 overlooks the further end tokens of a generation config.
         ends = (
@@ -144,7 +141,7 @@ class OfflineEngine(VllmEngine):
         rename = old and config.method == "dspark" and config.layout == "authors"
         if not changed and not rename:
             return folder
-        raw = hub.read_json(folder / "config.json") | (write_config(config) if changed else {})
+        raw = read_json(folder / "config.json") | (write_config(config) if changed else {})
         raw |= {"architectures": ["Qwen3DSparkModel"]} if rename else {}
         scratch = Path(self._scratch.name)
         (scratch / "config.json").write_text(json.dumps(raw), encoding="utf-8")

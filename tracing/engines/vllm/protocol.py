@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from dflash2 import hub
-from dflash2.checkpoint import load_config, weights_hash
+from dflash2.checkpoint import load_config
 from dflash2.errors import UserError
+from dflash2.model_files import resolved_revision, weights_hash
 from dflash2.settings import Settings
 from tracing.engines.provenance import describe_run, versions
 from tracing.engines.steps import LATTICE_FIELDS, TARGET_FIELDS
@@ -66,7 +67,7 @@ def describe(replies: Sequence[Any]) -> tuple[Run, int]:
     if drafter:
         config = load_config(drafter["name"], drafter["revision"])
         folder = hub.locate(drafter["name"], drafter["revision"], hub.DRAFTER_FILES)
-        drafter |= {"hash": weights_hash(folder), "revision": hub.resolved_revision(folder)}
+        drafter |= {"hash": weights_hash(folder), "revision": resolved_revision(folder)}
         fields = {key: info[key] for key in ("slots", "draft_sampling")}
         if info["method"] != "dflash2":
             missing += [*(name for name in LATTICE_FIELDS if name != "picks"), "p", "logprobs"]

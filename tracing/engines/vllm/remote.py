@@ -39,7 +39,7 @@ class ServerEngine(VllmEngine):
         if name == DEMO_TARGET:
             name, revision = self._run.target.name, self._run.target.revision
         try:
-            folder = download(name, revision, target_files(False, False), progress)
+            folder = download(name, revision, target_files(False), progress)
         except UserError as error:
             raise UserError(f"{error} Name the server's tokenizer with --target.") from None
         self.chat = Chat(load_tokenizer(folder))

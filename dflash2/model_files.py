@@ -1,0 +1,55 @@
+"""The files in a model's folder. The vLLM tap uses this, so it needs no hub client and no torch."""
+
+import hashlib
+import json
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from dflash2.errors import UserError, first_line
+
+INDEX, MASK_EMBEDDING = "model.safetensors.index.json", "mask_embedding.pt"
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+    except FileNotFoundError:
+        raise UserError(f"{path.parent} has no {path.name}, so it is not a model.") from None
+    except ValueError as error:
+        raise UserError(f"{path} is not valid JSON: {first_line(error)}.") from None
+    if not isinstance(content, dict):
+        raise UserError(f"{path} must hold a JSON object.")
+    return content
+
+
+def resolved_revision(folder: Path) -> str | None:
+    """The commit that a folder in the hub's cache holds."""
+    return folder.name if folder.parent.name == "snapshots" else None
+
+
+def shard_names(index: Path) -> list[str]:
+    """The files that an index lists. They may have any name, but lie within its folder."""
+    listed = read_json(index).get("weight_map")
+    if not listed or not isinstance(listed, dict):
+        raise UserError(f"{index} has no weight_map, so it lists no weights.")
+    names = sorted(set(map(str, listed.values())))
+    for name in names:
+        if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts:
+            raise UserError(f"{index} lists {name}, which lies outside the model's folder.")
+    return names
+
+
+def weight_files(folder: Path) -> list[Path]:
+    """The safetensors files, whether or not they are all there."""
+    names = shard_names(folder / INDEX) if (folder / INDEX).exists() else ["model.safetensors"]
+    return [folder / name for name in names]
+
+
+def weights_hash(folder: Path) -> str:
+    """SHA-256 of the weight files, one after another."""
+    digest = hashlib.sha256()
+    for path in weight_files(folder):
+        with path.open("rb") as file:
+            while chunk := file.read(1 << 24):
+                digest.update(chunk)
+    return digest.hexdigest()

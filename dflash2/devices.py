@@ -1,5 +1,8 @@
 """Choosing the device and the precision."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
 from dflash2.errors import UserError
@@ -48,3 +51,17 @@ def fast_in_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+@contextmanager
+def without_cudnn_attention() -> Iterator[None]:
+    """cuDNN, PyTorch's first choice from the H100 on, builds a plan for each new key length.
+
+    In decoding that is every step.
+    """
+    enabled = torch.backends.cuda.cudnn_sdp_enabled()
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    try:
+        yield
+    finally:
+        torch.backends.cuda.enable_cudnn_sdp(enabled)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from dflash2.devices import without_cudnn_attention
 from dflash2.drafter import Context, Drafter
 from dflash2.hooks import Hooks
 from dflash2.sampling import draw, pick, tempered, top
@@ -40,7 +41,8 @@ def propose(
 ) -> Draft:
     """Draft `slots` tokens after the anchor, in one pass of the drafter."""
     anchor = anchor.to(drafter.device)
-    hidden = drafter(target, context, anchor.view(1, 1), slots)[0, 0]
+    with without_cudnn_attention():
+        hidden = drafter(target, context, anchor.view(1, 1), slots)[0, 0]
     hooks.fire("backbone", hidden)
     logits = drafter.logits(target, hidden)
     hooks.fire("head", logits)

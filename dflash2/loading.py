@@ -1,6 +1,8 @@
 """Loading a target and its tokenizer. Remote code and pickles load only when asked for."""
 
-from collections.abc import Iterator
+import copy
+import re
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -8,12 +10,22 @@ from typing import Any
 import torch
 import transformers
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
+from transformers.integrations.hub_kernels import is_kernel
 
-from dflash2 import hub
+from dflash2 import hub, quantization
 from dflash2.devices import pick_device, pick_dtype
-from dflash2.errors import UserError, first_line
+from dflash2.errors import UserError, first_line, listed
+from dflash2.hub_kernels import allowed, install
 from dflash2.model_files import read_json
+from dflash2.placement import Footprint, footprint
 from dflash2.target import Target
+
+_IMPLEMENTATIONS = ("attn_implementation", "experts_implementation")
+# Tensors that no pass over text reads: other modalities, MTP heads, and old saved attention masks.
+_IDLE_TENSORS = (
+    r"(^|\.)(vis(ual|ion)|audio|multi_modal|embed_vision|embed_audio|mtp)[a-z_]*\."
+    r"|\.(attn|attention)\.(masked_)?bias$"
+)
 
 
 def target_files(trust_remote_code: bool) -> list[str]:
@@ -58,6 +70,93 @@ def model_class(config: Any) -> Any:
     raise UserError(f"The target is a {config.model_type} model, not a causal language model.")
 
 
+class TargetLoader:
+    """Loads a target in two stages. Making the loader refuses all that a config can show to be
+    wrong, and needs no weights; `load` then reads them.
+
+    `arguments` go to `from_pretrained`, except `ignore_tensors`: a regular expression for tensors
+    of the files that may go unused.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        device: torch.device,
+        dtype: torch.dtype,
+        trust_remote_code: bool = False,
+        allow_pickle: bool = False,
+        hub_kernels: bool = False,
+        arguments: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.folder, self.device = folder, device
+        self.config = load_target_config(folder, trust_remote_code)
+        self._arguments = given = {"device_map": {"": device}, **(arguments or {})}
+        self._installs_kernels = bool(given.pop("use_kernels", False)) or hub_kernels
+        # To name a kernel in an argument is to ask for it.
+        self._allows_kernels = self._installs_kernels or is_kernel(
+            str(given.get("attn_implementation"))
+        )
+        given |= {"dtype": dtype, "trust_remote_code": trust_remote_code}
+        given |= {"use_safetensors": None if allow_pickle else True}
+        with _explained("config"), allowed(self._allows_kernels):
+            self._idle = re.compile(given.pop("ignore_tensors", "^$") + "|" + _IDLE_TENSORS)
+            given["quantization_config"] = quantization.requested(
+                folder, self.config, given.get("quantization_config"), self._installs_kernels
+            )
+            self.footprint = self._rehearse()
+
+    def load(self, **placement: Any) -> Target:
+        """`placement` is `device_map` and `max_memory`, in place of those in the arguments."""
+        own_kernels = self._installs_kernels and "kernel_config" in self._arguments
+        with _explained("weights"), allowed(self._allows_kernels):
+            model, report = model_class(self.config).from_pretrained(
+                self.folder,
+                use_kernels=own_kernels,
+                output_loading_info=True,
+                **self._arguments | placement,
+            )
+            self._check_tensors(report)
+            if self._installs_kernels and not own_kernels:
+                install(model, self.device)
+        return Target(model.eval().requires_grad_(False), self._allows_kernels)
+
+    def _rehearse(self) -> Footprint:
+        """Build the model on the meta device as `from_pretrained` will: its packages and kernels
+        are then looked for, and its size is the true one."""
+        given, config = self._arguments, copy.deepcopy(self.config)
+        quantizer = quantization.quantizer_for(
+            config, given["quantization_config"], given["device_map"]
+        )
+        names = ("dtype", "trust_remote_code", *_IMPLEMENTATIONS)
+        with torch.device("meta"):
+            model = model_class(config).from_config(
+                config, **{name: given[name] for name in names if name in given}
+            )
+            if quantizer is not None:
+                quantizer.preprocess_model(
+                    model, given["dtype"], device_map=given["device_map"], checkpoint_files=None
+                )
+        if self._installs_kernels:
+            with _explained("kernels"):
+                install(model, self.device)
+                quantization.fetch_kernel(quantizer)
+        expanded = quantizer is None and bool(quantization.declared(self.config))
+        return footprint(model, quantizer, expanded)
+
+    def _check_tensors(self, report: Mapping[str, Any]) -> None:
+        if unused := [key for key in report["unexpected_keys"] if not self._idle.search(key)]:
+            raise UserError(
+                f"Transformers would drop the target's tensors {listed(unused)}, so the text "
+                "could be wrong. Check that its config belongs to its weights. If they do not "
+                "matter, name them with --engine-arg ignore_tensors=REGEX."
+            )
+        if missing := [*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])]:
+            raise UserError(
+                f"The target's files lack {len(missing)} of its tensors, such as {min(missing)}. "
+                "Fetch it again."
+            )
+
+
 def load_target(
     name: str | Path,
     revision: str | None = None,
@@ -65,32 +164,16 @@ def load_target(
     dtype: str | torch.dtype = "auto",
     trust_remote_code: bool = False,
     allow_pickle: bool = False,
+    hub_kernels: bool = False,
     **arguments: Any,
 ) -> Target:
     """Load from a folder or the hub. `arguments` go to `from_pretrained`, such as `device_map`."""
     place = pick_device(device)
     folder = hub.locate(str(name), revision, target_files(trust_remote_code))
-    config = load_target_config(folder, trust_remote_code)
+    permissions = (trust_remote_code, allow_pickle, hub_kernels)
+    loader = TargetLoader(folder, place, pick_dtype(dtype, place), *permissions, arguments)
     hub.locate_weights(str(name), folder, allow_pickle)
-    with _explained("weights"):
-        if isinstance(quantization := arguments.get("quantization_config"), dict):
-            from transformers.quantizers import AutoQuantizationConfig
-
-            arguments["quantization_config"] = AutoQuantizationConfig.from_dict(quantization)
-        model, report = model_class(config).from_pretrained(
-            folder,
-            dtype=pick_dtype(dtype, place),
-            trust_remote_code=trust_remote_code,
-            use_safetensors=None if allow_pickle else True,
-            output_loading_info=True,
-            **{"device_map": {"": place}} | arguments,
-        )
-    if missing := sorted(report["missing_keys"]):
-        raise UserError(
-            f"The target's files lack {len(missing)} of its tensors, such as {missing[0]}. "
-            "Fetch it again."
-        )
-    return Target(model.eval().requires_grad_(False))
+    return loader.load()
 
 
 @contextmanager

@@ -2,19 +2,28 @@
 
 import inspect
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import torch
+from accelerate.utils import has_offloaded_params
 from torch import Tensor
 from torch.nn import functional as F
 from transformers import Cache
 
+from dflash2.devices import without_cudnn_attention
+from dflash2.errors import UserError
+from dflash2.hub_kernels import allowed
+
 
 class Target:
-    """A causal language model seen as logits, tapped features, an embedding and a head."""
+    """A causal language model seen as logits, tapped features, an embedding and a head.
 
-    def __init__(self, model: Any) -> None:
-        self.model = model
+    Unless `hub_kernels` is true, a pass that would load a kernel from the hub is an error.
+    """
+
+    def __init__(self, model: Any, hub_kernels: bool = True) -> None:
+        self.model, self.hub_kernels = model, hub_kernels
         self.config = model.config.get_text_config(decoder=True)
         accepted = inspect.signature(model.forward).parameters
         self._cache_argument = "cache" if "cache" in accepted else "past_key_values"
@@ -23,7 +32,17 @@ class Target:
     @property
     def device(self) -> torch.device:
         """Where token ids go in."""
-        return self.model.device
+        return _runs_on(self.model.get_input_embeddings())
+
+    @property
+    def head_device(self) -> torch.device:
+        return _runs_on(self.model.get_output_embeddings())
+
+    @property
+    def devices(self) -> set[torch.device]:
+        """Every device that takes part in a pass."""
+        places = {x.device for x in self.model.parameters() if not x.is_meta}
+        return places | {self.device, self.head_device}
 
     @property
     def stop_ids(self) -> frozenset[int]:
@@ -33,17 +52,24 @@ class Target:
         lists = [x if isinstance(x, list | tuple) else [x] for x in ids if x is not None]
         return frozenset(token for tokens in lists for token in tokens)
 
+    @property
+    def embedding_weight(self) -> Tensor:
+        return _weight(self.model.get_input_embeddings(), "embedding")
+
+    @property
+    def head_weight(self) -> Tensor:
+        return _weight(self.model.get_output_embeddings(), "head")
+
     def embed(self, ids: Tensor) -> Tensor:
         """Raw embedding rows: some embedding modules scale or normalise, and drafters want none."""
-        module = self.model.get_input_embeddings()
-        return F.embedding(ids.to(module.weight.device), module.weight).to(ids.device)
+        table = self.embedding_weight
+        return F.embedding(ids.to(table.device), table).to(ids.device)
 
     def head(self, hidden: Tensor) -> Tensor:
         """The bare output projection, for a drafter's rows. Never used to verify."""
         module = self.model.get_output_embeddings()
-        weight = module.weight
-        dtype = weight.dtype if weight.is_floating_point() else self.model.dtype
-        return module(hidden.to(weight.device, dtype)).to(hidden.device)
+        dtype = module.weight.dtype if _is_plain(module) else self.model.dtype
+        return module(hidden.to(_runs_on(module), dtype)).to(hidden.device)
 
     def forward(
         self, ids: Tensor, cache: Cache, layer_ids: Sequence[int], keep: int, **inputs: Any
@@ -54,9 +80,32 @@ class Target:
             inputs["logits_to_keep"] = keep
         if layer_ids:  # entry 0 of `hidden_states` is the embedding; unlisted entries are not kept
             inputs["output_hidden_states"] = sorted({i + 1 for i in layer_ids})
-        output = self.model(input_ids=ids, use_cache=True, **inputs)
+        with allowed(self.hub_kernels), without_cudnn_attention():
+            output = self.model(input_ids=ids, use_cache=True, **inputs)
         logits = output.logits[:, -keep:]
         if not layer_ids:
             return logits, None
         taps = [output.hidden_states[i + 1].to(logits.device) for i in layer_ids]
         return logits, torch.cat(taps, dim=-1)
+
+
+def _runs_on(module: Any) -> torch.device:
+    """An offloaded module holds only meta tensors; its hook knows where it runs."""
+    if has_offloaded_params(module):
+        return torch.device(module._hf_hook.execution_device)
+    return next(chain(module.parameters(), module.buffers())).device
+
+
+def _is_plain(module: Any) -> bool:
+    weight = getattr(module, "weight", None)
+    return weight is not None and weight.is_floating_point() and weight.dtype.itemsize > 1
+
+
+def _weight(module: Any, role: str) -> Tensor:
+    """Where it lies: an offloaded one is read in place, not sent to a GPU whole."""
+    if not _is_plain(module):
+        raise UserError(
+            f"The target's {role} is quantised, but the drafter needs its plain rows. "
+            f"Choose a checkpoint that keeps its {role} in 16 bits."
+        )
+    return module._hf_hook.weights_map["weight"] if has_offloaded_params(module) else module.weight

@@ -10,6 +10,7 @@ import threading
 import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
 
 import psutil
 
@@ -33,8 +34,8 @@ def wait_for(port, process, log, seconds=120):
 def hub(repositories, asked=None):
     """Enough of the Hugging Face hub for its real client.
 
-    `repositories` is {name: {path: bytes}}, each both a model and a data set. The list `asked`
-    gains the address of every request.
+    `repositories` is {name: {path: bytes}}, each a model, a data set and a kernel at once. The
+    list `asked` gains the address of every request.
     """
     commit, routes = "c" * 40, {}
     for name, files in repositories.items():
@@ -43,16 +44,28 @@ def hub(repositories, asked=None):
             for path, data in files.items()
         ]
         about = json.dumps({"id": name, "sha": commit}).encode()
-        for kind, prefix in (("datasets", "/datasets"), ("models", "")):
+        for kind, prefix in (("datasets", "/datasets"), ("models", ""), ("kernels", "/kernels")):
             routes[f"/api/{kind}/{name}/revision/main"] = about
             routes[f"/api/{kind}/{name}/tree/{commit}"] = json.dumps(tree).encode()
             routes |= {f"{prefix}/{name}/resolve/{commit}/{path}": x for path, x in files.items()}
+        branches = [
+            {"name": f"v{n}", "ref": f"refs/heads/v{n}", "targetCommit": commit} for n in range(9)
+        ]
+        builds = {path.rpartition("/")[0] for path in files if path.startswith("build/")}
+        for route, answer in {
+            f"kernels/{name}/refs": {"branches": branches, "converts": [], "tags": []},
+            f"kernels/{name}/tree/{commit}/build": [
+                {"type": "directory", "path": path, "oid": commit} for path in builds
+            ],
+            f"organizations/{name.partition('/')[0]}/overview": {"trustedKernelPublisher": True},
+        }.items():
+            routes[f"/api/{route}"] = json.dumps(answer).encode()
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             if asked is not None:
                 asked.append(self.path)
-            if (body := routes.get(self.path.partition("?")[0])) is None:
+            if (body := routes.get(unquote(self.path.partition("?")[0]))) is None:
                 self.send_error(404)
                 return
             self.send_response(200)

@@ -26,7 +26,7 @@ def batch_loss(
 ) -> Tensor:
     """Cross-entropy over `vocabulary`, each slot weighted by the chance that it is reached."""
     hidden, previous = _forward(target, drafter, batch)
-    head = target.model.get_output_embeddings().weight.detach()
+    head = target.head_weight.detach()
     logits = hidden.to(head.dtype) @ head[vocabulary.to(head.device)].to(hidden.device).T
     if (markov := drafter.markov_head) is not None:
         logits = logits + markov.markov_w1(previous) @ markov.markov_w2.weight[vocabulary].T

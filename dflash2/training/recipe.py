@@ -96,7 +96,7 @@ def initial_drafter(config: DrafterConfig, target: Target, start: Drafter | None
 
 def _seed_table(table: torch.Tensor | nn.Parameter, target: Target) -> None:
     """Start from the embedding's principal components, so that similar tokens start alike."""
-    rows = target.model.get_input_embeddings().weight.detach().float().cpu()[: len(table)]
+    rows = target.embedding_weight.detach().float().cpu()[: len(table)]
     rank = min(table.shape[1], *rows.shape)
     components = torch.pca_lowrank(rows, q=rank)[0]
     table[:, :rank] = components / components.std(0)

@@ -7,8 +7,9 @@ from transformers import AutoConfig
 
 from dflash2 import UserError, load_drafter, load_target, save_drafter
 from dflash2.drafter import Drafter
-from dflash2.fit import check_pair, placement, weight_bytes
+from dflash2.fit import check_pair
 from dflash2.layouts import read_config, write_config
+from dflash2.loading import TargetLoader
 from tests import tiny
 
 
@@ -60,7 +61,7 @@ def test_mimo_is_refused_by_name(published):
         read_config(published("MiMo-V2.5-Pro-FP4-DFlash"))
 
 
-def test_fit_and_memory_come_from_the_configs(published, tmp_path):
+def test_the_fit_comes_from_the_configs(published, tmp_path):
     (tmp_path / "config.json").write_text(json.dumps(published("Qwen3.8-27B")))
     target, drafter = (
         AutoConfig.from_pretrained(tmp_path),
@@ -70,12 +71,6 @@ def test_fit_and_memory_come_from_the_configs(published, tmp_path):
     check_pair(read_config(published("Qwen3.8-27B-DSpark")), target)
     with pytest.raises(UserError, match="hidden size is 2560"):
         check_pair(read_config(published("Qwen3.5-4B-DFlash")), target)
-    assert round(weight_bytes(target, None, torch.bfloat16) / 1e9, 1) == 53.8
-    needed, cuda = weight_bytes(target, drafter, torch.bfloat16), torch.device("cuda")
-    assert placement(needed, cuda, [80e9, 80e9]) == {}
-    assert placement(needed, cuda, [48e9, 48e9]) == {"device_map": "balanced"}
-    with pytest.raises(UserError, match=r"need 57\.6 GB, but cuda has 24\.0 GB"):
-        placement(needed, cuda, [24e9])
 
 
 @pytest.fixture
@@ -158,7 +153,8 @@ def test_sharded_multimodal_targets_load(kind, tmp_path):
     loaded = load_target(tmp_path, device="cpu")
     torch.testing.assert_close(loaded.model(ids).logits, model(ids).logits)
     own = sum(p.nbytes for p in loaded.model.parameters())
-    assert weight_bytes(AutoConfig.from_pretrained(tmp_path), None, torch.float32) == own
+    own += sum(x.nbytes for x in loaded.model.buffers())
+    assert TargetLoader(tmp_path, torch.device("cpu"), torch.float32).footprint.total == own
 
 
 def test_pickles_load_only_when_asked(tmp_path):

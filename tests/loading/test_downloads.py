@@ -31,7 +31,6 @@ def test_shards_are_fetched_by_the_index_and_then_work_offline(
 ):
     target = sharded(folders / "target", "layers-0.safetensors", "parts/outside[1].safetensors")
     target["model-unlisted.safetensors"] = target["consolidated.safetensors"] = b"never wanted"
-    target["parts/outside%5B1%5D.safetensors"] = target["parts/outside[1].safetensors"]  # as a URL
     drafter = sharded(folders / "dflash2", "a.safetensors", "b.safetensors")
     asked = hub({"own/target": target, "own/drafter": drafter})
     assert "is ready" in cli("fetch", "--target", "own/target", "--drafter", "own/drafter")

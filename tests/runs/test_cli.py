@@ -174,3 +174,16 @@ def test_an_unknown_model_and_no_network(listening, message, tmp_path):
     assert (done.returncode, message in done.stderr, done.stderr.count("\n")) == (2, True, 1), (
         done.stderr
     )
+
+
+def test_an_option_that_is_newer_than_a_folder_does_not_stop_it_resuming(
+    cli, flags, prompts, tmp_path
+):
+    words = ["bench", *flags, "--prompts", prompts, "--limit", 1, "--out", tmp_path / "b"]
+    cli(*words)
+    manifest = tmp_path / "b" / ".settings"
+    held = json.loads(manifest.read_text())
+    del held["hub_kernels"]
+    manifest.write_text(json.dumps(held))
+    assert "Saved" in cli(*words)
+    assert "other settings (hub_kernels)" in cli(*words, "--hub-kernels", status=2)

@@ -36,6 +36,7 @@ _GROUPS: dict[str, dict[str, tuple[Any, str]]] = {
         "drafter_dtype": (str, "The drafter's own precision. Default: --dtype."),
         "trust_remote_code": (bool, "Run Python code that ships with the target."),
         "allow_pickle": (bool, "Load a target whose weights are pickled."),
+        "hub_kernels": (bool, "Download and run Hugging Face's faster GPU kernels."),
     },
     "Drafting": {
         "block_size": (int, "Default: the checkpoint's."),

@@ -33,6 +33,7 @@ class Models:
     drafter_dtype: str | None = None
     trust_remote_code: bool = False
     allow_pickle: bool = False
+    hub_kernels: bool = False
     overrides: dict[str, Any] = field(default_factory=dict)
     engine: str = "transformers"
     engine_args: dict[str, Any] = field(default_factory=dict)

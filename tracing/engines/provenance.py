@@ -11,9 +11,10 @@ from tracing.format.trace import Run, Sampling
 _SECRET = re.compile(r"(^|_)(token|key|secret|password)$", re.I)
 
 
-def versions() -> dict[str, str]:
+def versions(*others: str) -> dict[str, str]:
+    """Of the packages that are installed."""
     found = {}
-    for name in ("dflash2-lens", "torch", "transformers"):
+    for name in ("dflash2-lens", "torch", "transformers", *others):
         try:
             found[name] = metadata.version(name)
         except metadata.PackageNotFoundError:

@@ -8,17 +8,19 @@ from typing import Any
 
 import torch
 
-from dflash2 import hub
+from dflash2 import hub, hub_kernels
 from dflash2.checkpoint import load_config, load_drafter
 from dflash2.config import DrafterConfig
 from dflash2.decode import generate
 from dflash2.devices import dtype_name, pick_device, pick_dtype
 from dflash2.drafter import Drafter
 from dflash2.errors import UserError
-from dflash2.fit import check_pair, free_bytes, placement, weight_bytes
-from dflash2.loading import load_target, load_target_config, load_tokenizer, target_files
+from dflash2.fit import check_pair
+from dflash2.loading import TargetLoader, load_tokenizer, target_files
 from dflash2.model_files import resolved_revision, weights_hash
 from dflash2.packing import pack
+from dflash2.placement import drafter_bytes, drafter_device, free_bytes, place
+from dflash2.quantization import declared
 from dflash2.redraft import Redrafter
 from dflash2.settings import Settings
 from tracing.engines.chat import Chat
@@ -30,37 +32,31 @@ from tracing.engines.steps import build_step
 from tracing.format.consistency import matching_prefix
 from tracing.format.trace import Model, Prompt, Run, Step
 
+_OWN_ARGUMENTS = ("copy_and_replay", "pack_weights")  # the rest are the loader's
+# Transformers uses these by itself once they are installed.
+_KERNEL_PACKAGES = ("flash-linear-attention", "causal-conv1d", "mamba-ssm", "flash-attn")
+
 
 class TransformersEngine:
     def __init__(self, models: Models, progress: Progress) -> None:
         """Everything that the configs can refuse is refused before any weights are fetched."""
-        self.models, trusted = models, models.trust_remote_code
-        device = pick_device(models.device)
-        dtype = pick_dtype(models.dtype, device)
-        folder = download(models.target, models.revision, target_files(trusted), progress)
-        self._target_config = load_target_config(folder, trusted)
-        in_force = self._drafter_configs(models)[1]
-        self.chat = Chat(load_tokenizer(folder, trusted))
+        self.models = models
+        loader, placement = plan_target(models, progress)
+        self._target_config = loader.config
+        self.chat = Chat(load_tokenizer(loader.folder, models.trust_remote_code))
+        self._copy_and_replay = bool(models.engine_args.get("copy_and_replay", False))
+        self._packs = bool(models.engine_args.get("pack_weights", True))
 
-        arguments: dict[str, Any] = dict(models.engine_args)
-        self._copy_and_replay = bool(arguments.pop("copy_and_replay", False))
-        self._packs = bool(arguments.pop("pack_weights", True))
-        if not {"device_map", "quantization_config"} & arguments.keys():
-            needed = weight_bytes(self._target_config, in_force, dtype, trusted)
-            arguments |= placement(needed, device, free_bytes(device, models.device == "auto"))
-        download_weights(models.target, folder, progress, models.allow_pickle)
+        download_weights(models.target, loader.folder, progress, models.allow_pickle)
         progress(f"Loading {models.target}", None)
-        self.target = load_target(
-            folder, None, device, dtype, trusted, models.allow_pickle, **arguments
-        )
+        self.target = loader.load(**placement)
         if self._packs:
             pack(self.target.model)
-        quantization = getattr(self._target_config, "quantization_config", None) or {}
         self._target_record = Model(
             name=models.target,
-            revision=resolved_revision(folder),
-            dtype=dtype_name(dtype),
-            quantization=quantization.get("quant_method"),
+            revision=resolved_revision(loader.folder),
+            dtype=dtype_name(pick_dtype(models.dtype, loader.device)),
+            quantization=declared(loader.config).get("quant_method"),
         )
         self.drafter: Drafter | None = None
         self.switch_drafter(models, progress)
@@ -74,9 +70,15 @@ class TransformersEngine:
             own["revision"] = self.models.revision
         return replace(models, **own) == self.models
 
+    def has_room_for(self, models: Models) -> bool:
+        """Whether their drafter would fit beside the target as it lies now."""
+        held = sum(x.nbytes for x in self.drafter.parameters()) if self.drafter else 0
+        needed = _drafter_bytes(models, self._target_config, self.target.head_device) - held
+        return needed <= 0 or any(free_bytes(device) >= needed for device in self.target.devices)
+
     def switch_drafter(self, models: Models, progress: Progress) -> None:
         """Keep the target. If this fails, the engine is left as plain decoding or as it was."""
-        checkpoint = self._drafter_configs(models)[0]
+        checkpoint = _drafter_configs(models, self._target_config)[0]
         self.drafter, self._checkpoint, self._drafter_record = None, None, None
         models = replace(models, revision=self.models.revision)
         self.models = replace(models, drafter="none")
@@ -84,9 +86,10 @@ class TransformersEngine:
             folder = download(source, models.drafter_revision, hub.DRAFTER_FILES, progress)
             download_weights(source, folder, progress)
             progress(f"Loading {models.drafter}", None)
-            # Beside the head, since the drafter's rows go through it in every step.
-            device = self.target.model.get_output_embeddings().weight.device
-            device = self.target.device if device.type == "meta" else device
+            release_memory()
+            head = self.target.head_device
+            needed = _drafter_bytes(models, self._target_config, head)
+            device = drafter_device(head, self.target.devices, needed)
             dtype = pick_dtype(models.drafter_dtype or models.dtype, device)
             self.drafter = load_drafter(folder, None, device, dtype, models.overrides)
             if self._packs:
@@ -107,7 +110,8 @@ class TransformersEngine:
             drafter=self._drafter_record,
             dtype=self._target_record.dtype,
             device=torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
-            versions=versions(),
+            versions=versions(*_KERNEL_PACKAGES),
+            hub_kernels=hub_kernels.loaded() if self.target.hub_kernels else None,
         )
 
     def run(self, prompt: Prompt, settings: Settings) -> Generator[Advance, None, None]:
@@ -175,16 +179,40 @@ class TransformersEngine:
         self.drafter = None
         release_memory()
 
-    def _drafter_configs(self, models: Models) -> tuple[DrafterConfig | None, DrafterConfig | None]:
-        """The checkpoint's own settings, and those in force."""
-        if models.drafter_source is None:
-            if models.overrides:
-                raise UserError("Plain decoding has no drafter settings to override. Drop --set.")
-            return None, None
-        checkpoint = load_config(models.drafter_source, models.drafter_revision)
-        in_force = checkpoint.overridden(models.overrides)
-        check_pair(in_force, self._target_config)
-        return checkpoint, in_force
+
+def plan_target(
+    models: Models, progress: Progress, refresh: bool = False
+) -> tuple[TargetLoader, dict[str, Any]]:
+    """The target's loader and its placement. Only small files are downloaded."""
+    device, trusted = pick_device(models.device), models.trust_remote_code
+    dtype = pick_dtype(models.dtype, device)
+    folder = download(models.target, models.revision, target_files(trusted), progress, refresh)
+    given = {key: value for key, value in models.engine_args.items() if key not in _OWN_ARGUMENTS}
+    loader = TargetLoader(
+        folder, device, dtype, trusted, models.allow_pickle, models.hub_kernels, given
+    )
+    drafter = _drafter_bytes(models, loader.config, device)
+    wishes = (given.get("device_map"), given.get("max_memory"))
+    return loader, place(loader.footprint, drafter, device, models.device == "auto", *wishes)
+
+
+def _drafter_configs(
+    models: Models, target_config: Any
+) -> tuple[DrafterConfig | None, DrafterConfig | None]:
+    """The checkpoint's own settings, and those in force."""
+    if models.drafter_source is None:
+        if models.overrides:
+            raise UserError("Plain decoding has no drafter settings to override. Drop --set.")
+        return None, None
+    checkpoint = load_config(models.drafter_source, models.drafter_revision)
+    in_force = checkpoint.overridden(models.overrides)
+    check_pair(in_force, target_config)
+    return checkpoint, in_force
+
+
+def _drafter_bytes(models: Models, target_config: Any, device: torch.device) -> int:
+    dtype = pick_dtype(models.drafter_dtype or models.dtype, device)
+    return drafter_bytes(_drafter_configs(models, target_config)[1], dtype)
 
 
 def drafter_record(name: str, folder: Path, dtype: str) -> Model:

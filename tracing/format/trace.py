@@ -92,6 +92,8 @@ class Run(Part):
     """The random seed."""
     versions: dict[str, str] = {}
     """Package versions."""
+    hub_kernels: list[str] | None = None
+    """Kernels loaded from the hub, as repository@commit. Null unless they were asked for."""
     engine_args: dict[str, Any] = {}
     """Arguments passed through to the engine, secrets left out."""
     cached_tokens: Count | None = None

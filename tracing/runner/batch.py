@@ -17,6 +17,7 @@ from tracing.runner.options import Options
 from tracing.runner.recording import Watch, record_prompt
 
 _MANIFEST = ".settings"  # not *.json: the folder's *.json files are all traces
+_INCIDENTAL = {"versions", "hub_kernels", "device", "missing", "sampling"}
 
 
 def run_batch(
@@ -76,7 +77,7 @@ def _turn(
 def _identity(engine: Engine, options: Options) -> dict[str, Any]:
     """The settings that decide the results, with the models as they resolved."""
     run = engine.describe(options.settings)
-    described = run.model_dump(mode="json", exclude={"versions", "device", "missing", "sampling"})
+    described = run.model_dump(mode="json", exclude=_INCIDENTAL)
     return asdict(options.settings) | described | options.asking
 
 
@@ -98,7 +99,8 @@ def claim(folder: Path, wanted: dict[str, Any]) -> None:
         raise UserError(
             f"{folder} already holds other *.json files. Choose a new folder."
         ) from None
-    if changed := [key for key in wanted if held.get(key) != wanted[key]]:
+    # An option that is newer than the folder was off in it.
+    if changed := [key for key, x in wanted.items() if (held[key] != x if key in held else x)]:
         raise UserError(
             f"{folder} was started with other settings ({', '.join(changed)}). "
             "Repeat those to resume it, or choose a new folder."

@@ -88,9 +88,11 @@ class ModelCache:
         models = replace(models, dtype=dtype, drafter_dtype=models.drafter_dtype or dtype)
         engine = self._engine
         if isinstance(engine, TransformersEngine) and engine.shares_target(models):
-            if engine.models != models:
+            if engine.models == models:
+                return engine
+            if engine.has_room_for(models):
                 engine.switch_drafter(models, progress)
-            return engine
+                return engine
         self.free()
         self._engine = TransformersEngine(models, progress)
         return self._engine

@@ -74,7 +74,7 @@ def as_started(site: Site, trace: Trace) -> dict[str, Any]:
         return {}
     return {
         key: getattr(models, key)
-        for key in ("device", "trust_remote_code", "allow_pickle", "engine_args")
+        for key in ("device", "trust_remote_code", "allow_pickle", "hub_kernels", "engine_args")
     }
 
 

@@ -1,0 +1,69 @@
+"""Kernels from the Hugging Face hub. They are downloaded code, so they load only when asked for.
+
+Left alone, Transformers fetches them for any model on a GPU. It also does so for a config.json
+that names one, and for some quantised layers in their first pass.
+"""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import torch
+from kernels import Mode, get_kernel, get_loaded_kernels
+from transformers import KernelConfig
+from transformers.integrations import hub_kernels
+
+from dflash2.errors import UserError
+
+_PUBLISHER = "kernels-community/"
+_ALLOWED = ContextVar("hub_kernels_allowed", default=True)
+
+
+def _get_kernel_if_allowed(repository: str, **options: Any) -> Any:
+    if not _ALLOWED.get():
+        raise UserError(
+            f"The target asks for the kernel {repository}, which is code from the hub. "
+            "If you trust it, start the program with --hub-kernels."
+        )
+    return get_kernel(repository, **options)
+
+
+# Every kernel that Transformers loads by name passes through this one function.
+hub_kernels.get_kernel_hub = _get_kernel_if_allowed
+
+
+@contextmanager
+def allowed(permission: bool) -> Iterator[None]:
+    """Whether Transformers may load a kernel by name within the block."""
+    token = _ALLOWED.set(permission)
+    try:
+        yield
+    finally:
+        _ALLOWED.reset(token)
+
+
+def install(model: Any, device: torch.device) -> None:
+    """Swap layers for Hugging Face's own kernels. A model on the meta device only fetches them.
+
+    Transformers also lists other publishers. One of those replaces the whole linear-attention
+    layer, and with it the history of states that a rollback needs.
+    """
+    known = hub_kernels.get_kernel_mapping_transformers()
+    own = {layer: choices for layer, choices in known.items() if _all_own(choices)}
+    # Kept on the model, since each later `eval()` would otherwise apply the whole list again.
+    model.kernel_config = KernelConfig(own, inherit_mapping=False)
+    model.set_use_kernels(True, mode=Mode.INFERENCE, device_map={"": device})
+
+
+def loaded() -> list[str]:
+    """The kernels that this process has loaded, each as repository@commit."""
+    sources = (kernel.repo_info for kernel in get_loaded_kernels())
+    return sorted({f"{source.repo_id}@{source.revision}" for source in sources if source})
+
+
+def _all_own(choices: Any) -> bool:
+    """`choices` is a repository, or holds repositories by device and by mode."""
+    if isinstance(choices, Mapping):
+        return all(map(_all_own, choices.values()))
+    return str(choices).startswith(f"`{_PUBLISHER}")

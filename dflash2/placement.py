@@ -1,0 +1,165 @@
+"""Where the models go: on one device if they fit, or else over several GPUs by free memory."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import psutil
+import torch
+from accelerate.utils import convert_file_size_to_int
+from torch import nn
+from transformers.integrations.accelerate import compute_module_sizes
+
+from dflash2.config import DrafterConfig
+from dflash2.drafter import Drafter
+from dflash2.errors import UserError
+
+HEADROOM = 1.05  # for caches and activations, at the least
+_FILL_STEPS = 100
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """The bytes that a target's weights take once loaded, by the parts that cannot be split."""
+
+    body: dict[str, int]  # by module name, in the order of a pass
+    head: dict[str, int]  # the output projection, and an embedding that is tied to it
+    expanded: bool = False  # the checkpoint is quantised, but will not stay so
+
+    @property
+    def total(self) -> int:
+        return sum(self.body.values()) + sum(self.head.values())
+
+
+def footprint(model: Any, quantizer: Any, expanded: bool) -> Footprint:
+    """Of a model on the meta device."""
+    sizes = compute_module_sizes(model, quantizer, only_modules=False)[0]
+    embedding, head = model.get_input_embeddings(), model.get_output_embeddings()
+    whole = {type(embedding).__name__, type(head).__name__, *(model._no_split_modules or ())}
+    body = {name: int(sizes[name]) for name in _parts(model, whole)}
+    ends = (head, embedding) if model.all_tied_weights_keys else (head,)
+    names = [name for name, module in model.named_modules() if module in ends and name in body]
+    return Footprint(body, {name: body.pop(name) for name in names}, expanded)
+
+
+def _parts(module: nn.Module, whole: set[str], prefix: str = "") -> list[str]:
+    """Layers, leaves, modules of the `whole` classes, and the tensors that a container holds."""
+    own = (*module.named_parameters(recurse=False), *module.named_buffers(recurse=False))
+    names = [prefix + name for name, _ in own]
+    for name, child in module.named_children():
+        is_leaf = not list(child.children())
+        if is_leaf or isinstance(module, nn.ModuleList) or type(child).__name__ in whole:
+            names.append(prefix + name)
+        else:
+            names += _parts(child, whole, f"{prefix}{name}.")
+    return names
+
+
+def drafter_bytes(config: DrafterConfig | None, dtype: torch.dtype) -> int:
+    if config is None:
+        return 0
+    with torch.device("meta"):
+        return sum(x.numel() for x in Drafter(config).parameters()) * dtype.itemsize
+
+
+def free_bytes(device: torch.device) -> int:
+    if device.type == "cuda":
+        return torch.cuda.mem_get_info(device.index or 0)[0]
+    shared: int = psutil.virtual_memory().available
+    return min(shared, torch.mps.recommended_max_memory()) if device.type == "mps" else shared
+
+
+def place(
+    target: Footprint,
+    drafter: int,
+    device: torch.device,
+    any_gpu: bool,
+    device_map: Any = None,
+    max_memory: Mapping[Any, Any] | None = None,
+) -> dict[str, Any]:
+    """`from_pretrained`'s arguments for the placement, leaving `drafter` bytes free on one device.
+
+    `device_map` and `max_memory` are the user's own. With a `device_map` nothing is refused.
+    """
+    caps = {
+        int(key) if str(key).isdigit() else key: convert_file_size_to_int(size)
+        for key, size in (max_memory or {}).items()
+    }
+    strategies = ("auto", "balanced", "balanced_low_0", "sequential")
+    if device_map is not None and (device_map not in strategies or caps or device.type != "cuda"):
+        return {"device_map": device_map, "max_memory": caps or None}
+
+    needed, first = target.total + drafter, device.index or 0
+
+    def room(index: int) -> int:
+        free = free_bytes(torch.device(device.type, index))
+        return min(free, caps.get(index if device.type == "cuda" else device.type, free))
+
+    if device_map is None and needed * HEADROOM <= room(first):
+        return {"device_map": {"": device}}  # asking the other GPUs would take memory on each
+    several = device.type == "cuda" and (any_gpu or device_map is not None)
+    indices = range(torch.cuda.device_count()) if several else [first]
+    free = {index: room(index) for index in indices}
+    if device_map in (None, "auto") and several and (found := spread(target, drafter, free)):
+        return {"device_map": found}
+    if device_map is None:
+        raise UserError(_too_large(target, needed, device.type, list(free.values())))
+    budgets: dict[int | str, int] = {index: int(size / HEADROOM) for index, size in free.items()}
+    roomiest = max(free, key=free.__getitem__)
+    budgets[roomiest] = max(0, budgets[roomiest] - drafter)
+    budgets["cpu"] = int(free_bytes(torch.device("cpu")) / HEADROOM)
+    # `auto` would give each GPU an equal share, and offload what the smallest cannot hold.
+    return {
+        "device_map": "sequential" if device_map == "auto" else device_map,
+        "max_memory": budgets,
+    }
+
+
+def spread(target: Footprint, drafter: int, free: Mapping[int, int]) -> dict[str, int] | None:
+    """A device map over the fewest GPUs that will do, each filled to the same share if it can be.
+
+    A layer's cache lies beside it, so equal shares leave each GPU room in proportion to its need.
+    The roomiest GPU comes last, with the head and the drafter.
+    """
+    by_room = sorted(free, key=lambda index: (free[index], -index))
+    for count in range(1, len(free) + 1):
+        for step in range(1, _FILL_STEPS + 1):
+            share = step / _FILL_STEPS / HEADROOM
+            if found := _fill(target, drafter, {i: free[i] * share for i in by_room[-count:]}):
+                return found
+    return None
+
+
+def _fill(target: Footprint, drafter: int, room: dict[int, float]) -> dict[str, int] | None:
+    order = list(room)
+    places = dict.fromkeys(target.head, order[-1])
+    room[order[-1]] -= drafter + sum(target.head.values())
+    for name, size in target.body.items():
+        while order and size > room[order[0]]:
+            del order[0]
+        if not order:
+            return None
+        places[name] = order[0]
+        room[order[0]] -= size
+    return places if min(room.values()) >= 0 else None
+
+
+def drafter_device(head: torch.device, devices: set[torch.device], needed: int) -> torch.device:
+    """Beside the head, since its rows go through that in every step; or else where it fits."""
+    if free_bytes(head) >= needed * HEADROOM:
+        return head
+    return max((device for device in devices if device.type == head.type), key=free_bytes)
+
+
+def _too_large(target: Footprint, needed: int, kind: str, free: list[int]) -> str:
+    amounts = " + ".join(f"{size / 1e9:.1f}" for size in free)
+    expanded = (
+        " The target is quantised, but here it would be expanded to full precision; FP8 stays "
+        "small only with --hub-kernels, on a GPU of compute capability 8.9 or more."
+    )
+    return (
+        f"The models' weights need {needed / 1e9:.1f} GB, and {HEADROOM - 1:.0%} more to run, but "
+        f"{kind} has {amounts} GB free.{expanded * target.expanded} Use --dtype bfloat16, a "
+        "smaller or quantised target, or more GPUs. --engine-arg device_map=auto offloads what "
+        "does not fit, which is slow."
+    )

@@ -1,0 +1,84 @@
+"""How Transformers will treat a quantised target on this machine, known from its config alone."""
+
+import copy
+from pathlib import Path
+from typing import Any
+
+from transformers.integrations import finegrained_fp8
+from transformers.quantizers import AutoHfQuantizer, AutoQuantizationConfig
+from transformers.quantizers.auto import get_hf_quantizer
+
+from dflash2.errors import UserError, first_line
+
+# These multiply with kernels from the hub. Most can be expanded to 16 bits while loading instead.
+_NEED_HUB_KERNELS = {"fp8", "mxfp8", "mxfp4", "metal", "nvfp4", "eetq"}
+_SIDE_FILES = {"hf_quant_config.json": "modelopt", "quantize_config.json": "gptq"}
+_INSTEAD = "Choose another checkpoint, or use --engine vllm."
+
+
+def declared(config: Any) -> dict[str, Any]:
+    """The checkpoint's own `quantization_config`; empty if it has none."""
+    places = (config, config.get_text_config(decoder=True))
+    return next(filter(None, (getattr(x, "quantization_config", None) for x in places)), {})
+
+
+def requested(folder: Path, config: Any, given: Any, hub_kernels: bool) -> Any:
+    """The `quantization_config` for `from_pretrained`, where the user's own is `given`.
+
+    Refuses a quantisation that Transformers would ignore.
+    """
+    own = declared(config)
+    if not own:
+        for name, method in _SIDE_FILES.items():
+            if (folder / name).exists():
+                raise UserError(
+                    f"The target is quantised with {method} ({name}), but its config.json does "
+                    f"not say so, and Transformers would drop its scales. {_INSTEAD}"
+                )
+    elif not AutoHfQuantizer.supports_quant_method(own):
+        raise UserError(
+            f"The target is quantised with {own['quant_method']}, which Transformers does not "
+            f"implement: it would drop the scales and give wrong text. {_INSTEAD}"
+        )
+    if isinstance(given, dict):
+        given = AutoQuantizationConfig.from_dict(given)
+    if own and given and not hasattr(given, "get_loading_attributes"):
+        raise UserError(
+            "The target is quantised already, so Transformers would ignore the "
+            "quantization_config argument. Drop it."
+        )
+    method = _name(given.quant_method if given else own.get("quant_method"))
+    if hub_kernels or method not in _NEED_HUB_KERNELS:
+        return given
+    expanded = copy.copy(given) if given else AutoQuantizationConfig.from_dict(own)
+    if not own or not hasattr(expanded, "dequantize"):
+        raise UserError(
+            f"Transformers runs {method} with a kernel from the hub. "
+            "If you trust that code, start the program with --hub-kernels."
+        )
+    expanded.dequantize = True
+    return expanded
+
+
+def quantizer_for(config: Any, request: Any, device_map: Any) -> Any:
+    """Transformers' quantizer, if the weights stay small in memory. It checks for its packages."""
+    try:
+        quantizer = get_hf_quantizer(config, copy.deepcopy(request), device_map, True, {})[0]
+    except ImportError as error:
+        raise UserError(
+            f"The target's quantisation needs a package that is missing: {first_line(error)}."
+        ) from error
+    if quantizer is None or getattr(quantizer.quantization_config, "dequantize", False):
+        return None
+    # compressed-tensors expands its weights in the first pass, unless it has a kernel for them.
+    return quantizer if getattr(quantizer, "use_fp8_kernel", True) else None
+
+
+def fetch_kernel(quantizer: Any) -> None:
+    """Transformers would fetch FP8's kernel only in the first pass, after all the weights."""
+    if quantizer and _name(quantizer.quantization_config.quant_method) in ("fp8", "mxfp8"):
+        finegrained_fp8.load_finegrained_fp8_kernel()
+
+
+def _name(method: Any) -> str:
+    return str(getattr(method, "value", method))

@@ -11,12 +11,13 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from dflash2 import hub
+from dflash2.assumptions import read_checkpoint
 from dflash2.config import DrafterConfig
 from dflash2.devices import pick_device, pick_dtype
 from dflash2.drafter import Drafter
 from dflash2.errors import UserError, first_line, listed
-from dflash2.layouts import read_config, write_config
-from dflash2.model_files import MASK_EMBEDDING, read_json, weight_files
+from dflash2.layouts import write_config
+from dflash2.model_files import weight_files
 
 # Speculators saves these for training; drafting never reads them.
 _TRAINING_TENSORS = {"t2d", "verifier_lm_head.weight", "verifier_norm.weight"}
@@ -24,17 +25,7 @@ _TRAINING_TENSORS = {"t2d", "verifier_lm_head.weight", "verifier_norm.weight"}
 
 def load_config(name: str | Path, revision: str | None = None) -> DrafterConfig:
     """A drafter's settings, without downloading its weights."""
-    folder = hub.locate(str(name), revision, hub.DRAFTER_FILES)
-    if (folder / MASK_EMBEDDING).exists():
-        raise UserError(
-            f"The drafter ships {MASK_EMBEDDING}, which DFlash2 Lens does not implement. "
-            "Ignoring it would draft wrongly, so choose another drafter."
-        )
-    raw = read_json(folder / "config.json")
-    try:
-        return read_config(raw)
-    except (TypeError, AttributeError, KeyError) as error:
-        raise UserError(f"The drafter's config.json is not valid: {first_line(error)}.") from None
+    return read_checkpoint(hub.locate(str(name), revision, hub.DRAFTER_FILES)).config
 
 
 def load_drafter(

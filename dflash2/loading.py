@@ -16,6 +16,7 @@ from dflash2 import hub, quantization
 from dflash2.devices import pick_device, pick_dtype
 from dflash2.errors import UserError, first_line, listed
 from dflash2.hub_kernels import allowed, install
+from dflash2.layouts import is_drafter
 from dflash2.model_files import read_json
 from dflash2.placement import Footprint, footprint
 from dflash2.target import Target
@@ -35,8 +36,7 @@ def target_files(trust_remote_code: bool) -> list[str]:
 
 def load_target_config(folder: Path, trust_remote_code: bool = False) -> Any:
     raw = read_json(folder / "config.json")
-    architecture = str(raw.get("architectures"))
-    if "speculators_model_type" in raw or "DFlash" in architecture or "DSpark" in architecture:
+    if is_drafter(raw):
         raise UserError("The target is a drafter. Check that the two are not swapped.")
     known = raw.get("model_type") in transformers.CONFIG_MAPPING
     if "auto_map" in raw and not known and not trust_remote_code:

@@ -16,7 +16,7 @@ from tracing.format.trace import Step, Trace
 
 _NOT_SETTINGS = {
     *("decode_seconds", "prefill_seconds", "verify_seconds"),
-    *("missing", "dropped", "error", "checkpoint_settings"),
+    *("missing", "dropped", "error", "checkpoint_settings", "assumed_settings"),
 }
 
 

@@ -4,6 +4,7 @@ import re
 from importlib import metadata
 from typing import Any
 
+from dflash2.assumptions import Checkpoint
 from dflash2.config import DrafterConfig
 from dflash2.settings import Settings
 from tracing.format.trace import Run, Sampling
@@ -25,12 +26,12 @@ def versions(*others: str) -> dict[str, str]:
 def describe_run(
     settings: Settings,
     in_force: DrafterConfig | None,
-    checkpoint: DrafterConfig | None,
+    checkpoint: Checkpoint | None,
     engine_args: dict[str, Any],
     **fields: Any,
 ) -> Run:
     used = in_force.model_dump(mode="json") if in_force else {}
-    own = checkpoint.model_dump(mode="json") if checkpoint else {}
+    own = checkpoint.config.model_dump(mode="json") if checkpoint else {}
     has_scores = bool(in_force and (in_force.method == "dflash2" or in_force.markov_rank))
     common = {
         "method": in_force.method if in_force else "plain",
@@ -39,6 +40,7 @@ def describe_run(
         "slots": in_force.slots(settings.block_size) if in_force else 0,
         "drafter_settings": used,
         "checkpoint_settings": {key: value for key, value in own.items() if used[key] != value},
+        "assumed_settings": checkpoint.assumed if checkpoint else None,
         "engine_args": {k: v for k, v in engine_args.items() if not _SECRET.search(k)},
         "seed": settings.seed,
         "sampling": sampling_of(settings),

@@ -9,7 +9,8 @@ from typing import Any
 import torch
 
 from dflash2 import hub, hub_kernels
-from dflash2.checkpoint import load_config, load_drafter
+from dflash2.assumptions import Checkpoint, read_checkpoint
+from dflash2.checkpoint import load_drafter
 from dflash2.config import DrafterConfig
 from dflash2.decode import generate
 from dflash2.devices import dtype_name, pick_device, pick_dtype
@@ -198,16 +199,17 @@ def plan_target(
 
 def _drafter_configs(
     models: Models, target_config: Any
-) -> tuple[DrafterConfig | None, DrafterConfig | None]:
+) -> tuple[Checkpoint | None, DrafterConfig | None]:
     """The checkpoint's own settings, and those in force."""
     if models.drafter_source is None:
         if models.overrides:
             raise UserError("Plain decoding has no drafter settings to override. Drop --set.")
         return None, None
-    checkpoint = load_config(models.drafter_source, models.drafter_revision)
-    in_force = checkpoint.overridden(models.overrides)
+    folder = hub.locate(models.drafter_source, models.drafter_revision, hub.DRAFTER_FILES)
+    checkpoint = read_checkpoint(folder)
+    in_force = checkpoint.config.overridden(models.overrides)
     check_pair(in_force, target_config)
-    return checkpoint, in_force
+    return checkpoint.confirmed(models.overrides), in_force
 
 
 def _drafter_bytes(models: Models, target_config: Any, device: torch.device) -> int:

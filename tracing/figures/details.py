@@ -37,12 +37,17 @@ def run_report(trace: Trace) -> list[Block]:
         return [(key, _plain(value)) for key, value in shown.items()]
 
     run, columns = trace.run.model_dump(mode="json", exclude_none=True), ("Field", "Value")
-    drafter = run.pop("drafter_settings")
+    drafter, assumed = run.pop("drafter_settings"), run.pop("assumed_settings", {})
+    guesses = [(key, _plain(drafter.get(key, "")), how) for key, how in assumed.items()]
+    stated = {k: x for k, x in drafter.items() if k not in assumed}
+    note = "The drafter's config does not settle these."
     heading = {"kind": trace.kind, "source": trace.source, "status": trace.status}
     return [
         text("The prompt as the target read it", "", code=trace.prompt.rendered, wide=True),
         table("Run", "", columns, rows(heading | run), span=2),
-        *([table("Drafter settings in force", "", columns, rows(drafter))] if drafter else []),
+        *[table("Drafter settings in force", "", columns, rows(stated))] * bool(stated),
+        *[table("Assumed settings", note, ("Setting", "In force", "Rule"), guesses, wide=True)]
+        * bool(guesses),
     ]
 
 

@@ -82,6 +82,9 @@ class Run(Part):
     """The resolved drafter settings in force."""
     checkpoint_settings: dict[str, Any] = {}
     """The checkpoint's own value of each setting that differs from the one in force."""
+    assumed_settings: dict[str, str] | None = None
+    """Settings that the drafter's config leaves open, each with how it was settled. Null where
+    that was not looked into."""
     dtype: str
     """The target's precision."""
     device: str

@@ -17,7 +17,7 @@ from tracing.runner.options import Options
 from tracing.runner.recording import Watch, record_prompt
 
 _MANIFEST = ".settings"  # not *.json: the folder's *.json files are all traces
-_INCIDENTAL = {"versions", "hub_kernels", "device", "missing", "sampling"}
+_INCIDENTAL = {"versions", "hub_kernels", "device", "assumed_settings", "missing", "sampling"}
 
 
 def run_batch(

@@ -42,6 +42,11 @@ class Evidence:
         return slots_frame(self.traces)
 
     @cached_property
+    def accepts_little(self) -> bool:
+        """Whether fewer than a fifth of the steps accepted any draft."""
+        return bool((self.steps.accepted > 0).mean() < 0.2)
+
+    @cached_property
     def first_slot_recall(self) -> float | None:
         """How often the right token is a candidate in slot 0, which needs no hindsight."""
         first = self.slots[(self.slots.slot == 0) & (self.slots.candidates > 0)]

@@ -56,7 +56,7 @@ def weak_candidates(evidence: Evidence) -> Iterator[Finding]:
 
 def precision(evidence: Evidence) -> Iterator[Finding]:
     recall = evidence.first_slot_recall
-    poor = recall < 0.5 if recall is not None else (evidence.steps.accepted > 0).mean() < 0.2
+    poor = recall < 0.5 if recall is not None else evidence.accepts_little
     for run in (trace.run for trace in evidence.traces if trace.run.drafter):
         assert run.drafter is not None
         cache = str(run.engine_args.get("kv_cache_dtype", "auto"))

@@ -8,6 +8,7 @@ import numpy as np
 from tracing.analysis import paths
 from tracing.analysis.doctor.finding import ENOUGH, Evidence, Finding
 from tracing.analysis.outcomes import pick_values
+from tracing.format.trace import Run
 
 CODES = {
     "target_layer_ids": "layer-ids",
@@ -17,11 +18,19 @@ CODES = {
     "layer_types": "window",
 }
 _HARMLESS = {"block_size", "selector_top_k", "num_target_layers", "max_position_embeddings"}
+_RISKY = {"target_layer_ids", "rope_parameters", "sliding_window"}  # no one convention holds
+_CHECKED = {
+    *("vocab_size", "hidden_size", "intermediate_size", "num_hidden_layers", "head_dim"),
+    *("num_attention_heads", "num_key_value_heads", "conv_kernel_size", "conv_group_size"),
+    *("selector_rank", "markov_rank", "enable_confidence_head", "confidence_head_with_markov"),
+}
 
 
 def overridden(evidence: Evidence) -> Iterator[Finding]:
     for run in (trace.run for trace in evidence.traces):
         for key, own in run.checkpoint_settings.items():
+            if key in (run.assumed_settings or ()):
+                continue  # the checkpoint says nothing; `guessed` reports it
             yield Finding(
                 CODES.get(key, "settings-changed"),
                 "note" if key in _HARMLESS else "warning",
@@ -30,6 +39,30 @@ def overridden(evidence: Evidence) -> Iterator[Finding]:
                 "A wrong setting leaves the text right and only slows it. `doctor --probe` drafts "
                 "the same text with the checkpoint's own.",
             )
+
+
+def guessed(evidence: Evidence) -> Iterator[Finding]:
+    """A wrong size is refused with the tensors. Nothing checks the other guesses."""
+    for run in (trace.run for trace in evidence.traces):
+        for key, how in (run.assumed_settings or {}).items():
+            open_guess = key not in run.checkpoint_settings and key not in _HARMLESS | _CHECKED
+            yield Finding(
+                "guessed-setting",
+                "warning" if open_guess and (key in _RISKY or evidence.accepts_little) else "note",
+                _guess(run, key, how),
+                "A wrong guess leaves the text right and only slows it. Find the value that the "
+                "drafter was trained with, and put it in config.json or give it with --set.",
+            )
+
+
+def _guess(run: Run, key: str, how: str) -> str:
+    if key not in run.drafter_settings:
+        return f"Of the drafter's config, {key}: {how}."
+    value = json.dumps(run.drafter_settings[key])
+    start = f"The drafter's config does not settle {key}."
+    if key not in run.checkpoint_settings:
+        return f"{start} It was taken as {value}: {how}."
+    return f"{start} It ran with {value} in place of {json.dumps(run.checkpoint_settings[key])}."
 
 
 def selector_unused(evidence: Evidence) -> Iterator[Finding]:
@@ -43,7 +76,8 @@ def selector_unused(evidence: Evidence) -> Iterator[Finding]:
                 "warning",
                 "The checkpoint declares DFlash2, but the run has no transition scores: each slot "
                 "picked alone, as in DFlash.",
-                "Drop --no-selector. In vLLM, use 0.28.0 or later and do not force the V1 runner.",
+                "Drop --no-selector. In vLLM, check that the checkpoint's architecture is "
+                "DFlash2DraftModel.",
             )
 
 
@@ -105,4 +139,4 @@ def biased_engine(evidence: Evidence) -> Iterator[Finding]:
             )
 
 
-CHECKS = (overridden, selector_unused, context_length, greedy_drafts, biased_engine)
+CHECKS = (overridden, guessed, selector_unused, context_length, greedy_drafts, biased_engine)

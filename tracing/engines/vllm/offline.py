@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from dflash2 import hub
-from dflash2.checkpoint import load_config
+from dflash2.assumptions import read_checkpoint
 from dflash2.config import DrafterConfig
 from dflash2.errors import UserError, first_line
 from dflash2.fit import check_pair
@@ -49,14 +49,16 @@ class OfflineEngine(VllmEngine):
         arguments |= models.engine_args
         checkpoint = in_force = drafter = None
         if source is not None:
-            checkpoint = load_config(source, models.drafter_revision)
-            in_force = checkpoint.overridden(models.overrides)
-            check_pair(in_force, load_target_config(folder, trusted))
             drafter = download(source, models.drafter_revision, hub.DRAFTER_FILES, progress)
+            checkpoint = read_checkpoint(drafter).confirmed(models.overrides)
+            in_force = checkpoint.config.overridden(models.overrides)
+            check_pair(in_force, load_target_config(folder, trusted))
             download_weights(source, drafter, progress)
             arguments["speculative_config"] = {
                 "method": "dspark" if in_force.method == "dspark" else "dflash",
-                "model": str(self._as_vllm_reads_it(drafter, in_force, in_force != checkpoint)),
+                "model": str(
+                    self._as_vllm_reads_it(drafter, in_force, in_force != checkpoint.config)
+                ),
                 "num_speculative_tokens": in_force.slots(settings.block_size),
                 "draft_sample_method": settings.draft_sampling,
             } | arguments.get("speculative_config", {})

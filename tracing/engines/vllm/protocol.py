@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from dflash2 import hub
-from dflash2.checkpoint import load_config
+from dflash2.assumptions import read_checkpoint
 from dflash2.errors import UserError
 from dflash2.model_files import resolved_revision, weights_hash
 from dflash2.settings import Settings
@@ -62,11 +62,12 @@ def describe(replies: Sequence[Any]) -> tuple[Run, int]:
         raise UserError(
             "vLLM is on its V1 model runner, which has no taps. Set VLLM_USE_V2_MODEL_RUNNER=1."
         )
-    config, drafter, fields = None, info.get("drafter"), {}
+    checkpoint, config, drafter, fields = None, None, info.get("drafter"), {}
     missing = ["timings", *([] if info["sees_target"] and drafter else TARGET_FIELDS)]
     if drafter:
-        config = load_config(drafter["name"], drafter["revision"])
         folder = hub.locate(drafter["name"], drafter["revision"], hub.DRAFTER_FILES)
+        checkpoint = read_checkpoint(folder)
+        config = checkpoint.config
         drafter |= {"hash": weights_hash(folder), "revision": resolved_revision(folder)}
         fields = {key: info[key] for key in ("slots", "draft_sampling")}
         if info["method"] != "dflash2":
@@ -75,7 +76,7 @@ def describe(replies: Sequence[Any]) -> tuple[Run, int]:
     run = describe_run(
         Settings(),
         config,
-        config,
+        checkpoint,
         info["engine_args"],
         engine="vllm",
         target=info["target"],

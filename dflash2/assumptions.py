@@ -1,0 +1,105 @@
+"""The settings that a drafter's config leaves open, each with how it was settled.
+
+A key whose absence only means that a feature is absent, such as a soft cap, is not among them.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from transformers import Qwen3Config
+
+from dflash2.config import SELECTOR_KEYS, DrafterConfig
+from dflash2.layouts import (
+    DSPARK_KEYS,
+    KNOWN_KEYS,
+    Sections,
+    read_config,
+    stated_drafts,
+    unsupported,
+)
+from dflash2.model_files import MASK_EMBEDDING, read_json
+
+_BACKBONE_KEYS = (
+    *("vocab_size", "hidden_size", "intermediate_size", "num_hidden_layers", "head_dim"),
+    *("num_attention_heads", "num_key_value_heads", "hidden_act", "rms_norm_eps"),
+    "max_position_embeddings",
+)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A drafter's own settings. `assumed` has those that its config does not settle."""
+
+    config: DrafterConfig
+    assumed: dict[str, str]
+
+    def confirmed(self, overrides: Mapping[str, Any]) -> "Checkpoint":
+        """Without the assumptions whose very value the user has now given."""
+        given = {"rope_parameters" if key == "rope_theta" else key for key in overrides}
+        before, after = self.config.model_dump(), self.config.overridden(overrides).model_dump()
+        same = {key for key in given if before[key] == after[key]}
+        return Checkpoint(self.config, {k: x for k, x in self.assumed.items() if k not in same})
+
+
+def read_checkpoint(folder: Path) -> Checkpoint:
+    if (folder / MASK_EMBEDDING).exists():
+        raise unsupported(f"ships {MASK_EMBEDDING}")
+    raw = read_json(folder / "config.json")
+    config, sections = read_config(raw), Sections.of(raw)
+    found = (*_defaults(sections, config), *_attention(sections, config), *_set_aside(sections))
+    return Checkpoint(config, dict(found))
+
+
+def _defaults(sections: Sections, config: DrafterConfig) -> Iterator[tuple[str, str]]:
+    keys, speculators = sections.keys, config.layout == "speculators"
+    own = {"dflash2": SELECTOR_KEYS, "dspark": DSPARK_KEYS, "dflash": ()}[config.method]
+    owner = "the speculators library" if speculators else "the method's authors"
+    for key in ("block_size", *own):
+        if key not in keys:
+            yield key, f"the default of {owner}"
+    for key in _BACKBONE_KEYS:
+        if key not in keys:
+            yield key, "the default of Transformers for this kind of model"
+    if not speculators and not keys.get("target_layer_ids"):
+        yield "target_layer_ids", "spread evenly over the target, as the authors' code does"
+    if config.method == "dspark" and "sample_from_anchor" not in keys:
+        if not speculators:
+            yield "sample_from_anchor", "DSpark's default, in vLLM too"
+        elif stated_drafts(keys) == config.slots():
+            yield "sample_from_anchor", "worked out from speculative_tokens and block_size"
+        else:
+            yield "sample_from_anchor", "the default of vLLM and llama.cpp for this layout"
+
+
+def _attention(sections: Sections, config: DrafterConfig) -> Iterator[tuple[str, str]]:
+    keys, slides = sections.keys, "sliding_attention" in config.layer_types
+    if config.layout == "authors" and "is_causal" not in keys:
+        yield "is_causal", "as in the authors' code, only sliding layers are causal"
+    if config.layout == "speculators" and slides and "sliding_window_non_causal" not in keys:
+        yield "is_causal", "vLLM's default where sliding_window_non_causal is absent"
+    window = keys.get("sliding_window")
+    if "layer_types" not in keys and (slides or window):
+        yield "layer_types", "derived by Transformers from use_sliding_window"
+    if slides and window and config.sliding_window is None:
+        yield "sliding_window", f"Transformers drops the {window} given without use_sliding_window"
+    elif slides and not window:
+        yield "sliding_window", "the default of Transformers, since no window is given"
+
+    tables = [keys.get(name) or {} for name in ("rope_parameters", "rope_scaling")]
+    thetas = {table["rope_theta"] for table in (keys, *tables) if table.get("rope_theta")}
+    if others := sorted(thetas - {config.rope_parameters.get("rope_theta")}):
+        yield "rope_parameters", f"Transformers sets aside the config's theta of {others[0]:,.0f}"
+    elif not thetas:
+        yield "rope_parameters", "the default theta of Transformers"
+
+
+def _set_aside(sections: Sections) -> Iterator[tuple[str, str]]:
+    for key, value in sections.nested.items():
+        if value is not None and (outer := sections.top.get(key)) not in (None, value):
+            yield key, f"the config also gives {outer} at its top level, which counts for less"
+    known = KNOWN_KEYS | Qwen3Config().to_dict().keys()
+    for key, value in sections.top.items():
+        if key not in known and value is not None:
+            yield key, "an unknown key, taken to change nothing"

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import torch
 
+from dflash2.devices import synchronize
 from dflash2.rollback import TargetState
 from dflash2.target import Target
 
@@ -15,7 +16,7 @@ _ROUNDS = 5
 @torch.inference_mode()
 def verify_seconds(target: Target, context: Sequence[int], widest: int) -> list[float]:
     """Median seconds at widths 1 to `widest`. Widths take turns, so a busy moment hits all."""
-    state = TargetState(target, (), widest)
+    state, devices = TargetState(target, (), widest), target.devices
     state.prefill(torch.tensor(context))
     times: list[list[float]] = [[] for _ in range(widest)]
     for _ in range(_ROUNDS + 1):
@@ -23,5 +24,6 @@ def verify_seconds(target: Target, context: Sequence[int], widest: int) -> list[
             started = time.perf_counter()
             state.verify(torch.full((width,), context[-1]))[0].argmax(-1).tolist()
             state.rollback(kept=1)
+            synchronize(devices)
             times[width - 1].append(time.perf_counter() - started)
     return [statistics.median(rounds[1:]) for rounds in times]

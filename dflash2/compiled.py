@@ -11,8 +11,14 @@ from torch import Tensor
 from dflash2.errors import first_line
 
 
+def compiles_on(device: torch.device) -> bool:
+    """On CUDA. `DFLASH2_COMPILE` set to 0 means nowhere, and set to 1 everywhere."""
+    choice = os.environ.get("DFLASH2_COMPILE")
+    return choice == "1" or (choice != "0" and device.type == "cuda")
+
+
 def _wanted(x: Tensor) -> bool:
-    return x.is_cuda and not torch.is_grad_enabled() and os.environ.get("DFLASH2_COMPILE") != "0"
+    return compiles_on(x.device) and not torch.is_grad_enabled()
 
 
 def compiled_on_cuda(function: Callable[..., Tensor]) -> Callable[..., Tensor]:

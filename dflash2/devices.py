@@ -1,6 +1,6 @@
 """Choosing the device and the precision."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 import torch
@@ -46,11 +46,26 @@ def dtype_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 
 
+def device_names(devices: Iterable[torch.device]) -> str:
+    """Such as "cpu", or "NVIDIA L40S + NVIDIA L4" for a model that is spread."""
+    return " + ".join(
+        torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+        for device in sorted(devices, key=lambda device: (device.type == "cpu", device.index or 0))
+    )
+
+
 def fast_in_bf16(device: torch.device) -> bool:
     """Whether the hardware multiplies bf16 itself. Emulated, it is slower than fp32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+def synchronize(devices: Iterable[torch.device]) -> None:
+    """Wait until each has done all the work that it was given."""
+    for device in devices:
+        if device.type not in ("cpu", "meta"):
+            torch.accelerator.synchronize(device)
 
 
 @contextmanager

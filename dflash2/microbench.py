@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from dflash2.convolution import Convolution, convolve
+from dflash2.devices import synchronize
 from dflash2.drafter import Drafter
 from dflash2.errors import first_line
 from dflash2.sampling import top
@@ -27,8 +28,7 @@ def seconds(function: Callable[[], object], device: torch.device) -> float:
     for _ in range(_ROUNDS + 2):
         started = time.perf_counter()
         function()
-        if device.type != "cpu":
-            torch.accelerator.synchronize(device)
+        synchronize([device])
         times.append(time.perf_counter() - started)
     return statistics.median(times[2:])
 

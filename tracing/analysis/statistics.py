@@ -7,6 +7,7 @@ from typing import get_args
 
 from tracing.analysis.intervals import Interval, ratio_interval
 from tracing.analysis.outcomes import Cause, outcomes
+from tracing.analysis.timing import speed_caveat, steady_decoding
 from tracing.format.trace import Trace
 
 _LOOP_TAIL, _LOOP_GRAM = 48, 12
@@ -30,7 +31,8 @@ class Summary:
     causes: dict[str, int]
     rescues: int
     looping: int  # answers that end by repeating themselves
-    tokens_per_second: float | None  # after the prefill, recording included
+    tokens_per_second: float | None  # with recording, but not the prefill or the warm-up steps
+    speed_note: str = ""  # what that speed does not tell
 
 
 def summarize(traces: Iterable[Trace]) -> Summary:
@@ -40,6 +42,7 @@ def summarize(traces: Iterable[Trace]) -> Summary:
     judged: Counter[tuple[int, int]] = Counter()
     totals: list[float] = []
     counts: list[float] = []
+    engines: set[str] = set()
     number = tokens = rescues = looping = timed_tokens = 0
     seconds, hindsight = 0.0, False
     for trace in traces:
@@ -54,9 +57,9 @@ def summarize(traces: Iterable[Trace]) -> Summary:
         if found:
             totals.append(sum(outcome.length for outcome in found))
             counts.append(len(found))
-        if found and trace.kind == "run" and trace.run.decode_seconds:
-            seconds += trace.run.decode_seconds
-            timed_tokens += len(trace.output.token_ids) - 1
+        steady_tokens, steady_seconds = steady_decoding(trace)
+        timed_tokens, seconds = timed_tokens + steady_tokens, seconds + steady_seconds
+        engines |= {trace.run.engine} if steady_tokens else set()
     means = [total / count for total, count in zip(totals, counts, strict=True)]
     survival, conditional = by_slot(judged)
     return Summary(
@@ -75,6 +78,7 @@ def summarize(traces: Iterable[Trace]) -> Summary:
         rescues=rescues,
         looping=looping,
         tokens_per_second=timed_tokens / seconds if seconds else None,
+        speed_note=speed_caveat(engines),
     )
 
 

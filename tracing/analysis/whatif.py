@@ -5,12 +5,14 @@ hindsight estimates: a real run would have put its anchors elsewhere.
 """
 
 from collections.abc import Sequence
+from statistics import median
 
 import pandas as pd
 
 from tracing.analysis import paths
 from tracing.analysis.intervals import ratio_interval
 from tracing.analysis.outcomes import step_length
+from tracing.analysis.timing import steady_timings
 from tracing.format.consistency import matching_prefix
 from tracing.format.trace import Step, Trace
 
@@ -106,11 +108,11 @@ def step_costs(traces: Sequence[Trace], widest: int) -> list[float] | None:
     verify against a one-token pass. So the two need not come from an equally busy moment.
     """
     calibration = traces[0].run.verify_seconds if traces else None
-    timed = [s.timings for t in traces for s in t.steps if s.timings and len(s.path) == widest]
-    verify = sum(timings.get("verify", 0) for timings in timed)
-    if not calibration or len(calibration) <= widest or not verify or not calibration[0]:
+    timed = [one for t in traces for one in steady_timings(t, widest) if one.get("verify")]
+    if not calibration or len(calibration) <= widest or not timed or not calibration[0]:
         return None
-    rest = (sum(sum(timings.values()) for timings in timed) / verify - 1) * calibration[widest]
+    share = median(sum(timings.values()) / timings["verify"] - 1 for timings in timed)
+    rest = share * calibration[widest]
     return [(rest + seconds) / calibration[0] for seconds in calibration[1 : widest + 1]]
 
 

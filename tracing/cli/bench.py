@@ -7,6 +7,7 @@ from typer import Option
 
 from dflash2.errors import UserError
 from tracing.analysis.bench import arm_figures
+from tracing.analysis.timing import speed_caveat
 from tracing.cli.console import print_json, print_tables, progress_bar, say
 from tracing.cli.shared import AsJson, Given, with_options
 from tracing.figures.bench import bench_report
@@ -56,7 +57,9 @@ def bench(
     disk.write(out / "report.html", page("benchmark", [], {"Benchmark": report}).encode())
     results.save(kept.benchmark_file(out))
     if as_json:
-        print_json({"arms": arm_figures(results).to_dict("records"), "micro": results.micro})
+        arms = arm_figures(results).to_dict("records")
+        note = speed_caveat(arm.run.engine for arm in results.arms)
+        print_json({"arms": arms, "micro": results.micro, "speed_note": note})
         return
     print_tables(report)
     say(f"\nSaved {out / benchmark.RESULTS} and report.html. The app shows them too.")

@@ -4,6 +4,7 @@ import typer
 
 import tracing
 from tracing.analysis import whatif as estimates
+from tracing.analysis.timing import speed_caveat
 from tracing.cli.console import print_frame, print_json, print_tables, progress_bar, records, say
 from tracing.cli.shared import AsJson, Given, Traces, with_options
 from tracing.figures.whatif import whatif_report
@@ -26,7 +27,9 @@ def whatif(
             loaded = tracing.calibrate(loaded, progress=progress, **given)
     if as_json:
         frames = {name: records(frame) for name, frame in estimates.whatif(loaded).items()}
-        print_json({"engine": loaded[0].run.engine, "device": loaded[0].run.device} | frames)
+        run = loaded[0].run
+        note = speed_caveat([run.engine]) if run.verify_seconds else ""
+        print_json({"engine": run.engine, "device": run.device, "speed_note": note} | frames)
         return
     print_tables(whatif_report(loaded))
     blocks = estimates.blocks(loaded)

@@ -13,7 +13,7 @@ from dflash2.assumptions import Checkpoint, read_checkpoint
 from dflash2.checkpoint import load_drafter
 from dflash2.config import DrafterConfig
 from dflash2.decode import generate
-from dflash2.devices import dtype_name, pick_device, pick_dtype
+from dflash2.devices import device_names, dtype_name, pick_device, pick_dtype
 from dflash2.drafter import Drafter
 from dflash2.errors import UserError
 from dflash2.fit import check_pair
@@ -53,6 +53,7 @@ class TransformersEngine:
         self.target = loader.load(**placement)
         if self._packs:
             pack(self.target.model)
+        self._device_names = device_names(self.target.devices)
         self._target_record = Model(
             name=models.target,
             revision=resolved_revision(loader.folder),
@@ -100,7 +101,6 @@ class TransformersEngine:
         self.models = models
 
     def describe(self, settings: Settings) -> Run:
-        device = self.target.device
         return describe_run(
             settings,
             self.drafter.config if self.drafter else None,
@@ -110,13 +110,13 @@ class TransformersEngine:
             target=self._target_record,
             drafter=self._drafter_record,
             dtype=self._target_record.dtype,
-            device=torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
+            device=self._device_names,
             versions=versions(*_KERNEL_PACKAGES),
             hub_kernels=hub_kernels.loaded() if self.target.hub_kernels else None,
         )
 
     def run(self, prompt: Prompt, settings: Settings) -> Generator[Advance, None, None]:
-        recorder = Recorder(self.drafter, self.target.device)
+        recorder = Recorder(self.drafter, self.target)
         with recorder.attached() as hooks:
             commits = generate(
                 self.target,

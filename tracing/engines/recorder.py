@@ -1,6 +1,5 @@
 """The hooks that turn each step of the PyTorch loop into a `Step`."""
 
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -16,7 +15,9 @@ from dflash2.drafting import Draft
 from dflash2.hooks import HOOK_POINTS, HookPoint, Hooks
 from dflash2.lattice import lattice_of
 from dflash2.sampling import top
+from dflash2.target import Target
 from dflash2.verification import Verdict
+from tracing.engines.clock import Clock
 from tracing.engines.steps import TOP_TOKENS, build_step
 from tracing.format.trace import Step
 
@@ -24,8 +25,9 @@ from tracing.format.trace import Step
 class Recorder:
     """The hooks only keep references and read the clock; `step` does the work after a commit."""
 
-    def __init__(self, drafter: Drafter | None, device: torch.device) -> None:
-        self._drafter, self._device = drafter, device
+    def __init__(self, drafter: Drafter | None, target: Target) -> None:
+        self._drafter = drafter
+        self._clock = Clock(target.devices | ({drafter.device} if drafter else set()))
         self._seen: dict[HookPoint, Any] = {}
         self._marks: dict[HookPoint, Any] = {}
 
@@ -56,22 +58,14 @@ class Recorder:
 
     def _see(self, point: HookPoint, value: object) -> None:
         self._seen[point] = value
-        if self._device.type == "cuda":
-            self._marks[point] = torch.cuda.Event(enable_timing=True)
-            self._marks[point].record(torch.cuda.current_stream(self._device))
-        else:
-            self._marks[point] = time.perf_counter()
+        self._marks[point] = self._clock.mark()
 
     def _timings(self) -> dict[str, float]:
         marks, self._marks = self._marks, {}
-        cuda = self._device.type == "cuda"
-        if cuda:
-            marks["commit"].synchronize()
-        timings: dict[str, float] = {}
-        for (_, start), (point, end) in pairwise(marks.items()):
-            seconds = start.elapsed_time(end) / 1000 if cuda else end - start
-            timings["select" if point == "draft" else point] = round(seconds, 6)
-        return timings
+        return {
+            "select" if point == "draft" else point: round(self._clock.seconds(start, end), 6)
+            for (_, start), (point, end) in pairwise(marks.items())
+        }
 
 
 def lattice_tensors(drafter: Drafter | None, draft: Draft | None) -> dict[str, Tensor]:

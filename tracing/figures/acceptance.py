@@ -42,6 +42,7 @@ def summary_table(s: Summary) -> Block:
     ]
     notes = ["Intervals are 95%, resampling prompts."] * (s.traces > 1)
     notes += ["A replay's figures are hindsight estimates."] * s.hindsight
+    notes += [s.speed_note] * bool(s.speed_note)
     return table("Summary", " ".join(notes), ("Measure", "Value"), rows)
 
 

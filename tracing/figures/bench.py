@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tracing.analysis.bench import arm_figures
+from tracing.analysis.timing import speed_caveat
 from tracing.figures.blocks import Block, axis, bars, chart, table, with_interval
 from tracing.figures.palette import COLOURS
 from tracing.format import published
@@ -23,7 +24,12 @@ Rows = list[dict[Any, Any]]
 def bench_report(results: Results) -> list[Block]:
     blocks: list[Block] = []
     if rows := arm_figures(results).to_dict("records"):
-        blocks += [_measured(results, rows), _acceptance(rows), _speed(rows), *_phases(results)]
+        blocks += [
+            _measured(results, rows),
+            _acceptance(rows),
+            _speed(results, rows),
+            *_phases(results),
+        ]
     if results.micro:
         blocks.append(_micro(results))
     speeds = [
@@ -56,6 +62,7 @@ def _measured(results: Results, rows: Rows) -> Block:
         f"{run.sampling.max_new_tokens} new tokens. Speed is output tokens over wall time, "
         "untraced. Intervals are 95%."
     )
+    note = f"{note} {speed_caveat([run.engine])}".strip()
     if any(arm.prompts_done < results.prompts for arm in results.arms):
         note += " Unfinished: run the command again to go on."
     cells = [
@@ -104,7 +111,7 @@ def _acceptance(rows: Rows) -> Block:
     )
 
 
-def _speed(rows: Rows) -> Block:
+def _speed(results: Results, rows: Rows) -> Block:
     theirs = published.SPEED_UP
     data = [
         bars(
@@ -115,6 +122,8 @@ def _speed(rows: Rows) -> Block:
         ),
     ]
     note = "Over plain decoding at the same concurrency (×)."
+    if (engine := results.arms[0].run.engine) != "vllm":
+        note += f" Measured on the {engine} engine, but published for vLLM: the two do not compare."
     return chart(
         "Speed-up", note, data, axis("", type="category"), axis("times as fast"), barmode="overlay"
     )
@@ -128,7 +137,7 @@ def _phases(results: Results) -> Iterator[Block]:
         bars(names, [1000 * arm.phases.get(phase, 0) for arm in arms], COLOURS[colour], name=phase)
         for phase, colour in _PHASES.items()
     ]
-    note = "From a separate traced run."
+    note = "From a separate traced run on the transformers engine. A server's shares differ."
     yield chart(
         "The cost of a step", note, data, axis("", type="category"), axis("ms"), barmode="stack"
     )

@@ -140,4 +140,5 @@ def _speeds(plain: Trace, drafted: Trace, race: Race | None) -> Block:
         if race
         else ("This computer", "–", "press Time this computer"),
     ]
-    return table("", "", ("Where", "Speed over plain decoding", "Source"), rows)
+    note = "The last two rows are from a plain PyTorch loop, and say little about a server."
+    return table("", note, ("Where", "Speed over plain decoding", "Source"), rows)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from tracing.analysis.timing import speed_caveat
 from tracing.analysis.whatif import whatif
 from tracing.figures.blocks import Block, axis, bars, chart, line, table, text, with_interval
 from tracing.figures.palette import COLOURS
@@ -33,8 +34,8 @@ def speed_table(blocks: pd.DataFrame, trace: Trace) -> Block:
     best, run = blocks.iloc[int(blocks["speed-up"].argmax())], trace.run
     note = (
         f"Best: {best.drafts:.0f} drafts a step, at {best['speed-up']:.2f}× plain decoding. "
-        f"Holds for the {run.engine} engine on {run.device} in {run.dtype}, one request at a time."
-    )
+        f"Holds for the {run.engine} engine on {run.device} in {run.dtype}, one request at a time. "
+    ) + speed_caveat([run.engine])
     columns = ("Drafts", "Acceptance length", "Break-even", "Speed-up")
     return table("Estimated speed", note, columns, blocks.itertuples(index=False))
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from dflash2.errors import UserError
 from tracing.analysis.bench import is_correct
 from tracing.analysis.statistics import loops
+from tracing.analysis.timing import steady_timings
 from tracing.engines.interface import Engine, Progress
 from tracing.format import disk
 from tracing.format.questions import Question
@@ -17,6 +18,7 @@ from tracing.runner.batch import claim, prompts_hash
 from tracing.runner.models import MODELS
 from tracing.runner.options import Options
 from tracing.runner.recording import record_prompt
+from tracing.runner.warm_up import warm_up
 
 RESULTS = "results.json"
 _WARM_UP_TOKENS, _CHUNK_WAVES = 64, 8
@@ -68,7 +70,7 @@ def measure(
                 options.settings,
                 max_new_tokens=min(_WARM_UP_TOKENS, options.settings.max_new_tokens),
             )
-            engine.answer([first] * concurrency, [brief] * concurrency, concurrency)
+            warm_up(engine, first, brief, concurrency)
             if not arm.phases and options.models.engine == "transformers":
                 _time_phases(arm, engine, first, replace(options, settings=brief))
             while (start := arm.prompts_done) < len(questions):
@@ -167,7 +169,7 @@ def _time_phases(arm: Arm, engine: Engine, prompt: Prompt, options: Options) -> 
     trace = record_prompt(engine, prompt, options.settings)
     if trace.status == "cancelled":
         raise KeyboardInterrupt
-    if timed := [step.timings for step in trace.steps if step.timings]:
+    if timed := steady_timings(trace, trace.run.slots):
         arm.phases = {phase: sum(one[phase] for one in timed) / len(timed) for phase in timed[0]}
     if arm.run.method == "dflash2" and (drafter := getattr(engine, "drafter", None)):
         arm.convolution_seconds = convolution_seconds(drafter, arm.run.slots + 1)

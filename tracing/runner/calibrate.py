@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from dflash2.errors import UserError
+from tracing.analysis.timing import steady_timings
 from tracing.engines.interface import Progress, silent
 from tracing.format.trace import Trace
 from tracing.runner.models import MODELS
@@ -21,6 +22,11 @@ def calibrate(
         raise UserError(
             "A speed estimate needs a drafter's recorded timings, which replays, plain decoding "
             "and vLLM traces lack. For vLLM, measure with `dflash2-lens bench`."
+        )
+    if not any(steady_timings(t, t.run.slots) for t in traces):
+        raise UserError(
+            "A speed estimate needs two steps with a full block, since the first warms up. "
+            "Record a longer answer."
         )
     with MODELS.pytorch(options, progress) as engine:
         check_tokenizer(engine, first)

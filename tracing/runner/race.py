@@ -8,6 +8,7 @@ from tracing.engines.interface import Progress
 from tracing.format.questions import Question
 from tracing.runner.models import MODELS
 from tracing.runner.options import Options
+from tracing.runner.warm_up import warm_up
 
 
 def race(text: str, options: Options, progress: Progress) -> tuple[float, float]:
@@ -17,7 +18,7 @@ def race(text: str, options: Options, progress: Progress) -> tuple[float, float]
         with MODELS.engine(replace(options, models=models), progress) as engine:
             progress(f"Timing {'the drafter' if speeds else 'plain decoding'}", len(speeds) / 2)
             prompt = engine.chat.render(Question.of(text).messages)
-            engine.answer([prompt], [Settings(max_new_tokens=8)], 1)
+            warm_up(engine, prompt, Settings(max_new_tokens=16))
             started = time.perf_counter()
             (answer,) = engine.answer([prompt], [Settings(max_new_tokens=96)], 1)
             speeds.append(len(answer.token_ids) / (time.perf_counter() - started))

@@ -7,6 +7,7 @@ import pandas as pd
 from tracing.analysis import whatif
 from tracing.analysis.doctor.finding import ENOUGH, Evidence, Finding
 from tracing.analysis.intervals import z_score
+from tracing.analysis.timing import speed_caveat
 from tracing.format.trace import Trace
 
 _CLEAR = 3.0  # standard errors
@@ -116,9 +117,8 @@ def late_slots(evidence: Evidence) -> Iterator[Finding]:
                 f"The estimated speed-up is {best['speed-up']:.2f} with {best.drafts:.0f} drafts a "
                 f"step, and {full['speed-up']:.2f} with {full.drafts:.0f}."
             )
-            yield Finding(
-                "late-slots", "note", text, "Lower --block-size, and confirm with `bench`."
-            )
+            caveat = speed_caveat(trace.run.engine for trace in evidence.traces)
+            yield Finding("late-slots", "note", text, f"Try a lower --block-size. {caveat}")
     elif len(evidence.steps) >= ENOUGH and survival[-1] < 0.05 <= survival[0]:
         first = next(slot for slot, rate in enumerate(survival) if rate < 0.05)
         text = f"From slot {first} on, a draft survives in under 5% of steps."

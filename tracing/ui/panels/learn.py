@@ -52,6 +52,9 @@ def _race(page: Page, desk: Desk) -> Status:
     def work(job: Job) -> str:
         plain, drafted = desk.race = race(EXAMPLES[0].prompt, page.site.options, job.progress)
         desk.stale.add("tour")
-        return f"Here: {plain:.1f} tokens a second plainly, and {drafted:.1f} with the drafter."
+        return (
+            f"Here: {plain:.1f} tokens a second plainly, and {drafted:.1f} with the drafter. "
+            "A server's figures would differ."
+        )
 
     return page.start(desk, work)

@@ -2,7 +2,7 @@ PYTHON ?= python3
 VLLM ?= 0.28.0
 BIN := .venv/bin
 
-.PHONY: setup run test test-vllm lint
+.PHONY: setup run test test-vllm test-tap lint
 
 setup: .venv/ready
 
@@ -13,8 +13,12 @@ test: .venv/ready-for-tests
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 test-vllm:
-	PYTHON=$(PYTHON) tests/vllm/setup.sh $(VLLM) .venv-vllm-$(VLLM)
+	PYTHON=$(PYTHON) tests/vllm/setup.sh $(VLLM) .venv-vllm-$(VLLM) -e . pytest hypothesis
 	OMP_NUM_THREADS=1 .venv-vllm-$(VLLM)/bin/pytest tests/vllm $(ARGS)
+
+test-tap: .venv/ready-for-tests
+	PYTHON=$(PYTHON) tests/vllm/setup.sh $(VLLM) .venv-tap-$(VLLM)
+	OMP_NUM_THREADS=1 TAP_VENV=.venv-tap-$(VLLM) $(BIN)/pytest tests/vllm/test_server.py $(ARGS)
 
 lint: .venv/ready-for-tests
 	$(BIN)/ruff check .

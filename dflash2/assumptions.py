@@ -43,10 +43,13 @@ class Checkpoint:
         return Checkpoint(self.config, {k: x for k, x in self.assumed.items() if k not in same})
 
 
-def read_checkpoint(folder: Path) -> Checkpoint:
+def read_checkpoint(folder: Path, may_be_quantized: bool = False) -> Checkpoint:
+    """`may_be_quantized` is for a caller that leaves the weights to another engine."""
     if (folder / MASK_EMBEDDING).exists():
         raise unsupported(f"ships {MASK_EMBEDDING}")
     raw = read_json(folder / "config.json")
+    if may_be_quantized:
+        raw.pop("quantization_config", None)
     config, sections = read_config(raw), Sections.of(raw)
     found = (*_defaults(sections, config), *_attention(sections, config), *_set_aside(sections))
     return Checkpoint(config, dict(found))

@@ -1,7 +1,7 @@
 """A drafter's resolved settings: everything that changes its maths, whatever the file's layout."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
 from pydantic import (
     BaseModel,
@@ -63,7 +63,7 @@ class DrafterConfig(BaseModel):
     confidence_head_with_markov: bool = True
 
     @model_validator(mode="after")
-    def _check(self) -> Self:
+    def _check(self) -> "DrafterConfig":
         if len(self.layer_types) != self.num_hidden_layers:
             raise ValueError("layer_types needs one entry for each of num_hidden_layers")
         if self.num_attention_heads % self.num_key_value_heads:
@@ -84,14 +84,14 @@ class DrafterConfig(BaseModel):
         return self
 
     @classmethod
-    def checked(cls, values: Mapping[str, Any]) -> Self:
+    def checked(cls, values: Mapping[str, Any]) -> "DrafterConfig":
         """Build from untrusted values, with a readable error."""
         try:
             return cls.model_validate(values)
         except ValidationError as error:
             raise UserError(f"The drafter's settings are not valid: {explain(error)}.") from None
 
-    def overridden(self, overrides: Mapping[str, Any]) -> Self:
+    def overridden(self, overrides: Mapping[str, Any]) -> "DrafterConfig":
         """A copy with some settings replaced. `rope_theta` reaches into `rope_parameters`."""
         values = self.model_dump() | dict(overrides)
         if "rope_theta" in values:

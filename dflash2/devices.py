@@ -46,6 +46,11 @@ def dtype_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 
 
+def long_dtype_name(name: str) -> str:
+    """`bfloat16` for `bf16`, and so on. Any other name is left as it is."""
+    return dtype_name(_DTYPES[name]) if name in _DTYPES else name
+
+
 def device_names(devices: Iterable[torch.device]) -> str:
     """Such as "cpu", or "NVIDIA L40S + NVIDIA L4" for a model that is spread."""
     return " + ".join(

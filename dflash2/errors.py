@@ -9,10 +9,6 @@ class UserError(ValueError):
     """A mistake the user can mend. The message names the cause and the remedy."""
 
 
-class UnsupportedDrafter(UserError):
-    """A drafter whose maths this package does not implement. Another engine may still run it."""
-
-
 def explain(error: ValidationError) -> str:
     """The first fault of a failed validation, on one line."""
     fault = error.errors(include_url=False, include_input=False)[0]

@@ -13,7 +13,7 @@ from typing import Any
 from transformers import CONFIG_MAPPING, PreTrainedConfig, Qwen3Config
 
 from dflash2.config import SELECTOR_KEYS, DrafterConfig, Method
-from dflash2.errors import UnsupportedDrafter, UserError, first_line
+from dflash2.errors import UserError, first_line
 
 _METHODS: dict[str, Method] = {
     "DFlash2DraftModel": "dflash2",
@@ -231,8 +231,8 @@ def backbone_config(config: DrafterConfig) -> Qwen3Config:
     return Qwen3Config(**values, use_sliding_window=config.sliding_window is not None)
 
 
-def unsupported(what: str) -> UnsupportedDrafter:
-    return UnsupportedDrafter(
+def unsupported(what: str) -> UserError:
+    return UserError(
         f"The drafter {what}, which the transformers engine does not implement, so it would "
         "draft wrongly. If vLLM runs this drafter, trace it with --engine vllm."
     )

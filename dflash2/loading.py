@@ -34,10 +34,14 @@ def target_files(trust_remote_code: bool) -> list[str]:
     return [*hub.SMALL_FILES, *["*.py"] * trust_remote_code]
 
 
-def load_target_config(folder: Path, trust_remote_code: bool = False) -> Any:
-    raw = read_json(folder / "config.json")
+def refuse_drafter_as_target(raw: Mapping[str, Any]) -> None:
     if is_drafter(raw):
         raise UserError("The target is a drafter. Check that the two are not swapped.")
+
+
+def load_target_config(folder: Path, trust_remote_code: bool = False) -> Any:
+    raw = read_json(folder / "config.json")
+    refuse_drafter_as_target(raw)
     known = raw.get("model_type") in transformers.CONFIG_MAPPING
     if "auto_map" in raw and not known and not trust_remote_code:
         raise UserError(
@@ -100,9 +104,10 @@ class TargetLoader:
         given |= {"use_safetensors": None if allow_pickle else True}
         with _explained("config"), allowed(self._allows_kernels):
             self._idle = re.compile(given.pop("ignore_tensors", "^$") + "|" + _IDLE_TENSORS)
-            given["quantization_config"] = quantization.requested(
-                folder, self.config, given.get("quantization_config"), self._installs_kernels
-            )
+            request = given.pop("quantization_config", None)
+            request = quantization.requested(folder, self.config, request, self._installs_kernels)
+            if request is not None:  # None would erase the checkpoint's own
+                given["quantization_config"] = request
             self.footprint = self._rehearse()
 
     def load(self, **placement: Any) -> Target:
@@ -125,7 +130,7 @@ class TargetLoader:
         are then looked for, and its size is the true one."""
         given, config = self._arguments, copy.deepcopy(self.config)
         quantizer = quantization.quantizer_for(
-            config, given["quantization_config"], given["device_map"]
+            config, given.get("quantization_config"), given["device_map"]
         )
         names = ("dtype", "trust_remote_code", *_IMPLEMENTATIONS)
         with torch.device("meta"):

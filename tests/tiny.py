@@ -66,7 +66,7 @@ def _hybrid(sizes):
         "rope_type": "default",
         "rope_theta": 1e4,
         "partial_rotary_factor": 0.5,
-        "mrope_section": [2, 1, 1],
+        "mrope_section": [sizes["head_dim"] // part for part in (8, 16, 16)],
     }
     return hf.Qwen3_5TextConfig(**sizes, **heads, rope_parameters=rope)
 

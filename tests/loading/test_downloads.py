@@ -9,8 +9,8 @@ from safetensors.torch import load, save
 import tracing
 from dflash2 import UserError, load_drafter, load_target
 from tests import tiny
-from tracing.engines.interface import Models
-from tracing.runner.fetch import is_fetched
+from tracing.engines.interface import Models, silent
+from tracing.runner.fetch import fetch, is_fetched
 
 INDEX = "model.safetensors.index.json"
 
@@ -77,3 +77,12 @@ def test_an_index_may_not_point_outside_its_folder(tmp_path):
     (tmp_path / INDEX).write_text('{"weight_map": {"lm_head.weight": "../other.safetensors"}}')
     with pytest.raises(UserError, match="outside the model's folder"):
         load_target(tmp_path)
+
+
+def test_fetch_takes_what_only_vllm_can_run_and_says_so(hub, folders):
+    drafter = tiny.files(folders / "dflash") | {"mask_embedding.pt": b"for vLLM"}
+    hub({"own/target": tiny.files(folders / "target"), "own/drafter": drafter})
+    warnings = []
+    found = fetch(Models(target="own/target", drafter="own/drafter"), silent, warnings.append)
+    assert (found[1][1] / "mask_embedding.pt").exists()
+    assert "could not run these here" in warnings[0] and "mask_embedding.pt" in warnings[0]

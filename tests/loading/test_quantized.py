@@ -37,6 +37,13 @@ def test_fp8_is_expanded_unless_its_kernel_may_be_fetched(kind, capability, hub,
     assert (trace.run.target.quantization, asked) == ("fp8", [])
 
 
+def test_fp8_keeps_its_scales_where_transformers_itself_expands_it(tmp_path):
+    model = tiny.target()
+    tiny.saved(model, tmp_path, in_fp8(model, "_scale_inv"), quantization_config=FP8)
+    loaded = load_target(tmp_path, device="cpu", hub_kernels=True).model
+    assert loaded.model.layers[0].mlp.up_proj.weight.equal(model.model.layers[0].mlp.up_proj.weight)
+
+
 @pytest.mark.parametrize(
     ("version", "hub_kernels", "gigabytes"),
     [((9, 0), True, 29.4), ((8, 0), True, 53.8), ((9, 0), False, 53.8)],

@@ -1,7 +1,9 @@
 """The real vLLM. With no GPU it runs under Triton's interpreter, helped by cpu_shim.py."""
 
+import json
 import os
 
+import numpy as np
 import pytest
 import torch
 
@@ -13,14 +15,7 @@ os.environ |= {
     "GLOO_SOCKET_IFNAME": "lo",
     "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
 }
-ARGUMENTS = {
-    "enforce_eager": True,
-    "kv_cache_memory_bytes": 16 << 20,
-    "disable_log_stats": False,
-    "max_model_len": 256,
-    "max_num_seqs": 4,
-    "max_num_batched_tokens": 32,  # so that a long prompt's prefill is chunked
-}
+SMALL_MACHINE = {"enforce_eager": True, "kv_cache_memory_bytes": 16 << 20}
 if ON_CPU:
     os.environ |= {
         "VLLM_TARGET_DEVICE": "cpu",
@@ -29,11 +24,17 @@ if ON_CPU:
         "VLLM_CPU_OMP_THREADS_BIND": "nobind",
         "OMP_NUM_THREADS": "1",
     }
-    ARGUMENTS |= {
+    SMALL_MACHINE |= {
         "compilation_config": {"custom_ops": ["none"]},
         "kernel_config": {"enable_jit_warmup": False},
         "worker_cls": "tests.vllm.cpu_shim.Worker",
     }
+ARGUMENTS = SMALL_MACHINE | {
+    "disable_log_stats": False,
+    "max_model_len": 256,
+    "max_num_seqs": 4,
+    "max_num_batched_tokens": 32,  # so that a long prompt's prefill is chunked
+}
 LEARNED = [
     "one",
     "four",
@@ -82,3 +83,34 @@ def on_torch(models):
 @pytest.fixture(scope="session")
 def on_vllm(on_torch):
     return on_torch | {"engine": "vllm", "engine_args": ARGUMENTS}
+
+
+def engine_words(arguments):
+    return [f"--engine-arg={key}={json.dumps(value)}" for key, value in arguments.items()]
+
+
+def assert_close(a, b, *fields):
+    for name in fields:
+        rows = [np.concatenate([np.ravel(x) for x in getattr(step, name)]) for step in (a, b)]
+        np.testing.assert_allclose(*rows, atol=5e-3, err_msg=name)
+
+
+@pytest.fixture(scope="session")
+def hybrid(tmp_path_factory):
+    """A tiny target of Qwen3.8's class, wrapper and all, with its context of 262,144 tokens. The
+    drafter has the published one's kind of window, and knows the answers to LEARNED in part."""
+    from tests import tiny
+    from tracing.cli.main import main
+
+    root = tmp_path_factory.mktemp("hybrid")
+    tiny.saved(
+        tiny.target("wrapped-hybrid", head_dim=32, max_position_embeddings=2**18), root / "t"
+    )
+    (root / "prompts.txt").write_text("\n".join(LEARNED * 3))
+    words = f"""train --target {root}/t --prompts {root}/prompts.txt --out {root}/d --block-size 4
+        --steps 80 --learning-rate 0.02 --device cpu --dtype float32 --max-new-tokens 12
+        --set head_dim=32 --set mask_token_id=271 --set sliding_window=8
+        --set layer_types={json.dumps(["sliding_attention"] * 3, separators=(",", ":"))}"""
+    with pytest.raises(SystemExit, match="0"):
+        main(words.split())
+    return {"target": str(root / "t"), "drafter": str(root / "d"), "max_new_tokens": 20}

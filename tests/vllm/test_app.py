@@ -1,13 +1,12 @@
-import json
 from pathlib import Path
 
 from tests import servers
 from tests.visitor import Visitor
-from tests.vllm.conftest import ARGUMENTS
+from tests.vllm.conftest import ARGUMENTS, engine_words
 
 
 def test_the_app_runs_vllm_in_a_process_of_its_own(models, tmp_path):
-    words = [f"--engine-arg={key}={json.dumps(value)}" for key, value in ARGUMENTS.items()]
+    words = engine_words(ARGUMENTS)
     words += ["--target", models / "target", "--drafter", models / "dflash2", "--dtype", "float32"]
     environment = {
         "VLLM_ENABLE_V1_MULTIPROCESSING": "1",

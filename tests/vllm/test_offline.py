@@ -1,4 +1,3 @@
-import json
 from collections import Counter
 from types import SimpleNamespace
 
@@ -6,10 +5,13 @@ import numpy as np
 import pytest
 
 import tracing
-from tests.vllm.conftest import ARGUMENTS, LEARNED, UNSEEN
+from tests.vllm.conftest import ARGUMENTS, LEARNED, UNSEEN, assert_close, engine_words
+from tracing.engines.vllm import protocol
 from tracing.format.files import dumps, parse
+from tracing.format.questions import Question
 from tracing.runner.models import MODELS
 from tracing.runner.options import resolve
+from tracing.runner.recording import record_prompt
 
 SAMPLED = {"temperature": 0.9, "top_k": 6, "top_p": 0.9, "seed": 3}
 
@@ -20,6 +22,25 @@ def counters(options):
     return Counter(
         {m.name.removeprefix("vllm:spec_decode_"): m.value for m in metrics if hasattr(m, "value")}
     )
+
+
+def preempted(engine, worker, patch, options):
+    """The bytes that the tap holds after each verify, and a run that vLLM preempts on the way."""
+    held, real = [], worker._reduced
+
+    def reduced(*arguments):
+        kept = real(*arguments)
+        held.append(sum(x.untyped_storage().nbytes() for x in kept.values()))
+        return kept
+
+    def watch(trace):
+        if len(trace.steps) == 2:
+            assert engine.llm.reset_prefix_cache(reset_running_requests=True)
+
+    patch.setattr(worker, "_reduced", reduced)
+    patch.setattr(protocol, "DRAIN_SECONDS", 0)
+    prompt = engine.chat.render(Question.of(UNSEEN).messages)
+    return held, record_prompt(engine, prompt, options.settings, watch)
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +54,8 @@ def runs(on_vllm):
     found.counted = counters(on_vllm) - before
     from tracing.engines.vllm import worker
 
+    with MODELS.engine(resolve(on_vllm)) as engine, pytest.MonkeyPatch.context() as patch:
+        found.held, found.preempted = preempted(engine, worker, patch, resolve(on_vllm))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(worker, "_selected", lambda *tensors: None)  # a graph without the tap
         found.stale = tracing.record("three", **on_vllm)
@@ -45,12 +68,6 @@ def runs(on_vllm):
         dict(worker.STATE.watched),
     )
     return found
-
-
-def assert_close(a, b, *fields):
-    for name in fields:
-        rows = [np.concatenate([np.ravel(x) for x in getattr(step, name)]) for step in (a, b)]
-        np.testing.assert_allclose(*rows, atol=5e-3, err_msg=name)
 
 
 @pytest.mark.parametrize("text", [*LEARNED, UNSEEN])
@@ -108,6 +125,29 @@ def test_sampled_p_and_q_are_the_true_ones(runs, on_torch):
     assert any(0 < pick.p < 1 for step in trace.steps for pick in step.picks)
 
 
+def test_a_preemption_adds_no_drafts_and_loses_no_step(runs):
+    trace, whole = runs.preempted, runs.greedy[UNSEEN]
+    assert (trace.status, trace.output, trace.run.dropped) == ("complete", whole.output, 0)
+    assert [step.verified for step in trace.steps].count(0) == 1
+    assert all(step.candidates for step in trace.steps if step.verified)
+
+
+def test_placeholders_are_read_where_vllm_marks_them(runs):
+    """From 0.35 the model is fed real ids for them, and only the sampler's copy says -1."""
+    import torch
+
+    from tracing.engines.vllm import worker
+
+    logits, judged = torch.randn(4, 272), torch.tensor([9, -1, -1, -1])
+    first, token = torch.tensor([0]), torch.tensor([5])
+    kept = worker._reduced(worker.Watched(True), logits, logits, judged, first, token)
+    assert kept["fed"].tolist() == [9, -1, -1, -1]
+
+
+def test_the_tap_holds_nothing_as_wide_as_the_vocabulary(runs):
+    assert 0 < max(runs.held) < 4 * 272 * 4  # one float for each token of each row
+
+
 def test_a_stale_buffer_is_never_drawn(runs):
     assert runs.stale.output == runs.greedy["three"].output
     assert runs.stale.run.dropped == len(runs.stale.steps)
@@ -162,7 +202,7 @@ def test_other_methods_give_path_and_accept_point(method, models, on_vllm, on_to
 
 def test_bench_at_several_concurrencies(runs, models, on_vllm, cli, tmp_path):
     (tmp_path / "prompts.txt").write_text("one\nthree\nfive")
-    words = [f"--engine-arg={key}={json.dumps(value)}" for key, value in ARGUMENTS.items()]
+    words = engine_words(ARGUMENTS)
     words += ["--target", models / "target", "--drafter", models / "dflash2", "--dtype", "float32"]
     words += ["--engine", "vllm", "--max-new-tokens", 10, "--prompts", tmp_path / "prompts.txt"]
     arms = cli("bench", *words, "--concurrency", "1,3", "--out", tmp_path / "out", "--json")["arms"]
@@ -177,14 +217,8 @@ def test_bench_at_several_concurrencies(runs, models, on_vllm, cli, tmp_path):
     ]
     plain = tracing.record("one", **on_vllm | {"drafter": "none"})
     assert parse(dumps(plain)).output == runs.greedy["one"].output
-
-
-@pytest.mark.gpu
-def test_cuda_graphs_give_the_same_trace_as_eager(runs, on_vllm):
-    graphed = tracing.record(
-        UNSEEN, **on_vllm | {"engine_args": ARGUMENTS | {"enforce_eager": False}}
-    )
-    assert graphed.run.dropped == 0
-    for a, b in zip(graphed.steps, runs.greedy[UNSEEN].steps, strict=True):
-        assert (a.path, a.accepted) == (b.path, b.accepted)
-        assert_close(a, b, "unary", "scores")
+    with (
+        MODELS.engine(resolve(on_vllm | {"drafter": "none"})) as engine,
+        pytest.raises(tracing.UserError, match="started for 4 requests"),
+    ):
+        engine.answer([], [], concurrency=5)

@@ -2,6 +2,8 @@
 
 import json
 import os
+import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -15,44 +17,59 @@ import pytest
 
 import tracing
 from tests.servers import free_port, wait_for
-from tests.vllm.conftest import ARGUMENTS, LEARNED, UNSEEN
-from tests.vllm.test_offline import assert_close
+from tests.vllm.conftest import LEARNED, SMALL_MACHINE, UNSEEN, assert_close
 from tracing.engines.interface import silent
 from tracing.engines.vllm import open_engine, protocol
 from tracing.format.questions import Question
 from tracing.runner.options import resolve
 from tracing.runner.recording import record_prompt
 
-KEY = "a-key-for-this-test"
+KEY, ROOT = "a-key-for-this-test", Path(__file__).parents[2]
+
+
+def documented(start):
+    """The words of the command in docs/vllm.md that begins so."""
+    text = (ROOT / "docs" / "vllm.md").read_text(encoding="utf-8").replace("\\\n", " ")
+    return shlex.split(next(line for line in text.splitlines() if line.startswith(start)))
 
 
 @pytest.fixture(scope="module")
-def server(models, tmp_path_factory):
-    port, log = free_port(), tmp_path_factory.mktemp("server") / "log"
-    speculative = {
-        "method": "dflash",
-        "model": str(models / "dflash2"),
-        "num_speculative_tokens": 3,
-    }
-    words = [sys.executable, "-m", "vllm.entrypoints.cli.main", "serve", str(models / "target")]
-    words += ["--host", "127.0.0.1", "--port", str(port), "--api-key", KEY, "--dtype", "float32"]
-    words += [
-        "--worker-extension-cls",
-        protocol.WORKER_EXTENSION,
-        "--middleware",
-        protocol.MIDDLEWARE,
-    ]
-    for key, value in (ARGUMENTS | {"speculative_config": speculative}).items():
-        if value is not False:
-            text = value if isinstance(value, str) else json.dumps(value)
-            words += [f"--{key.replace('_', '-')}", *([] if value is True else [text])]
-    environment = os.environ | {
-        "PYTHONPATH": str(Path(__file__).parents[2]),
-        "VLLM_ENABLE_V1_MULTIPROCESSING": "1",
-    }
+def python():
+    """With `make test-tap`, that of a venv with vLLM alone, after the documented install."""
+    if "TAP_VENV" not in os.environ:
+        return sys.executable
+    own = str(ROOT / os.environ["TAP_VENV"] / "bin" / "python")
+
+    def others():
+        listed = subprocess.check_output([own, "-m", "pip", "list", "--format=freeze"], text=True)
+        return [line for line in listed.split() if not line.startswith("dflash2")]
+
+    before = others()
+    subprocess.run([own, *documented("python -m pip")[1:]], cwd=ROOT, check=True)
+    assert others() == before and not [line for line in before if line.startswith("gradio")]
+    return own
+
+
+@pytest.fixture(scope="module")
+def server(python, models, tmp_path_factory):
+    """The documented line, with the tiny models, away from the checkout."""
+    port, home = free_port(), tmp_path_factory.mktemp("server")
+    log, words = home / "log", documented("vllm serve")
+    shutil.copy(ROOT / "tests" / "vllm" / "cpu_shim.py", home)
+    place = words.index("--speculative-config") + 1
+    own = {"model": str(models / "dflash2"), "num_speculative_tokens": 3}
+    words[place] = json.dumps(json.loads(words[place]) | own)
+    words[words.index("$VLLM_API_KEY")] = KEY
+    words[:3] = [python, "-m", "vllm.entrypoints.cli.main", "serve", str(models / "target")]
+    words += ["--host", "127.0.0.1", "--port", str(port), "--dtype", "float32"]
+    for key, value in (SMALL_MACHINE | {"max_num_batched_tokens": 128}).items():
+        text = value.removeprefix("tests.vllm.") if isinstance(value, str) else json.dumps(value)
+        words += [f"--{key.replace('_', '-')}", *([] if value is True else [text])]
+    environment = os.environ | {"HF_HUB_OFFLINE": "1", "VLLM_ENABLE_V1_MULTIPROCESSING": "1"}
+    environment["PYTHONPATH"] = str(home)
     with log.open("w") as file:
         process = subprocess.Popen(
-            words, env=environment, stdout=file, stderr=file, start_new_session=True
+            words, cwd=home, env=environment, stdout=file, stderr=file, start_new_session=True
         )
     try:
         wait_for(port, process, log, seconds=600)
@@ -82,7 +99,7 @@ def trace_from(server, text, watch=None, **changes):
 
 
 def test_each_client_gets_its_own_trace_from_a_shared_batch(server, on_torch):
-    texts = ["one", UNSEEN, LEARNED[-1]]
+    texts = ["one", UNSEEN, LEARNED[-1] * 2]  # the last is prefilled in two chunks
     with ThreadPoolExecutor(4) as pool:
         body = {"prompt": "not traced", "max_tokens": 24, "temperature": 0, "ignore_eos": True}
         other = pool.submit(lambda: json.load(post(f"{server}/v1/completions", body)))
@@ -90,6 +107,8 @@ def test_each_client_gets_its_own_trace_from_a_shared_batch(server, on_torch):
     assert other.result()["usage"]["completion_tokens"] == 24
     for text, theirs in zip(texts, traces, strict=True):
         ours = tracing.record(text, **on_torch | {"max_new_tokens": 16})
+        assert theirs.run.drafter_settings == ours.run.drafter_settings
+        assert theirs.run.drafter.hash == ours.run.drafter.hash
         assert (theirs.status, theirs.output.token_ids) == ("complete", ours.output.token_ids[:10])
         for a, b in zip(theirs.steps, ours.steps, strict=False):
             assert (a.path, a.accepted) == (b.path, b.accepted)

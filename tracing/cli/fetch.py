@@ -1,3 +1,5 @@
+from functools import partial
+
 from tracing.cli.console import progress_bar, say
 from tracing.cli.shared import Given, with_options
 from tracing.runner import fetch as fetching
@@ -8,6 +10,6 @@ from tracing.runner.options import resolve
 def fetch(given: Given) -> None:
     """Download the models now, for use offline."""
     with progress_bar() as progress:
-        found = fetching.fetch(resolve(given).models, progress)
+        found = fetching.fetch(resolve(given).models, progress, partial(say, stderr=True))
     for name, folder in found:
         say(f"{name} is ready in {folder}")

@@ -41,11 +41,15 @@ def describe_run(
         "drafter_settings": used,
         "checkpoint_settings": {key: value for key, value in own.items() if used[key] != value},
         "assumed_settings": checkpoint.assumed if checkpoint else None,
-        "engine_args": {k: v for k, v in engine_args.items() if not _SECRET.search(k)},
+        "engine_args": without_secrets(engine_args),
         "seed": settings.seed,
         "sampling": sampling_of(settings),
     }
     return Run.model_validate(common | fields)
+
+
+def without_secrets(engine_args: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in engine_args.items() if not _SECRET.search(key)}
 
 
 def sampling_of(settings: Settings) -> Sampling:

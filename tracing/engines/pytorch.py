@@ -181,13 +181,11 @@ class TransformersEngine:
         release_memory()
 
 
-def plan_target(
-    models: Models, progress: Progress, refresh: bool = False
-) -> tuple[TargetLoader, dict[str, Any]]:
+def plan_target(models: Models, progress: Progress) -> tuple[TargetLoader, dict[str, Any]]:
     """The target's loader and its placement. Only small files are downloaded."""
     device, trusted = pick_device(models.device), models.trust_remote_code
     dtype = pick_dtype(models.dtype, device)
-    folder = download(models.target, models.revision, target_files(trusted), progress, refresh)
+    folder = download(models.target, models.revision, target_files(trusted), progress)
     given = {key: value for key, value in models.engine_args.items() if key not in _OWN_ARGUMENTS}
     loader = TargetLoader(
         folder, device, dtype, trusted, models.allow_pickle, models.hub_kernels, given

@@ -18,12 +18,19 @@ from tracing.format.tokens import label, pieces
 from tracing.format.trace import Step, Trace
 
 Message = dict[str, Any]
-METHOD_NAMES = {
+_METHOD_NAMES = {
     "dflash2": "DFlash2",
     "dflash": "DFlash",
     "dspark": "DSpark",
+    "eagle3": "EAGLE-3",
+    "mtp": "MTP",
+    "draft_model": "Draft model",
     "plain": "Plain decoding",
 }
+
+
+def method_name(method: str) -> str:
+    return _METHOD_NAMES.get(method, method)
 
 
 def encode(value: Any) -> str:
@@ -82,7 +89,7 @@ def _head(trace: Trace, count: int, running: bool) -> Message:
         mean = sum(step_length(trace, step) for step in trace.steps[:count]) / count
         figures.append([f"{mean:.2f}", "tokens a step" + ", in hindsight" * replay])
     figures.append([f"{count:,}", "step" if count == 1 else "steps"])
-    about = [METHOD_NAMES[run.method] + " replay" * replay, run.target.name.rpartition("/")[2]]
+    about = [method_name(run.method) + " replay" * replay, run.target.name.rpartition("/")[2]]
     about.append(
         f"temperature {run.sampling.temperature:g}" if run.sampling.temperature else "greedy"
     )

@@ -14,7 +14,6 @@ from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
 FORMAT, VERSION = "dflash2-trace", 1
 MAX_TOKENS, MAX_SLOTS, MAX_CANDIDATES = 2_000_000, 256, 1024
 
-Method = Literal["dflash2", "dflash", "dspark", "plain"]
 Status = Literal["complete", "cancelled", "failed"]
 Count = Annotated[int, Field(strict=True, ge=0, lt=2**31)]
 Number = Annotated[
@@ -60,8 +59,8 @@ class Run(Part):
 
     engine: str
     """`transformers` or `vllm`."""
-    method: Method
-    """The checkpoint's method, or `plain` with no drafter."""
+    method: str = Field(min_length=1, max_length=64)
+    """`dflash2`, `dflash`, `dspark`, `plain` with no drafter, or vLLM's name for another."""
     selector: bool
     """Whether transition scores (DFlash2's selector, DSpark's Markov head) were in use."""
     draft_sampling: Literal["probabilistic", "greedy"]

@@ -10,6 +10,7 @@ from tracing.analysis.bench import is_correct
 from tracing.analysis.statistics import loops
 from tracing.analysis.timing import steady_timings
 from tracing.engines.interface import Engine, Progress
+from tracing.engines.vllm.protocol import DEFAULT_SEQUENCES
 from tracing.format import disk
 from tracing.format.questions import Question
 from tracing.format.results import Arm, Request, Results, Timing, load_results
@@ -61,7 +62,7 @@ def measure(
     }
     if done >= set(concurrencies):
         return
-    with MODELS.engine(options, progress) as engine:
+    with MODELS.engine(_with_room_for(max(concurrencies), options), progress) as engine:
         for concurrency in (c for c in concurrencies if c not in done):
             arm = _arm(results, engine, options, concurrency)
             progress(f"{drafter}: warming up", None)
@@ -104,6 +105,14 @@ def measure_micro(results: Results, options: Options, folder: Path, progress: Pr
         timings.append(Timing(**row))
     results.micro, results.micro_device = timings, f"{device.type} in {dtype_name(dtype)}"
     results.save(folder / RESULTS)
+
+
+def _with_room_for(concurrency: int, options: Options) -> Options:
+    """vLLM is started for only a few requests at a time, unless it is told of more."""
+    if concurrency <= DEFAULT_SEQUENCES:
+        return options
+    arguments = {"max_num_seqs": concurrency} | options.models.engine_args
+    return replace(options, models=replace(options.models, engine_args=arguments))
 
 
 def _arm(results: Results, engine: Engine, options: Options, concurrency: int) -> Arm:

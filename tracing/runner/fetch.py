@@ -1,29 +1,47 @@
 """Downloading models ahead of time, and knowing whether that was done."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from huggingface_hub import try_to_load_from_cache
 
-from dflash2.model_files import weight_files
+from dflash2.errors import UserError
+from dflash2.model_files import read_json, weight_files
 from tracing.engines.interface import Models, Progress
 
 
-def fetch(models: Models, progress: Progress) -> list[tuple[str, Path]]:
-    """Each model's name and folder. A pair that does not fit is refused before the weights."""
+def fetch(
+    models: Models, progress: Progress, warn: Callable[[str], object] = print
+) -> list[tuple[str, Path]]:
+    """Each model's name and folder. A pair that no engine can run is refused before the weights.
+
+    They may be meant for another machine or for vLLM, so what would stop the transformers engine
+    here only goes to `warn`.
+    """
     from dflash2 import hub
-    from dflash2.checkpoint import load_config
-    from dflash2.fit import check_pair
+    from dflash2.fit import check_shapes
+    from dflash2.layouts import is_drafter, read_config
     from dflash2.loading import load_target_config, target_files
     from tracing.engines.downloads import download, download_weights
+    from tracing.engines.pytorch import plan_target
+    from tracing.engines.vllm.description import known_checkpoint
 
-    trusted, found = models.trust_remote_code, []
+    trusted, source, found = models.trust_remote_code, models.drafter_source, []
     folder = download(models.target, models.revision, target_files(trusted), progress, refresh=True)
     config = load_target_config(folder, trusted)
-    if source := models.drafter_source:
+    if source:
         own = download(source, models.drafter_revision, hub.DRAFTER_FILES, progress, refresh=True)
-        check_pair(load_config(own), config)
-        download_weights(source, own, progress)
+        if known := known_checkpoint(own):
+            check_shapes(known.config, config)
+        elif not is_drafter(raw := read_json(own / "config.json")):
+            read_config(raw)  # which says what is wrong with it
         found.append((models.drafter, own))
+    try:
+        plan_target(models, progress)
+    except UserError as error:
+        warn(f"Fetching, although the transformers engine could not run these here. {error}")
+    if source:
+        download_weights(source, own, progress)
     download_weights(models.target, folder, progress, models.allow_pickle)
     return [(models.target, folder), *found]
 

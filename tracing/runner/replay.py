@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import get_args
 
+from dflash2.config import Method
 from dflash2.errors import UserError
 from dflash2.settings import MAX_NEW_TOKENS
 from tracing.engines.interface import Engine, Progress, silent
@@ -23,6 +25,12 @@ def replay(
     """Draft greedily at the source's own anchors, or at those given."""
     if not source.steps:
         raise UserError("The trace has no steps, so there is nothing to replay.")
+    own = source.run.drafter and source.run.drafter.name == options.models.drafter
+    if own and source.run.method not in get_args(Method):
+        raise UserError(
+            f"Only vLLM runs this trace's method, {source.run.method}, and vLLM cannot replay. "
+            "Name another drafter to try it on the same text."
+        )
     last, limit = source.steps[-1], len(source.prompt.token_ids) + options.settings.max_new_tokens
     if last.position + len(last.path) >= limit:  # vLLM keeps whole blocks near the length limit
         options = replace(

@@ -6,7 +6,7 @@ from typing import Any
 
 from tracing.analysis.doctor import Finding, diagnose, ranked
 from tracing.figures.tour import Race
-from tracing.figures.view import METHOD_NAMES
+from tracing.figures.view import method_name
 from tracing.format.results import Results
 from tracing.format.trace import Trace
 from tracing.runner.jobs import Job
@@ -75,7 +75,7 @@ class Desk:
         what = (
             f"{len(traces)} traces" if len(traces) > 1 else " ".join(first.prompt.text[:48].split())
         )
-        kind = METHOD_NAMES[first.run.method] + " replay" * (first.kind == "replay")
+        kind = method_name(first.run.method) + " replay" * (first.kind == "replay")
         self.shelf[f"{next(self._numbers)}. {kind}: {what}"] = traces
         self.shelf = dict(list(self.shelf.items())[-self._shelf_size :])
         self.stale.add("shelf")

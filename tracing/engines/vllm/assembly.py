@@ -87,7 +87,12 @@ def _step(run: Run, event: Event, emitted: list[int]) -> tuple[Step, bool]:
         accepted=accepted,
         emitted=emitted,
     )
-    return step, paired or not drafts
+    return step, paired or not drafts or not _has_tapped_drafts(run, event)
+
+
+def _has_tapped_drafts(run: Run, event: Event) -> bool:
+    """Other speculators than DFlash's kin are seen only through the verify."""
+    return "path" in event or run.method in ("dflash2", "dflash", "dspark")
 
 
 def _lattice(run: Run, event: Event) -> dict[str, Any]:

@@ -48,6 +48,7 @@ class VllmEngine:
         if len(prompt.token_ids) >= self._context:
             raise UserError(
                 f"The prompt has {len(prompt.token_ids):,} tokens, but vLLM's context limit is "
-                f"{self._context:,}, answer included. Shorten the prompt, or raise max_model_len."
+                f"{self._context:,}, answer included. Shorten the prompt, or give vLLM "
+                "a larger max_model_len and the memory for it."
             )
         return self._context - len(prompt.token_ids)

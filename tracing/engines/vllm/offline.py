@@ -1,98 +1,84 @@
 """vLLM started by this program."""
 
-import json
-import os
 import tempfile
 import time
 from collections.abc import Sequence
-from importlib import metadata, util
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from dflash2 import hub
-from dflash2.assumptions import read_checkpoint
-from dflash2.config import DrafterConfig
-from dflash2.errors import UserError, first_line
-from dflash2.fit import check_pair
-from dflash2.layouts import write_config
-from dflash2.loading import load_target_config, load_tokenizer, target_files
-from dflash2.model_files import read_json, resolved_revision, weight_files
+from dflash2.errors import UserError
+from dflash2.loading import load_tokenizer, target_files
+from dflash2.model_files import resolved_revision
 from dflash2.settings import Settings
 from tracing.engines.chat import Chat
 from tracing.engines.downloads import download, download_weights
 from tracing.engines.interface import Answer, Models, Progress
-from tracing.engines.provenance import describe_run
+from tracing.engines.provenance import without_secrets
 from tracing.engines.pytorch import release_memory
-from tracing.engines.vllm import protocol
+from tracing.engines.vllm import arguments, protocol
 from tracing.engines.vllm.base import Reports, VllmEngine
+from tracing.engines.vllm.description import describe, known_checkpoint
+from tracing.engines.vllm.startup import start
 from tracing.format.trace import Prompt
 
-_ENVIRONMENT = {
-    "VLLM_USE_V2_MODEL_RUNNER": "1",
-    "VLLM_NO_USAGE_STATS": "1",
-    "VLLM_LOGGING_LEVEL": "WARNING",
-    "VLLM_LOGGING_STREAM": "ext://sys.stderr",
-}
+_WARM_UP_TOKENS = 3
 
 
 class OfflineEngine(VllmEngine):
     def __init__(self, models: Models, settings: Settings, progress: Progress) -> None:
-        _check_usable(models)
+        arguments.check_usable(models)
         trusted, source = models.trust_remote_code, models.drafter_source
+        given = arguments.engine_arguments(models)
         folder = download(models.target, models.revision, target_files(trusted), progress)
+        arguments.check_target(folder, given)
         self.chat = Chat(load_tokenizer(folder, trusted))
         self._scratch = tempfile.TemporaryDirectory(prefix="dflash2-lens-")
-        arguments: dict[str, Any] = {"dtype": models.dtype, "trust_remote_code": trusted}
-        arguments |= {} if models.allow_pickle else {"load_format": "safetensors"}
-        arguments |= models.engine_args
-        checkpoint = in_force = drafter = None
+        known = drafter = None
         if source is not None:
             drafter = download(source, models.drafter_revision, hub.DRAFTER_FILES, progress)
-            checkpoint = read_checkpoint(drafter).confirmed(models.overrides)
-            in_force = checkpoint.config.overridden(models.overrides)
-            check_pair(in_force, load_target_config(folder, trusted))
+            known = known_checkpoint(drafter)
+            known = known and known.confirmed(models.overrides)
+            speculative, config = arguments.drafter_arguments(
+                models, settings, folder, drafter, known
+            )
             download_weights(source, drafter, progress)
-            arguments["speculative_config"] = {
-                "method": "dspark" if in_force.method == "dspark" else "dflash",
-                "model": str(
-                    self._as_vllm_reads_it(drafter, in_force, in_force != checkpoint.config)
-                ),
-                "num_speculative_tokens": in_force.slots(settings.block_size),
-                "draft_sample_method": settings.draft_sampling,
-            } | arguments.get("speculative_config", {})
+            seen = (
+                arguments.linked(drafter, config, Path(self._scratch.name)) if config else drafter
+            )
+            given["speculative_config"] = {"model": str(seen)} | speculative
         download_weights(models.target, folder, progress, models.allow_pickle)
         progress("Starting vLLM", None)
-        self.llm = _start(str(folder), arguments)
+        self.llm = start(str(folder), given)
         try:
-            run, self._context = protocol.describe(self.llm.collective_rpc("lens_describe"))
-        except UserError:
+            run, self._context = describe(self.llm.collective_rpc("lens_describe"), known)
+            # Run in one process, 0.35 overlooks the further end tokens of a generation config.
+            ends = self.llm.llm_engine.model_config.try_get_generation_config().get("eos_token_id")
+            self._stop_ids = ends if isinstance(ends, list) else [ends] * (ends is not None)
+            progress("Warming up", None)  # the first request compiles kernels
+            prompt = Prompt(text="", rendered="", token_ids=[0])
+            self.answer([prompt], [replace(settings, max_new_tokens=_WARM_UP_TOKENS)], 1)
+        except BaseException:
             self.close()
             raise
-        named = describe_run(
-            settings,
-            in_force,
-            checkpoint,
-            models.engine_args,
-            **run.model_dump(include={"engine", "target", "dtype", "device"}),
-        )
         run.target.name, run.target.revision = models.target, resolved_revision(folder)
-        run.engine_args |= named.engine_args
-        run.checkpoint_settings |= named.checkpoint_settings
+        run.engine_args |= without_secrets(models.engine_args)
         if run.drafter and drafter:
             run.drafter.name, run.drafter.revision = models.drafter, resolved_revision(drafter)
+        elif run.drafter and run.drafter.name == str(folder):  # the target's own MTP head
+            run.drafter.name = models.target
         self._run = run
-        # Run in one process, 0.35 overlooks the further end tokens of a generation config.
-        ends = (
-            self.llm.llm_engine.model_config.try_get_generation_config().get("eos_token_id") or []
-        )
-        self._stop_ids = ends if isinstance(ends, list) else [ends]
 
     def answer(
         self, prompts: Sequence[Prompt], settings: Sequence[Settings], concurrency: int
     ) -> list[Answer]:
         engine, waiting = self.llm.llm_engine, list(enumerate(zip(prompts, settings, strict=True)))
+        if concurrency > (most := engine.vllm_config.scheduler_config.max_num_seqs):
+            raise UserError(
+                f"vLLM was started for {most} requests at a time, so it cannot be measured at "
+                f"{concurrency}. Raise --engine-arg max_num_seqs."
+            )
         chunks: list[list[list[int]]] = [[] for _ in prompts]
         while waiting or engine.has_unfinished_requests():
             while waiting and engine.get_num_unfinished_requests() < concurrency:
@@ -134,51 +120,3 @@ class OfflineEngine(VllmEngine):
             if not finished:
                 engine.abort_request([name])
                 self._ask("lens_drain", name, True)
-
-    def _as_vllm_reads_it(self, folder: Path, config: DrafterConfig, changed: bool) -> Path:
-        """The folder itself, or links to its weights beside a rewritten config."""
-        old = metadata.version("vllm").startswith("0.28.")
-        if old and config.layout == "speculators" and config.method == "dflash2":
-            raise UserError("vLLM 0.28 cannot read DFlash2 in the speculators layout. Use 0.35.0.")
-        rename = old and config.method == "dspark" and config.layout == "authors"
-        if not changed and not rename:
-            return folder
-        raw = read_json(folder / "config.json") | (write_config(config) if changed else {})
-        raw |= {"architectures": ["Qwen3DSparkModel"]} if rename else {}
-        scratch = Path(self._scratch.name)
-        (scratch / "config.json").write_text(json.dumps(raw), encoding="utf-8")
-        for path in (*weight_files(folder), *folder.glob("*.index.json")):
-            (scratch / path.name).symlink_to(path.resolve())
-        return scratch
-
-
-def _check_usable(models: Models) -> None:
-    instead = "or use --server URL, or --engine transformers."
-    if util.find_spec("vllm") is None:
-        raise UserError(
-            f'vLLM is not installed. Run pip install ".[vllm]" in the checkout, {instead}'
-        )
-    own_platform = os.environ.get("VLLM_TARGET_DEVICE") or "+" in metadata.version("vllm")
-    if not torch.cuda.device_count() and not own_platform:
-        raise UserError(
-            f"vLLM needs a GPU, and PyTorch sees none. Run it where there is one, {instead}"
-        )
-    if models.drafter_dtype or models.device not in ("auto", "cuda", "cpu"):
-        raise UserError(
-            "vLLM places the models itself, in one precision. Drop --device and --drafter-dtype; "
-            "CUDA_VISIBLE_DEVICES chooses the GPUs."
-        )
-
-
-def _start(model: str, arguments: dict[str, Any]) -> Any:
-    for name, value in _ENVIRONMENT.items():
-        os.environ.setdefault(name, value)
-    from vllm import LLM
-
-    try:
-        return LLM(model=model, worker_extension_cls=protocol.WORKER_EXTENSION, **arguments)
-    except Exception as error:  # it validates with several libraries
-        cause = " ".join(str(error).split("\n")[:2])
-        raise UserError(
-            f"vLLM did not start: {first_line(ValueError(cause))}. Check --engine-arg and its log."
-        ) from error

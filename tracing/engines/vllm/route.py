@@ -19,6 +19,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from dflash2.errors import UserError, explain, first_line
 from dflash2.settings import Settings
 from tracing.engines.vllm import protocol
+from tracing.engines.vllm.description import describe
 from tracing.format.trace import Count, Run
 
 
@@ -52,7 +53,7 @@ class TraceRoute:
                     f"The server needs --worker-extension-cls {protocol.WORKER_EXTENSION}."
                 )
             replies = await client.collective_rpc("lens_describe")
-            self._described = await asyncio.to_thread(protocol.describe, replies)
+            self._described = await asyncio.to_thread(describe, replies)
         return self._described
 
     async def _describe(self, request: Request) -> Response:

@@ -1,6 +1,6 @@
 """The taps inside a vLLM worker. Importing this installs them; `Tap` is the worker extension.
 
-It may import only torch, vLLM and the standard library. It records the requests that were named
+It may import only what vLLM itself needs. It records the requests that were named
 to `lens_watch`, and leaves every judgement to `assembly.py`.
 """
 
@@ -17,13 +17,10 @@ import torch
 import vllm
 from torch import Tensor
 
+from tracing.engines.vllm import inspection
+
 MAX_REQUESTS, MAX_EVENTS, TOP_TOKENS = 64, 1024, 5
 ID_LENGTH = 45  # vLLM adds a suffix to a request's id
-_SPECULATORS = {
-    "DFlash2Speculator": "dflash2",
-    "DFlashSpeculator": "dflash",
-    "DSparkSpeculator": "dspark",
-}
 _GPU = "vllm.v1.worker.gpu"
 Tensors = dict[str, Tensor]
 
@@ -39,6 +36,7 @@ class Watched:
 
 class State:
     def __init__(self) -> None:
+        self.untappable: str | None = None  # why this version of vLLM cannot be traced
         self.refusal: str | None = None  # why this engine cannot be traced at all
         self.fault: str | None = None  # what stopped the tracing
         self.runner: Any = None  # set on the one rank that records
@@ -47,7 +45,7 @@ class State:
         self.watched: dict[str, Watched] = {}
         self.rows: list[tuple[Watched, int, int, int]] = []  # request, batch row, logit rows
         self.fed = torch.empty(0)
-        self.verified_rows = 0
+        self.verified_rows = self.verified_requests = 0
 
     def in_batch(self, batch: Any) -> list[tuple[int, Watched]]:
         found = (
@@ -94,35 +92,18 @@ def _wrap(
     return None
 
 
-def _unsupported(runner: Any) -> str | None:
-    config, speculator = runner.vllm_config, runner.speculator
-    speculative = config.speculative_config
-    if speculator is not None and type(speculator).__name__ not in _SPECULATORS:
-        return f"its speculator is {type(speculator).__name__}"
-    if speculative is not None and speculative.rejection_sample_method != "standard":
-        return f"its rejection_sample_method is {speculative.rejection_sample_method}"
-    if getattr(speculative, "enable_adaptive_verification", False):
-        return "enable_adaptive_verification is on"
-    if getattr(config.parallel_config, "enable_batch_sharded_sampling", False):
-        return "enable_batch_sharded_sampling is on"
-    return (
-        "data_parallel_size is above 1" if config.parallel_config.data_parallel_size > 1 else None
-    )
-
-
 def _loaded(result: None, runner: Any) -> None:
     """After the weights and before any CUDA graph is captured: a later tap would not be in it."""
-    STATE.refusal = STATE.refusal or _unsupported(runner)
+    STATE.runner, STATE.buffers, STATE.fault = None, {}, None  # left by an earlier engine here
+    STATE.refusal = STATE.untappable or inspection.unsupported(runner)
     first_rank = import_module("vllm.distributed").get_tensor_model_parallel_rank() == 0
     if STATE.refusal or not first_rank or not runner.is_last_pp_rank:
         return
     STATE.runner, speculator = runner, runner.speculator
-    if type(speculator).__name__ != "DFlash2Speculator":
-        return
-    selector = speculator.model.model.candidate_selector
-    if len(inspect.signature(selector.forward).parameters) != 4:
-        STATE.refusal = f"{type(selector).__name__}.forward has an unknown signature"
-        return
+    backbone = getattr(getattr(speculator, "model", None), "model", None)
+    selector = getattr(backbone, "candidate_selector", None)
+    if selector is None or len(inspect.signature(selector.forward).parameters) != 4:
+        return  # the traces then have no lattice, and say so
     shape = (speculator.max_num_reqs, speculator.num_speculative_steps, selector.top_k)
     zeros = functools.partial(torch.zeros, device=speculator.device)
     STATE.buffers = {
@@ -131,8 +112,9 @@ def _loaded(result: None, runner: Any) -> None:
         "anchor": zeros(shape[0], dtype=torch.int64),
         "scores": zeros((*shape, selector.top_k), dtype=torch.float32),
     }
-    call = type(selector).__call__
+    call = inspect.unwrap(type(selector).__call__)
 
+    @functools.wraps(call)
     def tapped(
         module: Any, candidates: Tensor, unary: Tensor, hidden: Tensor, anchor: Tensor
     ) -> Tensor:
@@ -162,58 +144,74 @@ def _proposed(paths: Tensor, speculator: Any, batch: Any) -> None:
 
 
 def _sampling(runner: Any, hidden: Tensor, batch: Any) -> None:
-    STATE.rows, STATE.verified_rows = [], 0
+    STATE.rows, STATE.verified_rows, STATE.verified_requests = [], 0, 0
     if STATE.watched and (found := STATE.in_batch(batch)):
         bounds = batch.cu_num_logits_np.tolist()
         STATE.rows = [(request, row, bounds[row], bounds[row + 1]) for row, request in found]
         STATE.fed = batch.input_ids[batch.logits_indices]
 
 
-def _verified(result: tuple[Tensor, Tensor, Tensor], sampler: Any, logits: Tensor) -> None:
+def _verified(
+    result: tuple[Tensor, Tensor, Tensor], sampler: Any, logits: Tensor, q: Any, judged: Tensor
+) -> None:
     """Reduce the target's logits on the device. A large batch comes in several chunks."""
-    offset = STATE.verified_rows
-    STATE.verified_rows += len(logits)
-    for request, _, low, high in STATE.rows:
-        if not offset <= low < high <= STATE.verified_rows:
-            continue
-        raw, processed = (x[low - offset : high - offset].float() for x in (logits, result[0]))
-        logprobs, columns = raw.log_softmax(-1), torch.arange(raw.shape[-1], device=raw.device)
-        greedy = request.greedy
-        p = (
-            (columns == processed.argmax(-1, keepdim=True)).float()
-            if greedy
-            else processed.softmax(-1)
-        )
-        ids = STATE.fed[low + 1 : high, None].long()
-        if "candidates" in request.draft:
-            ids = torch.cat([request.draft["candidates"][: len(ids)], ids], dim=1)
-        ids, top = ids.clamp(0, len(columns) - 1), logprobs.topk(min(TOP_TOKENS, len(columns)))
-        request.target = {
-            "p": p[:-1].gather(1, ids),
-            "logprobs": logprobs[:-1].gather(1, ids),
-            "top_ids": top.indices,
-            "top_p": p.gather(1, top.indices),
-            "top_logprobs": top.values,
-            "rows": torch.stack([p, logprobs]),
-        }
+    processed, tokens, counts = result
+    offset, first = STATE.verified_rows, STATE.verified_requests
+    STATE.verified_rows, STATE.verified_requests = offset + len(logits), first + len(counts)
+    for request, row, low, high in STATE.rows:
+        if offset <= low < high <= STATE.verified_rows:
+            own = slice(low - offset, high - offset)
+            last = (counts[row - first : row - first + 1].long() - 1).clamp(0, high - low - 1)
+            final = tokens[row - first][last]
+            request.target = _reduced(
+                request, logits[own], processed[own], judged[own], last, final
+            )
+
+
+def _reduced(
+    request: Watched, raw: Tensor, processed: Tensor, judged: Tensor, last: Tensor, final: Tensor
+) -> Tensors:
+    """The figures that a trace keeps. Nothing as wide as the vocabulary outlives this call, since
+    vLLM has set no memory aside for it. `final` is the token sampled in row `last`."""
+    logprobs, size = raw.log_softmax(-1, dtype=torch.float32), raw.shape[-1]
+    if request.greedy:
+        best = processed.argmax(-1, keepdim=True)
+    else:
+        p = processed.softmax(-1, dtype=torch.float32)
+
+    def figures(ids: Tensor) -> Tensor:
+        """p and the log-probability [2, rows, C] of ids [rows, C], for the first rows."""
+        ids, rows = ids.long().clamp(0, size - 1), len(ids)
+        own = (ids == best[:rows]).float() if request.greedy else p[:rows].gather(1, ids)
+        return torch.stack([own, logprobs[:rows].gather(1, ids)])
+
+    ids, top = judged[1:, None], logprobs.topk(min(TOP_TOKENS, size))
+    if "candidates" in request.draft:
+        ids = torch.cat([request.draft["candidates"][: len(ids)], ids], dim=1)
+    drafts = figures(ids)
+    return {
+        "fed": judged.clone(),  # here a placeholder is -1, whatever token the model was given
+        "p": drafts[0],
+        "logprobs": drafts[1],
+        "top_ids": top.indices,
+        "top_p": figures(top.indices)[0],
+        "top_logprobs": top.values,
+        "final": figures(final.expand(len(raw), 1))[:, last].flatten(),
+    }
 
 
 def _sampled(result: tuple[Any, ...], runner: Any, hidden: Tensor, batch: Any) -> None:
     rows, STATE.rows = STATE.rows, []
     for request, row, low, high in rows:
         count, tokens = result[0].num_sampled[row : row + 1], result[0].sampled_token_ids[row]
-        tensors, request.draft, request.target = request.draft | request.target, {}, {}
-        if "rows" in tensors:
-            last = (count.long() - 1).clamp(0, high - low - 1)
-            final = tokens[last].long().clamp(0, tensors["rows"].shape[-1] - 1)
-            tensors["final"] = tensors.pop("rows")[:, last, final][:, 0]
         position = batch.positions[batch.logits_indices[low : low + 1]]
-        tensors |= {
+        tensors = {
             "fed": STATE.fed[low:high],
             "position": position,
             "count": count,
             "tokens": tokens,
         }
+        tensors, request.draft, request.target = tensors | request.draft | request.target, {}, {}
         if len(request.events) >= MAX_EVENTS:
             request.dropped += 1
             continue
@@ -226,7 +224,7 @@ def _sampled(result: tuple[Any, ...], runner: Any, hidden: Tensor, batch: Any) -
 def _install() -> None:
     runner, sample = "model_runner", ("self", "hidden_states", "input_batch")
     speculator, verifier = "spec_decode.dflash.speculator", "spec_decode.rejection_sampler"
-    STATE.refusal = (
+    STATE.refusal = STATE.untappable = (
         _wrap(runner, "GPUModelRunner.load_model", ("self",), _loaded)
         or _wrap(runner, "GPUModelRunner.sample", sample, _sampled, _sampling)
         or _wrap(
@@ -234,9 +232,8 @@ def _install() -> None:
         )
     )
     # This one is private to vLLM. Without it a trace only lacks the target's figures.
-    STATE.sees_target = not _wrap(
-        verifier, "RejectionSampler._verify", ("self", "logits"), _verified
-    )
+    leading = ("self", "logits", "draft_logits", "draft_sampled")
+    STATE.sees_target = not _wrap(verifier, "RejectionSampler._verify", leading, _verified)
 
 
 class Tap:
@@ -245,45 +242,13 @@ class Tap:
     def lens_describe(self) -> dict[str, Any] | None:
         if problem := STATE.refusal or STATE.fault:
             return {"refusal": f"vLLM {vllm.__version__} cannot be traced: {problem}."}
-        if (runner := STATE.runner) is None:
+        if STATE.runner is None:
             return None
-        config, speculator = runner.vllm_config, runner.speculator
-        speculative, device = config.speculative_config, runner.device
-
-        def model(one: Any) -> dict[str, Any]:
-            dtype = str(one.dtype).removeprefix("torch.")
-            return {
-                "name": one.model,
-                "revision": one.revision,
-                "dtype": dtype,
-                "quantization": one.quantization,
-            }
-
-        found = {
-            "vllm": vllm.__version__,
-            "target": model(config.model_config),
-            "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
-            "context": config.model_config.max_model_len,
-            "sees_target": STATE.sees_target,
-            "engine_args": {
-                "enforce_eager": config.model_config.enforce_eager,
-                "enable_prefix_caching": config.cache_config.enable_prefix_caching,
-                "kv_cache_dtype": getattr(speculative, "kv_cache_dtype", None)
-                or config.cache_config.cache_dtype,
-                "tensor_parallel_size": config.parallel_config.tensor_parallel_size,
-            },
-        }
-        if speculator is None:
-            return found
-        return found | {
-            "method": _SPECULATORS[type(speculator).__name__],
-            "drafter": model(speculative.draft_model_config),
-            "slots": speculative.num_speculative_tokens,
-            "draft_sampling": speculative.draft_sample_method,
-            "is_neox_style": getattr(
-                speculative.draft_model_config.hf_config, "is_neox_style", True
-            ),
-        }
+        sees = {"sees_target": STATE.sees_target, "sees_lattice": bool(STATE.buffers)}
+        try:
+            return inspection.describe(STATE.runner) | sees | {"vllm": vllm.__version__}
+        except Exception as error:  # an error in a worker's method could take the engine down
+            return {"refusal": f"vLLM {vllm.__version__} cannot be traced: {error!r}."}
 
     def lens_watch(self, request_id: str, greedy: bool) -> bool | None:
         """False if too many requests are being traced already."""

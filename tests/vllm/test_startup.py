@@ -28,11 +28,13 @@ try:
     tracing.record("x" * 100_000, **{options!r})
 except tracing.UserError as error:
     print(error)
+print(tracing.check({str(tmp_path / "t.json")!r}))
 """
     )
     done = run(tmp_path / "script.py")
     assert (done.returncode, done.stdout.count("the script began")) == (0, 1), done.stderr[-4000:]
     assert "but vLLM's context limit is" in done.stdout  # the one that fits, not the model's
+    assert "Identical" in done.stdout  # the other engine still loads the target in that process
 
     theirs = tracing.load(tmp_path / "t.json")
     ours = tracing.record("one", **hybrid | {"dtype": "float32", "max_new_tokens": 24})

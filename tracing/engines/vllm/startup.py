@@ -12,6 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from pydantic import ValidationError
+from transformers import CONFIG_MAPPING
 
 from dflash2.errors import UserError, explain
 from tracing.engines.vllm import protocol
@@ -37,7 +38,7 @@ def start(model: str, arguments: dict[str, Any]) -> Any:
     try:
         from vllm import LLM
 
-        with _copied_stderr(log), _without_main_module():
+        with _copied_stderr(log), _without_main_module(), _own_config_classes():
             return LLM(model=model, worker_extension_cls=protocol.WORKER_EXTENSION, **arguments)
     except Exception as error:  # it validates with several libraries
         time.sleep(_DRAIN_SECONDS)  # for the last lines of the processes that died
@@ -98,3 +99,16 @@ def _without_main_module() -> Iterator[None]:
         yield
     finally:
         sys.modules["__main__"] = script
+
+
+@contextmanager
+def _own_config_classes() -> Iterator[None]:
+    """vLLM registers its config classes over those of Transformers, Qwen3.8's among them. The
+    transformers engine could then not load that target in this process, as a replay must."""
+    registered = CONFIG_MAPPING._extra_content
+    before = dict(registered)
+    try:
+        yield
+    finally:
+        registered.clear()
+        registered.update(before)

@@ -10,6 +10,8 @@ from torch import Tensor
 
 from dflash2.errors import first_line
 
+FAILURES: dict[str, str] = {}  # by function, why it runs eagerly
+
 
 def compiles_on(device: torch.device) -> bool:
     """On CUDA. `DFLASH2_COMPILE` set to 0 means nowhere, and set to 1 everywhere."""
@@ -37,7 +39,7 @@ def compiled_on_cuda(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
             raise
         except Exception as error:  # no compiler, no Triton, an unknown GPU: none is fatal
             warnings.warn(f"{function.__name__} runs eagerly: {first_line(error)}", stacklevel=2)
-            fast = function
+            fast, FAILURES[function.__name__] = function, first_line(error)
             return function(*tensors)
 
     return dispatch

@@ -18,6 +18,24 @@ HEADROOM = 1.05  # for caches and activations, at the least
 _FILL_STEPS = 100
 
 
+class TooLarge(UserError):
+    def __init__(self, needed: int, kind: str, free: list[int], expanded: bool) -> None:
+        amounts = " + ".join(f"{size / 1e9:.1f}" for size in free)
+        self.need = (
+            f"weights need {needed / 1e9:.1f} GB, and {HEADROOM - 1:.0%} more to run, but {kind} "
+            f"has {amounts} GB free"
+        )
+        why = (
+            " The target is quantised, but here it would be expanded to full precision; FP8 stays "
+            "small only with --hub-kernels, on a GPU of compute capability 8.9 or more."
+        )
+        super().__init__(
+            f"The models' {self.need}.{why * expanded} Use --dtype bfloat16, a smaller or "
+            "quantised target, or more GPUs. --engine-arg device_map=auto offloads what does not "
+            "fit, which is slow."
+        )
+
+
 @dataclass(frozen=True)
 class Footprint:
     """The bytes that a target's weights take once loaded, by the parts that cannot be split."""
@@ -103,7 +121,7 @@ def place(
     if device_map in (None, "auto") and several and (found := spread(target, drafter, free)):
         return {"device_map": found}
     if device_map is None:
-        raise UserError(_too_large(target, needed, device.type, list(free.values())))
+        raise TooLarge(needed, device.type, list(free.values()), target.expanded)
     budgets: dict[int | str, int] = {index: int(size / HEADROOM) for index, size in free.items()}
     roomiest = max(free, key=free.__getitem__)
     budgets[roomiest] = max(0, budgets[roomiest] - drafter)
@@ -149,17 +167,3 @@ def drafter_device(head: torch.device, devices: set[torch.device], needed: int) 
     if free_bytes(head) >= needed * HEADROOM:
         return head
     return max((device for device in devices if device.type == head.type), key=free_bytes)
-
-
-def _too_large(target: Footprint, needed: int, kind: str, free: list[int]) -> str:
-    amounts = " + ".join(f"{size / 1e9:.1f}" for size in free)
-    expanded = (
-        " The target is quantised, but here it would be expanded to full precision; FP8 stays "
-        "small only with --hub-kernels, on a GPU of compute capability 8.9 or more."
-    )
-    return (
-        f"The models' weights need {needed / 1e9:.1f} GB, and {HEADROOM - 1:.0%} more to run, but "
-        f"{kind} has {amounts} GB free.{expanded * target.expanded} Use --dtype bfloat16, a "
-        "smaller or quantised target, or more GPUs. --engine-arg device_map=auto offloads what "
-        "does not fit, which is slow."
-    )

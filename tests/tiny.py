@@ -5,10 +5,10 @@ import json
 import torch
 import transformers as hf
 from safetensors.torch import load_file, save_file
-from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from dflash2.config import DrafterConfig
 from dflash2.drafter import Drafter
+from tracing.runner.selftest import checkpoints
 
 VOCAB, HIDDEN, LAYERS = 272, 32, 4
 END, OTHER_END = 257, 258
@@ -30,10 +30,7 @@ TEMPLATE = (
 
 
 def tokenizer(template=TEMPLATE):
-    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
-    core = Tokenizer(models.BPE({letter: index for index, letter in enumerate(alphabet)}, []))
-    core.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    core.decoder = decoders.ByteLevel()
+    core = checkpoints.byte_tokenizer()
     core.add_special_tokens(["<s>", "</s>", "<eot>"])
     core.add_tokens(["<think>", "</think>"])
     return hf.PreTrainedTokenizerFast(
@@ -132,12 +129,8 @@ def drafter(method="dflash2", vocab=VOCAB, seed=1, **changes):
     return randomized(Drafter(DrafterConfig.checked(values | own | changes)))
 
 
-@torch.no_grad()
 def randomized(model):
-    """No tensor stays at a value, such as zero, that would hide a mistake in its use."""
-    for name, parameter in model.named_parameters():
-        parameter.normal_(float("norm" in name), 0.25)
-    return model.eval().requires_grad_(False)
+    return checkpoints.randomized(model, 0.25)
 
 
 def reference(model, prompt, count):

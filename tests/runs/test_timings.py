@@ -7,8 +7,7 @@ import torch
 from torch._dynamo.testing import CompileCounter
 
 import tracing
-from dflash2 import UserError, convolution, selector
-from dflash2.compiled import compiled_on_cuda
+from dflash2 import UserError
 from tests.traces.builders import step, trace
 from tracing.analysis.timing import warm_up_steps
 from tracing.engines import clock
@@ -44,15 +43,8 @@ def test_a_trace_of_only_warm_up_gives_no_speed(pair):
 
 
 @pytest.fixture
-def compiler(monkeypatch):
-    """The real Dynamo decides when to compile, as on CUDA. Only the code generation is left out."""
-    counter, real = CompileCounter(), torch.compile
-    torch.compiler.reset()
-    monkeypatch.setenv("DFLASH2_COMPILE", "1")
-    monkeypatch.setattr(torch, "compile", lambda f, **how: real(f, backend=counter, **how))
-    for module, name in ((convolution, "convolve"), (selector, "pair_scores")):
-        monkeypatch.setattr(module, name, compiled_on_cuda(getattr(module, name).__wrapped__))
-    return counter
+def compiler(compile_with):
+    return compile_with(CompileCounter())
 
 
 def test_only_warm_up_steps_compile(compiler, pair):

@@ -13,7 +13,7 @@ from tracing.cli.console import say
 
 COMMANDS = (
     *("serve", "trace", "show", "doctor", "whatif", "check", "replay", "compare"),
-    *("export", "fetch", "bench", "train", "examples", "schema"),
+    *("export", "selftest", "fetch", "bench", "train", "examples", "schema"),
 )
 _QUIET = {
     "TRANSFORMERS_VERBOSITY": "error",

@@ -9,6 +9,8 @@ from dflash2.config import DrafterConfig
 from dflash2.settings import Settings
 from tracing.format.trace import Run, Sampling
 
+# Transformers uses these by itself once they are installed.
+KERNEL_PACKAGES = ("flash-linear-attention", "causal-conv1d", "mamba-ssm", "flash-attn")
 _SECRET = re.compile(r"(^|_)(token|key|secret|password)$", re.I)
 
 

@@ -27,15 +27,13 @@ from dflash2.settings import Settings
 from tracing.engines.chat import Chat
 from tracing.engines.downloads import download, download_weights
 from tracing.engines.interface import Advance, Answer, Models, Progress
-from tracing.engines.provenance import describe_run, versions
+from tracing.engines.provenance import KERNEL_PACKAGES, describe_run, versions
 from tracing.engines.recorder import Recorder, lattice_tensors, to_host
 from tracing.engines.steps import build_step
 from tracing.format.consistency import matching_prefix
 from tracing.format.trace import Model, Prompt, Run, Step
 
 _OWN_ARGUMENTS = ("copy_and_replay", "pack_weights")  # the rest are the loader's
-# Transformers uses these by itself once they are installed.
-_KERNEL_PACKAGES = ("flash-linear-attention", "causal-conv1d", "mamba-ssm", "flash-attn")
 
 
 class TransformersEngine:
@@ -111,7 +109,7 @@ class TransformersEngine:
             drafter=self._drafter_record,
             dtype=self._target_record.dtype,
             device=self._device_names,
-            versions=versions(*_KERNEL_PACKAGES),
+            versions=versions(*KERNEL_PACKAGES),
             hub_kernels=hub_kernels.loaded() if self.target.hub_kernels else None,
         )
 

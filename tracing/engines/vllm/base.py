@@ -18,7 +18,7 @@ Reports = Generator[dict[str, Any], None, None]
 class VllmEngine:
     chat: Chat
     _run: Run
-    _context: int
+    context: int
 
     def describe(self, settings: Settings) -> Run:
         if not settings.selector and self._run.selector:
@@ -45,10 +45,10 @@ class VllmEngine:
         raise NotImplementedError
 
     def _room(self, prompt: Prompt) -> int:
-        if len(prompt.token_ids) >= self._context:
+        if len(prompt.token_ids) >= self.context:
             raise UserError(
                 f"The prompt has {len(prompt.token_ids):,} tokens, but vLLM's context limit is "
-                f"{self._context:,}, answer included. Shorten the prompt, or give vLLM "
+                f"{self.context:,}, answer included. Shorten the prompt, or give vLLM "
                 "a larger max_model_len and the memory for it."
             )
-        return self._context - len(prompt.token_ids)
+        return self.context - len(prompt.token_ids)

@@ -52,7 +52,7 @@ class OfflineEngine(VllmEngine):
         progress("Starting vLLM", None)
         self.llm = start(str(folder), given)
         try:
-            run, self._context = describe(self.llm.collective_rpc("lens_describe"), known)
+            run, self.context = describe(self.llm.collective_rpc("lens_describe"), known)
             # Run in one process, 0.35 overlooks the further end tokens of a generation config.
             ends = self.llm.llm_engine.model_config.try_get_generation_config().get("eos_token_id")
             self._stop_ids = ends if isinstance(ends, list) else [ends] * (ends is not None)

@@ -66,7 +66,7 @@ class ServerEngine(VllmEngine):
         with self._open(None) as response:
             try:
                 described = json.load(response)
-                self._run, self._context = (
+                self._run, self.context = (
                     Run.model_validate(described["run"]),
                     int(described["context"]),
                 )

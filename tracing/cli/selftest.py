@@ -1,0 +1,73 @@
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tracing.cli.console import print_json, progress_bar, say
+from tracing.cli.shared import AsJson, Given, with_options
+
+if TYPE_CHECKING:
+    from tracing.runner.selftest.results import Report
+
+_UNUSED = (
+    *("target", "drafter", "revision", "drafter_revision", "drafter_dtype"),
+    *("trust_remote_code", "allow_pickle", "engine", "server"),
+)
+
+
+@with_options("Models", "Engine", without=_UNUSED)
+def selftest(
+    given: Given,
+    full_size: Annotated[
+        bool, typer.Option("--full-size", help="Also run and time the published shapes.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Check this machine on random models, before any download. Exits with 1 on a failure.
+
+    Here --engine-arg goes only to vLLM.
+    """
+    with progress_bar() as progress:
+        progress("Starting PyTorch", None)
+        from tracing.runner.selftest import selftest as run
+
+        report = run(given, full_size, progress)
+    if as_json:
+        print_json({"passed": report.passed} | asdict(report))
+    else:
+        say("\n".join(_lines(report)))
+    if not report.passed:
+        raise typer.Exit(1)
+
+
+def _lines(report: "Report") -> Iterator[str]:
+    """Plain lines, which survive being pasted."""
+    yield "DFlash2 Lens self-test"
+    yield from (f"  {name}: {value}" for name, value in report.machine.items())
+    yield ""
+    for check in report.checks:
+        status = check.status.upper() if check.status == "failed" else check.status
+        yield f"{status:<8}{check.name}\n        {check.detail}"
+    if report.full_size:
+        yield from ("", *_figures(report.full_size))
+    verdict = "None failed" if report.passed else f"{report.count('failed')} FAILED"
+    passed, skipped = report.count("passed"), report.count("skipped")
+    yield f"\n{verdict}. Of {len(report.checks)} checks, {passed} passed and {skipped} skipped."
+
+
+def _figures(figures: dict[str, Any]) -> Iterator[str]:
+    def listed(values: dict[str, float], unit: str) -> str:
+        return ", ".join(f"{name} {value:,.1f} {unit}" for name, value in values.items())
+
+    low, high = figures["tracing_cost_quartiles"]
+    yield (
+        "At the published widths with {layers} of {published_layers} layers, after "
+        "{context_tokens} tokens (medians of {steps} steps)"
+    ).format_map(figures)
+    yield f"  memory: {listed({'weights': figures['weights_gb']} | figures['memory_gb'], 'GB')}"
+    yield f"  a step: {listed(figures['step_ms'], 'ms')}"
+    yield f"  by phase: {listed(figures['phase_ms'], 'ms')}"
+    cost = f"{figures['tracing_cost']:.3f} (quartiles {low:.3f} to {high:.3f})"
+    yield f"  traced over untraced: {cost}"
+    yield f"  {figures['speed_note']}"

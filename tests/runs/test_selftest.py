@@ -11,7 +11,7 @@ import tracing
 from dflash2 import decode, rollback, verification
 from dflash2.layouts import read_config
 from tracing.engines import recorder
-from tracing.runner.selftest import checks, full_size, machine, measures, shapes
+from tracing.runner.selftest import checks, machine, measures, shapes
 from tracing.runner.selftest.results import attempt, without_paths
 from tracing.runner.selftest.small import SmallModels
 
@@ -165,7 +165,6 @@ def narrow(monkeypatch, tmp_path, only):
     )
     monkeypatch.setattr(shapes, "PUBLISHED_DRAFTER", shapes.PUBLISHED_DRAFTER | sizes | heads | own)
     monkeypatch.setattr(measures, "_MOST_ROUNDS", 5)
-    monkeypatch.setattr(full_size, "_PROMPT", checks.PROMPT)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     only()
     return lambda megabytes: monkeypatch.setattr(

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 import transformers as hf
 
+from dflash2.devices import pick_device
 from dflash2.drafter import Drafter
 from dflash2.placement import TooLarge
 from tracing.engines.interface import silent
@@ -19,7 +20,6 @@ from tracing.runner.selftest.measures import measure
 from tracing.runner.selftest.reference import Reference
 from tracing.runner.selftest.results import Check, Skipped
 
-_PROMPT = checks.PROMPT * 10
 _PERIOD = 4  # the hybrid's layers repeat in fours
 
 
@@ -29,6 +29,7 @@ class FullSize:
     ) -> None:
         self._folder, self._given, self._vllm_arguments = folder, given, vllm_arguments
         self._whole: int = shapes.PUBLISHED_TARGET["num_hidden_layers"]
+        self._on_cpu = pick_device(given["device"]).type == "cpu"  # where each layer takes long
         self._layers: int | None = None  # set once they have loaded
         self.figures: dict[str, Any] | None = None
 
@@ -57,7 +58,8 @@ class FullSize:
 
     def _depth(self) -> int:
         """All the layers if they fit. Otherwise fewer than fit, since the checks need room too."""
-        for layers in (self._whole, *range(self._whole // 2, 0, -_PERIOD)):
+        most = _PERIOD if self._on_cpu else self._whole // 2
+        for layers in (self._whole, *range(most, 0, -_PERIOD)):
             try:
                 self._devices(layers)
                 return layers if layers == self._whole else max(_PERIOD, layers - _PERIOD)
@@ -81,7 +83,9 @@ class FullSize:
             checkpoints.randomized(engine.drafter, 0.02)
             where = engine.describe(options.settings).device
         self._layers = layers
-        cut = "; no more fit, so the figures are not the real target's" * (layers < self._whole)
+        cut = "; the whole does not fit, so the figures are not the real target's" * (
+            layers < self._whole
+        )
         return f"the published widths, with {layers} of {self._whole} layers, on {where}{cut}"
 
     def _engine(self) -> TransformersEngine:
@@ -91,7 +95,7 @@ class FullSize:
             return engine
 
     def _time(self) -> str:
-        figures = measure(self._engine(), _PROMPT)
+        figures = measure(self._engine(), checks.PROMPT * (1 if self._on_cpu else 10))
         self.figures = {"layers": self._layers, "published_layers": self._whole} | figures
         return f"{figures['steps']} steps each of traced, untraced and plain decoding"
 

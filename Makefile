@@ -2,12 +2,15 @@ PYTHON ?= python3
 VLLM ?= 0.28.0
 BIN := .venv/bin
 
-.PHONY: setup run test test-vllm test-tap lint
+.PHONY: setup run selftest test test-vllm test-tap lint
 
 setup: .venv/ready
 
 run: .venv/ready
 	$(BIN)/dflash2-lens --browser $(ARGS)
+
+selftest: .venv/ready
+	$(BIN)/dflash2-lens selftest $(ARGS)
 
 test: .venv/ready-for-tests
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)

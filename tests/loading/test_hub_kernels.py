@@ -1,9 +1,13 @@
 """Code from the hub. Transformers is told that the model is on CUDA, and the hub is on loopback."""
 
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 import torch
+from huggingface_hub import constants
 from kernels import LayerRepository
 from transformers import AutoModelForCausalLM
 from transformers.integrations import finegrained_fp8, hub_kernels
@@ -121,3 +125,24 @@ def test_a_layer_cannot_fetch_a_kernel_in_its_first_pass(hub):
     with pytest.raises(UserError, match=r"finegrained-fp8.*--hub-kernels"):
         next(generate(Target(model, hub_kernels=False), None, [1, 2]))
     assert asked == []
+
+
+def test_fetched_kernels_work_offline(hub, tmp_path):
+    """In a new process, which has loaded no kernel yet."""
+    hub({ACTIVATION: KERNEL})
+    folder = tiny.saved(tiny.target("gpt2"), tmp_path / "target")
+    script = f"""
+import sys, torch
+from transformers.integrations import hub_kernels as own
+from tracing.cli.main import main
+real = own._kernels_kernelize
+own._kernels_kernelize = lambda model, **how: real(model, **how | dict(device="cuda"))
+torch.cuda.get_device_capability = lambda device=None: (9, 0)
+main([*sys.argv[1:], "--target", {str(folder)!r}, "--drafter", "none", "--hub-kernels"])
+"""
+    places = {"HF_ENDPOINT": constants.ENDPOINT, "HF_HUB_CACHE": constants.HF_HUB_CACHE}
+    trace = ["trace", "--prompt", "Hi", "--max-new-tokens", "2", "--out", tmp_path / "t.json"]
+    for words, offline in ((["fetch"], "0"), (trace, "1")):
+        environment = os.environ | places | {"HF_HUB_OFFLINE": offline}
+        subprocess.run([sys.executable, "-c", script, *words], env=environment, check=True)
+    assert tracing.load(tmp_path / "t.json").run.hub_kernels == [f"{ACTIVATION}@{'c' * 40}"]

@@ -37,7 +37,7 @@ def speed_table(blocks: pd.DataFrame, trace: Trace) -> Block:
         f"Holds for the {run.engine} engine on {run.device} in {run.dtype}, one request at a time. "
     ) + speed_caveat([run.engine])
     columns = ("Drafts", "Acceptance length", "Break-even", "Speed-up")
-    return table("Estimated speed", note, columns, blocks.itertuples(index=False))
+    return table("Estimated speed", note, columns, blocks.itertuples(index=False), span=2)
 
 
 def _variants(variants: pd.DataFrame, traces: Sequence[Trace]) -> Block:

@@ -46,23 +46,25 @@ def guessed(evidence: Evidence) -> Iterator[Finding]:
     for run in (trace.run for trace in evidence.traces):
         for key, how in (run.assumed_settings or {}).items():
             open_guess = key not in run.checkpoint_settings and key not in _HARMLESS | _CHECKED
-            yield Finding(
-                "guessed-setting",
-                "warning" if open_guess and (key in _RISKY or evidence.accepts_little) else "note",
-                _guess(run, key, how),
-                "A wrong guess leaves the text right and only slows it. Find the value that the "
-                "drafter was trained with, and put it in config.json or give it with --set.",
-            )
+            grave = open_guess and (key in _RISKY or evidence.accepts_little)
+            yield Finding("guessed-setting", "warning" if grave else "note", *_guess(run, key, how))
 
 
-def _guess(run: Run, key: str, how: str) -> str:
+def _guess(run: Run, key: str, how: str) -> tuple[str, str]:
+    """The evidence and the advice."""
     if key not in run.drafter_settings:
-        return f"Of the drafter's config, {key}: {how}."
-    value = json.dumps(run.drafter_settings[key])
-    start = f"The drafter's config does not settle {key}."
-    if key not in run.checkpoint_settings:
-        return f"{start} It was taken as {value}: {how}."
-    return f"{start} It ran with {value} in place of {json.dumps(run.checkpoint_settings[key])}."
+        advice = "If that is wrong, the text stays right and fewer drafts are accepted."
+        return f"In the drafter's config, {key} is {how}.", advice
+    value = run.drafter_settings[key]
+    if key in run.checkpoint_settings:
+        used = f"It ran with {json.dumps(value)}, not {json.dumps(run.checkpoint_settings[key])}."
+    else:
+        used = f"Assumed: {how}." if value is None else f"Assumed {json.dumps(value)}: {how}."
+    advice = (
+        "A wrong guess leaves the text right and only slows it. Find the value that the drafter "
+        "was trained with, and put it in config.json or give it with --set."
+    )
+    return f"The drafter's config does not settle {key}. {used}", advice
 
 
 def selector_unused(evidence: Evidence) -> Iterator[Finding]:

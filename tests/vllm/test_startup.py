@@ -21,19 +21,30 @@ def test_a_hybrid_whose_context_does_not_fit_starts_from_a_bare_script(hybrid, t
     """The script has no `if __name__ == "__main__"`, so it must not be run again in a child."""
     options = hybrid | {"engine": "vllm", "dtype": "fp32", "engine_args": SMALL_MACHINE}
     (tmp_path / "script.py").write_text(
-        f"""import tracing
+        f"""import psutil, time, tracing
 print("the script began")
-tracing.record("one", **{options!r}).save({str(tmp_path / "t.json")!r})
-try:
-    tracing.record("x" * 100_000, **{options!r})
-except tracing.UserError as error:
-    print(error)
+def attempt(text):
+    try:
+        tracing.record(text, **{options!r}).save({str(tmp_path / "t.json")!r})
+    except tracing.UserError as error:
+        print(error)
+def engines():
+    own = psutil.Process().children(recursive=True)
+    return [x for x in own if x.status() != "zombie" and "VLLM" in "".join(x.cmdline())]
+attempt("x" * 100_000)
+killed = [x.kill() for x in engines()]
+time.sleep(5)  # for vLLM's client to notice
+attempt("three")
+attempt("one")
 print(tracing.check({str(tmp_path / "t.json")!r}))
+print(bool(killed), len(engines()))
 """
     )
     done = run(tmp_path / "script.py")
     assert (done.returncode, done.stdout.count("the script began")) == (0, 1), done.stderr[-4000:]
     assert "but vLLM's context limit is" in done.stdout  # the one that fits, not the model's
+    assert done.stdout.count("vLLM's engine failed") == 1  # and the run after it started a new one
+    assert done.stdout.endswith("True 0\n")  # whose processes ended when the models were switched
     assert "Identical" in done.stdout  # the other engine still loads the target in that process
 
     theirs = tracing.load(tmp_path / "t.json")

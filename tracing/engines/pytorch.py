@@ -86,8 +86,8 @@ class TransformersEngine:
             folder = download(source, models.drafter_revision, hub.DRAFTER_FILES, progress)
             download_weights(source, folder, progress)
             progress(f"Loading {models.drafter}", None)
-            release_memory()
-            head = self.target.head_device
+            if (head := self.target.head_device).type != "cpu":
+                release_memory()  # the last drafter's
             needed = _drafter_bytes(models, self._target_config, head)
             device = drafter_device(head, self.target.devices, needed)
             dtype = pick_dtype(models.drafter_dtype or models.dtype, device)

@@ -74,7 +74,7 @@ class ModelCache:
 
         settings = options.settings  # vLLM fixes these two when it starts
         key = (options.models, settings.block_size, settings.draft_sampling)
-        if self._engine is None or key != self._key:
+        if self._engine is None or key != self._key or getattr(self._engine, "broken", False):
             self.free()
             self._engine, self._key = open_engine(options.models, settings, progress), key
         return self._engine

@@ -19,6 +19,7 @@ class VllmEngine:
     chat: Chat
     _run: Run
     context: int
+    broken = False  # its engine has died
 
     def describe(self, settings: Settings) -> Run:
         if not settings.selector and self._run.selector:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dflash2 import hub
-from dflash2.errors import UserError
+from dflash2.errors import UserError, first_line
 from dflash2.loading import load_tokenizer, target_files
 from dflash2.model_files import resolved_revision
 from dflash2.settings import Settings
@@ -104,10 +104,12 @@ class OfflineEngine(VllmEngine):
         return protocol.recorder_reply(self.llm.collective_rpc(method, args=arguments))
 
     def _reports(self, prompt: Prompt, settings: Settings) -> Reports:
+        from vllm.v1.engine.exceptions import EngineDeadError
+
         engine, name, finished, drained = self.llm.llm_engine, protocol.request_id(), False, 0.0
-        if not self._ask("lens_watch", name, settings.temperature == 0):
-            raise UserError(protocol.BUSY)
         try:
+            if not self._ask("lens_watch", name, settings.temperature == 0):
+                raise UserError(protocol.BUSY)
             self._add(name, prompt, settings)
             while not finished:
                 for output in (one for one in engine.step() if one.request_id == name):
@@ -116,7 +118,13 @@ class OfflineEngine(VllmEngine):
                         report |= self._ask("lens_drain", name, finished)
                         drained = time.monotonic()
                     yield report
+        except (RuntimeError, EngineDeadError) as error:
+            self.broken = True
+            raise UserError(
+                f"vLLM's engine failed: {first_line(error)}. Its log has more. "
+                "The next run starts it again."
+            ) from error
         finally:
-            if not finished:
+            if not finished and not self.broken:
                 engine.abort_request([name])
                 self._ask("lens_drain", name, True)

@@ -126,6 +126,8 @@ def compiling(device: torch.device, dtype: torch.dtype) -> str:
     if not compiled.compiles_on(device):
         raise Skipped(f"nothing is compiled on {device.type} here")
 
+    torch.compiler.reset()  # past its limit of shapes, Dynamo would run the function eagerly
+
     def random(*shape: int) -> Tensor:
         return torch.randn(shape, device=device).to(dtype)
 

@@ -14,9 +14,9 @@ from benchmarks.lengths import SHORT, WARM_UP, tiny_trace
 from benchmarks.timing import Rows, ratio, seconds
 from tests import servers
 from tests.browser.conftest import FLAGS, chromium
+from tracing.bundled.gallery import example
 from tracing.cli.main import build
 from tracing.format.files import Sources
-from tracing.format.gallery import example
 
 _TOKENS = "256"
 

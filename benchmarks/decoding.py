@@ -8,12 +8,12 @@ from dflash.model import DFlash2DraftModel, dflash_generate
 
 from benchmarks.timing import Rows, in_turns, ratio
 from dflash2 import Settings, generate, load_target
+from tracing.bundled.assets import asset
+from tracing.bundled.gallery import example
+from tracing.bundled.published import DEMO_TARGET
 from tracing.engines.pytorch import TransformersEngine
-from tracing.format.assets import asset
-from tracing.format.gallery import example
-from tracing.format.published import DEMO_TARGET
+from tracing.request.options import resolve
 from tracing.runner.models import MODELS
-from tracing.runner.options import resolve
 from tracing.runner.recording import record_prompt
 
 COUNT = 96

@@ -26,12 +26,12 @@ from dflash2.training.shards import AnswerStore, build_missing, write_shards
 from tracing.analysis.intervals import ratio_interval
 from tracing.analysis.lookup import lookup_steps
 from tracing.analysis.statistics import by_slot, loops
+from tracing.bundled.published import DEMO_TARGET
 from tracing.figures.blocks import with_interval
 from tracing.format.consistency import matching_prefix
-from tracing.format.prompts import read_prompts
-from tracing.format.published import DEMO_TARGET
+from tracing.request.options import resolve
+from tracing.request.prompt_files import read_prompts
 from tracing.runner.models import MODELS
-from tracing.runner.options import resolve
 
 TOKENS, SLOTS, TAPS = 128, 7, (1, 14, 23, 28)
 SETS = {"gsm8k": 100, "gsm8k-steps": 40, "general": 40, "own-general": 40, "code": 34}

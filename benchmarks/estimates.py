@@ -5,9 +5,9 @@ import time
 
 import tracing
 from dflash2 import Settings
-from tracing.format.prompts import read_prompts
+from tracing.request.options import resolve
+from tracing.request.prompt_files import read_prompts
 from tracing.runner.models import MODELS
-from tracing.runner.options import resolve
 
 TOKENS = 128
 

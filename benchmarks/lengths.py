@@ -8,7 +8,7 @@ from pathlib import Path
 
 import tracing
 from benchmarks.timing import Rows, in_turns, ratio
-from tracing.format.gallery import EXAMPLES, example
+from tracing.bundled.gallery import EXAMPLES, example
 
 WARM_UP, SHORT, LONG = 128, 4096, 40_000
 ROUNDS = {"record": 1, "open": 5, "export": 2}

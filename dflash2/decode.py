@@ -12,7 +12,7 @@ from dflash2.hooks import Hooks
 from dflash2.rollback import TargetState
 from dflash2.settings import Settings
 from dflash2.target import Target
-from dflash2.verification import judge
+from dflash2.verification import rejection_sample
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def generate(
     generator = torch.Generator(target.device).manual_seed(settings.seed)
 
     logits, features = state.prefill(torch.tensor(prompt))
-    anchor = judge(logits, None, settings, generator).token
+    anchor = rejection_sample(logits, None, settings, generator).token
     commit = _commit(len(prompt) - 1, prompt[-1], [], 0, int(anchor), stops, limit)
     yield commit
 
@@ -63,7 +63,7 @@ def generate(
             block = torch.cat([anchor, draft.path.to(anchor.device)])
         logits, features = state.verify(block)
         hooks.fire("verify", logits)
-        verdict = judge(logits, draft, settings, generator)
+        verdict = rejection_sample(logits, draft, settings, generator)
         hooks.fire("accept", verdict)
 
         anchor = verdict.token

@@ -49,8 +49,8 @@ def distribution(logits: Tensor, settings: Settings) -> Tensor:
 
 def draw(weights: Tensor, generator: torch.Generator) -> Tensor:
     """One index for each row, in proportion to the weights, without a host transfer."""
-    race = torch.empty(weights.shape, device=generator.device).exponential_(generator=generator)
-    return (weights / race.clamp_(min=1e-30).to(weights.device)).argmax(-1)
+    noise = torch.empty(weights.shape, device=generator.device).exponential_(generator=generator)
+    return (weights / noise.clamp_(min=1e-30).to(weights.device)).argmax(-1)
 
 
 def pick(

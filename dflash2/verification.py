@@ -26,12 +26,12 @@ class Verdict:
         return (ids == self.best[: len(ids), None]).float()
 
 
-def stands(p: Tensor, q: Tensor, uniform: Tensor) -> Tensor:
+def accepts(p: Tensor, q: Tensor, uniform: Tensor) -> Tensor:
     """The acceptance rule: true with probability min(1, p / q)."""
     return uniform * q < p
 
 
-def judge(
+def rejection_sample(
     logits: Tensor, draft: Draft | None, settings: Settings, generator: torch.Generator
 ) -> Verdict:
     """Find the accept point and the token after it. Nothing here waits for the device."""
@@ -52,7 +52,7 @@ def judge(
         q_path = q.gather(1, draft.columns[:, None].to(device))[:, 0]
     uniform = torch.rand(len(path), generator=generator, device=generator.device).to(device)
     p_path = p[:-1].gather(1, path[:, None])[:, 0]
-    accepted = stands(p_path, q_path, uniform).cumprod(0).sum(0, keepdim=True)
+    accepted = accepts(p_path, q_path, uniform).cumprod(0).sum(0, keepdim=True)
 
     # The correction comes from max(p - q, 0). After a full block there is no q to subtract.
     slot, row = accepted.clamp(max=len(path) - 1), p[accepted]

@@ -35,7 +35,8 @@ def pytest_runtest_setup(item):
             pytest.skip("needs a CUDA GPU")
     if item.get_closest_marker("demo"):
         from dflash2 import UserError
-        from tracing.engines.interface import Models, silent
+        from tracing.engines.interface import silent
+        from tracing.request.models import Models
         from tracing.runner.fetch import fetch, is_fetched
 
         try:

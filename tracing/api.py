@@ -19,9 +19,10 @@ from tracing.analysis.doctor import diagnose, ranked
 from tracing.engines.interface import Progress, silent
 from tracing.format import disk
 from tracing.format.files import Sources, each, gather, load
-from tracing.format.prompts import read_prompts
-from tracing.format.questions import Question, question_from
 from tracing.format.trace import Message, Trace
+from tracing.request.options import options_from, resolve
+from tracing.request.prompt_files import read_prompts
+from tracing.request.request import Request, request_from
 from tracing.runner import calibrate as calibrating
 from tracing.runner import check as checking
 from tracing.runner import probe as probing
@@ -29,7 +30,6 @@ from tracing.runner import recording
 from tracing.runner import replay as replaying
 from tracing.runner.batch import run_batch
 from tracing.runner.models import MODELS
-from tracing.runner.options import like, resolve
 from tracing.ui import export as exporting
 
 Conversation = str | Sequence[Mapping[str, str] | Message]
@@ -45,7 +45,7 @@ class RunFailed(RuntimeError):
 
 def record(prompt: Conversation, *, progress: Progress = silent, **options: Any) -> Trace:
     """Answer a text or a list of chat messages. Models stay loaded until `free_models`."""
-    return _sound(recording.record(_question(prompt).messages, resolve(options), progress))
+    return _sound(recording.record(_request(prompt).messages, resolve(options), progress))
 
 
 def record_many(
@@ -57,8 +57,8 @@ def record_many(
 ) -> list[Path]:
     """Answer a prompt file or a list into a folder, prompt i with seed + i. It resumes."""
     named = isinstance(prompts, str | Path)
-    questions = read_prompts(prompts) if named else list(map(_question, prompts))  # type: ignore[arg-type]
-    batch = run_batch(questions, resolve(options), Path(out), progress)
+    requests = read_prompts(prompts) if named else list(map(_request, prompts))  # type: ignore[arg-type]
+    batch = run_batch(requests, resolve(options), Path(out), progress)
     return [path for path, trace in batch if _sound(trace)]
 
 
@@ -73,10 +73,10 @@ def replay(
     """Draft again on a trace's text with some options changed, or along a logged completion."""
     if trace is not None and prompt is None and completion is None:
         source = _one(trace)
-        return replaying.replay(source, like(source, options), progress)
+        return replaying.replay(source, options_from(source, options), progress)
     if trace is not None or prompt is None or completion is None:
         raise UserError("Give either a trace, or a prompt and a completion.")
-    return replaying.replay_text(_question(prompt).messages, completion, resolve(options), progress)
+    return replaying.replay_text(_request(prompt).messages, completion, resolve(options), progress)
 
 
 def check(
@@ -84,13 +84,13 @@ def check(
 ) -> checking.Check:
     """Is a greedy trace's output what plain decoding gives?"""
     source = _one(trace)
-    return checking.check(source, like(source, options), progress)
+    return checking.check(source, options_from(source, options), progress)
 
 
 def calibrate(traces: Sources, *, progress: Progress = silent, **options: Any) -> list[Trace]:
     """Copies with the target timed at each verify width, so that `whatif` can estimate speed."""
     loaded = gather(traces)
-    return calibrating.calibrate(loaded, like(loaded[0], options), progress)
+    return calibrating.calibrate(loaded, options_from(loaded[0], options), progress)
 
 
 def free_models() -> None:
@@ -158,8 +158,8 @@ def _sound(trace: Trace) -> Trace:
     return trace
 
 
-def _question(prompt: Conversation) -> Question:
+def _request(prompt: Conversation) -> Request:
     plain = prompt if isinstance(prompt, str) else [dict(message) for message in prompt]
-    if (question := question_from(plain, "The prompt")) is None:
+    if (request := request_from(plain, "The prompt")) is None:
         raise UserError("The prompt is empty. Give the model some text to answer.")
-    return question
+    return request

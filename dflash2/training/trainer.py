@@ -23,7 +23,7 @@ _ANSWERS_PER_PASS, _FREQUENT_TOKENS, _WARM_UP_STEPS, _HELD_OUT = 4, 1536, 20, 64
 
 
 @dataclass(frozen=True)
-class Progress:
+class TrainingState:
     step: int = 0
     seconds: float = 0.0
     loss: float = float("nan")
@@ -51,7 +51,7 @@ class Trainer:
         self._loss: Callable[..., torch.Tensor] = batch_loss
         if recipe.compile:
             self._loss = torch.compile(batch_loss, dynamic=True)
-        self.progress = Progress()
+        self.progress = TrainingState()
         self.curve: list[tuple[int, float]] = []  # held-out acceptance by step
 
     @property
@@ -61,12 +61,12 @@ class Trainer:
         by_time = self.progress.seconds / (60 * minutes) if minutes else 0.0
         return min(1.0, max(by_time, self.progress.step / steps if steps else 0.0))
 
-    def run(self) -> Iterator[Progress]:
+    def run(self) -> Iterator[TrainingState]:
         while self.spent < 1:
             started = time.monotonic()
             loss, before = self._step(), self.progress
             smooth = loss if before.step == 0 else 0.9 * before.loss + 0.1 * loss
-            self.progress = Progress(
+            self.progress = TrainingState(
                 before.step + 1, before.seconds + time.monotonic() - started, smooth
             )
             yield self.progress
@@ -105,7 +105,7 @@ class Trainer:
         self.drafter.load_state_dict(state["drafter"])
         for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):
             optimizer.load_state_dict(saved)
-        self.progress, self.curve = Progress(**state["progress"]), state["curve"]
+        self.progress, self.curve = TrainingState(**state["progress"]), state["curve"]
 
     def _autocast(self) -> torch.autocast:
         device = self.drafter.device

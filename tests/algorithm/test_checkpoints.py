@@ -6,8 +6,8 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoConfig
 
 from dflash2 import UserError, load_drafter, load_target, save_drafter
+from dflash2.compatibility import check_pair
 from dflash2.drafter import Drafter
-from dflash2.fit import check_pair
 from dflash2.layouts import read_config, write_config
 from dflash2.loading import TargetLoader
 from tests import tiny

@@ -11,8 +11,8 @@ from transformers import TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWa
 
 from dflash2 import Hooks, Settings, Target, decode, generate, rollback, verification
 from dflash2.hooks import HOOK_POINTS
-from dflash2.packing import PackedLinear, pack
 from dflash2.sampling import distribution, top
+from dflash2.weight_layout import PackedLinear, pack
 from tests import tiny
 
 PROMPT = [3, 9, 27, 81, 5, 25, 125, 7, 49, 11]
@@ -155,7 +155,7 @@ def test_samples_follow_the_targets_distribution(method, changes):
 
 
 def test_the_distribution_test_fails_a_wrong_acceptance_rule(monkeypatch):
-    monkeypatch.setattr(verification, "stands", lambda p, q, uniform: uniform * q < 2 * p)
+    monkeypatch.setattr(verification, "accepts", lambda p, q, uniform: uniform * q < 2 * p)
     assert fit("dflash2", SAMPLED, 1000) < 1e-4
 
 

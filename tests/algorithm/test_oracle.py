@@ -12,9 +12,9 @@ from dflash2 import Hooks, Settings, Target, generate, load_drafter, load_target
 from dflash2.drafting import propose
 from dflash2.lattice import lattice_of
 from tests import tiny
-from tracing.format.assets import asset
-from tracing.format.gallery import example
-from tracing.format.published import DEMO_TARGET
+from tracing.bundled.assets import asset
+from tracing.bundled.gallery import example
+from tracing.bundled.published import DEMO_TARGET
 
 SMALL = 12  # with so few tokens, random drafts are often accepted
 SLIDING = {"layer_types": ["sliding_attention", "full_attention"], "sliding_window": 5}

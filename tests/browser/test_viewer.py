@@ -20,10 +20,10 @@ from tests.browser.actions import (
     upload,
 )
 from tests.traces.test_format import FIXTURES, VERSION_1
-from tracing.analysis.outcomes import outcomes
+from tracing.bundled.gallery import EXAMPLES, example
 from tracing.figures.tour import telling_step
-from tracing.format.gallery import EXAMPLES, example
 from tracing.format.results import Arm, Request, Results
+from tracing.tables.outcomes import outcomes
 
 pytestmark = pytest.mark.browser
 MARKUP = '<img src=x onerror="window.ran=1"></script><b>'

@@ -11,7 +11,7 @@ from dflash2.assumptions import read_checkpoint
 from dflash2.layouts import write_config
 from tests import tiny
 from tests.traces.builders import lengths, trace
-from tracing.format.assets import asset
+from tracing.bundled.assets import asset
 
 SLIDING = {"layer_types": ["sliding_attention"] * 2, "sliding_window": 9}
 

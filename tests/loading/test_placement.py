@@ -14,10 +14,11 @@ import tracing
 from dflash2 import UserError, placement
 from dflash2.loading import TargetLoader
 from tests import tiny
-from tracing.engines.interface import Models, silent
+from tracing.engines.interface import silent
 from tracing.engines.pytorch import plan_target
+from tracing.request.models import Models
+from tracing.request.options import resolve
 from tracing.runner.models import MODELS
-from tracing.runner.options import resolve
 
 DRAFTER_BYTES = 2 * 1_924_404_480
 

@@ -9,7 +9,7 @@ import pytest
 from tests.released import observe
 from tests.released.conftest import RELEASE
 from tracing.engines.vllm import protocol
-from tracing.runner.options import resolve
+from tracing.request.options import resolve
 
 SURFACE = json.loads((RELEASE / "surface.json").read_text())
 FIGURES = json.loads(gzip.decompress((RELEASE / "figures.json.gz").read_bytes()))

@@ -11,7 +11,7 @@ import pytest
 
 import tracing
 from tests import servers
-from tracing.format.gallery import EXAMPLES
+from tracing.bundled.gallery import EXAMPLES
 
 COMMAND = [sys.executable, "-m", "tracing.cli"]
 

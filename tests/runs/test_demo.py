@@ -6,10 +6,10 @@ import torch
 import tracing
 from dflash2 import load_drafter, save_drafter
 from tests import tiny
-from tracing.format.assets import asset
-from tracing.format.gallery import example
+from tracing.bundled.assets import asset
+from tracing.bundled.gallery import example
+from tracing.request.options import resolve
 from tracing.runner.models import MODELS
-from tracing.runner.options import resolve
 
 pytestmark = pytest.mark.demo
 CPU = {"device": "cpu"}

@@ -1,7 +1,7 @@
 import threading
 import time
 
-from tracing.runner.jobs import Job, JobQueue
+from tracing.ui.jobs import Job, JobQueue
 
 
 def test_jobs_run_in_order_and_those_that_are_left_free_their_place():

@@ -9,12 +9,12 @@ from dflash2 import Settings, UserError, generate, load_drafter, load_target, ro
 from tests import tiny
 from tracing.engines.chat import Chat
 from tracing.format.files import dumps, parse
-from tracing.format.questions import Question
+from tracing.request.options import resolve
+from tracing.request.request import Request
 from tracing.runner.models import MODELS
-from tracing.runner.options import resolve
 from tracing.runner.recording import record
 
-HELLO = Question.of("Hello").messages
+HELLO = Request.of("Hello").messages
 
 
 @pytest.mark.parametrize("temperature", [0, 1.2])

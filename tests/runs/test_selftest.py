@@ -94,17 +94,17 @@ def test_a_failure_exits_with_1_and_reads_as_a_bug_report(cli, only, monkeypatch
 
 def test_a_verify_that_accepts_wrong_drafts_fails(check, monkeypatch):
     def trusting(logits, draft, *rest):
-        verdict = verification.judge(logits, draft, *rest)
+        verdict = verification.rejection_sample(logits, draft, *rest)
         if draft is not None:
             verdict.accepted.fill_(len(draft.path))
         return verdict
 
-    monkeypatch.setattr(decode, "judge", trusting)
+    monkeypatch.setattr(decode, "rejection_sample", trusting)
     assert "it is no tie" in check(f"{HYBRID}: lossless", "bfloat16").detail
 
 
 def test_a_wrong_acceptance_rule_fails(check, monkeypatch):
-    monkeypatch.setattr(verification, "stands", lambda p, q, uniform: uniform * q < 2 * p)
+    monkeypatch.setattr(verification, "accepts", lambda p, q, uniform: uniform * q < 2 * p)
     assert check("Rejection sampling").status == "failed"
 
 

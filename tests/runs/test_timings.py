@@ -11,9 +11,9 @@ from dflash2 import UserError
 from tests.traces.builders import step, trace
 from tracing.analysis.timing import warm_up_steps
 from tracing.engines import clock
-from tracing.format.questions import Question
+from tracing.request.options import resolve
+from tracing.request.request import Request
 from tracing.runner.models import MODELS
-from tracing.runner.options import resolve
 from tracing.runner.recording import record
 from tracing.runner.warm_up import warm_up
 
@@ -50,7 +50,7 @@ def compiler(compile_with):
 def test_only_warm_up_steps_compile(compiler, pair):
     counts = []
     made = record(
-        Question.of("Hello").messages,
+        Request.of("Hello").messages,
         resolve(pair | {"max_new_tokens": 20}),
         watch=lambda _: counts.append(compiler.frame_count),
     )
@@ -61,7 +61,7 @@ def test_only_warm_up_steps_compile(compiler, pair):
 def test_nothing_compiles_after_a_benchmarks_warm_up(compiler, pair):
     options = resolve(pair)
     with MODELS.engine(options) as engine:
-        one, other = (engine.chat.render(Question.of(text).messages) for text in ("a", "longer"))
+        one, other = (engine.chat.render(Request.of(text).messages) for text in ("a", "longer"))
         warm_up(engine, one, options.settings)
         before = compiler.frame_count
         engine.answer([other], [options.settings], 1)

@@ -14,10 +14,10 @@ from dflash2 import Settings, UserError
 from dflash2.hub import DRAFTER_FILES, locate, locate_weights
 from dflash2.model_files import weights_hash
 from tests import tiny
-from tracing.engines.interface import Models
 from tracing.engines.vllm import arguments
 from tracing.engines.vllm.description import describe, known_checkpoint
 from tracing.engines.vllm.startup import cause
+from tracing.request.models import Models
 
 ROOT = Path(__file__).parents[2]
 POINTS = RuntimeError("Engine core initialization failed. See root cause above.")

@@ -17,8 +17,8 @@ def test_the_wheel_works_outside_the_checkout(tmp_path):
     code = """
 from pathlib import Path
 from tracing.cli.main import main
-from tracing.format.assets import asset
-from tracing.format.gallery import EXAMPLES
+from tracing.bundled.assets import asset
+from tracing.bundled.gallery import EXAMPLES
 assert asset().resolve().is_relative_to(Path.cwd().resolve())
 assert len(list(asset("drafters").glob("*/model.safetensors"))) == 3
 main(["export", str(EXAMPLES[0].path), "--out", "x.html"])

@@ -9,18 +9,18 @@ import pytest
 
 import tracing
 from tests.traces.builders import lengths, step, trace
-from tracing.analysis import paths
 from tracing.analysis.bench import is_correct
 from tracing.analysis.lookup import lookup_steps
-from tracing.analysis.outcomes import outcomes
 from tracing.analysis.sentences import sentence
 from tracing.analysis.statistics import loops
+from tracing.bundled.gallery import example
 from tracing.figures.acceptance import acceptance_report
 from tracing.figures.comparison import comparison_report
 from tracing.figures.view import growing, whole
 from tracing.figures.whatif import whatif_report
 from tracing.format.files import dumps, parse
-from tracing.format.gallery import example
+from tracing.tables import paths
+from tracing.tables.outcomes import outcomes
 
 CANDIDATES = {"candidates": [[1, 2, 3], [4, 5, 6]]}
 

@@ -4,7 +4,7 @@ import pytest
 
 import tracing
 from tests.traces.builders import RUN, lengths, step, trace
-from tracing.format.gallery import EXAMPLES, example
+from tracing.bundled.gallery import EXAMPLES, example
 
 GOOD, BAD = [3, 4, 2, 5] * 40, [0, 0, 0, 1] * 15
 WINDOW = {"sliding_window": 700, "layer_types": ["sliding_attention"]}

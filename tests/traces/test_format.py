@@ -17,11 +17,11 @@ import tracing
 from dflash2 import UserError
 from tests.traces import builders
 from tracing.analysis.doctor import diagnose
+from tracing.bundled.gallery import EXAMPLES
 from tracing.figures.acceptance import acceptance_report
 from tracing.figures.view import encode, whole
 from tracing.figures.whatif import whatif_report
 from tracing.format.files import dumps, parse
-from tracing.format.gallery import EXAMPLES
 from tracing.format.tokens import label, pieces
 from tracing.format.trace import Token
 

@@ -8,9 +8,9 @@ import tracing
 from tests.vllm.conftest import ARGUMENTS, LEARNED, UNSEEN, assert_close, engine_words
 from tracing.engines.vllm import protocol
 from tracing.format.files import dumps, parse
-from tracing.format.questions import Question
+from tracing.request.options import resolve
+from tracing.request.request import Request
 from tracing.runner.models import MODELS
-from tracing.runner.options import resolve
 from tracing.runner.recording import record_prompt
 
 SAMPLED = {"temperature": 0.9, "top_k": 6, "top_p": 0.9, "seed": 3}
@@ -39,7 +39,7 @@ def preempted(engine, worker, patch, options):
 
     patch.setattr(worker, "_reduced", reduced)
     patch.setattr(protocol, "DRAIN_SECONDS", 0)
-    prompt = engine.chat.render(Question.of(UNSEEN).messages)
+    prompt = engine.chat.render(Request.of(UNSEEN).messages)
     return held, record_prompt(engine, prompt, options.settings, watch)
 
 

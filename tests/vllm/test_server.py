@@ -20,8 +20,8 @@ from tests.servers import free_port, wait_for
 from tests.vllm.conftest import LEARNED, SMALL_MACHINE, UNSEEN, assert_close
 from tracing.engines.interface import silent
 from tracing.engines.vllm import open_engine, protocol
-from tracing.format.questions import Question
-from tracing.runner.options import resolve
+from tracing.request.options import resolve
+from tracing.request.request import Request
 from tracing.runner.recording import record_prompt
 
 KEY, ROOT = "a-key-for-this-test", Path(__file__).parents[2]
@@ -94,7 +94,7 @@ def trace_from(server, text, watch=None, **changes):
     options = resolve({"server": server, "max_new_tokens": 10} | changes)
     engine = open_engine(options.models, options.settings, silent)
     return record_prompt(
-        engine, engine.chat.render(Question.of(text).messages), options.settings, watch
+        engine, engine.chat.render(Request.of(text).messages), options.settings, watch
     )
 
 

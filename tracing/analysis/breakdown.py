@@ -6,11 +6,11 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
-from tracing.analysis.kinds import KINDS
-from tracing.analysis.outcomes import Cause
 from tracing.analysis.statistics import summarize
 from tracing.analysis.tables import slots_frame, steps_frame
 from tracing.format.trace import Trace
+from tracing.tables.outcomes import Cause
+from tracing.tables.token_types import TOKEN_TYPES
 
 _POSITION_BINS = 24
 
@@ -40,7 +40,7 @@ def breakdown(traces: Sequence[Trace]) -> dict[str, pd.DataFrame]:
         "selector": _selector(steps, listed, traces),
         "ranks": _ranks(listed),
         "recall": _recall(listed[listed.committed_id.notna()]),
-        "kinds": _rates("kind", {kind: reached[reached.kind == kind] for kind in KINDS}),
+        "kinds": _rates("kind", {kind: reached[reached.kind == kind] for kind in TOKEN_TYPES}),
         "thinking": _lengths("think block", steps if steps.thinking.any() else steps[:0], inside),
         "confidence": _confidence(reached[reached.confidence.between(0, 1)]),
     }

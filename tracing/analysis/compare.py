@@ -9,10 +9,10 @@ import pandas as pd
 
 from dflash2.errors import UserError
 from tracing.analysis.intervals import Interval, middle, resampled_ratios
-from tracing.analysis.outcomes import rank_of, step_length
 from tracing.format.consistency import matching_prefix
 from tracing.format.tokens import token_text
 from tracing.format.trace import Step, Trace
+from tracing.tables.outcomes import rank_of, step_length
 
 _NOT_SETTINGS = {
     *("decode_seconds", "prefill_seconds", "verify_seconds"),
@@ -21,7 +21,7 @@ _NOT_SETTINGS = {
 
 
 @dataclass(frozen=True)
-class Parting:
+class Divergence:
     """The first slot of a step in which two drafts of the same text differ."""
 
     trace: int
@@ -44,7 +44,7 @@ class Comparison:
     interval: Interval | None
     histogram_a: dict[int, int]
     histogram_b: dict[int, int]
-    partings: list[Parting]
+    partings: list[Divergence]
     largest_logit_gap: float | None  # between the two sides' unary logits for the same candidate
 
     def frames(self) -> dict[str, pd.DataFrame]:
@@ -53,7 +53,7 @@ class Comparison:
         return {
             "settings": pd.DataFrame(settings, columns=["setting", "a", "b"]),
             "histograms": counts.fillna(0).astype(int).sort_index().rename_axis("tokens"),
-            "partings": pd.DataFrame(self.partings, columns=[f.name for f in fields(Parting)]),
+            "partings": pd.DataFrame(self.partings, columns=[f.name for f in fields(Divergence)]),
         }
 
 
@@ -140,13 +140,13 @@ def _lengths(trace: Trace, hindsight: bool) -> list[int]:
     ]
 
 
-def _parting(number: int, index: int, a: Trace, b: Trace) -> Parting | None:
+def _parting(number: int, index: int, a: Trace, b: Trace) -> Divergence | None:
     x, y = a.steps[index], b.steps[index]
     slot = matching_prefix(x.path, y.path)
     if slot == min(len(x.path), len(y.path)):
         return None
     names = token_text(a.tokens[x.path[slot]]), token_text(b.tokens[y.path[slot]])
-    return Parting(number, index, slot, *names, _margin(x, y, slot), _margin(y, x, slot))
+    return Divergence(number, index, slot, *names, _margin(x, y, slot), _margin(y, x, slot))
 
 
 def _margin(step: Step, other: Step, slot: int) -> float | None:

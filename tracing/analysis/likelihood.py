@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tracing.analysis.paths import log_softmax
 from tracing.format.trace import Trace
+from tracing.tables.paths import log_softmax
 
 _FLOOR = -7.0  # for a token that is not a candidate, and so that no one slot decides
 

@@ -1,8 +1,8 @@
 """Why a step ended, in one plain sentence."""
 
-from tracing.analysis.outcomes import Outcome, acceptance_chance, pick_values
 from tracing.format.tokens import label
 from tracing.format.trace import Step, Trace
+from tracing.tables.outcomes import Outcome, acceptance_chance, pick_values
 
 
 def sentence(trace: Trace, step: Step, outcome: Outcome) -> str:

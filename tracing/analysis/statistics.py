@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import get_args
 
 from tracing.analysis.intervals import Interval, ratio_interval
-from tracing.analysis.outcomes import Cause, outcomes
 from tracing.analysis.timing import speed_caveat, steady_decoding
 from tracing.format.trace import Trace
+from tracing.tables.outcomes import Cause, outcomes
 
 _LOOP_TAIL, _LOOP_GRAM = 48, 12
 

@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from tracing.analysis.kinds import kind_of, thinking
-from tracing.analysis.outcomes import outcomes, pick_values, rank_of
 from tracing.format.tokens import token_text
 from tracing.format.trace import Trace
+from tracing.tables.outcomes import outcomes, pick_values, rank_of
+from tracing.tables.token_types import thinking, token_type
 
 STEP_COLUMNS: dict[str, Any] = {
     "trace": "int64",
@@ -80,7 +80,7 @@ def _slot_rows(number: int, trace: Trace) -> Iterator[tuple[Any, ...]]:
     text = trace.text_ids
     used = set(text).union(*(step.path for step in trace.steps))
     names: dict[int | None, str] = {i: token_text(trace.tokens[i]) for i in used}
-    kinds: dict[int | None, str] = {i: kind_of(trace.tokens[i]) for i in set(text)}
+    kinds: dict[int | None, str] = {i: token_type(trace.tokens[i]) for i in set(text)}
     for index, step in enumerate(trace.steps):
         for slot, drafted in enumerate(step.path):
             position, values = step.position + 1 + slot, pick_values(step, slot)

@@ -9,12 +9,12 @@ from statistics import median
 
 import pandas as pd
 
-from tracing.analysis import paths
 from tracing.analysis.intervals import ratio_interval
-from tracing.analysis.outcomes import step_length
 from tracing.analysis.timing import steady_timings
 from tracing.format.consistency import matching_prefix
 from tracing.format.trace import Step, Trace
+from tracing.tables import paths
+from tracing.tables.outcomes import step_length
 
 BASELINE, SELECTOR_OFF = "greedy walk", "selector off"
 VITERBI, LIKELIEST, ORACLE = "Viterbi, best total score", "Viterbi, likeliest path", "oracle"

@@ -12,10 +12,10 @@ from tracing.cli.console import print_json, print_tables, progress_bar, say
 from tracing.cli.shared import AsJson, Given, with_options
 from tracing.figures.bench import bench_report
 from tracing.format import disk
+from tracing.request.datasets import DATASETS, benchmark_requests
+from tracing.request.options import resolve
 from tracing.runner import bench as benchmark
 from tracing.runner import kept
-from tracing.runner.datasets import DATASETS, benchmark_questions
-from tracing.runner.options import resolve
 from tracing.ui.export import page
 
 
@@ -41,16 +41,16 @@ def bench(
     if max(levels) > 1 and options.models.engine != "vllm":
         raise UserError("The transformers engine runs one request at a time. Use --engine vllm.")
     only_micro = micro and not dataset and not prompts
-    questions = [] if only_micro else benchmark_questions(dataset, prompts, limit)
+    requests = [] if only_micro else benchmark_requests(dataset, prompts, limit)
     label = prompts.name if prompts else dataset or "none"
-    results = benchmark.open_results(out, label, questions, options)
+    results = benchmark.open_results(out, label, requests, options)
     with progress_bar() as progress:
         # Plain decoding goes last, so that a drafter which does not fit is refused at once.
-        for name in dict.fromkeys([*names, "none"]) if questions else ():
+        for name in dict.fromkeys([*names, "none"]) if requests else ():
             arm = resolve(given | {"target": options.models.target, "drafter": name})
             if name == "none":
                 arm = replace(arm, models=arm.models.without_drafter())
-            benchmark.measure(results, questions, arm, levels, out, progress)
+            benchmark.measure(results, requests, arm, levels, out, progress)
         if micro and not results.micro:
             benchmark.measure_micro(results, options, out, progress)
     report = bench_report(results)

@@ -9,7 +9,7 @@ from tracing.analysis import compare as comparing
 from tracing.cli.console import print_json, print_tables, say
 from tracing.cli.shared import AsJson
 from tracing.figures.blocks import table
-from tracing.figures.comparison import parting_text, result_table, settings_table
+from tracing.figures.comparison import divergence_text, result_table, settings_table
 from tracing.format.files import gather
 from tracing.format.trace import Trace
 
@@ -31,4 +31,4 @@ def print_comparison(a: Sequence[Trace], b: Sequence[Trace]) -> None:
     histograms = table("Tokens per step", "", ("Tokens", "Steps in A", "Steps in B"), rows)
     print_tables([settings_table(result), result_table(result), histograms])
     if result.partings:
-        say(f"\nThe paths first part here. {parting_text(result.partings[0])}")
+        say(f"\nThe paths first part here. {divergence_text(result.partings[0])}")

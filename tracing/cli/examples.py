@@ -4,8 +4,8 @@ from typing import Annotated, Any
 import typer
 
 import tracing
+from tracing.bundled.gallery import EXAMPLES
 from tracing.cli.console import progress_bar, say
-from tracing.format.gallery import EXAMPLES
 
 
 def examples(out: Annotated[Path, typer.Option(help="The folder to write them in.")]) -> None:

@@ -2,8 +2,8 @@ from functools import partial
 
 from tracing.cli.console import progress_bar, say
 from tracing.cli.shared import Given, with_options
+from tracing.request.options import resolve
 from tracing.runner import fetch as fetching
-from tracing.runner.options import resolve
 
 
 @with_options("Models", without=("device", "dtype", "drafter_dtype"))

@@ -9,7 +9,7 @@ from dflash2.errors import UserError
 from tracing.cli.console import say
 from tracing.cli.shared import Given, with_options
 from tracing.format.files import gather
-from tracing.runner.options import resolve
+from tracing.request.options import resolve
 
 
 @with_options()

@@ -9,10 +9,10 @@ from typing import Annotated, Any
 import typer
 
 from dflash2.errors import UserError
-from tracing.format.prompts import read_prompts
-from tracing.format.questions import Question
 from tracing.format.trace import Message
-from tracing.runner.options import assignments
+from tracing.request.options import assignments
+from tracing.request.prompt_files import read_prompts
+from tracing.request.request import Request
 
 Given = dict[str, Any]  # only the options that the user gave
 Traces = Annotated[
@@ -122,5 +122,5 @@ def conversation(prompt: str | None, messages: Path | None) -> list[Message]:
     if prompt is not None:
         if not prompt.strip():
             raise UserError("The prompt is empty. Give the model some text to answer.")
-        turns += Question.of(prompt).messages
+        turns += Request.of(prompt).messages
     return turns

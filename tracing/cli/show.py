@@ -4,7 +4,6 @@ from typing import Annotated
 import typer
 
 from tracing.analysis.breakdown import breakdown
-from tracing.analysis.outcomes import outcomes
 from tracing.analysis.sentences import sentence
 from tracing.analysis.statistics import summarize
 from tracing.cli.console import print_frame, print_json, print_tables, records, say
@@ -12,6 +11,7 @@ from tracing.cli.shared import AsJson, Traces
 from tracing.figures.acceptance import published_table, summary_table
 from tracing.figures.blocks import table
 from tracing.format.files import load, trace_files
+from tracing.tables.outcomes import outcomes
 
 
 def show(

@@ -10,10 +10,10 @@ from tracing.cli.console import progress_bar, say
 from tracing.cli.shared import Given, MessagesFile, PromptText, conversation, with_options
 from tracing.figures.blocks import with_interval
 from tracing.format.disk import check_writable
-from tracing.format.prompts import read_prompts
 from tracing.format.trace import Trace
+from tracing.request.options import resolve
+from tracing.request.prompt_files import read_prompts
 from tracing.runner.batch import run_batch
-from tracing.runner.options import resolve
 from tracing.runner.recording import record
 
 

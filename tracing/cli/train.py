@@ -6,8 +6,8 @@ from typer import Option
 from dflash2.errors import UserError
 from tracing.cli.console import progress_bar, say
 from tracing.cli.shared import Given, with_options
-from tracing.format.prompts import read_prompts
-from tracing.runner.options import resolve
+from tracing.request.options import resolve
+from tracing.request.prompt_files import read_prompts
 
 _UNUSED = ("drafter", "drafter_revision", "drafter_dtype", "no_selector", "draft_sampling")
 

@@ -1,1 +1,1 @@
-"""Engines: what runs a prompt and redrafts a text."""
+"""Engines: what answers a prompt and replays a text."""

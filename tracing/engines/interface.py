@@ -1,13 +1,11 @@
 """What an engine is given, and what it must do."""
 
 from collections.abc import Callable, Generator, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
 from dflash2.errors import UserError
 from dflash2.settings import Settings
-from tracing.format.assets import asset
-from tracing.format.published import BUNDLED_DRAFTERS, DEMO_TARGET
 from tracing.format.trace import Prompt, Run, Step
 
 if TYPE_CHECKING:
@@ -18,37 +16,6 @@ Progress = Callable[[str, float | None], None]  # what is going on, and the shar
 
 def silent(text: str, share: float | None) -> None:
     """The progress report of a caller that wants none."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Models:
-    """Which models to run, and on what."""
-
-    target: str = DEMO_TARGET
-    drafter: str = "demo"
-    revision: str | None = None
-    drafter_revision: str | None = None
-    device: str = "auto"
-    dtype: str = "auto"
-    drafter_dtype: str | None = None
-    trust_remote_code: bool = False
-    allow_pickle: bool = False
-    hub_kernels: bool = False
-    overrides: dict[str, Any] = field(default_factory=dict)
-    engine: str = "transformers"
-    engine_args: dict[str, Any] = field(default_factory=dict)
-    server: str | None = None
-
-    def without_drafter(self) -> "Models":
-        """The same target, for plain decoding."""
-        return replace(self, drafter="none", drafter_revision=None, overrides={})
-
-    @property
-    def drafter_source(self) -> str | None:
-        """The drafter as a folder or hub id; None for plain decoding."""
-        if self.drafter in BUNDLED_DRAFTERS:
-            return str(asset("drafters", BUNDLED_DRAFTERS[self.drafter]))
-        return None if self.drafter.lower() == "none" else self.drafter
 
 
 @dataclass(frozen=True)
@@ -70,7 +37,7 @@ class TracingLost(UserError):
 
 
 @dataclass(frozen=True)
-class Answer:
+class Completion:
     """An untraced answer."""
 
     token_ids: list[int]
@@ -87,7 +54,7 @@ class Engine(Protocol):
     def run(self, prompt: Prompt, settings: Settings) -> Generator[Advance, None, None]:
         """Answer a prompt, traced. Closing the generator stops the run."""
 
-    def redraft(
+    def replay(
         self, text: Sequence[int], start: int, anchors: Sequence[int] | None, settings: Settings
     ) -> Iterator[Step]:
         """Draft on a known text whose output begins at `start`.
@@ -97,7 +64,7 @@ class Engine(Protocol):
 
     def answer(
         self, prompts: Sequence[Prompt], settings: Sequence[Settings], concurrency: int
-    ) -> list[Answer]:
+    ) -> list[Completion]:
         """Answer prompts with tracing off, at most `concurrency` at a time."""
 
     def close(self) -> None:

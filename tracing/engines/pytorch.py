@@ -11,27 +11,28 @@ import torch
 from dflash2 import hub, hub_kernels
 from dflash2.assumptions import Checkpoint, read_checkpoint
 from dflash2.checkpoint import load_drafter
+from dflash2.compatibility import check_pair
 from dflash2.config import DrafterConfig
 from dflash2.decode import generate
 from dflash2.devices import device_names, dtype_name, pick_device, pick_dtype
 from dflash2.drafter import Drafter
 from dflash2.errors import UserError
-from dflash2.fit import check_pair
 from dflash2.loading import TargetLoader, load_tokenizer, target_files
 from dflash2.model_files import resolved_revision, weights_hash
-from dflash2.packing import pack
 from dflash2.placement import drafter_bytes, drafter_device, free_bytes, place
 from dflash2.quantization import declared
-from dflash2.redraft import Redrafter
 from dflash2.settings import Settings
+from dflash2.teacher_forcing import TeacherForcing
+from dflash2.weight_layout import pack
 from tracing.engines.chat import Chat
 from tracing.engines.downloads import download, download_weights
-from tracing.engines.interface import Advance, Answer, Models, Progress
+from tracing.engines.interface import Advance, Completion, Progress
 from tracing.engines.provenance import KERNEL_PACKAGES, describe_run, versions
 from tracing.engines.recorder import Recorder, lattice_tensors, to_host
 from tracing.engines.steps import build_step
 from tracing.format.consistency import matching_prefix
 from tracing.format.trace import Model, Prompt, Run, Step
+from tracing.request.models import Models
 
 _OWN_ARGUMENTS = ("copy_and_replay", "pack_weights")  # the rest are the loader's
 
@@ -129,19 +130,19 @@ class TransformersEngine:
             for commit in commits:
                 yield Advance(step=recorder.step(commit), finish_reason=commit.finish_reason)
 
-    def redraft(
+    def replay(
         self, text: Sequence[int], start: int, anchors: Sequence[int] | None, settings: Settings
     ) -> Iterator[Step]:
         if self.drafter is None:
             raise UserError("A replay needs a drafter. Name one with --drafter.")
-        redrafter = Redrafter(self.target, self.drafter, text, settings.selector)
+        forcing = TeacherForcing(self.target, self.drafter, text, settings.selector)
         slots, limit = (
             self.drafter.config.slots(settings.block_size),
             start + settings.max_new_tokens,
         )
         position, ends = start, iter([*(anchors or ())[1:], len(text) - 1])
         while position < len(text) - 1:
-            draft = redrafter.draft(position, min(slots, limit - position - 1))
+            draft = forcing.draft(position, min(slots, limit - position - 1))
             with torch.inference_mode():
                 numbers = to_host(lattice_tensors(self.drafter, draft))
             path = draft.path.tolist()
@@ -161,7 +162,7 @@ class TransformersEngine:
 
     def answer(
         self, prompts: Sequence[Prompt], settings: Sequence[Settings], concurrency: int
-    ) -> list[Answer]:
+    ) -> list[Completion]:
         if concurrency != 1:
             raise UserError(
                 "The transformers engine runs one request at a time. Use --engine vllm."
@@ -170,7 +171,7 @@ class TransformersEngine:
         for prompt, own in zip(prompts, settings, strict=True):
             arguments = (self.target, self.drafter, prompt.token_ids, own)
             commits = list(generate(*arguments, copy_and_replay=self._copy_and_replay))
-            answers.append(Answer([t for c in commits for t in c.emitted], len(commits) - 1))
+            answers.append(Completion([t for c in commits for t in c.emitted], len(commits) - 1))
         return answers
 
     def close(self) -> None:

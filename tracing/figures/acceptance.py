@@ -7,10 +7,10 @@ import pandas as pd
 from tracing.analysis.breakdown import breakdown
 from tracing.analysis.doctor.acceptance import window_of
 from tracing.analysis.statistics import Summary, summarize
+from tracing.bundled import published
 from tracing.figures.blocks import Block, axis, bars, chart, line, share_axis, table, text
 from tracing.figures.blocks import with_interval as ranged
 from tracing.figures.palette import CAUSE_COLOURS, COLOURS
-from tracing.format import published
 from tracing.format.trace import Trace
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from tracing.analysis.bench import arm_figures
 from tracing.analysis.timing import speed_caveat
+from tracing.bundled import published
 from tracing.figures.blocks import Block, axis, bars, chart, table, with_interval
 from tracing.figures.palette import COLOURS
-from tracing.format import published
 from tracing.format.results import Results
 
 _PHASES = {

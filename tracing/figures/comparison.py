@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from tracing.analysis.compare import Comparison, Parting, compare, shared_steps
+from tracing.analysis.compare import Comparison, Divergence, compare, shared_steps
 from tracing.figures.blocks import Block, axis, bars, chart, table, with_interval
 from tracing.figures.palette import COLOURS
 from tracing.figures.view import excerpt
@@ -15,7 +15,7 @@ _PAIRS_SHOWN = 40
 def comparison_report(a: Sequence[Trace], b: Sequence[Trace]) -> list[Block]:
     result = compare(a, b)
     blocks = [result_table(result), _histograms(result), settings_table(result)]
-    places = [(p.trace, p.step, p.slot, parting_text(p)) for p in result.partings[:_PAIRS_SHOWN]]
+    places = [(p.trace, p.step, p.slot, divergence_text(p)) for p in result.partings[:_PAIRS_SHOWN]]
     if not places and a[0].steps and b[0].steps:
         same = shared_steps(a[0], b[0]) > 0
         why = (
@@ -31,7 +31,7 @@ def comparison_report(a: Sequence[Trace], b: Sequence[Trace]) -> list[Block]:
     return [*blocks, {"type": "pair", "title": "Side by side", "pairs": pairs}] if pairs else blocks
 
 
-def parting_text(p: Parting) -> str:
+def divergence_text(p: Divergence) -> str:
     margins = [
         f" {side} preferred its own by {margin:g}."
         for side, margin in (("A", p.margin_a), ("B", p.margin_b))

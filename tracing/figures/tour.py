@@ -3,15 +3,15 @@
 from collections.abc import Callable
 from typing import Any
 
-from tracing.analysis.outcomes import Outcome, outcomes
 from tracing.analysis.statistics import summarize
+from tracing.bundled import published
+from tracing.bundled.gallery import example
 from tracing.figures.blocks import Block, table
-from tracing.figures.view import Message, whole
-from tracing.format import published
-from tracing.format.gallery import example
+from tracing.figures.view import ViewModel, whole
 from tracing.format.trace import Step, Trace
+from tracing.tables.outcomes import Outcome, outcomes
 
-Race = tuple[float, float]  # tokens a second: plain, and speculative
+Speeds = tuple[float, float]  # tokens a second: plain, and speculative
 
 
 def best_step(trace: Trace, merit: Callable[[Step, Outcome], Any]) -> int:
@@ -40,7 +40,7 @@ def _open_choice(step: Step, outcome: Outcome) -> tuple[bool, float]:
     return sum(p) > 0.8 and max(p) < 0.6, sum(abs(a - b) for a, b in zip(p, q, strict=True))
 
 
-def tour(race: Race | None = None) -> Message:
+def tour(speeds: Speeds | None = None) -> ViewModel:
     names = ("plain", "arithmetic", "rescue", "sampling")
     plain, main, rescue, sampled = map(example, names)
     at, summary = telling_step(main), summarize([main])
@@ -52,7 +52,7 @@ def tour(race: Race | None = None) -> Message:
 
     def chapter(
         title: str, text: str, trace: str = "arithmetic", step: int = at, **more: Any
-    ) -> Message:
+    ) -> ViewModel:
         return {"title": title, "text": text, "trace": trace, "step": step, **more}
 
     chapters = [
@@ -120,13 +120,13 @@ def tour(race: Race | None = None) -> Message:
             f"The same answer took {summary.steps} passes instead of {len(plain.steps)}. But each "
             f"pass now reads {slots + 1} tokens, and drafting takes time too. A GPU reads a block "
             "almost as fast as one token; a CPU may not.",
-            table=_speeds(plain, main, race),
+            table=_speeds(plain, main, speeds),
         ),
     ]
     return {"chapters": chapters, "traces": {name: whole(example(name)) for name in names}}
 
 
-def _speeds(plain: Trace, drafted: Trace, race: Race | None) -> Block:
+def _speeds(plain: Trace, drafted: Trace, speeds: Speeds | None) -> Block:
     before, after = (summarize([trace]).tokens_per_second or 1.0 for trace in (plain, drafted))
     rows = [
         ("Qwen3.8-27B on an H200, one request", f"{published.SPEED_UP[1]:.2f}×", "published"),
@@ -136,8 +136,8 @@ def _speeds(plain: Trace, drafted: Trace, race: Race | None) -> Block:
             f"{after / before:.2f}×",
             "these traces",
         ),
-        ("This computer", f"{race[1] / race[0]:.2f}×", "measured just now")
-        if race
+        ("This computer", f"{speeds[1] / speeds[0]:.2f}×", "measured just now")
+        if speeds
         else ("This computer", "–", "press Time this computer"),
     ]
     note = "The last two rows are from a plain PyTorch loop, and say little about a server."

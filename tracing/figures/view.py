@@ -9,15 +9,16 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from tracing.analysis import paths, whatif
+from tracing.analysis import whatif
 from tracing.analysis.doctor import Finding
-from tracing.analysis.outcomes import Outcome, acceptance_chance, outcomes, pick_values, step_length
 from tracing.analysis.sentences import sentence
 from tracing.format.consistency import matching_prefix
 from tracing.format.tokens import label, pieces
 from tracing.format.trace import Step, Trace
+from tracing.tables import paths
+from tracing.tables.outcomes import Outcome, acceptance_chance, outcomes, pick_values, step_length
 
-Message = dict[str, Any]
+ViewModel = dict[str, Any]
 _METHOD_NAMES = {
     "dflash2": "DFlash2",
     "dflash": "DFlash",
@@ -37,7 +38,7 @@ def encode(value: Any) -> str:
     return to_json(value, inf_nan_mode="strings", exclude_none=True).decode()
 
 
-def whole(trace: Trace, findings: Sequence[Finding] = (), known: int = 0) -> Message:
+def whole(trace: Trace, findings: Sequence[Finding] = (), known: int = 0) -> ViewModel:
     """A finished trace, for a viewer that already has its first `known` steps."""
     message = _message(trace, known, 0, len(trace.steps), running=False)
     head, notes = message["head"], message["notes"]
@@ -55,18 +56,18 @@ def whole(trace: Trace, findings: Sequence[Finding] = (), known: int = 0) -> Mes
     return message
 
 
-def growing(trace: Trace, known: int) -> Message:
+def growing(trace: Trace, known: int) -> ViewModel:
     """The steps after the first `known`. Recent notes come again, as their hindsight has grown."""
     count = len(trace.steps)
     return _message(trace, known, max(0, known - trace.run.slots), count, running=True)
 
 
-def excerpt(trace: Trace, index: int) -> Message:
+def excerpt(trace: Trace, index: int) -> ViewModel:
     """One step alone."""
     return _message(trace, index, index, index + 1, running=False)
 
 
-def _message(trace: Trace, first: int, notes_first: int, end: int, running: bool) -> Message:
+def _message(trace: Trace, first: int, notes_first: int, end: int, running: bool) -> ViewModel:
     steps, noted = trace.steps[first:end], trace.steps[notes_first:end]
     found = outcomes(trace, notes_first, end)
     used = set().union(*(step.token_ids() for step in steps), *(o.ahead for o in found))
@@ -82,7 +83,7 @@ def _message(trace: Trace, first: int, notes_first: int, end: int, running: bool
     }
 
 
-def _head(trace: Trace, count: int, running: bool) -> Message:
+def _head(trace: Trace, count: int, running: bool) -> ViewModel:
     run, replay = trace.run, trace.kind == "replay"
     figures = []
     if count:
@@ -139,7 +140,7 @@ def _source(step: Step, index: int) -> str:
     return "bonus" if step.accepted == step.verified else "correction"
 
 
-def _note(trace: Trace, step: Step, outcome: Outcome, running: bool) -> Message:
+def _note(trace: Trace, step: Step, outcome: Outcome, running: bool) -> ViewModel:
     others = {} if running else whatif.alternatives(trace, step, outcome.ahead)
     scores = paths.score_array(step)
     return {
@@ -158,7 +159,7 @@ def _note(trace: Trace, step: Step, outcome: Outcome, running: bool) -> Message:
     }
 
 
-def _worst(trace: Trace, notes: list[Message]) -> int | None:
+def _worst(trace: Trace, notes: list[ViewModel]) -> int | None:
     """The step that left the most tokens in its lattice; of equals, the shortest."""
 
     def loss(index: int) -> tuple[int, int]:

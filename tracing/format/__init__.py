@@ -1,1 +1,1 @@
-"""The trace and prompt files. No torch."""
+"""The files that this program writes: traces and benchmark results. No torch."""

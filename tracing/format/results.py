@@ -12,7 +12,7 @@ from tracing.format.trace import Amount, Count, Part, Run
 _MAX_BYTES = 256 << 20
 
 
-class Request(Part):
+class RequestResult(Part):
     prompt: Count
     """Its index; the turns of one conversation share it."""
     tokens: Count
@@ -32,7 +32,7 @@ class Arm(Part):
     prompts_done: Count = 0
     seconds: Amount = 0
     """Wall time of all its requests, prefills included, after a warm-up and with tracing off."""
-    requests: list[Request] = []
+    requests: list[RequestResult] = []
     phases: dict[str, Amount] = {}
     """Mean seconds of a step by phase, from a separate traced run."""
     convolution_seconds: Amount | None = None

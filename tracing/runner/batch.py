@@ -10,10 +10,10 @@ from dflash2.errors import UserError
 from tracing.engines.interface import Engine, Progress, silent
 from tracing.format import disk
 from tracing.format.files import load
-from tracing.format.questions import Question
 from tracing.format.trace import Message, Trace, content_hash
+from tracing.request.options import Options
+from tracing.request.request import Request
 from tracing.runner.models import MODELS
-from tracing.runner.options import Options
 from tracing.runner.recording import Watch, record_prompt
 
 _MANIFEST = ".settings"  # not *.json: the folder's *.json files are all traces
@@ -21,7 +21,7 @@ _INCIDENTAL = {"versions", "hub_kernels", "device", "assumed_settings", "missing
 
 
 def run_batch(
-    questions: Sequence[Question],
+    requests: Sequence[Request],
     options: Options,
     folder: Path,
     progress: Progress = silent,
@@ -31,25 +31,25 @@ def run_batch(
     if folder.exists() and not folder.is_dir():
         raise UserError(f"{folder} is a file. A prompt file needs a folder for its traces.")
     disk.check_writable(folder / _MANIFEST)
-    digits = max(4, len(str(len(questions))))
+    digits = max(4, len(str(len(requests))))
     names = [
         [
             f"{i:0{digits}}.json",
             *(f"{i:0{digits}}_{t + 2:02}.json" for t in range(len(q.follow_ups))),
         ]
-        for i, q in enumerate(questions)
+        for i, q in enumerate(requests)
     ]
     with MODELS.engine(options, progress) as engine:
         claim(folder, _identity(engine, options))
         if {path.name for path in folder.glob("*.json")}.difference(*names):
             raise UserError(f"{folder} holds traces of other prompts. Choose a new folder.")
-        for index, question in enumerate(questions):
-            progress(f"Prompt {index + 1} of {len(questions)}", index / len(questions))
+        for index, request in enumerate(requests):
+            progress(f"Prompt {index + 1} of {len(requests)}", index / len(requests))
             own = replace(
                 options, settings=replace(options.settings, seed=options.settings.seed + index)
             )
-            messages = list(question.messages)
-            for name, follow_up in zip(names[index], [*question.follow_ups, ""], strict=True):
+            messages = list(request.messages)
+            for name, follow_up in zip(names[index], [*request.follow_ups, ""], strict=True):
                 try:
                     trace = _turn(engine, messages, own, folder / name, watch)
                 except UserError as error:
@@ -81,8 +81,8 @@ def _identity(engine: Engine, options: Options) -> dict[str, Any]:
     return asdict(options.settings) | described | options.asking
 
 
-def prompts_hash(questions: Sequence[Question]) -> str:
-    return content_hash([[[m.model_dump() for m in q.messages], q.follow_ups] for q in questions])
+def prompts_hash(requests: Sequence[Request]) -> str:
+    return content_hash([[[m.model_dump() for m in q.messages], q.follow_ups] for q in requests])
 
 
 def claim(folder: Path, wanted: dict[str, Any]) -> None:

@@ -12,12 +12,12 @@ from tracing.analysis.timing import steady_timings
 from tracing.engines.interface import Engine, Progress
 from tracing.engines.vllm.protocol import DEFAULT_SEQUENCES
 from tracing.format import disk
-from tracing.format.questions import Question
-from tracing.format.results import Arm, Request, Results, Timing, load_results
+from tracing.format.results import Arm, RequestResult, Results, Timing, load_results
 from tracing.format.trace import Message, Prompt, content_hash
+from tracing.request.options import Options
+from tracing.request.request import Request
 from tracing.runner.batch import claim, prompts_hash
 from tracing.runner.models import MODELS
-from tracing.runner.options import Options
 from tracing.runner.recording import record_prompt
 from tracing.runner.warm_up import warm_up
 
@@ -26,7 +26,7 @@ _WARM_UP_TOKENS, _CHUNK_WAVES = 64, 8
 
 
 def open_results(
-    folder: Path, dataset: str, questions: Sequence[Question], options: Options
+    folder: Path, dataset: str, questions: Sequence[Request], options: Options
 ) -> Results:
     """What the folder holds so far. Drafters and concurrencies may be added to it; nothing else."""
     disk.check_writable(folder / RESULTS)
@@ -47,7 +47,7 @@ def open_results(
 
 def measure(
     results: Results,
-    questions: Sequence[Question],
+    questions: Sequence[Request],
     options: Options,
     concurrencies: Sequence[int],
     folder: Path,
@@ -134,11 +134,11 @@ def _arm(results: Results, engine: Engine, options: Options, concurrency: int) -
 
 def _chunk(
     engine: Engine,
-    questions: Sequence[Question],
+    questions: Sequence[Request],
     indices: range,
     options: Options,
     concurrency: int,
-) -> tuple[list[Request], float]:
+) -> tuple[list[RequestResult], float]:
     """All first turns, then all second turns, and so on."""
     talks = {index: list(questions[index].messages) for index in indices}
     requests, seconds, turn = [], 0.0, 0
@@ -151,11 +151,11 @@ def _chunk(
         answers = engine.answer(prompts, settings, concurrency)
         seconds += time.perf_counter() - started
         for index, answer in zip(list(talks), answers, strict=True):
-            ids, question = answer.token_ids, questions[index]
+            ids, request = answer.token_ids, questions[index]
             text = engine.chat.decode(ids)
-            correct = is_correct(text, question.answer)
+            correct = is_correct(text, request.answer)
             requests.append(
-                Request(
+                RequestResult(
                     prompt=index,
                     tokens=len(ids),
                     steps=answer.steps,
@@ -163,9 +163,9 @@ def _chunk(
                     loops=loops(ids),
                 )
             )
-            if turn < len(question.follow_ups):
+            if turn < len(request.follow_ups):
                 talks[index].append(Message(role="assistant", content=text))
-                talks[index].append(Message(role="user", content=question.follow_ups[turn]))
+                talks[index].append(Message(role="user", content=request.follow_ups[turn]))
             else:
                 del talks[index]
         turn += 1

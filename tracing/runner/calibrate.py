@@ -6,8 +6,8 @@ from dflash2.errors import UserError
 from tracing.analysis.timing import steady_timings
 from tracing.engines.interface import Progress, silent
 from tracing.format.trace import Trace
+from tracing.request.options import Options
 from tracing.runner.models import MODELS
-from tracing.runner.options import Options
 from tracing.runner.replay import check_tokenizer
 
 

@@ -8,8 +8,8 @@ from tracing.analysis.doctor import Finding
 from tracing.engines.interface import Progress, silent
 from tracing.format.tokens import token_text
 from tracing.format.trace import Trace
+from tracing.request.options import Options
 from tracing.runner.models import MODELS
-from tracing.runner.options import Options
 from tracing.runner.replay import check_tokenizer
 
 # Block and one-token passes round differently, so a margin of a few units in the last place of
@@ -49,7 +49,7 @@ class Check:
 
 def check(trace: Trace, options: Options, progress: Progress = silent) -> Check:
     """Plain decoding reads the trace's own tokens, so one near-tie cannot hide a later mismatch."""
-    from dflash2.redraft import plain_logits
+    from dflash2.teacher_forcing import plain_logits
 
     output = trace.output.token_ids
     if trace.run.sampling.temperature > 0:

@@ -7,7 +7,8 @@ from huggingface_hub import try_to_load_from_cache
 
 from dflash2.errors import UserError
 from dflash2.model_files import read_json, weight_files
-from tracing.engines.interface import Models, Progress
+from tracing.engines.interface import Progress
+from tracing.request.models import Models
 
 
 def fetch(
@@ -19,7 +20,7 @@ def fetch(
     here only goes to `warn`.
     """
     from dflash2 import hub
-    from dflash2.fit import check_shapes
+    from dflash2.compatibility import check_shapes
     from dflash2.layouts import is_drafter, read_config
     from dflash2.loading import load_target_config, target_files
     from tracing.engines.downloads import download, download_weights

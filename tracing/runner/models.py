@@ -8,8 +8,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from dflash2.errors import UserError
-from tracing.engines.interface import Engine, Models, Progress, silent
-from tracing.runner.options import Options
+from tracing.engines.interface import Engine, Progress, silent
+from tracing.request.models import Models
+from tracing.request.options import Options
 
 if TYPE_CHECKING:
     from tracing.engines.pytorch import TransformersEngine

@@ -13,8 +13,8 @@ from tracing.analysis.intervals import z_score
 from tracing.analysis.likelihood import step_likelihoods
 from tracing.engines.interface import Progress, silent
 from tracing.format.trace import Run, Trace
+from tracing.request.options import Options, options_from
 from tracing.runner.check import check
-from tracing.runner.options import Options, like
 from tracing.runner.replay import replay
 
 _ENOUGH_STEPS = 1500
@@ -34,7 +34,7 @@ def probe(
 ) -> list[Finding]:
     """`changes` are options that differ from the first trace's, such as where its models lie."""
     chosen = _chosen(traces)
-    options = [like(trace, changes) for trace in chosen]
+    options = [options_from(trace, changes) for trace in chosen]
     progress("Replaying as recorded", 0)
     # A short text has too few steps to show a small fault, so draft between its anchors too.
     stride = 1 + sum(len(trace.output.token_ids) for trace in chosen) // _ENOUGH_STEPS

@@ -9,8 +9,8 @@ from dflash2.errors import UserError, first_line
 from dflash2.settings import Settings
 from tracing.engines.interface import Engine, Progress, TracingLost, silent
 from tracing.format.trace import Message, Output, Prompt, Run, Status, Step, Trace
+from tracing.request.options import Options
 from tracing.runner.models import MODELS, OUT_OF_MEMORY, out_of_memory
-from tracing.runner.options import Options
 
 if TYPE_CHECKING:
     from tracing.engines.chat import Chat

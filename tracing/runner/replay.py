@@ -10,8 +10,8 @@ from dflash2.settings import MAX_NEW_TOKENS
 from tracing.engines.interface import Engine, Progress, silent
 from tracing.engines.steps import TARGET_FIELDS
 from tracing.format.trace import Message, Output, Prompt, Trace, content_hash
+from tracing.request.options import Options
 from tracing.runner.models import MODELS
-from tracing.runner.options import Options
 from tracing.runner.recording import Builder, Watch
 
 
@@ -42,7 +42,7 @@ def replay(
         # Plain decoding has an anchor at every token, which no drafter would choose.
         if anchors is None and source.run.method != "plain":
             anchors = [step.position for step in source.steps]
-        trace = _redraft(engine, source.prompt, source.output, anchors, options, watch)
+        trace = _replayed(engine, source.prompt, source.output, anchors, options, watch)
     trace.source, trace.run.sampling = source.fingerprint(), source.run.sampling
     return trace
 
@@ -58,7 +58,7 @@ def replay_text(
             raise UserError("The completion needs two or more tokens. Give a longer one.")
         options = replace(options, settings=replace(options.settings, max_new_tokens=len(ids)))
         output = Output(text=completion, token_ids=ids, finish_reason="length")
-        trace = _redraft(engine, prompt, output, None, options, None)
+        trace = _replayed(engine, prompt, output, None, options, None)
     trace.source = content_hash(prompt.token_ids, ids)
     return trace
 
@@ -74,7 +74,7 @@ def check_tokenizer(engine: Engine, trace: Trace) -> None:
         )
 
 
-def _redraft(
+def _replayed(
     engine: Engine,
     prompt: Prompt,
     output: Output,
@@ -87,7 +87,7 @@ def _redraft(
     builder.trace.kind, builder.trace.run.missing = "replay", [*TARGET_FIELDS, "timings"]
     builder.begin(output.token_ids[0])
     text = prompt.token_ids + output.token_ids
-    for step in engine.redraft(text, len(prompt.token_ids), anchors, settings):
+    for step in engine.replay(text, len(prompt.token_ids), anchors, settings):
         builder.add(step)
         if watch is not None and watch(builder.trace):
             return builder.finish("cancelled")

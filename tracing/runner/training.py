@@ -8,24 +8,24 @@ from pathlib import Path
 import torch
 
 from dflash2.checkpoint import load_drafter
+from dflash2.compatibility import check_pair
 from dflash2.devices import fast_in_bf16, pick_device
 from dflash2.errors import UserError
-from dflash2.fit import check_pair
 from dflash2.training.pipeline import Report, gather_answers, train
 from dflash2.training.recipe import Recipe, default_config
 from dflash2.training.self_prompts import self_prompts
-from tracing.engines.interface import Models
 from tracing.format import disk
-from tracing.format.questions import Question
+from tracing.request.models import Models
+from tracing.request.options import Options
+from tracing.request.request import Request
 from tracing.runner.models import MODELS
-from tracing.runner.options import Options
 
 
 @dataclass(frozen=True, kw_only=True)
 class Data:
     """What the target answers, and where the answers are kept."""
 
-    sets: Sequence[Sequence[Question]]
+    sets: Sequence[Sequence[Request]]
     self_prompts: int
     max_new_tokens: int
     batch_size: int
@@ -65,7 +65,7 @@ def train_drafter(
                 report("Writing prompts", done / total, f"{done} of {total} batches")
 
             arguments = (models.target, chat.tokenizer, data.self_prompts, data.folder, progress)
-            sets.append([Question.of(text) for text in self_prompts(target, *arguments)])
+            sets.append([Request.of(text) for text in self_prompts(target, *arguments)])
         ids = [[chat.render(q.messages, **options.asking).token_ids for q in one] for one in sets]
         longest = max((len(prompt) for one in ids for prompt in one), default=0)
         if longest + data.max_new_tokens > config.max_position_embeddings:

@@ -5,8 +5,8 @@ from functools import cache
 from importlib import resources
 from pathlib import Path
 
+from tracing.bundled.assets import asset
 from tracing.figures.palette import CAUSE_COLOURS, COLOURS
-from tracing.format.assets import asset
 
 _SCRIPTS = (
     *("dom", "lattice", "board", "detail", "timeline", "player", "keys", "exercises"),

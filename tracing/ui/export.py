@@ -12,7 +12,7 @@ from tracing.analysis.tables import slots_frame, steps_frame
 from tracing.figures.acceptance import acceptance_report
 from tracing.figures.blocks import Block
 from tracing.figures.details import doctor_report, run_report, set_table
-from tracing.figures.view import Message, encode, whole
+from tracing.figures.view import ViewModel, encode, whole
 from tracing.figures.whatif import whatif_report
 from tracing.format.trace import Trace
 from tracing.ui import bundle
@@ -55,7 +55,7 @@ def trace_page(traces: Sequence[Trace]) -> str:
     return page(traces[0].prompt.text[:60], [whole(trace, findings) for trace in traces], tabs)
 
 
-def page(title: str, views: list[Message], tabs: dict[str, list[Block]]) -> str:
+def page(title: str, views: list[ViewModel], tabs: dict[str, list[Block]]) -> str:
     data = encode({"views": views, "tabs": tabs}).replace("<", "\\u003c")
     return f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8">

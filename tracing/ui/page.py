@@ -1,4 +1,4 @@
-"""The wiring of the page: a desk for each tab, actions that change it, and views that show it."""
+"""The page's wiring: a session for each tab, actions that change it, and views that show it."""
 
 import asyncio
 import base64
@@ -17,13 +17,13 @@ from dflash2.errors import UserError
 from tracing.figures.blocks import Block
 from tracing.figures.view import encode, growing, whole
 from tracing.format.trace import Trace
-from tracing.runner.jobs import Job, JobQueue
 from tracing.ui import widgets
-from tracing.ui.desk import Desk
+from tracing.ui.jobs import Job, JobQueue
+from tracing.ui.session import PageSession
 from tracing.ui.site import VISITOR_PATIENCE_SECONDS, Site
 
-Status = dict[str, Any] | None  # what an action leaves on the status line
-Action = Callable[..., Status]
+StatusLine = dict[str, Any] | None  # what an action leaves on the status line
+Action = Callable[..., StatusLine]
 _POLL_SECONDS, _SLOW_POLL_SECONDS = 0.5, 1.0
 _MAX_VISITORS, _MAX_OWNER_TABS = 300, 40
 
@@ -31,8 +31,8 @@ _MAX_VISITORS, _MAX_OWNER_TABS = 300, 40
 class Page:
     def __init__(self, site: Site) -> None:
         self.site, self.queue = site, JobQueue()
-        self.desks: OrderedDict[str, Desk] = OrderedDict()
-        self._views: list[tuple[str, Any, Callable[[Desk], Any]]] = []
+        self.sessions: OrderedDict[str, PageSession] = OrderedDict()
+        self._views: list[tuple[str, Any, Callable[[PageSession], Any]]] = []
         self._actions: list[tuple[Any, Action, list[Any] | None, str | None, bool]] = []
 
         async def poll(asked: dict[str, Any]) -> str:
@@ -42,17 +42,19 @@ class Page:
             "status", elem_id="lens-status", head=widgets.head(), server_functions=[poll]
         )
 
-    def shows(self, topic: str, component: Any, value: Callable[[Desk], Any]) -> None:
+    def shows(self, topic: str, component: Any, value: Callable[[PageSession], Any]) -> None:
         self._views.append((topic, component, value))
 
-    def report(self, topic: str, blocks: Callable[[Desk], list[Block]], **options: Any) -> None:
+    def report(
+        self, topic: str, blocks: Callable[[PageSession], list[Block]], **options: Any
+    ) -> None:
         """A report here, drawn anew when the topic changes."""
         component = widgets.widget("report", **options)
         self.shows(
             topic,
             component,
-            lambda desk: encode(
-                {"blocks": blocks(desk), "whole": desk.whole_set, "nonce": _nonce()}
+            lambda session: encode(
+                {"blocks": blocks(session), "whole": session.whole_set, "nonce": _nonce()}
             ),
         )
         self.on_select(component, _go_to)
@@ -65,7 +67,7 @@ class Page:
         name: str | None = None,
         light: bool = False,
     ) -> None:
-        """Call `action(desk, *inputs)`; `name` puts it in Gradio's API.
+        """Call `action(session, *inputs)`; `name` puts it in Gradio's API.
 
         A `light` action skips Gradio's queue, which bounds the memory that the others can take
         at once, and costs them a tenth of a second.
@@ -73,27 +75,27 @@ class Page:
         self._actions.append((event, action, list(inputs), name, light))
 
     def on_select(self, report: gr.HTML, action: Action) -> None:
-        """Call `action(desk, place)` with the place that was clicked in a report."""
+        """Call `action(session, place)` with the place that was clicked in a report."""
         self._actions.append((report.select, action, None, None, False))
 
-    def start(self, desk: Desk, work: Callable[[Job], str]) -> Status:
+    def start(self, session: PageSession, work: Callable[[Job], str]) -> StatusLine:
         """Queue a job. A tab holds one place at most, which keeps the queue fair."""
-        if desk.job is not None and not desk.job.done:
+        if session.job is not None and not session.job.done:
             raise UserError("This tab is already running something. Wait for it, or press Stop.")
         job = Job(work, VISITOR_PATIENCE_SECONDS if self.site.shared else None)
         self.queue.submit(job)
-        desk.job = job
+        session.job = job
         return {"job": job.id, "text": "Starting", "busy": True}
 
-    def stop(self, desk: Desk) -> Status:
-        if desk.job is not None:
-            self.queue.cancel(desk.job)
+    def stop(self, session: PageSession) -> StatusLine:
+        if session.job is not None:
+            self.queue.cancel(session.job)
         return None
 
     def connect(self, blocks: gr.Blocks) -> None:
         """Call once every view is known, since any action may redraw any of them."""
         self.on(self.status.input, self.stop, light=True)
-        self.on(self.status.submit, lambda desk: None)  # a job is done: redraw what it changed
+        self.on(self.status.submit, lambda session: None)  # a job is done: redraw what it changed
         outputs = [self.status, *dict.fromkeys(component for _, component, _ in self._views)]
         for event, action, inputs, name, light in self._actions:
             event(
@@ -111,40 +113,40 @@ class Page:
 
         def leave(request: gr.Request) -> None:
             """A closed tab frees its place, and all that it held is forgotten."""
-            session = request.session_hash or ""
-            if desk := self.desks.pop(session, None):
-                self.stop(desk)
+            key = request.session_hash or ""
+            if session := self.sessions.pop(key, None):
+                self.stop(session)
             # Gradio would keep its own copy of the page for every tab that ever came.
-            blocks.state_holder.session_data.pop(session, None)
+            blocks.state_holder.session_data.pop(key, None)
 
         blocks.unload(leave)
 
     def _handler(self, action: Action, takes_data: bool) -> Callable[..., Any]:
         def handle(request: gr.Request, event: gr.EventData, *values: Any) -> Any:
-            desk = self._desk(request.session_hash or "")
+            session = self._session(request.session_hash or "")
             try:
-                status = action(desk, *((event._data,) if takes_data else values))
+                status = action(session, *((event._data,) if takes_data else values))
             except UserError as error:
                 status = {"text": str(error), "error": True}
-            stale, desk.stale = desk.stale, set()
-            updates = {part: value(desk) for topic, part, value in self._views if topic in stale}
+            stale, session.stale = session.stale, set()
+            updates = {part: value(session) for topic, part, value in self._views if topic in stale}
             if status is not None:
                 updates[self.status] = encode(status | {"nonce": _nonce()})
             return updates or gr.skip()
 
         return handle
 
-    def _desk(self, session: str) -> Desk:
-        if session not in self.desks:
-            self.desks[session] = Desk(3 if self.site.shared else 8)
-            if len(self.desks) > (_MAX_VISITORS if self.site.shared else _MAX_OWNER_TABS):
-                self.stop(self.desks.popitem(last=False)[1])
-        self.desks.move_to_end(session)
-        return self.desks[session]
+    def _session(self, key: str) -> PageSession:
+        if key not in self.sessions:
+            self.sessions[key] = PageSession(3 if self.site.shared else 8)
+            if len(self.sessions) > (_MAX_VISITORS if self.site.shared else _MAX_OWNER_TABS):
+                self.stop(self.sessions.popitem(last=False)[1])
+        self.sessions.move_to_end(key)
+        return self.sessions[key]
 
     async def _news(self, asked: dict[str, Any]) -> str:
         """A job's state and new steps, after a short wait. Only its own tab knows its id."""
-        found = [d for d in list(self.desks.values()) if d.job and d.job.id == asked.get("job")]
+        found = [d for d in list(self.sessions.values()) if d.job and d.job.id == asked.get("job")]
         if not found or (job := found[0].job) is None:
             return encode({"text": "The app no longer has this job. Run it again.", "error": True})
         job.seen = time.monotonic()
@@ -155,7 +157,7 @@ class Page:
         await asyncio.wait([asyncio.wrap_future(job.ended)], timeout=wait)
         return await asyncio.to_thread(self._state, found[0], job, asked)
 
-    def _state(self, desk: Desk, job: Job, asked: dict[str, Any]) -> str:
+    def _state(self, session: PageSession, job: Job, asked: dict[str, Any]) -> str:
         done, trace = job.done, job.trace
         news: dict[str, Any] = {
             "text": job.text,
@@ -169,7 +171,7 @@ class Page:
             known = int(asked.get("known", 0))
             if done:
                 news["view"] = whole(
-                    trace, desk.findings([trace]) if trace is desk.trace else (), known
+                    trace, session.findings([trace]) if trace is session.trace else (), known
                 )
             else:
                 count, limit = len(trace.output.token_ids), trace.run.sampling.max_new_tokens
@@ -178,13 +180,13 @@ class Page:
         return encode(news)
 
 
-def open_trace(desk: Desk) -> Trace:
-    if desk.trace is None:
+def open_trace(session: PageSession) -> Trace:
+    if session.trace is None:
         raise UserError("No trace is open. If the connection was lost, reload the page.")
-    return desk.trace
+    return session.trace
 
 
-def saved(name: str, data: bytes) -> Status:
+def saved(name: str, data: bytes) -> StatusLine:
     """Hand a file to the browser directly, so that no copy stays on the server."""
     file = {"name": name, "base64": base64.b64encode(data).decode()}
     return {"text": f"Saved {name}.", "file": file}
@@ -202,12 +204,12 @@ def uploaded(paths: Sequence[str]) -> Iterator[list[Path]]:
                 copy.unlink(missing_ok=True)
 
 
-def _go_to(desk: Desk, place: dict[str, Any]) -> Status:
-    if place.get("trace") not in range(len(desk.traces)):
+def _go_to(session: PageSession, place: dict[str, Any]) -> StatusLine:
+    if place.get("trace") not in range(len(session.traces)):
         raise UserError("That trace is no longer open.")
-    desk.select(place["trace"])
+    session.select(place["trace"])
     if "steps" in place:
-        desk.landing = {"where": {"label": place["label"], "steps": place["steps"]}}
+        session.landing = {"where": {"label": place["label"], "steps": place["steps"]}}
     return None
 
 

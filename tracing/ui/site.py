@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from dflash2.settings import Settings
 from tracing.format.trace import Trace
-from tracing.runner.options import Options
+from tracing.request.options import Options
 
 VISITOR_UPLOAD_BYTES = 32 << 20
 VISITOR_PROMPT_CHARACTERS = 4000

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tracing.analysis import paths
 from tracing.analysis.doctor.finding import ENOUGH, Evidence, Finding
-from tracing.analysis.outcomes import pick_values
 from tracing.format.trace import Run
+from tracing.tables import paths
+from tracing.tables.outcomes import pick_values
 
 CODES = {
     "target_layer_ids": "layer-ids",

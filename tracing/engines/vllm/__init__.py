@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from dflash2.settings import Settings
-    from tracing.engines.interface import Engine, Models, Progress
+    from tracing.engines.interface import Engine, Progress
+    from tracing.request.models import Models
 
 
 def open_engine(models: "Models", settings: "Settings", progress: "Progress") -> "Engine":

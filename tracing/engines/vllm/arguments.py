@@ -11,15 +11,15 @@ import torch
 from transformers import CONFIG_MAPPING
 
 from dflash2.assumptions import Checkpoint
+from dflash2.compatibility import check_shapes
 from dflash2.devices import long_dtype_name
 from dflash2.errors import UserError
-from dflash2.fit import check_shapes
 from dflash2.layouts import Sections, is_drafter, read_config, stated_drafts, write_config
 from dflash2.loading import load_target_config, refuse_drafter_as_target
 from dflash2.model_files import INDEX, read_json
 from dflash2.settings import Settings
-from tracing.engines.interface import Models
 from tracing.engines.vllm.protocol import DEFAULT_SEQUENCES
+from tracing.request.models import Models
 
 # vLLM's own defaults, 1,024 sequences of the model's whole context, do not start Qwen3.8-27B with
 # a drafter on an 80 GB card. A length of -1 is the longest context that the memory holds.

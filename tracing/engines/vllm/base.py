@@ -34,7 +34,7 @@ class VllmEngine:
         with closing(self._reports(prompt, settings)) as reports:
             yield from assemble(self.describe(settings), len(prompt.token_ids), reports)
 
-    def redraft(
+    def replay(
         self, text: Sequence[int], start: int, anchors: Sequence[int] | None, settings: Settings
     ) -> Iterator[Step]:
         raise UserError(

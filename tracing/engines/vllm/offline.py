@@ -14,7 +14,7 @@ from dflash2.model_files import resolved_revision
 from dflash2.settings import Settings
 from tracing.engines.chat import Chat
 from tracing.engines.downloads import download, download_weights
-from tracing.engines.interface import Answer, Models, Progress
+from tracing.engines.interface import Completion, Progress
 from tracing.engines.provenance import without_secrets
 from tracing.engines.pytorch import release_memory
 from tracing.engines.vllm import arguments, protocol
@@ -22,6 +22,7 @@ from tracing.engines.vllm.base import Reports, VllmEngine
 from tracing.engines.vllm.description import describe, known_checkpoint
 from tracing.engines.vllm.startup import start
 from tracing.format.trace import Prompt
+from tracing.request.models import Models
 
 _WARM_UP_TOKENS = 3
 
@@ -72,7 +73,7 @@ class OfflineEngine(VllmEngine):
 
     def answer(
         self, prompts: Sequence[Prompt], settings: Sequence[Settings], concurrency: int
-    ) -> list[Answer]:
+    ) -> list[Completion]:
         engine, waiting = self.llm.llm_engine, list(enumerate(zip(prompts, settings, strict=True)))
         if concurrency > (most := engine.vllm_config.scheduler_config.max_num_seqs):
             raise UserError(
@@ -87,7 +88,7 @@ class OfflineEngine(VllmEngine):
             for output in engine.step():
                 if tokens := list(output.outputs[0].token_ids):
                     chunks[int(output.request_id)].append(tokens)
-        return [Answer([t for chunk in one for t in chunk], len(one) - 1) for one in chunks]
+        return [Completion([t for chunk in one for t in chunk], len(one) - 1) for one in chunks]
 
     def close(self) -> None:
         if llm := vars(self).pop("llm", None):

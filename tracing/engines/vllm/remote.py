@@ -12,13 +12,14 @@ from urllib.error import HTTPError
 from dflash2.errors import UserError, first_line
 from dflash2.loading import load_tokenizer, target_files
 from dflash2.settings import Settings
+from tracing.bundled.published import DEMO_TARGET
 from tracing.engines.chat import Chat
 from tracing.engines.downloads import download
-from tracing.engines.interface import Answer, Models, Progress
+from tracing.engines.interface import Completion, Progress
 from tracing.engines.vllm import protocol
 from tracing.engines.vllm.base import Reports, VllmEngine
-from tracing.format.published import DEMO_TARGET
 from tracing.format.trace import Prompt, Run
+from tracing.request.models import Models
 
 _TIMEOUT_SECONDS = 600
 
@@ -54,7 +55,7 @@ class ServerEngine(VllmEngine):
 
     def answer(
         self, prompts: Sequence[Prompt], settings: Sequence[Settings], concurrency: int
-    ) -> list[Answer]:
+    ) -> list[Completion]:
         raise UserError(
             "A benchmark starts vLLM once for each drafter. Use --engine vllm, not --server."
         )

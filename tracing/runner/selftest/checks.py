@@ -16,7 +16,7 @@ from dflash2.rollback import TargetState
 from dflash2.sampling import draw
 from dflash2.settings import Settings
 from dflash2.target import Target
-from dflash2.verification import judge
+from dflash2.verification import rejection_sample
 from tracing.engines.pytorch import TransformersEngine
 from tracing.format.consistency import matching_prefix
 from tracing.format.files import dumps, parse
@@ -111,7 +111,9 @@ def sampling(device: torch.device) -> str:
     for _ in range(_DRAWS):
         path = draw(q, generator)
         draft = Draft(path[0], q, path, ids, path, q, q, q)
-        verdict = judge(p.log().expand(2, -1), draft, Settings(temperature=1.0), generator)
+        verdict = rejection_sample(
+            p.log().expand(2, -1), draft, Settings(temperature=1.0), generator
+        )
         tokens.append(torch.where(verdict.accepted > 0, path, verdict.token))
     shares, p = torch.cat(tokens).cpu().bincount(minlength=len(p)) / _DRAWS, p.cpu()
     errors = float(((shares - p).abs() / (p * (1 - p) / _DRAWS).sqrt()).max())

@@ -13,8 +13,8 @@ from dflash2.drafter import Drafter
 from dflash2.placement import TooLarge
 from tracing.engines.interface import silent
 from tracing.engines.pytorch import TransformersEngine, plan_target
+from tracing.request.options import Options, resolve
 from tracing.runner.models import MODELS
-from tracing.runner.options import Options, resolve
 from tracing.runner.selftest import checkpoints, checks, shapes, vllm_checks
 from tracing.runner.selftest.measures import measure
 from tracing.runner.selftest.reference import Reference

@@ -13,8 +13,8 @@ from dflash2.devices import pick_device, pick_dtype
 from dflash2.loading import load_target
 from tracing.engines.pytorch import TransformersEngine
 from tracing.format.trace import Trace
+from tracing.request.options import Options, resolve
 from tracing.runner.models import MODELS
-from tracing.runner.options import Options, resolve
 from tracing.runner.selftest import checkpoints, checks, vllm_checks
 from tracing.runner.selftest.checks import PROMPT
 from tracing.runner.selftest.reference import Reference

@@ -11,8 +11,8 @@ from tracing.engines.pytorch import TransformersEngine
 from tracing.engines.vllm.arguments import check_usable
 from tracing.engines.vllm.base import VllmEngine
 from tracing.format.trace import Prompt, Step, Trace
+from tracing.request.options import Options
 from tracing.runner.models import MODELS
-from tracing.runner.options import Options
 from tracing.runner.recording import record_prompt
 from tracing.runner.selftest.reference import Reference, teacher_forced
 from tracing.runner.selftest.results import Failed, Skipped
@@ -56,7 +56,7 @@ def against_pytorch(trace: Trace, engine: TransformersEngine, reference: Referen
         if not reference.is_tie(row, token):
             raise Failed(f"token {index} is not Transformers' greedy choice, and it is no tie")
     anchors = [step.position for step in trace.steps]
-    ours = list(engine.redraft(trace.text_ids, len(prompt), anchors, Settings()))
+    ours = list(engine.replay(trace.text_ids, len(prompt), anchors, Settings()))
     return f"{len(output)} greedy tokens; {_agreement(trace.steps, ours, reference)}"
 
 

@@ -10,14 +10,14 @@ from tracing.figures.acceptance import acceptance_report
 from tracing.figures.details import doctor_report, run_report
 from tracing.figures.whatif import whatif_report
 from tracing.format.trace import Trace
+from tracing.request.options import options_from
 from tracing.runner.calibrate import calibrate
 from tracing.runner.check import check
-from tracing.runner.jobs import Job
-from tracing.runner.options import like
 from tracing.runner.probe import probe
-from tracing.ui.desk import Desk
 from tracing.ui.export import exported
-from tracing.ui.page import Page, Status, open_trace, saved
+from tracing.ui.jobs import Job
+from tracing.ui.page import Page, StatusLine, open_trace, saved
+from tracing.ui.session import PageSession
 from tracing.ui.site import Site
 from tracing.ui.widgets import remark, small_button
 
@@ -27,16 +27,20 @@ def scope_switch(page: Page) -> None:
     switch = gr.Radio(
         choices, label="Analyse", container=False, visible=False, elem_id="lens-scope"
     )
-    page.shows("set", switch, lambda desk: gr.update(visible=len(desk.traces) > 1, value="set"))
-    page.on(switch.input, lambda desk, choice: desk.set_scope(choice == "set"), [switch])
+    page.shows(
+        "set", switch, lambda session: gr.update(visible=len(session.traces) > 1, value="set")
+    )
+    page.on(switch.input, lambda session, choice: session.set_scope(choice == "set"), [switch])
 
 
 def acceptance_tab(page: Page) -> None:
-    page.report("scope", lambda desk: acceptance_report(desk.scope), elem_id="lens-acceptance")
+    page.report(
+        "scope", lambda session: acceptance_report(session.scope), elem_id="lens-acceptance"
+    )
 
 
 def whatif_tab(page: Page) -> None:
-    page.report("scope", lambda desk: whatif_report(desk.scope), elem_id="lens-whatif")
+    page.report("scope", lambda session: whatif_report(session.scope), elem_id="lens-whatif")
     if page.site.owner_runs:
         with gr.Row(elem_classes="lens-bar"):
             page.on(small_button("Estimate the speed").click, partial(_calibrate, page))
@@ -50,7 +54,9 @@ def doctor_tab(page: Page) -> None:
             page.on(small_button("Check it is lossless").click, partial(_check, page))
             remark("Both load the models that the trace names.")
     page.report(
-        "scope", lambda desk: doctor_report(desk.findings(desk.scope)), elem_id="lens-doctor"
+        "scope",
+        lambda session: doctor_report(session.findings(session.scope)),
+        elem_id="lens-doctor",
     )
 
 
@@ -64,7 +70,7 @@ def trace_tab(page: Page) -> None:
     with gr.Row(elem_classes="lens-bar"):
         for label, ending, table in exports:
             page.on(small_button(label).click, partial(_export, ending, table))
-    page.report("trace", lambda desk: run_report(open_trace(desk)), elem_id="lens-details")
+    page.report("trace", lambda session: run_report(open_trace(session)), elem_id="lens-details")
 
 
 def as_started(site: Site, trace: Trace) -> dict[str, Any]:
@@ -78,52 +84,55 @@ def as_started(site: Site, trace: Trace) -> dict[str, Any]:
     }
 
 
-def _export(ending: str, table: str, desk: Desk) -> Status:
-    open_trace(desk)
+def _export(ending: str, table: str, session: PageSession) -> StatusLine:
+    open_trace(session)
     return saved(
-        ("trace" if ending == ".html" else table) + ending, exported(desk.scope, ending, table)
+        ("trace" if ending == ".html" else table) + ending, exported(session.scope, ending, table)
     )
 
 
-def _calibrate(page: Page, desk: Desk) -> Status:
-    options, traces = like(open_trace(desk), as_started(page.site, open_trace(desk))), desk.scope
+def _calibrate(page: Page, session: PageSession) -> StatusLine:
+    options, traces = (
+        options_from(open_trace(session), as_started(page.site, open_trace(session))),
+        session.scope,
+    )
 
     def work(job: Job) -> str:
         timed = calibrate(traces, options, job.progress)
-        _still_open(desk, traces)
-        desk.replace_scope(timed)
+        _still_open(session, traces)
+        session.replace_scope(timed)
         return ""
 
-    return page.start(desk, work)
+    return page.start(session, work)
 
 
-def _probe(page: Page, desk: Desk) -> Status:
-    changes, traces = as_started(page.site, open_trace(desk)), desk.scope
+def _probe(page: Page, session: PageSession) -> StatusLine:
+    changes, traces = as_started(page.site, open_trace(session)), session.scope
 
     def work(job: Job) -> str:
         findings = probe(traces, changes, job.progress)
-        _still_open(desk, traces)
-        desk.probed = findings
-        desk.stale.add("scope")
+        _still_open(session, traces)
+        session.probed = findings
+        session.stale.add("scope")
         return ""
 
-    return page.start(desk, work)
+    return page.start(session, work)
 
 
-def _check(page: Page, desk: Desk) -> Status:
-    trace, traces = open_trace(desk), desk.scope
-    options = like(trace, as_started(page.site, trace))
+def _check(page: Page, session: PageSession) -> StatusLine:
+    trace, traces = open_trace(session), session.scope
+    options = options_from(trace, as_started(page.site, trace))
 
     def work(job: Job) -> str:
         result = check(trace, options, job.progress)
-        _still_open(desk, traces)
-        desk.probed = [*desk.probed, result.finding()]
-        desk.stale.add("scope")
+        _still_open(session, traces)
+        session.probed = [*session.probed, result.finding()]
+        session.stale.add("scope")
         return ""
 
-    return page.start(desk, work)
+    return page.start(session, work)
 
 
-def _still_open(desk: Desk, traces: list[Trace]) -> None:
-    if list(map(id, desk.scope)) != list(map(id, traces)):
+def _still_open(session: PageSession, traces: list[Trace]) -> None:
+    if list(map(id, session.scope)) != list(map(id, traces)):
         raise UserError("Another trace was opened meanwhile, so the result was dropped.")

@@ -7,8 +7,8 @@ from tracing.figures.bench import bench_report
 from tracing.figures.blocks import Block, text
 from tracing.format.results import load_results
 from tracing.runner import kept
-from tracing.ui.desk import Desk
-from tracing.ui.page import Page, Status, uploaded
+from tracing.ui.page import Page, StatusLine, uploaded
+from tracing.ui.session import PageSession
 
 _HOW = (
     "dflash2-lens bench --dataset gsm8k --limit 20 --drafter demo --drafter demo-dspark --out bench"
@@ -24,7 +24,7 @@ def bench_tab(page: Page, tab: gr.Tab) -> None:
     page.shows(
         "benchmarks",
         choice,
-        lambda desk: gr.update(
+        lambda session: gr.update(
             choices=list(kept.benchmarks()), value=next(iter(kept.benchmarks()), None)
         ),
     )
@@ -34,28 +34,28 @@ def bench_tab(page: Page, tab: gr.Tab) -> None:
     page.on(opener.upload, _open, [opener])
 
 
-def _report(desk: Desk) -> list[Block]:
-    if desk.bench is None:
+def _report(session: PageSession) -> list[Block]:
+    if session.bench is None:
         note = "Run one on the command line, and it appears here."
         return [text("No benchmark yet", note, code=_HOW, wide=True)]
-    return bench_report(desk.bench)
+    return bench_report(session.bench)
 
 
-def _newest(desk: Desk) -> Status:
-    desk.stale |= {"benchmarks", "bench"}
-    return _choose(desk, next(iter(kept.benchmarks()))) if kept.benchmarks() else None
+def _newest(session: PageSession) -> StatusLine:
+    session.stale |= {"benchmarks", "bench"}
+    return _choose(session, next(iter(kept.benchmarks()))) if kept.benchmarks() else None
 
 
-def _choose(desk: Desk, name: str) -> Status:
+def _choose(session: PageSession, name: str) -> StatusLine:
     if name not in kept.benchmarks():
         raise UserError("That benchmark is gone. Choose another.")
-    desk.bench = load_results(kept.benchmarks()[name])
-    desk.stale.add("bench")
+    session.bench = load_results(kept.benchmarks()[name])
+    session.stale.add("bench")
     return None
 
 
-def _open(desk: Desk, path: str) -> Status:
+def _open(session: PageSession, path: str) -> StatusLine:
     with uploaded([path]) as (copy,):
-        desk.bench = load_results(copy)
-    desk.stale.add("bench")
+        session.bench = load_results(copy)
+    session.stale.add("bench")
     return {}

@@ -6,20 +6,20 @@ from typing import Any
 import gradio as gr
 
 from dflash2.errors import UserError
+from tracing.bundled.gallery import EXAMPLES, example
 from tracing.figures.blocks import Block, text
 from tracing.figures.comparison import comparison_report
 from tracing.format.files import gather
-from tracing.format.gallery import EXAMPLES, example
-from tracing.format.questions import Question
 from tracing.format.trace import Trace
+from tracing.request.options import options_from
+from tracing.request.request import Request
 from tracing.runner import kept
-from tracing.runner.jobs import Job
-from tracing.runner.options import like
 from tracing.runner.replay import replay, replay_text
-from tracing.ui.desk import Desk
-from tracing.ui.page import Page, Status, open_trace
+from tracing.ui.jobs import Job
+from tracing.ui.page import Page, StatusLine, open_trace
 from tracing.ui.panels.analysis import as_started
 from tracing.ui.panels.settings import Form
+from tracing.ui.session import PageSession
 from tracing.ui.site import Site
 from tracing.ui.widgets import remark, small_button
 
@@ -61,24 +61,24 @@ def compare_tab(page: Page, form: Form | None) -> None:
     page.report("compared", _report, elem_id="lens-compare")
 
 
-def _report(desk: Desk) -> list[Block]:
+def _report(session: PageSession) -> list[Block]:
     try:
-        return comparison_report(*desk.compared) if desk.compared else []
+        return comparison_report(*session.compared) if session.compared else []
     except UserError as error:
         return [text("Nothing to compare", str(error), wide=True)]
 
 
-def _choices(site: Site, back: int, desk: Desk) -> Any:
-    names = [*desk.shelf, *(f"Example: {one.title}" for one in EXAMPLES)]
+def _choices(site: Site, back: int, session: PageSession) -> Any:
+    names = [*session.shelf, *(f"Example: {one.title}" for one in EXAMPLES)]
     names += [] if site.shared else [f"Kept: {name}" for name in kept.names()]
-    chosen = len(desk.shelf) - back if len(desk.shelf) > 1 else (0 if back == 2 else 2)
+    chosen = len(session.shelf) - back if len(session.shelf) > 1 else (0 if back == 2 else 2)
     return gr.update(choices=names, value=names[chosen])
 
 
-def _side(site: Site, desk: Desk, name: str) -> list[Trace]:
+def _side(site: Site, session: PageSession, name: str) -> list[Trace]:
     examples = {f"Example: {one.title}": one.name for one in EXAMPLES}
-    if name in desk.shelf:
-        return desk.shelf[name]
+    if name in session.shelf:
+        return session.shelf[name]
     if name in examples:
         return [example(examples[name])]
     if name and name.startswith("Kept: ") and not site.shared:
@@ -86,46 +86,46 @@ def _side(site: Site, desk: Desk, name: str) -> list[Trace]:
     raise UserError("Choose a run for each of A and B.")
 
 
-def _compare(site: Site, desk: Desk, a: str, b: str) -> Status:
-    desk.compared = _side(site, desk, a), _side(site, desk, b)
-    desk.stale.add("compared")
+def _compare(site: Site, session: PageSession, a: str, b: str) -> StatusLine:
+    session.compared = _side(site, session, a), _side(site, session, b)
+    session.stale.add("compared")
     return {}
 
 
-def _replay(page: Page, form: Form, desk: Desk, *values: Any) -> Status:
+def _replay(page: Page, form: Form, session: PageSession, *values: Any) -> StatusLine:
     given = form.given(values)
-    changes = {key: given[key] for key in _REPLAYED} | as_started(page.site, open_trace(desk))
+    changes = {key: given[key] for key in _REPLAYED} | as_started(page.site, open_trace(session))
     changes["dtype"] = None if given["dtype"] == "auto" else given["dtype"]
-    sources = [trace for trace in desk.scope if trace.steps] or desk.scope
+    sources = [trace for trace in session.scope if trace.steps] or session.scope
 
     def work(job: Job) -> str:
         results, folder = [], kept.new_folder(f"replay {sources[0].prompt.text}")
         for index, source in enumerate(sources):
             results.append(
-                replay(source, like(source, changes), job.progress, lambda _: job.stopped)
+                replay(source, options_from(source, changes), job.progress, lambda _: job.stopped)
             )
             job.progress("Replaying", (index + 1) / len(sources))
             results[-1].save(folder / f"{index:04}.json.gz")
-        desk.shelve(results)
-        desk.compared = sources, results
-        desk.stale |= {"compared", "kept"}
+        session.shelve(results)
+        session.compared = sources, results
+        session.stale |= {"compared", "kept"}
         return "A is the source and B the replay."
 
-    return page.start(desk, work)
+    return page.start(session, work)
 
 
 def _replay_log(
-    page: Page, form: Form, desk: Desk, prompt: str, completion: str, *values: Any
-) -> Status:
+    page: Page, form: Form, session: PageSession, prompt: str, completion: str, *values: Any
+) -> StatusLine:
     options = form.options(values)
 
     def work(job: Job) -> str:
         trace = replay_text(
-            Question.of(prompt or "").messages, completion or "", options, job.progress
+            Request.of(prompt or "").messages, completion or "", options, job.progress
         )
-        desk.open([trace])
+        session.open([trace])
         trace.save(kept.new_folder(f"replay {prompt}") / "0000.json.gz")
-        desk.stale.add("kept")
+        session.stale.add("kept")
         return "The replay is open above."
 
-    return page.start(desk, work)
+    return page.start(session, work)

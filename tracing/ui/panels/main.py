@@ -7,19 +7,19 @@ from typing import Any
 import gradio as gr
 
 from dflash2.errors import UserError
+from tracing.bundled.gallery import EXAMPLES, example
 from tracing.figures.tour import telling_step
 from tracing.figures.view import encode, whole
 from tracing.format import files
-from tracing.format.gallery import EXAMPLES, example
-from tracing.format.questions import Question
 from tracing.format.trace import Message
+from tracing.request.request import Request
 from tracing.runner import kept
 from tracing.runner.fetch import is_fetched
-from tracing.runner.jobs import Job
 from tracing.runner.recording import record
-from tracing.ui.desk import Desk
-from tracing.ui.page import Page, Status, open_trace, saved, uploaded
+from tracing.ui.jobs import Job
+from tracing.ui.page import Page, StatusLine, open_trace, saved, uploaded
 from tracing.ui.panels.settings import Form
+from tracing.ui.session import PageSession
 from tracing.ui.site import VISITOR_PROMPT_CHARACTERS, VISITOR_UPLOAD_BYTES, Site
 from tracing.ui.widgets import remark, small_button, widget
 
@@ -61,12 +61,14 @@ def main_panel(page: Page, blocks: gr.Blocks) -> Form | None:
         form = _prompt_row(page, toggle)
     viewer = widget("viewer", elem_id="lens-viewer")
     page.shows("viewer", viewer, _view)
-    page.shows("set", examples, lambda desk: "")
+    page.shows("set", examples, lambda session: "")
     page.on(blocks.load, partial(_first_screen, site), name="welcome")
     page.on(examples.select, open_example, [examples])
     page.on(opener.upload, partial(_open_files, site), [opener])
     page.on(
-        save.click, lambda desk: saved("trace.json", files.dumps(open_trace(desk))), name="save"
+        save.click,
+        lambda session: saved("trace.json", files.dumps(open_trace(session))),
+        name="save",
     )
     return form
 
@@ -86,7 +88,7 @@ def _prompt_row(page: Page, toggle: gr.Button) -> Form:
         )
     hint = remark(_NOT_FETCHED, "lens-hint", visible=False)
     page.shows(
-        "set", hint, lambda desk: gr.update(visible=not is_fetched(page.site.options.models))
+        "set", hint, lambda session: gr.update(visible=not is_fetched(page.site.options.models))
     )
     form = Form(page)
     toggle.click(
@@ -99,44 +101,50 @@ def _prompt_row(page: Page, toggle: gr.Button) -> Form:
     return form
 
 
-def _view(desk: Desk) -> str:
-    trace, landing, desk.landing = open_trace(desk), desk.landing, {}
-    return encode(whole(trace, desk.findings([trace])) | landing | {"nonce": secrets.token_hex(4)})
+def _view(session: PageSession) -> str:
+    trace, landing, session.landing = open_trace(session), session.landing, {}
+    return encode(
+        whole(trace, session.findings([trace])) | landing | {"nonce": secrets.token_hex(4)}
+    )
 
 
-def _first_screen(site: Site, desk: Desk) -> Status:
+def _first_screen(site: Site, session: PageSession) -> StatusLine:
     if site.traces:
-        desk.open(site.traces)
+        session.open(site.traces)
     else:
-        open_example(desk, EXAMPLES[0].name)
-    desk.stale.add("kept")
+        open_example(session, EXAMPLES[0].name)
+    session.stale.add("kept")
     return None
 
 
-def open_example(desk: Desk, name: str) -> Status:
+def open_example(session: PageSession, name: str) -> StatusLine:
     for one in EXAMPLES:
         if one.name == name:
-            desk.open([example(name)])
-            desk.landing = {
+            session.open([example(name)])
+            session.landing = {
                 "at": telling_step(example(name)),
                 "notice": f"Recorded example. {one.notice}",
             }
     return {}
 
 
-def _open_files(site: Site, desk: Desk, paths: list[str]) -> Status:
+def _open_files(site: Site, session: PageSession, paths: list[str]) -> StatusLine:
     limit = VISITOR_UPLOAD_BYTES // len(paths) if site.shared else files.MAX_BYTES
     with uploaded(paths) as copies:
-        desk.open([files.load(path, limit) for path in sorted(copies, key=lambda path: path.name)])
+        session.open(
+            [files.load(path, limit) for path in sorted(copies, key=lambda path: path.name)]
+        )
     return {}
 
 
-def _run(page: Page, form: Form, desk: Desk, text: str, follow_up: bool, *values: Any) -> Status:
-    options, messages = form.options(values), list(Question.of(text or "").messages)
+def _run(
+    page: Page, form: Form, session: PageSession, text: str, follow_up: bool, *values: Any
+) -> StatusLine:
+    options, messages = form.options(values), list(Request.of(text or "").messages)
     if not (text or "").strip():
         raise UserError("The prompt is empty. Type some text for the model to answer.")
     if follow_up:
-        before = open_trace(desk)
+        before = open_trace(session)
         messages[:0] = [
             *before.prompt.messages,
             Message(role="assistant", content=before.output.text),
@@ -147,12 +155,12 @@ def _run(page: Page, form: Form, desk: Desk, text: str, follow_up: bool, *values
 
     def work(job: Job) -> str:
         trace = record(messages, options, job.progress, job.watch)
-        desk.open([trace], streamed=trace is job.trace)
+        session.open([trace], streamed=trace is job.trace)
         if not page.site.shared:
             trace.save(kept.new_folder(text) / "0000.json.gz")
-            desk.stale.add("kept")
+            session.stale.add("kept")
         if trace.status == "failed":
             raise UserError(f"The run failed; its steps so far are kept. {trace.run.error}")
         return ""
 
-    return page.start(desk, work)
+    return page.start(session, work)

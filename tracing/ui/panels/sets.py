@@ -10,14 +10,14 @@ from dflash2.errors import UserError
 from tracing.figures.blocks import Block, text
 from tracing.figures.details import set_table
 from tracing.format.files import gather
-from tracing.format.prompts import read_prompts
 from tracing.format.trace import Trace, content_hash
+from tracing.request.prompt_files import read_prompts
 from tracing.runner import kept
 from tracing.runner.batch import prompts_hash, run_batch
-from tracing.runner.jobs import Job
-from tracing.ui.desk import Desk
-from tracing.ui.page import Page, Status, uploaded
+from tracing.ui.jobs import Job
+from tracing.ui.page import Page, StatusLine, uploaded
 from tracing.ui.panels.settings import Form
+from tracing.ui.session import PageSession
 from tracing.ui.widgets import remark, small_button
 
 _CONFIRM = "(name) => (name && confirm(`Delete ${name} for good?`) ? name : null)"
@@ -49,37 +49,37 @@ def sets_tab(page: Page, form: Form | None) -> None:
     page.report("set", _table, elem_id="lens-set")
 
 
-def _table(desk: Desk) -> list[Block]:
-    if len(desk.traces) > 1:
-        return [set_table(desk.traces)]
+def _table(session: PageSession) -> list[Block]:
+    if len(session.traces) > 1:
+        return [set_table(session.traces)]
     return [text("No set is open", "Open several traces at once to list them here.", wide=True)]
 
 
-def _kept_choices(desk: Desk) -> Any:
+def _kept_choices(session: PageSession) -> Any:
     names = kept.names()
     return gr.update(choices=names or [("No run is kept yet", "")], value=next(iter(names), ""))
 
 
-def _open_kept(desk: Desk, name: str | None) -> Status:
+def _open_kept(session: PageSession, name: str | None) -> StatusLine:
     if not name:
         raise UserError("No run is kept yet. Every run that you make here is.")
-    desk.open(gather(kept.folder_of(name)))
+    session.open(gather(kept.folder_of(name)))
     return {"text": f"{name} is open above."}
 
 
-def _delete(desk: Desk, name: str | None) -> Status:
+def _delete(session: PageSession, name: str | None) -> StatusLine:
     if not name:
         return None
-    desk.stale |= {"kept", "shelf"}
+    session.stale |= {"kept", "shelf"}
     kept.delete(name)
     return {"text": f"Deleted {name}."}
 
 
-def _run_set(page: Page, form: Form, desk: Desk, path: str, *values: Any) -> Status:
+def _run_set(page: Page, form: Form, session: PageSession, path: str, *values: Any) -> StatusLine:
     with uploaded([path]) as (copy,):
-        questions = read_prompts(copy)
+        requests = read_prompts(copy)
     options = form.options(values)
-    mark = content_hash(prompts_hash(questions), asdict(options))[:8]
+    mark = content_hash(prompts_hash(requests), asdict(options))[:8]
     begun = [kept.folder_of(name) for name in kept.names() if name.endswith(mark)]
     folder = begun[0] if begun else kept.new_folder(f"{copy.stem[:28]} {mark}")
 
@@ -87,17 +87,17 @@ def _run_set(page: Page, form: Form, desk: Desk, path: str, *values: Any) -> Sta
         traces: list[Trace] = []
         try:
             for _, trace in run_batch(
-                questions, options, folder, job.progress, lambda _: job.stopped
+                requests, options, folder, job.progress, lambda _: job.stopped
             ):
                 traces.append(trace)
         finally:
             if traces:
-                desk.open(traces)
-                desk.stale.add("kept")
+                session.open(traces)
+                session.stale.add("kept")
         if traces[-1].status == "failed":
             raise UserError(
                 f"Trace {len(traces)} failed; all so far are kept. {traces[-1].run.error}"
             )
         return f"{len(traces)} traces are kept as {folder.name}."
 
-    return page.start(desk, work)
+    return page.start(session, work)

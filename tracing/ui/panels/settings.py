@@ -8,8 +8,8 @@ from typing import Any
 import gradio as gr
 
 from dflash2.errors import UserError
-from tracing.format.published import DEMO_TARGET, PAIRS, SETTINGS
-from tracing.runner.options import Options, assignments, resolve
+from tracing.bundled.published import DEMO_TARGET, PAIRS, SETTINGS
+from tracing.request.options import Options, assignments, resolve
 from tracing.ui.page import Page
 from tracing.ui.site import Site
 from tracing.ui.widgets import remark, small_button

@@ -5,7 +5,7 @@ import io
 import re
 
 from dflash2.errors import UserError
-from tracing.format.questions import OTHER_PROMPT_KEYS, PROMPT_KEYS, key_of
+from tracing.request.request import OTHER_PROMPT_KEYS, PROMPT_KEYS, key_of
 
 _TITLE_ROWS = 50
 Rows = list[tuple[int, dict[str, str]]]  # a row's number, and its cells by column name

@@ -12,13 +12,13 @@ _ROLES = {"human": "user", "gpt": "assistant"}
 
 
 @dataclass(frozen=True)
-class Question:
+class Request:
     messages: tuple[Message, ...]
     follow_ups: tuple[str, ...] = ()  # later user turns, each asked after the answer before it
     answer: str | None = None  # a reference answer, for accuracy
 
     @classmethod
-    def of(cls, text: str) -> "Question":
+    def of(cls, text: str) -> "Request":
         return cls((Message(role="user", content=text),))
 
     @property
@@ -35,25 +35,25 @@ def is_message(value: Any) -> bool:
     return isinstance(value, dict) and bool({"role", "from"} & set(map(key_of, value)))
 
 
-def question_from(value: Any, where: str) -> Question | None:
+def request_from(value: Any, where: str) -> Request | None:
     """None for an empty entry. `where` names the entry in an error."""
     if isinstance(value, dict):
         return _from_object(value, where)
     if value is None or value == []:
         return None
     if isinstance(value, str):
-        return Question.of(value) if value.strip() else None
+        return Request.of(value) if value.strip() else None
     if isinstance(value, list) and all(map(is_message, value)):
-        question = Question(tuple(_message(item, where) for item in value))
-        if not question.text.strip():
+        request = Request(tuple(_message(item, where) for item in value))
+        if not request.text.strip():
             raise UserError(f"{where} has no user message.")
-        return question
+        return request
     if isinstance(value, list) and all(isinstance(x, str) and x.strip() for x in value):
-        return Question(Question.of(value[0]).messages, tuple(value[1:]))
+        return Request(Request.of(value[0]).messages, tuple(value[1:]))
     raise UserError(f"{where} is not a text, a list of turns or a list of chat messages.")
 
 
-def _from_object(value: dict[str, Any], where: str) -> Question | None:
+def _from_object(value: dict[str, Any], where: str) -> Request | None:
     fields = {key_of(key): item for key, item in value.items()}
     if not fields:
         return None
@@ -67,12 +67,12 @@ def _from_object(value: dict[str, Any], where: str) -> Question | None:
         content = f"{content}\n\n{fields['input']}"
     if isinstance(content, dict):
         raise UserError(f"In {where}, {key} is an object, not a text or a list.")
-    if (question := question_from(content, where)) is None:
+    if (request := request_from(content, where)) is None:
         return None
     system, answer = fields.get("system"), fields.get("answer")
     first = (Message(role="system", content=system),) if isinstance(system, str) and system else ()
     reference = None if answer in (None, "") else str(answer)
-    return Question(first + question.messages, question.follow_ups, reference)
+    return Request(first + request.messages, request.follow_ups, reference)
 
 
 def _message(value: dict[str, Any], where: str) -> Message:

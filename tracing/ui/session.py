@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from tracing.analysis.doctor import Finding, diagnose, ranked
-from tracing.figures.tour import Race
+from tracing.figures.tour import Speeds
 from tracing.figures.view import method_name
 from tracing.format.results import Results
 from tracing.format.trace import Trace
-from tracing.runner.jobs import Job
+from tracing.ui.jobs import Job
 
 
-class Desk:
+class PageSession:
     """Each change names the topics it touched in `stale`; the page then redraws those."""
 
     def __init__(self, shelf_size: int) -> None:
@@ -22,7 +22,7 @@ class Desk:
         self.shelf: dict[str, list[Trace]] = {}  # lately open, to compare
         self.compared: tuple[list[Trace], list[Trace]] | None = None
         self.probed: list[Finding] = []
-        self.race: Race | None = None
+        self.speeds: Speeds | None = None
         self.bench: Results | None = None
         self.job: Job | None = None
         self.landing: dict[str, Any] = {}  # where the viewer should open

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from tracing.format.assets import asset
+from tracing.bundled.assets import asset
 from tracing.format.files import load
 from tracing.format.trace import Trace
 

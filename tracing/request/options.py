@@ -7,9 +7,9 @@ from typing import Any
 
 from dflash2.errors import UserError
 from dflash2.settings import Settings
-from tracing.engines.interface import Models
-from tracing.format.published import DEMO_TARGET, PAIRS, SETTINGS
+from tracing.bundled.published import DEMO_TARGET, PAIRS, SETTINGS
 from tracing.format.trace import Trace
+from tracing.request.models import Models
 
 _ASKING = ("system", "reasoning", "raw")
 
@@ -55,7 +55,7 @@ def resolve(given: Mapping[str, Any]) -> Options:
     return Options(models=Models(**models), settings=Settings(**settings), **asking)
 
 
-def like(trace: Trace, changes: Mapping[str, Any]) -> Options:
+def options_from(trace: Trace, changes: Mapping[str, Any]) -> Options:
     """The options that a trace ran with, on the PyTorch engine, with some changed.
 
     A trace may come from anyone, so it never turns on remote code or passes engine arguments.

@@ -15,7 +15,7 @@ from dflash2.target import Target
 _CHUNK = 1024
 
 
-class Redrafter:
+class TeacherForcing:
     """Greedy drafts at rising anchor positions. The target reads the text once, in chunks."""
 
     def __init__(self, target: Target, drafter: Drafter, text: Sequence[int], selector: bool):

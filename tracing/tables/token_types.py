@@ -6,11 +6,11 @@ from itertools import accumulate
 from tracing.format.tokens import pieces
 from tracing.format.trace import Token, Trace
 
-KINDS = ("word", "number", "punctuation", "space", "other script", "special")
+TOKEN_TYPES = ("word", "number", "punctuation", "space", "other script", "special")
 _OPEN, _CLOSE = "<think>", "</think>"
 
 
-def kind_of(token: Token) -> str:
+def token_type(token: Token) -> str:
     data = bytes.fromhex(token.bytes)
     text = data.decode("utf-8", "replace")
     if token.special or not data:

@@ -8,21 +8,21 @@ from pydantic_core import from_json
 
 from dflash2.errors import UserError, first_line
 from tracing.format import disk
-from tracing.format.questions import Question, is_message, key_of, question_from
-from tracing.format.spreadsheets import table_rows
+from tracing.request.request import Request, is_message, key_of, request_from
+from tracing.request.spreadsheets import table_rows
 
 MAX_BYTES, MAX_PROMPTS = 128 << 20, 200_000
 _LISTS = ("prompts", "questions", "data", "rows", "items", "examples")
 Entries = list[tuple[str, Any]]  # where an entry stands, and the entry
 
 
-def read_prompts(path: str | Path) -> list[Question]:
+def read_prompts(path: str | Path) -> list[Request]:
     """Every prompt in the file, in order, repeats included."""
     path = Path(path)
     return parse_prompts(disk.read_limited(path, MAX_BYTES), path.name)
 
 
-def parse_prompts(data: bytes, name: str) -> list[Question]:
+def parse_prompts(data: bytes, name: str) -> list[Request]:
     text = re.sub(r"\r\r?\n?", "\n", disk.decode(data, name)).rstrip("\x1a")
     if "\0" in text:
         raise UserError(f"{name} holds binary data, not text. Save it as UTF-8 text.")
@@ -31,10 +31,10 @@ def parse_prompts(data: bytes, name: str) -> list[Question]:
     entries = _entries(text, name)
     if len(entries) > MAX_PROMPTS:
         raise UserError(f"{name} has more than {MAX_PROMPTS:,} prompts. Split it.")
-    found = [question_from(entry, f"{where} of {name}") for where, entry in entries]
+    found = [request_from(entry, f"{where} of {name}") for where, entry in entries]
     if not any(found):
         raise UserError(f"{name} holds no prompts.")
-    return [question for question in found if question]
+    return [request for request in found if request]
 
 
 def _entries(text: str, name: str) -> Entries:

@@ -8,8 +8,8 @@ import pandas as pd
 from huggingface_hub import snapshot_download
 
 from dflash2.errors import UserError, first_line
-from tracing.format.prompts import read_prompts
-from tracing.format.questions import Question, question_from
+from tracing.request.prompt_files import read_prompts
+from tracing.request.request import Request, request_from
 
 _STEPS = "\nPlease reason step by step, and put your final answer within \\boxed{}."
 _SOLVE = (
@@ -37,7 +37,7 @@ DATASETS = {
 }
 
 
-def benchmark_questions(name: str | None, file: Path | None, limit: int | None) -> list[Question]:
+def benchmark_requests(name: str | None, file: Path | None, limit: int | None) -> list[Request]:
     """A file's prompts in order, or a hub set's in the authors' shuffle. With both, the file is
     worded as that set is."""
     if name is None:
@@ -47,19 +47,19 @@ def benchmark_questions(name: str | None, file: Path | None, limit: int | None) 
     known = {key.replace("-", ""): dataset for key, dataset in DATASETS.items()}
     if (dataset := known.get(name.lower().replace("-", ""))) is None:
         raise UserError(f"There is no data set {name!r}. Choose from: {', '.join(DATASETS)}.")
-    questions = read_prompts(file) if file else _downloaded(dataset)
+    requests = read_prompts(file) if file else _downloaded(dataset)
     if file is None:
-        random.Random(42).shuffle(questions)
-    return [_worded(question, dataset) for question in questions[:limit]]
+        random.Random(42).shuffle(requests)
+    return [_worded(request, dataset) for request in requests[:limit]]
 
 
-def _worded(question: Question, dataset: Dataset) -> Question:
-    *earlier, last = question.messages
+def _worded(request: Request, dataset: Dataset) -> Request:
+    *earlier, last = request.messages
     content = dataset.before + last.content + dataset.after
-    return replace(question, messages=(*earlier, last.model_copy(update={"content": content})))
+    return replace(request, messages=(*earlier, last.model_copy(update={"content": content})))
 
 
-def _downloaded(dataset: Dataset) -> list[Question]:
+def _downloaded(dataset: Dataset) -> list[Request]:
     try:
         folder = snapshot_download(
             dataset.repository, repo_type="dataset", allow_patterns=dataset.files
@@ -73,7 +73,7 @@ def _downloaded(dataset: Dataset) -> list[Question]:
         ) from None
     answers = frame["answer"] if "answer" in frame else [None] * len(texts)
     rows = ({"prompt": text, "answer": answer} for text, answer in zip(texts, answers, strict=True))
-    return [question for row in rows if (question := question_from(row, dataset.repository))]
+    return [request for row in rows if (request := request_from(row, dataset.repository))]
 
 
 def _table(path: Path) -> pd.DataFrame:

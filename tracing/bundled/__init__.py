@@ -1,0 +1,1 @@
+"""What ships with the program: its assets, example traces and published figures."""

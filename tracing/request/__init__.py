@@ -1,0 +1,1 @@
+"""What is asked of a model: requests, the files that hold them, and their options. No torch."""

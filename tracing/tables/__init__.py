@@ -1,0 +1,1 @@
+"""One pass reduces each trace to rows, which every analysis reads. No torch."""

@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from dflash2 import hub
+from dflash2 import atomic, hub
 from dflash2.assumptions import read_checkpoint
 from dflash2.config import DrafterConfig
 from dflash2.devices import pick_device, pick_dtype
@@ -89,15 +89,12 @@ def assemble(config: DrafterConfig, tensors: Mapping[str, Tensor]) -> Drafter:
 def save_drafter(drafter: Drafter, folder: str | Path, dtype: torch.dtype = torch.bfloat16) -> None:
     """Write `config.json` and `model.safetensors`, each replaced only once it is whole."""
     folder = Path(folder)
-    folder.mkdir(parents=True, exist_ok=True)
     tensors = {
         key: tensor.to("cpu", dtype if tensor.is_floating_point() else tensor.dtype).contiguous()
         for key, tensor in drafter.state_dict().items()
     }
     config = write_config(drafter.config) | {"dtype": str(dtype).removeprefix("torch.")}
-    scratch = folder / "saving.part"
-    save_file(tensors, scratch, metadata={"format": "pt"})
-    scratch.chmod(0o644)
-    scratch.replace(folder / "model.safetensors")
-    scratch.write_text(json.dumps(config, indent=2, sort_keys=True) + "\n", encoding="utf-8")
-    scratch.replace(folder / "config.json")
+    with atomic.replacing(folder / "model.safetensors") as scratch:
+        save_file(tensors, scratch, metadata={"format": "pt"})
+    text = json.dumps(config, indent=2, sort_keys=True) + "\n"
+    atomic.write(folder / "config.json", text.encode())

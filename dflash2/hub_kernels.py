@@ -29,13 +29,11 @@ def _get_kernel_if_allowed(repository: str, **options: Any) -> Any:
     return get_kernel(repository, **options)
 
 
-# Every kernel that Transformers loads by name passes through this one function.
-hub_kernels.get_kernel_hub = _get_kernel_if_allowed
-
-
 @contextmanager
 def allowed(permission: bool) -> Iterator[None]:
     """Whether Transformers may load a kernel by name within the block."""
+    # Every such kernel passes through this one function. Outside a block, ours changes nothing.
+    hub_kernels.get_kernel_hub = _get_kernel_if_allowed
     token = _ALLOWED.set(permission)
     try:
         yield

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from dflash2 import atomic
 from dflash2.errors import UserError
 from tracing.analysis import breakdown as breaking
 from tracing.analysis import compare as comparing
@@ -139,7 +140,7 @@ def export(traces: Sources, out: str | Path, *, table: Literal["steps", "slots"]
     """Write `.html`, `.csv` or `.parquet`, by the ending."""
     out = Path(out)
     disk.check_writable(out)
-    return disk.write(out, exporting.exported(each(traces), out.suffix.lower(), table))
+    return atomic.write(out, exporting.exported(each(traces), out.suffix.lower(), table))
 
 
 def to_html(traces: Sources, *, frame: bool = False) -> str:

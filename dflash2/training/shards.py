@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 from safetensors import safe_open
 from safetensors.torch import save_file
 
+from dflash2 import atomic
 from dflash2.target import Target
 from dflash2.training.answers import Answer, generate_answers
 
@@ -43,8 +44,8 @@ def build_missing(
             try:
                 with FileLock(path.with_suffix(".lock"), timeout=timeout):
                     if not path.exists():
-                        build(index, path.with_suffix(".part"))
-                        path.with_suffix(".part").replace(path)
+                        with atomic.replacing(path) as scratch:
+                            build(index, scratch)
             except Timeout:
                 continue
     progress(len(paths))

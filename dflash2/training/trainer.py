@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from dflash2 import atomic
 from dflash2.devices import fast_in_bf16
 from dflash2.drafter import Drafter
 from dflash2.errors import UserError
@@ -91,9 +92,8 @@ class Trainer:
             "progress": vars(self.progress),
             "curve": self.curve,
         }
-        path.parent.mkdir(parents=True, exist_ok=True)
-        torch.save(state, path.with_suffix(".part"))
-        path.with_suffix(".part").replace(path)
+        with atomic.replacing(path) as scratch, scratch.open("wb") as file:
+            torch.save(state, file)
 
     def restore(self, path: Path, identity: str) -> None:
         state = torch.load(path, self.drafter.device, weights_only=True)

@@ -8,7 +8,8 @@ import tracing
 from dflash2 import Settings, UserError, generate, load_drafter, load_target, rollback
 from tests import tiny
 from tracing.engines.chat import Chat
-from tracing.format.files import dumps, parse
+from tracing.format.files import parse
+from tracing.format.trace import dumps
 from tracing.request.options import resolve
 from tracing.request.request import Request
 from tracing.runner.models import MODELS

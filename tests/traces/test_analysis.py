@@ -18,7 +18,8 @@ from tracing.figures.acceptance import acceptance_report
 from tracing.figures.comparison import comparison_report
 from tracing.figures.view import growing, whole
 from tracing.figures.whatif import whatif_report
-from tracing.format.files import dumps, parse
+from tracing.format.files import parse
+from tracing.format.trace import dumps
 from tracing.tables import paths
 from tracing.tables.outcomes import outcomes
 

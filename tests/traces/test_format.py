@@ -21,9 +21,9 @@ from tracing.bundled.gallery import EXAMPLES
 from tracing.figures.acceptance import acceptance_report
 from tracing.figures.view import encode, whole
 from tracing.figures.whatif import whatif_report
-from tracing.format.files import dumps, parse
+from tracing.format.files import parse
 from tracing.format.tokens import label, pieces
-from tracing.format.trace import Token
+from tracing.format.trace import Token, dumps
 
 ROOT = Path(__file__).parents[2]
 FIXTURES = ROOT / "tests" / "fixtures" / "v1"

@@ -10,7 +10,8 @@ from safetensors.torch import save_file
 import tracing
 from dflash2 import load_drafter, save_drafter
 from tests import tiny
-from tracing.format.files import dumps, parse
+from tracing.format.files import parse
+from tracing.format.trace import dumps
 
 
 def changed_copy(source, folder, nested=None, **top):

@@ -7,7 +7,8 @@ import pytest
 import tracing
 from tests.vllm.conftest import ARGUMENTS, LEARNED, UNSEEN, assert_close, engine_words
 from tracing.engines.vllm import protocol
-from tracing.format.files import dumps, parse
+from tracing.format.files import parse
+from tracing.format.trace import dumps
 from tracing.request.options import resolve
 from tracing.request.request import Request
 from tracing.runner.models import MODELS

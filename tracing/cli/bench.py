@@ -5,13 +5,13 @@ from typing import Annotated
 
 from typer import Option
 
+from dflash2 import atomic
 from dflash2.errors import UserError
 from tracing.analysis.bench import arm_figures
 from tracing.analysis.timing import speed_caveat
 from tracing.cli.console import print_json, print_tables, progress_bar, say
 from tracing.cli.shared import AsJson, Given, with_options
 from tracing.figures.bench import bench_report
-from tracing.format import disk
 from tracing.request.datasets import DATASETS, benchmark_requests
 from tracing.request.options import resolve
 from tracing.runner import bench as benchmark
@@ -54,7 +54,7 @@ def bench(
         if micro and not results.micro:
             benchmark.measure_micro(results, options, out, progress)
     report = bench_report(results)
-    disk.write(out / "report.html", page("benchmark", [], {"Benchmark": report}).encode())
+    atomic.write(out / "report.html", page("benchmark", [], {"Benchmark": report}).encode())
     results.save(kept.benchmark_file(out))
     if as_json:
         arms = arm_figures(results).to_dict("records")

@@ -1,15 +1,11 @@
-"""Reading files within a limit, as people save them, and writing them whole or not at all."""
+"""Reading files within a limit, as people save them, and checking where one will go."""
 
 import codecs
 import gzip
 import os
 import re
-import secrets
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
 
 from dflash2.errors import UserError, first_line
 
@@ -74,33 +70,6 @@ def decode(data: bytes, name: str) -> str:
             f"{name} is in an encoding other than UTF-8 or UTF-16 (see byte {error.start:,}). "
             'Save it as UTF-8; in Excel that is "CSV UTF-8".'
         ) from None
-
-
-@contextmanager
-def atomic(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it is whole and on disk."""
-    scratch = path.parent / f".{path.name[:100]}.{secrets.token_hex(4)}.part"
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with scratch.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        scratch.replace(path)
-    except OSError as error:
-        raise UserError(
-            f"{path} cannot be written: {error.strerror or first_line(error)}. "
-            "Free some space or choose another place; finished files are kept."
-        ) from None
-    finally:
-        with suppress(OSError):
-            scratch.unlink()
-
-
-def write(path: Path, data: bytes) -> Path:
-    with atomic(path) as file:
-        file.write(data)
-    return path
 
 
 def check_writable(path: Path) -> None:

@@ -1,7 +1,6 @@
 """Opening and saving traces."""
 
 import gc
-import gzip
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
 from dflash2.errors import UserError, explain, first_line
 from tracing.format import disk
@@ -19,7 +18,7 @@ from tracing.format.trace import FORMAT, MAX_TOKENS, VERSION, Step, Trace
 MAX_BYTES = 1 << 30
 MAX_SETTINGS_DEPTH = 16
 _LONG_BYTES = 16 << 20
-_GZIP_LEVEL = 4  # a third of the time of the usual 6, for a tenth more bytes
+
 Sources = Trace | str | Path | Sequence[Trace | str | Path]
 
 
@@ -43,17 +42,6 @@ def parse(data: bytes, name: str = "The file") -> Trace:
     if problem := contradiction(trace):
         raise UserError(f"{name} contradicts itself: {problem}.")
     return trace
-
-
-def dumps(trace: Trace) -> bytes:
-    return to_json(trace, inf_nan_mode="strings") + b"\n"
-
-
-def save(trace: Trace, path: str | Path) -> Path:
-    path, data = Path(path), dumps(trace)
-    return disk.write(
-        path, gzip.compress(data, _GZIP_LEVEL, mtime=0) if path.suffix.lower() == ".gz" else data
-    )
 
 
 def trace_files(paths: Iterable[str | Path]) -> list[Path]:

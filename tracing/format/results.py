@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import ValidationError
 
+from dflash2 import atomic
 from dflash2.errors import UserError, explain
 from tracing.format import disk
 from tracing.format.trace import Amount, Count, Part, Run
@@ -59,7 +60,7 @@ class Results(Part):
     micro_device: str | None = None
 
     def save(self, path: Path) -> Path:
-        return disk.write(path, self.model_dump_json(indent=1).encode())
+        return atomic.write(path, self.model_dump_json(indent=1).encode())
 
 
 def load_results(path: Path) -> Results:

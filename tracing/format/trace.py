@@ -4,15 +4,20 @@ Version 1 is a lasting promise. Add only optional fields; anything else needs a 
 migration in `files.py`.
 """
 
+import gzip
 import hashlib
 import json
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
+from pydantic_core import to_json
+
+from dflash2 import atomic
 
 FORMAT, VERSION = "dflash2-trace", 1
 MAX_TOKENS, MAX_SLOTS, MAX_CANDIDATES = 2_000_000, 256, 1024
+_GZIP_LEVEL = 4  # a third of the time of the usual 6, for a tenth more bytes
 
 Status = Literal["complete", "cancelled", "failed"]
 Count = Annotated[int, Field(strict=True, ge=0, lt=2**31)]
@@ -257,9 +262,9 @@ class Trace(Part):
 
     def save(self, path: str | Path) -> Path:
         """Write JSON, gzipped if the name ends in `.gz`. The file is whole or absent."""
-        from tracing.format.files import save
-
-        return save(self, path)
+        path, data = Path(path), dumps(self)
+        zipped = path.suffix.lower() == ".gz"
+        return atomic.write(path, gzip.compress(data, _GZIP_LEVEL, mtime=0) if zipped else data)
 
     def __repr__(self) -> str:
         return f"<Trace: {self.run.method} {self.kind}, {len(self.steps)} steps, {self.status}>"
@@ -267,9 +272,13 @@ class Trace(Part):
     __str__ = __repr__
 
     def _repr_html_(self) -> str:
-        import tracing
+        import tracing  # a notebook asks the object itself, so this one call has to go upwards
 
         return tracing.to_html(self, frame=True)
+
+
+def dumps(trace: Trace) -> bytes:
+    return to_json(trace, inf_nan_mode="strings") + b"\n"
 
 
 def content_hash(*parts: object) -> str:

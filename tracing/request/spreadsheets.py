@@ -3,15 +3,27 @@
 import csv
 import io
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from dflash2.errors import UserError
 from tracing.request.request import OTHER_PROMPT_KEYS, PROMPT_KEYS, key_of
 
 _TITLE_ROWS = 50
 Rows = list[tuple[int, dict[str, str]]]  # a row's number, and its cells by column name
-csv.field_size_limit(2**31 - 1)
 
 
+@contextmanager
+def _cells_of_any_length() -> Iterator[None]:
+    """The `csv` module has one limit for the whole process, so it is put back."""
+    before = csv.field_size_limit(2**31 - 1)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(before)
+
+
+@_cells_of_any_length()
 def table_rows(text: str, name: str, delimiters: str = ",;\t|") -> Rows | None:
     """The rows under the header, or None if no row names a prompt column."""
     if hint := re.match(r'"?sep=(.)"?[,;\t]*\n', text, re.I):

@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from dflash2 import atomic
 from dflash2.errors import UserError
 from tracing.engines.interface import Engine, Progress, silent
 from tracing.format import disk
@@ -91,7 +92,7 @@ def claim(folder: Path, wanted: dict[str, Any]) -> None:
     for leftover in folder.glob(".*.part"):
         leftover.unlink(missing_ok=True)
     if not any(folder.glob("*.json")):
-        disk.write(manifest, json.dumps(wanted, indent=1).encode())
+        atomic.write(manifest, json.dumps(wanted, indent=1).encode())
         return
     try:
         held = dict(json.loads(manifest.read_bytes()))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import torch
 
+from dflash2 import atomic
 from dflash2.checkpoint import load_drafter
 from dflash2.compatibility import check_pair
 from dflash2.devices import fast_in_bf16, pick_device
@@ -87,5 +88,5 @@ def train_drafter(
         summary = {"target": name} | train(
             target, config, shards, recipe, out, state, report, first
         )
-    disk.write(out / "training.json", json.dumps(summary, indent=2).encode() + b"\n")
+    atomic.write(out / "training.json", json.dumps(summary, indent=2).encode() + b"\n")
     return summary

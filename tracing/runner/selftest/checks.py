@@ -19,8 +19,8 @@ from dflash2.target import Target
 from dflash2.verification import rejection_sample
 from tracing.engines.pytorch import TransformersEngine
 from tracing.format.consistency import matching_prefix
-from tracing.format.files import dumps, parse
-from tracing.format.trace import Prompt
+from tracing.format.files import parse
+from tracing.format.trace import Prompt, dumps
 from tracing.runner.recording import record_prompt
 from tracing.runner.selftest.reference import Reference, distance
 from tracing.runner.selftest.results import Failed, Skipped

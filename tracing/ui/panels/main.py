@@ -11,7 +11,7 @@ from tracing.bundled.gallery import EXAMPLES, example
 from tracing.figures.tour import telling_step
 from tracing.figures.view import encode, whole
 from tracing.format import files
-from tracing.format.trace import Message
+from tracing.format.trace import Message, dumps
 from tracing.request.request import Request
 from tracing.runner import kept
 from tracing.runner.fetch import is_fetched
@@ -67,7 +67,7 @@ def main_panel(page: Page, blocks: gr.Blocks) -> Form | None:
     page.on(opener.upload, partial(_open_files, site), [opener])
     page.on(
         save.click,
-        lambda session: saved("trace.json", files.dumps(open_trace(session))),
+        lambda session: saved("trace.json", dumps(open_trace(session))),
         name="save",
     )
     return form

@@ -1,34 +1,98 @@
-"""A weight layout for CPUs: the default one suits the 8-row products of a verify badly."""
+"""The faster of two weight layouts on a CPU, for each shape of product.
 
-import platform
+oneDNN's packed layout can halve the time of a verify's 8-row products, but on some processors it
+slows a one-row product. So the first calls at each width try both layouts in turn, where the model
+makes them, and the faster is used from then on.
+"""
+
+import statistics
+import time
+from collections import defaultdict
+from functools import cache
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 _MAX_BYTES = 4 << 30  # the packed weights are a second copy
+_TRIAL_CALLS = 7  # with each layout
+_CLEAR_WIN = 0.95  # the share of the plain time under which the packed layout is chosen
+_EXACT_WIDTHS = 32  # wider products, which are prefills, share a choice by powers of two
+
+
+class Trial:
+    """The times of both layouts for one shape, until there are enough to choose."""
+
+    def __init__(self) -> None:
+        self.packed: bool | None = None
+        self._seconds: dict[bool, list[float]] = {False: [], True: []}
+
+    def turn(self) -> bool:
+        """Whether the next call is the packed layout's."""
+        return len(self._seconds[True]) < len(self._seconds[False])
+
+    def add(self, packed: bool, seconds_a_row: float) -> None:
+        self._seconds[packed].append(seconds_a_row)
+        if len(self._seconds[True]) >= _TRIAL_CALLS:
+            plain, ours = (statistics.median(self._seconds[side]) for side in (False, True))
+            self.packed = ours < _CLEAR_WIN * plain
+
+
+TRIALS: dict[tuple[int, ...], Trial] = defaultdict(Trial)
 
 
 class PackedLinear(nn.Linear):
     packed: Tensor
 
     def forward(self, input: Tensor) -> Tensor:
-        if input.requires_grad or input.dtype != torch.float32 or input.device.type != "cpu":
+        if input.requires_grad or input.dtype != torch.float32 or not input.is_cpu:
             return super().forward(input)
-        return torch.ops.mkldnn._linear_pointwise(input, self.packed, self.bias, "none", [], "")
+        rows = max(1, input.numel() // self.in_features)
+        width = rows if rows <= _EXACT_WIDTHS else 1 << rows.bit_length()
+        trial = TRIALS[self.in_features, self.out_features, width, torch.get_num_threads()]
+        if trial.packed is not None:
+            return self._product(input, trial.packed)
+        packed, started = trial.turn(), time.perf_counter()
+        output = self._product(input, packed)
+        trial.add(packed, (time.perf_counter() - started) / rows)
+        return output
+
+    def _product(self, input: Tensor, packed: bool) -> Tensor:
+        if packed:
+            return _packed_linear(input, self.packed, self.bias)
+        return F.linear(input, self.weight, self.bias)
 
 
 def pack(model: nn.Module) -> None:
-    """Reorder fp32 linear layers on an x86 CPU for oneDNN. Their weights must not change after."""
-    if platform.machine() not in ("x86_64", "AMD64") or not torch.backends.mkldnn.is_available():
-        return
+    """Give a model's fp32 linear layers on the CPU both layouts. Their weights must not change."""
     layers = [
         layer
         for layer in model.modules()
         if type(layer) is nn.Linear and layer.weight.is_cpu and layer.weight.dtype == torch.float32
     ]
-    if sum(layer.weight.nbytes for layer in layers) <= _MAX_BYTES:
+    if layers and sum(layer.weight.nbytes for layer in layers) <= _MAX_BYTES and can_pack():
         for layer in layers:
-            vars(layer)["packed"] = torch.ops.mkldnn._reorder_linear_weight(
-                layer.weight.detach(), 8
-            )
+            vars(layer)["packed"] = _reordered(layer.weight.detach())
             layer.__class__ = PackedLinear
+
+
+@cache
+def can_pack() -> bool:
+    """The two operators are private to PyTorch, so they must first give a known product."""
+    if not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
+        return False
+    weight = torch.arange(48 * 32, dtype=torch.float32).view(48, 32) % 7
+    rows, bias = weight[:8] - 2, weight[:, 0].clone()
+    try:
+        product = _packed_linear(rows, _reordered(weight), bias)
+        return torch.equal(product, F.linear(rows, weight, bias))
+    except (AttributeError, RuntimeError, TypeError):
+        return False
+
+
+def _reordered(weight: Tensor) -> Tensor:
+    return torch.ops.mkldnn._reorder_linear_weight(weight, 8)
+
+
+def _packed_linear(input: Tensor, packed: Tensor, bias: Tensor | None) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(input, packed, bias, "none", [], "")

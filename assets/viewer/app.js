@@ -34,7 +34,7 @@ const App = {
   report(component, host) {
     let whole = false; // whether the report covers a set, whose traces only the server holds
     const local = () => viewerActions(App.main);
-    const open = (data) => (component.trigger("select", data), local().bring());
+    const open = (place) => (component.trigger("select", { place }), local().bring());
     const report = new Report(host, {
       steps: (trace, label, steps) => (whole ? open({ trace, label, steps }) : local().steps(trace, label, steps)),
       open: (trace) => open({ trace }),

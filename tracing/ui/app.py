@@ -7,7 +7,7 @@ from typing import Any
 import gradio as gr
 
 from tracing.format.files import MAX_BYTES
-from tracing.ui import bundle
+from tracing.ui import bundle, gradio_internals
 from tracing.ui.page import Page
 from tracing.ui.panels import analysis
 from tracing.ui.panels.bench import bench_tab
@@ -44,9 +44,7 @@ def build_app(site: Site | None = None) -> gr.Blocks:
         with gr.Tab("Trace and export"):
             analysis.trace_tab(page)
         page.connect(blocks)
-    # Gradio looks at its queue a thousand times a second, taking the interpreter from the decode
-    # loop each time. It has no public setting for that.
-    blocks._queue.sleep_when_free, blocks._queue.progress_update_sleep_when_free = 0.03, 1.0
+    gradio_internals.slow_idle_polling(blocks)
     # Gradio takes these at launch. Binding them here lets a bare `demo.launch()` get them too.
     blocks.launch = partial(blocks.launch, **_launch_options(site))
     return blocks

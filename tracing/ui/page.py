@@ -11,13 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import gradio as gr
-from gradio.utils import get_upload_folder
 
 from dflash2.errors import UserError
 from tracing.figures.blocks import Block
 from tracing.figures.view import encode, growing, whole
 from tracing.format.trace import Trace
-from tracing.ui import widgets
+from tracing.ui import gradio_internals, widgets
 from tracing.ui.jobs import Job, JobQueue
 from tracing.ui.session import PageSession
 from tracing.ui.site import VISITOR_PATIENCE_SECONDS, Site
@@ -116,8 +115,7 @@ class Page:
             key = request.session_hash or ""
             if session := self.sessions.pop(key, None):
                 self.stop(session)
-            # Gradio would keep its own copy of the page for every tab that ever came.
-            blocks.state_holder.session_data.pop(key, None)
+            gradio_internals.forget_tab(blocks, key)
 
         blocks.unload(leave)
 
@@ -125,7 +123,7 @@ class Page:
         def handle(request: gr.Request, event: gr.EventData, *values: Any) -> Any:
             session = self._session(request.session_hash or "")
             try:
-                status = action(session, *((event._data,) if takes_data else values))
+                status = action(session, *((event.place,) if takes_data else values))
             except UserError as error:
                 status = {"text": str(error), "error": True}
             stale, session.stale = session.stale, set()
@@ -199,9 +197,8 @@ def uploaded(paths: Sequence[str]) -> Iterator[list[Path]]:
     try:
         yield copies
     finally:
-        for copy in copies:
-            if copy.resolve().is_relative_to(Path(get_upload_folder()).resolve()):
-                copy.unlink(missing_ok=True)
+        for copy in filter(gradio_internals.is_upload, copies):
+            copy.unlink(missing_ok=True)
 
 
 def _go_to(session: PageSession, place: dict[str, Any]) -> StatusLine:

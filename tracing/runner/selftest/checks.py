@@ -1,6 +1,5 @@
 """The checks of the transformers engine. Each gives what it found, or raises `Failed`."""
 
-import copy
 import itertools
 from collections.abc import Sequence
 
@@ -8,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from dflash2 import compiled, convolution, selector
+from dflash2.checkpoint import assemble
 from dflash2.decode import generate
 from dflash2.drafter import Drafter
 from dflash2.drafting import Draft
@@ -61,8 +61,7 @@ def rollback(target: Target, reference: Reference) -> str:
 def lossless(target: Target, drafter: Drafter, reference: Reference) -> str:
     """The whole loop against `generate`, with drafts made to stop at each accept point in turn."""
     script, hooks = _ScriptedHead(reference, target.config.vocab_size), Hooks()
-    scripted = copy.copy(drafter)
-    scripted._modules = {**drafter._modules}
+    scripted = assemble(drafter.config, drafter.state_dict())  # it shares the tensors
     scripted.lm_head = script  # type: ignore[assignment]
     answer, done, ties, seen = reference.answer, 0, 0, set()
     with hooks.attach("start", script.move_to):

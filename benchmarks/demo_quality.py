@@ -19,8 +19,7 @@ import torch
 
 import tracing
 from dflash2 import Hooks, Settings, Target
-from dflash2.drafter import Drafter
-from dflash2.drafting import propose
+from dflash2.proposers.interface import Proposer
 from dflash2.training.answers import Answer
 from dflash2.training.shards import AnswerStore, build_missing, write_shards
 from tracing.analysis.intervals import ratio_interval
@@ -60,19 +59,17 @@ def answers(folder: Path, work: Path, name: str) -> list[Answer]:
 
 
 @torch.inference_mode()
-def walk(target: Target, drafter: Drafter, answer: Answer, selector: bool) -> list[list[int]]:
+def walk(target: Target, proposer: Proposer, answer: Answer, selector: bool) -> list[list[int]]:
     """Each step's verified and accepted drafts."""
-    text, context, steps = answer.tokens.tolist(), drafter.new_context(), []
-    position, read, settings = answer.prompt_length, 0, Settings(selector=selector)
+    text, position, read, steps = answer.tokens.tolist(), answer.prompt_length, 0, []
+    session = proposer.start(target, Settings(selector=selector), torch.Generator(), Hooks())
     while position < len(text) - 1:
-        drafter.extend(context, answer.features[None, read:position])
+        session.extend(text[read:position], answer.features[read:position])
         slots = min(SLOTS, answer.prompt_length + TOKENS - position - 1)
-        anchor = answer.tokens[position]
-        draft = propose(
-            target, drafter, context, anchor, slots, settings, torch.Generator(), Hooks()
-        )
-        ahead = text[position + 1 : position + 1 + slots]
-        steps.append([len(ahead), matching_prefix(draft.path.tolist(), ahead)])
+        draft = session.propose(answer.tokens[position], slots)
+        path = [] if draft is None else draft.path.tolist()
+        ahead = text[position + 1 : position + 1 + len(path)]
+        steps.append([len(ahead), matching_prefix(path, ahead)])
         read, position = position, position + steps[-1][1] + 1
     return steps
 
@@ -87,7 +84,7 @@ def greedy(folder: Path, work: Path, name: str, arm: str) -> Runs:
         walks = [[[0, 0]] * lookup_steps(a.tokens.tolist(), a.prompt_length, SLOTS) for a in found]
     else:
         with MODELS.pytorch(resolve({"drafter": ARMS[arm][0]})) as engine:
-            walks = [walk(engine.target, engine.drafter, a, ARMS[arm][1]) for a in found]
+            walks = [walk(engine.target, engine.proposer, a, ARMS[arm][1]) for a in found]
     return [
         described(a.tokens[a.prompt_length :].tolist(), w)
         for a, w in zip(found, walks, strict=True)

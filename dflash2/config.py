@@ -19,6 +19,16 @@ Method = Literal["dflash2", "dflash", "dspark"]
 SELECTOR_KEYS = ("conv_kernel_size", "conv_group_size", "selector_rank", "selector_top_k")
 
 
+def slot_count(block_size: int, anchor_drafts: bool = False) -> int:
+    slots = block_size if anchor_drafts else block_size - 1
+    if slots < 1:
+        raise UserError(
+            f"A block size of {block_size} leaves no slot to draft. "
+            "Raise it, or use the drafter 'none' for plain decoding."
+        )
+    return slots
+
+
 class DrafterConfig(BaseModel):
     """Names are those of the authors' `config.json`."""
 
@@ -109,13 +119,7 @@ class DrafterConfig(BaseModel):
     def slots(self, block_size: int | None = None) -> int:
         """Drafts a step. The block counts the anchor, whose row may or may not predict."""
         size = self.block_size if block_size is None else block_size
-        slots = size if self.sample_from_anchor else size - 1
-        if slots < 1:
-            raise UserError(
-                f"A block size of {size} leaves no slot to draft. "
-                "Raise it, or use the drafter 'none' for plain decoding."
-            )
-        return slots
+        return slot_count(size, self.sample_from_anchor)
 
     def window(self, layer: int) -> int | None:
         return self.sliding_window if self.layer_types[layer] == "sliding_attention" else None

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import torch
 
 from dflash2.drafter import Drafter
-from dflash2.drafting import propose
 from dflash2.errors import UserError
 from dflash2.hooks import Hooks
+from dflash2.proposers.interface import Proposer, as_proposer
 from dflash2.rollback import TargetState
 from dflash2.settings import Settings
 from dflash2.target import Target
@@ -30,7 +30,7 @@ class Commit:
 @torch.inference_mode()
 def generate(
     target: Target,
-    drafter: Drafter | None,
+    drafter: Drafter | Proposer | None,
     prompt: Sequence[int],
     settings: Settings = Settings(),  # noqa: B008 (frozen)
     hooks: Hooks | None = None,
@@ -41,12 +41,13 @@ def generate(
     hooks = hooks or Hooks()
     stops = target.stop_ids if stop_ids is None else stop_ids
     limit = length_limit(target, len(prompt), settings.max_new_tokens)
-    slots = drafter.config.slots(settings.block_size) if drafter else 0
-    layer_ids = drafter.config.target_layer_ids if drafter else ()
-    state = TargetState(target, layer_ids, slots + 1, copy_and_replay)
-    context = drafter.new_context() if drafter else []
     generator = torch.Generator(target.device).manual_seed(settings.seed)
+    proposer = None if drafter is None else as_proposer(drafter)
+    slots = proposer.slots(settings.block_size) if proposer else 0
+    session = proposer.start(target, settings, generator, hooks) if proposer else None
+    state = TargetState(target, proposer.layer_ids if proposer else (), slots + 1, copy_and_replay)
 
+    tokens = prompt  # those that the target has read, and the session not yet
     logits, features = state.prefill(torch.tensor(prompt))
     anchor = rejection_sample(logits, None, settings, generator).token
     commit = _commit(len(prompt) - 1, prompt[-1], [], 0, int(anchor), stops, limit)
@@ -56,10 +57,11 @@ def generate(
         position = state.length
         hooks.fire("start", position)
         draft, block = None, anchor
-        if drafter is not None and features is not None:
-            drafter.extend(context, features[None])
-            room = min(slots, limit - position - 1)
-            draft = propose(target, drafter, context, anchor[0], room, settings, generator, hooks)
+        if session is not None:
+            session.extend(tokens, features)
+            draft = session.propose(anchor[0], min(slots, limit - position - 1))
+        if draft is not None:
+            hooks.fire("draft", draft)
             block = torch.cat([anchor, draft.path.to(anchor.device)])
         logits, features = state.verify(block)
         hooks.fire("verify", logits)
@@ -70,6 +72,7 @@ def generate(
         outcome = torch.cat([block, verdict.accepted, anchor]).tolist()  # the one host transfer
         first, *path, accepted, token = outcome
         state.rollback(kept=accepted + 1)
+        tokens = outcome[: accepted + 1]
         features = None if features is None else features[: accepted + 1]
         commit = _commit(position, first, path, accepted, token, stops, limit)
         hooks.fire("commit", commit)

@@ -5,9 +5,8 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
-from dflash2.drafter import Drafter
-from dflash2.drafting import Draft, propose
 from dflash2.hooks import Hooks
+from dflash2.proposers.interface import Draft, Proposer
 from dflash2.rollback import TargetState
 from dflash2.settings import Settings
 from dflash2.target import Target
@@ -18,33 +17,30 @@ _CHUNK = 1024
 class TeacherForcing:
     """Greedy drafts at rising anchor positions. The target reads the text once, in chunks."""
 
-    def __init__(self, target: Target, drafter: Drafter, text: Sequence[int], selector: bool):
-        self.target, self.drafter, self.text = target, drafter, torch.tensor(text)
-        self._settings = Settings(selector=selector)
-        self._state = TargetState(target, drafter.config.target_layer_ids, width=1)
-        self._context = drafter.new_context()
-        self._unread = torch.empty(0)  # features that the drafter has not been given yet
+    def __init__(self, target: Target, proposer: Proposer, text: Sequence[int], selector: bool):
+        settings = Settings(selector=selector)
+        self._session = proposer.start(target, settings, torch.Generator(), Hooks())
+        self._state = TargetState(target, proposer.layer_ids, width=1)
+        self._text, self._given = text, 0  # how much of the text the session has
+        self._unread = torch.empty(0)  # features past that point
 
     @torch.inference_mode()
-    def draft(self, position: int, slots: int) -> Draft:
-        while missing := position - self._context[0].get_seq_length():
-            if len(self._unread) == 0:
-                start = self._state.length
-                features = self._state.prefill(self.text[start : start + _CHUNK])[1]
-                assert features is not None
-                self._unread = features
-            self.drafter.extend(self._context, self._unread[None, :missing])
-            self._unread = self._unread[missing:]
-        return propose(
-            self.target,
-            self.drafter,
-            self._context,
-            self.text[position],
-            slots,
-            self._settings,
-            torch.Generator(),
-            Hooks(),
-        )
+    def draft(self, position: int, slots: int) -> Draft | None:
+        while self._given < position:
+            features = self._features(position - self._given) if self._state.layer_ids else None
+            end = position if features is None else self._given + len(features)
+            self._session.extend(self._text[self._given : end], features)
+            self._given = end
+        return self._session.propose(torch.tensor(self._text[position]), slots)
+
+    def _features(self, most: int) -> Tensor:
+        if len(self._unread) == 0:
+            start = self._state.length
+            features = self._state.prefill(torch.tensor(self._text[start : start + _CHUNK]))[1]
+            assert features is not None
+            self._unread = features
+        taken, self._unread = self._unread[:most], self._unread[most:]
+        return taken
 
 
 @torch.inference_mode()

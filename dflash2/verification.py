@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from dflash2.drafting import Draft
+from dflash2.proposers.interface import Draft
 from dflash2.sampling import distribution, draw
 from dflash2.settings import Settings
 

@@ -41,7 +41,7 @@ class Sketch {
     this.boxHeight = 19 * scale;
     this.rowHeight = 23 * scale;
     this.top = (step.confidence ? 52 : 38) * scale;
-    const strays = this.shown < this.options[0]?.length || (this.head.method !== "dflash2" && (step.scores || this.head.sampled));
+    const strays = this.shown < this.options[0]?.length || (!this.head.candidate_walk && (step.scores || this.head.sampled));
     this.textRow = this.slots ? this.shown + (strays ? 1 : 0) + 0.5 : 0;
     this.height = this.y(this.textRow) + 40 * scale;
     this.nodes = [];

@@ -9,8 +9,9 @@ import torch
 from scipy.stats import chisquare
 from transformers import TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
 
-from dflash2 import Hooks, Settings, Target, decode, generate, rollback, verification
+from dflash2 import Hooks, Settings, Target, generate, rollback, verification
 from dflash2.hooks import HOOK_POINTS
+from dflash2.proposers.block import BlockSession
 from dflash2.sampling import distribution, top
 from dflash2.weight_layout import PackedLinear, pack
 from tests import tiny
@@ -21,18 +22,15 @@ PATTERN = [0, 1, 2, 3, 4, 5, 6, 7, 7, 0, 0, 6, 3]
 
 def script_drafts(monkeypatch, answer, pattern):
     """Make the drafter right for exactly so many slots in each step."""
-    real, counts, text = decode.propose, itertools.cycle(pattern), PROMPT + answer + [0] * 8
+    real, counts, text = BlockSession.propose, itertools.cycle(pattern), PROMPT + answer + [0] * 8
 
-    def propose(target, drafter, context, *rest):
-        draft, right, at = (
-            real(target, drafter, context, *rest),
-            next(counts),
-            context[0].get_seq_length(),
-        )
+    def propose(session, anchor, slots):
+        draft, right = real(session, anchor, slots), next(counts)
+        at = session.context[0].get_seq_length()
         path = [(text[at + 1 + i] + (i == right)) % tiny.VOCAB for i in range(len(draft.path))]
         return replace(draft, path=torch.tensor(path))
 
-    monkeypatch.setattr(decode, "propose", propose)
+    monkeypatch.setattr(BlockSession, "propose", propose)
 
 
 @pytest.mark.parametrize("copy_and_replay", [False, True])

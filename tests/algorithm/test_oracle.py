@@ -9,8 +9,7 @@ from dflash.model import DFlash2DraftModel, DFlashDraftModel, dflash_generate
 from safetensors.torch import load_file
 
 from dflash2 import Hooks, Settings, Target, generate, load_drafter, load_target, save_drafter
-from dflash2.drafting import propose
-from dflash2.lattice import lattice_of
+from dflash2.proposers.interface import as_proposer
 from tests import tiny
 from tracing.bundled.assets import asset
 from tracing.bundled.gallery import example
@@ -45,7 +44,7 @@ SHAPES = [
 def run_both(model, folder, prompt, count):
     """Our commits and lattices; the authors' output, the blocks they verified, and their rows."""
     ours, lattices, hooks = load_drafter(folder, device="cpu"), [], Hooks()
-    with hooks.attach("draft", lambda draft: lattices.append(lattice_of(ours, draft))):
+    with hooks.attach("draft", lambda draft: lattices.append(as_proposer(ours).lattice(draft))):
         commits = list(
             generate(Target(model), ours, prompt, Settings(max_new_tokens=count), hooks, ())
         )
@@ -135,12 +134,12 @@ def test_the_speculators_layout_equals_speculators(case):
         load_drafter(folder, device="cpu"),
         load_file(folder / "expected.safetensors"),
     )
-    context = drafter.new_context()
-    drafter.extend(context, expected["features"][None])
-    slots = drafter.config.slots()
+    proposer = as_proposer(drafter)
     # No target: these drafters ship their own embedding and head, which must be the ones used.
-    draft = propose(None, drafter, context, expected["anchor"], slots, Settings(), None, Hooks())
-    lattice = lattice_of(drafter, draft)
+    session = proposer.start(None, Settings(), None, Hooks())
+    session.extend((), expected["features"])
+    draft = session.propose(expected["anchor"], proposer.slots(None))
+    lattice = proposer.lattice(draft)
     assert drafter.config.target_layer_ids == (0, 2)
     assert torch.equal(draft.path, expected["path"])
     torch.testing.assert_close(draft.walked, expected["walked"], atol=1e-4, rtol=0)

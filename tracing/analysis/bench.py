@@ -25,7 +25,7 @@ def is_correct(answer: str, reference: str | None) -> bool | None:
 def arm_figures(results: Results) -> pd.DataFrame:
     """A row an arm. Speed-up is over plain decoding at equal concurrency, once both are whole."""
     whole = [arm for arm in results.arms if arm.prompts_done == results.prompts]
-    plain = {arm.concurrency: _speed(arm) for arm in whole if arm.run.method == "plain"}
+    plain = {arm.concurrency: _speed(arm) for arm in whole if arm.run.drafter is None}
     rows = []
     for arm in results.arms:
         base, speed = plain.get(arm.concurrency) if arm in whole else None, _speed(arm)

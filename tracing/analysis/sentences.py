@@ -30,10 +30,12 @@ def sentence(trace: Trace, step: Step, outcome: Outcome) -> str:
             odds += f" and q = {values.q:.3g}, a {100 * chance:.3g}% chance to stand"
         return f"In slot {slot} {drafted} had {odds}; it lost the draw, and {wanted} replaced it."
     if cause == "overruled":
-        mover = "Markov term" if trace.run.method == "dspark" else "selector"
+        mover = "selector" if trace.run.candidate_walk else "Markov term"
         return f"{start}, the drafter's first choice, but the {mover} moved off it to {drafted}."
     if cause == "not picked":
         return f"{start}, candidate {outcome.wanted_rank}, but the walk took {drafted}."
     if cause == "not a candidate" and step.candidates:
+        if len(step.candidates[slot]) == 1:
+            return f"{start}, but the only candidate was {drafted}."
         return f"{start}, which was not among the {len(step.candidates[slot])} candidates."
     return f"{start}, not the drafted {drafted}; the trace holds too little to say why."

@@ -31,7 +31,7 @@ def alternatives(
     if not step.candidates:
         return {}
     run, candidates = trace.run, step.candidates
-    scores = paths.score_array(step) if run.method == "dflash2" else None
+    scores = paths.score_array(step) if run.candidate_walk else None
     columns: dict[str, list[int]] = {}
     if scores is not None:
         columns = {BASELINE: paths.walk(scores), SELECTOR_OFF: [0] * len(candidates)}

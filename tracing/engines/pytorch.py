@@ -20,6 +20,8 @@ from dflash2.errors import UserError
 from dflash2.loading import TargetLoader, load_tokenizer, target_files
 from dflash2.model_files import resolved_revision, weights_hash
 from dflash2.placement import drafter_bytes, drafter_device, free_bytes, place
+from dflash2.proposers import proposer_class
+from dflash2.proposers.interface import Proposer, WeightlessProposer, as_proposer
 from dflash2.quantization import declared
 from dflash2.settings import Settings
 from dflash2.teacher_forcing import TeacherForcing
@@ -59,7 +61,8 @@ class TransformersEngine:
             dtype=dtype_name(pick_dtype(models.dtype, loader.device)),
             quantization=declared(loader.config).get("quant_method"),
         )
-        self.drafter: Drafter | None = None
+        self.drafter: Drafter | None = None  # the proposer's weights, if it has any
+        self.proposer: Proposer | None = None
         self.switch_drafter(models, progress)
 
     def shares_target(self, models: Models) -> bool:
@@ -80,7 +83,7 @@ class TransformersEngine:
     def switch_drafter(self, models: Models, progress: Progress) -> None:
         """Keep the target. If this fails, the engine is left as plain decoding or as it was."""
         checkpoint = _drafter_configs(models, self._target_config)[0]
-        self.drafter, self._checkpoint, self._drafter_record = None, None, None
+        self.drafter = self.proposer = self._checkpoint = self._drafter_record = None
         models = replace(models, revision=self.models.revision)
         self.models = replace(models, drafter="none")
         if (source := models.drafter_source) is not None:
@@ -95,11 +98,17 @@ class TransformersEngine:
             self.drafter = load_drafter(folder, None, device, dtype, models.overrides)
             if self._packs:
                 pack(self.drafter)
-            self._checkpoint = checkpoint
+            self.proposer, self._checkpoint = as_proposer(self.drafter), checkpoint
             self._drafter_record = drafter_record(models.drafter, folder, dtype_name(dtype))
+        elif models.weightless:
+            self.proposer, self._drafter_record = _weightless(models), Model(name=models.drafter)
         self.models = models
 
     def describe(self, settings: Settings) -> Run:
+        own: dict[str, Any] = {}
+        if isinstance(self.proposer, WeightlessProposer):
+            own = {"method": self.models.drafter, "drafter_settings": self.proposer.model_dump()}
+            own["slots"] = self.proposer.slots(settings.block_size)
         return describe_run(
             settings,
             self.drafter.config if self.drafter else None,
@@ -112,14 +121,16 @@ class TransformersEngine:
             device=self._device_names,
             versions=versions(*KERNEL_PACKAGES),
             hub_kernels=hub_kernels.loaded() if self.target.hub_kernels else None,
+            **own,
         )
 
     def run(self, prompt: Prompt, settings: Settings) -> Generator[Advance, None, None]:
-        recorder = Recorder(self.drafter, self.target)
+        devices = self.target.devices | ({self.drafter.device} if self.drafter else set())
+        recorder = Recorder(self.proposer, devices)
         with recorder.attached() as hooks:
             commits = generate(
                 self.target,
-                self.drafter,
+                self.proposer,
                 prompt.token_ids,
                 settings,
                 hooks,
@@ -133,19 +144,16 @@ class TransformersEngine:
     def replay(
         self, text: Sequence[int], start: int, anchors: Sequence[int] | None, settings: Settings
     ) -> Iterator[Step]:
-        if self.drafter is None:
+        if self.proposer is None:
             raise UserError("A replay needs a drafter. Name one with --drafter.")
-        forcing = TeacherForcing(self.target, self.drafter, text, settings.selector)
-        slots, limit = (
-            self.drafter.config.slots(settings.block_size),
-            start + settings.max_new_tokens,
-        )
+        forcing = TeacherForcing(self.target, self.proposer, text, settings.selector)
+        slots, limit = self.proposer.slots(settings.block_size), start + settings.max_new_tokens
         position, ends = start, iter([*(anchors or ())[1:], len(text) - 1])
         while position < len(text) - 1:
             draft = forcing.draft(position, min(slots, limit - position - 1))
             with torch.inference_mode():
-                numbers = to_host(lattice_tensors(self.drafter, draft))
-            path = draft.path.tolist()
+                numbers = to_host(lattice_tensors(self.proposer, draft))
+            path = [] if draft is None else draft.path.tolist()
             ahead = text[position + 1 : position + 1 + len(path)]
             accepted = matching_prefix(path, ahead)
             end = position + accepted + 1 if anchors is None else next(ends)
@@ -169,14 +177,14 @@ class TransformersEngine:
             )
         answers = []
         for prompt, own in zip(prompts, settings, strict=True):
-            arguments = (self.target, self.drafter, prompt.token_ids, own)
+            arguments = (self.target, self.proposer, prompt.token_ids, own)
             commits = list(generate(*arguments, copy_and_replay=self._copy_and_replay))
             answers.append(Completion([t for c in commits for t in c.emitted], len(commits) - 1))
         return answers
 
     def close(self) -> None:
         vars(self).pop("target", None)
-        self.drafter = None
+        self.drafter = self.proposer = None
         release_memory()
 
 
@@ -199,7 +207,9 @@ def _drafter_configs(
 ) -> tuple[Checkpoint | None, DrafterConfig | None]:
     """The checkpoint's own settings, and those in force."""
     if models.drafter_source is None:
-        if models.overrides:
+        if models.weightless:
+            _weightless(models)  # which refuses a wrong setting
+        elif models.overrides:
             raise UserError("Plain decoding has no drafter settings to override. Drop --set.")
         return None, None
     folder = hub.locate(models.drafter_source, models.drafter_revision, hub.DRAFTER_FILES)
@@ -207,6 +217,10 @@ def _drafter_configs(
     in_force = checkpoint.config.overridden(models.overrides)
     check_pair(in_force, target_config)
     return checkpoint.confirmed(models.overrides), in_force
+
+
+def _weightless(models: Models) -> Proposer:
+    return proposer_class(models.drafter).configured(models.overrides)
 
 
 def _drafter_bytes(models: Models, target_config: Any, device: torch.device) -> int:

@@ -1,6 +1,6 @@
 """The hooks that turn each step of the PyTorch loop into a `Step`."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import pairwise
@@ -10,12 +10,9 @@ import torch
 from torch import Tensor
 
 from dflash2.decode import Commit
-from dflash2.drafter import Drafter
-from dflash2.drafting import Draft
 from dflash2.hooks import HOOK_POINTS, HookPoint, Hooks
-from dflash2.lattice import lattice_of
+from dflash2.proposers.interface import Draft, Proposer
 from dflash2.sampling import top
-from dflash2.target import Target
 from dflash2.verification import Verdict
 from tracing.engines.clock import Clock
 from tracing.engines.steps import TOP_TOKENS, build_step
@@ -25,9 +22,8 @@ from tracing.format.trace import Step
 class Recorder:
     """The hooks only keep references and read the clock; `step` does the work after a commit."""
 
-    def __init__(self, drafter: Drafter | None, target: Target) -> None:
-        self._drafter = drafter
-        self._clock = Clock(target.devices | ({drafter.device} if drafter else set()))
+    def __init__(self, proposer: Proposer | None, devices: Collection[torch.device]) -> None:
+        self._proposer, self._clock = proposer, Clock(devices)
         self._seen: dict[HookPoint, Any] = {}
         self._marks: dict[HookPoint, Any] = {}
 
@@ -41,7 +37,7 @@ class Recorder:
 
     @torch.inference_mode()
     def step(self, commit: Commit) -> Step:
-        tensors = lattice_tensors(self._drafter, self._seen.get("draft"))
+        tensors = lattice_tensors(self._proposer, self._seen.get("draft"))
         tensors |= _target_tensors(self._seen["accept"], tensors.get("ids"))
         numbers = to_host(tensors)
         self._seen.clear()
@@ -68,10 +64,10 @@ class Recorder:
         }
 
 
-def lattice_tensors(drafter: Drafter | None, draft: Draft | None) -> dict[str, Tensor]:
-    if drafter is None or draft is None:
+def lattice_tensors(proposer: Proposer | None, draft: Draft | None) -> dict[str, Tensor]:
+    if proposer is None or draft is None:
         return {}
-    return {name: x for name, x in vars(lattice_of(drafter, draft)).items() if x is not None}
+    return {name: x for name, x in vars(proposer.lattice(draft)).items() if x is not None}
 
 
 def _target_tensors(verdict: Verdict, ids: Tensor | None) -> dict[str, Tensor]:
@@ -94,6 +90,8 @@ def _target_tensors(verdict: Verdict, ids: Tensor | None) -> dict[str, Tensor]:
 
 def to_host(tensors: dict[str, Tensor]) -> dict[str, Any]:
     """All in one transfer. Token ids are below 2^24, so fp32 holds them exactly."""
+    if not tensors:
+        return {}
     device = next(iter(tensors.values())).device
     flat = torch.cat([x.to(device, torch.float32).flatten() for x in tensors.values()])
     host, arrays, start = flat.cpu().numpy(), {}, 0

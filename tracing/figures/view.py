@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from dflash2.proposers import METHODS
 from tracing.analysis import whatif
 from tracing.analysis.doctor import Finding
 from tracing.analysis.sentences import sentence
@@ -19,10 +20,7 @@ from tracing.tables import paths
 from tracing.tables.outcomes import Outcome, acceptance_chance, outcomes, pick_values, step_length
 
 ViewModel = dict[str, Any]
-_METHOD_NAMES = {
-    "dflash2": "DFlash2",
-    "dflash": "DFlash",
-    "dspark": "DSpark",
+_METHOD_NAMES = {name: method.title for name, method in METHODS.items()} | {
     "eagle3": "EAGLE-3",
     "mtp": "MTP",
     "draft_model": "Draft model",
@@ -94,7 +92,7 @@ def _head(trace: Trace, count: int, running: bool) -> ViewModel:
     about.append(
         f"temperature {run.sampling.temperature:g}" if run.sampling.temperature else "greedy"
     )
-    about += ["selector off"] * (run.method == "dflash2" and not run.selector)
+    about += ["selector off"] * (run.candidate_walk and not run.selector)
     about += [run.engine] * (run.engine != "transformers")
     notices = [f"The run failed: {run.error}"] * (trace.status == "failed")
     notices += ["Stopped early; the steps so far are kept."] * (
@@ -113,7 +111,7 @@ def _head(trace: Trace, count: int, running: bool) -> ViewModel:
         "notices": notices,
         "prompt": trace.prompt.text,
         "prefill": "".join(pieces(trace.output.token_ids[:1], trace.tokens)),
-        "method": run.method,
+        "candidate_walk": run.candidate_walk,
         "slots": run.slots,
         "sampled": run.sampling.temperature > 0 and not replay,
         "running": running,

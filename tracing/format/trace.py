@@ -10,7 +10,7 @@ import json
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, model_validator
 from pydantic_core import to_json
 
 from dflash2 import atomic
@@ -65,9 +65,12 @@ class Run(Part):
     engine: str
     """`transformers` or `vllm`."""
     method: str = Field(min_length=1, max_length=64)
-    """`dflash2`, `dflash`, `dspark`, `plain` with no drafter, or vLLM's name for another."""
+    """An open set: `dflash2`, `dflash`, `dspark`, `plain` with no drafter, or any other name."""
     selector: bool
     """Whether transition scores (DFlash2's selector, DSpark's Markov head) were in use."""
+    candidate_walk: bool = False
+    """Whether the method drafts by a walk over its K candidates, as DFlash2 does, and not from the
+    whole vocabulary. If absent, it is true for `dflash2` alone."""
     draft_sampling: Literal["probabilistic", "greedy"]
     """Whether drafts are drawn from q when the temperature is above 0."""
     missing: list[str] = []
@@ -111,6 +114,18 @@ class Run(Part):
     """A calibration: the time of a step with no drafting, at verify widths 1, 2 and so on."""
     error: str | None = None
     """Why a failed run ended."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_candidate_walk(cls, values: Any) -> Any:
+        if isinstance(values, dict) and "candidate_walk" not in values:
+            return values | {"candidate_walk": values.get("method") == "dflash2"}
+        return values
+
+    @property
+    def has_weights(self) -> bool:
+        """Whether a trained model made the drafts."""
+        return self.drafter is not None and bool(self.drafter.dtype or self.drafter.hash)
 
     @property
     def block_size(self) -> int:

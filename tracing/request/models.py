@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from dflash2.proposers import WEIGHTLESS
 from tracing.bundled.assets import asset
 from tracing.bundled.published import BUNDLED_DRAFTERS, DEMO_TARGET
 
@@ -31,8 +32,13 @@ class Models:
         return replace(self, drafter="none", drafter_revision=None, overrides={})
 
     @property
+    def weightless(self) -> bool:
+        """Whether the drafter is a method that needs no checkpoint."""
+        return self.drafter in WEIGHTLESS
+
+    @property
     def drafter_source(self) -> str | None:
-        """The drafter as a folder or hub id; None for plain decoding."""
+        """The drafter as a folder or hub id; None if there are no weights to load."""
         if self.drafter in BUNDLED_DRAFTERS:
             return str(asset("drafters", BUNDLED_DRAFTERS[self.drafter]))
-        return None if self.drafter.lower() == "none" else self.drafter
+        return None if self.weightless or self.drafter.lower() == "none" else self.drafter

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from dflash2.errors import UserError
+from dflash2.proposers import WEIGHTLESS
 from dflash2.settings import Settings
 from tracing.bundled.published import DEMO_TARGET, PAIRS, SETTINGS
 from tracing.format.trace import Trace
@@ -71,12 +72,14 @@ def options_from(trace: Trace, changes: Mapping[str, Any]) -> Options:
     elif "drafter" not in given:
         ours = run.checkpoint_settings.keys() - {"is_neox_style"}  # only vLLM has that one
         changed = {key: run.drafter_settings.get(key) for key in ours}
+        if run.drafter.name in WEIGHTLESS:
+            changed = run.drafter_settings
         given["overrides"] = changed | dict(given.get("overrides", {}))
         values |= {
             "drafter": run.drafter.name,
             "drafter_revision": run.drafter.revision,
             "drafter_dtype": None if "dtype" in given else run.drafter.dtype,
-            "selector": run.selector or run.method == "dflash",
+            "selector": run.selector,
             "block_size": run.block_size,
         }
     return resolve(values | given)

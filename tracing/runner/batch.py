@@ -18,7 +18,15 @@ from tracing.runner.models import MODELS
 from tracing.runner.recording import Watch, record_prompt
 
 _MANIFEST = ".settings"  # not *.json: the folder's *.json files are all traces
-_INCIDENTAL = {"versions", "hub_kernels", "device", "assumed_settings", "missing", "sampling"}
+_INCIDENTAL = {
+    "versions",
+    "hub_kernels",
+    "device",
+    "assumed_settings",
+    "missing",
+    "sampling",
+    "candidate_walk",
+}
 
 
 def run_batch(

@@ -180,5 +180,5 @@ def _time_phases(arm: Arm, engine: Engine, prompt: Prompt, options: Options) -> 
         raise KeyboardInterrupt
     if timed := steady_timings(trace, trace.run.slots):
         arm.phases = {phase: sum(one[phase] for one in timed) / len(timed) for phase in timed[0]}
-    if arm.run.method == "dflash2" and (drafter := getattr(engine, "drafter", None)):
+    if (drafter := getattr(engine, "drafter", None)) and drafter.config.conv_kernel_size:
         arm.convolution_seconds = convolution_seconds(drafter, arm.run.slots + 1)

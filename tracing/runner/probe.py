@@ -68,9 +68,9 @@ def probe(
 
 def _chosen(traces: Sequence[Trace]) -> list[Trace]:
     """The first traces that share one drafter, until there are enough steps."""
-    usable = [trace for trace in traces if trace.steps and trace.run.drafter]
+    usable = [trace for trace in traces if trace.steps and trace.run.has_weights]
     if not usable:
-        raise UserError("A probe needs a trace with a drafter and at least one step.")
+        raise UserError("A probe needs a trace with a trained drafter and at least one step.")
     chosen: list[Trace] = []
     for trace in usable:
         same = all(

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import get_args
 
-from dflash2.config import Method
 from dflash2.errors import UserError
+from dflash2.proposers import METHODS
 from dflash2.settings import MAX_NEW_TOKENS
 from tracing.engines.interface import Engine, Progress, silent
 from tracing.engines.steps import TARGET_FIELDS
@@ -26,7 +25,7 @@ def replay(
     if not source.steps:
         raise UserError("The trace has no steps, so there is nothing to replay.")
     own = source.run.drafter and source.run.drafter.name == options.models.drafter
-    if own and source.run.method not in get_args(Method):
+    if own and source.run.method not in METHODS:
         raise UserError(
             f"Only vLLM runs this trace's method, {source.run.method}, and vLLM cannot replay. "
             "Name another drafter to try it on the same text."
@@ -40,7 +39,7 @@ def replay(
         check_tokenizer(engine, source)
         progress("Replaying", None)
         # Plain decoding has an anchor at every token, which no drafter would choose.
-        if anchors is None and source.run.method != "plain":
+        if anchors is None and source.run.slots:
             anchors = [step.position for step in source.steps]
         trace = _replayed(engine, source.prompt, source.output, anchors, options, watch)
     trace.source, trace.run.sampling = source.fingerprint(), source.run.sampling

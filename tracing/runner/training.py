@@ -46,7 +46,9 @@ def train_drafter(
     models = options.models.without_drafter()
     if models.dtype == "auto" and fast_in_bf16(pick_device(models.device)):
         models = replace(models, dtype="bfloat16")
-    source = Models(drafter=start or "none").drafter_source
+    if (begun := Models(drafter=start or "none")).weightless:
+        raise UserError(f"{start} has no weights to start from. Give --init a trained drafter.")
+    source = begun.drafter_source
     first = load_drafter(source, device="cpu", dtype=torch.float32) if source else None
 
     with MODELS.pytorch(

@@ -72,7 +72,7 @@ def selector_unused(evidence: Evidence) -> Iterator[Finding]:
         run, drafted = trace.run, [step for step in trace.steps if step.path]
         scoreless = bool(drafted) and not any(step.scores for step in drafted)
         unexplained = scoreless and "scores" not in run.missing
-        if run.method == "dflash2" and (not run.selector or unexplained):
+        if run.candidate_walk and (not run.selector or unexplained):
             yield Finding(
                 "selector-unused",
                 "warning",
@@ -98,7 +98,7 @@ def context_length(evidence: Evidence) -> Iterator[Finding]:
 
 def greedy_drafts(evidence: Evidence) -> Iterator[Finding]:
     """A draft from q stands with chance sum(min(p, q)); a greedy one with its own p."""
-    runs = [t for t in evidence.traces if t.kind == "run" and t.run.method != "plain"]
+    runs = [t for t in evidence.traces if t.kind == "run" and t.run.has_weights]
     runs = [t for t in runs if t.run.sampling.temperature > 0 and t.run.draft_sampling == "greedy"]
     greedy, sampled = [], []
     for trace in runs:

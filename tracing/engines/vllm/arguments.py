@@ -32,6 +32,11 @@ def vllm_version() -> tuple[int, ...]:
 
 def check_usable(models: Models) -> None:
     instead = "or use --server URL, or --engine transformers."
+    if models.weightless:
+        raise UserError(
+            f"The drafter {models.drafter} is traced on the transformers engine only. "
+            "Drop --engine vllm."
+        )
     if util.find_spec("vllm") is None:
         raise UserError(
             f'vLLM is not installed. Run pip install ".[vllm]" in the checkout, {instead}'

@@ -10,8 +10,8 @@ from dflash2 import compiled, convolution, selector
 from dflash2.checkpoint import assemble
 from dflash2.decode import generate
 from dflash2.drafter import Drafter
-from dflash2.drafting import Draft
 from dflash2.hooks import Hooks
+from dflash2.proposers.interface import Draft
 from dflash2.rollback import TargetState
 from dflash2.sampling import draw
 from dflash2.settings import Settings

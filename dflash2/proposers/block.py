@@ -1,0 +1,79 @@
+"""What DFlash, DFlash2 and DSpark share: one pass of a backbone gives every slot's logits."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from dflash2.devices import without_cudnn_attention
+from dflash2.drafter import Context, Drafter
+from dflash2.hooks import Hooks
+from dflash2.proposers.interface import Draft, Lattice
+from dflash2.sampling import top
+from dflash2.settings import Settings
+from dflash2.target import Target
+
+DEFAULT_TOP_K = 16
+
+
+@dataclass(frozen=True)
+class BlockProposer(ABC):
+    drafter: Drafter
+
+    @property
+    def layer_ids(self) -> Sequence[int]:
+        return self.drafter.config.target_layer_ids
+
+    def slots(self, block_size: int | None) -> int:
+        return self.drafter.config.slots(block_size)
+
+    def start(
+        self, target: Target, settings: Settings, generator: torch.Generator, hooks: Hooks
+    ) -> "BlockSession":
+        return BlockSession(self, target, settings, generator, hooks, self.drafter.new_context())
+
+    @abstractmethod
+    def choose(
+        self,
+        anchor: Tensor,
+        hidden: Tensor,
+        logits: Tensor,
+        settings: Settings,
+        generator: torch.Generator,
+    ) -> Draft:
+        """A path, from the slots' hidden rows [S, H] and their logits [S, V]."""
+
+    def lattice(self, draft: Draft) -> Lattice:
+        return Lattice.of(draft, self.best_columns(draft))
+
+    def best_columns(self, draft: Draft) -> Tensor:
+        """A method that picks from the whole vocabulary is shown by its top K."""
+        assert draft.unary is not None
+        k = min(self.drafter.config.selector_top_k or DEFAULT_TOP_K, draft.unary.shape[-1])
+        return top(draft.unary, k)[1]
+
+
+@dataclass(frozen=True)
+class BlockSession:
+    proposer: BlockProposer
+    target: Target
+    settings: Settings
+    generator: torch.Generator
+    hooks: Hooks
+    context: Context
+
+    def extend(self, tokens: Sequence[int], features: Tensor | None) -> None:
+        assert features is not None
+        self.proposer.drafter.extend(self.context, features[None])
+
+    def propose(self, anchor: Tensor, slots: int) -> Draft:
+        drafter = self.proposer.drafter
+        anchor = anchor.to(drafter.device)
+        with without_cudnn_attention():
+            hidden = drafter(self.target, self.context, anchor.view(1, 1), slots)[0, 0]
+        self.hooks.fire("backbone", hidden)
+        logits = drafter.logits(self.target, hidden)
+        self.hooks.fire("head", logits)
+        return self.proposer.choose(anchor, hidden, logits, self.settings, self.generator)

@@ -1,0 +1,25 @@
+"""DFlash: each slot picks alone, from the whole vocabulary."""
+
+import torch
+from torch import Tensor
+
+from dflash2.proposers.block import BlockProposer
+from dflash2.proposers.interface import Draft
+from dflash2.sampling import pick
+from dflash2.settings import Settings
+
+
+class DFlash(BlockProposer):
+    def choose(
+        self,
+        anchor: Tensor,
+        hidden: Tensor,
+        logits: Tensor,
+        settings: Settings,
+        generator: torch.Generator,
+    ) -> Draft:
+        ids = self.drafter.token_ids(torch.arange(logits.shape[-1], device=logits.device))
+        columns, q = pick(logits, settings, generator, settings.samples_drafts)
+        return Draft(
+            anchor, hidden, ids[columns], ids.expand_as(logits), columns, logits, logits, q
+        )

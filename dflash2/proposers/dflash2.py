@@ -1,0 +1,39 @@
+"""DFlash2: score every transition between the top K of neighbouring slots, then walk."""
+
+import torch
+from torch import Tensor
+
+from dflash2.proposers.dflash import DFlash
+from dflash2.proposers.interface import Draft
+from dflash2.sampling import draw, tempered, top
+from dflash2.selector import predecessor_ids, walk
+from dflash2.settings import Settings
+
+
+class DFlash2(DFlash):
+    def choose(
+        self,
+        anchor: Tensor,
+        hidden: Tensor,
+        logits: Tensor,
+        settings: Settings,
+        generator: torch.Generator,
+    ) -> Draft:
+        selector = self.drafter.candidate_selector
+        if not settings.selector or selector is None:
+            return super().choose(anchor, hidden, logits, settings, generator)
+        unary, candidates = top(logits, self.drafter.config.selector_top_k)
+        scores = selector(hidden, predecessor_ids(anchor, candidates), candidates, unary)
+        # Choosing for every predecessor at once leaves the walk only pointers to follow.
+        q = tempered(scores, settings.temperature) if settings.samples_drafts else None
+        rows, columns = walk(scores.argmax(-1) if q is None else draw(q, generator))
+        slot = torch.arange(len(hidden), device=hidden.device)
+        path, walked = candidates[slot, columns], scores[slot, rows]
+        q = None if q is None else q[slot, rows]
+        return Draft(anchor, hidden, path, candidates, columns, unary, walked, q, scores)
+
+    def best_columns(self, draft: Draft) -> Tensor:
+        if draft.scores is None:
+            return super().best_columns(draft)
+        every = torch.arange(draft.choices.shape[1], device=draft.choices.device)
+        return every.expand_as(draft.choices)

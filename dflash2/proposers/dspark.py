@@ -1,0 +1,51 @@
+"""DSpark: each slot adds a Markov term on the pick before it, and says how confident it is."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from dflash2.proposers.dflash import DFlash
+from dflash2.proposers.interface import Draft, Lattice
+from dflash2.sampling import pick
+from dflash2.selector import predecessor_ids
+from dflash2.settings import Settings
+
+
+class DSpark(DFlash):
+    def choose(
+        self,
+        anchor: Tensor,
+        hidden: Tensor,
+        logits: Tensor,
+        settings: Settings,
+        generator: torch.Generator,
+    ) -> Draft:
+        markov = self.drafter.markov_head
+        if not settings.selector or markov is None:
+            return super().choose(anchor, hidden, logits, settings, generator)
+        ids = self.drafter.token_ids(torch.arange(logits.shape[-1], device=logits.device))
+        previous, rows, picks = anchor.view(1), [], []
+        for row in logits:
+            rows.append(row + markov(previous))
+            picks.append(pick(rows[-1], settings, generator, settings.samples_drafts))
+            previous = ids[picks[-1][0]]
+        walked, columns = torch.cat(rows), torch.cat([column for column, _ in picks])
+        sampled = [q for _, q in picks if q is not None]
+        q = torch.cat(sampled) if sampled else None
+        return Draft(
+            anchor, hidden, ids[columns], ids.expand_as(logits), columns, logits, walked, q
+        )
+
+    def lattice(self, draft: Draft) -> Lattice:
+        markov, best = self.drafter.markov_head, self.best_columns(draft)
+        lattice, scores, confidence = Lattice.of(draft, best), None, None
+        assert lattice.unary is not None
+        if markov is not None and draft.walked is not draft.unary:
+            before = markov.markov_w1(predecessor_ids(draft.anchor, lattice.ids[:, :-1])).float()
+            after = markov.markov_w2.weight[best].float()
+            scores = lattice.unary[:, None, :-1] + before @ after.mT
+        if (head := self.drafter.confidence_head) is not None:
+            previous = torch.cat([draft.anchor.view(1), draft.path[:-1]])
+            confidence = head(draft.hidden, previous, markov).float().sigmoid()
+        return replace(lattice, scores=scores, confidence=confidence)

@@ -23,7 +23,6 @@ from dflash2.proposers.interface import Proposer
 from dflash2.training.answers import Answer
 from dflash2.training.shards import AnswerStore, build_missing, write_shards
 from tracing.analysis.intervals import ratio_interval
-from tracing.analysis.lookup import lookup_steps
 from tracing.analysis.statistics import by_slot, loops
 from tracing.bundled.published import DEMO_TARGET
 from tracing.figures.blocks import with_interval
@@ -40,6 +39,7 @@ ARMS = {
     "DFlash2, selector off": ("demo", False),
     "DSpark": ("demo-dspark", True),
     "DFlash": ("demo-dflash", True),
+    "N-gram prompt lookup": ("ngram", False),
 }
 SAMPLING = {"temperature": 1.0, "top_p": 0.95, "top_k": 20, "max_new_tokens": TOKENS}
 Runs = list[dict]  # for each answer: its tokens after the first, whether it loops, and its steps
@@ -80,11 +80,8 @@ def described(output: Sequence[int], steps: list) -> dict:
 
 def greedy(folder: Path, work: Path, name: str, arm: str) -> Runs:
     found = answers(folder, work, name)
-    if arm == "N-gram prompt lookup":
-        walks = [[[0, 0]] * lookup_steps(a.tokens.tolist(), a.prompt_length, SLOTS) for a in found]
-    else:
-        with MODELS.pytorch(resolve({"drafter": ARMS[arm][0]})) as engine:
-            walks = [walk(engine.target, engine.proposer, a, ARMS[arm][1]) for a in found]
+    with MODELS.pytorch(resolve({"drafter": ARMS[arm][0]})) as engine:
+        walks = [walk(engine.target, engine.proposer, a, ARMS[arm][1]) for a in found]
     return [
         described(a.tokens[a.prompt_length :].tolist(), w)
         for a, w in zip(found, walks, strict=True)
@@ -125,7 +122,7 @@ def print_table(head: Sequence[str], rows: dict[str, Sequence[str]]) -> None:
 
 
 def main(folder: Path, work: Path) -> None:
-    arms, drafters = [*ARMS, "N-gram prompt lookup"], [arm for arm in ARMS if ARMS[arm][1]]
+    arms, drafters = list(ARMS), [arm for arm in ARMS if ARMS[arm][1]]
     jobs = [(greedy, name, arm) for arm in reversed(arms) for name in SETS]
     jobs += [(sampled, name, arm) for arm in drafters for name in SAMPLED_SETS]
     paths = [work / f"{job.__name__} {name} {arm}.json" for job, name, arm in jobs]
@@ -151,7 +148,7 @@ def main(folder: Path, work: Path) -> None:
         print_table(list(sets), rows)
     judged = {
         arm: Counter(tuple(s) for r in found[greedy, "gsm8k", arm] for s in r["steps"])
-        for arm in ARMS
+        for arm in arms[:-1]
     }
     rates = {arm: [f"{rate:.1%}" for rate in by_slot(counts)[1]] for arm, counts in judged.items()}
     print_table([f"slot {slot}" for slot in range(SLOTS)], rates)

@@ -10,7 +10,6 @@ import pytest
 import tracing
 from tests.traces.builders import lengths, step, trace
 from tracing.analysis.bench import is_correct
-from tracing.analysis.lookup import lookup_steps
 from tracing.analysis.sentences import sentence
 from tracing.analysis.statistics import loops
 from tracing.bundled.gallery import example
@@ -156,9 +155,8 @@ def test_thinking_is_followed_from_the_prompt_across_split_tags():
     assert tracing.steps(one).thinking.tolist() == [True, True, True, False, False]
 
 
-def test_loops_lookup_and_accuracy():
+def test_loops_and_accuracy():
     assert loops([*range(30), *[1, 2, 3, 4, 5] * 14]) and not loops(list(range(200)))
-    assert (lookup_steps([*range(10), *range(9)], 10, 7), lookup_steps(range(20), 10, 7)) == (1, 9)
     answers = ["so \\boxed{1{,}200} of 5", "3 + 4 = $1,200.00.", "1200 less 1", "1300-1200", "none"]
     assert [is_correct(text, "x\n#### 1,200") for text in answers] == [
         True,

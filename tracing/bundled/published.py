@@ -20,6 +20,7 @@ PAIRS = (
     Pair("Demo: DFlash2", DEMO_TARGET, "demo"),
     Pair("Demo: DFlash", DEMO_TARGET, "demo-dflash"),
     Pair("Demo: DSpark", DEMO_TARGET, "demo-dspark"),
+    Pair("Demo: n-gram lookup", DEMO_TARGET, "ngram"),
     Pair("Demo: plain decoding", DEMO_TARGET, "none"),
     Pair("Qwen3.8-27B: DFlash2", QWEN, "z-lab/Qwen3.8-27B-DFlash2"),
     Pair(

@@ -1,15 +1,17 @@
 """The one exception that means "the input is wrong", as opposed to "the program is wrong"."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from pydantic import ValidationError
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 
 class UserError(ValueError):
     """A mistake the user can mend. The message names the cause and the remedy."""
 
 
-def explain(error: ValidationError) -> str:
+def explain(error: "ValidationError") -> str:
     """The first fault of a failed validation, on one line."""
     fault = error.errors(include_url=False, include_input=False)[0]
     place = ".".join(str(part)[:40] for part in fault["loc"])

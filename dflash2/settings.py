@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from dflash2.errors import UserError
+from dflash2.options import declared, option
 
 DraftSampling = Literal["probabilistic", "greedy"]
 MAX_BLOCK_SIZE, MAX_NEW_TOKENS = 256, 1_000_000
@@ -11,36 +11,67 @@ MAX_BLOCK_SIZE, MAX_NEW_TOKENS = 256, 1_000_000
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """Sampling, length and drafting. `top_k` 0 is off; `block_size` None is the checkpoint's."""
+    """Sampling, length and drafting."""
 
-    temperature: float = 0.0
-    top_p: float = 1.0
-    top_k: int = 0
-    seed: int = 0
-    max_new_tokens: int = 256
-    block_size: int | None = None
-    selector: bool = True
-    draft_sampling: DraftSampling = "probabilistic"
+    temperature: float = option(
+        0.0,
+        "Sampling",
+        "0 is greedy.",
+        label="Temperature",
+        least=0,
+        most=1000,
+        step=0.1,
+        vllm="temperature",
+    )
+    top_p: float = option(
+        1.0, "Sampling", "1 is off.", label="Top-p", above=0, most=1, step=0.05, vllm="top_p"
+    )
+    top_k: int = option(
+        0, "Sampling", "0 is off.", label="Top-k", least=0, most=10**7, vllm="top_k"
+    )
+    seed: int = option(
+        0, "Sampling", "The random seed.", label="Seed", least=0, most=2**63 - 1, vllm="seed"
+    )
+    max_new_tokens: int = option(
+        256,
+        "Sampling",
+        "The output's length limit.",
+        label="New tokens",
+        least=1,
+        most=MAX_NEW_TOKENS,
+        vllm="max_tokens",
+    )
+    block_size: int | None = option(
+        None,
+        "Drafting",
+        "Default: the drafter's own.",
+        label="Block size",
+        least=1,
+        most=MAX_BLOCK_SIZE,
+        unset="its own",
+    )
+    selector: bool = option(
+        True,
+        "Drafting",
+        "Draft slot by slot, with no transition scores.",
+        label="Selector",
+        flag="no-selector",
+    )
+    draft_sampling: DraftSampling = option(
+        "probabilistic",
+        "Drafting",
+        "How drafts are picked when the target samples.",
+        label="Draft sampling",
+    )
 
     def __post_init__(self) -> None:
-        size = self.block_size
-        rules = {
-            "temperature": (0 <= self.temperature <= 1000, "from 0 to 1,000"),
-            "top_p": (0 < self.top_p <= 1, "above 0 and at most 1"),
-            "top_k": (0 <= self.top_k <= 10**7, "from 0 (off) to 10,000,000"),
-            "seed": (0 <= self.seed < 2**63, "from 0 to 2^63 - 1"),
-            "max_new_tokens": (1 <= self.max_new_tokens <= MAX_NEW_TOKENS, "from 1 to 1,000,000"),
-            "block_size": (size is None or 0 < size <= MAX_BLOCK_SIZE, f"1 to {MAX_BLOCK_SIZE}"),
-            "draft_sampling": (
-                self.draft_sampling in ("probabilistic", "greedy"),
-                "probabilistic or greedy",
-            ),
-        }
-        for name, (holds, rule) in rules.items():
-            if not holds:
-                label = name.replace("_", "-")
-                raise UserError(f"{label} must be {rule}, not {getattr(self, name)}.")
+        for name, one in SETTINGS.items():
+            one.check(getattr(self, name))
 
     @property
     def samples_drafts(self) -> bool:
         return self.temperature > 0 and self.draft_sampling == "probabilistic"
+
+
+SETTINGS = declared(Settings)
+SAMPLING = {name: one for name, one in SETTINGS.items() if one.group == "Sampling"}

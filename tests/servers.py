@@ -30,7 +30,6 @@ def wait_for(port, process, log, seconds=120):
     raise AssertionError(f"The server did not start:\n{log.read_text()[-4000:]}")
 
 
-@contextmanager
 def hub(repositories, asked=None):
     """Enough of the Hugging Face hub for its real client.
 
@@ -60,6 +59,12 @@ def hub(repositories, asked=None):
             f"organizations/{name.partition('/')[0]}/overview": {"trustedKernelPublisher": True},
         }.items():
             routes[f"/api/{route}"] = json.dumps(answer).encode()
+    return static(routes, asked, {"X-Repo-Commit": commit})
+
+
+@contextmanager
+def static(routes, asked=None, headers=None):
+    """Serves {path: bytes}, and gives its address."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -71,7 +76,8 @@ def hub(repositories, asked=None):
             self.send_response(200)
             self.send_header("Content-Length", len(body))
             self.send_header("ETag", hashlib.sha1(body).hexdigest())
-            self.send_header("X-Repo-Commit", commit)
+            for header in (headers or {}).items():
+                self.send_header(*header)
             self.end_headers()
             if self.command == "GET":
                 self.wfile.write(body)

@@ -17,15 +17,15 @@ from unittest.mock import patch
 
 import observe
 from observe import EXAMPLES, FIXTURES, FLAGS, PAIR, command
+from tracing.format.prompts import read_prompts
+from tracing.runner.options import resolve
 
 import tracing
 from tests import tiny
 from tracing.engines.pytorch import TransformersEngine
-from tracing.format.prompts import read_prompts
 from tracing.format.trace import content_hash
 from tracing.runner import kept
 from tracing.runner.batch import prompts_hash, run_batch
-from tracing.runner.options import resolve
 
 TRAIN = "train --target target --prompts lessons.txt --steps 60 --device cpu --max-new-tokens 20"
 SHAPE = "--block-size 4 --set selector_rank=8 --set num_hidden_layers=1 --set intermediate_size=48"

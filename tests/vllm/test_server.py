@@ -144,6 +144,7 @@ def test_the_route_stands_behind_the_api_key(server, cli, monkeypatch, tmp_path)
 def test_a_bad_request_is_refused_and_dev_mode_is_off(server):
     for path, body, code in (
         (protocol.ROUTE, {"token_ids": []}, 400),
+        (protocol.ROUTE, {"token_ids": [1], "settings": {"min_q": 0.1}}, 400),
         ("/collective_rpc", {}, 404),
     ):
         with pytest.raises(urllib.error.HTTPError) as refused:

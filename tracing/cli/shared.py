@@ -9,8 +9,9 @@ from typing import Annotated, Any
 import typer
 
 from dflash2.errors import UserError
+from dflash2.options import Option, declared
 from tracing.format.trace import Message
-from tracing.request.options import assignments
+from tracing.request.options import OPTIONS, Presets, assignments
 from tracing.request.prompt_files import read_prompts
 from tracing.request.request import Request
 
@@ -25,61 +26,16 @@ MessagesFile = Annotated[
     typer.Option("--messages", metavar="FILE", help="A conversation, as JSON messages."),
 ]
 
-_GROUPS: dict[str, dict[str, tuple[Any, str]]] = {
-    "Models": {
-        "target": (str, "Hub id or folder. Default: the demo's SmolLM2-135M-Instruct."),
-        "drafter": (str, "Hub id, folder, demo, demo-dflash, demo-dspark or none."),
-        "revision": (str, "The target's hub revision."),
-        "drafter_revision": (str, "The drafter's hub revision."),
-        "device": (str, "auto (default), cpu, cuda, cuda:N or mps."),
-        "dtype": (str, "auto (bfloat16 on a GPU, else float32), float32, bfloat16 or float16."),
-        "drafter_dtype": (str, "The drafter's own precision. Default: --dtype."),
-        "trust_remote_code": (bool, "Run Python code that ships with the target."),
-        "allow_pickle": (bool, "Load a target whose weights are pickled."),
-        "hub_kernels": (bool, "Download and run Hugging Face's faster GPU kernels."),
-    },
-    "Drafting": {
-        "block_size": (int, "Default: the checkpoint's."),
-        "no_selector": (bool, "Draft slot by slot, with no transition scores."),
-        "draft_sampling": (str, "probabilistic (default) or greedy."),
-        "set": (list[str], "KEY=VALUE: override a drafter setting, such as target_layer_ids."),
-    },
-    "Sampling": {
-        "temperature": (float, "Default: 0, greedy."),
-        "top_p": (float, "Default: 1."),
-        "top_k": (int, "Default: 0, off."),
-        "seed": (int, "Default: 0."),
-        "max_new_tokens": (int, "Default: 256."),
-        "published_settings": (bool, "Temperature 1, top-p 0.95, top-k 20, xhigh, 4,096 tokens."),
-    },
-    "Prompt": {
-        "system": (str, "A system prompt."),
-        "reasoning": (str, "on, off, or an effort such as low or xhigh."),
-        "raw": (bool, "No chat template."),
-    },
-    "Engine": {
-        "engine": (str, "transformers (default) or vllm."),
-        "engine_arg": (list[str], "KEY=VALUE, passed to vllm.LLM or from_pretrained."),
-        "server": (str, "The URL of a vLLM server; its key comes from VLLM_API_KEY."),
-    },
-}
+_OPTIONS = OPTIONS | declared(Presets)
 
 
 def with_options(*groups: str, without: tuple[str, ...] = ()) -> Callable[..., Any]:
     """Replace a command's `given` parameter by the options of these groups (default: all)."""
     added = {
-        name: inspect.Parameter(
-            name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=False if kind is bool else None,
-            annotation=Annotated[
-                kind if kind is bool else kind | None,
-                typer.Option(f"--{name.replace('_', '-')}", help=text, rich_help_panel=group),
-            ],
-        )
-        for group in groups or _GROUPS
-        for name, (kind, text) in _GROUPS[group].items()
-        if name not in without
+        name: _parameter(option)
+        for group in groups or ("Models", "Drafting", "Sampling", "Prompt", "Engine")
+        for name, option in _OPTIONS.items()
+        if option.group == group and name not in without
     }
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
@@ -96,16 +52,37 @@ def with_options(*groups: str, without: tuple[str, ...] = ()) -> Callable[..., A
     return decorate
 
 
+def _flag(option: Option) -> str:
+    return "--" + (option.flag or option.name.replace("_", "-"))
+
+
+def _parameter(option: Option) -> inspect.Parameter:
+    """Its default is None, or False for a switch, so that a command knows what was not given."""
+    text, switch = option.help, option.kind is bool
+    if option.choices:
+        text += f" One of: {', '.join(option.choices)}."
+    if not switch and option.default not in (None, {}):
+        text += f" Default: {option.default}."
+    kind = bool if switch else (list[str] if option.kind is dict else option.kind) | None
+    return inspect.Parameter(
+        option.name,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=False if switch else None,
+        annotation=Annotated[
+            kind, typer.Option(_flag(option), help=text, rich_help_panel=option.group)
+        ],
+    )
+
+
 def _translated(values: Given) -> Given:
-    given = {
-        key: value for key, value in values.items() if value is not None and value is not False
-    }
-    if given.pop("no_selector", False):
-        given["selector"] = False
-    if "set" in given:
-        given["overrides"] = assignments(given.pop("set"), "--set")
-    if "engine_arg" in given:
-        given["engine_args"] = assignments(given.pop("engine_arg"), "--engine-arg")
+    given = {}
+    for option, value in ((_OPTIONS[name], value) for name, value in values.items()):
+        if option.kind is bool:
+            value = (not option.default) if value else None
+        elif option.kind is dict and value is not None:
+            value = assignments(value, _flag(option))
+        if value is not None:
+            given[option.name] = value
     return given
 
 

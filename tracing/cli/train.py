@@ -9,7 +9,7 @@ from tracing.cli.shared import Given, with_options
 from tracing.request.options import resolve
 from tracing.request.prompt_files import read_prompts
 
-_UNUSED = ("drafter", "drafter_revision", "drafter_dtype", "no_selector", "draft_sampling")
+_UNUSED = ("drafter", "drafter_revision", "drafter_dtype", "selector", "draft_sampling")
 
 
 @with_options("Models", "Drafting", "Prompt", without=_UNUSED)

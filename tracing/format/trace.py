@@ -8,12 +8,14 @@ import gzip
 import hashlib
 import json
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, model_validator
+from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, create_model, model_validator
 from pydantic_core import to_json
 
 from dflash2 import atomic
+from dflash2.options import Option
+from dflash2.settings import SAMPLING
 
 FORMAT, VERSION = "dflash2-trace", 1
 MAX_TOKENS, MAX_SLOTS, MAX_CANDIDATES = 2_000_000, 256, 1024
@@ -48,15 +50,22 @@ class Model(Part):
     """The quantisation method, if any."""
 
 
-class Sampling(Part):
-    temperature: Amount = 0.0
-    """0 is greedy."""
-    top_p: Amount = 1.0
-    """1 is off."""
-    top_k: Count = 0
-    """0 is off."""
-    max_new_tokens: Count
-    """The output's length limit."""
+def _sampling_field(option: Option) -> tuple[Any, Any]:
+    """A trace from before an option existed ran with its default. Any trace has a length limit."""
+    kind = {int: Count, float: Amount}.get(option.kind, option.kind)
+    default = ... if option.name == "max_new_tokens" else option.default
+    signed = (option.least or 0) < 0
+    return option.kind if signed else kind, Field(default, description=option.help)
+
+
+if TYPE_CHECKING:
+
+    class Sampling(Part):
+        def __getattr__(self, name: str) -> Any: ...
+
+else:
+    _FIELDS = {name: _sampling_field(one) for name, one in SAMPLING.items() if name != "seed"}
+    Sampling = create_model("Sampling", __base__=Part, __module__=__name__, **_FIELDS)
 
 
 class Run(Part):

@@ -1,31 +1,71 @@
 """The options that say which models to run, and on what."""
 
-from dataclasses import dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
+from dflash2.options import option
 from dflash2.proposers import WEIGHTLESS
 from tracing.bundled.assets import asset
 from tracing.bundled.published import BUNDLED_DRAFTERS, DEMO_TARGET
+
+_DTYPES = ("float32", "bfloat16", "float16")
+_NAMED_DRAFTERS = (*BUNDLED_DRAFTERS, *WEIGHTLESS)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Models:
     """Which models to run, and on what."""
 
-    target: str = DEMO_TARGET
-    drafter: str = "demo"
-    revision: str | None = None
-    drafter_revision: str | None = None
-    device: str = "auto"
-    dtype: str = "auto"
-    drafter_dtype: str | None = None
-    trust_remote_code: bool = False
-    allow_pickle: bool = False
-    hub_kernels: bool = False
-    overrides: dict[str, Any] = field(default_factory=dict)
-    engine: str = "transformers"
-    engine_args: dict[str, Any] = field(default_factory=dict)
-    server: str | None = None
+    target: str = option(DEMO_TARGET, "Models", "Hub id or folder.", label="Target")
+    drafter: str = option(
+        "demo", "Models", f"Hub id, folder, {', '.join(_NAMED_DRAFTERS)} or none.", label="Drafter"
+    )
+    revision: str | None = option(None, "Models", "The target's hub revision.", label="Revision")
+    drafter_revision: str | None = option(
+        None, "Models", "The drafter's hub revision.", label="Its revision"
+    )
+    device: str = option("auto", "Models", "auto, cpu, cuda, cuda:N or mps.", label="Device")
+    dtype: str = option(
+        "auto",
+        "Models",
+        "auto (bfloat16 on a GPU, else float32), float32, bfloat16 or float16.",
+        label="Precision",
+        suggestions=("auto", *_DTYPES),
+    )
+    drafter_dtype: str | None = option(
+        None,
+        "Models",
+        "The drafter's own precision. Default: --dtype.",
+        label="Drafter precision",
+        suggestions=_DTYPES,
+        unset="the same",
+    )
+    trust_remote_code: bool = option(False, "Models", "Run Python code that ships with the target.")
+    allow_pickle: bool = option(False, "Models", "Load a target whose weights are pickled.")
+    hub_kernels: bool = option(
+        False, "Models", "Download and run Hugging Face's faster GPU kernels."
+    )
+    overrides: dict[str, Any] = option(
+        {},
+        "Drafting",
+        "KEY=VALUE: override a drafter setting, such as target_layer_ids.",
+        label="Drafter overrides, one a line",
+        flag="set",
+        unset="target_layer_ids=1,14,23,28",
+    )
+    engine: Literal["transformers", "vllm"] = option(
+        "transformers", "Engine", "What runs the models.", label="Engine"
+    )
+    engine_args: dict[str, Any] = option(
+        {}, "Engine", "KEY=VALUE, passed to vllm.LLM or from_pretrained.", flag="engine-arg"
+    )
+    server: str | None = option(
+        None,
+        "Engine",
+        "The URL of a vLLM server; its key comes from VLLM_API_KEY.",
+        label="vLLM server",
+        unset="http://127.0.0.1:8000",
+    )
 
     def without_drafter(self) -> "Models":
         """The same target, for plain decoding."""

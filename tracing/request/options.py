@@ -2,31 +2,53 @@
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any
 
 from dflash2.errors import UserError
+from dflash2.options import declared, option
 from dflash2.proposers import WEIGHTLESS
 from dflash2.settings import Settings
 from tracing.bundled.published import DEMO_TARGET, PAIRS, SETTINGS
-from tracing.format.trace import Trace
 from tracing.request.models import Models
 
-_ASKING = ("system", "reasoning", "raw")
+if TYPE_CHECKING:
+    from tracing.format.trace import Trace
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
     models: Models = field(default_factory=Models)
     settings: Settings = field(default_factory=Settings)
-    system: str | None = None
-    reasoning: str | None = None
-    raw: bool = False
+    system: str | None = option(None, "Prompt", "A system prompt.", label="System prompt")
+    reasoning: str | None = option(
+        None,
+        "Prompt",
+        "on, off, or an effort such as low or xhigh.",
+        label="Reasoning",
+        suggestions=("on", "off", "low", "medium", "xhigh"),
+        unset="the template's default",
+    )
+    raw: bool = option(False, "Prompt", "No chat template.", label="Raw text")
 
     @property
     def asking(self) -> dict[str, Any]:
         """The arguments of `Chat.render`."""
-        return {name: getattr(self, name) for name in _ASKING}
+        return {name: getattr(self, name) for name in declared(Options)}
+
+    def flat(self) -> dict[str, Any]:
+        """By name, as `resolve` takes them."""
+        return asdict(self.models) | asdict(self.settings) | self.asking
+
+
+@dataclass(frozen=True)
+class Presets:
+    published_settings: bool = option(
+        False, "Sampling", "Temperature 1, top-p 0.95, top-k 20, xhigh, 4,096 tokens."
+    )
+
+
+OPTIONS = declared(Models, Settings, Options)
 
 
 def resolve(given: Mapping[str, Any]) -> Options:
@@ -34,11 +56,12 @@ def resolve(given: Mapping[str, Any]) -> Options:
     values = {key: value for key, value in given.items() if value is not None}
     if preset := values.pop("published_settings", False):
         values = SETTINGS | values
-    groups = [[f.name for f in fields(Models)], [f.name for f in fields(Settings)], list(_ASKING)]
-    if unknown := sorted(values.keys() - {name for group in groups for name in group}):
-        names = ", ".join(name for group in groups for name in group)
-        raise UserError(f"There is no option {unknown[0]!r}. Choose from: {names}.")
-    models, settings, asking = ({k: values[k] for k in group if k in values} for group in groups)
+    if unknown := sorted(values.keys() - OPTIONS.keys()):
+        raise UserError(f"There is no option {unknown[0]!r}. Choose from: {', '.join(OPTIONS)}.")
+    models, settings, asking = (
+        {name: values[name] for name in declared(owner) if name in values}
+        for owner in (Models, Settings, Options)
+    )
     for key in ("target", "drafter"):
         if key in models:
             models[key] = str(models[key]).strip()
@@ -51,12 +74,12 @@ def resolve(given: Mapping[str, Any]) -> Options:
         models["engine"] = "vllm"
     elif preset and models.get("target") == DEMO_TARGET and not given.get("reasoning"):
         del asking["reasoning"]  # the demo target does not think
-    if models.get("engine", "transformers") not in ("transformers", "vllm"):
+    if models.get("engine", "transformers") not in OPTIONS["engine"].choices:
         raise UserError(f"There is no engine {models['engine']!r}. Use transformers or vllm.")
     return Options(models=Models(**models), settings=Settings(**settings), **asking)
 
 
-def options_from(trace: Trace, changes: Mapping[str, Any]) -> Options:
+def options_from(trace: "Trace", changes: Mapping[str, Any]) -> Options:
     """The options that a trace ran with, on the PyTorch engine, with some changed.
 
     A trace may come from anyone, so it never turns on remote code or passes engine arguments.

@@ -12,7 +12,7 @@ from tracing.engines.interface import Engine, Progress, silent
 from tracing.format import disk
 from tracing.format.files import load
 from tracing.format.trace import Message, Trace, content_hash
-from tracing.request.options import Options
+from tracing.request.options import OPTIONS, Options
 from tracing.request.request import Request
 from tracing.runner.models import MODELS
 from tracing.runner.recording import Watch, record_prompt
@@ -108,8 +108,9 @@ def claim(folder: Path, wanted: dict[str, Any]) -> None:
         raise UserError(
             f"{folder} already holds other *.json files. Choose a new folder."
         ) from None
-    # An option that is newer than the folder was off in it.
-    if changed := [key for key, x in wanted.items() if (held[key] != x if key in held else x)]:
+    # An option that is newer than the folder had its default in it.
+    held = {name: option.default for name, option in OPTIONS.items()} | held
+    if changed := [key for key, x in wanted.items() if held.get(key) != x]:
         raise UserError(
             f"{folder} was started with other settings ({', '.join(changed)}). "
             "Repeat those to resume it, or choose a new folder."

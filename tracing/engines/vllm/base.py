@@ -9,6 +9,7 @@ from dflash2.settings import Settings
 from tracing.engines.chat import Chat
 from tracing.engines.interface import Advance
 from tracing.engines.provenance import sampling_of
+from tracing.engines.vllm import protocol
 from tracing.engines.vllm.assembly import assemble
 from tracing.format.trace import Prompt, Run, Step
 
@@ -22,10 +23,8 @@ class VllmEngine:
     broken = False  # its engine has died
 
     def describe(self, settings: Settings) -> Run:
-        if not settings.selector and self._run.selector:
-            raise UserError(
-                "vLLM cannot turn the selector off. Replay its trace with --no-selector."
-            )
+        protocol.check_selector(self._run, settings)
+        protocol.sampling_arguments(settings)
         own = {"sampling": sampling_of(settings), "seed": settings.seed}
         return self._run.model_copy(update=own, deep=True)
 

@@ -4,7 +4,9 @@ import secrets
 from collections.abc import Sequence
 from typing import Any
 
-from dflash2.settings import Settings
+from dflash2.errors import UserError
+from dflash2.settings import SAMPLING, Settings
+from tracing.format.trace import Run
 
 WORKER_EXTENSION = "tracing.engines.vllm.worker.Tap"
 MIDDLEWARE = "tracing.engines.vllm.route.TraceRoute"
@@ -22,19 +24,38 @@ def recorder_reply(replies: Sequence[Any]) -> Any:
     return next((reply for reply in replies if reply is not None), None)
 
 
+def sampling_arguments(settings: Settings) -> dict[str, Any]:
+    """Under vLLM's names. An option that vLLM lacks is refused unless it has its default."""
+    for name, option in SAMPLING.items():
+        if not option.vllm and getattr(settings, name) != option.default:
+            raise UserError(f"vLLM has no {name}. Drop it, or use the transformers engine.")
+    return {x.vllm: getattr(settings, name) for name, x in SAMPLING.items() if x.vllm}
+
+
 def sampling_params(settings: Settings, room: int, stop_ids: Sequence[int] = ()) -> Any:
     from vllm.sampling_params import RequestOutputKind, SamplingParams
 
     return SamplingParams(
-        temperature=settings.temperature,
-        top_p=settings.top_p,
-        top_k=settings.top_k,
-        seed=settings.seed,
-        max_tokens=min(settings.max_new_tokens, room),
+        **sampling_arguments(settings) | {"max_tokens": min(settings.max_new_tokens, room)},
         stop_token_ids=list(stop_ids),
         detokenize=False,
         output_kind=RequestOutputKind.DELTA,
     )
+
+
+def check_drafting(run: Run, settings: Settings) -> None:
+    """A server drafts as it was started, so refuse a request that asks otherwise."""
+    check_selector(run, settings)
+    if settings.block_size not in (None, run.block_size):
+        raise UserError(f"The server drafts {run.slots} tokens a step. Drop --block-size.")
+    greedy_drafts = settings.temperature > 0 and not settings.samples_drafts
+    if greedy_drafts and run.drafter and run.draft_sampling != "greedy":
+        raise UserError("The server samples its drafts. Drop --draft-sampling.")
+
+
+def check_selector(run: Run, settings: Settings) -> None:
+    if not settings.selector and run.selector:
+        raise UserError("vLLM cannot turn the selector off. Replay its trace with --no-selector.")
 
 
 def news(output: Any) -> dict[str, Any]:

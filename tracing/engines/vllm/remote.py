@@ -11,7 +11,7 @@ from urllib.error import HTTPError
 
 from dflash2.errors import UserError, first_line
 from dflash2.loading import load_tokenizer, target_files
-from dflash2.settings import Settings
+from dflash2.settings import SETTINGS, Settings
 from tracing.bundled.published import DEMO_TARGET
 from tracing.engines.chat import Chat
 from tracing.engines.downloads import download
@@ -22,6 +22,11 @@ from tracing.format.trace import Prompt, Run
 from tracing.request.models import Models
 
 _TIMEOUT_SECONDS = 600
+# A server that lists no options knows these, and would drop any other without a word.
+_FIRST_OPTIONS = (
+    *("temperature", "top_p", "top_k", "seed", "max_new_tokens"),
+    *("block_size", "selector", "draft_sampling"),
+)
 
 
 class ServerEngine(VllmEngine):
@@ -47,10 +52,8 @@ class ServerEngine(VllmEngine):
 
     def describe(self, settings: Settings) -> Run:
         self._ask_server()  # it may have been restarted with another drafter
-        if settings.block_size not in (None, self._run.block_size):
-            raise UserError(
-                f"The server drafts {self._run.slots} tokens a step. Drop --block-size."
-            )
+        protocol.check_drafting(self._run, settings)
+        self._sent(settings)
         return super().describe(settings)
 
     def answer(
@@ -71,13 +74,25 @@ class ServerEngine(VllmEngine):
                     Run.model_validate(described["run"]),
                     int(described["context"]),
                 )
+                self._options = set(described.get("options", _FIRST_OPTIONS))
             except (ValueError, KeyError, TypeError):
                 raise UserError(
                     f"{self._server} does not answer as a traced vLLM server does."
                 ) from None
 
+    def _sent(self, settings: Settings) -> dict[str, Any]:
+        """The settings that the server knows. Any other must have its default."""
+        for name in sorted(SETTINGS.keys() - self._options):
+            if getattr(settings, name) != SETTINGS[name].default:
+                raise UserError(
+                    f"The server does not know the option {name}. "
+                    "Drop it, or upgrade DFlash2 Lens on the server."
+                )
+        return {name: x for name, x in asdict(settings).items() if name in self._options}
+
     def _reports(self, prompt: Prompt, settings: Settings) -> Reports:
-        with self._open({"token_ids": prompt.token_ids, "settings": asdict(settings)}) as response:
+        body = {"token_ids": prompt.token_ids, "settings": self._sent(settings)}
+        with self._open(body) as response:
             try:
                 yield from map(json.loads, response)
             except (OSError, HTTPException, ValueError) as error:

@@ -10,20 +10,22 @@ import time
 from collections.abc import AsyncIterator
 from typing import Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from dflash2.errors import UserError, explain, first_line
-from dflash2.settings import Settings
+from dflash2.errors import UserError, explain, first_line, listed
+from dflash2.settings import SETTINGS, Settings
 from tracing.engines.vllm import protocol
 from tracing.engines.vllm.description import describe
 from tracing.format.trace import Count, Run
 
 
 class Ask(BaseModel):
+    model_config = ConfigDict(extra="forbid")  # in `settings` too
+
     token_ids: list[Count] = Field(min_length=1)
     settings: Settings
 
@@ -61,21 +63,31 @@ class TraceRoute:
             run, context = await self._engine(request.app.state.engine_client)
         except UserError as error:
             return JSONResponse({"error": str(error)}, 501)
-        return JSONResponse({"run": run.model_dump(mode="json"), "context": context})
+        described = {"run": run.model_dump(mode="json"), "context": context}
+        return JSONResponse(described | {"options": list(SETTINGS)})
 
     async def _trace(self, request: Request) -> Response:
         client = request.app.state.engine_client
         try:
-            ask, context = (
-                Ask.model_validate_json(await request.body()),
-                (await self._engine(client))[1],
-            )
-        except ValidationError as error:
-            return JSONResponse({"error": f"The request is not valid: {explain(error)}."}, 400)
+            run, context = await self._engine(client)
         except UserError as error:
             return JSONResponse({"error": str(error)}, 501)
+        try:
+            ask = Ask.model_validate_json(await request.body())
+            protocol.check_drafting(run, ask.settings)
+        except ValidationError as error:
+            return JSONResponse({"error": _refusal(error)}, 400)
+        except UserError as error:
+            return JSONResponse({"error": str(error)}, 400)
         lines = (json.dumps(report) + "\n" async for report in _reports(client, ask, context))
         return StreamingResponse(lines, media_type="application/x-ndjson")
+
+
+def _refusal(error: ValidationError) -> str:
+    strangers = ("extra_forbidden", "unexpected_keyword_argument")
+    if unknown := [str(x["loc"][-1])[:40] for x in error.errors() if x["type"] in strangers]:
+        return f"The server does not know {listed(unknown)}. Its options: {', '.join(SETTINGS)}."
+    return f"The request is not valid: {explain(error)}."
 
 
 async def _reports(client: Any, ask: Ask, context: int) -> AsyncIterator[dict[str, Any]]:

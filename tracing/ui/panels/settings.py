@@ -8,13 +8,21 @@ from typing import Any
 import gradio as gr
 
 from dflash2.errors import UserError
+from dflash2.options import Option, declared
 from tracing.bundled.published import DEMO_TARGET, PAIRS, SETTINGS
-from tracing.request.options import Options, assignments, resolve
+from tracing.request.models import Models
+from tracing.request.options import OPTIONS, Options, Presets, assignments, resolve
 from tracing.ui.page import Page
 from tracing.ui.site import Site
 from tracing.ui.widgets import remark, small_button
 
-_DTYPES = ["auto", "float32", "bfloat16", "float16"]
+_MODEL_ROWS = (  # each field with its share of the width
+    {"target": 3, "revision": 1},
+    {"drafter": 3, "drafter_revision": 1},
+    {"device": 1, "dtype": 1, "drafter_dtype": 1},
+    {"engine": 1, "server": 2},
+)
+_QUIETLY: dict[str, Any] = {"api_visibility": "private", "show_progress": "hidden"}
 _MAX_VISITOR_BLOCK = 16
 
 
@@ -24,13 +32,18 @@ class Form:
     def __init__(self, page: Page) -> None:
         self.site = page.site
         self.fields: dict[str, Any] = {}
+        self._values = page.site.options.flat()
         with gr.Row(elem_id="lens-settings"):
             with gr.Column(min_width=340):
-                self._models(page.site)
+                self._models()
             with gr.Column(min_width=340):
-                self._decoding(page.site)
+                self._group("Sampling")
+                self._group("Drafting")
             with gr.Column(min_width=340):
-                self._asking(page.site)
+                self._group("Prompt")
+                self.follow_up = gr.Checkbox(False, label="Continue the chat")
+                if not self.site.shared:
+                    self._published()
 
     @property
     def inputs(self) -> list[Any]:
@@ -76,139 +89,77 @@ class Form:
         if (form["block_size"] or 0) > _MAX_VISITOR_BLOCK:
             raise UserError(f"The block size here is capped at {_MAX_VISITOR_BLOCK}.")
 
-    def _models(self, site: Site) -> None:
-        models, fields = site.options.models, self.fields
-        if site.shared:
-            choices = list(_visitor_drafters(site).items())
-            fields["drafter"] = gr.Radio(choices, value=models.drafter, label="Drafter")
+    def _field(self, name: str, **layout: Any) -> None:
+        self.fields[name] = _component(OPTIONS[name], self._values[name], **layout)
+
+    def _group(self, group: str) -> None:
+        """Numbers and switches go three to a row; texts get a row each."""
+        offered = [x for x in OPTIONS.values() if x.group == group and x.label]
+        offered = [x for x in offered if not (self.site.shared and x.name in declared(Models))]
+        wide = [x for x in offered if x.kind in (str, dict) and not x.choices]
+        narrow = [x for x in offered if x not in wide]
+        for option in (x for x in wide if x.kind is str):
+            self._field(option.name)
+        for start in range(0, len(narrow), 3):
+            with gr.Row():
+                for option in narrow[start : start + 3]:
+                    self._field(option.name, min_width=130 if option.choices else 90)
+        for option in (x for x in wide if x.kind is dict):
+            self._field(option.name)
+
+    def _models(self) -> None:
+        models = self.site.options.models
+        if self.site.shared:
+            choices = list(_visitor_drafters(self.site).items())
+            self.fields["drafter"] = gr.Radio(choices, value=models.drafter, label="Drafter")
             return
         labels = {(pair.target, pair.drafter): pair.label for pair in PAIRS}
         preset = gr.Dropdown(
             list(labels.values()), value=labels.get((models.target, models.drafter)), label="Pair"
         )
-        with gr.Row():
-            fields["target"] = gr.Textbox(
-                models.target, label="Target", scale=3, max_lines=1, min_width=150
-            )
-            fields["revision"] = gr.Textbox(
-                models.revision, label="Revision", max_lines=1, min_width=80
-            )
-        with gr.Row():
-            fields["drafter"] = gr.Textbox(
-                models.drafter, label="Drafter", scale=3, max_lines=1, min_width=150
-            )
-            fields["drafter_revision"] = gr.Textbox(
-                models.drafter_revision, label="Its revision", max_lines=1, min_width=80
-            )
-        with gr.Row():
-            fields["device"] = gr.Textbox(models.device, label="Device", max_lines=1, min_width=80)
-            fields["dtype"] = gr.Dropdown(
-                _DTYPES,
-                value=models.dtype,
-                label="Precision",
-                min_width=100,
-                allow_custom_value=True,
-            )
-            fields["drafter_dtype"] = gr.Dropdown(
-                [("the same", ""), *_DTYPES[1:]],
-                value=models.drafter_dtype or "",
-                label="Drafter's",
-                min_width=100,
-                allow_custom_value=True,
-            )
+        for row in _MODEL_ROWS:
+            with gr.Row():
+                for name, scale in row.items():
+                    self._field(name, scale=scale, min_width=90)
 
         def choose(label: str) -> list[str]:
             pair = next(pair for pair in PAIRS if pair.label == label)
             return [pair.target, "", pair.drafter, pair.drafter_revision or ""]
 
         names = ("target", "revision", "drafter", "drafter_revision")
-        preset.select(
-            choose,
-            preset,
-            [fields[n] for n in names],
-            api_visibility="private",
-            show_progress="hidden",
-        )
+        preset.select(choose, preset, [self.fields[name] for name in names], **_QUIETLY)
 
-    def _decoding(self, site: Site) -> None:
-        settings, fields = site.options.settings, self.fields
-        rows: list[dict[str, tuple[str, float]]] = [
-            {
-                "temperature": ("Temperature", 0.1),
-                "top_p": ("Top-p", 0.05),
-                "top_k": ("Top-k (0: off)", 1),
-            },
-            {
-                "max_new_tokens": ("New tokens", 1),
-                "seed": ("Seed", 1),
-                "block_size": ("Block (0: own)", 1),
-            },
-        ]
-        for row in rows:
-            with gr.Row():
-                for name, (label, step) in row.items():
-                    value, whole = getattr(settings, name) or 0, 0 if step == 1 else None
-                    fields[name] = gr.Number(
-                        value, label=label, step=step, precision=whole, min_width=80
-                    )
-        choices = [("sampled", "probabilistic"), ("greedy", "greedy")]
-        with gr.Row():
-            fields["draft_sampling"] = gr.Dropdown(
-                choices, value=settings.draft_sampling, label="Drafts when sampling", min_width=150
-            )
-            if not site.shared:
-                fields["engine"] = gr.Dropdown(
-                    ["transformers", "vllm"],
-                    value=site.options.models.engine,
-                    label="Engine",
-                    min_width=130,
-                )
-        if not site.shared:
-            fields["server"] = gr.Textbox(
-                site.options.models.server,
-                label="vLLM server",
-                placeholder="http://127.0.0.1:8000",
-                max_lines=1,
-            )
-
-    def _asking(self, site: Site) -> None:
-        options, fields = site.options, self.fields
-        fields["system"] = gr.Textbox(options.system, label="System prompt")
-        efforts: list[Any] = [("the template's default", ""), "on", "off", "low", "medium", "xhigh"]
-        fields["reasoning"] = gr.Dropdown(
-            efforts, value=options.reasoning or "", label="Reasoning", allow_custom_value=True
-        )
-        with gr.Row():
-            fields["selector"] = gr.Checkbox(
-                options.settings.selector, label="Selector", min_width=90
-            )
-            fields["raw"] = gr.Checkbox(options.raw, label="Raw text", min_width=90)
-            self.follow_up = gr.Checkbox(False, label="Continue the chat", min_width=170)
-        if site.shared:
-            return
-        lines = "\n".join(
-            f"{key}={json.dumps(value)}" for key, value in options.models.overrides.items()
-        )
-        fields["overrides"] = gr.Textbox(
-            lines,
-            label="Drafter overrides, one a line",
-            lines=2,
-            placeholder="target_layer_ids=1,14,23,28",
-        )
-        with gr.Row(elem_classes="lens-bar"):
-            preset = small_button("Published settings")
-            remark("Temperature 1, top-p 0.95, top-k 20, xhigh, 4,096 tokens.")
-
+    def _published(self) -> None:
         def published(target: str) -> list[Any]:
             return list((SETTINGS | ({"reasoning": ""} if target == DEMO_TARGET else {})).values())
 
-        preset.click(
-            published,
-            fields["target"],
-            [fields[n] for n in SETTINGS],
-            api_visibility="private",
-            show_progress="hidden",
+        with gr.Row(elem_classes="lens-bar"):
+            preset = small_button("Published settings")
+            remark(declared(Presets)["published_settings"].help)
+        outputs = [self.fields[name] for name in SETTINGS]
+        preset.click(published, self.fields["target"], outputs, **_QUIETLY)
+
+
+def _component(option: Option, value: Any, **layout: Any) -> Any:
+    layout["label"] = option.label
+    if option.kind is bool:
+        return gr.Checkbox(value, **layout)
+    if option.kind in (int, float):
+        precision = 0 if option.kind is int else None
+        return gr.Number(
+            value, step=option.step, precision=precision, placeholder=option.unset, **layout
         )
+    if option.kind is dict:
+        lines = "\n".join(f"{key}={json.dumps(item)}" for key, item in value.items())
+        return gr.Textbox(lines, lines=2, placeholder=option.unset, **layout)
+    if option.choices or option.suggestions:
+        choices: list[Any] = [(option.unset, "")] * bool(option.unset)
+        choices += option.choices or option.suggestions
+        return gr.Dropdown(
+            choices, value=value or "", allow_custom_value=not option.choices, **layout
+        )
+    lines_at_most = 8 if option.group == "Prompt" else 1
+    return gr.Textbox(value, max_lines=lines_at_most, placeholder=option.unset, **layout)
 
 
 def _visitor_drafters(site: Site) -> dict[str, str]:

@@ -23,13 +23,14 @@ from dflash2.proposers.interface import Proposer
 from dflash2.training.answers import Answer
 from dflash2.training.shards import AnswerStore, build_missing, write_shards
 from tracing.analysis.intervals import ratio_interval
-from tracing.analysis.statistics import by_slot, loops
+from tracing.analysis.statistics import by_slot
 from tracing.bundled.published import DEMO_TARGET
 from tracing.figures.blocks import with_interval
 from tracing.format.consistency import matching_prefix
 from tracing.request.options import resolve
 from tracing.request.prompt_files import read_prompts
 from tracing.runner.models import MODELS
+from tracing.tables.header import loops
 
 TOKENS, SLOTS, TAPS = 128, 7, (1, 14, 23, 28)
 SETS = {"gsm8k": 100, "gsm8k-steps": 40, "general": 40, "own-general": 40, "code": 34}

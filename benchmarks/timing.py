@@ -23,6 +23,8 @@ def in_turns(*functions: Callable[[], object], rounds: int) -> list[list[float]]
 
 
 def ratio(top: list[float], bottom: list[float]) -> str:
-    """Of the totals, with a 95% interval from resampling the rounds."""
-    low, high = ratio_interval(top, bottom)
-    return f"{sum(top) / sum(bottom):.3f} ({low:.3f} to {high:.3f})"
+    """Of the totals, with a 95% interval over the rounds if there are several."""
+    spread = ratio_interval(top, bottom)
+    return f"{sum(top) / sum(bottom):.3f}" + (
+        " ({:.3f} to {:.3f})".format(*spread) if spread else ""
+    )

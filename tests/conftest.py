@@ -48,6 +48,7 @@ def pytest_runtest_setup(item):
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     monkeypatch.setenv("DFLASH2_LENS_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("DFLASH2_LENS_CACHE", str(tmp_path / "tables-cache"))
     return tmp_path / "home"
 
 

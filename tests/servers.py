@@ -100,6 +100,7 @@ def app(folder, *words, **environment):
     """The real command. Gives the process, with the page's address as `url`."""
     port, log = free_port(), folder / "log"
     places = {"DFLASH2_LENS_HOME": str(folder / "home"), "GRADIO_TEMP_DIR": str(folder / "uploads")}
+    places["DFLASH2_LENS_CACHE"] = str(folder / "cache")
     command = [sys.executable, "-m", "tracing.cli", "serve", "--port", str(port), *map(str, words)]
     with log.open("w") as file:
         process = subprocess.Popen(

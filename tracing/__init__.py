@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from dflash2.errors import UserError
     from tracing.api import (
         RunFailed,
+        SetWarning,
         breakdown,
         calibrate,
         check,
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
         doctor,
         export,
         free_models,
+        list_runs,
         record,
         record_many,
         replay,
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "RunFailed",
+    "SetWarning",
     "Trace",
     "UserError",
     "breakdown",
@@ -38,6 +41,7 @@ __all__ = [
     "export",
     "free_models",
     "json_schema",
+    "list_runs",
     "load",
     "record",
     "record_many",

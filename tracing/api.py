@@ -1,25 +1,26 @@
-"""The Python API. Wherever traces are taken, a trace, a file, a folder or a list of those will do.
+"""The Python API. Wherever traces are taken, give a trace, a file, a folder, a run's id or a list.
 
 `options` are the command line's, with underscores; see docs/using.md.
 """
 
-from collections.abc import Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
 
-from dflash2 import atomic
 from dflash2.errors import UserError
 from tracing.analysis import breakdown as breaking
 from tracing.analysis import compare as comparing
-from tracing.analysis import statistics, tables
+from tracing.analysis import statistics
 from tracing.analysis import whatif as estimating
 from tracing.analysis.doctor import diagnose, ranked
+from tracing.analysis.frames import frame
+from tracing.analysis.pooling import set_warnings, skipped_notes
 from tracing.engines.interface import Progress, silent
-from tracing.format import disk
-from tracing.format.files import Sources, each, gather, load
+from tracing.format.files import Sources, load, trace_files
 from tracing.format.trace import Message, Trace
 from tracing.request.options import options_from, resolve
 from tracing.request.prompt_files import read_prompts
@@ -31,6 +32,8 @@ from tracing.runner import recording
 from tracing.runner import replay as replaying
 from tracing.runner.batch import run_batch
 from tracing.runner.models import MODELS
+from tracing.store import library
+from tracing.tables.trace_set import TraceSet, open_set
 from tracing.ui import export as exporting
 
 Conversation = str | Sequence[Mapping[str, str] | Message]
@@ -44,6 +47,10 @@ class RunFailed(RuntimeError):
         self.trace = trace
 
 
+class SetWarning(UserWarning):
+    """A result leaves out a file or a prompt, or pools unlike runs."""
+
+
 def record(prompt: Conversation, *, progress: Progress = silent, **options: Any) -> Trace:
     """Answer a text or a list of chat messages. Models stay loaded until `free_models`."""
     return _sound(recording.record(_request(prompt).messages, resolve(options), progress))
@@ -54,13 +61,27 @@ def record_many(
     out: str | Path,
     *,
     progress: Progress = silent,
+    skip_long: bool = False,
     **options: Any,
 ) -> list[Path]:
-    """Answer a prompt file or a list into a folder, prompt i with seed + i. It resumes."""
+    """Answer a prompt file or a list into a folder, prompt i with seed + i. It resumes.
+
+    Prompts that are too long are named first, and the rest run. That ends in a `UserError`, unless
+    `skip_long` accepts it.
+    """
     named = isinstance(prompts, str | Path)
     requests = read_prompts(prompts) if named else list(map(_request, prompts))  # type: ignore[arg-type]
-    batch = run_batch(requests, resolve(options), Path(out), progress)
-    return [path for path, trace in batch if _sound(trace)]
+    left_out: list[str] = []
+
+    def warn(message: str) -> None:
+        left_out.append(message)
+        _warn([message])
+
+    batch = run_batch(requests, resolve(options), Path(out), warn, progress)
+    paths = [path for path, trace in batch if _sound(trace)]
+    if left_out and not skip_long:
+        raise UserError(f"{' '.join(left_out)} The rest are saved; skip_long=True accepts that.")
+    return paths
 
 
 def replay(
@@ -90,67 +111,95 @@ def check(
 
 def calibrate(traces: Sources, *, progress: Progress = silent, **options: Any) -> list[Trace]:
     """Copies with the target timed at each verify width, so that `whatif` can estimate speed."""
-    loaded = gather(traces)
-    return calibrating.calibrate(loaded, options_from(loaded[0], options), progress)
+    opened = _open(traces, skipped_notes)
+    options_used = options_from(opened.load(0), options)
+    timed = opened.calibrated(calibrating.calibrate(opened, options_used, progress))
+    return [timed.load(number) for number in range(len(timed))]
 
 
 def free_models() -> None:
     MODELS.free()
 
 
+def list_runs(folder: str | Path | None = None) -> pd.DataFrame:
+    """A row a run, newest first: the app's saved runs, or those in a folder. No trace is opened."""
+    runs = library.saved_runs() if folder is None else library.runs_in(Path(folder))
+    return pd.DataFrame([run.row() for run in runs], columns=list(library.COLUMNS))
+
+
 def summarize(traces: Sources) -> statistics.Summary:
-    return statistics.summarize(each(traces))
+    return statistics.summarize(_open(traces))
 
 
 def steps(traces: Sources) -> pd.DataFrame:
     """A row a step."""
-    return tables.steps_frame(each(traces))
+    return frame(_open(traces, skipped_notes), "steps")
 
 
 def slots(traces: Sources) -> pd.DataFrame:
     """A row a drafted slot."""
-    return tables.slots_frame(each(traces))
+    return frame(_open(traces, skipped_notes), "slots")
 
 
 def breakdown(traces: Sources) -> dict[str, pd.DataFrame]:
-    """Where the tokens went."""
-    return breaking.breakdown(gather(traces))
+    """Where the tokens went. `where` lists the steps of a row, as (trace, step)."""
+    frames = breaking.breakdown(_open(traces))
+    for one in frames.values():
+        if "where" in one:
+            pairs = [list(map(tuple, places.tolist())) for places in one["where"]]
+            one["where"] = pd.Series(pairs, dtype=one["where"].dtype)
+    return frames
 
 
 def whatif(traces: Sources) -> dict[str, pd.DataFrame]:
     """Estimates for other paths (`variants`) and shorter blocks (`blocks`)."""
-    return estimating.whatif(gather(traces))
+    return estimating.whatif(_open(traces))
 
 
 def compare(a: Sources, b: Sources) -> comparing.Comparison:
-    return comparing.compare(gather(a), gather(b))
+    return comparing.compare(_open(a), _open(b))
 
 
 def doctor(
     traces: Sources, *, probe: bool = False, progress: Progress = silent, **options: Any
 ) -> pd.DataFrame:
     """A row a finding. `probe` loads the models and replays with likely fixes."""
-    loaded = gather(traces)
-    probed = probing.probe(loaded, options, progress) if probe else []
-    rows = [asdict(finding) for finding in ranked([*diagnose(loaded), *probed])]
+    opened = open_set(library.resolved(traces), progress)  # its warnings are among the findings
+    probed = probing.probe(opened, options, progress) if probe else []
+    rows = [asdict(finding) for finding in ranked([*diagnose(opened), *probed])]
     return pd.DataFrame(rows, columns=["code", "severity", "evidence", "advice"])
 
 
 def export(traces: Sources, out: str | Path, *, table: Literal["steps", "slots"] = "steps") -> Path:
     """Write `.html`, `.csv` or `.parquet`, by the ending."""
-    out = Path(out)
-    disk.check_writable(out)
-    return atomic.write(out, exporting.exported(each(traces), out.suffix.lower(), table))
+    exporting.check_export(out := Path(out))
+    return exporting.save_export(_open(traces, skipped_notes), out, table)
 
 
 def to_html(traces: Sources, *, frame: bool = False) -> str:
     """The self-contained page; with `frame`, wrapped in an iframe for a notebook."""
-    page = exporting.trace_page(gather(traces))
+    page = exporting.trace_page(_open(traces, skipped_notes))
     return exporting.framed(page) if frame else page
 
 
+def _open(traces: Sources, notes: Callable[[TraceSet], list[str]] = set_warnings) -> TraceSet:
+    opened = open_set(library.resolved(traces))
+    _warn(notes(opened))
+    return opened
+
+
+def _warn(messages: Iterable[str]) -> None:
+    for message in messages:
+        warnings.warn(message, SetWarning, stacklevel=4)
+
+
 def _one(trace: Trace | str | Path) -> Trace:
-    return trace if isinstance(trace, Trace) else load(trace)
+    if isinstance(trace, Trace):
+        return trace
+    first, *others = trace_files([library.path_of(trace)])
+    if others:
+        raise UserError(f"{trace} holds {1 + len(others)} traces. Give one of them.")
+    return load(first)
 
 
 def _sound(trace: Trace) -> Trace:

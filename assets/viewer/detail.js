@@ -31,7 +31,7 @@ function scoreTable({ step, note, labels }, slot, focus, judged) {
 function slotRemarks({ step, note, labels }, slot, focus, judged) {
   const remarks = [];
   const fate = slot < step.accepted ? "accepted" : slot === step.accepted ? "rejected" : "never reached";
-  if (judged && note.chances[slot] != null) remarks.push(`Chance to stand, min(1, p / q): ${chance(note.chances[slot])}.`);
+  if (judged && note.chances[slot] != null) remarks.push(`Acceptance probability, min(1, p / q): ${chance(note.chances[slot])}.`);
   if (judged && step.confidence) remarks.push(`Confidence ${fixed(step.confidence[slot])}; it was ${fate}.`);
   if (judged && slot > step.accepted && step.p) remarks.push("Past the rejection, p rests on a wrong token.");
   const onward = focus && focus.id !== step.path[slot] ? onwardFrom(step, note, slot, focus.id) : [];

@@ -69,7 +69,7 @@ class Sampler {
   draw() {
     const seen = this.counts.map((count) => count / (this.total || 1));
     const distance = (row) => row.reduce((sum, value, index) => sum + Math.abs(value - this.p[index]), 0) / 2;
-    const counted = `${this.total.toLocaleString("en")} draws, ${fixed((100 * this.stood) / this.total, 0)}% of drafts stood. `;
+    const counted = `${this.total.toLocaleString("en")} draws, ${fixed((100 * this.stood) / this.total, 0)}% of drafts were accepted. `;
     fill(this.status, this.total > 0 && `${counted}Distance from p: results ${fixed(distance(seen), 3)}, drafts ${fixed(distance(this.q), 3)}.`);
     const series = (name, row, color) => {
       const y = this.shown.map((column) => row[column]);

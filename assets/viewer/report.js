@@ -41,7 +41,7 @@ function tableBlock(block, actions) {
   const fractional = block.columns.map((_, column) => block.rows.some((row) => row[column] % 1));
   const shown = (cell, column) => (typeof cell === "number" ? fixed(cell, fractional[column] ? 2 : 0) : (cell ?? "–"));
   const rows = block.rows.map((cells, index) => {
-    const go = () => act(index, cells);
+    const go = () => act(block.leadsTo?.[index] ?? index, cells);
     const handlers = act ? { tabindex: 0, onclick: go, onkeydown: ({ key }) => key === "Enter" && go() } : {};
     const node = el("tr", handlers, cells.map((cell, column) => el(right[column] ? "td.lens-number" : "td", {}, shown(cell, column))));
     return { cells, node };
@@ -75,7 +75,7 @@ function pairBlock({ pairs }, actions, cleanups) {
   };
   turn(0);
   cleanups.push(...lattices.map((lattice) => lattice.release));
-  const arrows = el("span.lens-group", {}, button("←", "Previous parting", () => turn(-1)), counter, button("→", "Next parting", () => turn(1)));
+  const arrows = el("span.lens-group", {}, button("←", "Previous divergence", () => turn(-1)), counter, button("→", "Next divergence", () => turn(1)));
   return [el("div.lens-row", {}, words, arrows), el("div.lens-sides", {}, lattices.map((lattice, side) => el("div", {}, titles[side], lattice.node)))];
 }
 
@@ -83,6 +83,7 @@ const BLOCKS = {
   chart: chartBlock,
   table: tableBlock,
   pair: pairBlock,
+  cautions: ({ lines }) => el("div.lens-notices", { role: "note" }, lines.map((line) => el("p", {}, line))),
   text: ({ code }) => code && el("pre", {}, code),
   finding: ({ code, severity, evidence, advice }) => [
     el("h4", {}, el(`span.lens-severity.lens-${severity}`, {}, severity), code), el("p", {}, evidence), el("p.lens-remark", {}, advice.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part))),

@@ -1,14 +1,14 @@
 // The page of an HTML export or a notebook cell: a viewer, and the reports in tabs.
 
-function standalone(parent, { views, tabs }) {
+function standalone(parent, { views, first, tabs }) {
   const scheme = matchMedia("(prefers-color-scheme: dark)");
   scheme.onchange = () => document.body.classList.toggle("dark", scheme.matches);
   scheme.onchange();
-  const viewer = views.length ? new Viewer(parent) : null;
+  const viewer = first != null ? new Viewer(parent) : null;
   const own = viewer ? viewerActions(viewer) : {};
-  let open = 0;
+  let open = first;
   const switchTo = (trace) => trace !== open && viewer.load(views[(open = trace)]);
-  viewer?.load(views[0]);
+  viewer?.load(views[first]);
   const bar = el("div.lens.lens-tabs", { role: "tablist" });
   parent.append(bar);
   const report = new Report(parent, {

@@ -1,7 +1,7 @@
 // The viewer: text, strip, lattice and detail. It holds every step, so moving asks nothing of a server.
 
 const CAUSE_HELP = {
-  "all accepted": "Every draft stood",
+  "all accepted": "Every draft was accepted",
   "lost the draw": "The draft was possible, but lost the min(1, p / q) draw",
   overruled: "The wanted token was the unary top 1, and the selector moved off it",
   "not picked": "The wanted token was another candidate",

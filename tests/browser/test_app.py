@@ -112,7 +112,7 @@ def test_replay_probe_check_and_calibration(url, visit):
     expect(page.locator(".lens-text")).to_have_text("The answer is 17.")
 
 
-def test_a_prompt_set_is_kept_across_a_restart_and_can_be_deleted(url, visit, folder, tmp_path):
+def test_a_prompt_set_is_saved_across_a_restart_and_can_be_deleted(url, visit, folder, tmp_path):
     (tmp_path / "set.csv").write_text("id;Prompt\r\n1;Zebras?\r\n2;Apples?\r\n", encoding="utf-16")
     page = visit(url)
     tab(page, "Prompt set")
@@ -134,8 +134,8 @@ def test_a_prompt_set_is_kept_across_a_restart_and_can_be_deleted(url, visit, fo
     with servers.app(tmp_path, "--view-only", DFLASH2_LENS_HOME=str(folder / "home")) as restarted:
         page = visit(restarted.url)
         tab(page, "Prompt set")
-        choose(page, "Kept runs", "_set-")
-        press(page, "Open kept run")
+        choose(page, "Saved runs", "set.csv · 2 traces")
+        press(page, "Open saved run")
         expect(page.locator("#lens-set tbody tr")).to_have_count(2)
         page.once("dialog", lambda dialog: dialog.accept())
         press(page, "Delete")

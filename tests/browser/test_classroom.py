@@ -78,7 +78,7 @@ def test_visitors_are_limited(app):
         "Target",
         "vLLM server",
         "Drafter overrides, one a line",
-        "Kept runs",
+        "Saved runs",
         "Device",
     }
     assert (

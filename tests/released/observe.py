@@ -6,6 +6,7 @@ import hashlib
 import inspect
 import io
 import json
+import re
 from pathlib import Path
 
 import typer
@@ -60,7 +61,7 @@ def signatures():
     for package in (dflash2, tracing):
         for name in package.__all__:
             value, full = getattr(package, name), f"{package.__name__}.{name}"
-            found[full] = [] if name == "UserError" else parameters(value)
+            found[full] = [] if name in ("UserError", "SetWarning") else parameters(value)
             for method, function in vars(value).items() if inspect.isclass(value) else ():
                 if inspect.isfunction(function) and not method.startswith("_"):
                     found[f"{full}.{method}"] = parameters(function)
@@ -164,11 +165,15 @@ def figures(paths):
     def short(frame):
         return rows(frame.assign(where=frame["where"].map(hashed)) if "where" in frame else frame)
 
+    def as_released(sentence):
+        return re.sub(r"an acceptance probability of (\S+%)", r"a \1 chance to stand", sentence)
+
+    reasons = answer("show", *paths, "--steps")["reasons"]
     return {
         "summary": json.loads(json.dumps(dataclasses.asdict(tracing.summarize(paths)))),
         "steps": hashed(rows(tracing.steps(paths))),
         "slots": hashed(rows(tracing.slots(paths))),
-        "reasons": hashed(answer("show", *paths, "--steps")["reasons"]),
+        "reasons": hashed([list(map(as_released, own)) for own in reasons]),
         "breakdown": {name: short(frame) for name, frame in tracing.breakdown(paths).items()},
         "whatif": {name: rows(frame) for name, frame in tracing.whatif(paths).items()},
         "doctor": rows(tracing.doctor(paths)[["code", "severity", "evidence"]]),

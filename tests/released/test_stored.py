@@ -6,7 +6,10 @@ from pathlib import Path
 import tracing
 from tests.released.observe import FLAGS, PAIR
 from tracing.format.results import load_results
-from tracing.runner import kept
+from tracing.request.options import resolve
+from tracing.request.prompt_files import read_prompts
+from tracing.runner.batch import job_mark
+from tracing.store.benchmarks import saved_benchmarks
 
 
 def contents(folder):
@@ -14,8 +17,15 @@ def contents(folder):
 
 
 def test_a_saved_run_is_listed_and_opens(stored):
-    (name,) = [name for name in kept.names() if name.endswith("_one")]
-    assert tracing.summarize(kept.folder_of(name)).tokens == 20
+    (run,) = tracing.list_runs().query("name == 'one'").itertuples()
+    assert tracing.summarize(run.id).tokens == 20
+
+
+def test_the_apps_half_done_set_is_found_again_and_resumes_under_its_id(stored):
+    mark = job_mark(read_prompts("prompts.txt"), resolve(PAIR))
+    (run,) = [run for run in tracing.list_runs().itertuples() if run.path.endswith(mark)]
+    assert (run.traces, len(tracing.record_many("prompts.txt", run.path, **PAIR))) == (1, 4)
+    assert tracing.summarize(run.id).traces == 4
 
 
 def test_a_half_done_prompt_folder_resumes(stored, cli):
@@ -34,7 +44,7 @@ def test_a_half_done_benchmark_resumes(stored, cli):
 
 
 def test_a_finished_benchmark_is_listed_and_reported_unchanged(stored, cli):
-    (copy,) = kept.benchmarks().values()
+    (copy,) = saved_benchmarks().values()
     arms = cli("bench", *FLAGS, "--prompts", "prompts.txt", "--out", "whole-bench", "--json")[
         "arms"
     ]

@@ -101,4 +101,6 @@ def test_ngram_lookup_is_traced_replayed_and_set_like_any_drafter(cli, pair, tmp
     assert [s.path for s in tracing.replay(trace).steps] == [s.path for s in trace.steps]
     assert not {"error", "warning"} & set(tracing.doctor(trace).severity)
     words = ["trace", "--target", pair["target"], "--drafter", "ngram", "--prompt", "a", "--out"]
-    assert "It has: block_size, min_ngram" in cli(*words, tmp_path / "t", "--set", "size=1", status=2)
+    assert "It has: block_size, min_ngram" in cli(
+        *words, tmp_path / "t", "--set", "size=1", status=2
+    )

@@ -65,7 +65,7 @@ def test_a_multimodal_checkpoint_runs_from_its_folder(kind, pair, tmp_path):
     tiny.tokenizer().save_pretrained(tmp_path)
     trace = tracing.record("Hello", **pair | {"target": tmp_path}, reasoning="xhigh")
     assert trace.output.token_ids == tiny.reference(model, trace.prompt.token_ids, 12)
-    assert tracing.compare(trace, tracing.replay(trace)).partings == []
+    assert tracing.compare(trace, tracing.replay(trace)).divergences == []
 
 
 def test_the_fit_is_checked_before_any_weights_are_read(pair, tmp_path):
@@ -151,7 +151,7 @@ def test_a_replay_with_nothing_changed_is_the_run(pair):
         (s.position, s.path) for s in source.steps
     ]
     result = tracing.compare(source, again)
-    assert (result.paired, result.difference, result.partings) == (True, 0, [])
+    assert (result.paired, result.difference, result.divergences) == (True, 0, [])
     assert result.largest_logit_gap <= 0.002
 
 

@@ -9,13 +9,13 @@ from torch._dynamo.testing import CompileCounter
 import tracing
 from dflash2 import UserError
 from tests.traces.builders import step, trace
-from tracing.analysis.timing import warm_up_steps
 from tracing.engines import clock
 from tracing.request.options import resolve
 from tracing.request.request import Request
 from tracing.runner.models import MODELS
 from tracing.runner.recording import record
 from tracing.runner.warm_up import warm_up
+from tracing.tables.timing import warm_up_steps
 
 
 def timed(first, last, engine="transformers"):

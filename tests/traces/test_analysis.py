@@ -11,7 +11,6 @@ import tracing
 from tests.traces.builders import lengths, step, trace
 from tracing.analysis.bench import is_correct
 from tracing.analysis.sentences import sentence
-from tracing.analysis.statistics import loops
 from tracing.bundled.gallery import example
 from tracing.figures.acceptance import acceptance_report
 from tracing.figures.comparison import comparison_report
@@ -20,7 +19,9 @@ from tracing.figures.whatif import whatif_report
 from tracing.format.files import parse
 from tracing.format.trace import dumps
 from tracing.tables import paths
+from tracing.tables.header import loops
 from tracing.tables.outcomes import outcomes
+from tracing.tables.trace_set import open_set
 
 CANDIDATES = {"candidates": [[1, 2, 3], [4, 5, 6]]}
 
@@ -41,7 +42,7 @@ def test_pooled_and_per_request_differ_and_unverified_slots_do_not_count():
     summary = tracing.summarize([short, trace(lengths([0], slots=1))])
     assert (summary.acceptance_length, summary.acceptance_length_per_request) == (7 / 4, 1.5)
     assert (summary.survival, summary.conditional) == ([0.5, 0.5], [0.5, 1.0])
-    assert summary.acceptance_length_interval == (1, 2)
+    assert summary.acceptance_length_interval == (1, 3)  # two prompts rule nothing out
     assert tracing.summarize(trace([])).acceptance_length is None
 
 
@@ -90,7 +91,9 @@ def test_a_sampled_draft_loses_the_draw_only_if_it_had_a_chance():
     steps = [step([1, 4], 0, 3, **CANDIDATES, picks=[{"p": p, "q": 0.8}, {}]) for p in (0.2, 0.0)]
     one = trace(steps, sampling={"temperature": 1, "max_new_tokens": 9})
     assert [outcome.cause for outcome in outcomes(one)] == ["lost the draw", "not picked"]
-    assert "p = 0.2 and q = 0.8, a 25% chance" in sentence(one, one.steps[0], outcomes(one)[0])
+    assert "p = 0.2 and q = 0.8, an acceptance probability of 25%" in sentence(
+        one, one.steps[0], outcomes(one)[0]
+    )
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -104,10 +107,12 @@ def test_viterbi_equals_brute_force(seed):
             for slot, (row, column) in enumerate(itertools.pairwise((0, *path)))
         )
 
-    assert tuple(paths.viterbi(scores)) == max(itertools.product(range(3), repeat=4), key=total)
+    lattices = paths.Lattices.of([[scores[0, :1].tolist(), *scores[1:].tolist()]])
+    (found,) = lattices.viterbi(lattices.rows)
+    assert tuple(found) == max(itertools.product(range(3), repeat=4), key=total)
 
 
-def test_what_if_on_a_lattice_where_the_variants_part():
+def test_what_if_on_a_lattice_where_the_variants_diverge():
     scores = [[[0, 0.9, 1]], [[0, 0, 0], [0, 5, 0], [1, 0, 0]]]
     one = trace([step([3, 4], 0, 2, **CANDIDATES, scores=scores), step([], 0, 5), step([], 0, 9)])
     frames = tracing.whatif(one)
@@ -128,7 +133,7 @@ def test_speed_follows_from_the_timings_and_the_calibration():
     assert blocks.to_numpy().tolist() == [[1, 1.5, 1.5, 1.0], [2, 2.0, 2.5, 0.8]]
 
 
-def test_comparing_finds_the_setting_and_the_first_parting():
+def test_comparing_finds_the_setting_and_the_first_divergence():
     a = trace([step([1, 4], 0, 3, **CANDIDATES, walk_scores=[[3, 2, 1], [3, 2.5, 1]])] * 2)
     b = a.model_copy(deep=True)
     b.steps[1].path, b.run.dtype = [1, 5], "bfloat16"
@@ -136,9 +141,9 @@ def test_comparing_finds_the_setting_and_the_first_parting():
     assert (result.paired, result.settings, result.interval) == (
         True,
         {"dtype": ("float32", "bfloat16")},
-        (0, 0),
+        None,
     )
-    assert result.frames()["partings"].iloc[0].tolist() == [0, 1, 1, " t4", " t5", 0.5, -0.5]
+    assert result.frames()["divergences"].iloc[0].tolist() == [0, 1, 1, " t4", " t5", 0.5, -0.5]
 
 
 def test_unpaired_intervals_cover_chance_and_exclude_a_real_gap():
@@ -185,11 +190,11 @@ def test_tables_keep_formulas_as_text(tmp_path):
 
 
 def test_every_chart_is_a_valid_plotly_figure():
-    traces = [example("arithmetic"), example("dspark")]
+    traces = open_set([example("arithmetic"), example("dspark")])
     blocks = [
         *acceptance_report(traces),
         *whatif_report(traces),
-        *comparison_report(traces[:1], traces[1:]),
+        *comparison_report(traces.only([0]), traces.only([1])),
     ]
     figures = [go.Figure(block["figure"]) for block in blocks if block["type"] == "chart"]
     assert len(figures) >= 10 and all(figure.data for figure in figures)
@@ -201,6 +206,9 @@ def test_a_stream_sends_each_step_once_and_ends_as_the_whole():
         partial = final.model_copy(update={"steps": final.steps[:count]})
         message = growing(partial, len(steps))
         steps, texts = steps + message["steps"], texts + message["texts"]
-    last = whole(final, known=len(steps))
-    assert (steps + last["steps"], texts + last["texts"]) == (final.steps, whole(final)["texts"])
+    last = whole(open_set(final), final, known=len(steps))
+    assert (steps + last["steps"], texts + last["texts"]) == (
+        final.steps,
+        whole(open_set(final), final)["texts"],
+    )
     assert parse(dumps(final)) == final

@@ -60,7 +60,8 @@ CASES = {
 
 @pytest.mark.parametrize("code", CASES)
 def test_a_fault_is_named_and_its_healthy_twin_is_not(code):
-    assert (codes(CASES[code](True)), codes(CASES[code](False))) == ({code}, set())
+    named = {code, "unlike-runs"} if code == "weights-differ" else {code}
+    assert (codes(CASES[code](True)), codes(CASES[code](False))) == (named, set())
 
 
 def test_notes():

@@ -24,6 +24,7 @@ from tracing.figures.whatif import whatif_report
 from tracing.format.files import parse
 from tracing.format.tokens import label, pieces
 from tracing.format.trace import Token, dumps
+from tracing.tables.trace_set import open_set
 
 ROOT = Path(__file__).parents[2]
 FIXTURES = ROOT / "tests" / "fixtures" / "v1"
@@ -51,10 +52,9 @@ def strict_json(data):
 
 
 def view_everything(trace):
-    findings = diagnose([trace])
-    return strict_json(
-        encode([whole(trace, findings), acceptance_report([trace]), whatif_report([trace])])
-    )
+    one = open_set(trace)
+    parts = [whole(one, trace, diagnose(one)), acceptance_report(one), whatif_report(one)]
+    return strict_json(encode(parts))
 
 
 def contains(whole, part):

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from tracing.analysis.intervals import ratio_interval
+from tracing.analysis.statistics import acceptance_lengths
 from tracing.format.results import Arm, Results
 
 _NUMBER = re.compile(r"(?:(?<![\w)])-)?\d[\d,]*(?:\.\d+)?")
@@ -38,19 +38,30 @@ def _speed(arm: Arm) -> float | None:
 
 
 def _figures(arm: Arm) -> dict[str, Any]:
-    stepped = [request for request in arm.requests if request.steps]
-    totals, counts = [r.tokens - 1.0 for r in stepped], [float(r.steps) for r in stepped]
-    means = [total / count for total, count in zip(totals, counts, strict=True)]
+    requests = arm.requests
+    groups, steps = [r.prompt for r in requests], [r.steps for r in requests]
+    tokens = [request.tokens - 1 for request in requests]  # the first is the prefill's
     marked = [request.correct for request in arm.requests if request.correct is not None]
     return {
         "drafter": arm.drafter,
         "concurrency": arm.concurrency,
         "requests": len(arm.requests),
-        "acceptance_length": sum(totals) / sum(counts) if stepped else None,
-        "acceptance_length_interval": ratio_interval(totals, counts),
-        "acceptance_length_per_request": sum(means) / len(means) if stepped else None,
-        "acceptance_length_per_request_interval": ratio_interval(means, [1] * len(means)),
+        **acceptance_lengths(groups, tokens, steps, arm.run.slots + 1),
         "tokens_per_second": _speed(arm),
         "accuracy": sum(marked) / len(marked) if marked else None,
         "looping": sum(request.loops for request in arm.requests),
     }
+
+
+def left_out(results: Results) -> list[str]:
+    """Sentences on the prompts and turns that were too long to run."""
+
+    def numbers(indices: list[int]) -> str:
+        return ", ".join(str(index + 1) for index in indices)
+
+    whole = f"Too long for the context, and in no figure: prompt {numbers(results.too_long)}."
+    return [whole] * bool(results.too_long) + [
+        f"With {arm.drafter}, later turns outgrew the context in prompt {numbers(arm.outgrown)}."
+        for arm in results.arms
+        if arm.outgrown
+    ]

@@ -1,8 +1,25 @@
 """Why a step ended, in one plain sentence."""
 
+from collections import defaultdict
+
 from tracing.format.tokens import label
 from tracing.format.trace import Step, Trace
-from tracing.tables.outcomes import Outcome, acceptance_chance, pick_values
+from tracing.tables.outcomes import Outcome, acceptance_probability, ahead_of, pick_values
+from tracing.tables.trace_set import TraceSet
+
+
+def step_outcomes(one: TraceSet, trace: Trace) -> list[Outcome]:
+    """From the tables of a set that holds this trace alone."""
+    columns = ("cause", "length", "wanted_id", "wanted_rank")
+    (steps,), text = one.by_trace("steps", columns), trace.text_ids
+    rescues = defaultdict(list)
+    for index, slot in one.slots("slot", only="rescue")[["step", "slot"]].to_numpy().tolist():
+        rescues[index].append(slot)
+    rows = zip(trace.steps, *steps.to_pydict().values(), strict=True)
+    return [
+        Outcome(cause, length, wanted, rank, tuple(rescues[i]), ahead_of(step, text))
+        for i, (step, cause, length, wanted, rank) in enumerate(rows)
+    ]
 
 
 def sentence(trace: Trace, step: Step, outcome: Outcome) -> str:
@@ -24,10 +41,10 @@ def sentence(trace: Trace, step: Step, outcome: Outcome) -> str:
     )
     if cause == "lost the draw":
         values = pick_values(step, slot)
-        chance = acceptance_chance(values)
+        chance = acceptance_probability(values)
         odds = f"p = {values.p:.3g}"
         if chance is not None:
-            odds += f" and q = {values.q:.3g}, a {100 * chance:.3g}% chance to stand"
+            odds += f" and q = {values.q:.3g}, an acceptance probability of {100 * chance:.3g}%"
         return f"In slot {slot} {drafted} had {odds}; it lost the draw, and {wanted} replaced it."
     if cause == "overruled":
         mover = "selector" if trace.run.candidate_walk else "Markov term"

@@ -1,16 +1,17 @@
 """The headline figures of one trace or a set."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import get_args
+from dataclasses import dataclass, field
+from typing import Any, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
 
 from tracing.analysis.intervals import Interval, ratio_interval
-from tracing.analysis.timing import speed_caveat, steady_decoding
-from tracing.format.trace import Trace
-from tracing.tables.outcomes import Cause, outcomes
-
-_LOOP_TAIL, _LOOP_GRAM = 48, 12
+from tracing.analysis.pooling import conversations, grouped, set_warnings
+from tracing.analysis.timing import speed_caveat
+from tracing.tables.outcomes import Cause
+from tracing.tables.trace_set import Skipped, TraceSet, once_a_set
 
 
 @dataclass(frozen=True)
@@ -33,53 +34,74 @@ class Summary:
     looping: int  # answers that end by repeating themselves
     tokens_per_second: float | None  # with recording, but not the prefill or the warm-up steps
     speed_note: str = ""  # what that speed does not tell
+    skipped: list[Skipped] = field(default_factory=list)  # damaged files, which count in nothing
+    warnings: list[str] = field(default_factory=list)
 
 
-def summarize(traces: Iterable[Trace]) -> Summary:
-    """One pass, so the traces need not all be in memory."""
-    lengths: Counter[int] = Counter()
-    causes: Counter[str] = Counter()
-    judged: Counter[tuple[int, int]] = Counter()
-    totals: list[float] = []
-    counts: list[float] = []
-    engines: set[str] = set()
-    number = tokens = rescues = looping = timed_tokens = 0
-    seconds, hindsight = 0.0, False
-    for trace in traces:
-        found = outcomes(trace)
-        number, tokens = number + 1, tokens + len(trace.output.token_ids)
-        lengths.update(outcome.length for outcome in found)
-        causes.update(outcome.cause for outcome in found)
-        judged.update((step.verified, step.accepted) for step in trace.steps)
-        rescues += sum(len(outcome.rescues) for outcome in found)
-        looping += loops(trace.output.token_ids)
-        hindsight |= trace.kind == "replay"
-        if found:
-            totals.append(sum(outcome.length for outcome in found))
-            counts.append(len(found))
-        steady_tokens, steady_seconds = steady_decoding(trace)
-        timed_tokens, seconds = timed_tokens + steady_tokens, seconds + steady_seconds
-        engines |= {trace.run.engine} if steady_tokens else set()
-    means = [total / count for total, count in zip(totals, counts, strict=True)]
-    survival, conditional = by_slot(judged)
+@once_a_set
+def summarize(traces: TraceSet) -> Summary:
+    headers, steps = (
+        traces.headers,
+        traces.steps("verified", "accepted", "length", "cause", "rescues"),
+    )
+    judged = steps.groupby(["verified", "accepted"]).size()
+    survival, conditional = by_slot(Counter(dict(zip(judged.index, judged.tolist(), strict=True))))
+    causes, seconds = steps.cause.value_counts(), sum(one.steady_seconds for one in headers)
+    totals, counts = tokens_by_trace(traces), [header.steps for header in headers]
+    most = 1 + max(len(survival), *(header.run.slots for header in headers))
     return Summary(
-        traces=number,
-        steps=int(sum(counts)),
-        tokens=tokens,
-        acceptance_length=sum(totals) / sum(counts) if counts else None,
-        acceptance_length_interval=ratio_interval(totals, counts),
-        acceptance_length_per_request=sum(means) / len(means) if means else None,
-        acceptance_length_per_request_interval=ratio_interval(means, [1] * len(means)),
-        hindsight=hindsight,
-        histogram=dict(sorted(lengths.items())),
+        traces=len(headers),
+        steps=len(steps),
+        tokens=sum(header.tokens for header in headers),
+        **acceptance_lengths(conversations(traces), totals, counts, most),
+        hindsight=any(header.kind == "replay" for header in headers),
+        histogram=histogram(steps.length),
         survival=survival,
         conditional=conditional,
-        causes={cause: causes[cause] for cause in get_args(Cause) if causes[cause]},
-        rescues=rescues,
-        looping=looping,
-        tokens_per_second=timed_tokens / seconds if seconds else None,
-        speed_note=speed_caveat(engines),
+        causes={cause: int(causes[cause]) for cause in get_args(Cause) if causes.get(cause)},
+        rescues=int(steps.rescues.sum()),
+        looping=sum(header.loops for header in headers),
+        tokens_per_second=sum(one.steady_tokens for one in headers) / seconds if seconds else None,
+        speed_note=speed_caveat(header.run.engine for header in headers if header.steady_tokens),
+        skipped=traces.skipped,
+        warnings=set_warnings(traces),
     )
+
+
+@once_a_set
+def tokens_by_trace(traces: TraceSet) -> list[float]:
+    """What each trace's steps gave together."""
+    steps = traces.steps("length")
+    return np.bincount(steps["trace"], steps.length, minlength=len(traces)).tolist()
+
+
+def length_by_trace(traces: TraceSet) -> list[float | None]:
+    """Each trace's own acceptance length."""
+    pairs = zip(tokens_by_trace(traces), traces.headers, strict=True)
+    return [total / header.steps if header.steps else None for total, header in pairs]
+
+
+def acceptance_lengths(
+    groups: ArrayLike, tokens: ArrayLike, steps: ArrayLike, most: int
+) -> dict[str, Any]:
+    """Both definitions with their intervals, from each request's conversation, tokens and steps.
+
+    `most` is what one step can give at best.
+    """
+    stepped = np.asarray(steps) > 0
+    pooled = grouped(groups, tokens, steps)
+    each = grouped(groups, np.asarray(tokens) / np.maximum(steps, 1), stepped)
+    found: dict[str, Any] = {}
+    for name, units in (("acceptance_length", pooled), ("acceptance_length_per_request", each)):
+        found[name] = float(np.sum(units[0]) / np.sum(units[1])) if stepped.any() else None
+        spread = ratio_interval(*units)
+        found[f"{name}_interval"] = spread and (max(spread[0], 1.0), min(spread[1], float(most)))
+    return found
+
+
+def histogram(lengths: ArrayLike) -> dict[int, int]:
+    values, counts = np.unique(lengths, return_counts=True)
+    return dict(zip(values.tolist(), counts.tolist(), strict=True))
 
 
 def by_slot(judged: Counter[tuple[int, int]]) -> tuple[list[float], list[float | None]]:
@@ -92,16 +114,3 @@ def by_slot(judged: Counter[tuple[int, int]]) -> tuple[list[float], list[float |
         survival.append(passed / sum(n for _, n in seen))
         conditional.append(passed / reached if reached else None)
     return survival, conditional
-
-
-def loops(ids: Sequence[int]) -> bool:
-    """Whether every run of 12 tokens among the last 48 has occurred before in the answer."""
-    if len(ids) <= _LOOP_TAIL:
-        return False
-    recent, seen = ids[-1024:], set()
-    for start in range(len(recent) - _LOOP_GRAM + 1):
-        gram = tuple(recent[start : start + _LOOP_GRAM])
-        if start >= len(recent) - _LOOP_TAIL and gram not in seen:
-            return False
-        seen.add(gram)
-    return True

@@ -5,18 +5,10 @@ from typing import Annotated
 
 from typer import Option
 
-from dflash2 import atomic
 from dflash2.errors import UserError
-from tracing.analysis.bench import arm_figures
-from tracing.analysis.timing import speed_caveat
-from tracing.cli.console import print_json, print_tables, progress_bar, say
-from tracing.cli.shared import AsJson, Given, with_options
-from tracing.figures.bench import bench_report
-from tracing.request.datasets import DATASETS, benchmark_requests
+from tracing.bundled.datasets import DATASETS
+from tracing.cli.shared import AsJson, Given, SkipLong, with_options
 from tracing.request.options import resolve
-from tracing.runner import bench as benchmark
-from tracing.runner import kept
-from tracing.ui.export import page
 
 
 @with_options(without=("drafter", "server"))
@@ -33,9 +25,22 @@ def bench(
     micro: Annotated[
         bool, Option("--micro", help="Time the parts at the published shape.")
     ] = False,
+    skip_long: SkipLong = False,
     as_json: AsJson = False,
 ) -> None:
     """Plain decoding against drafters: acceptance, speed and accuracy. Run it again to resume."""
+    from dflash2 import atomic
+    from tracing.analysis.bench import arm_figures, left_out
+    from tracing.analysis.timing import speed_caveat
+    from tracing.cli.console import print_json, print_tables, progress_bar, say, warn
+    from tracing.figures.bench import bench_report
+    from tracing.request.datasets import benchmark_requests
+    from tracing.runner import bench as benchmark
+    from tracing.runner.long_prompts import refuse_if_any
+    from tracing.store.benchmarks import benchmark_file
+    from tracing.store.folder import locked
+    from tracing.ui.export import page
+
     names = list(dict.fromkeys(drafter or [resolve(given).models.drafter]))
     options, levels = resolve(given | {"drafter": names[0]}), _levels(concurrency)
     if max(levels) > 1 and options.models.engine != "vllm":
@@ -43,26 +48,34 @@ def bench(
     only_micro = micro and not dataset and not prompts
     requests = [] if only_micro else benchmark_requests(dataset, prompts, limit)
     label = prompts.name if prompts else dataset or "none"
-    results = benchmark.open_results(out, label, requests, options)
-    with progress_bar() as progress:
+    with locked(out), progress_bar() as progress:
+        results = benchmark.open_results(out, label, requests, options)
         # Plain decoding goes last, so that a drafter which does not fit is refused at once.
         for name in dict.fromkeys([*names, "none"]) if requests else ():
             arm = resolve(given | {"target": options.models.target, "drafter": name})
             if name == "none":
                 arm = replace(arm, models=arm.models.without_drafter())
-            benchmark.measure(results, requests, arm, levels, out, progress)
+            benchmark.measure(results, requests, arm, levels, out, progress, warn)
         if micro and not results.micro:
             benchmark.measure_micro(results, options, out, progress)
-    report = bench_report(results)
-    atomic.write(out / "report.html", page("benchmark", [], {"Benchmark": report}).encode())
-    results.save(kept.benchmark_file(out))
+        report = bench_report(results)
+        atomic.write(out / "report.html", page("benchmark", {}, {"Benchmark": report}).encode())
+        results.save(benchmark_file(out))
     if as_json:
         arms = arm_figures(results).to_dict("records")
         note = speed_caveat(arm.run.engine for arm in results.arms)
-        print_json({"arms": arms, "micro": results.micro, "speed_note": note})
-        return
-    print_tables(report)
-    say(f"\nSaved {out / benchmark.RESULTS} and report.html. The app shows them too.")
+        print_json(
+            {
+                "arms": arms,
+                "micro": results.micro,
+                "speed_note": note,
+                "warnings": left_out(results),
+            }
+        )
+    else:
+        print_tables(report)
+        say(f"\nSaved {out / benchmark.RESULTS} and report.html. The app shows them too.")
+    refuse_if_any(left_out(results), skip_long)
 
 
 def _levels(text: str) -> list[int]:

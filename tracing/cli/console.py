@@ -3,8 +3,9 @@
 import json
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -15,8 +16,11 @@ from rich.progress import BarColumn, SpinnerColumn, TextColumn, TimeElapsedColum
 from rich.progress import Progress as Bar
 from rich.table import Table
 
+from tracing.analysis.pooling import set_warnings
 from tracing.engines.interface import Progress
 from tracing.figures.blocks import Block, table
+from tracing.store.library import resolved
+from tracing.tables.trace_set import TraceSet, open_set
 
 _LOG_SECONDS = 30
 
@@ -32,6 +36,21 @@ def harmless(text: object) -> str:
 
 def say(text: object, stderr: bool = False) -> None:
     console(stderr).print(harmless(text), soft_wrap=True)
+
+
+def warn(message: str) -> None:
+    say(f"Warning: {message}", stderr=True)
+
+
+def read_set(
+    sources: Sequence[Path], notes: Callable[[TraceSet], list[str]] | None = set_warnings
+) -> TraceSet:
+    """Files, folders or run ids, read under a progress bar. `notes` gives what to warn of."""
+    with progress_bar() as progress:
+        traces = open_set(resolved(sources), progress)
+    for message in notes(traces) if notes else ():
+        warn(message)
+    return traces
 
 
 def print_json(value: Any) -> None:

@@ -3,7 +3,6 @@ from typing import Annotated
 import typer
 
 import tracing
-from tracing.cli.console import print_json, progress_bar, say
 from tracing.cli.shared import AsJson, Given, Traces, with_options
 
 
@@ -17,6 +16,8 @@ def doctor(
     as_json: AsJson = False,
 ) -> None:
     """Name faults, with evidence and advice."""
+    from tracing.cli.console import print_json, progress_bar, say
+
     with progress_bar() as progress:
         findings = tracing.doctor(traces, probe=probe, progress=progress, **given).to_dict(
             "records"

@@ -4,12 +4,13 @@ from typing import Annotated, Any
 import typer
 
 import tracing
-from tracing.bundled.gallery import EXAMPLES
-from tracing.cli.console import progress_bar, say
 
 
 def examples(out: Annotated[Path, typer.Option(help="The folder to write them in.")]) -> None:
     """Record the gallery's example traces again."""
+    from tracing.bundled.gallery import EXAMPLES
+    from tracing.cli.console import progress_bar, say
+
     with progress_bar() as progress:
         tracing.record(EXAMPLES[0].prompt, max_new_tokens=16, progress=progress)  # warms up
         for index, example in enumerate(EXAMPLES):

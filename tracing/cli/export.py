@@ -3,8 +3,6 @@ from typing import Annotated, Literal
 
 import typer
 
-import tracing
-from tracing.cli.console import say
 from tracing.cli.shared import Traces
 
 
@@ -14,4 +12,9 @@ def export(
     table: Annotated[Literal["steps", "slots"], typer.Option(help="What a row is.")] = "steps",
 ) -> None:
     """Write a self-contained page, or a table."""
-    say(f"Saved {tracing.export(traces, out, table=table)}.")
+    from tracing.analysis.pooling import skipped_notes
+    from tracing.cli.console import read_set, say
+    from tracing.ui.export import check_export, save_export
+
+    check_export(out)
+    say(f"Saved {save_export(read_set(traces, skipped_notes), out, table)}.")

@@ -1,14 +1,15 @@
 from functools import partial
 
-from tracing.cli.console import progress_bar, say
 from tracing.cli.shared import Given, with_options
 from tracing.request.options import resolve
-from tracing.runner import fetch as fetching
 
 
 @with_options("Models", without=("device", "dtype", "drafter_dtype"))
 def fetch(given: Given) -> None:
     """Download the models now, for use offline."""
+    from tracing.cli.console import progress_bar, say
+    from tracing.runner import fetch as fetching
+
     with progress_bar() as progress:
         found = fetching.fetch(resolve(given).models, progress, partial(say, stderr=True))
     for name, folder in found:

@@ -1,4 +1,5 @@
-"""The `dflash2-lens` command."""
+"""The `dflash2-lens` command. A command imports what it needs only when it runs, so that the help
+is quick."""
 
 import io
 import os
@@ -9,10 +10,9 @@ from importlib import import_module
 import typer
 
 from dflash2.errors import UserError
-from tracing.cli.console import say
 
 COMMANDS = (
-    *("serve", "trace", "show", "doctor", "whatif", "check", "replay", "compare"),
+    *("serve", "trace", "runs", "show", "doctor", "whatif", "check", "replay", "compare"),
     *("export", "selftest", "fetch", "bench", "train", "examples", "schema"),
 )
 _QUIET = {
@@ -47,5 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         build()(words, prog_name="dflash2-lens")
     except UserError as error:
+        from tracing.cli.console import say
+
         say(error, stderr=True)
         raise SystemExit(2) from None

@@ -5,13 +5,7 @@ import typer
 
 import tracing
 from dflash2.errors import UserError
-from tracing.analysis.doctor.across import engines
-from tracing.analysis.doctor.finding import Evidence
-from tracing.cli.compare import print_comparison
-from tracing.cli.console import progress_bar, say
 from tracing.cli.shared import Given, MessagesFile, PromptText, conversation, with_options
-from tracing.format.disk import check_writable
-from tracing.format.files import load, trace_files
 
 
 @with_options("Models", "Drafting", "Prompt", "Engine", without=("draft_sampling",))
@@ -19,7 +13,8 @@ def replay(
     given: Given,
     out: Annotated[Path, typer.Option(help="A file; a folder if TRACE is one.")],
     trace: Annotated[
-        Path | None, typer.Argument(metavar="[TRACE]", help="A trace, or a folder.")
+        Path | None,
+        typer.Argument(metavar="[TRACE]", help="A trace, a folder, or an id from `runs`."),
     ] = None,
     prompt: PromptText = None,
     messages: MessagesFile = None,
@@ -29,6 +24,17 @@ def replay(
 
     Options that are not given stay as the trace had them.
     """
+    from tracing.analysis.compare import compare
+    from tracing.analysis.doctor.across import engines
+    from tracing.analysis.doctor.finding import Evidence
+    from tracing.analysis.pooling import skipped_notes
+    from tracing.cli.compare import print_comparison
+    from tracing.cli.console import progress_bar, read_set, say
+    from tracing.format.disk import check_writable
+    from tracing.runner.replay_set import replay_set
+    from tracing.store.library import path_of
+    from tracing.tables.trace_set import open_set
+
     logged = completion is not None and (prompt is not None or messages is not None)
     if (trace is None) != logged or (trace and (prompt or messages or completion)):
         raise UserError("Give either a TRACE, or --prompt (or --messages) with --completion.")
@@ -40,21 +46,17 @@ def replay(
         length = tracing.summarize(result).acceptance_length
         say(f"Saved {result.save(out)}: {length:.2f} tokens a step, in hindsight.")
         return
-    if out.resolve() == trace.resolve():
+    if out.resolve() == (trace := path_of(trace)).resolve():
         raise UserError("--out would overwrite the source. Choose another place.")
-    paths, sources, results = trace_files([trace]), [], []
-    places = [out / path.name for path in paths] if trace.is_dir() else [out]
-    if trace.is_dir() and set(out.glob("*.json")) - set(places):
-        raise UserError(f"{out} already holds other *.json files. Choose a new folder.")
+    sources = read_set([trace], skipped_notes)
     with progress_bar() as progress:
-        for path, place in zip(paths, places, strict=True):
-            check_writable(place)
-            source = load(path)
-            if source.steps or not trace.is_dir():
-                sources.append(source)
-                results.append(tracing.replay(source, progress=progress, **given))
-                results[-1].save(place)
+        if trace.is_dir():
+            sources, replays = replay_set(sources, given, out, progress)
+        else:
+            check_writable(out)
+            result = tracing.replay(sources.load(0), progress=progress, **given)
+            replays = open_set(result.save(out))
     say(f"Saved {out}. A is the source and B the replay.")
-    print_comparison(sources, results)
-    for finding in engines(Evidence([*sources, *results])):
+    print_comparison(compare(sources, replays))
+    for finding in engines(Evidence(sources + replays)):
         say(f"\n{finding.code}: {finding.evidence}")

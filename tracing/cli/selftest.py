@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from tracing.cli.console import print_json, progress_bar, say
 from tracing.cli.shared import AsJson, Given, with_options
 
 if TYPE_CHECKING:
@@ -28,6 +27,8 @@ def selftest(
 
     Here --engine-arg goes only to vLLM.
     """
+    from tracing.cli.console import print_json, progress_bar, say
+
     with progress_bar() as progress:
         progress("Starting PyTorch", None)
         from tracing.runner.selftest import selftest as run

@@ -6,9 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from dflash2.errors import UserError
-from tracing.cli.console import say
 from tracing.cli.shared import Given, with_options
-from tracing.format.files import gather
 from tracing.request.options import resolve
 
 
@@ -16,7 +14,8 @@ from tracing.request.options import resolve
 def serve(
     given: Given,
     traces: Annotated[
-        list[Path] | None, Argument(metavar="[TRACE]...", help="Traces to open.")
+        list[Path] | None,
+        Argument(metavar="[TRACE]...", help="Traces or a run to open, or a folder of runs."),
     ] = None,
     host: Annotated[str, Option(help="Any address but loopback needs a password.")] = "127.0.0.1",
     port: Annotated[
@@ -29,6 +28,10 @@ def serve(
     browser: Annotated[bool, Option(help="Open the page in a browser.")] = False,
 ) -> None:
     """Start the app."""
+    from tracing.cli.console import read_set, say
+    from tracing.format.files import traces_in
+    from tracing.store import library
+
     if not _is_loopback(host) and not password:
         raise UserError(
             f"--host {host} opens the app to the network, so it needs a password. "
@@ -37,14 +40,23 @@ def serve(
     if port is not None:
         _check_free(host, port)
     options = resolve({"max_new_tokens": None if given.get("published_settings") else 128} | given)
-    opened = gather(traces) if traces else []
+    places = [library.path_of(one) for one in traces or ()]
+    folders = tuple(place for place in places if place.is_dir())
+    if len(places) == 1 and folders and not traces_in(folders[0]):  # a folder of runs
+        places = [run.path for run in library.runs_in(*folders)[:1]] or places
+    opened = read_set(places) if places else None
 
     from tracing.ui.app import build_app
     from tracing.ui.site import Site
 
     cap = given.get("max_new_tokens", 256)
     site = Site(
-        options=options, traces=opened, view_only=view_only, password=password, token_cap=cap
+        options=options,
+        traces=opened,
+        folders=folders,
+        view_only=view_only,
+        password=password,
+        token_cap=cap,
     )
     app = build_app(site)
     try:

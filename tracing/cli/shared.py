@@ -4,22 +4,26 @@ import functools
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from dflash2.errors import UserError
 from dflash2.options import Option, declared
-from tracing.format.trace import Message
 from tracing.request.options import OPTIONS, Presets, assignments
-from tracing.request.prompt_files import read_prompts
-from tracing.request.request import Request
+
+if TYPE_CHECKING:
+    from tracing.format.trace import Message
 
 Given = dict[str, Any]  # only the options that the user gave
 Traces = Annotated[
-    list[Path], typer.Argument(metavar="TRACE...", help="Trace files, or folders of them.")
+    list[Path],
+    typer.Argument(metavar="TRACE...", help="Trace files, folders of them, or ids from `runs`."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+SkipLong = Annotated[
+    bool, typer.Option("--skip-long", help="Exit with 0 even if some prompts are too long to run.")
+]
 PromptText = Annotated[str | None, typer.Option("--prompt", metavar="TEXT", help="One prompt.")]
 MessagesFile = Annotated[
     Path | None,
@@ -86,8 +90,11 @@ def _translated(values: Given) -> Given:
     return given
 
 
-def conversation(prompt: str | None, messages: Path | None) -> list[Message]:
+def conversation(prompt: str | None, messages: Path | None) -> list["Message"]:
     """With both, the prompt is the next user turn."""
+    from tracing.request.prompt_files import read_prompts
+    from tracing.request.request import Request
+
     turns: list[Message] = []
     if messages is not None:
         first, *others = read_prompts(messages)

@@ -3,15 +3,7 @@ from typing import Annotated
 
 import typer
 
-from tracing.analysis.breakdown import breakdown
-from tracing.analysis.sentences import sentence
-from tracing.analysis.statistics import summarize
-from tracing.cli.console import print_frame, print_json, print_tables, records, say
 from tracing.cli.shared import AsJson, Traces
-from tracing.figures.acceptance import published_table, summary_table
-from tracing.figures.blocks import table
-from tracing.format.files import load, trace_files
-from tracing.tables.outcomes import outcomes
 
 
 def show(
@@ -21,14 +13,20 @@ def show(
     steps: Annotated[bool, typer.Option("--steps", help="Why each step ended.")] = False,
 ) -> None:
     """Statistics of one trace or many."""
-    paths = trace_files(traces)
-    loaded = [load(path) for path in paths] if full or steps or len(paths) == 1 else None
-    summary = summarize(loaded or map(load, paths))
-    frames = breakdown(loaded) if loaded and full else {}
-    reasons = [
-        [sentence(trace, *pair) for pair in zip(trace.steps, outcomes(trace), strict=True)]
-        for trace in (loaded if loaded and steps else ())
-    ]
+    from tracing.analysis.breakdown import breakdown
+    from tracing.analysis.sentences import sentence, step_outcomes
+    from tracing.analysis.statistics import summarize
+    from tracing.cli.console import print_frame, print_json, print_tables, read_set, records, say
+    from tracing.figures.acceptance import published_table, summary_table
+    from tracing.figures.blocks import table
+
+    opened = read_set(traces)
+    summary, frames = summarize(opened), breakdown(opened) if full else {}
+    reasons = []
+    for number in range(len(opened)) if steps else ():
+        trace = opened.load(number)
+        pairs = zip(trace.steps, step_outcomes(opened.only([number]), trace), strict=True)
+        reasons.append([sentence(trace, *pair) for pair in pairs])
     if as_json:
         extra = (
             {"breakdown": {name: records(frame) for name, frame in frames.items()}} if full else {}
@@ -47,7 +45,7 @@ def show(
                 ("Cause", "Steps"),
                 summary.causes.items(),
             ),
-            *published_table(loaded or [load(paths[0])], summary),
+            *published_table(opened.headers[0].run, summary),
         ]
     )
     for name, frame in frames.items():
@@ -60,7 +58,7 @@ def show(
             )
         if name not in ("lengths", "slots", "causes"):
             print_frame(name.capitalize(), frame)
-    for path, sentences in zip(paths, reasons, strict=False):
-        say(f"\n{path}")
+    for number, sentences in enumerate(reasons):
+        say(f"\n{opened.path(number)}")
         for index, text in enumerate(sentences):
             say(f"{index:>5}  {text}")

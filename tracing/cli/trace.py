@@ -1,20 +1,11 @@
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from dflash2.errors import UserError
-from tracing.analysis.statistics import summarize
-from tracing.cli.console import progress_bar, say
-from tracing.cli.shared import Given, MessagesFile, PromptText, conversation, with_options
-from tracing.figures.blocks import with_interval
-from tracing.format.disk import check_writable
-from tracing.format.trace import Trace
+from tracing.cli.shared import Given, MessagesFile, PromptText, SkipLong, conversation, with_options
 from tracing.request.options import resolve
-from tracing.request.prompt_files import read_prompts
-from tracing.runner.batch import run_batch
-from tracing.runner.recording import record
 
 
 @with_options()
@@ -26,37 +17,52 @@ def trace(
         Path | None, typer.Option(help="Text, CSV, TSV, JSON or JSON Lines.")
     ] = None,
     messages: MessagesFile = None,
+    skip_long: SkipLong = False,
 ) -> None:
     """Record traces. A prompt file's folder is resumed by running the command again."""
+    from tracing.analysis.statistics import summarize
+    from tracing.cli.console import progress_bar, read_set, say, warn
+    from tracing.figures.blocks import with_interval
+    from tracing.format.disk import check_writable
+    from tracing.format.trace import Trace
+    from tracing.request.prompt_files import read_prompts
+    from tracing.runner.batch import run_batch
+    from tracing.runner.long_prompts import refuse_if_any
+    from tracing.runner.recording import record
+    from tracing.tables.trace_set import open_set
+
     if (prompts is None) == (prompt is None and messages is None):
         raise UserError("Give either --prompt TEXT (or --messages FILE) or --prompts FILE.")
     options = resolve(given)
-    last: list[Trace] = []
+    left_out: list[str] = []
 
-    def recorded() -> Iterator[Trace]:
-        with progress_bar() as progress:
-            if prompts is not None:
-                for _, one in run_batch(read_prompts(prompts), options, out, progress):
-                    last[:] = [one]
-                    yield one
-                return
+    def leave_out(message: str) -> None:
+        left_out.append(message)
+        warn(message)
 
-            def watch(one: Trace) -> None:
-                count = len(one.output.token_ids)
-                progress(f"{count} tokens", count / options.settings.max_new_tokens)
+    with progress_bar() as progress:
 
+        def watch(one: Trace) -> None:
+            count = len(one.output.token_ids)
+            progress(f"{count} tokens", count / options.settings.max_new_tokens)
+
+        if prompts is None:
             check_writable(out)
-            last.append(record(conversation(prompt, messages), options, progress, watch))
-            last[0].save(out)
-            yield last[0]
-
-    summary = summarize(recorded())
+            last = record(conversation(prompt, messages), options, progress, watch)
+            last.save(out)
+        else:
+            paths = []
+            for path, one in run_batch(read_prompts(prompts), options, out, leave_out, progress):
+                paths.append(path)
+                last = one
     if prompts is None:
-        say(last[0].output.text + (last[0].output.untraced or "") + "\n")
+        say(last.output.text + (last.output.untraced or "") + "\n")
+    summary = summarize(open_set(last) if prompts is None else read_set(paths))
     length = with_interval(summary.acceptance_length, summary.acceptance_length_interval)
     count = f"{summary.traces} traces" if prompts else "the trace"
     say(f"Saved {count} in {out}: {summary.steps} steps, {length} tokens a step.")
-    if last[0].status == "failed":
-        raise UserError(f"The run failed, and its steps so far are saved. {last[0].run.error}")
-    if last[0].status == "cancelled":
+    if last.status == "failed":
+        raise UserError(f"The run failed, and its steps so far are saved. {last.run.error}")
+    if last.status == "cancelled":
         raise typer.Exit(130)
+    refuse_if_any(left_out, skip_long)

@@ -4,10 +4,8 @@ from typing import Annotated, Literal
 from typer import Option
 
 from dflash2.errors import UserError
-from tracing.cli.console import progress_bar, say
 from tracing.cli.shared import Given, with_options
 from tracing.request.options import resolve
-from tracing.request.prompt_files import read_prompts
 
 _UNUSED = ("drafter", "drafter_revision", "drafter_dtype", "selector", "draft_sampling")
 
@@ -38,6 +36,9 @@ def train(
     ] = False,
 ) -> None:
     """Train a drafter on the target's own answers. Run it again to resume."""
+    from tracing.cli.console import progress_bar, say
+    from tracing.request.prompt_files import read_prompts
+
     if not prompts and not self_prompts:
         raise UserError("There is nothing to train on. Give --prompts FILE or --self-prompts N.")
     if minutes is not None and not minutes > 0:

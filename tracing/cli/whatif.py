@@ -2,13 +2,8 @@ from typing import Annotated
 
 import typer
 
-import tracing
-from tracing.analysis import whatif as estimates
-from tracing.analysis.timing import speed_caveat
-from tracing.cli.console import print_frame, print_json, print_tables, progress_bar, records, say
 from tracing.cli.shared import AsJson, Given, Traces, with_options
-from tracing.figures.whatif import whatif_report
-from tracing.format.files import gather
+from tracing.request.options import options_from
 
 
 @with_options("Models")
@@ -21,15 +16,32 @@ def whatif(
     as_json: AsJson = False,
 ) -> None:
     """Estimates from the recorded lattices: other paths, and a shorter block."""
-    loaded = gather(traces)
+    from tracing.analysis import whatif as estimates
+    from tracing.analysis.pooling import set_warnings
+    from tracing.analysis.timing import speed_caveat
+    from tracing.cli.console import (
+        print_frame,
+        print_json,
+        print_tables,
+        progress_bar,
+        read_set,
+        records,
+        say,
+    )
+    from tracing.figures.whatif import whatif_report
+    from tracing.runner import calibrate as calibrating
+
+    loaded = read_set(traces)
     if calibrate:
         with progress_bar() as progress:
-            loaded = tracing.calibrate(loaded, progress=progress, **given)
+            options = options_from(loaded.load(0), given)
+            loaded = loaded.calibrated(calibrating.calibrate(loaded, options, progress))
     if as_json:
         frames = {name: records(frame) for name, frame in estimates.whatif(loaded).items()}
-        run = loaded[0].run
+        run = loaded.headers[0].run
         note = speed_caveat([run.engine]) if run.verify_seconds else ""
-        print_json({"engine": run.engine, "device": run.device, "speed_note": note} | frames)
+        about = {"engine": run.engine, "device": run.device, "speed_note": note}
+        print_json(about | frames | {"warnings": set_warnings(loaded)})
         return
     print_tables(whatif_report(loaded))
     blocks = estimates.blocks(loaded)

@@ -48,6 +48,10 @@ class Engine(Protocol):
     @property
     def chat(self) -> "Chat": ...
 
+    @property
+    def context(self) -> int | None:
+        """The most tokens that prompt and answer may have together, if there is a limit."""
+
     def describe(self, settings: Settings) -> Run:
         """How a run with these settings would be made."""
 

@@ -54,6 +54,7 @@ class TransformersEngine:
         self.target = loader.load(**placement)
         if self._packs:
             pack(self.target.model)
+        self.context: int | None = getattr(self.target.config, "max_position_embeddings", None)
         self._device_names = device_names(self.target.devices)
         self._target_record = Model(
             name=models.target,

@@ -2,28 +2,35 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+import numpy as np
 import pandas as pd
 
 from tracing.analysis.breakdown import breakdown
 from tracing.analysis.doctor.acceptance import window_of
 from tracing.analysis.statistics import Summary, summarize
 from tracing.bundled import published
-from tracing.figures.blocks import Block, axis, bars, chart, line, share_axis, table, text
+from tracing.figures.blocks import Block, axis, bars, cautions, chart, line, share_axis, table, text
 from tracing.figures.blocks import with_interval as ranged
 from tracing.figures.palette import CAUSE_COLOURS, COLOURS
-from tracing.format.trace import Trace
+from tracing.format.trace import Run
+from tracing.tables.trace_set import TraceSet
 
 
-def acceptance_report(traces: Sequence[Trace]) -> list[Block]:
-    summary = summarize(traces)
+def acceptance_report(traces: TraceSet, reachable: Sequence[int] | None = None) -> list[Block]:
+    """A click on a bar leads into the `reachable` traces, by default into any."""
+    summary, run = summarize(traces), traces.headers[0].run
+    blocks = cautions(summary.warnings)
     if not summary.steps:
-        return [text("No steps", "There is nothing to count yet.")]
+        return [*blocks, text("No steps", "There is nothing to count yet.")]
     frames = breakdown(traces)
-    blocks = [summary_table(summary) | {"wide": True}] if len(traces) > 1 else []
+    for frame in frames.values():
+        if reachable is not None and "where" in frame:
+            frame["where"] = [places[np.isin(places[:, 0], reachable)] for places in frame["where"]]
+    blocks += [summary_table(summary) | {"wide": True}] if len(traces) > 1 else []
     blocks += [draw(frames[name]) for name, draw in _CHARTS.items() if len(frames[name])]
-    if window := window_of(traces[0]):
-        _mark_window(next(b for b in blocks if b["title"] == "Along the text"), window)
-    return [*blocks, *published_table(traces, summary)]
+    if window := window_of(run):
+        _mark_window(next(b for b in blocks if b.get("title") == "Along the text"), window)
+    return [*blocks, *published_table(run, summary)]
 
 
 def summary_table(s: Summary) -> Block:
@@ -40,15 +47,14 @@ def summary_table(s: Summary) -> Block:
         ("Answers that end in a loop", f"{s.looping}"),
         ("Tokens a second, with tracing", ranged(s.tokens_per_second, None)),
     ]
-    notes = ["Intervals are 95%, resampling prompts."] * (s.traces > 1)
+    notes = ["Intervals are 95%, over prompts."] * bool(s.acceptance_length_interval)
     notes += ["A replay's figures are hindsight estimates."] * s.hindsight
     notes += [s.speed_note] * bool(s.speed_note)
     return table("Summary", " ".join(notes), ("Measure", "Value"), rows)
 
 
-def published_table(traces: Sequence[Trace], summary: Summary) -> Iterator[Block]:
+def published_table(run: Run, summary: Summary) -> Iterator[Block]:
     """Shown for the published target, or the published sampling settings."""
-    run = traces[0].run
     keys = ("temperature", "top_p", "top_k")
     alike = all(getattr(run.sampling, key) == published.SETTINGS[key] for key in keys)
     if alike or run.target.name == published.QWEN:
@@ -114,7 +120,7 @@ def _causes(frame: pd.DataFrame) -> Block:
 
 def _ranks(frame: pd.DataFrame) -> Block:
     colours = [COLOURS["rejected" if rank == "none" else "wanted"] for rank in frame["rank"]]
-    note = "Where the correction stood among the candidates of the rejected slot."
+    note = "The correction's place among the candidates of the rejected slot."
     data, x = (
         [bars(frame["rank"], frame.steps, colours)],
         axis("rank", type="category", tickangle=0, tickfont={"size": 10}),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tracing.analysis.bench import arm_figures
+from tracing.analysis.bench import arm_figures, left_out
 from tracing.analysis.timing import speed_caveat
 from tracing.bundled import published
 from tracing.figures.blocks import Block, axis, bars, chart, table, with_interval
@@ -57,12 +57,13 @@ def _name(row: dict[Any, Any], rows: Rows) -> str:
 def _measured(results: Results, rows: Rows) -> Block:
     run = results.arms[0].run
     note = (
-        f"{run.target.name} on {results.prompts} prompts of {results.dataset}; {run.engine}, "
+        f"{run.target.name} on {results.prompts - len(results.too_long)} prompts of "
+        f"{results.dataset}; {run.engine}, "
         f"{run.device}, {run.dtype}; temperature {run.sampling.temperature:g}, at most "
         f"{run.sampling.max_new_tokens} new tokens. Speed is output tokens over wall time, "
         "untraced. Intervals are 95%."
     )
-    note = f"{note} {speed_caveat([run.engine])}".strip()
+    note = " ".join([note, *left_out(results), speed_caveat([run.engine])]).strip()
     if any(arm.prompts_done < results.prompts for arm in results.arms):
         note += " Unfinished: run the command again to go on."
     cells = [

@@ -4,12 +4,15 @@ import html
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from tracing.figures.palette import COLOURS
 
 Block = dict[str, Any]
 Series = dict[str, Any]
+_TRACES_A_POINT = 24  # as many as the page offers after a click
 
 
 def literal(text: object) -> str:
@@ -59,7 +62,7 @@ def chart(
     where: Iterable[Any] | None = None,
     **layout: Any,
 ) -> Block:
-    """`where` gives, for each point, the (trace, step) pairs that a click on it leads to."""
+    """`where` gives, for each point, the rows of (trace, step) that a click on it leads to."""
     frame = {
         "xaxis": {"showgrid": False, "zeroline": False} | x,
         "yaxis": y,
@@ -70,8 +73,13 @@ def chart(
         "bargap": 0.25,
     }
     figure = {"data": data, "layout": frame | layout}
-    places = None if where is None else list(where)
+    places = None if where is None else list(map(_in_the_fullest_traces, where))
     return {"type": "chart", "title": title, "note": note, "figure": figure, "where": places}
+
+
+def _in_the_fullest_traces(places: NDArray[np.int32]) -> list[list[int]]:
+    fullest = np.argsort(-np.bincount(places[:, 0]), kind="stable")[:_TRACES_A_POINT]
+    return list(places[np.isin(places[:, 0], fullest)].tolist())
 
 
 def table(
@@ -89,6 +97,13 @@ def table(
 
 def text(title: str, note: str, **more: Any) -> Block:
     return {"type": "text", "title": title, "note": note} | more
+
+
+def cautions(warnings: Sequence[str]) -> list[Block]:
+    """What the reader must know before a report's figures."""
+    shown = [*warnings] if len(warnings) <= 6 else [*warnings[:4], warnings[-1]]
+    shown += [f"The Doctor lists {len(warnings) - 5} more."] * (len(shown) < len(warnings))
+    return [{"type": "cautions", "lines": shown, "wide": True}] * bool(shown)
 
 
 def with_interval(value: float | None, interval: Sequence[float] | None, sign: str = "") -> str:

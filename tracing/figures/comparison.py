@@ -1,34 +1,39 @@
 """The comparison report."""
 
 import json
-from collections.abc import Sequence
+from functools import lru_cache
 
-from tracing.analysis.compare import Comparison, Divergence, compare, shared_steps
-from tracing.figures.blocks import Block, axis, bars, chart, table, with_interval
+from tracing.analysis.compare import Comparison, aligned, compare
+from tracing.analysis.divergences import Divergence
+from tracing.analysis.intervals import NO_INTERVAL
+from tracing.figures.blocks import Block, axis, bars, cautions, chart, table, with_interval
 from tracing.figures.palette import COLOURS
 from tracing.figures.view import excerpt
 from tracing.format.trace import Trace
+from tracing.tables.trace_set import TraceSet
 
 _PAIRS_SHOWN = 40
 
 
-def comparison_report(a: Sequence[Trace], b: Sequence[Trace]) -> list[Block]:
-    result = compare(a, b)
+def comparison_report(a: TraceSet, b: TraceSet) -> list[Block]:
+    result, sides = compare(a, b), aligned(a, b)
     blocks = [result_table(result), _histograms(result), settings_table(result)]
-    places = [(p.trace, p.step, p.slot, divergence_text(p)) for p in result.partings[:_PAIRS_SHOWN]]
-    if not places and a[0].steps and b[0].steps:
-        same = shared_steps(a[0], b[0]) > 0
-        why = (
-            "The paths agree wherever the anchors do."
-            if same
-            else "The texts differ from the start."
-        )
-        places = [(0, 0, 0, why)]
+    shown = result.divergences[:_PAIRS_SHOWN]
+    places = [(one.trace, one.step, one.slot, divergence_text(one)) for one in shown]
+    if not places and all(side.headers[0].steps for side in sides):
+        agree = "The paths agree wherever the text and the anchors do."
+        places = [(0, 0, 0, agree if result.shared_steps else "No step could be compared.")]
+
+    @lru_cache(maxsize=1)
+    def loaded(number: int) -> list[Trace]:
+        return [side.load(number) for side in sides]
+
     pairs = [
-        {"caption": caption, "slot": slot, "sides": [excerpt(side[n], step) for side in (a, b)]}
+        {"caption": caption, "slot": slot, "sides": [excerpt(trace, step) for trace in loaded(n)]}
         for n, step, slot, caption in places
     ]
-    return [*blocks, {"type": "pair", "title": "Side by side", "pairs": pairs}] if pairs else blocks
+    blocks += [{"type": "pair", "title": "Side by side", "pairs": pairs}] * bool(pairs)
+    return [*cautions(result.warnings), *blocks]
 
 
 def divergence_text(p: Divergence) -> str:
@@ -46,7 +51,10 @@ def result_table(result: Comparison) -> Block:
         ("A, tokens a step", f"{result.acceptance_length_a:.2f}"),
         ("B, tokens a step", f"{result.acceptance_length_b:.2f}"),
         ("B − A (95% interval)", with_interval(result.difference, result.interval, "+")),
-        ("Steps whose paths part", str(len(result.partings))),
+        (
+            "Steps whose paths diverge",
+            f"{len(result.divergences):,} of {result.shared_steps:,} compared",
+        ),
     ]
     if result.largest_logit_gap is not None:
         rows.append(("Largest gap in a unary logit", f"{result.largest_logit_gap:g}"))
@@ -55,7 +63,8 @@ def result_table(result: Comparison) -> Block:
         if result.paired
         else "Not paired: the texts or anchors differ. A replay shows small differences better."
     )
-    return table("Difference", f"{note} Resampling {result.unit}.", ("Measure", "Value"), rows)
+    spread = f"The interval is over {result.unit}." if result.interval else NO_INTERVAL
+    return table("Difference", f"{note} {spread}", ("Measure", "Value"), rows)
 
 
 def settings_table(result: Comparison) -> Block:

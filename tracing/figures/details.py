@@ -3,11 +3,14 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict
+from typing import get_args
 
 from tracing.analysis.doctor import Finding
-from tracing.analysis.statistics import summarize
+from tracing.analysis.statistics import length_by_trace
 from tracing.figures.blocks import Block, table, text
 from tracing.format.trace import Trace
+from tracing.tables.outcomes import Cause
+from tracing.tables.trace_set import TraceSet
 
 
 def doctor_report(findings: Sequence[Finding]) -> list[Block]:
@@ -18,17 +21,24 @@ def doctor_report(findings: Sequence[Finding]) -> list[Block]:
     return blocks
 
 
-def set_table(traces: Sequence[Trace]) -> Block:
-    rows = []
-    for number, trace in enumerate(traces, 1):
-        summary = summarize([trace])
-        cause = max(summary.causes, key=lambda name: summary.causes[name], default="")
-        ending = "loops" if summary.looping else trace.output.finish_reason or trace.status
-        numbers = (summary.acceptance_length, summary.steps, summary.tokens)
-        rows.append((number, trace.prompt.text[:160], *numbers, cause, ending))
+def set_table(traces: TraceSet) -> Block:
+    steps = traces.steps("cause")
+    causes = steps.groupby(["trace", "cause"], observed=True).size().unstack(fill_value=0)
+    known = [cause for cause in get_args(Cause) if cause in causes]
+    commonest = causes[known].idxmax(axis=1).to_dict() if known else {}
+    rows = [
+        (
+            *(number + 1, header.prompt_start, length, header.steps, header.tokens),
+            commonest.get(number, ""),
+            "loops" if header.loops else header.finish_reason or header.status,
+        )
+        for number, (header, length) in enumerate(
+            zip(traces.headers, length_by_trace(traces), strict=True)
+        )
+    ]
     columns = ("#", "Prompt", "Tokens a step", "Steps", "Tokens", "Commonest cause", "Ending")
     note = "Click a heading to sort, and a row to open it."
-    return table(f"{len(traces)} traces", note, columns, rows, action="open", wide=True)
+    return table(f"{len(traces):,} traces", note, columns, rows, action="open", wide=True)
 
 
 def run_report(trace: Trace) -> list[Block]:

@@ -10,6 +10,7 @@ from tracing.figures.blocks import Block, table
 from tracing.figures.view import ViewModel, whole
 from tracing.format.trace import Step, Trace
 from tracing.tables.outcomes import Outcome, outcomes
+from tracing.tables.trace_set import open_set
 
 Speeds = tuple[float, float]  # tokens a second: plain, and speculative
 
@@ -43,7 +44,7 @@ def _open_choice(step: Step, outcome: Outcome) -> tuple[bool, float]:
 def tour(speeds: Speeds | None = None) -> ViewModel:
     names = ("plain", "arithmetic", "rescue", "sampling")
     plain, main, rescue, sampled = map(example, names)
-    at, summary = telling_step(main), summarize([main])
+    at, summary = telling_step(main), summarize(open_set(main))
     slots, k = main.run.slots, main.run.drafter_settings["selector_top_k"]
     taps = main.run.drafter_settings["conv_kernel_size"]
     rescued = best_step(
@@ -97,20 +98,21 @@ def tour(speeds: Speeds | None = None) -> ViewModel:
         ),
         chapter(
             "The verify",
-            "The target reads the whole path in one pass. Drafts stand up to the first one that it "
-            "would not have written, and there it gives its own token. Press Play to see it all.",
+            "The target reads the whole path in one pass. It accepts drafts up to the first that "
+            "it would not have written, and there it gives its own token. Press Play to watch.",
         ),
         chapter(
             "Exercise: guess the accept point",
-            "Read the text so far and the drafted path. How many drafts will stand?",
+            "Read the text so far and the drafted path. How many drafts will be accepted?",
             "rescue",
             rescued,
             guess=True,
         ),
         chapter(
             "Why the output is unchanged",
-            "When sampling, a draft from q stands with chance min(1, p / q), and a rejected one is "
-            "replaced from what is left of p. Draw many times: the results follow p, not q.",
+            "When sampling, a draft from q is accepted with probability min(1, p / q), and a "
+            "rejected one is replaced from what is left of p. Draw many times: the results follow "
+            "p, not q.",
             "sampling",
             best_step(sampled, _open_choice),
             sampler=True,
@@ -123,11 +125,16 @@ def tour(speeds: Speeds | None = None) -> ViewModel:
             table=_speeds(plain, main, speeds),
         ),
     ]
-    return {"chapters": chapters, "traces": {name: whole(example(name)) for name in names}}
+    return {
+        "chapters": chapters,
+        "traces": {name: whole(open_set(example(name)), example(name)) for name in names},
+    }
 
 
 def _speeds(plain: Trace, drafted: Trace, speeds: Speeds | None) -> Block:
-    before, after = (summarize([trace]).tokens_per_second or 1.0 for trace in (plain, drafted))
+    before, after = (
+        summarize(open_set(trace)).tokens_per_second or 1.0 for trace in (plain, drafted)
+    )
     rows = [
         ("Qwen3.8-27B on an H200, one request", f"{published.SPEED_UP[1]:.2f}×", "published"),
         ("Qwen3.8-27B on an H200, 32 requests", f"{published.SPEED_UP[32]:.2f}×", "published"),

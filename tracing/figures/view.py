@@ -4,20 +4,27 @@ A message replaces the viewer's steps from `first` on, and its notes from `notes
 running trace sends only what is new.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pydantic_core import to_json
 
 from dflash2.proposers import METHODS
-from tracing.analysis import whatif
 from tracing.analysis.doctor import Finding
-from tracing.analysis.sentences import sentence
-from tracing.format.consistency import matching_prefix
+from tracing.analysis.sentences import sentence, step_outcomes
+from tracing.analysis.whatif import with_and_without_selector
 from tracing.format.tokens import label, pieces
 from tracing.format.trace import Step, Trace
-from tracing.tables import paths
-from tracing.tables.outcomes import Outcome, acceptance_chance, outcomes, pick_values, step_length
+from tracing.tables.outcomes import (
+    Outcome,
+    acceptance_probability,
+    outcomes,
+    pick_values,
+    step_length,
+)
+from tracing.tables.paths import ORACLE, successors
+from tracing.tables.reduce import ACCEPTED, PATH
+from tracing.tables.trace_set import TraceSet
 
 ViewModel = dict[str, Any]
 _METHOD_NAMES = {name: method.title for name, method in METHODS.items()} | {
@@ -36,19 +43,17 @@ def encode(value: Any) -> str:
     return to_json(value, inf_nan_mode="strings", exclude_none=True).decode()
 
 
-def whole(trace: Trace, findings: Sequence[Finding] = (), known: int = 0) -> ViewModel:
-    """A finished trace, for a viewer that already has its first `known` steps."""
-    message = _message(trace, known, 0, len(trace.steps), running=False)
+def whole(
+    one: TraceSet, trace: Trace, findings: Sequence[Finding] = (), known: int = 0
+) -> ViewModel:
+    """A finished trace and the set that holds it alone, for a viewer that has `known` steps."""
+    message = _message(trace, known, 0, step_outcomes(one, trace), running=False)
     head, notes = message["head"], message["notes"]
-    gains = [
-        note["paths"][whatif.BASELINE]["accepted"] - note["paths"][whatif.SELECTOR_OFF]["accepted"]
-        for note in notes
-        if whatif.SELECTOR_OFF in note["paths"]
-    ]
-    if gains:
-        head["figures"].append(
-            [f"{sum(gains) / len(gains):+.2f}", "from the selector, in hindsight"]
-        )
+    for note, found in zip(notes, _paths(one), strict=True):
+        note["paths"] = found
+    if len(steps := with_and_without_selector(one)):
+        gain = steps.on.mean() - steps.off.mean()
+        head["figures"].append([f"{gain:+.2f}", "from the selector, in hindsight"])
     head["warnings"] = sum(finding.severity != "note" for finding in findings)
     head["worst"] = _worst(trace, notes)
     return message
@@ -56,18 +61,20 @@ def whole(trace: Trace, findings: Sequence[Finding] = (), known: int = 0) -> Vie
 
 def growing(trace: Trace, known: int) -> ViewModel:
     """The steps after the first `known`. Recent notes come again, as their hindsight has grown."""
-    count = len(trace.steps)
-    return _message(trace, known, max(0, known - trace.run.slots), count, running=True)
+    noted = max(0, known - trace.run.slots)
+    return _message(trace, known, noted, outcomes(trace, noted), running=True)
 
 
 def excerpt(trace: Trace, index: int) -> ViewModel:
-    """One step alone."""
-    return _message(trace, index, index, index + 1, running=False)
+    """One step alone, without its other paths."""
+    return _message(trace, index, index, outcomes(trace, index, index + 1), running=False)
 
 
-def _message(trace: Trace, first: int, notes_first: int, end: int, running: bool) -> ViewModel:
+def _message(
+    trace: Trace, first: int, notes_first: int, found: list[Outcome], running: bool
+) -> ViewModel:
+    end = notes_first + len(found)
     steps, noted = trace.steps[first:end], trace.steps[notes_first:end]
-    found = outcomes(trace, notes_first, end)
     used = set().union(*(step.token_ids() for step in steps), *(o.ahead for o in found))
     used |= {outcome.wanted for outcome in found if outcome.wanted is not None}
     return {
@@ -77,7 +84,7 @@ def _message(trace: Trace, first: int, notes_first: int, end: int, running: bool
         "steps": steps,
         "texts": _texts(trace, steps),
         "notes_first": notes_first,
-        "notes": [_note(trace, *pair, running) for pair in zip(noted, found, strict=True)],
+        "notes": [_note(trace, *pair) for pair in zip(noted, found, strict=True)],
     }
 
 
@@ -138,9 +145,8 @@ def _source(step: Step, index: int) -> str:
     return "bonus" if step.accepted == step.verified else "correction"
 
 
-def _note(trace: Trace, step: Step, outcome: Outcome, running: bool) -> ViewModel:
-    others = {} if running else whatif.alternatives(trace, step, outcome.ahead)
-    scores = paths.score_array(step)
+def _note(trace: Trace, step: Step, outcome: Outcome) -> ViewModel:
+    picks = (pick_values(step, slot) for slot in range(step.verified))
     return {
         "cause": outcome.cause,
         "length": outcome.length,
@@ -148,20 +154,34 @@ def _note(trace: Trace, step: Step, outcome: Outcome, running: bool) -> ViewMode
         "wanted": outcome.wanted,
         "rescues": outcome.rescues,
         "ahead": outcome.ahead,
-        "chances": [acceptance_chance(pick_values(step, slot)) for slot in range(step.verified)],
-        "next": None if scores is None else scores.argmax(-1).tolist(),
-        "paths": {
-            name: {"ids": ids, "accepted": matching_prefix(ids, outcome.ahead)}
-            for name, ids in others.items()
-        },
+        "chances": list(map(acceptance_probability, picks)),
+        "next": successors(step.scores) if step.scores else None,
+        "paths": {},
     }
+
+
+def _paths(one: TraceSet) -> Iterator[ViewModel]:
+    """For each step, each variant's path and how much of it the text accepts."""
+    (steps,) = one.by_trace("steps", ["slots", *ACCEPTED.values()])
+    (slots,) = one.by_trace("slots", list(PATH.values()))
+    ids, end = slots.to_pydict(), 0
+    for step in steps.to_pylist():
+        start, end = end, end + step["slots"]
+        yield {
+            name: {
+                "ids": [token for token in ids[PATH[name]][start:end] if token is not None],
+                "accepted": step[column],
+            }
+            for name, column in ACCEPTED.items()
+            if step[column] is not None
+        }
 
 
 def _worst(trace: Trace, notes: list[ViewModel]) -> int | None:
     """The step that left the most tokens in its lattice; of equals, the shortest."""
 
     def loss(index: int) -> tuple[int, int]:
-        best = notes[index]["paths"].get(whatif.ORACLE, {"accepted": 0})["accepted"]
+        best = notes[index]["paths"].get(ORACLE, {"accepted": 0})["accepted"]
         return best - trace.steps[index].accepted, -notes[index]["length"]
 
     ended = [i for i, note in enumerate(notes) if note["cause"] != "stopped"]

@@ -45,30 +45,33 @@ def parse(data: bytes, name: str = "The file") -> Trace:
 
 
 def trace_files(paths: Iterable[str | Path]) -> list[Path]:
-    """The files named, with each folder replaced by its traces in name order."""
+    """The files named. A folder stands for its traces, or with none for those of its folders."""
     found = []
     for path in map(Path, paths):
         if not path.is_dir():
             found.append(path)
             continue
-        inside = [p for p in path.iterdir() if re.fullmatch(r"[^.].*\.json(\.gz)?", p.name, re.I)]
+        inside = traces_in(path) or [file for run in folders_in(path) for file in traces_in(run)]
         if not inside:
             raise UserError(f"The folder {path} holds no *.json or *.json.gz trace.")
-        found += sorted(inside)
+        found += inside
     return found
 
 
-def each(sources: Sources) -> Iterator[Trace]:
-    """The traces that files, folders and `Trace` objects stand for, one at a time."""
-    items = [sources] if isinstance(sources, Trace | str | Path) else sources
-    if not items:
-        raise UserError("No trace was given.")
-    for item in items:
-        yield from [item] if isinstance(item, Trace) else map(load, trace_files([item]))
+def traces_in(folder: Path) -> list[Path]:
+    return [path for path in _entries(folder) if re.search(r"\.json(\.gz)?$", path.name, re.I)]
 
 
-def gather(sources: Sources) -> list[Trace]:
-    return list(each(sources))
+def folders_in(folder: Path) -> list[Path]:
+    return [path for path in _entries(folder) if path.is_dir()]
+
+
+def _entries(folder: Path) -> list[Path]:
+    """In name order, without the hidden ones."""
+    try:
+        return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    except OSError as error:
+        raise UserError(f"The folder {folder} cannot be read: {error.strerror}.") from None
 
 
 def _document(data: bytes, name: str) -> Any:

@@ -34,6 +34,8 @@ class Arm(Part):
     seconds: Amount = 0
     """Wall time of all its requests, prefills included, after a warm-up and with tracing off."""
     requests: list[RequestResult] = []
+    outgrown: list[Count] = []
+    """Prompts whose later turns were left out, since they outgrew the context."""
     phases: dict[str, Amount] = {}
     """Mean seconds of a step by phase, from a separate traced run."""
     convolution_seconds: Amount | None = None
@@ -55,6 +57,8 @@ class Results(Part):
     version: Literal[1]
     dataset: str
     prompts: Count
+    too_long: list[Count] = []
+    """Prompts that are left out of every arm, since they leave no room for an answer."""
     arms: list[Arm] = []
     micro: list[Timing] = []
     micro_device: str | None = None

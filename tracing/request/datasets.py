@@ -1,40 +1,16 @@
-"""The benchmark's data sets, asked as the DFlash authors ask them."""
+"""A benchmark's requests, from a file or from one of the known data sets."""
 
 import random
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 from huggingface_hub import snapshot_download
 
 from dflash2.errors import UserError, first_line
+from tracing.bundled.datasets import DATASETS, Dataset
 from tracing.request.prompt_files import read_prompts
 from tracing.request.request import Request, request_from
-
-_STEPS = "\nPlease reason step by step, and put your final answer within \\boxed{}."
-_SOLVE = (
-    "Write a solution to the following problem and make sure that it passes the tests:\n```python\n"
-)
-
-
-@dataclass(frozen=True)
-class Dataset:
-    repository: str
-    files: str
-    column: str
-    before: str = ""
-    after: str = ""
-
-
-DATASETS = {
-    "gsm8k": Dataset("openai/gsm8k", "main/test-*.parquet", "question", after=_STEPS),
-    "math500": Dataset("HuggingFaceH4/MATH-500", "test.jsonl", "problem", after=_STEPS),
-    "humaneval": Dataset(
-        "openai/openai_humaneval", "openai_humaneval/test-*.parquet", "prompt", _SOLVE, "\n```"
-    ),
-    "mbpp": Dataset("google-research-datasets/mbpp", "sanitized/test-*.parquet", "prompt"),
-    "mt-bench": Dataset("HuggingFaceH4/mt_bench_prompts", "data/train-*.parquet", "prompt"),
-}
 
 
 def benchmark_requests(name: str | None, file: Path | None, limit: int | None) -> list[Request]:

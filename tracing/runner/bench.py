@@ -1,25 +1,28 @@
 """The published experiment on the user's own models. The results are saved after every chunk."""
 
 import time
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from dflash2.errors import UserError
+from dflash2.model_files import weight_files, weights_hash
 from tracing.analysis.bench import is_correct
-from tracing.analysis.statistics import loops
-from tracing.analysis.timing import steady_timings
 from tracing.engines.interface import Engine, Progress
 from tracing.engines.vllm.protocol import DEFAULT_SEQUENCES
-from tracing.format import disk
 from tracing.format.results import Arm, RequestResult, Results, Timing, load_results
 from tracing.format.trace import Message, Prompt, content_hash
 from tracing.request.options import Options
 from tracing.request.request import Request
-from tracing.runner.batch import claim, prompts_hash
+from tracing.runner.batch import prompts_hash
+from tracing.runner.long_prompts import Warn, described, fits, long_prompts
 from tracing.runner.models import MODELS
 from tracing.runner.recording import record_prompt
 from tracing.runner.warm_up import warm_up
+from tracing.store.folder import claim
+from tracing.tables.header import loops
+from tracing.tables.timing import steady_timings
 
 RESULTS = "results.json"
 _WARM_UP_TOKENS, _CHUNK_WAVES = 64, 8
@@ -28,8 +31,7 @@ _WARM_UP_TOKENS, _CHUNK_WAVES = 64, 8
 def open_results(
     folder: Path, dataset: str, questions: Sequence[Request], options: Options
 ) -> Results:
-    """What the folder holds so far. Drafters and concurrencies may be added to it; nothing else."""
-    disk.check_writable(folder / RESULTS)
+    """What a locked folder holds so far. Only drafters and concurrencies may be added to it."""
     models = {
         k: v
         for k, v in asdict(options.models).items()
@@ -52,9 +54,11 @@ def measure(
     concurrencies: Sequence[int],
     folder: Path,
     progress: Progress,
+    warn: Warn,
 ) -> None:
-    """Finish the arms of one drafter."""
+    """Finish the arms of one drafter. `warn` is told at the start of any prompts left out."""
     drafter = options.models.drafter
+    _check_unchanged(results, options)
     done = {
         arm.concurrency
         for arm in results.arms
@@ -63,10 +67,14 @@ def measure(
     if done >= set(concurrencies):
         return
     with MODELS.engine(_with_room_for(max(concurrencies), options), progress) as engine:
+        too_long = long_prompts(engine, questions, options, progress)
+        if too_long.keys() - set(results.too_long):
+            _leave_out(results, too_long, described(too_long, questions, engine.context), warn)
+        usable = sorted(set(range(len(questions))) - set(results.too_long))
         for concurrency in (c for c in concurrencies if c not in done):
             arm = _arm(results, engine, options, concurrency)
             progress(f"{drafter}: warming up", None)
-            first = engine.chat.render(questions[0].messages, **options.asking)
+            first = engine.chat.render(questions[usable[0]].messages, **options.asking)
             brief = replace(
                 options.settings,
                 max_new_tokens=min(_WARM_UP_TOKENS, options.settings.max_new_tokens),
@@ -82,14 +90,12 @@ def measure(
                 end = min(
                     len(questions), start + (1 if concurrency == 1 else concurrency * _CHUNK_WAVES)
                 )
-                requests, seconds = _chunk(
-                    engine, questions, range(start, end), options, concurrency
+                indices = usable[bisect_left(usable, start) : bisect_left(usable, end)]
+                requests, seconds, outgrown = _chunk(
+                    engine, questions, indices, options, concurrency
                 )
-                arm.requests, arm.seconds, arm.prompts_done = (
-                    arm.requests + requests,
-                    arm.seconds + seconds,
-                    end,
-                )
+                arm.requests, arm.outgrown = arm.requests + requests, arm.outgrown + outgrown
+                arm.seconds, arm.prompts_done = arm.seconds + seconds, end
                 results.save(folder / RESULTS)
 
 
@@ -105,6 +111,31 @@ def measure_micro(results: Results, options: Options, folder: Path, progress: Pr
         timings.append(Timing(**row))
     results.micro, results.micro_device = timings, f"{device.type} in {dtype_name(dtype)}"
     results.save(folder / RESULTS)
+
+
+def _leave_out(results: Results, too_long: dict[int, int], message: str, warn: Warn) -> None:
+    """All arms must answer the same prompts."""
+    if any(request.prompt in too_long for arm in results.arms for request in arm.requests):
+        raise UserError(
+            f"{message} An earlier arm answered some of them, so the arms would not compare. Give "
+            "all one limit with --engine-arg max_model_len, in a new folder."
+        )
+    results.too_long = sorted({*results.too_long, *too_long})
+    warn(message)
+
+
+def _check_unchanged(results: Results, options: Options) -> None:
+    """Finished arms load no model, so look at a local drafter's files."""
+    name, source = options.models.drafter, options.models.drafter_source
+    hashes = {a.run.drafter.hash for a in results.arms if a.drafter == name and a.run.drafter}
+    folder = Path(source or "").expanduser()
+    present = source and hashes - {None} and all(map(Path.exists, weight_files(folder)))
+    if present and hashes != {weights_hash(folder)}:
+        raise _changed(name)
+
+
+def _changed(drafter: str) -> UserError:
+    return UserError(f"{drafter} has changed since this benchmark began. Choose a new folder.")
 
 
 def _with_room_for(concurrency: int, options: Options) -> Options:
@@ -124,9 +155,7 @@ def _arm(results: Results, engine: Engine, options: Options, concurrency: int) -
             )
         if (arm.drafter, arm.concurrency) == (name, concurrency):
             if arm.run.drafter != run.drafter:
-                raise UserError(
-                    f"{name} has changed since this benchmark began. Choose a new folder."
-                )
+                raise _changed(name)
             return arm
     results.arms.append(Arm(drafter=name, concurrency=concurrency, run=run))
     return results.arms[-1]
@@ -135,20 +164,23 @@ def _arm(results: Results, engine: Engine, options: Options, concurrency: int) -
 def _chunk(
     engine: Engine,
     questions: Sequence[Request],
-    indices: range,
+    indices: list[int],
     options: Options,
     concurrency: int,
-) -> tuple[list[RequestResult], float]:
-    """All first turns, then all second turns, and so on."""
+) -> tuple[list[RequestResult], float, list[int]]:
+    """All first turns, then all second ones, and so on. Also gives those that grew too long."""
     talks = {index: list(questions[index].messages) for index in indices}
-    requests, seconds, turn = [], 0.0, 0
+    requests, seconds, turn, outgrown = [], 0.0, 0, []
     while talks:
-        prompts = [engine.chat.render(talk, **options.asking) for talk in talks.values()]
+        rendered = {i: engine.chat.render(talk, **options.asking) for i, talk in talks.items()}
+        outgrown += [index for index, prompt in rendered.items() if not fits(engine, prompt)]
+        talks = {index: talk for index, talk in talks.items() if index not in outgrown}
+        prompts = [rendered[index] for index in talks]
         settings = [
             replace(options.settings, seed=options.settings.seed + index) for index in talks
         ]
         started = time.perf_counter()
-        answers = engine.answer(prompts, settings, concurrency)
+        answers = engine.answer(prompts, settings, concurrency) if prompts else []
         seconds += time.perf_counter() - started
         for index, answer in zip(list(talks), answers, strict=True):
             ids, request = answer.token_ids, questions[index]
@@ -169,7 +201,7 @@ def _chunk(
             else:
                 del talks[index]
         turn += 1
-    return requests, seconds
+    return requests, seconds, outgrown
 
 
 def _time_phases(arm: Arm, engine: Engine, prompt: Prompt, options: Options) -> None:

@@ -1,29 +1,28 @@
 """Timing the target at each verify width, for the speed estimates."""
 
-from collections.abc import Sequence
+import numpy as np
 
 from dflash2.errors import UserError
-from tracing.analysis.timing import steady_timings
+from tracing.analysis.whatif import steady_steps
 from tracing.engines.interface import Progress, silent
-from tracing.format.trace import Trace
 from tracing.request.options import Options
 from tracing.runner.models import MODELS
 from tracing.runner.replay import check_tokenizer
+from tracing.tables.trace_set import TraceSet
 
 
-def calibrate(
-    traces: Sequence[Trace], options: Options, progress: Progress = silent
-) -> list[Trace]:
-    """The traces with `run.verify_seconds` measured here, halfway through the first answer."""
+def calibrate(traces: TraceSet, options: Options, progress: Progress = silent) -> list[float]:
+    """`run.verify_seconds` as measured here, halfway through the first answer."""
     from dflash2.calibration import verify_seconds
 
-    first = traces[0]
-    if not all(t.run.slots and any(step.timings for step in t.steps) for t in traces):
+    first, widths = traces.load(0), [header.run.slots for header in traces.headers]
+    if not all(widths) or traces.steps("seconds").dropna()["trace"].nunique() < len(traces):
         raise UserError(
             "A speed estimate needs a drafter's recorded timings, which replays, plain decoding "
             "and vLLM traces lack. For vLLM, measure with `dflash2-lens bench`."
         )
-    if not any(steady_timings(t, t.run.slots) for t in traces):
+    steady = steady_steps(traces)
+    if not (steady.slots == np.array(widths)[steady["trace"]]).any():
         raise UserError(
             "A speed estimate needs two steps with a full block, since the first warms up. "
             "Record a longer answer."
@@ -37,6 +36,5 @@ def calibrate(
             )
         progress("Timing the target at each verify width", None)
         context = first.text_ids[: first.steps[len(first.steps) // 2].position]
-        seconds = verify_seconds(engine.target, context, max(t.run.slots for t in traces) + 1)
-    measured = {"verify_seconds": [round(x, 6) for x in seconds]}
-    return [t.model_copy(update={"run": t.run.model_copy(update=measured)}) for t in traces]
+        seconds = verify_seconds(engine.target, context, max(widths) + 1)
+    return [round(x, 6) for x in seconds]

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dflash2.errors import UserError
@@ -15,6 +16,7 @@ from tracing.request.options import Options
 if TYPE_CHECKING:
     from tracing.engines.pytorch import TransformersEngine
 
+_MODEL_FILES = ("*.safetensors", "*.bin", "*.pt", "*config.json", "tokenizer*", "chat_template*")
 OUT_OF_MEMORY = (
     "The device ran out of memory. Shorten the prompt or the answer, use --dtype bfloat16 or a "
     "quantised target, or close other programs that use the device."
@@ -33,6 +35,7 @@ class ModelCache:
     def __init__(self) -> None:
         self._engine: Engine | None = None
         self._key: Any = None
+        self._stamps: list[Any] = [None, None]  # of the target's and the drafter's files
         self._lock = threading.RLock()
 
     @contextmanager
@@ -69,8 +72,19 @@ class ModelCache:
     def _loaded(self, options: Options, progress: Progress) -> Engine:
         if "torch" not in sys.modules:
             progress("Starting PyTorch", None)
-        if options.models.engine == "transformers":
-            return self._transformers(options.models, progress)
+        models = options.models
+        stamps = [_stamp(models.target), _stamp(models.drafter_source)]
+        new_target, new_drafter = (a != b for a, b in zip(stamps, self._stamps, strict=True))
+        if new_target or (new_drafter and models.engine != "transformers"):
+            self.free()
+        if models.engine == "transformers":
+            engine = self._transformers(models, new_drafter, progress)
+        else:
+            engine = self._vllm(options, progress)
+        self._stamps = stamps
+        return engine
+
+    def _vllm(self, options: Options, progress: Progress) -> Engine:
         from tracing.engines.vllm import open_engine
 
         settings = options.settings  # vLLM fixes these two when it starts
@@ -80,7 +94,7 @@ class ModelCache:
             self._engine, self._key = open_engine(options.models, settings, progress), key
         return self._engine
 
-    def _transformers(self, models: Models, progress: Progress) -> Engine:
+    def _transformers(self, models: Models, new_drafter: bool, progress: Progress) -> Engine:
         from dflash2.devices import dtype_name, pick_device, pick_dtype
         from tracing.engines.pytorch import TransformersEngine
 
@@ -89,7 +103,7 @@ class ModelCache:
         models = replace(models, dtype=dtype, drafter_dtype=models.drafter_dtype or dtype)
         engine = self._engine
         if isinstance(engine, TransformersEngine) and engine.shares_target(models):
-            if engine.models == models:
+            if engine.models == models and not new_drafter:
                 return engine
             if engine.has_room_for(models):
                 engine.switch_drafter(models, progress)
@@ -97,6 +111,14 @@ class ModelCache:
         self.free()
         self._engine = TransformersEngine(models, progress)
         return self._engine
+
+
+def _stamp(source: str | None) -> list[tuple[str, int, int, int]]:
+    """Changes when a model in a folder is written again. A hub id has its revision for that."""
+    folder = Path(source or "").expanduser()
+    files = sorted({path for name in _MODEL_FILES for path in folder.glob(name) if path.exists()})
+    stats = {path.name: path.stat() for path in files if source}
+    return [(name, x.st_size, x.st_mtime_ns, x.st_ino) for name, x in stats.items()]
 
 
 def _release_memory() -> None:

@@ -1,6 +1,6 @@
 """The doctor's experiments: replay with likely fixes, and report those that clearly help."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from tracing.format.trace import Run, Trace
 from tracing.request.options import Options, options_from
 from tracing.runner.check import check
 from tracing.runner.replay import replay
+from tracing.tables.trace_set import TraceSet, open_set
 
 _ENOUGH_STEPS = 1500
 _CLEAR_Z, _CLEAR_GAIN = 2.33, 0.05  # in standard errors, and in nats a slot
@@ -30,7 +31,7 @@ class Fix:
 
 
 def probe(
-    traces: Sequence[Trace], changes: Mapping[str, Any], progress: Progress = silent
+    traces: TraceSet, changes: Mapping[str, Any], progress: Progress = silent
 ) -> list[Finding]:
     """`changes` are options that differ from the first trace's, such as where its models lie."""
     chosen = _chosen(traces)
@@ -66,19 +67,20 @@ def probe(
     return findings
 
 
-def _chosen(traces: Sequence[Trace]) -> list[Trace]:
+def _chosen(traces: TraceSet) -> list[Trace]:
     """The first traces that share one drafter, until there are enough steps."""
-    usable = [trace for trace in traces if trace.steps and trace.run.has_weights]
+    usable = {
+        i: one.run for i, one in enumerate(traces.headers) if one.steps and one.run.has_weights
+    }
     if not usable:
         raise UserError("A probe needs a trace with a trained drafter and at least one step.")
     chosen: list[Trace] = []
-    for trace in usable:
-        same = all(
-            getattr(trace.run, key) == getattr(usable[0].run, key)
-            for key in ("target", "drafter", "drafter_settings")
-        )
+    first = usable[min(usable)]
+    for index, run in usable.items():
+        keys = ("target", "drafter", "drafter_settings")
+        same = all(getattr(run, key) == getattr(first, key) for key in keys)
         if same and sum(len(one.steps) for one in chosen) < _ENOUGH_STEPS:
-            chosen.append(trace)
+            chosen.append(traces.load(index))
     return chosen
 
 
@@ -92,7 +94,8 @@ def _against_source(sources: list[Trace], options: list[Options], here: Run) -> 
             "The probe used the weights found here. Pin them with --drafter-revision.",
         )
     elif sources[0].run.engine != here.engine:
-        yield from map(cross_check, sources, map(replay, sources, options))
+        for source, own in zip(sources, options, strict=True):
+            yield cross_check(open_set(source), open_set(replay(source, own)))
 
 
 def _fixes(run: Run, options: Options) -> Iterator[Fix]:

@@ -20,6 +20,7 @@ from tracing.request.models import Models
 from tracing.request.options import Options
 from tracing.request.request import Request
 from tracing.runner.models import MODELS
+from tracing.store.folder import locked
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +38,13 @@ def train_drafter(
     options: Options, data: Data, recipe: Recipe, start: str | None, out: Path, report: Report
 ) -> dict[str, object]:
     """Train, and leave the drafter and `training.json` in `out`. Run it again to resume."""
+    with locked(out):
+        return _train(options, data, recipe, start, out, report)
+
+
+def _train(
+    options: Options, data: Data, recipe: Recipe, start: str | None, out: Path, report: Report
+) -> dict[str, object]:
     state = out / "work" / "state.pt"
     disk.check_writable(state)
     if (out / "model.safetensors").exists() and not state.exists():

@@ -39,6 +39,10 @@ def rank_of(step: Step, slot: int, token: int | None) -> int | None:
     return row.index(token) + 1 if token in row else None
 
 
+def ahead_of(step: Step, text: Sequence[int]) -> Sequence[int]:
+    return text[step.position + 1 : step.position + 1 + len(step.path)]
+
+
 def pick_values(step: Step, slot: int) -> Values:
     """The figures of the path's token in a slot."""
     if step.picks:
@@ -63,7 +67,7 @@ def outcomes(trace: Trace, start: int = 0, end: int | None = None) -> list[Outco
                 wanted,
                 rank,
                 tuple(i for i, first in enumerate(firsts) if first != step.path[i]),
-                text[after : after + len(step.path)],
+                ahead_of(step, text),
             )
         )
     return found
@@ -89,6 +93,6 @@ def _cause(trace: Trace, step: Step, wanted: int | None, rank: int | None) -> Ca
     return "overruled" if rank == 1 and trace.run.selector else "not picked"
 
 
-def acceptance_chance(values: Values) -> float | None:
+def acceptance_probability(values: Values) -> float | None:
     """min(1, p / q)."""
     return min(1.0, values.p / values.q) if values.p is not None and values.q else None

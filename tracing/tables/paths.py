@@ -1,56 +1,92 @@
-"""Other paths through one recorded lattice, as a candidate's column for each slot."""
+"""Other paths through recorded lattices, for many steps at once."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tracing.format.trace import Step
+from tracing.format.trace import Grid
 
-Scores = NDArray[np.float64]  # [S, K, K]; slot 0's one row is repeated
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
 
-
-def score_array(step: Step) -> Scores | None:
-    if not step.scores:
-        return None
-    first, *rest = step.scores
-    # NaN wins an argmax in PyTorch, so it does here.
-    return np.nan_to_num(
-        np.array([first * len(first[0]), *rest]), nan=1e30, posinf=1e30, neginf=-1e30
-    )
+BASELINE, SELECTOR_OFF = "greedy walk", "selector off"
+VITERBI, LIKELIEST, ORACLE = "Viterbi, best total score", "Viterbi, likeliest path", "oracle"
+_SMALLER_K = {f"K = {k}": k for k in (2, 4, 8)}
+VARIANTS = (BASELINE, SELECTOR_OFF, *_SMALLER_K, VITERBI, LIKELIEST, ORACLE)
 
 
-def walk(scores: Scores, k: int | None = None) -> list[int]:
-    """The greedy walk among each slot's first k candidates."""
-    columns = [0]
-    for choices in scores[:, :k, :k].argmax(-1).tolist():
-        columns.append(choices[columns[-1]])
-    return columns[1:]
+@dataclass(frozen=True)
+class Lattices:
+    """The transition scores of some steps that all have K candidates a slot.
+
+    A path is a candidate's column for each slot: [steps, most slots], with 0 past a step's end.
+    """
+
+    rows: Floats  # [rows, K]: for each step, slot 0's one row, then K rows for each later slot
+    slots: Ints  # [steps]
+    finite: NDArray[np.bool_]  # [steps]
+
+    @classmethod
+    def of(cls, scores: Sequence[list[Grid]]) -> "Lattices":
+        k, slots = len(scores[0][0][0]), np.array([len(one) for one in scores])
+        counts = 1 + (slots - 1) * k
+        numbers = chain.from_iterable(chain.from_iterable(chain.from_iterable(scores)))
+        flat = np.fromiter(numbers, float, counts.sum() * k)
+        finite = np.logical_and.reduceat(np.isfinite(flat), (counts.cumsum() - counts) * k)
+        if not finite.all():  # NaN wins an argmax in PyTorch, so it does here
+            flat = np.nan_to_num(flat, nan=1e30, posinf=1e30, neginf=-1e30)
+        return cls(flat.reshape(-1, k), slots, finite)
+
+    def first_rows(self, slot: int) -> tuple[Ints, Ints]:
+        """The steps that have this slot, and where its rows begin in each."""
+        k = self.rows.shape[1]
+        counts, steps = 1 + (self.slots - 1) * k, np.flatnonzero(self.slots > slot)
+        return steps, (counts.cumsum() - counts)[steps] + (slot and 1 + (slot - 1) * k)
+
+    def variants(self) -> dict[str, Ints]:
+        walked = self.walk()
+        found = {BASELINE: walked, SELECTOR_OFF: np.zeros_like(walked)}
+        found |= {name: self.walk(k) for name, k in _SMALLER_K.items() if k < self.rows.shape[1]}
+        return found | {
+            VITERBI: self.viterbi(self.rows),
+            LIKELIEST: self.viterbi(log_softmax(self.rows)),
+        }
+
+    def walk(self, k: int | None = None) -> Ints:
+        """The greedy walk among each slot's first k candidates."""
+        columns = np.zeros((len(self.slots), self.slots.max() + 1), int)  # the anchor comes first
+        for slot in range(self.slots.max()):
+            steps, first = self.first_rows(slot)
+            columns[steps, slot + 1] = self.rows[first + columns[steps, slot], :k].argmax(-1)
+        return columns[:, 1:]
+
+    def viterbi(self, rows: Floats) -> Ints:
+        """The path with the highest total of `rows`, which are laid out as the scores are."""
+        k, most = rows.shape[1], self.slots.max()
+        totals, arrivals = rows[self.first_rows(0)[1]], []
+        for slot in range(1, most):
+            steps, first = self.first_rows(slot)
+            joined = totals[steps, :, None] + rows[first[:, None] + np.arange(k)]
+            totals[steps] = joined.max(1)
+            arrivals.append((slot, steps, joined))
+        columns = np.zeros((len(self.slots), most), int)
+        columns[np.arange(len(totals)), self.slots - 1] = totals.argmax(-1)
+        for slot, steps, joined in reversed(arrivals):
+            best = joined[np.arange(len(steps)), :, columns[steps, slot]].argmax(-1)
+            columns[steps, slot - 1] = best
+        return columns
 
 
-def viterbi(scores: Scores) -> list[int]:
-    """The path with the highest total."""
-    totals, pointers = scores[0, 0], []
-    for grid in scores[1:]:
-        joined = totals[:, None] + grid
-        pointers.append(joined.argmax(0))
-        totals = joined.max(0)
-    columns = [int(totals.argmax())]
-    for back in reversed(pointers):
-        columns.append(int(back[columns[-1]]))
-    return columns[::-1]
+def successors(scores: list[Grid]) -> list[list[int]]:
+    """For one step, by slot and predecessor, the candidate that a walk would take next."""
+    rows = Lattices.of([scores]).rows
+    best, k = rows.argmax(-1).tolist(), rows.shape[1]
+    return [best[:1] * k, *(best[start : start + k] for start in range(1, len(best), k))]
 
 
-def log_softmax(scores: Scores) -> Scores:
+def log_softmax(scores: Floats) -> Floats:
     shifted = scores - scores.max(-1, keepdims=True)
     return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
-
-
-def oracle(candidates: Sequence[Sequence[int]], text: Sequence[int]) -> list[int]:
-    """The committed text, for as long as the candidates hold it."""
-    columns = []
-    for row, token in zip(candidates, text, strict=False):
-        if token not in row:
-            break
-        columns.append(row.index(token))
-    return columns

@@ -1,6 +1,7 @@
 """What sort of text each token of a trace is."""
 
 import unicodedata
+from functools import lru_cache
 from itertools import accumulate
 
 from tracing.format.tokens import pieces
@@ -11,10 +12,12 @@ _OPEN, _CLOSE = "<think>", "</think>"
 
 
 def token_type(token: Token) -> str:
-    data = bytes.fromhex(token.bytes)
-    text = data.decode("utf-8", "replace")
-    if token.special or not data:
-        return "special"
+    return "special" if token.special or not token.bytes else _type_of(token.bytes)
+
+
+@lru_cache(maxsize=1 << 16)
+def _type_of(hex_bytes: str) -> str:
+    text = bytes.fromhex(hex_bytes).decode("utf-8", "replace")
     letters = [c for c in text if c.isalpha()]
     if "\ufffd" in text or any(not unicodedata.name(c, "").startswith("LATIN") for c in letters):
         return "other script"  # with the lone bytes that small vocabularies spell scripts in
@@ -29,6 +32,8 @@ def thinking(trace: Trace) -> list[bool]:
     """For each token of prompt + output, whether a think block is open after it."""
     parts = pieces(trace.text_ids, trace.tokens)
     text, flags, inside, start = "".join(parts), [], False, 0
+    if _OPEN not in text:
+        return [False] * len(parts)
     for end in accumulate(map(len, parts)):
         opened = text.rfind(_OPEN, max(0, start - len(_OPEN) + 1), end)
         closed = text.rfind(_CLOSE, max(0, start - len(_CLOSE) + 1), end)

@@ -1,20 +1,28 @@
 """Exports: one self-contained page, or a table."""
 
+import codecs
 import csv
 import html
-from collections.abc import Iterable, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
+from dflash2 import atomic
 from dflash2.errors import UserError
 from tracing.analysis.doctor import diagnose
-from tracing.analysis.tables import slots_frame, steps_frame
+from tracing.analysis.frames import frame_in_parts
 from tracing.figures.acceptance import acceptance_report
 from tracing.figures.blocks import Block
-from tracing.figures.details import doctor_report, run_report, set_table
+from tracing.figures.details import doctor_report, run_report
+from tracing.figures.selection import selection, selection_report
 from tracing.figures.view import ViewModel, encode, whole
 from tracing.figures.whatif import whatif_report
-from tracing.format.trace import Trace
+from tracing.format import disk
+from tracing.tables.trace_set import TraceSet
 from tracing.ui import bundle
 
 # The browser itself refuses any request that the page might try.
@@ -23,40 +31,64 @@ _POLICY = (
 )
 
 
-def exported(traces: Iterable[Trace], ending: str, table: str = "steps") -> bytes:
-    if ending in (".html", ".htm"):
-        return trace_page(list(traces)).encode()
-    if ending not in (".csv", ".parquet"):
+def check_export(out: Path) -> None:
+    """Call before the traces are read, which may take minutes."""
+    disk.check_writable(out)
+    if out.suffix.lower() not in (".html", ".htm", ".csv", ".parquet"):
         raise UserError("An export's name must end in .html, .csv or .parquet.")
-    if table not in ("steps", "slots"):
-        raise UserError(f"There is no table {table!r}. Use steps or slots.")
-    frame = steps_frame(traces) if table == "steps" else slots_frame(traces)
-    return _csv(frame) if ending == ".csv" else frame.to_parquet(index=False)
 
 
-def _csv(frame: pd.DataFrame) -> bytes:
+def save_export(traces: TraceSet, out: Path, table: str) -> Path:
+    with atomic.replacing(out) as scratch, scratch.open("wb") as file:
+        write_export(traces, file, out.suffix.lower(), table)
+    return out
+
+
+def write_export(traces: TraceSet, file: BinaryIO, ending: str, table: str = "steps") -> None:
+    if ending in (".html", ".htm"):
+        file.write(trace_page(traces).encode())
+    elif ending == ".csv":
+        file.write(codecs.BOM_UTF8)  # without the mark, Excel does not read it as UTF-8
+        for number, part in enumerate(frame_in_parts(traces, table)):
+            file.write(_csv(part, header=number == 0).encode())
+    else:
+        parts = (
+            pa.Table.from_pandas(x, preserve_index=False) for x in frame_in_parts(traces, table)
+        )
+        with pq.ParquetWriter(file, (first := next(parts)).schema) as writer:
+            for rows in chain([first], parts):
+                writer.write_table(rows)
+
+
+def _csv(frame: pd.DataFrame, header: bool) -> str:
     """A spreadsheet would run a text that starts like a formula, so an apostrophe goes first."""
     for name in map(str, frame.select_dtypes("string").columns):
         risky = frame[name].str.contains(r"^(?:\s*[=+\-@]|[\t\r'])", na=False)
         frame[name] = frame[name].mask(risky, "'" + frame[name])
-    text = frame.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\r\n")
-    return text.encode("utf-8-sig")  # without the mark, Excel does not read it as UTF-8
+    return frame.to_csv(
+        index=False, header=header, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\r\n"
+    )
 
 
-def trace_page(traces: Sequence[Trace]) -> str:
-    findings = diagnose(traces)
-    tabs = {"Prompt set": [set_table(traces)]} if len(traces) > 1 else {}
+def trace_page(traces: TraceSet) -> str:
+    findings, chosen = diagnose(traces), selection(traces)
+    loaded = {number: traces.load(number) for number in chosen}
+    tabs = {"Prompt set": selection_report(traces, chosen)} if len(traces) > 1 else {}
     tabs |= {
-        "Acceptance": acceptance_report(traces),
+        "Acceptance": acceptance_report(traces, list(chosen)),
         "What if": whatif_report(traces),
         "Doctor": doctor_report(findings),
-        "Trace": run_report(traces[0]),
     }
-    return page(traces[0].prompt.text[:60], [whole(trace, findings) for trace in traces], tabs)
+    for number, trace in list(loaded.items())[:1]:
+        tabs["Trace" if len(traces) == 1 else f"Trace {number + 1}"] = run_report(trace)
+    views = {n: whole(traces.only([n]), trace, findings) for n, trace in loaded.items()}
+    return page(traces.headers[0].prompt_start[:60], views, tabs)
 
 
-def page(title: str, views: list[ViewModel], tabs: dict[str, list[Block]]) -> str:
-    data = encode({"views": views, "tabs": tabs}).replace("<", "\\u003c")
+def page(title: str, views: dict[int, ViewModel], tabs: dict[str, list[Block]]) -> str:
+    """`views` are by trace number, and the first opens."""
+    content = {"views": views, "first": next(iter(views), None), "tabs": tabs}
+    data = encode(content).replace("<", "\\u003c")
     return f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">

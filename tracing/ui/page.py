@@ -15,7 +15,7 @@ import gradio as gr
 from dflash2.errors import UserError
 from tracing.figures.blocks import Block
 from tracing.figures.view import encode, growing, whole
-from tracing.format.trace import Trace
+from tracing.tables.trace_set import open_set
 from tracing.ui import gradio_internals, widgets
 from tracing.ui.jobs import Job, JobQueue
 from tracing.ui.session import PageSession
@@ -127,7 +127,12 @@ class Page:
             except UserError as error:
                 status = {"text": str(error), "error": True}
             stale, session.stale = session.stale, set()
-            updates = {part: value(session) for topic, part, value in self._views if topic in stale}
+            updates = {}
+            for _, part, value in (view for view in self._views if view[0] in stale):
+                try:
+                    updates[part] = value(session)
+                except UserError as error:  # such as a file that has changed since it was opened
+                    status = {"text": str(error), "error": True}
             if status is not None:
                 updates[self.status] = encode(status | {"nonce": _nonce()})
             return updates or gr.skip()
@@ -168,20 +173,13 @@ class Page:
         if trace is not None:
             known = int(asked.get("known", 0))
             if done:
-                news["view"] = whole(
-                    trace, session.findings([trace]) if trace is session.trace else (), known
-                )
+                one = session.opened.one if session.showing(trace) else open_set(trace)
+                news["view"] = whole(one, trace, session.findings(one), known)
             else:
                 count, limit = len(trace.output.token_ids), trace.run.sampling.max_new_tokens
                 news |= {"text": f"Writing: {count} tokens", "share": count / limit}
                 news["view"] = growing(trace, known)
         return encode(news)
-
-
-def open_trace(session: PageSession) -> Trace:
-    if session.trace is None:
-        raise UserError("No trace is open. If the connection was lost, reload the page.")
-    return session.trace
 
 
 def saved(name: str, data: bytes) -> StatusLine:
@@ -202,7 +200,7 @@ def uploaded(paths: Sequence[str]) -> Iterator[list[Path]]:
 
 
 def _go_to(session: PageSession, place: dict[str, Any]) -> StatusLine:
-    if place.get("trace") not in range(len(session.traces)):
+    if place.get("trace") not in range(len(session.opened.traces)):
         raise UserError("That trace is no longer open.")
     session.select(place["trace"])
     if "steps" in place:

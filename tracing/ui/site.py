@@ -1,10 +1,11 @@
 """What the person who starts the app decides."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from dflash2.settings import Settings
-from tracing.format.trace import Trace
 from tracing.request.options import Options
+from tracing.tables.trace_set import TraceSet
 
 VISITOR_UPLOAD_BYTES = 32 << 20
 VISITOR_PROMPT_CHARACTERS = 4000
@@ -14,7 +15,8 @@ VISITOR_PATIENCE_SECONDS = 60
 @dataclass(frozen=True, kw_only=True)
 class Site:
     options: Options = field(default_factory=lambda: Options(settings=Settings(max_new_tokens=128)))
-    traces: list[Trace] = field(default_factory=list)  # open on the first screen
+    traces: TraceSet | None = None  # open on the first screen
+    folders: tuple[Path, ...] = ()  # of runs, listed beside the library's own
     view_only: bool = False
     password: str | None = None
     token_cap: int = 256  # for visitors

@@ -1,16 +1,17 @@
 """The doctor: names faults, with evidence and advice. docs/diagnosing.md lists the codes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from tracing.analysis.doctor import acceptance, across, numbers, settings
 from tracing.analysis.doctor.finding import Evidence, Finding
-from tracing.format.trace import Trace
+from tracing.tables.trace_set import TraceSet, once_a_set
 
 __all__ = ["Finding", "diagnose", "ranked"]
 _CHECKS = (*numbers.CHECKS, *settings.CHECKS, *acceptance.CHECKS, *across.CHECKS)
 
 
-def diagnose(traces: Sequence[Trace]) -> list[Finding]:
+@once_a_set
+def diagnose(traces: TraceSet) -> list[Finding]:
     evidence = Evidence(traces)
     return ranked(finding for check in _CHECKS for finding in check(evidence))
 

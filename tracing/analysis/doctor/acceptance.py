@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import pandas as pd
 
 from tracing.analysis import whatif
+from tracing.analysis.breakdown import reached_slots
 from tracing.analysis.doctor.finding import ENOUGH, Evidence, Finding
 from tracing.analysis.intervals import z_score
 from tracing.analysis.timing import speed_caveat
-from tracing.format.trace import Trace
+from tracing.format.trace import Run
 
 _CLEAR = 3.0  # standard errors
 
@@ -22,16 +23,14 @@ def far_lower(low: pd.Series, high: pd.Series, share: float) -> bool:
 
 
 def selector(evidence: Evidence) -> Iterator[Finding]:
-    each = [whatif.hindsight_lengths(trace, searches=False) for trace in evidence.traces]
-    each = [lengths for lengths in each if whatif.SELECTOR_OFF in lengths]
-    on, off = ([n for x in each for n in x[key]] for key in (whatif.BASELINE, whatif.SELECTOR_OFF))
-    if not on:
+    steps = whatif.with_and_without_selector(evidence.traces)
+    if steps.empty:
         return
     text = (
-        f"On the same text, in hindsight, a step gives {sum(on) / len(on):.2f} tokens with the "
-        f"selector and {sum(off) / len(off):.2f} without."
+        f"On the same text, in hindsight, a step gives {steps.on.mean():.2f} tokens with the "
+        f"selector and {steps.off.mean():.2f} without."
     )
-    if len(on) >= ENOUGH and z_score([a - b for a, b in zip(on, off, strict=True)]) < -_CLEAR:
+    if len(steps) >= ENOUGH and z_score(steps.on - steps.off) < -_CLEAR:
         advice = (
             "The selector's tensors may not belong to this backbone, or its two codebooks may be "
             "swapped. Fetch the drafter again, and meanwhile use --no-selector."
@@ -42,9 +41,9 @@ def selector(evidence: Evidence) -> Iterator[Finding]:
         yield Finding("selector-gain", "note", text, advice)
 
 
-def window_of(trace: Trace) -> int | None:
+def window_of(run: Run) -> int | None:
     """The checkpoint's sliding window, whether or not it was in force."""
-    settings = trace.run.drafter_settings | trace.run.checkpoint_settings
+    settings = run.drafter_settings | run.checkpoint_settings
     window = settings.get("sliding_window")
     slides = "sliding_attention" in str(settings.get("layer_types"))
     return window if slides and isinstance(window, int) else None
@@ -52,7 +51,7 @@ def window_of(trace: Trace) -> int | None:
 
 def collapse(evidence: Evidence) -> Iterator[Finding]:
     steps = evidence.steps
-    windows = [window for trace in evidence.traces if (window := window_of(trace))]
+    windows = [window for run in evidence.runs if (window := window_of(run))]
     for cut in [*windows[:1], *(512 << doubling for doubling in range(12))]:
         before, after = steps.accepted[steps.position < cut], steps.accepted[steps.position >= cut]
         if far_lower(after, before, 0.3):
@@ -71,7 +70,7 @@ def collapse(evidence: Evidence) -> Iterator[Finding]:
 def thinking_mode(evidence: Evidence) -> Iterator[Finding]:
     steps = evidence.steps
     inside, outside = steps.accepted[steps.thinking], steps.accepted[~steps.thinking]
-    switched = [t.prompt for t in evidence.traces if "enable_thinking" in t.prompt.template_args]
+    switched = [one for one in evidence.headers if "enable_thinking" in one.template_args]
     advice = (
         "A drafter does best in the mode it was trained in. Run the prompt with --reasoning on "
         "and off, and compare."
@@ -83,7 +82,7 @@ def thinking_mode(evidence: Evidence) -> Iterator[Finding]:
         )
         yield Finding("thinking-mode", "warning", text, advice)
     elif len(steps) and (len(inside) or switched):
-        ending = (switched[0] if switched else evidence.traces[0].prompt).rendered[-40:]
+        ending = (switched or evidence.headers)[0].prompt_end
         text = (
             f"{len(inside)} of {len(steps)} steps are in a think block. The prompt ends {ending!r}."
         )
@@ -91,9 +90,9 @@ def thinking_mode(evidence: Evidence) -> Iterator[Finding]:
 
 
 def language(evidence: Evidence) -> Iterator[Finding]:
-    reached = evidence.slots[evidence.slots.reached & evidence.slots.kind.notna()]
-    foreign = reached.kind == "other script"
-    other, rest = (reached.accepted[mask].astype(float) for mask in (foreign, ~foreign))
+    reached = reached_slots(evidence.traces)
+    foreign, known = reached.kind == "other script", reached.kind.notna()
+    other, rest = (reached.accepted[mask].astype(float) for mask in (foreign, known & ~foreign))
     text = f"{other.mean():.0%} of {len(other)} drafts of non-Latin text were accepted"
     advice = (
         "A drafter is weak in a language it never saw. Compare with English prompts, and train "
@@ -117,7 +116,7 @@ def late_slots(evidence: Evidence) -> Iterator[Finding]:
                 f"The estimated speed-up is {best['speed-up']:.2f} with {best.drafts:.0f} drafts a "
                 f"step, and {full['speed-up']:.2f} with {full.drafts:.0f}."
             )
-            caveat = speed_caveat(trace.run.engine for trace in evidence.traces)
+            caveat = speed_caveat(run.engine for run in evidence.runs)
             yield Finding("late-slots", "note", text, f"Try a lower --block-size. {caveat}")
     elif len(evidence.steps) >= ENOUGH and survival[-1] < 0.05 <= survival[0]:
         first = next(slot for slot, rate in enumerate(survival) if rate < 0.05)

@@ -1,15 +1,16 @@
 """A finding, and the evidence that checks share."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 import pandas as pd
 
+from tracing.analysis.breakdown import reached_slots
 from tracing.analysis.statistics import Summary, summarize
-from tracing.analysis.tables import slots_frame, steps_frame
-from tracing.format.trace import Trace
+from tracing.format.trace import Run
+from tracing.tables.header import Header
+from tracing.tables.trace_set import TraceSet
 
 Severity = Literal["error", "warning", "note"]
 ENOUGH = 20  # steps or drafts, below which a rate says too little to warn of
@@ -25,21 +26,29 @@ class Finding:
 
 @dataclass
 class Evidence:
-    traces: Sequence[Trace]
+    traces: TraceSet
 
-    @cached_property
+    @property
+    def headers(self) -> list[Header]:
+        return self.traces.headers
+
+    @property
+    def runs(self) -> list[Run]:
+        return [header.run for header in self.headers]
+
+    @property
     def summary(self) -> Summary:
         return summarize(self.traces)
 
     @cached_property
     def steps(self) -> pd.DataFrame:
         """The steps that drafted."""
-        steps = steps_frame(self.traces)
+        steps = self.traces.steps("position", "verified", "accepted", "thinking")
         return steps[steps.verified > 0]
 
-    @cached_property
-    def slots(self) -> pd.DataFrame:
-        return slots_frame(self.traces)
+    def trained(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The rows of traces whose drafts came from a trained model."""
+        return rows[rows["trace"].isin([i for i, run in enumerate(self.runs) if run.has_weights])]
 
     @cached_property
     def accepts_little(self) -> bool:
@@ -49,5 +58,6 @@ class Evidence:
     @cached_property
     def first_slot_recall(self) -> float | None:
         """How often the right token is a candidate in slot 0, which needs no hindsight."""
-        first = self.slots[(self.slots.slot == 0) & (self.slots.candidates > 0)]
+        reached = reached_slots(self.traces)
+        first = self.trained(reached[(reached.slot == 0) & (reached.candidates > 0)])
         return float(first.committed_rank.notna().mean()) if len(first) >= ENOUGH else None

@@ -1,24 +1,17 @@
 """Checks on the recorded numbers themselves."""
 
-import math
 from collections.abc import Iterator
-from itertools import chain
 
 from tracing.analysis.doctor.finding import Evidence, Finding
-from tracing.format.trace import Step
+from tracing.tables.reduce import NEAR_TIE
 
-_RARELY, _NEAR_TIE = 0.3, 0.07
-
-
-def _overflowed(step: Step) -> bool:
-    rows = chain(step.unary or (), *(step.scores or ()))
-    return not all(math.isfinite(sum(row)) for row in rows)
+_RARELY = 0.3
 
 
 def non_finite(evidence: Evidence) -> Iterator[Finding]:
-    steps = [(trace, step) for trace in evidence.traces for step in trace.steps]
-    if broken := [trace for trace, step in steps if _overflowed(step)]:
-        drafter = broken[0].run.drafter
+    steps = evidence.traces.steps("overflowed", "target_nans")
+    if len(broken := steps["trace"][steps.overflowed]):
+        drafter = evidence.runs[broken.iloc[0]].drafter
         yield Finding(
             "non-finite",
             "error",
@@ -27,8 +20,7 @@ def non_finite(evidence: Evidence) -> Iterator[Finding]:
             "Drafters overflow in float16: use --dtype bfloat16 or float32. If that does not "
             "help, its weights are damaged; fetch them again.",
         )
-    tops = [top for _, step in steps for top in step.target_top or ()]
-    if count := sum(any(map(math.isnan, top.logprobs)) for top in tops):
+    if count := steps.target_nans.sum():
         yield Finding(
             "non-finite",
             "error",
@@ -38,7 +30,7 @@ def non_finite(evidence: Evidence) -> Iterator[Finding]:
 
 
 def weak_candidates(evidence: Evidence) -> Iterator[Finding]:
-    recall, steps = evidence.first_slot_recall, evidence.steps
+    recall, steps = evidence.first_slot_recall, evidence.trained(evidence.steps)
     if recall is not None and recall < _RARELY:
         seen = f"Even in slot 0 the right token is a candidate in only {recall:.0%} of steps."
     elif recall is None and len(steps) >= 40 and (steps.accepted > 0).mean() < 0.05:
@@ -57,7 +49,7 @@ def weak_candidates(evidence: Evidence) -> Iterator[Finding]:
 def precision(evidence: Evidence) -> Iterator[Finding]:
     recall = evidence.first_slot_recall
     poor = recall < 0.5 if recall is not None else evidence.accepts_little
-    for run in (trace.run for trace in evidence.traces if trace.run.drafter):
+    for run in (run for run in evidence.runs if run.drafter):
         assert run.drafter is not None
         cache = str(run.engine_args.get("kv_cache_dtype", "auto"))
         low = [f"runs in {run.drafter.dtype}"] * (
@@ -81,16 +73,8 @@ def precision(evidence: Evidence) -> Iterator[Finding]:
 
 
 def losslessness(evidence: Evidence) -> Iterator[Finding]:
-    impossible = ties = 0
-    for trace in evidence.traces:
-        rounds = trace.run.sampling.temperature == 0 and trace.run.dtype != "float32"
-        for step in trace.steps if trace.kind == "run" else ():
-            committed = [*(step.picks or ())[: step.accepted], step.final]
-            tops = (step.target_top or [])[: len(step.emitted)]
-            if all(math.isfinite(sum(top.logprobs[:1])) for top in tops):
-                impossible += sum(values is not None and values.p == 0 for values in committed)
-            pairs = (top.logprobs for top in tops if rounds and len(top.logprobs) > 1)
-            ties += sum(first - second <= _NEAR_TIE for first, second, *_ in pairs)
+    steps = evidence.traces.steps("impossible", "near_ties")
+    impossible, ties = steps.impossible.sum(), steps.near_ties.sum()
     if impossible:
         yield Finding(
             "not-lossless",
@@ -103,19 +87,19 @@ def losslessness(evidence: Evidence) -> Iterator[Finding]:
         yield Finding(
             "near-ties",
             "note",
-            f"At {ties} output tokens the target's top two logits lie within {_NEAR_TIE}.",
+            f"At {ties} output tokens the target's top two logits lie within {NEAR_TIE}.",
             "In 16-bit precision such ties fall either way, so the text may differ from plain "
             "decoding with nothing wrong. `check` tells a tie from a mismatch.",
         )
 
 
 def cut_short(evidence: Evidence) -> Iterator[Finding]:
-    for trace in evidence.traces:
-        if trace.status == "failed":
+    for header in evidence.headers:
+        if header.status == "failed":
             yield Finding(
                 "run-failed",
                 "error",
-                f"A run failed after {len(trace.steps)} steps: {trace.run.error}",
+                f"A run failed after {header.steps} steps: {header.run.error}",
                 "The steps before the failure are sound. Mend the cause and run it again.",
             )
 

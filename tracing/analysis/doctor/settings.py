@@ -3,12 +3,8 @@
 import json
 from collections.abc import Iterator
 
-import numpy as np
-
 from tracing.analysis.doctor.finding import ENOUGH, Evidence, Finding
 from tracing.format.trace import Run
-from tracing.tables import paths
-from tracing.tables.outcomes import pick_values
 
 CODES = {
     "target_layer_ids": "layer-ids",
@@ -27,7 +23,7 @@ _CHECKED = {
 
 
 def overridden(evidence: Evidence) -> Iterator[Finding]:
-    for run in (trace.run for trace in evidence.traces):
+    for run in evidence.runs:
         for key, own in run.checkpoint_settings.items():
             if key in (run.assumed_settings or ()):
                 continue  # the checkpoint says nothing; `guessed` reports it
@@ -43,7 +39,7 @@ def overridden(evidence: Evidence) -> Iterator[Finding]:
 
 def guessed(evidence: Evidence) -> Iterator[Finding]:
     """A wrong size is refused with the tensors. Nothing checks the other guesses."""
-    for run in (trace.run for trace in evidence.traces):
+    for run in evidence.runs:
         for key, how in (run.assumed_settings or {}).items():
             open_guess = key not in run.checkpoint_settings and key not in _HARMLESS | _CHECKED
             grave = open_guess and (key in _RISKY or evidence.accepts_little)
@@ -68,10 +64,12 @@ def _guess(run: Run, key: str, how: str) -> tuple[str, str]:
 
 
 def selector_unused(evidence: Evidence) -> Iterator[Finding]:
-    for trace in evidence.traces:
-        run, drafted = trace.run, [step for step in trace.steps if step.path]
-        scoreless = bool(drafted) and not any(step.scores for step in drafted)
-        unexplained = scoreless and "scores" not in run.missing
+    steps = evidence.traces.steps("slots", "scored")
+    scoreless = set(steps["trace"][steps.slots > 0].unique()) - set(
+        steps["trace"][steps.scored].unique()
+    )
+    for number, run in enumerate(evidence.runs):
+        unexplained = number in scoreless and "scores" not in run.missing
         if run.candidate_walk and (not run.selector or unexplained):
             yield Finding(
                 "selector-unused",
@@ -84,9 +82,9 @@ def selector_unused(evidence: Evidence) -> Iterator[Finding]:
 
 
 def context_length(evidence: Evidence) -> Iterator[Finding]:
-    for trace in evidence.traces:
-        limit = trace.run.drafter_settings.get("max_position_embeddings")
-        if isinstance(limit, int) and trace.steps and trace.steps[-1].position > limit:
+    for header in evidence.headers:
+        limit = header.run.drafter_settings.get("max_position_embeddings")
+        if isinstance(limit, int) and header.steps and header.last_position > limit:
             yield Finding(
                 "context-length",
                 "warning",
@@ -97,28 +95,22 @@ def context_length(evidence: Evidence) -> Iterator[Finding]:
 
 
 def greedy_drafts(evidence: Evidence) -> Iterator[Finding]:
-    """A draft from q stands with chance sum(min(p, q)); a greedy one with its own p."""
-    runs = [t for t in evidence.traces if t.kind == "run" and t.run.has_weights]
-    runs = [t for t in runs if t.run.sampling.temperature > 0 and t.run.draft_sampling == "greedy"]
-    greedy, sampled = [], []
-    for trace in runs:
-        for step in trace.steps:
-            for slot in range(min(step.accepted + 1, step.verified)):
-                if step.p and step.walk_scores and (p := pick_values(step, slot).p) is not None:
-                    row = np.array(step.walk_scores[slot]) / trace.run.sampling.temperature
-                    if np.isfinite(row).all():
-                        greedy.append(p)
-                        sampled.append(
-                            np.minimum(np.exp(paths.log_softmax(row)), step.p[slot]).sum()
-                        )
-    if not runs:
+    """A draft from q is accepted with probability sum(min(p, q)); a greedy one with its own p."""
+    numbers = [
+        number
+        for number, header in enumerate(evidence.headers)
+        if header.kind == "run" and header.run.has_weights
+        if header.run.sampling.temperature > 0 and header.run.draft_sampling == "greedy"
+    ]
+    if not numbers:
         return
+    drafts = evidence.traces.only(numbers).slots("p", "overlap", only="reached").dropna()
     text, loses = "Drafts were greedy although the target sampled.", False
-    if greedy:
-        loses = len(greedy) >= ENOUGH and sum(sampled) > 1.05 * sum(greedy)
+    if len(drafts):
+        loses = len(drafts) >= ENOUGH and drafts.overlap.sum() > 1.05 * drafts.p.sum()
         text += (
-            f" A reached draft had a {np.mean(greedy):.0%} chance to stand; drawn from q it would "
-            f"have had {np.mean(sampled):.0%}."
+            f" A reached draft had an acceptance probability of {drafts.p.mean():.0%}; drawn from "
+            f"q it would have had {drafts.overlap.mean():.0%}."
         )
     yield Finding(
         "greedy-drafts",
@@ -130,7 +122,7 @@ def greedy_drafts(evidence: Evidence) -> Iterator[Finding]:
 
 
 def biased_engine(evidence: Evidence) -> Iterator[Finding]:
-    for run in (trace.run for trace in evidence.traces):
+    for run in evidence.runs:
         sampled = run.sampling.temperature > 0 and run.draft_sampling == "probabilistic"
         if sampled and run.drafter and run.versions.get("vllm", "").startswith("0.28."):
             yield Finding(

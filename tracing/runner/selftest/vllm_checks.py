@@ -6,7 +6,7 @@ import torch
 
 from dflash2.errors import UserError
 from dflash2.settings import Settings
-from tracing.analysis.compare import shared_steps
+from tracing.analysis.divergences import shared_steps
 from tracing.engines.pytorch import TransformersEngine
 from tracing.engines.vllm.arguments import check_usable
 from tracing.engines.vllm.base import VllmEngine
@@ -16,6 +16,7 @@ from tracing.runner.models import MODELS
 from tracing.runner.recording import record_prompt
 from tracing.runner.selftest.reference import Reference, teacher_forced
 from tracing.runner.selftest.results import Failed, Skipped
+from tracing.tables.trace_set import open_set
 
 _TOKENS = 12
 _LEAST_TOLERANCE = 0.005  # a trace rounds its scores to three decimals
@@ -64,8 +65,9 @@ def graphs_against_eager(graphed: Trace, eager: Trace, reference: Reference) -> 
     """For as long as the two share their text, which a tie may end."""
     if graphed.run.engine_args["enforce_eager"]:
         raise Skipped("enforce_eager is on, so no graph was captured")
-    if not (count := shared_steps(graphed, eager)):
-        raise Skipped("a tie parted the two at their first token")
+    (count,) = shared_steps(open_set(graphed), open_set(eager))
+    if not count:
+        raise Skipped("the two diverged at a tie in their first token")
     return _agreement(graphed.steps[:count], eager.steps[:count], reference)
 
 

@@ -1,5 +1,6 @@
 """The tabs that analyse the open trace or set: Acceptance, What if, Doctor and Trace."""
 
+import io
 from functools import partial
 from typing import Any
 
@@ -14,9 +15,10 @@ from tracing.request.options import options_from
 from tracing.runner.calibrate import calibrate
 from tracing.runner.check import check
 from tracing.runner.probe import probe
-from tracing.ui.export import exported
+from tracing.tables.trace_set import TraceSet
+from tracing.ui.export import write_export
 from tracing.ui.jobs import Job
-from tracing.ui.page import Page, StatusLine, open_trace, saved
+from tracing.ui.page import Page, StatusLine, saved
 from tracing.ui.session import PageSession
 from tracing.ui.site import Site
 from tracing.ui.widgets import remark, small_button
@@ -27,9 +29,7 @@ def scope_switch(page: Page) -> None:
     switch = gr.Radio(
         choices, label="Analyse", container=False, visible=False, elem_id="lens-scope"
     )
-    page.shows(
-        "set", switch, lambda session: gr.update(visible=len(session.traces) > 1, value="set")
-    )
+    page.shows("set", switch, lambda session: gr.update(visible=session.whole_set, value="set"))
     page.on(switch.input, lambda session, choice: session.set_scope(choice == "set"), [switch])
 
 
@@ -70,7 +70,7 @@ def trace_tab(page: Page) -> None:
     with gr.Row(elem_classes="lens-bar"):
         for label, ending, table in exports:
             page.on(small_button(label).click, partial(_export, ending, table))
-    page.report("trace", lambda session: run_report(open_trace(session)), elem_id="lens-details")
+    page.report("trace", lambda session: run_report(session.opened.trace), elem_id="lens-details")
 
 
 def as_started(site: Site, trace: Trace) -> dict[str, Any]:
@@ -85,29 +85,25 @@ def as_started(site: Site, trace: Trace) -> dict[str, Any]:
 
 
 def _export(ending: str, table: str, session: PageSession) -> StatusLine:
-    open_trace(session)
-    return saved(
-        ("trace" if ending == ".html" else table) + ending, exported(session.scope, ending, table)
-    )
+    write_export(session.scope, file := io.BytesIO(), ending, table)
+    return saved(("trace" if ending == ".html" else table) + ending, file.getvalue())
 
 
 def _calibrate(page: Page, session: PageSession) -> StatusLine:
-    options, traces = (
-        options_from(open_trace(session), as_started(page.site, open_trace(session))),
-        session.scope,
-    )
+    trace, traces = session.opened.trace, session.scope
+    options = options_from(trace, as_started(page.site, trace))
 
     def work(job: Job) -> str:
-        timed = calibrate(traces, options, job.progress)
+        seconds = calibrate(traces, options, job.progress)
         _still_open(session, traces)
-        session.replace_scope(timed)
+        session.calibrate(seconds)
         return ""
 
     return page.start(session, work)
 
 
 def _probe(page: Page, session: PageSession) -> StatusLine:
-    changes, traces = as_started(page.site, open_trace(session)), session.scope
+    changes, traces = as_started(page.site, session.opened.trace), session.scope
 
     def work(job: Job) -> str:
         findings = probe(traces, changes, job.progress)
@@ -120,7 +116,7 @@ def _probe(page: Page, session: PageSession) -> StatusLine:
 
 
 def _check(page: Page, session: PageSession) -> StatusLine:
-    trace, traces = open_trace(session), session.scope
+    trace, traces = session.opened.trace, session.scope
     options = options_from(trace, as_started(page.site, trace))
 
     def work(job: Job) -> str:
@@ -133,6 +129,6 @@ def _check(page: Page, session: PageSession) -> StatusLine:
     return page.start(session, work)
 
 
-def _still_open(session: PageSession, traces: list[Trace]) -> None:
-    if list(map(id, session.scope)) != list(map(id, traces)):
+def _still_open(session: PageSession, traces: TraceSet) -> None:
+    if session.scope is not traces:
         raise UserError("Another trace was opened meanwhile, so the result was dropped.")

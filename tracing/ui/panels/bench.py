@@ -6,7 +6,7 @@ from dflash2.errors import UserError
 from tracing.figures.bench import bench_report
 from tracing.figures.blocks import Block, text
 from tracing.format.results import load_results
-from tracing.runner import kept
+from tracing.store.benchmarks import saved_benchmarks
 from tracing.ui.page import Page, StatusLine, uploaded
 from tracing.ui.session import PageSession
 
@@ -25,7 +25,7 @@ def bench_tab(page: Page, tab: gr.Tab) -> None:
         "benchmarks",
         choice,
         lambda session: gr.update(
-            choices=list(kept.benchmarks()), value=next(iter(kept.benchmarks()), None)
+            choices=list(saved_benchmarks()), value=next(iter(saved_benchmarks()), None)
         ),
     )
     page.report("bench", _report, elem_id="lens-bench")
@@ -43,13 +43,13 @@ def _report(session: PageSession) -> list[Block]:
 
 def _newest(session: PageSession) -> StatusLine:
     session.stale |= {"benchmarks", "bench"}
-    return _choose(session, next(iter(kept.benchmarks()))) if kept.benchmarks() else None
+    return _choose(session, next(iter(saved_benchmarks()))) if saved_benchmarks() else None
 
 
 def _choose(session: PageSession, name: str) -> StatusLine:
-    if name not in kept.benchmarks():
+    if name not in saved_benchmarks():
         raise UserError("That benchmark is gone. Choose another.")
-    session.bench = load_results(kept.benchmarks()[name])
+    session.bench = load_results(saved_benchmarks()[name])
     session.stale.add("bench")
     return None
 

@@ -6,18 +6,17 @@ from typing import Any
 import gradio as gr
 
 from dflash2.errors import UserError
-from tracing.bundled.gallery import EXAMPLES, example
 from tracing.figures.blocks import Block, text
 from tracing.figures.comparison import comparison_report
-from tracing.format.files import gather
-from tracing.format.trace import Trace
-from tracing.request.options import options_from
 from tracing.request.request import Request
-from tracing.runner import kept
-from tracing.runner.replay import replay, replay_text
+from tracing.runner.replay import replay_text
+from tracing.runner.replay_set import replay_set
+from tracing.store import library
+from tracing.tables.trace_set import TraceSet, open_set
 from tracing.ui.jobs import Job
-from tracing.ui.page import Page, StatusLine, open_trace
+from tracing.ui.page import Page, StatusLine
 from tracing.ui.panels.analysis import as_started
+from tracing.ui.panels.sets import run_label
 from tracing.ui.panels.settings import Form
 from tracing.ui.session import PageSession
 from tracing.ui.site import Site
@@ -68,21 +67,24 @@ def _report(session: PageSession) -> list[Block]:
         return [text("Nothing to compare", str(error), wide=True)]
 
 
+def _saved(site: Site) -> list[library.SavedRun]:
+    return [] if site.shared else library.saved_runs(*site.folders)
+
+
 def _choices(site: Site, back: int, session: PageSession) -> Any:
-    names = [*session.shelf, *(f"Example: {one.title}" for one in EXAMPLES)]
-    names += [] if site.shared else [f"Kept: {name}" for name in kept.names()]
+    choices = [(name, name) for name in session.shelf]
+    choices += [(f"Example: {run.name}", run.id) for run in library.examples()]
+    choices += [(f"Saved: {run_label(run)}", run.id) for run in _saved(site)]
     chosen = len(session.shelf) - back if len(session.shelf) > 1 else (0 if back == 2 else 2)
-    return gr.update(choices=names, value=names[chosen])
+    return gr.update(choices=choices, value=choices[chosen][1])
 
 
-def _side(site: Site, session: PageSession, name: str) -> list[Trace]:
-    examples = {f"Example: {one.title}": one.name for one in EXAMPLES}
-    if name in session.shelf:
-        return session.shelf[name]
-    if name in examples:
-        return [example(examples[name])]
-    if name and name.startswith("Kept: ") and not site.shared:
-        return gather(kept.folder_of(name.removeprefix("Kept: ")))
+def _side(site: Site, session: PageSession, choice: str) -> TraceSet:
+    if choice in session.shelf:
+        return session.shelf[choice]
+    for run in (*library.examples(), *_saved(site)):
+        if run.id == choice:
+            return open_set(run.path)
     raise UserError("Choose a run for each of A and B.")
 
 
@@ -94,21 +96,18 @@ def _compare(site: Site, session: PageSession, a: str, b: str) -> StatusLine:
 
 def _replay(page: Page, form: Form, session: PageSession, *values: Any) -> StatusLine:
     given = form.given(values)
-    changes = {key: given[key] for key in _REPLAYED} | as_started(page.site, open_trace(session))
+    changes = {key: given[key] for key in _REPLAYED} | as_started(page.site, session.opened.trace)
     changes["dtype"] = None if given["dtype"] == "auto" else given["dtype"]
-    sources = [trace for trace in session.scope if trace.steps] or session.scope
+    scope, name = session.scope, f"Replay: {session.scope.headers[0].prompt_start[:72]}"
 
     def work(job: Job) -> str:
-        results, folder = [], kept.new_folder(f"replay {sources[0].prompt.text}")
-        for index, source in enumerate(sources):
-            results.append(
-                replay(source, options_from(source, changes), job.progress, lambda _: job.stopped)
+        session.stale.add("saved")
+        with library.new_folder(name) as folder:
+            session.compared = replay_set(
+                scope, changes, folder, job.progress, lambda _: job.stopped, name
             )
-            job.progress("Replaying", (index + 1) / len(sources))
-            results[-1].save(folder / f"{index:04}.json.gz")
-        session.shelve(results)
-        session.compared = sources, results
-        session.stale |= {"compared", "kept"}
+        session.shelve(session.compared[1])
+        session.stale.add("compared")
         return "A is the source and B the replay."
 
     return page.start(session, work)
@@ -123,9 +122,9 @@ def _replay_log(
         trace = replay_text(
             Request.of(prompt or "").messages, completion or "", options, job.progress
         )
-        session.open([trace])
-        trace.save(kept.new_folder(f"replay {prompt}") / "0000.json.gz")
-        session.stale.add("kept")
+        session.open(open_set(trace))
+        library.save(trace, f"Replay: {prompt}")
+        session.stale.add("saved")
         return "The replay is open above."
 
     return page.start(session, work)

@@ -10,6 +10,7 @@ from tracing.figures.blocks import Block, table
 from tracing.figures.tour import Speeds, tour
 from tracing.figures.view import encode
 from tracing.runner.speed_test import speed_test
+from tracing.tables.trace_set import open_set
 from tracing.ui.jobs import Job
 from tracing.ui.page import Page, StatusLine
 from tracing.ui.panels.main import open_example
@@ -38,7 +39,10 @@ def _tour(measured: Speeds | None) -> str:
 
 @cache
 def _gallery() -> Block:
-    rows = [(e.title, e.notice, summarize([example(e.name)]).acceptance_length) for e in EXAMPLES]
+    rows = [
+        (e.title, e.notice, summarize(open_set(example(e.name))).acceptance_length)
+        for e in EXAMPLES
+    ]
     note = "Recorded runs of the demo pair. Click one to open it."
     return table(
         "Gallery",

@@ -2,22 +2,25 @@
 
 import secrets
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
 from dflash2.errors import UserError
+from tracing.analysis.pooling import skipped_notes
 from tracing.bundled.gallery import EXAMPLES, example
 from tracing.figures.tour import telling_step
 from tracing.figures.view import encode, whole
 from tracing.format import files
 from tracing.format.trace import Message, dumps
 from tracing.request.request import Request
-from tracing.runner import kept
 from tracing.runner.fetch import is_fetched
 from tracing.runner.recording import record
+from tracing.store import library
+from tracing.tables.trace_set import Skipped, TraceSet, open_set
 from tracing.ui.jobs import Job
-from tracing.ui.page import Page, StatusLine, open_trace, saved, uploaded
+from tracing.ui.page import Page, StatusLine, saved, uploaded
 from tracing.ui.panels.settings import Form
 from tracing.ui.session import PageSession
 from tracing.ui.site import VISITOR_PROMPT_CHARACTERS, VISITOR_UPLOAD_BYTES, Site
@@ -67,7 +70,7 @@ def main_panel(page: Page, blocks: gr.Blocks) -> Form | None:
     page.on(opener.upload, partial(_open_files, site), [opener])
     page.on(
         save.click,
-        lambda session: saved("trace.json", dumps(open_trace(session))),
+        lambda session: saved("trace.json", dumps(session.opened.trace)),
         name="save",
     )
     return form
@@ -102,10 +105,9 @@ def _prompt_row(page: Page, toggle: gr.Button) -> Form:
 
 
 def _view(session: PageSession) -> str:
-    trace, landing, session.landing = open_trace(session), session.landing, {}
-    return encode(
-        whole(trace, session.findings([trace])) | landing | {"nonce": secrets.token_hex(4)}
-    )
+    opened, landing, session.landing = session.opened, session.landing, {}
+    view = whole(opened.one, opened.trace, session.findings(opened.one))
+    return encode(view | landing | {"nonce": secrets.token_hex(4)})
 
 
 def _first_screen(site: Site, session: PageSession) -> StatusLine:
@@ -113,14 +115,14 @@ def _first_screen(site: Site, session: PageSession) -> StatusLine:
         session.open(site.traces)
     else:
         open_example(session, EXAMPLES[0].name)
-    session.stale.add("kept")
-    return None
+    session.stale.add("saved")
+    return opened_status(session.opened.traces) or None
 
 
 def open_example(session: PageSession, name: str) -> StatusLine:
     for one in EXAMPLES:
         if one.name == name:
-            session.open([example(name)])
+            session.open(open_set(example(name)))
             session.landing = {
                 "at": telling_step(example(name)),
                 "notice": f"Recorded example. {one.notice}",
@@ -128,13 +130,33 @@ def open_example(session: PageSession, name: str) -> StatusLine:
     return {}
 
 
+def opened_status(traces: TraceSet, text: str = "") -> dict[str, Any]:
+    """Damaged files are named at once, not only in the reports."""
+    if not (notes := skipped_notes(traces)):
+        return {"text": text} if text else {}
+    more = f" The Doctor lists {len(notes) - 1} more." * (len(notes) > 1)
+    return {"text": f"{notes[0]}{more} The rest are open.", "error": True}
+
+
 def _open_files(site: Site, session: PageSession, paths: list[str]) -> StatusLine:
-    limit = VISITOR_UPLOAD_BYTES // len(paths) if site.shared else files.MAX_BYTES
     with uploaded(paths) as copies:
-        session.open(
-            [files.load(path, limit) for path in sorted(copies, key=lambda path: path.name)]
-        )
-    return {}
+        copies.sort(key=lambda path: path.name)
+        session.open(_in_memory(copies) if site.shared else open_set(library.add_files(copies)))
+    session.stale.add("saved")
+    return opened_status(session.opened.traces)
+
+
+def _in_memory(copies: list[Path]) -> TraceSet:
+    """Nothing of a visitor's stays on the disk."""
+    loaded, skipped = [], []
+    for copy in copies:
+        try:
+            loaded.append(files.load(copy, VISITOR_UPLOAD_BYTES // len(copies)))
+        except UserError as error:
+            skipped.append(Skipped(copy.name, str(error)))
+    if not loaded:
+        raise UserError(skipped[0].problem)
+    return open_set(loaded) + TraceSet([], skipped)
 
 
 def _run(
@@ -144,7 +166,7 @@ def _run(
     if not (text or "").strip():
         raise UserError("The prompt is empty. Type some text for the model to answer.")
     if follow_up:
-        before = open_trace(session)
+        before = session.opened.trace
         messages[:0] = [
             *before.prompt.messages,
             Message(role="assistant", content=before.output.text),
@@ -155,10 +177,10 @@ def _run(
 
     def work(job: Job) -> str:
         trace = record(messages, options, job.progress, job.watch)
-        session.open([trace], streamed=trace is job.trace)
+        session.open(open_set(trace), streamed=trace is job.trace)
         if not page.site.shared:
-            trace.save(kept.new_folder(text) / "0000.json.gz")
-            session.stale.add("kept")
+            library.save(trace, text)
+            session.stale.add("saved")
         if trace.status == "failed":
             raise UserError(f"The run failed; its steps so far are kept. {trace.run.error}")
         return ""

@@ -1,0 +1,95 @@
+"""What must be known before a set's traces are pooled: which are alike, and which independent."""
+
+import json
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from dflash2.errors import listed
+from tracing.analysis.intervals import Units
+from tracing.tables.header import Header
+from tracing.tables.trace_set import TraceSet, once_a_set
+
+_NOT_SETTINGS = {
+    *("decode_seconds", "prefill_seconds", "verify_seconds"),
+    *("missing", "dropped", "error", "checkpoint_settings", "assumed_settings"),
+}
+# These may differ within one experiment.
+_INCIDENTAL = (
+    "seed",
+    "sampling.max_new_tokens",
+    "cached_tokens",
+    "device",
+    "versions",
+    "hub_kernels",
+)
+
+
+def settings_of(header: Header) -> dict[str, Any]:
+    """By dotted name."""
+    own = header.run.model_dump(mode="json", exclude=_NOT_SETTINGS)
+    return _flattened({"kind": header.kind, "template_args": header.template_args} | own)
+
+
+def _flattened(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        nested = isinstance(value, dict)
+        flat |= _flattened(value, f"{prefix}{key}.") if nested else {prefix + key: value}
+    return flat
+
+
+@once_a_set
+def unlike(traces: TraceSet) -> str:
+    """A sentence on the settings that differ within the set; empty if none does."""
+    each = [settings_of(header) for header in traces.headers]
+    seen: dict[str, dict[str, None]] = {}
+    for key in dict.fromkeys(key for settings in each for key in settings):
+        if not key.startswith(_INCIDENTAL):
+            seen[key] = dict.fromkeys(_shown(key, settings.get(key)) for settings in each)
+    differing = [key for key, values in seen.items() if len(values) > 1]
+    if not differing:
+        return ""
+    differing.sort(key=lambda key: not key.endswith((".name", "temperature", "kind")))
+    named = [f"{key} ({listed(x[:40] for x in seen[key])})" for key in differing[:3]]
+    more = f", and {len(differing) - 3} more" * (len(differing) > 3)
+    return f"These figures pool unlike runs, which differ in {'; '.join(named)}{more}."
+
+
+def _shown(key: str, value: Any) -> str:
+    text = value if isinstance(value, str) else json.dumps(value)
+    return text[:12] if key.endswith("hash") else text
+
+
+def skipped_notes(traces: TraceSet) -> list[str]:
+    return [f"Skipped {one.file}: {one.problem}" for one in traces.skipped]
+
+
+def set_warnings(traces: TraceSet) -> list[str]:
+    """What a reader of any pooled figure must be told."""
+    return skipped_notes(traces) + ([unlike(traces)] if unlike(traces) else [])
+
+
+@once_a_set
+def conversations(traces: TraceSet) -> NDArray[np.int64]:
+    """A number for each trace, shared by the turns of one conversation and by repeats of one text.
+
+    Those are not independent, so an interval counts them once.
+    """
+    headers = traces.headers
+    copies: dict[str, int] = {}
+    turns = {header.conversation: header for header in headers}
+    numbers = []
+    for header in headers:
+        first = header
+        while first.follows in turns:
+            first = turns[first.follows]
+        numbers.append(copies.setdefault(first.text, len(copies)))
+    return np.array(numbers, int)
+
+
+def grouped(groups: ArrayLike, totals: ArrayLike, counts: ArrayLike) -> Units:
+    """Totals and counts summed by group, without the groups that count nothing."""
+    top, bottom = (np.bincount(np.asarray(groups, int), np.asarray(x)) for x in (totals, counts))
+    return top[bottom > 0], bottom[bottom > 0]

@@ -1,0 +1,40 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from tracing.cli.shared import AsJson
+
+
+def runs(
+    folder: Annotated[
+        Path | None, typer.Argument(help="A folder of runs. Default: those that the app saved.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List runs, newest first, without opening their traces."""
+    from tracing.cli.console import print_json, print_tables, say
+    from tracing.figures.blocks import table
+    from tracing.store import library
+
+    found = library.saved_runs() if folder is None else library.runs_in(folder)
+    place = folder or library.runs_folder()
+    if as_json:
+        print_json({"runs": [run.row() for run in found]})
+    elif not found:
+        say(f"{place} holds no run.")
+    else:
+        rows = [
+            (
+                run.id,
+                run.name,
+                f"{run.created:%Y-%m-%d %H:%M}",
+                run.traces,
+                run.model("drafter") or "–",
+            )
+            for run in found
+        ]
+        note = "" if folder else "Other commands take an id in place of a folder."
+        print_tables(
+            [table(f"Runs in {place}", note, ("Id", "Name", "Made", "Traces", "Drafter"), rows)]
+        )

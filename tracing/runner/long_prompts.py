@@ -1,0 +1,64 @@
+"""Finding the prompts that leave no room for an answer, before any is answered."""
+
+from collections.abc import Callable, Sequence
+
+from dflash2.errors import UserError
+from tracing.engines.interface import Engine, Progress
+from tracing.format.trace import Prompt
+from tracing.request.options import Options
+from tracing.request.request import Request
+
+Warn = Callable[[str], object]
+_QUOTED = 5
+
+
+def fits(engine: Engine, prompt: Prompt) -> bool:
+    return engine.context is None or len(prompt.token_ids) < engine.context
+
+
+def long_prompts(
+    engine: Engine, requests: Sequence[Request], options: Options, progress: Progress
+) -> dict[int, int]:
+    """Their tokens by index. Any other fault of a first turn is raised now too."""
+    found = {}
+    for index, request in enumerate(requests):
+        progress("Checking the prompts", index / len(requests))
+        try:
+            prompt = engine.chat.render(request.messages, **options.asking)
+        except UserError as error:
+            raise UserError(f"Prompt {index + 1}: {error}") from None
+        if not fits(engine, prompt):
+            found[index] = len(prompt.token_ids)
+    if len(found) == len(requests):
+        raise UserError(f"No prompt can run. {described(found, requests, engine.context)}")
+    return found
+
+
+def described(found: dict[int, int], requests: Sequence[Request], context: int | None) -> str:
+    names = [
+        f"prompt {index + 1} ({tokens:,} tokens, “{' '.join(requests[index].text[:30].split())}…”)"
+        if place < _QUOTED
+        else f"prompt {index + 1}"
+        for place, (index, tokens) in enumerate(found.items())
+    ]
+    return (
+        f"Too long for the context limit of {context:,} tokens, and left out: {len(found)} of "
+        f"{len(requests)} prompts: {', '.join(names)}."
+    )
+
+
+def outgrown(index: int, turn: int, context: int | None) -> str:
+    """A later turn holds the earlier answers, so its length is known only when it is due."""
+    return (
+        f"Prompt {index + 1} outgrew the context limit of {context:,} tokens, so its turns from "
+        f"number {turn + 1} on are left out."
+    )
+
+
+def refuse_if_any(left_out: Sequence[str], skip_long: bool) -> None:
+    """Call when the rest are done, so that a program cannot take them for the whole."""
+    if left_out and not skip_long:
+        raise UserError(
+            "Some prompts were too long and are left out; the rest are saved. Shorten them and "
+            "run this again, or accept that with --skip-long."
+        )

@@ -1,0 +1,1 @@
+"""Runs on disk: their folders, and the library of them. No torch."""

@@ -1,0 +1,18 @@
+"""Copies of benchmarks' results, for the app to find."""
+
+from pathlib import Path
+
+from tracing.format.trace import content_hash
+from tracing.store.library import home
+
+
+def benchmark_file(out: Path) -> Path:
+    """Where the copy goes of the results in this folder."""
+    place = out.resolve()
+    return home() / "benchmarks" / f"{place.name}-{content_hash(str(place))[:6]}.json"
+
+
+def saved_benchmarks() -> dict[str, Path]:
+    """Newest first."""
+    paths = (home() / "benchmarks").glob("*.json")
+    return {path.stem: path for path in sorted(paths, key=lambda path: -path.stat().st_mtime)}

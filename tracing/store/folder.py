@@ -1,0 +1,103 @@
+"""A folder that a job writes into: one writer at a time, and one set of settings for good."""
+
+import json
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from dflash2 import atomic
+from dflash2.errors import UserError
+from tracing.format import disk
+from tracing.format.files import traces_in
+from tracing.format.trace import Run, content_hash
+from tracing.request.options import OPTIONS
+
+HEADER, _LOCK = ".settings", ".lock"  # not *.json: a run's *.json files are all traces
+_DECISIVE = {
+    *("engine", "method", "selector", "draft_sampling", "target", "drafter", "slots", "dtype"),
+    *("drafter_settings", "checkpoint_settings", "engine_args"),
+}
+
+
+class OtherSettings(UserError):
+    """The folder holds the results of another job."""
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Refuse a second writer. The system frees the lock of a process that is killed."""
+    if folder.exists() and not folder.is_dir():
+        raise UserError(f"{folder} is a file. Give a folder.")
+    disk.check_writable(folder / _LOCK)
+    new, lock = not folder.exists(), FileLock(folder / _LOCK, timeout=0, thread_local=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise UserError(
+            f"Another job is writing to {folder}. Wait for it, or choose another folder."
+        ) from None
+    except OSError as error:
+        raise UserError(f"{folder} cannot be written: {error.strerror}.") from None
+    try:
+        for leftover in folder.glob(atomic.LEFTOVERS):
+            leftover.unlink(missing_ok=True)
+        yield
+    finally:
+        with suppress(OSError):  # before the release, so that no one locks a file that then goes
+            (folder / _LOCK).unlink()
+            if new:
+                folder.rmdir()  # only if nothing was written
+        lock.release()
+
+
+def run_settings(run: Run) -> dict[str, Any]:
+    """The settings that decide a trace, with the models as they resolved."""
+    own = run.model_dump(mode="json", include=_DECISIVE)
+    return run.sampling.model_dump() | {"seed": run.seed} | own
+
+
+def read_header(folder: Path) -> dict[str, Any] | None:
+    """The settings by name, and under `run` the id, the name and the time."""
+    try:
+        return dict(json.loads((folder / HEADER).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def write_header(folder: Path, settings: dict[str, Any], name: str | None = None) -> None:
+    """A folder that is a run already keeps its id."""
+    about = (read_header(folder) or {}).get("run") or {
+        "id": id_by_name(folder) if traces_in(folder) else secrets.token_hex(4),
+        "name": name or folder.resolve().name,
+        "created": datetime.now().astimezone().isoformat(timespec="milliseconds"),
+    }
+    atomic.write(folder / HEADER, json.dumps({"run": about} | settings, indent=1).encode())
+
+
+def id_by_name(folder: Path) -> str:
+    """For a run whose header gives no id of its own."""
+    return content_hash(folder.resolve().name)[:8]
+
+
+def claim(folder: Path, settings: dict[str, Any], name: str | None = None) -> None:
+    """Mark a locked folder as this job's, or refuse it if it holds another's results."""
+    if not traces_in(folder):
+        write_header(folder, settings, name)
+        return
+    if (held := read_header(folder)) is None:
+        raise OtherSettings(f"{folder} already holds other *.json files. Choose a new folder.")
+    # An option that is newer than the folder had its default in it. So had a drafter's setting.
+    held = {key: option.default for key, option in OPTIONS.items()} | held
+    wanted = json.loads(json.dumps(settings))
+    if isinstance(then := held.get("drafter_settings"), dict):
+        held["drafter_settings"] = wanted.get("drafter_settings", {}) | then
+    if changed := [key for key, value in wanted.items() if held.get(key) != value]:
+        raise OtherSettings(
+            f"{folder} was started with other settings ({', '.join(changed)}). "
+            "Repeat those to resume it, or choose a new folder."
+        )

@@ -1,0 +1,101 @@
+"""Tables on disk, as Parquet. The folder is bounded, and any of it may be deleted at any time."""
+
+import hashlib
+import os
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import platformdirs
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from dflash2 import atomic, settings
+from dflash2.errors import UserError
+from tracing.format.trace import content_hash
+
+MAX_BYTES = 2 << 30
+SETTLED_SECONDS = 2.0  # the coarsest clock of a file system: a younger file may change unseen
+_ABANDONED_SECONDS = 3600
+
+
+def folder() -> Path:
+    chosen = os.environ.get("DFLASH2_LENS_CACHE") or platformdirs.user_cache_dir("dflash2-lens")
+    return Path(chosen) / "tables"
+
+
+def key_of(files: Sequence[Path]) -> str | None:
+    """It changes with any of these files, which share a folder, and with the code that reads them.
+
+    None if that cannot be promised.
+    """
+    try:
+        stats = [path.stat() for path in files]
+    except OSError:
+        return None
+    if any(abs(time.time() - t) < SETTLED_SECONDS for s in stats for t in (s.st_mtime, s.st_ctime)):
+        return None
+    stamps = [(s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for s in stats]
+    own = content_hash(code_hash(), [path.name for path in files], stamps)
+    return f"{_prefix(files[0].parent)}-{own[:32]}"
+
+
+@cache
+def code_hash() -> str:
+    package, digest = Path(__file__).parents[1], hashlib.sha256(sys.version.encode())
+    sources = [*package.glob("tables/*.py"), *package.glob("format/*.py"), Path(settings.__file__)]
+    for source in sorted(sources):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()
+
+
+def read(key: str, name: str, columns: Sequence[str] | None) -> pa.Table | None:
+    """None if the table is gone or damaged."""
+    path = folder() / f"{key}.{name}.parquet"
+    try:
+        with pq.ParquetFile(path, page_checksum_verification=True) as file:
+            table = file.read(columns, use_threads=False)
+    except (OSError, pa.ArrowException):
+        return None
+    with suppress(OSError):
+        os.utime(path)  # so that those longest unused go first
+    return table
+
+
+def write(key: str, tables: dict[str, pa.Table]) -> bool:
+    """Whether all were written. A full or read-only disk only costs time."""
+    try:
+        folder().mkdir(mode=0o700, parents=True, exist_ok=True)  # the rows hold the answers' text
+        _make_room()
+        for name, table in tables.items():
+            with atomic.replacing(folder() / f"{key}.{name}.parquet") as scratch:
+                pq.write_table(table, scratch, write_statistics=False, write_page_checksum=True)
+    except (OSError, UserError):
+        return False
+    return True
+
+
+def forget(source: Path) -> None:
+    """Delete the rows of a folder's traces."""
+    for path in folder().glob(f"{_prefix(source)}-*.parquet"):
+        path.unlink(missing_ok=True)
+
+
+def _prefix(source: Path) -> str:
+    return content_hash(str(source.resolve()))[:16]
+
+
+def _make_room() -> None:
+    found = []
+    for path in (*folder().glob("*.parquet"), *folder().glob(atomic.LEFTOVERS)):
+        with suppress(FileNotFoundError):  # another process may be doing the same
+            found.append((path.stat(), path))
+    total = 0
+    for stat, path in sorted(found, key=lambda pair: -pair[0].st_mtime_ns):
+        total += stat.st_size
+        abandoned = path.suffix != ".parquet" and time.time() - stat.st_mtime > _ABANDONED_SECONDS
+        if total > MAX_BYTES or abandoned:
+            path.unlink(missing_ok=True)

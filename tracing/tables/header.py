@@ -1,0 +1,77 @@
+"""A trace's own row: all that analyses need of it but its steps."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from tracing.format.trace import Message, Part, Run, Status, Trace, content_hash
+from tracing.tables.timing import steady_decoding
+
+_LOOP_TAIL, _LOOP_GRAM = 48, 12
+
+
+class Header(Part):
+    kind: Literal["run", "replay"]
+    source: str | None
+    status: Status
+    run: Run
+    prompt_start: str  # of the last user message
+    prompt_end: str  # of the text that the target read
+    template_args: dict[str, Any]
+    finish_reason: str | None
+    tokens: int  # of output
+    steps: int
+    slots: int
+    last_position: int  # the last anchor's; 0 with no steps
+    loops: bool
+    steady_tokens: int
+    steady_seconds: float
+    # The rest are hashes.
+    fingerprint: str
+    question: str  # the last user message
+    prompt: str  # its token ids
+    text: str  # prompt + output
+    conversation: str  # the messages, with the answer
+    follows: str  # the conversation that this turn goes on from
+
+
+def header_of(trace: Trace) -> Header:
+    prompt, output = trace.prompt, trace.output
+    steady_tokens, steady_seconds = steady_decoding(trace)
+    answer = Message(role="assistant", content=output.text)
+    return Header(
+        kind=trace.kind,
+        source=trace.source,
+        status=trace.status,
+        run=trace.run,
+        prompt_start=prompt.text[:160],
+        prompt_end=prompt.rendered[-40:],
+        template_args=prompt.template_args,
+        finish_reason=output.finish_reason,
+        tokens=len(output.token_ids),
+        steps=len(trace.steps),
+        slots=sum(len(step.path) for step in trace.steps),
+        last_position=trace.steps[-1].position if trace.steps else 0,
+        loops=loops(output.token_ids),
+        steady_tokens=steady_tokens,
+        steady_seconds=steady_seconds,
+        fingerprint=trace.fingerprint(),
+        question=content_hash(prompt.text),
+        prompt=content_hash(prompt.token_ids),
+        text=content_hash(trace.text_ids),
+        conversation=_messages_hash([*prompt.messages, answer]),
+        follows=_messages_hash(prompt.messages[:-1]),
+    )
+
+
+def _messages_hash(messages: Sequence[Message]) -> str:
+    return content_hash([(message.role, message.content) for message in messages])
+
+
+def loops(ids: Sequence[int]) -> bool:
+    """Whether every run of 12 tokens among the last 48 has occurred before in the answer."""
+    if len(ids) <= _LOOP_TAIL:
+        return False
+    recent = ids[-1024:]
+    grams = list(zip(*(recent[start:] for start in range(_LOOP_GRAM)), strict=False))
+    tail = len(recent) - _LOOP_TAIL
+    return all(grams.index(grams[start]) < start for start in range(tail, len(grams)))

@@ -22,7 +22,7 @@ from dflash2 import Hooks, Settings, Target
 from dflash2.proposers.interface import Proposer
 from dflash2.training.answers import Answer
 from dflash2.training.shards import AnswerStore, build_missing, write_shards
-from tracing.analysis.intervals import ratio_interval
+from tracing.analysis.intervals import length_interval, ratio_interval
 from tracing.analysis.statistics import by_slot
 from tracing.bundled.published import DEMO_TARGET
 from tracing.figures.blocks import with_interval
@@ -103,7 +103,7 @@ def sampled(folder: Path, work: Path, name: str, arm: str) -> Runs:
 def pooled(runs: Runs, interval: bool = True) -> str:
     totals, counts = [run["tokens"] for run in runs], [len(run["steps"]) for run in runs]
     return with_interval(
-        sum(totals) / sum(counts), ratio_interval(totals, counts) if interval else None
+        sum(totals) / sum(counts), length_interval((totals, counts), 8) if interval else None
     )
 
 

@@ -11,20 +11,23 @@ from numpy.typing import ArrayLike, NDArray
 
 Interval = tuple[float, float]
 Units = tuple[ArrayLike, ArrayLike]
-_FEWEST_STEPS, _BATCHES = 50, 5
+_FEWEST_STEPS, _BATCHES = 50, 3
 NO_INTERVAL = (
     "No interval can be given: one needs several prompts whose figures vary, or one answer of at "
     f"least {_FEWEST_STEPS} steps that is much the same throughout."
 )
 _SHORTEST_BATCH = 4  # in correlation times
-_Z, _T_OF_FEW = 1.959964, {1: 12.7062, 2: 4.3027, 3: 3.1824}
+_STUDENT_T = {  # its 97.5% point, by degrees of freedom
+    **{np.inf: 1.96, 20: 2.086, 8: 2.306, 5: 2.5706, 4: 2.7764},
+    **{3: 3.1824, 2: 4.3027, 1.5: 6.0167, 1.2: 8.6488, 1: 12.7062},
+}
 
 
 @dataclass(frozen=True)
 class Estimate:
     value: float
     variance: float
-    degrees: int  # of freedom
+    degrees: float  # of freedom
 
     def __sub__(self, other: "Estimate") -> "Estimate":
         """For independent sides. The fewer degrees of freedom are the safe choice."""
@@ -44,6 +47,17 @@ def ratio_interval(totals: ArrayLike, counts: ArrayLike) -> Interval | None:
     return interval(over_units((totals, counts)))
 
 
+def length_interval(units: Units, most: int) -> Interval | None:
+    """For an acceptance length, which lies between 1 and `most`.
+
+    A few easy prompts skew it upwards, so it is taken on the log scale of the accepted drafts.
+    """
+    if (plain := ratio_interval(*units)) is None or (drafts := sum(plain) / 2 - 1) <= 0:
+        return None
+    factor = float(np.exp(min((plain[1] - plain[0]) / 2 / drafts, 50)))
+    return 1 + drafts / factor, min(1 + drafts * factor, float(most))
+
+
 def over_units(units: Units, less: Units | None = None) -> Estimate | None:
     """By the jackknife. `less` gives the paired difference from other figures of the same units."""
     if (count := np.size(units[0])) < 2:
@@ -52,7 +66,10 @@ def over_units(units: Units, less: Units | None = None) -> Estimate | None:
     if less is not None:
         other, without_other = _leaving_one_out(less)
         value, without_each = value - other, without_each - without_other
-    return Estimate(value, float((count - 1) * without_each.var()), count - 1)
+    # A few long answers outweigh the rest, so the units are worth fewer (Kish's effective count).
+    weights = np.asarray(units[1], float)
+    effective = weights.sum() ** 2 / (weights @ weights)
+    return Estimate(value, float((count - 1) * without_each.var()), max(1.0, effective - 1))
 
 
 def _leaving_one_out(units: Units) -> tuple[float, NDArray[np.float64]]:
@@ -61,9 +78,9 @@ def _leaving_one_out(units: Units) -> tuple[float, NDArray[np.float64]]:
 
 
 def over_steps(values: ArrayLike) -> Estimate | None:
-    """The mean of one answer's steps, from five stretches of it: neighbouring steps are alike.
+    """The mean of one answer's steps, from its three thirds: neighbouring steps are alike.
 
-    None if there are too few steps, or if they stay alike for much of a stretch.
+    None if there are too few steps, or if they stay alike for much of a third.
     """
     steps = np.asarray(values, float)
     if len(steps) < _FEWEST_STEPS:
@@ -75,21 +92,15 @@ def over_steps(values: ArrayLike) -> Estimate | None:
     if len(steps) / _BATCHES * (1 - correlation) < _SHORTEST_BATCH * (1 + correlation):
         return None
     means = [batch.mean() for batch in np.array_split(steps, _BATCHES)]
-    # Five stretches can agree by luck, so never claim more than independent steps would give.
+    # The thirds can agree by luck, so never claim more than independent steps would give.
     variance = max(np.var(means, ddof=1) / _BATCHES, steps.var(ddof=1) / len(steps))
     return Estimate(float(steps.mean()), float(variance), _BATCHES - 1)
 
 
-def student_t(degrees: int) -> float:
-    """The 97.5% point of Student's t, by its series in 1 / degrees (Cornish and Fisher)."""
-    z = _Z
-    terms = (
-        (z**3 + z) / 4,
-        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
-        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
-        (79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160,
-    )
-    return _T_OF_FEW.get(degrees) or z + sum(x / degrees**n for n, x in enumerate(terms, 1))
+def student_t(degrees: float) -> float:
+    """Its logarithm is nearly straight in 1 / degrees, so a short table gives it within 1%."""
+    inverses, points = 1 / np.array(list(_STUDENT_T)), np.log(list(_STUDENT_T.values()))
+    return float(np.exp(np.interp(1 / degrees, inverses, points)))
 
 
 def z_score(differences: ArrayLike) -> float:

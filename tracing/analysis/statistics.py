@@ -7,7 +7,7 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tracing.analysis.intervals import Interval, ratio_interval
+from tracing.analysis.intervals import Interval, length_interval
 from tracing.analysis.pooling import conversations, grouped, set_warnings
 from tracing.analysis.timing import speed_caveat
 from tracing.tables.outcomes import Cause
@@ -94,8 +94,7 @@ def acceptance_lengths(
     found: dict[str, Any] = {}
     for name, units in (("acceptance_length", pooled), ("acceptance_length_per_request", each)):
         found[name] = float(np.sum(units[0]) / np.sum(units[1])) if stepped.any() else None
-        spread = ratio_interval(*units)
-        found[f"{name}_interval"] = spread and (max(spread[0], 1.0), min(spread[1], float(most)))
+        found[f"{name}_interval"] = length_interval(units, most)
     return found
 
 

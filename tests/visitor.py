@@ -42,9 +42,9 @@ class Visitor:
             f"{self.url}/gradio_api/queue/data?session_hash={self.session}"
         ) as stream:
             messages = [json.loads(line[6:]) for line in stream if line.startswith(b"data: ")]
-        return json.loads(
-            next(m for m in messages if m["msg"] == "process_completed")["output"]["data"][0]
-        )
+        done = next(m for m in messages if m["msg"] == "process_completed")
+        status = done["output"]["data"][0]
+        return json.loads(status) if isinstance(status, str) else {}
 
     def poll(self, job, **known):
         return json.loads(

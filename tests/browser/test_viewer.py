@@ -22,7 +22,7 @@ from tests.browser.actions import (
 from tests.traces.test_format import FIXTURES, VERSION_1
 from tracing.bundled.gallery import EXAMPLES, example
 from tracing.figures.tour import telling_step
-from tracing.format.results import Arm, Request, Results
+from tracing.format.results import Arm, RequestResult, Results
 from tracing.tables.outcomes import outcomes
 
 pytestmark = pytest.mark.browser
@@ -140,7 +140,7 @@ def test_the_tabs(url, visit, tmp_path):
         drafter=MARKUP,
         concurrency=1,
         run=example("arithmetic").run,
-        requests=[Request(prompt=0, tokens=7, steps=2)],
+        requests=[RequestResult(prompt=0, tokens=7, steps=2)],
     )
     Results(format="dflash2-bench", version=1, dataset="d", prompts=1, arms=[arm]).save(
         tmp_path / "results.json"

@@ -30,7 +30,7 @@ def test_every_command_on_one_trace(cli, flags, folders, tmp_path):
     assert len(cli("whatif", a, "--calibrate", "--json")["blocks"]) == 7
     assert "transformers engine on cpu" in " ".join(cli("whatif", a, "--calibrate").split())
     assert cli("check", a).startswith("Identical")
-    assert "first part" in cli("replay", a, "--drafter", folders / "dspark", "--out", b)
+    assert "first diverge" in cli("replay", a, "--drafter", folders / "dspark", "--out", b)
     assert cli("compare", a, b, "--json")["settings"]["method"] == ["dflash2", "dspark"]
     assert set(cli("doctor", a, "--probe", "--json")["findings"][0]) == {
         "code",
@@ -77,7 +77,7 @@ def test_a_prompt_file_may_be_mended_past_the_prompts_that_are_done(cli, flags, 
         prompts.write_text(text)
         return cli("trace", *flags, "--prompts", prompts, "--out", tmp_path / "set", status=status)
 
-    assert attempt("one\n" + "x" * 600).startswith("Prompt 2: The prompt has 6")
+    assert "prompt 2 (6" in attempt("one\n" + "x" * 600)
     assert "Saved 2 traces" in attempt("one\ntwo", status=0)
     assert "answers another prompt" in attempt("one\nthree")
     assert "traces of other prompts" in attempt("one")
@@ -141,6 +141,7 @@ def test_a_full_disk_ends_a_batch_that_then_resumes(cli, flags, prompts, tmp_pat
         (["--dtype", "int3"], "Unknown dtype"),
         (["--engine", "other"], "no engine 'other'"),
         (["--engine", "vllm"], "vLLM is not installed"),
+        (["--engine", "vllm", "--drafter", "ngram"], "on the transformers engine only"),
         (["--server", "localhost"], "not a server's URL"),
         (["--raw", "--system", "s"], "takes no system prompt"),
         (["--prompts", "p.txt"], "either --prompt"),
@@ -187,3 +188,11 @@ def test_an_option_that_is_newer_than_a_folder_does_not_stop_it_resuming(
     manifest.write_text(json.dumps(held))
     assert "Saved" in cli(*words)
     assert "other settings (hub_kernels)" in cli(*words, "--hub-kernels", status=2)
+
+
+@pytest.mark.parametrize("words", [[], ["bench"]])
+def test_the_help_loads_no_large_library(words):
+    command = [sys.executable, "-X", "importtime", *COMMAND[1:], *words, "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in loaded and not loaded & {"numpy", "pydantic", "huggingface_hub"}

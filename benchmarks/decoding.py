@@ -8,6 +8,8 @@ from dflash.model import DFlash2DraftModel, dflash_generate
 
 from benchmarks.timing import Rows, in_turns, ratio
 from dflash2 import Settings, generate, load_target
+from dflash2.rollback import TargetState
+from dflash2.weight_layout import pack
 from tracing.bundled.assets import asset
 from tracing.bundled.gallery import example
 from tracing.bundled.published import DEMO_TARGET
@@ -16,7 +18,8 @@ from tracing.request.options import resolve
 from tracing.runner.models import MODELS
 from tracing.runner.recording import record_prompt
 
-COUNT = 96
+COUNT, WIDEST = 96, 16
+SETTLING = 14  # passes, until every layer has tried both layouts
 PROMPT, SETTINGS = example("arithmetic").prompt, Settings(max_new_tokens=COUNT)
 
 
@@ -35,6 +38,27 @@ def decoding(work: Path) -> Rows:
                 f"Traced over dflash 0.1.0, tokens a second, packed {packed}",
                 ratio(*in_turns(*sides, rounds=8)),
             )
+
+
+@torch.inference_mode()
+def layouts(work: Path) -> Rows:
+    """Two copies of the demo target verify so many tokens after the prompt, in turns."""
+    packed, plain = (load_target(DEMO_TARGET, device="cpu") for _ in range(2))
+    pack(packed.model)
+    states = [TargetState(target, (), WIDEST) for target in (packed, plain)]
+    for state in states:
+        state.prefill(torch.tensor(PROMPT.token_ids))
+
+    def verify(state: TargetState, width: int) -> float:
+        started = time.perf_counter()
+        state.verify(torch.tensor(PROMPT.token_ids[:width]))
+        state.rollback(kept=1)
+        return time.perf_counter() - started
+
+    for width in range(1, WIDEST + 1):
+        rounds = [[verify(state, width) for state in states] for _ in range(SETTLING + 30)]
+        times = map(list, zip(*rounds[SETTLING:], strict=True))
+        yield f"A verify of width {width}, packed over unpacked", ratio(*times)
 
 
 def overhead(work: Path) -> Rows:

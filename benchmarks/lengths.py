@@ -5,9 +5,10 @@ import multiprocessing
 import statistics
 import time
 from pathlib import Path
+from typing import Any
 
 import tracing
-from benchmarks.timing import Rows, in_turns, ratio
+from benchmarks.timing import Rows, in_turns, peak_kib, ratio
 from tracing.bundled.gallery import EXAMPLES, example
 
 WARM_UP, SHORT, LONG = 128, 4096, 40_000
@@ -21,12 +22,16 @@ def tiny_trace(work: Path, tokens: int) -> Path:
 
 def _record(work: Path, tokens: int) -> Path:
     """Random models: one token a step, so the most steps that the length allows."""
-    if not (work / "target").exists():
-        _build_models(work)
-    options = {"target": work / "target", "drafter": work / "drafter", "temperature": 1.0}
-    trace = tracing.record("Hello", max_new_tokens=tokens, device="cpu", **options)
+    trace = tracing.record("Hello", max_new_tokens=tokens, **tiny_pair(work))
     assert len(trace.output.token_ids) == tokens
     return trace.save(work / f"{tokens}.json")
+
+
+def tiny_pair(work: Path) -> dict[str, Any]:
+    if not (work / "target").exists():
+        _build_models(work)
+    models = {"target": work / "target", "drafter": work / "drafter"}
+    return models | {"temperature": 1.0, "device": "cpu"}
 
 
 def _build_models(work: Path) -> None:
@@ -45,7 +50,10 @@ def _build_models(work: Path) -> None:
 def files(work: Path) -> Rows:
     paths = {"demo": example("arithmetic").save(work / "demo.json")}
     for name, path in (paths | {"4,096 tokens": tiny_trace(work, SHORT)}).items():
-        sides = (lambda p=path: tracing.summarize(p), lambda p=path: json.loads(p.read_bytes()))
+        sides = (
+            lambda p=path: tracing.summarize(tracing.load(p)),
+            lambda p=path: json.loads(p.read_bytes()),
+        )
         in_turns(*sides, rounds=1)
         yield f"Open and summarise over json.load, {name}", ratio(*in_turns(*sides, rounds=9))
     traces = [example(one.name) for one in EXAMPLES]
@@ -81,22 +89,17 @@ def _cost_a_token(work: Path, stage: str, tokens: int) -> tuple[float, float]:
 
         torch.set_num_threads(1)
     _run(work, stage, WARM_UP)
-    before, started = _peak_kib(), time.perf_counter()
+    before, started = peak_kib(), time.perf_counter()
     _run(work, stage, tokens)
     elapsed = time.perf_counter() - started
-    return 1000 * elapsed / tokens, (_peak_kib() - before) / (tokens - WARM_UP)
+    return 1000 * elapsed / tokens, (peak_kib() - before) / (tokens - WARM_UP)
 
 
 def _run(work: Path, stage: str, tokens: int) -> None:
     if stage == "record":
         _record(work, tokens)
     elif stage == "open":
-        tracing.summarize(tiny_trace(work, tokens))
+        tracing.summarize(tracing.load(tiny_trace(work, tokens)))  # never from the cache
     else:
         tracing.export(tiny_trace(work, tokens), work / f"{tokens}.parquet", table="slots")
         tracing.export(tiny_trace(work, tokens), work / f"{tokens}.html")
-
-
-def _peak_kib() -> int:
-    """Not `getrusage`, whose peak a child inherits."""
-    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])

@@ -3,6 +3,7 @@
 It needs Linux, what `make test` needs, and an idle machine.
 """
 
+import os
 import sys
 import tempfile
 from importlib import import_module
@@ -12,10 +13,15 @@ from pathlib import Path
 PARTS = {
     "decoding": "decoding",
     "overhead": "decoding",
+    "layouts": "decoding",
+    "help_text": "startup",
     "app": "browser",
     "viewer": "browser",
     "files": "lengths",
     "scaling": "lengths",
+    "first_pass": "sets",
+    "memory": "sets",
+    "published_size": "sets",
 }
 
 
@@ -23,6 +29,7 @@ def main(parts: list[str]) -> None:
     if unknown := set(parts) - PARTS.keys():
         sys.exit(f"There is no part {min(unknown)!r}. Choose from: {', '.join(PARTS)}.")
     with tempfile.TemporaryDirectory() as folder:
+        os.environ["DFLASH2_LENS_CACHE"] = folder
         for part in parts or PARTS:
             for row in getattr(import_module(f"benchmarks.{PARTS[part]}"), part)(Path(folder)):
                 print("| {} | {} |".format(*row), flush=True)

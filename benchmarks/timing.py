@@ -3,6 +3,7 @@
 import gc
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from tracing.analysis.intervals import ratio_interval
 
@@ -28,3 +29,8 @@ def ratio(top: list[float], bottom: list[float]) -> str:
     return f"{sum(top) / sum(bottom):.3f}" + (
         " ({:.3f} to {:.3f})".format(*spread) if spread else ""
     )
+
+
+def peak_kib(process: int | str = "self") -> int:
+    """Its peak resident memory. Not from `getrusage`, whose peak a child inherits."""
+    return int(Path(f"/proc/{process}/status").read_text().partition("VmHWM:")[2].split()[0])

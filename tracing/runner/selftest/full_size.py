@@ -48,9 +48,10 @@ class FullSize:
 
     def _options(self, layers: int) -> Options:
         folder = self._folder / f"{layers}-layers"
-        target, drafter = checkpoints.write_configs(*shapes.with_depth(layers), folder)
-        own = {"target": target, "drafter": drafter, "engine_args": {"pack_weights": False}}
-        return resolve({**self._given, **own})
+        if not folder.exists():  # written again, they would load again, as zeros
+            checkpoints.write_configs(*shapes.with_depth(layers), folder)
+        own = {role: folder / role for role in ("target", "drafter")}
+        return resolve({**self._given, **own, "engine_args": {"pack_weights": False}})
 
     def _devices(self, layers: int) -> list[str]:
         places = plan_target(self._options(layers).models, silent)[1]["device_map"].values()

@@ -13,7 +13,7 @@ selftest: .venv/ready
 	$(BIN)/dflash2-lens selftest $(ARGS)
 
 test: .venv/ready-for-tests
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-vllm:
 	PYTHON=$(PYTHON) tests/vllm/setup.sh $(VLLM) .venv-vllm-$(VLLM) -e . pytest hypothesis

@@ -195,4 +195,4 @@ def test_the_help_loads_no_large_library(words):
     command = [sys.executable, "-X", "importtime", *COMMAND[1:], *words, "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "typer" in loaded and not loaded & {"numpy", "pydantic", "huggingface_hub"}
+    assert "typer" in loaded and not loaded & {"numpy", "tracing.format.trace", "huggingface_hub"}

@@ -54,7 +54,7 @@ def reached_slots(traces: TraceSet) -> pd.DataFrame:
 
 
 def _where(rows: pd.DataFrame) -> NDArray[np.int32]:
-    places = rows[["trace", "step"]].to_numpy()
+    places = np.column_stack([rows["trace"].to_numpy(), rows["step"].to_numpy()])
     return places[np.diff(places, axis=0, prepend=-1).any(1)]  # repeats are neighbours
 
 

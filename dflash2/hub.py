@@ -77,6 +77,8 @@ def locate_weights(name: str, folder: Path, allow_pickle: bool = False, **downlo
 def _unreachable(name: str, error: BaseException) -> str:
     for cause in (error, error.__cause__):
         if getattr(getattr(cause, "response", None), "status_code", None) in (401, 403, 404):
+            if "/" not in name:
+                return f"There is no folder or hub model {name}. Hub ids look like owner/name."
             return (
                 f"The model {name} was not found on the hub. "
                 "Check the name, or run `hf auth login` if it is private."

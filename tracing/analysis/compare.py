@@ -29,7 +29,7 @@ class Comparison:
     histogram_b: dict[int, int]
     partings: list[Divergence]  # the released name of `divergences`
     largest_logit_gap: float | None  # between the two sides' unary logits for the same candidate
-    shared_steps: int = 0  # with the same anchor after the same text: only these can diverge
+    compared_steps: int = 0  # both drafted from one anchor after one text: only these can diverge
     warnings: list[str] = field(default_factory=list)
 
     @property
@@ -53,7 +53,9 @@ def compare(a: TraceSet, b: TraceSet) -> Comparison:
     warnings = [f"{name}: {x}" for name, side in (("A", a), ("B", b)) for x in set_warnings(side)]
     count, (a, b) = len(a) + len(b), aligned(a, b)
     if left_out := count - len(a) - len(b):
-        warnings.append(f"Also left out: {left_out} of the same name on the other side.")
+        warnings.append(
+            f"Left out, since the other side has no partner for them: {left_out} traces."
+        )
     if not all(any(header.steps for header in side.headers) for side in (a, b)):
         raise UserError("One side has no steps, so there is nothing to compare.")
     pairs = list(zip(a.headers, b.headers, strict=True)) if len(a) == len(b) else []
@@ -72,7 +74,7 @@ def compare(a: TraceSet, b: TraceSet) -> Comparison:
         estimate = _over_prompts(a, b, first, second, paired or (bool(pairs) and same_prompts))
     else:  # one answer's steps say nothing of how prompts vary, so they do not compare with a set
         estimate = _over_steps(first.length, second.length, paired) if max(stepped) == 1 else None
-    diverging, gap = divergences(a, b, shared)
+    diverging, compared, gap = divergences(a, b, shared)
     return Comparison(
         settings=differing_settings(a.headers[0], b.headers[0]),
         paired=paired,
@@ -85,13 +87,18 @@ def compare(a: TraceSet, b: TraceSet) -> Comparison:
         histogram_b=histogram(second.length),
         partings=diverging,
         largest_logit_gap=gap,
-        shared_steps=sum(shared),
+        compared_steps=compared,
         warnings=warnings,
     )
 
 
 def aligned(a: TraceSet, b: TraceSet) -> tuple[TraceSet, TraceSet]:
-    """Two runs of one prompt file stay pairs: a file skipped on one side leaves the other too."""
+    """Pairs stay pairs: a trace that one side skipped, or did not replay, leaves the other too."""
+    for side, replays in ((a, b), (b, a)):
+        numbers = {header.fingerprint: number for number, header in enumerate(side.headers)}
+        if len(replays) < len(side) and all(x.source in numbers for x in replays.headers):
+            sources = side.only(numbers[header.source or ""] for header in replays.headers)
+            return (sources, b) if side is a else (a, sources)
     lost = {Path(one.file).name for one in (*a.skipped, *b.skipped)}
     names = [[(side.path(i) or Path()).name for i in range(len(side))] for side in (a, b)]
     kept = [[name for name in side if name not in lost] for side in names]

@@ -39,8 +39,10 @@ def shared_steps(a: TraceSet, b: TraceSet) -> list[int]:
 
 def divergences(
     a: TraceSet, b: TraceSet, shared: list[int]
-) -> tuple[list[Divergence], float | None]:
-    """Those in the shared steps, and the largest gap in a candidate's unary logit there."""
+) -> tuple[list[Divergence], int, float | None]:
+    """Those in the shared steps, how many of these have drafts on both sides, and the largest gap
+    in a candidate's unary logit there."""
+    compared = 0
     found: list[Divergence] = []
     gaps: list[float] = []
     numbers = [number for number, count in enumerate(shared) if count]
@@ -53,7 +55,8 @@ def divergences(
         )
         found += _first_of_each_step(number, x, y)
         gaps += _largest_gap(x, y)
-    return found, round(max(gaps), 3) if gaps else None
+        compared += len(x.table["step"].unique())
+    return found, compared, round(max(gaps), 3) if gaps else None
 
 
 class _Side:

@@ -1,25 +1,29 @@
 """Why a step ended, in one plain sentence."""
 
-from collections import defaultdict
-
 from tracing.format.tokens import label
 from tracing.format.trace import Step, Trace
 from tracing.tables.outcomes import Outcome, acceptance_probability, ahead_of, pick_values
-from tracing.tables.trace_set import TraceSet
+from tracing.tables.trace_set import TraceSet, once_a_set
 
 
-def step_outcomes(one: TraceSet, trace: Trace) -> list[Outcome]:
-    """From the tables of a set that holds this trace alone."""
-    columns = ("cause", "length", "wanted_id", "wanted_rank")
-    (steps,), text = one.by_trace("steps", columns), trace.text_ids
-    rescues = defaultdict(list)
-    for index, slot in one.slots("slot", only="rescue")[["step", "slot"]].to_numpy().tolist():
-        rescues[index].append(slot)
-    rows = zip(trace.steps, *steps.to_pydict().values(), strict=True)
+def step_outcomes(one: TraceSet, trace: Trace, first: int = 0) -> list[Outcome]:
+    """From the tables of a set of one trace. `trace` may hold only some steps, from `first` on."""
+    (steps,) = one.by_trace("steps", ("cause", "length", "wanted_id", "wanted_rank"))
+    columns, text = steps.slice(first, len(trace.steps)).to_pydict().values(), trace.text_ids
+    rows = enumerate(zip(trace.steps, *columns, strict=True), first)
     return [
-        Outcome(cause, length, wanted, rank, tuple(rescues[i]), ahead_of(step, text))
-        for i, (step, cause, length, wanted, rank) in enumerate(rows)
+        Outcome(cause, length, wanted, rank, rescued_slots(one).get(i, ()), ahead_of(step, text))
+        for i, (step, cause, length, wanted, rank) in rows
     ]
+
+
+@once_a_set
+def rescued_slots(one: TraceSet) -> dict[int, tuple[int, ...]]:
+    """By step, for a set of one trace."""
+    found: dict[int, tuple[int, ...]] = {}
+    for index, slot in one.slots("slot", only="rescue")[["step", "slot"]].to_numpy().tolist():
+        found[index] = (*found.get(index, ()), slot)
+    return found
 
 
 def sentence(trace: Trace, step: Step, outcome: Outcome) -> str:

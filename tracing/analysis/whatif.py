@@ -17,13 +17,13 @@ from tracing.tables.trace_set import TraceSet, once_a_set
 
 @once_a_set
 def hindsight_lengths(traces: TraceSet) -> pd.DataFrame:
-    """Each drafting step's `trace`, and its tokens by variant.
+    """Each drafting step's `trace` and `step`, and its tokens by variant.
 
     A variant is NaN throughout a trace unless all its drafting steps have it.
     """
     steps = traces.steps("slots", "room", *ACCEPTED.values())
     steps = steps[steps.slots > 0]
-    lengths = {"trace": steps["trace"]}
+    lengths = {"trace": steps["trace"], "step": steps["step"]}
     for name, column in ACCEPTED.items():
         lacking = steps["trace"].isin(steps["trace"][steps[column].isna()].unique())
         lengths[name] = (steps[column] + 1.0).clip(upper=steps.room).mask(lacking)

@@ -59,7 +59,7 @@ def bench(
         if micro and not results.micro:
             benchmark.measure_micro(results, options, out, progress)
         report = bench_report(results)
-        atomic.write(out / "report.html", page("benchmark", {}, {"Benchmark": report}).encode())
+        atomic.write(out / "report.html", page("benchmark", {"benchmark": report}).encode())
         results.save(benchmark_file(out))
     if as_json:
         arms = arm_figures(results).to_dict("records")

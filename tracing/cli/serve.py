@@ -29,7 +29,6 @@ def serve(
 ) -> None:
     """Start the app."""
     from tracing.cli.console import read_set, say
-    from tracing.format.files import traces_in
     from tracing.store import library
 
     if not _is_loopback(host) and not password:
@@ -40,24 +39,18 @@ def serve(
     if port is not None:
         _check_free(host, port)
     options = resolve({"max_new_tokens": None if given.get("published_settings") else 128} | given)
-    places = [library.path_of(one) for one in traces or ()]
-    folders = tuple(place for place in places if place.is_dir())
-    if len(places) == 1 and folders and not traces_in(folders[0]):  # a folder of runs
-        places = [run.path for run in library.runs_in(*folders)[:1]] or places
-    opened = read_set(places) if places else None
+    places = tuple(library.path_of(one) for one in traces or ())
 
     from tracing.ui.app import build_app
     from tracing.ui.site import Site
+    from tracing.ui.stores import LibraryStore
 
     cap = given.get("max_new_tokens", 256)
     site = Site(
-        options=options,
-        traces=opened,
-        folders=folders,
-        view_only=view_only,
-        password=password,
-        token_cap=cap,
+        options=options, given=places, view_only=view_only, password=password, token_cap=cap
     )
+    if places:  # read now, so that a mistake shows here and the page opens quickly
+        read_set(LibraryStore(site).first_sources())
     app = build_app(site)
     try:
         app.launch(

@@ -56,6 +56,8 @@ def show(
                 .add_prefix("top ")
                 .reset_index()
             )
+        if name == "ranks":
+            frame = frame[frame.steps > 0]
         if name not in ("lengths", "slots", "causes"):
             print_frame(name.capitalize(), frame)
     for number, sentences in enumerate(reasons):

@@ -9,11 +9,24 @@ from tracing.analysis.breakdown import breakdown
 from tracing.analysis.doctor.acceptance import window_of
 from tracing.analysis.statistics import Summary, summarize
 from tracing.bundled import published
-from tracing.figures.blocks import Block, axis, bars, cautions, chart, line, share_axis, table, text
+from tracing.figures.blocks import (
+    Block,
+    axis,
+    bars,
+    cautions,
+    chart,
+    line,
+    places,
+    share_axis,
+    table,
+    text,
+)
 from tracing.figures.blocks import with_interval as ranged
 from tracing.figures.palette import CAUSE_COLOURS, COLOURS
 from tracing.format.trace import Run
 from tracing.tables.trace_set import TraceSet
+
+HISTOGRAM = "Tokens per step"
 
 
 def acceptance_report(traces: TraceSet, reachable: Sequence[int] | None = None) -> list[Block]:
@@ -25,11 +38,14 @@ def acceptance_report(traces: TraceSet, reachable: Sequence[int] | None = None) 
     frames = breakdown(traces)
     for frame in frames.values():
         if reachable is not None and "where" in frame:
-            frame["where"] = [places[np.isin(places[:, 0], reachable)] for places in frame["where"]]
+            frame["where"] = [rows[np.isin(rows[:, 0], reachable)] for rows in frame["where"]]
     blocks += [summary_table(summary) | {"wide": True}] if len(traces) > 1 else []
-    blocks += [draw(frames[name]) for name, draw in _CHARTS.items() if len(frames[name])]
-    if window := window_of(run):
-        _mark_window(next(b for b in blocks if b.get("title") == "Along the text"), window)
+    # A chart of one or two bars says less than a line of text.
+    drawn = [name for name in _CHARTS if len(frames[name]) > 2 or name == "lengths"]
+    charts = {name: _CHARTS[name](frames[name]) for name in drawn}
+    if "positions" in charts and (window := window_of(run)):
+        _mark_window(charts["positions"], window)
+    blocks += [*charts.values(), *_thinking(frames["thinking"])]
     return [*blocks, *published_table(run, summary)]
 
 
@@ -44,9 +60,10 @@ def summary_table(s: Summary) -> Block:
             ranged(s.acceptance_length_per_request, s.acceptance_length_per_request_interval),
         ),
         ("Traces, steps, output tokens", f"{s.traces:,}, {s.steps:,}, {s.tokens:,}"),
-        ("Answers that end in a loop", f"{s.looping}"),
-        ("Tokens a second, with tracing", ranged(s.tokens_per_second, None)),
     ]
+    rows += [("Answers that end in a loop", f"{s.looping}")] * bool(s.looping)
+    if s.tokens_per_second:
+        rows.append(("Tokens a second, with tracing", f"{s.tokens_per_second:.2f}"))
     notes = ["Intervals are 95%, over prompts."] * bool(s.acceptance_length_interval)
     notes += ["A replay's figures are hindsight estimates."] * s.hindsight
     notes += [s.speed_note] * bool(s.speed_note)
@@ -72,11 +89,10 @@ def published_table(run: Run, summary: Summary) -> Iterator[Block]:
 
 
 def _lengths(frame: pd.DataFrame) -> Block:
-    note = "The accepted drafts, plus the correction or bonus. Click a bar for its steps."
+    note = "Accepted drafts, plus the target's own token. Click a bar for its steps."
     data = [bars(frame.tokens, frame.steps)]
-    return chart(
-        "Tokens per step", note, data, axis("tokens", dtick=1), axis("steps"), frame["where"]
-    )
+    x, y = axis("tokens", dtick=1), axis("steps")
+    return chart(HISTOGRAM, note, data, x, y, frame["where"], "steps of {} tokens")
 
 
 def _slots(frame: pd.DataFrame) -> Block:
@@ -84,10 +100,12 @@ def _slots(frame: pd.DataFrame) -> Block:
         bars(frame.slot, frame.survival, name="survival"),
         line(frame.slot, frame.conditional, COLOURS["wanted"], name="conditional"),
     ]
-    note = "Survival is of all steps; conditional, of the steps that reached the slot."
-    return chart(
-        "By slot", note, data, axis("slot", dtick=1), share_axis("accepted"), frame["where"]
+    note = (
+        "Survival is of all steps; conditional, of those that reached the slot. "
+        "A click leads to the slot's rejections."
     )
+    x, y = axis("slot", dtick=1), share_axis("accepted")
+    return chart("By slot", note, data, x, y, frame["where"], "rejected in slot {}")
 
 
 def _positions(frame: pd.DataFrame) -> Block:
@@ -95,13 +113,12 @@ def _positions(frame: pd.DataFrame) -> Block:
     data = [bars(frame.position, frame["acceptance length"], offset=0, width=width * 0.9)]
     note = f"Acceptance length by the anchor's position, in bins of {width} tokens."
     x, y = axis("position in prompt + output"), axis("tokens a step", hoverformat=".2f")
-    return chart("Along the text", note, data, x, y, frame["where"])
+    return chart("Along the text", note, data, x, y, frame["where"], "from position {}")
 
 
 def _mark_window(block: Block, window: int) -> None:
     figure = block["figure"]
     if window > 2 * max(figure["data"][0]["x"]):
-        block["note"] += f" The drafter's window, {window:,}, lies far beyond."
         return
     height = max(figure["data"][0]["y"])
     mark = line([window] * 2, [0, height], COLOURS["rejected"], "dash", mode="lines")
@@ -125,13 +142,9 @@ def _ranks(frame: pd.DataFrame) -> Block:
         [bars(frame["rank"], frame.steps, colours)],
         axis("rank", type="category", tickangle=0, tickfont={"size": 10}),
     )
-    return chart("The wanted token's rank", note, data, x, axis("steps"), frame["where"])
-
-
-def _selector(frame: pd.DataFrame) -> Block:
-    note = "Moving off the unary top 1 either won a token (a rescue) or lost one (an overruling)."
-    data = [bars(frame.event, frame["count"], [COLOURS["accepted"], COLOURS["other"]], width=0.5)]
-    return chart("Rescues and overrulings", note, data, axis(""), axis("picks"), frame["where"])
+    return chart(
+        "The wanted token's rank", note, data, x, axis("steps"), frame["where"], "wanted rank: {}"
+    )
 
 
 def _recall(frame: pd.DataFrame) -> Block:
@@ -155,20 +168,24 @@ def _recall(frame: pd.DataFrame) -> Block:
 
 
 def _kinds(frame: pd.DataFrame) -> Block:
-    names = [f"{kind} ({count})" for kind, count in zip(frame.kind, frame.drafts, strict=True)]
+    names = [f"{kind} ({count} drafts)" for kind, count in frame[["kind", "drafts"]].to_numpy()]
     data = [bars(frame.accepted, names, orientation="h")]
-    note = "Of the drafts that the verify reached, by the kind of token that belonged there."
+    note = (
+        "Of the drafts that the verify reached, by the kind of token that belonged there. "
+        "A click leads to the rejections."
+    )
     x, y = (
         share_axis("accepted") | {"showgrid": True},
         axis("", autorange="reversed", showgrid=False),
     )
-    return chart("By kind of token", note, data, x, y, frame["where"])
+    return chart("By kind of token", note, data, x, y, frame["where"], "rejected among {}")
 
 
-def _thinking(frame: pd.DataFrame) -> Block:
-    data = [bars(frame["think block"], frame["acceptance length"], width=0.5)]
-    note = "Acceptance length inside and outside the think block."
-    return chart("Thinking", note, data, axis(""), axis("tokens a step"), frame["where"])
+def _thinking(frame: pd.DataFrame) -> Iterator[Block]:
+    if len(frame):
+        rows = frame[["think block", "acceptance length", "steps"]].itertuples(index=False)
+        columns, where = ("Think block", "Tokens a step", "Steps"), places(frame["where"])
+        yield table("Thinking", "", columns, rows, where=where, leadsTo="{} the think block")
 
 
 def _confidence(frame: pd.DataFrame) -> Block:
@@ -176,10 +193,12 @@ def _confidence(frame: pd.DataFrame) -> Block:
         bars(frame.confidence, frame.accepted, name="really accepted"),
         line(frame.confidence, frame.expected, COLOURS["wanted"], name="mean confidence"),
     ]
-    note = "DSpark's own estimate for each reached slot, beside what happened."
-    return chart(
-        "Confidence", note, data, axis("confidence"), share_axis("accepted"), frame["where"]
+    note = (
+        "DSpark's own estimate for each reached slot, beside what happened. "
+        "A click leads to the rejections."
     )
+    x, y = axis("confidence"), share_axis("accepted")
+    return chart("Confidence", note, data, x, y, frame["where"], "rejected at confidence {}")
 
 
 _CHARTS: dict[str, Callable[[pd.DataFrame], Block]] = {
@@ -188,9 +207,7 @@ _CHARTS: dict[str, Callable[[pd.DataFrame], Block]] = {
     "positions": _positions,
     "causes": _causes,
     "ranks": _ranks,
-    "selector": _selector,
     "recall": _recall,
     "kinds": _kinds,
-    "thinking": _thinking,
     "confidence": _confidence,
 }

@@ -149,7 +149,9 @@ def _phases(results: Results) -> Iterator[Block]:
             None if x is None else f"{x / total:.1%}"
             for x in (convolution, arm.phases.get("select"))
         ]
-        rows.append((name, 1000 * total, *(1000 * arm.phases.get(p, 0) for p in _PHASES), *shares))
+        rows.append(
+            (name, 1000 * total, *(1000 * arm.phases.get(p, 0) or None for p in _PHASES), *shares)
+        )
     note = "In ms. Select is the top-k, the scores and the walk; backbone has the convolutions."
     columns = ("Drafter", "Step", *_PHASES, "Convolution", "Selection")
     yield table("By phase", note, columns, rows, wide=True)

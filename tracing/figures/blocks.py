@@ -60,9 +60,13 @@ def chart(
     x: dict[str, Any],
     y: dict[str, Any],
     where: Iterable[Any] | None = None,
+    leads_to: str = "{}",
     **layout: Any,
 ) -> Block:
-    """`where` gives, for each point, the rows of (trace, step) that a click on it leads to."""
+    """`where` gives, for each point, the rows of (trace, step) that a click on it leads to.
+
+    `leads_to` names those steps, with {} for the point's own label.
+    """
     frame = {
         "xaxis": {"showgrid": False, "zeroline": False} | x,
         "yaxis": y,
@@ -73,13 +77,17 @@ def chart(
         "bargap": 0.25,
     }
     figure = {"data": data, "layout": frame | layout}
-    places = None if where is None else list(map(_in_the_fullest_traces, where))
-    return {"type": "chart", "title": title, "note": note, "figure": figure, "where": places}
+    block = {"type": "chart", "title": title, "note": note, "figure": figure}
+    return block if where is None else block | {"where": places(where), "leadsTo": leads_to}
 
 
-def _in_the_fullest_traces(places: NDArray[np.int32]) -> list[list[int]]:
-    fullest = np.argsort(-np.bincount(places[:, 0]), kind="stable")[:_TRACES_A_POINT]
-    return list(places[np.isin(places[:, 0], fullest)].tolist())
+def places(where: Iterable[NDArray[np.int32]]) -> list[list[list[int]]]:
+    return list(map(_in_the_fullest_traces, where))
+
+
+def _in_the_fullest_traces(rows: NDArray[np.int32]) -> list[list[int]]:
+    fullest = np.argsort(-np.bincount(rows[:, 0]), kind="stable")[:_TRACES_A_POINT]
+    return list(rows[np.isin(rows[:, 0], fullest)].tolist())
 
 
 def table(

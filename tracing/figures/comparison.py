@@ -1,39 +1,76 @@
 """The comparison report."""
 
 import json
+from collections.abc import Sequence
 from functools import lru_cache
 
 from tracing.analysis.compare import Comparison, aligned, compare
 from tracing.analysis.divergences import Divergence
 from tracing.analysis.intervals import NO_INTERVAL
-from tracing.figures.blocks import Block, axis, bars, cautions, chart, table, with_interval
+from tracing.figures.blocks import Block, axis, bars, cautions, chart, table, text, with_interval
+from tracing.figures.names import described
 from tracing.figures.palette import COLOURS
-from tracing.figures.view import excerpt
-from tracing.format.trace import Trace
+from tracing.figures.view import ViewModel, manner, steps_page
+from tracing.tables.paged_trace import PagedTrace
+from tracing.tables.pages import PAGE_STEPS
 from tracing.tables.trace_set import TraceSet
 
 _PAIRS_SHOWN = 40
+_NOT_COMPARED = (
+    "That needs as many traces on each side, and steps in which both drafted from the same anchor "
+    "after the same text. A replay has those."
+)
 
 
-def comparison_report(a: TraceSet, b: TraceSet) -> list[Block]:
+def comparison_report(a: TraceSet, b: TraceSet, names: Sequence[str] = ("A", "B")) -> list[Block]:
     result, sides = compare(a, b), aligned(a, b)
-    blocks = [result_table(result), _histograms(result), settings_table(result)]
-    shown = result.divergences[:_PAIRS_SHOWN]
-    places = [(one.trace, one.step, one.slot, divergence_text(one)) for one in shown]
-    if not places and all(side.headers[0].steps for side in sides):
-        agree = "The paths agree wherever the text and the anchors do."
-        places = [(0, 0, 0, agree if result.shared_steps else "No step could be compared.")]
+    lengths = (result.acceptance_length_a, result.acceptance_length_b)
+    rows = [
+        (letter, name, described(side.headers[0].run, side.headers[0].kind), len(side), length)
+        for letter, name, side, length in zip("AB", names, sides, lengths, strict=True)
+    ]
+    about = table("", "", ("Side", "Run", "Made with", "Traces", "Tokens a step"), rows, wide=True)
+    difference = result_table(result)
+    difference["rows"] = difference["rows"][2:]  # the table above has each side's own figure
+    return [
+        *cautions(result.warnings),
+        about,
+        difference,
+        _histograms(result) | {"span": 2},
+        _side_by_side(result, sides),
+        *[settings_table(result) | {"wide": True}] * bool(result.settings),
+    ]
+
+
+def _side_by_side(result: Comparison, sides: Sequence[TraceSet]) -> Block:
+    if not result.compared_steps:
+        return text("No paths were compared", _NOT_COMPARED, wide=True)
+    if not result.divergences:
+        totals = " and ".join(f"{sum(x.steps for x in side.headers):,}" for side in sides)
+        note = f"That is {result.compared_steps:,} steps; the sides have {totals}."
+        return text("The paths agree wherever both drafted from the same text", note, wide=True)
 
     @lru_cache(maxsize=1)
-    def loaded(number: int) -> list[Trace]:
-        return [side.load(number) for side in sides]
+    def loaded(number: int) -> list[PagedTrace]:
+        return [PagedTrace(side.only([number])) for side in sides]
 
     pairs = [
-        {"caption": caption, "slot": slot, "sides": [excerpt(trace, step) for trace in loaded(n)]}
-        for n, step, slot, caption in places
+        {
+            "caption": divergence_text(one),
+            "slot": one.slot,
+            "sides": [_one_step(trace, one.step) for trace in loaded(one.trace)],
+        }
+        for one in result.divergences[:_PAIRS_SHOWN]
     ]
-    blocks += [{"type": "pair", "title": "Side by side", "pairs": pairs}] * bool(pairs)
-    return [*cautions(result.warnings), *blocks]
+    total = len(result.divergences)
+    note = f"The first {len(pairs)} of {total:,}." * (total > len(pairs))
+    return {"type": "pair", "title": "Where the paths diverge", "note": note, "pairs": pairs}
+
+
+def _one_step(trace: PagedTrace, index: int) -> ViewModel:
+    part, place = trace.page(index // PAGE_STEPS), index % PAGE_STEPS
+    part = part.model_copy(update={"steps": part.steps[place : place + 1]})
+    return {"manner": manner(part), "page": steps_page(trace.one, part, index)}
 
 
 def divergence_text(p: Divergence) -> str:
@@ -53,7 +90,9 @@ def result_table(result: Comparison) -> Block:
         ("B − A (95% interval)", with_interval(result.difference, result.interval, "+")),
         (
             "Steps whose paths diverge",
-            f"{len(result.divergences):,} of {result.shared_steps:,} compared",
+            f"{len(result.divergences):,} of {result.compared_steps:,} compared"
+            if result.compared_steps
+            else "none could be compared",
         ),
     ]
     if result.largest_logit_gap is not None:

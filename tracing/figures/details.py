@@ -14,11 +14,16 @@ from tracing.tables.trace_set import TraceSet
 
 
 def doctor_report(findings: Sequence[Finding]) -> list[Block]:
-    blocks = [{"type": "finding", **asdict(finding)} for finding in findings]
-    if all(finding.severity == "note" for finding in findings):
+    """Without the selector's gain, which every trace has, and which the page gives elsewhere."""
+    blocks = [{"type": "finding", **asdict(x)} for x in findings if x.code != "selector-gain"]
+    if not warning_count(findings):
         note = "Nothing recorded points to a fault. A probe can find those that leave no mark."
         return [text("No warnings", note, wide=True), *blocks]
     return blocks
+
+
+def warning_count(findings: Sequence[Finding]) -> int:
+    return sum(finding.severity != "note" for finding in findings)
 
 
 def set_table(traces: TraceSet) -> Block:
@@ -38,7 +43,9 @@ def set_table(traces: TraceSet) -> Block:
     ]
     columns = ("#", "Prompt", "Tokens a step", "Steps", "Tokens", "Commonest cause", "Ending")
     note = "Click a heading to sort, and a row to open it."
-    return table(f"{len(traces):,} traces", note, columns, rows, action="open", wide=True)
+    return table(
+        f"{len(traces):,} traces", note, columns, rows, opens=list(range(len(rows))), wide=True
+    )
 
 
 def run_report(trace: Trace) -> list[Block]:

@@ -42,6 +42,6 @@ def selection_report(traces: TraceSet, chosen: dict[int, str]) -> list[Block]:
     columns = (*everything["columns"][:4], "Place, from the lowest")
     title = f"The {len(chosen)} traces in this page"
     return [
-        table(title, note, columns, rows, action="open", leadsTo=numbers, wide=True),
-        everything | {"action": None, "note": "Click a heading to sort."},
+        table(title, note, columns, rows, opens=numbers, wide=True),
+        everything | {"opens": None, "note": "Click a heading to sort."},
     ]

@@ -10,6 +10,7 @@ from tracing.figures.blocks import Block, table
 from tracing.figures.view import ViewModel, whole
 from tracing.format.trace import Step, Trace
 from tracing.tables.outcomes import Outcome, outcomes
+from tracing.tables.paged_trace import PagedTrace
 from tracing.tables.trace_set import open_set
 
 Speeds = tuple[float, float]  # tokens a second: plain, and speculative
@@ -72,8 +73,8 @@ def tour(speeds: Speeds | None = None) -> ViewModel:
         ),
         chapter(
             "Candidates",
-            f"Each slot keeps its {k} best tokens. A slot does not know what its neighbour will "
-            "pick, so the top row often reads as nonsense.",
+            f"Each slot keeps its {k} best tokens, and the top few are shown. A slot does not "
+            "know what its neighbour will pick, so the top row often reads as nonsense.",
             phase="candidates",
         ),
         chapter(
@@ -127,7 +128,7 @@ def tour(speeds: Speeds | None = None) -> ViewModel:
     ]
     return {
         "chapters": chapters,
-        "traces": {name: whole(open_set(example(name)), example(name)) for name in names},
+        "traces": {name: whole(PagedTrace(open_set(example(name)))) for name in names},
     }
 
 
@@ -145,7 +146,7 @@ def _speeds(plain: Trace, drafted: Trace, speeds: Speeds | None) -> Block:
         ),
         ("This computer", f"{speeds[1] / speeds[0]:.2f}×", "measured just now")
         if speeds
-        else ("This computer", "–", "press Time this computer"),
+        else ("This computer", "–", "not timed"),
     ]
     note = "The last two rows are from a plain PyTorch loop, and say little about a server."
     return table("", note, ("Where", "Speed over plain decoding", "Source"), rows)

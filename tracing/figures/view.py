@@ -1,18 +1,19 @@
-"""The viewer's view model: a trace's steps, with everything that is derived from them.
+"""The viewer's view model, typed in assets/viewer/types.d.ts.
 
-A message replaces the viewer's steps from `first` on, and its notes from `notes_first` on. So a
-running trace sends only what is new.
+A trace is sent in three parts, so that a long one shows at once: its `head`; an `outline` with the
+text and a bar for each step; and `pages` of steps, as they are needed.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
-from dflash2.proposers import METHODS
-from tracing.analysis.doctor import Finding
-from tracing.analysis.sentences import sentence, step_outcomes
-from tracing.analysis.whatif import with_and_without_selector
+from tracing.analysis.sentences import rescued_slots, sentence, step_outcomes
+from tracing.analysis.statistics import summarize
+from tracing.analysis.whatif import variants, with_and_without_selector
+from tracing.figures.names import described
 from tracing.format.tokens import label, pieces
 from tracing.format.trace import Step, Trace
 from tracing.tables.outcomes import (
@@ -22,134 +23,158 @@ from tracing.tables.outcomes import (
     pick_values,
     step_length,
 )
+from tracing.tables.paged_trace import PagedTrace
+from tracing.tables.pages import PAGE_STEPS
 from tracing.tables.paths import ORACLE, successors
 from tracing.tables.reduce import ACCEPTED, PATH
 from tracing.tables.trace_set import TraceSet
 
 ViewModel = dict[str, Any]
-_METHOD_NAMES = {name: method.title for name, method in METHODS.items()} | {
-    "eagle3": "EAGLE-3",
-    "mtp": "MTP",
-    "draft_model": "Draft model",
-    "plain": "Plain decoding",
-}
 
 
-def method_name(method: str) -> str:
-    return _METHOD_NAMES.get(method, method)
+class _Bar(NamedTuple):
+    """What the outline needs of a step."""
+
+    position: int
+    accepted: int
+    verified: int
+    length: int
+    cause: str
+    rescues: tuple[int, ...]
 
 
 def encode(value: Any) -> str:
     return to_json(value, inf_nan_mode="strings", exclude_none=True).decode()
 
 
-def whole(
-    one: TraceSet, trace: Trace, findings: Sequence[Finding] = (), known: int = 0
-) -> ViewModel:
-    """A finished trace and the set that holds it alone, for a viewer that has `known` steps."""
-    message = _message(trace, known, 0, step_outcomes(one, trace), running=False)
-    head, notes = message["head"], message["notes"]
-    for note, found in zip(notes, _paths(one), strict=True):
-        note["paths"] = found
+def head(trace: PagedTrace) -> ViewModel:
+    one = trace.one
+    found = _head(trace.text, trace.header.steps, summarize(one).acceptance_length, running=False)
     if len(steps := with_and_without_selector(one)):
         gain = steps.on.mean() - steps.off.mean()
-        head["figures"].append([f"{gain:+.2f}", "from the selector, in hindsight"])
-    head["warnings"] = sum(finding.severity != "note" for finding in findings)
-    head["worst"] = _worst(trace, notes)
-    return message
+        found["figures"].append([f"{gain:+.2f}", "from the selector, in hindsight"])
+    return found | {"worst": _worst(one), "variants": variants(one).variant.tolist()}
+
+
+def outline(trace: PagedTrace) -> ViewModel:
+    (steps,), rescues = trace.one.by_trace("steps", _Bar._fields[:-1]), rescued_slots(trace.one)
+    rows = enumerate(zip(*steps.to_pydict().values(), strict=True))
+    bars = [_Bar._make((*row, rescues.get(index, ()))) for index, row in rows]
+    return _outline(trace.text, 0, bars)
+
+
+def page(trace: PagedTrace, number: int) -> ViewModel:
+    found = steps_page(trace.one, trace.page(number), number * PAGE_STEPS)
+    paths = _paths(trace.one, found["first"], len(found["steps"]))
+    return found | {"notes": [x | {"paths": y} for x, y in zip(found["notes"], paths, strict=True)]}
+
+
+def steps_page(one: TraceSet, part: Trace, first: int) -> ViewModel:
+    """`part` has only some steps of the set's one trace, from `first` on. No other paths."""
+    return _page(part, first, part.steps, step_outcomes(one, part, first))
+
+
+def whole(trace: PagedTrace) -> ViewModel:
+    """All its parts, for a page that has no server to ask."""
+    count = -(-trace.header.steps // PAGE_STEPS)
+    pages = [page(trace, number) for number in range(count)]
+    return {"head": head(trace), "outline": outline(trace), "pages": pages}
 
 
 def growing(trace: Trace, known: int) -> ViewModel:
-    """The steps after the first `known`. Recent notes come again, as their hindsight has grown."""
-    noted = max(0, known - trace.run.slots)
-    return _message(trace, known, noted, outcomes(trace, noted), running=True)
-
-
-def excerpt(trace: Trace, index: int) -> ViewModel:
-    """One step alone, without its other paths."""
-    return _message(trace, index, index, outcomes(trace, index, index + 1), running=False)
-
-
-def _message(
-    trace: Trace, first: int, notes_first: int, found: list[Outcome], running: bool
-) -> ViewModel:
-    end = notes_first + len(found)
-    steps, noted = trace.steps[first:end], trace.steps[notes_first:end]
-    used = set().union(*(step.token_ids() for step in steps), *(o.ahead for o in found))
-    used |= {outcome.wanted for outcome in found if outcome.wanted is not None}
+    """A trace that is being written: its head, and its outline after the first `known` steps."""
+    steps = trace.steps[known:]
+    bars = [
+        _Bar(step.position, step.accepted, step.verified, x.length, x.cause, x.rescues)
+        for step, x in zip(steps, outcomes(trace, known), strict=True)
+    ]
+    mean = sum(step_length(trace, step) for step in trace.steps) / max(1, len(trace.steps))
     return {
-        "head": _head(trace, end, running),
-        "labels": {token: label(token, trace.tokens[token]) for token in used},
-        "first": first,
-        "steps": steps,
-        "texts": _texts(trace, steps),
-        "notes_first": notes_first,
-        "notes": [_note(trace, *pair) for pair in zip(noted, found, strict=True)],
+        "head": _head(trace, len(trace.steps), mean or None, running=True),
+        "outline": _outline(trace, known, bars),
     }
 
 
-def _head(trace: Trace, count: int, running: bool) -> ViewModel:
+def growing_page(trace: Trace, number: int) -> ViewModel:
+    first, last = number * PAGE_STEPS, (number + 1) * PAGE_STEPS
+    return _page(trace, first, trace.steps[first:last], outcomes(trace, first, last))
+
+
+def manner(trace: Trace) -> ViewModel:
+    """What drawing any of its steps must know of a trace."""
+    run = trace.run
+    return {
+        "about": described(run, trace.kind),
+        "slots": run.slots,
+        "sampled": run.sampling.temperature > 0 and trace.kind == "run",
+    }
+
+
+def _head(trace: Trace, count: int, length: float | None, running: bool) -> ViewModel:
     run, replay = trace.run, trace.kind == "replay"
-    figures = []
-    if count:
-        mean = sum(step_length(trace, step) for step in trace.steps[:count]) / count
-        figures.append([f"{mean:.2f}", "tokens a step" + ", in hindsight" * replay])
+    figures = [[f"{length:.2f}", "tokens a step" + ", in hindsight" * replay]] if length else []
     figures.append([f"{count:,}", "step" if count == 1 else "steps"])
-    about = [method_name(run.method) + " replay" * replay, run.target.name.rpartition("/")[2]]
-    about.append(
-        f"temperature {run.sampling.temperature:g}" if run.sampling.temperature else "greedy"
-    )
-    about += ["selector off"] * (run.candidate_walk and not run.selector)
-    about += [run.engine] * (run.engine != "transformers")
     notices = [f"The run failed: {run.error}"] * (trace.status == "failed")
-    notices += ["Stopped early; the steps so far are kept."] * (
-        trace.status == "cancelled" and not running
-    )
+    if trace.status == "cancelled" and not running:
+        notices.append("Stopped early; the steps so far are kept.")
     if trace.output.untraced:
         notices.append(f"The answer went on: {trace.output.untraced}")
     if run.dropped:
         notices.append(f"{run.dropped} steps have no lattice: it did not pair with their verify.")
-    if run.missing:
-        where = "in a replay" if replay else "by this engine"
-        notices.append(f"Not recorded {where}: {', '.join(run.missing)}.")
-    return {
+    if lacking := [name for name in ("candidates", "scores") if name in run.missing]:
+        notices.append(f"This engine did not record the {' or the '.join(lacking)}.")
+    return manner(trace) | {
         "figures": figures,
-        "about": " · ".join(about),
         "notices": notices,
         "prompt": trace.prompt.text,
-        "prefill": "".join(pieces(trace.output.token_ids[:1], trace.tokens)),
-        "candidate_walk": run.candidate_walk,
-        "slots": run.slots,
-        "sampled": run.sampling.temperature > 0 and not replay,
+        "earlier": trace.prompt.messages[:-1],
+        "steps": count,
+        "pageSteps": PAGE_STEPS,
         "running": running,
+        "worst": None,
+        "variants": [],
     }
 
 
-def _texts(trace: Trace, steps: list[Step]) -> list[list[tuple[str, str]]]:
-    """Each step's pieces of running text, each with its source."""
-    if not steps:
-        return []
-    start = steps[0].position + 1 - len(trace.prompt.token_ids)
-    lead = trace.output.token_ids[max(0, start - 3) : start]  # a character may begin in these
-    ids = [*lead, *(token for step in steps for token in step.emitted)]
-    parts = iter(pieces(ids, trace.tokens)[len(lead) :])
-    return [[(next(parts), _source(step, i)) for i in range(len(step.emitted))] for step in steps]
+def _outline(trace: Trace, first: int, bars: Sequence[_Bar]) -> ViewModel:
+    """Each token of `texts` has a letter in `sources`."""
+    output, prompt = trace.output.token_ids, len(trace.prompt.token_ids)
+    starts = [*(bar.position + 1 - prompt for bar in bars), len(output)]
+    lead = max(0, starts[0] - 3)  # a character may begin in these
+    parts = pieces(output[lead:], trace.tokens)
+    texts = [parts[start - lead : end - lead] for start, end in pairwise(starts)]
+    return {
+        "first": first,
+        "prefill": "".join(pieces(output[:1], trace.tokens)),
+        "lengths": [bar.length for bar in bars],
+        "causes": [bar.cause for bar in bars],
+        "texts": texts,
+        "sources": [_sources(bar, len(own)) for bar, own in zip(bars, texts, strict=True)],
+    }
 
 
-def _source(step: Step, index: int) -> str:
-    if index < step.accepted:
-        rescued = step.candidates and step.candidates[index][0] != step.path[index]
-        return "rescue" if rescued else "draft"
-    if index > step.accepted or not step.verified:
-        return "plain"
-    return "bonus" if step.accepted == step.verified else "correction"
+def _sources(bar: _Bar, count: int) -> str:
+    """d: an accepted draft. r: a rescue. c: a correction. b: a bonus. p: plain."""
+    drafts = "".join("r" if slot in bar.rescues else "d" for slot in range(bar.accepted))
+    last = "p" if not bar.verified else "b" if bar.accepted == bar.verified else "c"
+    return (drafts + last).ljust(count, "p")[:count]
+
+
+def _page(trace: Trace, first: int, steps: list[Step], found: list[Outcome]) -> ViewModel:
+    used = set().union(*(step.token_ids() for step in steps), *(x.ahead for x in found))
+    used |= {outcome.wanted for outcome in found if outcome.wanted is not None}
+    return {
+        "first": first,
+        "labels": {token: label(token, trace.tokens[token]) for token in used},
+        "steps": steps,
+        "notes": [_note(trace, *pair) for pair in zip(steps, found, strict=True)],
+    }
 
 
 def _note(trace: Trace, step: Step, outcome: Outcome) -> ViewModel:
     picks = (pick_values(step, slot) for slot in range(step.verified))
     return {
         "cause": outcome.cause,
-        "length": outcome.length,
         "sentence": sentence(trace, step, outcome),
         "wanted": outcome.wanted,
         "rescues": outcome.rescues,
@@ -160,29 +185,28 @@ def _note(trace: Trace, step: Step, outcome: Outcome) -> ViewModel:
     }
 
 
-def _paths(one: TraceSet) -> Iterator[ViewModel]:
-    """For each step, each variant's path and how much of it the text accepts."""
+def _paths(one: TraceSet, first: int, count: int) -> Iterator[ViewModel]:
+    """For each of these steps, each variant's path and how much of it the text accepts."""
     (steps,) = one.by_trace("steps", ["slots", *ACCEPTED.values()])
     (slots,) = one.by_trace("slots", list(PATH.values()))
-    ids, end = slots.to_pydict(), 0
-    for step in steps.to_pylist():
-        start, end = end, end + step["slots"]
+    start = int(steps["slots"].to_numpy()[:first].sum())
+    for step in steps.slice(first, count).to_pylist():
+        ids, start = slots.slice(start, step["slots"]).to_pydict(), start + step["slots"]
         yield {
-            name: {
-                "ids": [token for token in ids[PATH[name]][start:end] if token is not None],
-                "accepted": step[column],
-            }
+            name: {"ids": _present(ids[PATH[name]]), "accepted": step[column]}
             for name, column in ACCEPTED.items()
             if step[column] is not None
         }
 
 
-def _worst(trace: Trace, notes: list[ViewModel]) -> int | None:
+def _present(tokens: Iterable[int | None]) -> list[int]:
+    return [token for token in tokens if token is not None]
+
+
+def _worst(one: TraceSet) -> int | None:
     """The step that left the most tokens in its lattice; of equals, the shortest."""
-
-    def loss(index: int) -> tuple[int, int]:
-        best = notes[index]["paths"].get(ORACLE, {"accepted": 0})["accepted"]
-        return best - trace.steps[index].accepted, -notes[index]["length"]
-
-    ended = [i for i, note in enumerate(notes) if note["cause"] != "stopped"]
-    return max(ended, key=loss, default=None)
+    steps = one.steps("accepted", "length", "cause", ACCEPTED[ORACLE])
+    steps = steps[~steps.cause.isin(["stopped", "plain"])]
+    steps = steps.assign(lost=steps[ACCEPTED[ORACLE]].fillna(0) - steps.accepted)
+    ranked = steps.sort_values(["lost", "length"], ascending=[False, True])
+    return int(ranked.step.iloc[0]) if len(ranked) else None

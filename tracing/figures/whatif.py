@@ -1,11 +1,13 @@
 """The what-if report."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 
 from tracing.analysis.intervals import NO_INTERVAL
 from tracing.analysis.pooling import set_warnings
 from tracing.analysis.timing import speed_caveat
-from tracing.analysis.whatif import whatif
+from tracing.analysis.whatif import hindsight_lengths, whatif
 from tracing.figures.blocks import (
     Block,
     axis,
@@ -13,22 +15,25 @@ from tracing.figures.blocks import (
     cautions,
     chart,
     line,
+    places,
     table,
     text,
     with_interval,
 )
 from tracing.figures.palette import COLOURS
 from tracing.format.trace import Run
+from tracing.tables.paths import BASELINE
 from tracing.tables.trace_set import TraceSet
 
 
-def whatif_report(traces: TraceSet) -> list[Block]:
+def whatif_report(traces: TraceSet, reachable: Sequence[int] | None = None) -> list[Block]:
+    """A click on a row leads into the `reachable` traces, by default into any."""
     frames, run = whatif(traces), traces.headers[0].run
     variants, blocks = frames["variants"], frames["blocks"]
     if blocks.empty:
         return [text("Nothing was drafted", "What-if needs a trace made with a drafter.")]
     report = cautions(set_warnings(traces))
-    report += [_variants(variants, traces)] if len(variants) else []
+    report += [_variants(variants, traces, reachable)] if len(variants) else []
     note = "An estimate: each recorded step, cut short."
     data = [bars(blocks.drafts, blocks["acceptance length"])]
     x, y = axis("drafts a step", dtick=1), axis("tokens a step", hoverformat=".2f")
@@ -52,7 +57,7 @@ def speed_table(blocks: pd.DataFrame, run: Run) -> Block:
     return table("Estimated speed", note, columns, blocks.itertuples(index=False), span=2)
 
 
-def _variants(variants: pd.DataFrame, traces: TraceSet) -> Block:
+def _variants(variants: pd.DataFrame, traces: TraceSet, reachable: Sequence[int] | None) -> Block:
     rows = [
         (name, length, with_interval(change, (low, high), "+"))
         for name, length, change, low, high in variants.itertuples(index=False)
@@ -63,4 +68,10 @@ def _variants(variants: pd.DataFrame, traces: TraceSet) -> Block:
     if variants.change.notna().any() and variants.low.isna().all():
         note += f" {NO_INTERVAL}"
     columns = ("Variant", "Tokens a step", "Change (95% interval)")
-    return table("Another path", note, columns, rows, action="path", span=2)
+    steps = hindsight_lengths(traces)
+    steps = steps if reachable is None else steps[steps["trace"].isin(reachable)]
+    changed = (steps[(steps[name] - steps[BASELINE]).abs() > 0] for name in variants.variant)
+    where = places(one[["trace", "step"]].to_numpy() for one in changed)
+    note += " Click a row for the steps that it changes."
+    links = {"where": where, "leadsTo": "changed by {}", "showsPath": True}
+    return table("Another path", note, columns, rows, **links, span=2)

@@ -301,6 +301,20 @@ class Trace(Part):
         return tracing.to_html(self, frame=True)
 
 
+def snapshot(trace: Trace) -> Trace:
+    """The steps so far of a trace that another thread is writing."""
+    steps = trace.steps[:]
+    count = (
+        steps[-1].position + 1 + len(steps[-1].emitted)
+        if steps
+        else len(trace.prompt.token_ids) + 1
+    )
+    ids = trace.output.token_ids[: count - len(trace.prompt.token_ids)]
+    output = Output(text="", token_ids=ids)
+    parts = {"steps": steps, "output": output, "tokens": dict(trace.tokens), "status": "cancelled"}
+    return trace.model_copy(update=parts)
+
+
 def dumps(trace: Trace) -> bytes:
     return to_json(trace, inf_nan_mode="strings") + b"\n"
 

@@ -1,8 +1,11 @@
 """The options that say which models to run, and on what."""
 
+import difflib
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Literal
 
+from dflash2.errors import UserError
 from dflash2.options import option
 from dflash2.proposers import WEIGHTLESS
 from tracing.bundled.assets import asset
@@ -20,9 +23,11 @@ class Models:
     drafter: str = option(
         "demo", "Models", f"Hub id, folder, {', '.join(_NAMED_DRAFTERS)} or none.", label="Drafter"
     )
-    revision: str | None = option(None, "Models", "The target's hub revision.", label="Revision")
+    revision: str | None = option(
+        None, "Models", "The target's hub revision.", label="Target revision"
+    )
     drafter_revision: str | None = option(
-        None, "Models", "The drafter's hub revision.", label="Its revision"
+        None, "Models", "The drafter's hub revision.", label="Drafter revision"
     )
     device: str = option("auto", "Models", "auto, cpu, cuda, cuda:N or mps.", label="Device")
     dtype: str = option(
@@ -49,7 +54,7 @@ class Models:
         {},
         "Drafting",
         "KEY=VALUE: override a drafter setting, such as target_layer_ids.",
-        label="Drafter overrides, one a line",
+        label="Drafter overrides",
         flag="set",
         unset="target_layer_ids=1,14,23,28",
     )
@@ -66,6 +71,15 @@ class Models:
         label="vLLM server",
         unset="http://127.0.0.1:8000",
     )
+
+    def check_spelling(self) -> None:
+        """A near miss of a bundled drafter's name would otherwise be sought on the hub."""
+        names = (*_NAMED_DRAFTERS, "none")
+        if self.drafter.lower() == "none" or self.drafter in names or "/" in self.drafter:
+            return
+        near = difflib.get_close_matches(self.drafter.lower(), names, 1, 0.7)
+        if near and not Path(self.drafter).exists():
+            raise UserError(f"There is no drafter {self.drafter!r}. Did you mean {near[0]}?")
 
     def without_drafter(self) -> "Models":
         """The same target, for plain decoding."""

@@ -1,20 +1,27 @@
 """The lossless check: is a greedy trace's output what plain decoding gives?"""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Literal
+from functools import partial
+from typing import Any, Literal
 
 from dflash2.errors import UserError
 from tracing.analysis.doctor import Finding
 from tracing.engines.interface import Progress, silent
 from tracing.format.tokens import token_text
 from tracing.format.trace import Trace
-from tracing.request.options import Options
+from tracing.request.options import Options, options_from
 from tracing.runner.models import MODELS
 from tracing.runner.replay import check_tokenizer
+from tracing.tables.trace_set import TraceSet
 
 # Block and one-token passes round differently, so a margin of a few units in the last place of
 # the top logit decides nothing. Each entry is (absolute floor, share of that logit).
 _TIE = {"float32": (1e-3, 0.0), "float16": (0.02, 2**-8), "bfloat16": (0.07, 2**-6)}
+_SAMPLED = (
+    "A sampled answer equals plain decoding in distribution, not token by token. "
+    "Record the prompt at temperature 0 to check it."
+)
 
 
 @dataclass(frozen=True)
@@ -29,11 +36,12 @@ class Check:
     plain: str | None = None
     margin: float | None = None  # plain decoding's logit for its token, less that for the trace's
 
-    def finding(self) -> Finding:
+    def finding(self, of: str = "") -> Finding:
+        """`of` names the trace, where there are several."""
         if self.verdict == "mismatch":
             advice = "Check that the target and its revision are those that made the trace."
-            return Finding("not-lossless", "error", str(self), advice)
-        return Finding("lossless", "note", str(self), "The output is sound.")
+            return Finding("not-lossless", "error", f"{of}{self}", advice)
+        return Finding("lossless", "note", f"{of}{self}", "That output is sound.")
 
     def __str__(self) -> str:
         if self.verdict == "identical":
@@ -53,10 +61,7 @@ def check(trace: Trace, options: Options, progress: Progress = silent) -> Check:
 
     output = trace.output.token_ids
     if trace.run.sampling.temperature > 0:
-        raise UserError(
-            "A sampled answer equals plain decoding in distribution, not token by token. "
-            "Record the prompt at temperature 0 to check it."
-        )
+        raise UserError(_SAMPLED)
     if not output:
         raise UserError("The trace has no output to check.")
     options = replace(options, models=options.models.without_drafter())
@@ -78,3 +83,36 @@ def check(trace: Trace, options: Options, progress: Progress = silent) -> Check:
         return Check("identical", len(output))
     worst = next((one for one in found if one.verdict == "mismatch"), found[0])
     return replace(worst, differences=len(found))
+
+
+def check_set(
+    traces: TraceSet, changes: Mapping[str, Any], progress: Progress = silent
+) -> list[Finding]:
+    """Check every greedy trace. The findings say how many that was."""
+    if len(traces) == 1:
+        trace = traces.load(0)
+        return [check(trace, options_from(trace, changes), progress).finding()]
+    greedy = [
+        i for i, x in enumerate(traces.headers) if x.tokens and not x.run.sampling.temperature
+    ]
+    if not greedy:
+        raise UserError(_SAMPLED)
+    results = {}
+    for done, number in enumerate(greedy):
+        place, trace = f"Checking trace {number + 1}", traces.load(number)
+        report = partial(_within, progress, place, done / len(greedy))
+        results[number] = check(trace, options_from(trace, changes), report)
+    wrong = [x.finding(f"Trace {n + 1}. ") for n, x in results.items() if x.verdict == "mismatch"]
+    ties = sum(result.verdict == "near-tie" for result in results.values())
+    text = (
+        f"Checked {len(greedy)} of {len(traces)} traces: {len(greedy) - ties - len(wrong)} are "
+        f"identical to plain decoding, {ties} differ only at near-ties, and {len(wrong)} by more."
+    )
+    rest = "The others are sampled or empty, and cannot be checked." * (len(greedy) < len(traces))
+    if wrong:
+        return [*wrong, Finding("not-lossless", "error", text, rest or "Open each that is named.")]
+    return [Finding("lossless", "note", text, rest or "Their output is sound.")]
+
+
+def _within(progress: Progress, text: str, share: float, *own: object) -> None:
+    progress(text, share)

@@ -70,9 +70,10 @@ class ModelCache:
                 engine.close()
 
     def _loaded(self, options: Options, progress: Progress) -> Engine:
+        models = options.models
+        models.check_spelling()
         if "torch" not in sys.modules:
             progress("Starting PyTorch", None)
-        models = options.models
         stamps = [_stamp(models.target), _stamp(models.drafter_source)]
         new_target, new_drafter = (a != b for a, b in zip(stamps, self._stamps, strict=True))
         if new_target or (new_drafter and models.engine != "transformers"):

@@ -34,7 +34,8 @@ def probe(
     traces: TraceSet, changes: Mapping[str, Any], progress: Progress = silent
 ) -> list[Finding]:
     """`changes` are options that differ from the first trace's, such as where its models lie."""
-    chosen = _chosen(traces)
+    numbered = _chosen(traces)
+    chosen = list(numbered.values())
     options = [options_from(trace, changes) for trace in chosen]
     progress("Replaying as recorded", 0)
     # A short text has too few steps to show a small fault, so draft between its anchors too.
@@ -60,27 +61,29 @@ def probe(
     if not any(finding.severity != "note" for finding in findings):
         steps = sum(len(trace.steps) for trace in chosen)
         attempts = "; ".join(fix.description for fix in fixes)
-        text = f"None of these clearly helps on {steps} steps: {attempts}."
+        part = f" of {len(chosen)} of the {len(traces)} traces" * (len(chosen) < len(traces))
+        text = f"None of these clearly helps on {steps} steps{part}: {attempts}."
         findings.append(Finding("probe", "note", text, "More prompts would show smaller effects."))
     if chosen[0].kind == "run" and chosen[0].run.sampling.temperature == 0:
-        findings.append(check(chosen[0], options[0], progress).finding())
+        only = f"Only trace {min(numbered) + 1} was checked. " * (len(traces) > 1)
+        findings.append(check(chosen[0], options[0], progress).finding(only))
     return findings
 
 
-def _chosen(traces: TraceSet) -> list[Trace]:
+def _chosen(traces: TraceSet) -> dict[int, Trace]:
     """The first traces that share one drafter, until there are enough steps."""
     usable = {
         i: one.run for i, one in enumerate(traces.headers) if one.steps and one.run.has_weights
     }
     if not usable:
         raise UserError("A probe needs a trace with a trained drafter and at least one step.")
-    chosen: list[Trace] = []
+    chosen: dict[int, Trace] = {}
     first = usable[min(usable)]
     for index, run in usable.items():
         keys = ("target", "drafter", "drafter_settings")
         same = all(getattr(run, key) == getattr(first, key) for key in keys)
-        if same and sum(len(one.steps) for one in chosen) < _ENOUGH_STEPS:
-            chosen.append(traces.load(index))
+        if same and sum(len(one.steps) for one in chosen.values()) < _ENOUGH_STEPS:
+            chosen[index] = traces.load(index)
     return chosen
 
 

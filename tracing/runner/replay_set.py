@@ -10,7 +10,7 @@ from tracing.format.files import folders_in, traces_in
 from tracing.request.options import options_from
 from tracing.runner.recording import Watch
 from tracing.runner.replay import replay
-from tracing.store.folder import locked, run_settings, write_header
+from tracing.store.folder import locked, trace_settings, write_header
 from tracing.tables.trace_set import TraceSet, open_set
 
 
@@ -41,7 +41,7 @@ def replay_set(
             progress("Replaying", (index + 1) / len(places))
             if index == 0 or place.parent != places[index - 1].parent:
                 place.parent.mkdir(exist_ok=True)
-                write_header(place.parent, run_settings(result.run), None if nested else name)
+                write_header(place.parent, trace_settings(result), None if nested else name)
             result.save(place)
     return sources, open_set(places)
 

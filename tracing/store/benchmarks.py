@@ -2,14 +2,22 @@
 
 from pathlib import Path
 
+from tracing.format.results import load_results
 from tracing.format.trace import content_hash
-from tracing.store.library import home
+from tracing.store.library import home, slug
 
 
 def benchmark_file(out: Path) -> Path:
     """Where the copy goes of the results in this folder."""
     place = out.resolve()
     return home() / "benchmarks" / f"{place.name}-{content_hash(str(place))[:6]}.json"
+
+
+def add_benchmark(file: Path) -> str:
+    """Keep a copy of someone's results. Gives its name."""
+    results = load_results(file)
+    name = f"{slug(f'{file.stem} {results.dataset}')}-{content_hash(results.model_dump_json())[:6]}"
+    return results.save(home() / "benchmarks" / f"{name}.json").stem
 
 
 def saved_benchmarks() -> dict[str, Path]:

@@ -14,7 +14,7 @@ from dflash2 import atomic
 from dflash2.errors import UserError
 from tracing.format import disk
 from tracing.format.files import traces_in
-from tracing.format.trace import Run, content_hash
+from tracing.format.trace import Run, Trace, content_hash
 from tracing.request.options import OPTIONS
 
 HEADER, _LOCK = ".settings", ".lock"  # not *.json: a run's *.json files are all traces
@@ -61,6 +61,18 @@ def run_settings(run: Run) -> dict[str, Any]:
     return run.sampling.model_dump() | {"seed": run.seed} | own
 
 
+def trace_settings(trace: Trace) -> dict[str, Any]:
+    """Those, with how the prompt was asked."""
+    messages = trace.prompt.messages
+    return run_settings(trace.run) | {
+        "kind": trace.kind,
+        "system": next((one.content for one in messages if one.role == "system"), None),
+        "template_args": trace.prompt.template_args,
+        "turn": max(1, sum(one.role == "user" for one in messages)),
+        "raw": not messages,
+    }
+
+
 def read_header(folder: Path) -> dict[str, Any] | None:
     """The settings by name, and under `run` the id, the name and the time."""
     try:
@@ -69,14 +81,24 @@ def read_header(folder: Path) -> dict[str, Any] | None:
         return None
 
 
-def write_header(folder: Path, settings: dict[str, Any], name: str | None = None) -> None:
+def write_header(
+    folder: Path, settings: dict[str, Any], name: str | None = None, run_id: str | None = None
+) -> None:
     """A folder that is a run already keeps its id."""
     about = (read_header(folder) or {}).get("run") or {
-        "id": id_by_name(folder) if traces_in(folder) else secrets.token_hex(4),
+        "id": id_by_name(folder) if traces_in(folder) else run_id or new_id(),
         "name": name or folder.resolve().name,
         "created": datetime.now().astimezone().isoformat(timespec="milliseconds"),
     }
     atomic.write(folder / HEADER, json.dumps({"run": about} | settings, indent=1).encode())
+
+
+def add_to_header(folder: Path, values: dict[str, Any]) -> None:
+    write_header(folder, (read_header(folder) or {}) | values)
+
+
+def new_id() -> str:
+    return secrets.token_hex(4)
 
 
 def id_by_name(folder: Path) -> str:

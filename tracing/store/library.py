@@ -21,7 +21,7 @@ from dflash2.errors import UserError
 from tracing.bundled.gallery import EXAMPLES
 from tracing.format.files import Sources, folders_in, load, traces_in
 from tracing.format.trace import Trace, content_hash
-from tracing.store.folder import id_by_name, locked, read_header, run_settings, write_header
+from tracing.store.folder import id_by_name, locked, read_header, trace_settings, write_header
 from tracing.tables import cache
 
 COLUMNS = ("id", "name", "created", "traces", "target", "drafter", "path", "settings")
@@ -111,7 +111,7 @@ def resolved(sources: Sources) -> list[Trace | Path]:
 @contextmanager
 def new_folder(title: str) -> Iterator[Path]:
     """A new folder in the library, named to sort by time. It goes again if it stays empty."""
-    words = "-".join(re.findall(r"[^\W_]+", title.lower()))[:40].strip("-") or "run"
+    words = slug(title)
     for number in count(1):
         folder = runs_folder() / f"{time.strftime(_TIME)}_{words}{f'-{number}' * (number > 1)}"
         try:
@@ -127,11 +127,20 @@ def new_folder(title: str) -> Iterator[Path]:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def save(trace: Trace, name: str) -> Path:
-    """As a run of its own."""
+def save(trace: Trace, name: str, run_id: str | None = None, **noted: Any) -> Path:
+    """As a run of its own. `noted` goes into its header."""
     with new_folder(name) as folder:
-        write_header(folder, run_settings(trace.run), " ".join(name.split())[:80])
+        write_header(folder, trace_settings(trace) | noted, short_name(name), run_id)
         return trace.save(folder / "0000.json.gz")
+
+
+def short_name(text: str) -> str:
+    return " ".join(text[:400].split())[:80]
+
+
+def slug(title: str) -> str:
+    """For the name of a file or a folder."""
+    return "-".join(re.findall(r"[^\W_]+", title[:400].lower()))[:40].strip("-") or "run"
 
 
 def add_files(files: Sequence[Path]) -> Path:
@@ -143,7 +152,7 @@ def add_files(files: Sequence[Path]) -> Path:
     first = _first_that_opens(files)
     name = files[0].name + f" and {len(files) - 1} more" * (len(files) > 1)
     with new_folder(name) as folder:
-        write_header(folder, run_settings(first.run) | {"uploaded": digest}, name)
+        write_header(folder, trace_settings(first) | {"uploaded": digest}, name)
         for number, file in enumerate(files):
             with atomic.replacing(folder / f"{number:04}_{_trace_name(file)}") as copy:
                 shutil.copyfile(file, copy)

@@ -52,12 +52,15 @@ def code_hash() -> str:
     return digest.hexdigest()
 
 
-def read(key: str, name: str, columns: Sequence[str] | None) -> pa.Table | None:
-    """None if the table is gone or damaged."""
+def read(
+    key: str, name: str, columns: Sequence[str] | None, group: int | None = None
+) -> pa.Table | None:
+    """All of a table, or one of its row groups. None if it is gone or damaged."""
     path = folder() / f"{key}.{name}.parquet"
     try:
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
-            table = file.read(columns, use_threads=False)
+            groups = range(file.num_row_groups) if group is None else [group]
+            table = file.read_row_groups(groups, columns, use_threads=False)
     except (OSError, pa.ArrowException):
         return None
     with suppress(OSError):
@@ -65,14 +68,16 @@ def read(key: str, name: str, columns: Sequence[str] | None) -> pa.Table | None:
     return table
 
 
-def write(key: str, tables: dict[str, pa.Table]) -> bool:
+def write(key: str, tables: dict[str, pa.Table], rows_a_group: int | None = None) -> bool:
     """Whether all were written. A full or read-only disk only costs time."""
     try:
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)  # the rows hold the answers' text
         _make_room()
         for name, table in tables.items():
             with atomic.replacing(folder() / f"{key}.{name}.parquet") as scratch:
-                pq.write_table(table, scratch, write_statistics=False, write_page_checksum=True)
+                pq.write_table(
+                    table, scratch, rows_a_group, write_statistics=False, write_page_checksum=True
+                )
     except (OSError, UserError):
         return False
     return True

@@ -12,6 +12,7 @@ from tracing.format.files import load
 from tracing.format.trace import Trace
 from tracing.tables import cache
 from tracing.tables.header import Header
+from tracing.tables.pages import cache_pages
 from tracing.tables.reduce import reduce
 
 _USUAL_FILES, _MOST_BYTES = 32, 64 << 20
@@ -20,8 +21,9 @@ _USUAL_FILES, _MOST_BYTES = 32, 64 << 20
 class Shard:
     """For each source it has a header, or else the reason why the file does not open."""
 
-    def __init__(self, sources: Sequence[Path] | Sequence[Trace]) -> None:
-        self.sources = sources
+    def __init__(self, sources: Sequence[Path] | Sequence[Trace], paged: bool = False) -> None:
+        """`paged`: its one trace is likely to be viewed, so cache its pages in the same pass."""
+        self.sources, self._paged = sources, paged
         files = [source for source in sources if isinstance(source, Path)]
         self._key = cache.key_of(files) if files else None
         self._held: dict[str, pa.Table] = {}  # only while they are not in the cache
@@ -46,11 +48,14 @@ class Shard:
         rows, steps, slots = [], [], []
         for source in self.sources:
             try:
-                own = reduce(source if isinstance(source, Trace) else load(source))
+                own = reduce(trace := source if isinstance(source, Trace) else load(source))
             except UserError as error:
                 rows.append({"header": "", "problem": str(error)})
                 continue
             rows.append({"header": own.header.model_dump_json(), "problem": ""})
+            if self._paged:
+                cache_pages(self._key, trace)
+            del trace
             steps.append(own.steps)
             slots.append(own.slots)
         tables = {"traces": pa.Table.from_pylist(rows)}

@@ -114,7 +114,7 @@ def open_set(sources: Sources, progress: Callable[[str, float], object] | None =
     for part in parts:
         if progress is not None:
             progress("Reading the traces", (len(members) + len(skipped)) / total)
-        shard, steps, slots = Shard(part), 0, 0
+        shard, steps, slots = Shard(part, paged=total == 1), 0, 0
         for source, header in zip(part, shard.headers, strict=True):
             if isinstance(header, Header):
                 members.append(_Member(header, source, shard, {"steps": steps, "slots": slots}))

@@ -1,101 +1,100 @@
-"""The Gradio app."""
+"""The Gradio app: one component that holds the page, and one function that answers its calls."""
 
+import asyncio
+import json
+import logging
 import secrets
 from functools import partial
 from typing import Any
+from urllib.parse import quote
 
 import gradio as gr
+from pydantic import ValidationError
 
+from dflash2.errors import UserError, explain, first_line
+from tracing.figures.view import encode
 from tracing.format.files import MAX_BYTES
 from tracing.ui import bundle, gradio_internals
-from tracing.ui.page import Page
-from tracing.ui.panels import analysis
-from tracing.ui.panels.bench import bench_tab
-from tracing.ui.panels.compare import compare_tab
-from tracing.ui.panels.learn import learn_tab
-from tracing.ui.panels.main import main_panel
-from tracing.ui.panels.sets import sets_tab
+from tracing.ui.calls import CALLS
 from tracing.ui.site import VISITOR_UPLOAD_BYTES, Site
+from tracing.ui.wording import for_the_page
+from tracing.ui.workspace import People, Workspace
+
+_POLL_SECONDS, _SLOW_POLL_SECONDS = 0.5, 1.0
 
 
 def build_app(site: Site | None = None) -> gr.Blocks:
     site = site or Site()
-    with gr.Blocks(
-        title="DFlash2 Lens", analytics_enabled=False, fill_width=True, delete_cache=(600, 600)
-    ) as blocks:
-        page = Page(site)
-        form = main_panel(page, blocks)
-        analysis.scope_switch(page)
-        with gr.Tab("Acceptance"):
-            analysis.acceptance_tab(page)
-        with gr.Tab("What if"):
-            analysis.whatif_tab(page)
-        with gr.Tab("Doctor"):
-            analysis.doctor_tab(page)
-        with gr.Tab("Compare"):
-            compare_tab(page, form)
-        with gr.Tab("Prompt set"):
-            sets_tab(page, form)
-        with gr.Tab("Learn") as tab:
-            learn_tab(page, tab)
-        if not site.shared:
-            with gr.Tab("Benchmark") as tab:
-                bench_tab(page, tab)
-        with gr.Tab("Trace and export"):
-            analysis.trace_tab(page)
-        page.connect(blocks)
+    people = People(site)
+
+    async def call(asked: dict[str, Any], request: gr.Request) -> str:
+        own = people.workspace(gradio_internals.login_of(request))
+        if asked.get("wait"):
+            await _next_news(own)
+        return await asyncio.to_thread(_answer, own, str(asked.get("name")), asked.get("with"))
+
+    # plotly.js comes from the installed package, so the page asks nothing of any other host.
+    gr.set_static_paths([bundle.plotly_file()])
+    plotly = json.dumps(f"gradio_api/file={quote(bundle.plotly_file().as_posix())}")
+    with gr.Blocks(title="DFlash2 Lens", analytics_enabled=False, fill_width=True) as blocks:
+        gr.HTML(
+            html_template='<div class="lens-host"></div>',
+            js_on_load=bundle.starter(
+                "app/main.js",
+                f'element.querySelector(".lens-host"), {{ server, upload }}, {plotly}',
+            ),
+            apply_default_css=False,
+            server_functions=[call],
+        )
     gradio_internals.slow_idle_polling(blocks)
     # Gradio takes these at launch. Binding them here lets a bare `demo.launch()` get them too.
     blocks.launch = partial(blocks.launch, **_launch_options(site))
     return blocks
 
 
+async def _next_news(own: Workspace) -> None:
+    """Wait a moment, or until the person's job ends."""
+    if (job := own.job) is None:
+        return
+    queued, trace = (own.queue.place(job) or 0) > 1, job.trace
+    # A model on the CPU waits for its slowest thread, so it stands still while a page draws.
+    on_cpu = trace is not None and trace.run.device == "cpu"
+    wait = _SLOW_POLL_SECONDS if queued or on_cpu else _POLL_SECONDS
+    await asyncio.wait([asyncio.wrap_future(job.ended)], timeout=wait)
+
+
+def _answer(own: Workspace, name: str, arguments: object) -> str:
+    try:
+        if name not in CALLS or not isinstance(arguments, dict):
+            raise UserError("The page is older than the app. Reload it.")
+        return encode({"value": CALLS[name](own, **arguments)})
+    except UserError as error:
+        problem = for_the_page(str(error))
+    except ValidationError as error:
+        problem = f"The address or the request is not valid: {explain(error)}."
+    except Exception as error:  # Gradio would answer with a bare status, like a lost connection
+        logging.getLogger(__name__).exception("A call failed")
+        problem = f"{type(error).__name__}: {first_line(error)}."
+    return encode({"error": problem})
+
+
 def _launch_options(site: Site) -> dict[str, Any]:
     def admits(name: str, password: str) -> bool:
         return secrets.compare_digest(password.encode(), (site.password or "").encode())
 
+    # System fonts only: a web font would be a request to another host.
+    fonts = ["Inter", "Segoe UI", "system-ui", "Helvetica Neue", "Arial", "sans-serif"]
+    theme = gr.themes.Base(
+        primary_hue="blue", neutral_hue="slate", font=fonts, font_mono=["ui-monospace", "monospace"]
+    )
     return {
-        "theme": _theme(),
-        "css": bundle.styles(),
+        "theme": theme,
         "auth": admits if site.shared else None,
         "auth_message": "Type any name, and the password that you were given.",
         "max_file_size": VISITOR_UPLOAD_BYTES if site.shared else MAX_BYTES,
+        "state_session_capacity": 64,  # Gradio's own record of each tab, which nothing here uses
         "footer_links": [],
         "ssr_mode": False,
         "run_history": False,
         "enable_monitoring": False,
     }
-
-
-def _theme() -> gr.Theme:
-    """System fonts only: a web font would be a request to another host."""
-    fonts = ["Inter", "Segoe UI", "system-ui", "Helvetica Neue", "Arial", "sans-serif"]
-    base = gr.themes.Base(
-        primary_hue="blue",
-        neutral_hue="slate",
-        font=fonts,
-        font_mono=["ui-monospace", "monospace"],
-        radius_size="md",
-    )
-    colours = {
-        "body_background_fill": ("#f5f7fa", "#0e1218"),
-        "block_background_fill": ("#ffffff", "#161b23"),
-        "input_background_fill": ("#ffffff", "#161b23"),
-        "button_secondary_background_fill": ("#ffffff", "#161b23"),
-        "border_color_primary": ("#dbe0e8", "#2b3340"),
-        "button_secondary_border_color": ("#dbe0e8", "#2b3340"),
-        "button_primary_background_fill": ("#2478c8", "#2478c8"),
-        "button_primary_border_color": ("#2478c8", "#2478c8"),
-    }
-    both = {
-        f"{name}{end}": pair[i]
-        for name, pair in colours.items()
-        for i, end in enumerate(("", "_dark"))
-    }
-    sizes = {
-        "input_border_width": "1px",
-        "button_border_width": "1px",
-        "button_medium_text_weight": "500",
-        "layout_gap": "10px",
-    }
-    return base.set(**both, **sizes)

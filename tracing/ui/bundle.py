@@ -1,44 +1,63 @@
-"""The viewer's scripts and styles, joined for a page."""
+"""The front end as one script, with no build step.
+
+Its ES modules go into the page as text. The browser makes a blob of each, and imports those.
+"""
 
 import json
+import posixpath
+import re
 from functools import cache
+from graphlib import TopologicalSorter
 from importlib import resources
 from pathlib import Path
 
 from tracing.bundled.assets import asset
-from tracing.figures.palette import CAUSE_COLOURS, COLOURS
 
-_SCRIPTS = (
-    *("dom", "lattice", "board", "detail", "timeline", "player", "keys", "exercises"),
-    *("viewer", "report", "tour", "standalone", "app"),
-)
-
-
-def _read(name: str) -> str:
-    return asset("viewer", name).read_text(encoding="utf-8")
+_IMPORT = re.compile(r'^(import [^"]+ from )"(\.[^"]+)";$', re.MULTILINE)
+_STARTER = """
+document.head.appendChild(document.createElement("style")).textContent = %s;
+const blobs = [];
+for (const source of %s) {
+  const linked = source.replace(/"module:(\\d+)"/g, (_, at) => JSON.stringify(blobs[at]));
+  blobs.push(URL.createObjectURL(new Blob([linked], { type: "text/javascript" })));
+}
+import(blobs.at(-1)).then(({ start }) => start(%s));
+"""
 
 
 def plotly_file() -> Path:
     return Path(str(resources.files("plotly") / "package_data" / "plotly.min.js"))
 
 
-@cache
-def script() -> str:
-    """The files share one scope, and only `window.Lens` leaves it."""
-    return "\n".join(
-        [
-            'window.Lens ??= (() => { "use strict";',
-            f"const COLOURS = {json.dumps(COLOURS)};",
-            f"const CAUSE_COLOURS = {json.dumps(CAUSE_COLOURS)};",
-            *(_read(f"{name}.js") for name in _SCRIPTS),
-            "return { App, standalone, latticeFigure }; })();",
-        ]
-    )
+def starter(entry: str, arguments: str) -> str:
+    """A script that calls the `start` of a module with these arguments, which are JavaScript."""
+    styles = "".join(x.read_text("utf-8") for x in sorted(asset("viewer", "styles").glob("*.css")))
+    return _STARTER % (as_script(styles), as_script(_modules(entry)), arguments)
+
+
+def as_script(value: object) -> str:
+    return json.dumps(value).replace("<", "\\u003c")
 
 
 @cache
-def styles() -> str:
-    variables = " ".join(f"--lens-{name}: {colour};" for name, colour in COLOURS.items())
-    return f":root {{ {variables} }}\n" + "\n".join(
-        _read(f"{name}.css") for name in ("viewer", "report", "app")
-    )
+def _modules(entry: str) -> list[str]:
+    """The sources, each after those that it imports, which it then names by their places."""
+    sources, needs, waiting = {}, {}, [entry]
+    while waiting:
+        name = waiting.pop()
+        sources[name] = asset("viewer", name).read_text("utf-8")
+        needs[name] = [_resolved(name, found) for found in _IMPORT.finditer(sources[name])]
+        waiting += [other for other in needs[name] if other not in sources]
+    order = list(TopologicalSorter(needs).static_order())
+
+    def linked(name: str) -> str:
+        def by_place(found: re.Match[str]) -> str:
+            return f'{found[1]}"module:{order.index(_resolved(name, found))}";'
+
+        return f"{_IMPORT.sub(by_place, sources[name])}//# sourceURL=lens/{name}\n"
+
+    return list(map(linked, order))
+
+
+def _resolved(importer: str, found: re.Match[str]) -> str:
+    return posixpath.normpath(posixpath.join(posixpath.dirname(importer), found[2]))

@@ -13,21 +13,20 @@ import pyarrow.parquet as pq
 
 from dflash2 import atomic
 from dflash2.errors import UserError
-from tracing.analysis.doctor import diagnose
 from tracing.analysis.frames import frame_in_parts
-from tracing.figures.acceptance import acceptance_report
-from tracing.figures.blocks import Block
-from tracing.figures.details import doctor_report, run_report
+from tracing.figures.reports import set_reports, trace_reports
 from tracing.figures.selection import selection, selection_report
 from tracing.figures.view import ViewModel, encode, whole
 from tracing.figures.whatif import whatif_report
 from tracing.format import disk
+from tracing.tables.paged_trace import PagedTrace
 from tracing.tables.trace_set import TraceSet
 from tracing.ui import bundle
 
 # The browser itself refuses any request that the page might try.
 _POLICY = (
-    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
+    "default-src 'none'; script-src 'unsafe-inline' blob:; style-src 'unsafe-inline'; "
+    "img-src data: blob:"
 )
 
 
@@ -71,37 +70,30 @@ def _csv(frame: pd.DataFrame, header: bool) -> str:
 
 
 def trace_page(traces: TraceSet) -> str:
-    findings, chosen = diagnose(traces), selection(traces)
-    loaded = {number: traces.load(number) for number in chosen}
-    tabs = {"Prompt set": selection_report(traces, chosen)} if len(traces) > 1 else {}
-    tabs |= {
-        "Acceptance": acceptance_report(traces, list(chosen)),
-        "What if": whatif_report(traces),
-        "Doctor": doctor_report(findings),
-    }
-    for number, trace in list(loaded.items())[:1]:
-        tabs["Trace" if len(traces) == 1 else f"Trace {number + 1}"] = run_report(trace)
-    views = {n: whole(traces.only([n]), trace, findings) for n, trace in loaded.items()}
-    return page(traces.headers[0].prompt_start[:60], views, tabs)
+    chosen, views = selection(traces), {}
+    for number in chosen:
+        trace = PagedTrace(traces.only([number]))
+        views[number] = whole(trace) | {"reports": trace_reports(trace)}
+    content = {"traces": views, "whatif": whatif_report(traces, list(chosen))}
+    if len(traces) + len(traces.skipped) > 1:
+        content["set"] = set_reports(traces, selection_report(traces, chosen), (), list(chosen))
+    title = f"{len(traces):,} traces" if len(traces) > 1 else traces.headers[0].prompt_start[:60]
+    return page(title, content)
 
 
-def page(title: str, views: dict[int, ViewModel], tabs: dict[str, list[Block]]) -> str:
-    """`views` are by trace number, and the first opens."""
-    content = {"views": views, "first": next(iter(views), None), "tabs": tabs}
+def page(title: str, content: ViewModel) -> str:
+    """`content` is an `Exported` of assets/viewer/types.d.ts."""
     data = encode(content).replace("<", "\\u003c")
+    arguments = 'document.querySelector("main"), JSON.parse(document.getElementById("data").text)'
     return f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="{_POLICY}">
-<link rel="icon" href="data:,"><title>DFlash2 Lens: {html.escape(title)}</title>
-<style>{bundle.styles()}</style></head>
-<body class="lens-page"><main></main>
+<link rel="icon" href="data:,"><title>DFlash2 Lens: {html.escape(title)}</title></head>
+<body class="lens-export"><main></main>
 <script type="application/json" id="data">{data}</script>
 <script>{bundle.plotly_file().read_text(encoding="utf-8")}</script>
-<script>{bundle.script()}
-window.viewer = Lens.standalone(
-  document.querySelector("main"), JSON.parse(document.getElementById("data").textContent));
-</script></body></html>
+<script>{bundle.starter("standalone.js", arguments)}</script></body></html>
 """
 
 

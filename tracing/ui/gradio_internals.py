@@ -1,5 +1,4 @@
-"""All that reaches past Gradio's public interface. Each part does nothing if Gradio has moved it,
-which costs only speed, memory or disk."""
+"""All that reaches past Gradio's public interface. Each part fails safe if Gradio has moved it."""
 
 from pathlib import Path
 
@@ -18,13 +17,14 @@ def slow_idle_polling(blocks: gr.Blocks) -> bool:
     return len(known) == len(_IDLE_SECONDS)
 
 
-def forget_tab(blocks: gr.Blocks, session_hash: str) -> None:
-    """Gradio would keep its own copy of the page for every tab that ever came."""
-    holder = getattr(blocks, "state_holder", None)
-    getattr(holder, "session_data", {}).pop(session_hash, None)
+def login_of(request: gr.Request) -> str:
+    """What tells one sign-in from another. The name that was typed does not."""
+    tokens = [x for name, x in dict(request.cookies).items() if name.startswith("access-token-")]
+    issued = getattr(getattr(request, "app", None), "tokens", ())
+    return next((token for token in tokens if token in issued), " ".join(sorted(tokens)))
 
 
 def is_upload(path: Path) -> bool:
-    """Whether a file is Gradio's own copy, which may be deleted."""
+    """Whether a file is Gradio's own copy, which alone may be read and deleted."""
     folder = getattr(getattr(gr, "utils", None), "get_upload_folder", None)
     return folder is not None and path.resolve().is_relative_to(Path(folder()).resolve())

@@ -10,6 +10,7 @@ from concurrent.futures import Future
 
 from dflash2.errors import UserError, first_line
 from tracing.format.trace import Trace
+from tracing.store.folder import new_id
 
 MAX_WAITING = 200
 
@@ -21,8 +22,12 @@ class Stopped(BaseException):
 class Job:
     """`work` runs in the worker's thread, and gives the words to show when it is done."""
 
-    def __init__(self, work: Callable[["Job"], str], patience: float | None = None) -> None:
-        self.id = secrets.token_urlsafe(16)
+    def __init__(
+        self, work: Callable[["Job"], str], patience: float | None = None, request: object = None
+    ) -> None:
+        self.id, self.request = secrets.token_urlsafe(16), request
+        self.run_id = new_id()  # of the run that it makes, if it makes one
+        self.address: dict[str, str | int] | None = None  # where in the page its result is
         self.text, self.failed = "Starting", False
         self.ended: Future[None] = Future()
         self.share: float | None = None
@@ -47,7 +52,7 @@ class Job:
             raise Stopped
 
     def watch(self, trace: Trace) -> bool:
-        self.trace = trace
+        self.trace, self.address = trace, {"view": "inspect", "run": self.run_id}
         return self.stopped
 
     def stop(self) -> None:
@@ -67,6 +72,7 @@ class Job:
             self.text, self.failed = f"{type(error).__name__}: {first_line(error)}.", True
         finally:
             del self._work  # it holds the prompt
+            self.trace = self.request = None
             self.ended.set_result(None)
 
 

@@ -5,18 +5,17 @@ from pathlib import Path
 
 from dflash2.settings import Settings
 from tracing.request.options import Options
-from tracing.tables.trace_set import TraceSet
 
 VISITOR_UPLOAD_BYTES = 32 << 20
 VISITOR_PROMPT_CHARACTERS = 4000
 VISITOR_PATIENCE_SECONDS = 60
+VISITOR_BLOCK_SIZE = 16
 
 
 @dataclass(frozen=True, kw_only=True)
 class Site:
     options: Options = field(default_factory=lambda: Options(settings=Settings(max_new_tokens=128)))
-    traces: TraceSet | None = None  # open on the first screen
-    folders: tuple[Path, ...] = ()  # of runs, listed beside the library's own
+    given: tuple[Path, ...] = ()  # traces and folders from the command line
     view_only: bool = False
     password: str | None = None
     token_cap: int = 256  # for visitors

@@ -1,0 +1,71 @@
+// The app's page: a header, and the view that the address names.
+
+import { box, el, fileButton, fill } from "../common/dom.js";
+import { fetchPlotlyFrom } from "../report/chart.js";
+import { CompareView } from "../views/compare.js";
+import { InspectView } from "../views/inspect.js";
+import { LearnView } from "../views/learn.js";
+import { RunsView } from "../views/runs.js";
+import { BenchmarkView, SetView } from "../views/set.js";
+import { WhatIfView } from "../views/whatif.js";
+import { Context } from "./context.js";
+import { History } from "./history.js";
+import { Server } from "./server.js";
+import { Status } from "./status.js";
+
+const TABS = { inspect: "Inspect", runs: "Runs", compare: "Compare", whatif: "What if", learn: "Learn" };
+
+/** @param {HTMLElement} host @param {Gradio} gradio @param {string} plotly */
+export async function start(host, gradio, plotly) {
+  const status = new Status();
+  const server = new Server(gradio, (state) => status.connected(state));
+  host.className = "lens lens-app";
+  host.append(status.node);
+  fetchPlotlyFrom(plotly);
+  const app = new Context(await server.read("site"), server, status, show);
+  const { router, jobs, settings } = app;
+
+  const [inspect, learn] = [new InspectView(app), new LearnView(app)];
+  /** @type {Record<string, import("./context.js").View>} */
+  const views = { inspect, runs: new RunsView(app), set: new SetView(app), bench: new BenchmarkView(app), compare: new CompareView(app), whatif: new WhatIfView(app), learn };
+  const [history, problem] = [new History(app), box("card problem")];
+  const tabs = Object.entries(TABS).map(([view, name]) => router.link({ view }, { class: "lens-tab", "data-view": view }, name));
+  const open = (/** @type {File[]} */ files) => app.attempt(async () => router.go({ view: files.length > 1 ? "set" : "inspect", run: (await app.openFiles(files))[0] }));
+  const main = el("main", { class: "lens-views", tabindex: -1 }, Object.values(views).map((view) => view.node), problem);
+  host.prepend(
+    el("header", {}, el("h1", {}, "DFlash2 Lens"), el("nav", { "aria-label": "Views" }, tabs),
+      box("toolbar", fileButton("Open", true, open, { title: "Open a trace, or several as a set" }), settings?.opener, settings?.node)),
+    box("body", history.node, main));
+
+  /** The views that have not been drawn since a job ended. */
+  const stale = new Set();
+  let turn = 0;
+  /** @param {boolean} fresh */
+  async function show(fresh) {
+    if (!router.address.run) router.note({ run: app.site.start });
+    const { address } = router;
+    const [view, mine] = [views[address.view], ++turn];
+    if (fresh) Object.values(views).forEach((one) => stale.add(one));
+    if (view.node.hidden) scrollTo(0, 0);
+    for (const one of Object.values(views)) one.node.hidden = one !== view;
+    for (const { viewer } of [inspect, learn.tour]) if (viewer.presenting && !view.node.contains(viewer.node)) viewer.present(false);
+    if (!document.activeElement?.checkVisibility()) main.focus({ preventScroll: true });
+    const tab = ["set", "bench"].includes(address.view) ? "runs" : address.view;
+    for (const link of tabs) link.ariaCurrent = link.dataset.view === tab ? "page" : null;
+    history.node.hidden = view !== inspect;
+    history.draw();
+    jobs.draw();
+    main.ariaBusy = "true";
+    const failure = await view.show(address, stale.delete(view)).then(() => null, (error) => error.message);
+    if (mine !== turn) return;
+    main.ariaBusy = "false";
+    main.classList.toggle("lens-lost", Boolean(failure));
+    fill(problem, failure && [el("h4", {}, "This cannot be shown"), el("p", {}, failure), router.link({ view: "runs" }, { class: "lens-link" }, "See the runs that are here")]);
+  }
+
+  const listRuns = () => app.attempt(() => app.listRuns());
+  app.runListeners.push(() => history.draw());
+  jobs.listeners.push((ended) => ended && (show(true), listRuns()));
+  addEventListener("focus", () => (listRuns(), jobs.find())); // another tab may have been at work
+  await Promise.all([show(false), listRuns(), jobs.find(true)]);
+}

@@ -1,0 +1,54 @@
+// Calls to the app, through Gradio.
+
+const RETRY_MS = 1000;
+
+export class Unreachable extends Error {}
+
+export class Server {
+  /** @param {Gradio} gradio @param {(state: "up" | "down" | "signed out") => void} report */
+  constructor(gradio, report) {
+    this.gradio = gradio;
+    this.report = report;
+  }
+
+  /**
+   * Ask once. With `wait`, the app answers after a moment, or when the person's job ends.
+   * @template {keyof Answers} Name @param {Name} name @param {object} given @returns {Promise<Answers[Name]>}
+   */
+  async call(name, given = {}, wait = false) {
+    const reply = await this.gradio.server.call({ name, with: given, wait }).catch(() => null);
+    if (typeof reply !== "string") throw new Unreachable("The app does not answer. Nothing here is lost; try again when it is back.");
+    this.report("up");
+    const { value, error } = JSON.parse(reply);
+    if (error) throw new Error(error);
+    return value;
+  }
+
+  /**
+   * Ask until the app answers. Only for calls that change nothing.
+   * @template {keyof Answers} Name @param {Name} name @param {object} given @returns {Promise<Answers[Name]>}
+   */
+  async read(name, given = {}, wait = false) {
+    for (;;) {
+      try {
+        return await this.call(name, given, wait);
+      } catch (error) {
+        if (!(error instanceof Unreachable)) throw error;
+      }
+      const refused = await fetch("config").then(({ status }) => status === 401, () => false);
+      this.report(refused ? "signed out" : "down");
+      await new Promise((resume) => setTimeout(resume, RETRY_MS));
+    }
+  }
+
+  /** Gives their paths on the server. @param {File[]} files */
+  async upload(files) {
+    const paths = [];
+    for (const file of files) {
+      const sent = await this.gradio.upload(file).catch(() => null);
+      if (!sent?.path) throw new Error(`${file.name} was not sent: it is too large for this app, or the app does not answer.`);
+      paths.push(sent.path);
+    }
+    return paths;
+  }
+}

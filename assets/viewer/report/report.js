@@ -1,0 +1,79 @@
+// Draws a report's blocks, which tracing/figures makes.
+
+import { box, el, fill, remark } from "../common/dom.js";
+import { counted } from "../common/numbers.js";
+import { chart } from "./chart.js";
+import { pair } from "./pair.js";
+import { table } from "./table.js";
+
+/** Scroll to a part of the page, and give it the keyboard. @param {HTMLElement} node */
+export function bring(node) {
+  node.scrollIntoView({ block: "nearest" });
+  node.focus({ preventScroll: true });
+}
+
+/** @param {string} title @param {Report} report @param {HTMLElement} [tools] */
+export function section(title, report, tools) {
+  return el("section", { class: "lens-section", tabindex: -1, "aria-label": title }, box("row", el("h3", {}, title), tools), report.node);
+}
+
+export class Report {
+  node = box("report");
+  /** @type {(() => void)[]} */ cleanups = [];
+
+  /** @param {ReportActions} actions */
+  constructor(actions = {}) {
+    this.actions = actions;
+  }
+
+  /** @param {Block[]} blocks */
+  load(blocks) {
+    this.cleanups.splice(0).forEach((cleanup) => cleanup());
+    fill(this.node, blocks.map((block) => {
+      const width = block.wide || block.type === "pair" || block.type === "finding" ? " lens-wide" : block.span ? " lens-double" : "";
+      return el("section", { class: `lens-card${width}` }, block.title && el("h4", {}, block.title), block.note && remark(block.note), this.body(block));
+    }));
+  }
+
+  /** @param {Block} block @returns {import("../common/dom.js").Child} */
+  body(block) {
+    const choices = box("chips");
+    switch (block.type) {
+      case "chart":
+        return [chart(block, (index, label) => this.follow(block, index, label, choices), this.cleanups), choices];
+      case "table":
+        return block.rows.length > 0 && [table(block.columns, block.rows.map((cells, index) => this.row(block, cells, index, choices))), choices];
+      case "pair":
+        return pair(block, this.cleanups);
+      case "cautions":
+        return box("notices", block.lines.map((line) => el("p", {}, line)));
+      case "finding":
+        return [
+          el("h4", {}, el("span", { class: `lens-severity lens-${block.severity}` }, block.severity), block.code),
+          el("p", {}, block.evidence), remark(block.advice.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part))),
+        ];
+      default:
+        return block.code && el("pre", { tabindex: 0 }, block.code);
+    }
+  }
+
+  /** @param {TableBlock} block @param {Cell[]} cells @param {number} index @param {HTMLElement} choices */
+  row(block, cells, index, choices) {
+    const trace = block.opens?.[index];
+    if (trace !== undefined) return { cells, act: () => this.actions.open?.(trace), open: trace === this.actions.opened };
+    return { cells, act: Boolean(block.where?.[index].length) && (() => this.follow(block, index, String(cells[0]), choices)) };
+  }
+
+  /** Go to a bar's or a row's steps. If several traces have some, offer those. @param {Links} block @param {number} index @param {string} label @param {HTMLElement} choices */
+  follow(block, index, label, choices) {
+    const name = (block.leadsTo ?? "{}").replace("{}", () => label).replace("of 1 tokens", "of 1 token");
+    /** @type {Map<number, number[]>} */
+    const groups = new Map();
+    for (const [trace, step] of block.where?.[index] ?? []) groups.get(trace)?.push(step) ?? groups.set(trace, [step]);
+    const ordered = [...groups].sort((a, b) => b[1].length - a[1].length);
+    const go = (/** @type {[number, number[]]} */ [trace, steps]) => this.actions.steps?.(trace, { name, steps, path: block.showsPath ? label : undefined });
+    const chips = ordered.map((group) => el("button", { type: "button", class: "lens-chip", onclick: () => go(group) }, `trace ${group[0] + 1}: ${counted(group[1].length, "step")}`));
+    fill(choices, ordered.length !== 1 && [remark(ordered.length ? `${name}, in:` : `${name}: none to show.`), ...chips]);
+    if (ordered.length === 1) go(ordered[0]);
+  }
+}

@@ -1,0 +1,39 @@
+// A viewer with its trace's reports: the histogram beside the lattice, and the rest below.
+
+import { box, el } from "../common/dom.js";
+import { bring, Report, section } from "../report/report.js";
+import { Viewer } from "./viewer.js";
+
+export class TracePanel {
+  /** For the buttons that start experiments. */
+  tools = box("toolbar");
+
+  /** @param {import("./viewer.js").Listeners} on */
+  constructor(on) {
+    const viewer = (this.viewer = new Viewer(on));
+    /** @type {ReportActions} */
+    const actions = {
+      steps(trace, filter) {
+        viewer.filters.set(filter);
+        bring(viewer.node);
+      },
+    };
+    this.reports = { histogram: new Report(actions), doctor: new Report(), acceptance: new Report(actions), details: new Report() };
+    viewer.aside.append(this.reports.histogram.node);
+    this.doctor = section("Doctor", this.reports.doctor, this.tools);
+    const details = el("details", { class: "lens-section" }, el("summary", {}, "How it was made"), this.reports.details.node);
+    this.below = box("below", this.doctor, section("Where the tokens went", this.reports.acceptance), details);
+    this.node = box("panel", viewer.node, this.below);
+    this.load(null);
+  }
+
+  /** With null, nothing is said of the trace, as while it is written or read. @param {TraceReports | null} reports */
+  load(reports) {
+    this.below.hidden = !reports;
+    const histogram = reports?.histogram;
+    const figure = histogram && { ...histogram.figure, layout: { ...histogram.figure.layout, height: 150 } };
+    this.reports.histogram.load(histogram && figure ? [{ ...histogram, note: "", figure }] : []);
+    for (const name of /** @type {const} */ (["doctor", "acceptance", "details"])) this.reports[name].load(reports?.[name] ?? []);
+    this.viewer.heading.warn(reports?.warnings ?? 0, () => bring(this.doctor));
+  }
+}

@@ -1,0 +1,119 @@
+// The view model. tracing/figures and tracing/ui/calls make it; `make lint` checks real samples.
+
+/** Non-finite numbers arrive as text. */
+type Figure = number | string;
+type Grid = Figure[][];
+
+interface Values { unary?: Figure; score?: Figure; q?: Figure; p?: Figure; logprob?: Figure }
+interface Message { role: string; content: string }
+
+/** As in docs/trace-format.md. */
+interface Step {
+  position: number; anchor: number; path: number[]; verified: number; accepted: number; emitted: number[];
+  candidates?: number[][]; unary?: Grid; scores?: Grid[]; walk_scores?: Grid; q?: Grid; p?: Grid; logprobs?: Grid;
+  picks?: Values[]; target_top?: { ids: number[]; p: Figure[]; logprobs: Figure[] }[]; final?: Values;
+  confidence?: Figure[]; timings?: Record<string, number>;
+}
+
+interface OtherPath { ids: number[]; accepted: number }
+
+/** What Python has derived from a step. */
+interface Note {
+  cause: string; sentence: string; wanted: number | null; rescues: number[];
+  /** The text finally committed at the slots. */
+  ahead: number[];
+  chances: (Figure | null)[];
+  /** By slot and predecessor, the column that a greedy walk takes. */
+  next: number[][] | null;
+  paths: Record<string, OtherPath>;
+}
+
+interface Manner { about: string; slots: number; sampled: boolean }
+
+interface Head extends Manner {
+  figures: string[][]; notices: string[]; prompt: string; earlier: Message[];
+  steps: number; pageSteps: number; running: boolean; worst: number | null; variants: string[];
+}
+
+/** An item for each step from `first` on. `sources` has a letter for each token of `texts`. */
+interface Outline { first: number; prefill: string; lengths: number[]; causes: string[]; texts: string[][]; sources: string[] }
+interface Page { first: number; labels: Record<number, string>; steps: Step[]; notes: Note[] }
+interface WholeTrace { head: Head; outline: Outline; pages: Page[] }
+interface ShownStep { step: Step; note: Note; labels: Record<number, string> }
+
+interface TokenAt { slot: number; id: number }
+type Phase = "block" | "candidates" | "scores" | "walk" | "verify" | "done";
+/** How far a step has been played: `upto` slots of this phase, or all of it. */
+interface Reveal { phase: Phase; upto?: number }
+
+/** A step, and what to show of it. */
+interface Scene extends ShownStep {
+  manner: Manner;
+  /** Rows of candidates at most. */
+  rows: number;
+  scale: number;
+  focus?: TokenAt | null; reveal?: Reveal | null; other?: OtherPath & { name: string };
+  allEdges?: boolean; taps?: number;
+}
+
+interface Look { ink: string; faint: string; grid: string; paper: string }
+/** An SVG element's attributes, and perhaps its `text`. */
+type Shape = Record<string, string | number>;
+interface Drawing { width: number; height: number; centre: number; lines: Shape[]; boxes: Shape[]; texts: Shape[]; badges: Shape[] }
+
+type Cell = string | number | null;
+interface BlockFrame { title?: string; note?: string; wide?: boolean; span?: number }
+/** For each bar or row, the [trace, step] pairs that it leads to, and their name with {} for its label. */
+interface Links { where?: number[][][]; leadsTo?: string; showsPath?: boolean }
+interface ChartBlock extends BlockFrame, Links { type: "chart"; figure: { data: object[]; layout: Record<string, any> } }
+interface TableBlock extends BlockFrame, Links { type: "table"; columns: string[]; rows: Cell[][]; opens?: number[] | null }
+interface PairBlock extends BlockFrame { type: "pair"; pairs: { caption: string; slot: number; sides: { manner: Manner; page: Page }[] }[] }
+interface TextBlock extends BlockFrame { type: "text"; code?: string }
+interface CautionsBlock extends BlockFrame { type: "cautions"; lines: string[] }
+interface FindingBlock extends BlockFrame { type: "finding"; code: string; severity: string; evidence: string; advice: string }
+type Block = ChartBlock | TableBlock | PairBlock | TextBlock | CautionsBlock | FindingBlock;
+
+/** Some steps of a trace, for the arrows to go through, and perhaps a path to show in them. */
+interface Filter { name: string; steps: number[]; path?: string }
+interface ReportActions { steps?(trace: number, filter: Filter): void; open?(trace: number): void; opened?: number }
+
+interface TraceReports { warnings: number; histogram: ChartBlock | null; doctor: Block[]; acceptance: Block[]; details: Block[] }
+interface SetReports { summary: Block[]; doctor: Block[]; acceptance: Block[] }
+
+interface Chapter {
+  title: string; text: string; trace: string; step: number;
+  phase?: Phase; taps?: number; guess?: boolean; sampler?: boolean; table?: TableBlock;
+}
+interface Lesson { chapters: Chapter[]; traces: Record<string, WholeTrace> }
+
+interface Exported { traces?: Record<number, WholeTrace & { reports: TraceReports }>; set?: SetReports; whatif?: Block[]; benchmark?: Block[] }
+
+type Settings = Record<string, string | boolean>;
+interface Field { name: string; label: string; group: string; kind: string; unset: string; choices: string[]; suggestions: string[]; usual: boolean }
+interface Form { fields: Field[]; defaults: Settings; pairs: { label: string; values: Settings }[]; published: Settings | null; demoTarget: string }
+interface Site { start: string; form: Form | null; owner: boolean; canDelete: boolean; canTime: boolean; library: string | null }
+
+interface RunEntry { id: string; name: string; traces: number; created: string | null; drafter: string | null; length: number | null; differs: string[]; notice?: string }
+interface RunList { saved: RunEntry[]; given: RunEntry[]; examples: RunEntry[]; benchmarks: string[]; fetched: boolean }
+
+/** Where the page is. `trace` counts from 1, and `a` and `b` are scopes: ID, or ID:TRACE. */
+interface Address { view: string; run?: string; trace?: number; step?: number; path?: string; a?: string; b?: string; bench?: string; chapter?: number }
+interface Job { id: string; text: string; share: number | null; busy: boolean; stopping: boolean; failed: boolean; place: number | null; address: Address | null }
+
+/** What each call of the app gives. */
+interface Answers {
+  site: Site; runs: RunList; page: Page; reports: TraceReports; lesson: Lesson; compare: Block[]; benchmark: Block[];
+  trace: { name: string; traces: number; remark: string | null; head: Head; at: number; page: Page | null };
+  outline: { head: Head; outline: Outline };
+  whole_set: SetReports & { name: string; traces: number };
+  whatif: { name: string; traces: number; blocks: Block[] };
+  request: { prompt: string; messages: Message[]; answer: string; settings: Settings };
+  open_traces: string[]; open_benchmark: string; download: { name: string; base64: string }; delete: null;
+  job: Job | null; stop: Job | null;
+  run: Job; run_set: Job; replay: Job; replay_log: Job; probe: Job; check: Job; calibrate: Job; time_this_computer: Job;
+}
+type JobCall = { [Name in keyof Answers]: Answers[Name] extends Job ? Name : never }[keyof Answers];
+
+/** What Gradio gives a component's script. */
+interface Gradio { server: { call(asked: object): Promise<unknown> }; upload(file: File): Promise<{ path: string }> }
+declare const Plotly: { react(node: HTMLElement, data: object[], layout: object, config: object): Promise<any>; purge(node: HTMLElement): void };

@@ -1,0 +1,54 @@
+// A set's own page, and a benchmark's.
+
+import { Shown } from "../app/context.js";
+import { box, el, fill } from "../common/dom.js";
+import { Report } from "../report/report.js";
+import { SetPanel } from "../report/set.js";
+
+/** @typedef {import("../app/context.js").Context} Context */
+
+/** @param {Context} app @param {HTMLElement} title @param {HTMLElement} [tools] */
+const titleRow = (app, title, tools) => box("row title", el("h2", {}, app.router.link({ view: "runs" }, { class: "lens-link" }, "Runs"), " › ", title), tools);
+
+export class SetView {
+  shown = new Shown();
+  title = el("span");
+
+  /** @param {Context} app */
+  constructor(app) {
+    const scope = () => String(app.router.address.run);
+    this.app = app;
+    this.panel = new SetPanel(app.reportActions(() => undefined));
+    fill(this.panel.tools, app.doctorButtons(scope));
+    const whatif = app.router.link({ view: "whatif", trace: undefined }, { class: "lens-button" }, "What if, on the whole set");
+    this.node = box("view set", titleRow(app, this.title, box("toolbar", whatif, app.saveMenu(scope, false))), this.panel.node);
+  }
+
+  /** @param {Address} address @param {boolean} fresh */
+  show({ run, trace }, fresh) {
+    return this.shown.update(`${run} ${trace}`, fresh, () => this.app.server.read("whole_set", { scope: run }), (found) => {
+      fill(this.title, found.name);
+      this.panel.load(found, trace && trace - 1);
+    });
+  }
+}
+
+export class BenchmarkView {
+  shown = new Shown();
+  title = el("span");
+  report = new Report();
+
+  /** @param {Context} app */
+  constructor(app) {
+    this.app = app;
+    this.node = box("view bench", titleRow(app, this.title), this.report.node);
+  }
+
+  /** It may have grown since it was last shown, so it is always read again. @param {Address} address */
+  show({ bench = "" }) {
+    return this.shown.update(bench, true, () => this.app.server.read("benchmark", { name: bench }), (blocks) => {
+      fill(this.title, bench);
+      this.report.load(blocks);
+    });
+  }
+}

@@ -1,0 +1,34 @@
+// What if: estimates from the recorded lattices, for a trace or for a whole set.
+
+import { scopeOf } from "../app/address.js";
+import { Shown } from "../app/context.js";
+import { box, button, el, fill } from "../common/dom.js";
+import { Report } from "../report/report.js";
+
+export class WhatIfView {
+  shown = new Shown();
+  title = el("span", { class: "lens-subject" });
+  scopes = box("group");
+
+  /** @param {import("../app/context.js").Context} app */
+  constructor(app) {
+    this.app = app;
+    this.report = new Report(app.reportActions(() => app.router.address.trace));
+    const estimate = () => app.jobs.start("calibrate", { scope: scopeOf(app.router.address) });
+    const title = "This loads the target, and times it at each verify width.";
+    const tools = box("toolbar", this.scopes, app.site.owner && button("Estimate the speed", estimate, { title }));
+    this.node = box("view whatif", box("row title", el("h2", {}, "What if ", this.title), tools), this.report.node);
+  }
+
+  /** @param {Address} address @param {boolean} fresh */
+  show(address, fresh) {
+    const { server, router } = this.app;
+    return this.shown.update(scopeOf(address), fresh, () => server.read("whatif", { scope: scopeOf(address) }), ({ name, traces, blocks }) => {
+      /** @param {string} text @param {number} [trace] */
+      const choice = (text, trace) => router.link({ trace }, { class: "lens-button", "data-key": trace ? "one" : "all", "aria-current": trace === address.trace ? "true" : null }, text);
+      fill(this.title, name);
+      fill(this.scopes, traces > 1 && [choice("The whole set"), choice(`Trace ${address.trace ?? 1}`, address.trace ?? 1)]);
+      this.report.load(blocks);
+    });
+  }
+}

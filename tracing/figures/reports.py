@@ -1,0 +1,37 @@
+"""The reports that stand beside one trace, or for a set."""
+
+from collections.abc import Sequence
+
+from tracing.analysis.doctor import Finding, diagnose, ranked
+from tracing.figures.acceptance import HISTOGRAM, acceptance_report
+from tracing.figures.blocks import Block
+from tracing.figures.details import doctor_report, run_report, warning_count
+from tracing.figures.view import ViewModel
+from tracing.tables.paged_trace import PagedTrace
+from tracing.tables.trace_set import TraceSet
+
+
+def trace_reports(trace: PagedTrace, probed: Sequence[Finding] = ()) -> ViewModel:
+    findings, charts = ranked([*diagnose(trace.one), *probed]), acceptance_report(trace.one)
+    return {
+        "warnings": warning_count(findings),
+        "histogram": next((block for block in charts if block.get("title") == HISTOGRAM), None),
+        "doctor": doctor_report(findings),
+        "acceptance": [block for block in charts if block.get("title") != HISTOGRAM],
+        "details": run_report(trace.text),
+    }
+
+
+def set_reports(
+    traces: TraceSet,
+    prompts: list[Block],
+    probed: Sequence[Finding] = (),
+    reachable: Sequence[int] | None = None,
+) -> ViewModel:
+    blocks = acceptance_report(traces, reachable)
+    charts = next((at for at, block in enumerate(blocks) if block["type"] == "chart"), len(blocks))
+    return {
+        "summary": [*blocks[:charts], *prompts],
+        "doctor": doctor_report(ranked([*diagnose(traces), *probed])),
+        "acceptance": blocks[charts:],
+    }

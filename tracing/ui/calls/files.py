@@ -1,0 +1,81 @@
+"""The calls that take files in, give them out, or delete them."""
+
+import base64
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from dflash2.errors import UserError
+from tracing.format.tokens import pieces
+from tracing.format.trace import dumps
+from tracing.store.benchmarks import add_benchmark
+from tracing.store.library import slug
+from tracing.ui import gradio_internals
+from tracing.ui.export import write_export
+from tracing.ui.workspace import Workspace
+
+Format = Literal["json", "html", "steps.csv", "slots.csv", "steps.parquet", "slots.parquet"]
+
+
+@contextmanager
+def uploaded(paths: Sequence[str]) -> Iterator[list[Path]]:
+    """Gradio's copies of some uploads, deleted afterwards whether or not they could be read."""
+    copies = [Path(path) for path in paths]
+    if not copies or not all(map(gradio_internals.is_upload, copies)):
+        raise UserError("The upload did not arrive. Choose the file again.")
+    try:
+        yield copies
+    finally:
+        for copy in copies:
+            copy.unlink(missing_ok=True)
+
+
+def open_traces(own: Workspace, paths: list[str], apart: bool = False) -> list[str]:
+    """The id of the run that they make, or if `apart` of each one's own run."""
+    with uploaded(paths) as copies:
+        copies.sort(key=lambda path: path.name)
+        return [own.store.add_files(x) for x in ([[one] for one in copies] if apart else [copies])]
+
+
+def open_benchmark(own: Workspace, path: str) -> str:
+    with uploaded([path]) as (copy,):
+        if own.site.shared:
+            raise UserError("Only the app's owner can open a benchmark.")
+        return add_benchmark(copy)
+
+
+def download(own: Workspace, scope: str, format: Format) -> dict[str, str]:
+    """The file goes to the browser directly, so that no copy stays on the server."""
+    place, file = scope.replace(":", "-"), io.BytesIO()
+    if format == "json" and (trace := own.growing(scope)):
+        trace.output.text = "".join(pieces(trace.output.token_ids, trace.tokens))
+        name = f"{slug(trace.prompt.text)}-{place}-so-far.json"
+        file.write(dumps(trace))
+    else:
+        opened = own.scope(scope)
+        seconds = own.experiments(opened).verify_seconds
+        traces = opened.traces.calibrated(seconds) if seconds else opened.traces
+        title = opened.run.name if len(traces) > 1 else traces.headers[0].prompt_start
+        place = place if len(opened.whole) > 1 else opened.run.id
+        table, _, ending = format.rpartition(".")
+        name = f"{slug(title)}-{place}{f'-{table}' * bool(table)}.{ending}"
+        if format != "json":
+            write_export(traces, file, f".{ending}", table)
+        elif len(traces) > 1:
+            raise UserError("JSON holds one trace. Open one of the set, and save that.")
+        else:
+            file.write(dumps(traces.load(0)))
+    return {"name": name, "base64": base64.b64encode(file.getbuffer()).decode()}
+
+
+def delete(own: Workspace, run: str) -> None:
+    if own.site.view_only:
+        raise UserError("This app only views, so it deletes nothing.")
+    if run not in (one.id for one in own.store.own()):
+        raise UserError("Only a saved run can be deleted, and that is not one.")
+    own.store.delete(own.store.find(run))
+
+
+CALLS = (open_traces, open_benchmark, download, delete)

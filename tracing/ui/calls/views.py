@@ -1,0 +1,167 @@
+"""The calls that only read. Each is a function of the ids in the page's address."""
+
+from functools import lru_cache
+from typing import Any
+
+from pydantic import NonNegativeInt
+
+from dflash2.errors import UserError
+from tracing.analysis.pooling import skipped_notes
+from tracing.bundled.gallery import EXAMPLES, example
+from tracing.figures import view
+from tracing.figures.bench import bench_report
+from tracing.figures.blocks import Block
+from tracing.figures.comparison import comparison_report
+from tracing.figures.details import set_table
+from tracing.figures.history import entries
+from tracing.figures.reports import set_reports, trace_reports
+from tracing.figures.tour import Speeds, telling_step, tour
+from tracing.figures.view import ViewModel
+from tracing.figures.whatif import whatif_report
+from tracing.format.results import load_results
+from tracing.runner.fetch import is_fetched
+from tracing.store import library
+from tracing.store.benchmarks import saved_benchmarks
+from tracing.tables.pages import PAGE_STEPS
+from tracing.ui import form
+from tracing.ui.wording import for_the_page
+from tracing.ui.workspace import Workspace
+
+_EXAMPLES = {f"example-{one.name}": one for one in EXAMPLES}
+
+
+def site(own: Workspace) -> ViewModel:
+    """What this person may do here, and where a page with no address starts."""
+    here = own.site
+    return {
+        "start": next((run.id for run in own.store.given()), next(iter(_EXAMPLES))),
+        "form": None if here.view_only else form.form(here),
+        "owner": here.owner_runs,
+        "canDelete": not here.view_only,
+        "canTime": not here.view_only and here.options.models.engine == "transformers",
+        "library": None if here.shared else str(library.runs_folder()),
+    }
+
+
+def runs(own: Workspace) -> ViewModel:
+    saved = own.store.own()
+    given = [run for run in own.store.given() if run.id not in {one.id for one in saved}]
+    examples = entries(library.examples())
+    return {
+        "saved": entries(saved),
+        "given": entries(given),
+        "examples": [one | {"notice": _EXAMPLES[one["id"]].notice} for one in examples],
+        "benchmarks": [] if own.site.shared else list(saved_benchmarks()),
+        "fetched": own.site.view_only or is_fetched(own.site.options.models),
+    }
+
+
+def trace(own: Workspace, scope: str, step: NonNegativeInt | None = None) -> ViewModel:
+    """Its head, and the page that holds a step: by default a telling one, or the first."""
+    if growing := own.growing(scope):
+        head, at = view.growing(growing, len(growing.steps))["head"], step or 0
+        found = {"name": "The answer so far", "traces": 1, "remark": None}
+    else:
+        opened = own.scope(scope)
+        head, known = view.head(opened.trace), _EXAMPLES.get(opened.run.id)
+        head["notices"] = list(map(for_the_page, skipped_notes(opened.whole)[:2] + head["notices"]))
+        at = telling_step(example(known.name)) if known and step is None else step or 0
+        remark = known and f"Recorded example. {known.notice}"
+        found = {"name": opened.run.name, "traces": len(opened.whole), "remark": remark}
+    at = max(0, min(at, head["steps"] - 1))
+    first = page(own, scope, at // PAGE_STEPS) if head["steps"] else None
+    return found | {"head": head, "at": at, "page": first}
+
+
+def outline(own: Workspace, scope: str, known: NonNegativeInt = 0) -> ViewModel:
+    """With the head. While the answer is being written, only from step `known` on."""
+    if growing := own.growing(scope):
+        return view.growing(growing, min(known, len(growing.steps)))
+    opened = own.scope(scope).trace
+    return {"head": view.head(opened), "outline": view.outline(opened)}
+
+
+def page(own: Workspace, scope: str, number: NonNegativeInt) -> ViewModel:
+    if growing := own.growing(scope):
+        return view.growing_page(growing, number)
+    opened = own.scope(scope).trace
+    if number * PAGE_STEPS >= opened.header.steps:
+        raise UserError("The trace has no such step. Reload the page.")
+    return view.page(opened, number)
+
+
+def reports(own: Workspace, scope: str) -> ViewModel:
+    opened = own.scope(scope)
+    found = own.experiments(opened)
+    return _worded(trace_reports(opened.trace, [*found.probed, *found.checked]))
+
+
+def whole_set(own: Workspace, scope: str) -> ViewModel:
+    opened = own.scope(scope)
+    found, traces = own.experiments(opened), opened.traces
+    about = {"name": opened.name, "traces": len(traces)}
+    return about | _worded(
+        set_reports(traces, [set_table(traces)], [*found.probed, *found.checked])
+    )
+
+
+def whatif(own: Workspace, scope: str) -> ViewModel:
+    opened = own.scope(scope)
+    seconds = own.experiments(opened).verify_seconds
+    traces = opened.traces.calibrated(seconds) if seconds else opened.traces
+    return {"name": opened.name, "traces": len(opened.whole), "blocks": whatif_report(traces)}
+
+
+def compare(own: Workspace, a: str, b: str) -> list[Block]:
+    sides = [own.scope(a), own.scope(b)]
+    names = [f"{side.name} ({side.run.id})" for side in sides]
+    return comparison_report(sides[0].traces, sides[1].traces, names)
+
+
+def benchmark(own: Workspace, name: str) -> list[Block]:
+    if own.site.shared or name not in saved_benchmarks():
+        raise UserError("That benchmark is not here. Choose another in Runs.")
+    return bench_report(load_results(saved_benchmarks()[name]))
+
+
+def lesson(own: Workspace) -> ViewModel:
+    return _tour(own.speeds)
+
+
+def request(own: Workspace, scope: str) -> ViewModel:
+    """What was asked and answered, and the settings that would ask it again."""
+    opened = own.scope(scope)
+    text, noted = opened.trace.text, opened.run.settings.get("form")
+    return {
+        "prompt": text.prompt.text,
+        "messages": text.prompt.messages,
+        "answer": text.output.text,
+        "settings": noted if isinstance(noted, dict) else form.of_trace(own.site, text),
+    }
+
+
+@lru_cache(maxsize=2)
+def _tour(speeds: Speeds | None) -> ViewModel:
+    return tour(speeds)
+
+
+def _worded(found: dict[str, Any]) -> dict[str, Any]:
+    for block in (block for block in found["doctor"] if block["type"] == "finding"):
+        block["advice"] = for_the_page(block["advice"])
+    return found
+
+
+CALLS = (
+    site,
+    runs,
+    trace,
+    outline,
+    page,
+    reports,
+    whole_set,
+    whatif,
+    compare,
+    benchmark,
+    lesson,
+    request,
+)

@@ -1,0 +1,256 @@
+"""The calls that start a job, which needs the models, and those that follow or stop one."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from dflash2.errors import UserError
+from tracing.analysis.statistics import summarize
+from tracing.bundled.gallery import EXAMPLES
+from tracing.figures.view import ViewModel
+from tracing.format.trace import Message, Trace, content_hash
+from tracing.request.options import options_from
+from tracing.request.prompt_files import read_prompts
+from tracing.request.request import Request
+from tracing.runner import calibrate as calibrating
+from tracing.runner import probe as probing
+from tracing.runner.batch import job_mark, run_batch
+from tracing.runner.check import check_set
+from tracing.runner.recording import record
+from tracing.runner.replay import replay_text
+from tracing.runner.replay_set import replay_set
+from tracing.runner.speed_test import speed_test
+from tracing.store import library
+from tracing.store.folder import OtherSettings, add_to_header
+from tracing.tables.trace_set import TraceSet, open_set
+from tracing.ui import form
+from tracing.ui.calls.files import uploaded
+from tracing.ui.jobs import Job
+from tracing.ui.site import VISITOR_PROMPT_CHARACTERS
+from tracing.ui.wording import for_the_page
+from tracing.ui.workspace import Scope, Workspace
+
+_REPLAYED = ("drafter", "drafter_revision", "drafter_dtype", "overrides", "block_size", "selector")
+
+
+def job(own: Workspace) -> ViewModel | None:
+    """The state of this person's last job."""
+    if (last := own.job) is None:
+        return None
+    last.seen = time.monotonic()
+    done, text, share, trace = last.done, last.text, last.share, last.trace
+    if place := own.queue.place(last):
+        text = f"Waiting: you are number {place} in the queue"
+    elif trace is not None:
+        count = len(trace.output.token_ids)
+        text, share = f"Writing: {count} tokens", count / trace.run.sampling.max_new_tokens
+    text = "Stopping" if last.stopped and not done else last.text if done else text
+    return {
+        "id": last.id,
+        "text": for_the_page(text) if last.failed else text,
+        "share": share,
+        "busy": not done,
+        "stopping": last.stopped,
+        "failed": last.failed,
+        "place": place,
+        "address": last.address,
+    }
+
+
+def stop(own: Workspace, id: str) -> ViewModel | None:
+    if own.job is not None and own.job.id == id:
+        own.queue.cancel(own.job)
+    return job(own)
+
+
+def run(
+    own: Workspace, text: str, earlier: list[Message], settings: form.Values
+) -> ViewModel | None:
+    """The system prompt is the form's alone, whatever the `earlier` turns had."""
+    if own.site.view_only:
+        raise UserError("This app only views, so it loads no model.")
+    options = form.options(own.site, settings)
+    if not text.strip():
+        raise UserError("The prompt is empty. Type some text for the model to answer.")
+    messages = [*(one for one in earlier if one.role != "system"), *Request.of(text).messages]
+    size = sum(len(message.content) for message in messages) + len(options.system or "")
+    if own.site.shared and size > VISITOR_PROMPT_CHARACTERS:
+        raise UserError(f"Prompts here are capped at {VISITOR_PROMPT_CHARACTERS:,} characters.")
+
+    def work(job: Job) -> str:
+        trace = record(messages, options, job.progress, job.watch)
+        _save(own, job, trace, text, form=dict(settings))
+        if trace.status == "failed":
+            raise UserError(f"The run failed; its steps so far are kept. {trace.run.error}")
+        return ""
+
+    return _start(own, work, [one.model_dump() for one in messages], settings)
+
+
+def run_set(own: Workspace, path: str, settings: form.Values) -> ViewModel | None:
+    with uploaded([path]) as (copy,):
+        _check_owner(own)
+        requests = read_prompts(copy)
+    options = form.options(own.site, settings)
+    mark = job_mark(requests, options)
+
+    def run_into(folder: Path, job: Job) -> str:
+        left_out: list[str] = []
+        count, last = 0, None
+        batch = run_batch(
+            requests,
+            options,
+            folder,
+            left_out.append,
+            job.progress,
+            lambda _: job.stopped,
+            copy.name,
+        )
+        try:
+            for _, trace in batch:
+                count, last = count + 1, trace
+        finally:
+            if count:
+                add_to_header(folder, _result(open_set(folder)) | {"form": dict(settings)})
+                job.address = {"view": "set", "run": library.runs_in(folder)[0].id}
+        if last and last.status == "failed":
+            raise UserError(f"Trace {count} failed; all so far are saved. {last.run.error}")
+        if job.stopped:
+            left_out.append("It was stopped; run the same file again to go on.")
+        outcome = " ".join([f"{count} traces are saved as “{copy.name}”.", *left_out])
+        if left_out:
+            raise UserError(outcome)
+        return outcome
+
+    def work(job: Job) -> str:
+        for begun in (run.path for run in library.saved_runs() if mark in run.path.name):
+            with suppress(OtherSettings):  # the same names, but other weights: so a new run
+                return run_into(begun, job)
+        with library.new_folder(f"{copy.stem[:28]} {mark}") as folder:
+            return run_into(folder, job)
+
+    return _start(own, work, mark)
+
+
+def replay(own: Workspace, scope: str, settings: form.Values) -> ViewModel | None:
+    source, changes = _experiment(own, scope)
+    given = form.given(own.site, settings)
+    changes |= {key: given[key] for key in _REPLAYED}
+    changes["dtype"] = None if given["dtype"] == "auto" else given["dtype"]
+
+    def work(job: Job) -> str:
+        with library.new_folder(f"replay {source.name}") as folder:
+            _, replays = replay_set(
+                source.traces, changes, folder, job.progress, lambda _: job.stopped, source.name
+            )
+            add_to_header(folder, _result(replays))
+        job.address = {"view": "compare", "a": scope, "b": library.runs_in(folder)[0].id}
+        return "A is the source and B its replay."
+
+    return _start(own, work, scope, settings)
+
+
+def replay_log(own: Workspace, prompt: str, answer: str, settings: form.Values) -> ViewModel | None:
+    _check_owner(own)
+    options = form.options(own.site, settings)
+
+    def work(job: Job) -> str:
+        trace = replay_text(Request.of(prompt).messages, answer, options, job.progress)
+        _save(own, job, trace, prompt)
+        return ""
+
+    return _start(own, work, prompt, answer, settings)
+
+
+def probe(own: Workspace, scope: str) -> ViewModel | None:
+    opened, changes = _experiment(own, scope)
+
+    def work(job: Job) -> str:
+        own.experiments(opened).probed = probing.probe(opened.traces, changes, job.progress)
+        job.address = _doctor_of(opened)
+        return f"The Doctor has the probe of “{opened.name}”."
+
+    return _start(own, work, scope)
+
+
+def check(own: Workspace, scope: str) -> ViewModel | None:
+    opened, changes = _experiment(own, scope)
+
+    def work(job: Job) -> str:
+        own.experiments(opened).checked = check_set(opened.traces, changes, job.progress)
+        job.address = _doctor_of(opened)
+        return f"The Doctor has the check of “{opened.name}”."
+
+    return _start(own, work, scope)
+
+
+def calibrate(own: Workspace, scope: str) -> ViewModel | None:
+    opened, changes = _experiment(own, scope)
+
+    def work(job: Job) -> str:
+        options = options_from(opened.trace.text, changes)
+        seconds = calibrating.calibrate(opened.traces, options, job.progress)
+        own.experiments(opened).verify_seconds = seconds
+        job.address = _doctor_of(opened) | {"view": "whatif"}
+        return f"What if has the speed of “{opened.name}”."
+
+    return _start(own, work, scope)
+
+
+def time_this_computer(own: Workspace) -> ViewModel | None:
+    if own.site.view_only:
+        raise UserError("This app only views, so it loads no model.")
+
+    def work(job: Job) -> str:
+        plain, drafted = own.speeds = speed_test(EXAMPLES[0].prompt, own.site.options, job.progress)
+        return (
+            f"Here: {plain:.1f} tokens a second plainly, and {drafted:.1f} with the drafter. "
+            "A server's figures would differ."
+        )
+
+    return _start(own, work)
+
+
+def _start(own: Workspace, work: Callable[[Job], str], *asked: object) -> ViewModel | None:
+    own.start(work, content_hash(work.__qualname__, *asked))
+    return job(own)
+
+
+def _check_owner(own: Workspace) -> None:
+    if not own.site.owner_runs:
+        raise UserError("Only the app's owner can start this, and not in an app that only views.")
+
+
+def _experiment(own: Workspace, scope: str) -> tuple[Scope, dict[str, Any]]:
+    """What the app was started with carries over, if all the traces name that same target."""
+    _check_owner(own)
+    opened, models = own.scope(scope), own.site.options.models
+    same = all(header.run.target.name == models.target for header in opened.traces.headers)
+    keys = ("device", "trust_remote_code", "allow_pickle", "hub_kernels", "engine_args")
+    carried = keys if same and models.engine == "transformers" else ()
+    return opened, {key: getattr(models, key) for key in carried}
+
+
+def _doctor_of(scope: Scope) -> dict[str, str | int]:
+    if scope.number is None:
+        return {"view": "set", "run": scope.run.id}
+    place: dict[str, str | int] = {"view": "inspect", "run": scope.run.id}
+    return place | ({"trace": scope.number + 1} if len(scope.whole) > 1 else {})
+
+
+def _save(own: Workspace, job: Job, trace: Trace, name: str, **noted: Any) -> None:
+    own.store.save(
+        trace, name, job.run_id, status=trace.status, **_result(open_set(trace)), **noted
+    )
+    job.address = {"view": "inspect", "run": job.run_id}
+
+
+def _result(traces: TraceSet) -> dict[str, Any]:
+    """For the list of runs, which opens no trace."""
+    length = summarize(traces).acceptance_length
+    return {"result": {"traces": len(traces), "acceptance_length": length}}
+
+
+CALLS = (job, stop, run, run_set, replay, replay_log, probe, check, calibrate, time_this_computer)

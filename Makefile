@@ -23,11 +23,19 @@ test-tap: .venv/ready-for-tests
 	PYTHON=$(PYTHON) tests/vllm/setup.sh $(VLLM) .venv-tap-$(VLLM)
 	OMP_NUM_THREADS=1 TAP_VENV=.venv-tap-$(VLLM) $(BIN)/pytest tests/vllm/test_server.py $(ARGS)
 
-lint: .venv/ready-for-tests
+lint: .venv/ready-for-tests node_modules/ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	mkdir -p build && $(BIN)/python -m tests.viewer.samples > build/samples.js
+	npx eslint assets/viewer tests/viewer eslint.config.js
+	npx tsc
+	node --test tests/viewer/*.test.js
+
+node_modules/ready: package-lock.json
+	npm ci --silent
+	touch $@
 
 .venv/ready: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'

@@ -90,11 +90,11 @@ def first_pass(work: Path) -> Rows:
 
 def _peak_gb(work: Path, command: str, run: Path, replay: Path) -> float:
     own = Path(tempfile.mkdtemp(dir=work))
-    if command == "serve":  # with the first screen drawn, which analyses the whole set
-        with servers.app(own, run, DFLASH2_LENS_PASSWORD="x") as process:
-            visitor = Visitor(process.url, "x")
-            with visitor.heartbeat:
-                assert visitor.act("welcome") == {}
+    if command == "serve":  # with the set's own page drawn, and one of its traces
+        with servers.app(own, run) as process:
+            visitor = Visitor(process.url)
+            for call in ("whole_set", "whatif", "trace"):
+                visitor.call(call, scope=visitor.call("site")["start"])
             return peak_kib(process.pid) * 1024 / 1e9
     words = [sys.executable, "-c", _WITH_PEAK, command, run, *[replay] * (command == "compare")]
     environment = os.environ | {"DFLASH2_LENS_CACHE": str(own)}

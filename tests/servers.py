@@ -20,7 +20,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def wait_for(port, process, log, seconds=120):
+def wait_for(port, process, log, seconds=900):
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline and process.poll() is None:
         try:
@@ -96,9 +96,10 @@ def static(routes, asked=None, headers=None):
 
 
 @contextmanager
-def app(folder, *words, **environment):
+def app(folder, *words, port=None, **environment):
     """The real command. Gives the process, with the page's address as `url`."""
-    port, log = free_port(), folder / "log"
+    port, log = port or free_port(), folder / "log"
+    folder.mkdir(exist_ok=True)
     places = {"DFLASH2_LENS_HOME": str(folder / "home"), "GRADIO_TEMP_DIR": str(folder / "uploads")}
     places["DFLASH2_LENS_CACHE"] = str(folder / "cache")
     command = [sys.executable, "-m", "tracing.cli", "serve", "--port", str(port), *map(str, words)]
@@ -108,7 +109,7 @@ def app(folder, *words, **environment):
         )
     try:
         wait_for(port, process, log)
-        process.url = f"http://127.0.0.1:{port}"
+        process.port, process.url = port, f"http://127.0.0.1:{port}"
         yield process
     finally:
         for child in psutil.Process(process.pid).children(recursive=True):

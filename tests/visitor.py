@@ -1,70 +1,59 @@
 import base64
 import http.cookiejar
 import json
-import secrets
 import urllib.parse
 import urllib.request
+
+
+class Refused(Exception):
+    pass
 
 
 class Visitor:
     """Makes the requests that the page makes, without the weight of a browser."""
 
-    def __init__(self, url, password):
-        self.url, self.session = url, secrets.token_hex(8)
+    def __init__(self, url, password=None):
+        self.url = url
         self.opener = urllib.request.build_opener(
             urllib.request.HTTPCookieProcessor(http.cookiejar.CookieJar())
         )
-        self.opener.open(
-            f"{url}/login", urllib.parse.urlencode({"username": "x", "password": password}).encode()
-        )
-        self.config = json.load(self.opener.open(f"{url}/config"))
-        self.parts = {part["id"]: part["props"] for part in self.config["components"]}
-        self.heartbeat = self.opener.open(f"{url}/gradio_api/heartbeat/{self.session}")
+        if password:
+            form = urllib.parse.urlencode({"username": "x", "password": password})
+            self.opener.open(f"{url}/login", form.encode())
+        (page,) = json.load(self.opener.open(f"{url}/config"))["components"]
+        self.component = page["id"]
+        self.form = self.call("site")["form"]
 
-    def post(self, path, **body):
-        data = json.dumps(body | {"session_hash": self.session}).encode()
+    def call(self, name, wait=False, **given):
+        asked = {"name": name, "with": given, "wait": wait}
+        body = {
+            "component_id": self.component,
+            "fn_name": "call",
+            "session_hash": "s",
+            "data": asked,
+        }
         request = urllib.request.Request(
-            f"{self.url}/gradio_api/{path}", data, {"Content-Type": "application/json"}
+            f"{self.url}/gradio_api/component_server/",
+            json.dumps(body).encode(),
+            {"Content-Type": "application/json"},
         )
-        return json.load(self.opener.open(request))
+        answer = json.loads(json.load(self.opener.open(request)))
+        if "error" in answer:
+            raise Refused(answer["error"])
+        return answer["value"]
 
-    def act(self, name, **fields):
-        """Gives what the action left on the status line."""
-        action = next(one for one in self.config["dependencies"] if one["api_name"] == name)
-        data = [
-            fields.get(self.parts[i]["label"], self.parts[i].get("value")) for i in action["inputs"]
-        ]
-        self.status = action["outputs"][0]
-        if not action["queue"]:
-            return json.loads(self.post("run/predict", data=data, fn_index=action["id"])["data"][0])
-        self.post("queue/join", data=data, fn_index=action["id"])
-        with self.opener.open(
-            f"{self.url}/gradio_api/queue/data?session_hash={self.session}"
-        ) as stream:
-            messages = [json.loads(line[6:]) for line in stream if line.startswith(b"data: ")]
-        done = next(m for m in messages if m["msg"] == "process_completed")
-        status = done["output"]["data"][0]
-        return json.loads(status) if isinstance(status, str) else {}
+    def run(self, text, **settings):
+        typed = {name: str(value) for name, value in settings.items()}
+        return self.call("run", text=text, earlier=[], settings=self.form["defaults"] | typed)
 
-    def poll(self, job, **known):
-        return json.loads(
-            self.post(
-                "component_server/",
-                component_id=self.status,
-                fn_name="poll",
-                data={"job": job} | known,
-            )
-        )
-
-    def ask(self, prompt, tokens):
-        job, steps, places, news = (
-            self.act("run", **{"Prompt": prompt, "New tokens": tokens})["job"],
-            [],
-            [],
-            {},
-        )
-        while news.get("busy", True):
-            news = self.poll(job, known=len(steps))
-            steps += news.get("view", {}).get("steps", [])
-            places += [news["place"]] if "place" in news else []
-        return steps, places, json.loads(base64.b64decode(self.act("save")["file"]["base64"]))
+    def ask(self, text, tokens):
+        """The first steps as the viewer gets them, the places in the queue, and the saved trace."""
+        job, places = self.run(text, max_new_tokens=tokens), []
+        while job["busy"]:
+            places += [job["place"]] if job["place"] else []
+            job = self.call("job", wait=True)
+        assert not job["failed"], job["text"]
+        scope = job["address"]["run"]
+        steps = self.call("trace", scope=scope)["page"]["steps"]
+        file = self.call("download", scope=scope, format="json")
+        return steps, places, json.loads(base64.b64decode(file["base64"]))

@@ -1,28 +1,39 @@
-"""What a user does in the page."""
+"""What a user does in the page, and what they then see."""
+
+from urllib.parse import parse_qsl, urldefrag
 
 from playwright.sync_api import expect
 
 
+def seen(page, selector):
+    return page.locator(selector).locator("visible=true")
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True).locator("visible=true").first
+
+
 def press(page, name):
-    page.get_by_role("button", name=name, exact=True).locator("visible=true").first.click()
+    button(page, name).click()
 
 
 def tab(page, name):
-    page.get_by_role("tab", name=name, exact=True).click()
+    page.locator("header nav").get_by_text(name, exact=True).click()
 
 
-def choose(page, label, option):
-    page.get_by_label(label, exact=True).click()
-    page.get_by_role("option", name=option).first.click()
+def pick(page, name):
+    """A run in the history."""
+    page.locator(".lens-history a", has=page.get_by_text(name, exact=True)).first.click()
 
 
 def upload(page, name, *paths):
     with page.expect_file_chooser() as chooser:
         press(page, name)
-    chooser.value.set_files(list(paths) if len(paths) > 1 else paths[0])
+    chooser.value.set_files(list(paths))
 
 
-def download(page, name, folder):
+def download(page, menu, name, folder):
+    press(page, menu)
     with page.expect_download() as started:
         press(page, name)
     path = folder / started.value.suggested_filename
@@ -30,41 +41,73 @@ def download(page, name, folder):
     return path
 
 
+def settings(page, **values):
+    """By label, with _ for a space."""
+    press(page, "Settings")
+    page.locator("#lens-settings details").evaluate("(more) => { more.open = true; }")
+    for name, value in values.items():
+        field = page.get_by_label(name.replace("_", " "), exact=True)
+        field.set_checked(value) if isinstance(value, bool) else field.fill(str(value))
+    press(page, "Done")
+
+
 def run(page, prompt):
     page.get_by_label("Prompt", exact=True).fill(prompt)
     press(page, "Run")
 
 
-def finish(page, prompt):
-    """Wait until the run is over and the reports are its own."""
-    expect(page.locator(".lens-asked").first).to_have_text(prompt)
-    expect(page.locator(".lens-status")).to_be_hidden()
-    page.wait_for_function("() => !Lens.App.main.head.running")
+def shows(page, prompt):
+    """Wait until this prompt's trace is on screen with its reports, so its run is over."""
+    expect(seen(page, ".lens-asked")).to_have_text(prompt)
+    expect(seen(page, ".lens-below")).to_have_count(1)
+
+
+def answer(page, prompt):
+    before = address(page).get("run")
+    run(page, prompt)
+    page.wait_for_function("(run) => !location.hash.includes(`run=${run}`)", arg=before)
+    shows(page, prompt)
+
+
+def at_step(page, index):
+    expect(seen(page, ".lens-viewer")).to_have_attribute("data-step", str(index))
 
 
 def step(page):
-    return int(page.locator(".lens-viewer").first.get_attribute("data-step"))
+    viewer = seen(page, ".lens-viewer[aria-busy=false]")
+    return int(viewer.get_attribute("data-step"))
 
 
-def drawn(page, name):
-    """One of the lattice's Plotly traces, or None."""
-    return page.locator(".lens-plot").first.evaluate(
-        "(plot, name) => plot.data.find((t) => t.name === name) ?? null", name
-    )
+def address(page):
+    return dict(parse_qsl(urldefrag(page.evaluate("location.href")).fragment))
 
 
-def click_node(page, slot, token):
-    plot = page.locator(".lens-plot").first
-    find = """([slot, id]) => Lens.App.main.lattice.sketch.nodes.find(
-        (node) => node.target?.slot === slot && node.target.id === id)"""
-    node = page.evaluate(find, [slot, token])
-    plot.click(position={"x": node["x"], "y": node["y"]})
+def message(page):
+    return page.locator(".lens-message")
+
+
+def line(page, kind):
+    """One kind of line in the lattice."""
+    return page.locator(f".lens-viewer:visible .lens-lattice path[data-kind={kind}]")
+
+
+def node(page, slot, token):
+    return seen(page, f".lens-lattice rect[data-slot='{slot}'][data-id='{token}']").first
+
+
+def card(page, title):
+    heading = page.get_by_role("heading", name=title, exact=True)
+    return page.locator(".lens-card", has=heading).locator("visible=true")
 
 
 def click_bar(page, title, index):
-    card = page.locator(
-        ".lens-card", has=page.get_by_role("heading", name=title, exact=True)
-    ).locator("visible=true")
-    bar = card.locator(".bars .point path").nth(index)
-    bar.scroll_into_view_if_needed()
-    bar.click(force=True)
+    card(page, title).scroll_into_view_if_needed()
+    card(page, title).locator(".bars .point path").nth(index).click(force=True)
+
+
+def column(table, index):
+    return table.locator(f"tbody tr > :nth-child({index + 1})").all_text_contents()
+
+
+def focused(page):
+    return page.evaluate("document.activeElement.dataset.key ?? document.activeElement.className")

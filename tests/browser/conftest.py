@@ -13,7 +13,7 @@ FLAGS = [
     "--disable-quic",
 ]
 NAMES = ("chromium", "chromium-browser", "google-chrome")
-TIMEOUT_MS = 90_000
+TIMEOUT_MS = int(os.environ.get("BROWSER_TIMEOUT_MS", 90_000))
 expect.set_options(timeout=TIMEOUT_MS)
 
 
@@ -22,11 +22,24 @@ def chromium():
 
 
 @pytest.fixture(scope="session")
-def browser():
+def playwright():
+    with sync_playwright() as driver:
+        yield driver
+
+
+@pytest.fixture(scope="session")
+def browser(playwright):
     if chromium() is None:
         unavailable("needs Chromium on PATH, or its path in CHROMIUM")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium(), args=FLAGS)
+    return playwright.chromium.launch(executable_path=chromium(), args=FLAGS)
+
+
+@pytest.fixture(scope="session")
+def firefox(playwright):
+    """An ordinary Firefox, driven through WebDriver BiDi."""
+    if (path := shutil.which("firefox-esr") or shutil.which("firefox")) is None:
+        unavailable("needs Firefox on PATH")
+    return playwright.firefox.launch(channel="moz-firefox", executable_path=path)
 
 
 @pytest.fixture
@@ -34,16 +47,18 @@ def visit(browser):
     """Opens a page. Any script error, or request to another host, fails the test."""
     contexts, faults = [], []
 
-    def open_page(url, ready=".lens-plot svg", **options):
+    def open_page(url, ready=".lens-lattice rect", browser=browser, **options):
         contexts.append(
-            browser.new_context(**{"viewport": {"width": 1440, "height": 1000}} | options)
+            browser.new_context(**{"viewport": {"width": 1366, "height": 768}} | options)
         )
         page = contexts[-1].new_page()
-        page.requests = []
+        page.set_default_timeout(TIMEOUT_MS)
+        page.requests, origin = [], url.partition("#")[0]
         page.on("pageerror", lambda error: faults.append(error.stack))
         page.on("request", lambda request: page.requests.append(request.url))
         page.on(
-            "request", lambda r: r.url.startswith((url, "data:", "blob:")) or faults.append(r.url)
+            "request",
+            lambda r: r.url.startswith((origin, "data:", "blob:")) or faults.append(r.url),
         )
         page.goto(url)
         page.wait_for_selector(ready, timeout=TIMEOUT_MS)

@@ -1,7 +1,6 @@
 """A shared app, with a tiny target."""
 
 import os
-import time
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
@@ -11,8 +10,9 @@ import pytest
 from playwright.sync_api import expect
 
 from tests import servers
-from tests.browser.actions import finish, press, run, tab
-from tests.visitor import Visitor
+from tests.browser.actions import answer, message, press, seen, settings, shows, tab
+from tests.visitor import Refused, Visitor
+from tracing.bundled.gallery import example
 
 PASSWORD, CAP = "a class's password", 400
 
@@ -31,75 +31,81 @@ def app(folder, flags):
 
 
 def test_thirty_visitors_at_once(app, folder):
-    def visit(prompt):
-        visitor = Visitor(app.url, PASSWORD)
-        with visitor.heartbeat:
-            steps, places, trace = visitor.ask(prompt, 24)
+    visitors = [Visitor(app.url, PASSWORD) for _ in range(30)]
+
+    def visit(visitor, prompt):
+        steps, places, trace = visitor.ask(prompt, 24)
         assert (trace["prompt"]["text"], trace["status"]) == (prompt, "complete")
-        assert [step["scores"] for step in steps] == [step["scores"] for step in trace["steps"]]
+        assert [step["scores"] for step in steps] == [step["scores"] for step in trace["steps"][:8]]
         assert places == sorted(places, reverse=True)
         return max(places, default=0)
 
-    memory, places = [], []
-    for wave in range(int(os.environ.get("WAVES", 3))):
+    memory, places, waves = [], [], int(os.environ.get("WAVES", 3))
+    for wave in range(waves):
         with ThreadPoolExecutor(30) as pool:
-            places += pool.map(visit, [f"visitor {n} of wave {wave}" for n in range(30)])
-        time.sleep(1.5)
+            places += pool.map(visit, visitors, [f"visitor {n} of wave {wave}" for n in range(30)])
         memory.append(psutil.Process(app.pid).memory_info().rss >> 20)
     print("resident MiB after each wave:", memory)
     assert max(places) >= 20
-    assert memory[-1] - memory[1] < 40  # keeping a wave's traces would take over 50 MiB
+    assert memory[-1] - memory[1] < 40  # keeping a wave's traces unzipped would take over 50 MiB
+    own = [run["name"] for run in visitors[7].call("runs")["saved"]]
+    assert own == [f"visitor 7 of wave {wave}" for wave in reversed(range(waves))]
+    with pytest.raises(Refused, match="not here"):
+        visitors[8].call("trace", scope=visitors[7].call("runs")["saved"][0]["id"])
     assert not [path for path in folder.rglob("*") if path.is_file() and path.name != "log"]
     assert "visitor" not in (folder / "log").read_text()
 
 
-def test_a_closed_tab_frees_its_place(app):
+def test_a_person_holds_one_place_and_can_free_it(app):
     visitors = [Visitor(app.url, PASSWORD) for _ in range(4)]
-    jobs = [visitor.act("run", Prompt="long")["job"] for visitor in visitors]
-    assert "already running" in visitors[3].act("run", Prompt="again")["text"]
-    for visitor in visitors[:3]:
-        visitor.heartbeat.close()
-    while "no longer" not in visitors[2].poll(jobs[2])["text"]:
-        pass
-    assert visitors[3].poll(jobs[3]).get("place", 0) <= 1
-    visitors[3].heartbeat.close()
+    jobs = [visitor.run("long") for visitor in visitors]
+    assert visitors[3].run("long")["id"] == jobs[3]["id"]
+    with pytest.raises(Refused, match="running already"):
+        visitors[3].run("again")
+    visitors[0].call("stop", id=jobs[3]["id"])  # not theirs
+    for visitor, job in zip(visitors[:3], jobs, strict=False):
+        visitor.call("stop", id=job["id"])
+    last = visitors[3].call("job")
+    assert (last["place"] or 0) <= 1 and not last["stopping"]
+    visitors[3].call("stop", id=jobs[3]["id"])
 
 
-def test_visitors_are_limited(app):
+def test_visitors_are_limited(app, tmp_path):
     with pytest.raises(urllib.error.HTTPError, match="401"):
         urllib.request.urlopen(f"{app.url}/config")
     stranger = Visitor(app.url, PASSWORD)
     stranger.opener = urllib.request.build_opener()  # no cookie
     with pytest.raises(urllib.error.HTTPError, match="401"):
-        stranger.act("run", Prompt="x")
-    visitor = Visitor(app.url, PASSWORD)
-    labels = {part.get("label") for part in visitor.parts.values()}
-    assert not labels & {
-        "Target",
-        "vLLM server",
-        "Drafter overrides, one a line",
-        "Saved runs",
-        "Device",
-    }
-    assert (
-        f"capped at {CAP}" in visitor.act("run", **{"Prompt": "x", "New tokens": CAP + 1})["text"]
-    )
-    assert "4,000 characters" in visitor.act("run", Prompt="x" * 4001)["text"]
-    assert "No trace is open" in visitor.act("save")["text"]
+        stranger.run("x")
+    visitor, private = Visitor(app.url, PASSWORD), example("code").save(tmp_path / "private.json")
+    assert not {"target", "server", "overrides", "device"} & visitor.form["defaults"].keys()
+    for attempt, refusal in (
+        (lambda: visitor.run("x", max_new_tokens=CAP + 1), f"capped at {CAP}"),
+        (lambda: visitor.run("x" * 4001), "4,000 characters"),
+        (lambda: visitor.run("x", target="other"), "Reload"),
+        (lambda: visitor.run("x", drafter="other"), "listed pairs"),
+        (lambda: visitor.call("probe", scope="example-code"), "Only the app's owner"),
+        (lambda: visitor.call("open_traces", paths=[str(private)]), "did not arrive"),
+    ):
+        with pytest.raises(Refused, match=refusal):
+            attempt()
+    assert private.exists()
 
 
 @pytest.mark.browser
-def test_a_visitor_logs_in_and_runs(app, visit):
+def test_a_visitor_logs_in_runs_and_reloads(app, visit):
     page = visit(app.url, ready="input[type=password]")
     page.locator("input[type=text]").fill("anyone")
     page.locator("input[type=password]").fill(PASSWORD)
     press(page, "Login")
-    expect(page.locator(".lens-plot svg").first).to_be_visible()
-    press(page, "Settings")
-    page.get_by_label("New tokens").fill("10")
-    run(page, "Mine")
-    finish(page, "Mine")
-    expect(page.locator(".lens-step")).to_have_count(9)
+    expect(seen(page, ".lens-lattice")).to_have_count(1)
+    settings(page, New_tokens=10)
+    answer(page, "Mine")
+    page.reload()
+    shows(page, "Mine")
+    expect(seen(page, ".lens-step")).to_have_count(9)
     tab(page, "Learn")
+    press(page, "When it pays")
     press(page, "Time this computer")
-    expect(page.locator(".lens-status")).to_contain_text("tokens a second plainly")
+    expect(message(page)).to_contain_text("tokens a second plainly")
+    expect(seen(page, ".lens-extra")).to_contain_text("measured just now")

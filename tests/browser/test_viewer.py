@@ -9,16 +9,27 @@ from playwright.sync_api import expect
 import tracing
 from tests import servers
 from tests.browser.actions import (
-    choose,
+    address,
+    at_step,
+    button,
+    card,
     click_bar,
-    click_node,
+    column,
     download,
-    drawn,
+    focused,
+    line,
+    message,
+    node,
+    pick,
     press,
+    seen,
+    shows,
     step,
     tab,
     upload,
 )
+from tests.browser.markup import MARKUP, assert_markup_is_text, with_markup
+from tests.traces import builders
 from tests.traces.test_format import FIXTURES, VERSION_1
 from tracing.bundled.gallery import EXAMPLES, example
 from tracing.figures.tour import telling_step
@@ -26,7 +37,8 @@ from tracing.format.results import Arm, RequestResult, Results
 from tracing.tables.outcomes import outcomes
 
 pytestmark = pytest.mark.browser
-MARKUP = '<img src=x onerror="window.ran=1"></script><b>'
+PATHS = {one.name: one.path for one in EXAMPLES}
+PENCILS = example("arithmetic").prompt.text
 
 
 @pytest.fixture(scope="module")
@@ -36,123 +48,241 @@ def url(tmp_path_factory):
         yield process.url
 
 
-@pytest.fixture
-def marked(tmp_path):
-    trace = example("arithmetic").model_copy(deep=True)
-    trace.prompt.text = trace.prompt.rendered = trace.run.target.name = MARKUP
-    for index, token in enumerate(trace.tokens.values()):
-        token.bytes = (MARKUP if index % 2 else "<b>x</b>").encode().hex()
-    return trace.save(tmp_path / "marked.json")
-
-
-def test_moving_through_a_trace_asks_nothing_of_the_server(url, visit):
+def test_the_first_screen_and_moving_through_a_trace(url, visit):
     page, trace = visit(url), example("arithmetic")
     expect(page.locator(".lens-hint")).to_contain_text("not on this computer yet")
-    expect(page.locator("#lens-acceptance .js-plotly-plot").first).to_be_visible()
     at, found = telling_step(trace), outcomes(trace)
-    assert step(page) == at
-    page.requests.clear()
-    click_node(page, 0, trace.steps[at].candidates[0][5])
-    expect(page.locator(".lens-detail")).to_contain_text("From here a greedy walk goes on")
-    assert drawn(page, "onward") and page.locator(".lens-heat canvas").is_visible()
+    at_step(page, at)
+    expect(page.locator(".lens-aside .bars")).to_be_attached()
+    for part in (".lens-text", ".lens-lattice", ".lens-sentence", ".lens-aside .lens-chart"):
+        expect(seen(page, part)).to_be_in_viewport(ratio=1)
+    expect(seen(page, ".lens-lattice")).to_contain_text(re.compile("final text.*accept point"))
+
+    node(page, 0, trace.steps[at].candidates[0][2]).click()
+    expect(seen(page, ".lens-detail")).to_contain_text("From here a greedy walk goes on")
+    expect(line(page, "onward")).to_have_count(1)
+    expect(seen(page, ".lens-heat canvas")).to_have_count(1)
     for key, expected in (("ArrowRight", at + 1), ("Home", 0), ("End", len(trace.steps) - 1)):
         page.keyboard.press(key)
-        assert step(page) == expected
-    page.locator(".lens-strip").click(position={"x": 2, "y": 20})
-    missed = [
-        index for index, outcome in enumerate(found) if outcome.cause == "not a candidate" and index
-    ]
-    page.locator(".lens-chip", has_text="not a candidate").click()
+        at_step(page, expected)
+    seen(page, ".lens-strip").click(position={"x": 2, "y": 20})
+    missed = [index for index, x in enumerate(found) if x.cause == "not a candidate" and index]
+    seen(page, ".lens-controls .lens-chip").filter(has_text="not a candidate").click()
     page.keyboard.press("ArrowRight")
-    assert step(page) == missed[1]
-    page.get_by_label("Find text").fill("pencils")
-    page.keyboard.press("Enter")
-    assert "pencils" in page.locator(".lens-selected").text_content()
+    at_step(page, missed[1])
     click_bar(page, "Tokens per step", 1)
-    expect(page.locator(".lens-chip[aria-pressed=true]")).to_contain_text("Tokens per step: 2")
+    expect(seen(page, ".lens-chip[aria-pressed=true]")).to_contain_text("steps of 2 tokens")
     assert found[step(page)].length == 2
-    page.get_by_label("Show another path").select_option("selector off")
-    assert drawn(page, "other")
-    assert page.requests == []
+    click_bar(page, "By slot", 1)
+    expect(seen(page, ".lens-chip[aria-pressed=true]")).to_contain_text("rejected in slot 1")
+    assert trace.steps[step(page)].accepted == 1
+    seen(page, "select[aria-label='Show another path']").select_option("selector off")
+    expect(line(page, "other")).to_have_count(1)
 
 
-def test_a_page_at_rest_asks_for_no_frames(url, visit):
+def test_the_keyboard_keeps_its_focus(url, visit):
     page = visit(url)
-    requests_within = """async (seconds) => {
-      const first = requestAnimationFrame(() => {});
-      await new Promise((resume) => setTimeout(resume, 1000 * seconds));
-      return requestAnimationFrame(() => {}) - first - 1;
-    }"""
-    assert any(page.evaluate(requests_within, seconds) == 0 for seconds in range(1, 10))
+    chip = seen(page, ".lens-controls .lens-chip").filter(has_text="all accepted")
+    chip.focus()
+    page.keyboard.press("Enter")
+    expect(chip).to_be_focused()
+    for name in ("Present", "Leave"):
+        button(page, name).focus()
+        page.keyboard.press("Enter")
+        assert focused(page) == "Present"
+    page.keyboard.press("Escape")
+    before = step(page)
+    page.keyboard.press("/")
+    page.keyboard.type("zebra\n")
+    expect(seen(page, ".lens-chip[aria-pressed=true]")).to_have_text("“zebra” no match")
+    assert step(page) == before
+    seen(page, ".lens-search").fill("pencils")
+    page.keyboard.press("Enter")
+    expect(seen(page, ".lens-selected")).to_contain_text("pencils")
+    page.keyboard.press("Escape")
+    assert focused(page) == "lens-viewer"
+
+    page.locator(".lens-aside .lens-bars button").last.focus()
+    page.keyboard.press("Enter")
+    expect(seen(page, ".lens-chip[aria-pressed=true]")).to_contain_text("steps of 8 tokens")
+    page.get_by_role("link", name="Code").focus()
+    page.keyboard.press("Enter")
+    shows(page, example("code").prompt.text)
+    assert focused(page) == "example-code"
+
+
+def test_the_address_is_the_state_even_after_a_restart(visit, tmp_path):
+    def in_its_place(page):
+        shows(page, example("prose").prompt.text)
+        at_step(page, 3)
+
+    with servers.app(tmp_path, "--view-only") as app:
+        page = visit(app.url)
+        upload(page, "Open", PATHS["code"], PATHS["prose"])
+        card(page, "2 traces").get_by_text("Describe a harbour").click()
+        at_step(page, 0)
+        for _ in range(3):
+            page.keyboard.press("ArrowRight")
+        tab(page, "Runs")
+        expect(card(page, "Saved").locator("tr[aria-current]")).to_contain_text(
+            "code.json.gz and 1 more"
+        )
+        expect(page.get_by_role("button", name="Delete")).to_have_count(0)
+        page.go_back()
+        in_its_place(page)
+        link = page.url
+    page.get_by_role("link", name="Japanese").click()
+    expect(page.locator(".lens-connection")).to_contain_text("does not answer")
+    with servers.app(tmp_path, "--view-only", port=app.port):
+        shows(page, example("japanese").prompt.text)
+        expect(page.locator(".toast-body")).to_have_count(0)
+        in_its_place(other := visit(link))
+        other.reload()
+        in_its_place(other)
+        other.goto(link.replace("trace=2", "trace=9"))
+        expect(other.locator(".lens-problem")).to_contain_text("has no trace 9. It has 2.")
 
 
 def test_every_example_and_every_version_1_file_draws(url, visit):
     page = visit(url, color_scheme="dark")
-    tab(page, "Learn")
-    for index, one in enumerate(EXAMPLES):
-        page.locator("#lens-gallery tbody tr").nth(index).click()
-        expect(page.locator(".lens-example").first).to_contain_text(one.notice)
-    tab(page, "Prompt set")
-    upload(page, "Open trace", *FIXTURES.glob("*.json"))
-    rows = page.locator("#lens-set tbody tr")
-    expect(rows).to_have_count(len(VERSION_1))
-    for index, path in enumerate(sorted(FIXTURES.glob("*.json"))):
-        rows.nth(index).click()
-        trace = tracing.load(path)
-        page.wait_for_function(
-            "(path) => String(Lens.App.main.steps.map((s) => s.path)) === String(path)",
-            arg=[s.path for s in trace.steps],
-        )
-        assert page.locator(".lens-stage").first.is_visible() == bool(trace.steps)
-    tab(page, "Acceptance")
+    for one in EXAMPLES:
+        pick(page, one.title)
+        expect(seen(page, ".lens-example")).to_contain_text(one.notice)
+    upload(page, "Open", *FIXTURES.glob("*.json"))
+    prompts = card(page, f"{len(VERSION_1)} traces")
+    expect(page.locator(".lens-set .lens-notices")).to_contain_text("pool unlike runs")
     click_bar(page, "Tokens per step", 0)
-    page.locator("#lens-acceptance .lens-chip").first.click()
-    expect(page.locator(".lens-chip[aria-pressed=true]")).to_contain_text("Tokens per step: 1")
+    card(page, "Tokens per step").locator(".lens-chips button").first.click()
+    expect(seen(page, ".lens-chip[aria-pressed=true]")).to_contain_text("steps of 1 token ")
+    page.go_back()
+    prompts.locator("tbody tr").first.click()
+    for number, path in enumerate(sorted(FIXTURES.glob("*.json")), 1):
+        trace = tracing.load(path)
+        expect(seen(page, ".lens-pager")).to_contain_text(f"{number} of")
+        expect(seen(page, ".lens-step")).to_have_count(len(trace.steps))
+        for slot, token in enumerate(trace.steps[0].path if trace.steps else ()):
+            assert node(page, slot, token).count() == 1
+        assert seen(page, ".lens-stage").count() == bool(trace.steps)
+        page.keyboard.press("n")
 
 
-def test_a_bad_file_is_refused_and_the_open_trace_stays(url, visit, tmp_path):
+def test_a_bad_file_is_named_and_nothing_is_lost(url, visit, tmp_path):
     page = visit(url)
     (tmp_path / "cut.json").write_bytes((FIXTURES / "dflash2.json").read_bytes()[:900])
-    upload(page, "Open trace", tmp_path / "cut.json")
-    expect(page.locator(".lens-status")).to_contain_text("cut.json is cut off")
-    assert tracing.load(download(page, "Save JSON", tmp_path)) == example("arithmetic")
+    upload(page, "Open", tmp_path / "cut.json")
+    expect(message(page)).to_contain_text("cut.json is cut off")
+    assert tracing.load(download(page, "Save", "Trace as JSON", tmp_path)) == example("arithmetic")
+    csv = download(page, "Save", "Slots as CSV", tmp_path)
+    assert csv.name.endswith("-example-arithmetic-slots.csv")
+    assert csv.read_text(encoding="utf-8-sig").startswith('"trace","step"')
+    upload(page, "Open", tmp_path / "cut.json", PATHS["code"])
+    expect(page.locator(".lens-set .lens-notices")).to_contain_text("cut.json is cut off")
+    upload(page, "Open", with_markup(tmp_path))
+    assert_markup_is_text(page)
 
 
-def test_the_tabs(url, visit, tmp_path):
-    page = visit(url)
-    tab(page, "What if")
-    page.locator("#lens-whatif tr", has_text="selector off").click()
-    assert drawn(page, "other")
-    choose(page, "Examples", "A planted fault")
-    page.locator(".lens-warnings").click()
-    expect(page.locator("#lens-doctor")).to_contain_text("layer-ids")
+def test_a_warning_leads_to_its_own_finding_in_the_pages_words(url, visit):
+    page = visit(url, viewport={"width": 390, "height": 800}, has_touch=True, is_mobile=True)
+    upload(page, "Open", PATHS["arithmetic"], PATHS["fault"])
+    card(page, "2 traces").locator("tbody tr").last.tap()
+    expect(seen(page, ".lens-pager")).to_contain_text("2 of 2")
+    seen(page, ".lens-warnings").tap()
+    doctor = page.get_by_label("Doctor", exact=True)
+    expect(doctor.get_by_text("layer-ids")).to_be_in_viewport()
+    assert "“Probe likely fixes”" in doctor.inner_text() and "--" not in doctor.inner_text()
+
+    page.evaluate("scrollTo(0, 0)")
+    boxes = [x.bounding_box() for x in seen(page, "header :is(h1, a, button)").all()]
+    for index, a in enumerate(boxes):
+        assert 0 <= a["x"] <= 390 - a["width"]
+        for b in boxes[:index]:
+            gaps = [
+                max(a[at] - b[at] - b[by], b[at] - a[at] - a[by])
+                for at, by in (("x", "width"), ("y", "height"))
+            ]
+            assert max(gaps) > -0.5
+    for name in ("Inspect", "Runs", "Compare", "What if", "Learn"):
+        tab(page, name)
+        expect(page.locator("main[aria-busy=false]")).to_be_visible()
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390, name
+
+
+def test_what_if_sorts_by_value_and_leads_to_the_steps(url, visit):
+    page = visit(url + "#view=whatif&run=example-arithmetic", ready=".lens-whatif td")
+    paths = card(page, "Another path")
+    paths.get_by_role("button", name="Change").click()
+    changes = [float(x.replace("−", "-")) for x in column(paths, 2) if x != "–"]
+    assert changes == sorted(changes) and changes[0] < changes[1] < 0 < changes[-1]
+    expect(paths.locator("tr", has_text="oracle")).to_contain_text("›")
+    paths.get_by_text("selector off").click()
+    expect(line(page, "other")).to_have_count(1)
+    expect(seen(page, ".lens-chip[aria-pressed=true]")).to_contain_text("changed by selector off")
+    page.wait_for_function("location.hash.includes('path=selector+off')")
+    page.reload()
+    expect(line(page, "other")).to_have_count(1)
+
+
+def test_compare_takes_two_files_and_claims_only_what_it_compared(url, visit):
+    page = visit(url + "#view=compare", ready=".lens-compare .lens-card")
+    upload(page, "Open two files", PATHS["arithmetic"], PATHS["fault"])
+    expect(page.locator(".lens-compare .lens-card").first).to_contain_text(
+        re.compile(r"Aarithmetic\.json\.gz.*Bfault\.json\.gz")
+    )
+    expect(card(page, "Settings that differ")).to_contain_text("drafter_settings.target_layer_ids")
+    page.get_by_label("B", exact=True).select_option("example-arithmetic")
+    expect(page.locator(".lens-compare")).to_contain_text("That is 27 steps")
+    page.get_by_label("B", exact=True).select_option("example-plain")
+    expect(card(page, "No paths were compared")).to_be_visible()
+    upload(page, "Open", PATHS["arithmetic"], PATHS["code"], PATHS["prose"])
+    expect(card(page, "3 traces")).to_be_visible()
     tab(page, "Compare")
-    press(page, "Compare A with B")
-    expect(page.locator("#lens-compare")).to_contain_text("drafter_settings.target_layer_ids")
-    tab(page, "Trace and export")
-    assert (
-        download(page, "Slots as CSV", tmp_path)
-        .read_text(encoding="utf-8-sig")
-        .startswith('"trace","step"')
+    page.get_by_label("B", exact=True).select_option(address(page)["run"])
+    expect(page.locator(".lens-compare .lens-card", has_text="and 2 more")).to_be_visible()
+    expect(card(page, "No paths were compared")).to_be_visible()
+    assert "agree" not in page.locator(".lens-compare").inner_text()
+    page.get_by_label("Which of B").select_option(label="Trace 1")
+    expect(page.locator(".lens-compare")).to_contain_text("The paths agree")
+
+
+def test_an_opened_benchmark_keeps_its_own_name(url, visit, tmp_path):
+    page = visit(url + "#view=runs", ready=".lens-runs td")
+    request = RequestResult(prompt=0, tokens=7, steps=2)
+    arm = Arm(drafter=MARKUP, concurrency=1, run=example("arithmetic").run, requests=[request])
+    for dataset in ("mine", "theirs"):
+        results = Results(format="dflash2-bench", version=1, dataset=dataset, prompts=1, arms=[arm])
+        upload(page, "Open a benchmark", results.save(tmp_path / "results.json"))
+        expect(seen(page, "h2")).to_contain_text(f"results-{dataset}")
+        tab(page, "Runs")
+    card(page, "Benchmarks").get_by_text("results-mine").click()
+    expect(card(page, "Measured here")).to_contain_text(
+        re.compile(f"of mine.*{re.escape(MARKUP)}3.00")
     )
-    tab(page, "Benchmark")
-    arm = Arm(
-        drafter=MARKUP,
-        concurrency=1,
-        run=example("arithmetic").run,
-        requests=[RequestResult(prompt=0, tokens=7, steps=2)],
+    expect(page.locator(".lens-bench .xtick").first).to_have_text(MARKUP)
+
+
+def test_a_long_answer_is_sent_as_it_is_needed(url, visit, tmp_path):
+    steps = [builders.step([1, 3], 1, 2, candidates=[[1, 4], [3, 2]]) for _ in range(3000)]
+    steps[2500] = builders.step([1, 3], 0, 7)
+    page, asked = visit(url), []
+    shows(page, PENCILS)
+    page.on(
+        "request", lambda x: "component_server" in x.url and asked.append(x.post_data_json["data"])
     )
-    Results(format="dflash2-bench", version=1, dataset="d", prompts=1, arms=[arm]).save(
-        tmp_path / "results.json"
-    )
-    upload(page, "Open results.json", tmp_path / "results.json")
-    expect(page.locator("#lens-bench tbody tr").first).to_contain_text(f"{MARKUP}3.00")
-    expect(page.locator("#lens-bench .xtick").first).to_have_text(MARKUP)
+    upload(page, "Open", builders.trace(steps, spell={7: " needle"}).save(tmp_path / "long.json"))
+    shows(page, "p")
+    assert seen(page, ".lens-step").count() < 300
+    assert [one["with"]["number"] for one in asked if one["name"] == "page"] == [1]
+    seen(page, ".lens-search").fill("needle")
+    page.keyboard.press("Enter")
+    at_step(page, 2500)
+    expect(seen(page, ".lens-selected")).to_have_text(" needle")
+    expect(seen(page, ".lens-sentence")).to_contain_text("wanted “␣needle”")
+    seen(page, ".lens-text").evaluate("(text) => { text.scrollTop = 0; }")
+    expect(page.locator(".lens-step[data-step='2300']")).to_be_attached()
 
 
 def test_the_tour_and_its_exercises(url, visit):
-    page = visit(url)
-    tab(page, "Learn")
+    page = visit(url + "#view=learn")
     tour = page.locator(".lens-tour")
     expect(tour.locator("h3")).to_have_text("Why decoding is slow")
     for _ in range(tour.locator(".lens-stop").count() - 1):
@@ -163,110 +293,42 @@ def test_the_tour_and_its_exercises(url, visit):
 
     press(page, "Why the output is unchanged")
     for _ in range(4):
-        press(page, "Draw 10000")
+        press(page, "Draw 10,000")
     results, drafts = map(
         float, re.findall(r"0\.\d+", tour.locator(".lens-sampled").text_content())
     )
     assert results < 0.03 < 0.15 < drafts
 
     press(page, "Exercise: guess the accept point")
-    assert "accept point" not in tour.locator(".lens-plot").text_content()
+    assert "accept point" not in tour.locator(".lens-lattice").text_content()
     tour.get_by_label("Speed").select_option("4")
-    accepted = example("rescue").steps[int(tour.get_attribute("data-step"))].accepted
+    accepted = example("rescue").steps[step(page)].accepted
     press(page, f"{accepted} accepted")
     expect(tour.locator(".lens-detail")).to_contain_text(f"Right: {accepted}.")
+    page.wait_for_function("location.hash.includes('chapter=8')")
 
 
 def test_presenting_playing_and_saving_pictures(url, visit, tmp_path):
     page = visit(url, viewport={"width": 1280, "height": 720})
-    assert download(page, "Save the lattice as PNG", tmp_path).read_bytes().startswith(b"\x89PNG")
-    assert "accept point" in "".join(
-        ElementTree.parse(download(page, "Save the lattice as SVG", tmp_path)).getroot().itertext()
-    )
+    shows(page, PENCILS)
+    assert download(page, "Picture", "Save as PNG", tmp_path).read_bytes().startswith(b"\x89PNG")
+    saved = download(page, "Picture", "Save as SVG", tmp_path)
+    assert saved.name == f"example-arithmetic-step-{step(page)}.svg"
+    shown = seen(page, ".lens-lattice text").all_text_contents()
+    assert list(ElementTree.parse(saved).getroot().itertext()) == shown
     page.keyboard.press("p")
     viewer = page.locator(".lens-presenting")
-    page.wait_for_function(
-        "Lens.App.main.node.scrollHeight <= 720 && Lens.App.main.lattice.available > 1200"
-    )
-    assert float(viewer.locator(".lens-tokens text").nth(1).get_attribute("font-size")) >= 18
+    page.wait_for_function("document.querySelector('.lens-presenting svg').clientWidth > 1200")
+    assert viewer.evaluate("(x) => [x.scrollHeight, x.getBoundingClientRect().top]") == [720, 0]
+    assert float(viewer.locator(".lens-lattice text").nth(1).get_attribute("font-size")) >= 18
+    viewer.focus()
     page.keyboard.press("Space")
     page.keyboard.press("Space")
-    expect(viewer.locator(".lens-plot")).to_contain_text("mask")
+    expect(viewer.locator(".lens-lattice")).to_contain_text("mask")
     page.wait_for_timeout(1600)
     expect(viewer.locator(".lens-sentence")).to_contain_text("in one pass")  # still paused
+    viewer.get_by_label("Speed").select_option("4")
     page.keyboard.press("Space")
-    expect(viewer.locator(".lens-sentence")).to_contain_text("transition score")
-    expect(viewer.locator(".lens-plot")).to_contain_text("accept point")
+    expect(viewer.locator(".lens-lattice")).to_contain_text("accept point")
     page.keyboard.press("?")
     expect(page.locator("dialog.lens-sheet")).to_contain_text("presentation mode")
-
-
-_TOKENS = """([root, boxes, labels]) => {
-  const [plot, look] = [document.querySelector(root), getComputedStyle];
-  const origin = plot.getBoundingClientRect();
-  const paint = (colour, opacity) => {
-    const [r, g, b, alpha = 1] = colour.match(/[\\d.]+/g).map(Number);
-    return alpha * opacity ? [r, g, b, 100 * alpha * opacity] : [0, 0, 0, 0];
-  };
-  const nodes = [...plot.querySelectorAll(boxes), ...plot.querySelectorAll(labels)];
-  return nodes.map((node) => {
-    const { x, y, width, height } = node.getBoundingClientRect();
-    const { fill, fillOpacity, fontWeight } = look(node);
-    const place = [x - origin.x, y - origin.y, width, height];
-    return [node.textContent, [...place, ...paint(fill, fillOpacity), Number(fontWeight)]];
-  });
-}"""
-
-
-def test_the_tokens_on_the_page_are_those_that_plotly_saves(visit, tmp_path):
-    page = visit(tracing.export(example("dspark"), tmp_path / "x.html").as_uri())
-    page.evaluate("document.body.appendChild(document.createElement('div')).id = 'saved'")
-    counts = set()
-    for key in ("ArrowRight", "End", "Home", "g"):
-        page.keyboard.press(key)
-        page.evaluate(
-            "Plotly.react('saved', Lens.latticeFigure(viewer.scene(), viewer.lattice.available))"
-        )
-        shown = page.evaluate(_TOKENS, [".lens-plot", ".lens-tokens rect", ".lens-tokens text"])
-        saved = page.evaluate(_TOKENS, ["#saved", ".bars .point path", ".textpoint text"])
-        assert shown == [[text, pytest.approx(numbers, abs=1.1)] for text, numbers in saved]
-        counts.add(len(shown))
-    assert len(counts) > 1 and min(counts) > 200
-
-
-def assert_markup_is_text(page):
-    expect(page.locator(".lens-asked")).to_have_text(MARKUP)
-    assert "<b>x</b>" in page.locator(".lens-tokens text").all_text_contents()
-    for name in ("What if", "Doctor", "Acceptance"):
-        tab(page, name)
-    assert page.evaluate("() => [window.ran, document.querySelectorAll('img[src=x]').length]") == [
-        None,
-        0,
-    ]
-
-
-def test_markup_stays_text_in_the_app(url, visit, marked):
-    page = visit(url)
-    upload(page, "Open trace", marked)
-    assert_markup_is_text(page)
-
-
-def test_the_export_works_alone_and_makes_no_request(visit, marked, tmp_path):
-    address = tracing.export(marked, tmp_path / "x.html").as_uri()
-    page = visit(address, offline=True)
-    assert_markup_is_text(page)
-    page.locator(".lens-step").nth(1).click()
-    page.keyboard.press("ArrowRight")
-    assert step(page) == 2
-    assert download(page, "Save the lattice as PNG", tmp_path).stat().st_size > 10_000
-    saved = ElementTree.parse(download(page, "Save the lattice as SVG", tmp_path))
-    assert "<b>x</b>" in saved.getroot().itertext()
-    assert [url for url in page.requests if not url.startswith(("blob:", "data:"))] == [address]
-
-
-def test_a_trace_draws_itself_in_a_notebook(visit, tmp_path):
-    (tmp_path / "cell.html").write_text(
-        '<meta charset="utf-8">' + example("dspark")._repr_html_(), encoding="utf-8"
-    )
-    page = visit((tmp_path / "cell.html").as_uri(), ready="iframe")
-    expect(page.frame_locator("iframe").locator(".lens-plot")).to_contain_text("confidence")

@@ -13,14 +13,15 @@ from tracing.ui import gradio_internals
 def test_gradios_internals_are_where_they_were_and_may_go(tmp_path, monkeypatch):
     monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path))
     blocks, bare = gr.Blocks(analytics_enabled=False), SimpleNamespace()
-    gr.routes.App.create_app(blocks)
-    assert blocks.state_holder["tab"] and gradio_internals.slow_idle_polling(blocks)
-    gradio_internals.forget_tab(blocks, "tab")
-    assert "tab" not in blocks.state_holder
+    app = gr.routes.App.create_app(blocks)
+    assert gradio_internals.slow_idle_polling(blocks)
+    cookies = {"access-token-of-another-app": "a", "access-token-ours": "b", "theme": "c"}
+    app.tokens["b"] = "anyone"
+    assert gradio_internals.login_of(SimpleNamespace(cookies=cookies, app=app)) == "b"
+    assert gradio_internals.login_of(SimpleNamespace(cookies=cookies)) == "a b"
     assert list(map(gradio_internals.is_upload, [tmp_path / "x", Path("x")])) == [True, False]
 
     monkeypatch.delattr(gr.utils, "get_upload_folder")
-    gradio_internals.forget_tab(bare, "tab")
     assert not gradio_internals.slow_idle_polling(bare)
     assert not gradio_internals.is_upload(tmp_path / "x")
 

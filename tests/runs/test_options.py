@@ -31,7 +31,8 @@ import json, tracing
 from dflash2 import Settings
 from tracing.cli.main import main
 from tracing.engines.vllm.protocol import sampling_arguments
-from tracing.ui.app import build_app
+from tracing.ui.form import form
+from tracing.ui.site import Site
 
 def status(*words):
     try:
@@ -47,7 +48,7 @@ print(json.dumps([
     statuses,
     [tracing.load(name).run.sampling.zest for name in ("t.json", "prompt-folder/0000.json")],
     sampling_arguments(Settings(zest=2))["pep"],
-    [x.value for x in build_app().blocks.values() if getattr(x, "label", "") == "Zest"],
+    [form(Site())["defaults"][x["name"]] for x in form(Site())["fields"] if x["label"] == "Zest"],
 ]))
 """
 
@@ -59,7 +60,7 @@ def test_one_new_line_gives_the_flag_the_field_the_trace_and_vllms_parameter(tmp
     source.write_text(source.read_text().replace(place, NEW_OPTION + place))
     done = subprocess.run([sys.executable, "-c", USE], cwd=tmp_path, capture_output=True, text=True)
     assert "zest must be from 0 to 2" in done.stderr and "other settings (zest)" in done.stderr
-    assert json.loads(done.stdout.splitlines()[-1]) == [[2, 0, 2, 0], [2, 0.5], 2, [0.5]]
+    assert json.loads(done.stdout.splitlines()[-1]) == [[2, 0, 2, 0], [2, 0.5], 2, ["0.5"]]
 
 
 @pytest.mark.parametrize(

@@ -24,4 +24,4 @@ assert len(list(asset("drafters").glob("*/model.safetensors"))) == 3
 main(["export", str(EXAMPLES[0].path), "--out", "x.html"])
 """
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path / "site", check=True)
-    assert "latticeFigure" in (tmp_path / "site" / "x.html").read_text(encoding="utf-8")
+    assert "lens/lattice/layout.js" in (tmp_path / "site" / "x.html").read_text(encoding="utf-8")

@@ -14,10 +14,7 @@ from tracing.analysis.sentences import sentence
 from tracing.bundled.gallery import example
 from tracing.figures.acceptance import acceptance_report
 from tracing.figures.comparison import comparison_report
-from tracing.figures.view import growing, whole
 from tracing.figures.whatif import whatif_report
-from tracing.format.files import parse
-from tracing.format.trace import dumps
 from tracing.tables import paths
 from tracing.tables.header import loops
 from tracing.tables.outcomes import outcomes
@@ -200,17 +197,3 @@ def test_every_chart_is_a_valid_plotly_figure():
     ]
     figures = [go.Figure(block["figure"]) for block in blocks if block["type"] == "chart"]
     assert len(figures) >= 10 and all(figure.data for figure in figures)
-
-
-def test_a_stream_sends_each_step_once_and_ends_as_the_whole():
-    final, steps, texts = example("japanese"), [], []
-    for count in range(0, len(final.steps), 3):
-        partial = final.model_copy(update={"steps": final.steps[:count]})
-        message = growing(partial, len(steps))
-        steps, texts = steps + message["steps"], texts + message["texts"]
-    last = whole(open_set(final), final, known=len(steps))
-    assert (steps + last["steps"], texts + last["texts"]) == (
-        final.steps,
-        whole(open_set(final), final)["texts"],
-    )
-    assert parse(dumps(final)) == final

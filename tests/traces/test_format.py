@@ -16,14 +16,14 @@ from hypothesis import strategies as st
 import tracing
 from dflash2 import UserError
 from tests.traces import builders
-from tracing.analysis.doctor import diagnose
 from tracing.bundled.gallery import EXAMPLES
-from tracing.figures.acceptance import acceptance_report
+from tracing.figures.reports import trace_reports
 from tracing.figures.view import encode, whole
 from tracing.figures.whatif import whatif_report
 from tracing.format.files import parse
 from tracing.format.tokens import label, pieces
 from tracing.format.trace import Token, dumps
+from tracing.tables.paged_trace import PagedTrace
 from tracing.tables.trace_set import open_set
 
 ROOT = Path(__file__).parents[2]
@@ -52,9 +52,9 @@ def strict_json(data):
 
 
 def view_everything(trace):
-    one = open_set(trace)
-    parts = [whole(one, trace, diagnose(one)), acceptance_report(one), whatif_report(one)]
-    return strict_json(encode(parts))
+    one = PagedTrace(open_set(trace))
+    shown = strict_json(encode([whole(one), trace_reports(one), whatif_report(one.one)]))[0]
+    return {key: [x for page in shown["pages"] for x in page[key]] for key in ("steps", "notes")}
 
 
 def contains(whole, part):
@@ -73,7 +73,7 @@ def test_version_1_files_open_whole(name):
     assert VERSION_1[name](trace)
     assert contains(strict_json(dumps(trace)), raw)
     jsonschema.validate(raw, tracing.json_schema())
-    assert len(view_everything(trace)[0]["notes"]) == len(trace.steps)
+    assert len(view_everything(trace)["notes"]) == len(trace.steps)
 
 
 def test_the_published_schema_is_current(cli):
@@ -98,7 +98,7 @@ def test_a_trace_survives_save_and_load_and_its_steps_rebuild_its_output(
 @settings(max_examples=60)
 @given(builders.traces())
 def test_every_valid_trace_can_be_viewed(trace):
-    assert len(view_everything(parse(dumps(trace)))[0]["steps"]) == len(trace.steps)
+    assert len(view_everything(parse(dumps(trace)))["steps"]) == len(trace.steps)
 
 
 def changed(path, value):

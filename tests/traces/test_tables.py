@@ -114,7 +114,7 @@ def test_a_damaged_trace_is_named_and_the_rest_are_analysed(run, cli, capfd):
     assert "0001.json" in cli("whatif", run, "--json")["warnings"][0]
     assert "damaged-trace" in (said := cli("doctor", run)) and "No warnings" not in said
     with pytest.warns(tracing.SetWarning):
-        assert "0001.json" in page_data(run)["tabs"]["Acceptance"][0]["lines"][0]
+        assert "0001.json" in page_data(run)["set"]["summary"][0]["lines"][0]
     assert "is cut off" in cli("show", run / "0001.json", status=2)
 
 
@@ -153,19 +153,21 @@ def test_an_export_finds_each_steps_outcome_once(monkeypatch):
 
 def test_one_page_gives_one_figure_for_the_selectors_gain():
     data = page_data(example("arithmetic"))
-    head = next(x for x, name in data["views"]["0"]["head"]["figures"] if "selector" in name)
-    rows = {row[0]: row for row in data["tabs"]["What if"][0]["rows"]}
-    (finding,) = [x for x in data["tabs"]["Doctor"] if x.get("code") == "selector-gain"]
+    head = next(x for x, name in data["traces"]["0"]["head"]["figures"] if "selector" in name)
+    rows = {row[0]: row for row in data["whatif"][0]["rows"]}
+    (evidence,) = tracing.doctor(example("arithmetic")).query("code == 'selector-gain'").evidence
     on, off = rows["greedy walk"][1], rows["selector off"][1]
     assert head == f"{on - off:+.2f}" and rows["selector off"][2].startswith(f"{off - on:+.2f}")
-    assert re.findall(r"\d\.\d\d", finding["evidence"]) == [f"{on:.2f}", f"{off:.2f}"]
+    assert re.findall(r"\d\.\d\d", evidence) == [f"{on:.2f}", f"{off:.2f}"]
 
 
 def test_a_sets_page_holds_all_its_charts_and_a_named_few_of_its_traces():
     traces = [trace(lengths([7] * n + [0] * (40 - n))) for n in range(40)]
     data = page_data(traces)
-    named, everything = data["tabs"]["Prompt set"]
-    assert len(data["views"]) == selection.MOST_TRACES and {"0", "19", "39"} <= data["views"].keys()
-    assert sorted(row[0] - 1 for row in named["rows"]) == sorted(map(int, data["views"]))
-    chart = next(x for x in data["tabs"]["Acceptance"] if x.get("title") == "Tokens per step")
+    *_, named, everything = data["set"]["summary"]
+    assert (
+        len(data["traces"]) == selection.MOST_TRACES and {"0", "19", "39"} <= data["traces"].keys()
+    )
+    assert sorted(row[0] - 1 for row in named["rows"]) == sorted(map(int, data["traces"]))
+    chart = next(x for x in data["set"]["acceptance"] if x.get("title") == "Tokens per step")
     assert (len(everything["rows"]), sum(chart["figure"]["data"][0]["y"])) == (40, 1600)

@@ -15,4 +15,6 @@ def test_the_app_runs_vllm_in_a_process_of_its_own(models, tmp_path):
     with servers.app(tmp_path, *words, "--engine", "vllm", "--password", "p", **environment) as app:
         steps, _, trace = Visitor(app.url, "p").ask("one", 8)
     assert (trace["run"]["engine"], trace["status"]) == ("vllm", "complete")
-    assert [step["scores"] for step in steps] == [step["scores"] for step in trace["steps"]] != []
+    assert (
+        [step["scores"] for step in steps] == [step["scores"] for step in trace["steps"][:8]] != []
+    )

@@ -91,7 +91,7 @@ def published_table(run: Run, summary: Summary) -> Iterator[Block]:
 def _lengths(frame: pd.DataFrame) -> Block:
     note = "Accepted drafts, plus the target's own token. Click a bar for its steps."
     data = [bars(frame.tokens, frame.steps)]
-    x, y = axis("tokens", dtick=1), axis("steps")
+    x, y = axis("tokens", dtick=1 + len(frame) // 12, tickangle=0), axis("steps")
     return chart(HISTOGRAM, note, data, x, y, frame["where"], "steps of {} tokens")
 
 

@@ -63,6 +63,8 @@ def _phrases(run: SavedRun) -> dict[str, str]:
     for key in (key for key in _PLAIN if settings.get(key) is not None):
         value = f"{settings[key]:g}" if isinstance(settings[key], float) else settings[key]
         phrases[key] = _SHOWN_AS.get(key, f"{key.replace('_', ' ')} {{}}").format(value)
+    if not settings.get("temperature") or settings.get("kind") == "replay":
+        phrases.pop("draft_sampling", None)  # it had no effect
     if settings.get("turn") == 1:
         phrases["turn"] = ""
     if not drafted:

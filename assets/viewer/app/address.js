@@ -29,7 +29,8 @@ export function format(address) {
 export function changed(from, changes) {
   const newRun = "run" in changes && changes.run !== from.run;
   const newTrace = newRun || ("trace" in changes && (changes.trace ?? 1) !== (from.trace ?? 1));
-  return { ...from, ...(newRun && { trace: undefined, path: undefined }), ...(newTrace && { step: undefined }), ...changes };
+  const unused = newTrace && !from.b && { a: undefined }; // until there is a B, A is whatever is open
+  return { ...from, ...unused, ...(newRun && { trace: undefined, path: undefined }), ...(newTrace && { step: undefined }), ...changes };
 }
 
 /** What the app calls the run, or its one trace. @param {Address} address */

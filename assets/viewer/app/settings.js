@@ -63,10 +63,13 @@ export class SettingsPanel {
     this.pair.value = chosen;
     const folded = fields.filter((field) => !field.usual && changed.includes(field.name)).map((field) => field.label);
     fill(this.more, "More settings", folded.length > 0 && el("small", {}, ` changed: ${folded.join(", ")}`));
-    const others = changed.filter((name) => !["target", "drafter", "temperature"].includes(name)).length;
+    const others = fields.filter(({ name }) => changed.includes(name) && !["target", "drafter", "temperature"].includes(name)).map(({ name, label, kind }) => {
+      const value = this.values[name];
+      return `${label.toLowerCase()} ${kind === "bool" ? (value ? "on" : "off") : String(value).length < 10 ? value : "set"}`;
+    });
     const models = chosen || [this.values.target, this.values.drafter].filter(Boolean).map((name) => String(name).split("/").at(-1)).join(" + ");
     const sampling = Number(this.values.temperature) === 0 ? "greedy" : `temperature ${this.values.temperature}`;
-    fill(this.summary, [models, sampling, others > 0 && `${others} more changed`].filter(Boolean).join(" · "));
+    fill(this.summary, [models, sampling, ...(others.length > 2 ? [`${others.length} more changed`] : others)].filter(Boolean).join(" · "));
     this.listeners.forEach((listener) => listener());
   }
 

@@ -70,7 +70,7 @@ export function fileButton(text, multiple, take, attributes = {}) {
 
 /** @param {string} title @param {[string, () => unknown][]} items */
 export function menu(title, items) {
-  const summary = el("summary", { class: "lens-button", role: "button", "data-key": title }, title);
+  const summary = el("summary", { class: "lens-button", role: "button", "aria-label": title, "data-key": title }, title);
   const close = () => void (node.open = false);
   const choices = items.map(([text, act]) => button(text, () => (close(), summary.focus(), act()), { class: "lens-choice" }));
   const node = el("details", { class: "lens-menu" }, summary, el("div", { tabindex: -1 }, choices));

@@ -30,6 +30,9 @@ export function softmax(row) {
   return weights.map((weight) => weight / total);
 }
 
+/** With true minus signs. @param {string} figure */
+export const signed = (figure) => figure.replace(/(?<=^|[ (])-(?=\d)/g, "−");
+
 /** The number that a cell starts with, as in "−0.22 (−0.40 to +0.03)"; NaN if it is no figure. @param {Cell} cell */
 export function figureIn(cell) {
   if (typeof cell === "number") return cell;

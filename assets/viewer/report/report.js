@@ -17,6 +17,9 @@ export function section(title, report, tools) {
   return el("section", { class: "lens-section", tabindex: -1, "aria-label": title }, box("row", el("h3", {}, title), tools), report.node);
 }
 
+/** A remark in which backquotes mark code. @param {string} text */
+const worded = (text) => remark(text.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part)));
+
 export class Report {
   node = box("report");
   /** @type {(() => void)[]} */ cleanups = [];
@@ -31,7 +34,7 @@ export class Report {
     this.cleanups.splice(0).forEach((cleanup) => cleanup());
     fill(this.node, blocks.map((block) => {
       const width = block.wide || block.type === "pair" || block.type === "finding" ? " lens-wide" : block.span ? " lens-double" : "";
-      return el("section", { class: `lens-card${width}` }, block.title && el("h4", {}, block.title), block.note && remark(block.note), this.body(block));
+      return el("section", { class: `lens-card${width}` }, block.title && el("h4", {}, block.title), block.note && worded(block.note), this.body(block));
     }));
   }
 
@@ -50,7 +53,7 @@ export class Report {
       case "finding":
         return [
           el("h4", {}, el("span", { class: `lens-severity lens-${block.severity}` }, block.severity), block.code),
-          el("p", {}, block.evidence), remark(block.advice.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part))),
+          el("p", {}, block.evidence), worded(block.advice),
         ];
       default:
         return block.code && el("pre", { tabindex: 0 }, block.code);

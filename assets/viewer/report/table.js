@@ -1,7 +1,7 @@
 // A table that sorts by any column, and whose rows may lead somewhere.
 
 import { box, el, fill } from "../common/dom.js";
-import { compareCells, figureIn, fixed } from "../common/numbers.js";
+import { compareCells, figureIn, fixed, signed } from "../common/numbers.js";
 
 /** `tail` is an element for the row's end. @typedef {{ cells: Cell[], act?: (() => unknown) | false, open?: boolean, tail?: HTMLElement | false }} Row */
 
@@ -13,7 +13,7 @@ export function table(columns, rows) {
   const leads = rows.some((row) => row.act);
   const lines = rows.map(({ cells, act, open, tail }) => {
     const shown = cells.map((cell, column) => (
-      el("td", { class: numeric[column] ? "lens-number" : null }, typeof cell === "number" ? fixed(cell, fractional[column] ? 2 : 0) : (cell ?? "–"))
+      el("td", { class: numeric[column] ? "lens-number" : null }, typeof cell === "number" ? fixed(cell, fractional[column] ? 2 : 0) : numeric[column] ? signed(cell ?? "–") : (cell ?? "–"))
     ));
     const node = el("tr", { "aria-current": open ? "true" : null }, shown, leads && el("td", { class: "lens-tail" }, tail, act && el("i", { "aria-hidden": true }, "›")));
     if (act) {

@@ -1,7 +1,7 @@
 // What stands above an answer: its figures, its notices and its conversation.
 
 import { box, button, el, fill } from "../common/dom.js";
-import { counted } from "../common/numbers.js";
+import { counted, signed } from "../common/numbers.js";
 import { legend } from "./answer.js";
 
 /** @param {Message[]} messages */
@@ -41,7 +41,7 @@ export class Heading {
 
   /** @param {Head} head */
   update(head) {
-    fill(this.figures, head.figures.map(([value, name]) => el("span", {}, el("b", {}, value), ` ${name}`)));
+    fill(this.figures, head.figures.map(([value, name]) => el("span", {}, el("b", {}, signed(value)), ` ${name}`)));
   }
 
   /** @param {number} count @param {() => void} show */

@@ -115,6 +115,7 @@ export class Viewer {
     this.answer.load(this.outline, more.first > 0);
     this.filters.load(this.outline, head.worst);
     this.strip.load(this.outline, head.slots, this.filters.active?.steps);
+    if (head.steps && !this.steps?.at(this.index)) this.select(this.index);
     if (!more.first) Object.assign(this, { fittingRows: 0 }).draw(); // the chips may have moved the lattice
     if (following) this.answer.node.scrollTop = this.answer.node.scrollHeight;
   }

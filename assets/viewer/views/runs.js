@@ -35,7 +35,7 @@ export class RunsView {
     const row = (run, cells) => ({ cells, open: run.id === router.address.run, act: () => router.go({ view: run.traces > 1 ? "set" : "inspect", run: run.id }) });
     /** @param {RunEntry[]} entries @param {boolean} deletable */
     const list = (entries, deletable) => table(["Name", "Drafter", "What differs", "Traces", "Tokens a step", "Made", "Id"], entries.map((run) => ({
-      ...row(run, [run.name, run.drafter?.split("/").at(-1) ?? null, run.differs.join(" · "), run.traces, run.length, when(run.created), `#${run.id}`]),
+      ...row(run, [run.name, run.drafter?.split("/").at(-1) ?? null, run.differs.filter((phrase) => !run.drafter?.endsWith(phrase)).join(" · "), run.traces, run.length, when(run.created), `#${run.id}`]),
       tail: deletable && button("Delete", () => this.delete(run), { "aria-label": `Delete ${run.name}`, "data-key": run.id }),
     })));
     const benchmarks = runs.benchmarks.map((bench) => ({ cells: [bench], open: bench === router.address.bench, act: () => router.go({ view: "bench", bench }) }));

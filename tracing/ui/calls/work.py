@@ -45,7 +45,7 @@ def job(own: Workspace) -> ViewModel | None:
         text = f"Waiting: you are number {place} in the queue"
     elif trace is not None:
         count = len(trace.output.token_ids)
-        text, share = f"Writing: {count} tokens", count / trace.run.sampling.max_new_tokens
+        text, share = f"Writing token {count:,}", count / trace.run.sampling.max_new_tokens
     text = "Stopping" if last.stopped and not done else last.text if done else text
     return {
         "id": last.id,

@@ -1,0 +1,258 @@
+"""The page never loses its place. The models are tiny, and can answer for as long as is needed."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+import tracing
+from tests import servers, tiny
+from tests.browser.actions import (
+    address,
+    answer,
+    at_step,
+    button,
+    card,
+    column,
+    download,
+    message,
+    node,
+    pick,
+    press,
+    run,
+    seen,
+    settings,
+    shows,
+    step,
+    tab,
+    upload,
+)
+from tests.visitor import Visitor
+
+pytestmark = pytest.mark.browser
+ENDLESS = 50_000
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("workspace")
+    tiny.saved(tiny.target(max_position_embeddings=1 << 16), folder / "target")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def url(folder, flags):
+    with servers.app(folder, *flags, "--target", folder / "target") as process:
+        yield process.url
+
+
+@pytest.fixture(autouse=True)
+def no_job_is_left(url):
+    yield
+    if job := (owner := Visitor(url)).call("job"):
+        owner.call("stop", id=job["id"])
+
+
+def write_endlessly(page, prompt):
+    settings(page, New_tokens=ENDLESS)
+    run(page, prompt)
+    expect(seen(page, ".lens-asked")).to_have_text(prompt)
+    expect(seen(page, ".lens-step").nth(3)).to_be_attached()
+
+
+def steps_written(page):
+    return int(
+        re.search(r"([\d,]+) steps", seen(page, ".lens-figures").inner_text())[1].replace(",", "")
+    )
+
+
+def test_an_answer_goes_on_through_a_reload_and_a_dropped_connection(url, visit, tmp_path):
+    page = visit(url)
+    write_endlessly(page, "Go on and on")
+    seen(page, ".lens-step").nth(2).dispatch_event("click")
+    page.locator(".lens-strip:visible").click(position={"x": 1, "y": 20})
+    page.get_by_label("Prompt", exact=True).fill("Not sent yet")
+    here = address(page)["run"]
+    page.reload()
+    expect(page.locator(".lens-job")).to_contain_text("Writing")
+    expect(seen(page, ".lens-asked")).to_have_text("Go on and on")
+    expect(page.get_by_label("Prompt", exact=True)).to_have_value("Not sent yet")
+    expect(button(page, "Settings")).to_contain_text(f"new tokens {ENDLESS}")
+
+    page.context.set_offline(True)
+    expect(page.locator(".lens-connection")).to_contain_text("does not answer")
+    before = steps_written(page)
+    page.context.set_offline(False)
+    expect(page.locator(".lens-connection")).to_be_hidden()
+    expect(seen(page, ".lens-figures")).not_to_contain_text(f"{before:,} steps")
+    page.locator("#lens-stop").click()
+    shows(page, "Go on and on")
+    expect(seen(page, ".lens-notices")).to_contain_text("Stopped early")
+    trace = tracing.load(download(page, "Save", "Trace as JSON", tmp_path))
+    assert (address(page)["run"], trace.status) == (here, "cancelled")
+    assert len(trace.steps) == steps_written(page) > before
+
+
+def test_in_mid_run_save_gives_this_answer_and_an_example_stays(url, visit, tmp_path):
+    page = visit(url)
+    write_endlessly(page, "In mid-run")
+    path = download(page, "Save", "Trace as JSON", tmp_path)
+    assert path.name == f"in-mid-run-{address(page)['run']}-1-so-far.json"
+    assert (tracing.load(path).prompt.text, len(tracing.load(path).steps) > 3) == (
+        "In mid-run",
+        True,
+    )
+    run(page, "Another")
+    expect(message(page)).to_contain_text("running already")
+    pick(page, "Prose")
+    shows(page, "Describe a harbour town on a winter morning.")
+    page.locator(".lens-job").get_by_role("button", name="Stop").click()
+    expect(message(page)).to_contain_text("The answer is ready")
+    assert address(page)["run"] == "example-prose"
+    message(page).get_by_role("link", name="Show").click()
+    shows(page, "In mid-run")
+
+
+def test_run_just_after_stop_and_a_double_click(url, visit, folder):
+    page = visit(url)
+    write_endlessly(page, "The first")
+    settings(page, New_tokens=12)
+    page.get_by_label("Prompt", exact=True).fill("The second")
+    page.evaluate("""() => ["#lens-stop", ".lens-composer .lens-primary"].forEach(
+        (name) => document.querySelector(name).click())""")
+    shows(page, "The second")
+    page.get_by_label("Prompt", exact=True).fill("Twice")
+    button(page, "Run").dblclick()
+    shows(page, "Twice")
+    expect(message(page)).to_be_hidden()
+    names = page.locator(".lens-history li span")
+    expect(names.first).to_have_text("Twice")
+    assert names.all_text_contents()[:3] == ["Twice", "The second", "The first"]
+
+
+def test_the_history_tells_runs_apart_and_restores_one(url, visit):
+    page = visit(url)
+    settings(page, Temperature=0.5, Seed=9007199254740993)
+    answer(page, "Same words")
+    settings(page, Temperature=0, Block_size=16, New_tokens=40, Seed=9007199254740993)
+    answer(page, "Same words")
+    newest, older = page.locator(".lens-history a", has_text="Same words").all()
+    expect(newest).to_contain_text(re.compile("temperature 0 .*15 drafts"))
+    expect(older).to_contain_text(re.compile("temperature 0.5 .*7 drafts"))
+
+    lattice, last = seen(page, ".lens-lattice"), "rect[data-slot='14']"
+    expect(lattice.locator(last).first).not_to_be_in_viewport()
+    assert (
+        min(
+            map(
+                float,
+                lattice.locator("rect").evaluate_all("(x) => x.map((r) => r.width.baseVal.value)"),
+            )
+        )
+        > 58
+    )
+    seen(page, ".lens-viewer").focus()
+    for _ in range(15):
+        page.keyboard.press("l")
+    expect(lattice.locator(last).first).to_be_in_viewport(ratio=1)
+
+    page.get_by_label("Prompt", exact=True).fill("Something else")
+    older.click()
+    expect(seen(page, ".lens-about")).to_contain_text("temperature 0.5")
+    press(page, "Reuse")
+    expect(page.get_by_label("Prompt", exact=True)).to_have_value("Same words")
+    expect(page.get_by_label("Temperature")).to_have_value("0.5")
+    expect(page.get_by_label("Seed")).to_have_value("9007199254740993")
+    expect(page.get_by_label("Block size")).to_have_value("")
+
+
+def test_a_follow_up_is_of_the_conversation_that_it_names(url, visit, tmp_path):
+    page = visit(url)
+    settings(page, System_prompt="Be brief")
+    answer(page, "Hello")
+    press(page, "Follow up")
+    conversation = page.locator(".lens-conversation")
+    expect(conversation).to_contain_text("Following up “Hello”")
+    pick(page, "Code")  # what is open does not count
+    settings(page, System_prompt="")
+    expect(conversation).to_contain_text(
+        "It had the system prompt “Be brief”. Settings now has none"
+    )
+    answer(page, "Go on")
+    expect(seen(page, ".lens-earlier")).to_contain_text("2 earlier messages")
+    asked = tracing.load(download(page, "Save", "Trace as JSON", tmp_path)).prompt.messages
+    assert [(x.role, x.content) for x in asked[::2]] == [("user", "Hello"), ("user", "Go on")]
+    press(page, "New conversation")
+    answer(page, "Alone")
+    expect(seen(page, ".lens-earlier")).to_have_count(0)
+
+
+def test_a_set_is_run_walked_checked_whole_and_deleted(url, visit, folder, tmp_path):
+    (tmp_path / "set.csv").write_text(
+        "id;Prompt\r\n1;Zebras?\r\n2;Apples?\r\n3;Mice?", encoding="utf-16"
+    )
+    page = visit(url)
+    tab(page, "Runs")
+    upload(page, "Run a prompt file", tmp_path / "set.csv")
+    prompts = card(page, "3 traces")
+    prompts.get_by_role("button", name="Prompt").click()
+    assert column(prompts, 1) == ["Apples?", "Mice?", "Zebras?"]
+    press(page, "Check it is lossless")
+    expect(page.get_by_label("Doctor, on the whole set")).to_contain_text(
+        "Checked 3 of 3 traces: 3 are"
+    )
+    prompts.get_by_text("Apples?").click()
+    shows(page, "Apples?")
+    expect(page.get_by_label("Doctor", exact=True)).not_to_contain_text("Checked")
+    for key, prompt in (("n", "Mice?"), ("n", "Zebras?"), ("b", "Mice?")):
+        page.keyboard.press(key)
+        shows(page, prompt)
+    page.get_by_role("link", name="3 of 3").click()
+    expect(prompts.locator("tr[aria-current]")).to_contain_text("Mice?")
+
+    tab(page, "Runs")
+    page.once("dialog", lambda dialog: dialog.accept())
+    press(page, "Delete set.csv")
+    expect(message(page)).to_contain_text("Deleted")
+    assert not list((folder / "home" / "runs").glob("*_set-*"))
+    page.go_back()
+    expect(page.locator(".lens-problem")).to_contain_text("That run is not here")
+
+
+def test_compare_names_the_runs_that_its_figures_are_about(url, visit):
+    page = visit(url, viewport={"width": 1280, "height": 720})
+    answer(page, "Replay me")
+    source, sides = address(page)["run"], page.locator(".lens-compare .lens-card").first
+    tab(page, "Compare")
+    for block, drafts in ((4, "3 drafts"), (6, "5 drafts")):
+        settings(page, Block_size=block, Selector=False)
+        press(page, "Replay A with the current settings")
+        expect(page.get_by_label("B", exact=True).locator("option:checked")).to_contain_text(drafts)
+        ids = [page.get_by_label(side, exact=True).input_value() for side in "AB"]
+        expect(sides).to_contain_text(re.compile(f"{source}.*{ids[1]}"))
+        assert ids == [address(page)["a"], address(page)["b"]]
+        expect(card(page, "Settings that differ")).to_contain_text(f"slots7{block - 1}")
+    cells = card(page, "Settings that differ").locator("td")
+    assert max(cells.evaluate_all("(cells) => cells.map((cell) => cell.offsetHeight)")) < 40
+
+
+def test_the_main_flow_in_firefox(url, visit, firefox, tmp_path):
+    plain = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")
+    page = visit(url, browser=firefox, **plain)
+    settings(page, New_tokens=14)
+    answer(page, "From Firefox")
+    expect(page.locator(".lens-aside .bars .point").first).to_be_attached()
+    seen(page, ".lens-step").nth(3).locator("span").first.click()
+    page.keyboard.press("ArrowRight")
+    at_step(page, 4)
+    token = seen(page, ".lens-lattice rect[data-slot='1']").nth(2).get_attribute("data-id")
+    node(page, 1, token).click()
+    expect(seen(page, ".lens-numbers")).to_contain_text("Slot 1")
+    page.wait_for_function("location.hash.includes('step=4')")
+    page.reload()
+    shows(page, "From Firefox")
+    assert step(page) == 4
+    tab(page, "What if")
+    expect(card(page, "Another path")).to_contain_text("oracle")
+    page.evaluate("history.back()")
+    at_step(page, 4)

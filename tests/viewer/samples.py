@@ -1,0 +1,36 @@
+"""Prints real answers of the app as a module, for the front end's type check and unit tests."""
+
+import json
+import os
+import tempfile
+
+from tracing.bundled.gallery import example
+from tracing.figures.view import encode
+from tracing.store import library
+from tracing.ui.calls import CALLS
+from tracing.ui.site import Site
+from tracing.ui.workspace import People
+
+ASKED = {
+    "site": ("site", {}),
+    "runs": ("runs", {}),
+    **{
+        name: ("trace", {"scope": f"example-{name}"}) for name in ("arithmetic", "dspark", "dflash")
+    },
+    **{name: ("trace", {"scope": f"example-{name}"}) for name in ("sampling", "plain", "prose")},
+    "outline": ("outline", {"scope": "example-arithmetic"}),
+    "reports": ("reports", {"scope": "example-fault"}),
+    "set": ("whole_set", {"scope": "example-code"}),
+    "whatif": ("whatif", {"scope": "example-code"}),
+    "request": ("request", {"scope": "example-code"}),
+    "compared": ("compare", {"a": "example-arithmetic", "b": "example-dspark"}),
+}
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["DFLASH2_LENS_HOME"] = os.environ["DFLASH2_LENS_CACHE"] = folder
+        library.save(example("code"), "Code")
+        own = People(Site()).workspace("")
+        for name, (call, given) in ASKED.items():
+            value = json.dumps(json.loads(encode(CALLS[call](own, **given))))
+            print(f'/** @type {{Answers["{call}"]}} */\nexport const {name} = {value};')

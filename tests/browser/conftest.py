@@ -2,9 +2,11 @@ import os
 import shutil
 
 import pytest
+from marionette_driver.marionette import Marionette
 from playwright.sync_api import expect, sync_playwright
 
 from tests.conftest import unavailable
+from tests.servers import free_port
 
 FLAGS = [
     "--disable-background-networking",
@@ -22,24 +24,23 @@ def chromium():
 
 
 @pytest.fixture(scope="session")
-def playwright():
-    with sync_playwright() as driver:
-        yield driver
-
-
-@pytest.fixture(scope="session")
-def browser(playwright):
+def browser():
     if chromium() is None:
         unavailable("needs Chromium on PATH, or its path in CHROMIUM")
-    return playwright.chromium.launch(executable_path=chromium(), args=FLAGS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium(), args=FLAGS)
 
 
-@pytest.fixture(scope="session")
-def firefox(playwright):
-    """An ordinary Firefox, driven through WebDriver BiDi."""
+@pytest.fixture
+def firefox(tmp_path):
+    """An ordinary Firefox, through Mozilla's own driver. Playwright needs a build of its own."""
     if (path := shutil.which("firefox-esr") or shutil.which("firefox")) is None:
         unavailable("needs Firefox on PATH")
-    return playwright.firefox.launch(channel="moz-firefox", executable_path=path)
+    driver = Marionette(bin=path, headless=True, port=free_port(), gecko_log=str(tmp_path / "log"))
+    driver.start_session()
+    driver.set_window_rect(width=1366, height=850)
+    yield driver
+    driver.cleanup()
 
 
 @pytest.fixture
@@ -47,7 +48,7 @@ def visit(browser):
     """Opens a page. Any script error, or request to another host, fails the test."""
     contexts, faults = [], []
 
-    def open_page(url, ready=".lens-lattice rect", browser=browser, **options):
+    def open_page(url, ready=".lens-lattice rect", **options):
         contexts.append(
             browser.new_context(**{"viewport": {"width": 1366, "height": 768}} | options)
         )

@@ -103,7 +103,7 @@ def test_a_visitor_logs_in_runs_and_reloads(app, visit):
     answer(page, "Mine")
     page.reload()
     shows(page, "Mine")
-    expect(seen(page, ".lens-step")).to_have_count(9)
+    expect(page.locator(".lens-inspect .lens-step")).to_have_count(9)
     tab(page, "Learn")
     press(page, "When it pays")
     press(page, "Time this computer")

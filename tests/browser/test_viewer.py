@@ -203,7 +203,7 @@ def test_a_warning_leads_to_its_own_finding_in_the_pages_words(url, visit):
             assert max(gaps) > -0.5
     for name in ("Inspect", "Runs", "Compare", "What if", "Learn"):
         tab(page, name)
-        expect(page.locator("main[aria-busy=false]")).to_be_visible()
+        expect(page.locator(".lens-views[aria-busy=false]")).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth") <= 390, name
 
 

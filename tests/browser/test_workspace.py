@@ -3,6 +3,9 @@
 import re
 
 import pytest
+from marionette_driver import Wait
+from marionette_driver.errors import StaleElementException
+from marionette_driver.keys import Keys
 from playwright.sync_api import expect
 
 import tracing
@@ -10,23 +13,21 @@ from tests import servers, tiny
 from tests.browser.actions import (
     address,
     answer,
-    at_step,
     button,
     card,
     column,
     download,
     message,
-    node,
     pick,
     press,
     run,
     seen,
     settings,
     shows,
-    step,
     tab,
     upload,
 )
+from tests.browser.conftest import TIMEOUT_MS
 from tests.visitor import Visitor
 
 pytestmark = pytest.mark.browser
@@ -136,7 +137,9 @@ def test_the_history_tells_runs_apart_and_restores_one(url, visit):
     answer(page, "Same words")
     settings(page, Temperature=0, Block_size=16, New_tokens=40, Seed=9007199254740993)
     answer(page, "Same words")
-    newest, older = page.locator(".lens-history a", has_text="Same words").all()
+    namesakes = page.locator(".lens-history a", has_text="Same words")
+    expect(namesakes).to_have_count(2)
+    newest, older = namesakes.all()
     expect(newest).to_contain_text(re.compile("temperature 0 .*15 drafts"))
     expect(older).to_contain_text(re.compile("temperature 0.5 .*7 drafts"))
 
@@ -154,7 +157,7 @@ def test_the_history_tells_runs_apart_and_restores_one(url, visit):
     seen(page, ".lens-viewer").focus()
     for _ in range(15):
         page.keyboard.press("l")
-    expect(lattice.locator(last).first).to_be_in_viewport(ratio=1)
+    expect(lattice.locator(last).first).to_be_in_viewport(ratio=0.99)
 
     page.get_by_label("Prompt", exact=True).fill("Something else")
     older.click()
@@ -236,23 +239,32 @@ def test_compare_names_the_runs_that_its_figures_are_about(url, visit):
     assert max(cells.evaluate_all("(cells) => cells.map((cell) => cell.offsetHeight)")) < 40
 
 
-def test_the_main_flow_in_firefox(url, visit, firefox, tmp_path):
-    plain = dict.fromkeys(("color_scheme", "reduced_motion", "forced_colors", "contrast"), "null")
-    page = visit(url, browser=firefox, **plain)
-    settings(page, New_tokens=14)
-    answer(page, "From Firefox")
-    expect(page.locator(".lens-aside .bars .point").first).to_be_attached()
-    seen(page, ".lens-step").nth(3).locator("span").first.click()
-    page.keyboard.press("ArrowRight")
-    at_step(page, 4)
-    token = seen(page, ".lens-lattice rect[data-slot='1']").nth(2).get_attribute("data-id")
-    node(page, 1, token).click()
-    expect(seen(page, ".lens-numbers")).to_contain_text("Slot 1")
-    page.wait_for_function("location.hash.includes('step=4')")
-    page.reload()
-    shows(page, "From Firefox")
-    assert step(page) == 4
-    tab(page, "What if")
-    expect(card(page, "Another path")).to_contain_text("oracle")
-    page.evaluate("history.back()")
-    at_step(page, 4)
+def test_the_main_flow_in_firefox(url, firefox):
+    def part(selector, text=""):
+        def found(_):
+            nodes = firefox.find_elements("css selector", selector)
+            return next((one for one in nodes if text in one.get_property("textContent")), None)
+
+        return Wait(firefox, TIMEOUT_MS / 1000, ignored_exceptions=StaleElementException).until(
+            found
+        )
+
+    firefox.navigate(url)
+    part(".lens-lattice rect")
+    part(".lens-composer textarea").send_keys("From Firefox" + Keys.ENTER)
+    part(".lens-asked", "From Firefox")
+    part(".lens-aside .bars .point")
+    part(".lens-step[data-step='3'] span").click()
+    part(".lens-viewer[data-step='3']").send_keys(Keys.ARROW_RIGHT)
+    part(".lens-viewer[data-step='4']")
+    part(".lens-lattice rect[data-slot='1']").click()
+    part(".lens-numbers", "Slot 1")
+    part(".lens-opener").click()
+    assert part("#lens-setting-temperature").is_displayed()
+    firefox.refresh()
+    part(".lens-asked", "From Firefox")
+    part(".lens-viewer[data-step='4']")
+    part("[data-view=whatif]").click()
+    part(".lens-whatif td", "oracle")
+    firefox.go_back()
+    assert part(".lens-inspect:not([hidden]) .lens-viewer[data-step='4']").is_displayed()

@@ -31,7 +31,7 @@ export async function start(host, gradio, plotly) {
   const [history, problem] = [new History(app), box("card problem")];
   const tabs = Object.entries(TABS).map(([view, name]) => router.link({ view }, { class: "lens-tab", "data-view": view }, name));
   const open = (/** @type {File[]} */ files) => app.attempt(async () => router.go({ view: files.length > 1 ? "set" : "inspect", run: (await app.openFiles(files))[0] }));
-  const main = el("main", { class: "lens-views", tabindex: -1 }, Object.values(views).map((view) => view.node), problem);
+  const main = el("div", { class: "lens-views", tabindex: -1 }, Object.values(views).map((view) => view.node), problem);
   host.prepend(
     el("header", {}, el("h1", {}, "DFlash2 Lens"), el("nav", { "aria-label": "Views" }, tabs),
       box("toolbar", fileButton("Open", true, open, { title: "Open a trace, or several as a set" }), settings?.opener, settings?.node)),

@@ -10,13 +10,15 @@ export class Router {
   /** How many moves the user has made. */
   moves = 0;
   timer = 0;
+  /** The browser's address as this last saw it. */
+  seen = location.hash;
 
   /** @param {() => void} show Called after each move. */
   constructor(show) {
     this.show = show;
     addEventListener("hashchange", () => {
       clearTimeout(this.timer);
-      this.address = parse(location.hash);
+      Object.assign(this, { timer: 0, seen: location.hash, address: parse(location.hash) });
       this.moves += 1;
       show();
     });
@@ -27,6 +29,7 @@ export class Router {
     if (this.timer) this.write();
     this.address = changed(this.address, changes);
     if (format(this.address) !== location.hash) history.pushState(null, "", format(this.address));
+    this.seen = location.hash;
     this.moves += 1;
     this.show();
   }
@@ -43,7 +46,9 @@ export class Router {
   write() {
     clearTimeout(this.timer);
     this.timer = 0;
+    if (location.hash !== this.seen) return; // Back has been pressed, and its event is on the way
     if (format(this.address) !== location.hash) history.replaceState(null, "", format(this.address));
+    this.seen = location.hash;
   }
 
   /** A real link, which can be copied or opened in another tab. @param {Partial<Address>} changes @param {import("../common/dom.js").Attributes} attributes @param {import("../common/dom.js").Child[]} children */

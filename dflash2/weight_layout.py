@@ -43,19 +43,14 @@ TRIALS: dict[tuple[int, ...], Trial] = defaultdict(Trial)
 
 class PackedLinear(nn.Linear):
     packed: Tensor
-    plain_shapes: set[torch.Size]  # inputs for which the plain layout has won
 
     def forward(self, input: Tensor) -> Tensor:
-        if input.shape in self.plain_shapes:  # the checks below would cost a one-row pass 4%
-            return F.linear(input, self.weight, self.bias)
         if input.requires_grad or input.dtype != torch.float32 or not input.is_cpu:
             return super().forward(input)
         rows = max(1, input.numel() // self.in_features)
         width = rows if rows <= _EXACT_WIDTHS else 1 << rows.bit_length()
         trial = TRIALS[self.in_features, self.out_features, width, torch.get_num_threads()]
         if trial.packed is not None:
-            if not trial.packed and rows <= _EXACT_WIDTHS:
-                self.plain_shapes.add(input.shape)
             return self._product(input, trial.packed)
         packed, started = trial.turn(), time.perf_counter()
         output = self._product(input, packed)
@@ -77,7 +72,7 @@ def pack(model: nn.Module) -> None:
     ]
     if layers and sum(layer.weight.nbytes for layer in layers) <= _MAX_BYTES and can_pack():
         for layer in layers:
-            vars(layer).update(packed=_reordered(layer.weight.detach()), plain_shapes=set())
+            vars(layer)["packed"] = _reordered(layer.weight.detach())
             layer.__class__ = PackedLinear
 
 

@@ -21,6 +21,7 @@ from tests.browser.actions import (
     tab,
     upload,
 )
+from tracing.bundled.gallery import example
 from tracing.format.tokens import label
 
 pytestmark = [pytest.mark.browser, pytest.mark.demo]
@@ -87,7 +88,7 @@ def test_the_pair_that_is_named_is_the_one_that_runs(url, visit):
     expect(card(page, "Beside the published figures")).to_be_visible()
 
     settings(page, Drafter="ngram", Temperature=0, Selector=True, New_tokens=16)
-    answer(page, "Repeat this: red green blue red green blue")
+    answer(page, example("arithmetic").prompt.text)
     expect(seen(page, ".lens-about")).to_contain_text("N-gram lookup")
     page.keyboard.press("w")
     expect(line(page, "point")).to_have_count(1)

@@ -10,6 +10,8 @@ import tracing
 from dflash2 import UserError, save_drafter
 from tests import tiny
 from tracing.engines.pytorch import TransformersEngine
+from tracing.runner.check import check_set
+from tracing.tables.trace_set import open_set
 
 HOLDER = """
 import sys, pathlib, tracing.store.folder as store
@@ -116,3 +118,14 @@ def test_ngram_lookup_is_traced_replayed_and_lossless(cli, flags, tmp_path):
     assert tracing.check(trace).verdict == "identical"
     assert tracing.compare(trace, tracing.replay(trace)).divergences == []
     assert "No warnings" in cli("doctor", path)
+
+
+def test_checking_a_set_checks_every_trace_and_names_the_wrong_one(pair):
+    traces = [tracing.record(text, **pair) for text in ("a", "b")]
+    traces.append(tracing.record("c", **pair, temperature=5))
+    (sound,) = check_set(open_set(traces), {"device": "cpu"})
+    assert (sound.code, sound.evidence[:30]) == ("lossless", "Checked 2 of 3 traces: 2 are i")
+    traces[2].run.sampling.temperature = 0  # its tokens are not the greedy ones
+    found = check_set(open_set(traces), {"device": "cpu"})
+    assert {one.code for one in found} == {"not-lossless"}
+    assert found[0].evidence.startswith("Trace 3. Mismatch")

@@ -127,4 +127,4 @@ def _histograms(result: Comparison) -> Block:
         for name, counts, colour in sides
     ]
     x, y = axis("tokens", dtick=1), axis("share of steps", tickformat=".0%")
-    return chart("Tokens per step", "Both sides on one axis.", data, x, y)
+    return chart("Tokens per step", "", data, x, y)

@@ -64,7 +64,7 @@ export class Composer {
     if (this.text.scrollHeight) this.text.style.height = `${this.text.scrollHeight + 2}px`;
   }
 
-  /** The buttons keep the focus, so they are marked as disabled but are not. */
+  /** Stop only looks disabled, since a disabled button would lose the focus. */
   showJob() {
     this.stop.ariaDisabled = String(!this.app.jobs.busy);
   }
@@ -76,7 +76,7 @@ export class Composer {
 
   showConversation() {
     const said = this.earlier.filter(({ role }) => role !== "system");
-    this.text.placeholder = said.length ? "Type the next message, and press Enter" : "Type a prompt, and press Enter";
+    this.text.placeholder = said.length ? "Type the next message" : "Type a prompt";
     if (!said.length) return fill(this.conversation);
     const system = this.earlier.find(({ role }) => role === "system")?.content ?? "";
     const differs = system.trim() !== String(this.settings.values.system).trim();

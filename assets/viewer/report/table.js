@@ -13,7 +13,7 @@ export function table(columns, rows) {
   const leads = rows.some((row) => row.act);
   const lines = rows.map(({ cells, act, open, tail }) => {
     const shown = cells.map((cell, column) => (
-      el("td", { class: numeric[column] ? "lens-number" : null }, typeof cell === "number" ? fixed(cell, fractional[column] ? 2 : 0) : numeric[column] ? signed(cell ?? "–") : (cell ?? "–"))
+      el("td", { class: numeric[column] ? "lens-number" : String(cell).length > 24 ? "lens-words" : null }, typeof cell === "number" ? fixed(cell, fractional[column] ? 2 : 0) : numeric[column] ? signed(cell ?? "–") : (cell ?? "–"))
     ));
     const node = el("tr", { "aria-current": open ? "true" : null }, shown, leads && el("td", { class: "lens-tail" }, tail, act && el("i", { "aria-hidden": true }, "›")));
     if (act) {

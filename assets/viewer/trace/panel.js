@@ -31,7 +31,7 @@ export class TracePanel {
   load(reports) {
     this.below.hidden = !reports;
     const histogram = reports?.histogram;
-    const figure = histogram && { ...histogram.figure, layout: { ...histogram.figure.layout, height: 150 } };
+    const figure = histogram && { ...histogram.figure, layout: { ...histogram.figure.layout, height: innerHeight < 900 ? 150 : 270 } };
     this.reports.histogram.load(histogram && figure ? [{ ...histogram, note: "", figure }] : []);
     for (const name of /** @type {const} */ (["doctor", "acceptance", "details"])) this.reports[name].load(reports?.[name] ?? []);
     this.viewer.heading.warn(reports?.warnings ?? 0, () => bring(this.doctor));

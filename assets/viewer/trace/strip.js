@@ -37,7 +37,7 @@ export class Strip {
     const { lengths, causes } = this.outline;
     const [width, height] = [this.node.clientWidth, this.node.clientHeight];
     Object.assign(this.canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
-    this.pitch = Math.min(44, width / (lengths.length || 1));
+    this.pitch = Math.min(60, width / (lengths.length || 1));
     const pen = /** @type {CanvasRenderingContext2D} */ (this.canvas.getContext("2d"));
     pen.scale(devicePixelRatio, devicePixelRatio);
     const gap = this.pitch > 5 ? Math.min(3, this.pitch * 0.18) : 0;

@@ -8,9 +8,11 @@ import torch
 from dflash2.drafter import Drafter
 from dflash2.errors import UserError
 from dflash2.hooks import Hooks
+from dflash2.penalties import Penalties
 from dflash2.proposers.interface import Proposer, as_proposer
 from dflash2.rollback import TargetState
 from dflash2.settings import Settings
+from dflash2.stop_strings import Spelling, StopStrings
 from dflash2.target import Target
 from dflash2.verification import rejection_sample
 
@@ -36,11 +38,17 @@ def generate(
     hooks: Hooks | None = None,
     stop_ids: Collection[int] | None = None,
     copy_and_replay: bool = False,
+    spelling: Spelling | None = None,
 ) -> Generator[Commit, None, None]:
-    """Yield the prefill's token and then each step. With no drafter this is plain decoding."""
+    """Yield the prefill's token and then each step. With no drafter this is plain decoding.
+
+    Only stop strings need `spelling`, which gives a token's bytes.
+    """
     hooks = hooks or Hooks()
     stops = target.stop_ids if stop_ids is None else stop_ids
     limit = length_limit(target, len(prompt), settings.max_new_tokens)
+    ending = _Ending(stops, StopStrings(settings.stop, spelling), limit)
+    penalties = Penalties(settings, prompt)
     generator = torch.Generator(target.device).manual_seed(settings.seed)
     proposer = None if drafter is None else as_proposer(drafter)
     slots = proposer.slots(settings.block_size) if proposer else 0
@@ -49,13 +57,14 @@ def generate(
 
     tokens = prompt  # those that the target has read, and the session not yet
     logits, features = state.prefill(torch.tensor(prompt))
-    anchor = rejection_sample(logits, None, settings, generator).token
-    commit = _commit(len(prompt) - 1, prompt[-1], [], 0, int(anchor), stops, limit)
+    anchor = rejection_sample(logits, None, settings, generator, penalties.apply(logits)).token
+    commit = ending.commit(len(prompt) - 1, prompt[-1], [], 0, int(anchor))
     yield commit
 
     while commit.finish_reason is None:
         position = state.length
         hooks.fire("start", position)
+        penalties.commit(commit.emitted)
         draft, block = None, anchor
         if session is not None:
             session.extend(tokens, features)
@@ -65,7 +74,8 @@ def generate(
             block = torch.cat([anchor, draft.path.to(anchor.device)])
         logits, features = state.verify(block)
         hooks.fire("verify", logits)
-        verdict = rejection_sample(logits, draft, settings, generator)
+        penalized = penalties.apply(logits, block[1:])
+        verdict = rejection_sample(logits, draft, settings, generator, penalized)
         hooks.fire("accept", verdict)
 
         anchor = verdict.token
@@ -74,7 +84,7 @@ def generate(
         state.rollback(kept=accepted + 1)
         tokens = outcome[: accepted + 1]
         features = None if features is None else features[: accepted + 1]
-        commit = _commit(position, first, path, accepted, token, stops, limit)
+        commit = ending.commit(position, first, path, accepted, token)
         hooks.fire("commit", commit)
         yield commit
 
@@ -93,19 +103,21 @@ def length_limit(target: Target, prompt_length: int, max_new_tokens: int) -> int
     return min(wanted, context) if context else wanted
 
 
-def _commit(
-    position: int,
-    anchor: int,
-    path: list[int],
-    accepted: int,
-    token: int,
-    stops: Collection[int],
-    limit: int,
-) -> Commit:
-    room = limit - position - 1
-    emitted = [*path[:accepted], token][:room]
-    for index, candidate in enumerate(emitted):
-        if candidate in stops:
-            return Commit(position, anchor, path, accepted, emitted[: index + 1], "stop")
-    reason = "length" if len(emitted) == room else None
-    return Commit(position, anchor, path, accepted, emitted, reason)
+@dataclass(frozen=True)
+class _Ending:
+    """What may end an answer, also in the middle of a step's tokens."""
+
+    ids: Collection[int]
+    strings: StopStrings
+    limit: int
+
+    def commit(
+        self, position: int, anchor: int, path: list[int], accepted: int, token: int
+    ) -> Commit:
+        room = self.limit - position - 1
+        emitted = [*path[:accepted], token][:room]
+        end = next((i for i, one in enumerate(emitted, 1) if one in self.ids), None)
+        if end := self.strings.end(emitted[:end]) or end:
+            return Commit(position, anchor, path, accepted, emitted[:end], "stop")
+        reason = "length" if len(emitted) == room else None
+        return Commit(position, anchor, path, accepted, emitted, reason)

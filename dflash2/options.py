@@ -25,7 +25,7 @@ class Option:
     vllm: str | None = None  # its name in vLLM's `SamplingParams`
     # These come from the field.
     name: str = ""
-    kind: Any = None  # bool, int, float, str or dict
+    kind: Any = None  # bool, int, float, str, dict, or tuple for several texts
     choices: tuple[str, ...] = ()
     default: Any = None
 

@@ -32,9 +32,9 @@ class TargetState:
         self._block = torch.empty(0)
         self._saved: Any = None
 
-    def prefill(self, ids: Tensor) -> tuple[Tensor, Tensor | None]:
-        """Read the prompt [T]. Give the last logits [1, V] and features [T, taps * H]."""
-        result = self._read(ids, keep=1)
+    def prefill(self, ids: Tensor, keep: int = 1) -> tuple[Tensor, Tensor | None]:
+        """Read the prompt [T]. Give the last logits [keep, V] and features [T, taps * H]."""
+        result = self._read(ids, keep)
         # Recording starts only now, so that sliding layers never hold the whole prompt.
         if self.width > 1 and not self.copy_and_replay:
             self.cache.activate_past_recording(recurrent_states_to_keep=self.width)

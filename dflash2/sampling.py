@@ -28,13 +28,13 @@ def tempered(logits: Tensor, temperature: float) -> Tensor:
 
 
 def distribution(logits: Tensor, settings: Settings) -> Tensor:
-    """Probabilities [..., V] after temperature, top-k and top-p, in that order."""
+    """Probabilities [..., V] after temperature, min-p, top-k and top-p, in vLLM's order."""
     vocab, top_k, top_p = logits.shape[-1], settings.top_k, settings.top_p
     if 0 < top_k < vocab:
         best, ids = top(logits, top_k)
-        kept = tempered(best, settings.temperature)
+        kept = _above_min_p(tempered(best, settings.temperature), settings.min_p)
     else:
-        probs = tempered(logits, settings.temperature)
+        probs = _above_min_p(tempered(logits, settings.temperature), settings.min_p)
         if top_p >= 1:
             return probs
         # The nucleus is nearly always small: sort the whole vocabulary only when it is not.
@@ -45,6 +45,20 @@ def distribution(logits: Tensor, settings: Settings) -> Tensor:
         kept = kept * (kept.cumsum(-1) - kept < top_p)
         kept = kept / kept.sum(-1, keepdim=True)
     return torch.zeros_like(logits, dtype=kept.dtype).scatter_(-1, ids, kept)
+
+
+def _above_min_p(probs: Tensor, min_p: float) -> Tensor:
+    if not min_p:
+        return probs
+    kept = probs * (probs >= min_p * probs.amax(-1, keepdim=True))
+    return kept / kept.sum(-1, keepdim=True)
+
+
+def probability_of(ids: Tensor, logits: Tensor, settings: Settings) -> Tensor:
+    """The chance [N] that each row of logits [N, V] gives its id [N]."""
+    if settings.temperature == 0:
+        return (logits.argmax(-1) == ids).float()
+    return distribution(logits, settings).gather(1, ids[:, None])[:, 0]
 
 
 def draw(weights: Tensor, generator: torch.Generator) -> Tensor:

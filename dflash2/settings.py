@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from dflash2.errors import UserError
 from dflash2.options import declared, option
 
 DraftSampling = Literal["probabilistic", "greedy"]
@@ -28,6 +29,54 @@ class Settings:
     )
     top_k: int = option(
         0, "Sampling", "0 is off.", label="Top-k", least=0, most=10**7, vllm="top_k"
+    )
+    min_p: float = option(
+        0.0,
+        "Sampling",
+        "Drop tokens below this share of the best one's probability. 0 is off.",
+        label="Min-p",
+        least=0,
+        most=1,
+        step=0.05,
+        vllm="min_p",
+    )
+    presence_penalty: float = option(
+        0.0,
+        "Sampling",
+        "Taken from the logit of each token that the answer has used.",
+        label="Presence penalty",
+        least=-2,
+        most=2,
+        step=0.1,
+        vllm="presence_penalty",
+    )
+    frequency_penalty: float = option(
+        0.0,
+        "Sampling",
+        "Taken from a token's logit for each use in the answer.",
+        label="Frequency penalty",
+        least=-2,
+        most=2,
+        step=0.1,
+        vllm="frequency_penalty",
+    )
+    repetition_penalty: float = option(
+        1.0,
+        "Sampling",
+        "Scales down the logit of each token in the prompt or the answer. 1 is off.",
+        label="Repetition penalty",
+        above=0,
+        most=100,
+        step=0.05,
+        vllm="repetition_penalty",
+    )
+    stop: tuple[str, ...] = option(
+        (),
+        "Sampling",
+        r"A text that ends the answer; \n is a new line. May be repeated.",
+        label="Stop strings",
+        unset=r"one a line; \n is a new line",
+        vllm="stop",
     )
     seed: int = option(
         0, "Sampling", "The random seed.", label="Seed", least=0, most=2**63 - 1, vllm="seed"
@@ -65,8 +114,16 @@ class Settings:
     )
 
     def __post_init__(self) -> None:
+        stop = (self.stop,) if isinstance(self.stop, str) else tuple(self.stop)
+        if not all(isinstance(text, str) and text for text in stop):
+            raise UserError("Each stop string must be a text of at least one character.")
+        object.__setattr__(self, "stop", stop)
         for name, one in SETTINGS.items():
             one.check(getattr(self, name))
+
+    @property
+    def penalizes(self) -> bool:
+        return bool(self.presence_penalty or self.frequency_penalty or self.repetition_penalty != 1)
 
     @property
     def samples_drafts(self) -> bool:

@@ -13,7 +13,7 @@ from dflash2.settings import Settings
 @dataclass(frozen=True)
 class Verdict:
     logits: Tensor  # [S + 1, V] the target's, raw
-    p: Tensor | None  # [S + 1, V] after temperature, top-k and top-p; None at temperature 0
+    p: Tensor | None  # [S + 1, V] after penalties and sampling settings; None at temperature 0
     accepted: Tensor  # [1]
     token: Tensor  # [1] the correction or the bonus
     best: Tensor | None = None  # [S + 1] the target's choices at temperature 0
@@ -32,17 +32,21 @@ def accepts(p: Tensor, q: Tensor, uniform: Tensor) -> Tensor:
 
 
 def rejection_sample(
-    logits: Tensor, draft: Draft | None, settings: Settings, generator: torch.Generator
+    logits: Tensor,
+    draft: Draft | None,
+    settings: Settings,
+    generator: torch.Generator,
+    penalized: Tensor | None = None,
 ) -> Verdict:
     """Find the accept point and the token after it. Nothing here waits for the device."""
-    device = logits.device
+    device, judged = logits.device, logits if penalized is None else penalized
     path = logits.new_zeros(0, dtype=torch.long) if draft is None else draft.path.to(device)
     if settings.temperature == 0:
-        best = logits.argmax(-1)
+        best = judged.argmax(-1)
         accepted = (best[:-1] == path).cumprod(0).sum(0, keepdim=True)
         return Verdict(logits, None, accepted, best[accepted], best)
 
-    p = distribution(logits, settings)
+    p = distribution(judged, settings)
     if draft is None:
         return Verdict(logits, p, path.new_zeros(1), draw(p, generator))
     if draft.q is None:  # a greedy draft is a draw from a one-hot q

@@ -7,9 +7,15 @@ from dataclasses import replace
 import pytest
 import torch
 from scipy.stats import chisquare
-from transformers import TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
+from transformers import (
+    MinPLogitsWarper,
+    RepetitionPenaltyLogitsProcessor,
+    TemperatureLogitsWarper,
+    TopKLogitsWarper,
+    TopPLogitsWarper,
+)
 
-from dflash2 import Hooks, Settings, Target, generate, rollback, verification
+from dflash2 import Hooks, Settings, Target, UserError, generate, rollback, verification
 from dflash2.hooks import HOOK_POINTS
 from dflash2.proposers.block import BlockSession
 from dflash2.sampling import distribution, top
@@ -90,18 +96,68 @@ def test_the_context_limit_ends_the_answer():
     assert len(tiny.emitted(generate(target, tiny.drafter(), PROMPT))) == 16 - len(PROMPT)
 
 
+def penalties(settings, start):
+    """For `generate`. Transformers has the first; the others are OpenAI's definition."""
+
+    def subtracted(ids, scores):
+        uses = torch.stack([row[start:].bincount(minlength=scores.shape[1]) for row in ids])
+        return scores - settings.frequency_penalty * uses - settings.presence_penalty * (uses > 0)
+
+    repetition = RepetitionPenaltyLogitsProcessor(float(settings.repetition_penalty))
+    return lambda ids, scores: subtracted(ids, repetition(ids, scores))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"repetition_penalty": 1.8},
+        {"repetition_penalty": 0.5},
+        {"presence_penalty": 1.5},
+        {"frequency_penalty": -0.7},
+        {"repetition_penalty": 1.2, "presence_penalty": -2, "frequency_penalty": 0.6},
+    ],
+)
+def test_penalties_equal_generate_at_every_accept_point(changes, monkeypatch):
+    model, count = tiny.target(), 1 + sum(PATTERN) + len(PATTERN) + 8
+    settings = Settings(max_new_tokens=count, **changes)
+    processors = [penalties(settings, len(PROMPT))]
+    answer = tiny.reference(model, PROMPT, count, logits_processor=processors)
+    assert answer != tiny.reference(model, PROMPT, count)
+    script_drafts(monkeypatch, answer, PATTERN)
+    commits = list(generate(Target(model), tiny.drafter(), PROMPT, settings))
+    assert tiny.emitted(commits) == answer
+    assert [commit.accepted for commit in commits[1 : len(PATTERN) + 1]] == PATTERN
+
+
+@pytest.mark.parametrize("span", [(0, 1), (3, 5), (7, 11)])
+def test_a_stop_string_ends_the_answer_where_generate_does(span, monkeypatch):
+    model, tokenizer = tiny.target(vocab=94), tiny.tokenizer()  # these ids are printable ASCII
+    prompt = [token % 94 for token in PROMPT]
+    whole = tiny.reference(model, prompt, 20)
+    stop = tokenizer.decode(whole[slice(*span)])
+    answer = tiny.reference(model, prompt, 20, stop_strings=[stop], tokenizer=tokenizer)
+    script_drafts(monkeypatch, whole, [7])
+    arguments = Target(model), tiny.drafter(vocab=94), prompt, Settings(stop=["never", stop])
+    commits = list(generate(*arguments, spelling=lambda i: tokenizer.decode([i]).encode()))
+    assert (tiny.emitted(commits), commits[-1].finish_reason) == (answer, "stop")
+    with pytest.raises(UserError, match="need the tokens' text"):
+        next(generate(*arguments))
+
+
 def warped(logits, settings):
     warpers = [TemperatureLogitsWarper(settings.temperature)]
+    warpers += [MinPLogitsWarper(settings.min_p)] if settings.min_p else []
     warpers += [TopKLogitsWarper(settings.top_k)] if settings.top_k else []
     for warper in [*warpers, TopPLogitsWarper(settings.top_p)]:
         logits = warper(None, logits)
     return logits.softmax(-1)
 
 
+@pytest.mark.parametrize("min_p", [0, 0.02])
 @pytest.mark.parametrize(("top_k", "top_p"), [(0, 1.0), (20, 1.0), (0, 0.3), (0, 0.999), (20, 0.9)])
-def test_probabilities_equal_transformers_warpers(top_k, top_p):
+def test_probabilities_equal_transformers_warpers(top_k, top_p, min_p):
     logits = 2 * torch.randn(4, 16384, generator=torch.Generator().manual_seed(0))
-    settings = Settings(temperature=0.7, top_k=top_k, top_p=top_p)
+    settings = Settings(temperature=0.7, top_k=top_k, top_p=top_p, min_p=min_p)
     torch.testing.assert_close(
         distribution(logits, settings), warped(logits, settings), atol=1e-5, rtol=1e-3
     )
@@ -120,7 +176,9 @@ def fit(method, settings, runs):
     shape = {"target_layer_ids": [0], "num_hidden_layers": 1, "layer_types": ["full_attention"]}
     drafter = tiny.drafter(method, vocab, **shape, selector_top_k=3)
     texts = torch.tensor([[*prompt, *rest] for rest in itertools.product(range(vocab), repeat=3)])
-    probs = warped(model(texts).logits[:, 2:-1].flatten(0, 1), settings).view(-1, 3, vocab)
+    logits, penalize = model(texts).logits, penalties(settings, len(prompt))
+    rows = [penalize(texts[:, :end], logits[:, end - 1]) for end in (3, 4, 5)]
+    probs = torch.stack([warped(row, settings) for row in rows], dim=1)
     expected = probs.gather(2, texts[:, 3:, None]).prod(1)[:, 0].double()
     target = Target(model)
     seen = Counter(
@@ -146,6 +204,7 @@ SAMPLED = Settings(temperature=1.0, max_new_tokens=3)
         ("dflash2", {"draft_sampling": "greedy", "temperature": 0.7}),
         ("dflash", {"top_k": 3}),
         ("dspark", {"top_p": 0.8}),
+        ("dflash2", {"min_p": 0.3, "presence_penalty": 1, "repetition_penalty": 1.5}),
     ],
 )
 def test_samples_follow_the_targets_distribution(method, changes):

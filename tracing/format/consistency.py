@@ -70,6 +70,7 @@ def _misshapen(step: Step) -> str | None:
         return f"scores is not 1 x {k} and then {k} x {k} for each slot"
     lists: dict[str, tuple[Sized | None, int]] = {
         "picks": (step.picks, slots),
+        "unpenalized": (step.unpenalized, step.verified),
         "confidence": (step.confidence, slots),
         "target_top": (step.target_top, step.verified + 1),
     }

@@ -1,30 +1,14 @@
 """Reading files within a limit, as people save them, and checking where one will go."""
 
-import codecs
 import gzip
 import os
-import re
 import zlib
 from pathlib import Path
 
 from dflash2.errors import UserError, first_line
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_FOREIGN = {
-    b"PK\x03\x04": "a zip archive or an Excel workbook",
-    b"\xd0\xcf\x11\xe0": "an old Office document",
-    b"%PDF-": "a PDF",
-    b"\x89PNG": "a picture",
-    b"{\\rtf": "rich text",
-    b"PAR1": "a Parquet table",
-}
-# Curly quotes, dashes, the ellipsis, the euro and the hard space: alike in Windows' code pages.
-_SHARED_PUNCTUATION = re.compile(rb"[\x80\x85\x91-\x97\xa0]")
+# These two are all ASCII bytes, so ordinary text can pass for them.
+_NEVER = ("hz", "utf-7")
 
 
 def read_limited(path: Path, limit: int) -> bytes:
@@ -50,26 +34,32 @@ def read_limited(path: Path, limit: int) -> bytes:
         raise UserError(f"{path} cannot be read: {error.strerror or first_line(error)}.") from None
 
 
-def decode(data: bytes, name: str) -> str:
-    """UTF-8, or UTF-16 or UTF-32. Other encodings cannot be told apart, so they are refused."""
-    for signature, kind in _FOREIGN.items():
-        if data.startswith(signature):
-            raise UserError(f"{name} is {kind}, not a text file. Save it as UTF-8 text.")
-    encoding = next((encoding for mark, encoding in _MARKS if data.startswith(mark)), None)
-    if encoding is None and 5 * data[:200].count(0) > len(data[:200]):  # UTF-16 with no mark
-        little = data[1:200:2].count(0) > data[:200:2].count(0)
-        encoding = "utf-16-le" if little else "utf-16-be"
+def first_bytes(path: Path) -> bytes:
+    """Unzipped, if it is gzip. Empty if it cannot be read, which `read_limited` will explain."""
     try:
-        return data.decode(encoding or "utf-8").lstrip("\ufeff")
+        with path.open("rb") as file:
+            zipped = file.peek(2)[:2] == b"\x1f\x8b"
+            return (gzip.GzipFile(fileobj=file) if zipped else file).read(200)
+    except (OSError, EOFError, zlib.error):
+        return b""
+
+
+def decode(data: bytes, name: str, errors: str = "strict") -> tuple[str, list[str]]:
+    """The text, and a notice if its encoding is not Unicode, since that is then a guess."""
+    import chardet  # slow to import, and most traces need none
+
+    uncoloured = data.replace(b"\x1b[", b"[")  # a terminal's codes would make it pass for binary
+    found = chardet.detect(uncoloured, max_bytes=len(data) + 1, exclude_encodings=_NEVER)
+    if (encoding := found["encoding"]) is None:
+        raise UserError(f"{name} is not a text file: it looks like {found['mime_type']}.")
+    try:
+        text = data.decode(encoding, errors).lstrip("\ufeff")
     except UnicodeDecodeError as error:
-        if "end of data" in error.reason or "truncated" in error.reason:
-            raise UserError(f"{name} is cut off in the middle of a character.") from None
-        if encoding is None and _SHARED_PUNCTUATION.sub(b"", data).isascii():
-            return data.decode("cp1252")
-        raise UserError(
-            f"{name} is in an encoding other than UTF-8 or UTF-16 (see byte {error.start:,}). "
-            'Save it as UTF-8; in Excel that is "CSV UTF-8".'
-        ) from None
+        raise UserError(f"{name} is cut off or damaged at byte {error.start:,}.") from None
+    notice = (
+        f"{name} is not Unicode. It was read as {encoding}; if that is wrong, save it as UTF-8."
+    )
+    return text, [notice] * (not encoding.lower().startswith(("utf", "ascii")))
 
 
 def check_writable(path: Path) -> None:

@@ -37,7 +37,7 @@ def parse(data: bytes, name: str = "The file") -> Trace:
             trace = Trace.model_validate(raw)
         except ValidationError as error:
             raise UserError(f"{name} is not a valid trace: {explain(error)}.") from None
-    if _depth([raw["run"], raw["prompt"].get("template_args")]) > MAX_SETTINGS_DEPTH:
+    if depth([raw["run"], raw["prompt"].get("template_args")]) > MAX_SETTINGS_DEPTH:
         raise UserError(f"{name} has settings nested more than {MAX_SETTINGS_DEPTH} deep.")
     if problem := contradiction(trace):
         raise UserError(f"{name} contradicts itself: {problem}.")
@@ -75,7 +75,7 @@ def _entries(folder: Path) -> list[Path]:
 
 
 def _document(data: bytes, name: str) -> Any:
-    text = data if data.startswith(b'{"') else disk.decode(data, name).encode()
+    text = data if data.startswith(b'{"') else disk.decode(data, name)[0].encode()
     if not text or text.isspace():
         raise UserError(f"{name} is empty, so it is not a trace.")
     try:
@@ -113,10 +113,10 @@ def _convert_steps(steps: Any) -> None:
                 steps[index] = Step.model_validate(step)
 
 
-def _depth(value: Any) -> int:
+def depth(value: Any) -> int:
     if isinstance(value, dict):
         value = list(value.values())
-    return 1 + max(map(_depth, value), default=0) if isinstance(value, list) else 0
+    return 1 + max(map(depth, value), default=0) if isinstance(value, list) else 0
 
 
 @contextmanager

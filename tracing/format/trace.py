@@ -10,7 +10,16 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, WithJsonSchema, create_model, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    WithJsonSchema,
+    create_model,
+    model_serializer,
+    model_validator,
+)
 from pydantic_core import to_json
 
 from dflash2 import atomic
@@ -52,10 +61,10 @@ class Model(Part):
 
 def _sampling_field(option: Option) -> tuple[Any, Any]:
     """A trace from before an option existed ran with its default. Any trace has a length limit."""
-    kind = {int: Count, float: Amount}.get(option.kind, option.kind)
+    kind = {int: Count, float: Amount, tuple: tuple[str, ...]}.get(option.kind, option.kind)
     default = ... if option.name == "max_new_tokens" else option.default
     signed = (option.least or 0) < 0
-    return option.kind if signed else kind, Field(default, description=option.help)
+    return FiniteFloat if signed else kind, Field(default, description=option.help)
 
 
 if TYPE_CHECKING:
@@ -144,9 +153,24 @@ class Run(Part):
 
 class Message(Part):
     role: str
-    """`system`, `user` or `assistant`."""
+    """`system`, `developer`, `user`, `assistant` or `tool`."""
     content: str
     """Its text."""
+    parts: list[str] | None = None
+    """Its text parts, if it had several. `content` has them on lines of their own."""
+    name: str | None = None
+    """Its speaker's or its tool's name."""
+    reasoning_content: str | None = None
+    """The assistant's thinking before this answer."""
+    tool_calls: list[dict[str, Any]] | None = None
+    """In OpenAI's form, with each function's arguments as an object."""
+    tool_call_id: str | None = None
+    """The call that a tool's result answers."""
+
+    @model_serializer(mode="wrap")
+    def _without_absent(self, serialize: Any) -> dict[str, Any]:
+        """A chat template asks whether a key is there, and a prompt set's hash depends on it."""
+        return {key: value for key, value in serialize(self).items() if value is not None}
 
 
 class Prompt(Part):
@@ -156,6 +180,14 @@ class Prompt(Part):
     """The conversation; empty for a raw completion."""
     template_args: dict[str, Any] = {}
     """Variables given to the chat template."""
+    tools: list[dict[str, Any]] = []
+    """The tools given to the chat template, in OpenAI's form."""
+    tags: dict[str, str] = {}
+    """The other short fields of its entry in a prompt file, such as `category`."""
+    not_honoured: list[str] = []
+    """What the request asked for and did not get, such as an image or a JSON grammar."""
+    notices: list[str] = []
+    """What was assumed about the request, and what of it the chat template leaves out."""
     rendered: str
     """The text that the target read."""
     token_ids: list[Count] = Field(min_length=1, max_length=MAX_TOKENS)
@@ -164,13 +196,43 @@ class Prompt(Part):
 
 class Output(Part):
     text: str
-    """The answer, without its end token."""
+    """The answer, without its end token or stop string."""
     token_ids: list[Count] = Field(max_length=MAX_TOKENS)
     """The prefill's token, then every step's `emitted`."""
     finish_reason: str | None = None
     """`stop` or `length`; null if the run was cut short."""
+    stop_string: str | None = None
+    """The stop string that ended it, if one did."""
     untraced: str | None = None
     """The rest of the answer, if recording failed and the engine went on."""
+
+
+class Counters(Part):
+    """What a server counted for one request."""
+
+    engine: str
+    """`vLLM`, `SGLang` or `llama.cpp`."""
+    steps: Count
+    """Passes of the target after the prefill."""
+    drafted: Count
+    """Drafted tokens."""
+    accepted: Count
+    """Accepted drafts, without corrections and bonuses."""
+    histogram: list[Count] | None = Field(None, max_length=MAX_SLOTS + 1)
+    """Steps by their accepted drafts, from 0."""
+    slots: Count | None = None
+    """Drafts in a full step, if the server says."""
+
+
+class Logged(Part):
+    """What a server's log says of an answer."""
+
+    prompt_tokens: Count | None = None
+    """The server's count."""
+    output_tokens: Count | None = None
+    """The server's count."""
+    counters: Counters | None = None
+    """Null if the log has none."""
 
 
 class Token(Part):
@@ -201,7 +263,7 @@ class TopTokens(Part):
     ids: list[Count] = Field(max_length=MAX_CANDIDATES)
     """Token ids."""
     p: list[Number]
-    """Probabilities after temperature, top-k and top-p."""
+    """Probabilities after penalties and sampling settings."""
     logprobs: list[Number]
     """Raw log-probabilities."""
 
@@ -232,7 +294,7 @@ class Step(Part):
     q: Grid | None = None
     """S x K: the chance of drafting each candidate; one-hot for a greedy draft."""
     p: Grid | None = None
-    """Verified x K: the target's probability after temperature, top-k and top-p."""
+    """Verified x K: the target's probability after penalties and sampling settings."""
     logprobs: Grid | None = None
     """Verified x K: the target's raw log-probability."""
     picks: list[Values] | None = None
@@ -241,6 +303,8 @@ class Step(Part):
     """Verified + 1: the target's own top tokens; the last row is for the bonus."""
     final: Values | None = None
     """The target's figures for the correction or bonus; null if a stop cut it off."""
+    unpenalized: list[Number] | None = None
+    """Verified: the p that the path's tokens would have with no penalty. Null if none is set."""
     confidence: list[Number] | None = None
     """S: DSpark's estimate that each slot is accepted if it is reached."""
     timings: dict[str, Amount] | None = None
@@ -269,6 +333,8 @@ class Trace(Part):
     """What was asked."""
     output: Output
     """What was answered."""
+    logged: Logged | None = None
+    """In the replay of a logged answer, what the log says of it."""
     tokens: dict[int, Token]
     """Every id that occurs, once."""
     steps: list[Step] = Field(max_length=MAX_TOKENS)

@@ -18,6 +18,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
 SHARED = Path(__file__).parents[2] / "shared"
+INPUTS = Path(__file__).parent / "inputs"
 
 
 def unavailable(reason):
@@ -107,7 +108,7 @@ def pair(folders):
 
 @pytest.fixture(scope="session")
 def flags(pair):
-    return [word for key, value in pair.items() for word in (f"--{key.replace('_', '-')}", value)]
+    return words_for(pair)
 
 
 @pytest.fixture
@@ -122,6 +123,35 @@ def cli(capfd):
         out, err = capfd.readouterr()
         assert ended.value.code == status, out + err
         assert "Traceback" not in err
+        run.notices = err
         return err if status == 2 else json.loads(out) if "--json" in words else out
 
     return run
+
+
+@pytest.fixture(scope="session")
+def agent(pair, tmp_path_factory):
+    """The tiny pair, with an end token, room for tools, and a template that writes them."""
+    from tests import tiny
+
+    folder = tmp_path_factory.mktemp("agent")
+    tiny.target(eos_token_id=tiny.END, max_position_embeddings=1024).save_pretrained(folder)
+    tiny.tokenizer(tiny.AGENT_TEMPLATE).save_pretrained(folder)
+    return {"target": str(folder), "drafter": pair["drafter"], "device": "cpu"}
+
+
+@pytest.fixture
+def engines():
+    """The folder of llama.cpp's real output."""
+    if not (SHARED / "engines").is_dir():
+        pytest.skip("needs llama.cpp's output in ../shared/engines")
+    return SHARED / "engines"
+
+
+def words_for(options):
+    return [word for key, x in options.items() for word in (f"--{key.replace('_', '-')}", x)]
+
+
+def json_lines(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path

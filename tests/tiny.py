@@ -27,6 +27,19 @@ TEMPLATE = (
     "{% if add_generation_prompt %}<s>"
     "{% if enable_thinking is defined and enable_thinking %}<think>{% endif %}{% endif %}"
 )
+# Like an agent model's, it prints tools and arguments as JSON, and takes content in parts.
+AGENT_TEMPLATE = (
+    "{% if tools %}<s>tools:{{ tools | tojson }}</s>{% endif %}"
+    "{% for m in messages %}<s>{{ m.role }}{% if m.name %}={{ m.name }}{% endif %}:"
+    "{% if m.reasoning_content %}<think>{{ m.reasoning_content }}</think>{% endif %}"
+    "{% if m.content is string %}{{ m.content }}"
+    "{% else %}{% for part in m.content %}{{ part.text }}{% endfor %}{% endif %}"
+    "{% for call in m.tool_calls or [] %}[{{ call.function | tojson }}]{% endfor %}"
+    "{% if m.tool_call_id %}#{{ m.tool_call_id }}{% endif %}</s>{% endfor %}"
+    "{% if add_generation_prompt %}<s>assistant:"
+    "{% if enable_thinking is defined and not enable_thinking %}<think></think>{% endif %}"
+    "{% endif %}"
+)
 
 
 def tokenizer(template=TEMPLATE):
@@ -133,11 +146,11 @@ def randomized(model):
     return checkpoints.randomized(model, 0.25)
 
 
-def reference(model, prompt, count):
+def reference(model, prompt, count, **more):
     """Transformers' own greedy answer."""
     ids = torch.tensor([prompt], device=model.device)
     output = model.generate(
-        ids, attention_mask=torch.ones_like(ids), max_new_tokens=count, do_sample=False
+        ids, attention_mask=torch.ones_like(ids), max_new_tokens=count, do_sample=False, **more
     )
     return output[0, len(prompt) :].tolist()
 

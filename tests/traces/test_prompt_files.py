@@ -15,7 +15,7 @@ TEXTS = ['What is 1,5 + 2; and "why"?', "日本語\u2028で", "Again", "Again"]
 
 
 def read(text, name, encoding="utf-8"):
-    return [question.text for question in parse_prompts(text.encode(encoding), name)]
+    return [question.text for question in parse_prompts(text.encode(encoding), name).requests]
 
 
 def sheet(rows, delimiter=","):
@@ -57,7 +57,9 @@ def test_every_spelling_gives_the_same_prompts(name, encoding):
 
 
 def test_turns_system_prompts_and_answers_are_kept():
-    (question,) = parse_prompts(b'{"turns": ["a", "b"], "system": "s", "answer": 4}', "x.jsonl")
+    (question,) = parse_prompts(
+        b'{"turns": ["a", "b"], "system": "s", "answer": 4}', "x.jsonl"
+    ).requests
     assert [(m.role, m.content) for m in question.messages] == [("system", "s"), ("user", "a")]
     assert (question.follow_ups, question.answer) == (("b",), "4")
 
@@ -74,7 +76,10 @@ def test_windows_punctuation_is_read():
     ("name", "data", "message"),
     [
         ("x.txt", b" \n\n", "holds no prompts"),
-        ("x.txt", "café au lait".encode("cp1252"), "Save it as UTF-8"),
+        ("x.txt", b"%PDF-1.7\n\xe2\xe3", "looks like application/pdf"),
+        ("x.txt", "日本語".encode()[:-1], "cut off"),
+        ("x.parquet", b"PAR1", "cannot be read as Parquet"),
+        ("x.xls", b"\xd0\xcf", "Save it as .xlsx"),
         ("x.txt", b"One stray NUL\0 is not UTF-16\n", "binary data"),
         ("x.xlsx", b"PK\x03\x04...", "Excel workbook"),
         ("x.csv", b"a,b\n1,2", "no column named prompt"),
@@ -118,7 +123,7 @@ def test_whatever_a_spreadsheet_writes_is_read_back(texts, delimiter):
 def test_damage_gives_prompts_or_a_one_line_refusal(name, at, cut, junk):
     data = FILES[name].encode()
     try:
-        found = parse_prompts(data[:at] + junk + data[at + cut :], name)
+        found = parse_prompts(data[:at] + junk + data[at + cut :], name).requests
     except UserError as refusal:
         assert "\n" not in str(refusal)
     else:

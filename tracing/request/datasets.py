@@ -9,21 +9,24 @@ from huggingface_hub import snapshot_download
 
 from dflash2.errors import UserError, first_line
 from tracing.bundled.datasets import DATASETS, Dataset
-from tracing.request.prompt_files import read_prompts
-from tracing.request.request import Request, request_from
+from tracing.request.entries import request_from
+from tracing.request.prompt_files import Tell, read_prompts
+from tracing.request.request import Request
 
 
-def benchmark_requests(name: str | None, file: Path | None, limit: int | None) -> list[Request]:
+def benchmark_requests(
+    name: str | None, file: Path | None, limit: int | None, tell: Tell
+) -> list[Request]:
     """A file's prompts in order, or a hub set's in the authors' shuffle. With both, the file is
     worded as that set is."""
     if name is None:
         if file is None:
             raise UserError(f"Give --prompts FILE, or a --dataset: {', '.join(DATASETS)}.")
-        return read_prompts(file)[:limit]
+        return read_prompts(file, tell)[:limit]
     known = {key.replace("-", ""): dataset for key, dataset in DATASETS.items()}
     if (dataset := known.get(name.lower().replace("-", ""))) is None:
         raise UserError(f"There is no data set {name!r}. Choose from: {', '.join(DATASETS)}.")
-    requests = read_prompts(file) if file else _downloaded(dataset)
+    requests = read_prompts(file, tell) if file else _downloaded(dataset)
     if file is None:
         random.Random(42).shuffle(requests)
     return [_worded(request, dataset) for request in requests[:limit]]
@@ -32,7 +35,9 @@ def benchmark_requests(name: str | None, file: Path | None, limit: int | None) -
 def _worded(request: Request, dataset: Dataset) -> Request:
     *earlier, last = request.messages
     content = dataset.before + last.content + dataset.after
-    return replace(request, messages=(*earlier, last.model_copy(update={"content": content})))
+    return replace(
+        request, messages=(*earlier, last.model_copy(update={"content": content, "parts": None}))
+    )
 
 
 def _downloaded(dataset: Dataset) -> list[Request]:
@@ -49,7 +54,7 @@ def _downloaded(dataset: Dataset) -> list[Request]:
         ) from None
     answers = frame["answer"] if "answer" in frame else [None] * len(texts)
     rows = ({"prompt": text, "answer": answer} for text, answer in zip(texts, answers, strict=True))
-    return [request for row in rows if (request := request_from(row, dataset.repository))]
+    return [request_from(row, f"A row of {dataset.repository}") for row in rows]
 
 
 def _table(path: Path) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from dflash2.errors import UserError
-from dflash2.options import option
+from dflash2.options import declared, option
 from dflash2.proposers import WEIGHTLESS
 from tracing.bundled.assets import asset
 from tracing.bundled.published import BUNDLED_DRAFTERS, DEMO_TARGET
@@ -67,10 +67,21 @@ class Models:
     server: str | None = option(
         None,
         "Engine",
-        "The URL of a vLLM server; its key comes from VLLM_API_KEY.",
+        "A server's URL; its key comes from VLLM_API_KEY.",
         label="vLLM server",
         unset="http://127.0.0.1:8000",
     )
+    timeout: float = option(
+        600.0,
+        "Engine",
+        "Seconds to wait for a server that sends nothing.",
+        label="Server time-out, seconds",
+        above=0,
+        most=10**6,
+    )
+
+    def __post_init__(self) -> None:
+        declared(Models)["timeout"].check(self.timeout)
 
     def check_spelling(self) -> None:
         """A near miss of a bundled drafter's name would otherwise be sought on the hub."""

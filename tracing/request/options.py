@@ -1,6 +1,7 @@
 """The options that choose and run models: the same in Python, in commands and in the page."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,8 @@ from tracing.request.models import Models
 
 if TYPE_CHECKING:
     from tracing.format.trace import Trace
+
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "\\": "\\"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +33,15 @@ class Options:
         unset="the template's default",
     )
     raw: bool = option(False, "Prompt", "No chat template.", label="Raw text")
+    template_args: dict[str, Any] = option(
+        {},
+        "Prompt",
+        "KEY=VALUE, a variable for the chat template.",
+        label="Template arguments",
+        flag="template-arg",
+        unset="enable_thinking=false",
+    )
+    chosen: frozenset[str] = frozenset()  # the options that override a request's own
 
     @property
     def asking(self) -> dict[str, Any]:
@@ -76,7 +88,9 @@ def resolve(given: Mapping[str, Any]) -> Options:
         del asking["reasoning"]  # the demo target does not think
     if models.get("engine", "transformers") not in OPTIONS["engine"].choices:
         raise UserError(f"There is no engine {models['engine']!r}. Use transformers or vllm.")
-    return Options(models=Models(**models), settings=Settings(**settings), **asking)
+    return Options(
+        models=Models(**models), settings=Settings(**settings), chosen=frozenset(values), **asking
+    )
 
 
 def options_from(trace: "Trace", changes: Mapping[str, Any]) -> Options:
@@ -117,6 +131,15 @@ def assignments(items: Iterable[str], option: str) -> dict[str, Any]:
             raise UserError(f"{option} takes KEY=VALUE, not {item!r}.")
         values[key.replace("-", "_")] = _value(text)
     return values
+
+
+def unescaped(text: str) -> str:
+    r"""In a flag or a field, `\n`, `\r`, `\t` and `\\` mean what they do in JSON."""
+    return re.sub(r"\\([nrt\\])", lambda found: _ESCAPES[found[1]], text)
+
+
+def escaped(text: str) -> str:
+    return text.translate({ord(meant): f"\\{letter}" for letter, meant in _ESCAPES.items()})
 
 
 def _value(text: str) -> Any:

@@ -1,104 +1,173 @@
-"""Prompt files: text, CSV, TSV, JSON and JSON Lines."""
+"""Files of prompts or of logged requests: text, CSV, TSV, JSON, JSON Lines, Parquet and Excel."""
 
+import io
 import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from pydantic_core import from_json
-
-from dflash2.errors import UserError, first_line
+from dflash2.errors import UserError, first_line, listed
 from tracing.format import disk
-from tracing.request.request import Request, is_message, key_of, request_from
-from tracing.request.spreadsheets import table_rows
+from tracing.format.trace import Message
+from tracing.request.entries import entry_request
+from tracing.request.json_files import Entries, json_entries, numbered_lines
+from tracing.request.request import LoggedAnswer, NoRequest, Request
+from tracing.request.spreadsheets import delimited_entries, workbook_entries
 
 MAX_BYTES, MAX_PROMPTS = 128 << 20, 200_000
-_LISTS = ("prompts", "questions", "data", "rows", "items", "examples")
-Entries = list[tuple[str, Any]]  # where an entry stands, and the entry
+Tell = Callable[[str], object]  # shows a notice to whoever asked
 
 
-def read_prompts(path: str | Path) -> list[Request]:
-    """Every prompt in the file, in order, repeats included."""
+@dataclass(frozen=True)
+class PromptFile:
+    name: str
+    requests: list[Request]  # in order, repeats included
+    notices: list[str]  # about the file as a whole
+
+    def to_run(self, tell: Tell) -> list[Request]:
+        for notice in self.notices:
+            tell(notice)
+        if count := sum(one.logged is not None for one in self.requests):
+            tell(
+                f"Logged answers are left out, and the model writes its own: {count:,} of "
+                f"{len(self.requests):,} requests have one. `replay --prompts` traces those."
+            )
+        return self.requests
+
+    def answered(self) -> list[Request]:
+        """A request for each logged answer. With none at all, the reference answers stand in."""
+        turns = [turn for request in self.requests for turn in request.answered_turns()]
+        return [turn for turn in turns or map(_as_logged, self.requests) if _has_answer(turn)]
+
+    def to_replay(self, tell: Tell) -> list[Request]:
+        if not (answered := self.answered()):
+            raise UserError(
+                f"{self.name} holds no logged answers. Each request needs its response, or a chat "
+                "its assistant turns. To have the model write answers, use `trace --prompts`."
+            )
+        for notice in self.notices:
+            tell(notice)
+        if not any(request.answered_turns() for request in self.requests):
+            tell("No request has a response, so the field answer is replayed in its place.")
+        elif bare := sum(not any(map(_has_answer, x.answered_turns())) for x in self.requests):
+            tell(
+                f"Skipped {bare:,} of {len(self.requests):,} requests, which have no logged answer."
+            )
+        return answered
+
+
+def read_prompts(path: str | Path, tell: Tell = lambda notice: None) -> list[Request]:
+    """The requests to run."""
+    return open_prompts(path).to_run(tell)
+
+
+def open_prompts(path: str | Path) -> PromptFile:
     path = Path(path)
     return parse_prompts(disk.read_limited(path, MAX_BYTES), path.name)
 
 
-def parse_prompts(data: bytes, name: str) -> list[Request]:
-    text = re.sub(r"\r\r?\n?", "\n", disk.decode(data, name)).rstrip("\x1a")
-    if "\0" in text:
-        raise UserError(f"{name} holds binary data, not text. Save it as UTF-8 text.")
-    if text.count("\n") > 20 * MAX_PROMPTS:
-        raise UserError(f"{name} has more than {20 * MAX_PROMPTS:,} lines. Split it.")
-    entries = _entries(text, name)
+def parse_prompts(data: bytes, name: str) -> PromptFile:
+    notices: list[str] = []
+    entries = _entries(data, name, notices)
+    if entries is None:
+        raise UserError(
+            f"{name} has no column named prompt or question. "
+            "Add that header, or save one prompt a line as .txt."
+        )
     if len(entries) > MAX_PROMPTS:
         raise UserError(f"{name} has more than {MAX_PROMPTS:,} prompts. Split it.")
-    found = [request_from(entry, f"{where} of {name}") for where, entry in entries]
-    if not any(found):
-        raise UserError(f"{name} holds no prompts.")
-    return [request for request in found if request]
+    requests, skipped = [], []
+    for where, entry in entries:
+        try:
+            requests.append(entry_request(entry))
+        except NoRequest as problem:
+            skipped.append((where, str(problem)))
+    if not requests:
+        first = [f" {where} of {name} {problem}." for where, problem in skipped[:1]]
+        raise UserError(f"{name} holds no prompts.{''.join(first)}")
+    notices += [_skipped(skipped, len(entries))] if skipped else []
+    if tags := dict.fromkeys(tag for request in requests for tag in request.tags):
+        notices.append(f"Kept as tags, which the model does not see: {listed(tags, 12)}.")
+    return PromptFile(name, requests, notices)
 
 
-def _entries(text: str, name: str) -> Entries:
+def _as_logged(request: Request) -> Request:
+    return replace(
+        request, logged=LoggedAnswer(Message(role="assistant", content=request.answer or ""))
+    )
+
+
+def _has_answer(request: Request) -> bool:
+    if request.logged is None:
+        return False
+    said = request.logged.message
+    return bool(
+        said.content or said.tool_calls or said.reasoning_content or request.logged.token_ids
+    )
+
+
+def _skipped(skipped: list[tuple[str, str]], total: int) -> str:
+    counts, first = Counter(why for _, why in skipped), {why: at for at, why in reversed(skipped)}
+    reasons = [
+        f"{first[why]} {why}" + f" (and {count - 1:,} more like it)" * (count > 1)
+        for why, count in counts.most_common()
+    ]
+    count = f"Skipped {len(skipped):,} of {total:,} entries, which hold no request"
+    return ". ".join([count, *reasons]) + "."
+
+
+def _entries(data: bytes, name: str, notices: list[str]) -> Entries | None:
     ending = Path(name.lower().removesuffix(".gz")).suffix
+    if ending in (".yaml", ".yml"):
+        raise UserError(
+            f"{name} is YAML, which is not read. Save it as JSON, or one prompt a line."
+        )
+    if ending in (".xls", ".ods"):
+        raise UserError(f"{name} is in a spreadsheet format that is not read. Save it as .xlsx.")
+    if ending == ".parquet" or data[:4] == data[-4:] == b"PAR1":
+        return _parquet_entries(data, name)
+    if data.startswith(b"PK\x03\x04"):
+        return workbook_entries(data, name, MAX_BYTES, notices)
+    text, notices[:] = disk.decode(data, name)
+    text = re.sub(r"\r\r?\n?", "\n", text).rstrip("\x1a")
+    if "\0" in text or text.startswith("{\\rtf"):
+        raise UserError(f"{name} holds binary data or rich text. Save it as plain UTF-8 text.")
+    if text.count("\n") > 20 * MAX_PROMPTS:
+        raise UserError(f"{name} has more than {20 * MAX_PROMPTS:,} lines. Split it.")
     if not text.strip():
         return []
     if ending in (".json", ".jsonl", ".ndjson") or re.match(r'\s*(\{\s*"|\[\s*["{])', text):
-        return _json_entries(text, name, lines=ending in (".jsonl", ".ndjson"))
+        return json_entries(text, name, lines=ending in (".jsonl", ".ndjson"))
     if ending in (".csv", ".tsv", ".tab"):
-        rows = table_rows(text, name, "\t,;|" if ending != ".csv" else ",;\t|")
-        if rows is None:
-            raise UserError(
-                f"{name} has no column named prompt or question. "
-                "Add that header, or save one prompt a line as .txt."
-            )
-        return [(f"Row {number}", _unpacked(row)) for number, row in rows]
+        return delimited_entries(text, name, "\t,;|" if ending != ".csv" else ",;\t|", notices)
     # Excel's "Unicode Text" and "Text (Tab delimited)" are tables that end in .txt.
     if re.search(r"^(.*\t)?(prompt|question)\t|\t(prompt|question)$", text[:4000], re.I | re.M):
-        rows = table_rows(text, name, "\t") or []
-        return [(f"Row {number}", _unpacked(row)) for number, row in rows]
-    return [(f"Line {number}", line.strip()) for number, line in _lines(text)]
+        return delimited_entries(text, name, "\t", notices)
+    return [(f"Line {number}", line.strip()) for number, line in numbered_lines(text)]
 
 
-def _lines(text: str) -> list[tuple[int, str]]:
-    # Not `splitlines`: it also splits at characters that a prompt may hold, such as U+2028.
-    lines = (line.lstrip("\ufeff") for line in text.split("\n"))
-    return [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
+def _parquet_entries(data: bytes, name: str) -> Entries:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
 
-
-def _unpacked(row: dict[str, str]) -> dict[str, Any]:
-    """A `turns` or `messages` cell holds JSON."""
-    cells: dict[str, Any] = dict(row)
-    for key in ("turns", "messages", "conversations"):
-        if row.get(key, "").lstrip().startswith("["):
-            try:
-                cells[key] = from_json(row[key])
-            except ValueError as error:
-                raise UserError(f"A {key} cell is not valid JSON: {first_line(error)}.") from None
-    return cells
-
-
-def _json_entries(text: str, name: str, lines: bool) -> Entries:
+    entries: Entries = []
+    size = 0
     try:
-        document = from_json(text.encode())
-    except ValueError as error:
-        if not lines and "trailing characters" not in str(error):
-            raise _invalid(name, error) from None
-        entries = []
-        for number, line in _lines(text):
-            try:
-                entries.append((f"Line {number}", from_json(line.encode())))
-            except ValueError as line_error:
-                raise _invalid(f"Line {number} of {name}", line_error) from None
-        return entries
-    if isinstance(document, dict):
-        lists = [v for k, v in document.items() if key_of(k) in _LISTS and isinstance(v, list)]
-        document = lists[0] if len(lists) == 1 else document
-    if not isinstance(document, list) or (document and all(map(is_message, document))):
-        document = [document]
-    return [(f"Entry {number}", entry) for number, entry in enumerate(document, 1)]
+        for batch in pq.ParquetFile(io.BytesIO(data)).iter_batches(batch_size=256):
+            if (size := size + batch.nbytes) > MAX_BYTES or len(entries) > MAX_PROMPTS:
+                raise UserError(
+                    f"{name} has more than {MAX_PROMPTS:,} rows or {MAX_BYTES >> 20} MiB. Split it."
+                )
+            rows = enumerate(map(_without_nulls, batch.to_pylist()), len(entries) + 1)
+            entries += [(f"Row {number}", row) for number, row in rows]
+    except (pa.ArrowException, OSError) as error:
+        raise UserError(f"{name} cannot be read as Parquet: {first_line(error)}.") from None
+    return entries
 
 
-def _invalid(where: str, error: ValueError) -> UserError:
-    if "recursion" in str(error):
-        return UserError(f"{where} is nested more than 200 deep.")
-    cut = " It seems to be cut off." if "EOF" in str(error) else ""
-    return UserError(f"{where} is not valid JSON: {first_line(error)}.{cut}")
+def _without_nulls(value: object) -> object:
+    """Parquet gives each object the keys of all the others, as nulls."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return list(map(_without_nulls, value)) if isinstance(value, list) else value

@@ -1,14 +1,24 @@
-"""One entry of a prompt file, from whichever JSON shape it came in."""
+"""A request: what a server would get, and from a log also what it answered."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from dflash2.errors import UserError
-from tracing.format.trace import Message
+from tracing.format.trace import Logged, Message
 
-PROMPT_KEYS = ("messages", "conversations", "turns", "prompt", "prompts", "question", "questions")
-OTHER_PROMPT_KEYS = ("problem", "instruction", "text", "input")
-_ROLES = {"human": "user", "gpt": "assistant"}
+
+class NoRequest(Exception):
+    """An entry of a file holds none. The message goes on from the entry's name: "has no ..."."""
+
+
+@dataclass(frozen=True)
+class LoggedAnswer:
+    message: Message
+    from_response: bool = False  # and not a turn of a saved chat
+    finish_reason: str | None = None  # "stop" or "length"
+    stop_string: str | None = None
+    token_ids: list[int] | None = None
+    prompt_ids: list[int] | None = None
+    record: Logged = field(default_factory=Logged)
 
 
 @dataclass(frozen=True)
@@ -16,6 +26,15 @@ class Request:
     messages: tuple[Message, ...]
     follow_ups: tuple[str, ...] = ()  # later user turns, each asked after the answer before it
     answer: str | None = None  # a reference answer, for accuracy
+    tools: list[dict[str, Any]] = field(default_factory=list)
+    template_args: dict[str, Any] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)  # its own, by their names in `Settings`
+    raw: bool = False  # a completion, which skips the chat template
+    tags: dict[str, str] = field(default_factory=dict)
+    not_honoured: tuple[str, ...] = ()
+    for_servers: dict[str, Any] = field(default_factory=dict)  # those fields, as they came
+    notices: tuple[str, ...] = ()
+    logged: LoggedAnswer | None = None
 
     @classmethod
     def of(cls, text: str) -> "Request":
@@ -26,65 +45,30 @@ class Request:
         """The last user message."""
         return next((m.content for m in reversed(self.messages) if m.role == "user"), "")
 
+    def next_turn(self, answer: str) -> "Request | None":
+        """Its first follow-up, after this answer."""
+        if not self.follow_ups:
+            return None
+        said = Message(role="assistant", content=answer), *Request.of(self.follow_ups[0]).messages
+        return replace(self, messages=self.messages + said, follow_ups=self.follow_ups[1:])
 
-def key_of(name: str) -> str:
-    return name.strip().lstrip("\ufeff").lower()
-
-
-def is_message(value: Any) -> bool:
-    return isinstance(value, dict) and bool({"role", "from"} & set(map(key_of, value)))
-
-
-def request_from(value: Any, where: str) -> Request | None:
-    """None for an empty entry. `where` names the entry in an error."""
-    if isinstance(value, dict):
-        return _from_object(value, where)
-    if value is None or value == []:
-        return None
-    if isinstance(value, str):
-        return Request.of(value) if value.strip() else None
-    if isinstance(value, list) and all(map(is_message, value)):
-        request = Request(tuple(_message(item, where) for item in value))
-        if not request.text.strip():
-            raise UserError(f"{where} has no user message.")
-        return request
-    if isinstance(value, list) and all(isinstance(x, str) and x.strip() for x in value):
-        return Request(Request.of(value[0]).messages, tuple(value[1:]))
-    raise UserError(f"{where} is not a text, a list of turns or a list of chat messages.")
+    def answered_turns(self) -> list["Request"]:
+        """One for each answer to replay. A server's log has the earlier turns in earlier rows."""
+        last = [replace(self, follow_ups=())] if self.logged else []
+        if self.logged and self.logged.from_response:
+            return last
+        earlier = (
+            replace(self, messages=self.messages[:at], follow_ups=(), logged=LoggedAnswer(message))
+            for at, message in enumerate(self.messages)
+            if message.role == "assistant"
+        )
+        return [turn for turn in earlier if turn.text.strip()] + last
 
 
-def _from_object(value: dict[str, Any], where: str) -> Request | None:
-    fields = {key_of(key): item for key, item in value.items()}
-    if not fields:
-        return None
-    key = next((key for key in (*PROMPT_KEYS, *OTHER_PROMPT_KEYS) if key in fields), None)
-    if key is None:
-        raise UserError(f"{where} has no prompt, question, turns or messages.")
-    if sum(key_of(name) == key for name in value) > 1:
-        raise UserError(f"{where} has {key} twice. Keep one.")
-    content = fields[key]
-    if key == "instruction" and isinstance(content, str) and fields.get("input"):
-        content = f"{content}\n\n{fields['input']}"
-    if isinstance(content, dict):
-        raise UserError(f"In {where}, {key} is an object, not a text or a list.")
-    if (request := request_from(content, where)) is None:
-        return None
-    system, answer = fields.get("system"), fields.get("answer")
-    first = (Message(role="system", content=system),) if isinstance(system, str) and system else ()
-    reference = None if answer in (None, "") else str(answer)
-    return Request(first + request.messages, request.follow_ups, reference)
+def key_of(name: object) -> str:
+    return str(name).strip().lstrip("\ufeff").lower()
 
 
-def _message(value: dict[str, Any], where: str) -> Message:
-    fields = {key_of(key): item for key, item in value.items()}
-    role, content = (
-        fields.get("role", fields.get("from")),
-        fields.get("content", fields.get("value")),
-    )
-    if isinstance(content, list) and all(
-        isinstance(part, dict) and isinstance(part.get("text"), str) for part in content
-    ):
-        content = "".join(part["text"] for part in content)
-    if not isinstance(role, str) or not isinstance(content, str):
-        raise UserError(f"{where} has a message without a role and a text content.")
-    return Message(role=_ROLES.get(key_of(role), key_of(role)), content=content)
+def by_key(value: dict[Any, Any]) -> dict[str, Any]:
+    """Without the nulls, which is how a table writes a field that a row lacks."""
+    return {key_of(key): item for key, item in value.items() if item is not None}

@@ -1,0 +1,65 @@
+"""A logged response: OpenAI's chat and completion forms, and SGLang's and llama.cpp's own."""
+
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from tracing.counters.responses import body_of, logged_of
+from tracing.format.trace import Count, Message
+from tracing.request.messages import is_message, message_from
+from tracing.request.request import LoggedAnswer
+
+_IDS = TypeAdapter(list[Count])
+_ENDINGS = {"length": "length", "limit": "length"} | dict.fromkeys(
+    ("stop", "tool_calls", "eos", "word"), "stop"
+)
+
+
+def logged_answer(response: Any, lost: list[str]) -> LoggedAnswer | None:
+    """None for an error, or for a form that holds no whole answer."""
+    if isinstance(response, str):
+        return LoggedAnswer(Message(role="assistant", content=response), from_response=True)
+    if isinstance(response, list) and len(response) == 1 and is_message(response[0]):
+        response = response[0]
+    if not isinstance(response, dict):
+        return None
+    if is_message(response):
+        return LoggedAnswer(message_from(response, lost), from_response=True)
+    body = body_of(response)
+    choices = body.get("choices")
+    choice = choices[0] if isinstance(choices, list) and choices else body
+    if not isinstance(choice, dict):
+        return None
+    text = choice.get("text", choice.get("content"))
+    if isinstance(choice.get("message"), dict):
+        message = message_from(choice["message"] | {"role": "assistant"}, lost)
+    elif isinstance(text, str):
+        message = Message(role="assistant", content=text)
+    else:
+        return None
+    ending, matched = _ending(choice)
+    return LoggedAnswer(
+        message,
+        from_response=True,
+        finish_reason=_ENDINGS.get(str(ending)),
+        stop_string=matched if isinstance(matched, str) and matched else None,
+        token_ids=_ids(choice.get("token_ids")),
+        prompt_ids=_ids(body.get("prompt_token_ids") or choice.get("prompt_token_ids")),
+        record=logged_of(body),
+    )
+
+
+def _ending(choice: dict[str, Any]) -> tuple[Any, Any]:
+    """Why it ended, and the stop string or token that matched."""
+    meta = choice.get("meta_info")
+    if isinstance(meta, dict) and isinstance(reason := meta.get("finish_reason"), dict):
+        return reason.get("type"), reason.get("matched")
+    matched = (choice.get(key) for key in ("stop_reason", "matched_stop", "stopping_word"))
+    return choice.get("finish_reason", choice.get("stop_type")), next(filter(None, matched), None)
+
+
+def _ids(value: Any) -> list[int] | None:
+    try:
+        return _IDS.validate_python(value) or None
+    except ValidationError:
+        return None

@@ -6,16 +6,21 @@ from typing import Any
 
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 
-from dflash2.errors import UserError, first_line
+from dflash2.errors import UserError
+from tracing.engines.chat_template import ChatTemplate, Tools
 from tracing.format.trace import Message, Prompt, Token
 
-_EFFORT_VARIABLES = ("reasoning_effort", "reasoning_strength")
+_TEMPLATED = re.compile(r"\s*(<[|｜]\S{1,40}?[|｜]>|<s>|<bos>|<start_of_turn>|\[INST\])")
+_TEMPLATED_TWICE = (
+    "The prompt seems to be in a chat template already, and is put in the target's too. "
+    "Use --raw to send it as it is."
+)
 _BYTE_OF = {character: byte for byte, character in bytes_to_unicode().items()}
 
 
 class Chat:
     def __init__(self, tokenizer: Any) -> None:
-        self.tokenizer = tokenizer
+        self.tokenizer, self.template = tokenizer, ChatTemplate(tokenizer)
         backend = getattr(tokenizer, "backend_tokenizer", None)
         self._byte_level = "ByteLevel" in repr(getattr(backend, "decoder", None))
         self._added = dict(tokenizer.added_tokens_decoder)
@@ -28,40 +33,42 @@ class Chat:
         system: str | None = None,
         reasoning: str | None = None,
         raw: bool = False,
+        template_args: dict[str, Any] | None = None,
+        tools: Tools = (),
     ) -> Prompt:
+        """`system` and `reasoning` take the place of the conversation's and the arguments' own."""
         text = next((m.content for m in reversed(messages) if m.role == "user"), "")
         if not text.strip():
             raise UserError("The prompt is empty. Give the model some text to answer.")
         if re.search("[\ud800-\udfff]", (system or "") + "".join(m.content for m in messages)):
             raise UserError("The prompt is not valid Unicode. Check its encoding.")
+        bare = not (system or reasoning or template_args or tools or len(messages) > 1)
         if raw:
-            if system or reasoning or len(messages) > 1:
+            if not bare:
                 raise UserError(
                     "A raw prompt skips the chat template, so it takes no system prompt, "
-                    "turns or reasoning setting. Drop those, or drop raw."
+                    "turns, tools or reasoning setting. Drop those, or drop raw."
                 )
             return Prompt(text=text, rendered=text, token_ids=self.tokenizer.encode(text))
         if not self.tokenizer.chat_template:
             raise UserError("The target has no chat template. Use --raw for a plain completion.")
-        if messages[-1].role == "assistant":
+        arguments = dict(template_args or {})
+        if messages[-1].role == "assistant" and not arguments.get("continue_final_message"):
             raise UserError("The conversation ends with the assistant. End it with a user message.")
         if system:
-            rest = [m for m in messages if m.role != "system"]
+            rest = [m for m in messages if m.role not in ("system", "developer")]
             messages = [Message(role="system", content=system), *rest]
-        arguments = self._reasoning_arguments(reasoning)
-        try:
-            rendered = self.tokenizer.apply_chat_template(
-                [message.model_dump() for message in messages],
-                tokenize=False,
-                add_generation_prompt=True,
-                **arguments,
-            )
-        except Exception as error:  # a template may raise anything
-            raise UserError(f"The chat template refused the prompt: {first_line(error)}.") from None
+        if reasoning:
+            arguments.pop("reasoning_effort", None)
+            arguments |= self.template.reasoning_arguments(reasoning)
+        rendered = self.template.apply(messages, tools, arguments)
+        notices = self.template.left_out(rendered, messages, tools, arguments)
         return Prompt(
             text=text,
             messages=list(messages),
             template_args=arguments,
+            tools=list(tools),
+            notices=notices + [_TEMPLATED_TWICE] * bool(_TEMPLATED.match(text)),
             rendered=rendered,
             token_ids=self.encode(rendered),
         )
@@ -79,6 +86,11 @@ class Chat:
             self._tokens[token_id] = Token(bytes=self._bytes(token_id).hex(), special=special)
         return self._tokens[token_id]
 
+    def spelling(self, token_id: int) -> bytes:
+        """What it adds to an answer's text. As in vLLM, a control token adds nothing."""
+        token = self.token(token_id)
+        return b"" if token.special else bytes.fromhex(token.bytes)
+
     def _bytes(self, token_id: int) -> bytes:
         if token_id in self._added:
             return str(self._added[token_id].content).encode()
@@ -91,22 +103,3 @@ class Chat:
         if fallback := re.fullmatch(r"<0x([0-9A-Fa-f]{2})>", piece):
             return bytes.fromhex(fallback[1])
         return str(piece).replace("▁", " ").encode()
-
-    def _reasoning_arguments(self, reasoning: str | None) -> dict[str, Any]:
-        """`on` and `off` switch thinking; any other word is an effort."""
-        if not reasoning:
-            return {}
-        template, word = str(self.tokenizer.chat_template), reasoning.lower()
-        switch = {"enable_thinking": word != "off"} if "enable_thinking" in template else {}
-        effort = next((name for name in _EFFORT_VARIABLES if name in template), None)
-        if word not in ("on", "off") and effort:
-            return switch | {effort: word}
-        if word in ("on", "off") and switch:
-            return switch
-        if (word == "on" and effort) or (word == "off" and not effort):
-            return {}  # the template already does as asked
-        offered = "on or off" if switch else "an effort, such as low" if effort else "no setting"
-        raise UserError(
-            f"The target's chat template cannot set reasoning to {reasoning!r}; "
-            f"it takes {offered}. Change the reasoning setting, or leave it out."
-        )

@@ -55,15 +55,24 @@ class Engine(Protocol):
     def describe(self, settings: Settings) -> Run:
         """How a run with these settings would be made."""
 
+    def unsupported(self, settings: Settings) -> dict[str, str]:
+        """The sampling options among these that it cannot honour, each with the reason."""
+
     def run(self, prompt: Prompt, settings: Settings) -> Generator[Advance, None, None]:
         """Answer a prompt, traced. Closing the generator stops the run."""
 
     def replay(
-        self, text: Sequence[int], start: int, anchors: Sequence[int] | None, settings: Settings
+        self,
+        text: Sequence[int],
+        start: int,
+        anchors: Sequence[int] | None,
+        settings: Settings,
+        with_target: bool = False,
     ) -> Iterator[Step]:
         """Draft on a known text whose output begins at `start`.
 
-        With no anchors, each step's accept point gives the next, as in a greedy run.
+        With no anchors, each step's accept point gives the next, as in a greedy run. Then
+        `with_target` may ask for the target's figures too.
         """
 
     def answer(

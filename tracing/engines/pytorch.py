@@ -13,10 +13,11 @@ from dflash2.assumptions import Checkpoint, read_checkpoint
 from dflash2.checkpoint import load_drafter
 from dflash2.compatibility import check_pair
 from dflash2.config import DrafterConfig
-from dflash2.decode import generate
+from dflash2.decode import Commit, generate
 from dflash2.devices import device_names, dtype_name, pick_device, pick_dtype
 from dflash2.drafter import Drafter
 from dflash2.errors import UserError
+from dflash2.hooks import Hooks
 from dflash2.loading import TargetLoader, load_tokenizer, target_files
 from dflash2.model_files import resolved_revision, weights_hash
 from dflash2.placement import drafter_bytes, drafter_device, free_bytes, place
@@ -24,15 +25,13 @@ from dflash2.proposers import proposer_class
 from dflash2.proposers.interface import Proposer, WeightlessProposer, as_proposer
 from dflash2.quantization import declared
 from dflash2.settings import Settings
-from dflash2.teacher_forcing import TeacherForcing
 from dflash2.weight_layout import pack
 from tracing.engines.chat import Chat
 from tracing.engines.downloads import download, download_weights
 from tracing.engines.interface import Advance, Completion, Progress
 from tracing.engines.provenance import KERNEL_PACKAGES, describe_run, versions
-from tracing.engines.recorder import Recorder, lattice_tensors, to_host
-from tracing.engines.steps import build_step
-from tracing.format.consistency import matching_prefix
+from tracing.engines.recorder import Recorder
+from tracing.engines.replayer import replayed_steps
 from tracing.format.trace import Model, Prompt, Run, Step
 from tracing.request.models import Models
 
@@ -125,49 +124,32 @@ class TransformersEngine:
             **own,
         )
 
+    def unsupported(self, settings: Settings) -> dict[str, str]:
+        return {}
+
     def run(self, prompt: Prompt, settings: Settings) -> Generator[Advance, None, None]:
         devices = self.target.devices | ({self.drafter.device} if self.drafter else set())
-        recorder = Recorder(self.proposer, devices)
+        recorder = Recorder(self.proposer, settings, devices)
         with recorder.attached() as hooks:
-            commits = generate(
-                self.target,
-                self.proposer,
-                prompt.token_ids,
-                settings,
-                hooks,
-                copy_and_replay=self._copy_and_replay,
-            )
+            commits = self._generate(prompt, settings, hooks)
             prefill = next(commits)
             yield Advance(first=prefill.emitted[0], finish_reason=prefill.finish_reason)
             for commit in commits:
                 yield Advance(step=recorder.step(commit), finish_reason=commit.finish_reason)
 
     def replay(
-        self, text: Sequence[int], start: int, anchors: Sequence[int] | None, settings: Settings
+        self,
+        text: Sequence[int],
+        start: int,
+        anchors: Sequence[int] | None,
+        settings: Settings,
+        with_target: bool = False,
     ) -> Iterator[Step]:
         if self.proposer is None:
             raise UserError("A replay needs a drafter. Name one with --drafter.")
-        forcing = TeacherForcing(self.target, self.proposer, text, settings.selector)
-        slots, limit = self.proposer.slots(settings.block_size), start + settings.max_new_tokens
-        position, ends = start, iter([*(anchors or ())[1:], len(text) - 1])
-        while position < len(text) - 1:
-            draft = forcing.draft(position, min(slots, limit - position - 1))
-            with torch.inference_mode():
-                numbers = to_host(lattice_tensors(self.proposer, draft))
-            path = [] if draft is None else draft.path.tolist()
-            ahead = text[position + 1 : position + 1 + len(path)]
-            accepted = matching_prefix(path, ahead)
-            end = position + accepted + 1 if anchors is None else next(ends)
-            yield build_step(
-                numbers,
-                position=position,
-                anchor=text[position],
-                path=path,
-                verified=len(ahead),
-                accepted=accepted,
-                emitted=list(text[position + 1 : end + 1]),
-            )
-            position = end
+        return replayed_steps(
+            self.target, self.proposer, text, start, anchors, settings, with_target
+        )
 
     def answer(
         self, prompts: Sequence[Prompt], settings: Sequence[Settings], concurrency: int
@@ -178,10 +160,22 @@ class TransformersEngine:
             )
         answers = []
         for prompt, own in zip(prompts, settings, strict=True):
-            arguments = (self.target, self.proposer, prompt.token_ids, own)
-            commits = list(generate(*arguments, copy_and_replay=self._copy_and_replay))
+            commits = list(self._generate(prompt, own))
             answers.append(Completion([t for c in commits for t in c.emitted], len(commits) - 1))
         return answers
+
+    def _generate(
+        self, prompt: Prompt, settings: Settings, hooks: Hooks | None = None
+    ) -> Iterator[Commit]:
+        return generate(
+            self.target,
+            self.proposer,
+            prompt.token_ids,
+            settings,
+            hooks,
+            copy_and_replay=self._copy_and_replay,
+            spelling=self.chat.spelling,
+        )
 
     def close(self) -> None:
         vars(self).pop("target", None)

@@ -12,7 +12,8 @@ from torch import Tensor
 from dflash2.decode import Commit
 from dflash2.hooks import HOOK_POINTS, HookPoint, Hooks
 from dflash2.proposers.interface import Draft, Proposer
-from dflash2.sampling import top
+from dflash2.sampling import probability_of, top
+from dflash2.settings import Settings
 from dflash2.verification import Verdict
 from tracing.engines.clock import Clock
 from tracing.engines.steps import TOP_TOKENS, build_step
@@ -22,8 +23,10 @@ from tracing.format.trace import Step
 class Recorder:
     """The hooks only keep references and read the clock; `step` does the work after a commit."""
 
-    def __init__(self, proposer: Proposer | None, devices: Collection[torch.device]) -> None:
-        self._proposer, self._clock = proposer, Clock(devices)
+    def __init__(
+        self, proposer: Proposer | None, settings: Settings, devices: Collection[torch.device]
+    ) -> None:
+        self._proposer, self._settings, self._clock = proposer, settings, Clock(devices)
         self._seen: dict[HookPoint, Any] = {}
         self._marks: dict[HookPoint, Any] = {}
 
@@ -38,7 +41,7 @@ class Recorder:
     @torch.inference_mode()
     def step(self, commit: Commit) -> Step:
         tensors = lattice_tensors(self._proposer, self._seen.get("draft"))
-        tensors |= _target_tensors(self._seen["accept"], tensors.get("ids"))
+        tensors |= target_tensors(self._seen["accept"], tensors.get("ids"), self._settings)
         numbers = to_host(tensors)
         self._seen.clear()
         return build_step(
@@ -70,7 +73,8 @@ def lattice_tensors(proposer: Proposer | None, draft: Draft | None) -> dict[str,
     return {name: x for name, x in vars(proposer.lattice(draft)).items() if x is not None}
 
 
-def _target_tensors(verdict: Verdict, ids: Tensor | None) -> dict[str, Tensor]:
+def target_tensors(verdict: Verdict, ids: Tensor | None, settings: Settings) -> dict[str, Tensor]:
+    """`ids` [S, K + 1] are the lattice's. Those of slots that were not verified are passed over."""
     logits = verdict.logits
     logprobs = logits.log_softmax(-1, dtype=torch.float32)  # one fused pass, unlike `logsumexp`
     best = top(logits, min(TOP_TOKENS, logits.shape[-1]))[1]
@@ -83,8 +87,10 @@ def _target_tensors(verdict: Verdict, ids: Tensor | None) -> dict[str, Tensor]:
         "final": both[verdict.accepted][0],
     }
     if ids is not None:
-        ids = ids.to(logits.device)
+        ids = ids[: len(logits) - 1].to(logits.device)
         tensors |= {"p": verdict.p_of(ids), "logprobs": logprobs.gather(1, ids)}
+        if settings.penalizes:
+            tensors["unpenalized"] = probability_of(ids[:, -1], logits[:-1], settings)
     return tensors
 
 

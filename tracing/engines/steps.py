@@ -33,6 +33,7 @@ def build_step(numbers: Mapping[str, Any], **fields: Any) -> Step:
     p, logprobs             [V, K + 1]  (K is 0 where there are no ids)
     scores                  [S, K, K]
     confidence              [S]
+    unpenalized             [V]
     top_ids, top_p, top_logprobs        [V + 1, TOP_TOKENS]
     final                   [2]         p and the log-probability
     """
@@ -55,6 +56,8 @@ def build_step(numbers: Mapping[str, Any], **fields: Any) -> Step:
         fields["scores"] = [first[:1], *rest]
     if "confidence" in numbers:
         fields["confidence"] = _decimals(numbers["confidence"], 4)
+    if "unpenalized" in numbers:
+        fields["unpenalized"] = _chances([numbers["unpenalized"]])[0]
     if "top_ids" in numbers:
         tops = _ids(numbers["top_ids"]), _chances(numbers["top_p"])
         fields["target_top"] = [

@@ -76,6 +76,8 @@ def _step(run: Run, event: Event, emitted: list[int]) -> tuple[Step, bool]:
         numbers = {key: event[key][: len(drafts) + 1] for key in _TARGET}
         lattice = paired and "candidates" in event
         numbers |= {k: np.array(event[k])[:, None if lattice else -1 :] for k in ("p", "logprobs")}
+        if "unpenalized" in event:
+            numbers["unpenalized"] = event["unpenalized"][: len(drafts)]
     if drafts and paired and "candidates" in event:
         numbers |= _lattice(run, event)
     step = build_step(

@@ -12,6 +12,7 @@ from dflash2.errors import UserError, first_line
 from dflash2.loading import load_tokenizer, target_files
 from dflash2.model_files import resolved_revision
 from dflash2.settings import Settings
+from dflash2.stop_strings import StopStrings
 from tracing.engines.chat import Chat
 from tracing.engines.downloads import download, download_weights
 from tracing.engines.interface import Completion, Progress
@@ -81,13 +82,15 @@ class OfflineEngine(VllmEngine):
                 f"{concurrency}. Raise --engine-arg max_num_seqs."
             )
         chunks: list[list[list[int]]] = [[] for _ in prompts]
+        stops = [StopStrings(own.stop, self.chat.spelling) for own in settings]
         while waiting or engine.has_unfinished_requests():
             while waiting and engine.get_num_unfinished_requests() < concurrency:
                 index, (prompt, own) = waiting.pop(0)
                 self._add(str(index), prompt, own)
             for output in engine.step():
                 if tokens := list(output.outputs[0].token_ids):
-                    chunks[int(output.request_id)].append(tokens)
+                    index = int(output.request_id)
+                    chunks[index].append(tokens[: stops[index].end(tokens)])
         return [Completion([t for chunk in one for t in chunk], len(one) - 1) for one in chunks]
 
     def close(self) -> None:
@@ -109,7 +112,7 @@ class OfflineEngine(VllmEngine):
 
         engine, name, finished, drained = self.llm.llm_engine, protocol.request_id(), False, 0.0
         try:
-            if not self._ask("lens_watch", name, settings.temperature == 0):
+            if not self._ask("lens_watch", name, *protocol.watch_arguments(settings)):
                 raise UserError(protocol.BUSY)
             self._add(name, prompt, settings)
             while not finished:

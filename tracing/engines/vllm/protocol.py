@@ -12,6 +12,11 @@ WORKER_EXTENSION = "tracing.engines.vllm.worker.Tap"
 MIDDLEWARE = "tracing.engines.vllm.route.TraceRoute"
 ROUTE = "/v1/dflash2-lens"  # under /v1, which is what the server's API key guards
 DRAIN_SECONDS, DEFAULT_SEQUENCES = 0.1, 32
+NO_ROUTE = (
+    "The server has no tracing route. Start it with --worker-extension-cls "
+    f"{WORKER_EXTENSION} --middleware {MIDDLEWARE}. Or leave it as it is, and collect a log to "
+    "replay with `dflash2-lens trace --server URL`."
+)
 BUSY = "Too many requests are being traced at once. Try again in a moment."
 
 
@@ -29,7 +34,20 @@ def sampling_arguments(settings: Settings) -> dict[str, Any]:
     for name, option in SAMPLING.items():
         if not option.vllm and getattr(settings, name) != option.default:
             raise UserError(f"vLLM has no {name}. Drop it, or use the transformers engine.")
-    return {x.vllm: getattr(settings, name) for name, x in SAMPLING.items() if x.vllm}
+    arguments = {x.vllm: getattr(settings, name) for name, x in SAMPLING.items() if x.vllm}
+    return arguments | {"stop": list(settings.stop)}
+
+
+def unsupported(run: Run, settings: Settings) -> dict[str, str]:
+    refused = run.drafter and settings.min_p and settings.temperature > 0
+    return {"min_p": "vLLM refuses min_p while it drafts"} if refused else {}
+
+
+def watch_arguments(settings: Settings) -> tuple[bool, dict[str, Any] | None]:
+    """Of `lens_watch`, after the request's id."""
+    names = ("temperature", "top_p", "top_k", "min_p")
+    shaping = {name: getattr(settings, name) for name in names}
+    return settings.temperature == 0, shaping if settings.penalizes else None
 
 
 def sampling_params(settings: Settings, room: int, stop_ids: Sequence[int] = ()) -> Any:
@@ -38,7 +56,7 @@ def sampling_params(settings: Settings, room: int, stop_ids: Sequence[int] = ())
     return SamplingParams(
         **sampling_arguments(settings) | {"max_tokens": min(settings.max_new_tokens, room)},
         stop_token_ids=list(stop_ids),
-        detokenize=False,
+        detokenize=bool(settings.stop),
         output_kind=RequestOutputKind.DELTA,
     )
 

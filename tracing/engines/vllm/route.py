@@ -101,7 +101,7 @@ async def _reports(client: Any, ask: Ask, context: int) -> AsyncIterator[dict[st
         await call("lens_drain", name, True)
 
     try:
-        if not await call("lens_watch", name, ask.settings.temperature == 0):
+        if not await call("lens_watch", name, *protocol.watch_arguments(ask.settings)):
             raise UserError(protocol.BUSY)
         parameters = protocol.sampling_params(ask.settings, context - len(ask.token_ids))
         async for output in client.generate({"prompt_token_ids": ask.token_ids}, parameters, name):

@@ -17,6 +17,8 @@ import torch
 import vllm
 from torch import Tensor
 
+from dflash2.sampling import probability_of
+from dflash2.settings import Settings
 from tracing.engines.vllm import inspection
 
 MAX_REQUESTS, MAX_EVENTS, TOP_TOKENS = 64, 1024, 5
@@ -28,6 +30,7 @@ Tensors = dict[str, Tensor]
 @dataclass
 class Watched:
     greedy: bool
+    unpenalized: Settings | None = None  # its sampling settings but the penalties, if it has any
     draft: Tensors = field(default_factory=dict)  # proposed, and not verified yet
     target: Tensors = field(default_factory=dict)  # from the verify that is under way
     events: deque[tuple[Any, Tensors]] = field(default_factory=deque)
@@ -188,8 +191,11 @@ def _reduced(
     ids, top = judged[1:, None], logprobs.topk(min(TOP_TOKENS, size))
     if "candidates" in request.draft:
         ids = torch.cat([request.draft["candidates"][: len(ids)], ids], dim=1)
-    drafts = figures(ids)
-    return {
+    drafts, extra = figures(ids), {}
+    if request.unpenalized is not None and len(ids):
+        path = ids[:, -1].long().clamp(0, size - 1)
+        extra["unpenalized"] = probability_of(path, raw[:-1], request.unpenalized)
+    return extra | {
         "fed": judged.clone(),  # here a placeholder is -1, whatever token the model was given
         "p": drafts[0],
         "logprobs": drafts[1],
@@ -250,12 +256,16 @@ class Tap:
         except Exception as error:  # an error in a worker's method could take the engine down
             return {"refusal": f"vLLM {vllm.__version__} cannot be traced: {error!r}."}
 
-    def lens_watch(self, request_id: str, greedy: bool) -> bool | None:
+    def lens_watch(
+        self, request_id: str, greedy: bool, unpenalized: dict[str, Any] | None = None
+    ) -> bool | None:
         """False if too many requests are being traced already."""
         if STATE.runner is None:
             return None
         if len(STATE.watched) < MAX_REQUESTS:
-            STATE.watched[request_id] = Watched(greedy)
+            STATE.watched[request_id] = Watched(
+                greedy, Settings(**unpenalized) if unpenalized else None
+            )
         return request_id in STATE.watched
 
     def lens_drain(self, request_id: str, last: bool) -> dict[str, Any] | None:

@@ -9,7 +9,7 @@ import pandas as pd
 from tracing.analysis.statistics import acceptance_lengths
 from tracing.format.results import Arm, Results
 
-_NUMBER = re.compile(r"(?:(?<![\w)])-)?\d[\d,]*(?:\.\d+)?")
+_NUMBER = re.compile(r"(?:(?<![\w)])-)?\d+(?:(?:,\d\d)*(?:,\d{3})+(?!\d))?(?:\.\d+)?")
 
 
 def is_correct(answer: str, reference: str | None) -> bool | None:

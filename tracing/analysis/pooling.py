@@ -68,7 +68,12 @@ def skipped_notes(traces: TraceSet) -> list[str]:
 
 def set_warnings(traces: TraceSet) -> list[str]:
     """What a reader of any pooled figure must be told."""
-    return skipped_notes(traces) + ([unlike(traces)] if unlike(traces) else [])
+    changed = [header.not_honoured for header in traces.headers if header.not_honoured]
+    lost = (
+        f"In {len(changed)} of {len(traces)} traces part of the request was not honoured: "
+        f"{listed({name for names in changed for name in names})}."
+    )
+    return skipped_notes(traces) + [*filter(None, [unlike(traces)])] + [lost] * bool(changed)
 
 
 @once_a_set

@@ -31,6 +31,8 @@ def sentence(trace: Trace, step: Step, outcome: Outcome) -> str:
         return "nothing" if token is None else f"“{label(token, trace.tokens[token])}”"
 
     slot, cause, wanted = step.accepted, outcome.cause, named(outcome.wanted)
+    if cause == "stopped" and trace.output.stop_string:
+        return f"Last step: the answer reached the stop string {trace.output.stop_string!r}."
     if cause == "stopped":
         reasons = {"stop": "the target ended its answer", "length": "the length limit was reached"}
         return f"Last step: {reasons.get(trace.output.finish_reason or '', 'the text ends here')}."
@@ -43,6 +45,16 @@ def sentence(trace: Trace, step: Step, outcome: Outcome) -> str:
     start = (
         f"In slot {slot} the {'text has' if trace.kind == 'replay' else 'target wanted'} {wanted}"
     )
+    if cause == "penalized" and step.unpenalized:
+        if trace.run.sampling.temperature == 0:
+            return (
+                f"{start}. The drafted {drafted} was its first choice until a penalty lowered it."
+            )
+        return (
+            f"In slot {slot} a penalty lowered the p of {drafted} from "
+            f"{step.unpenalized[slot]:.3g} to {pick_values(step, slot).p:.3g}, and {wanted} "
+            "replaced it."
+        )
     if cause == "lost the draw":
         values = pick_values(step, slot)
         chance = acceptance_probability(values)

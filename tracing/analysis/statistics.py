@@ -36,6 +36,7 @@ class Summary:
     speed_note: str = ""  # what that speed does not tell
     skipped: list[Skipped] = field(default_factory=list)  # damaged files, which count in nothing
     warnings: list[str] = field(default_factory=list)
+    acceptance_rate: float | None = None  # accepted drafts, of those verified
 
 
 @once_a_set
@@ -48,6 +49,7 @@ def summarize(traces: TraceSet) -> Summary:
     survival, conditional = by_slot(Counter(dict(zip(judged.index, judged.tolist(), strict=True))))
     causes, seconds = steps.cause.value_counts(), sum(one.steady_seconds for one in headers)
     totals, counts = tokens_by_trace(traces), [header.steps for header in headers]
+    drafted = steps.verified.sum()
     most = 1 + max(len(survival), *(header.run.slots for header in headers))
     return Summary(
         traces=len(headers),
@@ -65,6 +67,7 @@ def summarize(traces: TraceSet) -> Summary:
         speed_note=speed_caveat(header.run.engine for header in headers if header.steady_tokens),
         skipped=traces.skipped,
         warnings=set_warnings(traces),
+        acceptance_rate=float(steps.accepted.sum() / drafted) if drafted else None,
     )
 
 

@@ -58,7 +58,7 @@ def locked(folder: Path) -> Iterator[None]:
 def run_settings(run: Run) -> dict[str, Any]:
     """The settings that decide a trace, with the models as they resolved."""
     own = run.model_dump(mode="json", include=_DECISIVE)
-    return run.sampling.model_dump() | {"seed": run.seed} | own
+    return run.sampling.model_dump(mode="json") | {"seed": run.seed} | own
 
 
 def trace_settings(trace: Trace) -> dict[str, Any]:
@@ -114,8 +114,8 @@ def claim(folder: Path, settings: dict[str, Any], name: str | None = None) -> No
     if (held := read_header(folder)) is None:
         raise OtherSettings(f"{folder} already holds other *.json files. Choose a new folder.")
     # An option that is newer than the folder had its default in it. So had a drafter's setting.
-    held = {key: option.default for key, option in OPTIONS.items()} | held
-    wanted = json.loads(json.dumps(settings))
+    defaults = {key: option.default for key, option in OPTIONS.items()}
+    held, wanted = (json.loads(json.dumps(values)) for values in (defaults | held, settings))
     if isinstance(then := held.get("drafter_settings"), dict):
         held["drafter_settings"] = wanted.get("drafter_settings", {}) | then
     if changed := [key for key, value in wanted.items() if held.get(key) != value]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from tracing.format.trace import Message, Part, Run, Status, Trace, content_hash
+from tracing.format.trace import Logged, Message, Part, Run, Status, Trace, content_hash
 from tracing.tables.timing import steady_decoding
 
 _LOOP_TAIL, _LOOP_GRAM = 48, 12
@@ -17,7 +17,12 @@ class Header(Part):
     prompt_start: str  # of the last user message
     prompt_end: str  # of the text that the target read
     template_args: dict[str, Any]
+    tags: dict[str, str]
+    not_honoured: list[str]
+    notices: list[str]
+    logged: Logged | None
     finish_reason: str | None
+    prompt_tokens: int
     tokens: int  # of output
     steps: int
     slots: int
@@ -46,7 +51,12 @@ def header_of(trace: Trace) -> Header:
         prompt_start=prompt.text[:160],
         prompt_end=prompt.rendered[-40:],
         template_args=prompt.template_args,
+        tags=prompt.tags,
+        not_honoured=prompt.not_honoured,
+        notices=prompt.notices,
+        logged=trace.logged,
         finish_reason=output.finish_reason,
+        prompt_tokens=len(prompt.token_ids),
         tokens=len(output.token_ids),
         steps=len(trace.steps),
         slots=sum(len(step.path) for step in trace.steps),

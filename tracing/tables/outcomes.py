@@ -8,6 +8,7 @@ from tracing.format.trace import Step, Trace, Values
 
 Cause = Literal[
     "all accepted",
+    "penalized",
     "lost the draw",
     "overruled",
     "not picked",
@@ -80,17 +81,27 @@ def _cause(trace: Trace, step: Step, wanted: int | None, rank: int | None) -> Ca
         return "plain"
     if step.accepted == step.verified:
         return "all accepted"
-    if trace.kind == "run" and trace.run.sampling.temperature > 0:
-        p = pick_values(step, step.accepted).p
-        if p is None:
+    values = pick_values(step, step.accepted)
+    if step.unpenalized and _is_the_penaltys(values, step.unpenalized[step.accepted]):
+        return "penalized"
+    if trace.run.sampling.temperature > 0:
+        if values.p is None and trace.kind == "run":
             return "rejected"
-        if p > 0:
+        if values.p is not None and values.p > 0:
             return "lost the draw"
     if not step.candidates:
         return "rejected"
     if rank is None:
         return "not a candidate"
     return "overruled" if rank == 1 and trace.run.selector else "not picked"
+
+
+def _is_the_penaltys(values: Values, unpenalized: float) -> bool:
+    """Whether the penalties made more than half of the draft's chance of rejection."""
+    if values.p is None:
+        return False
+    now, without = (1 - min(1.0, p / (values.q or 1)) for p in (values.p, unpenalized))
+    return without < now / 2
 
 
 def acceptance_probability(values: Values) -> float | None:

@@ -123,7 +123,7 @@ def _check_columns(trace: Trace) -> dict[str, pa.Array]:
         tops = [top.logprobs for top in step.target_top or ()]
         nans.append(sum(any(map(math.isnan, top)) for top in tops))
         tops = tops[: len(step.emitted)]
-        judged = trace.kind == "run" and all(math.isfinite(sum(top[:1])) for top in tops)
+        judged = all(math.isfinite(sum(top[:1])) for top in tops)
         committed = [*(step.picks or ())[: step.accepted], step.final] if judged else []
         impossible.append(sum(values is not None and values.p == 0 for values in committed))
         pairs = tops if rounds and trace.kind == "run" else ()

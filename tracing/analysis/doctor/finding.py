@@ -13,6 +13,7 @@ from tracing.tables.header import Header
 from tracing.tables.trace_set import TraceSet
 
 Severity = Literal["error", "warning", "note"]
+UNDECIDED = ("counters-only", "cannot-tell")  # beside these, "no warnings" would say too much
 ENOUGH = 20  # steps or drafts, below which a rate says too little to warn of
 
 

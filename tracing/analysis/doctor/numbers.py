@@ -74,7 +74,8 @@ def precision(evidence: Evidence) -> Iterator[Finding]:
 
 def losslessness(evidence: Evidence) -> Iterator[Finding]:
     steps = evidence.traces.steps("impossible", "near_ties")
-    impossible, ties = steps.impossible.sum(), steps.near_ties.sum()
+    generated = [number for number, header in enumerate(evidence.headers) if header.kind == "run"]
+    impossible, ties = steps.impossible[steps["trace"].isin(generated)].sum(), steps.near_ties.sum()
     if impossible:
         yield Finding(
             "not-lossless",

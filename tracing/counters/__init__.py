@@ -1,0 +1,1 @@
+"""What stock engines count: read from their logs, their `/metrics` and their responses."""

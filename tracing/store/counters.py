@@ -1,0 +1,31 @@
+"""Engines' counters that were opened in the app. Only the figures are kept, and no text."""
+
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from dflash2 import atomic
+from dflash2.errors import UserError
+from tracing.counters.readings import CounterFile
+from tracing.format.trace import content_hash
+from tracing.store.library import home, slug
+
+
+def add_counters(file: CounterFile) -> str:
+    """Gives the name of the copy."""
+    data = file.model_dump_json()
+    name = f"{slug(file.name)}-{content_hash(data)[:6]}"
+    return atomic.write(home() / "counters" / f"{name}.json", data.encode()).stem
+
+
+def saved_counters() -> dict[str, Path]:
+    """Newest first."""
+    paths = (home() / "counters").glob("*.json")
+    return {path.stem: path for path in sorted(paths, key=lambda path: -path.stat().st_mtime)}
+
+
+def load_counters(name: str) -> CounterFile:
+    try:
+        return CounterFile.model_validate_json(saved_counters()[name].read_bytes())
+    except (KeyError, OSError, ValidationError):
+        raise UserError("Those counters are not here. Open the engine's file again.") from None

@@ -14,6 +14,7 @@ PARTS = {
     "decoding": "decoding",
     "overhead": "decoding",
     "layouts": "decoding",
+    "log_cost": "logs",
     "help_text": "startup",
     "app": "browser",
     "viewer": "browser",

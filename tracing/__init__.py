@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from dflash2.errors import UserError
     from tracing.api import (
+        RequestWarning,
         RunFailed,
         SetWarning,
         breakdown,
@@ -13,12 +14,14 @@ if TYPE_CHECKING:
         check,
         compare,
         doctor,
+        engine_counters,
         export,
         free_models,
         list_runs,
         record,
         record_many,
         replay,
+        replay_many,
         slots,
         steps,
         summarize,
@@ -29,6 +32,7 @@ if TYPE_CHECKING:
     from tracing.format.trace import Trace, json_schema
 
 __all__ = [
+    "RequestWarning",
     "RunFailed",
     "SetWarning",
     "Trace",
@@ -38,6 +42,7 @@ __all__ = [
     "check",
     "compare",
     "doctor",
+    "engine_counters",
     "export",
     "free_models",
     "json_schema",
@@ -46,6 +51,7 @@ __all__ = [
     "record",
     "record_many",
     "replay",
+    "replay_many",
     "slots",
     "steps",
     "summarize",

@@ -16,15 +16,19 @@ from tracing.analysis import breakdown as breaking
 from tracing.analysis import compare as comparing
 from tracing.analysis import statistics
 from tracing.analysis import whatif as estimating
+from tracing.analysis.counters import CounterSummary, summarize_counters
 from tracing.analysis.doctor import diagnose, ranked
+from tracing.analysis.doctor.counters import diagnose_counters
 from tracing.analysis.frames import frame
 from tracing.analysis.pooling import set_warnings, skipped_notes
+from tracing.counters.files import read_counters, split_sources
 from tracing.engines.interface import Progress, silent
 from tracing.format.files import Sources, load, trace_files
 from tracing.format.trace import Message, Trace
-from tracing.request.options import options_from, resolve
-from tracing.request.prompt_files import read_prompts
-from tracing.request.request import Request, request_from
+from tracing.request.entries import request_from
+from tracing.request.options import Options, options_from, resolve
+from tracing.request.prompt_files import open_prompts, read_prompts
+from tracing.request.request import Request
 from tracing.runner import calibrate as calibrating
 from tracing.runner import check as checking
 from tracing.runner import probe as probing
@@ -32,11 +36,12 @@ from tracing.runner import recording
 from tracing.runner import replay as replaying
 from tracing.runner.batch import run_batch
 from tracing.runner.models import MODELS
+from tracing.runner.replay_log import replay_log, replay_text
 from tracing.store import library
 from tracing.tables.trace_set import TraceSet, open_set
 from tracing.ui import export as exporting
 
-Conversation = str | Sequence[Mapping[str, str] | Message]
+Conversation = str | Sequence[Mapping[str, Any] | Message] | Mapping[str, Any]
 
 
 class RunFailed(RuntimeError):
@@ -51,9 +56,16 @@ class SetWarning(UserWarning):
     """A result leaves out a file or a prompt, or pools unlike runs."""
 
 
+class RequestWarning(UserWarning):
+    """Part of a request or of its file was not honoured, was assumed, or was skipped."""
+
+
 def record(prompt: Conversation, *, progress: Progress = silent, **options: Any) -> Trace:
-    """Answer a text or a list of chat messages. Models stay loaded until `free_models`."""
-    return _sound(recording.record(_request(prompt).messages, resolve(options), progress))
+    """Answer a text, a list of chat messages, or the body of an OpenAI request.
+
+    Models stay loaded until `free_models`.
+    """
+    return _sound(recording.record(_request(prompt), resolve(options), _tell, progress))
 
 
 def record_many(
@@ -70,14 +82,38 @@ def record_many(
     `skip_long` accepts it.
     """
     named = isinstance(prompts, str | Path)
-    requests = read_prompts(prompts) if named else list(map(_request, prompts))  # type: ignore[arg-type]
+    requests = read_prompts(prompts, _tell) if named else list(map(_request, prompts))  # type: ignore[arg-type]
+    return _into_folder(run_batch, requests, resolve(options), Path(out), progress, skip_long)
+
+
+def replay_many(
+    log: str | Path,
+    out: str | Path,
+    *,
+    progress: Progress = silent,
+    skip_long: bool = False,
+    **options: Any,
+) -> list[Path]:
+    """Draft along every answer in a log or a file of chats, into a folder. As `record_many`."""
+    requests = open_prompts(log).to_replay(_tell)
+    return _into_folder(replay_log, requests, resolve(options), Path(out), progress, skip_long)
+
+
+def _into_folder(
+    job: Callable[..., Iterable[tuple[Path, Trace]]],
+    requests: Sequence[Request],
+    options: Options,
+    out: Path,
+    progress: Progress,
+    skip_long: bool,
+) -> list[Path]:
     left_out: list[str] = []
 
     def warn(message: str) -> None:
         left_out.append(message)
         _warn([message])
 
-    batch = run_batch(requests, resolve(options), Path(out), warn, progress)
+    batch = job(requests, options, out, warn, _tell, progress)
     paths = [path for path, trace in batch if _sound(trace)]
     if left_out and not skip_long:
         raise UserError(f"{' '.join(left_out)} The rest are saved; skip_long=True accepts that.")
@@ -98,7 +134,7 @@ def replay(
         return replaying.replay(source, options_from(source, options), progress)
     if trace is not None or prompt is None or completion is None:
         raise UserError("Give either a trace, or a prompt and a completion.")
-    return replaying.replay_text(_request(prompt).messages, completion, resolve(options), progress)
+    return replay_text(_request(prompt), completion, resolve(options), _tell, progress)
 
 
 def check(
@@ -129,6 +165,11 @@ def list_runs(folder: str | Path | None = None) -> pd.DataFrame:
 
 def summarize(traces: Sources) -> statistics.Summary:
     return statistics.summarize(_open(traces))
+
+
+def engine_counters(file: str | Path) -> CounterSummary:
+    """The figures in an engine's log, its `/metrics`, or a log of its responses."""
+    return summarize_counters(read_counters(file))
 
 
 def steps(traces: Sources) -> pd.DataFrame:
@@ -163,10 +204,21 @@ def compare(a: Sources, b: Sources) -> comparing.Comparison:
 def doctor(
     traces: Sources, *, probe: bool = False, progress: Progress = silent, **options: Any
 ) -> pd.DataFrame:
-    """A row a finding. `probe` loads the models and replays with likely fixes."""
-    opened = open_set(library.resolved(traces), progress)  # its warnings are among the findings
-    probed = probing.probe(opened, options, progress) if probe else []
-    rows = [asdict(finding) for finding in ranked([*diagnose(opened), *probed])]
+    """A row a finding. `probe` loads the models and replays with likely fixes.
+
+    Files of an engine's counters may stand among the traces.
+    """
+    files, sources = split_sources(library.resolved(traces))
+    findings = [finding for file in files for finding in diagnose_counters(file)]
+    if files and probe and not sources:
+        raise UserError("Counters hold no text to probe. Replay a log with `replay --prompts`.")
+    if sources or not files:
+        opened = open_set(sources, progress)  # its warnings are among the findings
+        findings += [
+            *diagnose(opened),
+            *(probing.probe(opened, options, progress) if probe else []),
+        ]
+    rows = list(map(asdict, ranked(findings)))
     return pd.DataFrame(rows, columns=["code", "severity", "evidence", "advice"])
 
 
@@ -208,8 +260,16 @@ def _sound(trace: Trace) -> Trace:
     return trace
 
 
+def _tell(notice: str) -> None:
+    warnings.warn(notice, RequestWarning, stacklevel=4)
+
+
 def _request(prompt: Conversation) -> Request:
+    if isinstance(prompt, Mapping):
+        return request_from({"request": dict(prompt)}, "The request")
     plain = prompt if isinstance(prompt, str) else [dict(message) for message in prompt]
-    if (request := request_from(plain, "The prompt")) is None:
+    if not plain or (isinstance(plain, str) and not plain.strip()):
         raise UserError("The prompt is empty. Give the model some text to answer.")
+    if (request := request_from(plain, "The prompt")).logged:
+        raise UserError("The conversation ends with the assistant. End it with a user message.")
     return request

@@ -41,7 +41,7 @@ for package in map(importlib.import_module, ("dflash2", "tracing")):
         if not module.name.endswith(("vllm.worker", "vllm.inspection")):
             importlib.import_module(module.name)
 from tracing.request.prompt_files import parse_prompts
-assert len(parse_prompts(b"prompt\\n" + b"x" * 200_000, "long.csv")[0].text) == 200_000
+assert len(parse_prompts(b"prompt\\n" + b"x" * 200_000, "long.csv").requests[0].text) == 200_000
 assert settings() == before
 """
     subprocess.run([sys.executable, "-c", code], check=True)

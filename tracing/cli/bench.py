@@ -1,5 +1,6 @@
 import re
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
@@ -32,11 +33,11 @@ def bench(
     from dflash2 import atomic
     from tracing.analysis.bench import arm_figures, left_out
     from tracing.analysis.timing import speed_caveat
-    from tracing.cli.console import print_json, print_tables, progress_bar, say, warn
+    from tracing.cli.console import print_json, print_tables, progress_bar, say, tell, warn
     from tracing.figures.bench import bench_report
     from tracing.request.datasets import benchmark_requests
     from tracing.runner import bench as benchmark
-    from tracing.runner.long_prompts import refuse_if_any
+    from tracing.runner.preflight import refuse_if_any
     from tracing.store.benchmarks import benchmark_file
     from tracing.store.folder import locked
     from tracing.ui.export import page
@@ -46,8 +47,9 @@ def bench(
     if max(levels) > 1 and options.models.engine != "vllm":
         raise UserError("The transformers engine runs one request at a time. Use --engine vllm.")
     only_micro = micro and not dataset and not prompts
-    requests = [] if only_micro else benchmark_requests(dataset, prompts, limit)
+    requests = [] if only_micro else benchmark_requests(dataset, prompts, limit, tell)
     label = prompts.name if prompts else dataset or "none"
+    tell_once = cache(tell)  # every arm has the same notices
     with locked(out), progress_bar() as progress:
         results = benchmark.open_results(out, label, requests, options)
         # Plain decoding goes last, so that a drafter which does not fit is refused at once.
@@ -55,7 +57,7 @@ def bench(
             arm = resolve(given | {"target": options.models.target, "drafter": name})
             if name == "none":
                 arm = replace(arm, models=arm.models.without_drafter())
-            benchmark.measure(results, requests, arm, levels, out, progress, warn)
+            benchmark.measure(results, requests, arm, levels, out, progress, warn, tell_once)
         if micro and not results.micro:
             benchmark.measure_micro(results, options, out, progress)
         report = bench_report(results)

@@ -42,6 +42,10 @@ def warn(message: str) -> None:
     say(f"Warning: {message}", stderr=True)
 
 
+def tell(notice: str) -> None:
+    say(f"Notice: {notice}", stderr=True)
+
+
 def read_set(
     sources: Sequence[Path], notes: Callable[[TraceSet], list[str]] | None = set_warnings
 ) -> TraceSet:

@@ -15,7 +15,8 @@ def doctor(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Name faults, with evidence and advice."""
+    """Name faults, with evidence and advice. It reads an engine's counters too."""
+    from tracing.analysis.doctor.finding import UNDECIDED
     from tracing.cli.console import print_json, progress_bar, say
 
     with progress_bar() as progress:
@@ -25,7 +26,7 @@ def doctor(
     if as_json:
         print_json({"findings": findings})
         return
-    if all(finding["severity"] == "note" for finding in findings):
+    if all(x["severity"] == "note" and x["code"] not in UNDECIDED for x in findings):
         say("No warnings.")
     for finding in findings:
         say("\n{severity}: {code}\n  {evidence}\n  {advice}".format_map(finding))

@@ -5,13 +5,25 @@ import typer
 
 import tracing
 from dflash2.errors import UserError
-from tracing.cli.shared import Given, MessagesFile, PromptText, conversation, with_options
+from dflash2.settings import SAMPLING
+from tracing.cli.shared import (
+    Given,
+    MessagesFile,
+    PromptsFile,
+    PromptText,
+    SkipLong,
+    one_request,
+    with_options,
+)
+from tracing.request.options import resolve
+
+_ALL = ("Models", "Drafting", "Sampling", "Prompt", "Engine")
 
 
-@with_options("Models", "Drafting", "Prompt", "Engine", without=("draft_sampling",))
+@with_options(*_ALL, without=("draft_sampling", "seed", "max_new_tokens", "published_settings"))
 def replay(
     given: Given,
-    out: Annotated[Path, typer.Option(help="A file; a folder if TRACE is one.")],
+    out: Annotated[Path, typer.Option(help="A file; a folder for a folder or for --prompts.")],
     trace: Annotated[
         Path | None,
         typer.Argument(metavar="[TRACE]", help="A trace, a folder, or an id from `runs`."),
@@ -19,11 +31,71 @@ def replay(
     prompt: PromptText = None,
     messages: MessagesFile = None,
     completion: Annotated[str | None, typer.Option(help="The logged answer to the prompt.")] = None,
+    prompts: PromptsFile = None,
+    skip_long: SkipLong = False,
 ) -> None:
-    """Draft again at a trace's own anchors and text, or along a logged completion.
+    """Draft along every answer in a log, along one completion, or again on a trace.
 
-    Options that are not given stay as the trace had them.
+    Options that are not given stay as the log or the trace had them.
     """
+    asked = prompt is not None or messages is not None
+    forms = [trace is not None, prompts is not None, asked]
+    if sum(forms) != 1 or asked != (completion is not None):
+        raise UserError(
+            "Give either a TRACE, or --prompt (or --messages) with --completion, or --prompts LOG."
+        )
+    if trace is not None:
+        _replay_traces(trace, given, out)
+    elif prompts is not None:
+        _replay_log(prompts, given, out, skip_long)
+    else:
+        _replay_completion(prompt, messages, completion or "", given, out)
+
+
+def _replay_completion(
+    prompt: str | None, messages: Path | None, completion: str, given: Given, out: Path
+) -> None:
+    from tracing.cli.console import progress_bar, say, tell
+    from tracing.format.disk import check_writable
+    from tracing.runner.replay_log import replay_text
+
+    check_writable(out)
+    request = one_request(prompt, messages)
+    with progress_bar() as progress:
+        result = replay_text(request, completion, resolve(given), tell, progress)
+    length = tracing.summarize(result).acceptance_length
+    say(f"Saved {result.save(out)}: {length:.2f} tokens a step, in hindsight.")
+
+
+def _replay_log(log: Path, given: Given, out: Path, skip_long: bool) -> None:
+    from tracing.analysis.doctor.finding import Evidence
+    from tracing.analysis.doctor.served import engine_or_drafter, other_text
+    from tracing.analysis.statistics import summarize
+    from tracing.cli.console import progress_bar, read_set, say, tell, warn
+    from tracing.figures.blocks import with_interval
+    from tracing.request.prompt_files import open_prompts
+    from tracing.runner.replay_log import replay_log
+
+    requests, left_out = open_prompts(log).to_replay(tell), list[str]()
+
+    def leave_out(message: str) -> None:
+        left_out.append(message)
+        warn(message)
+
+    with progress_bar() as progress:
+        replays = replay_log(requests, resolve(given), out, leave_out, tell, progress)
+        paths = [path for path, _ in replays]
+    summary, evidence = summarize(traces := read_set(paths)), Evidence(traces)
+    length = with_interval(summary.acceptance_length, summary.acceptance_length_interval)
+    say(f"Saved {summary.traces} traces in {out}: {summary.steps} steps, {length} tokens a step.")
+    for finding in (*other_text(evidence), *engine_or_drafter(evidence)):
+        say(f"\n{finding.code}: {finding.evidence}\n  {finding.advice}")
+    say(f"\nFor the rest of the findings: dflash2-lens doctor {out}")
+    if left_out and not skip_long:
+        raise UserError("Some answers are left out; the rest are saved. --skip-long accepts that.")
+
+
+def _replay_traces(trace: Path, given: Given, out: Path) -> None:
     from tracing.analysis.compare import compare
     from tracing.analysis.doctor.across import engines
     from tracing.analysis.doctor.finding import Evidence
@@ -35,17 +107,9 @@ def replay(
     from tracing.store.library import path_of
     from tracing.tables.trace_set import open_set
 
-    logged = completion is not None and (prompt is not None or messages is not None)
-    if (trace is None) != logged or (trace and (prompt or messages or completion)):
-        raise UserError("Give either a TRACE, or --prompt (or --messages) with --completion.")
-    if trace is None:
-        check_writable(out)
-        with progress_bar() as progress:
-            turns = conversation(prompt, messages)
-            result = tracing.replay(prompt=turns, completion=completion, progress=progress, **given)
-        length = tracing.summarize(result).acceptance_length
-        say(f"Saved {result.save(out)}: {length:.2f} tokens a step, in hindsight.")
-        return
+    for name in sorted(given.keys() & {*SAMPLING, "template_args"}):
+        flag = "template-arg" if name == "template_args" else name.replace("_", "-")
+        raise UserError(f"A trace's text is already written, so --{flag} would change nothing.")
     if out.resolve() == (trace := path_of(trace)).resolve():
         raise UserError("--out would overwrite the source. Choose another place.")
     sources = read_set([trace], skipped_notes)

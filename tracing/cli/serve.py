@@ -1,5 +1,6 @@
 import ipaddress
 import socket
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -15,7 +16,7 @@ def serve(
     given: Given,
     traces: Annotated[
         list[Path] | None,
-        Argument(metavar="[TRACE]...", help="Traces or a run to open, or a folder of runs."),
+        Argument(metavar="[TRACE]...", help="Traces, a run, a folder of runs, or counters."),
     ] = None,
     host: Annotated[str, Option(help="Any address but loopback needs a password.")] = "127.0.0.1",
     port: Annotated[
@@ -29,7 +30,9 @@ def serve(
 ) -> None:
     """Start the app."""
     from tracing.cli.console import read_set, say
+    from tracing.counters.files import split_sources
     from tracing.store import library
+    from tracing.store.counters import add_counters
 
     if not _is_loopback(host) and not password:
         raise UserError(
@@ -39,7 +42,11 @@ def serve(
     if port is not None:
         _check_free(host, port)
     options = resolve({"max_new_tokens": None if given.get("published_settings") else 128} | given)
-    places = tuple(library.path_of(one) for one in traces or ())
+    options = replace(options, chosen=resolve(given).chosen)  # the app's own limit is no choice
+    files, others = split_sources([library.path_of(one) for one in traces or ()])
+    if files and password:
+        raise UserError("An engine's counters are only for the app's owner. Drop --password.")
+    places, counters = tuple(others), list(map(add_counters, files))
 
     from tracing.ui.app import build_app
     from tracing.ui.site import Site
@@ -47,7 +54,12 @@ def serve(
 
     cap = given.get("max_new_tokens", 256)
     site = Site(
-        options=options, given=places, view_only=view_only, password=password, token_cap=cap
+        options=options,
+        given=places,
+        counters=counters[0] if counters and not places else None,
+        view_only=view_only,
+        password=password,
+        token_cap=cap,
     )
     if places:  # read now, so that a mistake shows here and the page opens quickly
         read_set(LibraryStore(site).first_sources())

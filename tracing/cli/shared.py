@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,10 +11,10 @@ import typer
 
 from dflash2.errors import UserError
 from dflash2.options import Option, declared
-from tracing.request.options import OPTIONS, Presets, assignments
+from tracing.request.options import OPTIONS, Presets, assignments, unescaped
 
 if TYPE_CHECKING:
-    from tracing.format.trace import Message
+    from tracing.request.request import Request
 
 Given = dict[str, Any]  # only the options that the user gave
 Traces = Annotated[
@@ -22,7 +23,13 @@ Traces = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 SkipLong = Annotated[
-    bool, typer.Option("--skip-long", help="Exit with 0 even if some prompts are too long to run.")
+    bool, typer.Option("--skip-long", help="Exit with 0 even if some prompts had to be left out.")
+]
+PromptsFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--prompts", metavar="FILE", help="Prompts or a log: text, CSV, JSON, Parquet or Excel."
+    ),
 ]
 PromptText = Annotated[str | None, typer.Option("--prompt", metavar="TEXT", help="One prompt.")]
 MessagesFile = Annotated[
@@ -65,9 +72,9 @@ def _parameter(option: Option) -> inspect.Parameter:
     text, switch = option.help, option.kind is bool
     if option.choices:
         text += f" One of: {', '.join(option.choices)}."
-    if not switch and option.default not in (None, {}):
+    if not switch and option.default not in (None, {}, ()):
         text += f" Default: {option.default}."
-    kind = bool if switch else (list[str] if option.kind is dict else option.kind) | None
+    kind = bool if switch else (list[str] if option.kind in (dict, tuple) else option.kind) | None
     return inspect.Parameter(
         option.name,
         inspect.Parameter.KEYWORD_ONLY,
@@ -85,26 +92,29 @@ def _translated(values: Given) -> Given:
             value = (not option.default) if value else None
         elif option.kind is dict and value is not None:
             value = assignments(value, _flag(option))
+        elif option.kind is tuple and value is not None:
+            value = tuple(map(unescaped, value))
         if value is not None:
             given[option.name] = value
     return given
 
 
-def conversation(prompt: str | None, messages: Path | None) -> list["Message"]:
+def one_request(prompt: str | None, messages: Path | None) -> "Request":
     """With both, the prompt is the next user turn."""
-    from tracing.request.prompt_files import read_prompts
+    from tracing.cli.console import tell
+    from tracing.request.prompt_files import open_prompts
     from tracing.request.request import Request
 
-    turns: list[Message] = []
-    if messages is not None:
-        first, *others = read_prompts(messages)
-        if others or first.follow_ups:
-            raise UserError(
-                f"{messages} holds several prompts, not one conversation. Use --prompts."
-            )
-        turns += first.messages
+    if prompt is not None and not prompt.strip():
+        raise UserError("The prompt is empty. Give the model some text to answer.")
+    if messages is None:
+        return Request.of(prompt or "")
+    file = open_prompts(messages)
+    first, *others = file.requests
+    if others or first.follow_ups:
+        raise UserError(f"{messages} holds several prompts, not one conversation. Use --prompts.")
     if prompt is not None:
-        if not prompt.strip():
-            raise UserError("The prompt is empty. Give the model some text to answer.")
-        turns += Request.of(prompt).messages
-    return turns
+        answer = (first.logged.message,) if first.logged else ()
+        turns = first.messages + answer + Request.of(prompt).messages
+        file = replace(file, requests=[replace(first, messages=turns, logged=None)])
+    return file.to_run(tell)[0]

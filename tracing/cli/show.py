@@ -1,9 +1,15 @@
 from dataclasses import asdict
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dflash2.errors import UserError
 from tracing.cli.shared import AsJson, Traces
+
+if TYPE_CHECKING:
+    from tracing.counters.readings import CounterFile
+
+_MOST_TREND_ROWS = 24
 
 
 def show(
@@ -12,14 +18,21 @@ def show(
     full: Annotated[bool, typer.Option("--breakdown", help="Where the tokens went.")] = False,
     steps: Annotated[bool, typer.Option("--steps", help="Why each step ended.")] = False,
 ) -> None:
-    """Statistics of one trace or many."""
+    """Statistics of traces, or of an engine's log, /metrics or responses."""
     from tracing.analysis.breakdown import breakdown
     from tracing.analysis.sentences import sentence, step_outcomes
     from tracing.analysis.statistics import summarize
     from tracing.cli.console import print_frame, print_json, print_tables, read_set, records, say
+    from tracing.counters.files import split_sources
     from tracing.figures.acceptance import published_table, summary_table
     from tracing.figures.blocks import table
 
+    files, others = split_sources(traces)
+    if files and (others or full or steps):
+        raise UserError("Counters hold no steps. Show them apart from traces, with no other flag.")
+    if files:
+        _show_counters(files, as_json)
+        return
     opened = read_set(traces)
     summary, frames = summarize(opened), breakdown(opened) if full else {}
     reasons = []
@@ -64,3 +77,27 @@ def show(
         say(f"\n{opened.path(number)}")
         for index, text in enumerate(sentences):
             say(f"{index:>5}  {text}")
+
+
+def _show_counters(files: list["CounterFile"], as_json: bool) -> None:
+    """Files are never pooled: a server's log, metrics and responses count the same steps."""
+    from tracing.analysis.counters import summarize_counters
+    from tracing.cli.console import print_json, print_tables
+    from tracing.figures.blocks import table
+    from tracing.figures.counters import counters_table
+
+    if as_json:
+        first, *others = summaries = list(map(summarize_counters, files))
+        print_json({"files": summaries} if others else first)
+        return
+    for s in (summarize_counters(file, _MOST_TREND_ROWS) for file in files):
+        slots = zip(range(len(s.survival)), s.survival, s.conditional, strict=True)
+        trend = [(x.number, x.seconds, x.acceptance_length, x.acceptance_rate) for x in s.trend]
+        columns = (f"Up to {s.unit}", "Seconds", "Acceptance length", "Acceptance rate")
+        print_tables(
+            [
+                counters_table(s),
+                table("By slot", "", ("Slot", "Survival", "Conditional"), slots),
+                table("Over time", "", columns, trend * (len(trend) > 1)),
+            ]
+        )

@@ -36,14 +36,20 @@ def train(
     ] = False,
 ) -> None:
     """Train a drafter on the target's own answers. Run it again to resume."""
-    from tracing.cli.console import progress_bar, say
+    from tracing.cli.console import progress_bar, say, tell
     from tracing.request.prompt_files import read_prompts
+    from tracing.runner.asking import notices_of
+    from tracing.runner.preflight import gathered
 
     if not prompts and not self_prompts:
         raise UserError("There is nothing to train on. Give --prompts FILE or --self-prompts N.")
     if minutes is not None and not minutes > 0:
         raise UserError(f"--minutes must be above 0, not {minutes:g}.")
-    sets = [read_prompts(path) for path in prompts or ()]
+    sets = [read_prompts(path, tell) for path in prompts or ()]
+    for requests in sets:
+        own = ["Its own sampling options are not used: training sets those."]
+        for notice in gathered(notices_of(x) + own * bool(x.options) for x in requests):
+            tell(notice)
     if "block_size" in given:
         given["overrides"] = given.get("overrides", {}) | {"block_size": given["block_size"]}
 

@@ -8,16 +8,19 @@ from pathlib import Path
 
 from dflash2.errors import UserError
 from dflash2.model_files import weight_files, weights_hash
+from dflash2.stop_strings import cut_at_stop
 from tracing.analysis.bench import is_correct
 from tracing.engines.interface import Engine, Progress
 from tracing.engines.vllm.protocol import DEFAULT_SEQUENCES
 from tracing.format.results import Arm, RequestResult, Results, Timing, load_results
-from tracing.format.trace import Message, Prompt, content_hash
+from tracing.format.trace import Prompt, content_hash
 from tracing.request.options import Options
+from tracing.request.prompt_files import Tell
 from tracing.request.request import Request
-from tracing.runner.batch import prompts_hash
-from tracing.runner.long_prompts import Warn, described, fits, long_prompts
+from tracing.runner.asking import ask
+from tracing.runner.batch import overriding, prompts_hash
 from tracing.runner.models import MODELS
+from tracing.runner.preflight import Warn, described, fits, preflight
 from tracing.runner.recording import record_prompt
 from tracing.runner.warm_up import warm_up
 from tracing.store.folder import claim
@@ -35,13 +38,20 @@ def open_results(
     models = {
         k: v
         for k, v in asdict(options.models).items()
-        if k not in ("drafter", "drafter_revision", "engine_args")
+        if k not in ("drafter", "drafter_revision", "engine_args", "timeout")
     }
     hashed = {
         "prompts": prompts_hash(questions),
         "engine_args": content_hash(options.models.engine_args),
     }
-    claim(folder, models | asdict(options.settings) | options.asking | hashed)
+    claim(
+        folder,
+        models
+        | asdict(options.settings)
+        | options.asking
+        | hashed
+        | overriding(questions, options),
+    )
     if (folder / RESULTS).exists():
         return load_results(folder / RESULTS)
     return Results(format="dflash2-bench", version=1, dataset=dataset, prompts=len(questions))
@@ -55,6 +65,7 @@ def measure(
     folder: Path,
     progress: Progress,
     warn: Warn,
+    tell: Tell,
 ) -> None:
     """Finish the arms of one drafter. `warn` is told at the start of any prompts left out."""
     drafter = options.models.drafter
@@ -67,14 +78,14 @@ def measure(
     if done >= set(concurrencies):
         return
     with MODELS.engine(_with_room_for(max(concurrencies), options), progress) as engine:
-        too_long = long_prompts(engine, questions, options, progress)
+        too_long = preflight(engine, questions, options, progress, tell)
         if too_long.keys() - set(results.too_long):
             _leave_out(results, too_long, described(too_long, questions, engine.context), warn)
         usable = sorted(set(range(len(questions))) - set(results.too_long))
         for concurrency in (c for c in concurrencies if c not in done):
             arm = _arm(results, engine, options, concurrency)
             progress(f"{drafter}: warming up", None)
-            first = engine.chat.render(questions[usable[0]].messages, **options.asking)
+            first, _ = ask(engine, questions[usable[0]], options)
             brief = replace(
                 options.settings,
                 max_new_tokens=min(_WARM_UP_TOKENS, options.settings.max_new_tokens),
@@ -169,22 +180,19 @@ def _chunk(
     concurrency: int,
 ) -> tuple[list[RequestResult], float, list[int]]:
     """All first turns, then all second ones, and so on. Also gives those that grew too long."""
-    talks = {index: list(questions[index].messages) for index in indices}
-    requests, seconds, turn, outgrown = [], 0.0, 0, []
+    talks = {index: questions[index] for index in indices}
+    requests, seconds, outgrown = [], 0.0, []
     while talks:
-        rendered = {i: engine.chat.render(talk, **options.asking) for i, talk in talks.items()}
-        outgrown += [index for index, prompt in rendered.items() if not fits(engine, prompt)]
+        asked = {index: ask(engine, talk, options, index) for index, talk in talks.items()}
+        outgrown += [index for index, (prompt, _) in asked.items() if not fits(engine, prompt)]
         talks = {index: talk for index, talk in talks.items() if index not in outgrown}
-        prompts = [rendered[index] for index in talks]
-        settings = [
-            replace(options.settings, seed=options.settings.seed + index) for index in talks
-        ]
+        prompts, settings = [asked[i][0] for i in talks], [asked[i][1] for i in talks]
         started = time.perf_counter()
         answers = engine.answer(prompts, settings, concurrency) if prompts else []
         seconds += time.perf_counter() - started
         for index, answer in zip(list(talks), answers, strict=True):
-            ids, request = answer.token_ids, questions[index]
-            text = engine.chat.decode(ids)
+            ids, request = answer.token_ids, talks[index]
+            text, _ = cut_at_stop(engine.chat.decode(ids), asked[index][1].stop)
             correct = is_correct(text, request.answer)
             requests.append(
                 RequestResult(
@@ -195,12 +203,10 @@ def _chunk(
                     loops=loops(ids),
                 )
             )
-            if turn < len(request.follow_ups):
-                talks[index].append(Message(role="assistant", content=text))
-                talks[index].append(Message(role="user", content=request.follow_ups[turn]))
+            if follow_up := request.next_turn(text):
+                talks[index] = follow_up
             else:
                 del talks[index]
-        turn += 1
     return requests, seconds, outgrown
 
 

@@ -70,7 +70,7 @@ def check(trace: Trace, options: Options, progress: Progress = silent) -> Check:
         check_tokenizer(engine, trace)
         dtypes = (trace.run.dtype, engine.describe(options.settings).dtype)
         floor, share = max(_TIE.get(dtype, _TIE["bfloat16"]) for dtype in dtypes)
-        rows = plain_logits(engine.target, trace.prompt.token_ids, output)
+        rows = plain_logits(engine.target, trace.prompt.token_ids, output, options.settings)
         for index, (token, logits) in enumerate(zip(output, rows, strict=True)):
             progress("Decoding plainly", index / len(output))
             if (best := int(logits.argmax())) != token:

@@ -1,15 +1,19 @@
 """Building a trace while its run goes on."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import closing
 from typing import TYPE_CHECKING
 
 from dflash2.errors import UserError, first_line
 from dflash2.settings import Settings
+from dflash2.stop_strings import cut_at_stop
 from tracing.engines.interface import Engine, Progress, TracingLost, silent
-from tracing.format.trace import Message, Output, Prompt, Run, Status, Step, Trace
+from tracing.format.trace import Output, Prompt, Run, Status, Step, Trace
 from tracing.request.options import Options
+from tracing.request.prompt_files import Tell
+from tracing.request.request import Request
+from tracing.runner.asking import ask, notices_of
 from tracing.runner.models import MODELS, OUT_OF_MEMORY, out_of_memory
 
 if TYPE_CHECKING:
@@ -41,7 +45,10 @@ class Builder:
     def finish(self, status: Status, reason: str | None = None, error: str | None = None) -> Trace:
         trace, ids = self.trace, self.trace.output.token_ids
         del ids[1 + sum(len(step.emitted) for step in trace.steps) :]  # an interrupt inside `add`
-        trace.output.text = self._chat.decode(ids[:-1] if reason == "stop" else ids)
+        text, string = cut_at_stop(self._chat.decode(ids), trace.run.sampling.stop)
+        if reason != "stop" or string is None:
+            text, string = self._chat.decode(ids[:-1] if reason == "stop" else ids), None
+        trace.output.text, trace.output.stop_string = text, string
         trace.status, trace.output.finish_reason, trace.run.error = status, reason, error
         return trace
 
@@ -51,16 +58,19 @@ class Builder:
 
 
 def record(
-    messages: Sequence[Message],
+    request: Request,
     options: Options,
+    tell: Tell,
     progress: Progress = silent,
     watch: Watch | None = None,
 ) -> Trace:
     """Run one turn. Once it has a token, a stop or an error gives the trace so far."""
     with MODELS.engine(options, progress) as engine:
-        prompt = engine.chat.render(messages, **options.asking)
+        prompt, settings = ask(engine, request, options)
+        for notice in notices_of(prompt):
+            tell(notice)
         progress("Reading the prompt", None)
-        return record_prompt(engine, prompt, options.settings, watch)
+        return record_prompt(engine, prompt, settings, watch)
 
 
 def record_prompt(

@@ -1,14 +1,14 @@
 """Drafting again on a fixed text, so that small differences do not drown in diverging answers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 
 from dflash2.errors import UserError
 from dflash2.proposers import METHODS
-from dflash2.settings import MAX_NEW_TOKENS
+from dflash2.settings import MAX_NEW_TOKENS, Settings
 from tracing.engines.interface import Engine, Progress, silent
 from tracing.engines.steps import TARGET_FIELDS
-from tracing.format.trace import Message, Output, Prompt, Trace, content_hash
+from tracing.format.trace import Output, Prompt, Trace
 from tracing.request.options import Options
 from tracing.runner.models import MODELS
 from tracing.runner.recording import Builder, Watch
@@ -41,24 +41,8 @@ def replay(
         # Plain decoding has an anchor at every token, which no drafter would choose.
         if anchors is None and source.run.slots:
             anchors = [step.position for step in source.steps]
-        trace = _replayed(engine, source.prompt, source.output, anchors, options, watch)
+        trace = replayed(engine, source.prompt, source.output, anchors, options.settings, watch)
     trace.source, trace.run.sampling = source.fingerprint(), source.run.sampling
-    return trace
-
-
-def replay_text(
-    messages: Sequence[Message], completion: str, options: Options, progress: Progress = silent
-) -> Trace:
-    """Draft along a logged completion. Each accept point gives the next anchor."""
-    with MODELS.engine(options, progress) as engine:
-        prompt = engine.chat.render(messages, **options.asking)
-        ids = engine.chat.encode(completion)
-        if len(ids) < 2:
-            raise UserError("The completion needs two or more tokens. Give a longer one.")
-        options = replace(options, settings=replace(options.settings, max_new_tokens=len(ids)))
-        output = Output(text=completion, token_ids=ids, finish_reason="length")
-        trace = _replayed(engine, prompt, output, None, options, None)
-    trace.source = content_hash(prompt.token_ids, ids)
     return trace
 
 
@@ -73,20 +57,22 @@ def check_tokenizer(engine: Engine, trace: Trace) -> None:
         )
 
 
-def _replayed(
+def replayed(
     engine: Engine,
     prompt: Prompt,
     output: Output,
     anchors: list[int] | None,
-    options: Options,
+    settings: Settings,
     watch: Watch | None,
+    with_target: bool = False,
 ) -> Trace:
-    settings = replace(options.settings, draft_sampling="greedy")
+    settings = replace(settings, draft_sampling="greedy")
     builder = Builder(engine.chat, engine.describe(settings), prompt)
-    builder.trace.kind, builder.trace.run.missing = "replay", [*TARGET_FIELDS, "timings"]
+    builder.trace.kind = "replay"
+    builder.trace.run.missing = [*TARGET_FIELDS * (not with_target), "timings"]
     builder.begin(output.token_ids[0])
     text = prompt.token_ids + output.token_ids
-    for step in engine.replay(text, len(prompt.token_ids), anchors, settings):
+    for step in engine.replay(text, len(prompt.token_ids), anchors, settings, with_target):
         builder.add(step)
         if watch is not None and watch(builder.trace):
             return builder.finish("cancelled")

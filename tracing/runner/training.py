@@ -19,6 +19,7 @@ from tracing.format import disk
 from tracing.request.models import Models
 from tracing.request.options import Options
 from tracing.request.request import Request
+from tracing.runner.asking import ask
 from tracing.runner.models import MODELS
 from tracing.store.folder import locked
 
@@ -77,7 +78,7 @@ def _train(
 
             arguments = (models.target, chat.tokenizer, data.self_prompts, data.folder, progress)
             sets.append([Request.of(text) for text in self_prompts(target, *arguments)])
-        ids = [[chat.render(q.messages, **options.asking).token_ids for q in one] for one in sets]
+        ids = [[ask(engine, q, options)[0].token_ids for q in one] for one in sets]
         longest = max((len(prompt) for one in ids for prompt in one), default=0)
         if longest + data.max_new_tokens > config.max_position_embeddings:
             raise UserError(

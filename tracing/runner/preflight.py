@@ -1,14 +1,17 @@
-"""Finding the prompts that leave no room for an answer, before any is answered."""
+"""Looking over a set's requests before any is answered: what is too long, and what is changed."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 
 from dflash2.errors import UserError
 from tracing.engines.interface import Engine, Progress
 from tracing.format.trace import Prompt
 from tracing.request.options import Options
+from tracing.request.prompt_files import Tell
 from tracing.request.request import Request
+from tracing.runner.asking import ask, notices_of
 
-Warn = Callable[[str], object]
+Warn = Callable[[str], object]  # is told of what is left out
 _QUOTED = 5
 
 
@@ -16,22 +19,37 @@ def fits(engine: Engine, prompt: Prompt) -> bool:
     return engine.context is None or len(prompt.token_ids) < engine.context
 
 
-def long_prompts(
-    engine: Engine, requests: Sequence[Request], options: Options, progress: Progress
+def preflight(
+    engine: Engine, requests: Sequence[Request], options: Options, progress: Progress, tell: Tell
 ) -> dict[int, int]:
-    """Their tokens by index. Any other fault of a first turn is raised now too."""
-    found = {}
+    """The tokens of those that are too long, by index. A first turn's other faults are raised."""
+    found, notices = {}, []
     for index, request in enumerate(requests):
         progress("Checking the prompts", index / len(requests))
         try:
-            prompt = engine.chat.render(request.messages, **options.asking)
+            prompt, _ = ask(engine, request, options)
         except UserError as error:
             raise UserError(f"Prompt {index + 1}: {error}") from None
+        notices.append(notices_of(prompt))
         if not fits(engine, prompt):
             found[index] = len(prompt.token_ids)
     if len(found) == len(requests):
         raise UserError(f"No prompt can run. {described(found, requests, engine.context)}")
+    for notice in gathered(notices):
+        tell(notice)
     return found
+
+
+def gathered(notices: Iterable[Iterable[str]]) -> list[str]:
+    """Each prompt's notices, as one line for each that occurs."""
+    numbers: dict[str, list[int]] = defaultdict(list)
+    for number, own in enumerate(notices, 1):
+        for notice in own:
+            numbers[notice].append(number)
+    return [
+        f"Prompt {first}{f' and {len(rest):,} more' * bool(rest)}: {notice}"
+        for notice, (first, *rest) in numbers.items()
+    ]
 
 
 def described(found: dict[int, int], requests: Sequence[Request], context: int | None) -> str:

@@ -5,7 +5,7 @@ type Figure = number | string;
 type Grid = Figure[][];
 
 interface Values { unary?: Figure; score?: Figure; q?: Figure; p?: Figure; logprob?: Figure }
-interface Message { role: string; content: string }
+interface Message { role: string; content: string; reasoning_content?: string; tool_calls?: { function?: { name?: string; arguments?: object } }[] }
 
 /** As in docs/trace-format.md. */
 interface Step {
@@ -91,26 +91,27 @@ interface Exported { traces?: Record<number, WholeTrace & { reports: TraceReport
 type Settings = Record<string, string | boolean>;
 interface Field { name: string; label: string; group: string; kind: string; unset: string; choices: string[]; suggestions: string[]; usual: boolean }
 interface Form { fields: Field[]; defaults: Settings; pairs: { label: string; values: Settings }[]; published: Settings | null; demoTarget: string }
-interface Site { start: string; form: Form | null; owner: boolean; canDelete: boolean; canTime: boolean; library: string | null }
+interface Site { start: string; startCounters: string | null; form: Form | null; owner: boolean; canDelete: boolean; canTime: boolean; library: string | null }
 
 interface RunEntry { id: string; name: string; traces: number; created: string | null; drafter: string | null; length: number | null; differs: string[]; notice?: string }
-interface RunList { saved: RunEntry[]; given: RunEntry[]; examples: RunEntry[]; benchmarks: string[]; fetched: boolean }
+interface RunList { saved: RunEntry[]; given: RunEntry[]; examples: RunEntry[]; benchmarks: string[]; counters: string[]; fetched: boolean }
 
 /** Where the page is. `trace` counts from 1, and `a` and `b` are scopes: ID, or ID:TRACE. */
-interface Address { view: string; run?: string; trace?: number; step?: number; path?: string; a?: string; b?: string; bench?: string; chapter?: number }
+interface Address { view: string; run?: string; trace?: number; step?: number; path?: string; a?: string; b?: string; bench?: string; log?: string; chapter?: number }
 interface Job { id: string; text: string; share: number | null; busy: boolean; stopping: boolean; failed: boolean; place: number | null; address: Address | null }
 
 /** What each call of the app gives. */
 interface Answers {
-  site: Site; runs: RunList; page: Page; reports: TraceReports; lesson: Lesson; compare: Block[]; benchmark: Block[];
+  site: Site; runs: RunList; page: Page; reports: TraceReports; lesson: Lesson; compare: Block[]; benchmark: Block[]; counters: Block[];
   trace: { name: string; traces: number; remark: string | null; head: Head; at: number; page: Page | null };
   outline: { head: Head; outline: Outline };
   whole_set: SetReports & { name: string; traces: number };
   whatif: { name: string; traces: number; blocks: Block[] };
-  request: { prompt: string; messages: Message[]; answer: string; settings: Settings };
-  open_traces: string[]; open_benchmark: string; download: { name: string; base64: string }; delete: null;
+  request: { prompt: string; messages: Message[]; tools: object[]; answer: string; settings: Settings };
+  preview: { name: string; requests: number; answers: number; ownOptions: boolean; blocks: Block[] } | null; read_file: null; close_file: null;
+  open_files: Address; open_traces: string[]; open_benchmark: string; download: { name: string; base64: string }; delete: null;
   job: Job | null; stop: Job | null;
-  run: Job; run_set: Job; replay: Job; replay_log: Job; probe: Job; check: Job; calibrate: Job; time_this_computer: Job;
+  run: Job; run_file: Job; replay_file: Job; replay: Job; replay_log: Job; probe: Job; check: Job; calibrate: Job; time_this_computer: Job;
 }
 type JobCall = { [Name in keyof Answers]: Answers[Name] extends Job ? Name : never }[keyof Answers];
 

@@ -59,6 +59,8 @@ def summary_table(s: Summary) -> Block:
             "Acceptance length, mean per request",
             ranged(s.acceptance_length_per_request, s.acceptance_length_per_request_interval),
         ),
+        *[("Acceptance rate, accepted over drafted", f"{s.acceptance_rate or 0:.1%}")]
+        * (s.acceptance_rate is not None),
         ("Traces, steps, output tokens", f"{s.traces:,}, {s.steps:,}, {s.tokens:,}"),
     ]
     rows += [("Answers that end in a loop", f"{s.looping}")] * bool(s.looping)

@@ -6,9 +6,11 @@ from dataclasses import asdict
 from typing import get_args
 
 from tracing.analysis.doctor import Finding
+from tracing.analysis.doctor.finding import UNDECIDED
 from tracing.analysis.statistics import length_by_trace
 from tracing.figures.blocks import Block, table, text
 from tracing.format.trace import Trace
+from tracing.tables.header import Header
 from tracing.tables.outcomes import Cause
 from tracing.tables.trace_set import TraceSet
 
@@ -16,7 +18,7 @@ from tracing.tables.trace_set import TraceSet
 def doctor_report(findings: Sequence[Finding]) -> list[Block]:
     """Without the selector's gain, which every trace has, and which the page gives elsewhere."""
     blocks = [{"type": "finding", **asdict(x)} for x in findings if x.code != "selector-gain"]
-    if not warning_count(findings):
+    if not warning_count(findings) and not any(x.code in UNDECIDED for x in findings):
         note = "Nothing recorded points to a fault. A probe can find those that leave no mark."
         return [text("No warnings", note, wide=True), *blocks]
     return blocks
@@ -31,9 +33,12 @@ def set_table(traces: TraceSet) -> Block:
     causes = steps.groupby(["trace", "cause"], observed=True).size().unstack(fill_value=0)
     known = [cause for cause in get_args(Cause) if cause in causes]
     commonest = causes[known].idxmax(axis=1).to_dict() if known else {}
+    tags, served = _grouping_tags(traces.headers), any(map(_served_length, traces.headers))
     rows = [
         (
-            *(number + 1, header.prompt_start, length, header.steps, header.tokens),
+            *(number + 1, header.prompt_start, *(header.tags.get(tag) for tag in tags), length),
+            *[_served_length(header)] * served,
+            *(header.steps, header.tokens),
             commonest.get(number, ""),
             "loops" if header.loops else header.finish_reason or header.status,
         )
@@ -41,11 +46,24 @@ def set_table(traces: TraceSet) -> Block:
             zip(traces.headers, length_by_trace(traces), strict=True)
         )
     ]
-    columns = ("#", "Prompt", "Tokens a step", "Steps", "Tokens", "Commonest cause", "Ending")
+    columns = ["#", "Prompt", *tags, "Tokens a step", *["The server's tokens a step"] * served]
+    columns += ["Steps", "Tokens", "Commonest cause", "Ending"]
     note = "Click a heading to sort, and a row to open it."
     return table(
         f"{len(traces):,} traces", note, columns, rows, opens=list(range(len(rows))), wide=True
     )
+
+
+def _grouping_tags(headers: Sequence[Header]) -> list[str]:
+    """The two that part the set into the fewest groups."""
+    names = dict.fromkeys(name for header in headers for name in header.tags)
+    groups = {name: len({header.tags.get(name) for header in headers}) for name in names}
+    return sorted((name for name in names if groups[name] > 1), key=groups.__getitem__)[:2]
+
+
+def _served_length(header: Header) -> float | None:
+    counters = header.logged and header.logged.counters
+    return (header.tokens - 1) / counters.steps if counters and counters.steps else None
 
 
 def run_report(trace: Trace) -> list[Block]:
@@ -59,8 +77,13 @@ def run_report(trace: Trace) -> list[Block]:
     stated = {k: x for k, x in drafter.items() if k not in assumed}
     note = "The drafter's config does not settle these."
     heading = {"kind": trace.kind, "source": trace.source, "status": trace.status}
+    prompt = trace.prompt
+    asked: dict[str, object] = {"tools": [tool.get("function", tool) for tool in prompt.tools]}
+    asked |= prompt.model_dump(include={"tags", "template_args", "not_honoured"})
+    asked["logged"] = trace.logged and trace.logged.model_dump(exclude_none=True)
     return [
         text("The prompt as the target read it", "", code=trace.prompt.rendered, wide=True),
+        *[table("Request", "", columns, rows(asked), wide=True)] * bool(rows(asked)),
         table("Run", "", columns, rows(heading | run), span=2),
         *[table("Drafter settings in force", "", columns, rows(stated))] * bool(stated),
         *[table("Assumed settings", note, ("Setting", "In force", "Rule"), guesses, wide=True)]

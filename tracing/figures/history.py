@@ -9,6 +9,13 @@ from tracing.store.library import SavedRun
 
 _SHOWN_AS = {"max_new_tokens": "at most {} tokens", "slots": "{} drafts", "turn": "turn {}"}
 _PLAIN = (*SAMPLING, "slots", "turn", "draft_sampling", "dtype", "engine", "reasoning")
+_OFF = {
+    "min_p": 0,
+    "presence_penalty": 0,
+    "frequency_penalty": 0,
+    "repetition_penalty": 1,
+    "stop": [],
+}
 
 
 def entries(runs: Sequence[SavedRun]) -> list[dict[str, Any]]:
@@ -63,6 +70,7 @@ def _phrases(run: SavedRun) -> dict[str, str]:
     for key in (key for key in _PLAIN if settings.get(key) is not None):
         value = f"{settings[key]:g}" if isinstance(settings[key], float) else settings[key]
         phrases[key] = _SHOWN_AS.get(key, f"{key.replace('_', ' ')} {{}}").format(value)
+    phrases |= {key: "" for key in _OFF if settings.get(key, _OFF[key]) == _OFF[key]}
     if not settings.get("temperature") or settings.get("kind") == "replay":
         phrases.pop("draft_sampling", None)  # it had no effect
     if settings.get("turn") == 1:

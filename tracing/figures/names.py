@@ -23,6 +23,9 @@ def described(run: Run, kind: str) -> str:
         run.target.name.rpartition("/")[2],
         f"temperature {temperature:g}" if temperature else "greedy",
     ]
+    sampling = run.sampling
+    if sampling.presence_penalty or sampling.frequency_penalty or sampling.repetition_penalty != 1:
+        words.append("with penalties")
     if not run.selector:
         words += ["selector off"] * run.candidate_walk
         words += ["Markov term off"] * bool(run.drafter_settings.get("markov_rank"))

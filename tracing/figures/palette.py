@@ -7,10 +7,12 @@ COLOURS = {
     "bonus": "#009e73",
     "other": "#cc79a7",
     "sky": "#56b4e9",
+    "penalty": "#8a5cd6",
     "grey": "#8b95a5",
 }
 CAUSE_COLOURS = {
     "all accepted": COLOURS["bonus"],
+    "penalized": COLOURS["penalty"],
     "lost the draw": COLOURS["sky"],
     "overruled": COLOURS["other"],
     "not picked": COLOURS["wanted"],

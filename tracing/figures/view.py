@@ -15,7 +15,7 @@ from tracing.analysis.statistics import summarize
 from tracing.analysis.whatif import variants, with_and_without_selector
 from tracing.figures.names import described
 from tracing.format.tokens import label, pieces
-from tracing.format.trace import Step, Trace
+from tracing.format.trace import Message, Step, Trace
 from tracing.tables.outcomes import (
     Outcome,
     acceptance_probability,
@@ -49,7 +49,10 @@ def encode(value: Any) -> str:
 
 def head(trace: PagedTrace) -> ViewModel:
     one = trace.one
-    found = _head(trace.text, trace.header.steps, summarize(one).acceptance_length, running=False)
+    summary = summarize(one)
+    found = _head(trace.text, trace.header.steps, summary.acceptance_length, running=False)
+    if summary.acceptance_rate is not None:
+        found["figures"].insert(1, [f"{summary.acceptance_rate:.0%}", "of drafts"])
     if len(steps := with_and_without_selector(one)):
         gain = steps.on.mean() - steps.off.mean()
         found["figures"].append([f"{gain:+.2f}", "from the selector, in hindsight"])
@@ -117,6 +120,8 @@ def _head(trace: Trace, count: int, length: float | None, running: bool) -> View
     notices = [f"The run failed: {run.error}"] * (trace.status == "failed")
     if trace.status == "cancelled" and not running:
         notices.append("Stopped early; the steps so far are kept.")
+    notices += [f"Not honoured: {name}." for name in trace.prompt.not_honoured[:4]]
+    notices += [" ".join(trace.prompt.notices[:6])] * bool(trace.prompt.notices)
     if trace.output.untraced:
         notices.append(f"The answer went on: {trace.output.untraced}")
     if run.dropped:
@@ -127,13 +132,18 @@ def _head(trace: Trace, count: int, length: float | None, running: bool) -> View
         "figures": figures,
         "notices": notices,
         "prompt": trace.prompt.text,
-        "earlier": trace.prompt.messages[:-1],
+        "earlier": _earlier(trace.prompt.messages),
         "steps": count,
         "pageSteps": PAGE_STEPS,
         "running": running,
         "worst": None,
         "variants": [],
     }
+
+
+def _earlier(messages: list[Message]) -> list[Message]:
+    """All but the prompt, which is shown by itself. After a tool's result, all."""
+    return messages[:-1] if messages and messages[-1].role == "user" else messages
 
 
 def _outline(trace: Trace, first: int, bars: Sequence[_Bar]) -> ViewModel:

@@ -10,7 +10,15 @@ from dflash2.options import Option, declared
 from tracing.bundled.published import DEMO_TARGET, PAIRS, SETTINGS, Pair
 from tracing.format.trace import Trace
 from tracing.request.models import Models
-from tracing.request.options import OPTIONS, Options, assignments, options_from, resolve
+from tracing.request.options import (
+    OPTIONS,
+    Options,
+    assignments,
+    escaped,
+    options_from,
+    resolve,
+    unescaped,
+)
 from tracing.ui.site import VISITOR_BLOCK_SIZE, Site
 
 Values = Mapping[str, str | bool]  # as they are typed
@@ -24,8 +32,8 @@ _USUAL = (
 
 
 def offered(site: Site) -> dict[str, Option]:
-    """A visitor's form has no field that names a model, a path or a server."""
-    hidden = declared(Models) if site.shared else {}
+    """No field of a visitor's names a model, a path, a server or a template's variable."""
+    hidden = {*declared(Models), "template_args"} if site.shared else set()
     return {name: one for name, one in OPTIONS.items() if one.label and name not in hidden}
 
 
@@ -50,6 +58,8 @@ def typed(site: Site, values: Mapping[str, Any]) -> dict[str, str | bool]:
     def text(value: Any) -> str | bool:
         if isinstance(value, dict):
             return "\n".join(f"{key}={json.dumps(item)}" for key, item in value.items())
+        if isinstance(value, tuple):
+            return "\n".join(map(escaped, value))
         if isinstance(value, float):
             return repr(value).removesuffix(".0")
         return value if isinstance(value, bool) else "" if value is None else str(value)
@@ -61,12 +71,15 @@ def typed(site: Site, values: Mapping[str, Any]) -> dict[str, str | bool]:
 def of_trace(site: Site, trace: Trace) -> dict[str, str | bool]:
     """The values that would make this trace again."""
     run, prompt, values = trace.run, trace.prompt, options_from(trace, {}).flat()
-    effort = next((x for x in prompt.template_args.values() if isinstance(x, str)), None)
-    switch = {True: "on", False: "off", None: None}[prompt.template_args.get("enable_thinking")]
+    arguments = dict(prompt.template_args)
+    effort = arguments.pop("reasoning_effort", None) or arguments.pop("reasoning_strength", None)
+    thinks = arguments.pop("enable_thinking", None)
+    switch = None if thinks is None else "on" if thinks else "off"
     values |= {
         "system": next((one.content for one in prompt.messages if one.role == "system"), None),
         "reasoning": effort or switch,
         "raw": not prompt.messages,
+        "template_args": arguments,
     }
     if values["block_size"] == run.drafter_settings.get("block_size"):
         values["block_size"] = None
@@ -74,7 +87,7 @@ def of_trace(site: Site, trace: Trace) -> dict[str, str | bool]:
         values["drafter_dtype"] = None
     if run.engine == "vllm":
         values["engine"] = "vllm"
-    del values["device"], values["server"]  # they belong to this computer
+    del values["device"], values["server"], values["timeout"]  # they belong to this computer
     return typed(site, values)
 
 
@@ -95,11 +108,14 @@ def given(site: Site, values: Values) -> dict[str, Any]:
             "engine_args": {},
             "server": found["server"] if found["engine"] == "vllm" else None,
         }
-    return asdict(start) | found
+    return asdict(start) | {"template_args": site.options.template_args} | found
 
 
 def options(site: Site, values: Values) -> Options:
-    found = resolve(given(site, values))
+    """What was changed, here or when the app was started, overrides a request's own option."""
+    found, start = resolve(given(site, values)), site.options.flat()
+    changed = {name for name, value in found.flat().items() if value != start[name]}
+    found = replace(found, chosen=site.options.chosen | changed)
     # Remote code was allowed for the target named at the start, not for any typed here.
     if found.models.target != site.options.models.target:
         models = replace(found.models, trust_remote_code=False, allow_pickle=False)
@@ -110,9 +126,11 @@ def options(site: Site, values: Values) -> Options:
 def _read(option: Option, value: str | bool) -> Any:
     if option.kind is bool:
         return value is True
+    if option.kind is tuple:
+        return tuple(unescaped(line) for line in str(value).split("\n") if line)
     text = str(value).strip()
     if option.kind is dict:
-        return assignments(filter(str.strip, text.split("\n")), "A drafter override")
+        return assignments(filter(str.strip, text.split("\n")), f"“{option.label}” in Settings")
     if not text and (option.kind is str or option.default is None):
         return None
     try:

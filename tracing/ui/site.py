@@ -16,6 +16,7 @@ VISITOR_BLOCK_SIZE = 16
 class Site:
     options: Options = field(default_factory=lambda: Options(settings=Settings(max_new_tokens=128)))
     given: tuple[Path, ...] = ()  # traces and folders from the command line
+    counters: str | None = None  # the name of those to open first
     view_only: bool = False
     password: str | None = None
     token_cap: int = 256  # for visitors

@@ -8,6 +8,7 @@ _COMMANDS = {
     "run `doctor --probe`": "press “Probe likely fixes”",
     "`doctor --probe`": "“Probe likely fixes”",
     "`whatif --calibrate`": "“Estimate the speed” in What if",
+    "`replay --prompts`": "“Read a prompt file or log” in Runs",
     "`compare`": "Compare",
     "Drop --no-selector": "Turn on “Selector” in Settings",
     "use --no-selector": "turn off “Selector” in Settings",

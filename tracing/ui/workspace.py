@@ -15,6 +15,7 @@ from dflash2.errors import UserError
 from tracing.analysis.doctor import Finding
 from tracing.figures.tour import Speeds
 from tracing.format.trace import Trace, content_hash, snapshot
+from tracing.request.prompt_files import PromptFile
 from tracing.store.library import SavedRun
 from tracing.tables.paged_trace import PagedTrace
 from tracing.tables.trace_set import TraceSet
@@ -83,6 +84,7 @@ class Workspace:
         self.store: Store = MemoryStore(site) if site.shared else LibraryStore(site)
         self.job: Job | None = None
         self._stopping: Job | None = None  # the one before, which may not have saved its run yet
+        self.prompt_file: PromptFile | None = None  # read, and waiting to be run
         self.speeds: Speeds | None = None
         self.seen = time.monotonic()
         self._experiments: dict[str, Experiments] = {}

@@ -1,7 +1,7 @@
 // The page's state is its address. Nothing here touches the page.
 
-const VIEWS = ["inspect", "runs", "set", "bench", "compare", "whatif", "learn"];
-const TEXTS = /** @type {const} */ (["run", "path", "a", "b", "bench"]);
+const VIEWS = ["inspect", "runs", "set", "bench", "counters", "compare", "whatif", "learn"];
+const TEXTS = /** @type {const} */ (["run", "path", "a", "b", "bench", "log"]);
 const NUMBERS = /** @type {const} */ (["trace", "step", "chapter"]);
 
 /** @param {string} hash @returns {Address} */
@@ -16,7 +16,7 @@ export function parse(hash) {
 
 /** @param {Address} address */
 export function format(address) {
-  const keys = /** @type {const} */ (["view", "run", "trace", "step", "path", "a", "b", "bench", "chapter"]);
+  const keys = /** @type {const} */ (["view", "run", "trace", "step", "path", "a", "b", "bench", "log", "chapter"]);
   const pairs = keys.filter((key) => (address[key] ?? "") !== "").map((key) => [key, String(address[key])]);
   return `#${new URLSearchParams(pairs)}`.replaceAll("%3A", ":");
 }

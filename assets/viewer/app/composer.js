@@ -5,13 +5,14 @@ import { counted } from "../common/numbers.js";
 import { turns } from "../trace/heading.js";
 import { stored } from "./storage.js";
 
-/** @typedef {{ text: string, earlier: Message[] }} Draft */
+/** @typedef {{ text: string, earlier: Message[], tools?: object[] }} Draft */
 
 const NOT_FETCHED = "The target is not on this computer yet. The first Run downloads it, which needs a network. Everything recorded works without it.";
 
 export class Composer {
   store = stored("prompt", /** @type {Draft} */ ({ text: "", earlier: [] }));
   earlier = this.store.get().earlier;
+  tools = this.store.get().tools ?? [];
   text = el("textarea", { rows: 1, "aria-label": "Prompt", oninput: () => this.keep() });
   conversation = box("conversation");
   hint = box("notices hint");
@@ -38,24 +39,25 @@ export class Composer {
   }
 
   async send() {
-    const { earlier, text: { value } } = this;
+    const { earlier, tools, text: { value } } = this;
     if (this.sending) return;
     this.sending = true;
-    await this.app.jobs.start("run", { text: value, earlier, settings: this.settings.values });
+    await this.app.jobs.start("run", { text: value, earlier, tools, settings: this.settings.values });
     this.sending = false;
   }
 
   /** @param {Draft} draft */
-  set({ text, earlier }) {
+  set({ text, earlier, tools = [] }) {
     this.text.value = text;
     this.earlier = earlier;
+    this.tools = tools;
     this.keep();
     this.showConversation();
     this.text.focus();
   }
 
   keep() {
-    this.store.set({ text: this.text.value, earlier: this.earlier });
+    this.store.set({ text: this.text.value, earlier: this.earlier, tools: this.tools });
     this.fit();
   }
 
@@ -76,14 +78,15 @@ export class Composer {
 
   showConversation() {
     const said = this.earlier.filter(({ role }) => role !== "system");
-    this.text.placeholder = said.length ? "Type the next message" : "Type a prompt";
-    if (!said.length) return fill(this.conversation);
+    this.text.placeholder = said.at(-1)?.role === "tool" ? "Run to go on from the tool's result" : said.length ? "Type the next message" : "Type a prompt";
+    const tools = this.tools.length > 0 && counted(this.tools.length, "tool");
+    if (!said.length) return fill(this.conversation, tools && box("row", el("span", {}, `With ${tools}`), button("Leave them out", () => this.set({ text: this.text.value, earlier: [] }))));
     const system = this.earlier.find(({ role }) => role === "system")?.content ?? "";
     const differs = system.trim() !== String(this.settings.values.system).trim();
     const last = said.findLast(({ role }) => role === "user")?.content ?? "";
     fill(this.conversation,
       box("row",
-        el("details", {}, el("summary", {}, `Following up “${last.slice(0, 120)}”, after ${counted(said.length, "message")}`), turns(said)),
+        el("details", {}, el("summary", {}, `Following up “${last.slice(0, 120)}”, after ${counted(said.length, "message")}`, tools && `, with ${tools}`), turns(said)),
         button("New conversation", () => this.set({ text: this.text.value, earlier: [] }))),
       differs && box("row",
         remark(system ? `It had the system prompt “${system.slice(0, 80)}”. Settings now has ${this.settings.values.system ? "another" : "none"}, and that counts.` : "It had no system prompt. The one now in Settings is added."),

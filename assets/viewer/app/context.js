@@ -44,13 +44,13 @@ export class Context {
     return act().catch((error) => this.status.fail(error));
   }
 
-  /** Gives the ids of the runs that they make: one, or if `apart` one each. @param {File[]} files */
-  async openFiles(files, apart = false) {
+  /** @template {"open_files" | "open_traces"} Name @param {Name} call @param {File[]} files @param {object} given */
+  async openFiles(call, files, given = {}) {
     this.status.say(`Reading ${files.length > 1 ? `${files.length} files` : files[0].name}…`);
-    const ids = await this.server.call("open_traces", { paths: await this.server.upload(files), apart });
+    const opened = await this.server.call(call, { paths: await this.server.upload(files), ...given });
     this.status.say("");
     await this.listRuns();
-    return ids;
+    return opened;
   }
 
   /** The actions of a report about a run, or about its one `trace`. @returns {ReportActions} */

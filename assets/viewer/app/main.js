@@ -6,7 +6,7 @@ import { CompareView } from "../views/compare.js";
 import { InspectView } from "../views/inspect.js";
 import { LearnView } from "../views/learn.js";
 import { RunsView } from "../views/runs.js";
-import { BenchmarkView, SetView } from "../views/set.js";
+import { ReportView, SetView } from "../views/set.js";
 import { WhatIfView } from "../views/whatif.js";
 import { Context } from "./context.js";
 import { History } from "./history.js";
@@ -27,14 +27,15 @@ export async function start(host, gradio, plotly) {
 
   const [inspect, learn] = [new InspectView(app), new LearnView(app)];
   /** @type {Record<string, import("./context.js").View>} */
-  const views = { inspect, runs: new RunsView(app), set: new SetView(app), bench: new BenchmarkView(app), compare: new CompareView(app), whatif: new WhatIfView(app), learn };
+  const views = { inspect, runs: new RunsView(app), set: new SetView(app), bench: new ReportView(app, "benchmark", "bench"), counters: new ReportView(app, "counters", "log"),
+    compare: new CompareView(app), whatif: new WhatIfView(app), learn };
   const [history, problem] = [new History(app), box("card problem")];
   const tabs = Object.entries(TABS).map(([view, name]) => router.link({ view }, { class: "lens-tab", "data-view": view }, name));
-  const open = (/** @type {File[]} */ files) => app.attempt(async () => router.go({ view: files.length > 1 ? "set" : "inspect", run: (await app.openFiles(files))[0] }));
+  const open = (/** @type {File[]} */ files) => app.attempt(async () => router.go(await app.openFiles("open_files", files)));
   const main = el("div", { class: "lens-views", tabindex: -1 }, Object.values(views).map((view) => view.node), problem);
   host.prepend(
     el("header", {}, el("h1", {}, "DFlash2 Lens"), el("nav", { "aria-label": "Views" }, tabs),
-      box("toolbar", fileButton("Open", true, open, { title: "Open a trace, or several as a set" }), settings?.opener, settings?.node)),
+      box("toolbar", fileButton("Open", true, open, { title: "Open a trace, several as a set, or an engine's log or /metrics" }), settings?.opener, settings?.node)),
     box("body", history.node, main));
 
   /** The views that have not been drawn since a job ended. */
@@ -42,7 +43,8 @@ export async function start(host, gradio, plotly) {
   let turn = 0;
   /** @param {boolean} fresh */
   async function show(fresh) {
-    if (!router.address.run) router.note({ run: app.site.start });
+    const { start: run, startCounters: log } = app.site;
+    if (!router.address.run) router.note({ run, ...(log && !location.hash && { view: "counters", log }) });
     const { address } = router;
     const [view, mine] = [views[address.view], ++turn];
     if (fresh) Object.values(views).forEach((one) => stale.add(one));
@@ -50,7 +52,7 @@ export async function start(host, gradio, plotly) {
     for (const one of Object.values(views)) one.node.hidden = one !== view;
     for (const { viewer } of [inspect, learn.tour]) if (viewer.presenting && !view.node.contains(viewer.node)) viewer.present(false);
     if (!document.activeElement?.checkVisibility()) main.focus({ preventScroll: true });
-    const tab = ["set", "bench"].includes(address.view) ? "runs" : address.view;
+    const tab = ["set", "bench", "counters"].includes(address.view) ? "runs" : address.view;
     for (const link of tabs) link.ariaCurrent = link.dataset.view === tab ? "page" : null;
     history.node.hidden = view !== inspect;
     history.draw();

@@ -33,7 +33,7 @@ export class SettingsPanel {
   /** @param {Field} field */
   field({ name, label, kind, unset, choices, suggestions, group }) {
     const id = `lens-setting-${name}`;
-    const lines = kind === "dict" || (group === "Prompt" && kind === "str" && !suggestions.length);
+    const lines = kind === "dict" || kind === "tuple" || (group === "Prompt" && kind === "str" && !suggestions.length);
     const input = choices.length ? el("select", { id }, choices.map((choice) => el("option", {}, choice)))
       : lines ? el("textarea", { id, rows: 2, placeholder: unset, spellcheck: false })
       : el("input", { id, type: kind === "bool" ? "checkbox" : "text", placeholder: unset, spellcheck: false, autocomplete: "off", list: suggestions.length ? `${id}-list` : null });

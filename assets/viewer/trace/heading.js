@@ -4,8 +4,14 @@ import { box, button, el, fill } from "../common/dom.js";
 import { counted, signed } from "../common/numbers.js";
 import { legend } from "./answer.js";
 
+/** @param {Message} message */
+function said({ content, reasoning_content: thought, tool_calls: calls = [] }) {
+  const called = calls.map((call) => `Calls ${call.function?.name} with ${JSON.stringify(call.function?.arguments)}`);
+  return [thought && `Thinks: ${thought}`, content, ...called].filter(Boolean).join("\n");
+}
+
 /** @param {Message[]} messages */
-export const turns = (messages) => el("dl", { class: "lens-turns" }, messages.map(({ role, content }) => [el("dt", {}, role), el("dd", {}, content)]));
+export const turns = (messages) => el("dl", { class: "lens-turns" }, messages.map((message) => [el("dt", {}, message.role), el("dd", {}, said(message))]));
 
 export class Heading {
   figures = box("figures");

@@ -77,7 +77,7 @@ export class CompareView {
     const { app } = this;
     return app.attempt(async () => {
       if (files.length > 2) throw new Error(`Choose two files, for A and B, or one for B. These are ${files.length}; Open makes a set of them.`);
-      const ids = await app.openFiles(files, true);
+      const ids = await app.openFiles("open_traces", files, { apart: true });
       app.router.go(ids.length > 1 ? { a: ids[0], b: ids[1] } : { b: ids[0] });
     });
   }

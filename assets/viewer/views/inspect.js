@@ -110,11 +110,11 @@ export class InspectView {
   reuse(onward) {
     const { app, composer } = this;
     return app.attempt(async () => {
-      const { prompt, messages, answer, settings } = await app.server.call("request", { scope: this.scope });
+      const { prompt, messages, tools, answer, settings } = await app.server.call("request", { scope: this.scope });
       if (onward && !messages.length) throw new Error("This was raw text, with no chat template, so it has no conversation to go on with.");
-      if (onward) return composer?.set({ text: "", earlier: [...messages, { role: "assistant", content: answer }] });
+      if (onward) return composer?.set({ text: "", earlier: [...messages, { role: "assistant", content: answer }], tools });
       app.settings?.set(settings);
-      composer?.set({ text: prompt, earlier: messages.slice(0, -1) });
+      composer?.set(messages.at(-1)?.role === "tool" ? { text: "", earlier: messages, tools } : { text: prompt, earlier: messages.slice(0, -1), tools });
       app.status.say("Its prompt and settings are in place for the next run.");
     });
   }

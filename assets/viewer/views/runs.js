@@ -2,6 +2,7 @@
 
 import { box, button, el, fileButton, fill, remark } from "../common/dom.js";
 import { table } from "../report/table.js";
+import { Preview } from "./preview.js";
 
 /** In local time, and so that it sorts. @param {string | null} time */
 const when = (time) => time && new Date(time).toLocaleString("sv", { dateStyle: "short", timeStyle: "short" });
@@ -13,17 +14,18 @@ export class RunsView {
   constructor(app) {
     this.app = app;
     const { owner, library } = app.site;
-    const title = "Text, CSV, TSV, JSON or JSON Lines, with the current settings. The same file again goes on where it stopped.";
+    const title = "Text, CSV, JSON, JSON Lines, Parquet or Excel. You see what was read before anything runs.";
+    const preview = (this.preview = owner && app.settings ? new Preview(app, app.settings) : null);
     const tools = box("toolbar",
-      owner && fileButton("Run a prompt file", false, (files) => this.runSet(files), { class: "lens-button lens-primary", title }),
+      preview && fileButton("Read a prompt file or log", false, (files) => preview.read(files), { class: "lens-button lens-primary", title }),
       library && fileButton("Open a benchmark", false, (files) => this.openBenchmark(files), { title: "A results.json from the bench command" }));
     const where = library ? `Runs are saved in ${library}` : "Your newest runs stay while the app runs, and for an hour after you leave. Save those that you want to keep.";
-    this.node = box("view runs", box("row title", el("h2", {}, "Runs"), tools), this.lists, owner && this.logForm(), remark(where));
+    this.node = box("view runs", box("row title", el("h2", {}, "Runs"), tools), preview?.node, this.lists, owner && this.logForm(), remark(where));
     app.runListeners.push(() => this.draw());
   }
 
   async show() {
-    await this.app.listRuns();
+    await Promise.all([this.app.listRuns(), this.preview?.show()]);
     this.draw();
   }
 
@@ -39,9 +41,11 @@ export class RunsView {
       tail: deletable && button("Delete", () => this.delete(run), { "aria-label": `Delete ${run.name}`, "data-key": run.id }),
     })));
     const benchmarks = runs.benchmarks.map((bench) => ({ cells: [bench], open: bench === router.address.bench, act: () => router.go({ view: "bench", bench }) }));
+    const counters = runs.counters.map((log) => ({ cells: [log], open: log === router.address.log, act: () => router.go({ view: "counters", log }) }));
     fill(this.lists,
       runs.given.length > 0 && card("Opened at the start", list(runs.given, false)),
       card("Saved", runs.saved.length ? list(runs.saved, site.canDelete) : remark("Each answer, prompt set, replay and opened file becomes a run here.")),
+      counters.length > 0 && card("Engines' counters", table(["Name"], counters)),
       benchmarks.length > 0 && card("Benchmarks", table(["Name"], benchmarks)),
       card("Examples", table(["Example", "What to notice"], runs.examples.map((run) => row(run, [run.name, run.notice ?? ""])))));
   }
@@ -51,14 +55,8 @@ export class RunsView {
     const [prompt, answer] = ["prompt", "answer"].map((name) => el("textarea", { id: `lens-logged-${name}`, rows: 3 }));
     const field = (/** @type {string} */ label, /** @type {HTMLElement} */ input) => box("field long", el("label", { for: input.id }, label), input);
     const start = () => jobs.start("replay_log", { prompt: prompt.value, answer: answer.value, settings: settings?.values });
-    return el("details", { class: "lens-card" }, el("summary", {}, "Replay a prompt and its answer from your own logs"),
+    return el("details", { class: "lens-card" }, el("summary", {}, "Replay one prompt and its answer, pasted from a log"),
       box("fields", field("Logged prompt", prompt), field("Logged answer", answer)), button("Replay the log", start));
-  }
-
-  /** @param {File[]} files */
-  runSet(files) {
-    const { app } = this;
-    return app.attempt(async () => app.jobs.start("run_set", { path: (await app.server.upload(files))[0], settings: app.settings?.values }));
   }
 
   /** @param {File[]} files */

@@ -1,4 +1,4 @@
-// A set's own page, and a benchmark's.
+// A set's own page, and that of a benchmark or of an engine's counters.
 
 import { Shown } from "../app/context.js";
 import { box, el, fill } from "../common/dom.js";
@@ -33,21 +33,24 @@ export class SetView {
   }
 }
 
-export class BenchmarkView {
+export class ReportView {
   shown = new Shown();
   title = el("span");
   report = new Report();
 
-  /** @param {Context} app */
-  constructor(app) {
+  /** @param {Context} app @param {"benchmark" | "counters"} call @param {"bench" | "log"} key The part of the address that names it. */
+  constructor(app, call, key) {
     this.app = app;
-    this.node = box("view bench", titleRow(app, this.title), this.report.node);
+    this.call = call;
+    this.key = key;
+    this.node = box(`view ${key}`, titleRow(app, this.title), this.report.node);
   }
 
   /** It may have grown since it was last shown, so it is always read again. @param {Address} address */
-  show({ bench = "" }) {
-    return this.shown.update(bench, true, () => this.app.server.read("benchmark", { name: bench }), (blocks) => {
-      fill(this.title, bench);
+  show(address) {
+    const name = address[this.key] ?? "";
+    return this.shown.update(name, true, () => this.app.server.read(this.call, { name }), (blocks) => {
+      fill(this.title, name);
       this.report.load(blocks);
     });
   }

@@ -3,14 +3,17 @@
 import base64
 import io
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
 from dflash2.errors import UserError
+from tracing.counters.files import counters_in
+from tracing.counters.readings import CounterFile
 from tracing.format.tokens import pieces
 from tracing.format.trace import dumps
 from tracing.store.benchmarks import add_benchmark
+from tracing.store.counters import add_counters
 from tracing.store.library import slug
 from tracing.ui import gradio_internals
 from tracing.ui.export import write_export
@@ -30,6 +33,31 @@ def uploaded(paths: Sequence[str]) -> Iterator[list[Path]]:
     finally:
         for copy in copies:
             copy.unlink(missing_ok=True)
+
+
+def open_files(own: Workspace, paths: list[str]) -> dict[str, str]:
+    """Traces become one run. Gives the address of that, or of an engine's counters."""
+    with uploaded(paths) as copies:
+        copies.sort(key=lambda path: path.name)
+        found = [] if own.site.shared else _counters_among(copies)
+        if not found:
+            return {
+                "view": "set" if len(copies) > 1 else "inspect",
+                "run": own.store.add_files(copies),
+            }
+        if len(found) < len(copies):
+            raise UserError("Open an engine's counters apart from other files.")
+        names = list(map(add_counters, found))
+        return {"view": "counters", "log": names[0]} if len(names) == 1 else {"view": "runs"}
+
+
+def _counters_among(copies: list[Path]) -> list[CounterFile]:
+    """A damaged trace among others is skipped later, with its name."""
+    found: list[CounterFile] = []
+    for copy in copies:
+        with suppress(*[UserError] * (len(copies) > 1)):
+            found += filter(None, [counters_in(copy)])
+    return found
 
 
 def open_traces(own: Workspace, paths: list[str], apart: bool = False) -> list[str]:
@@ -78,4 +106,4 @@ def delete(own: Workspace, run: str) -> None:
     own.store.delete(own.store.find(run))
 
 
-CALLS = (open_traces, open_benchmark, download, delete)
+CALLS = (open_files, open_traces, open_benchmark, download, delete)

@@ -6,13 +6,17 @@ from typing import Any
 from pydantic import NonNegativeInt
 
 from dflash2.errors import UserError
+from tracing.analysis.counters import summarize_counters
+from tracing.analysis.doctor import ranked
+from tracing.analysis.doctor.counters import diagnose_counters
 from tracing.analysis.pooling import skipped_notes
 from tracing.bundled.gallery import EXAMPLES, example
 from tracing.figures import view
 from tracing.figures.bench import bench_report
 from tracing.figures.blocks import Block
 from tracing.figures.comparison import comparison_report
-from tracing.figures.details import set_table
+from tracing.figures.counters import counters_report
+from tracing.figures.details import doctor_report, set_table
 from tracing.figures.history import entries
 from tracing.figures.reports import set_reports, trace_reports
 from tracing.figures.tour import Speeds, telling_step, tour
@@ -22,6 +26,7 @@ from tracing.format.results import load_results
 from tracing.runner.fetch import is_fetched
 from tracing.store import library
 from tracing.store.benchmarks import saved_benchmarks
+from tracing.store.counters import load_counters, saved_counters
 from tracing.tables.pages import PAGE_STEPS
 from tracing.ui import form
 from tracing.ui.wording import for_the_page
@@ -35,6 +40,7 @@ def site(own: Workspace) -> ViewModel:
     here = own.site
     return {
         "start": next((run.id for run in own.store.given()), next(iter(_EXAMPLES))),
+        "startCounters": here.counters,
         "form": None if here.view_only else form.form(here),
         "owner": here.owner_runs,
         "canDelete": not here.view_only,
@@ -52,6 +58,7 @@ def runs(own: Workspace) -> ViewModel:
         "given": entries(given),
         "examples": [one | {"notice": _EXAMPLES[one["id"]].notice} for one in examples],
         "benchmarks": [] if own.site.shared else list(saved_benchmarks()),
+        "counters": [] if own.site.shared else list(saved_counters()),
         "fetched": own.site.view_only or is_fetched(own.site.options.models),
     }
 
@@ -124,6 +131,14 @@ def benchmark(own: Workspace, name: str) -> list[Block]:
     return bench_report(load_results(saved_benchmarks()[name]))
 
 
+def counters(own: Workspace, name: str) -> list[Block]:
+    if own.site.shared:
+        raise UserError("An engine's counters are only for the app's owner.")
+    file = load_counters(name)
+    doctor = _worded({"doctor": doctor_report(ranked(diagnose_counters(file)))})["doctor"]
+    return [*counters_report(summarize_counters(file)), *doctor]
+
+
 def lesson(own: Workspace) -> ViewModel:
     return _tour(own.speeds)
 
@@ -135,6 +150,7 @@ def request(own: Workspace, scope: str) -> ViewModel:
     return {
         "prompt": text.prompt.text,
         "messages": text.prompt.messages,
+        "tools": text.prompt.tools,
         "answer": text.output.text,
         "settings": noted if isinstance(noted, dict) else form.of_trace(own.site, text),
     }
@@ -148,6 +164,8 @@ def _tour(speeds: Speeds | None) -> ViewModel:
 def _worded(found: dict[str, Any]) -> dict[str, Any]:
     for block in (block for block in found["doctor"] if block["type"] == "finding"):
         block["advice"] = for_the_page(block["advice"])
+        if block["code"] == "request-notice":
+            block["evidence"] = for_the_page(block["evidence"])
     return found
 
 
@@ -162,6 +180,7 @@ CALLS = (
     whatif,
     compare,
     benchmark,
+    counters,
     lesson,
     request,
 )

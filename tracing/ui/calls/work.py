@@ -2,8 +2,6 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from dflash2.errors import UserError
@@ -12,21 +10,18 @@ from tracing.bundled.gallery import EXAMPLES
 from tracing.figures.view import ViewModel
 from tracing.format.trace import Message, Trace, content_hash
 from tracing.request.options import options_from
-from tracing.request.prompt_files import read_prompts
 from tracing.request.request import Request
 from tracing.runner import calibrate as calibrating
 from tracing.runner import probe as probing
-from tracing.runner.batch import job_mark, run_batch
 from tracing.runner.check import check_set
 from tracing.runner.recording import record
-from tracing.runner.replay import replay_text
+from tracing.runner.replay_log import replay_text
 from tracing.runner.replay_set import replay_set
 from tracing.runner.speed_test import speed_test
 from tracing.store import library
-from tracing.store.folder import OtherSettings, add_to_header
+from tracing.store.folder import add_to_header
 from tracing.tables.trace_set import TraceSet, open_set
 from tracing.ui import form
-from tracing.ui.calls.files import uploaded
 from tracing.ui.jobs import Job
 from tracing.ui.site import VISITOR_PROMPT_CHARACTERS
 from tracing.ui.wording import for_the_page
@@ -66,72 +61,34 @@ def stop(own: Workspace, id: str) -> ViewModel | None:
 
 
 def run(
-    own: Workspace, text: str, earlier: list[Message], settings: form.Values
+    own: Workspace,
+    text: str,
+    earlier: list[Message],
+    settings: form.Values,
+    tools: list[dict[str, Any]] | None = None,
 ) -> ViewModel | None:
-    """The system prompt is the form's alone, whatever the `earlier` turns had."""
+    """The system prompt is the form's alone, whatever the `earlier` turns had. After a tool's
+    result the model goes on with no new text."""
     if own.site.view_only:
         raise UserError("This app only views, so it loads no model.")
     options = form.options(own.site, settings)
-    if not text.strip():
+    if not text.strip() and not (earlier and earlier[-1].role == "tool"):
         raise UserError("The prompt is empty. Type some text for the model to answer.")
-    messages = [*(one for one in earlier if one.role != "system"), *Request.of(text).messages]
-    size = sum(len(message.content) for message in messages) + len(options.system or "")
+    turns = [*earlier, *Request.of(text).messages * bool(text.strip())]
+    request = Request(tuple(one for one in turns if one.role != "system"), tools=tools or [])
+    asked = [[one.model_dump() for one in request.messages], request.tools]
+    size = _characters([request.messages, tools, options.system, options.settings.stop])
     if own.site.shared and size > VISITOR_PROMPT_CHARACTERS:
         raise UserError(f"Prompts here are capped at {VISITOR_PROMPT_CHARACTERS:,} characters.")
 
     def work(job: Job) -> str:
-        trace = record(messages, options, job.progress, job.watch)
-        _save(own, job, trace, text, form=dict(settings))
+        trace = record(request, options, in_the_trace, job.progress, job.watch)
+        _save(own, job, trace, request.text, form=dict(settings))
         if trace.status == "failed":
             raise UserError(f"The run failed; its steps so far are kept. {trace.run.error}")
         return ""
 
-    return _start(own, work, [one.model_dump() for one in messages], settings)
-
-
-def run_set(own: Workspace, path: str, settings: form.Values) -> ViewModel | None:
-    with uploaded([path]) as (copy,):
-        _check_owner(own)
-        requests = read_prompts(copy)
-    options = form.options(own.site, settings)
-    mark = job_mark(requests, options)
-
-    def run_into(folder: Path, job: Job) -> str:
-        left_out: list[str] = []
-        count, last = 0, None
-        batch = run_batch(
-            requests,
-            options,
-            folder,
-            left_out.append,
-            job.progress,
-            lambda _: job.stopped,
-            copy.name,
-        )
-        try:
-            for _, trace in batch:
-                count, last = count + 1, trace
-        finally:
-            if count:
-                add_to_header(folder, _result(open_set(folder)) | {"form": dict(settings)})
-                job.address = {"view": "set", "run": library.runs_in(folder)[0].id}
-        if last and last.status == "failed":
-            raise UserError(f"Trace {count} failed; all so far are saved. {last.run.error}")
-        if job.stopped:
-            left_out.append("It was stopped; run the same file again to go on.")
-        outcome = " ".join([f"{count} traces are saved as “{copy.name}”.", *left_out])
-        if left_out:
-            raise UserError(outcome)
-        return outcome
-
-    def work(job: Job) -> str:
-        for begun in (run.path for run in library.saved_runs() if mark in run.path.name):
-            with suppress(OtherSettings):  # the same names, but other weights: so a new run
-                return run_into(begun, job)
-        with library.new_folder(f"{copy.stem[:28]} {mark}") as folder:
-            return run_into(folder, job)
-
-    return _start(own, work, mark)
+    return start(own, work, asked, settings)
 
 
 def replay(own: Workspace, scope: str, settings: form.Values) -> ViewModel | None:
@@ -145,23 +102,23 @@ def replay(own: Workspace, scope: str, settings: form.Values) -> ViewModel | Non
             _, replays = replay_set(
                 source.traces, changes, folder, job.progress, lambda _: job.stopped, source.name
             )
-            add_to_header(folder, _result(replays))
+            add_to_header(folder, result_of(replays))
         job.address = {"view": "compare", "a": scope, "b": library.runs_in(folder)[0].id}
         return "A is the source and B its replay."
 
-    return _start(own, work, scope, settings)
+    return start(own, work, scope, settings)
 
 
 def replay_log(own: Workspace, prompt: str, answer: str, settings: form.Values) -> ViewModel | None:
-    _check_owner(own)
+    check_owner(own)
     options = form.options(own.site, settings)
 
     def work(job: Job) -> str:
-        trace = replay_text(Request.of(prompt).messages, answer, options, job.progress)
+        trace = replay_text(Request.of(prompt), answer, options, in_the_trace, job.progress)
         _save(own, job, trace, prompt)
         return ""
 
-    return _start(own, work, prompt, answer, settings)
+    return start(own, work, prompt, answer, settings)
 
 
 def probe(own: Workspace, scope: str) -> ViewModel | None:
@@ -172,7 +129,7 @@ def probe(own: Workspace, scope: str) -> ViewModel | None:
         job.address = _doctor_of(opened)
         return f"The Doctor has the probe of “{opened.name}”."
 
-    return _start(own, work, scope)
+    return start(own, work, scope)
 
 
 def check(own: Workspace, scope: str) -> ViewModel | None:
@@ -183,7 +140,7 @@ def check(own: Workspace, scope: str) -> ViewModel | None:
         job.address = _doctor_of(opened)
         return f"The Doctor has the check of “{opened.name}”."
 
-    return _start(own, work, scope)
+    return start(own, work, scope)
 
 
 def calibrate(own: Workspace, scope: str) -> ViewModel | None:
@@ -196,7 +153,7 @@ def calibrate(own: Workspace, scope: str) -> ViewModel | None:
         job.address = _doctor_of(opened) | {"view": "whatif"}
         return f"What if has the speed of “{opened.name}”."
 
-    return _start(own, work, scope)
+    return start(own, work, scope)
 
 
 def time_this_computer(own: Workspace) -> ViewModel | None:
@@ -210,22 +167,35 @@ def time_this_computer(own: Workspace) -> ViewModel | None:
             "A server's figures would differ."
         )
 
-    return _start(own, work)
+    return start(own, work)
 
 
-def _start(own: Workspace, work: Callable[[Job], str], *asked: object) -> ViewModel | None:
+def start(own: Workspace, work: Callable[[Job], str], *asked: object) -> ViewModel | None:
     own.start(work, content_hash(work.__qualname__, *asked))
     return job(own)
 
 
-def _check_owner(own: Workspace) -> None:
+def check_owner(own: Workspace) -> None:
     if not own.site.owner_runs:
         raise UserError("Only the app's owner can start this, and not in an app that only views.")
 
 
+def _characters(value: Any) -> int:
+    """What a visitor has written."""
+    if isinstance(value, Message):
+        return len(value.content) + _characters(value.model_dump(exclude={"role", "content"}))
+    if isinstance(value, list | tuple):
+        return sum(map(_characters, value))
+    return len(str(value or ""))
+
+
+def in_the_trace(notice: str) -> None:
+    """The page shows a request's notices from its trace."""
+
+
 def _experiment(own: Workspace, scope: str) -> tuple[Scope, dict[str, Any]]:
     """What the app was started with carries over, if all the traces name that same target."""
-    _check_owner(own)
+    check_owner(own)
     opened, models = own.scope(scope), own.site.options.models
     same = all(header.run.target.name == models.target for header in opened.traces.headers)
     keys = ("device", "trust_remote_code", "allow_pickle", "hub_kernels", "engine_args")
@@ -242,15 +212,15 @@ def _doctor_of(scope: Scope) -> dict[str, str | int]:
 
 def _save(own: Workspace, job: Job, trace: Trace, name: str, **noted: Any) -> None:
     own.store.save(
-        trace, name, job.run_id, status=trace.status, **_result(open_set(trace)), **noted
+        trace, name, job.run_id, status=trace.status, **result_of(open_set(trace)), **noted
     )
     job.address = {"view": "inspect", "run": job.run_id}
 
 
-def _result(traces: TraceSet) -> dict[str, Any]:
+def result_of(traces: TraceSet) -> dict[str, Any]:
     """For the list of runs, which opens no trace."""
     length = summarize(traces).acceptance_length
     return {"result": {"traces": len(traces), "acceptance_length": length}}
 
 
-CALLS = (job, stop, run, run_set, replay, replay_log, probe, check, calibrate, time_this_computer)
+CALLS = (job, stop, run, replay, replay_log, probe, check, calibrate, time_this_computer)

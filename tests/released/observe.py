@@ -61,7 +61,7 @@ def signatures():
     for package in (dflash2, tracing):
         for name in package.__all__:
             value, full = getattr(package, name), f"{package.__name__}.{name}"
-            found[full] = [] if name in ("UserError", "SetWarning") else parameters(value)
+            found[full] = [] if name.endswith(("UserError", "Warning")) else parameters(value)
             for method, function in vars(value).items() if inspect.isclass(value) else ():
                 if inspect.isfunction(function) and not method.startswith("_"):
                     found[f"{full}.{method}"] = parameters(function)

@@ -27,7 +27,7 @@ def test_python_names_take_their_parameters_in_the_same_places():
 
 
 def test_options_keep_their_names_and_defaults():
-    assert resolve(SURFACE["options"]) == resolve({})
+    assert resolve(SURFACE["options"]).flat() == resolve({}).flat()
 
 
 def test_commands_keep_their_flags():

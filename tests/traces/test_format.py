@@ -141,7 +141,7 @@ def test_a_wrong_trace_gets_a_one_line_refusal(path, value, message):
         (lambda data: gzip.compress(data)[:-200], "cut or damaged gzip"),
         (lambda data: b"", "empty"),
         (lambda data: b"a,b\n1,2", "not JSON"),
-        (lambda data: b"PK\x03\x04", "zip archive"),
+        (lambda data: b"PK\x03\x04", "looks like application/zip"),
         (lambda data: b"[" * 100_000, "nested more than 200"),
         (lambda data: gzip.compress(b" " * (2 << 20)), "over the limit of 1 MiB"),
     ],

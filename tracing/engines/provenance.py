@@ -2,12 +2,14 @@
 
 import re
 from importlib import metadata
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from dflash2.assumptions import Checkpoint
-from dflash2.config import DrafterConfig
 from dflash2.settings import Settings
 from tracing.format.trace import Run, Sampling
+
+if TYPE_CHECKING:
+    from dflash2.assumptions import Checkpoint
+    from dflash2.config import DrafterConfig
 
 # Transformers uses these by itself once they are installed.
 KERNEL_PACKAGES = ("flash-linear-attention", "causal-conv1d", "mamba-ssm", "flash-attn")
@@ -27,8 +29,8 @@ def versions(*others: str) -> dict[str, str]:
 
 def describe_run(
     settings: Settings,
-    in_force: DrafterConfig | None,
-    checkpoint: Checkpoint | None,
+    in_force: "DrafterConfig | None",
+    checkpoint: "Checkpoint | None",
     engine_args: dict[str, Any],
     **fields: Any,
 ) -> Run:

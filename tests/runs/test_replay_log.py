@@ -112,6 +112,7 @@ def replays(served, steps=20, slots=7, **changes):
         (replays([20] * 5), "engines-agree", "took 100 steps and the replay 100"),
         (replays([20, 21, 20, 19, 20, 20, 20, 20]), "engines-agree", "95% interval"),
         (replays([22, 23, 21, 22, 24]), "engine-differs", "-10.7%"),
+        (replays([20, 20, 26, 26]), "engine-differs", "Rounding explains 6 extra steps at most"),
         (replays([80]), "engine-differs", "1.00 tokens a step against 4.00"),
         (replays([22]), "cannot-tell", "too little evidence"),
         (replays([22]) * 9, "cannot-tell", "same 1 answer,"),

@@ -96,10 +96,11 @@ def test_a_stop_string_is_left_out_of_the_answer(pair, cli, flags, tmp_path):
     assert tracing.replay(trace).output == trace.output
 
 
-def test_a_step_that_a_penalty_ended_says_so(pair):
-    """A bonus for repeats makes a loop, which n-gram lookup drafts and the growing penalty ends."""
-    options = pair | {"drafter": "ngram", "max_new_tokens": 200, "frequency_penalty": 2}
-    trace = tracing.record("abcabcabc", **options)
+@pytest.mark.demo
+def test_a_step_that_a_penalty_ended_says_so():
+    """The drafter knows of no penalty, so it drafts the question's words again."""
+    question = "Tom has 3 red apples and buys 4 more red apples. How many red apples has Tom?"
+    trace = tracing.record(question, device="cpu", max_new_tokens=32, repetition_penalty=1.3)
     assert tracing.check(trace).verdict == "identical"
     ended = [
         x for x in zip(trace.steps, outcomes(trace), strict=True) if x[0].accepted < x[0].verified

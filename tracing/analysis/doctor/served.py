@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tracing.analysis.doctor.finding import ENOUGH, Evidence, Finding
-from tracing.analysis.intervals import interval, over_units
+from tracing.analysis.intervals import interval, over_units, z_score
 from tracing.format.trace import Counters
 from tracing.tables.header import Header
 
@@ -16,6 +16,10 @@ from tracing.tables.header import Header
 _NEGLIGIBLE, _MATERIAL = 0.02, 0.05
 _FEWEST_REQUESTS, _FEWEST_STEPS = 3, 50
 _GROSS = 1.5  # times the replay's steps, which needs no interval
+# The variance of a sound server's extra steps on greedy text. Rounding gave 0.024 a step between
+# bfloat16 and float32 (benchmarks/logs.py), and engines may count a request's last step or not.
+_ROUNDING_A_STEP, _COUNTING_A_REQUEST, _SURE = 0.03, 0.25, 3.0
+_ONE_SIDED = 1.645  # standard errors
 _MOST_UNLIKELY = 0.1  # of a log's tokens
 
 
@@ -147,10 +151,15 @@ def _compared(pairs: Sequence[_Pair], rest: str) -> Finding:
     )
     sampled = any(pair.header.run.sampling.temperature > 0 for pair in pairs)
     gross = sum(theirs) >= _GROSS * sum(ours) and sum(theirs) - sum(ours) >= ENOUGH
-    if gross or (enough and high < 0 and change < -_NEGLIGIBLE):
+    noise = (_ROUNDING_A_STEP * sum(ours) + _COUNTING_A_REQUEST * len(unique)) ** 0.5
+    past_noise = not sampled and sum(theirs) - sum(ours) > _SURE * noise
+    # Another drafter also moves the steps past that noise, but both ways.
+    past_noise &= z_score(np.subtract(theirs, ours)) > _ONE_SIDED
+    if gross or (enough and (high < 0 or past_noise) and change < -_NEGLIGIBLE):
+        text += f" Rounding explains {_SURE * noise:.0f} extra steps at most." * past_noise
         advice = (
             "If the server runs this same drafter, it loses drafts that the drafter can make. "
-            "Check how the drafter was converted and set up there: its layer ids, RoPE and precision."
+            "Check how it was converted and set up there: its layer ids, RoPE and precision."
         )
         advice += " The replay drafts greedily; have the server do so too, to be sure." * sampled
         return Finding("engine-differs", "warning", text, advice)

@@ -113,7 +113,7 @@ def test_replay_probe_check_and_calibration(url, visit):
     expect(card(page, "Difference")).to_contain_text("Paired")
     expect(page.locator(".lens-sides .lens-lattice [data-kind=point]")).to_have_count(2)
     tab(page, "Runs")
-    page.get_by_text("Replay a prompt and its answer").click()
+    page.get_by_text("Replay one prompt and its answer").click()
     page.get_by_label("Logged prompt").fill("From a log")
     page.get_by_label("Logged answer").fill("The answer is 17.")
     press(page, "Replay the log")

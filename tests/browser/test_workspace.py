@@ -196,7 +196,8 @@ def test_a_set_is_run_walked_checked_whole_and_deleted(url, visit, folder, tmp_p
     )
     page = visit(url)
     tab(page, "Runs")
-    upload(page, "Run a prompt file", tmp_path / "set.csv")
+    upload(page, "Read a prompt file or log", tmp_path / "set.csv")
+    press(page, "Run 3 requests")
     prompts = card(page, "3 traces")
     prompts.get_by_role("button", name="Prompt").click()
     assert column(prompts, 1) == ["Apples?", "Mice?", "Zebras?"]

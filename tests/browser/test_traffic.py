@@ -1,0 +1,97 @@
+"""From a server's files to a verdict, in the page."""
+
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+import tracing
+from tests import servers
+from tests.browser.actions import (
+    address,
+    answer,
+    button,
+    card,
+    download,
+    message,
+    press,
+    seen,
+    settings,
+    shows,
+    tab,
+    upload,
+)
+from tests.conftest import INPUTS, json_lines, words_for
+
+pytestmark = pytest.mark.browser
+READ = "Read a prompt file or log"
+
+
+@pytest.fixture(scope="module")
+def url(agent, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("traffic")
+    with servers.app(folder, *words_for(agent), "--max-new-tokens", 8) as process:
+        yield process.url
+
+
+def saved(page, folder):
+    return tracing.load(download(page, "Save", "Trace as JSON", folder))
+
+
+def test_a_file_is_previewed_with_its_notices_and_runs_with_its_own_options(url, visit, tmp_path):
+    page = visit(url)
+    tab(page, "Runs")
+    preview = page.get_by_label("Preview")
+    upload(page, READ, INPUTS / "shift-jis.csv")
+    expect(preview).to_contain_text("is not Unicode")
+    upload(page, READ, INPUTS / "list.yaml")
+    expect(message(page)).to_contain_text("YAML")
+    expect(preview).to_be_hidden()
+
+    upload(page, READ, INPUTS / "request-options.jsonl")
+    expect(preview).to_contain_text("Not honoured: response_format")
+    page.reload()
+    button(page, "Run 1 request").dblclick()
+    expect(message(page)).to_contain_text("saved as")
+    tab(page, "Inspect")
+    expect(seen(page, ".lens-viewer")).to_contain_text("Not honoured: response_format")
+    trace = saved(page, tmp_path)
+    assert (trace.run.sampling.presence_penalty, len(trace.prompt.tools)) == (1.5, 1)
+
+    press(page, "Reuse")
+    answer(page, "Again")
+    again = saved(page, tmp_path / "again")
+    assert again.prompt.tools == trace.prompt.tools
+
+
+def test_a_log_is_replayed(url, visit, tmp_path):
+    chats = json.loads((INPUTS / "sharegpt.json").read_text().replace("plum", "<b>plum</b>"))
+    page = visit(url)
+    tab(page, "Runs")
+    upload(page, READ, json_lines(tmp_path / "chats.jsonl", chats))
+    press(page, "Replay 3 logged answers")
+    expect(page.get_by_label("Doctor, on the whole set")).to_contain_text("cannot-tell")
+    card(page, "3 traces").locator("tbody tr").first.click()
+    expect(seen(page, ".lens-text")).to_contain_text("A <b>plum</b>.")
+
+
+def test_penalties_and_stop_strings_are_set_in_the_page(url, visit, tmp_path):
+    page = visit(url)
+    settings(page, Frequency_penalty=0.5, Stop_strings="END\n\\n\\n", **{"Min-p": 0.1})
+    answer(page, "Hello")
+    expect(seen(page, ".lens-about")).to_contain_text("with penalties")
+    page.reload()
+    shows(page, "Hello")
+    used = saved(page, tmp_path).run.sampling
+    assert (used.frequency_penalty, used.min_p, used.stop) == (0.5, 0.1, ("END", "\n\n"))
+
+
+def test_an_engines_log_is_drawn_and_found_again(url, visit, engines):
+    page = visit(url)
+    upload(page, "Open", engines / "llama-sound.log")
+    for _ in range(2):
+        expect(seen(page, ".lens-view")).to_contain_text("3.75")
+        expect(seen(page, ".lens-view")).to_contain_text("40.0%")
+        expect(seen(page, ".lens-chart .main-svg").first).to_be_visible()
+        assert address(page)["view"] == "counters"
+        page.reload()

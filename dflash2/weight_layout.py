@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 _MAX_BYTES = 4 << 30  # the packed weights are a second copy
+_FEWEST_WEIGHTS = 1 << 16  # a smaller layer gains nothing, so it keeps one way of rounding
 _TRIAL_CALLS = 7  # with each layout
 _CLEAR_WIN = 0.95  # the share of the plain time under which the packed layout is chosen
 _EXACT_WIDTHS = 32  # wider products, which are prefills, share a choice by powers of two
@@ -70,6 +71,7 @@ def pack(model: nn.Module) -> None:
         for layer in model.modules()
         if type(layer) is nn.Linear and layer.weight.is_cpu and layer.weight.dtype == torch.float32
     ]
+    layers = [layer for layer in layers if layer.weight.numel() >= _FEWEST_WEIGHTS]
     if layers and sum(layer.weight.nbytes for layer in layers) <= _MAX_BYTES and can_pack():
         for layer in layers:
             vars(layer)["packed"] = _reordered(layer.weight.detach())

@@ -13,6 +13,7 @@ def packs(monkeypatch):
     if not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
         pytest.skip("needs an x86 CPU")
     monkeypatch.setattr(weight_layout, "TRIALS", defaultdict(weight_layout.Trial))
+    monkeypatch.setattr(weight_layout, "_FEWEST_WEIGHTS", 1)
 
 
 def test_each_width_settles_on_the_layout_that_is_faster_for_it(packs, monkeypatch):

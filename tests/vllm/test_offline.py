@@ -15,6 +15,7 @@ from tracing.runner.models import MODELS
 from tracing.runner.recording import record_prompt
 
 SAMPLED = {"temperature": 0.9, "top_k": 6, "top_p": 0.9, "seed": 3}
+PENALTIES = {"presence_penalty": 0.5, "frequency_penalty": -1.5, "repetition_penalty": 1.2}
 
 
 def counters(options):
@@ -53,6 +54,11 @@ def runs(on_vllm):
     )
     found.sampled = tracing.record("one", **on_vllm | SAMPLED)
     found.counted = counters(on_vllm) - before
+    found.penalized = [
+        tracing.record("one", **on_vllm | PENALTIES | more) for more in ({}, {"temperature": 0.9})
+    ]
+    found.stop = next(x for x in found.greedy["one"].output.text[1:] if x.isascii() and x != "\0")
+    found.stopped = tracing.record("one", **on_vllm, stop=[found.stop])
     from tracing.engines.vllm import worker
 
     with MODELS.engine(resolve(on_vllm)) as engine, pytest.MonkeyPatch.context() as patch:
@@ -126,6 +132,54 @@ def test_sampled_p_and_q_are_the_true_ones(runs, on_torch):
     assert any(0 < pick.p < 1 for step in trace.steps for pick in step.picks)
 
 
+def test_penalties_and_stop_strings_equal_the_pytorch_engines(runs, on_torch):
+    greedy = runs.penalized[0]
+    ours = tracing.record("one", **on_torch | PENALTIES | {"max_new_tokens": 16})
+    assert ours.output.token_ids[:10] == greedy.output.token_ids
+    assert greedy.output != runs.greedy["one"].output
+    for a, b in zip(greedy.steps, ours.steps, strict=False):
+        assert (a.path, a.accepted, a.unpenalized) == (b.path, b.accepted, b.unpenalized)
+        assert_close(a, b, "p", "logprobs")
+    assert runs.stopped.output == tracing.record("one", **on_torch, stop=[runs.stop]).output
+    assert runs.stopped.output.stop_string == runs.stop
+
+
+def test_each_slots_p_has_the_penalties_of_the_drafts_before_it(runs, on_torch):
+    import torch
+
+    from dflash2 import Settings, load_target
+    from dflash2.penalties import Penalties
+    from dflash2.sampling import distribution
+
+    trace, model = runs.penalized[1], load_target(on_torch["target"], device="cpu").model
+    settings, start = Settings(temperature=0.9, **PENALTIES), len(trace.prompt.token_ids)
+    for step in trace.steps:
+        text, penalties = (
+            trace.text_ids[: step.position + 1],
+            Penalties(settings, trace.text_ids[:start]),
+        )
+        penalties.commit(text[start:])
+        logits = model(torch.tensor([text + step.path])).logits[0, step.position :]
+        p = distribution(penalties.apply(logits, torch.tensor(step.path)), settings)
+        np.testing.assert_allclose(step.p, p.gather(1, torch.tensor(step.candidates)), atol=2e-3)
+
+
+def test_min_p_keeps_the_tokens_that_vllms_own_kernel_keeps(runs):
+    import torch
+    from vllm.v1.sample.ops.topk_topp_sampler import apply_top_k_top_p_pytorch
+    from vllm.v1.worker.gpu.sample.min_p import apply_min_p
+
+    from dflash2 import Settings
+    from dflash2.sampling import distribution
+
+    logits = 2 * torch.randn(3, 272, generator=torch.Generator().manual_seed(0))
+    theirs = logits / 0.8
+    apply_min_p(theirs, torch.arange(3), torch.full((3,), 0.05))
+    theirs = apply_top_k_top_p_pytorch(theirs, torch.full((3,), 12), torch.full((3,), 0.8))
+    ours = distribution(logits, Settings(temperature=0.8, min_p=0.05, top_k=12, top_p=0.8))
+    torch.testing.assert_close(ours, theirs.softmax(-1))
+
+
 def test_a_preemption_adds_no_drafts_and_loses_no_step(runs):
     trace, whole = runs.preempted, runs.greedy[UNSEEN]
     assert (trace.status, trace.output, trace.run.dropped) == ("complete", whole.output, 0)
@@ -173,12 +227,12 @@ def test_the_cross_check_finds_a_difference_and_only_then(runs, cli, tmp_path):
     step = trace.steps[1]
     step.path[2] = next(token for token in reversed(step.candidates[2]) if token != step.path[2])
     report = cli("replay", trace.save(tmp_path / "a.json"), "--out", tmp_path / "b.json")
-    assert "engine-differs: vllm and transformers part in step 1, slot 2" in report
+    assert "engine-differs: vllm and transformers diverge in step 1, slot 2" in report
 
 
 def test_every_analysis_takes_its_traces(runs):
     traces = [*runs.greedy.values(), runs.sampled, runs.stale, runs.broken]
-    assert "Not recorded by this engine: timings" in tracing.to_html(traces)
+    assert r'["missing","[\"timings\"]"]' in tracing.to_html(traces)
     assert "selector off" in set(tracing.whatif(traces[:3])["variants"].variant)
 
 

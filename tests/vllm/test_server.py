@@ -2,35 +2,23 @@
 
 import json
 import os
-import shlex
-import shutil
-import signal
 import subprocess
 import sys
 import time
 import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
 import tracing
-from tests.servers import free_port, wait_for
-from tests.vllm.conftest import LEARNED, SMALL_MACHINE, UNSEEN, assert_close
+from tests.vllm.conftest import LEARNED, UNSEEN, assert_close
+from tests.vllm.serving import KEY, ROOT, documented, post, serving
 from tracing.engines.interface import silent
 from tracing.engines.vllm import open_engine, protocol
 from tracing.request.options import resolve
 from tracing.request.request import Request
 from tracing.runner.recording import record_prompt
-
-KEY, ROOT = "a-key-for-this-test", Path(__file__).parents[2]
-
-
-def documented(start):
-    """The words of the command in docs/vllm.md that begins so."""
-    text = (ROOT / "docs" / "vllm.md").read_text(encoding="utf-8").replace("\\\n", " ")
-    return shlex.split(next(line for line in text.splitlines() if line.startswith(start)))
 
 
 @pytest.fixture(scope="module")
@@ -52,41 +40,13 @@ def python():
 
 @pytest.fixture(scope="module")
 def server(python, models, tmp_path_factory):
-    """The documented line, with the tiny models, away from the checkout."""
-    port, home = free_port(), tmp_path_factory.mktemp("server")
-    log, words = home / "log", documented("vllm serve")
-    shutil.copy(ROOT / "tests" / "vllm" / "cpu_shim.py", home)
-    place = words.index("--speculative-config") + 1
-    own = {"model": str(models / "dflash2"), "num_speculative_tokens": 3}
-    words[place] = json.dumps(json.loads(words[place]) | own)
-    words[words.index("$VLLM_API_KEY")] = KEY
-    words[:3] = [python, "-m", "vllm.entrypoints.cli.main", "serve", str(models / "target")]
-    words += ["--host", "127.0.0.1", "--port", str(port), "--dtype", "float32"]
-    for key, value in (SMALL_MACHINE | {"max_num_batched_tokens": 128}).items():
-        text = value.removeprefix("tests.vllm.") if isinstance(value, str) else json.dumps(value)
-        words += [f"--{key.replace('_', '-')}", *([] if value is True else [text])]
-    environment = os.environ | {"HF_HUB_OFFLINE": "1", "VLLM_ENABLE_V1_MULTIPROCESSING": "1"}
-    environment["PYTHONPATH"] = str(home)
-    with log.open("w") as file:
-        process = subprocess.Popen(
-            words, cwd=home, env=environment, stdout=file, stderr=file, start_new_session=True
-        )
-    try:
-        wait_for(port, process, log, seconds=600)
-        yield f"http://127.0.0.1:{port}"
-    finally:
-        os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
+    with serving(python, models, tmp_path_factory.mktemp("server")) as url:
+        yield url
 
 
 @pytest.fixture(autouse=True)
 def key(monkeypatch):
     monkeypatch.setenv("VLLM_API_KEY", KEY)
-
-
-def post(url, body, **headers):
-    headers |= {"Authorization": f"Bearer {KEY}", "Content-Type": "application/json"}
-    return urllib.request.urlopen(urllib.request.Request(url, json.dumps(body).encode(), headers))
 
 
 def trace_from(server, text, watch=None, **changes):
@@ -165,3 +125,12 @@ def test_hanging_up_ends_the_request_and_keeps_the_steps(server):
     else:
         pytest.fail("the server is still answering")
     assert trace_from(server, "one", max_new_tokens=3).status == "complete"
+
+
+def test_penalties_and_stop_strings_reach_the_server(server, on_torch):
+    options = {"frequency_penalty": 1.5, "repetition_penalty": 1.3, "max_new_tokens": 10}
+    ours = tracing.record("one", **on_torch | options)
+    assert trace_from(server, "one", **options).output == ours.output
+    options["stop"] = [next(x for x in ours.output.text[1:] if x.isascii() and x != "\0")]
+    stopped = tracing.record("one", **on_torch | options).output
+    assert trace_from(server, "one", **options).output == stopped != ours.output

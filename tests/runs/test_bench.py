@@ -48,7 +48,7 @@ def data_sets(hub):
 def test_data_sets_are_fetched_worded_and_shuffled_as_by_the_authors(name, data_sets, tmp_path):
     path, _, row = LAYOUTS[name]
     rows = authors._select_dataset([row(i) for i in range(9)], 4)
-    found = datasets.benchmark_requests(name, None, 4)
+    found = datasets.benchmark_requests(name, None, 4, print)
     expected = [authors.DATASETS[name]["format"](one) for one in rows]
     assert [[q.text, *q.follow_ups] if q.follow_ups else q.text for q in found] == expected
     assert [q.answer for q in found] == [one.get("answer") for one in rows]

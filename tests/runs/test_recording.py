@@ -95,7 +95,7 @@ def test_non_finite_scores_never_stop_a_run(temperature, pair):
 
 
 def test_a_stop_keeps_the_steps_so_far(pair):
-    trace = record(HELLO, resolve(pair), watch=lambda trace: len(trace.steps) == 3)
+    trace = record(Request(HELLO), resolve(pair), print, watch=lambda trace: len(trace.steps) == 3)
     assert (parse(dumps(trace)).status, len(trace.steps)) == ("cancelled", 3)
 
 

@@ -36,7 +36,6 @@ def test_a_logs_replay_has_the_steps_figures_and_causes_of_its_run(
     models["drafter"] = pair["drafter"] if drafter == "dflash2" else drafter
     run = tracing.record("abcabc", **models, **sampling, draft_sampling="greedy", max_new_tokens=80)
     row = logged(run, **sampling)
-    monkeypatch.setattr("tracing.runner.logged_text._check_ids", lambda *arguments: None)
     (path,) = tracing.replay_many(
         json_lines(tmp_path / "log.jsonl", [row]), tmp_path / "o", **models
     )
@@ -50,6 +49,16 @@ def test_a_logs_replay_has_the_steps_figures_and_causes_of_its_run(
             np.testing.assert_allclose(a, b, atol=2e-3)
         assert ours.final.logprob == pytest.approx(real.final.logprob, abs=2e-3)
     assert "text-differs" not in set(tracing.doctor(replay).code)
+
+
+@pytest.mark.parametrize(
+    ("ids", "words"), [([1, 2], "do not spell"), ([39, 72, 9999], "past the target's vocabulary")]
+)
+def test_another_models_token_ids_are_refused(ids, words, agent, tmp_path):
+    choice = {"message": {"content": "Hi"}, "token_ids": ids}
+    row = {"messages": [{"role": "user", "content": "a"}], "response": {"choices": [choice]}}
+    with pytest.raises(tracing.UserError, match=words):
+        tracing.replay_many(json_lines(tmp_path / "log.jsonl", [row]), tmp_path / "o", **agent)
 
 
 def test_it_resumes_and_refuses_another_log(agent, cli, tmp_path):

@@ -50,8 +50,9 @@ def compiler(compile_with):
 def test_only_warm_up_steps_compile(compiler, pair):
     counts = []
     made = record(
-        Request.of("Hello").messages,
+        Request.of("Hello"),
         resolve(pair | {"max_new_tokens": 20}),
+        print,
         watch=lambda _: counts.append(compiler.frame_count),
     )
     compiling = {s.position for i, s in enumerate(made.steps) if counts[i + 1] > counts[i]}

@@ -1,6 +1,7 @@
 """What every engine says about a run in the same way."""
 
 import re
+from functools import cache
 from importlib import metadata
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ KERNEL_PACKAGES = ("flash-linear-attention", "causal-conv1d", "mamba-ssm", "flas
 _SECRET = re.compile(r"(^|_)(token|key|secret|password)$", re.I)
 
 
+@cache
 def versions(*others: str) -> dict[str, str]:
     """Of the packages that are installed."""
     found = {}

@@ -11,6 +11,8 @@ from tracing.request.request import LoggedAnswer
 if TYPE_CHECKING:
     from tracing.engines.chat import Chat
 
+OWN_MODEL = "Give the server's own model as --target."
+
 
 class NotRebuilt(UserError):
     """What the model wrote cannot be told from the log."""
@@ -84,8 +86,9 @@ def _with_answer(chat: "Chat", prompt: Prompt, message: Message) -> str | None:
 
 
 def _check_ids(chat: "Chat", ids: list[int], text: str) -> None:
-    if max(ids) >= len(chat.tokenizer) or text.strip()[:24] not in chat.tokenizer.decode(ids):
+    """A server's text has its control tokens or leaves them out, as the request says."""
+    spelled = b"".join(bytes.fromhex(chat.token(one).bytes) for one in ids).decode(errors="replace")
+    if not any(text.strip()[:24] in whole for whole in (chat.decode(ids), spelled)):
         raise UserError(
-            "The log's token ids do not spell its text with this tokenizer. "
-            "Give the server's own model as --target."
+            f"The log's token ids do not spell its text with this tokenizer. {OWN_MODEL}"
         )

@@ -15,7 +15,7 @@ from tracing.request.prompt_files import Tell
 from tracing.request.request import LoggedAnswer, Request
 from tracing.runner.asking import ask, notices_of
 from tracing.runner.batch import check_holds_only, finished, identity, trace_names
-from tracing.runner.logged_text import NotRebuilt, as_served, logged_output
+from tracing.runner.logged_text import OWN_MODEL, NotRebuilt, as_served, logged_output
 from tracing.runner.models import MODELS
 from tracing.runner.preflight import Warn, described, gathered
 from tracing.runner.recording import Watch
@@ -139,6 +139,8 @@ def _text(engine: "TransformersEngine", request: Request, options: Options, inde
         prompt.notices.append(NO_TEMPERATURE)
     as_served(engine.chat, prompt, logged)
     output = logged_output(engine.chat, prompt, logged, settings, engine.target.stop_ids)
+    if max(*prompt.token_ids, *output.token_ids) >= engine.target.config.vocab_size:
+        raise UserError(f"The log has token ids past the target's vocabulary. {OWN_MODEL}")
     # Blocks are shortened before a length limit, so the limit must be where the answer had it.
     count = len(output.token_ids)
     limit = request.options.get("max_new_tokens", count + MAX_BLOCK_SIZE)

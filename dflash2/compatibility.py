@@ -30,3 +30,13 @@ def _misfit(problem: str) -> UserError:
         f"The drafter does not fit the target: {problem}. "
         "Choose a drafter trained for this target, or the drafter 'none'."
     )
+
+
+def check_tokenizers(drafter: Any, target: Any) -> None:
+    """A draft model's ids must mean what the target's do. One may have a few more at the end."""
+    ours, theirs = ({i: text for text, i in x.get_vocab().items()} for x in (drafter, target))
+    if other := sum(ours[i] != theirs[i] for i in ours.keys() & theirs.keys()):
+        raise UserError(
+            f"The draft model's tokenizer spells {other:,} token ids otherwise than the target's. "
+            "Choose a model with the target's vocabulary, such as a smaller one of its family."
+        )

@@ -23,7 +23,7 @@ class Commit:
 
     position: int  # of the anchor, in prompt + output
     anchor: int
-    path: list[int]
+    path: list[int]  # the drafts that were verified
     accepted: int  # before any cut at a stop
     emitted: list[int]
     finish_reason: str | None  # "stop" or "length", on the last commit
@@ -71,6 +71,7 @@ def generate(
             draft = session.propose(anchor[0], min(slots, limit - position - 1))
         if draft is not None:
             hooks.fire("draft", draft)
+            draft = draft.first(settings.verify)
             block = torch.cat([anchor, draft.path.to(anchor.device)])
         logits, features = state.verify(block)
         hooks.fire("verify", logits)

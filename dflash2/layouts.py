@@ -132,6 +132,14 @@ def is_drafter(raw: Mapping[str, Any]) -> bool:
     return bool(named or {"speculators_model_type", "dflash_config"} & raw.keys())
 
 
+def is_language_model(raw: Mapping[str, Any]) -> bool:
+    """Whether a config is that of an ordinary model, which drafts with no help from the target."""
+    names = str(raw.get("architectures"))
+    ordinary = re.search("ForCausalLM|LMHeadModel|ForConditionalGeneration", names)
+    helped = re.search("eagle|mtp|medusa", names, re.I) or {"target_layer_ids"} & raw.keys()
+    return bool(ordinary) and not helped and not is_drafter(raw)
+
+
 def stated_drafts(keys: Mapping[str, Any]) -> int | None:
     """The drafts a step that a config in the speculators layout proposes to an engine."""
     proposals = (keys.get("speculators_config") or {}).get("proposal_methods") or [{}]

@@ -1,14 +1,15 @@
 """The target's state for one sequence, and how it forgets the rejected end of a verify."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor
 from transformers.cache_utils import LinearAttentionCacheLayerMixin
 
-from dflash2.cache import target_cache
+from dflash2.cache import GrowingLayer, target_cache
 from dflash2.target import Target
 
 
@@ -61,6 +62,18 @@ class TargetState:
         if self._recording:
             self.cache.crop(-rejected)  # also for 0: it drops the recorded history
         self.length -= rejected
+
+    @contextmanager
+    def tentatively(self) -> Iterator[None]:
+        """Forget all that is read within the block. For a state of width 1."""
+        length, plain = self.length, all(type(x) is GrowingLayer for x in self.cache.layers)
+        saved = None if plain else copy.deepcopy(self.cache)
+        yield
+        if saved is None:
+            self.cache.crop(length - self.length)
+        else:
+            self.cache = saved
+        self.length = length
 
     def _recurrent_layers(self) -> list[Any]:
         return [x for x in self.cache.layers if isinstance(x, LinearAttentionCacheLayerMixin)]

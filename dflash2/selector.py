@@ -14,8 +14,14 @@ def pair_scores(unary: Tensor, predecessors: Tensor, gate: Tensor, successors: T
 
 
 def predecessor_ids(anchor: Tensor, candidates: Tensor) -> Tensor:
-    """Each slot's K possible predecessors [S, K]. In slot 0 they are all the anchor."""
-    return torch.cat([anchor.expand(1, candidates.shape[1]), candidates[:-1]])
+    """Each slot's K possible predecessors [..., S, K]. In slot 0 they are all the anchor."""
+    first = anchor[..., None, None].expand_as(candidates[..., :1, :])
+    return torch.cat([first, candidates[..., :-1, :]], dim=-2)
+
+
+def at_rows(grids: Tensor, rows: Tensor) -> Tensor:
+    """From grids [..., K, K], one row each: [..., K]."""
+    return grids.take_along_dim(rows[..., None, None], dim=-2)[..., 0, :]
 
 
 class Selector(nn.Module):
@@ -38,13 +44,13 @@ class Selector(nn.Module):
 
 
 def walk(choices: Tensor) -> tuple[Tensor, Tensor]:
-    """Follow choices [S, K], the candidate taken after each predecessor, from the anchor.
+    """Follow choices [..., S, K], the candidate taken after each predecessor, from the anchor.
 
     Gives the row and the column used in each slot. This is a greedy walk, not a best-path search,
     as in the authors' code and in vLLM. It stays on the device.
     """
-    visited = [choices.new_zeros(1)]
-    for slot in choices:
-        visited.append(slot[visited[-1]])
-    indices = torch.cat(visited)
-    return indices[:-1], indices[1:]
+    visited = [torch.zeros_like(choices[..., 0, :1])]
+    for slot in choices.unbind(-2):
+        visited.append(slot.gather(-1, visited[-1]))
+    indices = torch.cat(visited, dim=-1)
+    return indices[..., :-1], indices[..., 1:]

@@ -99,6 +99,15 @@ class Settings:
         most=MAX_BLOCK_SIZE,
         unset="its own",
     )
+    verify: int | None = option(
+        None,
+        "Drafting",
+        "Draft the whole block, and verify only its first N drafts. Default: all.",
+        label="Drafts to verify",
+        least=1,
+        most=MAX_BLOCK_SIZE,
+        unset="all",
+    )
     selector: bool = option(
         True,
         "Drafting",

@@ -30,7 +30,7 @@ class TeacherForcing:
         logits_from: int | None = None,
     ) -> None:
         settings = Settings(selector=selector)
-        self._session = proposer.start(target, settings, torch.Generator(), Hooks())
+        self.session = proposer.start(target, settings, torch.Generator(), Hooks())
         self._state = TargetState(target, proposer.layer_ids, width=1)
         self._text, self._given = text, 0  # how much of the text the session has
         self._logits_from = len(text) if logits_from is None else logits_from
@@ -40,12 +40,17 @@ class TeacherForcing:
 
     @torch.inference_mode()
     def draft(self, position: int, slots: int) -> Draft | None:
+        self.advance(position)
+        return self.session.propose(torch.tensor(self._text[position]), slots)
+
+    @torch.inference_mode()
+    def advance(self, position: int) -> None:
+        """Give the session the text before this position."""
         while self._given < position:
             features = self._take(position - self._given) if self._state.layer_ids else None
             end = position if features is None else self._given + len(features)
-            self._session.extend(self._text[self._given : end], features)
+            self.session.extend(self._text[self._given : end], features)
             self._given = end
-        return self._session.propose(torch.tensor(self._text[position]), slots)
 
     @torch.inference_mode()
     def logits(self, position: int, count: int) -> Tensor:

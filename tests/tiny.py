@@ -146,6 +146,14 @@ def randomized(model):
     return checkpoints.randomized(model, 0.25)
 
 
+def nearby(model, noise=0.02):
+    """The same model, a little changed: it often writes what the first would."""
+    generator = torch.Generator().manual_seed(0)
+    for weight in model.parameters():
+        weight += noise * torch.randn(weight.shape, generator=generator)
+    return model
+
+
 def reference(model, prompt, count, **more):
     """Transformers' own greedy answer."""
     ids = torch.tensor([prompt], device=model.device)

@@ -17,6 +17,7 @@ METHODS = {
     "dflash2": Method("DFlash2", "dflash2.DFlash2", has_weights=True),
     "dflash": Method("DFlash", "dflash.DFlash", has_weights=True),
     "dspark": Method("DSpark", "dspark.DSpark", has_weights=True),
+    "draft_model": Method("Draft model", "draft_model.DraftModel", has_weights=True),
     "ngram": Method("N-gram lookup", "ngram.NgramLookup"),
 }
 WEIGHTLESS = [name for name, method in METHODS.items() if not method.has_weights]

@@ -43,7 +43,11 @@ class BlockProposer(ABC):
         settings: Settings,
         generator: torch.Generator,
     ) -> Draft:
-        """A path, from the slots' hidden rows [S, H] and their logits [S, V]."""
+        """A path, from the slots' hidden rows [..., S, H] and their logits [..., S, V]."""
+
+    @abstractmethod
+    def q_after(self, draft: Draft, previous: Tensor, settings: Settings) -> Tensor:
+        """The chance [..., S, C] of drawing each choice, had the tokens before been these."""
 
     def lattice(self, draft: Draft) -> Lattice:
         return Lattice.of(draft, self.best_columns(draft))
@@ -77,3 +81,10 @@ class BlockSession:
         logits = drafter.logits(self.target, hidden)
         self.hooks.fire("head", logits)
         return self.proposer.choose(anchor, hidden, logits, self.settings, self.generator)
+
+    def rows_at(self, anchors: Tensor, positions: Tensor, slots: int) -> tuple[Tensor, Tensor]:
+        """Hidden rows [A, S, H] and logits [A, S, V] at A anchors within the tokens so far."""
+        drafter = self.proposer.drafter
+        with without_cudnn_attention():
+            hidden = drafter(self.target, self.context, anchors[None], slots, positions[None])[0]
+        return hidden, drafter.logits(self.target, hidden)

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from dflash2.proposers.block import BlockProposer
 from dflash2.proposers.interface import Draft
-from dflash2.sampling import pick
+from dflash2.sampling import distribution, pick
 from dflash2.settings import Settings
 
 
@@ -23,3 +23,7 @@ class DFlash(BlockProposer):
         return Draft(
             anchor, hidden, ids[columns], ids.expand_as(logits), columns, logits, logits, q
         )
+
+    def q_after(self, draft: Draft, previous: Tensor, settings: Settings) -> Tensor:
+        assert draft.unary is not None
+        return distribution(draft.unary, settings)

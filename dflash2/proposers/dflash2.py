@@ -6,7 +6,7 @@ from torch import Tensor
 from dflash2.proposers.dflash import DFlash
 from dflash2.proposers.interface import Draft
 from dflash2.sampling import draw, tempered, top
-from dflash2.selector import predecessor_ids, walk
+from dflash2.selector import at_rows, predecessor_ids, walk
 from dflash2.settings import Settings
 
 
@@ -27,13 +27,20 @@ class DFlash2(DFlash):
         # Choosing for every predecessor at once leaves the walk only pointers to follow.
         q = tempered(scores, settings.temperature) if settings.samples_drafts else None
         rows, columns = walk(scores.argmax(-1) if q is None else draw(q, generator))
-        slot = torch.arange(len(hidden), device=hidden.device)
-        path, walked = candidates[slot, columns], scores[slot, rows]
-        q = None if q is None else q[slot, rows]
+        path, walked = candidates.gather(-1, columns[..., None])[..., 0], at_rows(scores, rows)
+        q = None if q is None else at_rows(q, rows)
         return Draft(anchor, hidden, path, candidates, columns, unary, walked, q, scores)
+
+    def q_after(self, draft: Draft, previous: Tensor, settings: Settings) -> Tensor:
+        if draft.scores is None:
+            return super().q_after(draft, previous, settings)
+        rows = (
+            (predecessor_ids(draft.anchor, draft.choices) == previous[..., None]).int().argmax(-1)
+        )
+        return tempered(at_rows(draft.scores, rows), settings.temperature)
 
     def best_columns(self, draft: Draft) -> Tensor:
         if draft.scores is None:
             return super().best_columns(draft)
-        every = torch.arange(draft.choices.shape[1], device=draft.choices.device)
+        every = torch.arange(draft.choices.shape[-1], device=draft.choices.device)
         return every.expand_as(draft.choices)

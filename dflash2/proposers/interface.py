@@ -1,7 +1,7 @@
 """What the decode loop and a replay need from any drafting method."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import torch
@@ -19,7 +19,10 @@ from dflash2.target import Target
 
 @dataclass(frozen=True)
 class Draft:
-    """One block's proposal. Each slot picked one of C choices, such as K candidates."""
+    """One block's proposal. Each slot picked one of C choices, such as K candidates.
+
+    A block drafter may also give many blocks at once, along a first axis of every tensor.
+    """
 
     anchor: Tensor  # []
     hidden: Tensor | None  # [S, H]
@@ -30,6 +33,13 @@ class Draft:
     walked: Tensor | None = None  # [S, C] the scores that each pick was made from
     q: Tensor | None = None  # [S, C]; None when the picks were not drawn
     scores: Tensor | None = None  # [S, K, K] from the selector; slot 0's rows are all alike
+
+    def first(self, count: int | None) -> "Draft":
+        """Only so many slots, or all."""
+        if count is None:
+            return self
+        rows = {k: x[:count] for k, x in vars(self).items() if x is not None and k != "anchor"}
+        return replace(self, **rows)
 
 
 @dataclass(frozen=True)
@@ -46,13 +56,13 @@ class Lattice:
     @classmethod
     def of(cls, draft: Draft, best: Tensor) -> "Lattice":
         """`best` [S, K] says which of each slot's choices are its candidates."""
-        columns = torch.cat([best, draft.columns[:, None]], dim=1)
+        columns = torch.cat([best, draft.columns[..., None]], dim=-1)
         q, unary, walked = (
-            None if x is None else x.gather(1, columns).float()
+            None if x is None else x.gather(-1, columns).float()
             for x in (draft.q, draft.unary, draft.walked)
         )
-        q = (columns == columns[:, -1:]).float() if q is None else q
-        return cls(draft.choices.gather(1, columns), q, unary, walked, draft.scores)
+        q = (columns == columns[..., -1:]).float() if q is None else q
+        return cls(draft.choices.gather(-1, columns), q, unary, walked, draft.scores)
 
 
 class Session(Protocol):
@@ -81,21 +91,21 @@ class Proposer(Protocol):
         """Decoding never needs this; observers ask for it."""
 
 
-class WeightlessProposer(BaseModel):
-    """The base of a method that has settings but no checkpoint. `--set` reaches its fields."""
+class SimpleProposer(BaseModel):
+    """The base of a method that reads none of the target's features. `--set` reaches its fields."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     block_size: int = Field(8, ge=1, le=MAX_BLOCK_SIZE)
 
     @classmethod
-    def configured(cls, overrides: Mapping[str, Any]) -> Any:
+    def configured(cls, overrides: Mapping[str, Any], **parts: Any) -> Any:
         try:
-            return cls.model_validate(overrides)
+            return cls.model_validate({**overrides, **parts})
         except ValidationError as error:
+            own = [name for name, field in cls.model_fields.items() if not field.exclude]
             raise UserError(
-                f"The drafter's settings are not valid: {explain(error)}. "
-                f"It has: {', '.join(cls.model_fields)}."
+                f"The drafter's settings are not valid: {explain(error)}. It has: {', '.join(own)}."
             ) from None
 
     @property

@@ -23,7 +23,7 @@ EVENT = {
 
 def advances(*events, **more):
     report = {"tokens": [9, 2, 7], "finish": "length", "events": list(events)} | more
-    return list(assemble(Run(**RUN), 3, [report]))
+    return list(assemble(Run(**RUN), [1, 2, 3], [report]))
 
 
 def test_an_unsorted_lattice_is_sorted_with_its_scores():

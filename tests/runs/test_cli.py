@@ -141,7 +141,7 @@ def test_a_full_disk_ends_a_batch_that_then_resumes(cli, flags, prompts, tmp_pat
         (["--dtype", "int3"], "Unknown dtype"),
         (["--engine", "other"], "no engine 'other'"),
         (["--engine", "vllm"], "vLLM is not installed"),
-        (["--engine", "vllm", "--drafter", "ngram"], "on the transformers engine only"),
+        (["--drafter", "mtp"], "Only vLLM runs a target's MTP head"),
         (["--server", "localhost"], "not a server's URL"),
         (["--raw", "--system", "s"], "takes no system prompt"),
         (["--prompts", "p.txt"], "either --prompt"),

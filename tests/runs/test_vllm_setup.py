@@ -102,7 +102,7 @@ def test_a_drafter_of_a_class_that_only_vllm_has(for_vllm):
     with pytest.raises(UserError, match="--set cannot change"):
         for_vllm(raw, overrides={"block_size": 4})
     with pytest.raises(UserError, match="not swapped"):
-        for_vllm({"architectures": ["LlamaForCausalLM"]})
+        for_vllm({"architectures": ["BertModel"]})
 
 
 def test_vllm_is_given_the_settings_that_the_trace_will_show(for_vllm, published):

@@ -2,16 +2,22 @@
 
 import json
 import shutil
+from importlib.metadata import version
 
 import pytest
 import torch
-from safetensors.torch import save_file
+from packaging.version import Version
+from safetensors.torch import load_file, save_file
 
 import tracing
 from dflash2 import load_drafter, save_drafter
 from tests import tiny
+from tests.conftest import words_for
+from tests.vllm.conftest import ARGUMENTS, engine_words
 from tracing.format.files import parse
 from tracing.format.trace import dumps
+
+MTP_NORMS = ("norm", "pre_fc_norm_hidden", "pre_fc_norm_embedding")
 
 
 def changed_copy(source, folder, nested=None, **top):
@@ -98,3 +104,65 @@ def test_the_trace_has_the_settings_that_vllm_built(models, on_vllm, tmp_path):
     assert {"layer-ids", "settings-changed"} <= set(tracing.doctor(trace).code)
     again = tracing.replay(trace)  # with those settings, PyTorch drafts as vLLM did
     assert [step.path for step in again.steps] == [step.path for step in trace.steps]
+
+
+needs_0_35 = pytest.mark.skipif(
+    Version(version("vllm")) < Version("0.35"), reason="its V2 model runner lacks the method"
+)
+
+
+@needs_0_35
+@pytest.mark.parametrize("method", ["ngram", "draft_model"])
+def test_lookup_and_a_draft_model_draft_as_on_the_pytorch_engine(
+    method, on_vllm, on_torch, tmp_path
+):
+    near = tiny.nearby(tiny.target(head_dim=32))
+    drafter = {
+        "drafter": "ngram" if method == "ngram" else tiny.saved(near, tmp_path),
+        "block_size": 4,
+    }
+    theirs = parse(dumps(tracing.record("one", **on_vllm | drafter)))
+    ours = tracing.record("one", **on_torch | drafter | {"max_new_tokens": 16})
+    assert (theirs.run.method, theirs.run.dropped) == (method, 0) == (ours.run.method, 0)
+    assert theirs.output.token_ids == ours.output.token_ids[:10]
+    assert {bool(step.accepted) for step in theirs.steps} == {True, False}
+    for a, b in zip(theirs.steps, ours.steps, strict=False):
+        if a.accepted > len(b.path):  # vLLM's padding was right by luck, and the anchors now differ
+            break
+        assert (a.path, a.accepted) == (b.path, b.accepted)
+        assert [x.p for x in a.picks or ()] == [x.p for x in b.picks or ()]
+    assert method != "ngram" or not all(step.path for step in theirs.steps)
+    assert tracing.compare(theirs, tracing.replay(theirs)).difference is not None
+
+
+def test_a_targets_own_mtp_head(hybrid, cli, tmp_path):
+    folder = tmp_path / "t"
+    shutil.copytree(hybrid["target"], folder)
+    tensors, h = load_file(folder / "model.safetensors"), tiny.HIDDEN
+    head = {
+        f"mtp.layers.0.{k.split('layers.3.')[1]}": x for k, x in tensors.items() if "layers.3." in k
+    }
+    head |= {f"mtp.{name}.weight": torch.zeros(h) for name in MTP_NORMS}
+    head["mtp.fc.weight"] = torch.cat([torch.eye(h), torch.eye(h)], 1)
+    save_file(tensors | {k: x.clone() for k, x in head.items()}, folder / "model.safetensors")
+    config = json.loads((folder / "config.json").read_text())
+    config["text_config"]["mtp_num_hidden_layers"] = 1
+    (folder / "config.json").write_text(json.dumps(config))
+
+    options = {"target": folder, "dtype": "float32", "max_new_tokens": 8}
+    with pytest.raises(tracing.UserError, match="--engine vllm"):
+        tracing.record("one", **options, drafter="mtp")
+    ours = tracing.record("one", **options, drafter=hybrid["drafter"])
+    trace = tracing.record("one", **options, drafter="mtp", engine="vllm", engine_args=ARGUMENTS)
+    assert (trace.output, trace.run.method, trace.run.drafter.name) == (ours.output, "mtp", "mtp")
+    assert all(len(step.path) == 3 and step.picks[0].p in (0, 1) for step in trace.steps)
+    assert "MTP" in tracing.to_html(parse(dumps(trace)))
+    assert tracing.compare(trace, ours).difference is not None
+    found = tracing.whatif(trace, policies=["ngram"], drafter=hybrid["drafter"])["baselines"]
+    assert found.steps.tolist() == [len(ours.steps), len(trace.steps)]
+
+    (tmp_path / "prompts.txt").write_text("one")
+    words = [*words_for(options), *engine_words(ARGUMENTS), "--engine", "vllm", "--drafter", "mtp"]
+    words += ["--prompts", tmp_path / "prompts.txt", "--out", tmp_path / "out", "--json"]
+    arm = cli("bench", *words)["arms"][0]
+    assert arm["acceptance_length"] == tracing.summarize(trace).acceptance_length

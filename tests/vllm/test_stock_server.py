@@ -22,6 +22,7 @@ PER_REQUEST = Version(version("vllm")) >= Version("0.35")
 TEXT_TEMPLATE = tiny.AGENT_TEMPLATE.replace(
     "{% else %}{% for part in m.content %}{{ part.text }}{% endfor %}", ""
 )
+LOGGING = {"VLLM_LOG_STATS_INTERVAL": "2", "VLLM_LOGGING_LEVEL": "INFO"}
 PARTS = [{"type": "text", "text": "One."}, {"type": "text", "text": "Two."}]
 ASKED = {"role": "user", "content": "Hi"}
 TOOL = {"function": {"parameters": {"z": 1, "a": "é<"}, "name": "f"}, "type": "function"}
@@ -59,9 +60,7 @@ def place(tmp_path_factory):
 def stock(models, place):
     flags = "--trust-request-chat-template --enable-auto-tool-choice --tool-call-parser pythonic"
     flags += " --per-request-spec-decode-metrics summary" * PER_REQUEST
-    with serving(
-        sys.executable, models, place, *flags.split(), tapped=False, VLLM_LOG_STATS_INTERVAL="2"
-    ) as url:
+    with serving(sys.executable, models, place, *flags.split(), tapped=False, **LOGGING) as url:
         yield url
 
 

@@ -44,6 +44,7 @@ def describe_run(
         "selector": has_scores and settings.selector,
         "draft_sampling": settings.draft_sampling,
         "slots": in_force.slots(settings.block_size) if in_force else 0,
+        "verify": settings.verify if fields.get("drafter") else None,
         "drafter_settings": used,
         "checkpoint_settings": {key: value for key, value in own.items() if used[key] != value},
         "assumed_settings": checkpoint.assumed if checkpoint else None,
@@ -51,7 +52,7 @@ def describe_run(
         "seed": settings.seed,
         "sampling": sampling_of(settings),
     }
-    return Run.model_validate(common | fields)
+    return Run.model_validate(common | fields).model_copy(deep=True)  # the engine keeps its parts
 
 
 def without_secrets(engine_args: dict[str, Any]) -> dict[str, Any]:

@@ -22,18 +22,25 @@ from dflash2.loading import TargetLoader, load_tokenizer, target_files
 from dflash2.model_files import resolved_revision, weights_hash
 from dflash2.placement import drafter_bytes, drafter_device, free_bytes, place
 from dflash2.proposers import proposer_class
-from dflash2.proposers.interface import Proposer, WeightlessProposer, as_proposer
+from dflash2.proposers.draft_model import DraftModel
+from dflash2.proposers.interface import Proposer, SimpleProposer, as_proposer
 from dflash2.quantization import declared
 from dflash2.settings import Settings
 from dflash2.weight_layout import pack
 from tracing.engines.chat import Chat
 from tracing.engines.downloads import download, download_weights
+from tracing.engines.draft_model import (
+    check_draft_model,
+    draft_model_bytes,
+    draft_model_folder,
+    load_draft_model,
+)
 from tracing.engines.interface import Advance, Completion, Progress
 from tracing.engines.provenance import KERNEL_PACKAGES, describe_run, versions
 from tracing.engines.recorder import Recorder
 from tracing.engines.replayer import replayed_steps
 from tracing.format.trace import Model, Prompt, Run, Step
-from tracing.request.models import Models
+from tracing.request.models import MTP, Models
 
 _OWN_ARGUMENTS = ("copy_and_replay", "pack_weights")  # the rest are the loader's
 
@@ -45,6 +52,8 @@ class TransformersEngine:
         loader, placement = plan_target(models, progress)
         self._target_config = loader.config
         self.chat = Chat(load_tokenizer(loader.folder, models.trust_remote_code))
+        if small := draft_model_folder(models):
+            check_draft_model(small, self.chat.tokenizer)
         self._copy_and_replay = bool(models.engine_args.get("copy_and_replay", False))
         self._packs = bool(models.engine_args.get("pack_weights", True))
 
@@ -61,7 +70,7 @@ class TransformersEngine:
             dtype=dtype_name(pick_dtype(models.dtype, loader.device)),
             quantization=declared(loader.config).get("quant_method"),
         )
-        self.drafter: Drafter | None = None  # the proposer's weights, if it has any
+        self.drafter: Drafter | None = None  # if the proposer is a block drafter
         self.proposer: Proposer | None = None
         self.switch_drafter(models, progress)
 
@@ -76,13 +85,15 @@ class TransformersEngine:
 
     def has_room_for(self, models: Models) -> bool:
         """Whether their drafter would fit beside the target as it lies now."""
-        held = sum(x.nbytes for x in self.drafter.parameters()) if self.drafter else 0
+        held = sum(x.nbytes for x in self._drafter_weights())
         needed = _drafter_bytes(models, self._target_config, self.target.head_device) - held
         return needed <= 0 or any(free_bytes(device) >= needed for device in self.target.devices)
 
     def switch_drafter(self, models: Models, progress: Progress) -> None:
         """Keep the target. If this fails, the engine is left as plain decoding or as it was."""
         checkpoint = _drafter_configs(models, self._target_config)[0]
+        if small := draft_model_folder(models):
+            check_draft_model(small, self.chat.tokenizer)
         self.drafter = self.proposer = self._checkpoint = self._drafter_record = None
         models = replace(models, revision=self.models.revision)
         self.models = replace(models, drafter="none")
@@ -95,10 +106,15 @@ class TransformersEngine:
             needed = _drafter_bytes(models, self._target_config, head)
             device = drafter_device(head, self.target.devices, needed)
             dtype = pick_dtype(models.drafter_dtype or models.dtype, device)
-            self.drafter = load_drafter(folder, None, device, dtype, models.overrides)
+            if small:
+                size = self.target.config.vocab_size
+                self.proposer = load_draft_model(small, models, device, dtype, size)
+                weights = self.proposer.model.model
+            else:
+                weights = self.drafter = load_drafter(folder, None, device, dtype, models.overrides)
+                self.proposer, self._checkpoint = as_proposer(self.drafter), checkpoint
             if self._packs:
-                pack(self.drafter)
-            self.proposer, self._checkpoint = as_proposer(self.drafter), checkpoint
+                pack(weights)
             self._drafter_record = drafter_record(models.drafter, folder, dtype_name(dtype))
         elif models.weightless:
             self.proposer, self._drafter_record = _weightless(models), Model(name=models.drafter)
@@ -106,8 +122,9 @@ class TransformersEngine:
 
     def describe(self, settings: Settings) -> Run:
         own: dict[str, Any] = {}
-        if isinstance(self.proposer, WeightlessProposer):
-            own = {"method": self.models.drafter, "drafter_settings": self.proposer.model_dump()}
+        if isinstance(self.proposer, SimpleProposer):
+            method = self.models.drafter if self.models.weightless else "draft_model"
+            own = {"method": method, "drafter_settings": self.proposer.model_dump()}
             own["slots"] = self.proposer.slots(settings.block_size)
         return describe_run(
             settings,
@@ -128,7 +145,7 @@ class TransformersEngine:
         return {}
 
     def run(self, prompt: Prompt, settings: Settings) -> Generator[Advance, None, None]:
-        devices = self.target.devices | ({self.drafter.device} if self.drafter else set())
+        devices = self.target.devices | {x.device for x in self._drafter_weights()}
         recorder = Recorder(self.proposer, settings, devices)
         with recorder.attached() as hooks:
             commits = self._generate(prompt, settings, hooks)
@@ -163,6 +180,11 @@ class TransformersEngine:
             commits = list(self._generate(prompt, own))
             answers.append(Completion([t for c in commits for t in c.emitted], len(commits) - 1))
         return answers
+
+    def _drafter_weights(self) -> Iterator[torch.Tensor]:
+        if isinstance(self.proposer, DraftModel):
+            return self.proposer.model.model.parameters()
+        return self.drafter.parameters() if self.drafter else iter(())
 
     def _generate(
         self, prompt: Prompt, settings: Settings, hooks: Hooks | None = None
@@ -201,11 +223,15 @@ def _drafter_configs(
     models: Models, target_config: Any
 ) -> tuple[Checkpoint | None, DrafterConfig | None]:
     """The checkpoint's own settings, and those in force."""
+    if models.drafter == MTP:
+        raise UserError("Only vLLM runs a target's MTP head. Add --engine vllm.")
     if models.drafter_source is None:
         if models.weightless:
             _weightless(models)  # which refuses a wrong setting
         elif models.overrides:
             raise UserError("Plain decoding has no drafter settings to override. Drop --set.")
+        return None, None
+    if draft_model_folder(models):
         return None, None
     folder = hub.locate(models.drafter_source, models.drafter_revision, hub.DRAFTER_FILES)
     checkpoint = read_checkpoint(folder)
@@ -220,6 +246,8 @@ def _weightless(models: Models) -> Proposer:
 
 def _drafter_bytes(models: Models, target_config: Any, device: torch.device) -> int:
     dtype = pick_dtype(models.drafter_dtype or models.dtype, device)
+    if small := draft_model_folder(models):
+        return draft_model_bytes(small, device, dtype)
     return drafter_bytes(_drafter_configs(models, target_config)[1], dtype)
 
 

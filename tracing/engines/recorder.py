@@ -40,7 +40,9 @@ class Recorder:
 
     @torch.inference_mode()
     def step(self, commit: Commit) -> Step:
-        tensors = lattice_tensors(self._proposer, self._seen.get("draft"))
+        draft = self._seen.get("draft")
+        tensors = lattice_tensors(self._proposer, draft)
+        cut = draft is not None and len(draft.path) > len(commit.path)
         tensors |= target_tensors(self._seen["accept"], tensors.get("ids"), self._settings)
         numbers = to_host(tensors)
         self._seen.clear()
@@ -48,7 +50,7 @@ class Recorder:
             numbers,
             position=commit.position,
             anchor=commit.anchor,
-            path=commit.path,
+            path=draft.path.tolist() if draft and cut else commit.path,
             verified=len(commit.path),
             accepted=commit.accepted,
             emitted=commit.emitted,

@@ -39,7 +39,7 @@ def replayed_steps(
         draft = forcing.draft(position, min(slots, limit - position - 1))
         tensors = lattice_tensors(proposer, draft)
         path = [] if draft is None else draft.path.tolist()
-        ahead = text[position + 1 : position + 1 + len(path)]
+        ahead = text[position + 1 : position + 1 + len(path[: settings.verify])]
         accepted = matching_prefix(path, ahead)
         end = position + accepted + 1 if anchors is None else next(ends)
         emitted = list(text[position + 1 : end + 1])

@@ -103,6 +103,8 @@ class Run(Part):
     """Null in plain decoding."""
     slots: Annotated[Count, Field(le=MAX_SLOTS)] = 0
     """Drafts in a full step."""
+    verify: Annotated[Count, Field(ge=1, le=MAX_SLOTS)] | None = None
+    """The most drafts that a step verifies, if that was set."""
     drafter_settings: dict[str, Any] = {}
     """The resolved drafter settings in force."""
     checkpoint_settings: dict[str, Any] = {}
@@ -144,6 +146,11 @@ class Run(Part):
     def has_weights(self) -> bool:
         """Whether a trained model made the drafts."""
         return self.drafter is not None and bool(self.drafter.dtype or self.drafter.hash)
+
+    @property
+    def verified(self) -> int:
+        """Drafts that a full step verifies."""
+        return min(self.slots, self.verify or self.slots)
 
     @property
     def block_size(self) -> int:

@@ -12,7 +12,8 @@ from tracing.bundled.assets import asset
 from tracing.bundled.published import BUNDLED_DRAFTERS, DEMO_TARGET
 
 _DTYPES = ("float32", "bfloat16", "float16")
-_NAMED_DRAFTERS = (*BUNDLED_DRAFTERS, *WEIGHTLESS)
+MTP = "mtp"  # the target's own head for several tokens, which only vLLM runs
+_NAMED_DRAFTERS = (*BUNDLED_DRAFTERS, *WEIGHTLESS, MTP)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +22,10 @@ class Models:
 
     target: str = option(DEMO_TARGET, "Models", "Hub id or folder.", label="Target")
     drafter: str = option(
-        "demo", "Models", f"Hub id, folder, {', '.join(_NAMED_DRAFTERS)} or none.", label="Drafter"
+        "demo",
+        "Models",
+        f"A drafter's or a small model's hub id or folder, {', '.join(_NAMED_DRAFTERS)} or none.",
+        label="Drafter",
     )
     revision: str | None = option(
         None, "Models", "The target's hub revision.", label="Target revision"
@@ -106,4 +110,4 @@ class Models:
         """The drafter as a folder or hub id; None if there are no weights to load."""
         if self.drafter in BUNDLED_DRAFTERS:
             return str(asset("drafters", BUNDLED_DRAFTERS[self.drafter]))
-        return None if self.weightless or self.drafter.lower() == "none" else self.drafter
+        return None if self.weightless or self.drafter.lower() in ("none", MTP) else self.drafter

@@ -118,6 +118,7 @@ def options_from(trace: "Trace", changes: Mapping[str, Any]) -> Options:
             "drafter_dtype": None if "dtype" in given else run.drafter.dtype,
             "selector": run.selector,
             "block_size": run.block_size,
+            "verify": run.verify,
         }
     return resolve(values | given)
 

@@ -12,18 +12,29 @@ from transformers import CONFIG_MAPPING
 
 from dflash2.assumptions import Checkpoint
 from dflash2.compatibility import check_shapes
+from dflash2.config import slot_count
 from dflash2.devices import long_dtype_name
 from dflash2.errors import UserError
-from dflash2.layouts import Sections, is_drafter, read_config, stated_drafts, write_config
+from dflash2.layouts import (
+    Sections,
+    is_drafter,
+    is_language_model,
+    read_config,
+    stated_drafts,
+    write_config,
+)
 from dflash2.loading import load_target_config, refuse_drafter_as_target
 from dflash2.model_files import INDEX, read_json
+from dflash2.proposers.draft_model import DraftModel
+from dflash2.proposers.ngram import NgramLookup
 from dflash2.settings import Settings
 from tracing.engines.vllm.protocol import DEFAULT_SEQUENCES
-from tracing.request.models import Models
+from tracing.request.models import MTP, Models
 
 # vLLM's own defaults, 1,024 sequences of the model's whole context, do not start Qwen3.8-27B with
 # a drafter on an 80 GB card. A length of -1 is the longest context that the memory holds.
 DEFAULTS = {"max_num_seqs": DEFAULT_SEQUENCES, "max_model_len": -1, "language_model_only": True}
+_MTP_BLOCK = 4  # a head's config gives none
 
 
 def vllm_version() -> tuple[int, ...]:
@@ -32,11 +43,6 @@ def vllm_version() -> tuple[int, ...]:
 
 def check_usable(models: Models) -> None:
     instead = "or use --server URL, or --engine transformers."
-    if models.weightless:
-        raise UserError(
-            f"The drafter {models.drafter} is traced on the transformers engine only. "
-            "Drop --engine vllm."
-        )
     if util.find_spec("vllm") is None:
         raise UserError(
             f'vLLM is not installed. Run pip install ".[vllm]" in the checkout, {instead}'
@@ -95,7 +101,13 @@ def drafter_arguments(
         read_json(drafter / "config.json"),
         models.engine_args.get("speculative_config", {}),
     )
-    if known is None:
+    if known is None and "method" not in given and is_language_model(raw):
+        _check_new_enough("a draft model")
+        if models.overrides:
+            raise UserError("On vLLM, --set cannot change a draft model. Use --block-size.")
+        size = settings.block_size or DraftModel.model_fields["block_size"].default
+        config, found = raw, {"method": "draft_model", "num_speculative_tokens": slot_count(size)}
+    elif known is None:
         if models.overrides:
             raise UserError("--set cannot change a drafter that only vLLM can read. Drop it.")
         if "method" not in given and not is_drafter(raw):
@@ -107,6 +119,28 @@ def drafter_arguments(
         config = {key: value for key, value in config.items() if key != "auto_map"}
     found |= {"draft_sample_method": settings.draft_sampling} | given
     return found, None if config == raw else config
+
+
+def built_in_arguments(models: Models, settings: Settings) -> dict[str, Any]:
+    """`speculative_config` for n-gram lookup or the target's MTP head."""
+    if models.drafter == MTP:
+        if models.overrides:
+            raise UserError("--set cannot change an MTP head. Drop it.")
+        found: dict[str, Any] = {"method": MTP, "draft_sample_method": settings.draft_sampling}
+        found |= {"num_speculative_tokens": slot_count(settings.block_size or _MTP_BLOCK)}
+    else:
+        _check_new_enough("n-gram lookup")
+        own = NgramLookup.configured(models.overrides)
+        found = {"method": "ngram", "num_speculative_tokens": own.slots(settings.block_size)}
+        found |= {"prompt_lookup_min": own.min_ngram, "prompt_lookup_max": own.max_ngram}
+    return found | models.engine_args.get("speculative_config", {})
+
+
+def _check_new_enough(method: str) -> None:
+    if vllm_version() < (0, 35):
+        raise UserError(
+            f"Tracing {method} on vLLM needs version 0.35. Use that, or --engine transformers."
+        )
 
 
 def linked(drafter: Path, config: Mapping[str, Any], scratch: Path) -> Path:

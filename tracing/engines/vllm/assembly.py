@@ -4,12 +4,13 @@ vLLM's own output is the truth. An event counts only if it continues that output
 only if it pairs with its verify, so that a stale buffer is never drawn.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from dflash2.errors import UserError
+from dflash2.lookup import Lookup
 from tracing.engines.interface import Advance, TracingLost
 from tracing.engines.steps import build_step
 from tracing.format.trace import Run, Step
@@ -18,9 +19,12 @@ Event = dict[str, Any]
 _TARGET = ("top_ids", "top_p", "top_logprobs", "final")
 
 
-def assemble(run: Run, prompt_length: int, reports: Iterable[dict[str, Any]]) -> Iterator[Advance]:
+def assemble(
+    run: Run, prompt: Sequence[int], reports: Iterable[dict[str, Any]]
+) -> Iterator[Advance]:
     """A report has any of: tokens, finish, cached, events, dropped, fault and error."""
     output: list[int] = []
+    prompt_length, lookup = len(prompt), _lookup(run, prompt)
     events: dict[int, Event] = {}
     done, finish, fault, dropped, unpaired = 0, None, None, 0, 0
     for report in reports:
@@ -42,7 +46,9 @@ def assemble(run: Run, prompt_length: int, reports: Iterable[dict[str, Any]]) ->
             if event["fed"][0] != output[done - 1] or emitted != tokens[: len(emitted)]:
                 fault = fault or "a verify does not match the output"
                 break
-            step, paired = _step(run, events.pop(event["position"][0]), emitted)
+            if lookup is not None:
+                lookup.extend(output[len(lookup) - prompt_length : done - 1])
+            step, paired = _step(run, _unpadded(events.pop(event["position"][0]), lookup), emitted)
             done, unpaired = done + len(emitted), unpaired + (not paired)
             reason = finish if done == len(output) else None
             yield Advance(step=step, finish_reason=reason, run={"dropped": dropped + unpaired})
@@ -53,6 +59,27 @@ def assemble(run: Run, prompt_length: int, reports: Iterable[dict[str, Any]]) ->
             f"{dropped} steps were dropped from a full buffer" if dropped else "a step went unseen"
         )
         raise TracingLost(f"Tracing stopped, but not the answer: {why}.", output[done:])
+
+
+def _lookup(run: Run, prompt: Sequence[int]) -> Lookup | None:
+    if run.method != "ngram":
+        return None
+    lookup = Lookup(run.drafter_settings["min_ngram"], run.drafter_settings["max_ngram"])
+    lookup.extend(prompt)
+    return lookup
+
+
+def _unpadded(event: Event, lookup: Lookup | None) -> Event:
+    """vLLM's lookup fills the slots past its match with the anchor. They count if accepted."""
+    anchor, *fed = event["fed"]
+    if lookup is None or min(fed, default=0) < 0:
+        return event
+    found = lookup.after(anchor, len(fed))
+    if fed != found + [anchor] * (len(fed) - len(found)):
+        raise UserError("This vLLM's n-gram lookup is not the one known here, so it is not traced.")
+    kept = max(len(found), event["count"][0] - 1)
+    rows = {key: event[key][:kept] for key in ("p", "logprobs") if key in event}
+    return event | rows | {"fed": [anchor, *fed[:kept]]}
 
 
 def pairs(event: Event) -> bool:

@@ -24,7 +24,7 @@ class VllmEngine:
     broken = False  # its engine has died
 
     def describe(self, settings: Settings) -> Run:
-        protocol.check_selector(self._run, settings)
+        protocol.check_fixed_choices(self._run, settings)
         protocol.sampling_arguments(settings)
         for reason in self.unsupported(settings).values():
             raise UserError(f"{reason}. Drop that option, or use the transformers engine.")
@@ -38,7 +38,7 @@ class VllmEngine:
         self._room(prompt)
         with closing(self._reports(prompt, settings)) as reports:
             cut = _cut(reports, StopStrings(settings.stop, self.chat.spelling))
-            yield from assemble(self.describe(settings), len(prompt.token_ids), cut)
+            yield from assemble(self.describe(settings), prompt.token_ids, cut)
 
     def replay(
         self,

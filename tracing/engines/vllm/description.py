@@ -73,20 +73,25 @@ def _recorder_info(replies: Sequence[Any]) -> Any:
 def _drafter_fields(info: Mapping[str, Any], original: Checkpoint | None) -> dict[str, Any]:
     drafter, built, method = dict(info["drafter"]), dict(info["in_force"]), info["method"]
     causal = built.pop("causal_layers", None)
+    if method == "ngram":
+        return {"drafter": drafter, "method": method, "drafter_settings": built}
     # MTP's weights lie among the target's, which are too large to hash.
-    folder = None if drafter["name"] == info["target"]["name"] else _folder(drafter)
+    inside = method == "mtp" and drafter["name"] == info["target"]["name"]
+    folder = None if inside else _folder(drafter)
+    drafter |= {"name": "mtp"} if inside else {}
     if folder is not None:
         drafter["revision"] = resolved_revision(folder)
         with suppress(OSError, UserError):  # vLLM may keep weights elsewhere, or in another form
             drafter["hash"] = weights_hash(folder)
     if folder is None or (given := known_checkpoint(folder)) is None:
-        written = _as_written(folder) if folder else {}
+        plain = inside or method == "draft_model"  # these have no settings beside the model's own
+        written = _as_written(folder) if folder and not plain else {}
         return {
             "drafter": drafter,
             "method": method,
             "selector": method in ("dflash2", "dspark"),
             "drafter_settings": written | built,
-            "assumed_settings": _UNREAD,
+            "assumed_settings": None if plain else _UNREAD,
         }
     config, original = given.config, original or given
     if causal and causal != [config.causal(i) for i in range(config.num_hidden_layers)]:

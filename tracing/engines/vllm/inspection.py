@@ -4,8 +4,7 @@ from typing import Any
 
 import torch
 
-# They fill the slots that they have no match for with a token that would look like a draft.
-_PADDED_METHODS = ("ngram", "ngram_gpu", "suffix")
+_LOOKUPS = ("ngram", "ngram_gpu")
 
 
 def unsupported(runner: Any) -> str | None:
@@ -14,8 +13,8 @@ def unsupported(runner: Any) -> str | None:
         runner.vllm_config.speculative_config,
         runner.vllm_config.parallel_config,
     )
-    if speculative is not None and speculative.method in _PADDED_METHODS:
-        return f"its {speculative.method} speculator pads its drafts"
+    if speculative is not None and speculative.method == "suffix":
+        return "its suffix speculator pads its drafts, and the padding cannot be told from them"
     if speculative is not None and speculative.rejection_sample_method != "standard":
         return f"its rejection_sample_method is {speculative.rejection_sample_method}"
     if getattr(speculative, "enable_adaptive_verification", False):
@@ -42,6 +41,14 @@ def describe(runner: Any) -> dict[str, Any]:
     }
     if runner.speculator is None:
         return found
+    if speculative.method in _LOOKUPS:
+        slots = speculative.num_speculative_tokens
+        own = {
+            "min_ngram": speculative.prompt_lookup_min,
+            "max_ngram": speculative.prompt_lookup_max,
+        }
+        found |= {"method": "ngram", "drafter": {"name": "ngram"}, "draft_sampling": "greedy"}
+        return found | {"slots": slots, "in_force": {"block_size": slots + 1} | own}
     return found | {
         "method": _method(runner.speculator, speculative.method),
         "drafter": _model(speculative.draft_model_config),

@@ -15,6 +15,7 @@ from dflash2.settings import Settings
 from dflash2.stop_strings import StopStrings
 from tracing.engines.chat import Chat
 from tracing.engines.downloads import download, download_weights
+from tracing.engines.draft_model import check_draft_model, draft_model_folder
 from tracing.engines.interface import Completion, Progress
 from tracing.engines.provenance import without_secrets
 from tracing.engines.pytorch import release_memory
@@ -23,7 +24,7 @@ from tracing.engines.vllm.base import Reports, VllmEngine
 from tracing.engines.vllm.description import describe, known_checkpoint
 from tracing.engines.vllm.startup import start
 from tracing.format.trace import Prompt
-from tracing.request.models import Models
+from tracing.request.models import MTP, Models
 
 _WARM_UP_TOKENS = 3
 
@@ -38,7 +39,11 @@ class OfflineEngine(VllmEngine):
         self.chat = Chat(load_tokenizer(folder, trusted))
         self._scratch = tempfile.TemporaryDirectory(prefix="dflash2-lens-")
         known = drafter = None
-        if source is not None:
+        if models.weightless or models.drafter == MTP:
+            given["speculative_config"] = arguments.built_in_arguments(models, settings)
+        elif source is not None:
+            if small := draft_model_folder(models):
+                check_draft_model(small, self.chat.tokenizer)
             drafter = download(source, models.drafter_revision, hub.DRAFTER_FILES, progress)
             known = known_checkpoint(drafter)
             known = known and known.confirmed(models.overrides)
@@ -68,8 +73,6 @@ class OfflineEngine(VllmEngine):
         run.engine_args |= without_secrets(models.engine_args)
         if run.drafter and drafter:
             run.drafter.name, run.drafter.revision = models.drafter, resolved_revision(drafter)
-        elif run.drafter and run.drafter.name == str(folder):  # the target's own MTP head
-            run.drafter.name = models.target
         self._run = run
 
     def answer(

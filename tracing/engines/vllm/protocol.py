@@ -63,7 +63,7 @@ def sampling_params(settings: Settings, room: int, stop_ids: Sequence[int] = ())
 
 def check_drafting(run: Run, settings: Settings) -> None:
     """A server drafts as it was started, so refuse a request that asks otherwise."""
-    check_selector(run, settings)
+    check_fixed_choices(run, settings)
     if settings.block_size not in (None, run.block_size):
         raise UserError(f"The server drafts {run.slots} tokens a step. Drop --block-size.")
     greedy_drafts = settings.temperature > 0 and not settings.samples_drafts
@@ -71,9 +71,11 @@ def check_drafting(run: Run, settings: Settings) -> None:
         raise UserError("The server samples its drafts. Drop --draft-sampling.")
 
 
-def check_selector(run: Run, settings: Settings) -> None:
+def check_fixed_choices(run: Run, settings: Settings) -> None:
     if not settings.selector and run.selector:
         raise UserError("vLLM cannot turn the selector off. Replay its trace with --no-selector.")
+    if run.drafter and (settings.verify or run.slots) < run.slots:
+        raise UserError("vLLM verifies every draft. Drop --verify, or use the transformers engine.")
 
 
 def news(output: Any) -> dict[str, Any]:

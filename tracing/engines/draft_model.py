@@ -1,0 +1,41 @@
+"""Finding and loading a small language model that is to draft."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from dflash2 import hub
+from dflash2.compatibility import check_tokenizers
+from dflash2.layouts import is_language_model
+from dflash2.loading import TargetLoader, load_tokenizer
+from dflash2.model_files import read_json
+from dflash2.proposers.draft_model import DraftModel
+from tracing.request.models import Models
+
+
+def draft_model_folder(models: Models) -> Path | None:
+    """With its small files. None if the drafter is of another kind."""
+    if (source := models.drafter_source) is None:
+        return None
+    folder = hub.locate(source, models.drafter_revision, hub.DRAFTER_FILES)
+    if not is_language_model(read_json(folder / "config.json")):
+        return None
+    return hub.locate(source, models.drafter_revision, hub.SMALL_FILES)
+
+
+def check_draft_model(folder: Path, target_tokenizer: Any) -> None:
+    check_tokenizers(load_tokenizer(folder), target_tokenizer)
+
+
+def draft_model_bytes(folder: Path, device: torch.device, dtype: torch.dtype) -> int:
+    return TargetLoader(folder, device, dtype).footprint.total
+
+
+def load_draft_model(
+    folder: Path, models: Models, device: torch.device, dtype: torch.dtype, target_vocabulary: int
+) -> DraftModel:
+    """Permission for remote code or pickles is the target's alone."""
+    model = TargetLoader(folder, device, dtype).load()
+    vocabulary = min(model.config.vocab_size, target_vocabulary)
+    return DraftModel.configured(models.overrides, model=model, vocabulary=vocabulary)

@@ -100,9 +100,14 @@ class ModelCache:
         from tracing.engines.pytorch import TransformersEngine
 
         # One spelling for each choice, so that a replay reuses the models of its source.
-        dtype = dtype_name(pick_dtype(models.dtype, pick_device(models.device)))
+        device = pick_device(models.device)
+        dtype = dtype_name(pick_dtype(models.dtype, device))
         models = replace(models, dtype=dtype, drafter_dtype=models.drafter_dtype or dtype)
         engine = self._engine
+        if isinstance(engine, TransformersEngine) and pick_device(engine.models.device) == device:
+            # On CUDA, "auto" may have spread the target over several GPUs.
+            alike = models.device == "auto" or device.type != "cuda"
+            models = replace(models, device=engine.models.device) if alike else models
         if isinstance(engine, TransformersEngine) and engine.shares_target(models):
             if engine.models == models and not new_drafter:
                 return engine

@@ -15,6 +15,7 @@ PARTS = {
     "overhead": "decoding",
     "layouts": "decoding",
     "log_cost": "logs",
+    "exact": "whatif",
     "help_text": "startup",
     "app": "browser",
     "viewer": "browser",

@@ -19,6 +19,9 @@ from tracing.analysis import whatif as estimating
 from tracing.analysis.counters import CounterSummary, summarize_counters
 from tracing.analysis.doctor import diagnose, ranked
 from tracing.analysis.doctor.counters import diagnose_counters
+from tracing.analysis.exact.costs import Costs
+from tracing.analysis.exact.own_policy import OwnPolicy
+from tracing.analysis.exact.policies import parse as parse_policy
 from tracing.analysis.frames import frame
 from tracing.analysis.pooling import set_warnings, skipped_notes
 from tracing.counters.files import read_counters, split_sources
@@ -35,6 +38,7 @@ from tracing.runner import probe as probing
 from tracing.runner import recording
 from tracing.runner import replay as replaying
 from tracing.runner.batch import run_batch
+from tracing.runner.exact import exact_whatif
 from tracing.runner.models import MODELS
 from tracing.runner.replay_log import replay_log, replay_text
 from tracing.store import library
@@ -192,9 +196,32 @@ def breakdown(traces: Sources) -> dict[str, pd.DataFrame]:
     return frames
 
 
-def whatif(traces: Sources) -> dict[str, pd.DataFrame]:
-    """Estimates for other paths (`variants`) and shorter blocks (`blocks`)."""
-    return estimating.whatif(_open(traces))
+def whatif(
+    traces: Sources,
+    *,
+    exact: bool = False,
+    policies: str | Sequence[str | OwnPolicy] = (),
+    costs: str | None = None,
+    progress: Progress = silent,
+    **options: Any,
+) -> dict[str, pd.DataFrame]:
+    """Quick estimates for other paths (`variants`) and shorter blocks (`blocks`).
+
+    With `exact`, `policies` or `costs`, the true steps instead: `policies`, their `baselines`, and
+    with costs a `recommendation`. `costs="measure"` times this machine.
+    """
+    if not (exact or policies or costs):
+        if options:
+            raise UserError(f"The option {min(options)} is only for exact=True.")
+        return estimating.whatif(_open(traces))
+    asked = list(map(parse_policy, [policies] if isinstance(policies, str) else policies))
+    typed = None if costs in (None, "measure") else Costs.parse(str(costs))
+    found = exact_whatif(_open(traces), asked, typed, costs == "measure", options, progress)
+    _warn(found.warnings)
+    rows: dict[str, Iterable[Any]] = {"policies": found.only(asked)}
+    rows["baselines"] = filter(None, [found.policies[0], found.recorded])
+    rows |= {"recommendation": [found.recommendation]} if found.recommendation else {}
+    return {name: pd.DataFrame(map(asdict, own)) for name, own in rows.items()}
 
 
 def compare(a: Sources, b: Sources) -> comparing.Comparison:

@@ -61,6 +61,7 @@ def _interval(traces: TraceSet, numbers: pd.Series, gaps: pd.Series) -> Interval
 def blocks(traces: TraceSet) -> pd.DataFrame:
     """Acceptance length with fewer drafts a step and, after a calibration, the speed it means."""
     summary, widest = summarize(traces), int(traces.steps("slots").slots.to_numpy().max(initial=0))
+    widest = min(widest, max(header.run.verify or widest for header in traces.headers))
     drafts, counted = list(range(1, widest + 1)), summary.histogram.items()
     estimates = [sum(min(size, s + 1) * n for size, n in counted) / summary.steps for s in drafts]
     frame = pd.DataFrame({"drafts": drafts, "acceptance length": estimates})
@@ -79,7 +80,7 @@ def _step_costs(traces: TraceSet, widest: int) -> list[float] | None:
     calibration = traces.headers[0].run.verify_seconds
     if not calibration or len(calibration) <= widest or not calibration[0]:
         return None
-    timed = steady_steps(traces).query("slots == @widest and verify_seconds > 0")
+    timed = steady_steps(traces).query("verified == @widest and verify_seconds > 0")
     if timed.empty:
         return None
     rest = (timed.seconds / timed.verify_seconds - 1).median() * calibration[widest]
@@ -88,7 +89,7 @@ def _step_costs(traces: TraceSet, widest: int) -> list[float] | None:
 
 def steady_steps(traces: TraceSet) -> pd.DataFrame:
     """Those that were timed, and did not warm up."""
-    steps = traces.steps("slots", "seconds", "verify_seconds", "warm_up")
+    steps = traces.steps("slots", "verified", "seconds", "verify_seconds", "warm_up")
     return steps[steps.seconds.notna() & ~steps.warm_up]
 
 

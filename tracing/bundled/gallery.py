@@ -97,6 +97,8 @@ EXAMPLES = (
     ),
 )
 
+WITH_LATTICES = ("arithmetic", "dspark", "code", "prose", "sampling")  # at every position
+
 
 @cache
 def example(name: str) -> Trace:

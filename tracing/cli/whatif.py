@@ -1,7 +1,9 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from dflash2.errors import UserError
 from tracing.cli.shared import AsJson, Given, Traces, with_options
 from tracing.request.options import options_from
 
@@ -10,12 +12,34 @@ from tracing.request.options import options_from
 def whatif(
     given: Given,
     traces: Traces,
+    exact: Annotated[
+        bool, typer.Option("--exact", help="Draft at every position, and run policies along that.")
+    ] = False,
+    policy: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="SPEC",
+            help="chain, no-selector, verify:N, block:N, tree:N, cutoff:P, ngram, hybrid, viterbi, "
+            "oracle or FILE.py:FUNCTION. May be repeated, and implies --exact.",
+        ),
+    ] = None,
+    costs: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TEXT",
+            help="Your server's ms for a verify of each width, and for the drafter: "
+            "1=12,8=14,32=21,draft=2. Implies --exact.",
+        ),
+    ] = None,
     calibrate: Annotated[
         bool, typer.Option("--calibrate", help="Time the target here, and estimate the speed.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Estimates from the recorded lattices: other paths, and a shorter block."""
+    """What other ways of drafting would give: quick estimates, or with --exact the true steps."""
+    if exact or policy or costs is not None:
+        _exact(given, traces, policy or [], costs, calibrate, as_json)
+        return
     from tracing.analysis import whatif as estimates
     from tracing.analysis.pooling import set_warnings
     from tracing.analysis.timing import speed_caveat
@@ -51,3 +75,45 @@ def whatif(
         print_frame(
             "A shorter block", blocks, "An estimate. Add --calibrate for the speed it means."
         )
+    say(
+        "\nThese are quick estimates. --exact gives the true steps, and tries trees and lookup too."
+    )
+
+
+def _exact(
+    given: Given,
+    traces: list[Path],
+    specs: list[str],
+    costs: str | None,
+    measure: bool,
+    as_json: bool,
+) -> None:
+    from tracing.analysis.exact.costs import Costs
+    from tracing.analysis.exact.policies import parse
+    from tracing.analysis.pooling import set_warnings
+    from tracing.analysis.timing import speed_caveat
+    from tracing.cli.console import print_json, print_tables, progress_bar, read_set, say, warn
+    from tracing.figures.exact import policy_table, recommendation
+    from tracing.runner.exact import exact_whatif
+
+    if measure and costs is not None:
+        raise UserError("--calibrate measures the costs here. Give that or --costs, not both.")
+    policies, typed = list(map(parse, specs)), None if costs is None else Costs.parse(costs)
+    loaded = read_set(traces)
+    with progress_bar() as progress:
+        found = exact_whatif(loaded, policies, typed, measure, given, progress)
+    for message in found.warnings:
+        warn(message)
+    note = speed_caveat(["transformers"]) if measure else ""
+    if as_json:
+        asked = {"policies": found.only(policies), "baseline": found.policies[0]}
+        warnings = set_warnings(loaded) + found.warnings
+        print_json(vars(found) | asked | {"speed_note": note, "warnings": warnings})
+        return
+    print_tables([policy_table(found)])
+    if measure:
+        say(f"\nMeasured here: --costs {found.costs}\n{note}")
+    for block in recommendation(found):
+        say(f"\n{block['note']}\n{block['code'] or ''}".rstrip())
+    if found.costs is None:
+        say("\nFor speeds and a recommendation, add your server's --costs, or --calibrate.")

@@ -118,8 +118,10 @@ def with_interval(value: float | None, interval: Sequence[float] | None, sign: s
     if value is None or pd.isna(value):
         return "–"
     known = interval is not None and not pd.isna(interval[0])
-    spread = f" ({interval[0]:{sign}.2f} to {interval[1]:{sign}.2f})" if interval and known else ""
-    return f"{value:{sign}.2f}{spread}"
+    spread = (
+        f" ({interval[0]:{sign}z.2f} to {interval[1]:{sign}z.2f})" if interval and known else ""
+    )
+    return f"{value:{sign}z.2f}{spread}"
 
 
 def _absent(cell: Any) -> bool:

@@ -6,7 +6,6 @@ from tracing.format.trace import Run
 _METHOD_NAMES = {name: method.title for name, method in METHODS.items()} | {
     "eagle3": "EAGLE-3",
     "mtp": "MTP",
-    "draft_model": "Draft model",
     "plain": "Plain decoding",
 }
 
@@ -29,5 +28,6 @@ def described(run: Run, kind: str) -> str:
     if not run.selector:
         words += ["selector off"] * run.candidate_walk
         words += ["Markov term off"] * bool(run.drafter_settings.get("markov_rank"))
+    words += [f"verifies {run.verified} of {run.slots}"] * (run.verified < run.slots)
     words += [run.engine] * (run.engine != "transformers")
     return " · ".join(words)

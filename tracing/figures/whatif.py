@@ -34,7 +34,7 @@ def whatif_report(traces: TraceSet, reachable: Sequence[int] | None = None) -> l
         return [text("Nothing was drafted", "What-if needs a trace made with a drafter.")]
     report = cautions(set_warnings(traces))
     report += [_variants(variants, traces, reachable)] if len(variants) else []
-    note = "An estimate: each recorded step, cut short."
+    note = "An estimate: each recorded step, cut short. A real shorter block drafts worse."
     data = [bars(blocks.drafts, blocks["acceptance length"])]
     x, y = axis("drafts a step", dtick=1), axis("tokens a step", hoverformat=".2f")
     if "speed-up" not in blocks:

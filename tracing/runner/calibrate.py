@@ -3,12 +3,17 @@
 import numpy as np
 
 from dflash2.errors import UserError
+from tracing.analysis.exact.costs import Costs
+from tracing.analysis.intervals import student_t
 from tracing.analysis.whatif import steady_steps
 from tracing.engines.interface import Progress, silent
+from tracing.format.trace import Trace
 from tracing.request.options import Options
 from tracing.runner.models import MODELS
 from tracing.runner.replay import check_tokenizer
 from tracing.tables.trace_set import TraceSet
+
+_WIDTHS, _ROUNDS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128), 9
 
 
 def calibrate(traces: TraceSet, options: Options, progress: Progress = silent) -> list[float]:
@@ -38,3 +43,26 @@ def calibrate(traces: TraceSet, options: Options, progress: Progress = silent) -
         context = first.text_ids[: first.steps[len(first.steps) // 2].position]
         seconds = verify_seconds(engine.target, context, max(widths) + 1)
     return [round(x, 6) for x in seconds]
+
+
+def measure_costs(
+    trace: Trace, widest: int, options: Options, progress: Progress = silent
+) -> Costs:
+    """Of the transformers engine here, halfway through this answer."""
+    from dflash2.calibration import draft_seconds, verify_rounds
+
+    with MODELS.pytorch(options, progress) as engine:
+        assert engine.proposer is not None
+        check_tokenizer(engine, trace)
+        progress("Timing the target at each verify width", None)
+        run, widest = engine.describe(options.settings), max(2, widest)
+        widths = sorted({n for n in (*_WIDTHS, run.verified + 1, widest) if n <= widest})
+        context = trace.text_ids[: len(trace.text_ids) - len(trace.output.token_ids) // 2]
+        room = (engine.context or np.inf) - widest - len(widths) * (_ROUNDS + 1)
+        context = context[: int(max(1, min(len(context), room)))]
+        times = 1000 * np.array(verify_rounds(engine.target, context, widths, _ROUNDS))
+        draft = draft_seconds(engine.target, engine.proposer, context, run.slots, run.selector)
+    # Each round gives a ratio for each pair of neighbouring widths.
+    spread = np.median(np.diff(np.log(times), axis=0).std(axis=1, ddof=1))
+    error = float(student_t(_ROUNDS - 1) * spread / _ROUNDS**0.5)
+    return Costs(dict(zip(widths, np.median(times, 1).tolist(), strict=True)), 1000 * draft, error)

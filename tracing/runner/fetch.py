@@ -21,7 +21,7 @@ def fetch(
     """
     from dflash2 import hub
     from dflash2.compatibility import check_shapes
-    from dflash2.layouts import is_drafter, read_config
+    from dflash2.layouts import is_drafter, is_language_model, read_config
     from dflash2.loading import load_target_config, target_files
     from tracing.engines.downloads import download, download_weights
     from tracing.engines.pytorch import plan_target
@@ -34,7 +34,7 @@ def fetch(
         own = download(source, models.drafter_revision, hub.DRAFTER_FILES, progress, refresh=True)
         if known := known_checkpoint(own):
             check_shapes(known.config, config)
-        elif not is_drafter(raw := read_json(own / "config.json")):
+        elif not is_drafter(raw := read_json(own / "config.json")) and not is_language_model(raw):
             read_config(raw)  # which says what is wrong with it
         found.append((models.drafter, own))
     try:

@@ -73,10 +73,12 @@ def probe(
 def _chosen(traces: TraceSet) -> dict[int, Trace]:
     """The first traces that share one drafter, until there are enough steps."""
     usable = {
-        i: one.run for i, one in enumerate(traces.headers) if one.steps and one.run.has_weights
+        i: one.run
+        for i, one in enumerate(traces.headers)
+        if one.steps and one.run.has_weights and one.run.method not in ("draft_model", "mtp")
     }
     if not usable:
-        raise UserError("A probe needs a trace with a trained drafter and at least one step.")
+        raise UserError("A probe needs a trace with a block drafter and at least one step.")
     chosen: dict[int, Trace] = {}
     first = usable[min(usable)]
     for index, run in usable.items():

@@ -40,7 +40,7 @@ def key_of(files: Sequence[Path]) -> str | None:
         return None
     stamps = [(s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for s in stats]
     own = content_hash(code_hash(), [path.name for path in files], stamps)
-    return f"{_prefix(files[0].parent)}-{own[:32]}"
+    return f"{prefix_of(files[0].parent)}-{own[:32]}"
 
 
 @cache
@@ -85,11 +85,11 @@ def write(key: str, tables: dict[str, pa.Table], rows_a_group: int | None = None
 
 def forget(source: Path) -> None:
     """Delete the rows of a folder's traces."""
-    for path in folder().glob(f"{_prefix(source)}-*.parquet"):
+    for path in folder().glob(f"{prefix_of(source)}-*.parquet"):
         path.unlink(missing_ok=True)
 
 
-def _prefix(source: Path) -> str:
+def prefix_of(source: Path) -> str:
     return content_hash(str(source.resolve()))[:16]
 
 

@@ -87,6 +87,6 @@ def successors(scores: list[Grid]) -> list[list[int]]:
     return [best[:1] * k, *(best[start : start + k] for start in range(1, len(best), k))]
 
 
-def log_softmax(scores: Floats) -> Floats:
+def log_softmax(scores: NDArray[np.floating]) -> Floats:
     shifted = scores - scores.max(-1, keepdims=True)
     return shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))

@@ -106,9 +106,11 @@ def _hindsight_columns(slots: Slots, variants: dict[str, Ints]) -> dict[str, pa.
     trace, listed = slots.trace, slots.count(slots.k > 0) > 0
     # A run's last step is cut at the stop, so that the baseline equals what the run reports.
     end = len(trace.text_ids) - (trace.kind == "run")
+    most = 1 + (trace.run.verify or end)
     columns = {
         "matched": _ints(slots.matched(slots.drafted)),
-        "room": _ints([end - step.position for step in trace.steps]),  # the most tokens it can give
+        # The most tokens that it can give.
+        "room": _ints([min(end - step.position, most) for step in trace.steps]),
     }
     for name, path in variants.items():
         known = listed if name == paths.ORACLE else slots.count(path != ABSENT) > 0

@@ -74,7 +74,9 @@ def engine_or_drafter(evidence: Evidence) -> Iterator[Finding]:
     for number, header in enumerate(evidence.headers):
         if header.logged:
             run = header.run
-            key = repr((run.target, run.drafter, run.drafter_settings, run.slots, run.selector))
+            key = repr(
+                (run.target, run.drafter, run.drafter_settings, run.slots, run.verify, run.selector)
+            )
             groups.setdefault(key, []).append(number)
     for numbers in groups.values():
         yield _verdict(Evidence(evidence.traces.only(numbers)))
@@ -108,6 +110,8 @@ def _unlike_served(header: Header) -> str:
     prompt, output = header.logged.prompt_tokens, header.logged.output_tokens
     if header.not_honoured:
         return "something that was not honoured"
+    if header.run.verified < header.run.slots:
+        return "--verify, which no server has"
     if header.status != "complete" or not header.steps:
         return "an answer that was too short or not finished"
     if prompt not in (None, header.prompt_tokens):

@@ -1,0 +1,1 @@
+"""Exact what-if: running drafting policies along answers whose lattices are all known."""

@@ -1,0 +1,118 @@
+"""An answer's lattices at every position, and keeping them so that a policy needs no model."""
+
+import io
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pydantic import TypeAdapter
+
+from tracing.bundled.assets import asset
+from tracing.format.trace import MAX_SLOTS, Run, Token, content_hash
+from tracing.tables import cache
+from tracing.tables.header import Header
+
+_VERSION = 1  # of what is kept, and of how it is drafted
+_DECISIVE: Any = {
+    **dict.fromkeys(("drafter_settings", "selector"), True),
+    "target": {"name", "revision", "dtype"},
+    "drafter": {"name", "hash", "dtype"},
+}
+_TOKENS = TypeAdapter(dict[int, Token])
+
+
+@dataclass(frozen=True)
+class AnswerLattices:
+    """Row i has the answer's token i as its anchor. The last token anchors nothing."""
+
+    text: NDArray[np.int32]  # prompt + answer
+    start: int  # the answer's first position
+    limit: int  # a block is shortened so as not to reach this position
+    spellings: NDArray[np.uint8]  # JSON, for `tokens`
+    widths: NDArray[np.int16]  # [T] the slots that were drafted
+    path: NDArray[np.int32]  # [T, S] with greedy drafts
+    candidates: NDArray[np.int32]  # [T, S, K]
+    unary: NDArray[np.float32] | None = None  # [T, S, K]
+    transitions: NDArray[np.float16] | None = None  # [T, S, K, K], to be added to the unary
+    confidence: NDArray[np.float32] | None = None  # [T, S]
+    # With sampled drafts, the chance [T, S] that a slot is accepted if it is reached.
+    chance: NDArray[np.float32] | None = None
+    unary_chance: NDArray[np.float32] | None = None  # with the selector off
+
+    def __len__(self) -> int:
+        return len(self.widths)
+
+    @property
+    def slots(self) -> int:
+        return int(self.path.shape[1])
+
+    def scores(self, row: int) -> NDArray[np.float32]:
+        """[slots, K, K] by predecessor and candidate. Slot 0's rows are all alike."""
+        width, k = self.widths[row], self.candidates.shape[2]
+        scores = np.zeros((width, k, k), np.float32)
+        if self.unary is not None:
+            scores += self.unary[row, :width, None]
+        if self.transitions is not None:
+            scores += self.transitions[row, :width]
+        return scores
+
+    def tokens(self) -> dict[int, Token]:
+        return _TOKENS.validate_json(self.spellings.tobytes())
+
+    def dumps(self) -> bytes:
+        buffer, arrays = io.BytesIO(), {f.name: getattr(self, f.name) for f in fields(self)}
+        np.savez_compressed(buffer, **{name: x for name, x in arrays.items() if x is not None})
+        return buffer.getvalue()
+
+
+def spellings_of(tokens: dict[int, Token]) -> NDArray[np.uint8]:
+    return np.frombuffer(_TOKENS.dump_json(tokens), np.uint8)
+
+
+def samples_drafts(run: Run) -> bool:
+    return run.sampling.temperature > 0 and run.draft_sampling == "probabilistic"
+
+
+def limit_of(header: Header) -> int:
+    """vLLM keeps whole blocks near the length limit, and the transformers engine does not."""
+    length = header.prompt_tokens + header.tokens
+    if header.run.engine == "vllm":
+        return length + MAX_SLOTS
+    wanted = header.prompt_tokens + header.run.sampling.max_new_tokens
+    return length if header.finish_reason == "length" else max(length, wanted)
+
+
+def key_of(header: Header, run: Run, slots: int) -> str:
+    """For the text of `header`, drafted as `run` says with so many slots."""
+    how = run.model_dump(mode="json", include=_DECISIVE)
+    sampling = run.sampling.model_dump(exclude_defaults=True) if samples_drafts(run) else None
+    text = (header.text, header.prompt_tokens, limit_of(header))
+    return content_hash(_VERSION, text, how, sampling, slots)[:32]
+
+
+def keep(key: str, trace_file: Path | None, lattices: AnswerLattices) -> None:
+    """Among the tables, whose bound they share. They go when the app deletes the trace's run."""
+    table = pa.table({"npz": pa.array([lattices.dumps()], pa.large_binary())})
+    cache.write(_cached(key, trace_file), {"lattices": table})
+
+
+def find(key: str, trace_file: Path | None) -> AnswerLattices | None:
+    if (shipped := asset("examples", shipped_name(key))).exists():
+        data = shipped.read_bytes()
+    elif (table := cache.read(_cached(key, trace_file), "lattices", None)) is not None:
+        data = table["npz"][0].as_py()
+    else:
+        return None
+    with np.load(io.BytesIO(data)) as arrays:
+        return AnswerLattices(**{k: x if x.ndim else x.item() for k, x in arrays.items()})
+
+
+def shipped_name(key: str) -> str:
+    return f"lattices/{key}.npz"
+
+
+def _cached(key: str, trace_file: Path | None) -> str:
+    return f"{cache.prefix_of(trace_file.parent) if trace_file else 'unsaved'}-{key}"

@@ -26,6 +26,8 @@ interface Note {
   /** By slot and predecessor, the column that a greedy walk takes. */
   next: number[][] | null;
   paths: Record<string, OtherPath>;
+  /** Of a policy that verifies a tree: each node's slot, its parent's token and its own. */
+  tree?: number[][];
 }
 
 interface Manner { about: string; slots: number; sampled: boolean }
@@ -97,7 +99,9 @@ interface RunEntry { id: string; name: string; traces: number; created: string |
 interface RunList { saved: RunEntry[]; given: RunEntry[]; examples: RunEntry[]; benchmarks: string[]; counters: string[]; fetched: boolean }
 
 /** Where the page is. `trace` counts from 1, and `a` and `b` are scopes: ID, or ID:TRACE. */
-interface Address { view: string; run?: string; trace?: number; step?: number; path?: string; a?: string; b?: string; bench?: string; log?: string; chapter?: number }
+interface Address { view: string; run?: string; trace?: number; step?: number; path?: string; a?: string; b?: string; bench?: string; log?: string; chapter?: number;
+  /** In What if: the picked policy and its step, the added policies, the costs, and what the chart plots. */
+  policy?: string; at?: number; more?: string; costs?: string; plot?: string }
 interface Job { id: string; text: string; share: number | null; busy: boolean; stopping: boolean; failed: boolean; place: number | null; address: Address | null }
 
 /** What each call of the app gives. */
@@ -107,6 +111,8 @@ interface Answers {
   outline: { head: Head; outline: Outline };
   whole_set: SetReports & { name: string; traces: number };
   whatif: { name: string; traces: number; blocks: Block[] };
+  exact: { ownDrafter: boolean; missing: string[]; found: { picked: string; policies: string[]; notes: Block[]; chart: ChartBlock; speedChart: ChartBlock | null; table: TableBlock } | null };
+  policy_outline: { head: Head; outline: Outline }; policy_page: Page; draft_everywhere: Job; measure_costs: Job;
   request: { prompt: string; messages: Message[]; tools: object[]; answer: string; settings: Settings };
   preview: { name: string; requests: number; answers: number; ownOptions: boolean; blocks: Block[] } | null; read_file: null; close_file: null;
   open_files: Address; open_traces: string[]; open_benchmark: string; download: { name: string; base64: string }; delete: null;

@@ -22,6 +22,9 @@ ASKED = {
     "reports": ("reports", {"scope": "example-fault"}),
     "set": ("whole_set", {"scope": "example-code"}),
     "whatif": ("whatif", {"scope": "example-code"}),
+    "exact": ("exact", {"scope": "example-prose", "costs": "1=3,32=5,draft=1"}),
+    "policy": ("policy_outline", {"scope": "example-code", "policy": "tree:15"}),
+    "tree": ("policy_page", {"scope": "example-code", "policy": "tree:15", "number": 0}),
     "request": ("request", {"scope": "example-code"}),
     "compared": ("compare", {"a": "example-arithmetic", "b": "example-dspark"}),
 }

@@ -13,8 +13,9 @@ from typing import Any
 
 from dflash2.errors import UserError
 from tracing.analysis.doctor import Finding
+from tracing.analysis.exact.tallies import Tallies
 from tracing.figures.tour import Speeds
-from tracing.format.trace import Trace, content_hash, snapshot
+from tracing.format.trace import Run, Trace, content_hash, snapshot
 from tracing.request.prompt_files import PromptFile
 from tracing.store.library import SavedRun
 from tracing.tables.paged_trace import PagedTrace
@@ -33,6 +34,9 @@ class Experiments:
     probed: list[Finding] = field(default_factory=list)
     checked: list[Finding] = field(default_factory=list)
     verify_seconds: list[float] | None = None
+    # For exact what-if: how each answer was drafted, with the options for that, and the result.
+    drafting: tuple[list[Run], dict[str, Any]] | None = None
+    tallies: Tallies | None = None
 
 
 @dataclass
@@ -85,6 +89,7 @@ class Workspace:
         self.job: Job | None = None
         self._stopping: Job | None = None  # the one before, which may not have saved its run yet
         self.prompt_file: PromptFile | None = None  # read, and waiting to be run
+        self.last_view = Recent(1)  # of an answer under a policy
         self.speeds: Speeds | None = None
         self.seen = time.monotonic()
         self._experiments: dict[str, Experiments] = {}

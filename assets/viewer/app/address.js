@@ -1,8 +1,8 @@
 // The page's state is its address. Nothing here touches the page.
 
 const VIEWS = ["inspect", "runs", "set", "bench", "counters", "compare", "whatif", "learn"];
-const TEXTS = /** @type {const} */ (["run", "path", "a", "b", "bench", "log"]);
-const NUMBERS = /** @type {const} */ (["trace", "step", "chapter"]);
+const TEXTS = /** @type {const} */ (["run", "path", "a", "b", "bench", "log", "policy", "more", "costs", "plot"]);
+const NUMBERS = /** @type {const} */ (["trace", "step", "chapter", "at"]);
 
 /** @param {string} hash @returns {Address} */
 export function parse(hash) {
@@ -16,7 +16,7 @@ export function parse(hash) {
 
 /** @param {Address} address */
 export function format(address) {
-  const keys = /** @type {const} */ (["view", "run", "trace", "step", "path", "a", "b", "bench", "log", "chapter"]);
+  const keys = /** @type {const} */ (["view", "run", "trace", "step", "path", "a", "b", "bench", "log", "chapter", "policy", "at", "more", "costs", "plot"]);
   const pairs = keys.filter((key) => (address[key] ?? "") !== "").map((key) => [key, String(address[key])]);
   return `#${new URLSearchParams(pairs)}`.replaceAll("%3A", ":");
 }
@@ -30,7 +30,7 @@ export function changed(from, changes) {
   const newRun = "run" in changes && changes.run !== from.run;
   const newTrace = newRun || ("trace" in changes && (changes.trace ?? 1) !== (from.trace ?? 1));
   const unused = newTrace && !from.b && { a: undefined }; // until there is a B, A is whatever is open
-  return { ...from, ...unused, ...(newRun && { trace: undefined, path: undefined }), ...(newTrace && { step: undefined }), ...changes };
+  return { ...from, ...unused, ...(newRun && { trace: undefined, path: undefined, costs: undefined }), ...(newTrace && { step: undefined, at: undefined }), ...changes };
 }
 
 /** What the app calls the run, or its one trace. @param {Address} address */

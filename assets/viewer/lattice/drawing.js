@@ -13,6 +13,8 @@ const BADGES = {
   rescue: ["M0-6.5 6.5 0 0 6.5-6.5 0Z", COLOURS.sky],
 };
 /** @type {Style} */
+const BONUS = { fill: tint(COLOURS.bonus, 0.25), line: COLOURS.bonus, width: 2, bold: true };
+/** @type {Style} */
 const WANTED = { fill: tint(COLOURS.wanted, 0.3), line: COLOURS.wanted, width: 2, bold: true, badge: "wanted" };
 
 /**
@@ -78,8 +80,8 @@ class Pen {
 /** @param {Pen} pen @param {number} slot */
 function drawSlot(pen, slot) {
   const { at, look } = pen;
-  const { step, labels } = at.scene;
-  pen.caption(at.x(slot), 12, `slot ${slot}`);
+  const { step, note, labels } = at.scene;
+  pen.caption(at.x(slot), 12, slot >= step.verified && at.past("verify") && !note.tree ? "not verified" : `slot ${slot}`);
   if (!at.past("candidates")) {
     pen.node(slot, 0, "mask", { fill: tint(COLOURS.grey, 0.15), ink: look.faint });
     return;
@@ -96,7 +98,7 @@ function drawSlot(pen, slot) {
 /** @param {Layout} at @param {Look} look @param {TokenAt} token @param {number} weight Its unary probability. @returns {Style} */
 function styleOf(at, look, { slot, id }, weight) {
   const { step, note, focus, other } = at.scene;
-  const picked = id === step.path[slot] && at.reached("walk", slot);
+  const picked = id === step.path[slot] && at.reached("walk", slot) && (!note.tree || slot < step.verified);
   const judged = at.reached("verify", slot) && slot < step.verified;
   /** @type {Style} */
   let style = { fill: tint(COLOURS.grey, 0.09 + 0.36 * Math.sqrt(weight)) };
@@ -104,8 +106,10 @@ function styleOf(at, look, { slot, id }, weight) {
     style = { fill: COLOURS.accepted, ink: "#ffffff", bold: true, badge: note.rescues.includes(slot) && "rescue" };
   } else if (picked && judged && slot === step.accepted) {
     style = { fill: tint(COLOURS.rejected, 0.16), line: COLOURS.rejected, width: 2, bold: true, badge: "rejected" };
+  } else if (at.treeNodes(slot).includes(id) && !(slot === step.accepted && id === note.wanted)) {
+    style = { ...style, line: COLOURS.bonus, width: 1.5, bold: true };
   } else if (picked) {
-    style = { ...style, line: judged ? COLOURS.grey : look.ink, width: 1.5, bold: true };
+    style = { ...style, line: at.reached("verify", slot) ? COLOURS.grey : look.ink, width: 1.5, bold: true };
   } else if (judged && slot === step.accepted && id === note.wanted) {
     style = WANTED;
   }
@@ -121,14 +125,14 @@ function drawVerdict(pen) {
   const { step, note, labels, scale } = at.scene;
   if (at.ends && note.wanted != null) {
     pen.caption(at.x(at.slots), 12, at.slots ? "bonus" : "next token");
-    pen.node(at.slots, 0, labels[note.wanted], { fill: tint(COLOURS.bonus, 0.25), line: COLOURS.bonus, width: 2, bold: true }, note.wanted);
+    pen.node(at.slots, 0, labels[note.wanted], BONUS, note.wanted);
   }
   if (!at.slots) return;
   const y = at.y(at.textRow);
   pen.text(at.x(-1), y, "final text", 11.5 * scale, look.faint);
   note.ahead.forEach((id, slot) => {
     const later = { fill: look.paper, ink: look.faint, line: look.grid, width: 1 };
-    const style = slot < step.accepted ? { fill: tint(COLOURS.accepted, 0.2) } : slot === step.accepted ? WANTED : later;
+    const style = slot < step.accepted ? { fill: tint(COLOURS.accepted, 0.2) } : slot > step.accepted ? later : slot < step.verified ? WANTED : BONUS;
     pen.node(slot, at.textRow, labels[id], style, id);
   });
   pen.text(Math.min(acceptPoint(at), at.width - 46 * scale), y + 24 * scale, "accept point", 11.5 * scale, look.ink, true);

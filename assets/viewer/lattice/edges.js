@@ -12,7 +12,7 @@ const STRONG_EDGES = 9; // for each slot
 const styles = (look) => ({
   edge0: [tint(COLOURS.grey, 0.25), 0.8], edge1: [tint(COLOURS.grey, 0.45), 1.2], edge2: [tint(COLOURS.grey, 0.6), 1.8],
   focus0: [tint(COLOURS.sky, 0.4), 0.8], focus1: [tint(COLOURS.sky, 0.8), 1.6], focus2: [COLOURS.sky, 2.4],
-  onward: [COLOURS.sky, 3, "3 2"], other: [COLOURS.other, 3.5], point: [look.faint, 1.2, "4 4"],
+  tree: [COLOURS.bonus, 2], onward: [COLOURS.sky, 3, "3 2"], other: [COLOURS.other, 3.5], point: [look.faint, 1.2, "4 4"],
   lost: [look.faint, 2.5, "2 3"], rejected: [COLOURS.rejected, 3.5, "6 3"],
   walked: [look.ink, 3], accepted: [COLOURS.accepted, 4.5], bonus: [COLOURS.bonus, 3],
 });
@@ -29,7 +29,9 @@ export function lines(at, look) {
     const [x0, x1, middle, y0, y1] = [left, right, (left + right) / 2, at.y(from), at.y(to)].map((value) => value.toFixed(1));
     add(kind, `M${x0} ${y0}C${middle} ${y0} ${middle} ${y1} ${x1} ${y1}`);
   };
-  if (at.past("scores")) transitions(at, join);
+  const { tree } = at.scene.note;
+  if (at.past("scores") && (!tree || at.scene.allEdges || at.scene.focus)) transitions(at, join);
+  for (const [slot, from, to] of at.past("walk") ? tree ?? [] : []) join("tree", slot, at.rowOf(slot - 1, from), at.rowOf(slot, to));
   trails(at, join);
   if (at.past("done") && at.slots) add("point", `M${acceptPoint(at)} 4V${at.y(at.textRow + 0.6)}`);
   for (const arc of convolution(at)) add("other", arc);
@@ -75,6 +77,7 @@ function trails(at, join) {
   });
   trail((slot) => {
     if (!at.reached("verify", slot)) return at.reached("walk", slot) && "walked";
+    if (slot >= step.verified) return !at.scene.note.tree && "lost";
     return slot < step.accepted ? "accepted" : slot === step.accepted ? "rejected" : "lost";
   }, step.path);
   if (at.ends) join("bonus", at.slots, at.rowOf(at.slots - 1, step.path[at.slots - 1]), 0);

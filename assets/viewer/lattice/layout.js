@@ -68,12 +68,18 @@ export class Layout {
       focus?.slot === slot ? focus.id : null,
       focus ? this.onward[slot - focus.slot - 1] : null,
       this.past("done") ? other?.ids[slot] : null,
+      ...this.treeNodes(slot),
     ];
     const ids = new Set(this.candidates[slot].filter((id) => candidates.includes(id)));
     if (this.reached("walk", slot)) ids.add(step.path[slot]);
     const all = this.top === this.candidates[slot].length;
     for (const id of this.candidates[slot]) if (all || ids.size < this.top) ids.add(id);
     return [...ids].sort((a, b) => this.rank(slot, a) - this.rank(slot, b));
+  }
+
+  /** The slot's tokens that a policy's tree holds. @param {number} slot */
+  treeNodes(slot) {
+    return (this.past("walk") ? this.scene.note.tree ?? [] : []).filter(([own]) => own === slot).map(([, , id]) => id);
   }
 
   /** -1 if it is not shown. Slot -1 is the anchor's. @param {number} slot @param {number} id */

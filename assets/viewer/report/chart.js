@@ -32,6 +32,25 @@ export async function drawChart(node, { data, layout }) {
   return Plotly.react(node, structuredClone(data), structuredClone(themed), { displayModeBar: false, typesetMath: false });
 }
 
+/** A chart whose points have names, redrawn in place. @param {(name: string) => void} pick */
+export function pickChart(pick) {
+  const node = el("div", { class: "lens-chart lens-clickable" });
+  /** @type {ChartBlock | null} */
+  let shown = null;
+  let wired = false;
+  const draw = async () => {
+    const plot = shown && (await drawChart(node, shown.figure));
+    if (!plot || wired) return;
+    wired = true;
+    plot.on("plotly_click", (/** @type {{ points: { customdata: string }[] }} */ { points }) => pick(points[0].customdata));
+    plot.on("plotly_clickannotation", (/** @type {{ annotation: { name: string } }} */ { annotation }) => pick(annotation.name));
+  };
+  onLookChange(node, draw);
+  /** @param {ChartBlock} block */
+  const load = (block) => ((shown = block), (node.style.height = `${block.figure.layout.height}px`), draw());
+  return { node, load };
+}
+
 /**
  * @param {ChartBlock} block @param {(index: number, label: string) => void} follow
  * @param {(() => void)[]} cleanups

@@ -3,7 +3,7 @@
 import { box, el, fill } from "../common/dom.js";
 import { compareCells, figureIn, fixed, signed } from "../common/numbers.js";
 
-/** `tail` is an element for the row's end. @typedef {{ cells: Cell[], act?: (() => unknown) | false, open?: boolean, tail?: HTMLElement | false }} Row */
+/** `tail` is an element for the row's end, and a `key` keeps its focus through a redraw. @typedef {{ cells: Cell[], act?: (() => unknown) | false, open?: boolean, key?: string, tail?: HTMLElement | false }} Row */
 
 /** @param {string[]} columns @param {Row[]} rows */
 export function table(columns, rows) {
@@ -11,11 +11,11 @@ export function table(columns, rows) {
   const numeric = columns.map((name, column) => name !== "Value" && cellsOf(column).length > 0 && cellsOf(column).every((cell) => !Number.isNaN(figureIn(cell))));
   const fractional = columns.map((name, column) => /a step|length/.test(name) || cellsOf(column).some((cell) => typeof cell === "number" && cell % 1));
   const leads = rows.some((row) => row.act);
-  const lines = rows.map(({ cells, act, open, tail }) => {
+  const lines = rows.map(({ cells, act, open, key: name, tail }) => {
     const shown = cells.map((cell, column) => (
       el("td", { class: numeric[column] ? "lens-number" : String(cell).length > 24 ? "lens-words" : null }, typeof cell === "number" ? fixed(cell, fractional[column] ? 2 : 0) : numeric[column] ? signed(cell ?? "–") : (cell ?? "–"))
     ));
-    const node = el("tr", { "aria-current": open ? "true" : null }, shown, leads && el("td", { class: "lens-tail" }, tail, act && el("i", { "aria-hidden": true }, "›")));
+    const node = el("tr", { "aria-current": open ? "true" : null, "data-key": name }, shown, leads && el("td", { class: "lens-tail" }, tail, act && el("i", { "aria-hidden": true }, "›")));
     if (act) {
       node.tabIndex = 0;
       node.onclick = ({ target }) => void (/** @type {Element} */ (target).closest("button") || act());

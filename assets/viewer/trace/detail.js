@@ -64,7 +64,7 @@ function scoreTable({ step, note, labels, focus, reveal, manner }, slot) {
 /** @param {Scene} scene @param {number} slot */
 function slotRemarks(scene, slot) {
   const { step, note, labels, focus, reveal, manner } = scene;
-  const fate = slot < step.accepted ? "accepted" : slot === step.accepted ? "rejected" : "never reached";
+  const fate = slot < step.accepted ? "accepted" : slot >= step.verified ? "not verified" : slot === step.accepted ? "rejected" : "never reached";
   const chance = manner.sampled ? note.chances[slot] : null;
   const onward = focus ? onwardFrom(scene, focus) : [];
   const judged = [

@@ -1,14 +1,16 @@
-// What if: estimates from the recorded lattices, for a trace or for a whole set.
+// What if, for a trace or for a whole set: exact figures, and quick estimates that need no drafting.
 
 import { scopeOf } from "../app/address.js";
 import { Shown } from "../app/context.js";
 import { box, button, el, fill } from "../common/dom.js";
 import { Report } from "../report/report.js";
+import { ExactPanel } from "./exact.js";
 
 export class WhatIfView {
   shown = new Shown();
   title = el("span", { class: "lens-subject" });
   scopes = box("group");
+  /** @type {boolean | null} */ wasExact = null;
 
   /** @param {import("../app/context.js").Context} app */
   constructor(app) {
@@ -16,12 +18,21 @@ export class WhatIfView {
     this.report = new Report(app.reportActions(() => app.router.address.trace));
     const estimate = () => app.jobs.start("calibrate", { scope: scopeOf(app.router.address) });
     const title = "This loads the target, and times it at each verify width.";
-    const tools = box("toolbar", this.scopes, app.site.owner && button("Estimate the speed", estimate, { title }));
-    this.node = box("view whatif", box("row title", el("h2", {}, "What if ", this.title), tools), this.report.node);
+    this.exact = new ExactPanel(app);
+    this.estimates = el("details", { class: "lens-section" }, el("summary", {}, "Quick estimates, from the recorded steps alone"),
+      box("panel", this.report.node, app.site.owner && box("toolbar", button("Estimate the speed", estimate, { title }))));
+    this.node = box("view whatif", box("row title", el("h2", {}, "What if ", this.title), box("toolbar", this.scopes)), this.exact.node, this.estimates);
   }
 
   /** @param {Address} address @param {boolean} fresh */
-  show(address, fresh) {
+  async show(address, fresh) {
+    const [isExact] = await Promise.all([this.exact.show(address, fresh), this.showEstimates(address, fresh)]);
+    if (isExact !== this.wasExact) this.estimates.open = !isExact;
+    this.wasExact = isExact;
+  }
+
+  /** @param {Address} address @param {boolean} fresh */
+  showEstimates(address, fresh) {
     const { server, router } = this.app;
     return this.shown.update(scopeOf(address), fresh, () => server.read("whatif", { scope: scopeOf(address) }), ({ name, traces, blocks }) => {
       /** @param {string} text @param {number} [trace] */

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from dflash2.errors import UserError
+from dflash2.settings import MAX_BLOCK_SIZE
 from tracing.analysis.statistics import summarize
 from tracing.bundled.gallery import EXAMPLES
 from tracing.figures.view import ViewModel
@@ -27,7 +28,10 @@ from tracing.ui.site import VISITOR_PROMPT_CHARACTERS
 from tracing.ui.wording import for_the_page
 from tracing.ui.workspace import Scope, Workspace
 
-_REPLAYED = ("drafter", "drafter_revision", "drafter_dtype", "overrides", "block_size", "selector")
+_REPLAYED = (
+    *("drafter", "drafter_revision", "drafter_dtype", "overrides"),
+    *("block_size", "verify", "selector"),
+)
 
 
 def job(own: Workspace) -> ViewModel | None:
@@ -92,9 +96,11 @@ def run(
 
 
 def replay(own: Workspace, scope: str, settings: form.Values) -> ViewModel | None:
-    source, changes = _experiment(own, scope)
+    source, changes = experiment(own, scope)
     given = form.given(own.site, settings)
     changes |= {key: given[key] for key in _REPLAYED}
+    if changes["verify"] is None and any(x.run.verify for x in source.traces.headers):
+        changes["verify"] = MAX_BLOCK_SIZE  # None would keep the source's
     changes["dtype"] = None if given["dtype"] == "auto" else given["dtype"]
 
     def work(job: Job) -> str:
@@ -122,35 +128,35 @@ def replay_log(own: Workspace, prompt: str, answer: str, settings: form.Values) 
 
 
 def probe(own: Workspace, scope: str) -> ViewModel | None:
-    opened, changes = _experiment(own, scope)
+    opened, changes = experiment(own, scope)
 
     def work(job: Job) -> str:
         own.experiments(opened).probed = probing.probe(opened.traces, changes, job.progress)
-        job.address = _doctor_of(opened)
+        job.address = place_of(opened)
         return f"The Doctor has the probe of “{opened.name}”."
 
     return start(own, work, scope)
 
 
 def check(own: Workspace, scope: str) -> ViewModel | None:
-    opened, changes = _experiment(own, scope)
+    opened, changes = experiment(own, scope)
 
     def work(job: Job) -> str:
         own.experiments(opened).checked = check_set(opened.traces, changes, job.progress)
-        job.address = _doctor_of(opened)
+        job.address = place_of(opened)
         return f"The Doctor has the check of “{opened.name}”."
 
     return start(own, work, scope)
 
 
 def calibrate(own: Workspace, scope: str) -> ViewModel | None:
-    opened, changes = _experiment(own, scope)
+    opened, changes = experiment(own, scope)
 
     def work(job: Job) -> str:
         options = options_from(opened.trace.text, changes)
         seconds = calibrating.calibrate(opened.traces, options, job.progress)
         own.experiments(opened).verify_seconds = seconds
-        job.address = _doctor_of(opened) | {"view": "whatif"}
+        job.address = place_of(opened) | {"view": "whatif"}
         return f"What if has the speed of “{opened.name}”."
 
     return start(own, work, scope)
@@ -193,7 +199,7 @@ def in_the_trace(notice: str) -> None:
     """The page shows a request's notices from its trace."""
 
 
-def _experiment(own: Workspace, scope: str) -> tuple[Scope, dict[str, Any]]:
+def experiment(own: Workspace, scope: str) -> tuple[Scope, dict[str, Any]]:
     """What the app was started with carries over, if all the traces name that same target."""
     check_owner(own)
     opened, models = own.scope(scope), own.site.options.models
@@ -203,7 +209,7 @@ def _experiment(own: Workspace, scope: str) -> tuple[Scope, dict[str, Any]]:
     return opened, {key: getattr(models, key) for key in carried}
 
 
-def _doctor_of(scope: Scope) -> dict[str, str | int]:
+def place_of(scope: Scope) -> dict[str, str | int]:
     if scope.number is None:
         return {"view": "set", "run": scope.run.id}
     place: dict[str, str | int] = {"view": "inspect", "run": scope.run.id}

@@ -13,10 +13,12 @@ from dflash2.cache import GrowingLayer
 from dflash2.config import DrafterConfig
 from dflash2.convolution import Convolution
 
-Rope = tuple[Tensor, Tensor]  # cos and sin, [N, rows, head_dim]
+Rope = tuple[Tensor, Tensor, bool]  # cos and sin [N, rows, head_dim], and `is_neox_style`
 
 
 def _rotate(x: Tensor, rope: Rope) -> Tensor:
+    if not rope[2]:  # queries and keys are reordered alike, which leaves their products the same
+        x = torch.cat([x[..., ::2], x[..., 1::2]], dim=-1)
     return x * rope[0][:, None] + rotate_half(x) * rope[1][:, None]
 
 

@@ -10,6 +10,7 @@ from pydantic import (
     PositiveFloat,
     PositiveInt,
     ValidationError,
+    model_serializer,
     model_validator,
 )
 
@@ -50,6 +51,7 @@ class DrafterConfig(BaseModel):
     rms_norm_eps: PositiveFloat = 1e-6
     max_position_embeddings: PositiveInt = 32768
     rope_parameters: dict[str, Any]
+    is_neox_style: bool = True  # RoPE pairs channel i with i + half; if false, with its neighbour
     layer_types: tuple[Literal["full_attention", "sliding_attention"], ...]
     sliding_window: PositiveInt | None = None
     is_causal: bool | None = None  # None: sliding layers are causal and full layers are not
@@ -92,6 +94,11 @@ class DrafterConfig(BaseModel):
             if self.draft_vocab_size:
                 raise ValueError("DFlash2 cannot have a reduced draft_vocab_size")
         return self
+
+    @model_serializer(mode="wrap")
+    def _without_usual_rope(self, serialize: Any) -> dict[str, Any]:
+        """So that its settings equal those in traces from before it was one."""
+        return {k: x for k, x in serialize(self).items() if (k, x) != ("is_neox_style", True)}
 
     @classmethod
     def checked(cls, values: Mapping[str, Any]) -> "DrafterConfig":

@@ -1,10 +1,12 @@
 """The drafter: one backbone for all three methods, under the published tensor names."""
 
+import copy
+
 import torch
 from torch import Tensor, nn
 from transformers.models.qwen3.modeling_qwen3 import Qwen3RMSNorm, Qwen3RotaryEmbedding
 
-from dflash2.backbone import Layer, visibility
+from dflash2.backbone import Layer, Rope, visibility
 from dflash2.cache import GrowingLayer
 from dflash2.config import DrafterConfig
 from dflash2.dspark import ConfidenceHead, MarkovHead
@@ -60,7 +62,7 @@ class Drafter(nn.Module):
         """Add committed positions, as target features [N, T, taps * H], to the context."""
         x = self.hidden_norm(self.fc(features.to(self.fc.weight)))
         start = context[0].get_seq_length()
-        rope = self.rotary(x, torch.arange(start, start + x.shape[1], device=x.device)[None])
+        rope = self._rope(x, torch.arange(start, start + x.shape[1], device=x.device)[None])
         for layer, cached in zip(self.layers, context, strict=True):
             assert isinstance(layer, Layer)
             cached.update(*layer.self_attn.keys_and_values(x, rope))
@@ -85,7 +87,7 @@ class Drafter(nn.Module):
         embed = target.embed if self.embed_tokens is None else self.embed_tokens
         x = (embed(ids) * config.input_embedding_scale).to(self.fc.weight)
         anchors = torch.full_like(anchor_ids, length) if positions is None else positions
-        rope = self.rotary(x, (anchors[..., None] + torch.arange(rows, device=x.device)).flatten(1))
+        rope = self._rope(x, (anchors[..., None] + torch.arange(rows, device=x.device)).flatten(1))
 
         masks: dict[str, Tensor | None] = {}
         for index, (layer, cached) in enumerate(zip(self.layers, context, strict=True)):
@@ -98,6 +100,17 @@ class Drafter(nn.Module):
                 )
             x = layer(x, rope, cached, first, masks[kind])
         return self.norm(x[:, :, -slots:])
+
+    def _rope(self, x: Tensor, positions: Tensor) -> Rope:
+        cos, sin = self.rotary(x, positions)
+        return cos, sin, self.config.is_neox_style
+
+    def with_config(self, config: DrafterConfig) -> "Drafter":
+        """The same tensors, under settings that change no shape."""
+        other = copy.copy(self)
+        other.config, other._modules = config, dict(self._modules)
+        other.rotary = Qwen3RotaryEmbedding(backbone_config(config)).to(self.device)
+        return other
 
     def logits(self, target: Target, hidden: Tensor) -> Tensor:
         """Unary logits over the draft vocabulary."""

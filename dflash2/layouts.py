@@ -69,7 +69,6 @@ _UNSUPPORTED: dict[str, tuple[Any, ...]] = {
     "backbone_rotary_base": (),
     "causal": (),
     "eagle_aux_hidden_state_layer_ids": (),
-    "is_neox_style": (True,),
     "logit_scale": (1,),
     "markov_head_type": ("vanilla",),
     "mlp_bias": (False,),
@@ -168,6 +167,7 @@ def _resolved(sections: Sections) -> DrafterConfig:
     values |= {
         "method": method,
         "block_size": block_size,
+        "is_neox_style": keys.get("is_neox_style", True),
         "mask_token_id": keys.get("mask_token_id"),
         "sample_from_anchor": keys.get("sample_from_anchor", anchor_drafts),
         "num_target_layers": keys.get("num_target_layers"),
@@ -198,6 +198,7 @@ def write_config(config: DrafterConfig) -> dict[str, Any]:
     architecture = next(name for name, method in _METHODS.items() if method == config.method)
     backbone = {key: values[key] for key in _BACKBONE_KEYS}
     backbone |= {"model_type": "qwen3", "use_sliding_window": config.sliding_window is not None}
+    backbone |= {} if config.is_neox_style else {"is_neox_style": False}
     names = {"dflash2": SELECTOR_KEYS, "dspark": DSPARK_KEYS, "dflash": ()}
     own = {key: values[key] for key in ("block_size", "mask_token_id", *names[config.method])}
     own |= {k: values[k] for k in _SCALE_KEYS if values[k] != DrafterConfig.model_fields[k].default}

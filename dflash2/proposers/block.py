@@ -82,9 +82,15 @@ class BlockSession:
         self.hooks.fire("head", logits)
         return self.proposer.choose(anchor, hidden, logits, self.settings, self.generator)
 
-    def rows_at(self, anchors: Tensor, positions: Tensor, slots: int) -> tuple[Tensor, Tensor]:
-        """Hidden rows [A, S, H] and logits [A, S, V] at A anchors within the tokens so far."""
+    def rows_at(
+        self, anchors: Tensor, positions: Tensor, slots: int, first: int | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """Hidden rows [A, S, H] and logits [A, S, V] at A anchors within the tokens so far.
+
+        With `first`, only those of the block's first slots.
+        """
         drafter = self.proposer.drafter
         with without_cudnn_attention():
-            hidden = drafter(self.target, self.context, anchors[None], slots, positions[None])[0]
+            hidden = drafter(self.target, self.context, anchors[None], slots, positions[None])
+        hidden = hidden[0, :, :first].contiguous()
         return hidden, drafter.logits(self.target, hidden)

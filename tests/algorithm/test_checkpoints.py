@@ -5,7 +5,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoConfig
 
-from dflash2 import UserError, load_drafter, load_target, save_drafter
+from dflash2 import Settings, Target, UserError, generate, load_drafter, load_target, save_drafter
 from dflash2.compatibility import check_pair
 from dflash2.drafter import Drafter
 from dflash2.layouts import read_config, write_config
@@ -91,7 +91,6 @@ def raw():
         "use_swa": True,
         "no_rope_layers": [1, 0],
         "partial_rotary_factor": 0.5,
-        "is_neox_style": False,
         "markov_head_type": "gated",
         "quantization_config": {"quant_method": "fp8"},
     }.items(),
@@ -184,3 +183,18 @@ def test_a_target_with_missing_tensors_is_an_error(tmp_path):
     )
     with pytest.raises(UserError, match="lack 3 of its tensors"):
         load_target(tmp_path)
+
+
+def test_ropes_other_layout_is_the_usual_one_with_its_channels_paired(tmp_path):
+    usual, paired = tiny.drafter(), tiny.drafter(is_neox_style=False)
+    for name, weight in paired.named_parameters():
+        if any(part in name for part in ("q_proj", "k_proj", "q_norm", "k_norm")):
+            weight.data = weight.unflatten(0, (-1, 2, 8)).transpose(1, 2).flatten(0, 2)
+    save_drafter(paired, tmp_path, torch.float32)
+    target, settings = Target(tiny.target()), Settings(max_new_tokens=12)
+    misread = paired.with_config(usual.config)
+    a, b, c = (
+        [commit.path for commit in generate(target, drafter, [1, 2, 3], settings)]
+        for drafter in (usual, load_drafter(tmp_path, device="cpu"), misread)
+    )
+    assert a == b != c

@@ -38,6 +38,9 @@ def describe_run(
 ) -> Run:
     used = in_force.model_dump(mode="json") if in_force else {}
     own = checkpoint.config.model_dump(mode="json") if checkpoint else {}
+    if in_force and checkpoint and "is_neox_style" in used.keys() ^ own.keys():
+        used["is_neox_style"] = in_force.is_neox_style
+        own["is_neox_style"] = checkpoint.config.is_neox_style
     has_scores = bool(in_force and (in_force.method == "dflash2" or in_force.markov_rank))
     common = {
         "method": in_force.method if in_force else "plain",

@@ -107,8 +107,7 @@ def options_from(trace: "Trace", changes: Mapping[str, Any]) -> Options:
     if run.drafter is None:
         values["drafter"] = "none"
     elif "drafter" not in given:
-        ours = run.checkpoint_settings.keys() - {"is_neox_style"}  # only vLLM has that one
-        changed = {key: run.drafter_settings.get(key) for key in ours}
+        changed = {key: run.drafter_settings.get(key) for key in run.checkpoint_settings}
         if run.drafter.name in WEIGHTLESS:
             changed = run.drafter_settings
         given["overrides"] = changed | dict(given.get("overrides", {}))

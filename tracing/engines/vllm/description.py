@@ -97,7 +97,7 @@ def _drafter_fields(info: Mapping[str, Any], original: Checkpoint | None) -> dic
     if causal and causal != [config.causal(i) for i in range(config.num_hidden_layers)]:
         built["is_causal"] = causal[0] if len(set(causal)) == 1 else None
     used = config.model_dump(mode="json") | built
-    own = original.config.model_dump(mode="json") | {"is_neox_style": True}
+    own = {"is_neox_style": True} | original.config.model_dump(mode="json")
     return {
         "drafter": drafter,
         "method": config.method,

@@ -19,6 +19,7 @@ from tracing.analysis import whatif as estimating
 from tracing.analysis.counters import CounterSummary, summarize_counters
 from tracing.analysis.doctor import diagnose, ranked
 from tracing.analysis.doctor.counters import diagnose_counters
+from tracing.analysis.doctor.verdict import verdict
 from tracing.analysis.exact.costs import Costs
 from tracing.analysis.exact.own_policy import OwnPolicy
 from tracing.analysis.exact.policies import parse as parse_policy
@@ -233,12 +234,14 @@ def doctor(
 ) -> pd.DataFrame:
     """A row a finding. `probe` loads the models and replays with likely fixes.
 
-    Files of an engine's counters may stand among the traces.
+    Files of an engine's counters may stand among the traces. `.attrs["verdict"]` has the
+    verdict's `kind` and `text`.
     """
     files, sources = split_sources(library.resolved(traces))
     findings = [finding for file in files for finding in diagnose_counters(file)]
     if files and probe and not sources:
         raise UserError("Counters hold no text to probe. Replay a log with `replay --prompts`.")
+    opened = None
     if sources or not files:
         opened = open_set(sources, progress)  # its warnings are among the findings
         findings += [
@@ -246,7 +249,12 @@ def doctor(
             *(probing.probe(opened, options, progress) if probe else []),
         ]
     rows = list(map(asdict, ranked(findings)))
-    return pd.DataFrame(rows, columns=["code", "severity", "evidence", "advice"])
+    found, said = (
+        pd.DataFrame(rows, columns=["code", "severity", "evidence", "advice"]),
+        verdict(findings, opened),
+    )
+    found.attrs["verdict"] = {"kind": said.kind, "text": str(said)}
+    return found
 
 
 def export(traces: Sources, out: str | Path, *, table: Literal["steps", "slots"] = "steps") -> Path:

@@ -23,7 +23,8 @@ def test_python_names_take_their_parameters_in_the_same_places():
         by_place = [p for p in then if p[1] == "POSITIONAL_OR_KEYWORD"]
         assert now[name][: len(by_place)] == by_place, name
         assert [p for p in then if p not in now[name]] == [], name
-        assert [p for p in now[name] if p not in then and p[2] == "required"] == [], name
+        added = [p for p in now[name] if p not in then and p[1] != "VAR_KEYWORD"]
+        assert [p for p in added if p[2] == "required"] == [], name
 
 
 def test_options_keep_their_names_and_defaults():

@@ -7,9 +7,10 @@ import torch
 import tracing
 from dflash2 import Settings, UserError, generate, load_drafter, load_target, rollback
 from tests import tiny
+from tests.traces import builders
 from tracing.engines.chat import Chat
 from tracing.format.files import parse
-from tracing.format.trace import dumps
+from tracing.format.trace import Run, dumps
 from tracing.request.options import resolve
 from tracing.request.request import Request
 from tracing.runner.models import MODELS
@@ -234,3 +235,11 @@ def test_the_probe_cross_checks_another_engine_on_the_same_weights(pair):
     assert codes() == {"engine-differs"}
     trace.run.drafter.hash = "0" * 64
     assert codes() == {"weights-differ"}
+
+
+def test_the_top_layer_is_the_targets_when_the_config_does_not_say():
+    from tracing.runner.probe.suspects import suspects
+
+    config = tiny.drafter(num_target_layers=None).config
+    tried = suspects(Run(**builders.RUN), config, tiny.target().config, tiny.tokenizer())
+    assert {"target_layer_ids": [1, 3]} in [change.overrides for change in tried]

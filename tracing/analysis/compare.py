@@ -75,6 +75,8 @@ def compare(a: TraceSet, b: TraceSet) -> Comparison:
     else:  # one answer's steps say nothing of how prompts vary, so they do not compare with a set
         estimate = _over_steps(first.length, second.length, paired) if max(stepped) == 1 else None
     diverging, compared, gap = divergences(a, b, shared)
+    if any(side.steps("overflowed").overflowed.any() for side in (a, b)):
+        gap = None  # it would be of the finite logits alone
     return Comparison(
         settings=differing_settings(a.headers[0], b.headers[0]),
         paired=paired,

@@ -2,11 +2,10 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict
 from typing import get_args
 
 from tracing.analysis.doctor import Finding
-from tracing.analysis.doctor.finding import UNDECIDED
+from tracing.analysis.doctor.verdict import verdict
 from tracing.analysis.statistics import length_by_trace
 from tracing.figures.blocks import Block, table, text
 from tracing.format.trace import Trace
@@ -15,12 +14,16 @@ from tracing.tables.outcomes import Cause
 from tracing.tables.trace_set import TraceSet
 
 
-def doctor_report(findings: Sequence[Finding]) -> list[Block]:
-    """Without the selector's gain, which every trace has, and which the page gives elsewhere."""
-    blocks = [{"type": "finding", **asdict(x)} for x in findings if x.code != "selector-gain"]
-    if not warning_count(findings) and not any(x.code in UNDECIDED for x in findings):
-        note = "Nothing recorded points to a fault. A probe can find those that leave no mark."
-        return [text("No warnings", note, wide=True), *blocks]
+def doctor_report(
+    findings: Sequence[Finding], traces: TraceSet | None, reachable: Sequence[int] | None = None
+) -> list[Block]:
+    """The verdict, and the findings but the selector's gain, which the page gives elsewhere."""
+    said = verdict(findings, traces)
+    blocks: list[Block] = [{"type": "verdict", "kind": said.kind, "text": str(said), "wide": True}]
+    for one in (one for one in findings if one.code != "selector-gain"):
+        where = [pair for pair in one.where if reachable is None or pair[0] in reachable]
+        own = {"type": "finding", "where": [where], "leadsTo": one.code, "fix": bool(one.fix)}
+        blocks.append(vars(one) | own)
     return blocks
 
 

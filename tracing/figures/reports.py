@@ -16,7 +16,7 @@ def trace_reports(trace: PagedTrace, probed: Sequence[Finding] = ()) -> ViewMode
     return {
         "warnings": warning_count(findings),
         "histogram": next((block for block in charts if block.get("title") == HISTOGRAM), None),
-        "doctor": doctor_report(findings),
+        "doctor": doctor_report(findings, trace.one),
         "acceptance": [block for block in charts if block.get("title") != HISTOGRAM],
         "details": run_report(trace.text),
     }
@@ -32,6 +32,6 @@ def set_reports(
     charts = next((at for at, block in enumerate(blocks) if block["type"] == "chart"), len(blocks))
     return {
         "summary": [*blocks[:charts], *prompts],
-        "doctor": doctor_report(ranked([*diagnose(traces), *probed])),
+        "doctor": doctor_report(ranked([*diagnose(traces), *probed]), traces, reachable),
         "acceptance": blocks[charts:],
     }

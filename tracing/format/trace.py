@@ -148,6 +148,11 @@ class Run(Part):
         return self.drafter is not None and bool(self.drafter.dtype or self.drafter.hash)
 
     @property
+    def drafts_blocks(self) -> bool:
+        """Whether its drafter is one that reads the target's layers."""
+        return self.has_weights and self.method not in ("draft_model", "mtp")
+
+    @property
     def verified(self) -> int:
         """Drafts that a full step verifies."""
         return min(self.slots, self.verify or self.slots)

@@ -13,7 +13,7 @@ import platformdirs
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dflash2 import atomic, settings
+from dflash2 import atomic, lookup, settings
 from dflash2.errors import UserError
 from tracing.format.trace import content_hash
 
@@ -46,7 +46,11 @@ def key_of(files: Sequence[Path]) -> str | None:
 @cache
 def code_hash() -> str:
     package, digest = Path(__file__).parents[1], hashlib.sha256(sys.version.encode())
-    sources = [*package.glob("tables/*.py"), *package.glob("format/*.py"), Path(settings.__file__)]
+    sources = [
+        *package.glob("tables/*.py"),
+        *package.glob("format/*.py"),
+        *(Path(x.__file__ or "") for x in (settings, lookup)),
+    ]
     for source in sorted(sources):
         digest.update(source.read_bytes())
     return digest.hexdigest()

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
+from dflash2.lookup import Lookup
+from tracing.format.consistency import matching_prefix
 from tracing.format.trace import Logged, Message, Part, Run, Status, Trace, content_hash
 from tracing.tables.timing import steady_decoding
 
@@ -28,6 +30,7 @@ class Header(Part):
     slots: int
     last_position: int  # the last anchor's; 0 with no steps
     loops: bool
+    lookup_steps: int  # that n-gram lookup would take, with as many slots
     steady_tokens: int
     steady_seconds: float
     # The rest are hashes.
@@ -62,6 +65,7 @@ def header_of(trace: Trace) -> Header:
         slots=sum(len(step.path) for step in trace.steps),
         last_position=trace.steps[-1].position if trace.steps else 0,
         loops=loops(output.token_ids),
+        lookup_steps=_lookup_steps(trace),
         steady_tokens=steady_tokens,
         steady_seconds=steady_seconds,
         fingerprint=trace.fingerprint(),
@@ -71,6 +75,16 @@ def header_of(trace: Trace) -> Header:
         conversation=_messages_hash([*prompt.messages, answer]),
         follows=_messages_hash(prompt.messages[:-1]),
     )
+
+
+def _lookup_steps(trace: Trace) -> int:
+    text, position, lookup, steps = trace.text_ids, len(trace.prompt.token_ids), Lookup(1, 3), 0
+    while position < len(text) - 1:
+        lookup.extend(text[len(lookup) : position])
+        drafts = lookup.after(text[position], trace.run.verified)
+        position += 1 + matching_prefix(drafts, text[position + 1 : position + 1 + len(drafts)])
+        steps += 1
+    return steps
 
 
 def _messages_hash(messages: Sequence[Message]) -> str:

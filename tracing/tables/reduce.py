@@ -160,7 +160,28 @@ def _slot_columns(slots: Slots, found: list[Outcome], names: _Spelling) -> dict[
         "confidence": _floats([x for s in steps for x in s.confidence or [np.nan] * len(s.path)]),
         "rescue": pa.array(rescue),
         "overlap": _floats(_overlaps(slots)),
+        **_favourite_columns(steps),
     }
+
+
+def _favourite_columns(steps: Sequence[Step]) -> dict[str, pa.Array]:
+    """The raw probability of the target's top token, and whether the drafter's best was that."""
+    logs, same = [], []
+    for step in steps:
+        tops = step.target_top or []
+        for slot, token in enumerate(step.path):
+            known = slot < len(tops) and bool(tops[slot].ids)
+            logs.append(min(tops[slot].logprobs[0], 0) if known else -math.inf)
+            same.append(known and tops[slot].ids[0] in (token, _greedy_pick(step, slot)))
+    return {"favourite": _floats(np.exp(logs)), "drafted_favourite": pa.array(same, pa.bool_())}
+
+
+def _greedy_pick(step: Step, slot: int) -> int | None:
+    """A sampled draft may miss although the drafter knew better."""
+    if not (step.candidates and step.walk_scores):
+        return None
+    row = step.walk_scores[slot]
+    return step.candidates[slot][row.index(max(row))]
 
 
 def _overlaps(slots: Slots) -> Floats:

@@ -6,8 +6,9 @@ from tracing.request.options import OPTIONS
 
 _COMMANDS = {
     "run `doctor --probe`": "press “Probe likely fixes”",
+    "Run `doctor --probe`": "Press “Probe likely fixes”",
     "`doctor --probe`": "“Probe likely fixes”",
-    "`whatif --calibrate`": "“Estimate the speed” in What if",
+    "`whatif --exact`": "What if",
     "`replay --prompts`": "“Read a prompt file or log” in Runs",
     "`compare`": "Compare",
     "Drop --no-selector": "Turn on “Selector” in Settings",

@@ -2,12 +2,19 @@
 
 from collections.abc import Iterable
 
-from tracing.analysis.doctor import acceptance, across, numbers, served, settings
+from tracing.analysis.doctor import acceptance, across, failing, numbers, served, settings
 from tracing.analysis.doctor.finding import Evidence, Finding
 from tracing.tables.trace_set import TraceSet, once_a_set
 
 __all__ = ["Finding", "diagnose", "ranked"]
-_CHECKS = (*served.CHECKS, *numbers.CHECKS, *settings.CHECKS, *acceptance.CHECKS, *across.CHECKS)
+_CHECKS = (
+    *served.CHECKS,
+    *failing.CHECKS,
+    *numbers.CHECKS,
+    *settings.CHECKS,
+    *acceptance.CHECKS,
+    *across.CHECKS,
+)
 
 
 @once_a_set

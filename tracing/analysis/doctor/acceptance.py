@@ -6,7 +6,7 @@ import pandas as pd
 
 from tracing.analysis import whatif
 from tracing.analysis.breakdown import reached_slots
-from tracing.analysis.doctor.finding import ENOUGH, Evidence, Finding
+from tracing.analysis.doctor.finding import ENOUGH, Evidence, Finding, steps_in
 from tracing.analysis.intervals import z_score
 from tracing.analysis.timing import speed_caveat
 from tracing.format.trace import Run
@@ -22,6 +22,10 @@ def far_lower(low: pd.Series, high: pd.Series, share: float) -> bool:
     return bool(high.mean() - low.mean() > _CLEAR * error)
 
 
+def _accepting(*groups: tuple[str, pd.Series]) -> tuple[tuple[str, float], ...]:
+    return tuple((f"{name}: steps that accept a draft", (x > 0).mean()) for name, x in groups)
+
+
 def selector(evidence: Evidence) -> Iterator[Finding]:
     steps = whatif.with_and_without_selector(evidence.traces)
     if steps.empty:
@@ -35,7 +39,8 @@ def selector(evidence: Evidence) -> Iterator[Finding]:
             "The selector's tensors may not belong to this backbone, or its two codebooks may be "
             "swapped. Fetch the drafter again, and meanwhile use --no-selector."
         )
-        yield Finding("selector-harms", "warning", text, advice)
+        worse = whatif.hindsight_lengths(evidence.traces).loc[steps.index[steps.on < steps.off]]
+        yield Finding("selector-harms", "warning", text, advice, where=steps_in(worse))
     else:
         advice = "A metric that reads the unary argmax sees only the second figure."
         yield Finding("selector-gain", "note", text, advice)
@@ -63,6 +68,8 @@ def collapse(evidence: Evidence) -> Iterator[Finding]:
                 f"{after.mean():.2f} from there on.",
                 "Check that sliding layers really slide (use_sliding_window, layer_types), and "
                 "that the drafter was trained on contexts this long.",
+                _accepting(("Before", before), ("From there on", after)),
+                steps_in(steps[steps.position >= cut]),
             )
             return
 
@@ -80,7 +87,9 @@ def thinking_mode(evidence: Evidence) -> Iterator[Finding]:
             f"A step accepts {inside.mean():.2f} drafts inside a think block and "
             f"{outside.mean():.2f} outside."
         )
-        yield Finding("thinking-mode", "warning", text, advice)
+        bars = _accepting(("Inside", inside), ("Outside", outside))
+        weak = steps[steps.thinking == (inside.mean() < outside.mean())]
+        yield Finding("thinking-mode", "warning", text, advice, bars, steps_in(weak))
     elif len(steps) and (len(inside) or switched):
         ending = (switched or evidence.headers)[0].prompt_end
         text = (
@@ -99,16 +108,16 @@ def language(evidence: Evidence) -> Iterator[Finding]:
         "or choose one for this language."
     )
     if far_lower(other, rest, 0.6):
-        yield Finding(
-            "language", "warning", f"{text}, against {rest.mean():.0%} of the rest.", advice
-        )
+        bars = (("Non-Latin drafts accepted", other.mean()), ("Other drafts accepted", rest.mean()))
+        text += f", against {rest.mean():.0%} of the rest."
+        yield Finding("language", "warning", text, advice, bars, steps_in(reached[foreign]))
     elif len(other) >= max(ENOUGH, len(rest)):
         yield Finding("language", "note", f"{text}; most of the answer is such text.", advice)
 
 
 def late_slots(evidence: Evidence) -> Iterator[Finding]:
     blocks, survival = whatif.blocks(evidence.traces), evidence.summary.survival
-    advice = "A shorter block may be faster. `whatif --calibrate` estimates speed by block length."
+    advice = "Fewer drafts may be faster. `whatif --exact` gives the steps and the speed of each."
     if "speed-up" in blocks and len(blocks):
         best, full = blocks.iloc[int(blocks["speed-up"].argmax())], blocks.iloc[-1]
         if best["speed-up"] > 1.03 * full["speed-up"]:

@@ -12,8 +12,7 @@ from tracing.format.trace import Run
 from tracing.tables.trace_set import TraceSet
 
 # Two engines round differently; these are the most that rounding has been allowed to explain.
-_LOGIT_TOLERANCE = {"float32": 0.02}
-_LOGIT_TOLERANCE_16_BIT = 1.0
+_LOGIT_TOLERANCE, _LOGIT_TOLERANCE_16_BIT = 0.02, 1.0
 
 
 def other_weights(evidence: Evidence) -> Iterator[Finding]:
@@ -71,38 +70,60 @@ def engines(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _same_drafter_elsewhere(a: Run, b: Run) -> bool:
-    names = [run.drafter and (run.drafter.hash, run.slots) for run in (a, b)]
-    same = names[0] == names[1] and not b.checkpoint_settings.keys() - a.checkpoint_settings
-    return same and a.engine != b.engine
+    names = [run.drafter and (run.drafter.hash, run.slots, run.selector) for run in (a, b)]
+    changed = a.checkpoint_settings.keys() | b.checkpoint_settings.keys()
+    same = all(a.drafter_settings.get(key) == b.drafter_settings.get(key) for key in changed)
+    return same and names[0] == names[1] and a.target.name == b.target.name and a.engine != b.engine
 
 
 def cross_check(source: TraceSet, replay: TraceSet) -> Finding:
     """Do an engine's drafts agree with the PyTorch engine's on the same text? One trace a side."""
-    result, run = compare(source, replay), source.headers[0].run
-    tolerance = _LOGIT_TOLERANCE.get(run.dtype, _LOGIT_TOLERANCE_16_BIT)
+    run, here = source.headers[0].run, replay.headers[0].run
+    text = f"{run.engine} and {here.engine} "
+    broken = [int(side.steps("overflowed").overflowed.sum()) for side in (source, replay)]
+    if any(broken):
+        text += f"have scores that are not finite in {broken[0]} and {broken[1]} steps."
+        return _undecided(text, "Settle non-finite first.") if all(broken) else _differs(text)
+    result = compare(source, replay)
+    exact = {x.dtype for x in (run, here, run.drafter, here.drafter) if x} <= {"float32", None}
+    tolerance = _LOGIT_TOLERANCE if exact else _LOGIT_TOLERANCE_16_BIT
     sampled = run.sampling.temperature > 0 and run.draft_sampling == "probabilistic"
+    gap, count = result.largest_logit_gap, result.compared_steps
+    if not count or (sampled and gap is None):
+        why = "the drafts were sampled, and no logits were recorded" if count else "no step drafted"
+        advice = "Trace the prompt at temperature 0, and replay that."
+        return _undecided(f"Nothing could be compared between {text.strip()}: {why}.", advice)
     diverging = [] if sampled else result.divergences  # a sampled path leaves a greedy one anyway
     real = [p for p in diverging if p.margin_b is None or abs(p.margin_b) > tolerance]
-    gap, text = result.largest_logit_gap, f"{run.engine} and {replay.headers[0].run.engine} "
     if first := next(iter(real or diverging), None):
         by = "" if first.margin_b is None else f", by {first.margin_b:g} in score"
         text += (
             f"diverge in step {first.step}, slot {first.slot}: {first.a!r} against {first.b!r}{by}."
         )
+    elif sampled:
+        text += f"were compared in {count} steps by their unary logits alone, not by their paths."
     else:
-        text += (
-            "were compared by their logits." if sampled else "draft the same path in every step."
-        )
-    if gap is not None:
-        text += f" Their unary logits differ by {gap:g} at most."
+        text += f"draft the same path in all {count} steps that were compared."
+    text += (
+        " No logits were compared."
+        if gap is None
+        else f" Their unary logits differ by {gap:g} at most."
+    )
     # In 16 bits a rare token just outside the top K can win, so a few such steps are allowed.
-    allowed = 0 if run.dtype == "float32" else source.headers[0].steps // 20
-    if len(real) > allowed or (gap is not None and not gap <= tolerance):
-        advice = (
-            "The same weights draft differently there. Report both traces to the engine's makers."
-        )
-        return Finding("engine-differs", "warning", text, advice)
-    return Finding("engines-agree", "note", text, "The engine drafts as the reference loop does.")
+    if len(real) > (0 if exact else count // 20) or (gap or 0) > tolerance:
+        return _differs(text)
+    return Finding(
+        "engines-agree", "note", text, "In that, the engine drafts as the reference does."
+    )
+
+
+def _differs(text: str) -> Finding:
+    advice = "The same weights draft differently there. Report both traces to the engine's makers."
+    return Finding("engine-differs", "warning", text, advice)
+
+
+def _undecided(text: str, advice: str) -> Finding:
+    return Finding("cannot-tell", "note", text, advice)
 
 
 def whole_set(evidence: Evidence) -> Iterator[Finding]:

@@ -1,8 +1,9 @@
 """A finding, and the evidence that checks share."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -13,8 +14,8 @@ from tracing.tables.header import Header
 from tracing.tables.trace_set import TraceSet
 
 Severity = Literal["error", "warning", "note"]
-UNDECIDED = ("counters-only", "cannot-tell")  # beside these, "no warnings" would say too much
 ENOUGH = 20  # steps or drafts, below which a rate says too little to warn of
+_MOST_STEPS, _SURE = 2000, 0.8
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,15 @@ class Finding:
     severity: Severity
     evidence: str
     advice: str
+    # For the page: shares to draw, the (trace, step) pairs that show it, and options that mend it.
+    bars: tuple[tuple[str, float], ...] = field(default=(), compare=False)
+    where: Sequence[Sequence[int]] = field(default=(), compare=False)
+    fix: dict[str, Any] | None = field(default=None, compare=False)
+
+
+def steps_in(rows: pd.DataFrame) -> list[list[int]]:
+    """For `Finding.where`, from rows of steps or slots."""
+    return rows[["trace", "step"]].drop_duplicates().head(_MOST_STEPS).to_numpy().tolist()
 
 
 @dataclass
@@ -62,3 +72,11 @@ class Evidence:
         reached = reached_slots(self.traces)
         first = self.trained(reached[(reached.slot == 0) & (reached.candidates > 0)])
         return float(first.committed_rank.notna().mean()) if len(first) >= ENOUGH else None
+
+    @cached_property
+    def predictable(self) -> pd.DataFrame:
+        """A trained drafter's reached slots in which the target was sure of its token."""
+        slots = self.trained(
+            self.traces.slots("slot", "favourite", "drafted_favourite", only="reached")
+        )
+        return slots[slots.favourite > _SURE]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tracing.analysis.doctor.finding import Evidence, Finding
+from tracing.analysis.doctor.finding import Evidence, Finding, steps_in
 from tracing.tables.reduce import NEAR_TIE
 
 _RARELY = 0.3
@@ -19,6 +19,7 @@ def non_finite(evidence: Evidence) -> Iterator[Finding]:
             f"its candidates there mean nothing. It ran in {drafter and drafter.dtype}.",
             "Drafters overflow in float16: use --dtype bfloat16 or float32. If that does not "
             "help, its weights are damaged; fetch them again.",
+            where=steps_in(steps[steps.overflowed]),
         )
     if count := steps.target_nans.sum():
         yield Finding(
@@ -26,6 +27,7 @@ def non_finite(evidence: Evidence) -> Iterator[Finding]:
             "error",
             f"The target's logits are NaN at {count} positions, so the text cannot be trusted.",
             "Run the target in bfloat16 or float32.",
+            where=steps_in(steps[steps.target_nans > 0]),
         )
 
 
@@ -43,6 +45,7 @@ def weak_candidates(evidence: Evidence) -> Iterator[Finding]:
         seen,
         "The backbone is not reading this text. Check that the drafter was trained for this "
         "target, context length and language, and run `doctor --probe` to try likely fixes.",
+        where=steps_in(steps[steps.accepted == 0]),
     )
 
 
@@ -83,6 +86,7 @@ def losslessness(evidence: Evidence) -> Iterator[Finding]:
             f"{impossible} committed tokens have probability 0 under the target's own figures.",
             "The engine's verify is wrong, or it changes the logits after they were recorded. "
             "Run `check` for the first divergence and its margin.",
+            where=steps_in(steps[(steps.impossible > 0) & steps["trace"].isin(generated)]),
         )
     if ties:
         yield Finding(
@@ -91,6 +95,7 @@ def losslessness(evidence: Evidence) -> Iterator[Finding]:
             f"At {ties} output tokens the target's top two logits lie within {NEAR_TIE}.",
             "In 16-bit precision such ties fall either way, so the text may differ from plain "
             "decoding with nothing wrong. `check` tells a tie from a mismatch.",
+            where=steps_in(steps[steps.near_ties > 0]),
         )
 
 

@@ -135,7 +135,7 @@ def counters(own: Workspace, name: str) -> list[Block]:
     if own.site.shared:
         raise UserError("An engine's counters are only for the app's owner.")
     file = load_counters(name)
-    doctor = _worded({"doctor": doctor_report(ranked(diagnose_counters(file)))})["doctor"]
+    doctor = _worded({"doctor": doctor_report(ranked(diagnose_counters(file)), None)})["doctor"]
     return [*counters_report(summarize_counters(file)), *doctor]
 
 
@@ -162,6 +162,7 @@ def _tour(speeds: Speeds | None) -> ViewModel:
 
 
 def _worded(found: dict[str, Any]) -> dict[str, Any]:
+    found["doctor"][0]["text"] = for_the_page(found["doctor"][0]["text"])
     for block in (block for block in found["doctor"] if block["type"] == "finding"):
         block["advice"] = for_the_page(block["advice"])
         if block["code"] == "request-notice":

@@ -102,7 +102,20 @@ def replay(own: Workspace, scope: str, settings: form.Values) -> ViewModel | Non
     if changes["verify"] is None and any(x.run.verify for x in source.traces.headers):
         changes["verify"] = MAX_BLOCK_SIZE  # None would keep the source's
     changes["dtype"] = None if given["dtype"] == "auto" else given["dtype"]
+    return _start_replay(own, scope, source, changes)
 
+
+def apply_fix(own: Workspace, scope: str) -> ViewModel | None:
+    """Replay with the fix that the probe found."""
+    source, changes = experiment(own, scope)
+    if not (fix := next((x.fix for x in own.experiments(source).probed if x.fix), None)):
+        raise UserError("The probe's result is no longer here. Probe again.")
+    return _start_replay(own, scope, source, changes | fix)
+
+
+def _start_replay(
+    own: Workspace, scope: str, source: Scope, changes: dict[str, Any]
+) -> ViewModel | None:
     def work(job: Job) -> str:
         with library.new_folder(f"replay {source.name}") as folder:
             _, replays = replay_set(
@@ -112,7 +125,7 @@ def replay(own: Workspace, scope: str, settings: form.Values) -> ViewModel | Non
         job.address = {"view": "compare", "a": scope, "b": library.runs_in(folder)[0].id}
         return "A is the source and B its replay."
 
-    return start(own, work, scope, settings)
+    return start(own, work, scope, changes)
 
 
 def replay_log(own: Workspace, prompt: str, answer: str, settings: form.Values) -> ViewModel | None:
@@ -229,4 +242,4 @@ def result_of(traces: TraceSet) -> dict[str, Any]:
     return {"result": {"traces": len(traces), "acceptance_length": length}}
 
 
-CALLS = (job, stop, run, replay, replay_log, probe, check, calibrate, time_this_computer)
+CALLS = (job, stop, run, replay, apply_fix, replay_log, probe, check, calibrate, time_this_computer)

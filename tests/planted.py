@@ -1,0 +1,117 @@
+"""Faults to plant in a copy of a demo drafter's own files, or in a request."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import torch
+
+from dflash2 import load_drafter, save_drafter
+from tracing.request.models import Models
+
+DRAFTERS = ("demo", "demo-dflash", "demo-dspark")
+LAYERS = [1, 14, 23, 28]
+
+
+@dataclass(frozen=True)
+class Fault:
+    name: str
+    config: dict = field(default_factory=dict)
+    mend: dict | None = None  # the overrides that undo it
+    weights: Callable | None = None  # of each tensor's name and value
+    options: dict = field(default_factory=dict)
+    prompt: Callable = lambda text, others: text
+    runs: bool = False  # whether it changes the answer
+    drafters: tuple = DRAFTERS
+
+    def right(self, drafter):
+        if "drafter_dtype" in self.options:
+            return {"drafter_dtype": "float32"}
+        return self.mend and {"overrides": self.mend}
+
+
+def planted(fault, drafter, folder):
+    """The options that run it."""
+    model = load_drafter(
+        Models(drafter=drafter).drafter_source, device="cpu", overrides=fault.config
+    )
+    torch.manual_seed(0)
+    for name, weight in model.named_parameters() if fault.weights else ():
+        if (changed := fault.weights(name, weight)) is not None:
+            weight.data = changed.contiguous()
+    save_drafter(model, folder, torch.float32)
+    return {"drafter": folder} | fault.options
+
+
+def layers(name, ids):
+    return Fault(f"layer ids {name}", {"target_layer_ids": ids}, {"target_layer_ids": LAYERS})
+
+
+def where(part, change):
+    return lambda name, weight: change(weight) if part in name else None
+
+
+def interleaved(name, weight):
+    """As if trained with RoPE's other layout: each head's channels in pairs."""
+    if any(part in name for part in ("q_proj", "k_proj", "q_norm", "k_norm")):
+        return weight.unflatten(0, (-1, 2, 32)).transpose(1, 2).flatten(0, 2)
+    return None
+
+
+def rounded(levels):
+    def change(name, weight):
+        step = weight.abs().max() / levels
+        return (
+            torch.round(weight / step) * step if "layers." in name and weight.dim() == 2 else None
+        )
+
+    return change
+
+
+SLIDING = {"layer_types": ["sliding_attention"] * 3}
+FAULTS = (
+    layers("one too high", [i + 1 for i in LAYERS]),
+    layers("one too low", [i - 1 for i in LAYERS]),
+    layers("reversed", LAYERS[::-1]),
+    layers("shuffled", [14, 1, 28, 23]),
+    Fault(
+        "anchor's row drafts",
+        {"sample_from_anchor": True},
+        {"sample_from_anchor": False},
+        drafters=DRAFTERS[:2],
+    ),
+    Fault(
+        "anchor's row unused",
+        {"sample_from_anchor": False},
+        {"sample_from_anchor": True},
+        drafters=DRAFTERS[2:],
+    ),
+    Fault("causal block", {"is_causal": True}, {"is_causal": False}),
+    Fault("window of 8", SLIDING | {"sliding_window": 8}, {"sliding_window": None}),
+    Fault("RoPE theta too high", {"rope_theta": 1e7}, {"rope_theta": 1e4}),
+    Fault("RoPE theta too low", {"rope_theta": 100}, {"rope_theta": 1e4}),
+    Fault("RoPE's layout", weights=interleaved, mend={"is_neox_style": False}),
+    Fault("mask is the end token", {"mask_token_id": 2}, {"mask_token_id": 16}),
+    Fault("mask is a word", {"mask_token_id": 1000}, {"mask_token_id": 16}),
+    Fault(
+        "overflow in float16",
+        weights=where("fc.", lambda x: x * 2**17),
+        options={"drafter_dtype": "float16"},
+    ),
+    Fault("norms plus one", weights=where("norm", lambda x: x + 1)),
+    Fault("crude quantisation", weights=rounded(2)),
+    Fault("noisy weights", weights=where("mlp.", lambda x: x + 2 * x.std() * torch.randn_like(x))),
+    Fault("a layer lost", weights=where("layers.1.", torch.zeros_like)),
+    Fault("heads misordered", weights=where("o_proj", lambda x: x.roll(64, 1))),
+    Fault("projection untrained", weights=where("fc.", lambda x: x.std() * torch.randn_like(x))),
+    Fault("selector inverted", weights=where("successor", lambda x: -3 * x), drafters=DRAFTERS[:1]),
+    Fault(
+        "Markov head of another",
+        weights=where("markov_w1", lambda x: x.roll(1, 0)),
+        drafters=DRAFTERS[2:],
+    ),
+    Fault("two settings at once", {"target_layer_ids": LAYERS[::-1], "mask_token_id": 1000}),
+    Fault("long context", prompt=lambda text, others: "\n".join([*others * 7, text]), runs=True),
+    Fault(
+        "another language", prompt=lambda *_: "日本の四季について短く説明してください。", runs=True
+    ),
+)

@@ -1,0 +1,61 @@
+"""A quick part of the fault bench, on the demo pair. benchmarks/faults.py has all of it."""
+
+import shlex
+
+import pytest
+
+import tracing
+from tests.planted import FAULTS, planted
+from tracing.bundled.gallery import example
+from tracing.runner.probe import search
+
+pytestmark = pytest.mark.demo
+
+
+def with_fault(name, drafter, folder):
+    fault, source = next(one for one in FAULTS if one.name == name), example("arithmetic")
+    options = planted(fault, drafter, folder)
+    return tracing.replay(prompt=source.prompt.text, completion=source.output.text[:170], **options)
+
+
+def warned(found):
+    return list(found.code[found.severity != "note"])
+
+
+@pytest.mark.parametrize(
+    ("name", "drafter", "flags"),
+    [
+        ("layer ids reversed", "demo", "--set target_layer_ids=1,14,23,28"),
+        ("anchor's row unused", "demo-dspark", "--set sample_from_anchor=true"),
+        ("RoPE's layout", "demo-dflash", "--set is_neox_style=false"),
+    ],
+)
+def test_the_one_fix_is_found_and_its_printed_command_mends(
+    name, drafter, flags, cli, tmp_path, monkeypatch
+):
+    trace, reads, read = with_fault(name, drafter, tmp_path / "d"), [], search.read_once
+    monkeypatch.setattr(search, "read_once", lambda *given: reads.append(1) or read(*given))
+    monkeypatch.chdir(tmp_path)
+    found = tracing.doctor(trace, probe=True)
+    (advice,) = [text for text in found.advice if "`dflash2-lens" in text]
+    assert flags in advice and found.attrs["verdict"]["kind"] == "a wrong setting"
+    assert len(reads) == 3  # the answer, and the two control texts
+    assert ("anchor" in name) == ("block-layout" in warned(tracing.doctor(trace)))
+    cli(*shlex.split(advice.split("`")[1].replace("TRACE", str(trace.save("t.json"))))[1:])
+    assert tracing.summarize("fixed.json").acceptance_length > 2.5
+
+
+def test_a_broken_drafter_gets_no_fix(tmp_path):
+    trace = with_fault("norms plus one", "demo", tmp_path)
+    assert "low-acceptance" in warned(tracing.doctor(trace))
+    found = tracing.doctor(trace, probe=True)
+    assert found.attrs["verdict"]["kind"] == "a broken drafter"
+    assert "cause was not found" in " ".join(found.evidence) and "--set" not in " ".join(
+        found.advice
+    )
+
+
+def test_the_control_prompts_clear_a_sound_drafter_on_text_that_it_never_saw():
+    assert "low-acceptance" in warned(tracing.doctor(example("japanese")))
+    found = tracing.doctor(example("japanese"), probe=True)
+    assert found.attrs["verdict"]["kind"] == "hard text" and "--set" not in " ".join(found.advice)

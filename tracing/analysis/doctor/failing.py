@@ -1,0 +1,88 @@
+"""Signs of a failing drafter that one trace shows, whatever its text. They need no model."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from tracing.analysis.doctor.experiment import LONG_CONTEXT
+from tracing.analysis.doctor.finding import ENOUGH, Evidence, Finding, steps_in
+
+FEWEST_PREDICTABLE = 8
+_SOUND_SHARE, _CHANCE = 0.6, 0.02  # of predictable tokens, and of so few by luck
+_HARDLY_ANY = 0.2  # of steps that accept a draft
+_SHIFTED_SLOTS, _CLEAR_LEAD = 3, 1.1
+_PROBE = "Run `doctor --probe`: its control prompts tell a broken drafter from unfamiliar text."
+
+
+def low_acceptance(evidence: Evidence) -> Iterator[Finding]:
+    """Hard text has few predictable tokens, but a sound drafter still gets most of them."""
+    easy, steps = evidence.predictable, evidence.trained(evidence.steps)
+    right, some = int(easy.drafted_favourite.sum()), (steps.accepted > 0).mean()
+    if len(easy) >= FEWEST_PREDICTABLE and _at_most(right, len(easy), _SOUND_SHARE) < _CHANCE:
+        text = (
+            f"Where the target was over 80% sure of its token, the drafter had it in {right} of "
+            f"{len(easy)} slots. A sound one has most."
+        )
+        bars = (("Predictable tokens drafted", right / len(easy)),)
+        where = steps_in(easy[~easy.drafted_favourite])
+    elif len(steps) >= ENOUGH and some < _HARDLY_ANY:
+        text = f"Only {(steps.accepted > 0).sum()} of {len(steps)} steps accepted any draft."
+        bars, where = (("Steps that accept a draft", some),), steps_in(steps[steps.accepted == 0])
+    else:
+        return
+    yield Finding("low-acceptance", "warning", text, _PROBE, bars, where)
+    if (first := int(steps.position.min())) > LONG_CONTEXT and not any(shifted_block(evidence)):
+        yield Finding(
+            "context-length",
+            "warning",
+            f"Every step has over {first:,} tokens of context, which may be more than this "
+            "drafter works with.",
+            "Try a short prompt, or run `doctor --probe`, which shows it only the context's end.",
+        )
+
+
+def _at_most(count: int, total: int, share: float) -> float:
+    """The binomial chance of `count` or fewer."""
+    ks = np.arange(count)
+    steps = np.log((total - ks) / (ks + 1) * share / (1 - share))
+    return float(np.exp(total * np.log(1 - share) + np.append(0, steps.cumsum())).sum())
+
+
+def shifted_block(evidence: Evidence) -> Iterator[Finding]:
+    slots = evidence.trained(evidence.traces.slots("slot", "drafted_id", "committed_id"))
+    by_step = slots.groupby(["trace", "step"]).committed_id
+    early = (slots.slot < _SHIFTED_SLOTS) & slots.committed_id.notna()
+    if early.sum() < ENOUGH:
+        return
+    own = (slots.drafted_id == slots.committed_id)[early].mean()
+    for side, by in (("before", 1), ("after", -1)):
+        other = by_step.shift(by)
+        hits = (slots.drafted_id == other)[early & other.notna()]
+        if len(hits) >= ENOUGH and hits.mean() > max(0.2, 2 * own):
+            yield Finding(
+                "block-layout",
+                "warning",
+                f"The drafts are one slot off: {hits.mean():.0%} of the first ones equal the token "
+                f"{side} their place, and {own:.0%} their own.",
+                "The block is laid out otherwise than in training. Try --set sample_from_anchor="
+                f"{'false' if by == 1 else 'true'}, which `doctor --probe` would confirm.",
+                (("Equal to their own token", own), (f"Equal to the token {side}", hits.mean())),
+                steps_in(slots.loc[hits.index[hits]]),
+            )
+
+
+def lookup_is_better(evidence: Evidence) -> Iterator[Finding]:
+    real = [x for x in evidence.headers if x.run.has_weights and (x.kind == "run" or x.logged)]
+    tokens = sum(header.tokens - 1 for header in real if header.steps)
+    own, lookup = sum(x.steps for x in real), sum(x.lookup_steps for x in real)
+    if tokens >= ENOUGH and own > _CLEAR_LEAD * lookup:
+        yield Finding(
+            "lookup-better",
+            "note",
+            f"N-gram lookup, which needs no weights, would give {tokens / lookup:.2f} tokens a "
+            f"step on this text. The drafter gave {tokens / own:.2f}.",
+            "Try the drafter ngram. What if also tries the two together, as hybrid.",
+        )
+
+
+CHECKS = (low_acceptance, shifted_block, lookup_is_better)

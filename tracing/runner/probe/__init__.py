@@ -1,0 +1,71 @@
+"""The doctor's experiment: control prompts, and a search of the settings that are often wrong."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from dflash2.errors import UserError
+from tracing.analysis.doctor import Finding
+from tracing.analysis.doctor.across import engines
+from tracing.analysis.doctor.experiment import conclusions
+from tracing.analysis.doctor.finding import Evidence
+from tracing.engines.interface import Progress, silent
+from tracing.format.trace import Run, Trace
+from tracing.request.options import options_from
+from tracing.runner.check import check
+from tracing.runner.models import MODELS
+from tracing.runner.replay import check_tokenizer, replay
+from tracing.tables.trace_set import TraceSet, open_set
+
+_MOST_TRACES = 4
+
+
+def probe(
+    traces: TraceSet, changes: Mapping[str, Any], progress: Progress = silent
+) -> list[Finding]:
+    """`changes` are options that differ from the first trace's, such as where its models lie."""
+    from tracing.runner.probe.search import experiment
+
+    numbered = _chosen(traces)
+    chosen = list(numbered.values())
+    options = options_from(chosen[0], changes)
+    with MODELS.pytorch(options, progress) as engine:
+        check_tokenizer(engine, chosen[0])
+        here, result = (
+            engine.describe(options.settings),
+            experiment(engine, chosen, options, progress),
+        )
+    part = f"{len(chosen)} of the {len(traces)} traces" * (len(chosen) < len(traces))
+    findings = [*_against_source(chosen, changes, here), *conclusions(result, part)]
+    if chosen[0].kind == "run" and chosen[0].run.sampling.temperature == 0:
+        only = f"Only trace {min(numbered) + 1} was checked. " * (len(traces) > 1)
+        findings.append(check(chosen[0], options, progress).finding(only))
+    return findings
+
+
+def _chosen(traces: TraceSet) -> dict[int, Trace]:
+    """The first traces that share one drafter."""
+    usable = {i: x.run for i, x in enumerate(traces.headers) if x.steps and x.run.drafts_blocks}
+    if not usable:
+        raise UserError("A probe needs a trace with a block drafter and at least one step.")
+    first, keys = usable[min(usable)], ("target", "drafter", "drafter_settings")
+    same = (
+        i for i, run in usable.items() if all(getattr(run, k) == getattr(first, k) for k in keys)
+    )
+    return {i: traces.load(i) for i, _ in zip(same, range(_MOST_TRACES), strict=False)}
+
+
+def _against_source(
+    sources: list[Trace], changes: Mapping[str, Any], here: Run
+) -> Iterator[Finding]:
+    then, now = sources[0].run.drafter, here.drafter
+    if then and now and then.hash and now.hash and then.hash != now.hash:
+        yield Finding(
+            "weights-differ",
+            "warning",
+            f"The trace's drafter has the hash {then.hash[:12]}; the one here, {now.hash[:12]}.",
+            "The probe used the weights found here. Pin them with --drafter-revision.",
+        )
+    elif sources[0].run.engine != here.engine:
+        for source in sources:
+            again = replay(source, options_from(source, changes))
+            yield from engines(Evidence(open_set([source, again])))

@@ -72,12 +72,13 @@ interface TableBlock extends BlockFrame, Links { type: "table"; columns: string[
 interface PairBlock extends BlockFrame { type: "pair"; pairs: { caption: string; slot: number; sides: { manner: Manner; page: Page }[] }[] }
 interface TextBlock extends BlockFrame { type: "text"; code?: string }
 interface CautionsBlock extends BlockFrame { type: "cautions"; lines: string[] }
-interface FindingBlock extends BlockFrame { type: "finding"; code: string; severity: string; evidence: string; advice: string }
-type Block = ChartBlock | TableBlock | PairBlock | TextBlock | CautionsBlock | FindingBlock;
+interface FindingBlock extends BlockFrame, Links { type: "finding"; code: string; severity: string; evidence: string; advice: string; bars: Cell[][]; fix: boolean }
+interface VerdictBlock extends BlockFrame { type: "verdict"; kind: string; text: string }
+type Block = ChartBlock | TableBlock | PairBlock | TextBlock | CautionsBlock | FindingBlock | VerdictBlock;
 
 /** Some steps of a trace, for the arrows to go through, and perhaps a path to show in them. */
 interface Filter { name: string; steps: number[]; path?: string }
-interface ReportActions { steps?(trace: number, filter: Filter): void; open?(trace: number): void; opened?: number }
+interface ReportActions { steps?(trace: number, filter: Filter): void; open?(trace: number): void; opened?: number; fix?(): void }
 
 interface TraceReports { warnings: number; histogram: ChartBlock | null; doctor: Block[]; acceptance: Block[]; details: Block[] }
 interface SetReports { summary: Block[]; doctor: Block[]; acceptance: Block[] }
@@ -117,7 +118,7 @@ interface Answers {
   preview: { name: string; requests: number; answers: number; ownOptions: boolean; blocks: Block[] } | null; read_file: null; close_file: null;
   open_files: Address; open_traces: string[]; open_benchmark: string; download: { name: string; base64: string }; delete: null;
   job: Job | null; stop: Job | null;
-  run: Job; run_file: Job; replay_file: Job; replay: Job; replay_log: Job; probe: Job; check: Job; calibrate: Job; time_this_computer: Job;
+  run: Job; run_file: Job; replay_file: Job; replay: Job; apply_fix: Job; replay_log: Job; probe: Job; check: Job; calibrate: Job; time_this_computer: Job;
 }
 type JobCall = { [Name in keyof Answers]: Answers[Name] extends Job ? Name : never }[keyof Answers];
 

@@ -118,3 +118,18 @@ def test_replay_probe_check_and_calibration(url, visit):
     page.get_by_label("Logged answer").fill("The answer is 17.")
     press(page, "Replay the log")
     expect(seen(page, ".lens-text")).to_have_text("The answer is 17.")
+
+
+def test_a_verdict_leads_to_its_steps_and_to_a_fix_that_one_button_applies(url, visit):
+    page = visit(f"{url}#run=example-fault")
+    verdict, doctor = seen(page, "button.lens-verdict"), page.get_by_label("Doctor", exact=True)
+    expect(verdict).to_contain_text("A wrong setting:")
+    expect(verdict).to_be_in_viewport()
+    verdict.click()
+    press(page, "Show its steps")
+    expect(seen(page, ".lens-controls")).to_contain_text("low-acceptance")
+    press(page, "Probe likely fixes")
+    expect(doctor.get_by_role("button", name="Apply the fix and compare")).to_have_count(1)
+    press(page, "Apply the fix and compare")
+    expect(card(page, "Difference")).to_contain_text("Paired")
+    assert address(page)["a"] == "example-fault"

@@ -1,6 +1,6 @@
 // Draws a report's blocks, which tracing/figures makes.
 
-import { box, el, fill, remark } from "../common/dom.js";
+import { box, button, el, fill, remark } from "../common/dom.js";
 import { counted } from "../common/numbers.js";
 import { chart } from "./chart.js";
 import { pair } from "./pair.js";
@@ -19,6 +19,15 @@ export function section(title, report, tools) {
 
 /** A remark in which backquotes mark code. @param {string} text */
 const worded = (text) => remark(text.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part)));
+
+/** @param {VerdictBlock} block */
+export const verdictWords = ({ kind, text }) => [el("b", {}, text.slice(0, kind.length + 1)), text.slice(kind.length + 1).replaceAll("`", "")];
+
+/** @param {Cell[][]} bars Each a name and a share. */
+const meters = (bars) => box("shares", bars.map(([name, share]) => {
+  const percent = `${Math.round(100 * Number(share))}%`;
+  return [el("span", {}, name), el("span", { class: "lens-meter" }, el("i", { style: `width:${percent}` })), el("span", {}, percent)];
+}));
 
 export class Report {
   node = box("report");
@@ -53,8 +62,14 @@ export class Report {
       case "finding":
         return [
           el("h4", {}, el("span", { class: `lens-severity lens-${block.severity}` }, block.severity), block.code),
-          el("p", {}, block.evidence), worded(block.advice),
+          el("p", {}, block.evidence), meters(block.bars), worded(block.advice),
+          box("toolbar",
+            block.fix && this.actions.fix && button("Apply the fix and compare", this.actions.fix, { class: "lens-button lens-primary" }),
+            Boolean(block.where?.[0].length) && button("Show its steps", () => this.follow(block, 0, block.code, choices))),
+          choices,
         ];
+      case "verdict":
+        return el("p", { class: "lens-verdict", "data-kind": block.kind }, verdictWords(block));
       default:
         return block.code && el("pre", { tabindex: 0 }, block.code);
     }

@@ -1,24 +1,26 @@
 // A viewer with its trace's reports: the histogram beside the lattice, and the rest below.
 
-import { box, el } from "../common/dom.js";
-import { bring, Report, section } from "../report/report.js";
+import { box, el, fill } from "../common/dom.js";
+import { bring, Report, section, verdictWords } from "../report/report.js";
 import { Viewer } from "./viewer.js";
 
 export class TracePanel {
   /** For the buttons that start experiments. */
   tools = box("toolbar");
 
-  /** @param {import("./viewer.js").Listeners} on */
-  constructor(on) {
+  /** @param {import("./viewer.js").Listeners} on @param {() => void} [fix] Apply the probe's fix. */
+  constructor(on, fix) {
     const viewer = (this.viewer = new Viewer(on));
     /** @type {ReportActions} */
     const actions = {
+      fix,
       steps(trace, filter) {
         viewer.filters.set(filter);
         bring(viewer.node);
       },
     };
-    this.reports = { histogram: new Report(actions), doctor: new Report(), acceptance: new Report(actions), details: new Report() };
+    this.reports = { histogram: new Report(actions), doctor: new Report(actions), acceptance: new Report(actions), details: new Report() };
+    viewer.heading.verdict.hidden = false; // its line is there from the start, so that nothing moves
     viewer.aside.append(this.reports.histogram.node);
     this.doctor = section("Doctor", this.reports.doctor, this.tools);
     const details = el("details", { class: "lens-section" }, el("summary", {}, "How it was made"), this.reports.details.node);
@@ -35,5 +37,10 @@ export class TracePanel {
     this.reports.histogram.load(histogram && figure ? [{ ...histogram, note: "", figure }] : []);
     for (const name of /** @type {const} */ (["doctor", "acceptance", "details"])) this.reports[name].load(reports?.[name] ?? []);
     this.viewer.heading.warn(reports?.warnings ?? 0, () => bring(this.doctor));
+    const verdict = reports?.doctor.find((block) => block.type === "verdict");
+    const line = this.viewer.heading.verdict;
+    fill(line, verdict && verdictWords(verdict));
+    Object.assign(line, { title: verdict?.text ?? "", disabled: !verdict, onclick: () => bring(this.doctor) });
+    line.dataset.kind = verdict?.kind ?? "";
   }
 }

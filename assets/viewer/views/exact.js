@@ -18,7 +18,7 @@ export class ExactPanel {
   notes = new Report();
   chart = pickChart((policy) => this.pick(policy));
   chartHead = box("offer");
-  bySpeed = el("input", { type: "checkbox", onchange: () => this.app.router.go({ plot: this.bySpeed.checked ? "speed" : undefined }) });
+  /** @type {HTMLInputElement} */ bySpeed = el("input", { type: "checkbox", onchange: () => this.app.router.go({ plot: this.bySpeed.checked ? "speed" : undefined }) });
   figures = el("section", { class: "lens-card", "aria-label": "Every policy" });
   offer = el("section", { class: "lens-card lens-offer", "aria-label": "Exact figures" });
 

@@ -16,7 +16,8 @@ export class InspectView {
   /** @param {import("../app/context.js").Context} app */
   constructor(app) {
     this.app = app;
-    this.panel = new TracePanel({ moved: () => this.moved(), prompt: (by) => this.turn(by), failed: (error) => app.status.fail(error) });
+    this.panel = new TracePanel({ moved: () => this.moved(), prompt: (by) => this.turn(by), failed: (error) => app.status.fail(error) },
+      () => app.jobs.start("apply_fix", { scope: this.scope }));
     this.viewer = this.panel.viewer;
     this.composer = app.settings && new Composer(app, app.settings);
     fill(this.panel.tools, app.doctorButtons(() => this.scope));

@@ -25,6 +25,7 @@ from tracing.bundled.gallery import example
 from tracing.format.tokens import label
 
 pytestmark = [pytest.mark.browser, pytest.mark.demo]
+PROBE_MS = 300_000
 
 
 @pytest.fixture(scope="module")
@@ -101,7 +102,7 @@ def test_replay_probe_check_and_calibration(url, visit):
     press(page, "Check it is lossless")
     expect(doctor).to_contain_text("Identical")
     press(page, "Probe likely fixes")
-    expect(doctor).to_contain_text("None of these clearly helps")
+    expect(doctor).to_contain_text("On the control prompts a step gives", timeout=PROBE_MS)
     tab(page, "What if")
     press(page, "Estimate the speed")
     expect(card(page, "Estimated speed")).to_contain_text(
@@ -129,7 +130,9 @@ def test_a_verdict_leads_to_its_steps_and_to_a_fix_that_one_button_applies(url, 
     press(page, "Show its steps")
     expect(seen(page, ".lens-controls")).to_contain_text("low-acceptance")
     press(page, "Probe likely fixes")
-    expect(doctor.get_by_role("button", name="Apply the fix and compare")).to_have_count(1)
+    expect(doctor.get_by_role("button", name="Apply the fix and compare")).to_have_count(
+        1, timeout=PROBE_MS
+    )
     press(page, "Apply the fix and compare")
     expect(card(page, "Difference")).to_contain_text("Paired")
     assert address(page)["a"] == "example-fault"

@@ -209,6 +209,7 @@ def test_a_warning_leads_to_its_own_finding_in_the_pages_words(url, visit):
 
 def test_what_if_sorts_by_value_and_leads_to_the_steps(url, visit):
     page = visit(url + "#view=whatif&run=example-arithmetic", ready=".lens-whatif td")
+    page.get_by_text("Quick estimates").click()
     paths = card(page, "Another path")
     paths.get_by_role("button", name="Change").click()
     changes = [float(x.replace("−", "-")) for x in column(paths, 2) if x != "–"]

@@ -144,6 +144,8 @@ def test_the_history_tells_runs_apart_and_restores_one(url, visit):
     expect(older).to_contain_text(re.compile("temperature 0.5 .*7 drafts"))
 
     lattice, last = seen(page, ".lens-lattice"), "rect[data-slot='14']"
+    expect(lattice.locator(last).first).to_be_attached()  # the two runs have one prompt
+    shows(page, "Same words")
     expect(lattice.locator(last).first).not_to_be_in_viewport()
     assert (
         min(

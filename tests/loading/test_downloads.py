@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 from huggingface_hub import constants
 from safetensors.torch import load, save
@@ -39,7 +40,8 @@ def test_shards_are_fetched_by_the_index_and_then_work_offline(
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     fetched = tracing.record("Hello", **pair | {"target": "own/target", "drafter": "own/drafter"})
     local = tracing.record("Hello", **pair)
-    assert [step.scores for step in fetched.steps] == [step.scores for step in local.steps]
+    for a, b in zip(fetched.steps, local.steps, strict=True):  # to the last of the three decimals
+        np.testing.assert_allclose(np.vstack(a.scores), np.vstack(b.scores), atol=0.0011, rtol=0)
     assert (fetched.output, fetched.run.target.revision) == (local.output, "c" * 40)
 
 

@@ -68,7 +68,8 @@ def test_probing_a_healthy_run_raises_no_warning(name):
 def test_the_probe_finds_layer_ids_that_are_off_by_one(shift, tmp_path):
     trace = planted(tmp_path, target_layer_ids=[i + shift for i in (1, 14, 23, 28)])
     assert warnings(trace).empty
-    found = warnings(trace, probe=True)
+    found = tracing.doctor(trace, probe=True)  # on one answer, it may be only a note
+    assert found.attrs["verdict"]["kind"] != "sound"
     assert "--set target_layer_ids=1,14,23,28" in " ".join(found.advice[found.code == "layer-ids"])
 
 

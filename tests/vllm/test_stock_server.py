@@ -79,7 +79,7 @@ def test_a_request_has_the_token_ids_that_vllm_gives_it(name, template, stock):
 
 def test_from_a_stock_server_to_a_verdict(stock, models, place, cli, tmp_path, monkeypatch):
     monkeypatch.setenv("VLLM_API_KEY", KEY)
-    prompts = json_lines(tmp_path / "prompts.jsonl", [*LEARNED, UNSEEN, *"6789"])
+    prompts = json_lines(tmp_path / "prompts.jsonl", [*LEARNED, UNSEEN, *"6789abcde"])
     words = ["--server", stock, "--prompts", prompts, "--max-new-tokens", 24]
     assert "replay --prompts" in cli("trace", *words, "--out", tmp_path / "o")
     log = tmp_path / "o" / "log.jsonl"

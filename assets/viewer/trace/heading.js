@@ -20,11 +20,12 @@ export class Heading {
   /** For the page's own buttons, and for its way through a set. */
   actions = box("actions");
   pager = box("pager");
-  verdict = el("button", { type: "button", class: "lens-verdict", hidden: "" });
+  verdict = el("button", { type: "button", class: "lens-verdict" });
+  judgement = el("div", { class: "lens-judgement", hidden: "" }, this.verdict, this.badge);
   notices = box("notices");
   earlier = box("earlier");
   asked = el("p", { class: "lens-asked", tabindex: 0, title: "Click to show all of the prompt" });
-  node = box("heading", box("row summary", this.figures, this.badge, this.about, this.actions), this.verdict, this.notices, this.earlier, box("row", this.pager, this.asked, legend()));
+  node = box("heading", box("row summary", this.figures, this.about, this.actions), this.judgement, this.notices, this.earlier, box("row", this.pager, this.asked, legend()));
 
   constructor() {
     const toggle = () => this.asked.classList.toggle("lens-unfolded");

@@ -20,7 +20,7 @@ export class TracePanel {
       },
     };
     this.reports = { histogram: new Report(actions), doctor: new Report(actions), acceptance: new Report(actions), details: new Report() };
-    viewer.heading.verdict.hidden = false; // its line is there from the start, so that nothing moves
+    viewer.heading.judgement.hidden = false; // its line is there from the start, so that nothing moves
     viewer.aside.append(this.reports.histogram.node);
     this.doctor = section("Doctor", this.reports.doctor, this.tools);
     const details = el("details", { class: "lens-section" }, el("summary", {}, "How it was made"), this.reports.details.node);
@@ -33,7 +33,7 @@ export class TracePanel {
   load(reports) {
     this.below.hidden = !reports;
     const histogram = reports?.histogram;
-    const figure = histogram && { ...histogram.figure, layout: { ...histogram.figure.layout, height: innerHeight < 900 ? 150 : 270 } };
+    const figure = histogram && { ...histogram.figure, layout: { ...histogram.figure.layout, height: innerHeight < 900 ? 126 : 270 } };
     this.reports.histogram.load(histogram && figure ? [{ ...histogram, note: "", figure }] : []);
     for (const name of /** @type {const} */ (["doctor", "acceptance", "details"])) this.reports[name].load(reports?.[name] ?? []);
     this.viewer.heading.warn(reports?.warnings ?? 0, () => bring(this.doctor));

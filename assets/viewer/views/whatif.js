@@ -27,7 +27,7 @@ export class WhatIfView {
   /** @param {Address} address @param {boolean} fresh */
   async show(address, fresh) {
     const [isExact] = await Promise.all([this.exact.show(address, fresh), this.showEstimates(address, fresh)]);
-    if (isExact !== this.wasExact) this.estimates.open = !isExact;
+    if (isExact !== (this.wasExact ?? true)) this.estimates.open = !isExact;
     this.wasExact = isExact;
   }
 

@@ -3,7 +3,7 @@
 import json
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from tracing.analysis.intervals import z_score
 LONG_CONTEXT = 1024
 _STRETCH = 16  # anchors. Neighbours draft the same tokens, so only a stretch counts as one case.
 _CLEAR_Z, _CLEAR_GAIN, _LEAST_RISE = 3.0, 0.05, 1.03  # standard errors, nats a slot, and a ratio
+_SUGGESTIVE_Z = 2.0
 _SOUND_CONTROL = 0.7  # of first drafts that are right
 _HARD, _GREAT_RISE = 0.8, 1.25
 
@@ -80,6 +81,13 @@ def conclusions(experiment: Experiment, part: str = "") -> Iterator[Finding]:
     if best and _recovers(base, best):
         yield _fix(base, best)
         return
+    if best and _recovers(base, best, _SUGGESTIVE_Z):
+        hint = _fix(base, best)
+        text = f"{hint.evidence} On so little text that could be chance."
+        yield replace(
+            hint, severity="note", evidence=text, advice=f"Probe more prompts. {hint.advice}"
+        )
+        return
     own, control = first_right(base.own), first_right(base.control)
     figures = (
         f"On the control prompts a step gives {length(base.control):.2f} tokens, and on "
@@ -115,25 +123,28 @@ def conclusions(experiment: Experiment, part: str = "") -> Iterator[Finding]:
         yield Finding("probe", "note", text, "More prompts would show smaller effects.", bars=bars)
 
 
-def _recovers(before: Trial, after: Trial) -> bool:
+def _recovers(before: Trial, after: Trial, least_z: float = _CLEAR_Z) -> bool:
     """A change that makes a failing drafter fail a little less is no fix."""
     nats, z = gain(before, after)
     rise = length(after.own + after.control) / length(before.own + before.control)
     sound = first_right(after.control) >= _SOUND_CONTROL
-    return sound and nats > _CLEAR_GAIN and z > _CLEAR_Z and rise > _LEAST_RISE
+    return sound and nats > _CLEAR_GAIN and z > least_z and rise > _LEAST_RISE
 
 
 def _fix(before: Trial, after: Trial) -> Finding:
     change = after.change
     words = [word for item in change.overrides.items() for word in ("--set", _assignment(*item))]
     flags = shlex.join(words or ["--drafter-dtype", str(change.dtype)])
+    unsure = "Other unused tokens may do as well, so look up the one that it was trained with. "
     return Finding(
         change.code,
         "warning",
         f"With {change.words}, a step gives {length(after.own):.2f} tokens on your text instead "
         f"of {length(before.own):.2f}, and {length(after.control):.2f} on the control prompts "
         f"instead of {length(before.control):.2f}.",
-        f"Use {flags}{', and mend the config' * bool(words)}. To apply it and compare: "
+        unsure
+        * (change.code == "mask-token")
+        + f"Use {flags}{', and mend the config' * bool(words)}. To apply it and compare: "
         f"`dflash2-lens replay TRACE {flags} --out fixed.json`",
         bars=tuple(
             (f"First drafts right, {name}", first_right(one.own + one.control))

@@ -53,13 +53,15 @@ def verdict(findings: Sequence[Finding], traces: TraceSet | None) -> Verdict:
     grave = {one.code for one in findings if one.severity != "note"}
     codes = {one.code for one in findings}
     fix = next((one for one in findings if one.fix), None)
-    if fix and not grave & {"not-lossless", "engine-differs"}:
+    if fix and fix.severity != "note" and not grave & {"not-lossless", "engine-differs"}:
         return Verdict("a wrong setting", f"w{fix.evidence[1:].partition(', and ')[0]}.")
     for kind, own, reason in _CAUSES:
         if grave.intersection(own):
             return Verdict(kind, reason)
     if any(one.code == "context-length" and one.bars for one in findings):
         return Verdict("hard text", "the context is too long for this drafter.")
+    if fix:
+        return Verdict(_UNSETTLED, "one setting may be wrong. A probe of more prompts would tell.")
     if "hard-text" in codes:
         return Verdict("hard text", "the drafter does well on the control prompts, and not here.")
     if traces is None:
@@ -79,7 +81,9 @@ def _without_warnings(evidence: Evidence, codes: set[str]) -> Verdict:
     if not len(steps):
         return Verdict(_UNSETTLED, "no trained drafter drafted here. Run a prompt with one.")
     if "probe" in codes:
-        return Verdict("sound", "it does well on the control prompts, and no other setting helps.")
+        return Verdict(
+            "sound", "it does well on the control prompts, and no setting tried clearly helps."
+        )
     often = (steps.accepted > 0).mean()
     if len(easy) < FEWEST_PREDICTABLE and (len(steps) < ENOUGH or often < _OFTEN):
         return Verdict(_UNSETTLED, f"too few tokens here could be predicted. {_PROBE}")

@@ -39,7 +39,7 @@ class Checkpoint:
         """Without the assumptions whose very value the user has now given."""
         given = {"rope_parameters" if key == "rope_theta" else key for key in overrides}
         before, after = self.config.model_dump(), self.config.overridden(overrides).model_dump()
-        same = {key for key in given if before[key] == after[key]}
+        same = {key for key in given if before.get(key) == after.get(key)}
         return Checkpoint(self.config, {k: x for k, x in self.assumed.items() if k not in same})
 
 

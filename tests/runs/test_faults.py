@@ -26,8 +26,8 @@ def warned(found):
     ("name", "drafter", "flags"),
     [
         ("layer ids reversed", "demo", "--set target_layer_ids=1,14,23,28"),
-        ("anchor's row unused", "demo-dspark", "--set sample_from_anchor=true"),
-        ("RoPE's layout", "demo-dflash", "--set is_neox_style=false"),
+        ("anchor's row drafts", "demo-dflash", "--set sample_from_anchor=false"),
+        ("RoPE's layout", "demo-dspark", "--set is_neox_style=false"),
     ],
 )
 def test_the_one_fix_is_found_and_its_printed_command_mends(

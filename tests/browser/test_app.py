@@ -135,4 +135,4 @@ def test_a_verdict_leads_to_its_steps_and_to_a_fix_that_one_button_applies(url, 
     )
     press(page, "Apply the fix and compare")
     expect(card(page, "Difference")).to_contain_text("Paired")
-    assert address(page)["a"] == "example-fault"
+    assert address(page)["a"] == "example-fault:1"

@@ -78,8 +78,10 @@ def verdict(findings: Sequence[Finding], traces: TraceSet | None) -> Verdict:
 
 def _without_warnings(evidence: Evidence, codes: set[str]) -> Verdict:
     steps, easy = evidence.trained(evidence.steps), evidence.predictable
+    if not len(evidence.steps):
+        return Verdict(_UNSETTLED, "nothing was drafted here. Run a prompt with a drafter.")
     if not len(steps):
-        return Verdict(_UNSETTLED, "no trained drafter drafted here. Run a prompt with one.")
+        return Verdict("sound", "lookup has no weights, and does as well as the text repeats.")
     if "probe" in codes:
         return Verdict(
             "sound", "it does well on the control prompts, and no setting tried clearly helps."

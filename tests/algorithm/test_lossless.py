@@ -236,7 +236,8 @@ def test_a_hook_cannot_write_and_is_removed_whatever_happens():
     assert not any(hooks._observers[point] for point in HOOK_POINTS)
 
 
-def test_packed_weights_give_the_same_logits():
+def test_packed_weights_give_the_same_logits(monkeypatch):
+    monkeypatch.setattr("dflash2.weight_layout._FEWEST_WEIGHTS", 1)
     model, ids = tiny.target(attention_bias=True), torch.tensor([PROMPT])
     tiny.randomized(model)
     expected = model(ids).logits

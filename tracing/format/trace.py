@@ -153,6 +153,10 @@ class Run(Part):
         return self.has_weights and self.method not in ("draft_model", "mtp")
 
     @property
+    def samples_drafts(self) -> bool:
+        return bool(self.sampling.temperature > 0 and self.draft_sampling == "probabilistic")
+
+    @property
     def verified(self) -> int:
         """Drafts that a full step verifies."""
         return min(self.slots, self.verify or self.slots)

@@ -72,10 +72,6 @@ def spellings_of(tokens: dict[int, Token]) -> NDArray[np.uint8]:
     return np.frombuffer(_TOKENS.dump_json(tokens), np.uint8)
 
 
-def samples_drafts(run: Run) -> bool:
-    return run.sampling.temperature > 0 and run.draft_sampling == "probabilistic"
-
-
 def limit_of(header: Header) -> int:
     """vLLM keeps whole blocks near the length limit, and the transformers engine does not."""
     length = header.prompt_tokens + header.tokens
@@ -88,7 +84,7 @@ def limit_of(header: Header) -> int:
 def key_of(header: Header, run: Run, slots: int) -> str:
     """For the text of `header`, drafted as `run` says with so many slots."""
     how = run.model_dump(mode="json", include=_DECISIVE)
-    sampling = run.sampling.model_dump(exclude_defaults=True) if samples_drafts(run) else None
+    sampling = run.sampling.model_dump(exclude_defaults=True) if run.samples_drafts else None
     text = (header.text, header.prompt_tokens, limit_of(header))
     return content_hash(_VERSION, text, how, sampling, slots)[:32]
 

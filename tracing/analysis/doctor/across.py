@@ -87,7 +87,7 @@ def cross_check(source: TraceSet, replay: TraceSet) -> Finding:
     result = compare(source, replay)
     exact = {x.dtype for x in (run, here, run.drafter, here.drafter) if x} <= {"float32", None}
     tolerance = _LOGIT_TOLERANCE if exact else _LOGIT_TOLERANCE_16_BIT
-    sampled = run.sampling.temperature > 0 and run.draft_sampling == "probabilistic"
+    sampled = run.samples_drafts
     gap, count = result.largest_logit_gap, result.compared_steps
     if not count or (sampled and gap is None):
         why = "the drafts were sampled, and no logits were recorded" if count else "no step drafted"

@@ -123,8 +123,7 @@ def greedy_drafts(evidence: Evidence) -> Iterator[Finding]:
 
 def biased_engine(evidence: Evidence) -> Iterator[Finding]:
     for run in evidence.runs:
-        sampled = run.sampling.temperature > 0 and run.draft_sampling == "probabilistic"
-        if sampled and run.drafter and run.versions.get("vllm", "").startswith("0.28."):
+        if run.samples_drafts and run.drafter and run.versions.get("vllm", "").startswith("0.28."):
             yield Finding(
                 "biased-sampling",
                 "note",

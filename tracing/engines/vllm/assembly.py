@@ -130,7 +130,7 @@ def _lattice(run: Run, event: Event) -> dict[str, Any]:
     columns = (ids == np.array(event["path"])[:, None]).argmax(-1)
     walked = scores[slots, np.append(0, columns[:-1])]
     q = np.eye(ids.shape[1])[columns]
-    if run.sampling.temperature > 0 and run.draft_sampling == "probabilistic":
+    if run.samples_drafts:
         with np.errstate(all="ignore"):
             q = np.exp((walked - walked.max(-1, keepdims=True)) / run.sampling.temperature)
             q /= q.sum(-1, keepdims=True)

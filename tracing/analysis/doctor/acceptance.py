@@ -1,6 +1,6 @@
 """Checks on how acceptance is spread over the text and the slots."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
@@ -115,6 +115,13 @@ def language(evidence: Evidence) -> Iterator[Finding]:
         yield Finding("language", "note", f"{text}; most of the answer is such text.", advice)
 
 
+def first_late_slot(survival: Sequence[float]) -> int | None:
+    """From which slot drafts hardly ever survive, if the first slot's do."""
+    if not (survival and survival[-1] < 0.05 <= survival[0]):
+        return None
+    return next(slot for slot, rate in enumerate(survival) if rate < 0.05)
+
+
 def late_slots(evidence: Evidence) -> Iterator[Finding]:
     blocks, survival = whatif.blocks(evidence.traces), evidence.summary.survival
     advice = "Fewer drafts may be faster. `whatif --exact` gives the steps and the speed of each."
@@ -127,8 +134,7 @@ def late_slots(evidence: Evidence) -> Iterator[Finding]:
             )
             caveat = speed_caveat(run.engine for run in evidence.runs)
             yield Finding("late-slots", "note", text, f"Try a lower --block-size. {caveat}")
-    elif len(evidence.steps) >= ENOUGH and survival[-1] < 0.05 <= survival[0]:
-        first = next(slot for slot, rate in enumerate(survival) if rate < 0.05)
+    elif len(evidence.steps) >= ENOUGH and (first := first_late_slot(survival)) is not None:
         text = f"From slot {first} on, a draft survives in under 5% of steps."
         yield Finding("late-slots", "note", text, advice)
 

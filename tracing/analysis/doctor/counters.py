@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from tracing.analysis.counters import pooled_length, summarize_counters
+from tracing.analysis.doctor.acceptance import first_late_slot
 from tracing.analysis.doctor.finding import ENOUGH, Finding
 from tracing.analysis.intervals import interval, over_units
 from tracing.counters.readings import CounterFile
@@ -26,9 +27,7 @@ def diagnose_counters(file: CounterFile) -> Iterator[Finding]:
         advice = f"Drafting this poorly is likely slower than none. {next_step}"
         yield Finding("low-acceptance", "warning", figures, advice)
     yield from _drop(file)
-    survival = summary.survival
-    if enough and survival and survival[-1] < 0.05 <= survival[0]:
-        first = next(slot for slot, share in enumerate(survival) if share < 0.05)
+    if enough and (first := first_late_slot(summary.survival)) is not None:
         text = f"From slot {first} on, a draft survives in under 5% of steps in {file.name}."
         yield Finding("late-slots", "note", text, "Fewer drafts a step may be faster.")
     yield Finding(

@@ -19,9 +19,8 @@ def replay(
     options: Options,
     progress: Progress = silent,
     watch: Watch | None = None,
-    anchors: list[int] | None = None,
 ) -> Trace:
-    """Draft greedily at the source's own anchors, or at those given."""
+    """Draft greedily at the source's own anchors."""
     if not source.steps:
         raise UserError("The trace has no steps, so there is nothing to replay.")
     own = source.run.drafter and source.run.drafter.name == options.models.drafter
@@ -39,8 +38,7 @@ def replay(
         check_tokenizer(engine, source)
         progress("Replaying", None)
         # Plain decoding has an anchor at every token, which no drafter would choose.
-        if anchors is None and source.run.slots:
-            anchors = [step.position for step in source.steps]
+        anchors = [step.position for step in source.steps] if source.run.slots else None
         trace = replayed(engine, source.prompt, source.output, anchors, options.settings, watch)
     trace.source, trace.run.sampling = source.fingerprint(), source.run.sampling
     return trace

@@ -13,6 +13,8 @@ from tracing.bundled.published import BUNDLED_DRAFTERS, DEMO_TARGET
 
 _DTYPES = ("float32", "bfloat16", "float16")
 MTP = "mtp"  # the target's own head for several tokens, which only vLLM runs
+# These say where and how models load, and not which. A trace never sets them.
+LOADING = ("device", "trust_remote_code", "allow_pickle", "hub_kernels", "engine_args")
 _NAMED_DRAFTERS = (*BUNDLED_DRAFTERS, *WEIGHTLESS, MTP)
 
 

@@ -12,6 +12,7 @@ from tracing.analysis.exact.policies import Policy
 from tracing.analysis.exact.tallies import Drafted
 from tracing.engines.interface import Progress, silent
 from tracing.format.trace import Run, Trace
+from tracing.request.models import LOADING
 from tracing.request.options import options_from
 from tracing.runner.models import MODELS
 from tracing.runner.replay import check_tokenizer
@@ -22,13 +23,12 @@ from tracing.tables.trace_set import TraceSet
 if TYPE_CHECKING:
     from tracing.engines.pytorch import TransformersEngine
 
-# With only these changed, a trace's own drafter gives the lattices that it gave in the run.
-_WHERE = ("device", "trust_remote_code", "allow_pickle", "hub_kernels", "engine_args")
 _HUGE = 6e4  # what is not finite becomes this, which 16 bits hold
 
 
 def is_own_drafter(changes: Mapping[str, Any]) -> bool:
-    return all(key in _WHERE or value is None for key, value in changes.items())
+    """If so, drafting gives the lattices that it gave in the run."""
+    return all(key in LOADING or value is None for key, value in changes.items())
 
 
 def drafting_runs(

@@ -29,13 +29,12 @@ from tracing.runner import calibrate
 from tracing.runner.every_position import drafted, drafting_runs
 from tracing.tables.paged_trace import PagedTrace
 from tracing.ui import form
-from tracing.ui.calls.work import experiment, place_of, start
+from tracing.ui.calls.work import DRAFTER, experiment, place_of, start
 from tracing.ui.jobs import Job
 from tracing.ui.wording import for_the_page
 from tracing.ui.workspace import Scope, Workspace
 
 _MOST_ADDED = 16
-_DRAFTER = ("drafter", "drafter_revision", "drafter_dtype", "overrides", "block_size", "selector")
 
 
 def exact(
@@ -93,7 +92,7 @@ def draft_everywhere(
     opened, changes = experiment(own, scope)
     if not _has_own_drafter(opened):
         given = form.given(own.site, settings)
-        changes |= {key: given[key] for key in _DRAFTER}
+        changes |= {key: given[key] for key in DRAFTER}
 
     def work(job: Job) -> str:
         traces, found = answered(opened.traces), own.experiments(opened)

@@ -10,6 +10,7 @@ from tracing.analysis.statistics import summarize
 from tracing.bundled.gallery import EXAMPLES
 from tracing.figures.view import ViewModel
 from tracing.format.trace import Message, Trace, content_hash
+from tracing.request.models import LOADING
 from tracing.request.options import options_from
 from tracing.request.request import Request
 from tracing.runner import calibrate as calibrating
@@ -28,10 +29,7 @@ from tracing.ui.site import VISITOR_PROMPT_CHARACTERS
 from tracing.ui.wording import for_the_page
 from tracing.ui.workspace import Scope, Workspace
 
-_REPLAYED = (
-    *("drafter", "drafter_revision", "drafter_dtype", "overrides"),
-    *("block_size", "verify", "selector"),
-)
+DRAFTER = ("drafter", "drafter_revision", "drafter_dtype", "overrides", "block_size", "selector")
 
 
 def job(own: Workspace) -> ViewModel | None:
@@ -98,7 +96,7 @@ def run(
 def replay(own: Workspace, scope: str, settings: form.Values) -> ViewModel | None:
     source, changes = experiment(own, scope)
     given = form.given(own.site, settings)
-    changes |= {key: given[key] for key in _REPLAYED}
+    changes |= {key: given[key] for key in (*DRAFTER, "verify")}
     if changes["verify"] is None and any(x.run.verify for x in source.traces.headers):
         changes["verify"] = MAX_BLOCK_SIZE  # None would keep the source's
     changes["dtype"] = None if given["dtype"] == "auto" else given["dtype"]
@@ -217,8 +215,7 @@ def experiment(own: Workspace, scope: str) -> tuple[Scope, dict[str, Any]]:
     check_owner(own)
     opened, models = own.scope(scope), own.site.options.models
     same = all(header.run.target.name == models.target for header in opened.traces.headers)
-    keys = ("device", "trust_remote_code", "allow_pickle", "hub_kernels", "engine_args")
-    carried = keys if same and models.engine == "transformers" else ()
+    carried = LOADING if same and models.engine == "transformers" else ()
     return opened, {key: getattr(models, key) for key in carried}
 
 

@@ -7,7 +7,8 @@ import pytest
 import tracing
 from tests.planted import FAULTS, planted
 from tracing.bundled.gallery import example
-from tracing.runner.probe import search
+from tracing.runner.probe import probe, search
+from tracing.tables.trace_set import open_set
 
 pytestmark = pytest.mark.demo
 
@@ -45,9 +46,16 @@ def test_the_one_fix_is_found_and_its_printed_command_mends(
     assert tracing.summarize("fixed.json").acceptance_length > 2.5
 
 
-def test_a_broken_drafter_gets_no_fix(tmp_path):
-    trace = with_fault("norms plus one", "demo", tmp_path)
-    assert "low-acceptance" in warned(tracing.doctor(trace))
+def test_two_wrong_settings_are_both_found_and_a_tied_value_is_not_guessed(tmp_path):
+    found = probe(open_set(with_fault("two settings at once", "demo-dspark", tmp_path)), {})
+    (wrong,) = [one for one in found if one.severity == "warning"]
+    assert "[1, 14, 23, 28] and the mask token" in wrong.evidence
+    assert "cannot name the true mask token" in wrong.advice and wrong.fix is None
+
+
+@pytest.mark.parametrize("name", ["norms plus one", "a layer lost"])
+def test_a_broken_drafter_gets_no_fix(name, tmp_path):
+    trace = with_fault(name, "demo-dflash", tmp_path)
     found = tracing.doctor(trace, probe=True)
     assert found.attrs["verdict"]["kind"] == "a broken drafter"
     assert "cause was not found" in " ".join(found.evidence) and "--set" not in " ".join(

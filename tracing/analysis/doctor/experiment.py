@@ -15,7 +15,8 @@ LONG_CONTEXT = 1024
 _STRETCH = 16  # anchors. Neighbours draft the same tokens, so only a stretch counts as one case.
 _CLEAR_Z, _CLEAR_GAIN, _LEAST_RISE = 3.0, 0.05, 1.03  # standard errors, nats a slot, and a ratio
 _SUGGESTIVE_Z = 2.0
-_SOUND_CONTROL = 0.7  # of first drafts that are right
+_EARLY_SLOTS = 3
+_SOUND_CONTROL = 0.6  # of the early drafts. The weakest demo drafter has 0.67.
 _HARD, _GREAT_RISE = 0.8, 1.25
 
 
@@ -26,6 +27,8 @@ class Change:
     words: str
     overrides: dict[str, Any]
     dtype: str | None = None
+    declared: bool = False  # by the checkpoint or the tokenizer, and so likelier than a guess
+    rivals: tuple[str, ...] = ()  # other values that do as well
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Score:
 
     likelihoods: list[float]
     accepted: list[int]
+    slots: int
 
     @property
     def steps(self) -> int:
@@ -45,7 +49,7 @@ class Score:
 
 @dataclass(frozen=True)
 class Trial:
-    change: Change
+    changes: list[Change]  # of one setting each
     own: list[Score]
     control: list[Score]
 
@@ -53,7 +57,7 @@ class Trial:
 @dataclass(frozen=True)
 class Experiment:
     baseline: Trial
-    finalists: list[Trial]
+    best: Trial | None
     tried: list[str]
     shortened: list[Score] | None  # of a long text, with the drafter shown only its end
 
@@ -62,8 +66,10 @@ def length(scores: Sequence[Score]) -> float:
     return sum(len(one.accepted) for one in scores) / sum(one.steps for one in scores)
 
 
-def first_right(scores: Sequence[Score]) -> float:
-    return float(np.mean([count > 0 for one in scores for count in one.accepted]))
+def early_right(scores: Sequence[Score]) -> float:
+    """The share of the first few drafts that is accepted, which is alike for all block sizes."""
+    shares = [np.minimum(x.accepted, _EARLY_SLOTS) / min(x.slots, _EARLY_SLOTS) for x in scores]
+    return float(np.concatenate(shares).mean())
 
 
 def gain(before: Trial, after: Trial) -> tuple[float, float]:
@@ -74,84 +80,136 @@ def gain(before: Trial, after: Trial) -> tuple[float, float]:
     return float(np.mean(stretches)), z_score(stretches)
 
 
+def clearly_better(before: Trial, after: Trial, least_z: float = _CLEAR_Z) -> bool:
+    nats, z = gain(before, after)
+    return nats > _CLEAR_GAIN and z > least_z
+
+
+def best_of(before: Trial, trials: Sequence[Trial]) -> Trial:
+    """Of trials that differ in their last change. It notes the values that it cannot tell apart."""
+    gains = [gain(before, one)[0] for one in trials]
+    level = [one for one, own in zip(trials, gains, strict=True) if own > max(gains) - _CLEAR_GAIN]
+    best = max(level, key=lambda one: (one.changes[-1].declared, gain(before, one)[0]))
+    *earlier, last = best.changes
+    others = [one.changes[-1] for one in level if one is not best and not last.declared]
+    rivals = tuple(one.words for one in others if one.setting == last.setting)
+    return replace(best, changes=[*earlier, replace(last, rivals=rivals)])
+
+
 def conclusions(experiment: Experiment, part: str = "") -> Iterator[Finding]:
     """`part` says which traces were used, if not all."""
-    base = experiment.baseline
-    best = max(experiment.finalists, key=lambda one: gain(base, one)[0], default=None)
-    if best and _recovers(base, best):
-        yield _fix(base, best)
-        return
-    if best and _recovers(base, best, _SUGGESTIVE_Z):
-        hint = _fix(base, best)
-        text = f"{hint.evidence} On so little text that could be chance."
-        yield replace(
-            hint, severity="note", evidence=text, advice=f"Probe more prompts. {hint.advice}"
-        )
-        return
-    own, control = first_right(base.own), first_right(base.control)
+    base, best = experiment.baseline, experiment.best
+    # A change that makes a failing drafter fail a little less is no fix.
+    if best and best.changes and early_right(best.control) >= _SOUND_CONTROL:
+        if clearly_better(base, best) and _rise(base, best) > _LEAST_RISE:
+            yield _wrong_setting(base, best)
+            return
+        if clearly_better(base, best, _SUGGESTIVE_Z):
+            hint = _wrong_setting(base, best)
+            yield replace(
+                hint,
+                severity="note",
+                evidence=f"{hint.evidence} It finds the text likelier, but the gain is not sure.",
+                advice=f"Probe more prompts. {hint.advice}",
+                reason="one setting may be wrong. A probe of more prompts would tell.",
+            )
+            return
+    yield _no_fix(experiment, part)
+
+
+def _rise(before: Trial, after: Trial) -> float:
+    """Over every anchor, which is steadier than over those that a run happens to reach."""
+    then, now = (
+        np.concatenate([x.accepted for x in one.own + one.control]).mean() + 1
+        for one in (before, after)
+    )
+    return float(now / then)
+
+
+def _no_fix(experiment: Experiment, part: str) -> Finding:
+    base, best, tried = experiment.baseline, experiment.best, ", ".join(experiment.tried)
+    own, control = early_right(base.own), early_right(base.control)
     figures = (
         f"On the control prompts a step gives {length(base.control):.2f} tokens, and on "
         f"{part or 'your text'} {length(base.own):.2f}."
     )
-    bars = (("First drafts right, control", control), ("First drafts right, yours", own))
-    ruled_out = f"No one change of these recovers it: {', '.join(experiment.tried)}."
+    bars = (("Early drafts accepted, control", control), ("Early drafts accepted, yours", own))
+    ruled_out = f"No change of these recovers it: {tried}."
+    if best and _rise(base, best) > _GREAT_RISE:
+        ruled_out += (
+            f" It comes nearest with {_words(best)}, at {length(best.control):.2f} on the control "
+            "prompts."
+        )
     if control < _SOUND_CONTROL:
-        yield Finding(
+        return Finding(
             "broken-drafter",
             "warning",
-            f"The drafter fails even on easy text, and the cause was not found. {figures} "
+            f"The drafter is weak even on easy text, and the cause was not found. {figures} "
             + ruled_out,
-            "Its weights may be damaged, converted wrongly or made for another target, or several "
-            "settings may be wrong at once. Fetch it again, and check that it names this target.",
+            "Its weights may be damaged, converted wrongly, undertrained or made for another "
+            "target. Fetch it again, and check that it names this target.",
             bars=bars,
         )
-    elif experiment.shortened and length(experiment.shortened) > _GREAT_RISE * length(base.own):
-        yield Finding(
+    if experiment.shortened and length(experiment.shortened) > _GREAT_RISE * length(base.own):
+        return Finding(
             "context-length",
             "warning",
             f"The context is too long for this drafter. {figures} Shown only the end of the "
             f"context, it gives {length(experiment.shortened):.2f}.",
             "Shorten the context, or use a drafter trained for this length.",
-            bars=(*bars, ("With a short context", first_right(experiment.shortened))),
+            bars=(*bars, ("With a short context", early_right(experiment.shortened))),
+            reason="the context is too long for this drafter.",
         )
-    elif own < _HARD * control:
+    if own < _HARD * control:
         advice = "Train or choose a drafter for this kind of text, or verify fewer drafts."
         text = f"The drafter works, but not well on this text. {figures} {ruled_out}"
-        yield Finding("hard-text", "note", text, advice, bars=bars)
-    else:
-        text = f"None of these clearly helps: {', '.join(experiment.tried)}. {figures}"
-        yield Finding("probe", "note", text, "More prompts would show smaller effects.", bars=bars)
+        return Finding("hard-text", "note", text, advice, bars=bars)
+    text = f"None of these clearly helps: {tried}. {figures}"
+    return Finding("probe", "note", text, "More prompts would show smaller effects.", bars=bars)
 
 
-def _recovers(before: Trial, after: Trial, least_z: float = _CLEAR_Z) -> bool:
-    """A change that makes a failing drafter fail a little less is no fix."""
-    nats, z = gain(before, after)
-    rise = length(after.own + after.control) / length(before.own + before.control)
-    sound = first_right(after.control) >= _SOUND_CONTROL
-    return sound and nats > _CLEAR_GAIN and z > least_z and rise > _LEAST_RISE
+def _words(trial: Trial) -> str:
+    return " and ".join(change.words for change in trial.changes)
 
 
-def _fix(before: Trial, after: Trial) -> Finding:
-    change = after.change
-    words = [word for item in change.overrides.items() for word in ("--set", _assignment(*item))]
-    flags = shlex.join(words or ["--drafter-dtype", str(change.dtype)])
-    unsure = "Other unused tokens may do as well, so look up the one that it was trained with. "
+def _wrong_setting(before: Trial, after: Trial) -> Finding:
+    """It is a fix only if the experiment singled out each value."""
+    overrides, dtype = combined(after.changes)
+    words = [word for item in overrides.items() for word in ("--set", _assignment(*item))]
+    flags = shlex.join(words + ["--drafter-dtype", str(dtype)] * bool(dtype))
+    fix = {key: x for key, x in (("overrides", overrides), ("drafter_dtype", dtype)) if x}
+    command = f"`dflash2-lens replay TRACE {flags} --out fixed.json`"
+    advice = f"Use {flags}{', and mend the config' * bool(words)}. To apply it and compare: "
+    effect = (
+        f"{_words(after)}, a step gives {length(after.own):.2f} tokens on your text instead of "
+        f"{length(before.own):.2f}"
+    )
+    if tied := next((change for change in after.changes if change.rivals), None):
+        advice = (
+            f"It does as well with {' or '.join(tied.rivals[:2])}, so the probe cannot name the "
+            f"true {tied.setting}. Look up the one that it was trained with, and put that in: "
+        )
     return Finding(
-        change.code,
+        after.changes[0].code,
         "warning",
-        f"With {change.words}, a step gives {length(after.own):.2f} tokens on your text instead "
-        f"of {length(before.own):.2f}, and {length(after.control):.2f} on the control prompts "
-        f"instead of {length(before.control):.2f}.",
-        unsure
-        * (change.code == "mask-token")
-        + f"Use {flags}{', and mend the config' * bool(words)}. To apply it and compare: "
-        f"`dflash2-lens replay TRACE {flags} --out fixed.json`",
+        f"With {effect}, and {length(after.control):.2f} on the control prompts instead of "
+        f"{length(before.control):.2f}.",
+        advice + command,
         bars=tuple(
-            (f"First drafts right, {name}", first_right(one.own + one.control))
+            (f"Early drafts accepted, {name}", early_right(one.own + one.control))
             for name, one in (("before", before), ("after", after))
         ),
-        fix={"overrides": change.overrides} if words else {"drafter_dtype": change.dtype},
+        fix=None if tied else fix,
+        reason=f"the {tied.setting} is wrong, but several others do equally well."
+        if tied
+        else f"with {effect}.",
     )
+
+
+def combined(changes: Sequence[Change]) -> tuple[dict[str, Any], str | None]:
+    """Their overrides, and the dtype if one sets it."""
+    overrides = {key: value for change in changes for key, value in change.overrides.items()}
+    return overrides, next((change.dtype for change in changes if change.dtype), None)
 
 
 def _assignment(key: str, value: Any) -> str:

@@ -28,6 +28,8 @@ class Finding:
     bars: tuple[tuple[str, float], ...] = field(default=(), compare=False)
     where: Sequence[Sequence[int]] = field(default=(), compare=False)
     fix: dict[str, Any] | None = field(default=None, compare=False)
+    # The verdict's sentence, from a probe that settled the cause or has a lead.
+    reason: str = field(default="", compare=False)
 
 
 def steps_in(rows: pd.DataFrame) -> list[list[int]]:

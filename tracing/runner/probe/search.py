@@ -1,6 +1,8 @@
-"""Running the probe's trials. All see a few anchors, and the best few then see them all."""
+"""The probe's search: change the setting that helps most, until none clearly helps."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 from statistics import fmean
 from weakref import WeakKeyDictionary
 
@@ -8,11 +10,21 @@ import torch
 
 from dflash2 import hub
 from dflash2.checkpoint import load_drafter
+from dflash2.drafter import Drafter
 from dflash2.proposers import proposer_class
 from dflash2.settings import Settings
 from dflash2.target import Target
 from dflash2.trials import ReadText, foresight, read_once
-from tracing.analysis.doctor.experiment import LONG_CONTEXT, Change, Experiment, Score, Trial
+from tracing.analysis.doctor.experiment import (
+    LONG_CONTEXT,
+    Change,
+    Experiment,
+    Score,
+    Trial,
+    best_of,
+    clearly_better,
+    combined,
+)
 from tracing.engines.interface import Progress, silent
 from tracing.engines.pytorch import TransformersEngine
 from tracing.format.trace import Trace
@@ -25,8 +37,9 @@ _CONTROL_PROMPTS = (
     "A farm has 6 barns with 14 cows in each barn, and sells 20 cows. How many cows are left?",
     "Lena buys 3 notebooks for 4 dollars each and 2 pens for 2 dollars each. What does she pay?",
 )
-_CONTROL_TOKENS, _ANSWER_TOKENS, _FEW_ANCHORS, _FINALISTS, _SHORT_CONTEXT = 64, 160, 8, 3, 128
+_CONTROL_TOKENS, _ANSWER_TOKENS, _FEW_ANCHORS, _FINALISTS, _SHORT_CONTEXT = 64, 160, 16, 3, 128
 _PROMISING = 0.02  # nats a slot over the settings in force
+_ROUNDS, _FEW_VALUES = 4, 6
 _CONTROLS: WeakKeyDictionary[Target, list[tuple[list[int], range]]] = WeakKeyDictionary()
 
 
@@ -36,52 +49,103 @@ def experiment(
     options: Options,
     progress: Progress = silent,
 ) -> Experiment:
-    assert engine.drafter is not None
-    config, run = engine.drafter.config, engine.describe(options.settings)
-    changes = suspects(run, config, engine.target.config, engine.chat.tokenizer)
-    layers = {i for x in changes for i in config.overridden(x.overrides).target_layer_ids}
-    layers |= set(config.target_layer_ids)
-    progress("Answering the control prompts", 0)
-    control = [read_once(engine.target, *text, layers) for text in _control_texts(engine)]
-    progress("Reading the answers", 0.1)
-    own = [read_once(engine.target, x.text_ids, _last_anchors(x), layers) for x in traces]
-    greedy, slots = Settings(selector=options.settings.selector), config.slots()
-
-    def scores(change: Change, texts: Sequence[ReadText], settings: Settings | None) -> list[Score]:
-        drafter = engine.drafter
-        assert drafter is not None
-        if change.dtype:
-            folder = hub.locate(
-                str(options.models.drafter_source),
-                options.models.drafter_revision,
-                hub.DRAFTER_FILES,
-            )
-            drafter = load_drafter(folder, None, drafter.device, torch.float32)
-        proposer = proposer_class(config.method)(
-            drafter.with_config(config.overridden(change.overrides))
-        )
-        return [Score(*foresight(engine.target, proposer, x, slots, settings)) for x in texts]
-
-    def trial(change: Change) -> Trial:
-        return Trial(change, scores(change, own, greedy), scores(change, control, greedy))
-
-    unchanged, first = Change("", "", "", {}), []
-    few = [text.thinned(_FEW_ANCHORS) for text in (own[0], control[0])]
-    for done, change in enumerate([unchanged, *changes]):
-        progress(f"Trying {change.words or 'it as it is'}", 0.2 + 0.6 * done / len(changes))
-        first.append(fmean(x for score in scores(change, few, None) for x in score.likelihoods))
-    gains = [(x - first[0], i) for i, x in enumerate(first[1:])]
-    ranked = [i for gain, i in sorted(gains, reverse=True) if gain > _PROMISING]
-    progress("Trying the best on all the text", 0.8)
-    long = [text for text in own if text.anchors.start > LONG_CONTEXT]
+    search = _Search(engine, traces, options, progress)
+    baseline = reached = search.trial([])
+    best = None
+    for _ in range(_ROUNDS):
+        found = search.best_after(reached)
+        if found is None or not clearly_better(reached, found):
+            best = best or found
+            break
+        best = reached = found
+    long = any(text.anchors.start > LONG_CONTEXT for text in search.own)
+    ends = [text.last(_SHORT_CONTEXT) for text in search.own]
     return Experiment(
-        baseline=trial(unchanged),
-        finalists=[trial(changes[i]) for i in ranked[:_FINALISTS]],
-        tried=list(dict.fromkeys(change.setting for change in changes)),
-        shortened=scores(unchanged, [x.last(_SHORT_CONTEXT) for x in own], greedy)
-        if long
-        else None,
+        baseline,
+        best,
+        tried=list(dict.fromkeys(change.setting for change in search.suspects([]))),
+        shortened=search.scores([], ends, search.greedy) if long else None,
     )
+
+
+class _Search:
+    def __init__(
+        self,
+        engine: TransformersEngine,
+        traces: Sequence[Trace],
+        options: Options,
+        progress: Progress,
+    ) -> None:
+        assert engine.drafter is not None
+        self.engine, self.drafter, self.options = engine, engine.drafter, options
+        self.run, self.progress = engine.describe(options.settings), progress
+        self.greedy = Settings(selector=options.settings.selector)
+        progress("Answering the control prompts", 0)
+        self._texts = [*_control_texts(engine), *((x.text_ids, _last_anchors(x)) for x in traces)]
+        self._layers: set[int] = set()
+        self._read_for(self.suspects([]))
+
+    def suspects(self, made: Sequence[Change]) -> list[Change]:
+        overrides, dtype = combined(made)
+        config, engine = self.drafter.config.overridden(overrides), self.engine
+        found = suspects(self.run, config, engine.target.config, engine.chat.tokenizer)
+        return [change for change in found if not (dtype and change.dtype)]
+
+    def best_after(self, reached: Trial) -> Trial | None:
+        """Every suspect sees a few anchors, and the best few then see them all."""
+        changes, first = self.suspects(reached.changes), []
+        self._read_for(changes)
+        few = [text.thinned(_FEW_ANCHORS) for text in (self.own[0], self.control[0])]
+        for done, added in enumerate([[], *([change] for change in changes)]):
+            words = " and ".join(x.words for x in reached.changes + added) or "it as it is"
+            self.progress(f"Trying {words}", 0.2 + 0.7 * done / len(changes))
+            scores = self.scores(reached.changes + added, few, None)
+            first.append(fmean(x for score in scores for x in score.likelihoods))
+        gains = sorted(zip(first[1:], changes, strict=True), key=lambda pair: -pair[0])
+        ranked = [change for own, change in gains if own - first[0] > _PROMISING]
+        if not ranked:
+            return None
+        # A few anchors find the setting, but may not tell its values apart.
+        values = [change for change in ranked if change.setting == ranked[0].setting]
+        chosen = ranked[:_FINALISTS] + values[:_FEW_VALUES]
+        finalists = [change for change in ranked if change in chosen or change.declared]
+        best = best_of(reached, [self.trial([*reached.changes, x]) for x in finalists])
+        return replace(best, changes=self._net(best.changes))
+
+    def trial(self, changes: list[Change]) -> Trial:
+        own, control = (self.scores(changes, x, self.greedy) for x in (self.own, self.control))
+        return Trial(changes, own, control)
+
+    def scores(
+        self, changes: Sequence[Change], texts: Sequence[ReadText], settings: Settings | None
+    ) -> list[Score]:
+        (overrides, dtype), config = combined(changes), self.drafter.config
+        drafter = (self._exact if dtype else self.drafter).with_config(config.overridden(overrides))
+        proposer, slots = proposer_class(config.method)(drafter), config.slots()
+        return [
+            Score(*foresight(self.engine.target, proposer, x, slots, settings), slots)
+            for x in texts
+        ]
+
+    @cached_property
+    def _exact(self) -> Drafter:
+        models = self.options.models
+        folder = hub.locate(str(models.drafter_source), models.drafter_revision, hub.DRAFTER_FILES)
+        return load_drafter(folder, None, self.drafter.device, torch.float32)
+
+    def _net(self, changes: Sequence[Change]) -> list[Change]:
+        """Without those that a later one replaced, or that only put a setting back."""
+        config, last = self.drafter.config, {(*x.overrides,): x for x in changes}
+        return [x for x in last.values() if x.dtype or config.overridden(x.overrides) != config]
+
+    def _read_for(self, changes: Sequence[Change]) -> None:
+        """The target reads the texts again only if a suspect needs a layer that was not kept."""
+        layers = {i for x in changes for i in x.overrides.get("target_layer_ids", ())}
+        if not (layers := layers | set(self.drafter.config.target_layer_ids)) <= self._layers:
+            self.progress("Reading the answers", 0.1)
+            self._layers |= layers
+            texts = [read_once(self.engine.target, *text, self._layers) for text in self._texts]
+            self.control, self.own = texts[: len(_CONTROL_PROMPTS)], texts[len(_CONTROL_PROMPTS) :]
 
 
 def _last_anchors(trace: Trace) -> range:

@@ -32,15 +32,16 @@ def _checkpoints_own(run: Run) -> Iterator[Change]:
     own = {key: x for key, x in run.checkpoint_settings.items() if key in _SHAPELESS}
     for key, value in own.items():
         code = CODES.get(key, "settings-changed")
-        yield Change(code, "overrides", f"the checkpoint's own {key}", {key: value})
-    yield Change("settings-changed", "overrides", "all of the checkpoint's own settings", own)
+        yield Change(code, "overrides", f"the checkpoint's own {key}", {key: value}, declared=True)
+    words = "all of the checkpoint's own settings"
+    yield Change("settings-changed", "overrides", words, own, declared=True)
 
 
 def _usual(config: DrafterConfig, target: Any) -> Iterator[Change]:
     ids, top = list(config.target_layer_ids), target.num_hidden_layers - 1
-    orders = {f"shifted by {by:+}": [min(max(i + by, -1), top) for i in ids] for by in (1, -1)}
-    for how, own in (orders | {"in rising order": sorted(ids), "reversed": ids[::-1]}).items():
-        yield Change("layer-ids", "layer ids", f"the layer ids {how}", {"target_layer_ids": own})
+    shifted = [[min(max(i + by, -1), top) for i in ids] for by in (1, -1)]
+    for own in (*shifted, sorted(ids), ids[::-1]):
+        yield Change("layer-ids", "layer ids", f"the layer ids {own}", {"target_layer_ids": own})
     other = not config.sample_from_anchor
     words = f"a block whose first draft comes from the {'anchor' if other else 'first mask'}'s row"
     yield Change("block-layout", "block layout", words, {"sample_from_anchor": other})
@@ -69,6 +70,5 @@ def _masks(config: DrafterConfig, tokenizer: Any) -> Iterator[Change]:
     near = sorted(added, key=lambda i: abs(i - own))
     ids = dict.fromkeys([*named, own - 1, own + 1, len(tokenizer), config.vocab_size - 1, *near])
     for token in [i for i in ids if 0 <= i < config.vocab_size][:_MOST_MASKS]:
-        yield Change(
-            "mask-token", "mask token", f"the mask token {token}", {"mask_token_id": token}
-        )
+        words, overrides = f"the mask token {token}", {"mask_token_id": token}
+        yield Change("mask-token", "mask token", words, overrides, declared=token in named)

@@ -1,7 +1,8 @@
 """The doctor on planted faults and on sound runs: python -m benchmarks.faults PROMPTS HALF OUT
 
-PROMPTS is a folder with gsm8k-test-200.jsonl and humaneval.jsonl. HALF is `tuning` or `report`;
-they share no prompt. Each case is saved in OUT as it ends, so it resumes. With `0/2` or `1/2` after
+PROMPTS is a folder with gsm8k-test-200.jsonl, humaneval.jsonl and self-instruct.jsonl. HALF is
+`tuning` or `report`. They share no prompt, and the report has more kinds of fault.
+Each case is saved in OUT as it ends, so it resumes. With `0/2` or `1/2` after
 OUT, two processes share the work.
 """
 
@@ -17,7 +18,7 @@ from typing import Any
 
 import tracing
 from dflash2.atomic import write
-from tests.planted import DRAFTERS, FAULTS, Fault, planted
+from tests.planted import DRAFTERS, FAULTS, HELD_OUT, Fault, planted
 from tracing.analysis.doctor import diagnose
 from tracing.analysis.doctor.experiment import conclusions
 from tracing.analysis.doctor.finding import Evidence
@@ -31,16 +32,21 @@ from tracing.tables.trace_set import open_set
 Case = dict[str, Any]
 _SOUND = {"tuning": 30, "report": 100}
 _COSTLY = 0.8
+_FILLER = Path(__file__).with_name("general-prompts.txt")
 
 
 def prompts(folder: Path, half: str) -> dict[str, list[str]]:
+    """The report's are none that the demo drafters were trained on."""
     files = {
-        "arithmetic": folder / "gsm8k-test-200.jsonl",
-        "code": folder / "humaneval.jsonl",
-        "prose": Path(__file__).with_name("general-prompts.txt"),
+        "arithmetic": (folder / "gsm8k-test-200.jsonl", 100, 180),
+        "code": (folder / "humaneval.jsonl", 130, None),
+        "prose": (folder / "self-instruct.jsonl", 340, None),
     }
     return {
-        kind: [x.text for x in read_prompts(f)][half == "report" :: 2] for kind, f in files.items()
+        kind: [x.text for x in read_prompts(file)][
+            slice(cut, end) if half == "report" else slice(cut)
+        ]
+        for kind, (file, cut, end) in files.items()
     }
 
 
@@ -86,7 +92,7 @@ def faulty(texts: dict[str, list[str]], fault: Fault, drafter: str, number: int)
     text = texts["arithmetic"][-1 - number % 6]
     with tempfile.TemporaryDirectory() as folder:
         options = planted(fault, drafter, Path(folder))
-        asked = fault.prompt(text, texts["prose"])
+        asked = fault.prompt(text, [x.text for x in read_prompts(_FILLER)][::2])
         if fault.runs:
             trace = tracing.record(asked, max_new_tokens=64, **options)
         else:
@@ -102,9 +108,8 @@ def faulty(texts: dict[str, list[str]], fault: Fault, drafter: str, number: int)
 
 def cases(folder: Path, half: str) -> Iterator[tuple[str, Callable[[], Case]]]:
     texts = prompts(folder, half)
-    pairs = [
-        (fault, drafter) for drafter in DRAFTERS for fault in FAULTS if drafter in fault.drafters
-    ]
+    faults = FAULTS + HELD_OUT * (half == "report")
+    pairs = [(one, drafter) for drafter in DRAFTERS for one in faults if drafter in one.drafters]
     for number, (fault, drafter) in enumerate(pairs):
         yield f"{drafter} {fault.name}", partial(faulty, texts, fault, drafter, number)
     for number in range(_SOUND[half]):

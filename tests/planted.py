@@ -109,9 +109,28 @@ FAULTS = (
         weights=where("markov_w1", lambda x: x.roll(1, 0)),
         drafters=DRAFTERS[2:],
     ),
-    Fault("two settings at once", {"target_layer_ids": LAYERS[::-1], "mask_token_id": 1000}),
+    Fault(
+        "two settings at once",
+        {"target_layer_ids": LAYERS[::-1], "mask_token_id": 1000},
+        {"target_layer_ids": LAYERS, "mask_token_id": 16},
+    ),
     Fault("long context", prompt=lambda text, others: "\n".join([*others * 7, text]), runs=True),
     Fault(
         "another language", prompt=lambda *_: "日本の四季について短く説明してください。", runs=True
     ),
+)
+# No threshold was set with these in view. Only the bench's report has them.
+HELD_OUT = (
+    layers("two too low", [i - 2 for i in LAYERS]),
+    layers("with the last two swapped", [1, 14, 28, 23]),
+    Fault(
+        "theta and causality",
+        {"rope_theta": 1e6, "is_causal": True},
+        {"rope_theta": 1e4, "is_causal": False},
+    ),
+    Fault("window of 24", SLIDING | {"sliding_window": 24}, {"sliding_window": None}),
+    Fault("last layer lost", weights=where("layers.2.", torch.zeros_like)),
+    Fault("first attention lost", weights=where("layers.0.self_attn.o_proj", torch.zeros_like)),
+    Fault("queries doubled", weights=where("q_norm", lambda x: 2 * x)),
+    Fault("mild quantisation", weights=rounded(4)),
 )

@@ -1,7 +1,6 @@
 """The block drafter's layers: Qwen3's, with attention over the target's context and the block."""
 
 from collections.abc import Callable
-from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +11,7 @@ from transformers.models.qwen3.modeling_qwen3 import Qwen3MLP, Qwen3RMSNorm, rot
 from dflash2.cache import GrowingLayer
 from dflash2.config import DrafterConfig
 from dflash2.convolution import Convolution
+from dflash2.hooks import Report, unobserved
 
 Rope = tuple[Tensor, Tensor, bool]  # cos and sin [N, rows, head_dim], and `is_neox_style`
 
@@ -63,11 +63,18 @@ class Attention(nn.Module):
         return _rotate(self.k_norm(self._heads(self.k_proj(x))), rope), self._heads(self.v_proj(x))
 
     def forward(
-        self, blocks: Tensor, rope: Rope, context: GrowingLayer, first: int, mask: Tensor | None
+        self,
+        blocks: Tensor,
+        rope: Rope,
+        context: GrowingLayer,
+        first: int,
+        mask: Tensor | None,
+        report: Report = unobserved,
     ) -> Tensor:
         x = blocks.flatten(1, 2)  # [N, A * rows, H]
         queries = _rotate(self.q_norm(self._heads(self.q_proj(x))), rope)
         keys, values = context.peek(*self.keys_and_values(x, rope))
+        report("attention", lambda: _weights(queries, keys[:, :, first:], mask)[0])
         mixed = F.scaled_dot_product_attention(
             queries, keys[:, :, first:], values[:, :, first:], mask, enable_gqa=True
         )
@@ -75,6 +82,13 @@ class Attention(nn.Module):
 
     def _heads(self, x: Tensor) -> Tensor:
         return x.unflatten(-1, (-1, self.head_dim)).transpose(1, 2)
+
+
+def _weights(queries: Tensor, keys: Tensor, mask: Tensor | None) -> Tensor:
+    """The fused attention never forms them."""
+    keys = keys.repeat_interleave(queries.shape[1] // keys.shape[1], dim=1)
+    scores = queries.float() @ keys.float().mT / queries.shape[-1] ** 0.5
+    return (scores if mask is None else scores.masked_fill(~mask, -torch.inf)).softmax(-1)
 
 
 class Layer(nn.Module):
@@ -91,12 +105,24 @@ class Layer(nn.Module):
         self.mlp_conv = Convolution(*shape) if config.method == "dflash2" else None
 
     def forward(
-        self, x: Tensor, rope: Rope, context: GrowingLayer, first: int, mask: Tensor | None
+        self,
+        x: Tensor,
+        rope: Rope,
+        context: GrowingLayer,
+        first: int,
+        mask: Tensor | None,
+        report: Report = unobserved,
     ) -> Tensor:
-        attend = partial(self.self_attn, rope=rope, context=context, first=first, mask=mask)
-        x = x + _wrapped(self.attention_conv, attend, self.input_layernorm(x))
-        return x + _wrapped(self.mlp_conv, self.mlp, self.post_attention_layernorm(x))
+        def attend(rows: Tensor) -> Tensor:
+            return self.self_attn(rows, rope, context, first, mask, report)
+
+        x = x + _wrapped(self.attention_conv, attend, self.input_layernorm(x), report)
+        x = x + _wrapped(self.mlp_conv, self.mlp, self.post_attention_layernorm(x), report)
+        report("layer", lambda: x[0, 0])
+        return x
 
 
-def _wrapped(conv: Convolution | None, sublayer: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
-    return sublayer(x) if conv is None else conv(x, sublayer)
+def _wrapped(
+    conv: Convolution | None, sublayer: Callable[[Tensor], Tensor], x: Tensor, report: Report
+) -> Tensor:
+    return sublayer(x) if conv is None else conv(x, sublayer, report)

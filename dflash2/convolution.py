@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from dflash2.compiled import compiled_on_cuda
+from dflash2.hooks import Report, unobserved
 
 
 @compiled_on_cuda
@@ -24,6 +25,12 @@ def convolve(x: Tensor, base: Tensor, delta: Tensor) -> Tensor:
     return out.flatten(-2)
 
 
+def terms(x: Tensor, base: Tensor, delta: Tensor) -> Tensor:
+    """[..., rows, taps, H]: what `convolve` sums over the taps."""
+    alone = torch.eye(len(base)).to(base)[..., None]
+    return torch.stack([convolve(x, base * one, delta * one) for one in alone], dim=-2)
+
+
 class Convolution(nn.Module):
     """The pair of convolutions around one sublayer. A new one is the identity."""
 
@@ -36,7 +43,17 @@ class Convolution(nn.Module):
         self.kernel_projection = nn.Linear(hidden_size, 2 * taps * self.delta_shape[2], bias=False)
         nn.init.zeros_(self.kernel_projection.weight)
 
-    def forward(self, x: Tensor, sublayer: Callable[[Tensor], Tensor]) -> Tensor:
+    def forward(
+        self, x: Tensor, sublayer: Callable[[Tensor], Tensor], report: Report = unobserved
+    ) -> Tensor:
         before, after = self.kernel_projection(x).unflatten(-1, self.delta_shape).unbind(-3)
+        report("convolution", lambda: terms(x, self.base_kernel[0], before)[0, 0])
         inner = sublayer(convolve(x, self.base_kernel[0], before))
+        report("convolution", lambda: terms(inner, self.base_kernel[1], after)[0, 0])
         return convolve(inner, self.base_kernel[1], after)
+
+    @torch.inference_mode()
+    def silence_neighbours(self) -> None:
+        """Set every tap to zero but the row's own."""
+        self.base_kernel[:, 1:] = 0
+        self.kernel_projection.weight.unflatten(0, self.delta_shape)[:, 1:] = 0

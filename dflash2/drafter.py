@@ -10,6 +10,7 @@ from dflash2.backbone import Layer, Rope, visibility
 from dflash2.cache import GrowingLayer
 from dflash2.config import DrafterConfig
 from dflash2.dspark import ConfidenceHead, MarkovHead
+from dflash2.hooks import Hooks, unobserved
 from dflash2.layouts import backbone_config
 from dflash2.selector import Selector
 from dflash2.target import Target
@@ -74,11 +75,13 @@ class Drafter(nn.Module):
         anchor_ids: Tensor,
         slots: int,
         positions: Tensor | None = None,
+        hooks: Hooks | None = None,
     ) -> Tensor:
         """The slots' hidden rows [N, A, slots, H] for A blocks a sequence, from anchor ids [N, A].
 
         Decoding drafts one block, right after the context. Training gives the anchors' positions
-        [N, A], and each block sees only the context before its own anchor.
+        [N, A], and each block sees only the context before its own anchor. `hooks` are for
+        decoding.
         """
         config, length, decoding = self.config, context[0].get_seq_length(), positions is None
         rows = slots if config.sample_from_anchor else slots + 1
@@ -98,7 +101,8 @@ class Drafter(nn.Module):
                 masks[kind] = (
                     None if sees_all else visibility(config, index, anchors, rows, first, length)
                 )
-            x = layer(x, rope, cached, first, masks[kind])
+            report = unobserved if hooks is None else hooks.in_layer(index)
+            x = layer(x, rope, cached, first, masks[kind], report)
         return self.norm(x[:, :, -slots:])
 
     def _rope(self, x: Tensor, positions: Tensor) -> Rope:

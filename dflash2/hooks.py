@@ -2,12 +2,22 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 import torch
+from torch import Tensor
 
 HookPoint = Literal["start", "backbone", "head", "draft", "verify", "accept", "commit"]
 HOOK_POINTS: tuple[HookPoint, ...] = get_args(HookPoint)
+LayerPoint = Literal["convolution", "attention", "layer"]
+LAYER_POINTS: tuple[LayerPoint, ...] = get_args(LayerPoint)
+
+
+@dataclass(frozen=True)
+class InLayer:
+    layer: int  # the drafter's, from 0
+    value: Tensor
 
 
 class Hooks:
@@ -15,26 +25,47 @@ class Hooks:
 
     start: the anchor's position; backbone: the slots' hidden rows; head: the unary logits;
     draft: the `Draft`; verify: the target's logits; accept: the `Verdict`; commit: the `Commit`.
+
+    Before `backbone`, each of a block drafter's layers hands over an `InLayer` with, at
+    convolution: each tap's term [rows, taps, H], twice round the attention and twice round the MLP;
+    attention: the weights [heads, rows, keys], the block's own keys last; layer: its output
+    [rows, H]. These are worked out only while they are observed.
     """
 
     def __init__(self) -> None:
-        self._observers: dict[HookPoint, list[Callable[[Any], object]]] = {
-            point: [] for point in HOOK_POINTS
+        self._observers: dict[str, list[Callable[[Any], object]]] = {
+            point: [] for point in (*HOOK_POINTS, *LAYER_POINTS)
         }
 
     @contextmanager
-    def attach(self, point: HookPoint, observer: Callable[[Any], object]) -> Iterator[None]:
+    def attach(
+        self, point: HookPoint | LayerPoint, observer: Callable[[Any], object]
+    ) -> Iterator[None]:
         """Call `observer` at `point` until the block ends, however it ends."""
         if point not in self._observers:
-            raise ValueError(f"No hook point {point!r}. Choose from: {', '.join(HOOK_POINTS)}.")
+            raise ValueError(f"No hook point {point!r}. Choose from: {', '.join(self._observers)}.")
         self._observers[point].append(observer)
         try:
             yield
         finally:
             self._observers[point].remove(observer)
 
-    def fire(self, point: HookPoint, value: object) -> None:
+    def in_layer(self, layer: int) -> "Report":
+        def report(point: LayerPoint, value: Callable[[], Tensor]) -> None:
+            if self._observers[point]:
+                self.fire(point, InLayer(layer, value()))
+
+        return report
+
+    def fire(self, point: HookPoint | LayerPoint, value: object) -> None:
         for observer in self._observers[point]:
             # The loop's tensors are inference tensors: out here, writing to one raises.
             with torch.inference_mode(False), torch.no_grad():
                 observer(value)
+
+
+Report = Callable[[LayerPoint, Callable[[], Tensor]], None]
+
+
+def unobserved(point: LayerPoint, value: Callable[[], Tensor]) -> None:
+    pass

@@ -29,8 +29,8 @@ class TeacherForcing:
         selector: bool,
         logits_from: int | None = None,
     ) -> None:
-        settings = Settings(selector=selector)
-        self.session = proposer.start(target, settings, torch.Generator(), Hooks())
+        settings, self.hooks = Settings(selector=selector), Hooks()
+        self.session = proposer.start(target, settings, torch.Generator(), self.hooks)
         self._state = TargetState(target, proposer.layer_ids, width=1)
         self._text, self._given = text, 0  # how much of the text the session has
         self._logits_from = len(text) if logits_from is None else logits_from

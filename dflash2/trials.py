@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from dflash2.hooks import Hooks
-from dflash2.proposers.block import BlockProposer, BlockSession
+from dflash2.proposers.block import BlockProposer
 from dflash2.rollback import TargetState
 from dflash2.settings import Settings
 from dflash2.target import Target
@@ -50,7 +50,7 @@ def foresight(
     """At each anchor, the mean log-probability of the text in the first slots, and with `settings`
     the greedy drafts that it accepts. The first is a far finer measure."""
     drafter, generator = proposer.drafter, torch.Generator()
-    session = BlockSession(proposer, target, Settings(), generator, Hooks(), drafter.new_context())
+    session = proposer.start(target, Settings(), generator, Hooks())
     layers = [text.features[layer].split(_CHUNK) for layer in proposer.layer_ids]
     for chunk in zip(*layers, strict=True):
         session.extend((), torch.cat(chunk, dim=-1))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from dflash2.ablation import MeanFeatures
 from dflash2.devices import without_cudnn_attention
 from dflash2.drafter import Context, Drafter
 from dflash2.hooks import Hooks
@@ -21,6 +22,7 @@ DEFAULT_TOP_K = 16
 @dataclass(frozen=True)
 class BlockProposer(ABC):
     drafter: Drafter
+    ablated_layer: int | None = None  # of the target
 
     @property
     def layer_ids(self) -> Sequence[int]:
@@ -32,7 +34,9 @@ class BlockProposer(ABC):
     def start(
         self, target: Target, settings: Settings, generator: torch.Generator, hooks: Hooks
     ) -> "BlockSession":
-        return BlockSession(self, target, settings, generator, hooks, self.drafter.new_context())
+        context, layer = self.drafter.new_context(), self.ablated_layer
+        mean = None if layer is None else MeanFeatures(self.layer_ids, layer)
+        return BlockSession(self, target, settings, generator, hooks, context, mean)
 
     @abstractmethod
     def choose(
@@ -67,16 +71,19 @@ class BlockSession:
     generator: torch.Generator
     hooks: Hooks
     context: Context
+    mean: MeanFeatures | None
 
     def extend(self, tokens: Sequence[int], features: Tensor | None) -> None:
         assert features is not None
+        features = features if self.mean is None else self.mean.put_in(features)
         self.proposer.drafter.extend(self.context, features[None])
 
     def propose(self, anchor: Tensor, slots: int) -> Draft:
         drafter = self.proposer.drafter
         anchor = anchor.to(drafter.device)
         with without_cudnn_attention():
-            hidden = drafter(self.target, self.context, anchor.view(1, 1), slots)[0, 0]
+            hidden = drafter(self.target, self.context, anchor.view(1, 1), slots, None, self.hooks)
+        hidden = hidden[0, 0]
         self.hooks.fire("backbone", hidden)
         logits = drafter.logits(self.target, hidden)
         self.hooks.fire("head", logits)

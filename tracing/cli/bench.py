@@ -12,7 +12,7 @@ from tracing.cli.shared import AsJson, Given, SkipLong, with_options
 from tracing.request.options import resolve
 
 
-@with_options(without=("drafter", "server"))
+@with_options(without=("drafter", "server", "ablate"))
 def bench(
     given: Given,
     out: Annotated[Path, Option(help="The folder for results.json and report.html.")],

@@ -101,7 +101,7 @@ def _replay_traces(trace: Path, given: Given, out: Path) -> None:
     from tracing.analysis.doctor.finding import Evidence
     from tracing.analysis.pooling import skipped_notes
     from tracing.cli.compare import print_comparison
-    from tracing.cli.console import progress_bar, read_set, say
+    from tracing.cli.console import progress_bar, read_set, say, tell
     from tracing.format.disk import check_writable
     from tracing.runner.replay_set import replay_set
     from tracing.store.library import path_of
@@ -113,6 +113,11 @@ def _replay_traces(trace: Path, given: Given, out: Path) -> None:
     if out.resolve() == (trace := path_of(trace)).resolve():
         raise UserError("--out would overwrite the source. Choose another place.")
     sources = read_set([trace], skipped_notes)
+    if given and any(header.run.samples_drafts for header in sources.headers):
+        tell(
+            "The source's drafts were sampled, and a replay's are greedy. To see your change "
+            "alone, compare this replay with one that changes nothing."
+        )
     with progress_bar() as progress:
         if trace.is_dir():
             sources, replays = replay_set(sources, given, out, progress)

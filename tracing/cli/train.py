@@ -7,7 +7,7 @@ from dflash2.errors import UserError
 from tracing.cli.shared import Given, with_options
 from tracing.request.options import resolve
 
-_UNUSED = ("drafter", "drafter_revision", "drafter_dtype", "selector", "draft_sampling")
+_UNUSED = ("drafter", "drafter_revision", "drafter_dtype", "selector", "draft_sampling", "ablate")
 
 
 @with_options("Models", "Drafting", "Prompt", without=_UNUSED)

@@ -23,10 +23,11 @@ from dflash2.model_files import resolved_revision, weights_hash
 from dflash2.placement import drafter_bytes, drafter_device, free_bytes, place
 from dflash2.proposers import proposer_class
 from dflash2.proposers.draft_model import DraftModel
-from dflash2.proposers.interface import Proposer, SimpleProposer, as_proposer
+from dflash2.proposers.interface import Proposer, SimpleProposer
 from dflash2.quantization import declared
 from dflash2.settings import Settings
 from dflash2.weight_layout import pack
+from tracing.engines.ablation import check_ablation, proposer_without
 from tracing.engines.chat import Chat
 from tracing.engines.downloads import download, download_weights
 from tracing.engines.draft_model import (
@@ -40,7 +41,7 @@ from tracing.engines.provenance import KERNEL_PACKAGES, describe_run, versions
 from tracing.engines.recorder import Recorder
 from tracing.engines.replayer import replayed_steps
 from tracing.format.trace import Model, Prompt, Run, Step
-from tracing.request.models import MTP, Models
+from tracing.request.models import DRAFTER_OPTIONS, MTP, Models
 
 _OWN_ARGUMENTS = ("copy_and_replay", "pack_weights")  # the rest are the loader's
 
@@ -75,10 +76,7 @@ class TransformersEngine:
         self.switch_drafter(models, progress)
 
     def shares_target(self, models: Models) -> bool:
-        own: dict[str, Any] = {
-            key: getattr(self.models, key)
-            for key in ("drafter", "drafter_revision", "drafter_dtype", "overrides")
-        }
+        own: dict[str, Any] = {key: getattr(self.models, key) for key in DRAFTER_OPTIONS}
         if models.revision == self._target_record.revision:
             own["revision"] = self.models.revision
         return replace(models, **own) == self.models
@@ -96,7 +94,7 @@ class TransformersEngine:
             check_draft_model(small, self.chat.tokenizer)
         self.drafter = self.proposer = self._checkpoint = self._drafter_record = None
         models = replace(models, revision=self.models.revision)
-        self.models = replace(models, drafter="none")
+        self.models = replace(models, drafter="none", ablate=None)
         if (source := models.drafter_source) is not None:
             folder = download(source, models.drafter_revision, hub.DRAFTER_FILES, progress)
             download_weights(source, folder, progress)
@@ -112,7 +110,8 @@ class TransformersEngine:
                 weights = self.proposer.model.model
             else:
                 weights = self.drafter = load_drafter(folder, None, device, dtype, models.overrides)
-                self.proposer, self._checkpoint = as_proposer(self.drafter), checkpoint
+                self.proposer = proposer_without(models.ablate, self.drafter)
+                self._checkpoint = checkpoint
             if self._packs:
                 pack(weights)
             self._drafter_record = drafter_record(models.drafter, folder, dtype_name(dtype))
@@ -132,6 +131,7 @@ class TransformersEngine:
             self._checkpoint,
             self.models.engine_args,
             engine="transformers",
+            ablation=self.models.ablate,
             target=self._target_record,
             drafter=self._drafter_record,
             dtype=self._target_record.dtype,
@@ -225,18 +225,22 @@ def _drafter_configs(
     """The checkpoint's own settings, and those in force."""
     if models.drafter == MTP:
         raise UserError("Only vLLM runs a target's MTP head. Add --engine vllm.")
+    no_blocks = models.drafter_source is None or draft_model_folder(models)
+    if no_blocks:
+        check_ablation(models.ablate, None)
     if models.drafter_source is None:
         if models.weightless:
             _weightless(models)  # which refuses a wrong setting
         elif models.overrides:
             raise UserError("Plain decoding has no drafter settings to override. Drop --set.")
         return None, None
-    if draft_model_folder(models):
+    if no_blocks:
         return None, None
     folder = hub.locate(models.drafter_source, models.drafter_revision, hub.DRAFTER_FILES)
     checkpoint = read_checkpoint(folder)
     in_force = checkpoint.config.overridden(models.overrides)
     check_pair(in_force, target_config)
+    check_ablation(models.ablate, in_force)
     return checkpoint.confirmed(models.overrides), in_force
 
 

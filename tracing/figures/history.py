@@ -62,6 +62,7 @@ def _phrases(run: SavedRun) -> dict[str, str]:
         "kind": "replay" * (settings.get("kind") == "replay"),
         "status": "stopped" * (settings.get("status", "complete") != "complete"),
         "selector": "selector off" * (settings.get("selector") is False and _can_select(settings)),
+        "ablation": f"without {settings['ablation']}" if settings.get("ablation") else "",
         "overrides": _pairs(settings.get("drafter_settings"), settings.get("checkpoint_settings")),
         "template_args": _pairs(settings.get("template_args"), settings.get("template_args")),
         "system": f"system “{str(settings['system'])[:24]}”" if settings.get("system") else "",

@@ -14,6 +14,12 @@ def method_name(method: str) -> str:
     return _METHOD_NAMES.get(method, method)
 
 
+def part_name(ablation: str) -> str:
+    return (
+        "the convolution" if ablation == "convolution" else f"target {ablation.replace(':', ' ')}"
+    )
+
+
 def described(run: Run, kind: str) -> str:
     """The method, the target, and whatever is not as usual."""
     temperature = run.sampling.temperature
@@ -28,6 +34,7 @@ def described(run: Run, kind: str) -> str:
     if not run.selector:
         words += ["selector off"] * run.candidate_walk
         words += ["Markov term off"] * bool(run.drafter_settings.get("markov_rank"))
+    words += [f"without {part_name(run.ablation)}"] if run.ablation else []
     words += [f"verifies {run.verified} of {run.slots}"] * (run.verified < run.slots)
     words += [run.engine] * (run.engine != "transformers")
     return " · ".join(words)

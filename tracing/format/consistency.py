@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence, Sized
 
-from tracing.format.trace import MAX_CANDIDATES, Step, Trace
+from tracing.format.trace import MAX_CANDIDATES, Inside, Step, Trace
 
 
 def matching_prefix(path: Sequence[int], text: Sequence[int]) -> int:
@@ -79,7 +79,23 @@ def _misshapen(step: Step) -> str | None:
             return f"{name} does not have {length} entries"
     if any(not len(top.ids) == len(top.p) == len(top.logprobs) for top in step.target_top or ()):
         return "target_top has lists of different lengths"
+    if step.inside and not _fits(step.inside, slots):
+        return f"inside is not of {slots} slots in each layer"
     return None
+
+
+def _fits(inside: Inside, slots: int) -> bool:
+    layers, shares = len(inside.predictions), inside.neighbour
+    groups = len(shares[0][0]) if shares and shares[0] else 0
+    return (
+        _is_grid(inside.predictions, layers, slots)
+        and all(len(one.ids) == len(one.p) for layer in inside.predictions for one in layer)
+        and all(
+            len(grids) == layers and all(_is_grid(grid, slots, columns) for grid in grids)
+            for grids, columns in ((inside.attention, 3), (shares, groups))
+            if grids is not None
+        )
+    )
 
 
 def _is_grid(grid: Sequence[Sized], rows: int, columns: int) -> bool:

@@ -112,6 +112,8 @@ class Run(Part):
     assumed_settings: dict[str, str] | None = None
     """Settings that the drafter's config leaves open, each with how it was settled. Null where
     that was not looked into."""
+    ablation: str | None = Field(None, max_length=64)
+    """The part of the drafter that was switched off: `convolution`, or `layer:N`."""
     dtype: str
     """The target's precision."""
     device: str
@@ -284,6 +286,31 @@ class TopTokens(Part):
     """Raw log-probabilities."""
 
 
+class Prediction(Part):
+    """What a slot would predict if the drafter ended after one of its layers."""
+
+    ids: list[Count] = Field(min_length=1, max_length=16)
+    """The best tokens, best first."""
+    p: list[Number]
+    """Their probabilities."""
+
+
+class Inside(Part):
+    """The drafter's own workings in one step, by its L layers."""
+
+    predictions: list[list[Prediction]] = Field(min_length=1, max_length=256)
+    """L x S."""
+    attention: list[Grid]
+    """L x S x 3, the mean of the heads: the shares on the earlier context, on its last 8 tokens,
+    and on the block."""
+    neighbour: list[Grid] | None = None
+    """L x S x channel groups: the share of the convolution's output that came from the rows
+    before, as the mean of a layer's four convolutions."""
+    logit_gap: Number | None = None
+    """The most that a candidate's logit differed from the recorded one when the step was drafted
+    again to look inside. Null if none was recorded."""
+
+
 class Step(Part):
     """One draft and its verify. S is the number of slots and K of candidates."""
 
@@ -325,9 +352,13 @@ class Step(Part):
     """S: DSpark's estimate that each slot is accepted if it is reached."""
     timings: dict[str, Amount] | None = None
     """Seconds by phase: `backbone`, `head`, `select`, `verify`, `accept`, `commit`."""
+    inside: Inside | None = None
+    """Null unless it was asked for."""
 
     def token_ids(self) -> set[int]:
         rows = [*(self.candidates or ()), *(top.ids for top in self.target_top or ())]
+        if self.inside:
+            rows += [one.ids for layer in self.inside.predictions for one in layer]
         return {self.anchor}.union(self.path, self.emitted, *rows)
 
 

@@ -1,6 +1,7 @@
 """The options that say which models to run, and on what."""
 
 import difflib
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -15,6 +16,7 @@ _DTYPES = ("float32", "bfloat16", "float16")
 MTP = "mtp"  # the target's own head for several tokens, which only vLLM runs
 # These say where and how models load, and not which. A trace never sets them.
 LOADING = ("device", "trust_remote_code", "allow_pickle", "hub_kernels", "engine_args")
+DRAFTER_OPTIONS = ("drafter", "drafter_revision", "drafter_dtype", "overrides", "ablate")
 _NAMED_DRAFTERS = (*BUNDLED_DRAFTERS, *WEIGHTLESS, MTP)
 
 
@@ -64,6 +66,13 @@ class Models:
         flag="set",
         unset="target_layer_ids=1,14,23,28",
     )
+    ablate: str | None = option(
+        None,
+        "Drafting",
+        "Switch off a part of the drafter: convolution, or layer:N for a target layer's features.",
+        label="Ablation",
+        unset="convolution, or layer:N",
+    )
     engine: Literal["transformers", "vllm"] = option(
         "transformers", "Engine", "What runs the models.", label="Engine"
     )
@@ -88,6 +97,12 @@ class Models:
 
     def __post_init__(self) -> None:
         declared(Models)["timeout"].check(self.timeout)
+        if self.ablate is not None and not re.fullmatch(
+            r"convolution|layer:-?\d{1,4}", self.ablate
+        ):
+            raise UserError(f"--ablate takes convolution or layer:N, not {self.ablate!r}.")
+        if self.ablate and self.engine != "transformers":
+            raise UserError("Only the transformers engine can ablate. Drop --engine and --server.")
 
     def check_spelling(self) -> None:
         """A near miss of a bundled drafter's name would otherwise be sought on the hub."""
@@ -100,7 +115,7 @@ class Models:
 
     def without_drafter(self) -> "Models":
         """The same target, for plain decoding."""
-        return replace(self, drafter="none", drafter_revision=None, overrides={})
+        return replace(self, drafter="none", drafter_revision=None, overrides={}, ablate=None)
 
     @property
     def weightless(self) -> bool:

@@ -118,6 +118,7 @@ def options_from(trace: "Trace", changes: Mapping[str, Any]) -> Options:
             "selector": run.selector,
             "block_size": run.block_size,
             "verify": run.verify,
+            "ablate": run.ablation,
         }
     return resolve(values | given)
 

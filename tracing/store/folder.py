@@ -20,7 +20,7 @@ from tracing.request.options import OPTIONS
 HEADER, _LOCK = ".settings", ".lock"  # not *.json: a run's *.json files are all traces
 _DECISIVE = {
     *("engine", "method", "selector", "draft_sampling", "target", "drafter", "slots", "dtype"),
-    *("verify", "drafter_settings", "checkpoint_settings", "engine_args"),
+    *("verify", "drafter_settings", "checkpoint_settings", "engine_args", "ablation"),
 }
 
 

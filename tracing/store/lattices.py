@@ -84,6 +84,7 @@ def limit_of(header: Header) -> int:
 def key_of(header: Header, run: Run, slots: int) -> str:
     """For the text of `header`, drafted as `run` says with so many slots."""
     how = run.model_dump(mode="json", include=_DECISIVE)
+    how |= {"ablation": run.ablation} if run.ablation else {}
     sampling = run.sampling.model_dump(exclude_defaults=True) if run.samples_drafts else None
     text = (header.text, header.prompt_tokens, limit_of(header))
     return content_hash(_VERSION, text, how, sampling, slots)[:32]

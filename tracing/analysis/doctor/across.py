@@ -73,6 +73,7 @@ def _same_drafter_elsewhere(a: Run, b: Run) -> bool:
     names = [run.drafter and (run.drafter.hash, run.slots, run.selector) for run in (a, b)]
     changed = a.checkpoint_settings.keys() | b.checkpoint_settings.keys()
     same = all(a.drafter_settings.get(key) == b.drafter_settings.get(key) for key in changed)
+    same = same and a.ablation == b.ablation
     return same and names[0] == names[1] and a.target.name == b.target.name and a.engine != b.engine
 
 

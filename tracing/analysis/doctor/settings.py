@@ -37,6 +37,12 @@ def overridden(evidence: Evidence) -> Iterator[Finding]:
             )
 
 
+def ablated(evidence: Evidence) -> Iterator[Finding]:
+    for run in (run for run in evidence.runs if run.ablation):
+        text = f"The drafter ran with --ablate {run.ablation}, which switches that part off."
+        yield Finding("ablated", "warning", text, "To judge the drafter, use a run without it.")
+
+
 def guessed(evidence: Evidence) -> Iterator[Finding]:
     """A wrong size is refused with the tensors. Nothing checks the other guesses."""
     for run in evidence.runs:
@@ -132,4 +138,12 @@ def biased_engine(evidence: Evidence) -> Iterator[Finding]:
             )
 
 
-CHECKS = (overridden, guessed, selector_unused, context_length, greedy_drafts, biased_engine)
+CHECKS = (
+    overridden,
+    ablated,
+    guessed,
+    selector_unused,
+    context_length,
+    greedy_drafts,
+    biased_engine,
+)

@@ -21,10 +21,11 @@ _CAUSES: list[tuple[Kind, tuple[str, ...], str]] = [
     ("the engine", ("not-lossless",), "its text is not the target's own."),
     ("the engine", ("engine-differs",), "it drafts otherwise than the same drafter does here."),
     ("the engine", ("prefix-cache",), "acceptance falls when its prefix cache is used."),
+    ("a wrong setting", ("ablated",), "a part of the drafter was switched off on purpose."),
     ("a wrong setting", ("block-layout",), "the drafts are one slot off."),
     ("a wrong setting", ("low-precision",), "the drafter does poorly in its low precision."),
     ("a broken drafter", ("non-finite",), "some scores or logits are not finite."),
-    ("a broken drafter", ("broken-drafter",), "it fails even on the control prompts."),
+    ("a broken drafter", ("broken-drafter",), "it is weak even on the control prompts."),
     ("a broken drafter", ("selector-harms",), "its selector makes the drafts worse."),
     (
         "a wrong setting",
@@ -52,16 +53,15 @@ def verdict(findings: Sequence[Finding], traces: TraceSet | None) -> Verdict:
     """With no traces, the findings are of counters."""
     grave = {one.code for one in findings if one.severity != "note"}
     codes = {one.code for one in findings}
-    fix = next((one for one in findings if one.fix), None)
-    if fix and fix.severity != "note" and not grave & {"not-lossless", "engine-differs"}:
-        return Verdict("a wrong setting", f"w{fix.evidence[1:].partition(', and ')[0]}.")
-    for kind, own, reason in _CAUSES:
+    probed = next((one for one in findings if one.reason), None)
+    kind = _probed_kind(probed) if probed else None
+    if probed and kind == "a wrong setting" and not grave & {"not-lossless", "engine-differs"}:
+        return Verdict(kind, probed.reason)
+    for cause, own, reason in _CAUSES:
         if grave.intersection(own):
-            return Verdict(kind, reason)
-    if any(one.code == "context-length" and one.bars for one in findings):
-        return Verdict("hard text", "the context is too long for this drafter.")
-    if fix:
-        return Verdict(_UNSETTLED, "one setting may be wrong. A probe of more prompts would tell.")
+            return Verdict(cause, reason)
+    if probed and kind:
+        return Verdict(kind, probed.reason)
     if "hard-text" in codes:
         return Verdict("hard text", "the drafter does well on the control prompts, and not here.")
     if traces is None:
@@ -74,6 +74,12 @@ def verdict(findings: Sequence[Finding], traces: TraceSet | None) -> Verdict:
     found = _without_warnings(Evidence(traces), codes)
     rest = " The server's engine was not judged." * ("cannot-tell" in codes)
     return Verdict(found.kind, found.reason + rest)
+
+
+def _probed_kind(finding: Finding) -> Kind:
+    if finding.severity == "note":
+        return _UNSETTLED
+    return "hard text" if finding.code == "context-length" else "a wrong setting"
 
 
 def _without_warnings(evidence: Evidence, codes: set[str]) -> Verdict:

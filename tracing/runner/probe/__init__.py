@@ -28,6 +28,8 @@ def probe(
     numbered = _chosen(traces)
     chosen = list(numbered.values())
     options = options_from(chosen[0], changes)
+    if options.models.ablate:
+        raise UserError("A part of this drafter is switched off. Probe a run without --ablate.")
     with MODELS.pytorch(options, progress) as engine:
         check_tokenizer(engine, chosen[0])
         here, result = (
@@ -47,7 +49,7 @@ def _chosen(traces: TraceSet) -> dict[int, Trace]:
     usable = {i: x.run for i, x in enumerate(traces.headers) if x.steps and x.run.drafts_blocks}
     if not usable:
         raise UserError("A probe needs a trace with a block drafter and at least one step.")
-    first, keys = usable[min(usable)], ("target", "drafter", "drafter_settings")
+    first, keys = usable[min(usable)], ("target", "drafter", "drafter_settings", "ablation")
     same = (
         i for i, run in usable.items() if all(getattr(run, k) == getattr(first, k) for k in keys)
     )

@@ -40,6 +40,7 @@ from tracing.runner import recording
 from tracing.runner import replay as replaying
 from tracing.runner.batch import run_batch
 from tracing.runner.exact import exact_whatif
+from tracing.runner.inside import with_insides
 from tracing.runner.models import MODELS
 from tracing.runner.replay_log import replay_log, replay_text
 from tracing.store import library
@@ -148,6 +149,17 @@ def check(
     """Is a greedy trace's output what plain decoding gives?"""
     source = _one(trace)
     return checking.check(source, options_from(source, options), progress)
+
+
+def inside(
+    trace: Trace | str | Path,
+    steps: Iterable[int] | None = None,
+    *,
+    progress: Progress = silent,
+    **options: Any,
+) -> Trace:
+    """A copy in which these steps, or all, have `inside`: the drafter's workings, by layer."""
+    return with_insides(_one(trace), steps, options, progress)
 
 
 def calibrate(traces: Sources, *, progress: Progress = silent, **options: Any) -> list[Trace]:

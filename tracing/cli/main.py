@@ -13,7 +13,7 @@ from dflash2.errors import UserError
 
 COMMANDS = (
     *("serve", "trace", "runs", "show", "doctor", "whatif", "check", "replay", "compare"),
-    *("export", "selftest", "fetch", "bench", "train", "examples", "schema"),
+    *("inside", "export", "selftest", "fetch", "bench", "train", "examples", "schema"),
 )
 _QUIET = {
     "TRANSFORMERS_VERBOSITY": "error",

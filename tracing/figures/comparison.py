@@ -58,7 +58,7 @@ def _side_by_side(result: Comparison, sides: Sequence[TraceSet]) -> Block:
         {
             "caption": divergence_text(one),
             "slot": one.slot,
-            "sides": [_one_step(trace, one.step) for trace in loaded(one.trace)],
+            "sides": [one_step(trace, one.step) for trace in loaded(one.trace)],
         }
         for one in result.divergences[:_PAIRS_SHOWN]
     ]
@@ -67,7 +67,7 @@ def _side_by_side(result: Comparison, sides: Sequence[TraceSet]) -> Block:
     return {"type": "pair", "title": "Where the paths diverge", "note": note, "pairs": pairs}
 
 
-def _one_step(trace: PagedTrace, index: int) -> ViewModel:
+def one_step(trace: PagedTrace, index: int) -> ViewModel:
     part, place = trace.page(index // PAGE_STEPS), index % PAGE_STEPS
     part = part.model_copy(update={"steps": part.steps[place : place + 1]})
     return {"manner": manner(part), "page": steps_page(trace.one, part, index)}

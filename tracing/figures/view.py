@@ -13,6 +13,7 @@ from pydantic_core import to_json
 from tracing.analysis.sentences import rescued_slots, sentence, step_outcomes
 from tracing.analysis.statistics import summarize
 from tracing.analysis.whatif import variants, with_and_without_selector
+from tracing.figures.inside import inside_view
 from tracing.figures.names import described
 from tracing.format.tokens import label, pieces
 from tracing.format.trace import Message, Step, Trace
@@ -176,7 +177,7 @@ def _page(trace: Trace, first: int, steps: list[Step], found: list[Outcome]) -> 
     return {
         "first": first,
         "labels": {token: label(token, trace.tokens[token]) for token in used},
-        "steps": steps,
+        "steps": [x.model_copy(update={"inside": None}) if x.inside else x for x in steps],
         "notes": [_note(trace, *pair) for pair in zip(steps, found, strict=True)],
     }
 
@@ -192,6 +193,7 @@ def _note(trace: Trace, step: Step, outcome: Outcome) -> ViewModel:
         "chances": list(map(acceptance_probability, picks)),
         "next": successors(step.scores) if step.scores else None,
         "paths": {},
+        "inside": inside_view(trace, step),
     }
 
 

@@ -1,0 +1,41 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import tracing
+from dflash2.errors import UserError
+from tracing.cli.shared import AsJson, Given, with_options
+
+
+@with_options("Models")
+def inside(
+    given: Given,
+    trace: Annotated[Path, typer.Argument(metavar="TRACE")],
+    step: Annotated[
+        list[int] | None, typer.Option(help="From 0; may be repeated. With --out, default: all.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="Save the trace with them here.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Look inside the drafter in a step: its convolution, its predictions and its attention."""
+    from tracing.cli.console import print_json, print_tables, progress_bar, say, warn
+    from tracing.figures.inside import inside_tables, inside_view
+    from tracing.format.disk import check_writable
+
+    if not step and not out:
+        raise UserError("Give --step N to see a step, or --out FILE to save them all.")
+    if out:
+        check_writable(out)
+    with progress_bar() as progress:
+        result = tracing.inside(trace, step or None, progress=progress, **given)
+    views = {i: view for i, one in enumerate(result.steps) if (view := inside_view(result, one))}
+    if notice := next(filter(None, (view["notice"] for view in views.values())), None):
+        warn(notice)
+    shown = {index: views[index] for index in step or ()}
+    if as_json:
+        print_json(shown)
+    else:
+        print_tables(block for item in shown.items() for block in inside_tables(*item))
+    if out:
+        say(f"Saved {result.save(out)}, with the insides of {len(views)} steps.", stderr=as_json)

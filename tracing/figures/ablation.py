@@ -1,0 +1,34 @@
+"""One text drafted with a part of the drafter and without it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from tracing.analysis.compare import compare
+from tracing.figures.blocks import with_interval
+from tracing.figures.comparison import one_step
+from tracing.figures.names import part_name
+from tracing.figures.view import ViewModel
+from tracing.tables.paged_trace import PagedTrace
+
+
+@dataclass
+class Ablation:
+    """Both are replays at the same anchors, so that nothing else differs."""
+
+    whole: PagedTrace
+    ablated: PagedTrace
+
+    def view(self, step: int) -> ViewModel:
+        sides = [one_step(trace, step) for trace in (self.whole, self.ablated)]
+        return {"part": self.ablated.header.run.ablation, "effect": self._effect, "sides": sides}
+
+    @cached_property
+    def _effect(self) -> str:
+        result = compare(self.whole.one, self.ablated.one)
+        return (
+            f"Without {part_name(self.ablated.header.run.ablation or '')}, the answer's steps "
+            f"give {result.acceptance_length_b:.2f} tokens instead of "
+            f"{result.acceptance_length_a:.2f}: a change of "
+            f"{with_interval(result.difference, result.interval, '+')}, in hindsight at the same "
+            "anchors."
+        )

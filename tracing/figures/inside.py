@@ -1,0 +1,66 @@
+"""What a step's `inside` shows: for the page, and as tables."""
+
+from statistics import fmean
+from typing import Any
+
+from tracing.figures.blocks import Block, table
+from tracing.format.tokens import label
+from tracing.format.trace import Step, Trace
+
+_ROUNDING, _ROUNDING_16_BIT = 0.01, 0.5  # of a logit
+
+
+def inside_view(trace: Trace, step: Step) -> dict[str, Any] | None:
+    if (inside := step.inside) is None:
+        return None
+    ahead = trace.output.token_ids[step.position + 1 - len(trace.prompt.token_ids) :]
+    text: list[int | None] = [*ahead[: len(step.path)], *[None] * len(step.path)]
+
+    def named(token: int | None) -> str:
+        return "" if token is None else label(token, trace.tokens[token])
+
+    return {
+        "text": list(map(named, text[: len(step.path)])),
+        "predictions": [
+            [
+                {"tokens": list(map(named, one.ids)), "p": one.p, "right": one.ids[0] == wanted}
+                for one, wanted in zip(layer, text, strict=False)
+            ]
+            for layer in inside.predictions
+        ],
+        "attention": inside.attention,
+        "neighbour": inside.neighbour,
+        "notice": _notice(trace, inside.logit_gap),
+    }
+
+
+def _notice(trace: Trace, gap: float | None) -> str:
+    if gap is None:
+        return "The step has no recorded logits, so this could not be checked against the run."
+    exact = {trace.run.dtype, trace.run.drafter and trace.run.drafter.dtype} == {"float32"}
+    if gap <= (_ROUNDING if exact else _ROUNDING_16_BIT):
+        return ""
+    return (
+        f"Drafted again here, a logit differs from the run's by {gap:g}, so this is not that run."
+    )
+
+
+def inside_tables(index: int, view: dict[str, Any]) -> list[Block]:
+    columns = ("Layer", *(f"Slot {slot}" for slot in range(len(view["text"]))))
+
+    def by_layer(title: str, note: str, cells: list[list[str]]) -> Block:
+        rows = [(str(layer), *row) for layer, row in enumerate(cells)]
+        return table(f"Step {index}: {title}", note, columns, rows)
+
+    predicted = by_layer(
+        "what each slot would predict after each layer",
+        f"The text goes on: {' '.join(view['text'])}",
+        [[f"{x['tokens'][0]} {x['p'][0]:.0%}" for x in layer] for layer in view["predictions"]],
+    )
+    attention = [[f"{shares[2]:.0%}" for shares in layer] for layer in view["attention"]]
+    taken = [[f"{fmean(groups):.0%}" for groups in layer] for layer in view["neighbour"] or ()]
+    return [
+        by_layer("taken from the neighbour", "The mean of the channel groups.", taken),
+        predicted,
+        by_layer("attention on the block", "The rest is on the context.", attention),
+    ]

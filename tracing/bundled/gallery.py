@@ -50,6 +50,13 @@ EXAMPLES = (
         {"drafter": "demo-dspark"},
     ),
     Example(
+        "ablated",
+        "Arithmetic, ablated",
+        "The same drafter with its convolution's neighbour taps set to zero.",
+        _PENCILS,
+        {"ablate": "convolution"},
+    ),
+    Example(
         "plain",
         "Arithmetic, no drafter",
         "The very same text, at one token for each pass of the target.",
@@ -60,7 +67,8 @@ EXAMPLES = (
         "rescue",
         "A selector rescue",
         "A diamond marks a pick that was not the slot's first choice, and was right.",
-        "Maya reads 18 pages of her book every evening. How many pages does she read in two weeks?",
+        "Maya reads 18 pages of her book every evening. "
+        "How many pages does she read in 4 evenings?",
     ),
     Example(
         "code",
@@ -98,6 +106,7 @@ EXAMPLES = (
 )
 
 WITH_LATTICES = ("arithmetic", "dspark", "code", "prose", "sampling")  # at every position
+WITH_INSIDES = ("arithmetic",)
 
 
 @cache

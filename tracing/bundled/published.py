@@ -51,12 +51,11 @@ CONDITIONS = (
     "top-p 0.95, top-k 20, reasoning effort xhigh (vLLM PR 52816 and the authors' blog, as "
     "reported second-hand)."
 )
+POOLED_LENGTH = {1: 4.65, 8: 4.82, 32: 4.74}  # by concurrency
 ACCEPTANCE = (
     ("DFlash2 on GSM8K, mean per request", 5.34),
     ("DSpark on GSM8K, mean per request", 4.27),
-    ("DFlash2 on GSM8K, pooled, concurrency 1", 4.65),
-    ("DFlash2 on GSM8K, pooled, concurrency 8", 4.82),
-    ("DFlash2 on GSM8K, pooled, concurrency 32", 4.74),
+    *((f"DFlash2 on GSM8K, pooled, concurrency {n}", x) for n, x in POOLED_LENGTH.items()),
     ("DFlash2 on GSM8K, mean per request (blog)", 5.46),
     ("DFlash2 on MATH-500, mean per request (blog)", 5.28),
     ("DFlash2 on MBPP, mean per request (blog)", 4.79),
@@ -64,6 +63,7 @@ ACCEPTANCE = (
     ("DFlash2 on MT-Bench, mean per request (blog)", 4.10),
 )
 SPEED_UP = {1: 3.51, 32: 2.20}  # DFlash2 over plain decoding, by concurrency
+STEP_MS = {1: 20.70, 32: 54.93}
 COSTS = (
     ("Convolution + selector, share of a step, batch 1", "0.84% of 20.70 ms"),
     ("Convolution + selector, share of a step, batch 32", "0.67% of 54.93 ms"),

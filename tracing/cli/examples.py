@@ -13,7 +13,7 @@ def examples(
     ] = False,
 ) -> None:
     """Record the gallery's example traces again, with their lattices for exact what-if."""
-    from tracing.bundled.gallery import EXAMPLES, WITH_LATTICES
+    from tracing.bundled.gallery import EXAMPLES, WITH_INSIDES, WITH_LATTICES
     from tracing.cli.console import progress_bar, say
     from tracing.runner.exact import save_lattices
 
@@ -25,6 +25,7 @@ def examples(
             trace = tracing.record(example.prompt, **options)
             if trace.status != "complete":
                 raise typer.Exit(130)
+            trace = tracing.inside(trace) if example.name in WITH_INSIDES else trace
             trace.save(out / example.path.name)
         files = [out / one.path.name for one in EXAMPLES if one.name in WITH_LATTICES]
         save_lattices(files, out, progress)

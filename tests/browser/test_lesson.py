@@ -1,0 +1,125 @@
+"""The lesson, in an app with no model and no network, and as a file."""
+
+import re
+
+import pytest
+from marionette_driver import Wait
+from playwright.sync_api import expect
+
+from tests import servers
+from tests.browser.actions import pick, press, seen, tab
+from tracing.figures.lesson import lesson_view
+
+pytestmark = pytest.mark.browser
+LESSON = lesson_view()
+PLACES = [
+    (c + 1, b + 1) for c, one in enumerate(LESSON["chapters"]) for b in range(len(one["beats"]))
+]
+PROJECTOR = {"viewport": {"width": 1280, "height": 720}, "reduced_motion": "reduce"}
+PHONE = {"viewport": {"width": 390, "height": 700}, "has_touch": True, "is_mobile": True}
+MEASURE = """(lesson) => {
+  const walker = document.createTreeWalker(lesson, NodeFilter.SHOW_TEXT), texts = [];
+  while (walker.nextNode()) if (walker.currentNode.data.trim()) texts.push(walker.currentNode.parentElement);
+  const boxes = [...lesson.querySelectorAll(".lens-diagram > div > span")];
+  const scene = lesson.querySelector(".lens-scene").getBoundingClientRect();
+  return {
+    smallest: Math.min(...texts.map((node) => parseFloat(getComputedStyle(node).fontSize))),
+    size: [lesson.scrollWidth, lesson.scrollHeight], scene: scene.height,
+    cut: boxes.filter((node) => node.offsetWidth > node.parentElement.offsetWidth).map((node) => node.textContent),
+  };
+}"""  # noqa: E501
+
+
+@pytest.fixture(scope="module")
+def url(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("lesson")
+    with servers.app(folder, "--view-only", HF_HUB_OFFLINE="1") as process:
+        yield process.url
+
+
+@pytest.fixture
+def file(cli, tmp_path):
+    cli("export", "--lesson", "--out", tmp_path / "lesson.html")
+    return (tmp_path / "lesson.html").as_uri()
+
+
+def at(page, chapter, beat):
+    expect(
+        seen(page, f".lens-lesson[data-chapter='{chapter}'][data-beat='{beat}']")
+    ).to_be_visible()
+
+
+def words(page):
+    return page.locator(".lens-spoken")
+
+
+def test_the_whole_lesson_by_clicker_fits_a_projector(url, visit):
+    page = visit(url, **PROJECTOR)
+    pick(page, "Prose")
+    tab(page, "Learn")
+    page.keyboard.press("p")  # before it has loaded
+    for place in PLACES:
+        at(page, *place)
+        found = page.locator(".lens-lesson").evaluate(MEASURE)
+        assert found.pop("scene") > 460, place
+        assert found == {"smallest": 24, "size": [1280, 720], "cut": []}, place
+        assert not re.search("undefined|NaN|^$", words(page).text_content()), place
+        page.keyboard.press("PageDown")
+    assert page.locator(".lens-projected, .lens-presenting").count() == 1
+    page.keyboard.press("PageUp")
+    page.wait_for_function(f"location.hash.includes('beat={PLACES[-2][1]}')")
+    page.reload()
+    at(page, *PLACES[-2])
+
+
+def test_the_race_ends_with_one_text_at_the_recorded_times(file, visit):
+    page = visit(file, ready=".lens-lane")
+    expect(page.locator(".lens-finished")).to_have_count(1)
+    expect(page.locator(".lens-finished")).to_contain_text("With a drafter27 passes")
+    expect(page.locator(".lens-finished")).to_have_count(2)
+    plain, drafted = page.locator(".lens-lane p").all_inner_texts()
+    assert plain == drafted and "48 - 15 = 33" in plain
+
+
+def test_guessing_on_a_phone_counts_each_vote_once_and_leaks_nothing(file, visit):
+    page, rounds = visit(file + "#chapter=10", ready=".lens-votes", **PHONE), LESSON["rounds"]
+    assert page.locator(".lens-lesson").evaluate(MEASURE)["smallest"] >= 15
+    for number, one in enumerate(rounds):
+        for part in (".lens-passage", ".lens-drafts", ".lens-votes"):
+            expect(seen(page, part)).to_be_in_viewport(ratio=1)
+        shown = page.locator(".lens-guessing").inner_html()
+        assert not re.search('title=|is-accepted|is-rejected|data-right="true"', shown)
+        press(page, f"{(one['accepted'] + bool(number)) % 8} accepted")
+        expect(words(page)).to_contain_text(f"accepted {one['accepted']} of the 7")
+        press(page, "Back")
+        press(page, f"{one['accepted']} accepted")
+        expect(seen(page, ".lens-score")).to_contain_text(f"1 right of {number + 1}")
+        press(page, "Next")
+    at(page, 11, 1)
+
+
+def test_the_sampler_tells_a_draw_and_its_results_follow_p(file, visit):
+    page = visit(file + "#chapter=11&beat=6", ready=".lens-story li")
+    expect(seen(page, ".lens-story")).to_contain_text(re.compile("Drafted.*Rejected.*Replaced"))
+    press(page, "Draw 10,000")
+    results, drafts = map(
+        float, re.findall(r"by ([\d.]+)%", seen(page, ".lens-story").inner_text())
+    )
+    assert results < 4 < 20 < drafts
+
+
+def test_the_cost_model_meets_the_published_figures_and_moves(file, visit):
+    page = visit(file + "#chapter=12", ready=".lens-costs")
+    expect(seen(page, ".lens-costs")).to_contain_text(re.compile("3.51×modelled.*A model, not"))
+    page.keyboard.press("PageDown")
+    expect(seen(page, ".lens-speed-up")).to_contain_text("2.20×")
+    page.get_by_label("Batch size").press("ArrowRight")
+    expect(seen(page, ".lens-sliders")).to_contain_text("Batch size 33")
+    page.get_by_label("Tokens a pass").fill("1")
+    expect(seen(page, ".lens-speed-up")).to_contain_text("0.46×")
+
+
+def test_the_file_in_firefox(file, firefox):
+    firefox.navigate(file + "#chapter=8")
+    script = "return document.querySelectorAll('.lens-is-picked').length"
+    assert Wait(firefox, 30).until(lambda _: firefox.execute_script(script)) == 7

@@ -42,6 +42,16 @@ class Visitor:
             raise Refused(answer["error"])
         return answer["value"]
 
+    def upload(self, name, data):
+        """Gives its path on the server."""
+        head = f'--b\r\nContent-Disposition: form-data; name="files"; filename="{name}"\r\n\r\n'
+        request = urllib.request.Request(
+            f"{self.url}/gradio_api/upload",
+            head.encode() + data + b"\r\n--b--\r\n",
+            {"Content-Type": "multipart/form-data; boundary=b"},
+        )
+        return json.load(self.opener.open(request))[0]
+
     def run(self, text, **settings):
         typed = {name: str(value) for name, value in settings.items()}
         return self.call("run", text=text, earlier=[], settings=self.form["defaults"] | typed)

@@ -1,6 +1,7 @@
 // The page of an HTML export or a notebook cell, which has all its data with it.
 
 import { box, button, el, fill, signButton } from "./common/dom.js";
+import { followSystemTheme } from "./common/theme.js";
 import { Report } from "./report/report.js";
 import { SetPanel } from "./report/set.js";
 import { TracePanel } from "./trace/panel.js";
@@ -8,11 +9,7 @@ import { Steps } from "./trace/steps.js";
 
 /** @param {HTMLElement} parent @param {Exported} content */
 export function start(parent, { traces = {}, set, whatif, benchmark }) {
-  const scheme = matchMedia("(prefers-color-scheme: dark)");
-  const followScheme = () => document.body.classList.toggle("dark", scheme.matches);
-  scheme.onchange = followScheme;
-  followScheme();
-
+  followSystemTheme();
   const numbers = Object.keys(traces).map(Number);
   let opened = numbers[0];
   const step = (/** @type {number} */ by) => numbers.length > 1 && (open(numbers.at((numbers.indexOf(opened) + by) % numbers.length) ?? opened), true);

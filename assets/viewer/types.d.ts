@@ -28,6 +28,13 @@ interface Note {
   paths: Record<string, OtherPath>;
   /** Of a policy that verifies a tree: each node's slot, its parent's token and its own. */
   tree?: number[][];
+  inside?: Inside | null;
+}
+
+/** By the drafter's layer and the slot. `text` is what was finally committed. */
+interface Inside {
+  text: string[]; predictions: { tokens: string[]; p: Figure[]; right: boolean }[][];
+  attention: Grid[]; neighbour: Grid[] | null; notice: string;
 }
 
 interface Manner { about: string; slots: number; sampled: boolean }
@@ -41,6 +48,7 @@ interface Head extends Manner {
 interface Outline { first: number; prefill: string; lengths: number[]; causes: string[]; texts: string[][]; sources: string[] }
 interface Page { first: number; labels: Record<number, string>; steps: Step[]; notes: Note[] }
 interface WholeTrace { head: Head; outline: Outline; pages: Page[] }
+interface OneStep { manner: Manner; page: Page }
 interface ShownStep { step: Step; note: Note; labels: Record<number, string> }
 
 interface TokenAt { slot: number; id: number }
@@ -55,7 +63,7 @@ interface Scene extends ShownStep {
   rows: number;
   scale: number;
   focus?: TokenAt | null; reveal?: Reveal | null; other?: OtherPath & { name: string };
-  allEdges?: boolean; taps?: number;
+  allEdges?: boolean;
 }
 
 interface Look { ink: string; faint: string; grid: string; paper: string }
@@ -69,7 +77,7 @@ interface BlockFrame { title?: string; note?: string; wide?: boolean; span?: num
 interface Links { where?: number[][][]; leadsTo?: string; showsPath?: boolean }
 interface ChartBlock extends BlockFrame, Links { type: "chart"; figure: { data: object[]; layout: Record<string, any> } }
 interface TableBlock extends BlockFrame, Links { type: "table"; columns: string[]; rows: Cell[][]; opens?: number[] | null }
-interface PairBlock extends BlockFrame { type: "pair"; pairs: { caption: string; slot: number; sides: { manner: Manner; page: Page }[] }[] }
+interface PairBlock extends BlockFrame { type: "pair"; pairs: { caption: string; slot: number; sides: OneStep[] }[] }
 interface TextBlock extends BlockFrame { type: "text"; code?: string }
 interface CautionsBlock extends BlockFrame { type: "cautions"; lines: string[] }
 interface FindingBlock extends BlockFrame, Links { type: "finding"; code: string; severity: string; evidence: string; advice: string; bars: Cell[][]; fix: boolean }
@@ -83,27 +91,40 @@ interface ReportActions { steps?(trace: number, filter: Filter): void; open?(tra
 interface TraceReports { warnings: number; histogram: ChartBlock | null; doctor: Block[]; acceptance: Block[]; details: Block[] }
 interface SetReports { summary: Block[]; doctor: Block[]; acceptance: Block[] }
 
-interface Chapter {
-  title: string; text: string; trace: string; step: number;
-  phase?: Phase; taps?: number; guess?: boolean; sampler?: boolean; table?: TableBlock;
+/** One press of the clicker. With no `text`, its scene words it. */
+interface Beat { stage: string; text: string; round?: number; story?: string; count?: number; batch?: number; length?: number; cheaper?: number }
+interface Likely { token: string; p: number }
+interface Lesson {
+  chapters: { title: string; scene: string; beats: Beat[] }[];
+  /** `at` is the second at which a step ended. */
+  race: { question: string; lanes: { name: string; first: string; steps: { at: number; accepted: number; texts: string[] }[] }[] };
+  /** `path` has each pick's place among its slot's candidates, and `wanted` the target's own tokens. */
+  step: {
+    question: string; before: string; anchor: string; layers: number; taps: number[]; predictions: Likely[][]; neighbour: number[][];
+    k: number; candidates: Likely[][]; transitions: number[][][]; path: number[]; wanted: string[]; accepted: number;
+  };
+  rounds: { question: string; before: string; drafts: string[]; accepted: number; wanted: string }[];
+  draws: { before: string; tokens: string[]; p: number[]; q: number[]; shown: number };
+  costs: { weights: number; request: number; drafting: number; verify: number; drafts: number };
 }
-interface Lesson { chapters: Chapter[]; traces: Record<string, WholeTrace> }
 
 interface Exported { traces?: Record<number, WholeTrace & { reports: TraceReports }>; set?: SetReports; whatif?: Block[]; benchmark?: Block[] }
 
 type Settings = Record<string, string | boolean>;
 interface Field { name: string; label: string; group: string; kind: string; unset: string; choices: string[]; suggestions: string[]; usual: boolean }
 interface Form { fields: Field[]; defaults: Settings; pairs: { label: string; values: Settings }[]; published: Settings | null; demoTarget: string }
-interface Site { start: string; startCounters: string | null; form: Form | null; owner: boolean; canDelete: boolean; canTime: boolean; library: string | null }
+interface Site { start: string; startCounters: string | null; form: Form | null; owner: boolean; shared: boolean; canDelete: boolean; library: string | null }
 
 interface RunEntry { id: string; name: string; traces: number; created: string | null; drafter: string | null; length: number | null; differs: string[]; notice?: string }
 interface RunList { saved: RunEntry[]; given: RunEntry[]; examples: RunEntry[]; benchmarks: string[]; counters: string[]; fetched: boolean }
 
 /** Where the page is. `trace` counts from 1, and `a` and `b` are scopes: ID, or ID:TRACE. */
-interface Address { view: string; run?: string; trace?: number; step?: number; path?: string; a?: string; b?: string; bench?: string; log?: string; chapter?: number;
+interface Address { view: string; run?: string; trace?: number; step?: number; path?: string; a?: string; b?: string; bench?: string; log?: string; chapter?: number; beat?: number;
   /** In What if: the picked policy and its step, the added policies, the costs, and what the chart plots. */
   policy?: string; at?: number; more?: string; costs?: string; plot?: string }
 interface Job { id: string; text: string; share: number | null; busy: boolean; stopping: boolean; failed: boolean; place: number | null; address: Address | null }
+
+interface SavedFile { name: string; base64: string }
 
 /** What each call of the app gives. */
 interface Answers {
@@ -116,9 +137,10 @@ interface Answers {
   policy_outline: { head: Head; outline: Outline }; policy_page: Page; draft_everywhere: Job; measure_costs: Job;
   request: { prompt: string; messages: Message[]; tools: object[]; answer: string; settings: Settings };
   preview: { name: string; requests: number; answers: number; ownOptions: boolean; blocks: Block[] } | null; read_file: null; close_file: null;
-  open_files: Address; open_traces: string[]; open_benchmark: string; download: { name: string; base64: string }; delete: null;
+  open_files: Address; open_traces: string[]; open_benchmark: string; download: SavedFile; download_lesson: SavedFile; delete: null; sign_out: null;
+  inside: { possible: boolean; found: Inside | null; parts: string[]; ablation: { part: string; effect: string; sides: OneStep[] } | null };
   job: Job | null; stop: Job | null;
-  run: Job; run_file: Job; replay_file: Job; replay: Job; apply_fix: Job; replay_log: Job; probe: Job; check: Job; calibrate: Job; time_this_computer: Job;
+  run: Job; run_file: Job; replay_file: Job; replay: Job; apply_fix: Job; replay_log: Job; probe: Job; check: Job; calibrate: Job; look_inside: Job; ablate: Job;
 }
 type JobCall = { [Name in keyof Answers]: Answers[Name] extends Job ? Name : never }[keyof Answers];
 

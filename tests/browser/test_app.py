@@ -136,3 +136,24 @@ def test_a_verdict_leads_to_its_steps_and_to_a_fix_that_one_button_applies(url, 
     press(page, "Apply the fix and compare")
     expect(card(page, "Difference")).to_contain_text("Paired")
     assert address(page)["a"] == "example-fault:1"
+
+
+def test_looking_inside_a_step_and_switching_a_part_off(url, visit, tmp_path):
+    page = visit(url + "#run=example-code&step=2")
+    shows(page, example("code").prompt.text)
+    press(page, "Inside")
+    page.get_by_role("button", name="Look inside").dblclick()
+    expect(seen(page, ".lens-insides tbody")).to_have_count(3, timeout=PROBE_MS)
+    with page.expect_download() as started:
+        press(page, "Save the trace with its insides")
+    assert tracing.load(started.value.path()).steps[2].inside.logit_gap < 0.01
+
+    press(page, "Switch it off")
+    result = seen(page, ".lens-ablation")
+    expect(result).to_contain_text("Without the convolution, the answer's", timeout=PROBE_MS)
+    without = result.locator("svg").inner_html()
+    page.get_by_role("switch").uncheck()
+    assert result.locator("svg").inner_html() != without
+    page.reload()
+    press(page, "Inside")
+    expect(seen(page, ".lens-insides, .lens-ablation")).to_have_count(2)

@@ -1,18 +1,29 @@
 """A shared app, with a tiny target."""
 
+import gzip
 import os
+import re
+import time
 import urllib.error
 import urllib.request
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import psutil
 import pytest
 from playwright.sync_api import expect
 
+from dflash2 import UserError
 from tests import servers
-from tests.browser.actions import answer, message, press, seen, settings, shows, tab
+from tests.browser.actions import press, run, seen, settings, shows
 from tests.visitor import Refused, Visitor
 from tracing.bundled.gallery import example
+from tracing.format.trace import dumps
+from tracing.ui import door
+from tracing.ui.app import build_app
+from tracing.ui.site import MOST_VISITORS, VISITOR_RUNS, VISITOR_UPLOAD_BYTES, Site
+from tracing.ui.workspace import People
 
 PASSWORD, CAP = "a class's password", 400
 
@@ -92,20 +103,118 @@ def test_visitors_are_limited(app, tmp_path):
     assert private.exists()
 
 
+def test_every_text_counts_toward_the_cap(app):
+    visitor, long = Visitor(app.url, PASSWORD), "x" * 4001
+    settings = visitor.form["defaults"]
+    turns = [{"role": long, "content": ""}], [{"role": "user", "content": ""}] * 1001
+    for given in (
+        *({"settings": settings | {name: long}} for name in ("system", "reasoning", "stop")),
+        {"settings": settings | {"seed": "0" * 4001}},
+        {"tools": [{"name": long}]},
+        *({"earlier": earlier} for earlier in turns),
+    ):
+        with pytest.raises(Refused, match="4,000 characters"):
+            visitor.call("run", **{"text": "x", "earlier": [], "settings": settings} | given)
+    with pytest.raises(urllib.error.HTTPError, match="413"):
+        visitor.call("exact", scope="example-code", more="x" * 140_000)
+
+
+def test_a_greedy_visitor_among_thirty_takes_only_a_share(flags, tmp_path):
+    zipped, bomb = (
+        gzip.compress(dumps(example("japanese"))),
+        gzip.compress(b'{"' + b" " * (30 << 20)),
+    )
+    with servers.app(tmp_path, *flags, DFLASH2_LENS_PASSWORD=PASSWORD) as app:
+        greedy, *others = [Visitor(app.url, PASSWORD) for _ in range(30)]
+        first = [visitor.ask("before", 4)[2] for visitor in others]
+        server, refusals, places = psutil.Process(app.pid), Counter(), []
+        before, memory = server.memory_info().rss, []
+
+        def grab(number):
+            try:
+                if number % 4:
+                    places.append(greedy.run(f"more {number}", max_new_tokens=8)["place"] or 0)
+                else:
+                    path = greedy.upload(f"{number}.json.gz", zipped if number % 40 else bomb)
+                    greedy.call("reports", scope=greedy.call("open_traces", paths=[path])[0])
+            except (Refused, urllib.error.URLError) as error:
+                refusals[re.sub(r"^\d+\S+", "", str(error))[:40]] += 1
+            memory.append(server.memory_info().rss)
+
+        with ThreadPoolExecutor(16) as tabs, ThreadPoolExecutor(29) as room:
+            grabbed = tabs.map(grab, range(320))
+            answers = list(room.map(lambda visitor: visitor.ask("during", 12), others))
+            list(grabbed)
+        stored = sum(x.stat().st_size for x in (tmp_path / "uploads").rglob("*") if x.is_file())
+        grown = (max(memory) - before) >> 20
+        print(f"{dict(refusals)}; {stored >> 20} MiB on disk; memory grew by {grown} MiB")
+        assert {trace["status"] for trace in (*first, *(x[2] for x in answers))} == {"complete"}
+        assert max(place for _, own, _ in answers for place in own) <= 30 >= max(places)
+        for visitor in others:
+            assert [run["name"] for run in visitor.call("runs")["saved"]] == ["during", "before"]
+        assert len(greedy.call("runs")["saved"]) <= VISITOR_RUNS
+        assert 0 < stored <= 2 * VISITOR_UPLOAD_BYTES and grown < 500
+        assert any("running already" in text for text in refusals)
+
+
+def test_an_upload_that_is_never_opened_goes(monkeypatch, tmp_path):
+    monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path))
+    monkeypatch.setattr(door, "UPLOAD_SWEEP_SECONDS", 0.1)
+    monkeypatch.setattr(door, "UPLOAD_AGE_SECONDS", 2)
+    blocks = build_app(Site(password=PASSWORD))
+    _, url, _ = blocks.launch(server_port=servers.free_port(), prevent_thread_lock=True, quiet=True)
+    try:
+        copy = Path(Visitor(url.rstrip("/"), PASSWORD).upload("left.json", b"{}"))
+        assert copy.exists()
+        while copy.exists() and time.time() - copy.parent.stat().st_mtime < 60:
+            time.sleep(0.1)
+        assert not copy.exists()
+    finally:
+        blocks.close()
+
+
+def test_newcomers_push_no_ones_runs_out():
+    people = People(Site(password=PASSWORD))
+    for number in range(MOST_VISITORS - 1):
+        people.workspace(str(number)).store.save(example("plain"), "mine", "id")
+    for number in range(3):  # these hold nothing, so each may take the last one's place
+        last = people.workspace(f"new {number}")
+    last.store.save(example("plain"), "mine", "id")
+    with pytest.raises(UserError, match="The app is full"):
+        people.workspace("one more")
+    assert people.workspace("0").store.own()
+
+
+def sign_in(page, name, password=PASSWORD):
+    page.get_by_label("Your name").fill(name)
+    page.get_by_label("Password").fill(password)
+    press(page, "Sign in")
+
+
 @pytest.mark.browser
-def test_a_visitor_logs_in_runs_and_reloads(app, visit):
-    page = visit(app.url, ready="input[type=password]")
-    page.locator("input[type=text]").fill("anyone")
-    page.locator("input[type=password]").fill(PASSWORD)
-    press(page, "Login")
+def test_a_visitor_signs_in_loses_the_network_and_signs_out(app, visit):
+    page, namesake = visit(app.url, ready="input[type=password]"), Visitor(app.url, PASSWORD)
+    for given, problem in ((("  ",), "Type a name"), (("x", "wrong"), "not the password")):
+        sign_in(page, *given)
+        expect(page.get_by_role("alert")).to_contain_text(problem)
+    sign_in(page, "x")
     expect(seen(page, ".lens-lattice")).to_have_count(1)
-    settings(page, New_tokens=10)
-    answer(page, "Mine")
+    settings(page, New_tokens=CAP)
+    run(page, "Mine")
+    expect(page.locator(".lens-job")).to_be_visible()
+    page.context.set_offline(True)
+    expect(page.locator(".lens-connection")).to_contain_text("does not answer")
+    page.wait_for_timeout(4000)
+    page.context.set_offline(False)
+    shows(page, "Mine")
     page.reload()
     shows(page, "Mine")
-    expect(page.locator(".lens-inspect .lens-step")).to_have_count(9)
-    tab(page, "Learn")
-    press(page, "When it pays")
-    press(page, "Time this computer")
-    expect(message(page)).to_contain_text("tokens a second plainly")
-    expect(seen(page, ".lens-extra")).to_contain_text("measured just now")
+    expect(seen(page, ".lens-notices")).to_have_count(0)
+    press(page, "Inside")
+    expect(seen(page, ".lens-inside")).to_contain_text("Only the app's owner")
+    page.on("dialog", lambda dialog: dialog.accept())
+    press(page, "Sign out")
+    sign_in(page, "x")
+    expect(seen(page, ".lens-problem")).to_have_count(0)
+    expect(seen(page, ".lens-history")).not_to_contain_text("Mine")
+    assert namesake.call("site")

@@ -32,7 +32,7 @@ from tests.browser.markup import MARKUP, assert_markup_is_text, with_markup
 from tests.traces import builders
 from tests.traces.test_format import FIXTURES, VERSION_1
 from tracing.bundled.gallery import EXAMPLES, example
-from tracing.figures.tour import telling_step
+from tracing.figures.telling import telling_step
 from tracing.format.results import Arm, RequestResult, Results
 from tracing.tables.outcomes import outcomes
 
@@ -282,31 +282,30 @@ def test_a_long_answer_is_sent_as_it_is_needed(url, visit, tmp_path):
     expect(page.locator(".lens-step[data-step='2300']")).to_be_attached()
 
 
-def test_the_tour_and_its_exercises(url, visit):
-    page = visit(url + "#view=learn")
-    tour = page.locator(".lens-tour")
-    expect(tour.locator("h3")).to_have_text("Why decoding is slow")
-    for _ in range(tour.locator(".lens-stop").count() - 1):
-        before = tour.locator("h3").text_content()
-        page.keyboard.press("PageDown")
-        assert tour.locator("h3").text_content() != before
-    expect(tour.locator(".lens-extra")).to_contain_text("3.51×published")
+def test_guessing_gives_nothing_away_and_ends(url, visit):
+    page, trace = visit(url + "#run=example-rescue&step=6"), example("rescue")
+    shows(page, trace.prompt.text)
+    seen(page, ".lens-viewer").get_by_label("Speed").select_option("4")
+    page.keyboard.press("g")
+    for index in (6, 7):
+        page.keyboard.press("Space")
+        assert "accept point" not in seen(page, ".lens-lattice").text_content()
+        press(page, f"{trace.steps[index].accepted} accepted")
+        expect(seen(page, ".lens-detail")).to_contain_text(f"{index - 5} right of {index - 5}")
+        expect(seen(page, f".lens-step[data-step='{index + 1}'], .lens-strip")).to_have_count(0)
+        if index == 6:
+            press(page, "Next step")
+    expect(seen(page, ".lens-detail")).to_contain_text("That was the last step")
 
-    press(page, "Why the output is unchanged")
-    for _ in range(4):
-        press(page, "Draw 10,000")
-    results, drafts = map(
-        float, re.findall(r"0\.\d+", tour.locator(".lens-sampled").text_content())
-    )
-    assert results < 0.03 < 0.15 < drafts
 
-    press(page, "Exercise: guess the accept point")
-    assert "accept point" not in tour.locator(".lens-lattice").text_content()
-    tour.get_by_label("Speed").select_option("4")
-    accepted = example("rescue").steps[step(page)].accepted
-    press(page, f"{accepted} accepted")
-    expect(tour.locator(".lens-detail")).to_contain_text(f"Right: {accepted}.")
-    page.wait_for_function("location.hash.includes('chapter=8')")
+def test_saved_insides_need_no_model(url, visit):
+    page = visit(url + "#run=example-arithmetic&step=4")
+    press(page, "Inside")
+    table = seen(page, ".lens-insides")
+    expect(table).to_be_in_viewport()
+    expect(table).to_contain_text("␣total63%")
+    press(page, "Inside the next step")
+    expect(table.locator("thead")).to_contain_text("slot 1␣class")
 
 
 def test_presenting_playing_and_saving_pictures(url, visit, tmp_path):

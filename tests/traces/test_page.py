@@ -64,7 +64,6 @@ def test_an_app_that_only_views_deletes_nothing_and_runs_nothing():
         ("delete", {"run": "abc"}),
         ("run", {"text": "x", "earlier": [], "settings": {}}),
         ("check", {"scope": "abc"}),
-        ("time_this_computer", {}),
     ):
         with pytest.raises(UserError, match="only views"):
             call(name, **given)

@@ -25,6 +25,8 @@ ASKED = {
     "exact": ("exact", {"scope": "example-prose", "costs": "1=3,32=5,draft=1"}),
     "policy": ("policy_outline", {"scope": "example-code", "policy": "tree:15"}),
     "tree": ("policy_page", {"scope": "example-code", "policy": "tree:15", "number": 0}),
+    "lesson": ("lesson", {}),
+    "inside": ("inside", {"scope": "example-arithmetic", "step": 4}),
     "request": ("request", {"scope": "example-code"}),
     "compared": ("compare", {"a": "example-arithmetic", "b": "example-dspark"}),
 }

@@ -4,39 +4,57 @@ import asyncio
 import json
 import logging
 import secrets
+from contextlib import AsyncExitStack
 from functools import partial
 from typing import Any
 from urllib.parse import quote
 
 import gradio as gr
 from pydantic import ValidationError
+from starlette.middleware import Middleware
 
 from dflash2.errors import UserError, explain, first_line
 from tracing.figures.view import encode
 from tracing.format.files import MAX_BYTES
-from tracing.ui import bundle, gradio_internals
+from tracing.ui import bundle, door, gradio_internals
 from tracing.ui.calls import CALLS
 from tracing.ui.site import VISITOR_UPLOAD_BYTES, Site
 from tracing.ui.wording import for_the_page
 from tracing.ui.workspace import People, Workspace
 
 _POLL_SECONDS, _SLOW_POLL_SECONDS = 0.5, 1.0
+_QUICK, _ANSWERED_AT_ONCE = ("job", "stop"), 3
+_OWNER_UPLOAD_SECONDS = 3600
 
 
 def build_app(site: Site | None = None) -> gr.Blocks:
     site = site or Site()
-    people = People(site)
+    people, answering = People(site), asyncio.Semaphore(_ANSWERED_AT_ONCE)
 
     async def call(asked: dict[str, Any], request: gr.Request) -> str:
-        own = people.workspace(gradio_internals.login_of(request))
+        name = str(asked.get("name"))
+        try:
+            own = people.workspace(gradio_internals.login_of(request))
+        except UserError as error:
+            return encode({"error": str(error)})
         if asked.get("wait"):
             await _next_news(own)
-        return await asyncio.to_thread(_answer, own, str(asked.get("name")), asked.get("with"))
+        async with AsyncExitStack() as turns:
+            # A visitor's calls take turns, so that however many tabs they have, others get theirs.
+            for turn in (own.turn, answering) if site.shared and name not in _QUICK else ():
+                await turns.enter_async_context(turn)
+            return await asyncio.to_thread(_answer, own, name, asked.get("with"))
 
     # plotly.js comes from the installed package, so the page asks nothing of any other host.
     gr.set_static_paths([bundle.plotly_file()])
     plotly = json.dumps(f"gradio_api/file={quote(bundle.plotly_file().as_posix())}")
-    with gr.Blocks(title="DFlash2 Lens", analytics_enabled=False, fill_width=True) as blocks:
+    sweep = (
+        door.UPLOAD_SWEEP_SECONDS,
+        door.UPLOAD_AGE_SECONDS if site.shared else _OWNER_UPLOAD_SECONDS,
+    )
+    with gr.Blocks(
+        title="DFlash2 Lens", analytics_enabled=False, fill_width=True, delete_cache=sweep
+    ) as blocks:
         gr.HTML(
             html_template='<div class="lens-host"></div>',
             js_on_load=bundle.starter(
@@ -90,7 +108,7 @@ def _launch_options(site: Site) -> dict[str, Any]:
     return {
         "theme": theme,
         "auth": admits if site.shared else None,
-        "auth_message": "Type any name, and the password that you were given.",
+        "app_kwargs": {"middleware": [Middleware(door.Door)]} if site.shared else None,
         "max_file_size": VISITOR_UPLOAD_BYTES if site.shared else MAX_BYTES,
         "state_session_capacity": 64,  # Gradio's own record of each tab, which nothing here uses
         "footer_links": [],

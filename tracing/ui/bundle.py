@@ -3,6 +3,7 @@
 Its ES modules go into the page as text. The browser makes a blob of each, and imports those.
 """
 
+import html
 import json
 import posixpath
 import re
@@ -22,6 +23,27 @@ for (const source of %s) {
   blobs.push(URL.createObjectURL(new Blob([linked], { type: "text/javascript" })));
 }
 import(blobs.at(-1)).then(({ start }) => start(%s));
+"""
+# The browser itself refuses any other request that the page might try.
+_POLICY = (
+    "default-src 'none'; script-src 'unsafe-inline' blob:; style-src 'unsafe-inline'; "
+    "img-src data: blob:"
+)
+
+
+def document(title: str, entry: str, data: str, library: str = "", online: bool = False) -> str:
+    """A whole page, whose module starts with the JSON `data`. If `online` it may call its host."""
+    data, policy = data.replace("<", "\\u003c"), _POLICY + "; connect-src 'self'" * online
+    arguments = 'document.querySelector("main"), JSON.parse(document.getElementById("data").text)'
+    return f"""<!doctype html>
+<html lang="en"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="{policy}">
+<link rel="icon" href="data:,"><title>DFlash2 Lens: {html.escape(title)}</title></head>
+<body class="lens-export"><main></main>
+<script type="application/json" id="data">{data}</script>
+<script>{library}</script>
+<script>{starter(entry, arguments)}</script></body></html>
 """
 
 

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from dflash2 import atomic
 from dflash2.errors import UserError
 from tracing.analysis.frames import frame_in_parts
+from tracing.figures.lesson import lesson_view
 from tracing.figures.reports import set_reports, trace_reports
 from tracing.figures.selection import selection, selection_report
 from tracing.figures.view import ViewModel, encode, whole
@@ -22,12 +23,6 @@ from tracing.format import disk
 from tracing.tables.paged_trace import PagedTrace
 from tracing.tables.trace_set import TraceSet
 from tracing.ui import bundle
-
-# The browser itself refuses any request that the page might try.
-_POLICY = (
-    "default-src 'none'; script-src 'unsafe-inline' blob:; style-src 'unsafe-inline'; "
-    "img-src data: blob:"
-)
 
 
 def check_export(out: Path) -> None:
@@ -81,20 +76,21 @@ def trace_page(traces: TraceSet) -> str:
     return page(title, content)
 
 
+def save_lesson(out: Path) -> Path:
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise UserError("The lesson is a page, so its name must end in .html.")
+    disk.check_writable(out)
+    return atomic.write(out, lesson_page().encode())
+
+
+def lesson_page() -> str:
+    return bundle.document("speculative decoding", "learn/standalone.js", encode(lesson_view()))
+
+
 def page(title: str, content: ViewModel) -> str:
     """`content` is an `Exported` of assets/viewer/types.d.ts."""
-    data = encode(content).replace("<", "\\u003c")
-    arguments = 'document.querySelector("main"), JSON.parse(document.getElementById("data").text)'
-    return f"""<!doctype html>
-<html lang="en"><head><meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="{_POLICY}">
-<link rel="icon" href="data:,"><title>DFlash2 Lens: {html.escape(title)}</title></head>
-<body class="lens-export"><main></main>
-<script type="application/json" id="data">{data}</script>
-<script>{bundle.plotly_file().read_text(encoding="utf-8")}</script>
-<script>{bundle.starter("standalone.js", arguments)}</script></body></html>
-"""
+    plotly = bundle.plotly_file().read_text(encoding="utf-8")
+    return bundle.document(title, "standalone.js", encode(content), plotly)
 
 
 def framed(document: str) -> str:

@@ -100,7 +100,7 @@ def given(site: Site, values: Values) -> dict[str, Any]:
     if site.shared:
         _check_visitor(site, found)
         if found["drafter"] != start.drafter:
-            found |= {"overrides": {}, "drafter_revision": None}
+            found |= {"overrides": {}, "drafter_revision": None, "ablate": None}
     elif not found["target"] or not found["drafter"]:
         raise UserError("Settings needs a target and a drafter. For no drafter, type none.")
     if found.get("engine", start.engine) != start.engine:
@@ -167,4 +167,4 @@ def _chosen(site: Site, pair: Pair) -> dict[str, str | bool]:
     """What belonged to the last drafter goes with it."""
     start = site.options.models
     revision = start.revision if pair.target == start.target else None
-    return typed(site, asdict(pair) | {"revision": revision, "overrides": {}})
+    return typed(site, asdict(pair) | {"revision": revision, "overrides": {}, "ablate": None})

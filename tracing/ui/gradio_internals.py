@@ -1,6 +1,7 @@
 """All that reaches past Gradio's public interface. Each part fails safe if Gradio has moved it."""
 
 from pathlib import Path
+from typing import Any
 
 import gradio as gr
 
@@ -17,11 +18,12 @@ def slow_idle_polling(blocks: gr.Blocks) -> bool:
     return len(known) == len(_IDLE_SECONDS)
 
 
-def login_of(request: gr.Request) -> str:
-    """What tells one sign-in from another. The name that was typed does not."""
+def login_of(request: Any) -> str:
+    """What tells one sign-in from another, as the typed name does not. Empty if there is none."""
     tokens = [x for name, x in dict(request.cookies).items() if name.startswith("access-token-")]
-    issued = getattr(getattr(request, "app", None), "tokens", ())
-    return next((token for token in tokens if token in issued), " ".join(sorted(tokens)))
+    if (issued := getattr(getattr(request, "app", None), "tokens", None)) is None:
+        return " ".join(sorted(tokens))
+    return next((token for token in tokens if token in issued), "")
 
 
 def is_upload(path: Path) -> bool:

@@ -6,7 +6,10 @@ from pathlib import Path
 from dflash2.settings import Settings
 from tracing.request.options import Options
 
-VISITOR_UPLOAD_BYTES = 32 << 20
+# What one visitor may hold. docs/teaching.md adds these up.
+MOST_VISITORS = 100
+VISITOR_RUNS, VISITOR_RUN_BYTES = 20, 8 << 20  # zipped
+VISITOR_UPLOAD_BYTES = 8 << 20  # of one upload, unzipped
 VISITOR_PROMPT_CHARACTERS = 4000
 VISITOR_PATIENCE_SECONDS = 60
 VISITOR_BLOCK_SIZE = 16

@@ -15,9 +15,7 @@ from tracing.store import library
 from tracing.store.folder import new_id, trace_settings
 from tracing.store.library import SavedRun
 from tracing.tables.trace_set import Skipped, TraceSet, open_set
-from tracing.ui.site import VISITOR_UPLOAD_BYTES, Site
-
-_VISITOR_RUNS, _VISITOR_BYTES = 20, 16 << 20
+from tracing.ui.site import VISITOR_RUN_BYTES, VISITOR_RUNS, VISITOR_UPLOAD_BYTES, Site
 
 
 class Store(ABC):
@@ -77,6 +75,10 @@ class Store(ABC):
         except OSError as error:
             raise UserError(f"{error.filename} cannot be read: {error.strerror}.") from None
         return tuple((path, stat.st_size, stat.st_ctime_ns) for path, stat in stats)
+
+    def weight(self, run: SavedRun) -> int:
+        """The bytes of JSON that stay in memory while it is open."""
+        return 0
 
     def open(self, run: SavedRun) -> TraceSet:
         return open_set(self._sources(run))
@@ -148,6 +150,10 @@ class MemoryStore(Store):
     def version(self, run: SavedRun) -> Hashable:
         return run.created if run.id in self._held else super().version(run)
 
+    def weight(self, run: SavedRun) -> int:
+        held = self._held.get(run.id)  # gzip ends in the length of what it holds
+        return sum(int.from_bytes(data[-4:], "little") for data in held.zipped) if held else 0
+
     def open(self, run: SavedRun) -> TraceSet:
         if (held := self._held.get(run.id)) is None:
             return super().open(run if run.path != Path() else self.find(run.id))
@@ -157,8 +163,8 @@ class MemoryStore(Store):
     def _hold(self, run: SavedRun, zipped: list[bytes], skipped: Sequence[Skipped] = ()) -> None:
         newest = _Held(replace(run, created=datetime.now().astimezone()), zipped, skipped)
         kept, size = {run.id: newest}, sum(map(len, zipped))
-        for key, held in list(self._held.items())[: _VISITOR_RUNS - 1]:
-            if (size := size + sum(map(len, held.zipped))) <= _VISITOR_BYTES:
+        for key, held in list(self._held.items())[: VISITOR_RUNS - 1]:
+            if (size := size + sum(map(len, held.zipped))) <= VISITOR_RUN_BYTES:
                 kept[key] = held
         self._held = kept
 

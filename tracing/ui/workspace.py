@@ -3,9 +3,9 @@
 A *scope* names what a view is about: a run's id, or `ID:N` for its trace number N, from 1.
 """
 
+import asyncio
 import threading
 import time
-from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,17 +14,20 @@ from typing import Any
 from dflash2.errors import UserError
 from tracing.analysis.doctor import Finding
 from tracing.analysis.exact.tallies import Tallies
-from tracing.figures.tour import Speeds
+from tracing.figures.ablation import Ablation
 from tracing.format.trace import Run, Trace, content_hash, snapshot
 from tracing.request.prompt_files import PromptFile
 from tracing.store.library import SavedRun
 from tracing.tables.paged_trace import PagedTrace
 from tracing.tables.trace_set import TraceSet
 from tracing.ui.jobs import Job, JobQueue
-from tracing.ui.site import VISITOR_PATIENCE_SECONDS, Site
+from tracing.ui.recent import Recent
+from tracing.ui.site import MOST_VISITORS, VISITOR_PATIENCE_SECONDS, Site
 from tracing.ui.stores import LibraryStore, MemoryStore, Store
 
-_OPEN_AT_ONCE, _MOST_VISITORS, _VISITOR_IDLE_SECONDS = 8, 300, 3600
+_OPEN_AT_ONCE, _OPEN_FOR_VISITORS, _SCOPES_A_RUN, _POLICY_VIEWS = 8, 40, 4, 4
+_OPEN_BYTES = 24 << 20  # of all visitors' JSON together. Parsed, it takes about ten times that.
+_VISITOR_EXPERIMENTS, _OWNER_EXPERIMENTS, _VISITOR_IDLE_SECONDS = 4, 10_000, 3600
 
 
 @dataclass
@@ -37,6 +40,8 @@ class Experiments:
     # For exact what-if: how each answer was drafted, with the options for that, and the result.
     drafting: tuple[list[Run], dict[str, Any]] | None = None
     tallies: Tallies | None = None
+    seen: Trace | None = None  # with the insides that have been worked out
+    ablation: Ablation | None = None  # the last
 
 
 @dataclass
@@ -64,35 +69,16 @@ class Scope:
         return content_hash(self.run.id, [header.fingerprint for header in self.traces.headers])
 
 
-class Recent:
-    """The last few values by key. Two threads that want one value make it once."""
-
-    def __init__(self, size: int) -> None:
-        self._size, self._lock = size, threading.Lock()
-        self._cells: OrderedDict[Hashable, tuple[threading.Lock, list[Any]]] = OrderedDict()
-
-    def get(self, key: Hashable, make: Callable[[], Any]) -> Any:
-        with self._lock:
-            lock, cell = self._cells.setdefault(key, (threading.Lock(), []))
-            self._cells.move_to_end(key)
-            if len(self._cells) > self._size:
-                self._cells.popitem(last=False)
-        with lock:
-            cell[:] = cell or [make()]
-            return cell[0]
-
-
 class Workspace:
-    def __init__(self, site: Site, queue: JobQueue, recent: Recent) -> None:
-        self.site, self.queue, self._recent = site, queue, recent
+    def __init__(self, site: Site, queue: JobQueue, recent: Recent, policy_views: Recent) -> None:
+        self.site, self.queue, self._recent, self.policy_views = site, queue, recent, policy_views
+        self.turn = asyncio.Lock()
         self.store: Store = MemoryStore(site) if site.shared else LibraryStore(site)
         self.job: Job | None = None
         self._stopping: Job | None = None  # the one before, which may not have saved its run yet
         self.prompt_file: PromptFile | None = None  # read, and waiting to be run
-        self.last_view = Recent(1)  # of an answer under a policy
-        self.speeds: Speeds | None = None
         self.seen = time.monotonic()
-        self._experiments: dict[str, Experiments] = {}
+        self._experiments = Recent(_VISITOR_EXPERIMENTS if site.shared else _OWNER_EXPERIMENTS)
         self._starting = threading.Lock()
 
     def scope(self, name: str) -> Scope:
@@ -101,11 +87,13 @@ class Workspace:
             raise UserError("That answer is still being written. Wait for its end, or stop it.")
         run = self.store.find(run_id)
         key = (run.id, self.store.version(run))
-        whole: TraceSet = self._recent.get(key, lambda: self.store.open(run))
+        whole, scopes = self._recent.get(
+            key, lambda: (self.store.open(run), Recent(_SCOPES_A_RUN)), self.store.weight(run)
+        )
         if number and not (number.isdecimal() and 1 <= int(number[:9]) <= len(whole)):
             raise UserError(f"{run.name} has no trace {number[:9]}. It has {len(whole)}.")
         index = int(number) - 1 if number else None if len(whole) + len(whole.skipped) > 1 else 0
-        return self._recent.get((*key, index), lambda: Scope(run, whole, index))
+        return scopes.get(index, lambda: Scope(run, whole, index))
 
     def growing(self, name: str) -> Trace | None:
         """The steps so far, if this scope is an answer that is being written."""
@@ -114,7 +102,7 @@ class Workspace:
         return trace and snapshot(trace)
 
     def experiments(self, scope: Scope) -> Experiments:
-        return self._experiments.setdefault(scope.key, Experiments())
+        return self._experiments.get(scope.key, Experiments)
 
     def start(self, work: Callable[[Job], str], request: Hashable) -> Job:
         """A person has one job at a time. The same `request` again, as by a double click, is it."""
@@ -123,6 +111,8 @@ class Workspace:
                 if job.request == request:
                     return job
                 raise UserError("Something is running already. Wait for it, or press Stop.")
+            if job:
+                self.queue.cancel(job)  # one that was left may still be waiting
             job = Job(work, VISITOR_PATIENCE_SECONDS if self.site.shared else None, request)
             self.queue.submit(job)
             if self.job and self.job.trace:
@@ -130,21 +120,40 @@ class Workspace:
             self.job = job
             return job
 
+    @property
+    def holds_something(self) -> bool:
+        return bool(self.store.own() or (self.job and not self.job.done))
+
+    def clear(self) -> None:
+        if self.job:
+            self.queue.cancel(self.job)
+        self.store, self.job = MemoryStore(self.site), None
+
 
 class People:
     """Without a password there is one person, the owner, in however many tabs."""
 
     def __init__(self, site: Site) -> None:
-        self._site, self._queue, self._recent = site, JobQueue(), Recent(2 * _OPEN_AT_ONCE)
-        self._workspaces: OrderedDict[str, Workspace] = OrderedDict()
+        recent = Recent(_OPEN_FOR_VISITORS if site.shared else _OPEN_AT_ONCE, _OPEN_BYTES)
+        self._site, self._in_common = site, (JobQueue(), recent, Recent(_POLICY_VIEWS))
+        self._workspaces: dict[str, Workspace] = {}
 
     def workspace(self, login: str) -> Workspace:
-        key, now = login if self._site.shared else "", time.monotonic()
-        own = self._workspaces.pop(key, None) or Workspace(self._site, self._queue, self._recent)
-        own.seen = now
-        for other, oldest in list(self._workspaces.items()):
-            if len(self._workspaces) < _MOST_VISITORS and now - oldest.seen < _VISITOR_IDLE_SECONDS:
-                break
-            del self._workspaces[other]
-        self._workspaces[key] = own
-        return own
+        key = login if self._site.shared else ""
+        if key in self._workspaces:
+            self._workspaces[key].seen = time.monotonic()
+        self._forget(full=key not in self._workspaces and len(self._workspaces) >= MOST_VISITORS)
+        if key not in self._workspaces:
+            if len(self._workspaces) >= MOST_VISITORS:
+                raise UserError(f"The app is full, with {MOST_VISITORS} visitors. Try again later.")
+            self._workspaces[key] = Workspace(self._site, *self._in_common)
+        return self._workspaces[key]
+
+    def _forget(self, full: bool) -> None:
+        """A newcomer never pushes out someone who has a run or a job."""
+        gone = time.monotonic() - _VISITOR_IDLE_SECONDS
+        self._workspaces = {
+            key: own
+            for key, own in self._workspaces.items()
+            if own.seen > gone and (not full or own.holds_something)
+        }

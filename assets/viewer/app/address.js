@@ -2,7 +2,7 @@
 
 const VIEWS = ["inspect", "runs", "set", "bench", "counters", "compare", "whatif", "learn"];
 const TEXTS = /** @type {const} */ (["run", "path", "a", "b", "bench", "log", "policy", "more", "costs", "plot"]);
-const NUMBERS = /** @type {const} */ (["trace", "step", "chapter", "at"]);
+const NUMBERS = /** @type {const} */ (["trace", "step", "chapter", "beat", "at"]);
 
 /** @param {string} hash @returns {Address} */
 export function parse(hash) {
@@ -16,7 +16,7 @@ export function parse(hash) {
 
 /** @param {Address} address */
 export function format(address) {
-  const keys = /** @type {const} */ (["view", "run", "trace", "step", "path", "a", "b", "bench", "log", "chapter", "policy", "at", "more", "costs", "plot"]);
+  const keys = /** @type {const} */ (["view", "run", "trace", "step", "path", "a", "b", "bench", "log", "chapter", "beat", "policy", "at", "more", "costs", "plot"]);
   const pairs = keys.filter((key) => (address[key] ?? "") !== "").map((key) => [key, String(address[key])]);
   return `#${new URLSearchParams(pairs)}`.replaceAll("%3A", ":");
 }

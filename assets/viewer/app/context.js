@@ -70,12 +70,16 @@ export class Context {
       ["Trace as JSON", "json"], ["Page as HTML", "html"], ["Steps as CSV", "steps.csv"], ["Slots as CSV", "slots.csv"],
       ["Steps as Parquet", "steps.parquet"], ["Slots as Parquet", "slots.parquet"],
     ].slice(single ? 0 : 1);
-    const save = (/** @type {string} */ format) => this.attempt(async () => {
-      const { name, base64 } = await this.server.call("download", { scope: scope(), format });
+    return menu("Save", formats.map(([text, format]) => [text, () => this.save("download", { scope: scope(), format })]));
+  }
+
+  /** @param {"download" | "download_lesson"} call @param {object} given */
+  save(call, given = {}) {
+    return this.attempt(async () => {
+      const { name, base64 } = await this.server.call(call, given);
       download(name, new Blob([Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0))]));
       this.status.say(`Saved ${name}.`);
     });
-    return menu("Save", formats.map(([text, format]) => [text, () => save(format)]));
   }
 
   /** @param {() => string} scope */

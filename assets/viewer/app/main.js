@@ -1,6 +1,6 @@
 // The app's page: a header, and the view that the address names.
 
-import { box, el, fileButton, fill } from "../common/dom.js";
+import { box, button, el, fileButton, fill } from "../common/dom.js";
 import { fetchPlotlyFrom } from "../report/chart.js";
 import { CompareView } from "../views/compare.js";
 import { InspectView } from "../views/inspect.js";
@@ -22,7 +22,10 @@ export async function start(host, gradio, plotly) {
   host.className = "lens lens-app";
   host.append(status.node);
   fetchPlotlyFrom(plotly);
-  const app = new Context(await server.read("site"), server, status, show);
+  const site = await server.read("site").catch((error) => status.fail(error));
+  if (!site) return;
+  server.limited = site.shared;
+  const app = new Context(site, server, status, show);
   const { router, jobs, settings } = app;
 
   const [inspect, learn] = [new InspectView(app), new LearnView(app)];
@@ -32,10 +35,14 @@ export async function start(host, gradio, plotly) {
   const [history, problem] = [new History(app), box("card problem")];
   const tabs = Object.entries(TABS).map(([view, name]) => router.link({ view }, { class: "lens-tab", "data-view": view }, name));
   const open = (/** @type {File[]} */ files) => app.attempt(async () => router.go(await app.openFiles("open_files", files)));
+  const signOut = () => (!app.runs?.saved.length || confirm("Sign out? Your runs here go with it.")) && app.attempt(async () => {
+    await server.call("sign_out");
+    location.href = "logout?all_session=false"; // others may have typed the same name
+  });
   const main = el("div", { class: "lens-views", tabindex: -1 }, Object.values(views).map((view) => view.node), problem);
   host.prepend(
     el("header", {}, el("h1", {}, "DFlash2 Lens"), el("nav", { "aria-label": "Views" }, tabs),
-      box("toolbar", fileButton("Open", true, open, { title: "Open a trace, several as a set, or an engine's log or /metrics" }), settings?.opener, settings?.node)),
+      box("toolbar", fileButton("Open", true, open, { title: "Open a trace, several as a set, or an engine's log or /metrics" }), settings?.opener, settings?.node, app.site.shared && button("Sign out", signOut))),
     box("body", history.node, main));
 
   /** The views that have not been drawn since a job ended. */
@@ -50,7 +57,8 @@ export async function start(host, gradio, plotly) {
     if (fresh) Object.values(views).forEach((one) => stale.add(one));
     if (view.node.hidden) scrollTo(0, 0);
     for (const one of Object.values(views)) one.node.hidden = one !== view;
-    for (const { viewer } of [inspect, learn.tour]) if (viewer.presenting && !view.node.contains(viewer.node)) viewer.present(false);
+    if (view !== inspect && inspect.viewer.presenting) inspect.viewer.present(false);
+    if (view !== learn) learn.player.present(false);
     if (!document.activeElement?.checkVisibility()) main.focus({ preventScroll: true });
     const tab = ["set", "bench", "counters"].includes(address.view) ? "runs" : address.view;
     for (const link of tabs) link.ariaCurrent = link.dataset.view === tab ? "page" : null;

@@ -18,3 +18,11 @@ export function onLookChange(node, redraw) {
   theme.observe(document.body, { attributeFilter: ["class"] });
   return () => [size, theme].forEach((observer) => observer.disconnect());
 }
+
+/** For a page that is not the app's, where Gradio does this. */
+export function followSystemTheme() {
+  const scheme = matchMedia("(prefers-color-scheme: dark)");
+  const follow = () => document.body.classList.toggle("dark", scheme.matches);
+  scheme.onchange = follow;
+  follow();
+}

@@ -34,7 +34,6 @@ export function lines(at, look) {
   for (const [slot, from, to] of at.past("walk") ? tree ?? [] : []) join("tree", slot, at.rowOf(slot - 1, from), at.rowOf(slot, to));
   trails(at, join);
   if (at.past("done") && at.slots) add("point", `M${acceptPoint(at)} 4V${at.y(at.textRow + 0.6)}`);
-  for (const arc of convolution(at)) add("other", arc);
   return Object.entries(styles(look)).filter(([kind]) => paths[kind]).map(([kind, [stroke, width, dashes]]) => (
     { "data-kind": kind, d: paths[kind], fill: "none", stroke, "stroke-width": width * at.scene.scale, "stroke-dasharray": dashes ?? "none" }
   ));
@@ -83,15 +82,4 @@ function trails(at, join) {
   if (at.ends) join("bonus", at.slots, at.rowOf(at.slots - 1, step.path[at.slots - 1]), 0);
   if (other && at.past("done")) trail(() => "other", other.ids);
   if (focus) trail(() => "onward", at.onward, focus.slot + 1, focus.id);
-}
-
-/** An arrow into each slot from each neighbour that the convolution mixes in. @param {Layout} at */
-function* convolution(at) {
-  const { taps = 0, scale } = at.scene;
-  for (let tap = 1; tap < taps; tap++) {
-    for (let slot = tap - 1; slot < at.slots; slot++) {
-      const [from, to, y, drop] = [at.x(slot - tap) + 12, at.x(slot) - 12, at.y(0.6), 44 * tap * scale];
-      yield `M${from} ${y}C${from} ${y + drop} ${to} ${y + drop} ${to} ${y + 2}m-6 9l6 -9l5 9`;
-    }
-  }
 }

@@ -7,7 +7,7 @@ export class Guessing {
   /** @type {number | null} */ vote = null;
   /** Whether each step's first vote was right. @type {Map<number, boolean>} */ results = new Map();
 
-  /** @param {() => void} reveal Plays the verify. @param {() => void} next */
+  /** @param {() => void} reveal Plays the verify. @param {() => false | (() => void)} next What goes to the next step, if there is one. */
   constructor(reveal, next) {
     this.reveal = reveal;
     this.next = next;
@@ -31,6 +31,7 @@ export class Guessing {
     if (reveal) return [sentence(`You guessed ${this.vote}…`)];
     const verdict = this.vote === step.accepted ? `Right: ${step.accepted}.` : `You guessed ${this.vote}; it was ${step.accepted}.`;
     const right = [...this.results.values()].filter(Boolean).length;
-    return [sentence(el("b", {}, verdict), ` ${note.sentence}`), box("choices", button("Next step", this.next), `${right} right of ${this.results.size}`)];
+    const next = this.next();
+    return [sentence(el("b", {}, verdict), ` ${note.sentence}`), box("choices", next ? button("Next step", next) : "That was the last step. ", `${right} right of ${this.results.size}`)];
   }
 }

@@ -17,7 +17,6 @@ const BINDINGS = [
   ["/", "find text", { "/": (v) => v.filters.query.focus() }],
   ["Space", "play or pause this step", { " ": (v) => v.guessing || v.player.toggle() }],
   ["G", "guess the accept point, then 0 to 9", { g: (v) => v.toggleGuessing() }],
-  ["PgUp PgDn", "previous and next chapter of the tour", { PageUp: (v) => v.on.chapter?.(-1) ?? false, PageDown: (v) => v.on.chapter?.(1) ?? false }],
   ["P", "presentation mode", { p: (v) => v.present(!v.presenting) }],
   ["Esc", "leave the presentation, or clear the selection", { Escape: (v) => v.escape() }],
   ["?", "this sheet", { "?": () => showKeys() }],

@@ -1,16 +1,21 @@
 // A viewer with its trace's reports: the histogram beside the lattice, and the rest below.
 
-import { box, el, fill } from "../common/dom.js";
+import { box, button, el, fill, remark, signButton } from "../common/dom.js";
 import { bring, Report, section, verdictWords } from "../report/report.js";
+import { insideTable } from "./inside.js";
 import { Viewer } from "./viewer.js";
 
 export class TracePanel {
   /** For the buttons that start experiments. */
   tools = box("toolbar");
+  insideTools = box("toolbar");
+  insideTitle = el("h3");
+  insideCard = box("card");
+  /** The step whose insides are on the page. @type {Step | undefined} */ looked = undefined;
 
   /** @param {import("./viewer.js").Listeners} on @param {() => void} [fix] Apply the probe's fix. */
   constructor(on, fix) {
-    const viewer = (this.viewer = new Viewer(on));
+    const viewer = (this.viewer = new Viewer({ ...on, drawn: () => (this.followStep(), on.drawn?.()) }));
     /** @type {ReportActions} */
     const actions = {
       fix,
@@ -24,9 +29,28 @@ export class TracePanel {
     viewer.aside.append(this.reports.histogram.node);
     this.doctor = section("Doctor", this.reports.doctor, this.tools);
     const details = el("details", { class: "lens-section" }, el("summary", {}, "How it was made"), this.reports.details.node);
-    this.below = box("below", this.doctor, section("Where the tokens went", this.reports.acceptance), details);
+    const arrows = box("group", signButton("←", "Inside the previous step", () => viewer.move(-1)), signButton("→", "Inside the next step", () => viewer.move(1)));
+    this.inside = el("section", { class: "lens-section lens-inside", tabindex: -1, "aria-label": "Inside the drafter" },
+      box("row", this.insideTitle, box("toolbar", this.insideTools, arrows)), this.insideCard);
+    viewer.pictureTools.prepend(button("Inside", () => (this.inside.scrollIntoView(), bring(this.inside)), { title: "See inside the drafter in this step" }));
+    this.below = box("below", this.doctor, section("Where the tokens went", this.reports.acceptance), this.inside, details);
     this.node = box("panel", viewer.node, this.below);
     this.load(null);
+  }
+
+  followStep() {
+    const step = this.viewer.steps?.at(this.viewer.index)?.step;
+    if (step === this.looked) return;
+    this.looked = step;
+    fill(this.insideTitle, `Inside the drafter, in step ${this.viewer.index}`);
+    this.showInside(null, remark("This step's insides are not saved with the trace."));
+  }
+
+  /** Those saved with the trace do as well. @param {Inside | null} found @param {HTMLElement} otherwise */
+  showInside(found, otherwise) {
+    const inside = found ?? this.viewer.steps?.at(this.viewer.index)?.note.inside;
+    fill(this.insideTools);
+    fill(this.insideCard, inside ? insideTable(inside) : otherwise);
   }
 
   /** With null, nothing is said of the trace, as while it is written or read. @param {TraceReports | null} reports */

@@ -20,7 +20,7 @@ import { Strip } from "./strip.js";
  * @typedef {object} Listeners
  * @property {() => void} [moved] The step or the other path has changed.
  * @property {(by: number) => boolean} [prompt] Go to another prompt of the set.
- * @property {(by: number) => boolean} [chapter]
+ * @property {() => void} [drawn] A step is on screen.
  * @property {(error: unknown) => void} [failed] A step could not be fetched.
  */
 
@@ -36,7 +36,6 @@ export class Viewer {
   index = 0;
   /** The start of its pictures' names. */
   name = "lattice";
-  taps = 0;
   presenting = false;
   allRows = false;
   /** How many rows of candidates fit on the first screen; 0 until that is measured. */
@@ -56,13 +55,12 @@ export class Viewer {
   presentButton = button("Present", () => this.present(!this.presenting), { title: "Presentation mode (P)" });
   detail = el("div", { class: "lens-detail", "aria-live": "polite" });
   figures = box("slot-figures");
-  /** For what the page adds: over the viewer, under the reason, and in the lattice's place. */
-  banner = box("banner");
+  /** For what the page adds under the reason, and under the lattice. */
   aside = box("aside");
-  extra = box("extra");
-  stage = box("stage", box("board", this.lattice.node, this.extra, this.footer()), box("side", this.detail, this.aside), this.figures);
+  pictureTools = box("group");
+  stage = box("stage", box("board", this.lattice.node, this.footer()), box("side", this.detail, this.aside), this.figures);
   node = el("div", { class: "lens-viewer", tabindex: -1 },
-    this.banner, this.heading.node, this.answer.node, this.strip.node, box("row controls", this.filters.chips, this.toolbar()), this.stage);
+    this.heading.node, this.answer.node, this.strip.node, box("row controls", this.filters.chips, this.toolbar()), this.stage);
 
   /** @param {Listeners} on */
   constructor(on = {}) {
@@ -85,7 +83,7 @@ export class Viewer {
     const save = (/** @type {"svg" | "png"} */ format) => () => this.lattice.save(`${this.name}-step-${this.index}`, format);
     return box("row footer",
       box("keys", key("✕", "rejected", COLOURS.rejected), key("★", "wanted", COLOURS.wanted), key("◆", "rescue", COLOURS.sky)),
-      box("toolbar", this.variant, el("label", {}, this.allEdges, " All edges"), this.rowsButton, menu("Picture", [["Save as SVG", save("svg")], ["Save as PNG", save("png")]])));
+      box("toolbar", this.variant, el("label", {}, this.allEdges, " All edges"), this.rowsButton, this.pictureTools, menu("Picture", [["Save as SVG", save("svg")], ["Save as PNG", save("png")]])));
   }
 
   /**
@@ -192,7 +190,7 @@ export class Viewer {
       this.fittingRows = clamp(Math.floor(room / ROW_HEIGHT), 5, 16);
     }
     const [path, rows] = [shown.note.paths[this.variant.value], this.allRows ? Infinity : this.fittingRows || 5];
-    const shows = { focus: this.focus, reveal: this.reveal, allEdges: this.allEdges.checked, taps: this.reveal ? this.taps : 0 };
+    const shows = { focus: this.focus, reveal: this.reveal, allEdges: this.allEdges.checked };
     return { ...shown, ...shows, manner: this.head, rows, scale, other: path && { name: this.variant.value, ...path } };
   }
 
@@ -214,6 +212,7 @@ export class Viewer {
     this.rowsButton.textContent = this.allRows ? "Top rows" : `All ${k} rows`;
     fill(this.detail, this.guessing && scene.step.path.length ? this.guessing.panel(scene) : why(scene));
     fill(this.figures, slotFigures(scene));
+    this.on.drawn?.();
   }
 
   toggleRows() {
@@ -222,7 +221,8 @@ export class Viewer {
   }
 
   toggleGuessing(on = !this.guessing) {
-    this.guessing = on ? new Guessing(() => this.player.play("verify"), () => this.move(1)) : null;
+    this.guessing = on ? new Guessing(() => this.player.play("verify"), () => this.index + 1 < (this.head?.steps ?? 0) && (() => this.move(1))) : null;
+    this.node.classList.toggle("lens-guessed", on);
     this.guessButton.ariaPressed = String(on);
     this.player.button.disabled = on;
     this.select(this.index);

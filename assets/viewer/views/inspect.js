@@ -6,6 +6,7 @@ import { box, button, fill, signButton } from "../common/dom.js";
 import { bring } from "../report/report.js";
 import { TracePanel } from "../trace/panel.js";
 import { Steps } from "../trace/steps.js";
+import { InsideTools } from "./inside.js";
 
 export class InspectView {
   shown = new Shown();
@@ -16,9 +17,10 @@ export class InspectView {
   /** @param {import("../app/context.js").Context} app */
   constructor(app) {
     this.app = app;
-    this.panel = new TracePanel({ moved: () => this.moved(), prompt: (by) => this.turn(by), failed: (error) => app.status.fail(error) },
+    this.panel = new TracePanel({ moved: () => this.moved(), drawn: () => this.inside.update(this.scope), prompt: (by) => this.turn(by), failed: (error) => app.status.fail(error) },
       () => app.jobs.start("apply_fix", { scope: this.scope }));
     this.viewer = this.panel.viewer;
+    this.inside = new InsideTools(app, this.panel);
     this.composer = app.settings && new Composer(app, app.settings);
     fill(this.panel.tools, app.doctorButtons(() => this.scope));
     fill(this.viewer.heading.actions,
@@ -43,6 +45,7 @@ export class InspectView {
       if (filter) viewer.filters.set(filter);
       if ((address.step ?? viewer.index) !== viewer.index || filter) viewer.select(address.step ?? 0);
       else (viewer.draw(), this.moved());
+      if (fresh) this.inside.update(scope, true);
       if (fresh && !viewer.head.running) return this.loadReports(true);
     }
     await this.shown.update(scope, fresh, () => app.server.read("trace", { scope, step: address.step }), (found) => this.open(scope, found, filter));

@@ -167,7 +167,7 @@ def _view(own: Workspace, scope: str, spec: str) -> PolicyView:
             raise UserError("This answer's lattices are no longer kept. Open it, and draft again.")
         return PolicyView(PagedTrace(traces.only([0])).text, runs[0], policy, lattices)
 
-    return own.last_view.get((opened.key, spec, repr(runs and runs[0])), make)
+    return own.policy_views.get((opened.key, spec, repr(runs and runs[0])), make)
 
 
 CALLS = (exact, policy_outline, policy_page, draft_everywhere, measure_costs)

@@ -16,28 +16,33 @@ from tracing.store.benchmarks import add_benchmark
 from tracing.store.counters import add_counters
 from tracing.store.library import slug
 from tracing.ui import gradio_internals
-from tracing.ui.export import write_export
+from tracing.ui.export import lesson_page, write_export
 from tracing.ui.workspace import Workspace
 
-Format = Literal["json", "html", "steps.csv", "slots.csv", "steps.parquet", "slots.parquet"]
+Format = Literal[
+    "json", "inside.json", "html", "steps.csv", "slots.csv", "steps.parquet", "slots.parquet"
+]
 
 
 @contextmanager
-def uploaded(paths: Sequence[str]) -> Iterator[list[Path]]:
-    """Gradio's copies of some uploads, deleted afterwards whether or not they could be read."""
+def uploaded(own: Workspace, paths: Sequence[str]) -> Iterator[list[Path]]:
+    """Gradio's copies of some uploads, deleted afterwards whether or not they could be read.
+
+    Visitors who send the same file share one copy, so theirs are left to expire.
+    """
     copies = [Path(path) for path in paths]
     if not copies or not all(map(gradio_internals.is_upload, copies)):
         raise UserError("The upload did not arrive. Choose the file again.")
     try:
         yield copies
     finally:
-        for copy in copies:
+        for copy in () if own.site.shared else copies:
             copy.unlink(missing_ok=True)
 
 
 def open_files(own: Workspace, paths: list[str]) -> dict[str, str]:
     """Traces become one run. Gives the address of that, or of an engine's counters."""
-    with uploaded(paths) as copies:
+    with uploaded(own, paths) as copies:
         copies.sort(key=lambda path: path.name)
         found = [] if own.site.shared else _counters_among(copies)
         if not found:
@@ -62,13 +67,15 @@ def _counters_among(copies: list[Path]) -> list[CounterFile]:
 
 def open_traces(own: Workspace, paths: list[str], apart: bool = False) -> list[str]:
     """The id of the run that they make, or if `apart` of each one's own run."""
-    with uploaded(paths) as copies:
+    with uploaded(own, paths) as copies:
         copies.sort(key=lambda path: path.name)
+        if apart and len(copies) > 2:
+            raise UserError("Choose two files, for A and B, or one for B.")
         return [own.store.add_files(x) for x in ([[one] for one in copies] if apart else [copies])]
 
 
 def open_benchmark(own: Workspace, path: str) -> str:
-    with uploaded([path]) as (copy,):
+    with uploaded(own, [path]) as (copy,):
         if own.site.shared:
             raise UserError("Only the app's owner can open a benchmark.")
         return add_benchmark(copy)
@@ -89,13 +96,23 @@ def download(own: Workspace, scope: str, format: Format) -> dict[str, str]:
         place = place if len(opened.whole) > 1 else opened.run.id
         table, _, ending = format.rpartition(".")
         name = f"{slug(title)}-{place}{f'-{table}' * bool(table)}.{ending}"
-        if format != "json":
+        if format == "inside.json":
+            file.write(dumps(own.experiments(opened).seen or traces.load(0)))
+        elif format != "json":
             write_export(traces, file, f".{ending}", table)
         elif len(traces) > 1:
             raise UserError("JSON holds one trace. Open one of the set, and save that.")
         else:
             file.write(dumps(traces.load(0)))
-    return {"name": name, "base64": base64.b64encode(file.getbuffer()).decode()}
+    return _sent(name, file.getvalue())
+
+
+def download_lesson(own: Workspace) -> dict[str, str]:
+    return _sent("lesson.html", lesson_page().encode())
+
+
+def _sent(name: str, data: bytes) -> dict[str, str]:
+    return {"name": name, "base64": base64.b64encode(data).decode()}
 
 
 def delete(own: Workspace, run: str) -> None:
@@ -106,4 +123,9 @@ def delete(own: Workspace, run: str) -> None:
     own.store.delete(own.store.find(run))
 
 
-CALLS = (open_files, open_traces, open_benchmark, download, delete)
+def sign_out(own: Workspace) -> None:
+    if own.site.shared:
+        own.clear()
+
+
+CALLS = (sign_out, open_files, open_traces, open_benchmark, download, download_lesson, delete)

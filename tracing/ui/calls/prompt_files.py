@@ -32,7 +32,7 @@ FolderJob = Callable[..., Iterator[tuple[Path, Trace]]]
 
 def read_file(own: Workspace, path: str) -> None:
     """It waits with the person until it is run or closed, so a reload finds it."""
-    with uploaded([path]) as (copy,):
+    with uploaded(own, [path]) as (copy,):
         check_owner(own)
         own.prompt_file = None
         own.prompt_file = open_prompts(copy)

@@ -1,6 +1,5 @@
 """The calls that only read. Each is a function of the ids in the page's address."""
 
-from functools import lru_cache
 from typing import Any
 
 from pydantic import NonNegativeInt
@@ -18,8 +17,9 @@ from tracing.figures.comparison import comparison_report
 from tracing.figures.counters import counters_report
 from tracing.figures.details import doctor_report, set_table
 from tracing.figures.history import entries
+from tracing.figures.lesson import lesson_view
 from tracing.figures.reports import set_reports, trace_reports
-from tracing.figures.tour import Speeds, telling_step, tour
+from tracing.figures.telling import telling_step
 from tracing.figures.view import ViewModel
 from tracing.figures.whatif import whatif_report
 from tracing.format.results import load_results
@@ -43,8 +43,8 @@ def site(own: Workspace) -> ViewModel:
         "startCounters": here.counters,
         "form": None if here.view_only else form.form(here),
         "owner": here.owner_runs,
+        "shared": here.shared,
         "canDelete": not here.view_only,
-        "canTime": not here.view_only and here.options.models.engine == "transformers",
         "library": None if here.shared else str(library.runs_folder()),
     }
 
@@ -140,7 +140,7 @@ def counters(own: Workspace, name: str) -> list[Block]:
 
 
 def lesson(own: Workspace) -> ViewModel:
-    return _tour(own.speeds)
+    return lesson_view()
 
 
 def request(own: Workspace, scope: str) -> ViewModel:
@@ -154,11 +154,6 @@ def request(own: Workspace, scope: str) -> ViewModel:
         "answer": text.output.text,
         "settings": noted if isinstance(noted, dict) else form.of_trace(own.site, text),
     }
-
-
-@lru_cache(maxsize=2)
-def _tour(speeds: Speeds | None) -> ViewModel:
-    return tour(speeds)
 
 
 def _worded(found: dict[str, Any]) -> dict[str, Any]:

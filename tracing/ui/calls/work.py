@@ -1,5 +1,6 @@
 """The calls that start a job, which needs the models, and those that follow or stop one."""
 
+import re
 import time
 from collections.abc import Callable
 from typing import Any
@@ -7,10 +8,9 @@ from typing import Any
 from dflash2.errors import UserError
 from dflash2.settings import MAX_BLOCK_SIZE
 from tracing.analysis.statistics import summarize
-from tracing.bundled.gallery import EXAMPLES
 from tracing.figures.view import ViewModel
 from tracing.format.trace import Message, Trace, content_hash
-from tracing.request.models import LOADING
+from tracing.request.models import DRAFTER_OPTIONS, LOADING
 from tracing.request.options import options_from
 from tracing.request.request import Request
 from tracing.runner import calibrate as calibrating
@@ -19,7 +19,6 @@ from tracing.runner.check import check_set
 from tracing.runner.recording import record
 from tracing.runner.replay_log import replay_text
 from tracing.runner.replay_set import replay_set
-from tracing.runner.speed_test import speed_test
 from tracing.store import library
 from tracing.store.folder import add_to_header
 from tracing.tables.trace_set import TraceSet, open_set
@@ -29,7 +28,7 @@ from tracing.ui.site import VISITOR_PROMPT_CHARACTERS
 from tracing.ui.wording import for_the_page
 from tracing.ui.workspace import Scope, Workspace
 
-DRAFTER = ("drafter", "drafter_revision", "drafter_dtype", "overrides", "block_size", "selector")
+DRAFTER = (*DRAFTER_OPTIONS, "block_size", "selector")
 
 
 def job(own: Workspace) -> ViewModel | None:
@@ -79,9 +78,14 @@ def run(
     turns = [*earlier, *Request.of(text).messages * bool(text.strip())]
     request = Request(tuple(one for one in turns if one.role != "system"), tools=tools or [])
     asked = [[one.model_dump() for one in request.messages], request.tools]
-    size = _characters([request.messages, tools, options.system, options.settings.stop])
-    if own.site.shared and size > VISITOR_PROMPT_CHARACTERS:
-        raise UserError(f"Prompts here are capped at {VISITOR_PROMPT_CHARACTERS:,} characters.")
+    if (
+        own.site.shared
+        and _written(own, text, earlier, tools, settings) > VISITOR_PROMPT_CHARACTERS
+    ):
+        raise UserError(
+            f"Prompts here are capped at {VISITOR_PROMPT_CHARACTERS:,} characters, with the "
+            "earlier turns and the texts in Settings."
+        )
 
     def work(job: Job) -> str:
         trace = record(request, options, in_the_trace, job.progress, job.watch)
@@ -173,20 +177,6 @@ def calibrate(own: Workspace, scope: str) -> ViewModel | None:
     return start(own, work, scope)
 
 
-def time_this_computer(own: Workspace) -> ViewModel | None:
-    if own.site.view_only:
-        raise UserError("This app only views, so it loads no model.")
-
-    def work(job: Job) -> str:
-        plain, drafted = own.speeds = speed_test(EXAMPLES[0].prompt, own.site.options, job.progress)
-        return (
-            f"Here: {plain:.1f} tokens a second plainly, and {drafted:.1f} with the drafter. "
-            "A server's figures would differ."
-        )
-
-    return start(own, work)
-
-
 def start(own: Workspace, work: Callable[[Job], str], *asked: object) -> ViewModel | None:
     own.start(work, content_hash(work.__qualname__, *asked))
     return job(own)
@@ -197,13 +187,15 @@ def check_owner(own: Workspace) -> None:
         raise UserError("Only the app's owner can start this, and not in an app that only views.")
 
 
-def _characters(value: Any) -> int:
-    """What a visitor has written."""
-    if isinstance(value, Message):
-        return len(value.content) + _characters(value.model_dump(exclude={"role", "content"}))
-    if isinstance(value, list | tuple):
-        return sum(map(_characters, value))
-    return len(str(value or ""))
+def _written(
+    own: Workspace, text: str, earlier: list[Message], tools: object, settings: form.Values
+) -> int:
+    """A visitor's characters. The owner's own settings and ordinary numbers are not theirs."""
+    usual = form.typed(own.site, own.site.options.flat())
+    changed = [x for name, x in settings.items() if x != usual[name] and name != "drafter"]
+    typed = [x for x in changed if isinstance(x, str) and not re.fullmatch(r"[-.\d]{,20}", x)]
+    said = [x for one in earlier for x in one.model_dump().values()]
+    return sum(len(str(x or "")) for x in (text, tools, *said, *typed))
 
 
 def in_the_trace(notice: str) -> None:
@@ -239,4 +231,4 @@ def result_of(traces: TraceSet) -> dict[str, Any]:
     return {"result": {"traces": len(traces), "acceptance_length": length}}
 
 
-CALLS = (job, stop, run, replay, apply_fix, replay_log, probe, check, calibrate, time_this_computer)
+CALLS = (job, stop, run, replay, apply_fix, replay_log, probe, check, calibrate)

@@ -1,0 +1,72 @@
+"""The calls that look inside the drafter, and that switch a part of it off."""
+
+from pydantic import NonNegativeInt
+
+from dflash2.errors import UserError
+from tracing.figures.ablation import Ablation
+from tracing.figures.inside import inside_view
+from tracing.figures.view import ViewModel
+from tracing.request.options import options_from
+from tracing.runner.inside import has_insides, with_insides
+from tracing.runner.replay import replay
+from tracing.tables.paged_trace import PagedTrace
+from tracing.tables.trace_set import open_set
+from tracing.ui.calls.work import experiment, start
+from tracing.ui.jobs import Job
+from tracing.ui.workspace import Workspace
+
+_AHEAD = 8  # steps. Reading the context is the slow part, and the arrows lead to these next.
+
+
+def inside(own: Workspace, scope: str, step: NonNegativeInt) -> ViewModel:
+    """What has been worked out so far, and the `parts` that can be switched off."""
+    opened = own.scope(scope)
+    found, run = own.experiments(opened), opened.trace.header.run
+    if step >= opened.trace.header.steps:
+        raise UserError("The trace has no such step. Reload the page.")
+    settings, parts = run.drafter_settings, []
+    if has_insides(run) and not run.ablation:
+        parts = ["convolution"] * (run.method == "dflash2")
+        parts += [f"layer:{layer}" for layer in settings.get("target_layer_ids", ())]
+    return {
+        "possible": has_insides(run),
+        "found": found.seen and inside_view(found.seen, found.seen.steps[step]),
+        "parts": parts,
+        "ablation": found.ablation and found.ablation.view(step),
+    }
+
+
+def look_inside(own: Workspace, scope: str, step: NonNegativeInt) -> ViewModel | None:
+    opened, changes = experiment(own, scope)
+
+    def work(job: Job) -> str:
+        found = own.experiments(opened)
+        trace = found.seen or opened.traces.load(0)
+        later = enumerate(trace.steps[step + 1 : step + _AHEAD], step + 1)
+        steps = [step, *(index for index, one in later if one.path)]
+        found.seen = with_insides(trace, steps, changes, job.progress)
+        return ""
+
+    return start(own, work, scope, step)
+
+
+def ablate(own: Workspace, scope: str, part: str) -> ViewModel | None:
+    opened, changes = experiment(own, scope)
+
+    def work(job: Job) -> str:
+        found, source = own.experiments(opened), opened.traces.load(0)
+
+        def replayed(without: str | None) -> PagedTrace:
+            options = options_from(source, changes | {"ablate": without})
+            trace = replay(source, options, job.progress, lambda _: job.stopped)
+            job.progress("Comparing", None)  # which ends the job if it was stopped
+            return PagedTrace(open_set(trace))
+
+        whole = found.ablation.whole if found.ablation else replayed(None)
+        found.ablation = Ablation(whole, replayed(part))
+        return ""
+
+    return start(own, work, scope, part)
+
+
+CALLS = (inside, look_inside, ablate)

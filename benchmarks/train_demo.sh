@@ -13,6 +13,7 @@ for stage in ${@:-backbone dflash2 dflash dspark}; do
     options=(--method dflash --block-size 5 --anchors 48 --anneal 0 --steps 1500)
   else
     options=(--method "$stage" --init "$work/backbone" --anneal 0.9 --steps 500 --seed 1)
+    options+=(--block-size "$([[ $stage == dspark ]] && echo 7 || echo 8)")  # 7 drafts for all
   fi
   dflash2-lens train "${data[@]}" "${options[@]}" --out "$work/$stage"
 done

@@ -25,13 +25,17 @@ def replacing(path: Path) -> Iterator[Path]:
             os.fsync(file.fileno())
         scratch.replace(path)
     except OSError as error:
-        raise UserError(
-            f"{path} cannot be written: {error.strerror or first_line(error)}. "
-            "Free some space or choose another place; finished files are kept."
-        ) from None
+        raise unwritable(path, error) from None
     finally:
         with suppress(OSError):
             scratch.unlink()
+
+
+def unwritable(path: Path, error: OSError) -> UserError:
+    return UserError(
+        f"{path} cannot be written: {error.strerror or first_line(error)}. "
+        "Free some space or choose another place; finished files are kept."
+    )
 
 
 def write(path: Path, data: bytes) -> Path:

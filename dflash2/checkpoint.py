@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from torch import Tensor
 
 from dflash2 import atomic, hub
@@ -18,6 +18,7 @@ from dflash2.drafter import Drafter
 from dflash2.errors import UserError, first_line, listed
 from dflash2.layouts import write_config
 from dflash2.model_files import weight_files
+from dflash2.tensor_files import save_tensors
 
 # Speculators saves these for training; drafting never reads them.
 _TRAINING_TENSORS = {"t2d", "verifier_lm_head.weight", "verifier_norm.weight"}
@@ -94,7 +95,6 @@ def save_drafter(drafter: Drafter, folder: str | Path, dtype: torch.dtype = torc
         for key, tensor in drafter.state_dict().items()
     }
     config = write_config(drafter.config) | {"dtype": str(dtype).removeprefix("torch.")}
-    with atomic.replacing(folder / "model.safetensors") as scratch:
-        save_file(tensors, scratch, metadata={"format": "pt"})
+    save_tensors(tensors, folder / "model.safetensors")
     text = json.dumps(config, indent=2, sort_keys=True) + "\n"
     atomic.write(folder / "config.json", text.encode())

@@ -118,7 +118,9 @@ class Drafter(nn.Module):
 
     def logits(self, target: Target, hidden: Tensor) -> Tensor:
         """Unary logits over the draft vocabulary."""
-        logits = target.head(hidden) if self.lm_head is None else self.lm_head(hidden)
+        return self.scaled(target.head(hidden) if self.lm_head is None else self.lm_head(hidden))
+
+    def scaled(self, logits: Tensor) -> Tensor:
         if self.config.output_multiplier != 1:
             logits = logits * self.config.output_multiplier
         if cap := self.config.final_logit_softcapping:

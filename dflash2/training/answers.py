@@ -9,10 +9,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from dflash2.cache import target_cache
+from dflash2.rollback import TargetState
 from dflash2.target import Target
 
 SOFT_LABELS = 8
 _SAMPLING_TOP_K = 50
+_PROMPT_CHUNK, _ANSWER_CHUNK = 1024, 256
 
 
 @dataclass
@@ -93,3 +95,24 @@ def generate_answers(
         )
         for row, (pad, length) in enumerate(zip(pads.tolist(), lengths.tolist(), strict=True))
     ]
+
+
+@torch.inference_mode()
+def read_answer(
+    target: Target, prompt: Sequence[int], answer: Sequence[int], layer_ids: Sequence[int]
+) -> Answer:
+    """One that is already written, as in a log. The target only reads it."""
+    tokens, state = torch.tensor([*prompt, *answer]), TargetState(target, layer_ids, width=1)
+    before, predicting = tokens[: len(prompt) - 1], tokens[len(prompt) - 1 : -1]
+    features = [state.prefill(chunk)[1] for chunk in before.split(_PROMPT_CHUNK) if len(chunk)]
+    tops = []
+    for chunk in predicting.split(_ANSWER_CHUNK):
+        logits, tapped = state.prefill(chunk, len(chunk))
+        features.append(tapped)
+        tops.append(logits.float().log_softmax(-1).topk(SOFT_LABELS))
+    return Answer(
+        tokens,
+        torch.cat([x.to("cpu", torch.bfloat16) for x in features if x is not None]),
+        torch.cat([top.indices for top in tops]).int().cpu(),
+        torch.cat([top.values for top in tops]).cpu(),
+    )

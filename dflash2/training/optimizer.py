@@ -44,6 +44,8 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
 def make_optimizers(drafter: Drafter, rate: float) -> list[torch.optim.Optimizer]:
     matrices, tables, rest = [], [], []
     for name, parameter in drafter.named_parameters():
+        if not parameter.requires_grad:
+            continue
         if name == "fc.weight" or (name.startswith("layers") and name.endswith("_proj.weight")):
             matrices.append(parameter)
         elif "codebook" in name or "markov" in name:  # a row moves only when its token occurs

@@ -4,20 +4,23 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import torch
 
-from dflash2.checkpoint import save_drafter
+from dflash2.checkpoint import load_drafter, save_drafter
 from dflash2.config import DrafterConfig
 from dflash2.drafter import Drafter
 from dflash2.errors import UserError
 from dflash2.target import Target
+from dflash2.training.held_out import Counts, Split, greedy_counts
 from dflash2.training.recipe import Recipe, initial_drafter
 from dflash2.training.shards import AnswerStore, digest, plan_batches, write_shards
 from dflash2.training.trainer import Trainer
 
 Report = Callable[[str, float, str], None]  # the stage, the share of it done, and a remark
 _SAVE_SECONDS, _MEASUREMENTS = 60, 5
+BeforeAndAfter = tuple[Counts | None, Counts]
 
 
 def gather_answers(
@@ -34,7 +37,7 @@ def gather_answers(
     batches = [batch for prompts in prompt_sets for batch in plan_batches(prompts, batch_size)]
 
     def progress(done: int) -> None:
-        report("Answering", done / len(batches), f"{done} of {len(batches)} batches")
+        report("Answering", done / (len(batches) or 1), f"{done} of {len(batches)} batches")
 
     return write_shards(target, target_name, batches, layer_ids, max_new_tokens, folder, progress)
 
@@ -47,22 +50,37 @@ def train(
     out: Path,
     state: Path,
     report: Report,
-    start: Drafter | None = None,
-) -> dict[str, object]:
-    """Train until the budget is spent, and save the drafter in `out`. Gives a summary."""
+    start: Drafter | None,
+    general: Sequence[Path],
+) -> tuple[dict[str, Any], dict[str, BeforeAndAfter]]:
+    """Train until the budget is spent, and save the drafter in `out`.
+
+    Gives a summary, and its counts on the held-out answers and on the `general` shards.
+    """
     store = AnswerStore(shards)
     if len(store) < 2:
         raise UserError("Training needs two or more answers of two or more tokens. Add prompts.")
     torch.set_flush_denormal(True)  # early gradients are full of them, and they halve CPU speed
     torch.manual_seed(recipe.seed)
     drafter = initial_drafter(config, target, start).to(target.device)
-    trainer = Trainer(target, drafter, store, recipe, fresh=start is None)
+    split, others = Split.of(store), AnswerStore(general)
+
+    def counts(model: Drafter, stage: str) -> dict[str, Counts]:
+        report(stage, 0, "")
+        return {
+            "held_out": greedy_counts(target, model, (store[i] for i in split.held_out)),
+            "general": greedy_counts(target, model, (others[i] for i in range(len(others)))),
+        }
+
+    before = counts(drafter, "Measuring before training") if start else {}
+    trainer = Trainer(target, drafter, store, split, recipe, fresh=start is None)
     # A larger budget goes on from the saved state; any other change would be another run.
     identity = digest(
         config.model_dump(),
         asdict(replace(recipe, minutes=None, steps=None, compile=False)),
         [path.name for path in shards],
         start and float(start.fc.weight.double().sum()),
+        *[split.training] * (0 < len(split.held_out) < len(store) - len(split.training)),
     )
     if state.exists():
         trainer.restore(state, identity)
@@ -72,7 +90,8 @@ def train(
     for progress in trainer.run():
         if due := int(trainer.spent * _MEASUREMENTS) > marks:
             marks = int(trainer.spent * _MEASUREMENTS)
-            curve.append((progress.step, round(trainer.held_out_acceptance(), 3)))
+            if split.held_out:
+                curve.append((progress.step, round(trainer.held_out_acceptance(), 3)))
         if due or time.monotonic() - saved > _SAVE_SECONDS:
             trainer.save(state, identity)
             save_drafter(trainer.exported(), out)
@@ -83,10 +102,14 @@ def train(
         )
     save_drafter(trainer.exported(), out)
     torch.set_flush_denormal(False)
-    return {
+    after = counts(
+        load_drafter(out, None, target.device, torch.float32), "Measuring what was saved"
+    )
+    summary = {
         "recipe": asdict(recipe),
         "answers": len(store),
         "steps": trainer.progress.step,
         "minutes": round(trainer.progress.seconds / 60, 1),
         "held_out_acceptance_by_step": curve,
     }
+    return summary, {name: (before.get(name), own) for name, own in after.items() if own}

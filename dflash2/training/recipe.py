@@ -6,9 +6,10 @@ from typing import Any
 import torch
 from torch import nn
 
-from dflash2.config import DrafterConfig, Method
+from dflash2.config import SELECTOR_KEYS, DrafterConfig, Method
 from dflash2.drafter import Drafter
 from dflash2.errors import UserError
+from dflash2.layouts import DSPARK_KEYS
 from dflash2.target import Target
 
 
@@ -36,21 +37,6 @@ def default_config(target: Target, tokenizer: Any, method: Method) -> DrafterCon
     taps = sorted({min(1, last), last // 2, round(last * 0.82), last})
     # Any token that text never holds can stand for "mask": the drafter learns what it means.
     spare = [i for i in sorted(tokenizer.added_tokens_decoder) if i not in target.stop_ids]
-    extra: dict[Method, dict[str, Any]] = {
-        "dflash": {},
-        "dflash2": {
-            "conv_kernel_size": 2,
-            "conv_group_size": 16 if hidden % 16 == 0 else 1,
-            "selector_rank": 32,
-            "selector_top_k": 16,
-        },
-        "dspark": {
-            "block_size": 7,
-            "sample_from_anchor": True,
-            "markov_rank": 32,
-            "enable_confidence_head": True,
-        },
-    }
     return DrafterConfig.checked(
         {
             "method": method,
@@ -70,13 +56,44 @@ def default_config(target: Target, tokenizer: Any, method: Method) -> DrafterCon
             "block_size": 8,
             "mask_token_id": spare[-1] if spare else target.config.vocab_size - 1,
         }
-        | extra[method]
+        | _own_settings(method, hidden)
     )
 
 
+def _own_settings(method: Method, hidden: int) -> dict[str, Any]:
+    if method == "dflash2":
+        return {
+            "conv_kernel_size": 2,
+            "conv_group_size": 16 if hidden % 16 == 0 else 1,
+            "selector_rank": 32,
+            "selector_top_k": 16,
+        }
+    dspark = {"markov_rank": 32, "enable_confidence_head": True}
+    return dspark | {"block_size": 7, "sample_from_anchor": True} if method == "dspark" else {}
+
+
+def as_method(config: DrafterConfig, method: Method) -> DrafterConfig:
+    """The same backbone, with another method's parts in place of its own."""
+    if method == config.method:
+        return config
+    theirs = (*SELECTOR_KEYS, *DSPARK_KEYS, "sample_from_anchor")
+    values = {key: x for key, x in config.model_dump().items() if key not in theirs}
+    values |= {"method": method, **_own_settings(method, config.hidden_size)}
+    values["block_size"] = config.slots() + (not values.get("sample_from_anchor"))
+    return DrafterConfig.checked(values)
+
+
 def initial_drafter(config: DrafterConfig, target: Target, start: Drafter | None) -> Drafter:
-    """A new drafter, with whatever tensors it shares with `start` copied from that."""
-    drafter = Drafter(config)
+    """A new drafter, with whatever tensors it shares with `start` copied from that.
+
+    An embedding or a head of its own stays as it is, as the target's would.
+    """
+    if config.draft_vocab_size and start is None:
+        raise UserError("A reduced vocabulary can only come from a checkpoint. Give --init.")
+    own_parts = [x is not None for x in (start.embed_tokens, start.lm_head)] if start else []
+    drafter = Drafter(config, *own_parts)
+    for part in filter(None, (drafter.embed_tokens, drafter.lm_head)):
+        part.requires_grad_(False)
     with torch.no_grad():
         for name, parameter in drafter.named_parameters():
             if name.endswith(("o_proj.weight", "down_proj.weight")):

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from dflash2 import atomic
 from dflash2.target import Target
 from dflash2.training.answers import generate_answers
 from dflash2.training.shards import build_missing, digest
@@ -80,7 +81,7 @@ def self_prompts(
         for start in range(0, count, _BATCH)
     ]
 
-    def build(index: int, scratch: Path) -> None:
+    def build(index: int, path: Path) -> None:
         openers = [_OPENERS[(index * _BATCH + i) % len(_OPENERS)] for i in range(_BATCH)]
         starts = [tokenizer.encode(prefix + text, add_special_tokens=False) for text in openers]
         generator = torch.Generator().manual_seed(index)
@@ -94,7 +95,7 @@ def self_prompts(
                 sentences = re.match(r".*[.?!]", text, re.DOTALL)
                 text = sentences[0] if sentences else ""
             prompts.append(text.strip())
-        scratch.write_text(json.dumps(prompts), encoding="utf-8")
+        atomic.write(path, json.dumps(prompts).encode())
 
     build_missing(paths, build, lambda done: progress(done, len(paths)))
     texts = [text for path in paths for text in json.loads(path.read_text(encoding="utf-8"))]

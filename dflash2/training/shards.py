@@ -4,18 +4,21 @@ import hashlib
 import json
 import random
 from collections.abc import Callable, Sequence
+from itertools import accumulate, groupby
 from pathlib import Path
 
 import torch
 from filelock import FileLock, Timeout
 from safetensors import safe_open
-from safetensors.torch import save_file
 
 from dflash2 import atomic
 from dflash2.target import Target
-from dflash2.training.answers import Answer, generate_answers
+from dflash2.tensor_files import save_tensors
+from dflash2.training.answers import Answer, generate_answers, read_answer
 
 _FIELDS = ("tokens", "features", "top_ids", "top_logprobs")
+_SHARD_TOKENS = 8192
+LoggedText = tuple[list[int], list[int]]  # a prompt and its answer
 
 
 def digest(*parts: object) -> str:
@@ -34,20 +37,21 @@ def plan_batches(prompts: Sequence[Sequence[int]], size: int) -> list[list[Seque
 def build_missing(
     paths: Sequence[Path], build: Callable[[int, Path], None], progress: Callable[[int], None]
 ) -> None:
-    """Call `build(index, scratch)` for each absent file. Processes on one folder share the work."""
+    """Call `build(index, path)` for each absent file. Processes on one folder share the work."""
     for timeout in (0, -1):  # first whatever is free, then wait for what others hold
         for index, path in enumerate(paths):
             if path.exists():
                 continue
             progress(sum(p.exists() for p in paths))
-            path.parent.mkdir(parents=True, exist_ok=True)
             try:
+                path.parent.mkdir(parents=True, exist_ok=True)
                 with FileLock(path.with_suffix(".lock"), timeout=timeout):
                     if not path.exists():
-                        with atomic.replacing(path) as scratch:
-                            build(index, scratch)
+                        build(index, path)
             except Timeout:
                 continue
+            except OSError as error:
+                raise atomic.unwritable(path, error) from None
     progress(len(paths))
 
 
@@ -64,17 +68,41 @@ def write_shards(
     names = [digest(target_name, list(layer_ids), max_new_tokens, batch) for batch in batches]
     paths = [folder / f"{name}.safetensors" for name in names]
 
-    def build(index: int, scratch: Path) -> None:
-        answers = generate_answers(target, batches[index], layer_ids, max_new_tokens)
-        tensors = {
-            f"{row}.{field}": getattr(answer, field).clone()
-            for row, answer in enumerate(answers)
-            for field in _FIELDS
-        }
-        save_file(tensors, scratch)
+    def build(index: int, path: Path) -> None:
+        _save(generate_answers(target, batches[index], layer_ids, max_new_tokens), path)
 
     build_missing(paths, build, progress)
     return paths
+
+
+def write_logged_shards(
+    target: Target,
+    target_name: str,
+    texts: Sequence[LoggedText],
+    layer_ids: Sequence[int],
+    folder: Path,
+    progress: Callable[[int, int], None],
+) -> list[Path]:
+    """As `write_shards`, for answers that are already written."""
+    ends = accumulate(len(prompt) + len(answer) for prompt, answer in texts)
+    placed = groupby(zip(ends, texts, strict=True), lambda pair: pair[0] // _SHARD_TOKENS)
+    batches = [[text for _, text in group] for _, group in placed]
+    paths = [folder / f"{digest(target_name, list(layer_ids), x)}.safetensors" for x in batches]
+
+    def build(index: int, path: Path) -> None:
+        _save([read_answer(target, *text, layer_ids) for text in batches[index]], path)
+
+    build_missing(paths, build, lambda done: progress(done, len(paths)))
+    return paths
+
+
+def _save(answers: Sequence[Answer], path: Path) -> None:
+    tensors = {
+        f"{row}.{field}": getattr(answer, field).clone()
+        for row, answer in enumerate(answers)
+        for field in _FIELDS
+    }
+    save_tensors(tensors, path)
 
 
 class AnswerStore:
@@ -94,6 +122,10 @@ class AnswerStore:
 
     def __getitem__(self, index: int) -> Answer:
         return Answer(*(self.field(index, name) for name in _FIELDS))
+
+    def prompt_of(self, index: int) -> str:
+        """Equal for two answers to one prompt."""
+        return digest(self.field(index, "tokens")[: -len(self.field(index, "top_ids"))].tolist())
 
     def field(self, index: int, name: str) -> torch.Tensor:
         path, row = self._index[index]

@@ -9,18 +9,19 @@ from typing import Any
 
 import torch
 
-from dflash2 import atomic
 from dflash2.devices import fast_in_bf16
 from dflash2.drafter import Drafter
 from dflash2.errors import UserError
 from dflash2.target import Target
+from dflash2.tensor_files import save_state
 from dflash2.training.batches import Batch, make_batch, scored_vocabulary
+from dflash2.training.held_out import Split
 from dflash2.training.loss import batch_loss, greedy_steps
 from dflash2.training.optimizer import make_optimizers
 from dflash2.training.recipe import Recipe
 from dflash2.training.shards import AnswerStore
 
-_ANSWERS_PER_PASS, _FREQUENT_TOKENS, _WARM_UP_STEPS, _HELD_OUT = 4, 1536, 20, 64
+_ANSWERS_PER_PASS, _FREQUENT_TOKENS, _WARM_UP_STEPS = 4, 1536, 20
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,16 @@ class Trainer:
     """
 
     def __init__(
-        self, target: Target, drafter: Drafter, store: AnswerStore, recipe: Recipe, fresh: bool
+        self,
+        target: Target,
+        drafter: Drafter,
+        store: AnswerStore,
+        split: Split,
+        recipe: Recipe,
+        fresh: bool,
     ) -> None:
         self.target, self.drafter, self.store, self.recipe = target, drafter, store, recipe
-        order = torch.randperm(len(store), generator=torch.Generator().manual_seed(0)).tolist()
-        held = min(_HELD_OUT, max(1, len(store) // 10))
-        self.held_out, self.training = order[:held], order[held:]
+        self.held_out, self.training = split.held_out, split.training
         self.scale, self.frequent = (x.to(drafter.device) for x in self._survey())
         if not fresh:
             drafter.fc.weight.data /= self.scale
@@ -92,8 +97,7 @@ class Trainer:
             "progress": vars(self.progress),
             "curve": self.curve,
         }
-        with atomic.replacing(path) as scratch, scratch.open("wb") as file:
-            torch.save(state, file)
+        save_state(state, path)
 
     def restore(self, path: Path, identity: str) -> None:
         state = torch.load(path, self.drafter.device, weights_only=True)

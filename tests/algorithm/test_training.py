@@ -1,15 +1,23 @@
 import json
+import resource
+import subprocess
+import sys
 
 import pytest
 import torch
 
 import tracing
-from dflash2 import Settings, Target, generate, load_drafter
+from dflash2 import Settings, Target, generate, load_drafter, save_drafter
+from dflash2.drafter import Drafter
 from dflash2.training import pipeline, trainer
-from dflash2.training.answers import generate_answers
+from dflash2.training.answers import generate_answers, read_answer
 from dflash2.training.batches import make_batch
+from dflash2.training.held_out import Split
 from dflash2.training.loss import greedy_steps
+from dflash2.training.shards import AnswerStore
 from tests import tiny
+from tests.conftest import json_lines
+from tracing.store.folder import locked
 
 PROMPTS = [f"Count to {n} {'!' * n}" for n in range(12)]
 
@@ -79,3 +87,117 @@ def test_a_killed_run_ends_with_the_same_weights(train, tmp_path, monkeypatch):
 def test_training_never_overwrites_a_model(train, cli, folders):
     error = cli("train", "--self-prompts", 4, "--out", folders / "dflash2", status=2)
     assert "already holds a model" in error
+
+
+PUBLISHED_LIKE = {
+    "num_hidden_layers": 5,
+    "layer_types": ["sliding_attention"] * 4 + ["full_attention"],
+    "sliding_window": 9,
+    "target_layer_ids": [-1, 0, 1, 2, 3],
+    "rope_parameters": {"rope_type": "default", "rope_theta": 1e7},
+    "mask_token_id": 260,
+    "block_size": 5,
+}
+
+
+@pytest.mark.parametrize(
+    ("method", "shape", "own_parts"),
+    [
+        ("dflash2", PUBLISHED_LIKE, False),
+        ("dflash", {"output_multiplier": 0.5, "final_logit_softcapping": 9.0}, True),
+        ("dspark", {"draft_vocab_size": 200, "layout": "speculators"}, True),
+    ],
+)
+def test_init_takes_the_whole_architecture(method, shape, own_parts, train, cli, tmp_path):
+    torch.manual_seed(0)
+    start = Drafter(tiny.drafter(method, **shape).config, own_parts, own_parts)
+    if start.d2t is not None:
+        start.d2t += 30
+    save_drafter(start, tmp_path / "start")
+    train("out", "--init", tmp_path / "start", "--steps", 30, "--learning-rate", 0.02)
+    assert "differ from" not in cli.notices
+    before, after = (load_drafter(tmp_path / name) for name in ("start", "out"))
+    assert before.config == after.config
+    pairs = zip(before.state_dict().items(), after.state_dict().values(), strict=True)
+    same = {name for (name, a), b in pairs if torch.equal(a, b)}
+    assert (
+        "fc.weight" not in same and ({"embed_tokens.weight", "lm_head.weight"} <= same) == own_parts
+    )
+    found = json.loads((tmp_path / "out" / "training.json").read_text())["acceptance"]["general"]
+    assert found["after"] > found["before"]
+
+
+def test_another_method_keeps_the_backbone_and_says_what_changed(train, cli, tmp_path):
+    save_drafter(tiny.drafter("dflash", **PUBLISHED_LIKE), tmp_path / "start")
+    train("out", "--init", tmp_path / "start", "--method", "dspark", "--steps", 1)
+    config = load_drafter(tmp_path / "out").config
+    assert (config.method, config.num_hidden_layers, config.slots()) == ("dspark", 5, 4)
+    assert "These differ from" in cli.notices
+
+
+def test_before_and_after_are_what_replays_give_and_a_fall_is_named(train, cli, pair, tmp_path):
+    texts = [f"{word} {n}" for word in ("Say", "Why") for n in range(6)]
+    (tmp_path / "general.txt").write_text("\n".join([*texts, PROMPTS[0]]))
+    train("good", "--steps", 80, "--learning-rate", 0.02, "--prompts", tmp_path / "general.txt")
+    words = ("--init", tmp_path / "good", "--general", tmp_path / "general.txt")
+    assert "The general prompts" in train("tuned", *words, "--steps", 20, "--learning-rate", 0.3)
+    assert "On the general prompts it fell" in cli.notices and "1 general prompts" in cli.notices
+    found = json.loads((tmp_path / "tuned" / "training.json").read_text())["acceptance"]["general"]
+    for key, name in (("before", "good"), ("after", "tuned")):
+        options = pair | {"drafter": tmp_path / name, "max_new_tokens": 16}
+        real = tracing.summarize([tracing.record(text, **options) for text in texts])
+        assert found[key] == pytest.approx(real.acceptance_length, rel=0.03)  # features in 16 bits
+
+
+def test_reading_an_answer_equals_writing_it():
+    target = Target(tiny.target())
+    (written,) = generate_answers(target, [[1, 2, 3]], [0, 2], 12)
+    read = read_answer(target, [1, 2, 3], written.tokens[3:].tolist(), [0, 2])
+    torch.testing.assert_close(vars(read), vars(written), atol=1e-2, rtol=1e-2)
+
+
+def test_logged_answers_are_learned_as_they_are_and_copies_stay_on_one_side(cli, pair, tmp_path):
+    said = "Thank you for writing to us."
+    rows = [{"prompt": f"Ticket {n % 12}", "completion": said} for n in range(36)]
+    log, models = json_lines(tmp_path / "log.jsonl", rows), ("--target", pair["target"])
+    cli(
+        "train",
+        *models,
+        "--logged",
+        log,
+        "--out",
+        tmp_path / "d",
+        "--steps",
+        60,
+        "--learning-rate",
+        0.02,
+    )
+    options = {"target": pair["target"], "drafter": tmp_path / "d"}
+    replay = tracing.replay(prompt="Ticket 99", completion=said, **options)
+    assert tracing.summarize(replay).acceptance_length > 3
+    store = AnswerStore(list((tmp_path / "d" / "work" / "answers").glob("*.safetensors")))
+    split = Split.of(store)
+    assert (len(split.held_out), len(split.training)) == (1, 33)
+    assert store.prompt_of(split.held_out[0]) not in map(store.prompt_of, split.training)
+
+
+@pytest.mark.parametrize("room", [10_000, 150_000])  # too little for the answers, or for the state
+def test_a_full_disk_gives_one_line(room, folders, tmp_path):
+    (tmp_path / "p.txt").write_text("\n".join(PROMPTS))
+    words = f"train --target {folders}/target --prompts p.txt --out d --steps 2 --max-new-tokens 8"
+    ended = subprocess.run(
+        [sys.executable, "-m", "tracing.cli", *words.split()],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        check=False,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+    )
+    (line,) = ended.stderr.splitlines()
+    assert ended.returncode == 2 and "cannot be written: File too large" in line
+    assert ("state.pt" in line) == (room > 10_000) and not list(tmp_path.rglob("*.part"))
+
+
+def test_two_runs_cannot_share_a_folder(train, tmp_path):
+    with locked(tmp_path / "out"):
+        assert "Another job is writing" in train("out", "--steps", 1, status=2)

@@ -94,6 +94,19 @@ def replay_log(
             yield path, trace
 
 
+def logged_ids(
+    engine: "TransformersEngine",
+    requests: Sequence[Request],
+    options: Options,
+    progress: Progress,
+    tell: Tell,
+) -> list[tuple[list[int], list[int]]]:
+    """The prompt and the answer of each that can be replayed. `tell` is told of the others."""
+    usable = _preflight(engine, requests, options, progress, tell, tell)
+    texts = (_text(engine, requests[index], options, index) for index in usable)
+    return [(text.prompt.token_ids, text.output.token_ids) for text in texts]
+
+
 def _preflight(
     engine: "TransformersEngine",
     requests: Sequence[Request],

@@ -9,6 +9,7 @@ import tracing
 from tests.browser.actions import at_step, card, download, seen, shows
 from tests.browser.markup import assert_markup_is_text, with_markup
 from tracing.bundled.gallery import example
+from tracing.format.tokens import label
 
 pytestmark = pytest.mark.browser
 
@@ -46,3 +47,27 @@ def test_a_trace_draws_itself_in_a_notebook(visit, tmp_path):
     (tmp_path / "cell.html").write_text(cell, encoding="utf-8")
     page = visit((tmp_path / "cell.html").as_uri(), ready="iframe")
     expect(page.frame_locator("iframe").locator(".lens-lattice")).to_contain_text("confident")
+
+
+def test_an_excerpt_opens_at_its_step(cli, visit, tmp_path):
+    cli("export", "example-arithmetic", "--steps", "4:6", "--out", tmp_path / "part.html")
+    page = visit((tmp_path / "part.html").as_uri())
+    expect(seen(page, ".lens-sentence")).to_contain_text("wanted “␣in”")
+    expect(seen(page, ".lens-notices").first).to_contain_text("step 0 here is step 4")
+    expect(seen(page, ".lens-text")).to_contain_text("To find out how many")
+    expect(seen(page, ".lens-insides")).to_have_count(1)
+
+
+def test_a_lattice_as_svg(cli, browser, tmp_path, monkeypatch):
+    words = ("export", "example-japanese", "--out", tmp_path / "step.svg")
+    cli(*words, "--steps", 3)
+    texts = list(ElementTree.parse(tmp_path / "step.svg").getroot().itertext())
+    step, trace = example("japanese").steps[3], example("japanese")
+    assert (
+        texts[:2] == ["anchor", label(step.anchor, trace.tokens[step.anchor])]
+        and "accept point" in texts
+    )
+    assert "one step of one trace" in cli(*words, status=2)
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.delenv("CHROMIUM", raising=False)
+    assert "needs Chromium" in cli(*words, "--steps", 3, status=2)

@@ -7,15 +7,22 @@ from dflash2.errors import UserError
 
 
 def export(
-    out: Annotated[Path, Option(help="Ends in .html, .csv or .parquet.")],
+    out: Annotated[Path, Option(help="Ends in .html, .json, .svg, .csv or .parquet.")],
     traces: Annotated[
         list[Path] | None,
         Argument(metavar="[TRACE]...", help="Trace files, folders of them, or ids from `runs`."),
     ] = None,
     table: Annotated[Literal["steps", "slots"], Option(help="What a row is.")] = "steps",
+    steps: Annotated[
+        str | None,
+        Option(metavar="A:B", help="Only the steps from A up to B, without B. Or one: N."),
+    ] = None,
+    redact: Annotated[
+        bool, Option("--redact", help="Remove all text, token ids, tags and local paths.")
+    ] = False,
     lesson: Annotated[bool, Option("--lesson", help="The whole lesson, as one page.")] = False,
 ) -> None:
-    """Write a self-contained page, or a table."""
+    """Write a page, a table, a picture, or a trace that is cut or redacted."""
     from tracing.analysis.pooling import skipped_notes
     from tracing.cli.console import read_set, say
     from tracing.ui.export import check_export, save_export, save_lesson
@@ -23,7 +30,9 @@ def export(
     if lesson == bool(traces):
         raise UserError("Give either the traces to export, or --lesson.")
     if not traces:
+        if steps or redact:
+            raise UserError("The lesson is saved whole. Drop --steps and --redact.")
         say(f"Saved {save_lesson(out)}.")
         return
     check_export(out)
-    say(f"Saved {save_export(read_set(traces, skipped_notes), out, table)}.")
+    say(f"Saved {save_export(read_set(traces, skipped_notes), out, table, steps, redact)}.")

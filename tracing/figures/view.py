@@ -123,6 +123,14 @@ def _head(trace: Trace, count: int, length: float | None, running: bool) -> View
         notices.append("Stopped early; the steps so far are kept.")
     notices += [f"Not honoured: {name}." for name in trace.prompt.not_honoured[:4]]
     notices += [" ".join(trace.prompt.notices[:6])] * bool(trace.prompt.notices)
+    if part := trace.excerpt:
+        notices.append(
+            f"An excerpt: step 0 here is step {part.first_step:,} of a trace with {part.steps:,}."
+        )
+    if trace.redacted:
+        notices.append(
+            "Redacted: t12 stands for a token of the answer, and c3 for another candidate."
+        )
     if trace.output.untraced:
         notices.append(f"The answer went on: {trace.output.untraced}")
     if run.dropped:
@@ -151,12 +159,15 @@ def _outline(trace: Trace, first: int, bars: Sequence[_Bar]) -> ViewModel:
     """Each token of `texts` has a letter in `sources`."""
     output, prompt = trace.output.token_ids, len(trace.prompt.token_ids)
     starts = [*(bar.position + 1 - prompt for bar in bars), len(output)]
+    earlier = trace.excerpt.tokens_before if trace.excerpt else 0
     lead = max(0, starts[0] - 3)  # a character may begin in these
     parts = pieces(output[lead:], trace.tokens)
     texts = [parts[start - lead : end - lead] for start, end in pairwise(starts)]
     return {
         "first": first,
-        "prefill": "".join(pieces(output[:1], trace.tokens)),
+        "prefill": "".join(
+            pieces(trace.prompt.token_ids[prompt - earlier :] + output[:1], trace.tokens)
+        ),
         "lengths": [bar.length for bar in bars],
         "causes": [bar.cause for bar in bars],
         "texts": texts,

@@ -18,6 +18,10 @@ def contradiction(trace: Trace) -> str | None:
         return "it is a replay with no source"
     if trace.output.token_ids[1:] != [token for step in trace.steps for token in step.emitted]:
         return "its steps do not rebuild its output"
+    if (kept := trace.redacted) and {len(kept.types), len(kept.thinking)} != {len(text) - position}:
+        return "what it keeps of its redacted text has another length than its output"
+    if trace.excerpt and trace.excerpt.tokens_before >= position:
+        return "it is an excerpt with no prompt"
     for index, step in enumerate(trace.steps):
         ahead = text[position + 1 : position + 1 + step.verified]
         if step.position != position or step.anchor != text[position]:

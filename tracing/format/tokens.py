@@ -17,7 +17,11 @@ def token_text(token: Token) -> str:
 
 def label(token_id: int, token: Token) -> str:
     """Its text with nothing invisible in it."""
-    return "".join(map(_visible, token_text(token))) or f"‹id {token_id}›"
+    return visible(token_text(token)) or f"‹id {token_id}›"
+
+
+def visible(text: str) -> str:
+    return "".join(map(_visible, text))
 
 
 def _visible(character: str) -> str:

@@ -362,6 +362,30 @@ class Step(Part):
         return {self.anchor}.union(self.path, self.emitted, *rows)
 
 
+class Excerpt(Part):
+    """Where some steps were cut from. The answer before them has become the prompt's end."""
+
+    first_step: Count
+    """The number that step 0 had in the whole trace."""
+    steps: Count
+    """In the whole trace."""
+    tokens_before: Count
+    """The tokens of the answer that now end the prompt."""
+
+
+class Redacted(Part):
+    """What analyses need to know of a text that has been removed."""
+
+    types: list[str] = Field(max_length=MAX_TOKENS)
+    """For each output token: word, number, punctuation, space, other script or special."""
+    thinking: list[bool] = Field(max_length=MAX_TOKENS)
+    """For each output token, whether a think block is open after it."""
+    loops: bool
+    """Whether the answer ends by repeating itself."""
+    lookup_steps: Count
+    """The steps that n-gram lookup would take."""
+
+
 class Trace(Part):
     """One assistant turn of speculative decoding."""
 
@@ -382,6 +406,10 @@ class Trace(Part):
     """What was answered."""
     logged: Logged | None = None
     """In the replay of a logged answer, what the log says of it."""
+    excerpt: Excerpt | None = None
+    """Null in a whole trace."""
+    redacted: Redacted | None = None
+    """Set if the text is removed. Token ids then mean nothing beyond their own place."""
     tokens: dict[int, Token]
     """Every id that occurs, once."""
     steps: list[Step] = Field(max_length=MAX_TOKENS)

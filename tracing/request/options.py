@@ -98,6 +98,8 @@ def options_from(trace: "Trace", changes: Mapping[str, Any]) -> Options:
 
     A trace may come from anyone, so it never turns on remote code or passes engine arguments.
     """
+    if trace.redacted:
+        raise UserError("The trace is redacted, so it cannot be run again. Use the whole one.")
     run, given = trace.run, {k: v for k, v in changes.items() if v is not None}
     values: dict[str, Any] = {**run.sampling.model_dump(), "seed": run.seed, "dtype": run.dtype}
     values |= {"target": run.target.name, "draft_sampling": run.draft_sampling}

@@ -48,6 +48,10 @@ def check_tokenizer(engine: Engine, trace: Trace) -> None:
     def spelled(ids: Iterable[int]) -> bool:
         return all(engine.chat.token(i).bytes == trace.tokens[i].bytes.lower() for i in ids)
 
+    if trace.excerpt and (
+        trace.run.sampling.presence_penalty or trace.run.sampling.frequency_penalty
+    ):
+        raise UserError("Its penalties count from the answer's start, which this excerpt lacks.")
     if not spelled(set(trace.text_ids)):
         raise UserError(
             "The target's tokenizer spells the trace's tokens differently. "

@@ -36,6 +36,7 @@ class Header(Part):
     # The rest are hashes.
     fingerprint: str
     question: str  # the last user message
+    asked: str  # the prompt without its earlier answers, which differ from run to run
     prompt: str  # its token ids
     text: str  # prompt + output
     conversation: str  # the messages, with the answer
@@ -64,12 +65,15 @@ def header_of(trace: Trace) -> Header:
         steps=len(trace.steps),
         slots=sum(len(step.path) for step in trace.steps),
         last_position=trace.steps[-1].position if trace.steps else 0,
-        loops=loops(output.token_ids),
-        lookup_steps=_lookup_steps(trace),
+        loops=trace.redacted.loops if trace.redacted else loops(output.token_ids),
+        lookup_steps=trace.redacted.lookup_steps if trace.redacted else _lookup_steps(trace),
         steady_tokens=steady_tokens,
         steady_seconds=steady_seconds,
         fingerprint=trace.fingerprint(),
         question=content_hash(prompt.text),
+        asked=content_hash(
+            prompt.text, [x.content for x in prompt.messages if x.role in ("user", "tool")][:-1]
+        ),
         prompt=content_hash(prompt.token_ids),
         text=content_hash(trace.text_ids),
         conversation=_messages_hash([*prompt.messages, answer]),

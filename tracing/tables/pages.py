@@ -26,7 +26,8 @@ def cache_pages(key: str | None, trace: Trace) -> bool:
     def tokens(ids: Sequence[int] | set[int]) -> dict[int, Token]:
         return {token: trace.tokens[token] for token in ids}
 
-    rows = [dumps(trace.model_copy(update={"steps": [], "tokens": tokens(trace.output.token_ids)}))]
+    shown = trace.text_ids if trace.excerpt else trace.output.token_ids
+    rows = [dumps(trace.model_copy(update={"steps": [], "tokens": tokens(shown)}))]
     for first in range(0, len(trace.steps), PAGE_STEPS):
         steps = trace.steps[first : first + PAGE_STEPS]
         used = tokens(set().union(*(step.token_ids() for step in steps)))

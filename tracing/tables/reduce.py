@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, get_args
 import numpy as np
 import pyarrow as pa
 
-from tracing.format.tokens import token_text
+from tracing.format.tokens import pieces, token_text
 from tracing.format.trace import Step, Trace, Values
 from tracing.tables import paths
 from tracing.tables.header import Header, header_of
@@ -17,12 +17,13 @@ from tracing.tables.outcomes import Cause, Outcome, outcomes, pick_values
 from tracing.tables.paths import Floats, Ints
 from tracing.tables.slots import ABSENT, Slots
 from tracing.tables.timing import warm_up_steps
-from tracing.tables.token_types import TOKEN_TYPES, thinking, token_type
+from tracing.tables.token_types import TOKEN_TYPES, thinking, token_types
 
 NEAR_TIE = 0.07  # between two logits in 16 bits
 ACCEPTED = {name: f"accepted: {name}" for name in paths.VARIANTS}  # step columns, in hindsight
 PATH = {name: f"path: {name}" for name in paths.VARIANTS}  # slot columns
 _CAUSES = get_args(Cause)
+_PHRASE_TOKENS = 3
 
 
 class Rows(NamedTuple):
@@ -59,7 +60,7 @@ class _Spelling:
         self._ids = np.array(sorted(used), int)
         tokens = [trace.tokens[i] for i in self._ids.tolist()]
         self._texts = pa.array(map(token_text, tokens), pa.string())
-        self._types = _category([token_type(token) for token in tokens], TOKEN_TYPES)
+        self._types = _category(token_types(trace, self._ids.tolist()), TOKEN_TYPES)
 
     def texts(self, ids: Ints) -> pa.Array:
         return self._texts.take(self._places(ids))
@@ -89,6 +90,7 @@ def _step_columns(trace: Trace, found: list[Outcome], names: _Spelling) -> dict[
         "length": _ints([one.length for one in found]),
         "cause": _category([one.cause for one in found], _CAUSES),
         "wanted": names.texts(wanted),
+        "phrase": pa.array(_phrases(trace), pa.string()),
         "wanted_id": _ints(wanted),
         "wanted_rank": _ints([one.wanted_rank or ABSENT for one in found]),
         "rescues": _ints([len(one.rescues) for one in found]),
@@ -100,6 +102,13 @@ def _step_columns(trace: Trace, found: list[Outcome], names: _Spelling) -> dict[
         # Equal in two traces if they have had the same text and anchors so far.
         "context": pa.array(list(contexts)[:-1], pa.int64()),
     }
+
+
+def _phrases(trace: Trace) -> list[str]:
+    """For each step, the text that ends in its wanted token."""
+    texts, start = pieces(trace.output.token_ids, trace.tokens), len(trace.prompt.token_ids)
+    ends = (step.position + step.accepted + 2 - start for step in trace.steps)
+    return ["".join(texts[max(0, end - _PHRASE_TOKENS) : end]) for end in ends]
 
 
 def _hindsight_columns(slots: Slots, variants: dict[str, Ints]) -> dict[str, pa.Array]:

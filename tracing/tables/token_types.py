@@ -1,6 +1,7 @@
 """What sort of text each token of a trace is."""
 
 import unicodedata
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import accumulate
 
@@ -9,6 +10,13 @@ from tracing.format.trace import Token, Trace
 
 TOKEN_TYPES = ("word", "number", "punctuation", "space", "other script", "special")
 _OPEN, _CLOSE = "<think>", "</think>"
+
+
+def token_types(trace: Trace, ids: Iterable[int]) -> list[str]:
+    if trace.redacted is None:
+        return [token_type(trace.tokens[token]) for token in ids]
+    kept = dict(zip(trace.output.token_ids, trace.redacted.types, strict=True))
+    return [kept[token] if kept.get(token) in TOKEN_TYPES else "special" for token in ids]
 
 
 def token_type(token: Token) -> str:
@@ -30,6 +38,8 @@ def _type_of(hex_bytes: str) -> str:
 
 def thinking(trace: Trace) -> list[bool]:
     """For each token of prompt + output, whether a think block is open after it."""
+    if trace.redacted:
+        return [False] * len(trace.prompt.token_ids) + trace.redacted.thinking
     parts = pieces(trace.text_ids, trace.tokens)
     text, flags, inside, start = "".join(parts), [], False, 0
     if _OPEN not in text:

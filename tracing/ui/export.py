@@ -13,26 +13,56 @@ import pyarrow.parquet as pq
 
 from dflash2 import atomic
 from dflash2.errors import UserError
+from tracing.analysis.excerpt import excerpt, step_range
 from tracing.analysis.frames import frame_in_parts
+from tracing.analysis.redaction import redacted
 from tracing.figures.lesson import lesson_view
 from tracing.figures.reports import set_reports, trace_reports
 from tracing.figures.selection import selection, selection_report
 from tracing.figures.view import ViewModel, encode, whole
 from tracing.figures.whatif import whatif_report
 from tracing.format import disk
+from tracing.format.trace import dumps
 from tracing.tables.paged_trace import PagedTrace
-from tracing.tables.trace_set import TraceSet
+from tracing.tables.trace_set import TraceSet, open_set
 from tracing.ui import bundle
+from tracing.ui.picture import lattice_svg
 
 
 def check_export(out: Path) -> None:
     """Call before the traces are read, which may take minutes."""
     disk.check_writable(out)
-    if out.suffix.lower() not in (".html", ".htm", ".csv", ".parquet"):
-        raise UserError("An export's name must end in .html, .csv or .parquet.")
+    if out.suffix.lower() not in (".html", ".htm", ".csv", ".parquet", ".json", ".svg"):
+        raise UserError("An export's name must end in .html, .csv or .parquet, or .json or .svg.")
 
 
-def save_export(traces: TraceSet, out: Path, table: str) -> Path:
+def shared_part(traces: TraceSet, steps: str | None, redact: bool) -> TraceSet:
+    """Only these steps, and without the text."""
+    if steps is None and not redact:
+        return traces
+    if steps is not None and len(traces) > 1:
+        raise UserError(f"--steps cuts one trace, and these are {len(traces)}. Give one of them.")
+    parts = (traces.load(number) for number in range(len(traces)))
+    if steps is not None:
+        parts = (excerpt(one, step_range(steps, len(one.steps))) for one in parts)
+    return open_set(list(map(redacted, parts) if redact else parts))
+
+
+def save_export(
+    traces: TraceSet, out: Path, table: str, steps: str | None = None, redact: bool = False
+) -> Path:
+    if out.exists() and any(
+        (path := traces.path(i)) and out.samefile(path) for i in range(len(traces))
+    ):
+        raise UserError("--out would overwrite the source. Choose another name.")
+    if out.suffix.lower() == ".svg":  # the steps after it stay, for the final text
+        count = sum(header.steps for header in traces.headers)
+        if len(traces) > 1 or steps is None or len(chosen := step_range(steps, count)) > 1:
+            raise UserError("An SVG shows one step of one trace. Choose it with --steps N.")
+        return atomic.write(
+            out, lattice_svg(PagedTrace(shared_part(traces, None, redact)), chosen[0])
+        )
+    traces = shared_part(traces, steps, redact)
     with atomic.replacing(out) as scratch, scratch.open("wb") as file:
         write_export(traces, file, out.suffix.lower(), table)
     return out
@@ -41,6 +71,12 @@ def save_export(traces: TraceSet, out: Path, table: str) -> Path:
 def write_export(traces: TraceSet, file: BinaryIO, ending: str, table: str = "steps") -> None:
     if ending in (".html", ".htm"):
         file.write(trace_page(traces).encode())
+    elif ending == ".json":
+        if len(traces) > 1:
+            raise UserError(
+                f"JSON holds one trace, and these are {len(traces)}. Choose one of them."
+            )
+        file.write(dumps(traces.load(0)))
     elif ending == ".csv":
         file.write(codecs.BOM_UTF8)  # without the mark, Excel does not read it as UTF-8
         for number, part in enumerate(frame_in_parts(traces, table)):

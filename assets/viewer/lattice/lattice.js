@@ -87,12 +87,18 @@ export class Lattice {
     if (place < 0.2 || place > 0.8) this.node.scrollLeft = x - this.available / 2;
   }
 
-  /** What is on the page, on its paper. @param {string} name @param {"svg" | "png"} format */
-  async save(name, format) {
+  /** What is on the page, on its paper. */
+  svg() {
     const [copy, paper] = [/** @type {SVGElement} */ (this.picture.cloneNode(true)), svg("rect")];
     for (const [key, value] of Object.entries({ width: "100%", height: "100%", fill: look().paper })) paper.setAttribute(key, value);
     copy.prepend(paper);
-    const text = new Blob([new XMLSerializer().serializeToString(copy)], { type: "image/svg+xml" });
+    copy.setAttribute("viewBox", `0 0 ${copy.getAttribute("width")} ${copy.getAttribute("height")}`);
+    return new XMLSerializer().serializeToString(copy);
+  }
+
+  /** @param {string} name @param {"svg" | "png"} format */
+  async save(name, format) {
+    const text = new Blob([this.svg()], { type: "image/svg+xml" });
     download(`${name}.${format}`, format === "svg" ? text : await pixels(text));
   }
 }

@@ -25,6 +25,7 @@ from tracing.analysis.exact.own_policy import OwnPolicy
 from tracing.analysis.exact.policies import parse as parse_policy
 from tracing.analysis.frames import frame
 from tracing.analysis.pooling import set_warnings, skipped_notes
+from tracing.analysis.scoreboard import Scoreboard, letter
 from tracing.counters.files import read_counters, split_sources
 from tracing.engines.interface import Progress, silent
 from tracing.format.files import Sources, load, trace_files
@@ -241,6 +242,14 @@ def compare(a: Sources, b: Sources) -> comparing.Comparison:
     return comparing.compare(_open(a), _open(b))
 
 
+def scoreboard(*runs: Sources, worst: int = 10) -> dict[str, pd.DataFrame]:
+    """Runs against the first, in the frames `runs`, `tags`, `worst`, `tokens` and `phrases`."""
+    names = [str(x) if isinstance(x, str | Path) else letter(n) for n, x in enumerate(runs)]
+    board = Scoreboard([open_set(library.resolved(run)) for run in runs], names)
+    _warn(board.warnings)
+    return board.frames(worst)
+
+
 def doctor(
     traces: Sources, *, probe: bool = False, progress: Progress = silent, **options: Any
 ) -> pd.DataFrame:
@@ -269,10 +278,20 @@ def doctor(
     return found
 
 
-def export(traces: Sources, out: str | Path, *, table: Literal["steps", "slots"] = "steps") -> Path:
-    """Write `.html`, `.csv` or `.parquet`, by the ending."""
+def export(
+    traces: Sources,
+    out: str | Path,
+    *,
+    table: Literal["steps", "slots"] = "steps",
+    steps: str | None = None,
+    redact: bool = False,
+) -> Path:
+    """Write `.html`, `.json`, `.svg`, `.csv` or `.parquet`, by the ending.
+
+    `steps` is "A:B", without B, or "N".
+    """
     exporting.check_export(out := Path(out))
-    return exporting.save_export(_open(traces, skipped_notes), out, table)
+    return exporting.save_export(_open(traces, skipped_notes), out, table, steps, redact)
 
 
 def to_html(traces: Sources, *, frame: bool = False) -> str:

@@ -72,11 +72,13 @@ type Shape = Record<string, string | number>;
 interface Drawing { width: number; height: number; centre: number; lines: Shape[]; boxes: Shape[]; texts: Shape[]; badges: Shape[] }
 
 type Cell = string | number | null;
-interface BlockFrame { title?: string; note?: string; wide?: boolean; span?: number }
+interface BlockFrame { title?: string; note?: string; wide?: boolean; half?: boolean; span?: number; folded?: boolean }
 /** For each bar or row, the [trace, step] pairs that it leads to, and their name with {} for its label. */
 interface Links { where?: number[][][]; leadsTo?: string; showsPath?: boolean }
 interface ChartBlock extends BlockFrame, Links { type: "chart"; figure: { data: object[]; layout: Record<string, any> } }
-interface TableBlock extends BlockFrame, Links { type: "table"; columns: string[]; rows: Cell[][]; opens?: number[] | null }
+interface TableBlock extends BlockFrame, Links { type: "table"; columns: string[]; rows: Cell[][]; opens?: number[] | null; links?: (CellLink | null)[][]; fractions?: boolean }
+/** `run` is a place among the compared runs. With no `name`, it leads to whole traces. */
+interface CellLink { run: number; name: string; where: number[][] }
 interface PairBlock extends BlockFrame { type: "pair"; pairs: { caption: string; slot: number; sides: OneStep[] }[] }
 interface TextBlock extends BlockFrame { type: "text"; code?: string }
 interface CautionsBlock extends BlockFrame { type: "cautions"; lines: string[] }
@@ -86,7 +88,7 @@ type Block = ChartBlock | TableBlock | PairBlock | TextBlock | CautionsBlock | F
 
 /** Some steps of a trace, for the arrows to go through, and perhaps a path to show in them. */
 interface Filter { name: string; steps: number[]; path?: string }
-interface ReportActions { steps?(trace: number, filter: Filter): void; open?(trace: number): void; opened?: number; fix?(): void }
+interface ReportActions { steps?(trace: number, filter: Filter): void; open?(trace: number): void; opened?: number; fix?(): void; inRun?(run: number, trace: number, filter: Filter | null): void }
 
 interface TraceReports { warnings: number; histogram: ChartBlock | null; doctor: Block[]; acceptance: Block[]; details: Block[] }
 interface SetReports { summary: Block[]; doctor: Block[]; acceptance: Block[] }
@@ -118,7 +120,7 @@ interface Site { start: string; startCounters: string | null; form: Form | null;
 interface RunEntry { id: string; name: string; traces: number; created: string | null; drafter: string | null; length: number | null; differs: string[]; notice?: string }
 interface RunList { saved: RunEntry[]; given: RunEntry[]; examples: RunEntry[]; benchmarks: string[]; counters: string[]; fetched: boolean }
 
-/** Where the page is. `trace` counts from 1, and `a` and `b` are scopes: ID, or ID:TRACE. */
+/** Where the page is. `trace` counts from 1, and `a` is a scope: ID, or ID:TRACE. `b` has one or more, with commas. */
 interface Address { view: string; run?: string; trace?: number; step?: number; path?: string; a?: string; b?: string; bench?: string; log?: string; chapter?: number; beat?: number;
   /** In What if: the picked policy and its step, the added policies, the costs, and what the chart plots. */
   policy?: string; at?: number; more?: string; costs?: string; plot?: string }
@@ -137,7 +139,7 @@ interface Answers {
   policy_outline: { head: Head; outline: Outline }; policy_page: Page; draft_everywhere: Job; measure_costs: Job;
   request: { prompt: string; messages: Message[]; tools: object[]; answer: string; settings: Settings };
   preview: { name: string; requests: number; answers: number; ownOptions: boolean; blocks: Block[] } | null; read_file: null; close_file: null;
-  open_files: Address; open_traces: string[]; open_benchmark: string; download: SavedFile; download_lesson: SavedFile; delete: null; sign_out: null;
+  open_files: Address; open_traces: string[]; open_benchmark: string; download: SavedFile; download_hard: SavedFile; download_lesson: SavedFile; delete: null; sign_out: null;
   inside: { possible: boolean; found: Inside | null; parts: string[]; ablation: { part: string; effect: string; sides: OneStep[] } | null };
   job: Job | null; stop: Job | null;
   run: Job; run_file: Job; replay_file: Job; replay: Job; apply_fix: Job; replay_log: Job; probe: Job; check: Job; calibrate: Job; look_inside: Job; ablate: Job;

@@ -228,7 +228,7 @@ def test_a_set_is_run_walked_checked_whole_and_deleted(url, visit, folder, tmp_p
 def test_compare_names_the_runs_that_its_figures_are_about(url, visit):
     page = visit(url, viewport={"width": 1280, "height": 720})
     answer(page, "Replay me")
-    source, sides = address(page)["run"], page.locator(".lens-compare .lens-card").first
+    source, sides = address(page)["run"], card(page, "Runs")
     tab(page, "Compare")
     for block, drafts in ((4, "3 drafts"), (6, "5 drafts")):
         settings(page, Block_size=block, Selector=False)

@@ -10,6 +10,7 @@ import pytest
 import tracing
 from tests.traces.builders import lengths, step, trace
 from tracing.analysis.bench import is_correct
+from tracing.analysis.scoreboard import Scoreboard
 from tracing.analysis.sentences import sentence
 from tracing.bundled.gallery import example
 from tracing.figures.acceptance import acceptance_report
@@ -193,7 +194,7 @@ def test_every_chart_is_a_valid_plotly_figure():
     blocks = [
         *acceptance_report(traces),
         *whatif_report(traces),
-        *comparison_report(traces.only([0]), traces.only([1])),
+        *comparison_report(Scoreboard([traces.only([0]), traces.only([1])], "ab")),
     ]
     figures = [go.Figure(block["figure"]) for block in blocks if block["type"] == "chart"]
     assert len(figures) >= 10 and all(figure.data for figure in figures)

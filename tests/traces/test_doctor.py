@@ -74,7 +74,7 @@ def test_notes():
 
 
 @pytest.mark.parametrize(
-    "name", [one.name for one in EXAMPLES if one.name not in ("fault", "japanese")]
+    "name", [one.name for one in EXAMPLES if one.name not in ("fault", "japanese", "ablated")]
 )
 def test_healthy_examples_raise_no_warning(name):
     assert codes(example(name)) == set()

@@ -28,7 +28,7 @@ ASKED = {
     "lesson": ("lesson", {}),
     "inside": ("inside", {"scope": "example-arithmetic", "step": 4}),
     "request": ("request", {"scope": "example-code"}),
-    "compared": ("compare", {"a": "example-arithmetic", "b": "example-dspark"}),
+    "compared": ("compare", {"scopes": ["example-arithmetic", "example-dspark"]}),
 }
 
 if __name__ == "__main__":

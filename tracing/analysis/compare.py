@@ -58,22 +58,12 @@ def compare(a: TraceSet, b: TraceSet) -> Comparison:
         )
     if not all(any(header.steps for header in side.headers) for side in (a, b)):
         raise UserError("One side has no steps, so there is nothing to compare.")
-    pairs = list(zip(a.headers, b.headers, strict=True)) if len(a) == len(b) else []
-    shared = shared_steps(a, b) if pairs else []
-    paired = bool(pairs) and all(
-        x.text == y.text and x.steps == y.steps == n
-        for (x, y), n in zip(pairs, shared, strict=True)
-    )
+    shared = shared_steps(a, b) if len(a) == len(b) else []
+    paired = same_anchors(a, b)
     hindsight = paired and any(header.kind == "replay" for header in (*a.headers, *b.headers))
-    first, second = (_lengths(side, hindsight) for side in (a, b))
+    first, second = (step_lengths(side, hindsight) for side in (a, b))
     stepped = [side["trace"].nunique() for side in (first, second)]
-    if min(stepped) > 1:
-        same_prompts = all(
-            x.question == y.question and bool(x.steps) == bool(y.steps) for x, y in pairs
-        )
-        estimate = _over_prompts(a, b, first, second, paired or (bool(pairs) and same_prompts))
-    else:  # one answer's steps say nothing of how prompts vary, so they do not compare with a set
-        estimate = _over_steps(first.length, second.length, paired) if max(stepped) == 1 else None
+    estimate = difference(a, b, first, second, paired)
     diverging, compared, gap = divergences(a, b, shared)
     if any(side.steps("overflowed").overflowed.any() for side in (a, b)):
         gap = None  # it would be of the finite logits alone
@@ -92,6 +82,29 @@ def compare(a: TraceSet, b: TraceSet) -> Comparison:
         compared_steps=compared,
         warnings=warnings,
     )
+
+
+def same_anchors(a: TraceSet, b: TraceSet) -> bool:
+    """Whether both have the same texts, in the same steps."""
+    return len(a) == len(b) and all(
+        x.text == y.text and x.steps == y.steps == n
+        for x, y, n in zip(a.headers, b.headers, shared_steps(a, b), strict=True)
+    )
+
+
+def difference(
+    a: TraceSet, b: TraceSet, first: pd.DataFrame, second: pd.DataFrame, paired: bool
+) -> Estimate | None:
+    """B - A, from each side's `step_lengths`. It is `paired` if they have the same anchors."""
+    stepped = [side["trace"].nunique() for side in (first, second)]
+    if min(stepped) > 1:
+        same_prompts = len(a) == len(b) and all(
+            x.question == y.question and bool(x.steps) == bool(y.steps)
+            for x, y in zip(a.headers, b.headers, strict=True)
+        )
+        return _over_prompts(a, b, first, second, paired or same_prompts)
+    # One answer's steps say nothing of how prompts vary, so they do not compare with a set.
+    return _over_steps(first.length, second.length, paired) if max(stepped) == 1 else None
 
 
 def aligned(a: TraceSet, b: TraceSet) -> tuple[TraceSet, TraceSet]:
@@ -116,7 +129,7 @@ def differing_settings(a: Header, b: Header) -> dict[str, tuple[Any, Any]]:
     return {key: pair for key, pair in both.items() if pair[0] != pair[1]}
 
 
-def _lengths(traces: TraceSet, hindsight: bool) -> pd.DataFrame:
+def step_lengths(traces: TraceSet, hindsight: bool) -> pd.DataFrame:
     steps = traces.steps("length", "matched")
     return steps.assign(length=steps.matched + 1) if hindsight else steps
 

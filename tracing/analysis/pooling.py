@@ -1,6 +1,7 @@
 """What must be known before a set's traces are pooled: which are alike, and which independent."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -92,6 +93,13 @@ def conversations(traces: TraceSet) -> NDArray[np.int64]:
             first = turns[first.follows]
         numbers.append(copies.setdefault(first.text, len(copies)))
     return np.array(numbers, int)
+
+
+def grouping_tags(tags: Sequence[dict[str, str]]) -> list[str]:
+    """Those that differ among some prompts, with the fewest groups first."""
+    names = dict.fromkeys(name for own in tags for name in own)
+    groups = {name: len({own.get(name) for own in tags}) for name in names}
+    return sorted((name for name in names if groups[name] > 1), key=groups.__getitem__)
 
 
 def grouped(groups: ArrayLike, totals: ArrayLike, counts: ArrayLike) -> Units:

@@ -1,39 +1,103 @@
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dflash2.errors import UserError
 from tracing.cli.shared import AsJson
 
 if TYPE_CHECKING:
-    from tracing.analysis.compare import Comparison
+    from tracing.analysis.scoreboard import Scoreboard
 
-Side = Annotated[Path, typer.Argument(help="A trace, a folder of them, or an id from `runs`.")]
+_RUN = "A trace, a folder of them, or an id from `runs`."
 
 
-def compare(a: Side, b: Side, as_json: AsJson = False) -> None:
-    """Compare two traces or two folders."""
+def compare(
+    a: Annotated[Path, typer.Argument(help=f"{_RUN} The others are measured against it.")],
+    b: Annotated[list[Path] | None, typer.Argument(metavar="[B]...", help="More runs.")] = None,
+    fail_on_drop: Annotated[
+        float | None,
+        typer.Option(
+            metavar="PERCENT",
+            help="Exit with 1 if a run is over this much below A, and not by chance.",
+        ),
+    ] = None,
+    worst: Annotated[int, typer.Option(min=1, help="How many of the worst prompts to list.")] = 10,
+    save_hard: Annotated[
+        Path | None, typer.Option(metavar="FILE.jsonl", help="Save those as a prompt file.")
+    ] = None,
+    architecture: Annotated[
+        bool, typer.Option("--architecture", help="List the differences of architecture too.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """A scoreboard of runs: overall, by tag, by prompt and by token."""
+    from dflash2 import atomic
     from tracing.analysis import compare as comparing
-    from tracing.cli.console import print_json, read_set, warn
+    from tracing.analysis.scoreboard import Scoreboard
+    from tracing.cli.console import print_json, read_set, records, say, warn
+    from tracing.request.saving import prompt_file
 
-    result = comparing.compare(read_set([a], None), read_set([b], None))
-    for message in result.warnings:
+    if fail_on_drop is not None and not (b and 0 <= fail_on_drop < 100):
+        raise UserError(
+            "--fail-on-drop takes a percentage from 0 to under 100, and two runs or more."
+        )
+    if save_hard and save_hard.suffix.lower() != ".jsonl":
+        raise UserError("The hard prompts are saved as JSON Lines, so the name must end in .jsonl.")
+    paths = [a, *(b or ())]
+    board = Scoreboard([read_set([path], None) for path in paths], list(map(str, paths)))
+    for message in board.warnings:
         warn(message)
     if as_json:
-        print_json(asdict(result))
+        pair = asdict(comparing.compare(*board.runs)) if len(paths) == 2 else {}
+        frames = {name: records(frame) for name, frame in board.frames(worst).items()}
+        print_json(pair | {"scoreboard": frames | {"warnings": board.warnings}})
     else:
-        print_comparison(result)
+        print_scoreboard(board, worst, architecture)
+    if save_hard:
+        atomic.write(save_hard, prompt_file(board.hard_traces(worst)))
+        say(f"\nSaved the {len(board.worst(worst))} worst prompts in {save_hard}.", stderr=as_json)
+    if fail_on_drop is not None and _drops(board, fail_on_drop):
+        raise typer.Exit(1)
 
 
-def print_comparison(result: "Comparison") -> None:
+def print_scoreboard(board: "Scoreboard", worst: int = 0, architecture: bool = False) -> None:
+    """With no `worst`, it leaves out where the runs are weak."""
+    from tracing.analysis import compare as comparing
     from tracing.cli.console import print_tables, say
-    from tracing.figures.blocks import table
-    from tracing.figures.comparison import divergence_text, result_table, settings_table
+    from tracing.figures import scoreboard
+    from tracing.figures.comparison import divergence_text, paths_table
 
-    counts = (result.histogram_a, result.histogram_b)
-    rows = [(n, *(side.get(n, 0) for side in counts)) for n in sorted(counts[0] | counts[1])]
-    histograms = table("Tokens per step", "", ("Tokens", "Steps in A", "Steps in B"), rows)
-    print_tables([settings_table(result), result_table(result), histograms])
-    if result.divergences:
-        say(f"\nThe paths first diverge here. {divergence_text(result.divergences[0])}")
+    ranking, runs = scoreboard.result(board)
+    say(ranking["text"])
+    print_tables([runs, *(scoreboard.weak_spots(board, worst) if worst else ())])
+    if len(board.sides) == 2:
+        print_tables([paths_table(pair := comparing.compare(*board.sides))])
+        for first in pair.divergences[:1]:
+            place = replace(first, trace=board.numbers[0][first.trace])
+            say(f"\nThe paths first diverge here. {divergence_text(place)}")
+    for block in scoreboard.settings(board):
+        if block.get("folded") and not architecture:
+            say(f"\n{block['title']}: `compare --architecture` lists them.")
+        else:
+            print_tables([block])
+
+
+def _drops(board: "Scoreboard", percent: float) -> bool:
+    """Says of each run that is too far below the first whether that is beyond chance."""
+    from tracing.analysis.scoreboard import letter
+    from tracing.cli.console import say
+
+    failed, base = False, board.scores[0].acceptance_length
+    for run, score in enumerate(board.scores):
+        if (drop := 100 * (1 - score.acceptance_length / base)) > percent:
+            doubt = "that may be chance" if score.difference_interval else "it has no interval"
+            outcome = "fails" if score.clear else f"passes, since {doubt}. Use more prompts"
+            say(
+                f"{letter(run)} is {drop:.1f}% below A, over the {percent:g}% allowed. "
+                f"The gate {outcome}.",
+                stderr=True,
+            )
+            failed |= score.clear
+    return failed

@@ -96,11 +96,11 @@ def _replay_log(log: Path, given: Given, out: Path, skip_long: bool) -> None:
 
 
 def _replay_traces(trace: Path, given: Given, out: Path) -> None:
-    from tracing.analysis.compare import compare
     from tracing.analysis.doctor.across import engines
     from tracing.analysis.doctor.finding import Evidence
     from tracing.analysis.pooling import skipped_notes
-    from tracing.cli.compare import print_comparison
+    from tracing.analysis.scoreboard import Scoreboard
+    from tracing.cli.compare import print_scoreboard
     from tracing.cli.console import progress_bar, read_set, say, tell
     from tracing.format.disk import check_writable
     from tracing.runner.replay_set import replay_set
@@ -126,6 +126,8 @@ def _replay_traces(trace: Path, given: Given, out: Path) -> None:
             result = tracing.replay(sources.load(0), progress=progress, **given)
             replays = open_set(result.save(out))
     say(f"Saved {out}. A is the source and B the replay.")
-    print_comparison(compare(sources, replays))
+    print_scoreboard(board := Scoreboard([sources, replays], [str(trace), str(out)]))
+    for message in board.warnings:
+        tell(message)
     for finding in engines(Evidence(sources + replays)):
         say(f"\n{finding.code}: {finding.evidence}")

@@ -1,4 +1,5 @@
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -17,22 +18,43 @@ def show(
     as_json: AsJson = False,
     full: Annotated[bool, typer.Option("--breakdown", help="Where the tokens went.")] = False,
     steps: Annotated[bool, typer.Option("--steps", help="Why each step ended.")] = False,
+    fail_below: Annotated[
+        float | None,
+        typer.Option(
+            metavar="LENGTH", help="Exit with 1 if the pooled acceptance length is lower."
+        ),
+    ] = None,
 ) -> None:
     """Statistics of traces, or of an engine's log, /metrics or responses."""
+    from tracing.cli.console import say
+    from tracing.counters.files import split_sources
+
+    if fail_below is not None and not fail_below >= 1:
+        raise UserError(
+            f"--fail-below takes tokens a step, which are 1 or more, not {fail_below:g}."
+        )
+    files, others = split_sources(traces)
+    if files and (others or full or steps):
+        raise UserError("Counters hold no steps. Show them apart from traces, with no other flag.")
+    lengths = (
+        _show_counters(files, as_json) if files else [_show_traces(traces, as_json, full, steps)]
+    )
+    for length in lengths if fail_below else ():
+        if length is None:
+            raise UserError("There is no acceptance length to hold against --fail-below.")
+        if fail_below and length < fail_below:
+            say(f"The acceptance length, {length:.3f}, is below {fail_below:g}.", stderr=True)
+            raise typer.Exit(1)
+
+
+def _show_traces(traces: list[Path], as_json: bool, full: bool, steps: bool) -> float | None:
     from tracing.analysis.breakdown import breakdown
     from tracing.analysis.sentences import sentence, step_outcomes
     from tracing.analysis.statistics import summarize
     from tracing.cli.console import print_frame, print_json, print_tables, read_set, records, say
-    from tracing.counters.files import split_sources
     from tracing.figures.acceptance import published_table, summary_table
     from tracing.figures.blocks import table
 
-    files, others = split_sources(traces)
-    if files and (others or full or steps):
-        raise UserError("Counters hold no steps. Show them apart from traces, with no other flag.")
-    if files:
-        _show_counters(files, as_json)
-        return
     opened = read_set(traces)
     summary, frames = summarize(opened), breakdown(opened) if full else {}
     reasons = []
@@ -45,7 +67,7 @@ def show(
             {"breakdown": {name: records(frame) for name, frame in frames.items()}} if full else {}
         )
         print_json(asdict(summary) | extra | ({"reasons": reasons} if steps else {}))
-        return
+        return summary.acceptance_length
     slots = zip(range(len(summary.survival)), summary.survival, summary.conditional, strict=True)
     print_tables(
         [
@@ -77,20 +99,20 @@ def show(
         say(f"\n{opened.path(number)}")
         for index, text in enumerate(sentences):
             say(f"{index:>5}  {text}")
+    return summary.acceptance_length
 
 
-def _show_counters(files: list["CounterFile"], as_json: bool) -> None:
+def _show_counters(files: list["CounterFile"], as_json: bool) -> list[float | None]:
     """Files are never pooled: a server's log, metrics and responses count the same steps."""
     from tracing.analysis.counters import summarize_counters
     from tracing.cli.console import print_json, print_tables
     from tracing.figures.blocks import table
     from tracing.figures.counters import counters_table
 
+    first, *others = summaries = list(map(summarize_counters, files))
     if as_json:
-        first, *others = summaries = list(map(summarize_counters, files))
         print_json({"files": summaries} if others else first)
-        return
-    for s in (summarize_counters(file, _MOST_TREND_ROWS) for file in files):
+    for s in (summarize_counters(file, _MOST_TREND_ROWS) for file in files if not as_json):
         slots = zip(range(len(s.survival)), s.survival, s.conditional, strict=True)
         trend = [(x.number, x.seconds, x.acceptance_length, x.acceptance_rate) for x in s.trend]
         columns = (f"Up to {s.unit}", "Seconds", "Acceptance length", "Acceptance rate")
@@ -101,3 +123,4 @@ def _show_counters(files: list["CounterFile"], as_json: bool) -> None:
                 table("Over time", "", columns, trend * (len(trend) > 1)),
             ]
         )
+    return [summary.acceptance_length for summary in summaries]

@@ -1,19 +1,17 @@
 """The comparison report."""
 
-import json
-from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
-from tracing.analysis.compare import Comparison, aligned, compare
+from tracing.analysis.compare import Comparison, compare
 from tracing.analysis.divergences import Divergence
-from tracing.analysis.intervals import NO_INTERVAL
-from tracing.figures.blocks import Block, axis, bars, cautions, chart, table, text, with_interval
-from tracing.figures.names import described
+from tracing.analysis.scoreboard import Scoreboard
+from tracing.figures import scoreboard
+from tracing.figures.blocks import Block, axis, bars, cautions, chart, table, text
 from tracing.figures.palette import COLOURS
 from tracing.figures.view import ViewModel, manner, steps_page
 from tracing.tables.paged_trace import PagedTrace
 from tracing.tables.pages import PAGE_STEPS
-from tracing.tables.trace_set import TraceSet
 
 _PAIRS_SHOWN = 40
 _NOT_COMPARED = (
@@ -22,27 +20,21 @@ _NOT_COMPARED = (
 )
 
 
-def comparison_report(a: TraceSet, b: TraceSet, names: Sequence[str] = ("A", "B")) -> list[Block]:
-    result, sides = compare(a, b), aligned(a, b)
-    lengths = (result.acceptance_length_a, result.acceptance_length_b)
-    rows = [
-        (letter, name, described(side.headers[0].run, side.headers[0].kind), len(side), length)
-        for letter, name, side, length in zip("AB", names, sides, lengths, strict=True)
-    ]
-    about = table("", "", ("Side", "Run", "Made with", "Traces", "Tokens a step"), rows, wide=True)
-    difference = result_table(result)
-    difference["rows"] = difference["rows"][2:]  # the table above has each side's own figure
-    return [
-        *cautions(result.warnings),
-        about,
-        difference,
-        _histograms(result) | {"span": 2},
-        _side_by_side(result, sides),
-        *[settings_table(result) | {"wide": True}] * bool(result.settings),
-    ]
+def comparison_report(board: Scoreboard) -> list[Block]:
+    """The result first. Paths are compared between two runs only."""
+    blocks = [*scoreboard.result(board), *cautions(board.warnings), *scoreboard.weak_spots(board)]
+    if len(board.sides) == 2:
+        found = compare(*board.sides)
+        blocks += [
+            paths_table(found),
+            _histograms(found) | {"span": 2},
+            _side_by_side(found, board),
+        ]
+    return blocks + scoreboard.settings(board)
 
 
-def _side_by_side(result: Comparison, sides: Sequence[TraceSet]) -> Block:
+def _side_by_side(result: Comparison, board: Scoreboard) -> Block:
+    sides = board.sides
     if not result.compared_steps:
         return text("No paths were compared", _NOT_COMPARED, wide=True)
     if not result.divergences:
@@ -56,7 +48,7 @@ def _side_by_side(result: Comparison, sides: Sequence[TraceSet]) -> Block:
 
     pairs = [
         {
-            "caption": divergence_text(one),
+            "caption": divergence_text(replace(one, trace=board.numbers[0][one.trace])),
             "slot": one.slot,
             "sides": [one_step(trace, one.step) for trace in loaded(one.trace)],
         }
@@ -83,11 +75,8 @@ def divergence_text(p: Divergence) -> str:
     return f"{place}: A drafted {p.a!r} and B {p.b!r}.{''.join(margins)}"
 
 
-def result_table(result: Comparison) -> Block:
+def paths_table(result: Comparison) -> Block:
     rows = [
-        ("A, tokens a step", f"{result.acceptance_length_a:.2f}"),
-        ("B, tokens a step", f"{result.acceptance_length_b:.2f}"),
-        ("B − A (95% interval)", with_interval(result.difference, result.interval, "+")),
         (
             "Steps whose paths diverge",
             f"{len(result.divergences):,} of {result.compared_steps:,} compared"
@@ -97,22 +86,7 @@ def result_table(result: Comparison) -> Block:
     ]
     if result.largest_logit_gap is not None:
         rows.append(("Largest gap in a unary logit", f"{result.largest_logit_gap:g}"))
-    note = (
-        "Paired: the same text and anchors on both sides, so a hindsight estimate."
-        if result.paired
-        else "Not paired: the texts or anchors differ. A replay shows small differences better."
-    )
-    spread = f"The interval is over {result.unit}." if result.interval else NO_INTERVAL
-    return table("Difference", f"{note} {spread}", ("Measure", "Value"), rows)
-
-
-def settings_table(result: Comparison) -> Block:
-    rows = [
-        (key, *(x if isinstance(x, str) else json.dumps(x) for x in pair))
-        for key, pair in result.settings.items()
-    ]
-    rows = [(key, x[:12], y[:12]) if key.endswith("hash") else (key, x, y) for key, x, y in rows]
-    return table("Settings that differ", "" if rows else "None.", ("Setting", "A", "B"), rows)
+    return table("Paths", "", ("Measure", "Value"), rows)
 
 
 def _histograms(result: Comparison) -> Block:

@@ -6,6 +6,7 @@ from typing import get_args
 
 from tracing.analysis.doctor import Finding
 from tracing.analysis.doctor.verdict import verdict
+from tracing.analysis.pooling import grouping_tags
 from tracing.analysis.statistics import length_by_trace
 from tracing.figures.blocks import Block, table, text
 from tracing.format.trace import Trace
@@ -36,7 +37,10 @@ def set_table(traces: TraceSet) -> Block:
     causes = steps.groupby(["trace", "cause"], observed=True).size().unstack(fill_value=0)
     known = [cause for cause in get_args(Cause) if cause in causes]
     commonest = causes[known].idxmax(axis=1).to_dict() if known else {}
-    tags, served = _grouping_tags(traces.headers), any(map(_served_length, traces.headers))
+    tags, served = (
+        grouping_tags([x.tags for x in traces.headers])[:2],
+        any(map(_served_length, traces.headers)),
+    )
     rows = [
         (
             *(number + 1, header.prompt_start, *(header.tags.get(tag) for tag in tags), length),
@@ -55,13 +59,6 @@ def set_table(traces: TraceSet) -> Block:
     return table(
         f"{len(traces):,} traces", note, columns, rows, opens=list(range(len(rows))), wide=True
     )
-
-
-def _grouping_tags(headers: Sequence[Header]) -> list[str]:
-    """The two that part the set into the fewest groups."""
-    names = dict.fromkeys(name for header in headers for name in header.tags)
-    groups = {name: len({header.tags.get(name) for header in headers}) for name in names}
-    return sorted((name for name in names if groups[name] > 1), key=groups.__getitem__)[:2]
 
 
 def _served_length(header: Header) -> float | None:

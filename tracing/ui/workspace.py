@@ -6,7 +6,7 @@ A *scope* names what a view is about: a run's id, or `ID:N` for its trace number
 import asyncio
 import threading
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -14,6 +14,7 @@ from typing import Any
 from dflash2.errors import UserError
 from tracing.analysis.doctor import Finding
 from tracing.analysis.exact.tallies import Tallies
+from tracing.analysis.scoreboard import MOST_RUNS, Scoreboard
 from tracing.figures.ablation import Ablation
 from tracing.format.trace import Run, Trace, content_hash, snapshot
 from tracing.request.prompt_files import PromptFile
@@ -94,6 +95,16 @@ class Workspace:
             raise UserError(f"{run.name} has no trace {number[:9]}. It has {len(whole)}.")
         index = int(number) - 1 if number else None if len(whole) + len(whole.skipped) > 1 else 0
         return scopes.get(index, lambda: Scope(run, whole, index))
+
+    def scoreboard(self, names: Sequence[str]) -> Scoreboard:
+        runs = {name.partition(":")[0] for name in names}
+        if (
+            self.site.shared
+            and sum(self.store.weight(self.store.find(x)) for x in runs) > _OPEN_BYTES
+        ):
+            raise UserError("Those runs are too large to compare here. Choose fewer.")
+        scopes = list(map(self.scope, names[: MOST_RUNS + 1]))
+        return Scoreboard([x.traces for x in scopes], [f"{x.name} ({x.run.id})" for x in scopes])
 
     def growing(self, name: str) -> Trace | None:
         """The steps so far, if this scope is an answer that is being written."""

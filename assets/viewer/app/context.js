@@ -64,16 +64,32 @@ export class Context {
     };
   }
 
-  /** @param {() => string} scope @param {boolean} single Whether it is one trace. */
-  saveMenu(scope, single) {
+  /** Opens a trace of one of some scopes, as a scoreboard's cell asks. @param {() => string[]} scopes @returns {ReportActions["inRun"]} */
+  inRun(scopes) {
+    return (place, index, filter) => {
+      const [run, only] = scopes()[place].split(":");
+      const { a, b } = this.router.address;
+      this.filter = filter;
+      this.router.go({ view: "inspect", run, trace: Number(only) || index + 1, step: filter?.steps[0] ?? 0, ...(b && { a }) });
+    };
+  }
+
+  /** @param {() => string} scope @param {() => number} [step] The one on screen, if it is one trace. */
+  saveMenu(scope, step) {
     const formats = [
       ["Trace as JSON", "json"], ["Page as HTML", "html"], ["Steps as CSV", "steps.csv"], ["Slots as CSV", "slots.csv"],
       ["Steps as Parquet", "steps.parquet"], ["Slots as Parquet", "slots.parquet"],
-    ].slice(single ? 0 : 1);
-    return menu("Save", formats.map(([text, format]) => [text, () => this.save("download", { scope: scope(), format })]));
+    ].slice(step ? 0 : 1);
+    /** @type {(text: string, format: string, more?: () => object) => [string, () => unknown]} */
+    const item = (text, format, more) => [text, () => this.save("download", { scope: scope(), format, ...more?.() })];
+    const few = () => ({ steps: `${step?.()}:${Number(step?.()) + 5}` });
+    const parts = step
+      ? [item("Five steps from here, as JSON", "json", few), item("Five steps from here, as HTML", "html", few), item("Redacted trace as JSON", "json", () => ({ redact: true }))]
+      : [["The worst prompts as a file", () => this.save("download_hard", { scopes: [scope()] })]];
+    return menu("Save", [...formats.map(([text, format]) => item(text, format)), .../** @type {[string, () => unknown][]} */ (parts)]);
   }
 
-  /** @param {"download" | "download_lesson"} call @param {object} given */
+  /** @param {"download" | "download_hard" | "download_lesson"} call @param {object} given */
   save(call, given = {}) {
     return this.attempt(async () => {
       const { name, base64 } = await this.server.call(call, given);

@@ -42,7 +42,8 @@ export class Report {
   load(blocks) {
     this.cleanups.splice(0).forEach((cleanup) => cleanup());
     fill(this.node, blocks.map((block) => {
-      const width = block.wide || block.type === "pair" || block.type === "finding" ? " lens-wide" : block.span ? " lens-double" : "";
+      const width = block.wide || block.type === "pair" || block.type === "finding" ? " lens-wide" : block.span ? " lens-double" : block.half ? " lens-half" : "";
+      if (block.folded) return el("details", { class: `lens-card${width}` }, el("summary", {}, block.title), this.body(block));
       return el("section", { class: `lens-card${width}` }, block.title && el("h4", {}, block.title), block.note && worded(block.note), this.body(block));
     }));
   }
@@ -54,7 +55,7 @@ export class Report {
       case "chart":
         return [chart(block, (index, label) => this.follow(block, index, label, choices), this.cleanups), choices];
       case "table":
-        return block.rows.length > 0 && [table(block.columns, block.rows.map((cells, index) => this.row(block, cells, index, choices))), choices];
+        return block.rows.length > 0 && [table(block.columns, block.rows.map((cells, index) => this.row(block, cells, index, choices)), block.fractions), choices];
       case "pair":
         return pair(block, this.cleanups);
       case "cautions":
@@ -78,6 +79,7 @@ export class Report {
   /** @param {TableBlock} block @param {Cell[]} cells @param {number} index @param {HTMLElement} choices */
   row(block, cells, index, choices) {
     const trace = block.opens?.[index];
+    if (block.links) return { cells, links: block.links[index].map((link) => link && (() => this.followCell(link, choices))) };
     if (trace !== undefined) return { cells, act: () => this.actions.open?.(trace), open: trace === this.actions.opened };
     return { cells, act: Boolean(block.where?.[index].length) && (() => this.follow(block, index, String(cells[0]), choices)) };
   }
@@ -85,13 +87,24 @@ export class Report {
   /** Go to a bar's or a row's steps. If several traces have some, offer those. @param {Links} block @param {number} index @param {string} label @param {HTMLElement} choices */
   follow(block, index, label, choices) {
     const name = (block.leadsTo ?? "{}").replace("{}", () => label).replace("of 1 tokens", "of 1 token");
+    this.offer(name, block.where?.[index] ?? [], choices, (trace, steps) => this.actions.steps?.(trace, { name, steps, path: block.showsPath ? label : undefined }));
+  }
+
+  /** @param {CellLink} link @param {HTMLElement} choices */
+  followCell({ run, name, where }, choices) {
+    this.offer(name, where, choices, (trace, steps) => this.actions.inRun?.(run, trace, name ? { name, steps } : null));
+  }
+
+  /** With no name, the traces themselves are meant. @param {string} name @param {number[][]} where @param {HTMLElement} choices @param {(trace: number, steps: number[]) => void} go */
+  offer(name, where, choices, go) {
     /** @type {Map<number, number[]>} */
     const groups = new Map();
-    for (const [trace, step] of block.where?.[index] ?? []) groups.get(trace)?.push(step) ?? groups.set(trace, [step]);
+    for (const [trace, step] of where) groups.get(trace)?.push(step) ?? groups.set(trace, [step]);
     const ordered = [...groups].sort((a, b) => b[1].length - a[1].length);
-    const go = (/** @type {[number, number[]]} */ [trace, steps]) => this.actions.steps?.(trace, { name, steps, path: block.showsPath ? label : undefined });
-    const chips = ordered.map((group) => el("button", { type: "button", class: "lens-chip", onclick: () => go(group) }, `trace ${group[0] + 1}: ${counted(group[1].length, "step")}`));
-    fill(choices, ordered.length !== 1 && [remark(ordered.length ? `${name}, in:` : `${name}: none to show.`), ...chips]);
-    if (ordered.length === 1) go(ordered[0]);
+    const chips = ordered.map(([trace, steps]) => (
+      el("button", { type: "button", class: "lens-chip", onclick: () => go(trace, steps) }, `trace ${trace + 1}`, name && `: ${counted(steps.length, "step")}`)
+    ));
+    fill(choices, ordered.length !== 1 && [remark(!name ? "Open:" : ordered.length ? `${name}, in:` : `${name}: none to show.`), ...chips]);
+    if (ordered.length === 1) go(...ordered[0]);
   }
 }

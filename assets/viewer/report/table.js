@@ -1,20 +1,23 @@
 // A table that sorts by any column, and whose rows may lead somewhere.
 
-import { box, el, fill } from "../common/dom.js";
+import { box, button, el, fill } from "../common/dom.js";
 import { compareCells, figureIn, fixed, signed } from "../common/numbers.js";
 
-/** `tail` is an element for the row's end, and a `key` keeps its focus through a redraw. @typedef {{ cells: Cell[], act?: (() => unknown) | false, open?: boolean, key?: string, tail?: HTMLElement | false }} Row */
+/** `tail` is an element for the row's end, and a `key` keeps its focus through a redraw. @typedef {{ cells: Cell[], act?: (() => unknown) | false, open?: boolean, key?: string, tail?: HTMLElement | false, links?: ((() => unknown) | null)[] }} Row */
 
-/** @param {string[]} columns @param {Row[]} rows */
-export function table(columns, rows) {
+/** @param {string[]} columns @param {Row[]} rows @param {boolean} fractions Whether whole numbers get decimals too. */
+export function table(columns, rows, fractions = false) {
   const cellsOf = (/** @type {number} */ column) => rows.map(({ cells }) => cells[column]).filter((cell) => cell != null && cell !== "–");
   const numeric = columns.map((name, column) => name !== "Value" && cellsOf(column).length > 0 && cellsOf(column).every((cell) => !Number.isNaN(figureIn(cell))));
-  const fractional = columns.map((name, column) => /a step|length/.test(name) || cellsOf(column).some((cell) => typeof cell === "number" && cell % 1));
+  const fractional = columns.map((name, column) => fractions || /a step|length/.test(name) || cellsOf(column).some((cell) => typeof cell === "number" && cell % 1));
   const leads = rows.some((row) => row.act);
-  const lines = rows.map(({ cells, act, open, key: name, tail }) => {
-    const shown = cells.map((cell, column) => (
-      el("td", { class: numeric[column] ? "lens-number" : String(cell).length > 24 ? "lens-words" : null }, typeof cell === "number" ? fixed(cell, fractional[column] ? 2 : 0) : numeric[column] ? signed(cell ?? "–") : (cell ?? "–"))
-    ));
+  const lines = rows.map(({ cells, act, open, key: name, tail, links }) => {
+    const shown = cells.map((cell, column) => {
+      const text = typeof cell === "number" ? fixed(cell, fractional[column] ? 2 : 0) : numeric[column] ? signed(cell ?? "–") : (cell ?? "–");
+      const link = links?.[column];
+      return el("td", { class: numeric[column] ? "lens-number" : String(cell).length > 24 ? "lens-words" : null },
+        link ? button(text, link, { class: "lens-cell-link", "aria-label": `${cells[0]}, ${columns[column]}: ${text}` }) : text);
+    });
     const node = el("tr", { "aria-current": open ? "true" : null, "data-key": name }, shown, leads && el("td", { class: "lens-tail" }, tail, act && el("i", { "aria-hidden": true }, "›")));
     if (act) {
       node.tabIndex = 0;

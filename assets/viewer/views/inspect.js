@@ -26,7 +26,7 @@ export class InspectView {
     fill(this.viewer.heading.actions,
       this.composer && button("Follow up", () => this.reuse(true), { title: "Go on with this conversation" }),
       this.composer && button("Reuse", () => this.reuse(false), { title: "Put its prompt in the box, and its settings in Settings" }),
-      app.saveMenu(() => this.scope, true));
+      app.saveMenu(() => this.scope, () => this.viewer.index));
     this.panel.node.hidden = true;
     this.node = box("view inspect", this.composer?.node, this.panel.node);
     app.jobs.listeners.push((ended) => ended || this.follow());

@@ -18,10 +18,10 @@ export class SetView {
   constructor(app) {
     const scope = () => String(app.router.address.run);
     this.app = app;
-    this.panel = new SetPanel({ ...app.reportActions(() => undefined), fix: () => app.jobs.start("apply_fix", { scope: scope() }) });
+    this.panel = new SetPanel({ ...app.reportActions(() => undefined), inRun: app.inRun(() => [scope()]), fix: () => app.jobs.start("apply_fix", { scope: scope() }) });
     fill(this.panel.tools, app.doctorButtons(scope));
     const whatif = app.router.link({ view: "whatif", trace: undefined }, { class: "lens-button" }, "What if, on the whole set");
-    this.node = box("view set", titleRow(app, this.title, box("toolbar", whatif, app.saveMenu(scope, false))), this.panel.node);
+    this.node = box("view set", titleRow(app, this.title, box("toolbar", whatif, app.saveMenu(scope))), this.panel.node);
   }
 
   /** @param {Address} address @param {boolean} fresh */

@@ -12,11 +12,13 @@ from tracing.counters.files import counters_in
 from tracing.counters.readings import CounterFile
 from tracing.format.tokens import pieces
 from tracing.format.trace import dumps
+from tracing.request.saving import prompt_file
 from tracing.store.benchmarks import add_benchmark
 from tracing.store.counters import add_counters
 from tracing.store.library import slug
+from tracing.tables.trace_set import open_set
 from tracing.ui import gradio_internals
-from tracing.ui.export import lesson_page, write_export
+from tracing.ui.export import lesson_page, shared_part, write_export
 from tracing.ui.workspace import Workspace
 
 Format = Literal[
@@ -81,30 +83,30 @@ def open_benchmark(own: Workspace, path: str) -> str:
         return add_benchmark(copy)
 
 
-def download(own: Workspace, scope: str, format: Format) -> dict[str, str]:
+def download(
+    own: Workspace, scope: str, format: Format, steps: str | None = None, redact: bool = False
+) -> dict[str, str]:
     """The file goes to the browser directly, so that no copy stays on the server."""
     place, file = scope.replace(":", "-"), io.BytesIO()
-    if format == "json" and (trace := own.growing(scope)):
+    if format == "json" and steps is None and not redact and (trace := own.growing(scope)):
         trace.output.text = "".join(pieces(trace.output.token_ids, trace.tokens))
-        name = f"{slug(trace.prompt.text)}-{place}-so-far.json"
-        file.write(dumps(trace))
-    else:
-        opened = own.scope(scope)
-        seconds = own.experiments(opened).verify_seconds
-        traces = opened.traces.calibrated(seconds) if seconds else opened.traces
-        title = opened.run.name if len(traces) > 1 else traces.headers[0].prompt_start
-        place = place if len(opened.whole) > 1 else opened.run.id
-        table, _, ending = format.rpartition(".")
-        name = f"{slug(title)}-{place}{f'-{table}' * bool(table)}.{ending}"
-        if format == "inside.json":
-            file.write(dumps(own.experiments(opened).seen or traces.load(0)))
-        elif format != "json":
-            write_export(traces, file, f".{ending}", table)
-        elif len(traces) > 1:
-            raise UserError("JSON holds one trace. Open one of the set, and save that.")
-        else:
-            file.write(dumps(traces.load(0)))
-    return _sent(name, file.getvalue())
+        return _sent(f"{slug(trace.prompt.text)}-{place}-so-far.json", dumps(trace))
+    opened = own.scope(scope)
+    found, (table, _, ending) = own.experiments(opened), format.rpartition(".")
+    traces = open_set(found.seen) if table == "inside" and found.seen else opened.traces
+    traces = traces.calibrated(found.verify_seconds) if found.verify_seconds else traces
+    write_export(shared_part(traces, steps, redact), file, f".{ending}", table)
+    title = opened.run.name if len(traces) > 1 else traces.headers[0].prompt_start
+    words = [
+        "redacted" if redact else slug(title),
+        place if len(opened.whole) > 1 else opened.run.id,
+    ]
+    words += [table, f"steps-{slug(steps)}" if steps else ""]
+    return _sent(f"{'-'.join(filter(None, words))}.{ending}", file.getvalue())
+
+
+def download_hard(own: Workspace, scopes: list[str]) -> dict[str, str]:
+    return _sent("hard-prompts.jsonl", prompt_file(own.scoreboard(scopes).hard_traces()))
 
 
 def download_lesson(own: Workspace) -> dict[str, str]:
@@ -128,4 +130,13 @@ def sign_out(own: Workspace) -> None:
         own.clear()
 
 
-CALLS = (sign_out, open_files, open_traces, open_benchmark, download, download_lesson, delete)
+CALLS = (
+    sign_out,
+    open_files,
+    open_traces,
+    open_benchmark,
+    download,
+    download_hard,
+    download_lesson,
+    delete,
+)

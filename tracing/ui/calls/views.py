@@ -19,6 +19,7 @@ from tracing.figures.details import doctor_report, set_table
 from tracing.figures.history import entries
 from tracing.figures.lesson import lesson_view
 from tracing.figures.reports import set_reports, trace_reports
+from tracing.figures.scoreboard import weak_spots
 from tracing.figures.telling import telling_step
 from tracing.figures.view import ViewModel
 from tracing.figures.whatif import whatif_report
@@ -107,8 +108,9 @@ def whole_set(own: Workspace, scope: str) -> ViewModel:
     opened = own.scope(scope)
     found, traces = own.experiments(opened), opened.traces
     about = {"name": opened.name, "traces": len(traces)}
+    spots = weak_spots(own.scoreboard([scope])) if any(x.steps for x in traces.headers) else []
     return about | _worded(
-        set_reports(traces, [set_table(traces)], [*found.probed, *found.checked])
+        set_reports(traces, [set_table(traces), *spots], [*found.probed, *found.checked])
     )
 
 
@@ -119,10 +121,8 @@ def whatif(own: Workspace, scope: str) -> ViewModel:
     return {"name": opened.name, "traces": len(opened.whole), "blocks": whatif_report(traces)}
 
 
-def compare(own: Workspace, a: str, b: str) -> list[Block]:
-    sides = [own.scope(a), own.scope(b)]
-    names = [f"{side.name} ({side.run.id})" for side in sides]
-    return comparison_report(sides[0].traces, sides[1].traces, names)
+def compare(own: Workspace, scopes: list[str]) -> list[Block]:
+    return comparison_report(own.scoreboard(scopes))
 
 
 def benchmark(own: Workspace, name: str) -> list[Block]:

@@ -1,0 +1,186 @@
+"""The scoreboard's report. A cell's link names a run by its place, and steps within that run."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tracing.analysis.intervals import NO_INTERVAL
+from tracing.analysis.pooling import settings_of
+from tracing.analysis.scoreboard import WORST, Cost, Score, Scoreboard, letter
+from tracing.figures.blocks import Block, places, table, with_interval
+from tracing.figures.names import described
+from tracing.format.tokens import visible
+
+_ARCHITECTURE = ("drafter_settings.", "versions.", "drafter.hash", "candidate_walk")
+
+
+def result(board: Scoreboard) -> list[Block]:
+    kind, text = _ranking(board)
+    rows = [
+        (
+            *(letter(run), board.names[run], described(side.headers[0].run, side.headers[0].kind)),
+            with_interval(score.acceptance_length, score.interval),
+            with_interval(score.difference, score.difference_interval, "+"),
+        )
+        for run, (side, score) in enumerate(zip(board.sides, board.scores, strict=True))
+    ]
+    columns = ("", "Run", "Made with", "Tokens a step", "Difference from A")
+    return [
+        {"type": "verdict", "kind": kind, "text": text, "wide": True},
+        table("Runs", _pairing(board), columns, rows, wide=True),
+    ]
+
+
+def _ranking(board: Scoreboard) -> tuple[str, str]:
+    scores = board.scores
+    best, *others = sorted(range(len(scores)), key=lambda run: -scores[run].acceptance_length)
+    leads = {run: board.between(run, best) for run in others}
+    figure = f"{scores[best].acceptance_length:.2f} tokens a step"
+    if not others:
+        return "one run", f"One run: {figure}."
+    if not any(lead.difference_interval for lead in leads.values()):
+        return "no interval", (
+            f"No interval: {letter(best)} has the most, {figure}, but it takes more prompts to "
+            "say how sure that is."
+        )
+    if level := [letter(run) for run, lead in leads.items() if not lead.clear]:
+        return "no clear best", (
+            f"No clear best: {letter(best)} has {figure}, but these traces do not tell it from "
+            f"{' or '.join(level)}."
+        )
+    lead = leads[others[0]]
+    return "best", (
+        f"Best: {letter(best)}, with {figure}. It is ahead of the next, {letter(others[0])}, by "
+        f"{with_interval(lead.difference, lead.difference_interval)}."
+    )
+
+
+def _pairing(board: Scoreboard) -> str:
+    count = len(board.sides[0])
+    if not board.shared:
+        paired = "Not paired: the prompts differ."
+    elif count == 1:
+        paired = f"One prompt, with {'the same text' if board.same_texts else 'different texts'}."
+    else:
+        paired = f"Paired on {count:,} prompts, {board.same_texts:,} of them with the same text."
+    hindsight = " The anchors are the same too, so all are scored in hindsight." * board.hindsight
+    known = any(score.interval or score.difference_interval for score in board.scores)
+    return f"{paired}{hindsight} {'In brackets, 95% intervals.' if known else NO_INTERVAL}"
+
+
+def weak_spots(board: Scoreboard, worst: int = WORST) -> list[Block]:
+    """By tag, by prompt, by token and by phrase."""
+    several = len(board.runs) > 1
+    letters = list(map(letter, range(len(board.runs))))
+    heads = letters if several else ["Steps"]
+    found = [
+        _by_tag(board, letters if several else ["Tokens a step"]),
+        *[_worst(board, letters if several else ["Tokens a step"], worst)]
+        * (max(map(len, board.sides)) > 1),
+        _costs("Token", "The token that the target wanted.", board.costliest("wanted"), heads),
+        _costs(
+            "Phrase", "The wanted token, after the two before it.", board.costliest("phrase"), heads
+        ),
+    ]
+    return [block for block in found if block["rows"]]
+
+
+def _by_tag(board: Scoreboard, heads: list[str]) -> Block:
+    def cells(run: int, score: Score | None) -> list[str]:
+        if score is None:
+            return ["–"] * (2 if run else 1)
+        own = with_interval(score.acceptance_length, score.interval if len(heads) == 1 else None)
+        return [own, *[with_interval(score.difference, score.difference_interval, "+")] * bool(run)]
+
+    groups = list(board.groups())
+    rows = [
+        (
+            f"{one.tag}: {one.value or 'none'}",
+            one.prompts,
+            *(x for pair in enumerate(one.scores) for x in cells(*pair)),
+        )
+        for one in groups
+    ]
+    links = [
+        [
+            None,
+            None,
+            *(
+                x
+                for run, own in enumerate(one.traces)
+                for x in [_link(run, "", [[n, 0] for n in own]), *[None] * bool(run)]
+            ),
+        ]
+        for one in groups
+    ]
+    columns = (
+        "Tag",
+        "Prompts",
+        heads[0],
+        *(x for head in heads[1:] for x in (head, f"{head} − A")),
+    )
+    return table("By tag", "Tokens a step.", columns, rows, links=links, wide=True)
+
+
+def _worst(board: Scoreboard, heads: list[str], count: int) -> Block:
+    prompts = board.worst(count)
+    rows = [(" ".join(one.text.split())[:110], *one.lengths) for one in prompts]
+    links = [
+        [None, *(_link(run, "", [] if n is None else [[n, 0]]) for run, n in enumerate(one.traces))]
+        for one in prompts
+    ]
+    return table(
+        "The worst prompts",
+        "Tokens a step.",
+        ("Prompt", *heads),
+        rows,
+        links=links,
+        wide=True,
+        fractions=True,
+    )
+
+
+def _costs(name: str, note: str, costs: Sequence[Cost], heads: list[str]) -> Block:
+    rows = [(f"“{visible(one.text)}”", *one.steps) for one in costs]
+    links = [
+        [None, *(_link(run, f"ended at {row[0]}", where) for run, where in enumerate(one.where))]
+        for one, row in zip(costs, rows, strict=True)
+    ]
+    title = f"{name}s that end the most steps"
+    return table(title, note, (name, *heads), rows, links=links, half=True)
+
+
+def _link(run: int, name: str, where: list[list[int]]) -> dict[str, Any] | None:
+    """With no name it leads to whole traces."""
+    return {"run": run, "name": name, "where": places([np.array(where)])[0]} if where else None
+
+
+def settings(board: Scoreboard) -> list[Block]:
+    """Those that differ between the runs' first traces. The architecture is folded away."""
+    each = [settings_of(side.headers[0]) for side in board.sides]
+    rows: dict[bool, list[tuple[str, ...]]] = {False: [], True: []}
+    for key in dict.fromkeys(key for own in each for key in own):
+        values = [x if isinstance(x := own.get(key), str) else json.dumps(x) for own in each]
+        if len(set(values)) > 1:
+            overridden = any(
+                key.split(".")[1:2] == [name]
+                for side in board.sides
+                for name in side.headers[0].run.checkpoint_settings
+            )
+            shown = (x[:12] if key.endswith("hash") else x for x in values)
+            rows[key.startswith(_ARCHITECTURE) and not overridden].append((key, *shown))
+    columns = ("Setting", *map(letter, range(len(each))))
+    blocks = [
+        table("Settings that differ", "", columns, rows[False], wide=True),
+        table(
+            f"Differences of architecture and weights ({len(rows[True])})",
+            "",
+            columns,
+            rows[True],
+            wide=True,
+            folded=True,
+        ),
+    ]
+    return [block for block in blocks if block["rows"]]

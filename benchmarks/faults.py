@@ -23,6 +23,7 @@ from tracing.analysis.doctor import diagnose
 from tracing.analysis.doctor.experiment import conclusions
 from tracing.analysis.doctor.finding import Evidence
 from tracing.analysis.doctor.verdict import verdict
+from tracing.bundled.assets import asset
 from tracing.request.options import options_from
 from tracing.request.prompt_files import read_prompts
 from tracing.runner.models import MODELS
@@ -30,24 +31,23 @@ from tracing.runner.probe.search import experiment
 from tracing.tables.trace_set import open_set
 
 Case = dict[str, Any]
-_SOUND = {"tuning": 30, "report": 100}
+_SOUND_RUNS = 100
 _COSTLY = 0.8
 _FILLER = Path(__file__).with_name("general-prompts.txt")
 
 
 def prompts(folder: Path, half: str) -> dict[str, list[str]]:
-    """The report's are none that the demo drafters were trained on."""
-    files = {
-        "arithmetic": (folder / "gsm8k-test-200.jsonl", 100, 180),
-        "code": (folder / "humaneval.jsonl", 130, None),
-        "prose": (folder / "self-instruct.jsonl", 340, None),
-    }
-    return {
-        kind: [x.text for x in read_prompts(file)][
-            slice(cut, end) if half == "report" else slice(cut)
-        ]
-        for kind, (file, cut, end) in files.items()
-    }
+    """None that the demo drafters were trained on."""
+
+    def texts(path: Path) -> list[str]:
+        return [request.text for request in read_prompts(path)]
+
+    sums, code = texts(folder / "gsm8k-test-200.jsonl"), texts(folder / "humaneval.jsonl")[130:]
+    if half == "tuning":
+        prose = texts(folder / "self-instruct.jsonl")[340:]
+        return {"arithmetic": sums[:180], "code": code[::2], "prose": prose}
+    prose = texts(asset("general-prompts.txt"))[24:]
+    return {"arithmetic": sums[180:], "code": code[1::2], "prose": prose}
 
 
 def examined(trace: tracing.Trace) -> Case:
@@ -112,7 +112,7 @@ def cases(folder: Path, half: str) -> Iterator[tuple[str, Callable[[], Case]]]:
     pairs = [(one, drafter) for drafter in DRAFTERS for one in faults if drafter in one.drafters]
     for number, (fault, drafter) in enumerate(pairs):
         yield f"{drafter} {fault.name}", partial(faulty, texts, fault, drafter, number)
-    for number in range(_SOUND[half]):
+    for number in range(_SOUND_RUNS):
         yield f"sound {number}", partial(sound, texts, number)
 
 

@@ -102,6 +102,7 @@ def predicted(right, wrong, prompt=(0,)):
             {"low-acceptance", "context-length"},
             "too little evidence",
         ),
+        (predicted(80, 100), set(), "too little evidence"),
         (predicted(4, 5), set(), "too little evidence"),
         (predicted(3, 0), set(), "too little evidence"),
         (example("plain"), set(), "too little evidence"),

@@ -9,6 +9,7 @@ from tracing.analysis.doctor.finding import ENOUGH, Evidence, Finding, steps_in
 
 FEWEST_PREDICTABLE = 8
 _SOUND_SHARE, _CHANCE = 0.6, 0.02  # of predictable tokens, and of so few by luck
+_FAILING_SHARE = 0.35  # On text that it never saw, a sound drafter often has only 40 to 50%.
 _HARDLY_ANY = 0.2  # of steps that accept a draft
 _SHIFTED_SLOTS, _CLEAR_LEAD = 3, 1.1
 _PROBE = "Run `doctor --probe`: its control prompts tell a broken drafter from unfamiliar text."
@@ -18,19 +19,21 @@ def low_acceptance(evidence: Evidence) -> Iterator[Finding]:
     """Hard text has few predictable tokens, but a sound drafter still gets most of them."""
     easy, steps = evidence.predictable, evidence.trained(evidence.steps)
     right, some = int(easy.drafted_favourite.sum()), (steps.accepted > 0).mean()
+    hardly_any = len(steps) >= ENOUGH and some < _HARDLY_ANY
     if len(easy) >= FEWEST_PREDICTABLE and _at_most(right, len(easy), _SOUND_SHARE) < _CHANCE:
         text = (
             f"Where the target was over 80% sure of its token, the drafter had it in {right} of "
-            f"{len(easy)} slots. A sound one has most."
+            f"{len(easy)} slots. On familiar text a sound one has most."
         )
         bars = (("Predictable tokens drafted", right / len(easy)),)
         where = steps_in(easy[~easy.drafted_favourite])
-    elif len(steps) >= ENOUGH and some < _HARDLY_ANY:
+    elif hardly_any:
         text = f"Only {(steps.accepted > 0).sum()} of {len(steps)} steps accepted any draft."
         bars, where = (("Steps that accept a draft", some),), steps_in(steps[steps.accepted == 0])
     else:
         return
-    yield Finding("low-acceptance", "warning", text, _PROBE, bars, where)
+    fails = hardly_any or right < _FAILING_SHARE * len(easy)
+    yield Finding("low-acceptance", "warning" if fails else "note", text, _PROBE, bars, where)
     if (first := int(steps.position.min())) > LONG_CONTEXT and not any(shifted_block(evidence)):
         yield Finding(
             "context-length",

@@ -1,4 +1,4 @@
-"""Why each step ended. docs/diagnosing.md gives the definitions."""
+"""Why each step ended. docs/terms.md gives the definitions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

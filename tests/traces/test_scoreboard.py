@@ -72,6 +72,7 @@ def test_the_result_comes_first_and_claims_no_more_than_it_knows(runs, cli, tmp_
         better.save(tmp_path / "d" / f"{number:02}.json")
     printed = cli("compare", *runs, tmp_path / "d")
     assert printed.startswith("Best: D") and "head_dim" not in printed
+    assert "Clearly below A: B on language" in cli("compare", tmp_path / "d", runs[0])
     assert "head_dim" in cli("compare", *runs, tmp_path / "d", "--architecture")
 
     cli("compare", tmp_path / "d", runs[0], "--fail-on-drop", 10, status=1)

@@ -16,8 +16,8 @@ from tracing.analysis.pooling import conversations, grouped, grouping_tags, set_
 from tracing.format.trace import Trace
 from tracing.tables.trace_set import TraceSet
 
-MOST_RUNS, WORST = 26, 10
-_MOST_GROUPS, _COSTLIEST = 24, 10
+MOST_RUNS, MOST_GROUPS, WORST = 26, 24, 10
+_COSTLIEST = 10
 _NO_REJECTION = ("stopped", "all accepted", "plain")
 _REPLAYED = (
     "A replay keeps its source's anchors, which lie where the source's drafts ended. That favours "
@@ -118,7 +118,7 @@ class Scoreboard:
         anchored = any(
             x.kind == "replay" and not x.logged for side in self.sides for x in side.headers
         )
-        return found + [_REPLAYED] * (anchored and self.hindsight)
+        return found + [_REPLAYED] * (anchored and len(self.runs) > 1)
 
     def between(self, first: int, run: int, chosen: Sequence[Sequence[int]] | None = None) -> Score:
         """A run's score against another's, on each side's `chosen` traces or on all."""
@@ -138,7 +138,11 @@ class Scoreboard:
         estimate = difference(sides[0], sides[1], steps[0], steps[1], self.same_anchors)
         return Score(length, spread, length - float(steps[0].length.mean()), interval(estimate))
 
-    def groups(self) -> Iterator[Group]:
+    @cached_property
+    def groups(self) -> list[Group]:
+        return list(self._groups())
+
+    def _groups(self) -> Iterator[Group]:
         """A shared prompt has a tag if any run gives it."""
         tags = [[header.tags for header in side.headers] for side in self.sides]
         if self.shared:
@@ -147,9 +151,9 @@ class Scoreboard:
         every = [own for side in tags[: 1 if self.shared else None] for own in side]
         for tag in grouping_tags(every):
             counts = Counter(own.get(tag) for own in every)
-            if len(counts) > _MOST_GROUPS or max(counts.values()) < 2:
+            if max(counts.values()) < 2:
                 continue  # it names prompts, as an id does, and does not group them
-            for value, count in counts.most_common():
+            for value, count in counts.most_common(MOST_GROUPS):
                 chosen = [
                     [i for i, own in enumerate(side) if own.get(tag) == value] for side in tags
                 ]
@@ -216,7 +220,7 @@ class Scoreboard:
                     "prompts": one.prompts,
                     **vars(score),
                 }
-                for one in self.groups()
+                for one in self.groups
                 for run, score in zip(letters, one.scores, strict=True)
                 if score
             ],

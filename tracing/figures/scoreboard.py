@@ -6,31 +6,51 @@ from typing import Any
 
 import numpy as np
 
+from dflash2.errors import listed
 from tracing.analysis.intervals import NO_INTERVAL
 from tracing.analysis.pooling import settings_of
-from tracing.analysis.scoreboard import WORST, Cost, Score, Scoreboard, letter
+from tracing.analysis.scoreboard import MOST_GROUPS, WORST, Cost, Group, Scoreboard, letter
 from tracing.figures.blocks import Block, places, table, with_interval
 from tracing.figures.names import described
 from tracing.format.tokens import visible
 
+_PROMPT_CHARACTERS = 110
 _ARCHITECTURE = ("drafter_settings.", "versions.", "drafter.hash", "candidate_walk")
 
 
 def result(board: Scoreboard) -> list[Block]:
     kind, text = _ranking(board)
+    kinds = [described(side.headers[0].run, side.headers[0].kind) for side in board.sides]
+    unlike = len(set(kinds)) > 1
     rows = [
         (
-            *(letter(run), board.names[run], described(side.headers[0].run, side.headers[0].kind)),
+            *(letter(run), board.names[run], *[kinds[run]] * unlike),
             with_interval(score.acceptance_length, score.interval),
             with_interval(score.difference, score.difference_interval, "+"),
         )
-        for run, (side, score) in enumerate(zip(board.sides, board.scores, strict=True))
+        for run, score in enumerate(board.scores)
     ]
-    columns = ("", "Run", "Made with", "Tokens a step", "Difference from A")
+    columns = ("", "Run", *["Made with"] * unlike, "Tokens a step", "Difference from A")
+    note = f"{kinds[0]}. " * (not unlike) + _pairing(board)
     return [
-        {"type": "verdict", "kind": kind, "text": text, "wide": True},
-        table("Runs", _pairing(board), columns, rows, wide=True),
+        {"type": "verdict", "kind": kind, "text": text + _falls(board), "wide": True},
+        table("Runs", note, columns, rows, wide=True),
     ]
+
+
+def _falls(board: Scoreboard) -> str:
+    """A gain overall can hide these."""
+    found = [
+        f"{letter(run)} on {_group_name(group)}"
+        for group in board.groups
+        for run, score in enumerate(group.scores)
+        if score and score.clear and (score.difference or 0) < 0
+    ]
+    return f" Clearly below A: {listed(found)}." * bool(found)
+
+
+def _group_name(group: Group) -> str:
+    return f"{group.tag} “{group.value}”" if group.value else f"no {group.tag}"
 
 
 def _ranking(board: Scoreboard) -> tuple[str, str]:
@@ -71,7 +91,7 @@ def _pairing(board: Scoreboard) -> str:
 
 
 def weak_spots(board: Scoreboard, worst: int = WORST) -> list[Block]:
-    """By tag, by prompt, by token and by phrase."""
+    """By tag, by the `worst` prompts, by token and by phrase."""
     several = len(board.runs) > 1
     letters = list(map(letter, range(len(board.runs))))
     heads = letters if several else ["Steps"]
@@ -88,45 +108,26 @@ def weak_spots(board: Scoreboard, worst: int = WORST) -> list[Block]:
 
 
 def _by_tag(board: Scoreboard, heads: list[str]) -> Block:
-    def cells(run: int, score: Score | None) -> list[str]:
-        if score is None:
-            return ["–"] * (2 if run else 1)
-        own = with_interval(score.acceptance_length, score.interval if len(heads) == 1 else None)
-        return [own, *[with_interval(score.difference, score.difference_interval, "+")] * bool(run)]
-
-    groups = list(board.groups())
-    rows = [
-        (
-            f"{one.tag}: {one.value or 'none'}",
-            one.prompts,
-            *(x for pair in enumerate(one.scores) for x in cells(*pair)),
-        )
-        for one in groups
-    ]
-    links = [
-        [
-            None,
-            None,
-            *(
-                x
-                for run, own in enumerate(one.traces)
-                for x in [_link(run, "", [[n, 0] for n in own]), *[None] * bool(run)]
-            ),
-        ]
-        for one in groups
-    ]
-    columns = (
-        "Tag",
-        "Prompts",
-        heads[0],
-        *(x for head in heads[1:] for x in (head, f"{head} − A")),
-    )
-    return table("By tag", "Tokens a step.", columns, rows, links=links, wide=True)
+    rows, links = [], []
+    for group in board.groups:
+        cells: list[tuple[object, object]] = [(_group_name(group), None), (group.prompts, None)]
+        for run, (score, traces) in enumerate(zip(group.scores, group.traces, strict=True)):
+            spread = score.interval if score and len(heads) == 1 else None
+            length = score and with_interval(score.acceptance_length, spread)
+            cells.append((length, _link(run, "", [[number, 0] for number in traces])))
+            if run:
+                change = score and with_interval(score.difference, score.difference_interval, "+")
+                cells.append((change, None))
+        rows.append([cell for cell, _ in cells])
+        links.append([link for _, link in cells])
+    later = (name for head in heads[1:] for name in (head, f"{head} − A"))
+    note = f"Tokens a step, for up to {MOST_GROUPS} values of each tag."
+    return table("By tag", note, ("Tag", "Prompts", heads[0], *later), rows, links=links, wide=True)
 
 
 def _worst(board: Scoreboard, heads: list[str], count: int) -> Block:
     prompts = board.worst(count)
-    rows = [(" ".join(one.text.split())[:110], *one.lengths) for one in prompts]
+    rows = [(_start_of(one.text), *one.lengths) for one in prompts]
     links = [
         [None, *(_link(run, "", [] if n is None else [[n, 0]]) for run, n in enumerate(one.traces))]
         for one in prompts
@@ -140,6 +141,11 @@ def _worst(board: Scoreboard, heads: list[str], count: int) -> Block:
         wide=True,
         fractions=True,
     )
+
+
+def _start_of(prompt: str) -> str:
+    line = " ".join(prompt.split())
+    return line[:_PROMPT_CHARACTERS] + "…" * (len(line) > _PROMPT_CHARACTERS)
 
 
 def _costs(name: str, note: str, costs: Sequence[Cost], heads: list[str]) -> Block:

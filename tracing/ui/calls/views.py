@@ -108,7 +108,7 @@ def whole_set(own: Workspace, scope: str) -> ViewModel:
     opened = own.scope(scope)
     found, traces = own.experiments(opened), opened.traces
     about = {"name": opened.name, "traces": len(traces)}
-    spots = weak_spots(own.scoreboard([scope])) if any(x.steps for x in traces.headers) else []
+    spots = weak_spots(own.scoreboard([scope]), 0) if any(x.steps for x in traces.headers) else []
     return about | _worded(
         set_reports(traces, [set_table(traces), *spots], [*found.probed, *found.checked])
     )

@@ -111,7 +111,7 @@ def test_replay_probe_check_and_calibration(url, visit):
     settings(page, Selector=False)
     tab(page, "Compare")
     press(page, "Replay A with the current settings")
-    expect(card(page, "Difference")).to_contain_text("Paired")
+    expect(card(page, "Runs")).to_contain_text("The anchors are the same")
     expect(page.locator(".lens-sides .lens-lattice [data-kind=point]")).to_have_count(2)
     tab(page, "Runs")
     page.get_by_text("Replay one prompt and its answer").click()
@@ -134,7 +134,7 @@ def test_a_verdict_leads_to_its_steps_and_to_a_fix_that_one_button_applies(url, 
         1, timeout=PROBE_MS
     )
     press(page, "Apply the fix and compare")
-    expect(card(page, "Difference")).to_contain_text("Paired")
+    expect(card(page, "Runs")).to_contain_text("The anchors are the same")
     assert address(page)["a"] == "example-fault:1"
 
 

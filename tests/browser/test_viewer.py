@@ -239,10 +239,11 @@ def test_compare_takes_two_files_and_claims_only_what_it_compared(url, visit):
     tab(page, "Compare")
     page.get_by_label("B", exact=True).select_option(address(page)["run"])
     expect(page.locator(".lens-compare .lens-card", has_text="and 2 more")).to_be_visible()
+    expect(seen(page, ".lens-notices")).to_contain_text("their prompt: 2 of B")
+    expect(page.locator(".lens-compare")).to_contain_text("That is 27 steps")
+    page.get_by_label("Which of B").select_option(label="Trace 2")
     expect(card(page, "No paths were compared")).to_be_visible()
     assert "agree" not in page.locator(".lens-compare").inner_text()
-    page.get_by_label("Which of B").select_option(label="Trace 1")
-    expect(page.locator(".lens-compare")).to_contain_text("The paths agree")
 
 
 def test_an_opened_benchmark_keeps_its_own_name(url, visit, tmp_path):

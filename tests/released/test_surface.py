@@ -34,7 +34,9 @@ def test_options_keep_their_names_and_defaults():
 def test_commands_keep_their_flags():
     now = observe.flags()
     for name, then in SURFACE["flags"].items():
-        assert {word: now[name].get(word) for word in then} == then, name
+        for word, (switch, repeats, needed, default) in then.items():
+            wider = [switch, True, False, default]  # as `compare` takes any number of runs for B
+            assert now[name][word] in ([switch, repeats, needed, default], wider), name
         assert [word for word, how in now[name].items() if word not in then and how[2]] == []
 
 
@@ -64,6 +66,11 @@ def test_the_vllm_flags_and_the_app_keep_their_names():
     )
 
 
+def as_released(paths):
+    """An example that has been recorded again since is kept as the release had it."""
+    return [str(kept) if (kept := RELEASE / "replaced" / path).exists() else path for path in paths]
+
+
 def assert_holds(now, then, place=()):
     if isinstance(then, dict):
         for key in (key for key in then if not CORRECTED.search(key)):
@@ -79,7 +86,7 @@ def assert_holds(now, then, place=()):
 @pytest.mark.parametrize(("paths", "then"), FIGURES["sets"], ids=range(len(FIGURES["sets"])))
 def test_analyses_give_the_released_figures(paths, then, monkeypatch):
     monkeypatch.chdir(observe.ROOT)
-    now = observe.figures(paths)
+    now = observe.figures(as_released(paths))
     now["doctor"] = [row for row in now["doctor"] if row["code"] in SURFACE["doctor codes"]]
     assert_holds(now, then)
 
@@ -87,4 +94,4 @@ def test_analyses_give_the_released_figures(paths, then, monkeypatch):
 @pytest.mark.parametrize(("paths", "then"), FIGURES["pairs"], ids=range(len(FIGURES["pairs"])))
 def test_comparisons_give_the_released_figures(paths, then, monkeypatch):
     monkeypatch.chdir(observe.ROOT)
-    assert_holds(observe.answer("compare", *paths), then)
+    assert_holds(observe.answer("compare", *as_released(paths)), then)

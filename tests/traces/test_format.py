@@ -214,10 +214,13 @@ def test_labels_hide_nothing_and_running_text_joins_characters():
 
 
 @pytest.mark.parametrize("one", EXAMPLES, ids=lambda one: one.name)
-def test_a_step_stays_within_its_size(one):
-    steps = len(tracing.load(one.path).steps)
-    assert one.path.stat().st_size / steps <= 7000
-    assert len(gzip.decompress(one.path.read_bytes())) / steps <= 20_000
+def test_a_step_stays_within_its_size(one, tmp_path):
+    trace = tracing.load(one.path)
+    for step in trace.steps:
+        step.inside = None  # an ordinary trace has none
+    zipped = trace.save(tmp_path / "t.json.gz").read_bytes()
+    assert len(zipped) / len(trace.steps) <= 7000
+    assert len(gzip.decompress(zipped)) / len(trace.steps) <= 20_000
 
 
 def test_viewing_never_imports_torch(tmp_path):

@@ -60,6 +60,8 @@ def _ranking(board: Scoreboard) -> tuple[str, str]:
     figure = f"{scores[best].acceptance_length:.2f} tokens a step"
     if not others:
         return "one run", f"One run: {figure}."
+    if all(score.acceptance_length == scores[best].acceptance_length for score in scores):
+        return "no clear best", f"No clear best: each has {figure}."
     if not any(lead.difference_interval for lead in leads.values()):
         return "no interval", (
             f"No interval: {letter(best)} has the most, {figure}, but it takes more prompts to "

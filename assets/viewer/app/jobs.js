@@ -10,6 +10,7 @@ export class Jobs {
   /** The router's count of moves when this page took the job up; null once it has led to the result. @type {number | null} */
   moves = null;
   following = false;
+  /** The last call to stop. A start must not overtake it. @type {Promise<unknown> | null} */ stopping = null;
   /** Whose end has been told already, in any tab. */
   told = stored("told", "");
   words = el("span");
@@ -31,6 +32,7 @@ export class Jobs {
   async start(name, given = {}) {
     const { server, status, router } = this.app;
     try {
+      await this.stopping;
       const job = await server.call(name, given);
       status.say("");
       this.moves = router.moves;
@@ -43,9 +45,9 @@ export class Jobs {
     }
   }
 
-  async stop() {
+  stop() {
     const { server, status } = this.app;
-    if (this.job) await server.call("stop", { id: this.job.id }).then((job) => job?.id === this.job?.id && this.take(job), (error) => status.fail(error));
+    if (this.job) this.stopping = server.call("stop", { id: this.job.id }).then((job) => job?.id === this.job?.id && this.take(job), (error) => status.fail(error));
   }
 
   /** Take up a job that was started before this page was, or in another tab. */

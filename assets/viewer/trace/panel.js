@@ -32,7 +32,8 @@ export class TracePanel {
     const arrows = box("group", signButton("←", "Inside the previous step", () => viewer.move(-1)), signButton("→", "Inside the next step", () => viewer.move(1)));
     this.inside = el("section", { class: "lens-section lens-inside", tabindex: -1, "aria-label": "Inside the drafter" },
       box("row", this.insideTitle, box("toolbar", this.insideTools, arrows)), this.insideCard);
-    viewer.pictureTools.prepend(button("Inside", () => (this.inside.scrollIntoView(), bring(this.inside)), { title: "See inside the drafter in this step" }));
+    this.insideButton = button("Inside", () => (this.inside.scrollIntoView(), bring(this.inside)), { title: "See inside the drafter in this step" });
+    viewer.pictureTools.append(this.insideButton);
     this.below = box("below", this.doctor, section("Where the tokens went", this.reports.acceptance), this.inside, details);
     this.node = box("panel", viewer.node, this.below);
     this.load(null);
@@ -56,6 +57,7 @@ export class TracePanel {
   /** With null, nothing is said of the trace, as while it is written or read. @param {TraceReports | null} reports */
   load(reports) {
     this.below.hidden = !reports;
+    this.insideButton.disabled = !reports;
     const histogram = reports?.histogram;
     const figure = histogram && { ...histogram.figure, layout: { ...histogram.figure.layout, height: innerHeight < 900 ? 126 : 270 } };
     this.reports.histogram.load(histogram && figure ? [{ ...histogram, note: "", figure }] : []);

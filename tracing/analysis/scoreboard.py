@@ -20,8 +20,8 @@ MOST_RUNS, MOST_GROUPS, WORST = 26, 24, 10
 _COSTLIEST = 10
 _NO_REJECTION = ("stopped", "all accepted", "plain")
 _REPLAYED = (
-    "A replay keeps its source's anchors, which lie where the source's drafts ended. That favours "
-    "the source, so rank drafters by runs of their own."
+    "A replay keeps its source's anchors, so its figure is an estimate. To rank drafters, give "
+    "each a run of its own."
 )
 
 

@@ -1,7 +1,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Option
+from typer import Context, Option
 
 from dflash2.errors import UserError
 from tracing.cli.shared import Given, with_options
@@ -16,6 +16,7 @@ _UNUSED = ("drafter", "drafter_revision", "drafter_dtype", "selector", "draft_sa
 @with_options("Models", "Drafting", "Prompt", without=_UNUSED)
 def train(
     given: Given,
+    context: Context,
     out: Annotated[Path, Option(help="The folder for the drafter.")],
     prompts: Annotated[list[Path] | None, Option(help="A prompt file; may be repeated.")] = None,
     logged: Annotated[
@@ -29,9 +30,8 @@ def train(
         Option(help="Prompts to measure on as well. With --init, default: 36 built in."),
     ] = None,
     method: Annotated[
-        Literal["dflash2", "dflash", "dspark"] | None,
-        Option(help="Default: that of --init, or else dflash2."),
-    ] = None,
+        Literal["dflash2", "dflash", "dspark"], Option(help="With --init, the default is its own.")
+    ] = "dflash2",
     minutes: Annotated[
         float | None, Option(help="Training time, answers aside. Default: 30.")
     ] = None,
@@ -75,7 +75,10 @@ def train(
     from dflash2.training.recipe import Recipe
     from tracing.runner.training import Data, Training
 
+    source = context.get_parameter_source("method")
+    chosen = None if source and source.name == "DEFAULT" else method
     recipe = Recipe(
+        method=method,
         minutes=minutes or (None if steps else 30.0),
         steps=steps,
         anneal=anneal,
@@ -100,7 +103,7 @@ def train(
         def report(stage: str, share: float, remark: str) -> None:
             progress(f"{stage}: {remark}" if remark else stage, share)
 
-        training = Training(resolve(given), data, recipe, method, init, out, report, tell)
+        training = Training(resolve(given), data, recipe, chosen, init, out, report, tell)
         summary, effects = training.run()
     say(f"Saved {out} after {summary['steps']} steps on {summary['answers']} answers.")
     if curve := summary["held_out_acceptance_by_step"]:

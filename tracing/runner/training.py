@@ -51,7 +51,7 @@ class Training:
     options: Options
     data: Data
     recipe: Recipe
-    method: Method | None  # None: that of `init`, or else the recipe's
+    method: Method | None  # to change `init` to
     init: str | None
     out: Path
     report: Report
@@ -104,8 +104,7 @@ class Training:
 
     def _config(self, engine: TransformersEngine, start: Drafter | None) -> DrafterConfig:
         if start is None:
-            method = self.method or self.recipe.method
-            config = default_config(engine.target, engine.chat.tokenizer, method)
+            config = default_config(engine.target, engine.chat.tokenizer, self.recipe.method)
         else:
             config = as_method(start.config, self.method or start.config.method)
         config = config.overridden(self.options.models.overrides)

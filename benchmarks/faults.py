@@ -89,7 +89,7 @@ def sound_length(text: str, drafter: str) -> float | None:
 
 def faulty(texts: dict[str, list[str]], fault: Fault, drafter: str, number: int) -> Case:
     """The drafter walks along the target's greedy answer, which gives a real run's steps."""
-    text = texts["arithmetic"][-1 - number % 6]
+    text = texts["arithmetic"][number % 12]
     with tempfile.TemporaryDirectory() as folder:
         options = planted(fault, drafter, Path(folder))
         asked = fault.prompt(text, [x.text for x in read_prompts(_FILLER)][::2])

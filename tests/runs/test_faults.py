@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 import tracing
-from tests.planted import FAULTS, planted
+from tests.planted import FAULTS, HELD_OUT, planted
 from tracing.bundled.gallery import example
 from tracing.runner.probe import probe, search
 from tracing.tables.trace_set import open_set
@@ -14,7 +14,10 @@ pytestmark = pytest.mark.demo
 
 
 def with_fault(name, drafter, folder):
-    fault, source = next(one for one in FAULTS if one.name == name), example("arithmetic")
+    fault, source = (
+        next(one for one in FAULTS + HELD_OUT if one.name == name),
+        example("arithmetic"),
+    )
     options = planted(fault, drafter, folder)
     return tracing.replay(prompt=source.prompt.text, completion=source.output.text[:170], **options)
 
@@ -44,6 +47,11 @@ def test_the_one_fix_is_found_and_its_printed_command_mends(
     assert ("anchor" in name) == ("block-layout" in warned(tracing.doctor(trace)))
     cli(*shlex.split(advice.split("`")[1].replace("TRACE", str(trace.save("t.json"))))[1:])
     assert tracing.summarize("fixed.json").acceptance_length > 2.5
+
+
+def test_a_setting_is_followed_to_its_best_value(tmp_path):
+    found = probe(open_set(with_fault("layer ids two too low", "demo-dflash", tmp_path)), {})
+    assert [one.fix for one in found] == [{"overrides": {"target_layer_ids": [1, 14, 23, 28]}}]
 
 
 def test_two_wrong_settings_are_both_found_and_a_tied_value_is_not_guessed(tmp_path):

@@ -85,6 +85,12 @@ def clearly_better(before: Trial, after: Trial, least_z: float = _CLEAR_Z) -> bo
     return nats > _CLEAR_GAIN and z > least_z
 
 
+def worth_keeping(before: Trial, after: Trial) -> bool:
+    """Blaming another setting needs proof. For one that is already blamed, the best value wins."""
+    blamed, now = ({change.setting for change in one.changes} for one in (before, after))
+    return clearly_better(before, after, 0 if now <= blamed else _CLEAR_Z)
+
+
 def best_of(before: Trial, trials: Sequence[Trial]) -> Trial:
     """Of trials that differ in their last change. It notes the values that it cannot tell apart."""
     gains = [gain(before, one)[0] for one in trials]

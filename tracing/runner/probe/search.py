@@ -22,8 +22,8 @@ from tracing.analysis.doctor.experiment import (
     Score,
     Trial,
     best_of,
-    clearly_better,
     combined,
+    worth_keeping,
 )
 from tracing.engines.interface import Progress, silent
 from tracing.engines.pytorch import TransformersEngine
@@ -54,7 +54,7 @@ def experiment(
     best = None
     for _ in range(_ROUNDS):
         found = search.best_after(reached)
-        if found is None or not clearly_better(reached, found):
+        if found is None or not worth_keeping(reached, found):
             best = best or found
             break
         best = reached = found

@@ -119,7 +119,7 @@ FAULTS = (
         "another language", prompt=lambda *_: "日本の四季について短く説明してください。", runs=True
     ),
 )
-# The probe's thresholds were set without these in view. Only the bench's report has them.
+# Only the bench's report half has these.
 HELD_OUT = (
     layers("two too low", [i - 2 for i in LAYERS]),
     layers("with the last two swapped", [1, 14, 28, 23]),

@@ -95,6 +95,7 @@ export class LessonPlayer {
     const covered = document.querySelector("dialog[open], :popover-open");
     if (!this.node.clientWidth || covered || event.ctrlKey || event.metaKey || event.altKey) return;
     if (target.closest("input") && key.startsWith("Arrow")) return; // they move a slider
+    if (key in TURNS && this.stops.contains(target)) this.node.focus(); // its ring would stay on the chapter that was left
     if (key in TURNS) this.turn(TURNS[key]);
     else if (key === " " && !target.closest("button, a")) this.turn(1);
     else if (key === "Home") this.show(0);

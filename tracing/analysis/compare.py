@@ -59,7 +59,7 @@ def compare(a: TraceSet, b: TraceSet) -> Comparison:
     if not all(any(header.steps for header in side.headers) for side in (a, b)):
         raise UserError("One side has no steps, so there is nothing to compare.")
     shared = shared_steps(a, b) if len(a) == len(b) else []
-    paired = same_anchors(a, b)
+    paired = len(a) == len(b) and _wholly_shared(a, b, shared)
     hindsight = paired and any(header.kind == "replay" for header in (*a.headers, *b.headers))
     first, second = (step_lengths(side, hindsight) for side in (a, b))
     stepped = [side["trace"].nunique() for side in (first, second)]
@@ -86,9 +86,13 @@ def compare(a: TraceSet, b: TraceSet) -> Comparison:
 
 def same_anchors(a: TraceSet, b: TraceSet) -> bool:
     """Whether both have the same texts, in the same steps."""
-    return len(a) == len(b) and all(
+    return len(a) == len(b) and _wholly_shared(a, b, shared_steps(a, b))
+
+
+def _wholly_shared(a: TraceSet, b: TraceSet, shared: list[int]) -> bool:
+    return all(
         x.text == y.text and x.steps == y.steps == n
-        for x, y, n in zip(a.headers, b.headers, shared_steps(a, b), strict=True)
+        for x, y, n in zip(a.headers, b.headers, shared, strict=True)
     )
 
 

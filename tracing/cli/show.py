@@ -39,10 +39,12 @@ def show(
     lengths = (
         _show_counters(files, as_json) if files else [_show_traces(traces, as_json, full, steps)]
     )
-    for length in lengths if fail_below else ():
+    if fail_below is None:
+        return
+    for length in lengths:
         if length is None:
             raise UserError("There is no acceptance length to hold against --fail-below.")
-        if fail_below and length < fail_below:
+        if length < fail_below:
             say(f"The acceptance length, {length:.3f}, is below {fail_below:g}.", stderr=True)
             raise typer.Exit(1)
 
@@ -109,10 +111,12 @@ def _show_counters(files: list["CounterFile"], as_json: bool) -> list[float | No
     from tracing.figures.blocks import table
     from tracing.figures.counters import counters_table
 
-    first, *others = summaries = list(map(summarize_counters, files))
     if as_json:
+        first, *others = summaries = list(map(summarize_counters, files))
         print_json({"files": summaries} if others else first)
-    for s in (summarize_counters(file, _MOST_TREND_ROWS) for file in files if not as_json):
+        return [summary.acceptance_length for summary in summaries]
+    summaries = [summarize_counters(file, _MOST_TREND_ROWS) for file in files]
+    for s in summaries:
         slots = zip(range(len(s.survival)), s.survival, s.conditional, strict=True)
         trend = [(x.number, x.seconds, x.acceptance_length, x.acceptance_rate) for x in s.trend]
         columns = (f"Up to {s.unit}", "Seconds", "Acceptance length", "Acceptance rate")

@@ -43,6 +43,10 @@ def interval(estimate: Estimate | None) -> Interval | None:
     return estimate.value - half, estimate.value + half
 
 
+def excludes_zero(spread: Interval | None) -> bool:
+    return spread is not None and spread[0] * spread[1] > 0
+
+
 def ratio_interval(totals: ArrayLike, counts: ArrayLike) -> Interval | None:
     return interval(over_units((totals, counts)))
 

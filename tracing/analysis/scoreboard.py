@@ -11,7 +11,7 @@ import pandas as pd
 
 from dflash2.errors import UserError
 from tracing.analysis.compare import difference, same_anchors, step_lengths
-from tracing.analysis.intervals import Interval, interval, length_interval
+from tracing.analysis.intervals import Interval, excludes_zero, interval, length_interval
 from tracing.analysis.pooling import conversations, grouped, grouping_tags, set_warnings
 from tracing.format.trace import Trace
 from tracing.tables.trace_set import TraceSet
@@ -37,8 +37,7 @@ class Score:
     @property
     def clear(self) -> bool:
         """Whether the difference's interval leaves out zero."""
-        spread = self.difference_interval
-        return bool(spread and spread[0] * spread[1] > 0)
+        return excludes_zero(self.difference_interval)
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracing.analysis.intervals import Interval, interval, over_units
+from tracing.analysis.intervals import Interval, excludes_zero, interval, over_units
 
 Counts = list[tuple[int, int]]  # each answer's tokens and steps
 
@@ -32,4 +32,4 @@ class TrainingEffect:
     @property
     def clear(self) -> bool:
         """Whether the interval leaves out no change."""
-        return bool(self.change_interval and self.change_interval[0] * self.change_interval[1] > 0)
+        return excludes_zero(self.change_interval)

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from dflash2.anchors import count_steps
 from dflash2.drafter import Context, Drafter
 from dflash2.target import Target
 from dflash2.training.batches import Batch
@@ -88,10 +89,7 @@ def greedy_steps(target: Target, drafter: Drafter, batch: Batch) -> tuple[int, i
     parts = (slice(start, start + _ANCHORS_AT_ONCE) for start in starts)
     picks = [_picks(target, drafter, *_forward(target, drafter, context, batch, x)) for x in parts]
     accepted = ((torch.cat(picks, 1) == batch.labels) & batch.valid)[0].cumprod(-1).sum(-1).tolist()
-    at = steps = 0
-    while at < len(accepted):
-        at, steps = at + accepted[at] + 1, steps + 1
-    return len(accepted), steps
+    return len(accepted), count_steps(accepted)
 
 
 def _picks(target: Target, drafter: Drafter, hidden: Tensor, previous: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from dflash2.anchors import count_steps
 from tracing.analysis.doctor.finding import Finding
 from tracing.analysis.intervals import z_score
 
@@ -41,10 +42,7 @@ class Score:
 
     @property
     def steps(self) -> int:
-        row = count = 0
-        while row < len(self.accepted):
-            row, count = row + self.accepted[row] + 1, count + 1
-        return count
+        return count_steps(self.accepted)
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from tracing.engines.interface import Progress, silent
 from tracing.format.trace import Inside, Prediction, Run, Step, Trace
 from tracing.request.options import options_from
 from tracing.runner.models import MODELS
-from tracing.runner.replay import check_tokenizer
+from tracing.runner.replay import check_tokenizer, differing_hashes
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -60,10 +60,10 @@ def with_insides(
 
 
 def _check_same_weights(then: Run, now: Run) -> None:
-    a, b = (run.drafter and run.drafter.hash for run in (then, now))
-    if a and b and a != b:
+    if hashes := differing_hashes(then, now):
+        a, b = hashes
         raise UserError(
-            f"The trace's drafter has the hash {a[:12]}, and the one here {b[:12]}, so its insides "
+            f"The trace's drafter has the hash {a}, and the one here {b}, so its insides "
             "would be another drafter's. Name the right one with --drafter or --drafter-revision."
         )
 

@@ -8,7 +8,7 @@ from dflash2.proposers import METHODS
 from dflash2.settings import MAX_NEW_TOKENS, Settings
 from tracing.engines.interface import Engine, Progress, silent
 from tracing.engines.steps import TARGET_FIELDS
-from tracing.format.trace import Output, Prompt, Trace
+from tracing.format.trace import Output, Prompt, Run, Trace
 from tracing.request.options import Options
 from tracing.runner.models import MODELS
 from tracing.runner.recording import Builder, Watch
@@ -42,6 +42,12 @@ def replay(
         trace = replayed(engine, source.prompt, source.output, anchors, options.settings, watch)
     trace.source, trace.run.sampling = source.fingerprint(), source.run.sampling
     return trace
+
+
+def differing_hashes(then: Run, now: Run) -> tuple[str, str] | None:
+    """The two drafters' hashes, shortened for a message, if both are known and they differ."""
+    a, b = (run.drafter.hash if run.drafter else None for run in (then, now))
+    return (a[:12], b[:12]) if a and b and a != b else None
 
 
 def check_tokenizer(engine: Engine, trace: Trace) -> None:

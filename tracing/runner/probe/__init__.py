@@ -13,7 +13,7 @@ from tracing.format.trace import Run, Trace
 from tracing.request.options import options_from
 from tracing.runner.check import check
 from tracing.runner.models import MODELS
-from tracing.runner.replay import check_tokenizer, replay
+from tracing.runner.replay import check_tokenizer, differing_hashes, replay
 from tracing.tables.trace_set import TraceSet, open_set
 
 _MOST_TRACES = 4
@@ -59,12 +59,12 @@ def _chosen(traces: TraceSet) -> dict[int, Trace]:
 def _against_source(
     sources: list[Trace], changes: Mapping[str, Any], here: Run
 ) -> Iterator[Finding]:
-    then, now = sources[0].run.drafter, here.drafter
-    if then and now and then.hash and now.hash and then.hash != now.hash:
+    if hashes := differing_hashes(sources[0].run, here):
+        then, now = hashes
         yield Finding(
             "weights-differ",
             "warning",
-            f"The trace's drafter has the hash {then.hash[:12]}; the one here, {now.hash[:12]}.",
+            f"The trace's drafter has the hash {then}; the one here, {now}.",
             "The probe used the weights found here. Pin them with --drafter-revision.",
         )
     elif sources[0].run.engine != here.engine:

@@ -25,7 +25,7 @@ from tracing.analysis.exact.own_policy import OwnPolicy
 from tracing.analysis.exact.policies import parse as parse_policy
 from tracing.analysis.frames import frame
 from tracing.analysis.pooling import set_warnings, skipped_notes
-from tracing.analysis.scoreboard import Scoreboard, letter
+from tracing.analysis.scoreboard import WORST, Scoreboard, letter
 from tracing.counters.files import read_counters, split_sources
 from tracing.engines.interface import Progress, silent
 from tracing.format.files import Sources, load, trace_files
@@ -242,7 +242,7 @@ def compare(a: Sources, b: Sources) -> comparing.Comparison:
     return comparing.compare(_open(a), _open(b))
 
 
-def scoreboard(*runs: Sources, worst: int = 10) -> dict[str, pd.DataFrame]:
+def scoreboard(*runs: Sources, worst: int = WORST) -> dict[str, pd.DataFrame]:
     """Runs against the first, in the frames `runs`, `tags`, `worst`, `tokens` and `phrases`."""
     names = [str(x) if isinstance(x, str | Path) else letter(n) for n, x in enumerate(runs)]
     board = Scoreboard([open_set(library.resolved(run)) for run in runs], names)

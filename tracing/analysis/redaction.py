@@ -10,8 +10,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from tracing.bundled.published import BUNDLED_DRAFTERS
 from tracing.format.trace import Model, Output, Prompt, Redacted, Run, Step, Token, Trace
+from tracing.request.models import NAMED_DRAFTERS
 from tracing.tables.header import header_of
 from tracing.tables.token_types import thinking, token_types
 
@@ -118,7 +118,7 @@ def _run(run: Run) -> Run:
 def _model(model: Model) -> Model:
     """A name stays if it is a hub's, or the project's own."""
     on_the_hub = model.revision and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", model.name)
-    public = on_the_hub or model.name in (*BUNDLED_DRAFTERS, "ngram", "mtp")
+    public = on_the_hub or model.name in NAMED_DRAFTERS
     return model if public else model.model_copy(update={"name": REMOVED})
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from tracing.figures.blocks import Block, table
 from tracing.format.tokens import label
 from tracing.format.trace import Step, Trace
+from tracing.tables.outcomes import ahead_of
 
 _ROUNDING, _ROUNDING_16_BIT = 0.01, 0.5  # of a logit
 
@@ -13,14 +14,14 @@ _ROUNDING, _ROUNDING_16_BIT = 0.01, 0.5  # of a logit
 def inside_view(trace: Trace, step: Step) -> dict[str, Any] | None:
     if (inside := step.inside) is None:
         return None
-    ahead = trace.output.token_ids[step.position + 1 - len(trace.prompt.token_ids) :]
-    text: list[int | None] = [*ahead[: len(step.path)], *[None] * len(step.path)]
+    ahead = ahead_of(step, trace.text_ids)
+    text: list[int | None] = [*ahead, *[None] * (len(step.path) - len(ahead))]
 
     def named(token: int | None) -> str:
         return "" if token is None else label(token, trace.tokens[token])
 
     return {
-        "text": list(map(named, text[: len(step.path)])),
+        "text": list(map(named, text)),
         "predictions": [
             [
                 {"tokens": list(map(named, one.ids)), "p": one.p, "right": one.ids[0] == wanted}

@@ -17,7 +17,7 @@ MTP = "mtp"  # the target's own head for several tokens, which only vLLM runs
 # These say where and how models load, and not which. A trace never sets them.
 LOADING = ("device", "trust_remote_code", "allow_pickle", "hub_kernels", "engine_args")
 DRAFTER_OPTIONS = ("drafter", "drafter_revision", "drafter_dtype", "overrides", "ablate")
-_NAMED_DRAFTERS = (*BUNDLED_DRAFTERS, *WEIGHTLESS, MTP)
+NAMED_DRAFTERS = (*BUNDLED_DRAFTERS, *WEIGHTLESS, MTP)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +28,7 @@ class Models:
     drafter: str = option(
         "demo",
         "Models",
-        f"A drafter's or a small model's hub id or folder, {', '.join(_NAMED_DRAFTERS)} or none.",
+        f"A drafter's or a small model's hub id or folder, {', '.join(NAMED_DRAFTERS)} or none.",
         label="Drafter",
     )
     revision: str | None = option(
@@ -106,7 +106,7 @@ class Models:
 
     def check_spelling(self) -> None:
         """A near miss of a bundled drafter's name would otherwise be sought on the hub."""
-        names = (*_NAMED_DRAFTERS, "none")
+        names = (*NAMED_DRAFTERS, "none")
         if self.drafter.lower() == "none" or self.drafter in names or "/" in self.drafter:
             return
         near = difflib.get_close_matches(self.drafter.lower(), names, 1, 0.7)

@@ -225,16 +225,15 @@ def _drafter_configs(
     """The checkpoint's own settings, and those in force."""
     if models.drafter == MTP:
         raise UserError("Only vLLM runs a target's MTP head. Add --engine vllm.")
-    no_blocks = models.drafter_source is None or draft_model_folder(models)
-    if no_blocks:
-        check_ablation(models.ablate, None)
     if models.drafter_source is None:
+        check_ablation(models.ablate, None)
         if models.weightless:
             _weightless(models)  # which refuses a wrong setting
         elif models.overrides:
             raise UserError("Plain decoding has no drafter settings to override. Drop --set.")
         return None, None
-    if no_blocks:
+    if draft_model_folder(models):
+        check_ablation(models.ablate, None)
         return None, None
     folder = hub.locate(models.drafter_source, models.drafter_revision, hub.DRAFTER_FILES)
     checkpoint = read_checkpoint(folder)

@@ -10,6 +10,7 @@ import torch
 
 from dflash2 import hub
 from dflash2.checkpoint import load_drafter
+from dflash2.decode import generate
 from dflash2.drafter import Drafter
 from dflash2.proposers import proposer_class
 from dflash2.settings import Settings
@@ -156,8 +157,6 @@ def _last_anchors(trace: Trace) -> range:
 
 def _control_texts(engine: TransformersEngine) -> list[tuple[list[int], range]]:
     """The target's own greedy answers, which do not depend on the drafter."""
-    from dflash2.decode import generate
-
     if engine.target not in _CONTROLS:
         texts = []
         for question in _CONTROL_PROMPTS:

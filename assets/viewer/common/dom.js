@@ -19,6 +19,8 @@ export function el(tag, attributes = {}, ...children) {
   return node;
 }
 
+/** @param {string} tag */
+export const svg = (tag) => document.createElementNS("http://www.w3.org/2000/svg", tag);
 /** A div with these classes, each with the prefix "lens-". @param {string} names @param {Child[]} children */
 export const box = (names, ...children) => el("div", { class: names.replace(/\S+/g, "lens-$&") }, ...children);
 /** @param {Child[]} children */

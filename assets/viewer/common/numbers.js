@@ -4,6 +4,8 @@ export const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 export const range = (count) => Array.from({ length: count }, (_, index) => index);
 /** @param {number[]} values */
 export const sum = (values) => values.reduce((a, b) => a + b, 0);
+/** @param {number} share */
+export const percent = (share) => `${Math.round(100 * share)}%`;
 /** @param {number} count @param {string} noun */
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 

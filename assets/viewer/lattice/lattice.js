@@ -1,11 +1,10 @@
 // A lattice on the page: one SVG, clicks on it, and saving it.
 
-import { box, download } from "../common/dom.js";
+import { box, download, svg } from "../common/dom.js";
 import { FONT } from "../common/palette.js";
 import { look, onLookChange } from "../common/theme.js";
 import { drawing } from "./drawing.js";
 
-const svg = (/** @type {string} */ tag) => document.createElementNS("http://www.w3.org/2000/svg", tag);
 const ruler = /** @type {CanvasRenderingContext2D} */ (document.createElement("canvas").getContext("2d"));
 /** @type {Map<string, number>} */
 const widths = new Map();

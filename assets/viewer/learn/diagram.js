@@ -1,11 +1,10 @@
 // The one diagram of a step, which the middle chapters move through.
 
-import { box, el, fill } from "../common/dom.js";
+import { box, el, fill, svg } from "../common/dom.js";
 import { ending, passage } from "./passage.js";
 import { Stage, WIDTH } from "./stages.js";
 
 const em = (/** @type {number} */ pixels) => `${pixels / 24}em`;
-const svg = (/** @type {string} */ tag) => document.createElementNS("http://www.w3.org/2000/svg", tag);
 
 /**
  * Keep the elements whose keys stay, so that they glide.

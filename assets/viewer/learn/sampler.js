@@ -1,11 +1,9 @@
 // Rejection sampling on a slot's recorded p and q: one draw as a story, and then many.
 
 import { box, button, el, fill } from "../common/dom.js";
-import { range, sum } from "../common/numbers.js";
+import { percent, range, sum } from "../common/numbers.js";
 import { ending, passage, runOn } from "./passage.js";
 import { drawOnce, residual } from "./rejection.js";
-
-const percent = (/** @type {number} */ share) => `${Math.round(100 * share)}%`;
 
 export class SamplerScene {
   chart = box("columns");

@@ -1,7 +1,7 @@
 // Where each part of the step's diagram stands in each stage. Nothing here touches the page.
 // Coordinates are pixels of a 1280 x 720 slide. A part that keeps its key glides to its new place.
 
-import { range } from "../common/numbers.js";
+import { percent, range } from "../common/numbers.js";
 
 /**
  * @typedef {{ key: string, kind: string, x: number, y: number, w: number, h: number, text?: string, share?: number, delay?: number }} Part
@@ -100,7 +100,7 @@ export class Stage {
       this.cell(`layer ${layer}`, "label", -1, y, { text: `layer ${layer}` });
       for (const slot of this.slots) {
         const taken = step.neighbour[layer][slot];
-        const shown = { block: { delay: layer * 0.5 }, layers: { text: row[slot].token, share: row[slot].p }, convolution: { text: `${Math.round(100 * taken)}%` } }[name];
+        const shown = { block: { delay: layer * 0.5 }, layers: { text: row[slot].token, share: row[slot].p }, convolution: { text: percent(taken) } }[name];
         const key = layer === step.predictions.length - 1 ? `candidate ${slot} 0` : `hidden ${layer} ${slot}`;
         this.cell(key, name === "block" ? "token passing" : "token", slot, y, shown ?? {});
         this.arrowDown(`down ${layer} ${slot}`, "flow", this.x(slot) + BOX / 2, y - 32, y - 4);

@@ -1,7 +1,7 @@
 // Draws a report's blocks, which tracing/figures makes.
 
 import { box, button, el, fill, remark } from "../common/dom.js";
-import { counted } from "../common/numbers.js";
+import { counted, percent } from "../common/numbers.js";
 import { chart } from "./chart.js";
 import { pair } from "./pair.js";
 import { table } from "./table.js";
@@ -25,8 +25,8 @@ export const verdictWords = ({ kind, text }) => [el("b", {}, text.slice(0, kind.
 
 /** @param {Cell[][]} bars Each a name and a share. */
 const meters = (bars) => box("shares", bars.map(([name, share]) => {
-  const percent = `${Math.round(100 * Number(share))}%`;
-  return [el("span", {}, name), el("span", { class: "lens-meter" }, el("i", { style: `width:${percent}` })), el("span", {}, percent)];
+  const width = percent(Number(share));
+  return [el("span", {}, name), el("span", { class: "lens-meter" }, el("i", { style: `width:${width}` })), el("span", {}, width)];
 }));
 
 export class Report {

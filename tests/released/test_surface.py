@@ -15,6 +15,9 @@ SURFACE = json.loads((RELEASE / "surface.json").read_text())
 FIGURES = json.loads(gzip.decompress((RELEASE / "figures.json.gz").read_bytes()))
 # The release's intervals were too narrow, and its speed counted the warm-up.
 CORRECTED = re.compile(r"interval$|^low$|^high$|^tokens_per_second$")
+# Required in the release. `compare` now takes any number of runs, and `export --lesson` no trace.
+ANY_NUMBER = [None, True, False, "None"]
+WIDENED = {"compare": {"b": ANY_NUMBER}, "export": {"traces": ANY_NUMBER}}
 
 
 def test_python_names_take_their_parameters_in_the_same_places():
@@ -34,9 +37,7 @@ def test_options_keep_their_names_and_defaults():
 def test_commands_keep_their_flags():
     now = observe.flags()
     for name, then in SURFACE["flags"].items():
-        for word, (switch, repeats, needed, default) in then.items():
-            wider = [switch, True, False, default]  # as `compare` takes any number of runs for B
-            assert now[name][word] in ([switch, repeats, needed, default], wider), name
+        assert {word: now[name].get(word) for word in then} == then | WIDENED.get(name, {}), name
         assert [word for word, how in now[name].items() if word not in then and how[2]] == []
 
 

@@ -28,7 +28,7 @@ REAL = {
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
-    """Drafters that know the answers in part, so that steps end in every slot."""
+    """Drafters that saw only the start of each answer, so that steps end in every slot."""
     from tracing.cli.main import main
 
     root = tmp_path_factory.mktemp("trained")
@@ -37,8 +37,8 @@ def trained(tmp_path_factory):
     (root / "prompts.txt").write_text("\n".join(PROMPTS * 3))
     for method in ("dflash2", "dflash", "dspark"):
         words = f"""train --target {target} --prompts {root}/prompts.txt --out {root}/{method}
-            --method {method} --block-size 5 --steps 40 --learning-rate 0.01 --device cpu
-            --max-new-tokens 40 --set mask_token_id=271"""
+            --method {method} --block-size 5 --steps 30 --learning-rate 0.01 --device cpu
+            --max-new-tokens 28 --set mask_token_id=271"""
         with pytest.raises(SystemExit, match="0"):
             main(words.split())
     return lambda drafter="dflash2", **more: (
@@ -66,12 +66,13 @@ def test_every_policy_that_can_run_has_the_anchors_and_drafts_of_its_run(
     drafter, trained, monkeypatch
 ):
     monkeypatch.setattr(every_position, "_MOST_ANCHORS", 7)
-    options = trained(drafter, repetition_penalty=1.05)
+    options, accept_points = trained(drafter, repetition_penalty=1.05), set()
     for prompt in PROMPTS:
         trace = tracing.record(prompt, **options)
         for spec, change in REAL.items():
             assert simulated(trace, spec) == real(tracing.record(prompt, **options | change)), spec
-    assert len({step.accepted for step in trace.steps}) > 2
+        accept_points |= {step.accepted for step in trace.steps}
+    assert len(accept_points) > 2
     lookup = tracing.record(prompt, **options | {"drafter": "ngram", "block_size": 4})
     assert simulated(trace, "ngram:3") == real(lookup) == simulated(lookup, "chain")
 

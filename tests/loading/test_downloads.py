@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+import torch
 from huggingface_hub import constants
 from safetensors.torch import load, save
 
@@ -40,7 +41,11 @@ def test_shards_are_fetched_by_the_index_and_then_work_offline(
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     fetched = tracing.record("Hello", **pair | {"target": "own/target", "drafter": "own/drafter"})
     local = tracing.record("Hello", **pair)
-    for a, b in zip(fetched.steps, local.steps, strict=True):  # to the last of the three decimals
+    for load_model, name in ((load_drafter, "drafter"), (lambda x: load_target(x).model, "target")):
+        weights = (load_model(source).state_dict() for source in (f"own/{name}", pair[name]))
+        torch.testing.assert_close(*weights, rtol=0, atol=0)
+    # Weights are mapped from their files, and a product's last bit depends on their alignment.
+    for a, b in zip(fetched.steps, local.steps, strict=True):
         np.testing.assert_allclose(np.vstack(a.scores), np.vstack(b.scores), atol=0.0011, rtol=0)
     assert (fetched.output, fetched.run.target.revision) == (local.output, "c" * 40)
 

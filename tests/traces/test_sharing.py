@@ -14,7 +14,20 @@ from tracing.analysis.excerpt import excerpt
 from tracing.analysis.redaction import redacted
 from tracing.bundled.gallery import EXAMPLES, example
 from tracing.format.files import parse
-from tracing.format.trace import dumps
+from tracing.format.trace import (
+    Counters,
+    Excerpt,
+    Inside,
+    Logged,
+    Model,
+    Prediction,
+    Run,
+    Sampling,
+    Step,
+    TopTokens,
+    Values,
+    dumps,
+)
 
 TEXTS = ["anchor", "wanted", "wanted_id", "drafted", "drafted_id", "committed", "committed_id"]
 TRACES = {one.name: one.path for one in EXAMPLES} | {x.name: x for x in FIXTURES.glob("*.json")}
@@ -73,6 +86,31 @@ def test_nothing_of_the_text_or_the_machine_is_left(tmp_path):
     assert safe.steps[4].inside.attention == trace.steps[4].inside.attention
 
 
+def test_no_field_is_copied_into_a_redacted_trace_unseen():
+    """Redaction copies these parts. Before you list a new field, see that it holds no text or id,
+    or remove it in analysis/redaction.py."""
+    seen = {
+        Run: """engine method selector candidate_walk draft_sampling missing decode_seconds
+            prefill_seconds target drafter slots verify drafter_settings checkpoint_settings
+            assumed_settings ablation dtype device sampling seed versions hub_kernels engine_args
+            cached_tokens dropped verify_seconds error""",
+        Sampling: """max_new_tokens temperature top_p top_k min_p presence_penalty
+            frequency_penalty repetition_penalty stop""",
+        Model: "name revision hash dtype quantization",
+        Step: """position anchor path verified accepted emitted candidates unary scores walk_scores
+            q p logprobs picks target_top final unpenalized confidence timings inside""",
+        Values: "unary score q p logprob",
+        TopTokens: "ids p logprobs",
+        Inside: "predictions attention neighbour logit_gap",
+        Prediction: "ids p",
+        Logged: "prompt_tokens output_tokens counters",
+        Counters: "engine steps drafted accepted histogram slots",
+        Excerpt: "first_step steps tokens_before",
+    }
+    for part, names in seen.items():
+        assert part.model_fields.keys() == set(names.split()), part
+
+
 @settings(deadline=None, max_examples=60)
 @given(builders.traces())
 def test_any_trace_stays_valid(trace):
@@ -106,3 +144,12 @@ def test_an_excerpt_of_a_replay_is_valid_and_one_of_a_run_replays(pair):
     assert tracing.check(part).verdict == "identical"
     with pytest.raises(tracing.UserError, match="redacted"):
         tracing.replay(redacted(part))
+
+
+def test_what_cannot_be_run_again_is_refused_anywhere_in_a_probed_set(pair):
+    whole = tracing.record("one two", **pair, presence_penalty=0.5)
+    safe = redacted(whole).model_copy(update={"run": whole.run})  # as a hub's models stay named
+    for other, refusal in ((safe, "redacted"), (excerpt(whole, range(3, 8)), "penalties")):
+        for traces in ([other], [whole, other]):
+            with pytest.raises(tracing.UserError, match=refusal):
+                tracing.doctor(traces, probe=True)

@@ -93,13 +93,17 @@ def resolve(given: Mapping[str, Any]) -> Options:
     )
 
 
+def refuse_redacted(trace: "Trace") -> None:
+    if trace.redacted:
+        raise UserError("The trace is redacted, so it cannot be run again. Use the whole one.")
+
+
 def options_from(trace: "Trace", changes: Mapping[str, Any]) -> Options:
     """The options that a trace ran with, on the PyTorch engine, with some changed.
 
     A trace may come from anyone, so it never turns on remote code or passes engine arguments.
     """
-    if trace.redacted:
-        raise UserError("The trace is redacted, so it cannot be run again. Use the whole one.")
+    refuse_redacted(trace)
     run, given = trace.run, {k: v for k, v in changes.items() if v is not None}
     values: dict[str, Any] = {**run.sampling.model_dump(), "seed": run.seed, "dtype": run.dtype}
     values |= {"target": run.target.name, "draft_sampling": run.draft_sampling}

@@ -10,7 +10,7 @@ from tracing.engines.interface import Progress, silent
 from tracing.format.trace import Trace
 from tracing.request.options import Options
 from tracing.runner.models import MODELS
-from tracing.runner.replay import check_tokenizer
+from tracing.runner.replay import check_replayable
 from tracing.tables.trace_set import TraceSet
 
 _WIDTHS, _ROUNDS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128), 9
@@ -33,7 +33,7 @@ def calibrate(traces: TraceSet, options: Options, progress: Progress = silent) -
             "Record a longer answer."
         )
     with MODELS.pytorch(options, progress) as engine:
-        check_tokenizer(engine, first)
+        check_replayable(engine, first)
         if (here := engine.describe(options.settings).device) != first.run.device:
             raise UserError(
                 f"The trace was timed on {first.run.device}, and this is {here}. "
@@ -53,7 +53,7 @@ def measure_costs(
 
     with MODELS.pytorch(options, progress) as engine:
         assert engine.proposer is not None
-        check_tokenizer(engine, trace)
+        check_replayable(engine, trace)
         progress("Timing the target at each verify width", None)
         run, widest = engine.describe(options.settings), max(2, widest)
         widths = sorted({n for n in (*_WIDTHS, run.verified + 1, widest) if n <= widest})

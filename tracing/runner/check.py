@@ -12,7 +12,7 @@ from tracing.format.tokens import token_text
 from tracing.format.trace import Trace
 from tracing.request.options import Options, options_from
 from tracing.runner.models import MODELS
-from tracing.runner.replay import check_tokenizer
+from tracing.runner.replay import check_replayable
 from tracing.tables.trace_set import TraceSet
 
 # Block and one-token passes round differently, so a margin of a few units in the last place of
@@ -67,7 +67,7 @@ def check(trace: Trace, options: Options, progress: Progress = silent) -> Check:
     options = replace(options, models=options.models.without_drafter())
     found = []
     with MODELS.pytorch(options, progress) as engine:
-        check_tokenizer(engine, trace)
+        check_replayable(engine, trace)
         dtypes = (trace.run.dtype, engine.describe(options.settings).dtype)
         floor, share = max(_TIE.get(dtype, _TIE["bfloat16"]) for dtype in dtypes)
         rows = plain_logits(engine.target, trace.prompt.token_ids, output, options.settings)

@@ -15,7 +15,7 @@ from tracing.format.trace import Run, Trace
 from tracing.request.models import LOADING
 from tracing.request.options import options_from
 from tracing.runner.models import MODELS
-from tracing.runner.replay import check_tokenizer
+from tracing.runner.replay import check_replayable
 from tracing.store import lattices
 from tracing.store.lattices import AnswerLattices, limit_of, spellings_of
 from tracing.tables.trace_set import TraceSet
@@ -77,7 +77,7 @@ def drafted(
 
 
 def _check_same(engine: "TransformersEngine", trace: Trace, run: Run, settings: Settings) -> None:
-    check_tokenizer(engine, trace)
+    check_replayable(engine, trace)
     then, now = run.drafter, engine.describe(settings).drafter
     if then and now and then.hash not in (None, now.hash):
         raise UserError(

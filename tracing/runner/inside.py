@@ -9,7 +9,7 @@ from tracing.engines.interface import Progress, silent
 from tracing.format.trace import Inside, Prediction, Run, Step, Trace
 from tracing.request.options import options_from
 from tracing.runner.models import MODELS
-from tracing.runner.replay import check_tokenizer, differing_hashes
+from tracing.runner.replay import check_replayable, differing_hashes
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -45,7 +45,7 @@ def with_insides(
 
     options, found = options_from(trace, changes), list(trace.steps)
     with MODELS.pytorch(options, progress) as engine:
-        check_tokenizer(engine, trace)
+        check_replayable(engine, trace)
         _check_same_weights(trace.run, engine.describe(options.settings))
         assert engine.proposer is not None and engine.drafter is not None
         forcing = TeacherForcing(engine.target, engine.proposer, trace.text_ids, trace.run.selector)

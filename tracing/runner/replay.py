@@ -1,6 +1,5 @@
 """Drafting again on a fixed text, so that small differences do not drown in diverging answers."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 from dflash2.errors import UserError
@@ -9,7 +8,7 @@ from dflash2.settings import MAX_NEW_TOKENS, Settings
 from tracing.engines.interface import Engine, Progress, silent
 from tracing.engines.steps import TARGET_FIELDS
 from tracing.format.trace import Output, Prompt, Run, Trace
-from tracing.request.options import Options
+from tracing.request.options import Options, refuse_redacted
 from tracing.runner.models import MODELS
 from tracing.runner.recording import Builder, Watch
 
@@ -35,7 +34,7 @@ def replay(
             options, settings=replace(options.settings, max_new_tokens=MAX_NEW_TOKENS)
         )
     with MODELS.engine(options, progress) as engine:
-        check_tokenizer(engine, source)
+        check_replayable(engine, source)
         progress("Replaying", None)
         # Plain decoding has an anchor at every token, which no drafter would choose.
         anchors = [step.position for step in source.steps] if source.run.slots else None
@@ -50,15 +49,13 @@ def differing_hashes(then: Run, now: Run) -> tuple[str, str] | None:
     return (a[:12], b[:12]) if a and b and a != b else None
 
 
-def check_tokenizer(engine: Engine, trace: Trace) -> None:
-    def spelled(ids: Iterable[int]) -> bool:
-        return all(engine.chat.token(i).bytes == trace.tokens[i].bytes.lower() for i in ids)
-
-    if trace.excerpt and (
-        trace.run.sampling.presence_penalty or trace.run.sampling.frequency_penalty
-    ):
+def check_replayable(engine: Engine, trace: Trace) -> None:
+    """Refuse a trace whose text this engine would not read as its run did."""
+    refuse_redacted(trace)
+    sampling, spelled = trace.run.sampling, engine.chat.token
+    if trace.excerpt and (sampling.presence_penalty or sampling.frequency_penalty):
         raise UserError("Its penalties count from the answer's start, which this excerpt lacks.")
-    if not spelled(set(trace.text_ids)):
+    if any(spelled(i).bytes != trace.tokens[i].bytes.lower() for i in set(trace.text_ids)):
         raise UserError(
             "The target's tokenizer spells the trace's tokens differently. "
             f"Use the target that recorded it, {trace.run.target.name}."

@@ -13,7 +13,7 @@ from tracing.format.trace import Run, Trace
 from tracing.request.options import options_from
 from tracing.runner.check import check
 from tracing.runner.models import MODELS
-from tracing.runner.replay import check_tokenizer, differing_hashes, replay
+from tracing.runner.replay import check_replayable, differing_hashes, replay
 from tracing.tables.trace_set import TraceSet, open_set
 
 _MOST_TRACES = 4
@@ -31,7 +31,8 @@ def probe(
     if options.models.ablate:
         raise UserError("A part of this drafter is switched off. Probe a run without --ablate.")
     with MODELS.pytorch(options, progress) as engine:
-        check_tokenizer(engine, chosen[0])
+        for trace in chosen:
+            check_replayable(engine, trace)
         here, result = (
             engine.describe(options.settings),
             experiment(engine, chosen, options, progress),

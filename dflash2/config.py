@@ -18,6 +18,7 @@ from dflash2.errors import UserError, explain
 
 Method = Literal["dflash2", "dflash", "dspark"]
 SELECTOR_KEYS = ("conv_kernel_size", "conv_group_size", "selector_rank", "selector_top_k")
+_ROPE_PARTS = ("rope_theta", "rope_scaling")
 
 
 def slot_count(block_size: int, anchor_drafts: bool = False) -> int:
@@ -109,19 +110,17 @@ class DrafterConfig(BaseModel):
             raise UserError(f"The drafter's settings are not valid: {explain(error)}.") from None
 
     def overridden(self, overrides: Mapping[str, Any]) -> "DrafterConfig":
-        """A copy with some settings replaced. `rope_theta` reaches into `rope_parameters`."""
+        """A copy with some settings replaced. Two names reach into `rope_parameters`:
+        `rope_theta` sets its theta, and a `rope_scaling` of None leaves nothing else in it."""
         values = self.model_dump() | dict(overrides)
-        if "rope_theta" in values:
-            theta = values.pop("rope_theta")
-            if not isinstance(theta, int | float) or theta <= 0:
-                raise UserError(f"rope_theta must be a positive number, not {theta!r}.")
-            values["rope_parameters"] = {**values["rope_parameters"], "rope_theta": theta}
+        parts = {key: values.pop(key) for key in _ROPE_PARTS if key in values}
         if unknown := sorted(set(values) - set(type(self).model_fields)):
             raise UserError(
                 f"The drafter has no setting {unknown[0]!r}. "
-                f"Choose from: rope_theta, {', '.join(type(self).model_fields)}."
+                f"Choose from: {', '.join([*_ROPE_PARTS, *type(self).model_fields])}."
             )
-        return self.checked(values)
+        config = self.checked(values)
+        return config.model_copy(update={"rope_parameters": _rope(config.rope_parameters, parts)})
 
     def slots(self, block_size: int | None = None) -> int:
         """Drafts a step. The block counts the anchor, whose row may or may not predict."""
@@ -134,3 +133,15 @@ class DrafterConfig(BaseModel):
     def causal(self, layer: int) -> bool:
         sliding = self.layer_types[layer] == "sliding_attention"
         return sliding if self.is_causal is None else self.is_causal
+
+
+def _rope(parameters: dict[str, Any], parts: Mapping[str, Any]) -> dict[str, Any]:
+    if "rope_scaling" in parts:
+        if parts["rope_scaling"] is not None:
+            raise UserError("rope_scaling can only be null. To scale RoPE, set rope_parameters.")
+        parameters = {"rope_type": "default", "rope_theta": parameters.get("rope_theta")}
+    if "rope_theta" in parts:
+        if not isinstance(theta := parts["rope_theta"], int | float) or theta <= 0:
+            raise UserError(f"rope_theta must be a positive number, not {theta!r}.")
+        parameters = parameters | {"rope_theta": theta}
+    return parameters

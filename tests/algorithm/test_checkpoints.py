@@ -198,3 +198,18 @@ def test_ropes_other_layout_is_the_usual_one_with_its_channels_paired(tmp_path):
         for drafter in (usual, load_drafter(tmp_path, device="cpu"), misread)
     )
     assert a == b != c
+
+
+def test_ropes_scaling_and_theta_are_overridden_apart():
+    yarn = {"rope_type": "yarn", "factor": 4.0, "rope_theta": 5e5}
+    config = tiny.drafter().config.overridden({"rope_parameters": yarn})
+    assert config.overridden({"rope_theta": 7}).rope_parameters == yarn | {"rope_theta": 7}
+    for more, theta in (({}, 5e5), ({"rope_theta": 7}, 7)):
+        plain = config.overridden(more | {"rope_scaling": None})
+        assert plain.rope_parameters == {"rope_type": "default", "rope_theta": theta}
+    for bad, refusal in (
+        ({"rope_scaling": yarn}, "only be null"),
+        ({"rope_parameters": 5}, "valid"),
+    ):
+        with pytest.raises(UserError, match=refusal):
+            config.overridden(bad | {"rope_theta": 7})

@@ -1,9 +1,10 @@
-"""The doctor on planted faults and on sound runs: python -m benchmarks.faults PROMPTS HALF OUT
+"""The doctor on planted faults and on sound runs: python -m benchmarks.faults PROMPTS PART OUT
 
-PROMPTS is a folder with gsm8k-test-200.jsonl, humaneval.jsonl and self-instruct.jsonl. HALF is
-`tuning` or `report`. They share no prompt, and the report has more kinds of fault.
-Each case is saved in OUT as it ends, so it resumes. With `0/2` or `1/2` after
-OUT, two processes share the work.
+PROMPTS is a folder with gsm8k-test-200.jsonl, humaneval.jsonl and self-instruct.jsonl. PART is
+`tuning`, `report` or `further`, and no two of them use the same prompt. The report has more kinds
+of fault than the tuning. The last part has only other kinds, and no sound runs.
+Each case is saved in OUT as it ends, so it resumes. With `0/2` or `1/2` after OUT, two processes
+share the work.
 """
 
 import json
@@ -18,7 +19,7 @@ from typing import Any
 
 import tracing
 from dflash2.atomic import write
-from tests.planted import DRAFTERS, FAULTS, HELD_OUT, Fault, planted
+from tests.planted import DRAFTERS, FAULTS, FURTHER, HELD_OUT, Fault, planted
 from tracing.analysis.doctor import diagnose
 from tracing.analysis.doctor.experiment import conclusions
 from tracing.analysis.doctor.finding import Evidence
@@ -36,16 +37,18 @@ _COSTLY = 0.8
 _FILLER = Path(__file__).with_name("general-prompts.txt")
 
 
-def prompts(folder: Path, half: str) -> dict[str, list[str]]:
+def prompts(folder: Path, part: str) -> dict[str, list[str]]:
     """None that the demo drafters were trained on."""
 
     def texts(path: Path) -> list[str]:
         return [request.text for request in read_prompts(path)]
 
     sums, code = texts(folder / "gsm8k-test-200.jsonl"), texts(folder / "humaneval.jsonl")[130:]
-    if half == "tuning":
+    if part == "further":
+        return {"arithmetic": sums[100:180]}
+    if part == "tuning":
         prose = texts(folder / "self-instruct.jsonl")[340:]
-        return {"arithmetic": sums[:180], "code": code[::2], "prose": prose}
+        return {"arithmetic": sums[:100], "code": code[::2], "prose": prose}
     prose = texts(asset("general-prompts.txt"))[24:]
     return {"arithmetic": sums[180:], "code": code[1::2], "prose": prose}
 
@@ -106,13 +109,13 @@ def faulty(texts: dict[str, list[str]], fault: Fault, drafter: str, number: int)
     }
 
 
-def cases(folder: Path, half: str) -> Iterator[tuple[str, Callable[[], Case]]]:
-    texts = prompts(folder, half)
-    faults = FAULTS + HELD_OUT * (half == "report")
+def cases(folder: Path, part: str) -> Iterator[tuple[str, Callable[[], Case]]]:
+    texts = prompts(folder, part)
+    faults = {"tuning": FAULTS, "report": FAULTS + HELD_OUT, "further": FURTHER}[part]
     pairs = [(one, drafter) for drafter in DRAFTERS for one in faults if drafter in one.drafters]
     for number, (fault, drafter) in enumerate(pairs):
         yield f"{drafter} {fault.name}", partial(faulty, texts, fault, drafter, number)
-    for number in range(_SOUND_RUNS):
+    for number in range(0 if part == "further" else _SOUND_RUNS):
         yield f"sound {number}", partial(sound, texts, number)
 
 
@@ -133,12 +136,12 @@ def report(done: list[Case]) -> None:
         print(f"| {name} | {sum(bool(holds(x)) for x in among)} of {len(among)} |")
 
 
-def main(folder: str, half: str, out: str, share: str = "0/1") -> None:
+def main(folder: str, part: str, out: str, share: str = "0/1") -> None:
     own, of = map(int, share.split("/"))
-    for number, (name, case) in enumerate(cases(Path(folder), half)):
-        if number % of == own and not (path := Path(out, half, f"{name}.json")).exists():
+    for number, (name, case) in enumerate(cases(Path(folder), part)):
+        if number % of == own and not (path := Path(out, part, f"{name}.json")).exists():
             write(path, json.dumps(case()).encode())
-    report([json.loads(path.read_text()) for path in Path(out, half).glob("*.json")])
+    report([json.loads(path.read_text()) for path in Path(out, part).glob("*.json")])
 
 
 if __name__ == "__main__":

@@ -134,3 +134,64 @@ HELD_OUT = (
     Fault("queries doubled", weights=where("q_norm", lambda x: 2 * x)),
     Fault("mild quantisation", weights=rounded(4)),
 )
+
+
+def rope_scaled(name, **scaling):
+    plain = {"rope_type": "default", "rope_theta": 1e4}
+    return Fault(name, {"rope_parameters": plain | scaling}, {"rope_scaling": None})
+
+
+def taps(change):
+    """Of the projection's weights, as [hidden, tap, hidden]."""
+    return where("fc.", lambda x: change(x.unflatten(1, (len(LAYERS), -1))).flatten(1))
+
+
+def pruned(name, weight):
+    in_a_layer = "layers." in name and weight.dim() == 2
+    return weight * (torch.rand_like(weight) > 0.3) if in_a_layer else None
+
+
+# The bench's third part. No threshold was set with these in view.
+FURTHER = (
+    layers("with one wrong", [1, 14, 18, 28]),
+    layers("spread evenly", [1, 10, 18, 27]),
+    layers("rotated", [28, 1, 14, 23]),
+    layers("all the last", [29] * 4),
+    rope_scaled("linear RoPE scaling", rope_type="linear", factor=4.0),
+    rope_scaled("YaRN", rope_type="yarn", factor=32.0, original_max_position_embeddings=256),
+    Fault("embedding scaled", {"input_embedding_scale": 24.0}, {"input_embedding_scale": 1.0}),
+    Fault(
+        "logits scaled",
+        {"output_multiplier": 0.1},
+        {"output_multiplier": 1.0},
+        drafters=DRAFTERS[::2],
+    ),
+    Fault("another activation", {"hidden_act": "tanh"}, {"hidden_act": "silu"}),
+    Fault(
+        "first layer's window",
+        {"layer_types": ["sliding_attention"] + ["full_attention"] * 2, "sliding_window": 4},
+        {"sliding_window": None},
+    ),
+    Fault(
+        "ids and theta",
+        {"target_layer_ids": [i + 1 for i in LAYERS], "rope_theta": 5e6},
+        {"target_layer_ids": LAYERS, "rope_theta": 1e4},
+    ),
+    Fault(
+        "trained on reversed ids",
+        weights=taps(lambda x: x.flip(1)),
+        mend={"target_layer_ids": LAYERS[::-1]},
+    ),
+    Fault("key heads misordered", weights=where("k_proj", lambda x: x.roll(64, 0))),
+    Fault(
+        "convolution flipped",
+        weights=where("base_kernel", lambda x: x.flip(1)),
+        drafters=DRAFTERS[:1],
+    ),
+    Fault(
+        "final norm lost",
+        weights=lambda name, x: torch.ones_like(x) if name == "norm.weight" else None,
+    ),
+    Fault("a tap lost", weights=taps(lambda x: x * torch.tensor([[1], [1], [0], [1]]))),
+    Fault("pruned", weights=pruned),
+)

@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 import tracing
-from tests.planted import FAULTS, HELD_OUT, planted
+from tests.planted import FAULTS, FURTHER, HELD_OUT, planted
 from tracing.bundled.gallery import example
 from tracing.runner.probe import probe, search
 from tracing.tables.trace_set import open_set
@@ -15,7 +15,7 @@ pytestmark = pytest.mark.demo
 
 def with_fault(name, drafter, folder):
     fault, source = (
-        next(one for one in FAULTS + HELD_OUT if one.name == name),
+        next(one for one in FAULTS + HELD_OUT + FURTHER if one.name == name),
         example("arithmetic"),
     )
     options = planted(fault, drafter, folder)
@@ -32,6 +32,7 @@ def warned(found):
         ("layer ids reversed", "demo", "--set target_layer_ids=1,14,23,28"),
         ("anchor's row drafts", "demo-dflash", "--set sample_from_anchor=false"),
         ("RoPE's layout", "demo-dspark", "--set is_neox_style=false"),
+        ("linear RoPE scaling", "demo-dflash", "--set rope_scaling=null"),
     ],
 )
 def test_the_one_fix_is_found_and_its_printed_command_mends(
@@ -69,6 +70,7 @@ def test_a_broken_drafter_gets_no_fix(name, tmp_path):
     assert "cause was not found" in " ".join(found.evidence) and "--set" not in " ".join(
         found.advice
     )
+    assert "layer ids (3 values), block layout, " in " ".join(found.evidence)
 
 
 def test_the_control_prompts_clear_a_sound_drafter_on_text_that_it_never_saw():

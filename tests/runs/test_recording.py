@@ -243,3 +243,19 @@ def test_the_top_layer_is_the_targets_when_the_config_does_not_say():
     config = tiny.drafter(num_target_layers=None).config
     tried = suspects(Run(**builders.RUN), config, tiny.target().config, tiny.tokenizer())
     assert {"target_layer_ids": [1, 3]} in [change.overrides for change in tried]
+
+
+def test_a_scale_is_tried_switched_off_only_where_it_is_on():
+    from tracing.runner.probe.suspects import suspects
+
+    def scales(**own):
+        config = tiny.drafter(**own).config
+        tried = suspects(Run(**builders.RUN), config, tiny.target().config, tiny.tokenizer())
+        return [change.overrides for change in tried if "scal" in change.code + change.setting]
+
+    assert scales() == []
+    assert scales(input_embedding_scale=3, output_multiplier=2, final_logit_softcapping=9) == [
+        {"input_embedding_scale": 1},
+        {"output_multiplier": 1},
+        {"final_logit_softcapping": None},
+    ]

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -56,7 +56,7 @@ class Trial:
 class Experiment:
     baseline: Trial
     best: Trial | None
-    tried: list[str]
+    tried: Mapping[str, int]  # how many other values, for each setting
     shortened: list[Score] | None  # of a long text, with the drafter shown only its end
 
 
@@ -131,14 +131,15 @@ def _rise(before: Trial, after: Trial) -> float:
 
 
 def _no_fix(experiment: Experiment, part: str) -> Finding:
-    base, best, tried = experiment.baseline, experiment.best, ", ".join(experiment.tried)
+    base, best = experiment.baseline, experiment.best
+    tried = ", ".join(name + f" ({n} values)" * (n > 1) for name, n in experiment.tried.items())
     own, control = early_right(base.own), early_right(base.control)
     figures = (
         f"On the control prompts a step gives {length(base.control):.2f} tokens, and on "
         f"{part or 'your text'} {length(base.own):.2f}."
     )
     bars = (("Early drafts accepted, control", control), ("Early drafts accepted, yours", own))
-    ruled_out = f"No change of these recovers it: {tried}."
+    ruled_out = f"These settings were tried, and none recovers it: {tried}."
     if best and _rise(base, best) > _GREAT_RISE:
         ruled_out += (
             f" It comes nearest with {_words(best)}, at {length(best.control):.2f} on the control "
@@ -151,7 +152,9 @@ def _no_fix(experiment: Experiment, part: str) -> Finding:
             f"The drafter is weak even on easy text, and the cause was not found. {figures} "
             + ruled_out,
             "Its weights may be damaged, converted wrongly, undertrained or made for another "
-            "target. Fetch it again, and check that it names this target.",
+            "target. Fetch it again, and check that it names this target. Also check its config "
+            "against the one it was trained with, since the probe tries only the usual mistakes: "
+            "layer ids, for one, are only shifted and reordered.",
             bars=bars,
         )
     if experiment.shortened and length(experiment.shortened) > _GREAT_RISE * length(base.own):
@@ -168,7 +171,7 @@ def _no_fix(experiment: Experiment, part: str) -> Finding:
         advice = "Train or choose a drafter for this kind of text, or verify fewer drafts."
         text = f"The drafter works, but not well on this text. {figures} {ruled_out}"
         return Finding("hard-text", "note", text, advice, bars=bars)
-    text = f"None of these clearly helps: {tried}. {figures}"
+    text = f"These settings were tried, and none clearly helps: {tried}. {figures}"
     return Finding("probe", "note", text, "More prompts would show smaller effects.", bars=bars)
 
 

@@ -1,5 +1,6 @@
 """The probe's search: change the setting that helps most, until none clearly helps."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -64,7 +65,7 @@ def experiment(
     return Experiment(
         baseline,
         best,
-        tried=list(dict.fromkeys(change.setting for change in search.suspects([]))),
+        tried=Counter(change.setting for change in search.suspects([])),
         shortened=search.scores([], ends, search.greedy) if long else None,
     )
 

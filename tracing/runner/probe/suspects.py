@@ -10,16 +10,19 @@ from tracing.format.trace import Run
 
 _THETAS = (1e4, 1e5, 5e5, 1e6, 1e7)
 _MOST_MASKS = 24
-_SHAPELESS = {
-    *(*CODES, "sample_from_anchor", "is_causal", "mask_token_id"),
-    *("input_embedding_scale", "output_multiplier", "final_logit_softcapping"),
+_SCALES = {  # each with its name, and the value that does nothing
+    "input_embedding_scale": ("embedding scale", 1.0),
+    "output_multiplier": ("logit multiplier", 1.0),
+    "final_logit_softcapping": ("logit soft cap", None),
 }
+_SHAPELESS = {*CODES, *_SCALES, "sample_from_anchor", "is_causal", "mask_token_id"}
 
 
 def suspects(run: Run, config: DrafterConfig, target: Any, tokenizer: Any) -> list[Change]:
     """`target` is the target's config. Each gives a config that no earlier one does."""
     seen, found = [config], []
-    for change in (*_checkpoints_own(run), *_usual(config, target), *_masks(config, tokenizer)):
+    usual = (*_usual(config, target), *_switched_off(config), *_masks(config, tokenizer))
+    for change in (*_checkpoints_own(run), *usual):
         if (tried := config.overridden(change.overrides)) not in seen:
             seen.append(tried)
             found.append(change)
@@ -61,6 +64,14 @@ def _usual(config: DrafterConfig, target: Any) -> Iterator[Change]:
         )
     layout = {"is_neox_style": not config.is_neox_style}
     yield Change("rope", "RoPE's layout", "RoPE's other layout", layout)
+
+
+def _switched_off(config: DrafterConfig) -> Iterator[Change]:
+    """A config that began as a copy of the target's may keep what the drafter never had."""
+    if config.rope_parameters.get("rope_type", "default") != "default":
+        yield Change("rope", "RoPE's scaling", "no RoPE scaling", {"rope_scaling": None})
+    for key, (name, neutral) in _SCALES.items():
+        yield Change("scale", name, f"no {name}", {key: neutral})
 
 
 def _masks(config: DrafterConfig, tokenizer: Any) -> Iterator[Change]:

@@ -65,7 +65,7 @@ def experiment(
     return Experiment(
         baseline,
         best,
-        tried=Counter(change.setting for change in search.suspects([])),
+        tried=dict(Counter(change.setting for change in search.suspects([]))),
         shortened=search.scores([], ends, search.greedy) if long else None,
     )
 

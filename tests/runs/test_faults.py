@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 import tracing
-from tests.planted import FAULTS, FURTHER, HELD_OUT, planted
+from tests.planted import FAULTS, FURTHER, HELD_OUT, LAYERS, planted
 from tracing.bundled.gallery import example
 from tracing.runner.probe import probe, search
 from tracing.tables.trace_set import open_set
@@ -62,6 +62,18 @@ def test_two_wrong_settings_are_both_found_and_a_tied_value_is_not_guessed(tmp_p
     assert "cannot name the true mask token" in wrong.advice and wrong.fix is None
 
 
+def test_unrelated_layer_ids_are_a_wrong_setting_and_not_a_broken_drafter(tmp_path):
+    trace = with_fault("layer ids all the last", "demo", tmp_path / "d")
+    found = probe(open_set(trace), {})
+    (wrong,) = [one for one in found if one.severity == "warning"]
+    assert wrong.code == "layer-ids"
+    assert wrong.fix is None and "cannot name the true layer ids" in wrong.advice
+    ids = wrong.advice.split("target_layer_ids=")[1].split()[0].split(",")
+    assert all(abs(int(own) - true) <= 3 for own, true in zip(ids, LAYERS, strict=True))
+    fixed = tracing.replay(trace, overrides={"target_layer_ids": list(map(int, ids))})
+    assert tracing.summarize(fixed).acceptance_length > 2.5
+
+
 @pytest.mark.parametrize("name", ["norms plus one", "a layer lost"])
 def test_a_broken_drafter_gets_no_fix(name, tmp_path):
     trace = with_fault(name, "demo-dflash", tmp_path)
@@ -71,6 +83,7 @@ def test_a_broken_drafter_gets_no_fix(name, tmp_path):
         found.advice
     )
     assert "layer ids (3 values), block layout, " in " ".join(found.evidence)
+    assert "each layer id on its own (30 values)" in " ".join(found.evidence)
 
 
 def test_the_control_prompts_clear_a_sound_drafter_on_text_that_it_never_saw():

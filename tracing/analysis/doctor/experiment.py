@@ -70,6 +70,11 @@ def early_right(scores: Sequence[Score]) -> float:
     return float(np.concatenate(shares).mean())
 
 
+def works(trial: Trial) -> bool:
+    """Whether it does as well on the control prompts as a sound drafter."""
+    return early_right(trial.control) >= _SOUND_CONTROL
+
+
 def gain(before: Trial, after: Trial) -> tuple[float, float]:
     """In nats a slot, and in standard errors."""
     pairs = zip(before.own + before.control, after.own + after.control, strict=True)
@@ -104,7 +109,7 @@ def conclusions(experiment: Experiment, part: str = "") -> Iterator[Finding]:
     """`part` says which traces were used, if not all."""
     base, best = experiment.baseline, experiment.best
     # A change that makes a failing drafter fail a little less is no fix.
-    if best and best.changes and early_right(best.control) >= _SOUND_CONTROL:
+    if best and best.changes and works(best):
         if clearly_better(base, best) and _rise(base, best) > _LEAST_RISE:
             yield _wrong_setting(base, best)
             return
@@ -145,7 +150,7 @@ def _no_fix(experiment: Experiment, part: str) -> Finding:
             f" It comes nearest with {_words(best)}, at {length(best.control):.2f} on the control "
             "prompts."
         )
-    if control < _SOUND_CONTROL:
+    if not works(base):
         return Finding(
             "broken-drafter",
             "warning",
@@ -153,8 +158,7 @@ def _no_fix(experiment: Experiment, part: str) -> Finding:
             + ruled_out,
             "Its weights may be damaged, converted wrongly, undertrained or made for another "
             "target. Fetch it again, and check that it names this target. Also check its config "
-            "against the one it was trained with, since the probe tries only the usual mistakes: "
-            "layer ids, for one, are only shifted and reordered.",
+            "against the one it was trained with, since the probe tries only the usual mistakes.",
             bars=bars,
         )
     if experiment.shortened and length(experiment.shortened) > _GREAT_RISE * length(base.own):
@@ -194,7 +198,7 @@ def _wrong_setting(before: Trial, after: Trial) -> Finding:
     if tied := next((change for change in after.changes if change.rivals), None):
         advice = (
             f"It does as well with {' or '.join(tied.rivals[:2])}, so the probe cannot name the "
-            f"true {tied.setting}. Look up the one that it was trained with, and put that in: "
+            f"true {tied.setting}. Look up what it was trained with, and put that in: "
         )
     return Finding(
         after.changes[0].code,
@@ -207,7 +211,7 @@ def _wrong_setting(before: Trial, after: Trial) -> Finding:
             for name, one in (("before", before), ("after", after))
         ),
         fix=None if tied else fix,
-        reason=f"the {tied.setting} is wrong, but several others do equally well."
+        reason=f"it recovers with another value for the {tied.setting}, but several do as well."
         if tied
         else f"with {effect}.",
     )

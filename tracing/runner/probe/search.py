@@ -25,6 +25,7 @@ from tracing.analysis.doctor.experiment import (
     Trial,
     best_of,
     combined,
+    works,
     worth_keeping,
 )
 from tracing.engines.interface import Progress, silent
@@ -32,7 +33,8 @@ from tracing.engines.pytorch import TransformersEngine
 from tracing.format.trace import Trace
 from tracing.request.options import Options
 from tracing.request.request import Request
-from tracing.runner.probe.suspects import suspects
+from tracing.runner.probe.suspects import suspects, tapping
+from tracing.runner.probe.taps import sweep
 
 # Short, in English, and answered mostly in their own words.
 _CONTROL_PROMPTS = (
@@ -52,20 +54,22 @@ def experiment(
     progress: Progress = silent,
 ) -> Experiment:
     search = _Search(engine, traces, options, progress)
-    baseline = reached = search.trial([])
-    best = None
-    for _ in range(_ROUNDS):
-        found = search.best_after(reached)
-        if found is None or not worth_keeping(reached, found):
-            best = best or found
-            break
-        best = reached = found
+    baseline = search.trial([])
+    reached, unproved = search.climb(baseline)
+    best = unproved if reached is baseline else reached
+    tried = dict(Counter(change.setting for change in search.suspects([])))
+    if not (works(baseline) or works(best or baseline)):
+        tried["each layer id on its own"] = len(search.target_layers) - 1
+        retapped = search.retapped(baseline)
+        if retapped and worth_keeping(baseline, retapped):
+            retapped, _ = search.climb(retapped)
+            best = retapped if works(retapped) else best
     long = any(text.anchors.start > LONG_CONTEXT for text in search.own)
     ends = [text.last(_SHORT_CONTEXT) for text in search.own]
     return Experiment(
         baseline,
         best,
-        tried=dict(Counter(change.setting for change in search.suspects([]))),
+        tried,
         shortened=search.scores([], ends, search.greedy) if long else None,
     )
 
@@ -84,6 +88,7 @@ class _Search:
         self.greedy = Settings(selector=options.settings.selector)
         progress("Answering the control prompts", 0)
         self._texts = [*_control_texts(engine), *((x.text_ids, _last_anchors(x)) for x in traces)]
+        self.target_layers = range(-1, engine.target.config.num_hidden_layers)  # -1: the embedding
         self._layers: set[int] = set()
         self._read_for(self.suspects([]))
 
@@ -92,6 +97,29 @@ class _Search:
         config, engine = self.drafter.config.overridden(overrides), self.engine
         found = suspects(self.run, config, engine.target.config, engine.chat.tokenizer)
         return [change for change in found if not (dtype and change.dtype)]
+
+    def climb(self, reached: Trial) -> tuple[Trial, Trial | None]:
+        """Where the changes that clearly help lead, and the best change after that, if any."""
+        for _ in range(_ROUNDS):
+            found = self.best_after(reached)
+            if found is None or not worth_keeping(reached, found):
+                return reached, found
+            reached = found
+        return reached, None
+
+    def retapped(self, baseline: Trial) -> Trial | None:
+        """With any of the target's layers. They are all kept for one short text only."""
+        self.progress("Trying each layer id at every layer of the target", 0.9)
+        text = read_once(self.engine.target, *self._texts[0], self.target_layers)
+        few = [text.thinned(_FEW_ANCHORS)]
+
+        def score(ids: list[int]) -> float:
+            return fmean(self.scores([tapping(ids)], few, None)[0].likelihoods)
+
+        own = self.drafter.config.target_layer_ids
+        changes = [tapping(ids) for ids in sweep(own, self.target_layers, score, _PROMISING)]
+        self._read_for(changes)
+        return best_of(baseline, [self.trial([x]) for x in changes]) if changes else None
 
     def best_after(self, reached: Trial) -> Trial | None:
         """Every suspect sees a few anchors, and the best few then see them all."""

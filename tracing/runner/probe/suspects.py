@@ -31,6 +31,10 @@ def suspects(run: Run, config: DrafterConfig, target: Any, tokenizer: Any) -> li
     return found
 
 
+def tapping(ids: list[int]) -> Change:
+    return Change("layer-ids", "layer ids", f"the layer ids {ids}", {"target_layer_ids": ids})
+
+
 def _checkpoints_own(run: Run) -> Iterator[Change]:
     own = {key: x for key, x in run.checkpoint_settings.items() if key in _SHAPELESS}
     for key, value in own.items():
@@ -43,8 +47,7 @@ def _checkpoints_own(run: Run) -> Iterator[Change]:
 def _usual(config: DrafterConfig, target: Any) -> Iterator[Change]:
     ids, top = list(config.target_layer_ids), target.num_hidden_layers - 1
     shifted = [[min(max(i + by, -1), top) for i in ids] for by in (1, -1)]
-    for own in (*shifted, sorted(ids), ids[::-1]):
-        yield Change("layer-ids", "layer ids", f"the layer ids {own}", {"target_layer_ids": own})
+    yield from map(tapping, (*shifted, sorted(ids), ids[::-1]))
     other = not config.sample_from_anchor
     words = f"a block whose first draft comes from the {'anchor' if other else 'first mask'}'s row"
     yield Change("block-layout", "block layout", words, {"sample_from_anchor": other})

@@ -90,3 +90,11 @@ def test_the_control_prompts_clear_a_sound_drafter_on_text_that_it_never_saw():
     assert "low-acceptance" in warned(tracing.doctor(example("japanese")))
     found = tracing.doctor(example("japanese"), probe=True)
     assert found.attrs["verdict"]["kind"] == "hard text" and "--set" not in " ".join(found.advice)
+    assert "not ruled out" in found.attrs["verdict"]["text"]
+
+
+def test_a_fault_that_passes_the_control_prompts_is_not_ruled_out(tmp_path):
+    found = tracing.doctor(with_fault("another activation", "demo-dflash", tmp_path), probe=True)
+    assert "Mild damage is not ruled out" in found.attrs["verdict"]["text"]
+    (advice,) = found.advice[found.code.isin(["probe", "hard-text"])]
+    assert "a wrong setting that it did not try" in advice

@@ -19,6 +19,11 @@ _SUGGESTIVE_Z = 2.0
 _EARLY_SLOTS = 3
 _SOUND_CONTROL = 0.6  # of the early drafts. The weakest demo drafter has 0.67.
 _HARD, _GREAT_RISE = 0.8, 1.25
+_UNKNOWN_BEST = (
+    "The probe does not know what this drafter should reach, so mild damage or a wrong setting "
+    "that it did not try can pass. To rule those out, compare with the drafter's published "
+    "acceptance length, on the same prompts."
+)
 
 
 @dataclass(frozen=True)
@@ -174,9 +179,10 @@ def _no_fix(experiment: Experiment, part: str) -> Finding:
     if own < _HARD * control:
         advice = "Train or choose a drafter for this kind of text, or verify fewer drafts."
         text = f"The drafter works, but not well on this text. {figures} {ruled_out}"
-        return Finding("hard-text", "note", text, advice, bars=bars)
+        return Finding("hard-text", "note", text, f"{advice} {_UNKNOWN_BEST}", bars=bars)
     text = f"These settings were tried, and none clearly helps: {tried}. {figures}"
-    return Finding("probe", "note", text, "More prompts would show smaller effects.", bars=bars)
+    advice = f"More prompts would show smaller effects of these settings. {_UNKNOWN_BEST}"
+    return Finding("probe", "note", text, advice, bars=bars)
 
 
 def _words(trial: Trial) -> str:

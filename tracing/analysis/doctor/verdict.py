@@ -16,6 +16,7 @@ _UNSETTLED: Kind = "too little evidence"
 _OFTEN = 0.65  # of steps that accept a draft
 _MOST, _FEW = 0.7, 0.5  # of predictable tokens that are drafted, and of tokens that are predictable
 _PROBE = "`doctor --probe` would tell a broken drafter from hard text."
+_MILD = "Mild damage is not ruled out."
 # The first of these that has a warning decides. A cause comes before its symptoms.
 _CAUSES: list[tuple[Kind, tuple[str, ...], str]] = [
     ("the engine", ("not-lossless",), "its text is not the target's own."),
@@ -63,7 +64,7 @@ def verdict(findings: Sequence[Finding], traces: TraceSet | None) -> Verdict:
     if probed and kind:
         return Verdict(kind, probed.reason)
     if "hard-text" in codes:
-        return Verdict("hard text", "the drafter does well on the control prompts, and not here.")
+        return Verdict("hard text", f"it passes the control prompts, and does worse here. {_MILD}")
     if traces is None:
         low = "acceptance is low, but " * ("low-acceptance" in grave)
         return Verdict(_UNSETTLED, f"{low}counters hold no text. Replay a log to find a cause.")
@@ -90,7 +91,7 @@ def _without_warnings(evidence: Evidence, codes: set[str]) -> Verdict:
         return Verdict("sound", "lookup has no weights, and does as well as the text repeats.")
     if "probe" in codes:
         return Verdict(
-            "sound", "it does well on the control prompts, and no setting tried clearly helps."
+            "sound", f"it passes the control prompts, and no setting tried clearly helps. {_MILD}"
         )
     often = (steps.accepted > 0).mean()
     if len(easy) < FEWEST_PREDICTABLE and (len(steps) < ENOUGH or often < _OFTEN):

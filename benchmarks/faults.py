@@ -21,7 +21,7 @@ import tracing
 from dflash2.atomic import write
 from tests.planted import DRAFTERS, FAULTS, FURTHER, HELD_OUT, Fault, planted
 from tracing.analysis.doctor import diagnose
-from tracing.analysis.doctor.experiment import conclusions
+from tracing.analysis.doctor.experiment import conclusion
 from tracing.analysis.doctor.finding import Evidence
 from tracing.analysis.doctor.verdict import verdict
 from tracing.bundled.assets import asset
@@ -57,7 +57,7 @@ def examined(trace: tracing.Trace) -> Case:
     one, options = open_set(trace), options_from(trace, {})
     with MODELS.pytorch(options) as engine:
         result = experiment(engine, [trace], options)
-    alone, probed, easy = diagnose(one), list(conclusions(result)), Evidence(one).predictable
+    alone, probed, easy = diagnose(one), [conclusion(result)], Evidence(one).predictable
     return {
         "length": tracing.summarize(trace).acceptance_length,
         "alone": [x.code for x in alone if x.severity != "note"],

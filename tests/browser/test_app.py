@@ -129,10 +129,12 @@ def test_a_verdict_leads_to_its_steps_and_to_a_fix_that_one_button_applies(url, 
     verdict.click()
     press(page, "Show its steps")
     expect(seen(page, ".lens-controls")).to_contain_text("low-acceptance")
+    expect(doctor).to_contain_text("“Probe likely fixes”")
     press(page, "Probe likely fixes")
     expect(doctor.get_by_role("button", name="Apply the fix and compare")).to_have_count(
         1, timeout=PROBE_MS
     )
+    expect(doctor).not_to_contain_text("“Probe likely fixes”")
     press(page, "Apply the fix and compare")
     expect(card(page, "Runs")).to_contain_text("The anchors are the same")
     assert address(page)["a"] == "example-fault:1"

@@ -44,6 +44,7 @@ def test_the_one_fix_is_found_and_its_printed_command_mends(
     found = tracing.doctor(trace, probe=True)
     (advice,) = [text for text in found.advice if "`dflash2-lens" in text]
     assert flags in advice and found.attrs["verdict"]["kind"] == "a wrong setting"
+    assert "--probe" not in " ".join(found.advice)
     assert len(reads) == 3  # the answer, and the two control texts
     assert ("anchor" in name) == ("block-layout" in warned(tracing.doctor(trace)))
     cli(*shlex.split(advice.split("`")[1].replace("TRACE", str(trace.save("t.json"))))[1:])
@@ -91,6 +92,14 @@ def test_the_control_prompts_clear_a_sound_drafter_on_text_that_it_never_saw():
     found = tracing.doctor(example("japanese"), probe=True)
     assert found.attrs["verdict"]["kind"] == "hard text" and "--set" not in " ".join(found.advice)
     assert "not ruled out" in found.attrs["verdict"]["text"]
+
+
+@pytest.mark.parametrize("name", ["japanese", "fault"])
+def test_no_advice_asks_for_a_probe_that_has_run(name):
+    before, after = (tracing.doctor(example(name), probe=x) for x in (False, True))
+    asked = before.code[before.advice.str.contains("--probe")]
+    assert len(asked) >= 2 and set(asked) <= set(after.code)
+    assert not after.advice.str.contains("--probe").any()
 
 
 def test_a_fault_that_passes_the_control_prompts_is_not_ruled_out(tmp_path):

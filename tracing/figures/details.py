@@ -24,7 +24,8 @@ def doctor_report(
     for one in (one for one in findings if one.code != "selector-gain"):
         where = [pair for pair in one.where if reachable is None or pair[0] in reachable]
         own = {"type": "finding", "where": [where], "leadsTo": one.code, "fix": bool(one.fix)}
-        blocks.append({key: x for key, x in vars(one).items() if key != "reason"} | own)
+        shown = ("code", "severity", "evidence", "advice", "bars")
+        blocks.append({key: getattr(one, key) for key in shown} | own)
     return blocks
 
 

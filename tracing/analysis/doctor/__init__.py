@@ -1,6 +1,7 @@
 """The doctor: names faults, with evidence and advice. docs/diagnosing.md lists the codes."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from tracing.analysis.doctor import acceptance, across, failing, numbers, served, settings
 from tracing.analysis.doctor.finding import Evidence, Finding
@@ -24,6 +25,8 @@ def diagnose(traces: TraceSet) -> list[Finding]:
 
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:
-    """The gravest first, and each only once."""
-    order = ("error", "warning", "note")
-    return sorted(dict.fromkeys(findings), key=lambda finding: order.index(finding.severity))
+    """The gravest first, and each only once. None asks for a probe that has already run."""
+    order, found = ("error", "warning", "note"), list(dict.fromkeys(findings))
+    if any(one.from_probe for one in found):
+        found = [replace(one, advice=one.after_probe or one.advice) for one in found]
+    return sorted(found, key=lambda finding: order.index(finding.severity))

@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -110,25 +110,27 @@ def best_of(before: Trial, trials: Sequence[Trial]) -> Trial:
     return replace(best, changes=[*earlier, replace(last, rivals=rivals)])
 
 
-def conclusions(experiment: Experiment, part: str = "") -> Iterator[Finding]:
+def conclusion(experiment: Experiment, part: str = "") -> Finding:
     """`part` says which traces were used, if not all."""
+    return replace(_best_explanation(experiment, part), from_probe=True)
+
+
+def _best_explanation(experiment: Experiment, part: str) -> Finding:
     base, best = experiment.baseline, experiment.best
     # A change that makes a failing drafter fail a little less is no fix.
     if best and best.changes and works(best):
         if clearly_better(base, best) and _rise(base, best) > _LEAST_RISE:
-            yield _wrong_setting(base, best)
-            return
+            return _wrong_setting(base, best)
         if clearly_better(base, best, _SUGGESTIVE_Z):
             hint = _wrong_setting(base, best)
-            yield replace(
+            return replace(
                 hint,
                 severity="note",
                 evidence=f"{hint.evidence} It finds the text likelier, but the gain is not sure.",
                 advice=f"Probe more prompts. {hint.advice}",
                 reason="one setting may be wrong. A probe of more prompts would tell.",
             )
-            return
-    yield _no_fix(experiment, part)
+    return _no_fix(experiment, part)
 
 
 def _rise(before: Trial, after: Trial) -> float:

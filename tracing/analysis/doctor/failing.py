@@ -33,7 +33,15 @@ def low_acceptance(evidence: Evidence) -> Iterator[Finding]:
     else:
         return
     fails = hardly_any or right < _FAILING_SHARE * len(easy)
-    yield Finding("low-acceptance", "warning" if fails else "note", text, _PROBE, bars, where)
+    yield Finding(
+        "low-acceptance",
+        "warning" if fails else "note",
+        text,
+        _PROBE,
+        bars,
+        where,
+        after_probe="A fault or unfamiliar text can cause this. See what the probe found.",
+    )
     if (first := int(steps.position.min())) > LONG_CONTEXT and not any(shifted_block(evidence)):
         yield Finding(
             "context-length",
@@ -41,6 +49,7 @@ def low_acceptance(evidence: Evidence) -> Iterator[Finding]:
             f"Every step has over {first:,} tokens of context, which may be more than this "
             "drafter works with.",
             "Try a short prompt, or run `doctor --probe`, which shows it only the context's end.",
+            after_probe="Try a short prompt.",
         )
 
 
@@ -71,6 +80,7 @@ def shifted_block(evidence: Evidence) -> Iterator[Finding]:
                 f"{'false' if by == 1 else 'true'}, which `doctor --probe` would confirm.",
                 (("Equal to their own token", own), (f"Equal to the token {side}", hits.mean())),
                 steps_in(slots.loc[hits.index[hits]]),
+                after_probe="The block is laid out otherwise than in training.",
             )
 
 

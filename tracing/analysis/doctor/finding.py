@@ -30,6 +30,9 @@ class Finding:
     fix: dict[str, Any] | None = field(default=None, compare=False)
     # The verdict's sentence, from a probe that settled the cause or has a lead.
     reason: str = field(default="", compare=False)
+    # Advice that asks for a probe gives way to `after_probe` beside a finding that is `from_probe`.
+    after_probe: str = field(default="", compare=False)
+    from_probe: bool = field(default=False, compare=False)
 
 
 def steps_in(rows: pd.DataFrame) -> list[list[int]]:

@@ -39,13 +39,17 @@ def weak_candidates(evidence: Evidence) -> Iterator[Finding]:
         seen = f"Only {(steps.accepted > 0).sum()} of {len(steps)} steps accepted any draft."
     else:
         return
+    advice = (
+        "The backbone is not reading this text. Check that the drafter was trained for this "
+        "target, context length and language."
+    )
     yield Finding(
         "weak-candidates",
         "warning",
         seen,
-        "The backbone is not reading this text. Check that the drafter was trained for this "
-        "target, context length and language, and run `doctor --probe` to try likely fixes.",
+        f"{advice} Run `doctor --probe` to try likely fixes.",
         where=steps_in(steps[steps.accepted == 0]),
+        after_probe=advice,
     )
 
 

@@ -27,13 +27,14 @@ def overridden(evidence: Evidence) -> Iterator[Finding]:
         for key, own in run.checkpoint_settings.items():
             if key in (run.assumed_settings or ()):
                 continue  # the checkpoint says nothing; `guessed` reports it
+            advice = "A wrong setting leaves the text right and only slows it."
             yield Finding(
                 CODES.get(key, "settings-changed"),
                 "note" if key in _HARMLESS else "warning",
                 f"The drafter ran with {key} = {json.dumps(run.drafter_settings.get(key))}, but "
                 f"its checkpoint says {json.dumps(own)}.",
-                "A wrong setting leaves the text right and only slows it. `doctor --probe` drafts "
-                "the same text with the checkpoint's own.",
+                f"{advice} `doctor --probe` drafts the same text with the checkpoint's own.",
+                after_probe=advice,
             )
 
 

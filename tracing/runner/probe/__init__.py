@@ -6,7 +6,7 @@ from typing import Any
 from dflash2.errors import UserError
 from tracing.analysis.doctor import Finding
 from tracing.analysis.doctor.across import engines
-from tracing.analysis.doctor.experiment import conclusions
+from tracing.analysis.doctor.experiment import conclusion
 from tracing.analysis.doctor.finding import Evidence
 from tracing.engines.interface import Progress, silent
 from tracing.format.trace import Run, Trace
@@ -38,7 +38,7 @@ def probe(
             experiment(engine, chosen, options, progress),
         )
     part = f"{len(chosen)} of the {len(traces)} traces" * (len(chosen) < len(traces))
-    findings = [*_against_source(chosen, changes, here), *conclusions(result, part)]
+    findings = [*_against_source(chosen, changes, here), conclusion(result, part)]
     if chosen[0].kind == "run" and chosen[0].run.sampling.temperature == 0:
         only = f"Only trace {min(numbered) + 1} was checked. " * (len(traces) > 1)
         findings.append(check(chosen[0], options, progress).finding(only))

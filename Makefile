@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VLLM ?= 0.28.0
 BIN := .venv/bin
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: setup run selftest test test-vllm test-tap lint
+.PHONY: setup run selftest test test-slow test-all test-vllm test-tap lint
 
 setup: .venv/ready
 
@@ -13,7 +14,13 @@ selftest: .venv/ready
 	$(BIN)/dflash2-lens selftest $(ARGS)
 
 test: .venv/ready-for-tests
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-slow: .venv/ready-for-tests
+	$(PYTEST) -m slow $(ARGS)
+
+test-all: .venv/ready-for-tests
+	$(PYTEST) $(ARGS)
 
 test-vllm:
 	PYTHON=$(PYTHON) tests/vllm/setup.sh $(VLLM) .venv-vllm-$(VLLM) -e . pytest hypothesis

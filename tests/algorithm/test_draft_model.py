@@ -10,6 +10,7 @@ from dflash2 import Settings, Target, generate
 from dflash2.proposers.draft_model import DraftModel
 from tests import tiny
 from tests.conftest import words_for
+from tests.sampler import Sampler
 
 PROMPT = [3, 1, 4, 1, 5]
 
@@ -40,10 +41,9 @@ def test_another_padding_and_a_shorter_context_do_no_harm(vocab):
 
 
 def test_sampled_drafts_keep_the_targets_distribution():
-    model, small, seen = tiny.target(), drafter(tiny.nearby(tiny.target(), 0.03)), Counter()
-    for seed in range(1200):
-        settings = Settings(temperature=1, top_k=3, max_new_tokens=2, seed=seed)
-        seen[tuple(tiny.emitted(generate(Target(model), small, PROMPT, settings)))] += 1
+    model, small = tiny.target(), drafter(tiny.nearby(tiny.target(), 0.03))
+    sampler = Sampler(model, small, PROMPT, Settings(temperature=1, top_k=3, max_new_tokens=2))
+    seen = Counter(sampler.answer() for _ in range(1200))
 
     def chances(ids):
         best = model(torch.tensor([ids])).logits[0, -1].topk(3)

@@ -21,6 +21,7 @@ from dflash2.proposers.block import BlockSession
 from dflash2.sampling import distribution, top
 from dflash2.weight_layout import PackedLinear, pack
 from tests import tiny
+from tests.sampler import Sampler
 
 PROMPT = [3, 9, 27, 81, 5, 25, 125, 7, 49, 11]
 PATTERN = [0, 1, 2, 3, 4, 5, 6, 7, 7, 0, 0, 6, 3]
@@ -169,51 +170,70 @@ def test_the_grouped_top_k_equals_torchs():
     assert all(map(torch.equal, top(logits, 16), logits.topk(16)))
 
 
-def fit(method, settings, runs):
-    """The p-value of the first three sampled tokens against the target's exact distribution."""
-    vocab, prompt = 5, [1, 2, 3]
-    model = tiny.target(vocab=vocab, num_hidden_layers=1, initializer_range=0.12)
+SMALL_VOCAB, SHORT_PROMPT = 5, [1, 2, 3]
+EVERY_TEXT = torch.tensor(
+    [[*SHORT_PROMPT, *answer] for answer in itertools.product(range(SMALL_VOCAB), repeat=3)]
+)
+SAMPLED = Settings(temperature=1.0, max_new_tokens=3)
+PENALIZED = {"min_p": 0.3, "presence_penalty": 1, "repetition_penalty": 1.5}
+SAMPLING_CASES = [
+    ("dflash2", {}),
+    ("dflash2", {"draft_sampling": "greedy", "temperature": 0.7}),
+    ("dflash", {"top_k": 3}),
+    ("dspark", {"top_p": 0.8}),
+    ("dflash2", PENALIZED),
+]
+DRAWS = 1000
+
+
+def small_pair(method):
+    model = tiny.target(vocab=SMALL_VOCAB, num_hidden_layers=1, initializer_range=0.12)
     shape = {"target_layer_ids": [0], "num_hidden_layers": 1, "layer_types": ["full_attention"]}
-    drafter = tiny.drafter(method, vocab, **shape, selector_top_k=3)
-    texts = torch.tensor([[*prompt, *rest] for rest in itertools.product(range(vocab), repeat=3)])
-    logits, penalize = model(texts).logits, penalties(settings, len(prompt))
-    rows = [penalize(texts[:, :end], logits[:, end - 1]) for end in (3, 4, 5)]
+    return model, tiny.drafter(method, SMALL_VOCAB, **shape, selector_top_k=3)
+
+
+def fit(answers, model, settings):
+    """The p-value of these answers of three tokens against the target's exact distribution."""
+    logits = model(EVERY_TEXT).logits
+    penalize = penalties(settings, len(SHORT_PROMPT))
+    rows = [penalize(EVERY_TEXT[:, :end], logits[:, end - 1]) for end in (3, 4, 5)]
     probs = torch.stack([warped(row, settings) for row in rows], dim=1)
-    expected = probs.gather(2, texts[:, 3:, None]).prod(1)[:, 0].double()
-    target = Target(model)
-    seen = Counter(
-        tuple(tiny.emitted(generate(target, drafter, prompt, replace(settings, seed=seed))))
-        for seed in range(runs)
-    )
-    observed = torch.tensor([seen[tuple(text)] for text in texts[:, 3:].tolist()]).double()
+    expected = probs.gather(2, EVERY_TEXT[:, 3:, None]).prod(1)[:, 0].double()
+    seen = Counter(map(tuple, answers))
+    observed = torch.tensor([seen[tuple(text)] for text in EVERY_TEXT[:, 3:].tolist()]).double()
     if observed[expected == 0].sum():
         return 0.0
-    expected *= runs / expected.sum()
+    expected *= len(answers) / expected.sum()
     rare = expected < 5
     cells = [torch.cat([x[~rare], x[rare].sum()[None]]) for x in (observed, expected)]
     return chisquare(*(x[cells[1] > 0] for x in cells)).pvalue
 
 
-SAMPLED = Settings(temperature=1.0, max_new_tokens=3)
+def samplers_fit(method, settings):
+    model, drafter = small_pair(method)
+    sampler = Sampler(model, drafter, SHORT_PROMPT, settings)
+    return fit([sampler.answer() for _ in range(DRAWS)], model, settings)
 
 
-@pytest.mark.parametrize(
-    ("method", "changes"),
-    [
-        ("dflash2", {}),
-        ("dflash2", {"draft_sampling": "greedy", "temperature": 0.7}),
-        ("dflash", {"top_k": 3}),
-        ("dspark", {"top_p": 0.8}),
-        ("dflash2", {"min_p": 0.3, "presence_penalty": 1, "repetition_penalty": 1.5}),
-    ],
-)
+@pytest.mark.parametrize(("method", "changes"), SAMPLING_CASES)
 def test_samples_follow_the_targets_distribution(method, changes):
-    assert fit(method, replace(SAMPLED, **changes), 1000) > 0.01
+    assert samplers_fit(method, replace(SAMPLED, **changes)) > 0.01
 
 
 def test_the_distribution_test_fails_a_wrong_acceptance_rule(monkeypatch):
     monkeypatch.setattr(verification, "accepts", lambda p, q, uniform: uniform * q < 2 * p)
-    assert fit("dflash2", SAMPLED, 1000) < 1e-4
+    assert samplers_fit("dflash2", SAMPLED) < 1e-4
+
+
+@pytest.mark.slow
+def test_the_decode_loops_samples_follow_the_targets_distribution():
+    model, drafter = small_pair("dflash2")
+    target, settings = Target(model), replace(SAMPLED, **PENALIZED)
+    answers = [
+        tiny.emitted(generate(target, drafter, SHORT_PROMPT, replace(settings, seed=seed)))
+        for seed in range(DRAWS)
+    ]
+    assert fit(answers, model, settings) > 0.01
 
 
 def test_seeds_repeat_and_hooks_change_nothing():

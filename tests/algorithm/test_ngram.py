@@ -8,6 +8,7 @@ from transformers.generation.candidate_generator import PromptLookupCandidateGen
 from dflash2 import Settings, Target, generate
 from dflash2.proposers.ngram import NgramLookup
 from tests import tiny
+from tests.sampler import Sampler
 
 
 def proposal(text, slots=7, **settings):
@@ -48,11 +49,8 @@ def test_sampled_output_follows_the_target():
     model, prompt = tiny.target(vocab=4, num_hidden_layers=1), [0, 1, 2, 3, 0]
     rows = model(torch.tensor([[*prompt, first] for first in range(4)])).logits.double() / 2
     expected = rows[0, -2].softmax(-1)[:, None] * rows[:, -1].softmax(-1)
-    counts, accepted, target = Counter(), 0, Target(model)
-    for seed in range(800):
-        settings = Settings(temperature=2, max_new_tokens=2, seed=seed)
-        commits = list(generate(target, NgramLookup(), prompt, settings))
-        counts[tuple(tiny.emitted(commits))] += 1
-        accepted += commits[1].accepted
+    sampler = Sampler(model, NgramLookup(), prompt, Settings(temperature=2, max_new_tokens=2))
+    counts = Counter(sampler.answer() for _ in range(800))
     seen = [counts[a, b] for a in range(4) for b in range(4)]
-    assert chisquare(seen, 800 * expected.flatten()).pvalue > 0.001 and 80 < accepted < 720
+    assert chisquare(seen, 800 * expected.flatten()).pvalue > 0.001
+    assert 80 < sampler.accepted < 720

@@ -1,9 +1,11 @@
 PYTHON ?= python3
 VLLM ?= 0.28.0
 BIN := .venv/bin
-PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+# A file's tests share their servers and models, so each file goes to one worker, the largest first.
+# Bytecode is kept, or each process that a test starts would compile the project again.
+PYTEST := PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
-.PHONY: setup run selftest test test-slow test-all test-vllm test-tap lint
+.PHONY: setup run selftest test test-slow test-all setup-vllm test-vllm setup-tap test-tap lint
 
 setup: .venv/ready
 
@@ -22,12 +24,16 @@ test-slow: .venv/ready-for-tests
 test-all: .venv/ready-for-tests
 	$(PYTEST) $(ARGS)
 
-test-vllm:
+setup-vllm:
 	PYTHON=$(PYTHON) tests/vllm/setup.sh $(VLLM) .venv-vllm-$(VLLM) -e . pytest hypothesis
+
+test-vllm: setup-vllm
 	OMP_NUM_THREADS=1 .venv-vllm-$(VLLM)/bin/pytest tests/vllm $(ARGS)
 
-test-tap: .venv/ready-for-tests
+setup-tap:
 	PYTHON=$(PYTHON) tests/vllm/setup.sh $(VLLM) .venv-tap-$(VLLM)
+
+test-tap: .venv/ready-for-tests setup-tap
 	OMP_NUM_THREADS=1 TAP_VENV=.venv-tap-$(VLLM) $(BIN)/pytest tests/vllm/test_server.py $(ARGS)
 
 lint: .venv/ready-for-tests node_modules/ready

@@ -15,7 +15,7 @@ grep -ivE '^(torch|nvidia|flashinfer|pynv|apache-tvm|tilelang|quack|tokenspeed|h
   "$venv/all.txt" > "$venv/wanted.txt"
 grep -E '^torch(vision)?==' "$venv/all.txt" >> "$venv/wanted.txt"
 if grep -qx 'torch==2.13.0' "$venv/all.txt"; then
-  "$venv/bin/pip" install -q torch==2.13.0
+  "$venv/bin/pip" install -q --no-compile torch==2.13.0
   echo triton==3.7.1 >> "$venv/wanted.txt"
 fi
 "${install[@]}" -r "$venv/wanted.txt" "$@"

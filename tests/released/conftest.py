@@ -1,17 +1,25 @@
-import shutil
-from pathlib import Path
-
 import pytest
 
-import tracing
-
-RELEASE = Path(__file__).parent / "35d8de0"
+from tests.released.commands import working_in
+from tests.released.page import open_page
+from tests.released.releases import NEWEST
 
 
 @pytest.fixture
-def stored(tmp_path, monkeypatch):
-    """Works in a copy of the files that the release wrote, which name the models by folder."""
-    shutil.copytree(RELEASE / "files", tmp_path, dirs_exist_ok=True)
-    monkeypatch.chdir(tmp_path)
-    yield tmp_path
-    tracing.free_models()
+def release():
+    """The release of a test that is not run for several."""
+    return NEWEST
+
+
+@pytest.fixture
+def stored(release, home, tmp_path):
+    """Work in a copy of the files that the release wrote, which name the models by folder."""
+    release.unpack(tmp_path)
+    with working_in(tmp_path):
+        yield tmp_path
+
+
+@pytest.fixture
+def page(stored):
+    with open_page() as opened:
+        yield opened

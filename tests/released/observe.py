@@ -1,180 +1,262 @@
-"""What a program sees of DFlash2 Lens. It runs unchanged on a release and on this checkout."""
+"""The names that a program sees: parameters, flags, result fields, frame columns and JSON keys."""
 
 import contextlib
-import dataclasses
-import hashlib
 import inspect
-import io
 import json
-import re
 from pathlib import Path
 
+import pandas as pd
 import typer
 
 import dflash2
 import tracing
-from tracing.cli.main import build, main
+from tests.released.commands import FLAGS, PAIR, json_of, run
+from tests.released.releases import ROOT
+from tracing.cli.main import build
 
-ROOT = Path(__file__).parents[2]
-EXAMPLES, FIXTURES = ROOT / "assets" / "examples", ROOT / "tests" / "fixtures" / "v1"
-PAIR = {"target": "target", "drafter": "drafter", "device": "cpu", "max_new_tokens": 20}
-FLAGS = [word for key, x in PAIR.items() for word in (f"--{key.replace('_', '-')}", x)]
-
-
-def command(*words):
-    """Its exit status and output."""
-    with contextlib.redirect_stdout(io.StringIO()) as out:
-        try:
-            main([str(word) for word in words])
-        except SystemExit as ended:
-            return ended.code, out.getvalue()
+EXAMPLES = ROOT / "assets" / "examples"
+ARITHMETIC = EXAMPLES / "arithmetic.json.gz"
+DSPARK = EXAMPLES / "dspark.json.gz"
+TWO_METHODS = [ARITHMETIC, ROOT / "tests" / "fixtures" / "v1" / "dspark.json"]
+THREE_PROMPTS = [EXAMPLES / f"{name}.json.gz" for name in ("arithmetic", "code", "prose")]
+COSTS = "1=12,8=14,32=21,draft=2"
+STEP_HOOKS = ("start", "backbone", "head", "draft", "verify", "accept", "commit")
+LAYER_HOOKS = ("convolution", "attention", "layer")
 
 
-def answer(*words):
-    status, out = command(*words, "--json")
-    assert status == 0, words
-    return json.loads(out)
+def public_names():
+    """Yield each name in the two `__all__` lists, with its package's before it, and its value."""
+    for package in (dflash2, tracing):
+        for name in package.__all__:
+            yield f"{package.__name__}.{name}", getattr(package, name)
 
 
-def parameters(function):
-    """Each as its name, its kind, and its default where that is a plain value."""
-
-    def default(value):
-        if value is inspect.Parameter.empty:
-            return "required"
-        return repr(value) if isinstance(value, str | int | float | None) else "optional"
-
-    own = inspect.signature(function).parameters.values()
-    return [[p.name, p.kind.name, default(p.default)] for p in own]
+def is_ours(cls):
+    return cls.__module__.startswith(("dflash2", "tracing"))
 
 
-def members(value):
-    """The public attributes that this project's own classes give an object."""
-    ours = [c for c in type(value).__mro__ if c.__module__.startswith(("dflash2", "tracing"))]
-    names = {name for c in ours for name in vars(c)} | set(getattr(value, "__dict__", ()))
-    names |= set(getattr(value, "_modules", ()))
+def class_attributes(cls):
+    """Return the public attributes that this project gives a class, inherited ones too."""
+    names = {name for base in cls.__mro__ if is_ours(base) for name in vars(base)}
     return sorted(name for name in names if not name.startswith(("_", "model_")))
 
 
+def members(value):
+    """Return the names of an object's public fields, properties and methods."""
+    names = {*getattr(value, "__dict__", ()), *getattr(value, "_modules", ())}
+    fields = [name for name in names if not name.startswith(("_", "model_"))]
+    return sorted({*fields, *class_attributes(type(value))})
+
+
+def default_of(parameter):
+    if parameter.default is inspect.Parameter.empty:
+        return "required"
+    if isinstance(parameter.default, str | int | float | None):
+        return repr(parameter.default)
+    return "optional"
+
+
+def parameters(function):
+    """Return each parameter as its name, its kind and its default."""
+    return [
+        [parameter.name, parameter.kind.name, default_of(parameter)]
+        for parameter in inspect.signature(function).parameters.values()
+    ]
+
+
 def signatures():
-    found = {}
-    for package in (dflash2, tracing):
-        for name in package.__all__:
-            value, full = getattr(package, name), f"{package.__name__}.{name}"
-            found[full] = [] if name.endswith(("UserError", "Warning")) else parameters(value)
-            for method, function in vars(value).items() if inspect.isclass(value) else ():
-                if inspect.isfunction(function) and not method.startswith("_"):
-                    found[f"{full}.{method}"] = parameters(function)
-    return found
+    """Return the parameters of every public function, class and method."""
+    by_name = {}
+    for name, value in public_names():
+        takes_any_arguments = name.endswith(("UserError", "Warning"))
+        by_name[name] = [] if takes_any_arguments else parameters(value)
+        if not inspect.isclass(value):
+            continue
+        for attribute in class_attributes(value):
+            method = inspect.getattr_static(value, attribute)
+            if inspect.isfunction(method):
+                by_name[f"{name}.{attribute}"] = parameters(method)
+    return by_name
+
+
+def command_parameters():
+    group = typer.main.get_command(build())
+    return {name: group.get_command(None, name).params for name in group.list_commands(None)}
 
 
 def flags():
-    """By command, whether each flag is a switch, repeats or is needed, and its default."""
-    group = typer.main.get_command(build())
-    return {
-        name: {
-            word: [
-                getattr(p, "is_flag", None),
-                p.multiple or p.nargs == -1,
-                p.required,
-                str(p.default),
-            ]
-            for p in one.params
-            for word in [*p.opts, *p.secondary_opts]
-        }
-        for name in group.list_commands(None)
-        if (one := group.get_command(None, name))
-    }
+    """Return, by command and flag, whether it is a switch, repeats, is needed, and its default."""
+    by_command = {}
+    for command, options in command_parameters().items():
+        by_command[command] = {}
+        for option in options:
+            is_switch = getattr(option, "is_flag", None)
+            repeats = option.multiple or option.nargs == -1
+            for word in [*option.opts, *option.secondary_opts]:
+                by_command[command][word] = [
+                    is_switch,
+                    repeats,
+                    option.required,
+                    str(option.default),
+                ]
+    return by_command
 
 
 def key_paths(value, prefix=""):
-    """Every key of a JSON value, but those that are data, such as a histogram's."""
+    """Return every key in a JSON value as a dotted path. Keys that are numbers are data."""
+    paths = set()
     if isinstance(value, list):
-        return {path for item in value for path in key_paths(item, prefix)}
-    if not isinstance(value, dict):
-        return set()
-    named = {key: item for key, item in value.items() if not key.isdigit()}
-    return {prefix + key for key in named}.union(
-        *(key_paths(item, f"{prefix}{key}.") for key, item in named.items())
-    )
+        for item in value:
+            paths |= key_paths(item, prefix)
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if key.isdigit():
+                paths |= key_paths(item, prefix)
+            else:
+                paths.add(prefix + key)
+                paths |= key_paths(item, f"{prefix}{key}.")
+    return paths
+
+
+def schema_fields(schema, definitions, prefix=""):
+    """Return every field of a JSON Schema as a dotted path, whatever its definitions are called."""
+    if "$ref" in schema:
+        schema = definitions[schema["$ref"].rpartition("/")[2]]
+    paths = set()
+    for name, field in schema.get("properties", {}).items():
+        paths.add(prefix + name)
+        paths |= schema_fields(field, definitions, f"{prefix}{name}.")
+    parts = [*schema.get("anyOf", ()), schema.get("items"), schema.get("additionalProperties")]
+    for part in parts:
+        if isinstance(part, dict):
+            paths |= schema_fields(part, definitions, prefix)
+    return paths
+
+
+def hook_values(target, drafter):
+    """Return what each hook point hands over first."""
+    hooks = dflash2.Hooks()
+    values = {}
+    with contextlib.ExitStack() as stack:
+        for point in (*STEP_HOOKS, *LAYER_HOOKS):
+
+            def keep(value, point=point):
+                values.setdefault(point, value)
+
+            stack.enter_context(hooks.attach(point, keep))
+        list(dflash2.generate(target, drafter, [1], dflash2.Settings(max_new_tokens=4), hooks))
+    return values
+
+
+def algorithm_results():
+    target = dflash2.load_target("target", device="cpu")
+    drafter = dflash2.load_drafter("drafter", device="cpu")
+    by_point = hook_values(target, drafter)
+    objects = {
+        "Target": target,
+        "Drafter": drafter,
+        "DrafterConfig": drafter.config,
+        "Settings": dflash2.Settings(),
+    }
+    for point in ("draft", "accept", "commit", *LAYER_HOOKS):
+        objects[f"hook {point}"] = by_point[point]
+    names = {f"fields of {name}": members(value) for name, value in objects.items()}
+    return {"hook points": sorted(by_point)} | names
+
+
+def result_objects(trace):
+    comparison = tracing.compare(ARITHMETIC, DSPARK)
+    counters = tracing.engine_counters("counters/vllm.log")
+    (replayed, *_) = tracing.replay_many("served.jsonl", "new-replays", **PAIR)
+    logged = tracing.load(replayed).logged
+    inside = tracing.inside(trace, [0]).steps[0].inside
+    return {
+        "Trace": trace,
+        "Run": trace.run,
+        "Step": trace.steps[0],
+        "prompt": trace.prompt,
+        "output": trace.output,
+        "logged": logged,
+        "logged counters": logged.counters,
+        "inside": inside,
+        "summarize": tracing.summarize(trace),
+        "check": tracing.check(trace),
+        "compare": comparison,
+        "partings": comparison.partings[0],
+        "engine_counters": counters,
+        "engine_counters trend": counters.trend[0],
+        "RunFailed": tracing.RunFailed(trace),
+    }
+
+
+def result_frames(trace):
+    frames = {
+        "steps": tracing.steps(TWO_METHODS),
+        "slots": tracing.slots(TWO_METHODS),
+        "doctor": tracing.doctor(TWO_METHODS),
+        "list_runs": tracing.list_runs(),
+    }
+    groups = {
+        "breakdown": tracing.breakdown(TWO_METHODS),
+        "whatif": tracing.whatif(tracing.calibrate(trace)),
+        "exact whatif": tracing.whatif(THREE_PROMPTS, policies=["verify:3"], costs=COSTS),
+        "compare": tracing.compare(ARITHMETIC, DSPARK).frames(),
+        "scoreboard": tracing.scoreboard("whole-tagged-set", "no-selector-set"),
+    }
+    for function, group in groups.items():
+        for name, frame in group.items():
+            frames[f"{function} {name}"] = frame
+    for table in ("steps", "slots"):
+        exported = tracing.export(ARITHMETIC, f"{table}.csv", table=table)
+        frames[f"exported {table}"] = pd.read_csv(exported, dtype=object)
+    return frames
+
+
+def json_answers(trace):
+    trace.save("run.json")
+    tracing.replay(trace, selector=False).save("other.json")
+    answers = {
+        "show": json_of("show --breakdown --steps", *TWO_METHODS),
+        "show of counters": json_of("show counters/vllm.log"),
+        "show of several counters": json_of("show counters/vllm.log counters/vllm.prom"),
+        "doctor": json_of("doctor run.json"),
+        "doctor of counters": json_of("doctor counters/vllm.log"),
+        "whatif": json_of("whatif run.json --calibrate"),
+        "exact whatif": json_of("whatif --policy verify:3 --costs", COSTS, ARITHMETIC),
+        "check": json_of("check run.json"),
+        "compare": json_of("compare run.json other.json"),
+        "compare of sets": json_of("compare whole-tagged-set no-selector-set"),
+        "compare of one run": json_of("compare whole-tagged-set"),
+        "inside": json_of("inside run.json --step 0"),
+        "runs": json_of("runs whole-tagged-set"),
+        "bench": json_of(f"bench {FLAGS} --prompts prompts.txt --limit 2 --out new-bench"),
+        "doctor's attrs": tracing.doctor(trace).attrs,
+    }
+    answers["results.json"] = json.loads(Path("new-bench/results.json").read_bytes())
+    answers["trace"] = json.loads(Path("run.json").read_bytes())
+    return answers
 
 
 def results():
-    """Fields, columns and keys, by what gives them. It runs in a copy of the stored files."""
-    run, both = (
-        tracing.record("one", **PAIR),
-        [EXAMPLES / "arithmetic.json.gz", FIXTURES / "dspark.json"],
-    )
-    run.save("run.json")
-    other = tracing.replay(run, selector=False)
-    other.save("other.json")
-    comparison, hooks, seen = (
-        tracing.compare(both[0], EXAMPLES / "dspark.json.gz"),
-        dflash2.Hooks(),
-        {},
-    )
-    target, drafter = (
-        dflash2.load_target("target", device="cpu"),
-        dflash2.load_drafter("drafter", device="cpu"),
-    )
-    with contextlib.ExitStack() as stack:
-        for point in ("start", "backbone", "head", "draft", "verify", "accept", "commit"):
-            stack.enter_context(hooks.attach(point, lambda x, p=point: seen.setdefault(p, x)))
-        list(dflash2.generate(target, drafter, [1], dflash2.Settings(max_new_tokens=4), hooks))
-    objects = {f"hook {point}": seen[point] for point in ("draft", "accept", "commit")}
-    objects |= {"Trace": run, "Run": run.run, "Step": run.steps[0], "Target": target}
-    objects |= {"Drafter": drafter, "DrafterConfig": drafter.config, "Settings": dflash2.Settings()}
-    objects |= {"summarize": tracing.summarize(run), "check": tracing.check(run)}
-    objects |= {"compare": comparison, "partings": comparison.partings[0]}
-    frames = {
-        "steps": tracing.steps(both),
-        "slots": tracing.slots(both),
-        "doctor": tracing.doctor(both),
-    }
-    frames |= {f"breakdown {name}": x for name, x in tracing.breakdown(both).items()}
-    frames |= {f"whatif {name}": x for name, x in tracing.whatif(tracing.calibrate(run)).items()}
-    frames |= {f"compare {name}": x for name, x in comparison.frames().items()}
-    bench = ("bench", *FLAGS, "--prompts", "prompts.txt", "--limit", 2, "--out", "new-bench")
-    answers = {
-        "show": answer("show", *both, "--breakdown", "--steps"),
-        "doctor": answer("doctor", "run.json"),
-        "whatif": answer("whatif", "run.json", "--calibrate"),
-        "check": answer("check", "run.json"),
-        "compare": answer("compare", "run.json", "other.json"),
-        "bench": answer(*bench),
-        "results.json": json.loads(Path("new-bench/results.json").read_text()),
-        "trace": json.loads(Path("run.json").read_text()),
-    }
-    return (
-        {"hook points": sorted(seen)}
-        | {f"fields of {name}": members(value) for name, value in objects.items()}
-        | {f"columns of {n}": [f"{c}: {t}" for c, t in x.dtypes.items()] for n, x in frames.items()}
-        | {f"keys of {name}": sorted(key_paths(value)) for name, value in answers.items()}
-    )
+    """Return fields, columns and keys, by what gives them. It needs the newest release's files."""
+    names = algorithm_results()
+    trace = tracing.record("one", **PAIR)
+    for name, value in result_objects(trace).items():
+        names[f"fields of {name}"] = members(value)
+    for name, frame in result_frames(trace).items():
+        names[f"columns of {name}"] = [f"{column}: {kind}" for column, kind in frame.dtypes.items()]
+    for name, value in json_answers(trace).items():
+        names[f"keys of {name}"] = sorted(key_paths(value))
+    _, printed = run("schema")
+    for name, schema in (("schema", json.loads(printed)), ("json_schema", tracing.json_schema())):
+        names[f"fields in {name}"] = sorted(schema_fields(schema, schema["$defs"]))
+    for name, value in public_names():
+        if inspect.isclass(value) and issubclass(value, BaseException):
+            names[f"bases of {name}"] = [cls.__name__ for cls in value.__mro__ if not is_ours(cls)]
+    return names
 
 
-def figures(paths):
-    """Every figure of these traces as one set. Long tables stand as their hashes."""
-
-    def rows(frame):
-        return json.loads(frame.to_json(orient="records"))
-
-    def hashed(value):
-        return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
-
-    def short(frame):
-        return rows(frame.assign(where=frame["where"].map(hashed)) if "where" in frame else frame)
-
-    def as_released(sentence):
-        return re.sub(r"an acceptance probability of (\S+%)", r"a \1 chance to stand", sentence)
-
-    reasons = answer("show", *paths, "--steps")["reasons"]
-    return {
-        "summary": json.loads(json.dumps(dataclasses.asdict(tracing.summarize(paths)))),
-        "steps": hashed(rows(tracing.steps(paths))),
-        "slots": hashed(rows(tracing.slots(paths))),
-        "reasons": hashed([list(map(as_released, own)) for own in reasons]),
-        "breakdown": {name: short(frame) for name, frame in tracing.breakdown(paths).items()},
-        "whatif": {name: rows(frame) for name, frame in tracing.whatif(paths).items()},
-        "doctor": rows(tracing.doctor(paths)[["code", "severity", "evidence"]]),
-    }
+def selftest_keys():
+    """Return the keys of `selftest --json`, without those that describe this machine."""
+    keys = key_paths(json_of("selftest --device cpu"))
+    return sorted(key for key in keys if not key.startswith("machine."))

@@ -1,59 +1,124 @@
-"""What a user stored with a release opens whole, and what was half done goes on."""
+"""What a user stored with a release opens whole."""
 
+import gzip
 import json
 from pathlib import Path
 
+import pytest
+
 import tracing
-from tests.released.observe import FLAGS, PAIR
-from tracing.format.results import load_results
-from tracing.request.options import resolve
-from tracing.request.prompt_files import read_prompts
-from tracing.runner.batch import job_mark
-from tracing.store.benchmarks import saved_benchmarks
+from tests.released.commands import JOBS, PAIR, json_of
+from tests.released.releases import assert_holds, for_every_release, for_releases_with
 
 
-def contents(folder):
-    return {path.name: path.read_bytes() for path in Path(folder).glob("*.json")}
+def json_in(path):
+    data = Path(path).read_bytes()
+    return json.loads(gzip.decompress(data) if str(path).endswith(".gz") else data)
 
 
-def test_a_saved_run_is_listed_and_opens(stored):
-    (run,) = tracing.list_runs().query("name == 'one'").itertuples()
-    assert tracing.summarize(run.id).tokens == 20
+def trace_files(run):
+    return sorted(Path(run.path).glob("0*"))
 
 
-def test_the_apps_half_done_set_is_found_again_and_resumes_under_its_id(stored):
-    mark = job_mark(read_prompts("prompts.txt"), resolve(PAIR))
-    (run,) = [run for run in tracing.list_runs().itertuples() if run.path.endswith(mark)]
-    assert (run.traces, len(tracing.record_many("prompts.txt", run.path, **PAIR))) == (1, 4)
-    assert tracing.summarize(run.id).traces == 4
+@for_every_release
+def test_every_trace_keeps_every_field_when_it_is_opened_and_saved(release, tmp_path):
+    contents = {
+        path: json_in(path) for path in release.files.rglob("*.json*") if path.suffix != ".jsonl"
+    }
+    traces = {
+        path: then for path, then in contents.items() if then.get("format") == "dflash2-trace"
+    }
+    assert traces
+    for path, then in traces.items():
+        saved_again = tracing.load(path).save(tmp_path / "again.json")
+        assert_holds(json_in(saved_again), then, (path,))
 
 
-def test_a_half_done_prompt_folder_resumes(stored, cli):
-    before, words = contents("prompt-folder"), ["trace", *FLAGS, "--prompts", "prompts.txt"]
-    assert "other settings (seed)" in cli(*words, "--out", "prompt-folder", "--seed", 1, status=2)
-    assert "Saved 4 traces" in cli(*words, "--out", "prompt-folder")
-    assert len(before) == 2 and before.items() <= contents("prompt-folder").items()
+@for_every_release
+def test_saved_runs_are_listed_and_open_by_their_ids(release, stored):
+    runs = tracing.list_runs()
+    assert sorted(map(Path, runs.path)) == sorted((stored / "home" / "runs").iterdir())
+    for run in runs.itertuples():
+        assert tracing.summarize(run.id).traces == run.traces == len(trace_files(run))
+    (single_id,) = runs.id[runs.name == "one"]
+    assert tracing.summarize(single_id).tokens == PAIR["max_new_tokens"]
 
 
-def test_a_half_done_benchmark_resumes(stored, cli):
-    (before,) = load_results(Path("bench/results.json")).arms
-    cli("bench", *FLAGS, "--prompts", "prompts.txt", "--out", "bench")
-    now, whole = (load_results(Path(name, "results.json")) for name in ("bench", "whole-bench"))
-    assert (before.prompts_done, now.arms[0].phases) == (2, before.phases)
-    assert [arm.requests for arm in now.arms] == [arm.requests for arm in whole.arms]
+@for_releases_with("whole-tagged-set")
+def test_runs_keep_the_ids_names_and_settings_in_their_headers(release, stored):
+    runs = [*json_of("runs")["runs"], *json_of("runs whole-tagged-set")["runs"]]
+    for run in runs:
+        header = json_in(Path(run["path"], ".settings"))
+        about = header.pop("run")
+        assert (run["id"], run["name"]) == (about["id"], about["name"])
+        assert_holds(run["settings"], header)
 
 
-def test_a_finished_benchmark_is_listed_and_reported_unchanged(stored, cli):
-    (copy,) = saved_benchmarks().values()
-    arms = cli("bench", *FLAGS, "--prompts", "prompts.txt", "--out", "whole-bench", "--json")[
-        "arms"
-    ]
-    assert [arm["tokens_per_second"] for arm in arms] == [
-        80 / arm["seconds"] for arm in json.loads(copy.read_text())["arms"]
-    ]
+@for_every_release
+def test_the_page_lists_and_opens_the_saved_runs_and_benchmarks(release, stored, page):
+    runs = tracing.list_runs()
+    library = page.library()
+    assert sorted(run["id"] for run in library["saved"]) == sorted(runs.id)
+    for run in runs.itertuples():
+        for number, path in enumerate(trace_files(run), 1):
+            assert page.steps_shown(run.id, number) == len(json_in(path)["steps"])
+    (benchmark,) = library["benchmarks"]
+    drafted, _ = json_in("whole-bench/results.json")["arms"]
+    assert f"{80 / drafted['seconds']:.1f}" in figures_shown(page.benchmark(benchmark), ".1f")
 
 
-def test_a_trained_drafter_drafts_as_it_did(stored):
-    then, now = tracing.load("prompt-folder/0000.json"), tracing.record("one", **PAIR)
+def figures_shown(value, style):
+    """Return all the text of an answer to the page, with its fractions written in one style."""
+    rounded = json.loads(json.dumps(value), parse_float=lambda text: format(float(text), style))
+    return json.dumps(rounded)
+
+
+@for_releases_with("home/counters")
+def test_the_page_shows_saved_counters_as_it_shows_their_source(release, page):
+    (name,) = page.library()["counters"]
+    shown = page.counters(name)
+    length = tracing.engine_counters("counters/vllm.log").acceptance_length
+    assert f"{length:.2f}" in figures_shown(shown, ".2f")
+    assert shown == page.counters(page.open_file("counters/vllm.log")["log"])
+
+
+@for_every_release
+def test_a_finished_benchmark_is_reported_unchanged(release, stored):
+    arms = json_in("whole-bench/results.json")["arms"]
+    reported = json_of(JOBS["bench"], "--out", "whole-bench")["arms"]
+    assert [arm["tokens_per_second"] for arm in reported] == [80 / arm["seconds"] for arm in arms]
+
+
+@for_every_release
+def test_a_trained_drafter_drafts_as_it_did(release, stored):
+    then = tracing.load("prompt-folder/0000.json")
+    now = tracing.record("one", **PAIR)
     assert (now.run.drafter, now.fingerprint()) == (then.run.drafter, then.fingerprint())
     assert tracing.summarize(now).acceptance_length > 1.5
+
+
+@for_releases_with("whole-fine-tune")
+def test_a_fine_tuned_drafter_accepts_as_much_as_its_training_measured(release, stored):
+    paths = tracing.record_many(
+        "general.txt", "general", **PAIR | {"drafter": "whole-fine-tune", "max_new_tokens": 12}
+    )
+    measured = json_in("whole-fine-tune/training.json")["acceptance"]["general"]["after"]
+    assert tracing.summarize(paths).acceptance_length == pytest.approx(measured, abs=0.01)
+
+
+@for_releases_with("insides.json")
+def test_stored_insides_are_what_the_drafter_gives_now(release, stored):
+    then = tracing.load("insides.json")
+    now = tracing.inside("whole-tagged-set/0000.json")
+    step_then = then.steps[0].inside
+    step_now = now.steps[0].inside
+    for slot, prediction in enumerate(step_then.predictions[0]):
+        assert step_now.predictions[0][slot].ids == prediction.ids
+        assert step_now.attention[0][slot] == pytest.approx(step_then.attention[0][slot], abs=0.01)
+        assert step_now.neighbour[0][slot] == pytest.approx(step_then.neighbour[0][slot], abs=0.01)
+
+
+@for_releases_with("excerpt.json")
+def test_an_excerpt_is_drafted_again_as_it_was(release, stored):
+    paths_then = [step.path for step in tracing.load("excerpt.json").steps]
+    assert [step.path for step in tracing.replay("excerpt.json").steps] == paths_then

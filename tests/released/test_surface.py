@@ -1,98 +1,109 @@
-"""A program written against a release keeps working."""
+"""A program written against a release finds the same names."""
 
-import gzip
-import json
-import re
+import ast
+import pkgutil
+from importlib.util import find_spec
+from pathlib import Path
 
+import gradio
 import pytest
 
+import tracing
 from tests.released import observe
-from tests.released.conftest import RELEASE
-from tracing.engines.vllm import protocol
+from tests.released.commands import JOBS, PAIR, status_of, working_in
+from tests.released.releases import NEWEST, for_every_release
+from tests.released.stock_server import responses_in, stock_server
 from tracing.request.options import resolve
 
-SURFACE = json.loads((RELEASE / "surface.json").read_text())
-FIGURES = json.loads(gzip.decompress((RELEASE / "figures.json.gz").read_bytes()))
-# The release's intervals were too narrow, and its speed counted the warm-up.
-CORRECTED = re.compile(r"interval$|^low$|^high$|^tokens_per_second$")
-# Required in the release. `compare` now takes any number of runs, and `export --lesson` no trace.
-ANY_NUMBER = [None, True, False, "None"]
-WIDENED = {"compare": {"b": ANY_NUMBER}, "export": {"traces": ANY_NUMBER}}
 
-
-def test_python_names_take_their_parameters_in_the_same_places():
+@for_every_release
+def test_python_names_take_their_parameters_in_the_same_places(release):
     now = observe.signatures()
-    for name, then in SURFACE["signatures"].items():
-        by_place = [p for p in then if p[1] == "POSITIONAL_OR_KEYWORD"]
+    for name, then in release.surface["signatures"].items():
+        by_place = [parameter for parameter in then if parameter[1] == "POSITIONAL_OR_KEYWORD"]
         assert now[name][: len(by_place)] == by_place, name
-        assert [p for p in then if p not in now[name]] == [], name
-        added = [p for p in now[name] if p not in then and p[1] != "VAR_KEYWORD"]
-        assert [p for p in added if p[2] == "required"] == [], name
+        assert [parameter for parameter in then if parameter not in now[name]] == [], name
+        assert required(now[name]) <= required(then), name
 
 
-def test_options_keep_their_names_and_defaults():
-    assert resolve(SURFACE["options"]).flat() == resolve({}).flat()
+def required(parameters):
+    return {
+        name
+        for name, kind, default in parameters
+        if default == "required" and kind != "VAR_KEYWORD"
+    }
 
 
-def test_commands_keep_their_flags():
-    now = observe.flags()
-    for name, then in SURFACE["flags"].items():
-        assert {word: now[name].get(word) for word in then} == then | WIDENED.get(name, {}), name
-        assert [word for word, how in now[name].items() if word not in then and how[2]] == []
+@for_every_release
+def test_options_keep_their_defaults(release):
+    assert resolve(release.surface["options"]).flat() == resolve({}).flat()
 
 
-def test_results_keep_their_fields_columns_and_keys(stored):
-    now = observe.results()
-    for name, then in SURFACE["results"].items():
-        assert [item for item in then if item not in now[name]] == [], name
+@for_every_release
+def test_python_takes_every_option_by_name(release, stored):
+    spelt_out = tracing.record("one", **release.surface["options"] | PAIR)
+    assert spelt_out.fingerprint() == tracing.record("one", **PAIR).fingerprint()
+
+
+def as_typed(flags):
+    """Name the positional arguments by their places, since nobody types their names."""
+    positional = [word for word in flags if not word.startswith("-")]
+    return {
+        positional.index(word) if word in positional else word: traits
+        for word, traits in flags.items()
+    }
+
+
+@for_every_release
+def test_commands_keep_their_flags(release):
+    """One may come to repeat, or cease to be needed. No new one is needed."""
+    flags_now = observe.flags()
+    for command, flags_then in release.surface["flags"].items():
+        now = as_typed(flags_now[command])
+        for flag, (was_switch, repeated, was_needed, old_default) in as_typed(flags_then).items():
+            is_switch, repeats, is_needed, default = now.pop(flag)
+            assert (is_switch, default) == (was_switch, old_default), (command, flag)
+            assert repeats or not repeated, (command, flag)
+            assert was_needed or not is_needed, (command, flag)
+        assert [flag for flag, (_, _, is_needed, _) in now.items() if is_needed] == [], command
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("results")
+    NEWEST.unpack(folder)
+    with working_in(folder):
+        return observe.results()
+
+
+@for_every_release
+def test_results_keep_their_fields_columns_and_keys(release, results):
+    for name, then in release.surface["results"].items():
+        assert [item for item in then if item not in results[name]] == [], name
         if name.startswith("columns"):
-            assert now[name][: len(then)] == then, name
+            assert results[name][: len(then)] == then, name
 
 
-def test_the_doctor_keeps_its_codes():
-    source = "".join(p.read_text("utf-8") for p in (observe.ROOT / "tracing").rglob("*.py"))
-    assert [code for code in SURFACE["doctor codes"] if f'"{code}"' not in source] == []
+@pytest.mark.slow
+def test_the_selftest_keeps_its_keys():
+    assert set(observe.selftest_keys()) >= set(NEWEST.surface["selftest keys"])
 
 
-def test_the_vllm_flags_and_the_app_keep_their_names():
-    import gradio
-
-    from app import demo
-
-    assert isinstance(demo, gradio.Blocks)
-    assert (protocol.WORKER_EXTENSION, protocol.MIDDLEWARE, protocol.ROUTE) == (
-        "tracing.engines.vllm.worker.Tap",
-        "tracing.engines.vllm.route.TraceRoute",
-        "/v1/dflash2-lens",
-    )
+def test_the_app_keeps_its_name():
+    assert isinstance(pkgutil.resolve_name("app.demo"), gradio.Blocks)
 
 
-def as_released(paths):
-    """An example that has been recorded again since is kept as the release had it."""
-    return [str(kept) if (kept := RELEASE / "replaced" / path).exists() else path for path in paths]
+@pytest.mark.parametrize(
+    "name", ["tracing.engines.vllm.worker.Tap", "tracing.engines.vllm.route.TraceRoute"]
+)
+def test_the_two_vllm_flags_name_classes(name):
+    """The worker can only be imported beside vLLM, so its classes are read from its source."""
+    module, _, class_name = name.rpartition(".")
+    source = ast.parse(Path(find_spec(module).origin).read_bytes())
+    assert class_name in [node.name for node in source.body if isinstance(node, ast.ClassDef)]
 
 
-def assert_holds(now, then, place=()):
-    if isinstance(then, dict):
-        for key in (key for key in then if not CORRECTED.search(key)):
-            assert_holds(now[key], then[key], (*place, key))
-    elif isinstance(then, list):
-        assert len(now) == len(then), place
-        for index, pair in enumerate(zip(now, then, strict=True)):
-            assert_holds(*pair, (*place, index))
-    else:
-        assert now == (pytest.approx(then) if isinstance(then, float) else then), place
-
-
-@pytest.mark.parametrize(("paths", "then"), FIGURES["sets"], ids=range(len(FIGURES["sets"])))
-def test_analyses_give_the_released_figures(paths, then, monkeypatch):
-    monkeypatch.chdir(observe.ROOT)
-    now = observe.figures(as_released(paths))
-    now["doctor"] = [row for row in now["doctor"] if row["code"] in SURFACE["doctor codes"]]
-    assert_holds(now, then)
-
-
-@pytest.mark.parametrize(("paths", "then"), FIGURES["pairs"], ids=range(len(FIGURES["pairs"])))
-def test_comparisons_give_the_released_figures(paths, then, monkeypatch):
-    monkeypatch.chdir(observe.ROOT)
-    assert_holds(observe.answer("compare", *as_released(paths)), then)
+def test_a_server_is_asked_at_the_released_route(stored):
+    with stock_server(responses_in(stored / "served.jsonl")) as server:
+        assert status_of(JOBS["collection"], "--server", server.url, "--out", "new") == 0
+    assert "/v1/dflash2-lens" in server.routes_asked

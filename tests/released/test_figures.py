@@ -1,0 +1,66 @@
+"""Every analysis gives the figures that a release gave."""
+
+import functools
+from contextlib import chdir
+from pathlib import Path
+
+import pytest
+
+from tests.released.figures import FIGURES, without_keys
+from tests.released.releases import RELEASES, ROOT, assert_holds
+
+# Keys whose figures were wrong. 35d8de0's intervals were too narrow, and its speed had the warm-up.
+CORRECTED = {"35d8de0": ".*interval|low|high|tokens_per_second"}
+# The figures of any other example or fixture are slow tests.
+QUICK = {"arithmetic.json.gz", "dspark.json.gz", "sampling.json.gz", "dflash2.json", "replay.json"}
+
+
+def case(release, paths, pinned, marks=()):
+    names = "+".join(Path(path).name for path in paths)
+    return pytest.param(release, paths, pinned, id=f"{release}-{names}", marks=marks)
+
+
+def bundled_cases():
+    for release in RELEASES:
+        # 35d8de0 keeps its comparisons apart.
+        pairs = [(paths, {"compare": then}) for paths, then in release.figures.get("pairs", ())]
+        for paths, pinned in [*release.figures["sets"], *pairs]:
+            is_quick = all(Path(path).name in QUICK for path in paths)
+            yield case(release, paths, pinned, marks=() if is_quick else pytest.mark.slow)
+
+
+def stored_cases():
+    for release in RELEASES:
+        for paths, pinned in release.figures.get("stored", ()):
+            yield case(release, paths, pinned)
+
+
+@functools.cache
+def bundled_figure(name, paths):
+    """Releases share many of these, so each is worked out once."""
+    with chdir(ROOT):
+        return FIGURES[name](list(paths))
+
+
+def assert_as_released(now, pinned, release):
+    if "doctor" in now:
+        released_codes = release.surface["doctor codes"]
+        now["doctor"] = [row for row in now["doctor"] if row["code"] in released_codes]
+    if release.name in CORRECTED:
+        pinned = without_keys(pinned, CORRECTED[release.name])
+    assert_holds(now, pinned)
+
+
+@pytest.mark.parametrize(("release", "paths", "pinned"), list(bundled_cases()))
+def test_examples_and_fixtures_give_the_released_figures(release, paths, pinned):
+    released_paths = tuple(map(release.as_released, paths))
+    now = {name: bundled_figure(name, released_paths) for name in pinned}
+    assert_as_released(now, pinned, release)
+
+
+@pytest.mark.parametrize(("release", "paths", "pinned"), list(stored_cases()))
+def test_stored_files_give_the_released_figures_with_no_model(release, paths, pinned, stored):
+    """Exact what-if can only do that from the lattices that the release kept."""
+    (stored / "target").rename(stored / "elsewhere")
+    now = {name: FIGURES[name](paths) for name in pinned}
+    assert_as_released(now, pinned, release)

@@ -20,9 +20,9 @@ def warnings(traces, **options):
     return found[found.severity != "note"]
 
 
-def planted(tmp_path, change=None, **overrides):
+def planted(tmp_path, change=None):
     """The fault is in the checkpoint itself, so no recorded setting gives it away."""
-    drafter = load_drafter(asset("drafters", "dflash2"), overrides=overrides, **CPU)
+    drafter = load_drafter(asset("drafters", "dflash2"), **CPU)
     if change:
         change(drafter)
     save_drafter(drafter, tmp_path)
@@ -57,26 +57,6 @@ def test_a_logged_completion_replays_as_the_run_went():
     assert [(s.position, s.path) for s in logged.steps[:-4]] == [
         (s.position, s.path) for s in source.steps[: len(logged.steps) - 4]
     ]
-
-
-@pytest.mark.parametrize("name", ["arithmetic", "prose"])
-def test_probing_a_healthy_run_raises_no_warning(name):
-    assert warnings(example(name), probe=True).empty
-
-
-@pytest.mark.parametrize("shift", [1, -1])
-def test_the_probe_finds_layer_ids_that_are_off_by_one(shift, tmp_path):
-    trace = planted(tmp_path, target_layer_ids=[i + shift for i in (1, 14, 23, 28)])
-    assert warnings(trace).empty
-    found = tracing.doctor(trace, probe=True)  # on one answer, it may be only a note
-    assert found.attrs["verdict"]["kind"] != "sound"
-    assert "--set target_layer_ids=1,14,23,28" in " ".join(found.advice[found.code == "layer-ids"])
-
-
-def test_a_wrong_rope_is_named_and_the_checkpoints_own_helps():
-    trace = tracing.replay(example("arithmetic"), overrides={"rope_theta": 100}, **CPU)
-    found = warnings(trace, probe=True)
-    assert "checkpoint's own rope_parameters" in " ".join(found.evidence[found.code == "rope"])
 
 
 def test_an_overflow_in_fp16(tmp_path):

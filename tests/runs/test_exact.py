@@ -10,7 +10,7 @@ from tests import tiny
 from tests.conftest import json_lines, words_for
 from tracing.analysis.exact.kept import kept_for
 from tracing.analysis.exact.policies import parse
-from tracing.analysis.exact.simulate import steps_of
+from tracing.analysis.exact.simulate import chances, spent, steps_of
 from tracing.runner.models import MODELS
 from tracing.tables import cache
 from tracing.tables.trace_set import open_set
@@ -89,26 +89,70 @@ def test_a_drafter_with_a_window_is_drafted_as_it_runs(pair):
     assert simulated(trace, "chain") == real(trace)
 
 
+def sampled_run(trained, drafter, spec, temperature, seed):
+    """A real run of the policy, and the same run as if the whole chain had written its text."""
+    options = trained(drafter, top_k=8, frequency_penalty=0.1, max_new_tokens=14)
+    options |= REAL[spec]
+    run = tracing.record(PROMPTS[seed % 3], **options, temperature=temperature, seed=seed)
+    whole_chain = {
+        "selector": run.run.method != "draft_model",
+        "slots": 4 + (drafter == "dspark"),
+        "verify": None,
+    }
+    return run, run.model_copy(update={"run": run.run.model_copy(update=whole_chain)})
+
+
 @pytest.mark.parametrize(
     ("drafter", "spec"),
     [*(("dflash2", spec) for spec in list(REAL)[:4]), *((x, "chain") for x in ("dspark", "small"))],
 )
-def test_sampled_drafts_take_the_expected_steps(drafter, spec, trained):
+def test_sampled_drafts_have_the_chances_of_their_runs(drafter, spec, trained):
+    """Given the text, its token came from the draft with the chance min(1, q / p).
+
+    A run records the q and the p that it drew with, so the slots that it reached can be checked.
+    """
+    expected, found = [], []
+    for seed in range(6):
+        run, source = sampled_run(trained, drafter, spec, temperature=1.3, seed=seed)
+        (row,) = tracing.whatif(source, policies=spec)["policies"].itertuples()
+        policy = parse(spec)
+        lattices = kept_for(open_set(source), 0, source.run, [policy]).popitem()[1]
+        table, shares = chances(policy, lattices), spent(policy, lattices)
+        assert row.drafts == "sampled"
+        assert row.steps == pytest.approx(shares.share.sum())
+        for step in run.steps:
+            anchor = step.position - lattices.start
+            assert shares.verified[anchor] == step.verified
+            for slot in range(min(step.accepted + 1, step.verified)):
+                chance = recorded_chance(step, slot, run.text_ids[step.position + 1 + slot])
+                if chance is not None:
+                    expected.append(chance)
+                    found.append(table[anchor, slot])
+    assert found == pytest.approx(expected, abs=1e-3)
+    assert any(0.05 < chance < 0.95 for chance in expected)  # greedy drafts have only 0 or 1
+
+
+def recorded_chance(step, slot, token):
+    """min(1, q / p) of the token, or None where the trace does not hold its q."""
+    if token == step.path[slot]:
+        return min(1, step.picks[slot].q / step.picks[slot].p)
+    if token in step.candidates[slot]:
+        column = step.candidates[slot].index(token)
+        return min(1, step.q[slot][column] / step.p[slot][column])
+    if sum(step.q[slot]) == pytest.approx(1, abs=1e-5):
+        return 0
+    return None  # DSpark's Markov term can raise a token from outside the candidates
+
+
+@pytest.mark.slow
+def test_sampled_drafts_take_the_expected_steps(trained):
     """The texts are the policy's own runs, so each gives a paired difference with mean 0."""
-    options = trained(drafter, temperature=0.4, top_k=8, frequency_penalty=0.1, max_new_tokens=14)
     gaps, greedy = [], []
     for seed in range(120):
-        run = tracing.record(PROMPTS[seed % 3], **options | REAL[spec], seed=seed)
-        # As if the whole chain had written that text.
-        own = {
-            "selector": run.run.method != "draft_model",
-            "slots": 4 + (drafter == "dspark"),
-            "verify": None,
-        }
-        source = run.model_copy(update={"run": run.run.model_copy(update=own)})
-        (row,) = tracing.whatif(source, policies=spec)["policies"].itertuples()
+        run, source = sampled_run(trained, "dflash2", "chain", temperature=0.4, seed=seed)
+        (row,) = tracing.whatif(source, policies="chain")["policies"].itertuples()
         gaps.append(row.steps - len(run.steps))
-        greedy.append(len(simulated(source, spec)) - row.steps)
+        greedy.append(len(simulated(source, "chain")) - row.steps)
     assert row.drafts == "sampled" and np.std(greedy) > 0.2
     assert abs(np.mean(gaps)) < 3 * np.std(gaps, ddof=1) / len(gaps) ** 0.5
 

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from contextlib import ExitStack
@@ -44,6 +45,13 @@ def pytest_runtest_setup(item):
             is_fetched(Models()) or fetch(Models(), silent)
         except UserError as error:
             unavailable(f"the demo target cannot be fetched: {error}")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick_garbage_collection():
+    """Hide the libraries' objects from the collector, which runs at every switch of models."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -27,8 +27,10 @@ def chromium():
 def browser():
     if chromium() is None:
         unavailable("needs Chromium on PATH, or its path in CHROMIUM")
+    # The headless shell builds no window around a page, and so opens one in half the time.
+    path = os.environ.get("CHROMIUM") or shutil.which("chromium-headless-shell") or chromium()
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium(), args=FLAGS)
+        yield playwright.chromium.launch(executable_path=path, args=FLAGS)
 
 
 @pytest.fixture

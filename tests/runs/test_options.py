@@ -14,7 +14,6 @@ from starlette.testclient import TestClient
 import tracing
 from dflash2 import Settings, UserError
 from tests import servers
-from tests.released.conftest import RELEASE
 from tests.traces.builders import RUN
 from tracing.engines.interface import silent
 from tracing.engines.vllm import protocol, remote
@@ -54,7 +53,7 @@ print(json.dumps([
 
 
 def test_one_new_line_gives_the_flag_the_field_the_trace_and_vllms_parameter(tmp_path):
-    shutil.copytree(RELEASE / "files", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(ROOT / "tests/released/35d8de0/files", tmp_path, dirs_exist_ok=True)
     source = shutil.copytree(ROOT / "dflash2", tmp_path / "dflash2") / "settings.py"
     place = "\n    def __post_init__"
     source.write_text(source.read_text().replace(place, NEW_OPTION + place))

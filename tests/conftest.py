@@ -156,6 +156,13 @@ def engines():
     return SHARED / "engines"
 
 
+def slow_but(quick, values):
+    """Parameters for a test, all marked slow but the one that stands for them in `make test`."""
+    return [
+        value if value == quick else pytest.param(value, marks=pytest.mark.slow) for value in values
+    ]
+
+
 def words_for(options):
     return [word for key, x in options.items() for word in (f"--{key.replace('_', '-')}", x)]
 

@@ -117,6 +117,7 @@ def test_default_taps_equal_the_authors(layers, tmp_path):
     assert list(load_drafter(tmp_path).config.target_layer_ids) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.demo
 @pytest.mark.parametrize("method", ["dflash2", "dflash"])
 def test_the_authors_package_runs_the_demo_drafters_alike(method):

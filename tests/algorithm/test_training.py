@@ -16,7 +16,7 @@ from dflash2.training.held_out import Split
 from dflash2.training.loss import greedy_steps
 from dflash2.training.shards import AnswerStore
 from tests import tiny
-from tests.conftest import json_lines
+from tests.conftest import json_lines, slow_but
 from tracing.store.folder import locked
 
 PROMPTS = [f"Count to {n} {'!' * n}" for n in range(12)]
@@ -53,7 +53,7 @@ def test_held_out_acceptance_equals_a_real_run(method):
     assert greedy_steps(target, drafter, make_batch([answer], None, 7, None)) == (59, steps)
 
 
-@pytest.mark.parametrize("method", ["dflash2", "dflash", "dspark"])
+@pytest.mark.parametrize("method", slow_but("dflash2", ["dflash2", "dflash", "dspark"]))
 def test_one_command_trains_a_drafter_that_drafts(method, train, pair, tmp_path):
     assert "Held-out acceptance" in train(
         "out", "--method", method, "--steps", 60, "--learning-rate", 0.02
@@ -100,6 +100,7 @@ PUBLISHED_LIKE = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("method", "shape", "own_parts"),
     [
@@ -135,6 +136,7 @@ def test_another_method_keeps_the_backbone_and_says_what_changed(train, cli, tmp
     assert "These differ from" in cli.notices
 
 
+@pytest.mark.slow
 def test_before_and_after_are_what_replays_give_and_a_fall_is_named(train, cli, pair, tmp_path):
     texts = [f"{word} {n}" for word in ("Say", "Why") for n in range(6)]
     (tmp_path / "general.txt").write_text("\n".join([*texts, PROMPTS[0]]))
@@ -156,6 +158,7 @@ def test_reading_an_answer_equals_writing_it():
     torch.testing.assert_close(vars(read), vars(written), atol=1e-2, rtol=1e-2)
 
 
+@pytest.mark.slow
 def test_logged_answers_are_learned_as_they_are_and_copies_stay_on_one_side(cli, pair, tmp_path):
     said = "Thank you for writing to us."
     rows = [{"prompt": f"Ticket {n % 12}", "completion": said} for n in range(36)]
@@ -181,6 +184,7 @@ def test_logged_answers_are_learned_as_they_are_and_copies_stay_on_one_side(cli,
     assert store.prompt_of(split.held_out[0]) not in map(store.prompt_of, split.training)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("room", [10_000, 150_000])  # too little for the answers, or for the state
 def test_a_full_disk_gives_one_line(room, folders, tmp_path):
     (tmp_path / "p.txt").write_text("\n".join(PROMPTS))

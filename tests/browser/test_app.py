@@ -24,7 +24,7 @@ from tests.browser.actions import (
 from tracing.bundled.gallery import example
 from tracing.format.tokens import label
 
-pytestmark = [pytest.mark.browser, pytest.mark.demo]
+pytestmark = [pytest.mark.browser, pytest.mark.demo, pytest.mark.slow]
 PROBE_MS = 300_000
 
 

@@ -41,6 +41,7 @@ def app(folder, flags):
         yield process
 
 
+@pytest.mark.slow
 def test_thirty_visitors_at_once(app, folder):
     visitors = [Visitor(app.url, PASSWORD) for _ in range(30)]
 
@@ -67,6 +68,7 @@ def test_thirty_visitors_at_once(app, folder):
     assert "visitor" not in (folder / "log").read_text()
 
 
+@pytest.mark.slow
 def test_a_person_holds_one_place_and_can_free_it(app):
     visitors = [Visitor(app.url, PASSWORD) for _ in range(4)]
     jobs = [visitor.run("long") for visitor in visitors]
@@ -119,6 +121,7 @@ def test_every_text_counts_toward_the_cap(app):
         visitor.call("exact", scope="example-code", more="x" * 140_000)
 
 
+@pytest.mark.slow
 def test_a_greedy_visitor_among_thirty_takes_only_a_share(flags, tmp_path):
     zipped, bomb = (
         gzip.compress(dumps(example("japanese"))),
@@ -191,6 +194,7 @@ def sign_in(page, name, password=PASSWORD):
     press(page, "Sign in")
 
 
+@pytest.mark.slow
 @pytest.mark.browser
 def test_a_visitor_signs_in_loses_the_network_and_signs_out(app, visit):
     page, namesake = visit(app.url, ready="input[type=password]"), Visitor(app.url, PASSWORD)

@@ -27,6 +27,7 @@ def test_the_export_works_alone_and_makes_no_request(visit, tmp_path):
     assert [url for url in page.requests if not url.startswith(("blob:", "data:"))] == [address]
 
 
+@pytest.mark.slow
 def test_each_trace_of_a_set_shows_its_own_prompt_settings_and_warnings(visit, tmp_path):
     traces = [example("code"), example("sampling"), example("fault")]
     page = visit(tracing.export(traces, tmp_path / "x.html").as_uri(), ready="tbody tr")
@@ -42,6 +43,7 @@ def test_each_trace_of_a_set_shows_its_own_prompt_settings_and_warnings(visit, t
         page.keyboard.press("n")
 
 
+@pytest.mark.slow
 def test_a_trace_draws_itself_in_a_notebook(visit, tmp_path):
     cell = '<meta charset="utf-8">' + example("dspark")._repr_html_()
     (tmp_path / "cell.html").write_text(cell, encoding="utf-8")
@@ -49,6 +51,7 @@ def test_a_trace_draws_itself_in_a_notebook(visit, tmp_path):
     expect(page.frame_locator("iframe").locator(".lens-lattice")).to_contain_text("confident")
 
 
+@pytest.mark.slow
 def test_an_excerpt_opens_at_its_step(cli, visit, tmp_path):
     cli("export", "example-arithmetic", "--steps", "4:6", "--out", tmp_path / "part.html")
     page = visit((tmp_path / "part.html").as_uri())
@@ -58,6 +61,7 @@ def test_an_excerpt_opens_at_its_step(cli, visit, tmp_path):
     expect(seen(page, ".lens-insides")).to_have_count(1)
 
 
+@pytest.mark.slow
 def test_a_lattice_as_svg(cli, browser, tmp_path, monkeypatch):
     words = ("export", "example-japanese", "--out", tmp_path / "step.svg")
     cli(*words, "--steps", 3)

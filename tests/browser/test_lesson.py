@@ -53,6 +53,7 @@ def words(page):
     return page.locator(".lens-spoken")
 
 
+@pytest.mark.slow
 def test_the_whole_lesson_by_clicker_fits_a_projector(url, visit):
     page = visit(url, **PROJECTOR)
     pick(page, "Prose")
@@ -72,6 +73,7 @@ def test_the_whole_lesson_by_clicker_fits_a_projector(url, visit):
     at(page, *PLACES[-2])
 
 
+@pytest.mark.slow
 def test_the_race_ends_with_one_text_at_the_recorded_times(file, visit):
     page = visit(file, ready=".lens-lane")
     expect(page.locator(".lens-finished")).to_have_count(1)
@@ -81,6 +83,7 @@ def test_the_race_ends_with_one_text_at_the_recorded_times(file, visit):
     assert plain == drafted and "48 - 15 = 33" in plain
 
 
+@pytest.mark.slow
 def test_guessing_on_a_phone_counts_each_vote_once_and_leaks_nothing(file, visit):
     page, rounds = visit(file + "#chapter=10", ready=".lens-votes", **PHONE), LESSON["rounds"]
     assert page.locator(".lens-lesson").evaluate(MEASURE)["smallest"] >= 15
@@ -119,6 +122,7 @@ def test_the_cost_model_meets_the_published_figures_and_moves(file, visit):
     expect(seen(page, ".lens-speed-up")).to_contain_text("0.46×")
 
 
+@pytest.mark.slow
 def test_the_file_in_firefox(file, firefox):
     firefox.navigate(file + "#chapter=8")
     script = "return document.querySelectorAll('.lens-is-picked').length"

@@ -23,7 +23,7 @@ from tests.browser.actions import (
 )
 from tests.conftest import INPUTS, json_lines, words_for
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.slow]
 READ = "Read a prompt file or log"
 
 

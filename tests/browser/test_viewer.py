@@ -80,6 +80,7 @@ def test_the_first_screen_and_moving_through_a_trace(url, visit):
     expect(line(page, "other")).to_have_count(1)
 
 
+@pytest.mark.slow
 def test_the_keyboard_keeps_its_focus(url, visit):
     page = visit(url)
     chip = seen(page, ".lens-controls .lens-chip").filter(has_text="all accepted")
@@ -111,6 +112,7 @@ def test_the_keyboard_keeps_its_focus(url, visit):
     assert focused(page) == "example-code"
 
 
+@pytest.mark.slow
 def test_the_address_is_the_state_even_after_a_restart(visit, tmp_path):
     def in_its_place(page):
         shows(page, example("prose").prompt.text)
@@ -143,6 +145,7 @@ def test_the_address_is_the_state_even_after_a_restart(visit, tmp_path):
         expect(other.locator(".lens-problem")).to_contain_text("has no trace 9. It has 2.")
 
 
+@pytest.mark.slow
 def test_every_example_and_every_version_1_file_draws(url, visit):
     page = visit(url, color_scheme="dark")
     for one in EXAMPLES:
@@ -166,6 +169,7 @@ def test_every_example_and_every_version_1_file_draws(url, visit):
         page.keyboard.press("n")
 
 
+@pytest.mark.slow
 def test_a_bad_file_is_named_and_nothing_is_lost(url, visit, tmp_path):
     page = visit(url)
     (tmp_path / "cut.json").write_bytes((FIXTURES / "dflash2.json").read_bytes()[:900])
@@ -181,6 +185,7 @@ def test_a_bad_file_is_named_and_nothing_is_lost(url, visit, tmp_path):
     assert_markup_is_text(page)
 
 
+@pytest.mark.slow
 def test_a_warning_leads_to_its_own_finding_in_the_pages_words(url, visit):
     page = visit(url, viewport={"width": 390, "height": 800}, has_touch=True, is_mobile=True)
     upload(page, "Open", PATHS["arithmetic"], PATHS["fault"])
@@ -207,6 +212,7 @@ def test_a_warning_leads_to_its_own_finding_in_the_pages_words(url, visit):
         assert page.evaluate("document.documentElement.scrollWidth") <= 390, name
 
 
+@pytest.mark.slow
 def test_what_if_sorts_by_value_and_leads_to_the_steps(url, visit):
     page = visit(url + "#view=whatif&run=example-arithmetic", ready=".lens-whatif td")
     page.get_by_text("Quick estimates").click()
@@ -223,6 +229,7 @@ def test_what_if_sorts_by_value_and_leads_to_the_steps(url, visit):
     expect(line(page, "other")).to_have_count(1)
 
 
+@pytest.mark.slow
 def test_compare_takes_two_files_and_claims_only_what_it_compared(url, visit):
     page = visit(url + "#view=compare", ready=".lens-compare .lens-card")
     upload(page, "Open two files", PATHS["arithmetic"], PATHS["fault"])
@@ -246,6 +253,7 @@ def test_compare_takes_two_files_and_claims_only_what_it_compared(url, visit):
     assert "agree" not in page.locator(".lens-compare").inner_text()
 
 
+@pytest.mark.slow
 def test_an_opened_benchmark_keeps_its_own_name(url, visit, tmp_path):
     page = visit(url + "#view=runs", ready=".lens-runs td")
     request = RequestResult(prompt=0, tokens=7, steps=2)
@@ -262,6 +270,7 @@ def test_an_opened_benchmark_keeps_its_own_name(url, visit, tmp_path):
     expect(page.locator(".lens-bench .xtick").first).to_have_text(MARKUP)
 
 
+@pytest.mark.slow
 def test_a_long_answer_is_sent_as_it_is_needed(url, visit, tmp_path):
     steps = [builders.step([1, 3], 1, 2, candidates=[[1, 4], [3, 2]]) for _ in range(3000)]
     steps[2500] = builders.step([1, 3], 0, 7)
@@ -283,6 +292,7 @@ def test_a_long_answer_is_sent_as_it_is_needed(url, visit, tmp_path):
     expect(page.locator(".lens-step[data-step='2300']")).to_be_attached()
 
 
+@pytest.mark.slow
 def test_guessing_gives_nothing_away_and_ends(url, visit):
     page, trace = visit(url + "#run=example-rescue&step=6"), example("rescue")
     shows(page, trace.prompt.text)
@@ -299,6 +309,7 @@ def test_guessing_gives_nothing_away_and_ends(url, visit):
     expect(seen(page, ".lens-detail")).to_contain_text("That was the last step")
 
 
+@pytest.mark.slow
 def test_a_scoreboard_of_three_leads_to_lattices_and_back(url, visit, tmp_path):
     page = visit(
         url + "#view=compare&a=example-arithmetic&b=example-dflash", ready=".lens-verdict:visible"
@@ -328,6 +339,7 @@ def test_a_scoreboard_of_three_leads_to_lattices_and_back(url, visit, tmp_path):
     expect(seen(page, ".lens-verdict").first).to_contain_text("A wrong setting")
 
 
+@pytest.mark.slow
 def test_saved_insides_need_no_model(url, visit):
     page = visit(url + "#run=example-arithmetic&step=4")
     press(page, "Inside")
@@ -338,6 +350,7 @@ def test_saved_insides_need_no_model(url, visit):
     expect(table.locator("thead")).to_contain_text("slot 1␣class")
 
 
+@pytest.mark.slow
 def test_presenting_playing_and_saving_pictures(url, visit, tmp_path):
     page = visit(url, viewport={"width": 1280, "height": 720})
     shows(page, PENCILS)

@@ -19,7 +19,7 @@ from tests.browser.actions import (
     tab,
 )
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
 
 @pytest.fixture(scope="module")

@@ -67,6 +67,7 @@ def steps_written(page):
     )
 
 
+@pytest.mark.slow
 def test_an_answer_goes_on_through_a_reload_and_a_dropped_connection(url, visit, tmp_path):
     page = visit(url)
     write_endlessly(page, "Go on and on")
@@ -94,6 +95,7 @@ def test_an_answer_goes_on_through_a_reload_and_a_dropped_connection(url, visit,
     assert len(trace.steps) == steps_written(page) > before
 
 
+@pytest.mark.slow
 def test_in_mid_run_save_gives_this_answer_and_an_example_stays(url, visit, tmp_path):
     page = visit(url)
     write_endlessly(page, "In mid-run")
@@ -131,6 +133,7 @@ def test_run_just_after_stop_and_a_double_click(url, visit, folder):
     assert names.all_text_contents()[:3] == ["Twice", "The second", "The first"]
 
 
+@pytest.mark.slow
 def test_the_history_tells_runs_apart_and_restores_one(url, visit):
     page = visit(url)
     settings(page, Temperature=0.5, Seed=9007199254740993)
@@ -171,6 +174,7 @@ def test_the_history_tells_runs_apart_and_restores_one(url, visit):
     expect(page.get_by_label("Block size")).to_have_value("")
 
 
+@pytest.mark.slow
 def test_a_follow_up_is_of_the_conversation_that_it_names(url, visit, tmp_path):
     page = visit(url)
     settings(page, System_prompt="Be brief")
@@ -192,6 +196,7 @@ def test_a_follow_up_is_of_the_conversation_that_it_names(url, visit, tmp_path):
     expect(seen(page, ".lens-earlier")).to_have_count(0)
 
 
+@pytest.mark.slow
 def test_a_set_is_run_walked_checked_whole_and_deleted(url, visit, folder, tmp_path):
     (tmp_path / "set.csv").write_text(
         "id;Prompt\r\n1;Zebras?\r\n2;Apples?\r\n3;Mice?", encoding="utf-16"
@@ -225,6 +230,7 @@ def test_a_set_is_run_walked_checked_whole_and_deleted(url, visit, folder, tmp_p
     expect(page.locator(".lens-problem")).to_contain_text("That run is not here")
 
 
+@pytest.mark.slow
 def test_compare_names_the_runs_that_its_figures_are_about(url, visit):
     page = visit(url, viewport={"width": 1280, "height": 720})
     answer(page, "Replay me")
@@ -242,6 +248,7 @@ def test_compare_names_the_runs_that_its_figures_are_about(url, visit):
     assert max(cells.evaluate_all("(cells) => cells.map((cell) => cell.offsetHeight)")) < 40
 
 
+@pytest.mark.slow
 def test_the_main_flow_in_firefox(url, firefox):
     def part(selector, text=""):
         def found(_):

@@ -127,6 +127,7 @@ def test_a_layer_cannot_fetch_a_kernel_in_its_first_pass(hub):
     assert asked == []
 
 
+@pytest.mark.slow
 def test_fetched_kernels_work_offline(hub, tmp_path):
     """In a new process, which has loaded no kernel yet."""
     hub({ACTIVATION: KERNEL})

@@ -95,6 +95,7 @@ def test_later_turns_see_the_earlier_answers(cli, flags, tmp_path):
     assert (tracing.load(tmp_path / "m.out").output, third.prompt.text) == (second.output, "c")
 
 
+@pytest.mark.slow
 def test_a_killed_batch_loses_no_finished_trace_and_resumes(cli, flags, tmp_path):
     (tmp_path / "p.txt").write_text("\n".join(map(str, range(30))))
     words = ["trace", *map(str, flags), "--prompts", tmp_path / "p.txt", "--out", tmp_path / "set"]
@@ -164,6 +165,7 @@ def test_other_commands_mistakes(cli, tmp_path):
     assert "Use --engine vllm" in cli("bench", "--concurrency", "8", "--out", tmp_path, status=2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("listening", "message"), [(True, "not found on the hub"), (False, "cannot be reached")]
 )

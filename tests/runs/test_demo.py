@@ -29,6 +29,7 @@ def planted(tmp_path, change=None):
     return tracing.replay(example("arithmetic"), drafter=tmp_path, **CPU)
 
 
+@pytest.mark.slow
 def test_the_bundled_drafters_are_small_and_made_the_gallery():
     assert sum(path.stat().st_size for path in asset("drafters").rglob("*.safetensors")) <= 55e6
     for name, drafter in (
@@ -51,6 +52,7 @@ def test_the_demo_gives_generates_text_and_the_gallerys_steps():
     assert tracing.summarize(trace).acceptance_length > 2
 
 
+@pytest.mark.slow
 def test_a_logged_completion_replays_as_the_run_went():
     source = example("arithmetic")
     logged = tracing.replay(prompt=source.prompt.text, completion=source.output.text, **CPU)
@@ -59,6 +61,7 @@ def test_a_logged_completion_replays_as_the_run_went():
     ]
 
 
+@pytest.mark.slow
 def test_an_overflow_in_fp16(tmp_path):
     healthy = planted(tmp_path, lambda drafter: drafter.fc.weight.mul_(2**17))  # the norm undoes it
     assert warnings(healthy).empty
@@ -67,6 +70,7 @@ def test_an_overflow_in_fp16(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_selector_that_harms(tmp_path):
     trace = planted(
         tmp_path, lambda drafter: drafter.candidate_selector.successor_codebook.mul_(-3)
@@ -74,6 +78,7 @@ def test_a_selector_that_harms(tmp_path):
     assert "selector-harms" in set(warnings(trace).code)
 
 
+@pytest.mark.slow
 def test_a_crudely_quantised_drafter_and_other_weights_under_one_name(tmp_path):
     def crush(drafter):
         for weight in (p for p in drafter.parameters() if p.dim() == 2):
@@ -88,6 +93,7 @@ def test_a_crudely_quantised_drafter_and_other_weights_under_one_name(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_dflash2_run_as_dflash_and_a_changed_window():
     source = example("arithmetic")
     assert "selector-unused" in set(warnings(tracing.replay(source, selector=False, **CPU)).code)
@@ -95,18 +101,21 @@ def test_dflash2_run_as_dflash_and_a_changed_window():
     assert "window" in set(warnings(tracing.replay(source, overrides=window, **CPU)).code)
 
 
+@pytest.mark.slow
 def test_greedy_drafts_at_temperature_1():
     options = {"temperature": 1, "top_k": 20, "draft_sampling": "greedy", "max_new_tokens": 48}
     trace = tracing.record(example("prose").prompt.text, **options, **CPU)
     assert "greedy-drafts" in set(warnings(trace).code)
 
 
+@pytest.mark.slow
 def test_a_language_the_drafter_never_saw():
     completion = "春は桜が咲き、夏は海で泳ぎ、秋は紅葉を眺め、冬は雪が降ります。"
     foreign = tracing.replay(prompt="日本の四季は?", completion=completion, **CPU)
     assert "language" in set(warnings([example("arithmetic"), foreign]).code)
 
 
+@pytest.mark.slow
 def test_what_if_estimates_are_near_real_runs():
     source = example("arithmetic")
     frames = tracing.whatif(source)

@@ -7,7 +7,7 @@ import torch
 import tracing
 from dflash2 import every_position, load_target
 from tests import tiny
-from tests.conftest import json_lines, words_for
+from tests.conftest import json_lines, slow_but, words_for
 from tracing.analysis.exact.kept import kept_for
 from tracing.analysis.exact.policies import parse
 from tracing.analysis.exact.simulate import chances, spent, steps_of
@@ -61,7 +61,7 @@ def real(trace):
     return [(step.position, step.path[: step.verified]) for step in trace.steps]
 
 
-@pytest.mark.parametrize("drafter", ["dflash2", "dflash", "dspark", "small"])
+@pytest.mark.parametrize("drafter", slow_but("dflash2", ["dflash2", "dflash", "dspark", "small"]))
 def test_every_policy_that_can_run_has_the_anchors_and_drafts_of_its_run(
     drafter, trained, monkeypatch
 ):

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import tracing
+from tests.conftest import slow_but
 from tests.planted import LAYERS
 from tests.probes import cases
 from tracing.analysis.doctor import diagnose, ranked
@@ -179,9 +180,8 @@ def test_the_layer_ids_that_the_probe_comes_nearest_with_draft_well(live):
     assert tracing.summarize(fixed).acceptance_length > 2.5
 
 
-@pytest.mark.slow
 @pytest.mark.demo
-@pytest.mark.parametrize("case", cases.CASES)
+@pytest.mark.parametrize("case", slow_but("linear RoPE scaling", cases.CASES))
 def test_a_live_probe_measures_what_was_recorded(case, live):
     """If the search was changed on purpose, run `python -m tests.probes.make`."""
     now, then = live(case), recorded(case)

@@ -72,6 +72,7 @@ def test_what_cannot_be_ablated_is_refused(changes, refusal, pair, cli, tmp_path
     assert refusal in cli("trace", "--prompt", "one", *words, status=2)
 
 
+@pytest.mark.slow
 @pytest.mark.demo
 def test_the_bundled_insides_are_the_demo_pairs():
     bundled = example("arithmetic")

@@ -6,6 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import gradio as gr
+import pytest
 
 from tracing.ui import gradio_internals
 
@@ -26,6 +27,7 @@ def test_gradios_internals_are_where_they_were_and_may_go(tmp_path, monkeypatch)
     assert not gradio_internals.is_upload(tmp_path / "x")
 
 
+@pytest.mark.slow
 def test_importing_and_reading_a_table_change_no_setting_of_the_process():
     code = """
 import csv, gc, importlib, logging, os, pkgutil, sys, warnings

@@ -52,6 +52,7 @@ print(json.dumps([
 """
 
 
+@pytest.mark.slow
 def test_one_new_line_gives_the_flag_the_field_the_trace_and_vllms_parameter(tmp_path):
     shutil.copytree(ROOT / "tests/released/35d8de0/files", tmp_path, dirs_exist_ok=True)
     source = shutil.copytree(ROOT / "dflash2", tmp_path / "dflash2") / "settings.py"

@@ -222,6 +222,7 @@ def test_presets_pair_models_and_set_the_published_settings():
     assert resolve({"target": "Qwen/Qwen3.8-27B"}).models.drafter == "z-lab/Qwen3.8-27B-DFlash2"
 
 
+@pytest.mark.slow
 def test_the_probe_cross_checks_another_engine_on_the_same_weights(pair):
     def codes():
         checks = {"engines-agree", "engine-differs", "weights-differ"}

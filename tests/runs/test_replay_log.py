@@ -143,6 +143,7 @@ def test_the_verdict_claims_only_what_was_compared(traces, code, words):
     assert found.code.tolist() == [code] and words in " ".join(found.iloc[0])
 
 
+@pytest.mark.slow
 @pytest.mark.demo
 @pytest.mark.parametrize(
     ("name", "code", "steps"), [("sound", "engines-agree", 191), ("faulty", "engine-differs", 203)]

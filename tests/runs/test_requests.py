@@ -96,6 +96,7 @@ def test_a_stop_string_is_left_out_of_the_answer(pair, cli, flags, tmp_path):
     assert tracing.replay(trace).output == trace.output
 
 
+@pytest.mark.slow
 @pytest.mark.demo
 def test_a_step_that_a_penalty_ended_says_so():
     """The drafter knows of no penalty, so it drafts the question's words again."""

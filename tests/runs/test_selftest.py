@@ -172,6 +172,7 @@ def narrow(monkeypatch, tmp_path, only):
     )
 
 
+@pytest.mark.slow
 def test_full_size_reports_memory_phases_and_the_cost_of_tracing(narrow, cli, tmp_path):
     run = partial(cli, "selftest", "--device", "cpu", "--full-size")
     narrow(1000)

@@ -47,6 +47,7 @@ def compiler(compile_with):
     return compile_with(CompileCounter())
 
 
+@pytest.mark.slow
 def test_only_warm_up_steps_compile(compiler, pair):
     counts = []
     made = record(
@@ -59,6 +60,7 @@ def test_only_warm_up_steps_compile(compiler, pair):
     assert len(compiling) > 1 and compiling <= {s.position for s in warm_up_steps(made)}
 
 
+@pytest.mark.slow
 def test_nothing_compiles_after_a_benchmarks_warm_up(compiler, pair):
     options = resolve(pair)
     with MODELS.engine(options) as engine:

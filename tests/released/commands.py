@@ -46,6 +46,12 @@ def working_in(folder):
             tracing.free_models()
 
 
+def training_in_float32():
+    """Hide a processor's bfloat16, so that training gives much the same weights on any."""
+    capabilities = dict(torch.cpu.get_capabilities()) | {"avx512_bf16": False}
+    return patch.object(torch.cpu, "get_capabilities", return_value=capabilities)
+
+
 def run(line, *more_words):
     """Run a command, and return its exit status and its standard output."""
     words = [*line.split(), *map(str, more_words)]

@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 import tracing
-from tests.released.commands import JOBS, PAIR, status_of
+from tests.released.commands import JOBS, PAIR, status_of, training_in_float32
 from tests.released.observe import key_paths
 from tests.released.releases import NEWEST, assert_holds, for_releases_with, releases_with
 from tests.released.stock_server import responses_in, stock_server
@@ -149,9 +149,11 @@ def test_an_interrupted_fine_tune_goes_on_from_its_last_saved_step(release, stor
     distance_before = torch.dist(weights_in("fine-tune"), whole_weights)
 
     steps_by_optimizer = Counter()
-    with register_optimizer_step_post_hook(
-        lambda optimizer, *_: steps_by_optimizer.update([optimizer])
-    ):
+
+    def count_step(optimizer, *arguments):
+        steps_by_optimizer[optimizer] += 1
+
+    with training_in_float32(), register_optimizer_step_post_hook(count_step):
         assert status_of(JOBS["fine-tune"], "--out", "fine-tune") == 0
 
     assert set(steps_by_optimizer.values()) == {whole["steps"] - saved_step}
@@ -159,5 +161,5 @@ def test_an_interrupted_fine_tune_goes_on_from_its_last_saved_step(release, stor
     resumed = json.loads(Path("fine-tune/training.json").read_bytes())
     assert_holds(resumed, {key: whole[key] for key in ("target", "recipe", "answers", "steps")})
     assert key_paths(resumed) >= key_paths(whole)
-    # Some processors train in 16 bits and others in 32, so the weights need not be equal.
-    assert torch.dist(weights_in("fine-tune"), whole_weights) < 0.1 * distance_before
+    # Processors round differently. Losing the optimizers' state would leave a fifth of the way.
+    assert torch.dist(weights_in("fine-tune"), whole_weights) < 0.05 * distance_before

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import tracing
-from tests.released.commands import working_in
+from tests.released.commands import training_in_float32, working_in
 from tests.released.make import files, pins
 from tests.released.releases import ROOT, TINY_TARGET, Release
 
@@ -26,7 +26,8 @@ def check_is_running(commit):
 def write_files(release):
     with tempfile.TemporaryDirectory() as folder, working_in(folder):
         shutil.copytree(TINY_TARGET, "target")
-        files.write_all()
+        with training_in_float32():
+            files.write_all()
         shutil.copytree(folder, release.files, ignore=shutil.ignore_patterns("target", "uploads"))
 
 

@@ -10,6 +10,13 @@ if TYPE_CHECKING:
 class UserError(ValueError):
     """A mistake the user can mend. The message names the cause and the remedy."""
 
+    @property
+    def message(self) -> str:
+        """The message as it was given. Unlike `str(error)`, an `Advice` keeps its mentions."""
+        if len(self.args) == 1 and isinstance(self.args[0], str):
+            return self.args[0]
+        return str(self)
+
 
 def explain(error: "ValidationError") -> str:
     """The first fault of a failed validation, on one line."""

@@ -8,6 +8,7 @@ from typing import Any
 
 from huggingface_hub import errors, get_cached_repo_tree, snapshot_download
 
+from dflash2.advice import Advice, Use
 from dflash2.errors import UserError, first_line, listed
 from dflash2.model_files import MASK_EMBEDDING, resolved_revision, shard_names
 
@@ -69,8 +70,12 @@ def locate_weights(name: str, folder: Path, allow_pickle: bool = False, **downlo
         if shards or any(folder.glob(f"*{ending}")):
             return
     raise UserError(
-        f"{name} has no safetensors weights. Pickled weights can run code, so a drafter's never "
-        "load, and a target's only if you start the program with --allow-pickle."
+        Advice(
+            f"{name} has no safetensors weights. Pickled weights can run code, so a drafter's "
+            "never load, and a target's only with ",
+            Use("allow_pickle", True),
+            ".",
+        )
     )
 
 

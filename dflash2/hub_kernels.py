@@ -14,6 +14,7 @@ from kernels import Mode, get_kernel, get_loaded_kernels
 from transformers import KernelConfig
 from transformers.integrations import hub_kernels
 
+from dflash2.advice import Advice, Use
 from dflash2.errors import UserError
 
 _PUBLISHER = "kernels-community/"
@@ -23,8 +24,12 @@ _ALLOWED = ContextVar("hub_kernels_allowed", default=True)
 def _get_kernel_if_allowed(repository: str, **options: Any) -> Any:
     if not _ALLOWED.get():
         raise UserError(
-            f"The target asks for the kernel {repository}, which is code from the hub. "
-            "If you trust it, start the program with --hub-kernels."
+            Advice(
+                f"The target asks for the kernel {repository}, which is code from the hub. "
+                "If you trust it, allow it with ",
+                Use("hub_kernels", True),
+                ".",
+            )
         )
     return get_kernel(repository, **options)
 

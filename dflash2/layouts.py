@@ -12,6 +12,7 @@ from typing import Any
 
 from transformers import CONFIG_MAPPING, PreTrainedConfig, Qwen3Config
 
+from dflash2.advice import Advice, Use
 from dflash2.config import SELECTOR_KEYS, DrafterConfig, Method
 from dflash2.errors import UserError, first_line
 
@@ -242,8 +243,12 @@ def backbone_config(config: DrafterConfig) -> Qwen3Config:
 
 def unsupported(what: str) -> UserError:
     return UserError(
-        f"The drafter {what}, which the transformers engine does not implement, so it would "
-        "draft wrongly. If vLLM runs this drafter, trace it with --engine vllm."
+        Advice(
+            f"The drafter {what}, which the transformers engine does not implement, so it "
+            "would draft wrongly. If vLLM runs this drafter, trace it with ",
+            Use("engine", "vllm"),
+            ".",
+        )
     )
 
 

@@ -13,6 +13,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageText
 from transformers.integrations.hub_kernels import is_kernel
 
 from dflash2 import hub, quantization
+from dflash2.advice import Advice, Use
 from dflash2.devices import pick_device, pick_dtype
 from dflash2.errors import UserError, first_line, listed
 from dflash2.hub_kernels import allowed, install
@@ -45,8 +46,12 @@ def load_target_config(folder: Path, trust_remote_code: bool = False) -> Any:
     known = raw.get("model_type") in transformers.CONFIG_MAPPING
     if "auto_map" in raw and not known and not trust_remote_code:
         raise UserError(
-            "The target needs Python code from its own repository. "
-            "If you trust it, start the program with --trust-remote-code."
+            Advice(
+                "The target needs Python code from its own repository. "
+                "If you trust it, allow it with ",
+                Use("trust_remote_code", True),
+                ".",
+            )
         )
     with _explained("config"):
         return AutoConfig.from_pretrained(folder, trust_remote_code=trust_remote_code)
@@ -151,9 +156,13 @@ class TargetLoader:
     def _check_tensors(self, report: Mapping[str, Any]) -> None:
         if unused := [key for key in report["unexpected_keys"] if not self._idle.search(key)]:
             raise UserError(
-                f"Transformers would drop the target's tensors {listed(unused)}, so the text "
-                "could be wrong. Check that its config belongs to its weights. If they do not "
-                "matter, name them with --engine-arg ignore_tensors=REGEX."
+                Advice(
+                    f"Transformers would drop the target's tensors {listed(unused)}, so the text "
+                    "could be wrong. Check that its config belongs to its weights. If they do not "
+                    "matter, name them with ",
+                    Use("engine_args", {"ignore_tensors": "REGEX"}),
+                    ".",
+                )
             )
         if missing := [*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])]:
             raise UserError(

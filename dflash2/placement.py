@@ -10,6 +10,7 @@ from accelerate.utils import convert_file_size_to_int
 from torch import nn
 from transformers.integrations.accelerate import compute_module_sizes
 
+from dflash2.advice import Advice, Use
 from dflash2.config import DrafterConfig
 from dflash2.drafter import Drafter
 from dflash2.errors import UserError
@@ -25,14 +26,24 @@ class TooLarge(UserError):
             f"weights need {needed / 1e9:.1f} GB, and {HEADROOM - 1:.0%} more to run, but {kind} "
             f"has {amounts} GB free"
         )
-        why = (
-            " The target is quantised, but here it would be expanded to full precision; FP8 stays "
-            "small only with --hub-kernels, on a GPU of compute capability 8.9 or more."
-        )
+        why = ""
+        if expanded:
+            why = Advice(
+                " The target is quantised, but here it would be expanded to full precision; FP8 "
+                "stays small only with ",
+                Use("hub_kernels", True),
+                ", on a GPU of compute capability 8.9 or more.",
+            )
         super().__init__(
-            f"The models' {self.need}.{why * expanded} Use --dtype bfloat16, a smaller or "
-            "quantised target, or more GPUs. --engine-arg device_map=auto offloads what does not "
-            "fit, which is slow."
+            Advice(
+                f"The models' {self.need}.",
+                why,
+                " Use ",
+                Use("dtype", "bfloat16"),
+                ", a smaller or quantised target, or more GPUs. ",
+                Use("engine_args", {"device_map": "auto"}),
+                " offloads what does not fit, which is slow.",
+            )
         )
 
 

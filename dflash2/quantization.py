@@ -8,12 +8,13 @@ from transformers.integrations import finegrained_fp8
 from transformers.quantizers import AutoHfQuantizer, AutoQuantizationConfig
 from transformers.quantizers.auto import get_hf_quantizer
 
+from dflash2.advice import Advice, Use
 from dflash2.errors import UserError, first_line
 
 # These multiply with kernels from the hub. Most can be expanded to 16 bits while loading instead.
 _NEED_HUB_KERNELS = {"fp8", "mxfp8", "mxfp4", "metal", "nvfp4", "eetq"}
 _SIDE_FILES = {"hf_quant_config.json": "modelopt", "quantize_config.json": "gptq"}
-_INSTEAD = "Choose another checkpoint, or use --engine vllm."
+_INSTEAD = Advice("Choose another checkpoint, or use ", Use("engine", "vllm"), ".")
 
 
 def declared(config: Any) -> dict[str, Any]:
@@ -33,12 +34,12 @@ def requested(folder: Path, config: Any, given: Any, hub_kernels: bool) -> Any:
             if (folder / name).exists():
                 raise UserError(
                     f"The target is quantised with {method} ({name}), but its config.json does "
-                    f"not say so, and Transformers would drop its scales. {_INSTEAD}"
+                    f"not say so, and Transformers would drop its scales. " + _INSTEAD
                 )
     elif not AutoHfQuantizer.supports_quant_method(own):
         raise UserError(
             f"The target is quantised with {own['quant_method']}, which Transformers does not "
-            f"implement: it would drop the scales and give wrong text. {_INSTEAD}"
+            f"implement: it would drop the scales and give wrong text. " + _INSTEAD
         )
     if isinstance(given, dict):
         given = AutoQuantizationConfig.from_dict(given)
@@ -53,8 +54,12 @@ def requested(folder: Path, config: Any, given: Any, hub_kernels: bool) -> Any:
     expanded = copy.copy(given) if given else AutoQuantizationConfig.from_dict(own)
     if not own or not hasattr(expanded, "dequantize"):
         raise UserError(
-            f"Transformers runs {method} with a kernel from the hub. "
-            "If you trust that code, start the program with --hub-kernels."
+            Advice(
+                f"Transformers runs {method} with a kernel from the hub. "
+                "If you trust that code, allow it with ",
+                Use("hub_kernels", True),
+                ".",
+            )
         )
     expanded.dequantize = True
     return expanded

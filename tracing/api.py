@@ -274,7 +274,7 @@ def doctor(
         pd.DataFrame(rows, columns=["code", "severity", "evidence", "advice"]),
         verdict(findings, opened),
     )
-    found.attrs["verdict"] = {"kind": said.kind, "text": str(said)}
+    found.attrs["verdict"] = {"kind": said.kind, "text": said.text}
     return found
 
 

@@ -15,13 +15,13 @@ def step_range(text: str, count: int) -> range:
         or not text.strip()
     ):
         raise UserError(
-            f"--steps takes A:B, such as 14:19, or one step's number, not {text[:20]!r}."
+            f"Give the steps as A:B, such as 14:19, or as one step's number, not {text[:20]!r}."
         )
     first = int(found[1] or 0)
     chosen = range(count)[first : int(found[3] or count) if found[2] else first + 1]
     if not chosen:
         raise UserError(
-            f"--steps {text} holds no step. The trace has {count}, counted from 0, "
+            f"The range {text} holds no step. The trace has {count}, counted from 0, "
             "and B is left out."
         )
     return chosen

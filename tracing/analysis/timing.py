@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 _NOT_A_SERVER = (
     "These speeds are the transformers engine's, which launches each operation from Python. They "
-    "say little about a server's; measure that with `bench --engine vllm`."
+    "say little about a server's; measure that with `dflash2-lens bench --engine vllm`."
 )
 
 

@@ -19,6 +19,7 @@ from rich.table import Table
 from tracing.analysis.pooling import set_warnings
 from tracing.engines.interface import Progress
 from tracing.figures.blocks import Block, table
+from tracing.request.flags import for_the_command_line
 from tracing.store.library import resolved
 from tracing.tables.trace_set import TraceSet, open_set
 
@@ -31,7 +32,11 @@ def console(stderr: bool = False) -> Console:
 
 def harmless(text: object) -> str:
     """Control characters from a file or a model must not drive the terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], str(text))
+    return re.sub(
+        r"[\x00-\x08\x0b-\x1f\x7f-\x9f]",
+        lambda found: repr(found[0])[1:-1],
+        str(for_the_command_line(text)),
+    )
 
 
 def say(text: object, stderr: bool = False) -> None:
@@ -39,11 +44,11 @@ def say(text: object, stderr: bool = False) -> None:
 
 
 def warn(message: str) -> None:
-    say(f"Warning: {message}", stderr=True)
+    say("Warning: " + message, stderr=True)
 
 
 def tell(notice: str) -> None:
-    say(f"Notice: {notice}", stderr=True)
+    say("Notice: " + notice, stderr=True)
 
 
 def read_set(
@@ -58,7 +63,11 @@ def read_set(
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(json.loads(to_json(value, inf_nan_mode="strings")), indent=2))
+    print(
+        json.dumps(
+            json.loads(to_json(for_the_command_line(value), inf_nan_mode="strings")), indent=2
+        )
+    )
 
 
 def records(frame: pd.DataFrame) -> Any:

@@ -49,5 +49,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except UserError as error:
         from tracing.cli.console import say
 
-        say(error, stderr=True)
+        say(error.message, stderr=True)
         raise SystemExit(2) from None

@@ -11,6 +11,7 @@ import typer
 
 from dflash2.errors import UserError
 from dflash2.options import Option, declared
+from tracing.request.flags import flag_of
 from tracing.request.options import OPTIONS, Presets, assignments, unescaped
 
 if TYPE_CHECKING:
@@ -63,10 +64,6 @@ def with_options(*groups: str, without: tuple[str, ...] = ()) -> Callable[..., A
     return decorate
 
 
-def _flag(option: Option) -> str:
-    return "--" + (option.flag or option.name.replace("_", "-"))
-
-
 def _parameter(option: Option) -> inspect.Parameter:
     """Its default is None, or False for a switch, so that a command knows what was not given."""
     text, switch = option.help, option.kind is bool
@@ -80,7 +77,7 @@ def _parameter(option: Option) -> inspect.Parameter:
         inspect.Parameter.KEYWORD_ONLY,
         default=False if switch else None,
         annotation=Annotated[
-            kind, typer.Option(_flag(option), help=text, rich_help_panel=option.group)
+            kind, typer.Option(flag_of(option.name), help=text, rich_help_panel=option.group)
         ],
     )
 
@@ -91,7 +88,7 @@ def _translated(values: Given) -> Given:
         if option.kind is bool:
             value = (not option.default) if value else None
         elif option.kind is dict and value is not None:
-            value = assignments(value, _flag(option))
+            value = assignments(value, flag_of(option.name))
         elif option.kind is tuple and value is not None:
             value = tuple(map(unescaped, value))
         if value is not None:

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from dflash2.advice import Advice
 from dflash2.errors import UserError
 from tracing.counters import logs
 from tracing.counters.metrics import from_metrics
@@ -15,13 +16,18 @@ from tracing.counters.responses import from_responses
 from tracing.format import disk
 from tracing.format.files import load, traces_in
 from tracing.format.trace import FORMAT
+from tracing.mentions import (
+    REPLAY_LOG,
+)
 
 MAX_BYTES, COLLECTED = 1 << 30, "log.jsonl"
 _COLOUR = re.compile(r"(?:\x1b|\\u001b|#033)\[[\d;]*m")
 _WORTH_READING = re.compile(r"SpecDecoding|accept|spec_|eval time|task \d")
-_NONE = (
-    "Nor does it hold an engine's speculative-decoding counters. "
-    "For a log of requests and answers, use `replay --prompts`."
+_NONE = Advice(
+    " Nor does it hold an engine's speculative-decoding counters. "
+    "For a log of requests and answers, use ",
+    REPLAY_LOG,
+    ".",
 )
 
 
@@ -53,7 +59,7 @@ def counters_in(path: Path) -> CounterFile | None:
     try:
         load(path)
     except UserError as error:
-        raise UserError(f"{error} {_NONE}") from None
+        raise UserError(error.message + _NONE) from None
     return None
 
 

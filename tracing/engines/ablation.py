@@ -1,5 +1,6 @@
 """`--ablate` on a loaded drafter."""
 
+from dflash2.advice import Advice, Drop
 from dflash2.config import DrafterConfig
 from dflash2.convolution import Convolution
 from dflash2.drafter import Drafter
@@ -12,7 +13,9 @@ def check_ablation(part: str | None, config: DrafterConfig | None) -> None:
     if part is None:
         return
     if config is None:
-        raise UserError("Only a DFlash2, DFlash or DSpark drafter can be ablated. Drop --ablate.")
+        raise UserError(
+            Advice("Only a DFlash2, DFlash or DSpark drafter can be ablated. ", Drop("ablate"), ".")
+        )
     if part == "convolution" and (config.method != "dflash2" or config.conv_kernel_size < 2):
         raise UserError("This drafter has no convolution to ablate.")
     if (layer := _layer(part)) is not None and layer not in config.target_layer_ids:

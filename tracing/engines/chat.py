@@ -6,14 +6,16 @@ from typing import Any
 
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 
+from dflash2.advice import Advice, Use
 from dflash2.errors import UserError
 from tracing.engines.chat_template import ChatTemplate, Tools
 from tracing.format.trace import Message, Prompt, Token
 
 _TEMPLATED = re.compile(r"\s*(<[|｜]\S{1,40}?[|｜]>|<s>|<bos>|<start_of_turn>|\[INST\])")
+# A notice is saved in the trace, so it names no flag or field.
 _TEMPLATED_TWICE = (
     "The prompt seems to be in a chat template already, and is put in the target's too. "
-    "Use --raw to send it as it is."
+    "To send it as it is, run it as raw text."
 )
 _BYTE_OF = {character: byte for byte, character in bytes_to_unicode().items()}
 
@@ -51,7 +53,13 @@ class Chat:
                 )
             return Prompt(text=text, rendered=text, token_ids=self.tokenizer.encode(text))
         if not self.tokenizer.chat_template:
-            raise UserError("The target has no chat template. Use --raw for a plain completion.")
+            raise UserError(
+                Advice(
+                    "The target has no chat template. Use ",
+                    Use("raw", True),
+                    " for a plain completion.",
+                )
+            )
         arguments = dict(template_args or {})
         if messages[-1].role == "assistant" and not arguments.get("continue_final_message"):
             raise UserError("The conversation ends with the assistant. End it with a user message.")

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from dflash2 import hub, hub_kernels
+from dflash2.advice import Advice, Drop, Use
 from dflash2.assumptions import Checkpoint, read_checkpoint
 from dflash2.checkpoint import load_drafter
 from dflash2.compatibility import check_pair
@@ -163,7 +164,7 @@ class TransformersEngine:
         with_target: bool = False,
     ) -> Iterator[Step]:
         if self.proposer is None:
-            raise UserError("A replay needs a drafter. Name one with --drafter.")
+            raise UserError(Advice("A replay needs a drafter. Name one with ", Use("drafter"), "."))
         return replayed_steps(
             self.target, self.proposer, text, start, anchors, settings, with_target
         )
@@ -173,7 +174,11 @@ class TransformersEngine:
     ) -> list[Completion]:
         if concurrency != 1:
             raise UserError(
-                "The transformers engine runs one request at a time. Use --engine vllm."
+                Advice(
+                    "The transformers engine runs one request at a time. Use ",
+                    Use("engine", "vllm"),
+                    ".",
+                )
             )
         answers = []
         for prompt, own in zip(prompts, settings, strict=True):
@@ -224,13 +229,19 @@ def _drafter_configs(
 ) -> tuple[Checkpoint | None, DrafterConfig | None]:
     """The checkpoint's own settings, and those in force."""
     if models.drafter == MTP:
-        raise UserError("Only vLLM runs a target's MTP head. Add --engine vllm.")
+        raise UserError(
+            Advice("Only vLLM runs a target's MTP head. Use ", Use("engine", "vllm"), ".")
+        )
     if models.drafter_source is None:
         check_ablation(models.ablate, None)
         if models.weightless:
             _weightless(models)  # which refuses a wrong setting
         elif models.overrides:
-            raise UserError("Plain decoding has no drafter settings to override. Drop --set.")
+            raise UserError(
+                Advice(
+                    "Plain decoding has no drafter settings to override. ", Drop("overrides"), "."
+                )
+            )
         return None, None
     if draft_model_folder(models):
         check_ablation(models.ablate, None)

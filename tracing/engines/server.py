@@ -9,6 +9,7 @@ from http.client import HTTPException
 from typing import Any
 from urllib.error import HTTPError
 
+from dflash2.advice import Advice, Use
 from dflash2.errors import UserError, first_line
 from tracing.request.models import Models
 
@@ -62,8 +63,12 @@ class Server:
             cause = getattr(error, "reason", error)
             if isinstance(cause, TimeoutError):
                 raise UserError(
-                    f"{self.url} sent nothing for {self._timeout:g} seconds, so it timed out. "
-                    "Check the server, or raise --timeout."
+                    Advice(
+                        f"{self.url} sent nothing for {self._timeout:g} seconds, so it timed out. "
+                        "Check the server, or raise ",
+                        Use("timeout"),
+                        ".",
+                    )
                 ) from None
             if reached or isinstance(error, HTTPException | ConnectionResetError):
                 raise UserError(

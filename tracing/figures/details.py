@@ -20,7 +20,7 @@ def doctor_report(
 ) -> list[Block]:
     """The verdict, and the findings but the selector's gain, which the page gives elsewhere."""
     said = verdict(findings, traces)
-    blocks: list[Block] = [{"type": "verdict", "kind": said.kind, "text": str(said), "wide": True}]
+    blocks: list[Block] = [{"type": "verdict", "kind": said.kind, "text": said.text, "wide": True}]
     for one in (one for one in findings if one.code != "selector-gain"):
         where = [pair for pair in one.where if reachable is None or pair[0] in reachable]
         own = {"type": "finding", "where": [where], "leadsTo": one.code, "fix": bool(one.fix)}

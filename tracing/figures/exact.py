@@ -53,7 +53,11 @@ def policy_table(found: Exact) -> Block:
 def recommendation(found: Exact) -> list[Block]:
     if (advice := found.recommendation) is None:
         return []
-    settings = "\n".join(f"{engine}: {words}" for engine, words in advice.settings.items())
+    settings = ""
+    for engine, words in advice.settings.items():
+        if settings:
+            settings += "\n"
+        settings += f"{engine}: " + words
     return [text("Recommendation", advice.text, code=settings or None, wide=True)]
 
 

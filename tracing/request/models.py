@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from dflash2.advice import Advice, Drop, Use
 from dflash2.errors import UserError
 from dflash2.options import declared, option
 from dflash2.proposers import WEIGHTLESS
@@ -100,9 +101,13 @@ class Models:
         if self.ablate is not None and not re.fullmatch(
             r"convolution|layer:-?\d{1,4}", self.ablate
         ):
-            raise UserError(f"--ablate takes convolution or layer:N, not {self.ablate!r}.")
+            raise UserError(
+                Advice(Use("ablate"), f" takes convolution or layer:N, not {self.ablate!r}.")
+            )
         if self.ablate and self.engine != "transformers":
-            raise UserError("Only the transformers engine can ablate. Drop --engine and --server.")
+            raise UserError(
+                Advice("Only the transformers engine can ablate. ", Drop("engine", "server"), ".")
+            )
 
     def check_spelling(self) -> None:
         """A near miss of a bundled drafter's name would otherwise be sought on the hub."""

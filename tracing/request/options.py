@@ -136,7 +136,7 @@ def assignments(items: Iterable[str], option: str) -> dict[str, Any]:
         key, equals, text = (part.strip() for part in item.partition("="))
         if not key or not equals:
             raise UserError(f"{option} takes KEY=VALUE, not {item!r}.")
-        values[key.replace("-", "_")] = _value(text)
+        values[key.replace("-", "_")] = parse_value(text)
     return values
 
 
@@ -149,7 +149,8 @@ def escaped(text: str) -> str:
     return text.translate({ord(meant): f"\\{letter}" for letter, meant in _ESCAPES.items()})
 
 
-def _value(text: str) -> Any:
+def parse_value(text: str) -> Any:
+    """The VALUE of KEY=VALUE."""
     words = {"true": True, "false": False, "none": None}
     for spelling in (text, f"[{text}]") if text else ():
         try:

@@ -7,9 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from dflash2.advice import Advice
 from dflash2.errors import UserError, first_line, listed
 from tracing.format import disk
 from tracing.format.trace import Message
+from tracing.mentions import (
+    RECORD_FILE,
+    REPLAY_LOG,
+)
 from tracing.request.entries import entry_request
 from tracing.request.json_files import Entries, json_entries, numbered_lines
 from tracing.request.request import LoggedAnswer, NoRequest, Request
@@ -30,8 +35,12 @@ class PromptFile:
             tell(notice)
         if count := sum(one.logged is not None for one in self.requests):
             tell(
-                f"Logged answers are left out, and the model writes its own: {count:,} of "
-                f"{len(self.requests):,} requests have one. `replay --prompts` traces those."
+                Advice(
+                    f"Logged answers are left out, and the model writes its own: {count:,} of "
+                    f"{len(self.requests):,} requests have one. ",
+                    REPLAY_LOG,
+                    " traces those.",
+                )
             )
         return self.requests
 
@@ -43,8 +52,12 @@ class PromptFile:
     def to_replay(self, tell: Tell) -> list[Request]:
         if not (answered := self.answered()):
             raise UserError(
-                f"{self.name} holds no logged answers. Each request needs its response, or a chat "
-                "its assistant turns. To have the model write answers, use `trace --prompts`."
+                Advice(
+                    f"{self.name} holds no logged answers. Each request needs its response, or a "
+                    "chat its assistant turns. To have the model write answers, use ",
+                    RECORD_FILE,
+                    ".",
+                )
             )
         for notice in self.notices:
             tell(notice)

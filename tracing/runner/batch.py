@@ -60,7 +60,7 @@ def run_batch(
                         break
                     trace = _turn(engine, prompt, settings, path, watch)
                 except UserError as error:
-                    raise UserError(f"Prompt {index + 1}: {error}") from None
+                    raise UserError(f"Prompt {index + 1}: " + error.message) from None
                 yield path, trace
                 if trace.status != "complete":
                     return

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dflash2.advice import Advice, Use
 from dflash2.errors import UserError
 from dflash2.settings import Settings
 from tracing.analysis.exact.kept import can_draft, kept_for
@@ -39,7 +40,13 @@ def drafting_runs(
     foreign = next((run for run in runs if not can_draft(run)), None)
     if foreign and not changes.get("drafter"):
         why = f"only vLLM runs {foreign.method}" if foreign.drafter else "it had no drafter"
-        raise UserError(f"A trace cannot be drafted again: {why}. Name one to try with --drafter.")
+        raise UserError(
+            Advice(
+                f"A trace cannot be drafted again: {why}. Name one to try with ",
+                Use("drafter"),
+                ".",
+            )
+        )
     if is_own_drafter(changes):
         return runs
     for number in range(len(traces)):
@@ -47,7 +54,9 @@ def drafting_runs(
         with MODELS.pytorch(options, progress) as engine:
             runs[number] = engine.describe(options.settings)
     if runs[0].drafter is None:
-        raise UserError("Exact what-if needs a drafter. Name one with --drafter.")
+        raise UserError(
+            Advice("Exact what-if needs a drafter. Name one with ", Use("drafter"), ".")
+        )
     return runs
 
 
@@ -81,8 +90,12 @@ def _check_same(engine: "TransformersEngine", trace: Trace, run: Run, settings: 
     then, now = run.drafter, engine.describe(settings).drafter
     if then and now and then.hash not in (None, now.hash):
         raise UserError(
-            f"The weights of {then.name} have changed since the trace was made. "
-            "To draft with them as they are now, name it with --drafter."
+            Advice(
+                f"The weights of {then.name} have changed since the trace was made. "
+                "To draft with them as they are now, name it with ",
+                Use("drafter"),
+                ".",
+            )
         )
 
 

@@ -40,7 +40,9 @@ def fetch(
     try:
         plan_target(models, progress)
     except UserError as error:
-        warn(f"Fetching, although the transformers engine could not run these here. {error}")
+        warn(
+            "Fetching, although the transformers engine could not run these here. " + error.message
+        )
     if source:
         download_weights(source, own, progress)
     download_weights(models.target, folder, progress, models.allow_pickle)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from dflash2.advice import Advice, Use
 from dflash2.errors import UserError
 from dflash2.proposers import METHODS
 from tracing.engines.interface import Progress, silent
@@ -63,8 +64,14 @@ def _check_same_weights(then: Run, now: Run) -> None:
     if hashes := differing_hashes(then, now):
         a, b = hashes
         raise UserError(
-            f"The trace's drafter has the hash {a}, and the one here {b}, so its insides "
-            "would be another drafter's. Name the right one with --drafter or --drafter-revision."
+            Advice(
+                f"The trace's drafter has the hash {a}, and the one here {b}, so its insides "
+                "would be another drafter's. Name the right one with ",
+                Use("drafter"),
+                " or ",
+                Use("drafter_revision"),
+                ".",
+            )
         )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
+from dflash2.advice import Advice, Use
 from dflash2.errors import UserError
 from dflash2.settings import Settings
 from tracing.format.trace import Message, Output, Prompt
@@ -11,7 +12,7 @@ from tracing.request.request import LoggedAnswer
 if TYPE_CHECKING:
     from tracing.engines.chat import Chat
 
-OWN_MODEL = "Give the server's own model as --target."
+OWN_MODEL = Advice("Give the server's own model as ", Use("target"), ".")
 
 
 class NotRebuilt(UserError):
@@ -90,5 +91,5 @@ def _check_ids(chat: "Chat", ids: list[int], text: str) -> None:
     spelled = b"".join(bytes.fromhex(chat.token(one).bytes) for one in ids).decode(errors="replace")
     if not any(text.strip()[:24] in whole for whole in (chat.decode(ids), spelled)):
         raise UserError(
-            f"The log's token ids do not spell its text with this tokenizer. {OWN_MODEL}"
+            "The log's token ids do not spell its text with this tokenizer. " + OWN_MODEL
         )

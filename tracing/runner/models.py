@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from dflash2.advice import Advice, Drop, Use
 from dflash2.errors import UserError
 from tracing.engines.interface import Engine, Progress, silent
 from tracing.request.models import Models
@@ -17,9 +18,10 @@ if TYPE_CHECKING:
     from tracing.engines.pytorch import TransformersEngine
 
 _MODEL_FILES = ("*.safetensors", "*.bin", "*.pt", "*config.json", "tokenizer*", "chat_template*")
-OUT_OF_MEMORY = (
-    "The device ran out of memory. Shorten the prompt or the answer, use --dtype bfloat16 or a "
-    "quantised target, or close other programs that use the device."
+OUT_OF_MEMORY = Advice(
+    "The device ran out of memory. Shorten the prompt or the answer, use ",
+    Use("dtype", "bfloat16"),
+    " or a quantised target, or close other programs that use the device.",
 )
 
 
@@ -58,7 +60,9 @@ class ModelCache:
         from tracing.engines.pytorch import TransformersEngine
 
         if options.models.engine != "transformers":
-            raise UserError("This runs on the transformers engine. Drop --engine and --server.")
+            raise UserError(
+                Advice("This runs on the transformers engine. ", Drop("engine", "server"), ".")
+            )
         with self.engine(options, progress) as engine:
             assert isinstance(engine, TransformersEngine)
             yield engine

@@ -29,7 +29,7 @@ def preflight(
         try:
             prompt, _ = ask(engine, request, options)
         except UserError as error:
-            raise UserError(f"Prompt {index + 1}: {error}") from None
+            raise UserError(f"Prompt {index + 1}: " + error.message) from None
         notices.append(notices_of(prompt))
         if not fits(engine, prompt):
             found[index] = len(prompt.token_ids)

@@ -111,5 +111,5 @@ def _explanation(error: Exception) -> str:
     if out_of_memory(error):
         return OUT_OF_MEMORY
     if isinstance(error, UserError):
-        return str(error)
+        return error.message
     return f"{type(error).__name__}: {first_line(error)}."

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from dflash2.advice import Advice, Use
 from dflash2.errors import UserError
 from dflash2.settings import MAX_BLOCK_SIZE, MAX_NEW_TOKENS, Settings
 from tracing.engines.interface import Progress, silent
@@ -73,7 +74,7 @@ def replay_log(
     """As `run_batch`, for requests that have logged answers."""
     options = replace(options, settings=replace(options.settings, draft_sampling="greedy"))
     if options.models.drafter.lower() == "none":
-        raise UserError("A replay needs a drafter. Name one with --drafter.")
+        raise UserError(Advice("A replay needs a drafter. Name one with ", Use("drafter"), "."))
     files = trace_names(requests)
     with locked(folder), MODELS.pytorch(options, progress) as engine:
         usable = _preflight(engine, requests, options, progress, warn, tell)
@@ -127,7 +128,7 @@ def _preflight(
             problems[index] = f"Left out. {problem} A log that has its token ids would do."
             continue
         except UserError as error:
-            raise UserError(f"Prompt {index + 1}: {error}") from None
+            raise UserError(f"Prompt {index + 1}: " + error.message) from None
         notices.append(notices_of(text.prompt))
         if _fits(engine, text):
             usable.append(index)
@@ -153,7 +154,7 @@ def _text(engine: "TransformersEngine", request: Request, options: Options, inde
     as_served(engine.chat, prompt, logged)
     output = logged_output(engine.chat, prompt, logged, settings, engine.target.stop_ids)
     if max(*prompt.token_ids, *output.token_ids) >= engine.target.config.vocab_size:
-        raise UserError(f"The log has token ids past the target's vocabulary. {OWN_MODEL}")
+        raise UserError("The log has token ids past the target's vocabulary. " + OWN_MODEL)
     # Blocks are shortened before a length limit, so the limit must be where the answer had it.
     count = len(output.token_ids)
     limit = request.options.get("max_new_tokens", count + MAX_BLOCK_SIZE)

@@ -87,7 +87,7 @@ def _answer(own: Workspace, name: str, arguments: object) -> str:
             raise UserError("The page is older than the app. Reload it.")
         return encode({"value": CALLS[name](own, **arguments)})
     except UserError as error:
-        problem = for_the_page(str(error))
+        problem = for_the_page(error.message)
     except ValidationError as error:
         problem = f"The address or the request is not valid: {explain(error)}."
     except Exception as error:  # Gradio would answer with a bare status, like a lost connection

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dflash2 import atomic
+from dflash2.advice import Advice, Use
 from dflash2.errors import UserError
 from tracing.analysis.excerpt import excerpt, step_range
 from tracing.analysis.frames import frame_in_parts
@@ -23,6 +24,7 @@ from tracing.figures.view import ViewModel, encode, whole
 from tracing.figures.whatif import whatif_report
 from tracing.format import disk
 from tracing.format.trace import dumps
+from tracing.request.flags import for_the_command_line
 from tracing.tables.paged_trace import PagedTrace
 from tracing.tables.trace_set import TraceSet, open_set
 from tracing.ui import bundle
@@ -41,7 +43,9 @@ def shared_part(traces: TraceSet, steps: str | None, redact: bool) -> TraceSet:
     if steps is None and not redact:
         return traces
     if steps is not None and len(traces) > 1:
-        raise UserError(f"--steps cuts one trace, and these are {len(traces)}. Give one of them.")
+        raise UserError(
+            f"An excerpt is of one trace, and these are {len(traces)}. Give one of them."
+        )
     parts = (traces.load(number) for number in range(len(traces)))
     if steps is not None:
         parts = (excerpt(one, step_range(steps, len(one.steps))) for one in parts)
@@ -54,11 +58,15 @@ def save_export(
     if out.exists() and any(
         (path := traces.path(i)) and out.samefile(path) for i in range(len(traces))
     ):
-        raise UserError("--out would overwrite the source. Choose another name.")
+        raise UserError(Advice(Use("out"), " would overwrite the source. Choose another name."))
     if out.suffix.lower() == ".svg":  # the steps after it stay, for the final text
         count = sum(header.steps for header in traces.headers)
         if len(traces) > 1 or steps is None or len(chosen := step_range(steps, count)) > 1:
-            raise UserError("An SVG shows one step of one trace. Choose it with --steps N.")
+            raise UserError(
+                Advice(
+                    "An SVG shows one step of one trace. Choose it with ", Use("steps", "N"), "."
+                )
+            )
         return atomic.write(
             out, lattice_svg(PagedTrace(shared_part(traces, None, redact)), chosen[0])
         )
@@ -104,10 +112,11 @@ def trace_page(traces: TraceSet) -> str:
     chosen, views = selection(traces), {}
     for number in chosen:
         trace = PagedTrace(traces.only([number]))
-        views[number] = whole(trace) | {"reports": trace_reports(trace)}
+        views[number] = whole(trace) | {"reports": for_the_command_line(trace_reports(trace))}
     content = {"traces": views, "whatif": whatif_report(traces, list(chosen))}
     if len(traces) + len(traces.skipped) > 1:
-        content["set"] = set_reports(traces, selection_report(traces, chosen), (), list(chosen))
+        reports = set_reports(traces, selection_report(traces, chosen), (), list(chosen))
+        content["set"] = for_the_command_line(reports)
     title = f"{len(traces):,} traces" if len(traces) > 1 else traces.headers[0].prompt_start[:60]
     return page(title, content)
 

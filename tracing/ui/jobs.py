@@ -66,7 +66,7 @@ class Job:
         except Stopped:
             self.text = "Stopped."
         except UserError as error:
-            self.text, self.failed = str(error), True
+            self.text, self.failed = error.message, True
         except Exception as error:  # a bug must not take the worker with it
             logging.getLogger(__name__).exception("A job failed")
             self.text, self.failed = f"{type(error).__name__}: {first_line(error)}.", True

@@ -1,40 +1,48 @@
-"""Advice is written for the command line. In the page it names the page's own controls."""
+"""The page's names for options and jobs."""
 
-import re
+from typing import Any
 
+from dflash2.advice import Advice, Drop, Mention, Use, worded
+from tracing.mentions import Operation, ReplayWith
+from tracing.request.flags import assignment, for_the_command_line
 from tracing.request.options import OPTIONS
 
-_COMMANDS = {
-    "run `doctor --probe`": "press “Probe likely fixes”",
-    "Run `doctor --probe`": "Press “Probe likely fixes”",
-    "`doctor --probe`": "“Probe likely fixes”",
-    "`whatif --exact`": "What if",
-    "`replay --prompts`": "“Read a prompt file or log” in Runs",
-    "`compare`": "Compare",
-    "Drop --no-selector": "Turn on “Selector” in Settings",
-    "use --no-selector": "turn off “Selector” in Settings",
-    "with --no-selector": "with “Selector” off in Settings",
-    "Use --raw": "Turn on “Raw text” in Settings",
-}
-_FLAGS = {f"--{one.flag or name.replace('_', '-')}": one for name, one in OPTIONS.items()}
-_COMMAND_OR_FLAG = re.compile(r"`[^`]*`|(Drop )?(?<![\w-])(--[a-z-]+)")
+
+def for_the_page(value: Any) -> Any:
+    """A copy of a text or a report whose advice names the page's own controls."""
+    return worded(value, _name_of)
 
 
-def for_the_page(text: str) -> str:
-    for command, control in _COMMANDS.items():
-        text = text.replace(command, control)
-    at_start: dict[str, None] = {}
+def _name_of(mention: Mention) -> str:
+    match mention:
+        case Use(option, value):
+            return _setting(option, value)
+        case Drop():
+            return "Reset " + " and ".join(_setting(option, None) for option in mention.options)
+        case Operation():
+            return mention.control
+        case ReplayWith(is_fix=True):
+            return "press the button below."
+        case ReplayWith(options):
+            settings = " and ".join(_setting(name, value) for name, value in options.items())
+            return f"set {settings}, then press “Replay A with the current settings” in Compare."
+    raise TypeError(f"The page has no name for {mention!r}.")
 
-    def control_for(found: re.Match[str]) -> str:
-        option = _FLAGS.get(found[2] or "")
-        if option is None:
-            return found[0]
-        if option.label is None:
-            at_start[found[2]] = None
-            return found[0]
-        return f"{'Reset ' * bool(found[1])}Settings › “{option.label}”"
 
-    text = _COMMAND_OR_FLAG.sub(control_for, text)
-    if at_start and "start the program" not in text:
-        text += f" The page has no {' or '.join(at_start)}: give that when you start the app."
-    return text
+def _setting(name: str, value: Any) -> str:
+    """A field of Settings with its value, or the flag of an option that has no field."""
+    option = OPTIONS.get(name)
+    if option is None or option.label is None:
+        return for_the_command_line(Advice(Use(name, value), " (given when the app starts)"))
+    field = f"Settings › “{option.label}”"
+    if value is None:
+        return field
+    return f"{field} ({_typed(value)})"
+
+
+def _typed(value: Any) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, dict):
+        return " and ".join(assignment(*item) for item in value.items())
+    return str(value)

@@ -4,12 +4,16 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from dflash2.advice import Advice, Use
 from tracing.analysis import whatif
 from tracing.analysis.breakdown import reached_slots
 from tracing.analysis.doctor.finding import ENOUGH, Evidence, Finding, steps_in
 from tracing.analysis.intervals import z_score
 from tracing.analysis.timing import speed_caveat
 from tracing.format.trace import Run
+from tracing.mentions import (
+    EXACT_WHATIF,
+)
 
 _CLEAR = 3.0  # standard errors
 
@@ -35,9 +39,11 @@ def selector(evidence: Evidence) -> Iterator[Finding]:
         f"selector and {steps.off.mean():.2f} without."
     )
     if len(steps) >= ENOUGH and z_score(steps.on - steps.off) < -_CLEAR:
-        advice = (
+        advice: str = Advice(
             "The selector's tensors may not belong to this backbone, or its two codebooks may be "
-            "swapped. Fetch the drafter again, and meanwhile use --no-selector."
+            "swapped. Fetch the drafter again, and meanwhile use ",
+            Use("selector", False),
+            ".",
         )
         worse = whatif.hindsight_lengths(evidence.traces).loc[steps.index[steps.on < steps.off]]
         yield Finding("selector-harms", "warning", text, advice, where=steps_in(worse))
@@ -78,9 +84,10 @@ def thinking_mode(evidence: Evidence) -> Iterator[Finding]:
     steps = evidence.steps
     inside, outside = steps.accepted[steps.thinking], steps.accepted[~steps.thinking]
     switched = [one for one in evidence.headers if "enable_thinking" in one.template_args]
-    advice = (
-        "A drafter does best in the mode it was trained in. Run the prompt with --reasoning on "
-        "and off, and compare."
+    advice = Advice(
+        "A drafter does best in the mode it was trained in. Run the prompt with ",
+        Use("reasoning"),
+        " on and off, and compare.",
     )
     if far_lower(inside, outside, 0.5) or far_lower(outside, inside, 0.5):
         text = (
@@ -124,7 +131,9 @@ def first_late_slot(survival: Sequence[float]) -> int | None:
 
 def late_slots(evidence: Evidence) -> Iterator[Finding]:
     blocks, survival = whatif.blocks(evidence.traces), evidence.summary.survival
-    advice = "Fewer drafts may be faster. `whatif --exact` gives the steps and the speed of each."
+    advice = Advice(
+        "Fewer drafts may be faster. ", EXACT_WHATIF, " gives the steps and the speed of each."
+    )
     if "speed-up" in blocks and len(blocks):
         best, full = blocks.iloc[int(blocks["speed-up"].argmax())], blocks.iloc[-1]
         if best["speed-up"] > 1.03 * full["speed-up"]:
@@ -133,7 +142,9 @@ def late_slots(evidence: Evidence) -> Iterator[Finding]:
                 f"step, and {full['speed-up']:.2f} with {full.drafts:.0f}."
             )
             caveat = speed_caveat(run.engine for run in evidence.runs)
-            yield Finding("late-slots", "note", text, f"Try a lower --block-size. {caveat}")
+            yield Finding(
+                "late-slots", "note", text, Advice("Try a lower ", Use("block_size"), f". {caveat}")
+            )
     elif len(evidence.steps) >= ENOUGH and (first := first_late_slot(survival)) is not None:
         text = f"From slot {first} on, a draft survives in under 5% of steps."
         yield Finding("late-slots", "note", text, advice)

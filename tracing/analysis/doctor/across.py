@@ -4,11 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import combinations
 
+from dflash2.advice import Advice, Use
 from tracing.analysis.compare import compare, differing_settings
 from tracing.analysis.doctor.acceptance import far_lower
 from tracing.analysis.doctor.finding import Evidence, Finding
 from tracing.analysis.pooling import skipped_notes, unlike
 from tracing.format.trace import Run
+from tracing.mentions import (
+    COMPARE,
+)
 from tracing.tables.trace_set import TraceSet
 
 # Two engines round differently; these are the most that rounding has been allowed to explain.
@@ -29,7 +33,13 @@ def other_weights(evidence: Evidence) -> Iterator[Finding]:
                         "warning",
                         f"The {role} {name} is not the same in all these traces: its {field} is "
                         f"{' and '.join(value[:size] for value in values)}.",
-                        "Pin it with --revision or --drafter-revision, and compare by replay.",
+                        Advice(
+                            "Pin it with ",
+                            Use("revision"),
+                            " or ",
+                            Use("drafter_revision"),
+                            ", and compare by replay.",
+                        ),
                     )
 
 
@@ -39,7 +49,11 @@ def prefix_cache(evidence: Evidence) -> Iterator[Finding]:
     for number, header in enumerate(headers):
         if header.kind == "run" and header.steps:
             groups[header.prompt].append(number)
-    advice = "Trace the prompt cold and warm, or with --engine-arg enable_prefix_caching=false."
+    advice = Advice(
+        "Trace the prompt cold and warm, or with ",
+        Use("engine_args", {"enable_prefix_caching": False}),
+        ".",
+    )
     warned = False
     for pair in (pair for group in groups.values() for pair in combinations(group[:8], 2)):
         cold, warm = sorted(pair, key=lambda number: headers[number].run.cached_tokens or 0)
@@ -132,7 +146,9 @@ def whole_set(evidence: Evidence) -> Iterator[Finding]:
         advice = "It was not checked, and counts in no figure. Copy or record it again."
         yield Finding("damaged-trace", "warning", text, advice)
     if text := unlike(evidence.traces):
-        advice = "A figure for the whole set describes none of them. Use `compare` on two runs."
+        advice = Advice(
+            "A figure for the whole set describes none of them. Use ", COMPARE, " on two runs."
+        )
         yield Finding("unlike-runs", "warning", text, advice)
 
 

@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator
 
+from dflash2.advice import Advice
 from tracing.analysis.counters import pooled_length, summarize_counters
 from tracing.analysis.doctor.acceptance import first_late_slot
 from tracing.analysis.doctor.finding import ENOUGH, Finding
 from tracing.analysis.intervals import interval, over_units
 from tracing.counters.readings import CounterFile
+from tracing.mentions import (
+    REPLAY_LOG,
+)
 
 _LOW_LENGTH, _GREAT_DROP = 1.3, 0.7
 
@@ -17,14 +21,17 @@ def diagnose_counters(file: CounterFile) -> Iterator[Finding]:
     enough = summary.steps is None or summary.steps >= ENOUGH
     figures = f"{file.engine} gives {length:.2f} tokens a step in {file.name}"
     figures += "." if rate is None else f", and accepts {rate:.1%} of its drafts."
-    next_step = (
-        "Replay this file with the server's own models: `replay --prompts`."
-        if file.form == "responses"
-        else "Collect requests and answers (`trace --server URL --prompts FILE`), and replay "
-        "them with the server's own models (`replay --prompts`)."
-    )
+    if file.form == "responses":
+        next_step = Advice("Replay this file with the server's own models: ", REPLAY_LOG, ".")
+    else:
+        next_step = Advice(
+            "Collect requests and answers (`dflash2-lens trace --server URL --prompts FILE`), and "
+            "replay them with the server's own models (",
+            REPLAY_LOG,
+            ").",
+        )
     if enough and length < _LOW_LENGTH:
-        advice = f"Drafting this poorly is likely slower than none. {next_step}"
+        advice = "Drafting this poorly is likely slower than none. " + next_step
         yield Finding("low-acceptance", "warning", figures, advice)
     yield from _drop(file)
     if enough and (first := first_late_slot(summary.survival)) is not None:

@@ -1,16 +1,18 @@
 """What the probe measured, and what follows from it. The thresholds are the fault bench's."""
 
-import json
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from dflash2.advice import Advice, Use
 from dflash2.anchors import count_steps
 from tracing.analysis.doctor.finding import Finding
 from tracing.analysis.intervals import z_score
+from tracing.mentions import (
+    ReplayWith,
+)
 
 LONG_CONTEXT = 1024
 _STRETCH = 16  # anchors. Neighbours draft the same tokens, so only a stretch counts as one case.
@@ -127,7 +129,7 @@ def _best_explanation(experiment: Experiment, part: str) -> Finding:
                 hint,
                 severity="note",
                 evidence=f"{hint.evidence} It finds the text likelier, but the gain is not sure.",
-                advice=f"Probe more prompts. {hint.advice}",
+                advice="Probe more prompts. " + hint.advice,
                 reason="one setting may be wrong. A probe of more prompts would tell.",
             )
     return _no_fix(experiment, part)
@@ -194,11 +196,8 @@ def _words(trial: Trial) -> str:
 def _wrong_setting(before: Trial, after: Trial) -> Finding:
     """It is a fix only if the experiment singled out each value."""
     overrides, dtype = combined(after.changes)
-    words = [word for item in overrides.items() for word in ("--set", _assignment(*item))]
-    flags = shlex.join(words + ["--drafter-dtype", str(dtype)] * bool(dtype))
     fix = {key: x for key, x in (("overrides", overrides), ("drafter_dtype", dtype)) if x}
-    command = f"`dflash2-lens replay TRACE {flags} --out fixed.json`"
-    advice = f"Use {flags}{', and mend the config' * bool(words)}. To apply it and compare: "
+    advice: str = _use(fix) + " To apply it and compare: "
     effect = (
         f"{_words(after)}, a step gives {length(after.own):.2f} tokens on your text instead of "
         f"{length(before.own):.2f}"
@@ -213,7 +212,7 @@ def _wrong_setting(before: Trial, after: Trial) -> Finding:
         "warning",
         f"With {effect}, and {length(after.control):.2f} on the control prompts instead of "
         f"{length(before.control):.2f}.",
-        advice + command,
+        Advice(advice, ReplayWith(fix, is_fix=not tied)),
         bars=tuple(
             (f"Early drafts accepted, {name}", early_right(one.own + one.control))
             for name, one in (("before", before), ("after", after))
@@ -231,7 +230,12 @@ def combined(changes: Sequence[Change]) -> tuple[dict[str, Any], str | None]:
     return overrides, next((change.dtype for change in changes if change.dtype), None)
 
 
-def _assignment(key: str, value: Any) -> str:
-    if isinstance(value, list) and len(value) > 1 and all(isinstance(x, int) for x in value):
-        return f"{key}={','.join(map(str, value))}"
-    return f"{key}={json.dumps(value, separators=(',', ':'))}"
+def _use(fix: dict[str, Any]) -> Advice:
+    """The sentence that says which options to set."""
+    first, *others = (Use(option, value) for option, value in fix.items())
+    sentence = Advice("Use ", first)
+    for other in others:
+        sentence += Advice(" and ", other)
+    if "overrides" in fix:
+        sentence += ", and mend the config"
+    return sentence + "."

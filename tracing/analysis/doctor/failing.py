@@ -4,15 +4,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from dflash2.advice import Advice, Use
 from tracing.analysis.doctor.experiment import LONG_CONTEXT
 from tracing.analysis.doctor.finding import ENOUGH, Evidence, Finding, steps_in
+from tracing.mentions import (
+    PROBE,
+)
 
 FEWEST_PREDICTABLE = 8
 _SOUND_SHARE, _CHANCE = 0.6, 0.02  # of predictable tokens, and of so few by luck
 _FAILING_SHARE = 0.35  # On text that it never saw, a sound drafter often has only 40 to 50%.
 _HARDLY_ANY = 0.2  # of steps that accept a draft
 _SHIFTED_SLOTS, _CLEAR_LEAD = 3, 1.1
-_PROBE = "Run `doctor --probe`: its control prompts tell a broken drafter from unfamiliar text."
+_PROBE = Advice("Run ", PROBE, ": its control prompts tell a broken drafter from unfamiliar text.")
 
 
 def low_acceptance(evidence: Evidence) -> Iterator[Finding]:
@@ -48,7 +52,9 @@ def low_acceptance(evidence: Evidence) -> Iterator[Finding]:
             "warning",
             f"Every step has over {first:,} tokens of context, which may be more than this "
             "drafter works with.",
-            "Try a short prompt, or run `doctor --probe`, which shows it only the context's end.",
+            Advice(
+                "Try a short prompt, or run ", PROBE, ", which shows it only the context's end."
+            ),
             after_probe="Try a short prompt.",
         )
 
@@ -76,8 +82,13 @@ def shifted_block(evidence: Evidence) -> Iterator[Finding]:
                 "warning",
                 f"The drafts are one slot off: {hits.mean():.0%} of the first ones equal the token "
                 f"{side} their place, and {own:.0%} their own.",
-                "The block is laid out otherwise than in training. Try --set sample_from_anchor="
-                f"{'false' if by == 1 else 'true'}, which `doctor --probe` would confirm.",
+                Advice(
+                    "The block is laid out otherwise than in training. Try ",
+                    Use("overrides", {"sample_from_anchor": by == -1}),
+                    ", which ",
+                    PROBE,
+                    " would confirm.",
+                ),
                 (("Equal to their own token", own), (f"Equal to the token {side}", hits.mean())),
                 steps_in(slots.loc[hits.index[hits]]),
                 after_probe="The block is laid out otherwise than in training.",

@@ -2,7 +2,12 @@
 
 from collections.abc import Iterator
 
+from dflash2.advice import Advice, Use
 from tracing.analysis.doctor.finding import Evidence, Finding, steps_in
+from tracing.mentions import (
+    CHECK,
+    PROBE,
+)
 from tracing.tables.reduce import NEAR_TIE
 
 _RARELY = 0.3
@@ -17,8 +22,11 @@ def non_finite(evidence: Evidence) -> Iterator[Finding]:
             "error",
             f"The drafter's scores are NaN or infinite in {len(broken)} of {len(steps)} steps, so "
             f"its candidates there mean nothing. It ran in {drafter and drafter.dtype}.",
-            "Drafters overflow in float16: use --dtype bfloat16 or float32. If that does not "
-            "help, its weights are damaged; fetch them again.",
+            Advice(
+                "Drafters overflow in float16: use ",
+                Use("dtype", "bfloat16"),
+                " or float32. If that does not help, its weights are damaged; fetch them again.",
+            ),
             where=steps_in(steps[steps.overflowed]),
         )
     if count := steps.target_nans.sum():
@@ -47,7 +55,7 @@ def weak_candidates(evidence: Evidence) -> Iterator[Finding]:
         "weak-candidates",
         "warning",
         seen,
-        f"{advice} Run `doctor --probe` to try likely fixes.",
+        Advice(f"{advice} Run ", PROBE, " to try likely fixes."),
         where=steps_in(steps[steps.accepted == 0]),
         after_probe=advice,
     )
@@ -74,8 +82,11 @@ def precision(evidence: Evidence) -> Iterator[Finding]:
                 "low-precision",
                 "warning" if poor else "note",
                 f"The drafter {' and '.join(low)}.{seen}",
-                "Drafters suffer from low precision far more than targets. Replay with "
-                "--drafter-dtype bfloat16 or float32, and compare.",
+                Advice(
+                    "Drafters suffer from low precision far more than targets. Replay with ",
+                    Use("drafter_dtype", "bfloat16"),
+                    " or float32, and compare.",
+                ),
             )
 
 
@@ -88,8 +99,12 @@ def losslessness(evidence: Evidence) -> Iterator[Finding]:
             "not-lossless",
             "error",
             f"{impossible} committed tokens have probability 0 under the target's own figures.",
-            "The engine's verify is wrong, or it changes the logits after they were recorded. "
-            "Run `check` for the first divergence and its margin.",
+            Advice(
+                "The engine's verify is wrong, or it changes the logits after they were recorded. "
+                "Run ",
+                CHECK,
+                " for the first divergence and its margin.",
+            ),
             where=steps_in(steps[(steps.impossible > 0) & steps["trace"].isin(generated)]),
         )
     if ties:
@@ -97,8 +112,12 @@ def losslessness(evidence: Evidence) -> Iterator[Finding]:
             "near-ties",
             "note",
             f"At {ties} output tokens the target's top two logits lie within {NEAR_TIE}.",
-            "In 16-bit precision such ties fall either way, so the text may differ from plain "
-            "decoding with nothing wrong. `check` tells a tie from a mismatch.",
+            Advice(
+                "In 16-bit precision such ties fall either way, so the text may differ from plain "
+                "decoding with nothing wrong. ",
+                CHECK,
+                " tells a tie from a mismatch.",
+            ),
             where=steps_in(steps[steps.near_ties > 0]),
         )
 

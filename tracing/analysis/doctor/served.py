@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dflash2.advice import Advice, Use
 from tracing.analysis.doctor.finding import ENOUGH, Evidence, Finding
 from tracing.analysis.intervals import interval, over_units, z_score
 from tracing.format.trace import Counters
@@ -55,8 +56,13 @@ def other_text(evidence: Evidence) -> Iterator[Finding]:
             "warning",
             f"The target would not have written {share:.0%} of the logged tokens, with these "
             "sampling settings. So some rejections here are not the drafter's fault.",
-            "If the server sampled, give its --temperature. Otherwise check that --target is the "
-            "model that wrote the answers, with the same chat template.",
+            Advice(
+                "If the server sampled, give its ",
+                Use("temperature"),
+                ". Otherwise check that ",
+                Use("target"),
+                " is the model that wrote the answers, with the same chat template.",
+            ),
         )
 
 
@@ -88,7 +94,7 @@ def _verdict(evidence: Evidence) -> Finding:
     if not counted:
         return _cannot_tell(
             "The log has no counters, so the server's own acceptance is unknown.",
-            "`trace --server URL --prompts FILE` collects a log that has them.",
+            "`dflash2-lens trace --server URL --prompts FILE` collects a log that has them.",
         )
     reasons = Counter(filter(None, (_unlike_served(header) for header, _ in counted)))
     pairs = [_Pair(x, served) for x, served in counted if not _unlike_served(x)]
@@ -96,7 +102,9 @@ def _verdict(evidence: Evidence) -> Finding:
     left = "; ".join(f"{count} with {reason}" for reason, count in reasons.items())
     rest = f" Left out of {len(headers)} requests: {left}." * bool(left)
     if not pairs:
-        advice = "Replay with the server's own target and chat template, as --target."
+        advice = Advice(
+            "Replay with the server's own target and chat template, as ", Use("target"), "."
+        )
         return _cannot_tell(f"No request could be compared.{rest}", advice)
     if _unlikely_share(evidence) > _MOST_UNLIKELY:
         text = "The logged answers are not what this target writes with these settings."
@@ -111,7 +119,7 @@ def _unlike_served(header: Header) -> str:
     if header.not_honoured:
         return "something that was not honoured"
     if header.run.verified < header.run.slots:
-        return "--verify, which no server has"
+        return "fewer drafts verified than drafted, which no server does"
     if header.status != "complete" or not header.steps:
         return "an answer that was too short or not finished"
     if prompt not in (None, header.prompt_tokens):
@@ -131,8 +139,11 @@ def _other_block(pairs: Sequence[_Pair]) -> Finding | None:
     slots = max(filter(None, stated), default=int(np.ceil(theirs)))
     return _cannot_tell(
         f"The server drafts {theirs:.1f} tokens a step, and the replay {ours:.1f}.",
-        f"Replay with the server's block: --block-size {slots + run.block_size - run.slots}. "
-        "If the server cuts drafts short by their confidence, turn that off for this test.",
+        Advice(
+            "Replay with the server's block: ",
+            Use("block_size", slots + run.block_size - run.slots),
+            ". If the server cuts drafts short by their confidence, turn that off for this test.",
+        ),
     )
 
 

@@ -3,8 +3,12 @@
 import json
 from collections.abc import Iterator
 
+from dflash2.advice import Advice, Drop, Use
 from tracing.analysis.doctor.finding import ENOUGH, Evidence, Finding
 from tracing.format.trace import Run
+from tracing.mentions import (
+    PROBE,
+)
 
 CODES = {
     "target_layer_ids": "layer-ids",
@@ -33,14 +37,16 @@ def overridden(evidence: Evidence) -> Iterator[Finding]:
                 "note" if key in _HARMLESS else "warning",
                 f"The drafter ran with {key} = {json.dumps(run.drafter_settings.get(key))}, but "
                 f"its checkpoint says {json.dumps(own)}.",
-                f"{advice} `doctor --probe` drafts the same text with the checkpoint's own.",
+                Advice(f"{advice} ", PROBE, " drafts the same text with the checkpoint's own."),
                 after_probe=advice,
             )
 
 
 def ablated(evidence: Evidence) -> Iterator[Finding]:
     for run in (run for run in evidence.runs if run.ablation):
-        text = f"The drafter ran with --ablate {run.ablation}, which switches that part off."
+        text = Advice(
+            "The drafter ran with ", Use("ablate", run.ablation), ", which switches that part off."
+        )
         yield Finding("ablated", "warning", text, "To judge the drafter, use a run without it.")
 
 
@@ -63,9 +69,11 @@ def _guess(run: Run, key: str, how: str) -> tuple[str, str]:
         used = f"It ran with {json.dumps(value)}, not {json.dumps(run.checkpoint_settings[key])}."
     else:
         used = f"Assumed: {how}." if value is None else f"Assumed {json.dumps(value)}: {how}."
-    advice = (
+    advice = Advice(
         "A wrong guess leaves the text right and only slows it. Find the value that the drafter "
-        "was trained with, and put it in config.json or give it with --set."
+        "was trained with, and put it in config.json or give it with ",
+        Use("overrides"),
+        ".",
     )
     return f"The drafter's config does not settle {key}. {used}", advice
 
@@ -83,8 +91,10 @@ def selector_unused(evidence: Evidence) -> Iterator[Finding]:
                 "warning",
                 "The checkpoint declares DFlash2, but the run has no transition scores: each slot "
                 "picked alone, as in DFlash.",
-                "Drop --no-selector. In vLLM, check that the checkpoint's architecture is "
-                "DFlash2DraftModel.",
+                Advice(
+                    Drop("selector"),
+                    ". In vLLM, check that the checkpoint's architecture is DFlash2DraftModel.",
+                ),
             )
 
 
@@ -123,8 +133,11 @@ def greedy_drafts(evidence: Evidence) -> Iterator[Finding]:
         "greedy-drafts",
         "warning" if loses else "note",
         text,
-        "The authors sample their drafts: --draft-sampling probabilistic. In vLLM that is "
-        "draft_sample_method, whose default is greedy.",
+        Advice(
+            "The authors sample their drafts: ",
+            Use("draft_sampling", "probabilistic"),
+            ". In vLLM that is draft_sample_method, whose default is greedy.",
+        ),
     )
 
 
@@ -135,7 +148,7 @@ def biased_engine(evidence: Evidence) -> Iterator[Finding]:
                 "biased-sampling",
                 "note",
                 "Drafts were sampled on vLLM 0.28, where that is reported to bias the output.",
-                "Use vLLM 0.35.0, or --draft-sampling greedy.",
+                Advice("Use vLLM 0.35.0, or ", Use("draft_sampling", "greedy"), "."),
             )
 
 

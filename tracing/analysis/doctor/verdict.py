@@ -4,9 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from dflash2.advice import Advice
 from tracing.analysis.breakdown import reached_slots
 from tracing.analysis.doctor.failing import FEWEST_PREDICTABLE
 from tracing.analysis.doctor.finding import ENOUGH, Evidence, Finding
+from tracing.mentions import (
+    PROBE,
+)
 from tracing.tables.trace_set import TraceSet
 
 Kind = Literal[
@@ -15,7 +19,7 @@ Kind = Literal[
 _UNSETTLED: Kind = "too little evidence"
 _OFTEN = 0.65  # of steps that accept a draft
 _MOST, _FEW = 0.7, 0.5  # of predictable tokens that are drafted, and of tokens that are predictable
-_PROBE = "`doctor --probe` would tell a broken drafter from hard text."
+_PROBE = Advice(PROBE, " would tell a broken drafter from hard text.")
 _MILD = "Mild damage is not ruled out."
 # The first of these that has a warning decides. A cause comes before its symptoms.
 _CAUSES: list[tuple[Kind, tuple[str, ...], str]] = [
@@ -46,8 +50,9 @@ class Verdict:
     kind: Kind
     reason: str
 
-    def __str__(self) -> str:
-        return f"{self.kind.capitalize()}: {self.reason}"
+    @property
+    def text(self) -> str:
+        return f"{self.kind.capitalize()}: " + self.reason
 
 
 def verdict(findings: Sequence[Finding], traces: TraceSet | None) -> Verdict:
@@ -69,7 +74,7 @@ def verdict(findings: Sequence[Finding], traces: TraceSet | None) -> Verdict:
         low = "acceptance is low, but " * ("low-acceptance" in grave)
         return Verdict(_UNSETTLED, f"{low}counters hold no text. Replay a log to find a cause.")
     if grave & {"low-acceptance", "weak-candidates"} and "probe" not in codes:
-        return Verdict(_UNSETTLED, f"the drafter fails here. {_PROBE}")
+        return Verdict(_UNSETTLED, "the drafter fails here. " + _PROBE)
     if grave:
         return Verdict(_UNSETTLED, f"settle the warning {min(grave)} first.")
     found = _without_warnings(Evidence(traces), codes)
@@ -95,7 +100,7 @@ def _without_warnings(evidence: Evidence, codes: set[str]) -> Verdict:
         )
     often = (steps.accepted > 0).mean()
     if len(easy) < FEWEST_PREDICTABLE and (len(steps) < ENOUGH or often < _OFTEN):
-        return Verdict(_UNSETTLED, f"too few tokens here could be predicted. {_PROBE}")
+        return Verdict(_UNSETTLED, "too few tokens here could be predicted. " + _PROBE)
     if len(easy) < FEWEST_PREDICTABLE:
         return Verdict(
             "sound", f"{often:.0%} of steps accept a draft. Only a probe finds a small fault."
@@ -103,7 +108,7 @@ def _without_warnings(evidence: Evidence, codes: set[str]) -> Verdict:
     share = easy.drafted_favourite.mean()
     seen = f"the drafter has {share:.0%} of the predictable tokens"
     if share < _MOST:
-        return Verdict(_UNSETTLED, f"{seen}, which a fault or the text could explain. {_PROBE}")
+        return Verdict(_UNSETTLED, f"{seen}, which a fault or the text could explain. " + _PROBE)
     if (sure := len(easy) / len(evidence.trained(reached_slots(evidence.traces)))) < _FEW:
         return Verdict(
             "hard text", f"{seen}, but only {sure:.0%} are so. Only a probe finds a small fault."

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from dflash2.advice import Advice, Use
 from dflash2.errors import listed
 from tracing.analysis.exact.costs import Costs
 from tracing.analysis.exact.policies import Policy
@@ -178,7 +179,7 @@ def _settings(policy: Policy, run: Run) -> dict[str, str]:
             "vLLM": f'"num_speculative_tokens": {slots} in --speculative-config',
             "SGLang": f"--speculative-num-draft-tokens {slots + 1}",
             "llama.cpp": f"--spec-draft-n-max {slots}",
-            here: f"--block-size {slots + run.block_size - run.slots}",
+            here: Advice(Use("block_size", slots + run.block_size - run.slots)),
         }
     if policy.kind == "ngram":
         slots = policy.argument or run.slots
@@ -189,7 +190,7 @@ def _settings(policy: Policy, run: Run) -> dict[str, str]:
             "vLLM": f"--speculative-config '{json.dumps(config)}' (it verifies every slot)",
             "SGLang": "--speculative-algorithm NGRAM" + other,
             "llama.cpp": "--spec-type ngram-simple" + other,
-            here: f"--drafter ngram --block-size {slots + 1}",
+            here: Advice(Use("drafter", "ngram"), " ", Use("block_size", slots + 1)),
         }
-    own = {"verify": f"--verify {policy.argument}", "no-selector": "--no-selector"}
-    return {here: own[policy.kind]} if policy.kind in own else {}
+    own = {"verify": Use("verify", policy.argument), "no-selector": Use("selector", False)}
+    return {here: Advice(own[policy.kind])} if policy.kind in own else {}

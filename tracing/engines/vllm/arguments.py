@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from transformers import CONFIG_MAPPING
 
+from dflash2.advice import Advice, Drop, Use
 from dflash2.assumptions import Checkpoint
 from dflash2.compatibility import check_shapes
 from dflash2.config import slot_count
@@ -42,20 +43,23 @@ def vllm_version() -> tuple[int, ...]:
 
 
 def check_usable(models: Models) -> None:
-    instead = "or use --server URL, or --engine transformers."
+    instead = Advice("or use ", Use("server", "URL"), ", or ", Use("engine", "transformers"), ".")
     if util.find_spec("vllm") is None:
         raise UserError(
-            f'vLLM is not installed. Run pip install ".[vllm]" in the checkout, {instead}'
+            'vLLM is not installed. Run pip install ".[vllm]" in the checkout, ' + instead
         )
     own_platform = os.environ.get("VLLM_TARGET_DEVICE") or "+" in metadata.version("vllm")
     if not torch.cuda.device_count() and not own_platform:
         raise UserError(
-            f"vLLM needs a GPU, and PyTorch sees none. Run it where there is one, {instead}"
+            "vLLM needs a GPU, and PyTorch sees none. Run it where there is one, " + instead
         )
     if models.drafter_dtype or models.device not in ("auto", "cuda", "cpu"):
         raise UserError(
-            "vLLM places the models itself, in one precision. Drop --device and --drafter-dtype; "
-            "CUDA_VISIBLE_DEVICES chooses the GPUs."
+            Advice(
+                "vLLM places the models itself, in one precision. ",
+                Drop("device", "drafter_dtype"),
+                "; CUDA_VISIBLE_DEVICES chooses the GPUs.",
+            )
         )
 
 
@@ -83,12 +87,18 @@ def check_target(target: Path, arguments: Mapping[str, Any]) -> None:
         needed /= 2  # vLLM loads these in 16 bits
     total = sum(torch.cuda.get_device_properties(index).total_memory for index in range(used))
     if needed > total:
-        more = (
-            f"Add --engine-arg tensor_parallel_size={here}, or choose" if used < here else "Choose"
-        )
+        remedy = "Choose"
+        if used < here:
+            remedy = Advice(
+                "Add ", Use("engine_args", {"tensor_parallel_size": here}), ", or choose"
+            )
         raise UserError(
-            f"The target's weights need {needed / 1e9:.1f} GB, but vLLM would have "
-            f"{total / 1e9:.1f} GB on {used} of {here} GPUs. {more} a smaller or quantised target."
+            Advice(
+                f"The target's weights need {needed / 1e9:.1f} GB, but vLLM would have "
+                f"{total / 1e9:.1f} GB on {used} of {here} GPUs. ",
+                remedy,
+                " a smaller or quantised target.",
+            )
         )
 
 
@@ -104,12 +114,24 @@ def drafter_arguments(
     if known is None and "method" not in given and is_language_model(raw):
         _check_new_enough("a draft model")
         if models.overrides:
-            raise UserError("On vLLM, --set cannot change a draft model. Use --block-size.")
+            raise UserError(
+                Advice(
+                    "On vLLM, ",
+                    Use("overrides"),
+                    " cannot change a draft model. Use ",
+                    Use("block_size"),
+                    ".",
+                )
+            )
         size = settings.block_size or DraftModel.model_fields["block_size"].default
         config, found = raw, {"method": "draft_model", "num_speculative_tokens": slot_count(size)}
     elif known is None:
         if models.overrides:
-            raise UserError("--set cannot change a drafter that only vLLM can read. Drop it.")
+            raise UserError(
+                Advice(
+                    Use("overrides"), " cannot change a drafter that only vLLM can read. Drop it."
+                )
+            )
         if "method" not in given and not is_drafter(raw):
             read_config(raw)  # which says what is wrong with it
         config, found = raw, _from_written(Sections.of(raw), settings.block_size, given)
@@ -125,7 +147,7 @@ def built_in_arguments(models: Models, settings: Settings) -> dict[str, Any]:
     """`speculative_config` for n-gram lookup or the target's MTP head."""
     if models.drafter == MTP:
         if models.overrides:
-            raise UserError("--set cannot change an MTP head. Drop it.")
+            raise UserError(Advice(Use("overrides"), " cannot change an MTP head. Drop it."))
         found: dict[str, Any] = {"method": MTP, "draft_sample_method": settings.draft_sampling}
         found |= {"num_speculative_tokens": slot_count(settings.block_size or _MTP_BLOCK)}
     else:
@@ -139,7 +161,11 @@ def built_in_arguments(models: Models, settings: Settings) -> dict[str, Any]:
 def _check_new_enough(method: str) -> None:
     if vllm_version() < (0, 35):
         raise UserError(
-            f"Tracing {method} on vLLM needs version 0.35. Use that, or --engine transformers."
+            Advice(
+                f"Tracing {method} on vLLM needs version 0.35. Use that, or ",
+                Use("engine", "transformers"),
+                ".",
+            )
         )
 
 
@@ -186,5 +212,9 @@ def _from_written(
     if size := block_size or (None if stated_drafts(keys) else keys.get("block_size")):
         drafts = size - anchor
     elif not (drafts := stated_drafts(keys) or given.get("num_speculative_tokens")):
-        raise UserError("The drafter's config gives no block size. Choose one with --block-size.")
+        raise UserError(
+            Advice(
+                "The drafter's config gives no block size. Choose one with ", Use("block_size"), "."
+            )
+        )
     return {"num_speculative_tokens": drafts} | ({"method": method} if method else {})

@@ -4,6 +4,7 @@ from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from typing import Any
 
+from dflash2.advice import Advice, Drop
 from dflash2.errors import UserError
 from dflash2.settings import Settings
 from dflash2.stop_strings import StopStrings
@@ -49,8 +50,11 @@ class VllmEngine:
         with_target: bool = False,
     ) -> Iterator[Step]:
         raise UserError(
-            "vLLM cannot be made to draft at given anchors. Drop --engine and --server: the "
-            "PyTorch engine replays vLLM's traces too."
+            Advice(
+                "vLLM cannot be made to draft at given anchors. ",
+                Drop("engine", "server"),
+                ": the PyTorch engine replays vLLM's traces too.",
+            )
         )
 
     def _reports(self, prompt: Prompt, settings: Settings) -> Reports:

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Sequence
 from typing import Any
 
+from dflash2.advice import Advice, Drop, Use
 from dflash2.errors import UserError
 from dflash2.settings import SAMPLING, Settings
 from tracing.format.trace import Run
@@ -65,17 +66,29 @@ def check_drafting(run: Run, settings: Settings) -> None:
     """A server drafts as it was started, so refuse a request that asks otherwise."""
     check_fixed_choices(run, settings)
     if settings.block_size not in (None, run.block_size):
-        raise UserError(f"The server drafts {run.slots} tokens a step. Drop --block-size.")
+        raise UserError(
+            Advice(f"The server drafts {run.slots} tokens a step. ", Drop("block_size"), ".")
+        )
     greedy_drafts = settings.temperature > 0 and not settings.samples_drafts
     if greedy_drafts and run.drafter and run.draft_sampling != "greedy":
-        raise UserError("The server samples its drafts. Drop --draft-sampling.")
+        raise UserError(Advice("The server samples its drafts. ", Drop("draft_sampling"), "."))
 
 
 def check_fixed_choices(run: Run, settings: Settings) -> None:
     if not settings.selector and run.selector:
-        raise UserError("vLLM cannot turn the selector off. Replay its trace with --no-selector.")
+        raise UserError(
+            Advice(
+                "vLLM cannot turn the selector off. Replay its trace with ",
+                Use("selector", False),
+                ".",
+            )
+        )
     if run.drafter and (settings.verify or run.slots) < run.slots:
-        raise UserError("vLLM verifies every draft. Drop --verify, or use the transformers engine.")
+        raise UserError(
+            Advice(
+                "vLLM verifies every draft. ", Drop("verify"), ", or use the transformers engine."
+            )
+        )
 
 
 def news(output: Any) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+from dflash2.advice import Advice, Drop, Use
 from dflash2.errors import UserError
 from dflash2.loading import load_tokenizer, target_files
 from dflash2.settings import SAMPLING, SETTINGS, Settings
@@ -28,7 +29,13 @@ class ServerEngine(VllmEngine):
     def __init__(self, models: Models, progress: Progress) -> None:
         self._server = Server(models)
         if models.overrides or models.engine_args:
-            raise UserError("A running server keeps its own settings. Drop --set and --engine-arg.")
+            raise UserError(
+                Advice(
+                    "A running server keeps its own settings. ",
+                    Drop("overrides", "engine_args"),
+                    ".",
+                )
+            )
         progress("Asking the server", None)
         self._ask_server()
         # The server's folder may not exist here; then --target says where the tokenizer is.
@@ -38,7 +45,9 @@ class ServerEngine(VllmEngine):
         try:
             folder = download(name, revision, target_files(False), progress)
         except UserError as error:
-            raise UserError(f"{error} Name the server's tokenizer with --target.") from None
+            raise UserError(
+                Advice(error.message, " Name the server's tokenizer with ", Use("target"), ".")
+            ) from None
         self.chat = Chat(load_tokenizer(folder))
 
     def describe(self, settings: Settings) -> Run:

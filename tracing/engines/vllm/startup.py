@@ -14,6 +14,7 @@ from typing import Any
 from pydantic import ValidationError
 from transformers import CONFIG_MAPPING
 
+from dflash2.advice import Advice, Use
 from dflash2.errors import UserError, explain
 from tracing.engines.vllm import protocol
 from tracing.engines.vllm.arguments import vllm_version
@@ -43,8 +44,11 @@ def start(model: str, arguments: dict[str, Any]) -> Any:
     except Exception as error:  # it validates with several libraries
         time.sleep(_DRAIN_SECONDS)  # for the last lines of the processes that died
         raise UserError(
-            f"vLLM did not start: {cause(error, list(log))}. "
-            "Its settings are given with --engine-arg KEY=VALUE."
+            Advice(
+                f"vLLM did not start: {cause(error, list(log))}. Its settings are given with ",
+                Use("engine_args", {"KEY": "VALUE"}),
+                ".",
+            )
         ) from error
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from dflash2.advice import Advice, Use
 from dflash2.errors import UserError
 from tracing.analysis.doctor import Finding
 from tracing.analysis.doctor.across import engines
@@ -29,7 +30,11 @@ def probe(
     chosen = list(numbered.values())
     options = options_from(chosen[0], changes)
     if options.models.ablate:
-        raise UserError("A part of this drafter is switched off. Probe a run without --ablate.")
+        raise UserError(
+            Advice(
+                "A part of this drafter is switched off. Probe a run without ", Use("ablate"), "."
+            )
+        )
     with MODELS.pytorch(options, progress) as engine:
         for trace in chosen:
             check_replayable(engine, trace)
@@ -66,7 +71,11 @@ def _against_source(
             "weights-differ",
             "warning",
             f"The trace's drafter has the hash {then}; the one here, {now}.",
-            "The probe used the weights found here. Pin them with --drafter-revision.",
+            Advice(
+                "The probe used the weights found here. Pin them with ",
+                Use("drafter_revision"),
+                ".",
+            ),
         )
     elif sources[0].run.engine != here.engine:
         for source in sources:

@@ -11,6 +11,7 @@ from platformdirs import user_cache_path
 from dflash2.devices import dtype_name, pick_device, pick_dtype
 from dflash2.errors import UserError
 from tracing.engines.interface import Progress, silent
+from tracing.request.flags import for_the_command_line
 from tracing.runner.models import MODELS
 from tracing.runner.selftest.full_size import FullSize
 from tracing.runner.selftest.machine import check_device, describe_machine
@@ -35,7 +36,9 @@ def selftest(given: Mapping[str, Any], full_size: bool, progress: Progress = sil
         try:
             report.machine["Qwen3.8-27B + DFlash2"] = large.fit()
         except UserError as error:  # the checks will fail on it too
-            report.machine["Qwen3.8-27B + DFlash2"] = without_paths(str(error))
+            report.machine["Qwen3.8-27B + DFlash2"] = without_paths(
+                for_the_command_line(error.message)
+            )
         checks = [*SmallModels(Path(folder), given, for_vllm).checks()]
         checks += large.checks() if full_size else ()
         try:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from dflash2.errors import UserError, first_line
+from tracing.request.flags import for_the_command_line
 
 Status = Literal["passed", "failed", "skipped"]
 Check = tuple[str, Callable[[], str]]  # its name, and what makes it
@@ -52,8 +53,10 @@ def attempt(name: str, check: Callable[[], str]) -> Result:
         detail, status = check(), "passed"
     except Skipped as reason:
         detail, status = str(reason), "skipped"
-    except (Failed, UserError) as error:
+    except Failed as error:
         detail = str(error)
+    except UserError as error:
+        detail = for_the_command_line(error.message)
     except Exception as error:  # a broken driver or kernel may raise anything
         frame = traceback.extract_tb(error.__traceback__)[-1]
         place = f"{Path(frame.filename).name}:{frame.lineno}"

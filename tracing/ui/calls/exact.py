@@ -49,7 +49,7 @@ def exact(
     try:
         typed = Costs.parse(costs) if costs.strip() else None
     except UserError as error:
-        problems.append(str(error))
+        problems.append(error.message)
     policies = _policies(runs[0], more, problems)
     try:
         tallies = _tallies(own, opened, runs, policies)
@@ -63,7 +63,7 @@ def exact(
     about["found"] = {
         "picked": picked,
         "policies": names,
-        "notes": [*cautions(list(map(for_the_page, warnings))), *recommendation(found)],
+        "notes": for_the_page([*cautions(warnings), *recommendation(found)]),
         "chart": policy_chart(found, picked),
         "speedChart": policy_chart(found, picked, True) if found.policies[0].speed_up else None,
         "table": policy_table(found),
@@ -143,7 +143,7 @@ def _policies(run: Run, more: str, problems: list[str]) -> list[Policy]:
             (policy := parse(spec, files=False)).slots(run)
             added.append(policy)
         except UserError as error:
-            problems.append(str(error))
+            problems.append(error.message)
     return with_baseline(run, [*usual(run), *added])
 
 

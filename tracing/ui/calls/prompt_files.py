@@ -48,7 +48,7 @@ def preview(own: Workspace, settings: form.Values, override: bool = False) -> Vi
     try:
         options, problems = _options(own, settings, override), []
     except UserError as error:
-        options, problems = own.site.options, [str(error)]
+        options, problems = own.site.options, [error.message]
     each = gathered(notices_of(one) + overridden(one, options) for one in file.requests)
     notices = list(map(for_the_page, [*problems, *each, *file.notices]))
     return {

@@ -1,7 +1,5 @@
 """The calls that only read. Each is a function of the ids in the page's address."""
 
-from typing import Any
-
 from pydantic import NonNegativeInt
 
 from dflash2.errors import UserError
@@ -72,7 +70,7 @@ def trace(own: Workspace, scope: str, step: NonNegativeInt | None = None) -> Vie
     else:
         opened = own.scope(scope)
         head, known = view.head(opened.trace), _EXAMPLES.get(opened.run.id)
-        head["notices"] = list(map(for_the_page, skipped_notes(opened.whole)[:2] + head["notices"]))
+        head["notices"] = skipped_notes(opened.whole)[:2] + head["notices"]
         at = telling_step(example(known.name)) if known and step is None else step or 0
         remark = known and f"Recorded example. {known.notice}"
         found = {"name": opened.run.name, "traces": len(opened.whole), "remark": remark}
@@ -135,7 +133,7 @@ def counters(own: Workspace, name: str) -> list[Block]:
     if own.site.shared:
         raise UserError("An engine's counters are only for the app's owner.")
     file = load_counters(name)
-    doctor = _worded({"doctor": doctor_report(ranked(diagnose_counters(file)), None)})["doctor"]
+    doctor = for_the_page(doctor_report(ranked(diagnose_counters(file)), None))
     return [*counters_report(summarize_counters(file)), *doctor]
 
 
@@ -156,13 +154,8 @@ def request(own: Workspace, scope: str) -> ViewModel:
     }
 
 
-def _worded(found: dict[str, Any]) -> dict[str, Any]:
-    found["doctor"][0]["text"] = for_the_page(found["doctor"][0]["text"])
-    for block in (block for block in found["doctor"] if block["type"] == "finding"):
-        block["advice"] = for_the_page(block["advice"])
-        if block["code"] == "request-notice":
-            block["evidence"] = for_the_page(block["evidence"])
-    return found
+def _worded(reports: ViewModel) -> ViewModel:
+    return reports | {"doctor": for_the_page(reports["doctor"])}
 
 
 CALLS = (

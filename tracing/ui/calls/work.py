@@ -45,7 +45,7 @@ def job(own: Workspace) -> ViewModel | None:
     text = "Stopping" if last.stopped and not done else last.text if done else text
     return {
         "id": last.id,
-        "text": for_the_page(text) if last.failed else text,
+        "text": for_the_page(text),
         "share": share,
         "busy": not done,
         "stopping": last.stopped,

@@ -1,0 +1,38 @@
+"""The jobs that advice can send its reader to. `dflash2.advice` says how mentions work."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from dflash2.advice import Mention
+
+
+@dataclass(frozen=True)
+class Operation(Mention):
+    """A job that Python, the command line and the page all offer."""
+
+    function: str
+    command: str
+    control: str
+
+    def __str__(self) -> str:
+        return f"`{self.function}`"
+
+
+CHECK = Operation("check", "check", "“Check it is lossless”")
+COMPARE = Operation("compare", "compare", "Compare")
+EXACT_WHATIF = Operation("whatif(exact=True)", "whatif --exact", "What if")
+PROBE = Operation("doctor(probe=True)", "doctor --probe", "“Probe likely fixes”")
+RECORD_FILE = Operation("record_many", "trace --prompts", "“Read a prompt file or log” in Runs")
+REPLAY_LOG = Operation("replay_many", "replay --prompts", "“Read a prompt file or log” in Runs")
+
+
+@dataclass(frozen=True)
+class ReplayWith(Mention):
+    """A replay of the trace in question with these options changed."""
+
+    options: dict[str, Any]
+    is_fix: bool  # the page then has a button for it
+
+    def __str__(self) -> str:
+        arguments = ", ".join(f"{name}={value!r}" for name, value in self.options.items())
+        return f"`replay(trace, {arguments})`"

@@ -7,7 +7,6 @@ if TYPE_CHECKING:
     from dflash2.errors import UserError
     from tracing.api import (
         RequestWarning,
-        RunFailed,
         SetWarning,
         breakdown,
         calibrate,
@@ -30,6 +29,7 @@ if TYPE_CHECKING:
         to_html,
         whatif,
     )
+    from tracing.format.failure import RunFailed
     from tracing.format.files import load
     from tracing.format.trace import Trace, json_schema
 
@@ -64,6 +64,7 @@ __all__ = [
 ]
 # Names load on first use: a vLLM worker imports this package and must get nothing else with it.
 _HOMES = {
+    "RunFailed": "tracing.format.failure",
     "Trace": "tracing.format.trace",
     "UserError": "dflash2.errors",
     "json_schema": "tracing.format.trace",

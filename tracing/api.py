@@ -15,48 +15,40 @@ from dflash2.errors import UserError
 from tracing.analysis import breakdown as breaking
 from tracing.analysis import compare as comparing
 from tracing.analysis import statistics
-from tracing.analysis import whatif as estimating
 from tracing.analysis.counters import CounterSummary, summarize_counters
-from tracing.analysis.doctor import diagnose, ranked
-from tracing.analysis.doctor.counters import diagnose_counters
-from tracing.analysis.doctor.verdict import verdict
+from tracing.analysis.doctor import COLUMNS as FINDING_COLUMNS
 from tracing.analysis.exact.costs import Costs
 from tracing.analysis.exact.own_policy import OwnPolicy
 from tracing.analysis.exact.policies import parse as parse_policy
 from tracing.analysis.frames import frame
 from tracing.analysis.pooling import set_warnings, skipped_notes
 from tracing.analysis.scoreboard import WORST, Scoreboard, letter
-from tracing.counters.files import read_counters, split_sources
+from tracing.counters.files import read_counters
 from tracing.engines.interface import Progress, silent
-from tracing.format.files import Sources, load, trace_files
+from tracing.engines.listener import Listener
+from tracing.format.failure import raise_if_failed
+from tracing.format.files import Sources
 from tracing.format.trace import Message, Trace
 from tracing.request.entries import request_from
-from tracing.request.options import Options, options_from, resolve
+from tracing.request.options import resolve
 from tracing.request.prompt_files import open_prompts, read_prompts
-from tracing.request.request import Request
+from tracing.request.request import EMPTY_PROMPT, Request
+from tracing.runner import answer, diagnose
 from tracing.runner import calibrate as calibrating
 from tracing.runner import check as checking
-from tracing.runner import probe as probing
-from tracing.runner import recording
-from tracing.runner import replay as replaying
-from tracing.runner.batch import run_batch
+from tracing.runner.batch import record_set
 from tracing.runner.exact import exact_whatif
+from tracing.runner.folder_job import Destination
 from tracing.runner.inside import with_insides
 from tracing.runner.models import MODELS
+from tracing.runner.quick import quick_whatif
 from tracing.runner.replay_log import replay_log, replay_text
+from tracing.runner.replay_set import replay_trace
 from tracing.store import library
 from tracing.tables.trace_set import TraceSet, open_set
 from tracing.ui import export as exporting
 
 Conversation = str | Sequence[Mapping[str, Any] | Message] | Mapping[str, Any]
-
-
-class RunFailed(RuntimeError):
-    """A run ended in an error. `trace` holds its steps so far."""
-
-    def __init__(self, trace: Trace) -> None:
-        super().__init__(trace.run.error)
-        self.trace = trace
 
 
 class SetWarning(UserWarning):
@@ -70,9 +62,14 @@ class RequestWarning(UserWarning):
 def record(prompt: Conversation, *, progress: Progress = silent, **options: Any) -> Trace:
     """Answer a text, a list of chat messages, or the body of an OpenAI request.
 
-    Models stay loaded until `free_models`.
+    Models stay loaded until `free_models`. After Ctrl-C it warns, and gives the steps so far with
+    the status "cancelled".
     """
-    return _sound(recording.record(_request(prompt), resolve(options), _tell, progress))
+    trace = answer.record(_request(prompt), resolve(options), _listener(progress))
+    raise_if_failed(trace)
+    if trace.status == "cancelled":
+        _tell("The run was interrupted, so the trace holds only its steps so far.")
+    return trace
 
 
 def record_many(
@@ -86,11 +83,15 @@ def record_many(
     """Answer a prompt file or a list into a folder, prompt i with seed + i. It resumes.
 
     Prompts that are too long are named first, and the rest run. That ends in a `UserError`, unless
-    `skip_long` accepts it.
+    `skip_long` accepts it. Ctrl-C saves the answer so far, and raises `KeyboardInterrupt`.
     """
-    named = isinstance(prompts, str | Path)
-    requests = read_prompts(prompts, _tell) if named else list(map(_request, prompts))  # type: ignore[arg-type]
-    return _into_folder(run_batch, requests, resolve(options), Path(out), progress, skip_long)
+    if isinstance(prompts, str | Path):
+        requests = read_prompts(prompts, _tell)
+    else:
+        requests = list(map(_request, prompts))
+    saved = record_set(requests, resolve(options), Destination(Path(out)), _listener(progress))
+    saved.raise_unless_whole(skip_long)
+    return saved.paths
 
 
 def replay_many(
@@ -103,28 +104,9 @@ def replay_many(
 ) -> list[Path]:
     """Draft along every answer in a log or a file of chats, into a folder. As `record_many`."""
     requests = open_prompts(log).to_replay(_tell)
-    return _into_folder(replay_log, requests, resolve(options), Path(out), progress, skip_long)
-
-
-def _into_folder(
-    job: Callable[..., Iterable[tuple[Path, Trace]]],
-    requests: Sequence[Request],
-    options: Options,
-    out: Path,
-    progress: Progress,
-    skip_long: bool,
-) -> list[Path]:
-    left_out: list[str] = []
-
-    def warn(message: str) -> None:
-        left_out.append(message)
-        _warn([message])
-
-    batch = job(requests, options, out, warn, _tell, progress)
-    paths = [path for path, trace in batch if _sound(trace)]
-    if left_out and not skip_long:
-        raise UserError(f"{' '.join(left_out)} The rest are saved; skip_long=True accepts that.")
-    return paths
+    saved = replay_log(requests, resolve(options), Destination(Path(out)), _listener(progress))
+    saved.raise_unless_whole(skip_long)
+    return saved.paths
 
 
 def replay(
@@ -137,19 +119,17 @@ def replay(
 ) -> Trace:
     """Draft again on a trace's text with some options changed, or along a logged completion."""
     if trace is not None and prompt is None and completion is None:
-        source = _one(trace)
-        return replaying.replay(source, options_from(source, options), progress)
+        return replay_trace(library.one_trace(trace), options, _listener(progress))
     if trace is not None or prompt is None or completion is None:
         raise UserError("Give either a trace, or a prompt and a completion.")
-    return replay_text(_request(prompt), completion, resolve(options), _tell, progress)
+    return replay_text(_request(prompt), completion, resolve(options), _listener(progress))
 
 
 def check(
     trace: Trace | str | Path, *, progress: Progress = silent, **options: Any
 ) -> checking.Check:
     """Is a greedy trace's output what plain decoding gives?"""
-    source = _one(trace)
-    return checking.check(source, options_from(source, options), progress)
+    return checking.check_trace(library.one_trace(trace), options, _listener(progress))
 
 
 def inside(
@@ -160,14 +140,13 @@ def inside(
     **options: Any,
 ) -> Trace:
     """A copy in which these steps, or all, have `inside`: the drafter's workings, by layer."""
-    return with_insides(_one(trace), steps, options, progress)
+    return with_insides(library.one_trace(trace), steps, options, _listener(progress))
 
 
 def calibrate(traces: Sources, *, progress: Progress = silent, **options: Any) -> list[Trace]:
     """Copies with the target timed at each verify width, so that `whatif` can estimate speed."""
     opened = _open(traces, skipped_notes)
-    options_used = options_from(opened.load(0), options)
-    timed = opened.calibrated(calibrating.calibrate(opened, options_used, progress))
+    timed = opened.calibrated(calibrating.calibrate(opened, options, progress))
     return [timed.load(number) for number in range(len(timed))]
 
 
@@ -224,30 +203,38 @@ def whatif(
     With `exact`, `policies` or `costs`, the true steps instead: `policies`, their `baselines`, and
     with costs a `recommendation`. `costs="measure"` times this machine.
     """
+    opened = open_set(library.resolved(traces))
     if not (exact or policies or costs):
-        if options:
-            raise UserError(f"The option {min(options)} is only for exact=True.")
-        return estimating.whatif(_open(traces))
+        estimates = quick_whatif(opened, False, options, progress)
+        _warn(estimates.warnings)
+        return estimates.frames()
     asked = list(map(parse_policy, [policies] if isinstance(policies, str) else policies))
     typed = None if costs in (None, "measure") else Costs.parse(str(costs))
-    found = exact_whatif(_open(traces), asked, typed, costs == "measure", options, progress)
-    _warn(found.warnings)
-    rows: dict[str, Iterable[Any]] = {"policies": found.only(asked)}
-    rows["baselines"] = filter(None, [found.policies[0], found.recorded])
-    rows |= {"recommendation": [found.recommendation]} if found.recommendation else {}
-    return {name: pd.DataFrame(map(asdict, own)) for name, own in rows.items()}
+    result = exact_whatif(opened, asked, typed, costs == "measure", options, progress)
+    _warn(result.warnings)
+    rows: dict[str, list[Any]] = {"policies": result.only(asked), "baselines": result.policies[:1]}
+    if result.recorded:
+        rows["baselines"].append(result.recorded)
+    if result.recommendation:
+        rows["recommendation"] = [result.recommendation]
+    return {name: pd.DataFrame(map(asdict, table)) for name, table in rows.items()}
 
 
 def compare(a: Sources, b: Sources) -> comparing.Comparison:
-    return comparing.compare(_open(a), _open(b))
+    """Two runs side by side, on the prompts that they share."""
+    return _scoreboard([a, b]).pair
 
 
 def scoreboard(*runs: Sources, worst: int = WORST) -> dict[str, pd.DataFrame]:
     """Runs against the first, in the frames `runs`, `tags`, `worst`, `tokens` and `phrases`."""
+    return _scoreboard(runs).frames(worst)
+
+
+def _scoreboard(runs: Sequence[Sources]) -> Scoreboard:
     names = [str(x) if isinstance(x, str | Path) else letter(n) for n, x in enumerate(runs)]
     board = Scoreboard([open_set(library.resolved(run)) for run in runs], names)
     _warn(board.warnings)
-    return board.frames(worst)
+    return board
 
 
 def doctor(
@@ -258,24 +245,10 @@ def doctor(
     Files of an engine's counters may stand among the traces. `.attrs["verdict"]` has the
     verdict's `kind` and `text`.
     """
-    files, sources = split_sources(library.resolved(traces))
-    findings = [finding for file in files for finding in diagnose_counters(file)]
-    if files and probe and not sources:
-        raise UserError("Counters hold no text to probe. Replay a log with `replay --prompts`.")
-    opened = None
-    if sources or not files:
-        opened = open_set(sources, progress)  # its warnings are among the findings
-        findings += [
-            *diagnose(opened),
-            *(probing.probe(opened, options, progress) if probe else []),
-        ]
-    rows = list(map(asdict, ranked(findings)))
-    found, said = (
-        pd.DataFrame(rows, columns=["code", "severity", "evidence", "advice"]),
-        verdict(findings, opened),
-    )
-    found.attrs["verdict"] = {"kind": said.kind, "text": said.text}
-    return found
+    diagnosis = diagnose.doctor(library.resolved(traces), probe, options, progress)
+    findings = pd.DataFrame(diagnosis.rows(), columns=list(FINDING_COLUMNS))
+    findings.attrs["verdict"] = diagnosis.verdict.row()
+    return findings
 
 
 def export(
@@ -290,7 +263,7 @@ def export(
 
     `steps` is "A:B", without B, or "N".
     """
-    exporting.check_export(out := Path(out))
+    exporting.check_export(out := Path(out), table)
     return exporting.save_export(_open(traces, skipped_notes), out, table, steps, redact)
 
 
@@ -311,19 +284,8 @@ def _warn(messages: Iterable[str]) -> None:
         warnings.warn(message, SetWarning, stacklevel=4)
 
 
-def _one(trace: Trace | str | Path) -> Trace:
-    if isinstance(trace, Trace):
-        return trace
-    first, *others = trace_files([library.path_of(trace)])
-    if others:
-        raise UserError(f"{trace} holds {1 + len(others)} traces. Give one of them.")
-    return load(first)
-
-
-def _sound(trace: Trace) -> Trace:
-    if trace.status == "failed":
-        raise RunFailed(trace)
-    return trace
+def _listener(progress: Progress) -> Listener:
+    return Listener(progress=progress, tell=_tell, warn=lambda message: _warn([message]))
 
 
 def _tell(notice: str) -> None:
@@ -335,7 +297,7 @@ def _request(prompt: Conversation) -> Request:
         return request_from({"request": dict(prompt)}, "The request")
     plain = prompt if isinstance(prompt, str) else [dict(message) for message in prompt]
     if not plain or (isinstance(plain, str) and not plain.strip()):
-        raise UserError("The prompt is empty. Give the model some text to answer.")
+        raise UserError(EMPTY_PROMPT)
     if (request := request_from(plain, "The prompt")).logged:
         raise UserError("The conversation ends with the assistant. End it with a user message.")
     return request

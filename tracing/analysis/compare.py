@@ -1,16 +1,14 @@
 """Two traces or two sets, side by side."""
 
 from dataclasses import dataclass, field, fields
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from dflash2.errors import UserError
 from tracing.analysis.divergences import Divergence, divergences, shared_steps
 from tracing.analysis.intervals import Estimate, Interval, interval, over_steps, over_units
-from tracing.analysis.pooling import conversations, grouped, set_warnings, settings_of
+from tracing.analysis.pooling import conversations, grouped, settings_of
 from tracing.analysis.statistics import histogram
 from tracing.tables.header import Header
 from tracing.tables.trace_set import TraceSet
@@ -48,16 +46,8 @@ class Comparison:
         }
 
 
-def compare(a: TraceSet, b: TraceSet) -> Comparison:
-    """Trace numbers in the result count within `aligned(a, b)`."""
-    warnings = [f"{name}: {x}" for name, side in (("A", a), ("B", b)) for x in set_warnings(side)]
-    count, (a, b) = len(a) + len(b), aligned(a, b)
-    if left_out := count - len(a) - len(b):
-        warnings.append(
-            f"Left out, since the other side has no partner for them: {left_out} traces."
-        )
-    if not all(any(header.steps for header in side.headers) for side in (a, b)):
-        raise UserError("One side has no steps, so there is nothing to compare.")
+def compare_in_order(a: TraceSet, b: TraceSet) -> Comparison:
+    """Compare two sides that are already paired, trace by trace. `Scoreboard.pair` pairs them."""
     shared = shared_steps(a, b) if len(a) == len(b) else []
     paired = len(a) == len(b) and _wholly_shared(a, b, shared)
     hindsight = paired and any(header.kind == "replay" for header in (*a.headers, *b.headers))
@@ -80,7 +70,6 @@ def compare(a: TraceSet, b: TraceSet) -> Comparison:
         partings=diverging,
         largest_logit_gap=gap,
         compared_steps=compared,
-        warnings=warnings,
     )
 
 
@@ -109,22 +98,6 @@ def difference(
         return _over_prompts(a, b, first, second, paired or same_prompts)
     # One answer's steps say nothing of how prompts vary, so they do not compare with a set.
     return _over_steps(first.length, second.length, paired) if max(stepped) == 1 else None
-
-
-def aligned(a: TraceSet, b: TraceSet) -> tuple[TraceSet, TraceSet]:
-    """Pairs stay pairs: a trace that one side skipped, or did not replay, leaves the other too."""
-    for side, replays in ((a, b), (b, a)):
-        numbers = {header.fingerprint: number for number, header in enumerate(side.headers)}
-        if len(replays) < len(side) and all(x.source in numbers for x in replays.headers):
-            sources = side.only(numbers[header.source or ""] for header in replays.headers)
-            return (sources, b) if side is a else (a, sources)
-    lost = {Path(one.file).name for one in (*a.skipped, *b.skipped)}
-    names = [[(side.path(i) or Path()).name for i in range(len(side))] for side in (a, b)]
-    kept = [[name for name in side if name not in lost] for side in names]
-    if not lost or not kept[0] or kept[0] != kept[1]:
-        return a, b
-    first, second = ([i for i, name in enumerate(side) if name not in lost] for side in names)
-    return a.only(first), b.only(second)
 
 
 def differing_settings(a: Header, b: Header) -> dict[str, tuple[Any, Any]]:

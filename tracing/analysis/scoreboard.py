@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -10,8 +10,15 @@ import numpy as np
 import pandas as pd
 
 from dflash2.errors import UserError
-from tracing.analysis.compare import difference, same_anchors, step_lengths
+from tracing.analysis.compare import (
+    Comparison,
+    compare_in_order,
+    difference,
+    same_anchors,
+    step_lengths,
+)
 from tracing.analysis.intervals import Interval, excludes_zero, interval, length_interval
+from tracing.analysis.pairing import answered_numbers, shared_prompts
 from tracing.analysis.pooling import conversations, grouped, grouping_tags, set_warnings
 from tracing.format.trace import Trace
 from tracing.tables.trace_set import TraceSet
@@ -76,12 +83,15 @@ class Scoreboard:
     def __init__(self, runs: Sequence[TraceSet], names: Sequence[str]) -> None:
         if not 0 < len(runs) <= MOST_RUNS:
             raise UserError(f"A scoreboard takes 1 to {MOST_RUNS} runs, not {len(runs)}.")
-        found = list(map(_by_prompt, runs))
-        if empty := [name for name, own in zip(names, found, strict=True) if not own]:
-            raise UserError(f"{empty[0]} has no steps, so there is nothing to compare.")
-        common = [key for key in found[0] if all(key in own for own in found)]
-        self.runs, self.names, self.shared = runs, list(names), bool(common)
-        self.numbers = [[own[key] for key in common or own] for own in found]
+        for name, run in zip(names, runs, strict=True):
+            if not answered_numbers(run):
+                raise UserError(f"{name} has no steps, so there is nothing to compare.")
+        self.runs = runs
+        self.names = list(names)
+        self.numbers = shared_prompts(runs)  # each side's traces, by their numbers in its run
+        self.shared = bool(self.numbers[0])
+        if not self.shared:
+            self.numbers = list(map(answered_numbers, runs))
         self.sides = [run.only(own) for run, own in zip(runs, self.numbers, strict=True)]
         self.same_anchors = all(same_anchors(self.sides[0], side) for side in self.sides[1:])
         replays = any(x.kind == "replay" for side in self.sides for x in side.headers)
@@ -91,6 +101,16 @@ class Scoreboard:
     @cached_property
     def scores(self) -> list[Score]:
         return [self.between(0, run) for run in range(len(self.runs))]
+
+    @cached_property
+    def pair(self) -> Comparison:
+        """The first two runs side by side. A divergence's trace is its number in the first run."""
+        pair = compare_in_order(self.sides[0], self.sides[1])
+        divergences = [
+            replace(divergence, trace=self.numbers[0][divergence.trace])
+            for divergence in pair.divergences
+        ]
+        return replace(pair, partings=divergences, warnings=self.warnings)
 
     @cached_property
     def same_texts(self) -> int:
@@ -245,13 +265,3 @@ class Scoreboard:
                 for run, where in zip(letters, one.where, strict=True)
             ]
         return {name: pd.DataFrame(own) for name, own in rows.items()}
-
-
-def _by_prompt(run: TraceSet) -> dict[tuple[str, int], int]:
-    """The traces that have steps, by their prompt and by how often it has come before."""
-    seen, found = Counter[str](), {}
-    for number, header in enumerate(run.headers):
-        seen[header.asked] += 1
-        if header.steps:
-            found[header.asked, seen[header.asked]] = number
-    return found

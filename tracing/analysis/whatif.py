@@ -4,12 +4,15 @@ Each path is judged against the text finally committed, at the recorded anchors.
 hindsight estimates: a real run would have put its anchors elsewhere.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 
 from tracing.analysis.intervals import Interval, interval, over_steps, ratio_interval
-from tracing.analysis.pooling import conversations, grouped
+from tracing.analysis.pooling import conversations, grouped, set_warnings
 from tracing.analysis.statistics import summarize
+from tracing.analysis.timing import speed_caveat
 from tracing.tables.paths import BASELINE, SELECTOR_OFF
 from tracing.tables.reduce import ACCEPTED
 from tracing.tables.trace_set import TraceSet, once_a_set
@@ -93,5 +96,20 @@ def steady_steps(traces: TraceSet) -> pd.DataFrame:
     return steps[steps.seconds.notna() & ~steps.warm_up]
 
 
-def whatif(traces: TraceSet) -> dict[str, pd.DataFrame]:
-    return {"variants": variants(traces), "blocks": blocks(traces)}
+@dataclass(frozen=True)
+class Estimates:
+    traces: TraceSet  # with their calibration, if one was made
+    variants: pd.DataFrame
+    blocks: pd.DataFrame
+    speed_note: str
+    warnings: list[str]
+
+    def frames(self) -> dict[str, pd.DataFrame]:
+        return {"variants": self.variants, "blocks": self.blocks}
+
+
+def estimates(traces: TraceSet) -> Estimates:
+    """All that quick what-if says of these traces."""
+    run = traces.headers[0].run
+    note = speed_caveat([run.engine]) if run.verify_seconds else ""
+    return Estimates(traces, variants(traces), blocks(traces), note, set_warnings(traces))

@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-import tracing
 from tracing.cli.shared import AsJson, Given, with_options
 
 
@@ -13,10 +12,12 @@ def check(
     given: Given, trace: Annotated[Path, typer.Argument(metavar="TRACE")], as_json: AsJson = False
 ) -> None:
     """Is the output what plain decoding gives? Exits with 1 on a real mismatch."""
-    from tracing.cli.console import print_json, progress_bar, say
+    from tracing.cli.console import listening, print_json, say
+    from tracing.runner.check import check_trace
+    from tracing.store.library import one_trace
 
-    with progress_bar() as progress:
-        result = tracing.check(trace, progress=progress, **given)
+    with listening() as listener:
+        result = check_trace(one_trace(trace), given, listener)
     if as_json:
         print_json(asdict(result))
     else:

@@ -1,4 +1,4 @@
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -34,7 +34,7 @@ def compare(
 ) -> None:
     """A scoreboard of runs: overall, by tag, by prompt and by token."""
     from dflash2 import atomic
-    from tracing.analysis import compare as comparing
+    from tracing.analysis.gates import large_drops
     from tracing.analysis.scoreboard import Scoreboard
     from tracing.cli.console import print_json, read_set, records, say, warn
     from tracing.request.saving import prompt_file
@@ -50,7 +50,7 @@ def compare(
     for message in board.warnings:
         warn(message)
     if as_json:
-        pair = asdict(comparing.compare(*board.runs)) if len(paths) == 2 else {}
+        pair = asdict(board.pair) if len(paths) == 2 else {}
         frames = {name: records(frame) for name, frame in board.frames(worst).items()}
         print_json(pair | {"scoreboard": frames | {"warnings": board.warnings}})
     else:
@@ -58,13 +58,16 @@ def compare(
     if save_hard:
         atomic.write(save_hard, prompt_file(board.hard_traces(worst)))
         say(f"\nSaved the {len(board.worst(worst))} worst prompts in {save_hard}.", stderr=as_json)
-    if fail_on_drop is not None and _drops(board, fail_on_drop):
-        raise typer.Exit(1)
+    if fail_on_drop is not None:
+        drops = large_drops(board, fail_on_drop)
+        for drop in drops:
+            say(drop.text, stderr=True)
+        if any(drop.fails for drop in drops):
+            raise typer.Exit(1)
 
 
 def print_scoreboard(board: "Scoreboard", worst: int = 0, architecture: bool = False) -> None:
     """With no `worst`, it leaves out where the runs are weak."""
-    from tracing.analysis import compare as comparing
     from tracing.cli.console import print_tables, say
     from tracing.figures import scoreboard
     from tracing.figures.comparison import divergence_text, paths_table
@@ -73,31 +76,11 @@ def print_scoreboard(board: "Scoreboard", worst: int = 0, architecture: bool = F
     say(ranking["text"])
     print_tables([runs, *(scoreboard.weak_spots(board, worst) if worst else ())])
     if len(board.sides) == 2:
-        print_tables([paths_table(pair := comparing.compare(*board.sides))])
-        for first in pair.divergences[:1]:
-            place = replace(first, trace=board.numbers[0][first.trace])
-            say(f"\nThe paths first diverge here. {divergence_text(place)}")
+        print_tables([paths_table(board.pair)])
+        if board.pair.divergences:
+            say(f"\nThe paths first diverge here. {divergence_text(board.pair.divergences[0])}")
     for block in scoreboard.settings(board):
         if block.get("folded") and not architecture:
             say(f"\n{block['title']}: `compare --architecture` lists them.")
         else:
             print_tables([block])
-
-
-def _drops(board: "Scoreboard", percent: float) -> bool:
-    """Says of each run that is too far below the first whether that is beyond chance."""
-    from tracing.analysis.scoreboard import letter
-    from tracing.cli.console import say
-
-    failed, base = False, board.scores[0].acceptance_length
-    for run, score in enumerate(board.scores):
-        if (drop := 100 * (1 - score.acceptance_length / base)) > percent:
-            doubt = "that may be chance" if score.difference_interval else "it has no interval"
-            outcome = "fails" if score.clear else f"passes, since {doubt}. Use more prompts"
-            say(
-                f"{letter(run)} is {drop:.1f}% below A, over the {percent:g}% allowed. "
-                f"The gate {outcome}.",
-                stderr=True,
-            )
-            failed |= score.clear
-    return failed

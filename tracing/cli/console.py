@@ -17,8 +17,10 @@ from rich.progress import Progress as Bar
 from rich.table import Table
 
 from tracing.analysis.pooling import set_warnings
+from tracing.analysis.statistics import Summary
 from tracing.engines.interface import Progress
-from tracing.figures.blocks import Block, table
+from tracing.engines.listener import Listener
+from tracing.figures.blocks import Block, table, with_interval
 from tracing.request.flags import for_the_command_line
 from tracing.store.library import resolved
 from tracing.tables.trace_set import TraceSet, open_set
@@ -119,3 +121,17 @@ def progress_bar() -> Iterator[Progress]:
                 say(description + (f" ({share:.0%})" if share else ""), stderr=True)
 
         yield report
+
+
+@contextmanager
+def listening() -> Iterator[Listener]:
+    """A listener that prints a job's progress, notices and warnings."""
+    with progress_bar() as progress:
+        yield Listener(progress=progress, tell=tell, warn=warn)
+
+
+def say_saved(what: str, out: Path, summary: Summary) -> None:
+    for message in summary.warnings:
+        warn(message)
+    length = with_interval(summary.acceptance_length, summary.acceptance_length_interval)
+    say(f"Saved {what} in {out}: {summary.steps} steps, {length} tokens a step.")

@@ -2,7 +2,6 @@ from typing import Annotated, Literal
 
 import typer
 
-import tracing
 from tracing.cli.shared import AsJson, Given, Traces, with_options
 
 
@@ -21,16 +20,21 @@ def doctor(
 ) -> None:
     """Name faults, with evidence and advice. It reads an engine's counters too."""
     from tracing.cli.console import print_json, progress_bar, say
+    from tracing.runner import diagnose
+    from tracing.store.library import resolved
 
     with progress_bar() as progress:
-        found = tracing.doctor(traces, probe=probe, progress=progress, **given)
-    findings, verdict = found.to_dict("records"), found.attrs["verdict"]
+        diagnosis = diagnose.doctor(resolved(traces), probe, given, progress)
     if as_json:
-        print_json({"verdict": verdict, "findings": findings})
+        print_json({"verdict": diagnosis.verdict.row(), "findings": diagnosis.rows()})
     else:
-        calm = verdict["kind"] in ("sound", "hard text") and (found.severity == "note").all()
-        say(verdict["text"] + " No warnings." * bool(calm))
-        for finding in findings:
-            say("\n{severity}: {code}\n  {evidence}\n  {advice}".format_map(finding))
-    if fail_on and found.severity.isin([fail_on, "error"]).any():
+        verdict = diagnosis.verdict.text
+        if diagnosis.verdict.kind in ("sound", "hard text") and not diagnosis.warnings:
+            verdict += " No warnings."
+        say(verdict)
+        for finding in diagnosis.findings:
+            say(f"\n{finding.severity}: {finding.code}")
+            say("  " + finding.evidence)
+            say("  " + finding.advice)
+    if fail_on and any(finding.severity in (fail_on, "error") for finding in diagnosis.findings):
         raise typer.Exit(1)

@@ -34,5 +34,5 @@ def export(
             raise UserError("The lesson is saved whole. Drop --steps and --redact.")
         say(f"Saved {save_lesson(out)}.")
         return
-    check_export(out)
+    check_export(out, table)
     say(f"Saved {save_export(read_set(traces, skipped_notes), out, table, steps, redact)}.")

@@ -3,7 +3,6 @@ from typing import Annotated
 
 import typer
 
-import tracing
 from dflash2.errors import UserError
 from tracing.cli.shared import AsJson, Given, with_options
 
@@ -19,19 +18,19 @@ def inside(
     as_json: AsJson = False,
 ) -> None:
     """Look inside the drafter in a step: its convolution, its predictions and its attention."""
-    from tracing.cli.console import print_json, print_tables, progress_bar, say, warn
+    from tracing.cli.console import listening, print_json, print_tables, say
     from tracing.figures.inside import inside_tables, inside_view
     from tracing.format.disk import check_writable
+    from tracing.runner.inside import with_insides
+    from tracing.store.library import one_trace
 
     if not step and not out:
         raise UserError("Give --step N to see a step, or --out FILE to save them all.")
     if out:
         check_writable(out)
-    with progress_bar() as progress:
-        result = tracing.inside(trace, step or None, progress=progress, **given)
+    with listening() as listener:
+        result = with_insides(one_trace(trace), step or None, given, listener)
     views = {i: view for i, one in enumerate(result.steps) if (view := inside_view(result, one))}
-    if notice := next(filter(None, (view["notice"] for view in views.values())), None):
-        warn(notice)
     shown = {index: views[index] for index in step or ()}
     if as_json:
         print_json(shown)

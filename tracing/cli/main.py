@@ -10,6 +10,7 @@ from importlib import import_module
 import typer
 
 from dflash2.errors import UserError
+from tracing.format.failure import RunFailed
 
 COMMANDS = (
     *("serve", "trace", "runs", "show", "doctor", "whatif", "check", "replay", "compare"),
@@ -46,7 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build()(words, prog_name="dflash2-lens")
-    except UserError as error:
+    except (UserError, RunFailed) as error:
         from tracing.cli.console import say
 
         say(error.message, stderr=True)

@@ -5,7 +5,6 @@ import typer
 
 import tracing
 from dflash2.errors import UserError
-from dflash2.settings import SAMPLING
 from tracing.cli.shared import (
     Given,
     MessagesFile,
@@ -55,79 +54,63 @@ def replay(
 def _replay_completion(
     prompt: str | None, messages: Path | None, completion: str, given: Given, out: Path
 ) -> None:
-    from tracing.cli.console import progress_bar, say, tell
+    from tracing.cli.console import listening, say
     from tracing.format.disk import check_writable
     from tracing.runner.replay_log import replay_text
 
     check_writable(out)
     request = one_request(prompt, messages)
-    with progress_bar() as progress:
-        result = replay_text(request, completion, resolve(given), tell, progress)
+    with listening() as listener:
+        result = replay_text(request, completion, resolve(given), listener)
     length = tracing.summarize(result).acceptance_length
     say(f"Saved {result.save(out)}: {length:.2f} tokens a step, in hindsight.")
 
 
 def _replay_log(log: Path, given: Given, out: Path, skip_long: bool) -> None:
-    from tracing.analysis.doctor.finding import Evidence
-    from tracing.analysis.doctor.served import engine_or_drafter, other_text
-    from tracing.analysis.statistics import summarize
-    from tracing.cli.console import progress_bar, read_set, say, tell, warn
-    from tracing.figures.blocks import with_interval
+    from tracing.analysis.doctor.served import against_the_server
+    from tracing.cli.console import listening, say, say_saved, tell
     from tracing.request.prompt_files import open_prompts
+    from tracing.runner.folder_job import Destination
     from tracing.runner.replay_log import replay_log
 
-    requests, left_out = open_prompts(log).to_replay(tell), list[str]()
-
-    def leave_out(message: str) -> None:
-        left_out.append(message)
-        warn(message)
-
-    with progress_bar() as progress:
-        replays = replay_log(requests, resolve(given), out, leave_out, tell, progress)
-        paths = [path for path, _ in replays]
-    summary, evidence = summarize(traces := read_set(paths)), Evidence(traces)
-    length = with_interval(summary.acceptance_length, summary.acceptance_length_interval)
-    say(f"Saved {summary.traces} traces in {out}: {summary.steps} steps, {length} tokens a step.")
-    for finding in (*other_text(evidence), *engine_or_drafter(evidence)):
-        say(f"\n{finding.code}: {finding.evidence}\n  {finding.advice}")
-    say(f"\nFor the rest of the findings: dflash2-lens doctor {out}")
-    if left_out and not skip_long:
-        raise UserError("Some answers are left out; the rest are saved. --skip-long accepts that.")
+    requests = open_prompts(log).to_replay(tell)
+    with listening() as listener:
+        saved = replay_log(requests, resolve(given), Destination(out), listener)
+    if saved.summary:
+        say_saved(f"{len(saved.paths)} traces", out, saved.summary)
+    if saved.traces and saved.status == "complete":
+        for finding in against_the_server(saved.traces):
+            say(f"\n{finding.code}: " + finding.evidence + "\n  " + finding.advice)
+        say(f"\nFor the rest of the findings: dflash2-lens doctor {out}")
+    saved.raise_unless_whole(skip_long)
 
 
 def _replay_traces(trace: Path, given: Given, out: Path) -> None:
-    from tracing.analysis.doctor.across import engines
-    from tracing.analysis.doctor.finding import Evidence
+    from tracing.analysis.doctor.across import between_engines
     from tracing.analysis.pooling import skipped_notes
     from tracing.analysis.scoreboard import Scoreboard
     from tracing.cli.compare import print_scoreboard
-    from tracing.cli.console import progress_bar, read_set, say, tell
+    from tracing.cli.console import listening, read_set, say, tell
     from tracing.format.disk import check_writable
-    from tracing.runner.replay_set import replay_set
+    from tracing.runner.replay_set import replay_set, replay_trace
     from tracing.store.library import path_of
     from tracing.tables.trace_set import open_set
 
-    for name in sorted(given.keys() & {*SAMPLING, "template_args"}):
-        flag = "template-arg" if name == "template_args" else name.replace("_", "-")
-        raise UserError(f"A trace's text is already written, so --{flag} would change nothing.")
-    if out.resolve() == (trace := path_of(trace)).resolve():
+    trace = path_of(trace)
+    if out.resolve() == trace.resolve():
         raise UserError("--out would overwrite the source. Choose another place.")
     sources = read_set([trace], skipped_notes)
-    if given and any(header.run.samples_drafts for header in sources.headers):
-        tell(
-            "The source's drafts were sampled, and a replay's are greedy. To see your change "
-            "alone, compare this replay with one that changes nothing."
-        )
-    with progress_bar() as progress:
+    with listening() as listener:
         if trace.is_dir():
-            sources, replays = replay_set(sources, given, out, progress)
+            replayed = replay_set(sources, given, out, listener)
+            sources, replays = replayed.sources, replayed.replays
         else:
             check_writable(out)
-            result = tracing.replay(sources.load(0), progress=progress, **given)
-            replays = open_set(result.save(out))
+            replays = open_set(replay_trace(sources.load(0), given, listener).save(out))
     say(f"Saved {out}. A is the source and B the replay.")
-    print_scoreboard(board := Scoreboard([sources, replays], [str(trace), str(out)]))
+    board = Scoreboard([sources, replays], [str(trace), str(out)])
+    print_scoreboard(board)
     for message in board.warnings:
         tell(message)
-    for finding in engines(Evidence(sources + replays)):
-        say(f"\n{finding.code}: {finding.evidence}")
+    for finding in between_engines(sources + replays):
+        say(f"\n{finding.code}: " + finding.evidence)

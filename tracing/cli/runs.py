@@ -30,11 +30,19 @@ def runs(
                 run.name,
                 f"{run.created:%Y-%m-%d %H:%M}",
                 run.traces,
+                run.acceptance_length,
                 run.model("drafter") or "–",
             )
             for run in found
         ]
         note = "" if folder else "Other commands take an id in place of a folder."
         print_tables(
-            [table(f"Runs in {place}", note, ("Id", "Name", "Made", "Traces", "Drafter"), rows)]
+            [
+                table(
+                    f"Runs in {place}",
+                    note,
+                    ("Id", "Name", "Made", "Traces", "Tokens a step", "Drafter"),
+                    rows,
+                )
+            ]
         )

@@ -100,10 +100,10 @@ def one_request(prompt: str | None, messages: Path | None) -> "Request":
     """With both, the prompt is the next user turn."""
     from tracing.cli.console import tell
     from tracing.request.prompt_files import open_prompts
-    from tracing.request.request import Request
+    from tracing.request.request import EMPTY_PROMPT, Request
 
     if prompt is not None and not prompt.strip():
-        raise UserError("The prompt is empty. Give the model some text to answer.")
+        raise UserError(EMPTY_PROMPT)
     if messages is None:
         return Request.of(prompt or "")
     file = open_prompts(messages)

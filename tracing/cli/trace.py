@@ -1,5 +1,6 @@
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,7 +14,10 @@ from tracing.cli.shared import (
     one_request,
     with_options,
 )
-from tracing.request.options import resolve
+from tracing.request.options import Options, resolve
+
+if TYPE_CHECKING:
+    from tracing.request.request import Request
 
 
 @with_options()
@@ -29,18 +33,10 @@ def trace(
 
     From a --server that has no tracing route, it collects a log for `replay --prompts`.
     """
-    from tracing.analysis.statistics import summarize
     from tracing.cli.collect import collect_log
-    from tracing.cli.console import progress_bar, read_set, say, tell, warn
-    from tracing.figures.blocks import with_interval
-    from tracing.format.disk import check_writable
-    from tracing.format.trace import Trace
+    from tracing.cli.console import tell
     from tracing.request.prompt_files import read_prompts
-    from tracing.runner.batch import run_batch
     from tracing.runner.collect import is_stock
-    from tracing.runner.preflight import refuse_if_any
-    from tracing.runner.recording import record
-    from tracing.tables.trace_set import open_set
 
     if (prompts is None) == (prompt is None and messages is None):
         raise UserError("Give either --prompt TEXT (or --messages FILE) or --prompts FILE.")
@@ -48,36 +44,44 @@ def trace(
     requests = read_prompts(prompts, tell) if prompts else [one_request(prompt, messages)]
     if options.models.server and is_stock(options.models):
         collect_log(requests, options, out, prompts is not None, skip_long)
-        return
-    left_out: list[str] = []
+    elif prompts:
+        _record_set(requests, options, out, skip_long)
+    else:
+        _record_one(requests[0], options, out)
 
-    def leave_out(message: str) -> None:
-        left_out.append(message)
-        warn(message)
 
-    with progress_bar() as progress:
+def _record_one(request: "Request", options: Options, out: Path) -> None:
+    from tracing.analysis.statistics import summarize
+    from tracing.cli.console import listening, say, say_saved
+    from tracing.format.disk import check_writable
+    from tracing.format.failure import raise_if_failed
+    from tracing.format.trace import Trace
+    from tracing.runner.answer import record
+    from tracing.tables.trace_set import open_set
 
-        def watch(one: Trace) -> None:
-            count = len(one.output.token_ids)
-            progress(f"{count} tokens", count / one.run.sampling.max_new_tokens)
+    check_writable(out)
+    with listening() as listener:
 
-        if prompts is None:
-            check_writable(out)
-            last = record(requests[0], options, tell, progress, watch)
-            last.save(out)
-        else:
-            paths = []
-            for path, one in run_batch(requests, options, out, leave_out, tell, progress):
-                paths.append(path)
-                last = one
-    if prompts is None:
-        say(last.output.text + (last.output.untraced or "") + "\n")
-    summary = summarize(open_set(last) if prompts is None else read_set(paths))
-    length = with_interval(summary.acceptance_length, summary.acceptance_length_interval)
-    count = f"{summary.traces} traces" if prompts else "the trace"
-    say(f"Saved {count} in {out}: {summary.steps} steps, {length} tokens a step.")
-    if last.status == "failed":
-        raise UserError(f"The run failed, and its steps so far are saved. {last.run.error}")
-    if last.status == "cancelled":
-        raise typer.Exit(130)
-    refuse_if_any(left_out, skip_long)
+        def count_tokens(growing: Trace) -> None:
+            count = len(growing.output.token_ids)
+            listener.progress(f"{count} tokens", count / growing.run.sampling.max_new_tokens)
+
+        recorded = record(request, options, replace(listener, watch=count_tokens))
+    recorded.save(out)
+    say(recorded.output.text + (recorded.output.untraced or "") + "\n")
+    say_saved("the trace", out, summarize(open_set(recorded)))
+    raise_if_failed(recorded)
+    if recorded.status == "cancelled":
+        raise KeyboardInterrupt
+
+
+def _record_set(requests: list["Request"], options: Options, out: Path, skip_long: bool) -> None:
+    from tracing.cli.console import listening, say_saved
+    from tracing.runner.batch import record_set
+    from tracing.runner.folder_job import Destination
+
+    with listening() as listener:
+        saved = record_set(requests, options, Destination(out), listener)
+    if saved.summary:
+        say_saved(f"{len(saved.paths)} traces", out, saved.summary)
+    saved.raise_unless_whole(skip_long)

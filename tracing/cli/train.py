@@ -3,9 +3,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Context, Option
 
-from dflash2.errors import UserError
 from tracing.cli.shared import Given, with_options
-from tracing.request.options import resolve
 
 if TYPE_CHECKING:
     from tracing.analysis.training import TrainingEffect
@@ -54,82 +52,51 @@ def train(
     ] = False,
 ) -> None:
     """Train a drafter on the target's own answers. Run it again to resume."""
-    from tracing.bundled.assets import asset
-    from tracing.cli.console import progress_bar, say, tell
-    from tracing.request.prompt_files import open_prompts, read_prompts
-    from tracing.runner.asking import notices_of
-    from tracing.runner.preflight import gathered
-
-    if not (prompts or logged or self_prompts):
-        raise UserError("There is nothing to train on. Give --prompts, --logged or --self-prompts.")
-    if minutes is not None and not minutes > 0:
-        raise UserError(f"--minutes must be above 0, not {minutes:g}.")
-    sets = [read_prompts(path, tell) for path in prompts or ()]
-    for requests in sets:
-        own = ["Its own sampling options are not used: training sets those."]
-        for notice in gathered(notices_of(x) + own * bool(x.options) for x in requests):
-            tell(notice)
-    if "block_size" in given:
-        given["overrides"] = given.get("overrides", {}) | {"block_size": given["block_size"]}
-
-    from dflash2.training.recipe import Recipe
-    from tracing.runner.training import Data, Training
+    from tracing.cli.console import listening, say, warn
+    from tracing.runner import train_job
 
     source = context.get_parameter_source("method")
-    chosen = None if source and source.name == "DEFAULT" else method
-    recipe = Recipe(
-        method=method,
-        minutes=minutes or (None if steps else 30.0),
+    method_was_given = source is None or source.name != "DEFAULT"
+    plan = train_job.TrainingPlan(
+        prompts=prompts or [],
+        logged=logged or [],
+        general=general,
+        method=method if method_was_given else None,
+        minutes=minutes,
         steps=steps,
-        anneal=anneal,
-        learning_rate=learning_rate,
-        anchors_per_answer=anchors,
-        seed=seed,
-        compile=compiled,
-    )
-    data = Data(
-        sets=sets,
-        logged=[x for path in logged or () for x in open_prompts(path).to_replay(tell)],
-        general=read_prompts(general or asset("general-prompts.txt"), tell)
-        if general or init
-        else [],
+        init=init,
         self_prompts=self_prompts,
+        answers=answers,
         max_new_tokens=max_new_tokens,
         batch_size=batch_size,
-        folder=answers or out / "work" / "answers",
+        anchors=anchors,
+        learning_rate=learning_rate,
+        anneal=anneal,
+        seed=seed,
+        compiled=compiled,
     )
-    with progress_bar() as progress:
-
-        def report(stage: str, share: float, remark: str) -> None:
-            progress(f"{stage}: {remark}" if remark else stage, share)
-
-        training = Training(resolve(given), data, recipe, chosen, init, out, report, tell)
-        summary, effects = training.run()
+    with listening() as listener:
+        trained = train_job.train(plan, given, out, listener)
+    summary = trained.summary
     say(f"Saved {out} after {summary['steps']} steps on {summary['answers']} answers.")
     if curve := summary["held_out_acceptance_by_step"]:
         say(f"Held-out acceptance length by step: {', '.join(f'{x} at {n}' for n, x in curve)}")
-    _print_effects(effects)
+    _print_effects(trained.effects)
+    for message in trained.warnings:
+        warn(message)
 
 
 def _print_effects(effects: dict[str, "TrainingEffect"]) -> None:
-    from tracing.cli.console import print_tables, warn
+    from tracing.cli.console import print_tables
     from tracing.figures.blocks import table, with_interval
+    from tracing.runner.train_job import MEASURED_ON
 
-    names = {"held_out": "your held-out answers", "general": "the general prompts"}
-    rows = [
-        (
-            *(names[key].capitalize(), one.answers, one.before, one.after),
-            with_interval(one.before and one.after - one.before, one.change_interval, "+"),
+    rows = []
+    for key, effect in effects.items():
+        change = None if effect.before is None else effect.after - effect.before
+        shown = with_interval(change, effect.change_interval, "+")
+        rows.append(
+            (MEASURED_ON[key].capitalize(), effect.answers, effect.before, effect.after, shown)
         )
-        for key, one in effects.items()
-    ]
     columns = ("Measured on", "Answers", "Before", "After", "Change (95% interval)")
     print_tables([table("Tokens a step", "Greedy, on prompts never trained on.", columns, rows)])
-    if "held_out" not in effects:
-        warn("Nothing could be held out: there are under ten different prompts, and some repeat.")
-    for key, one in ((key, one) for key, one in effects.items() if one.fell):
-        warn(
-            f"On {names[key]} it fell from {one.before:.2f} to {one.after:.2f}"
-            f"{'' if one.clear else ', though that may be chance'}. Try a lower --learning-rate, "
-            "fewer steps, or more varied prompts."
-        )

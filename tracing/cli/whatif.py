@@ -3,9 +3,7 @@ from typing import Annotated
 
 import typer
 
-from dflash2.errors import UserError
 from tracing.cli.shared import AsJson, Given, Traces, with_options
-from tracing.request.options import options_from
 
 
 @with_options("Models")
@@ -39,10 +37,11 @@ def whatif(
     """What other ways of drafting would give: quick estimates, or with --exact the true steps."""
     if exact or policy or costs is not None:
         _exact(given, traces, policy or [], costs, calibrate, as_json)
-        return
-    from tracing.analysis import whatif as estimates
-    from tracing.analysis.pooling import set_warnings
-    from tracing.analysis.timing import speed_caveat
+    else:
+        _quick(given, traces, calibrate, as_json)
+
+
+def _quick(given: Given, traces: list[Path], measure: bool, as_json: bool) -> None:
     from tracing.cli.console import (
         print_frame,
         print_json,
@@ -51,30 +50,28 @@ def whatif(
         read_set,
         records,
         say,
+        warn,
     )
     from tracing.figures.whatif import whatif_report
-    from tracing.runner import calibrate as calibrating
+    from tracing.runner.quick import quick_whatif
 
-    loaded = read_set(traces)
-    if calibrate:
-        with progress_bar() as progress:
-            options = options_from(loaded.load(0), given)
-            loaded = loaded.calibrated(calibrating.calibrate(loaded, options, progress))
+    loaded = read_set(traces, None)
+    with progress_bar() as progress:
+        estimates = quick_whatif(loaded, measure, given, progress)
+    for message in estimates.warnings:
+        warn(message)
     if as_json:
-        frames = {name: records(frame) for name, frame in estimates.whatif(loaded).items()}
         run = loaded.headers[0].run
-        note = speed_caveat([run.engine]) if run.verify_seconds else ""
-        about = {"engine": run.engine, "device": run.device, "speed_note": note}
-        print_json(about | frames | {"warnings": set_warnings(loaded)})
+        about = {"engine": run.engine, "device": run.device, "speed_note": estimates.speed_note}
+        frames = {name: records(frame) for name, frame in estimates.frames().items()}
+        print_json(about | frames | {"warnings": estimates.warnings})
         return
-    print_tables(whatif_report(loaded))
-    blocks = estimates.blocks(loaded)
-    if blocks.empty:
+    print_tables(whatif_report(estimates))
+    if estimates.blocks.empty:
         say("Nothing was drafted. What-if needs a trace made with a drafter.")
-    elif "speed-up" not in blocks:
-        print_frame(
-            "A shorter block", blocks, "An estimate. Add --calibrate for the speed it means."
-        )
+    elif "speed-up" not in estimates.blocks:
+        note = "An estimate. Add --calibrate for the speed it means."
+        print_frame("A shorter block", estimates.blocks, note)
     say(
         "\nThese are quick estimates. --exact gives the true steps, and tries trees and lookup too."
     )
@@ -90,30 +87,26 @@ def _exact(
 ) -> None:
     from tracing.analysis.exact.costs import Costs
     from tracing.analysis.exact.policies import parse
-    from tracing.analysis.pooling import set_warnings
-    from tracing.analysis.timing import speed_caveat
     from tracing.cli.console import print_json, print_tables, progress_bar, read_set, say, warn
     from tracing.figures.exact import policy_table, recommendation
     from tracing.runner.exact import exact_whatif
 
-    if measure and costs is not None:
-        raise UserError("--calibrate measures the costs here. Give that or --costs, not both.")
     policies, typed = list(map(parse, specs)), None if costs is None else Costs.parse(costs)
-    loaded = read_set(traces)
+    loaded = read_set(traces, None)
     with progress_bar() as progress:
         found = exact_whatif(loaded, policies, typed, measure, given, progress)
     for message in found.warnings:
         warn(message)
-    note = speed_caveat(["transformers"]) if measure else ""
     if as_json:
         asked = {"policies": found.only(policies), "baseline": found.policies[0]}
-        warnings = set_warnings(loaded) + found.warnings
-        print_json(vars(found) | asked | {"speed_note": note, "warnings": warnings})
+        print_json(vars(found) | asked)
         return
     print_tables([policy_table(found)])
     if measure:
-        say(f"\nMeasured here: --costs {found.costs}\n{note}")
+        say(f"\nMeasured here: --costs {found.costs}\n{found.speed_note}")
     for block in recommendation(found):
-        say(f"\n{block['note']}\n{block['code'] or ''}".rstrip())
+        say("\n" + block["note"])
+        if block["code"]:
+            say(block["code"])
     if found.costs is None:
         say("\nFor speeds and a recommendation, add your server's --costs, or --calibrate.")

@@ -10,6 +10,7 @@ from dflash2.advice import Advice, Use
 from dflash2.errors import UserError
 from tracing.engines.chat_template import ChatTemplate, Tools
 from tracing.format.trace import Message, Prompt, Token
+from tracing.request.request import EMPTY_PROMPT
 
 _TEMPLATED = re.compile(r"\s*(<[|｜]\S{1,40}?[|｜]>|<s>|<bos>|<start_of_turn>|\[INST\])")
 # A notice is saved in the trace, so it names no flag or field.
@@ -41,7 +42,7 @@ class Chat:
         """`system` and `reasoning` take the place of the conversation's and the arguments' own."""
         text = next((m.content for m in reversed(messages) if m.role == "user"), "")
         if not text.strip():
-            raise UserError("The prompt is empty. Give the model some text to answer.")
+            raise UserError(EMPTY_PROMPT)
         if re.search("[\ud800-\udfff]", (system or "") + "".join(m.content for m in messages)):
             raise UserError("The prompt is not valid Unicode. Check its encoding.")
         bare = not (system or reasoning or template_args or tools or len(messages) > 1)

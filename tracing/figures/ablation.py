@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from tracing.analysis.compare import compare
+from tracing.analysis.compare import compare_in_order
 from tracing.figures.blocks import with_interval
 from tracing.figures.comparison import one_step
 from tracing.figures.names import part_name
@@ -24,7 +24,7 @@ class Ablation:
 
     @cached_property
     def _effect(self) -> str:
-        result = compare(self.whole.one, self.ablated.one)
+        result = compare_in_order(self.whole.one, self.ablated.one)
         return (
             f"Without {part_name(self.ablated.header.run.ablation or '')}, the answer's steps "
             f"give {result.acceptance_length_b:.2f} tokens instead of "

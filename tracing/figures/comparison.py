@@ -1,9 +1,8 @@
 """The comparison report."""
 
-from dataclasses import replace
 from functools import lru_cache
 
-from tracing.analysis.compare import Comparison, compare
+from tracing.analysis.compare import Comparison
 from tracing.analysis.divergences import Divergence
 from tracing.analysis.scoreboard import Scoreboard
 from tracing.figures import scoreboard
@@ -24,7 +23,7 @@ def comparison_report(board: Scoreboard) -> list[Block]:
     """The result first. Paths are compared between two runs only."""
     blocks = [*scoreboard.result(board), *cautions(board.warnings), *scoreboard.weak_spots(board)]
     if len(board.sides) == 2:
-        found = compare(*board.sides)
+        found = board.pair
         blocks += [
             paths_table(found),
             _histograms(found) | {"span": 2},
@@ -44,11 +43,12 @@ def _side_by_side(result: Comparison, board: Scoreboard) -> Block:
 
     @lru_cache(maxsize=1)
     def loaded(number: int) -> list[PagedTrace]:
-        return [PagedTrace(side.only([number])) for side in sides]
+        place = board.numbers[0].index(number)
+        return [PagedTrace(side.only([place])) for side in sides]
 
     pairs = [
         {
-            "caption": divergence_text(replace(one, trace=board.numbers[0][one.trace])),
+            "caption": divergence_text(one),
             "slot": one.slot,
             "sides": [one_step(trace, one.step) for trace in loaded(one.trace)],
         }

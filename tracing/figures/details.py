@@ -4,8 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import get_args
 
-from tracing.analysis.doctor import Finding
-from tracing.analysis.doctor.verdict import verdict
+from tracing.analysis.doctor import Diagnosis
 from tracing.analysis.pooling import grouping_tags
 from tracing.analysis.statistics import length_by_trace
 from tracing.figures.blocks import Block, table, text
@@ -15,22 +14,16 @@ from tracing.tables.outcomes import Cause
 from tracing.tables.trace_set import TraceSet
 
 
-def doctor_report(
-    findings: Sequence[Finding], traces: TraceSet | None, reachable: Sequence[int] | None = None
-) -> list[Block]:
+def doctor_report(diagnosis: Diagnosis, reachable: Sequence[int] | None = None) -> list[Block]:
     """The verdict, and the findings but the selector's gain, which the page gives elsewhere."""
-    said = verdict(findings, traces)
+    said = diagnosis.verdict
     blocks: list[Block] = [{"type": "verdict", "kind": said.kind, "text": said.text, "wide": True}]
-    for one in (one for one in findings if one.code != "selector-gain"):
+    for one in (one for one in diagnosis.findings if one.code != "selector-gain"):
         where = [pair for pair in one.where if reachable is None or pair[0] in reachable]
         own = {"type": "finding", "where": [where], "leadsTo": one.code, "fix": bool(one.fix)}
         shown = ("code", "severity", "evidence", "advice", "bars")
         blocks.append({key: getattr(one, key) for key in shown} | own)
     return blocks
-
-
-def warning_count(findings: Sequence[Finding]) -> int:
-    return sum(finding.severity != "note" for finding in findings)
 
 
 def set_table(traces: TraceSet) -> Block:

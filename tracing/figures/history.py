@@ -38,15 +38,13 @@ def entries(runs: Sequence[SavedRun]) -> list[dict[str, Any]]:
 
 
 def _entry(run: SavedRun, differs: list[str]) -> dict[str, Any]:
-    result = run.settings.get("result")
-    current = isinstance(result, dict) and result.get("traces") == run.traces
     return {
         "id": run.id,
         "name": run.name,
         "traces": run.traces,
         "created": run.created,
         "drafter": run.model("drafter"),
-        "length": result.get("acceptance_length") if current and result else None,
+        "length": run.acceptance_length,
         "differs": [phrase for phrase in differs if phrase],
     }
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from tracing.figures.blocks import Block, table
 from tracing.format.tokens import label
-from tracing.format.trace import Step, Trace
+from tracing.format.trace import Run, Step, Trace
 from tracing.tables.outcomes import ahead_of
 
 _ROUNDING, _ROUNDING_16_BIT = 0.01, 0.5  # of a logit
@@ -31,14 +31,16 @@ def inside_view(trace: Trace, step: Step) -> dict[str, Any] | None:
         ],
         "attention": inside.attention,
         "neighbour": inside.neighbour,
-        "notice": _notice(trace, inside.logit_gap),
+        "notice": doubt_of(trace.run, step),
     }
 
 
-def _notice(trace: Trace, gap: float | None) -> str:
+def doubt_of(run: Run, step: Step) -> str:
+    """Why a step's insides may not be those of its run; empty if they were checked."""
+    gap = step.inside.logit_gap if step.inside else None
     if gap is None:
         return "The step has no recorded logits, so this could not be checked against the run."
-    exact = {trace.run.dtype, trace.run.drafter and trace.run.drafter.dtype} == {"float32"}
+    exact = {run.dtype, run.drafter and run.drafter.dtype} == {"float32"}
     if gap <= (_ROUNDING if exact else _ROUNDING_16_BIT):
         return ""
     return (

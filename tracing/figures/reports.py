@@ -2,21 +2,22 @@
 
 from collections.abc import Sequence
 
-from tracing.analysis.doctor import Finding, diagnose, ranked
+from tracing.analysis.doctor import Finding, examine
 from tracing.figures.acceptance import HISTOGRAM, acceptance_report
 from tracing.figures.blocks import Block
-from tracing.figures.details import doctor_report, run_report, warning_count
+from tracing.figures.details import doctor_report, run_report
 from tracing.figures.view import ViewModel
 from tracing.tables.paged_trace import PagedTrace
 from tracing.tables.trace_set import TraceSet
 
 
 def trace_reports(trace: PagedTrace, probed: Sequence[Finding] = ()) -> ViewModel:
-    findings, charts = ranked([*diagnose(trace.one), *probed]), acceptance_report(trace.one)
+    diagnosis = examine(trace.one, experiments=probed)
+    charts = acceptance_report(trace.one)
     return {
-        "warnings": warning_count(findings),
+        "warnings": diagnosis.warnings,
         "histogram": next((block for block in charts if block.get("title") == HISTOGRAM), None),
-        "doctor": doctor_report(findings, trace.one),
+        "doctor": doctor_report(diagnosis),
         "acceptance": [block for block in charts if block.get("title") != HISTOGRAM],
         "details": run_report(trace.text),
     }
@@ -32,6 +33,6 @@ def set_reports(
     charts = next((at for at, block in enumerate(blocks) if block["type"] == "chart"), len(blocks))
     return {
         "summary": [*blocks[:charts], *prompts],
-        "doctor": doctor_report(ranked([*diagnose(traces), *probed]), traces, reachable),
+        "doctor": doctor_report(examine(traces, experiments=probed), reachable),
         "acceptance": blocks[charts:],
     }

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import pandas as pd
 
 from tracing.analysis.intervals import NO_INTERVAL
-from tracing.analysis.pooling import set_warnings
 from tracing.analysis.timing import speed_caveat
-from tracing.analysis.whatif import hindsight_lengths, whatif
+from tracing.analysis.whatif import Estimates, hindsight_lengths
 from tracing.figures.blocks import (
     Block,
     axis,
@@ -26,13 +25,13 @@ from tracing.tables.paths import BASELINE
 from tracing.tables.trace_set import TraceSet
 
 
-def whatif_report(traces: TraceSet, reachable: Sequence[int] | None = None) -> list[Block]:
+def whatif_report(estimates: Estimates, reachable: Sequence[int] | None = None) -> list[Block]:
     """A click on a row leads into the `reachable` traces, by default into any."""
-    frames, run = whatif(traces), traces.headers[0].run
-    variants, blocks = frames["variants"], frames["blocks"]
+    traces, variants, blocks = estimates.traces, estimates.variants, estimates.blocks
+    run = traces.headers[0].run
     if blocks.empty:
         return [text("Nothing was drafted", "What-if needs a trace made with a drafter.")]
-    report = cautions(set_warnings(traces))
+    report = cautions(estimates.warnings)
     report += [_variants(variants, traces, reachable)] if len(variants) else []
     note = "An estimate: each recorded step, cut short. A real shorter block drafts worse."
     data = [bars(blocks.drafts, blocks["acceptance length"])]

@@ -129,6 +129,25 @@ def options_from(trace: "Trace", changes: Mapping[str, Any]) -> Options:
     return resolve(values | given)
 
 
+def as_recorded(trace: "Trace") -> dict[str, Any]:
+    """By name, the options that would make this trace again, on the engine that made it."""
+    prompt = trace.prompt
+    arguments = dict(prompt.template_args)
+    effort = arguments.pop("reasoning_effort", None) or arguments.pop("reasoning_strength", None)
+    thinks = arguments.pop("enable_thinking", None)
+    reasoning = effort
+    if not effort and thinks is not None:
+        reasoning = "on" if thinks else "off"
+    systems = [message.content for message in prompt.messages if message.role == "system"]
+    return options_from(trace, {}).flat() | {
+        "engine": "vllm" if trace.run.engine == "vllm" else "transformers",
+        "system": systems[0] if systems else None,
+        "reasoning": reasoning,
+        "raw": not prompt.messages,
+        "template_args": arguments,
+    }
+
+
 def assignments(items: Iterable[str], option: str) -> dict[str, Any]:
     """KEY=VALUE pairs. A value is JSON if it can be, a list if it is `1,2,3`, or else text."""
     values = {}

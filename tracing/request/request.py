@@ -3,7 +3,10 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from dflash2.errors import UserError
 from tracing.format.trace import Logged, Message
+
+EMPTY_PROMPT = "The prompt is empty. Give the model some text to answer."
 
 
 class NoRequest(Exception):
@@ -44,6 +47,11 @@ class Request:
     def text(self) -> str:
         """The last user message."""
         return next((m.content for m in reversed(self.messages) if m.role == "user"), "")
+
+    def check_not_empty(self) -> None:
+        """Refuse a request with no text, before any model is loaded for it."""
+        if not self.text.strip():
+            raise UserError(EMPTY_PROMPT)
 
     def next_turn(self, answer: str) -> "Request | None":
         """Its first follow-up, after this answer."""

@@ -1,24 +1,33 @@
 """Running a file of prompts into a folder, one trace a turn, so that it can be resumed."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from dflash2.errors import UserError
 from dflash2.settings import Settings
-from tracing.engines.interface import Engine, Progress, silent
+from tracing.engines.interface import Engine
+from tracing.engines.listener import NOBODY, Listener, Watch
 from tracing.engines.provenance import sampling_of
-from tracing.format.files import load
 from tracing.format.trace import Prompt, Trace, content_hash
 from tracing.request.options import OPTIONS, Options
-from tracing.request.prompt_files import Tell
 from tracing.request.request import Request
 from tracing.runner.asking import ask
+from tracing.runner.folder_job import (
+    Destination,
+    SavedSet,
+    SavedTraces,
+    check_holds_only,
+    fill_folder,
+    finished,
+    trace_names,
+)
 from tracing.runner.models import MODELS
-from tracing.runner.preflight import Warn, described, fits, outgrown, preflight
-from tracing.runner.recording import Watch, record_prompt
-from tracing.store.folder import claim, locked, run_settings
+from tracing.runner.preflight import described, fits, outgrown, preflight
+from tracing.runner.recording import record_prompt
+from tracing.store.folder import OtherSettings, claim, run_settings
 
 _FIRST_MARKED = {
     *("models", "target", "drafter", "revision", "drafter_revision", "device", "dtype"),
@@ -28,60 +37,47 @@ _FIRST_MARKED = {
 }
 
 
-def run_batch(
+def record_set(
     requests: Sequence[Request],
     options: Options,
-    folder: Path,
-    warn: Warn,
-    tell: Tell,
-    progress: Progress = silent,
-    watch: Watch | None = None,
-    name: str | None = None,
-) -> Iterator[tuple[Path, Trace]]:
-    """Yield each trace once it is on disk. The batch ends at one that was cut short.
+    destination: Destination,
+    listener: Listener = NOBODY,
+) -> SavedSet:
+    """Answer every request that the folder does not hold yet. Request i gets the seed + i.
 
-    `warn` is told of the prompts that are too long, which are left out; `tell`, of all else.
+    Prompts that are too long are named first, and left out. It ends at an answer that is cut short.
     """
-    files = trace_names(requests)
-    with locked(folder), MODELS.engine(options, progress) as engine:
-        too_long = preflight(engine, requests, options, progress, tell)
-        claim(folder, identity(engine, options), name)
-        check_holds_only(folder, (own for index, own in enumerate(files) if index not in too_long))
+    return fill_folder(destination, listener, partial(_answer_all, requests, options, destination))
+
+
+def _answer_all(
+    requests: Sequence[Request], options: Options, destination: Destination, listener: Listener
+) -> SavedTraces:
+    folder = destination.folder
+    names = trace_names(requests)
+    with MODELS.engine(options, listener.progress) as engine:
+        too_long = preflight(engine, requests, options, listener.progress, listener.tell)
+        usable = [index for index in range(len(requests)) if index not in too_long]
+        claim(folder, identity(engine, options), destination.name)
+        check_holds_only(folder, (names[index] for index in usable))
         if too_long:
-            warn(described(too_long, requests, engine.context))
-        for index in (index for index in range(len(requests)) if index not in too_long):
-            progress(f"Prompt {index + 1} of {len(requests)}", index / len(requests))
+            listener.warn(described(too_long, requests, engine.context))
+        for index in usable:
+            listener.progress(f"Prompt {index + 1} of {len(requests)}", index / len(requests))
             request = requests[index]
-            for turn, path in enumerate(folder / file for file in files[index]):
+            for turn, name in enumerate(names[index]):
                 try:
                     prompt, settings = ask(engine, request, options, index)
                     if not fits(engine, prompt):
-                        warn(outgrown(index, turn, engine.context))
+                        listener.warn(outgrown(index, turn, engine.context))
                         break
-                    trace = _turn(engine, prompt, settings, path, watch)
+                    trace = _turn(engine, prompt, settings, folder / name, listener.watch)
+                except OtherSettings:
+                    raise
                 except UserError as error:
                     raise UserError(f"Prompt {index + 1}: " + error.message) from None
-                yield path, trace
-                if trace.status != "complete":
-                    return
+                yield folder / name, trace
                 request = request.next_turn(trace.output.text) or request
-
-
-def trace_names(requests: Sequence[Request]) -> list[list[str]]:
-    """For each request, a name for each turn."""
-    digits = max(4, len(str(len(requests))))
-    return [
-        [
-            f"{i:0{digits}}.json",
-            *(f"{i:0{digits}}_{t + 2:02}.json" for t in range(len(q.follow_ups))),
-        ]
-        for i, q in enumerate(requests)
-    ]
-
-
-def check_holds_only(folder: Path, names: Iterable[list[str]]) -> None:
-    if {path.name for path in folder.glob("*.json")}.difference(*names):
-        raise UserError(f"{folder} holds traces of other prompts. Choose a new folder.")
 
 
 def _turn(
@@ -92,9 +88,9 @@ def _turn(
         trace = record_prompt(engine, prompt, settings, watch)
         trace.save(path)
     elif trace.kind != "run" or _asked(trace.prompt) != _asked(prompt):
-        raise UserError(f"{path} answers another prompt. Choose a new folder.")
+        raise OtherSettings(f"{path} answers another prompt. Choose a new folder.")
     elif (trace.run.sampling, trace.run.seed) != (sampling_of(settings), settings.seed):
-        raise UserError(f"{path} was sampled with other options. Choose a new folder.")
+        raise OtherSettings(f"{path} was sampled with other options. Choose a new folder.")
     return trace
 
 
@@ -140,11 +136,3 @@ def job_mark(requests: Sequence[Request], options: Options) -> str:
 
     values = {key: value for key, value in asdict(options).items() if key != "chosen"}
     return content_hash(prompts_hash(requests), marked(values) | overriding(requests, options))[:8]
-
-
-def finished(path: Path) -> Trace | None:
-    try:
-        trace = load(path)
-    except UserError:
-        return None
-    return trace if trace.status == "complete" else None

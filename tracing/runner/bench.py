@@ -11,11 +11,11 @@ from dflash2.model_files import weight_files, weights_hash
 from dflash2.stop_strings import cut_at_stop
 from tracing.analysis.bench import is_correct
 from tracing.engines.interface import Engine, Progress
+from tracing.engines.listener import Listener
 from tracing.engines.vllm.protocol import DEFAULT_SEQUENCES
 from tracing.format.results import Arm, RequestResult, Results, Timing, load_results
 from tracing.format.trace import Prompt, content_hash
 from tracing.request.options import Options
-from tracing.request.prompt_files import Tell
 from tracing.request.request import Request
 from tracing.runner.asking import ask
 from tracing.runner.batch import overriding, prompts_hash
@@ -63,11 +63,10 @@ def measure(
     options: Options,
     concurrencies: Sequence[int],
     folder: Path,
-    progress: Progress,
-    warn: Warn,
-    tell: Tell,
+    listener: Listener,
 ) -> None:
-    """Finish the arms of one drafter. `warn` is told at the start of any prompts left out."""
+    """Finish the arms of one drafter. The listener is warned first of any prompts left out."""
+    progress = listener.progress
     drafter = options.models.drafter
     _check_unchanged(results, options)
     done = {
@@ -78,9 +77,11 @@ def measure(
     if done >= set(concurrencies):
         return
     with MODELS.engine(_with_room_for(max(concurrencies), options), progress) as engine:
-        too_long = preflight(engine, questions, options, progress, tell)
+        too_long = preflight(engine, questions, options, progress, listener.tell)
         if too_long.keys() - set(results.too_long):
-            _leave_out(results, too_long, described(too_long, questions, engine.context), warn)
+            _leave_out(
+                results, too_long, described(too_long, questions, engine.context), listener.warn
+            )
         usable = sorted(set(range(len(questions))) - set(results.too_long))
         for concurrency in (c for c in concurrencies if c not in done):
             arm = _arm(results, engine, options, concurrency)

@@ -1,14 +1,17 @@
 """Timing the target at each verify width, for the speed estimates."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from dflash2.errors import UserError
 from tracing.analysis.exact.costs import Costs
+from tracing.analysis.exact.kept import answered
 from tracing.analysis.intervals import student_t
 from tracing.analysis.whatif import steady_steps
 from tracing.engines.interface import Progress, silent
-from tracing.format.trace import Trace
-from tracing.request.options import Options
+from tracing.request.options import options_from
 from tracing.runner.models import MODELS
 from tracing.runner.replay import check_replayable
 from tracing.tables.trace_set import TraceSet
@@ -16,11 +19,14 @@ from tracing.tables.trace_set import TraceSet
 _WIDTHS, _ROUNDS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128), 9
 
 
-def calibrate(traces: TraceSet, options: Options, progress: Progress = silent) -> list[float]:
+def calibrate(
+    traces: TraceSet, changes: Mapping[str, Any], progress: Progress = silent
+) -> list[float]:
     """`run.verify_seconds` as measured here, halfway through the first answer."""
     from dflash2.calibration import verify_seconds
 
     first, widths = traces.load(0), [header.run.slots for header in traces.headers]
+    options = options_from(first, changes)
     if not all(widths) or traces.steps("seconds").dropna()["trace"].nunique() < len(traces):
         raise UserError(
             "A speed estimate needs a drafter's recorded timings, which replays, plain decoding "
@@ -46,11 +52,13 @@ def calibrate(traces: TraceSet, options: Options, progress: Progress = silent) -
 
 
 def measure_costs(
-    trace: Trace, widest: int, options: Options, progress: Progress = silent
+    traces: TraceSet, widest: int, changes: Mapping[str, Any], progress: Progress = silent
 ) -> Costs:
-    """Of the transformers engine here, halfway through this answer."""
+    """Of the transformers engine here, halfway through the first answer."""
     from dflash2.calibration import draft_seconds, verify_rounds
 
+    trace = answered(traces).load(0)
+    options = options_from(trace, changes)
     with MODELS.pytorch(options, progress) as engine:
         assert engine.proposer is not None
         check_replayable(engine, trace)

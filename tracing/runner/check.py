@@ -5,12 +5,16 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
+from dflash2.advice import Advice, Use
 from dflash2.errors import UserError
 from tracing.analysis.doctor import Finding
 from tracing.engines.interface import Progress, silent
+from tracing.engines.listener import NOBODY, Listener
 from tracing.format.tokens import token_text
 from tracing.format.trace import Trace
+from tracing.request.models import DRAFTER_OPTIONS
 from tracing.request.options import Options, options_from
+from tracing.request.unused import changed_from, choices_in
 from tracing.runner.models import MODELS
 from tracing.runner.replay import check_replayable
 from tracing.tables.trace_set import TraceSet
@@ -55,6 +59,15 @@ class Check:
         return f"Mismatch: {where}. That is more than rounding explains."
 
 
+def check_trace(trace: Trace, changes: Mapping[str, Any], listener: Listener = NOBODY) -> Check:
+    """Check one greedy trace, with `changes` to where its target lies and how it loads."""
+    drafting = {name: x for name, x in choices_in(changes).items() if name in DRAFTER_OPTIONS}
+    if drafting:
+        for name in changed_from(trace, drafting):
+            listener.tell(Advice("The check runs no drafter, so it ignores ", Use(name), "."))
+    return check(trace, options_from(trace, changes), listener.progress)
+
+
 def check(trace: Trace, options: Options, progress: Progress = silent) -> Check:
     """Plain decoding reads the trace's own tokens, so one near-tie cannot hide a later mismatch."""
     from dflash2.teacher_forcing import plain_logits
@@ -90,8 +103,7 @@ def check_set(
 ) -> list[Finding]:
     """Check every greedy trace. The findings say how many that was."""
     if len(traces) == 1:
-        trace = traces.load(0)
-        return [check(trace, options_from(trace, changes), progress).finding()]
+        return [check_trace(traces.load(0), changes, Listener(progress=progress)).finding()]
     greedy = [
         i for i, x in enumerate(traces.headers) if x.tokens and not x.run.sampling.temperature
     ]

@@ -4,6 +4,7 @@ import json
 import time
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -11,24 +12,31 @@ from typing import Any
 from dflash2.errors import UserError
 from dflash2.options import declared
 from dflash2.settings import SAMPLING, Settings
+from tracing.analysis.counters import CounterSummary, summarize_counters
 from tracing.counters import metrics
+from tracing.counters.files import read_counters
 from tracing.counters.readings import VLLM
 from tracing.counters.responses import FROM_METRICS, counters_of, logged_of
-from tracing.engines.interface import Progress
+from tracing.engines.listener import NOBODY, Listener
 from tracing.engines.server import Refused, Server
 from tracing.engines.vllm.protocol import ROUTE
 from tracing.format.trace import Message
+from tracing.request.flags import flag_of
 from tracing.request.models import Models
 from tracing.request.options import Options
-from tracing.request.prompt_files import Tell
 from tracing.request.request import Request
 from tracing.request.responses import logged_answer
 from tracing.runner.asking import overridden, settings_for
-from tracing.runner.preflight import Warn, gathered
+from tracing.runner.preflight import gathered
 from tracing.store.growing_log import GrowingLog
 
 _ONE_REQUESTS_FAULT = (400, 413, 422)
 _METRICS_TRIES, _METRICS_PAUSE = 4, 0.1  # a server may count a request just after it answers
+_NO_COUNTERS = (
+    "The server gave no counters, so a replay will show the drafter but cannot judge the engine. "
+    "Check that the server drafts. vLLM needs to be otherwise idle, or from 0.35 on "
+    "--per-request-spec-decode-metrics summary."
+)
 
 
 def is_stock(models: Models) -> bool:
@@ -42,36 +50,55 @@ def is_stock(models: Models) -> bool:
     return False
 
 
+@dataclass(frozen=True)
+class Collected:
+    answers: int
+    refused: list[str]  # a sentence for each request that the server refused
+    counters: CounterSummary | None  # None if the server gave none
+
+
 def collect(
-    requests: Sequence[Request],
-    options: Options,
-    log: Path,
-    warn: Warn,
-    tell: Tell,
-    progress: Progress,
-) -> int:
-    """Add a row to the log for each turn that it lacks. Gives how many rows have answers."""
-    for name, one in declared(Settings, Models).items():
-        if name in options.chosen and (one.group == "Drafting" or name == "engine_args"):
-            flag = one.flag or name.replace("_", "-")
-            raise UserError(f"A running server keeps its own way of drafting. Drop --{flag}.")
-    server, answered = Server(options.models), 0
+    requests: Sequence[Request], options: Options, log: Path, listener: Listener = NOBODY
+) -> Collected:
+    """Add a row to the log for each turn that it lacks."""
+    for name, option in declared(Settings, Models).items():
+        if name in options.chosen and (option.group == "Drafting" or name == "engine_args"):
+            raise UserError(
+                f"A running server keeps its own way of drafting. Drop {flag_of(name)}."
+            )
+    server = Server(options.models)
     model = _model(server, options.models.target)
     for notice in gathered(_notices(request, options) for request in requests):
-        tell(notice)
+        listener.tell(notice)
+    answers = 0
+    refused = []
     with GrowingLog(log) as rows:
-        for index, first in enumerate(requests):
-            progress(f"Prompt {index + 1} of {len(requests)}", index / len(requests))
-            request: Request | None = first
+        for index, first_turn in enumerate(requests):
+            listener.progress(f"Prompt {index + 1} of {len(requests)}", index / len(requests))
+            request: Request | None = first_turn
             while request is not None:
                 body = {"model": model} | _body(request, options, index)
                 response = rows.held(body) or rows.add(body, _answer(server, body), request.tags)
-                if (answer := logged_answer(response, [])) is None:
-                    warn(f"Prompt {index + 1} was refused: {response.get('error', 'no answer')}")
+                answer = logged_answer(response, [])
+                if answer is None:
+                    reason = response.get("error", "no answer")
+                    refused.append(f"Prompt {index + 1} was refused: {reason}")
+                    listener.warn(refused[-1])
                     break
-                request, answered = request.next_turn(answer.message.content), answered + 1
+                answers += 1
+                request = request.next_turn(answer.message.content)
         rows.check_all_were_asked()
-    return answered
+    if not answers:
+        raise UserError(f"The server answered no request. To try again, delete {log}.")
+    return Collected(answers, refused, _counters(log, listener))
+
+
+def _counters(log: Path, listener: Listener) -> CounterSummary | None:
+    try:
+        return summarize_counters(read_counters(log))
+    except UserError:
+        listener.warn(_NO_COUNTERS)
+        return None
 
 
 def _model(server: Server, target: str) -> str:

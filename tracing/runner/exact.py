@@ -1,17 +1,22 @@
-"""Exact what-if from start to end, for a command or a script."""
+"""Exact what-if from start to end."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from dflash2 import atomic
+from dflash2.advice import Advice, Use
+from dflash2.errors import UserError
 from tracing.analysis.exact.costs import Costs
 from tracing.analysis.exact.kept import answered, with_baseline
 from tracing.analysis.exact.policies import Policy, usual
 from tracing.analysis.exact.results import Exact, results
-from tracing.analysis.exact.tallies import tally
+from tracing.analysis.exact.tallies import Tallies, tally
+from tracing.analysis.timing import speed_caveat
 from tracing.engines.interface import Progress, silent
 from tracing.format.files import load
+from tracing.format.trace import Run
 from tracing.request.options import options_from
 from tracing.runner.calibrate import measure_costs
 from tracing.runner.every_position import draft, drafted, drafting_runs, is_own_drafter
@@ -19,6 +24,29 @@ from tracing.runner.models import MODELS
 from tracing.store.lattices import key_of, limit_of, shipped_name
 from tracing.tables.header import header_of
 from tracing.tables.trace_set import TraceSet
+
+
+@dataclass(frozen=True)
+class Drafting:
+    """Some policies run along every answer, and how the answers were drafted for them."""
+
+    runs: list[Run]  # one for each trace that has steps
+    changes: Mapping[str, Any]
+    tallies: Tallies
+
+
+def draft_and_tally(
+    traces: TraceSet,
+    policies_for: Callable[[Run], Sequence[Policy]],
+    changes: Mapping[str, Any],
+    progress: Progress = silent,
+) -> Drafting:
+    """Draft the lattices that are not kept yet, and run the policies that suit the drafter."""
+    traces = answered(traces)
+    runs = drafting_runs(traces, changes, progress)
+    policies = with_baseline(runs[0], policies_for(runs[0]))
+    tallies = tally(traces, drafted(traces, runs, policies, changes, progress), policies)
+    return Drafting(runs, changes, tallies)
 
 
 def exact_whatif(
@@ -30,14 +58,21 @@ def exact_whatif(
     progress: Progress = silent,
 ) -> Exact:
     """With no policies, the usual ones. `measure` takes the costs from this machine."""
-    traces = answered(traces)
-    runs = drafting_runs(traces, changes, progress)
-    policies = with_baseline(runs[0], policies or usual(runs[0]))
-    tallies = tally(traces, drafted(traces, runs, policies, changes, progress), policies)
+    if measure and costs is not None:
+        raise UserError(
+            Advice(
+                Use("calibrate", True),
+                " measures the costs here. Give that or ",
+                Use("costs"),
+                ", not both.",
+            )
+        )
+    tallies = draft_and_tally(traces, lambda run: policies or usual(run), changes, progress).tallies
+    speed_note = ""
     if measure:
-        first = traces.load(0)
-        costs = measure_costs(first, tallies.widest, options_from(first, changes), progress)
-    return results(tallies, costs, is_own_drafter(changes))
+        costs = measure_costs(traces, tallies.widest, changes, progress)
+        speed_note = speed_caveat(["transformers"])
+    return replace(results(traces, tallies, costs, is_own_drafter(changes)), speed_note=speed_note)
 
 
 def save_lattices(files: Sequence[Path], out: Path, progress: Progress) -> None:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from dflash2.advice import Advice, Use
 from dflash2.errors import UserError
 from dflash2.proposers import METHODS
-from tracing.engines.interface import Progress, silent
+from tracing.engines.listener import NOBODY, Listener
+from tracing.figures.inside import doubt_of
 from tracing.format.trace import Inside, Prediction, Run, Step, Trace
 from tracing.request.options import options_from
 from tracing.runner.models import MODELS
@@ -29,7 +30,7 @@ def with_insides(
     trace: Trace,
     steps: Iterable[int] | None,
     changes: Mapping[str, Any],
-    progress: Progress = silent,
+    listener: Listener = NOBODY,
 ) -> Trace:
     """A copy in which these steps, or all that drafted, have their `inside`."""
     if not has_insides(trace.run):
@@ -45,18 +46,21 @@ def with_insides(
     from dflash2.teacher_forcing import TeacherForcing
 
     options, found = options_from(trace, changes), list(trace.steps)
-    with MODELS.pytorch(options, progress) as engine:
+    with MODELS.pytorch(options, listener.progress) as engine:
         check_replayable(engine, trace)
         _check_same_weights(trace.run, engine.describe(options.settings))
         assert engine.proposer is not None and engine.drafter is not None
         forcing = TeacherForcing(engine.target, engine.proposer, trace.text_ids, trace.run.selector)
         for done, index in enumerate(wanted):
-            progress(f"Looking inside step {index}", done / len(wanted))
+            listener.progress(f"Looking inside step {index}", done / len(wanted))
             step = found[index]
             seen = look_inside(forcing, step.position, len(step.path))
             found[index] = step.model_copy(update={"inside": _record(seen, step, engine.drafter)})
         used = set[int]().union(*(found[index].token_ids() for index in wanted))
         tokens = {token: engine.chat.token(token) for token in used} | trace.tokens
+    doubts = [doubt for index in wanted if (doubt := doubt_of(trace.run, found[index]))]
+    if doubts:
+        listener.tell(doubts[0])
     return trace.model_copy(update={"steps": found, "tokens": tokens})
 
 

@@ -71,12 +71,3 @@ def outgrown(index: int, turn: int, context: int | None) -> str:
         f"Prompt {index + 1} outgrew the context limit of {context:,} tokens, so its turns from "
         f"number {turn + 1} on are left out."
     )
-
-
-def refuse_if_any(left_out: Sequence[str], skip_long: bool) -> None:
-    """Call when the rest are done, so that a program cannot take them for the whole."""
-    if left_out and not skip_long:
-        raise UserError(
-            "Some prompts were too long and are left out; the rest are saved. Shorten them and "
-            "run this again, or accept that with --skip-long."
-        )

@@ -1,25 +1,20 @@
 """Building a trace while its run goes on."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import closing
 from typing import TYPE_CHECKING
 
 from dflash2.errors import UserError, first_line
 from dflash2.settings import Settings
 from dflash2.stop_strings import cut_at_stop
-from tracing.engines.interface import Engine, Progress, TracingLost, silent
+from tracing.engines.interface import Engine, TracingLost
+from tracing.engines.listener import Watch
 from tracing.format.trace import Output, Prompt, Run, Status, Step, Trace
-from tracing.request.options import Options
-from tracing.request.prompt_files import Tell
-from tracing.request.request import Request
-from tracing.runner.asking import ask, notices_of
-from tracing.runner.models import MODELS, OUT_OF_MEMORY, out_of_memory
+from tracing.runner.models import OUT_OF_MEMORY, out_of_memory
 
 if TYPE_CHECKING:
     from tracing.engines.chat import Chat
-
-Watch = Callable[[Trace], bool | None]  # sees the trace after each step; True stops the run
 
 
 class Builder:
@@ -55,22 +50,6 @@ class Builder:
     def _learn(self, ids: Iterable[int]) -> None:
         tokens = self.trace.tokens
         tokens.update({i: self._chat.token(i) for i in ids if i not in tokens})
-
-
-def record(
-    request: Request,
-    options: Options,
-    tell: Tell,
-    progress: Progress = silent,
-    watch: Watch | None = None,
-) -> Trace:
-    """Run one turn. Once it has a token, a stop or an error gives the trace so far."""
-    with MODELS.engine(options, progress) as engine:
-        prompt, settings = ask(engine, request, options)
-        for notice in notices_of(prompt):
-            tell(notice)
-        progress("Reading the prompt", None)
-        return record_prompt(engine, prompt, settings, watch)
 
 
 def record_prompt(

@@ -6,11 +6,12 @@ from dflash2.errors import UserError
 from dflash2.proposers import METHODS
 from dflash2.settings import MAX_NEW_TOKENS, Settings
 from tracing.engines.interface import Engine, Progress, silent
+from tracing.engines.listener import Watch
 from tracing.engines.steps import TARGET_FIELDS
 from tracing.format.trace import Output, Prompt, Run, Trace
 from tracing.request.options import Options, refuse_redacted
 from tracing.runner.models import MODELS
-from tracing.runner.recording import Builder, Watch
+from tracing.runner.recording import Builder
 
 
 def replay(

@@ -1,49 +1,107 @@
-"""Replaying a set into a folder, with one trace in memory at a time."""
+"""Drafting again on the text of recorded traces, with some options changed."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from dflash2.advice import Advice, Use
 from dflash2.errors import UserError
-from tracing.engines.interface import Progress, silent
+from dflash2.options import declared
+from dflash2.settings import SAMPLING
+from tracing.analysis.pairing import answered_numbers
+from tracing.engines.listener import NOBODY, Listener
 from tracing.format.files import folders_in, traces_in
-from tracing.request.options import options_from
-from tracing.runner.recording import Watch
+from tracing.format.trace import Trace
+from tracing.request.options import Options, options_from
+from tracing.request.unused import changed_from, choices_in
 from tracing.runner.replay import replay
-from tracing.store.folder import locked, trace_settings, write_header
+from tracing.store.folder import add_to_header, locked, result_of, trace_settings, write_header
 from tracing.tables.trace_set import TraceSet, open_set
+
+# The options that shaped the text. The seed and the length limit also shape a replay's record.
+_OF_THE_TEXT = {*SAMPLING, *declared(Options)} - {"seed", "max_new_tokens"}
+_SAMPLED_SOURCE = (
+    "The source's drafts were sampled, and a replay's are greedy. To see your change alone, "
+    "compare this replay with one that changes nothing."
+)
+
+
+@dataclass(frozen=True)
+class ReplayedSet:
+    sources: TraceSet  # those that have steps
+    replays: TraceSet  # in the same order
+
+
+def replay_trace(source: Trace, changes: Mapping[str, Any], listener: Listener = NOBODY) -> Trace:
+    """Draft greedily at the source's anchors. Options that are not in `changes` stay its own."""
+    _refuse_changes_to_the_text(source, changes)
+    if choices_in(changes) and source.run.samples_drafts:
+        listener.tell(_SAMPLED_SOURCE)
+    return _replay(source, changes, listener)
 
 
 def replay_set(
     sources: TraceSet,
     changes: Mapping[str, Any],
     out: Path,
-    progress: Progress = silent,
-    watch: Watch | None = None,
+    listener: Listener = NOBODY,
     name: str | None = None,
-) -> tuple[TraceSet, TraceSet]:
-    """The sources that have steps, and their replays. A folder of runs gives a folder of runs."""
-    numbers = [number for number, header in enumerate(sources.headers) if header.steps]
+) -> ReplayedSet:
+    """Replay each trace into a folder, one at a time. A folder of runs gives a folder of runs."""
+    numbers = answered_numbers(sources)
     if not numbers:
         raise UserError("No trace has steps, so there is nothing to replay.")
     sources = sources.only(numbers)
-    paths = [sources.path(i) or Path(f"{i:04}.json.gz") for i in range(len(sources))]
-    nested = len({path.parent for path in paths}) > 1
-    folders = {path.parent: None for path in paths}
-    if len({folder.name for folder in folders}) < len(folders):
-        raise UserError("The traces lie in two folders of one name. Replay one at a time.")
-    places = [out / (path.parent.name if nested else "") / path.name for path in paths]
+    _refuse_changes_to_the_text(sources.load(0), changes)
+    if choices_in(changes) and any(header.run.samples_drafts for header in sources.headers):
+        listener.tell(_SAMPLED_SOURCE)
+    places = _places(sources, out)
     with locked(out):
         _check_replaceable(out, places)
+        begun: set[Path] = set()
         for index, place in enumerate(places):
-            source = sources.load(index)
-            result = replay(source, options_from(source, changes), progress, watch)
-            progress("Replaying", (index + 1) / len(places))
-            if index == 0 or place.parent != places[index - 1].parent:
+            replayed = _replay(sources.load(index), changes, listener)
+            listener.progress("Replaying", (index + 1) / len(places))
+            if place.parent not in begun:
+                begun.add(place.parent)
                 place.parent.mkdir(exist_ok=True)
-                write_header(place.parent, trace_settings(result), None if nested else name)
-            result.save(place)
-    return sources, open_set(places)
+                run_name = name if place.parent == out else None
+                write_header(place.parent, trace_settings(replayed), run_name)
+            replayed.save(place)
+        replays = open_set(places)
+        for folder in begun:
+            within = [index for index, place in enumerate(places) if place.parent == folder]
+            add_to_header(folder, result_of(replays.only(within)))
+    return ReplayedSet(sources, replays)
+
+
+def _replay(source: Trace, changes: Mapping[str, Any], listener: Listener) -> Trace:
+    replayed = replay(source, options_from(source, changes), listener.progress, listener.watch)
+    if replayed.status == "cancelled":
+        raise KeyboardInterrupt
+    return replayed
+
+
+def _refuse_changes_to_the_text(source: Trace, changes: Mapping[str, Any]) -> None:
+    choices = {name: value for name, value in choices_in(changes).items() if name in _OF_THE_TEXT}
+    if choices and (unused := changed_from(source, choices)):
+        raise UserError(
+            Advice(
+                "A trace's text is already written, so ", Use(unused[0]), " would change nothing."
+            )
+        )
+
+
+def _places(sources: TraceSet, out: Path) -> list[Path]:
+    """The file for each source's replay."""
+    paths = [sources.path(i) or Path(f"{i:04}.json.gz") for i in range(len(sources))]
+    folders = {path.parent for path in paths}
+    if len({folder.name for folder in folders}) < len(folders):
+        raise UserError("The traces lie in two folders of one name. Replay one at a time.")
+    if len(folders) == 1:
+        return [out / path.name for path in paths]
+    return [out / path.parent.name / path.name for path in paths]
 
 
 def _check_replaceable(out: Path, places: list[Path]) -> None:

@@ -28,8 +28,8 @@ from tracing.request.options import Options
 from tracing.request.prompt_files import Tell
 from tracing.request.request import Request
 from tracing.runner.asking import ask
+from tracing.runner.logged_answers import logged_ids
 from tracing.runner.models import MODELS
-from tracing.runner.replay_log import logged_ids
 from tracing.store.folder import locked
 
 

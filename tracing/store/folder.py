@@ -16,6 +16,7 @@ from tracing.format import disk
 from tracing.format.files import traces_in
 from tracing.format.trace import Run, Trace, content_hash
 from tracing.request.options import OPTIONS
+from tracing.tables.trace_set import TraceSet
 
 HEADER, _LOCK = ".settings", ".lock"  # not *.json: a run's *.json files are all traces
 _DECISIVE = {
@@ -95,6 +96,13 @@ def write_header(
 
 def add_to_header(folder: Path, values: dict[str, Any]) -> None:
     write_header(folder, (read_header(folder) or {}) | values)
+
+
+def result_of(traces: TraceSet) -> dict[str, Any]:
+    """The entry of a header from which runs are listed, since a list opens no trace."""
+    lengths = traces.steps("length").length
+    pooled = float(lengths.mean()) if len(lengths) else None
+    return {"result": {"traces": len(traces) + len(traces.skipped), "acceptance_length": pooled}}
 
 
 def new_id() -> str:

@@ -19,12 +19,31 @@ from pydantic import AwareDatetime, BaseModel, ValidationError
 from dflash2 import atomic
 from dflash2.errors import UserError
 from tracing.bundled.gallery import EXAMPLES
-from tracing.format.files import Sources, folders_in, load, traces_in
+from tracing.format.files import Sources, folders_in, load, trace_files, traces_in
 from tracing.format.trace import Trace, content_hash
-from tracing.store.folder import id_by_name, locked, read_header, trace_settings, write_header
+from tracing.store.folder import (
+    add_to_header,
+    id_by_name,
+    locked,
+    read_header,
+    result_of,
+    trace_settings,
+    write_header,
+)
 from tracing.tables import cache
+from tracing.tables.trace_set import open_set
 
-COLUMNS = ("id", "name", "created", "traces", "target", "drafter", "path", "settings")
+COLUMNS = (
+    "id",
+    "name",
+    "created",
+    "traces",
+    "target",
+    "drafter",
+    "path",
+    "settings",
+    "acceptance_length",
+)
 _TIME = "%Y-%m-%d_%H.%M.%S"
 
 
@@ -37,17 +56,27 @@ class SavedRun:
     created: datetime | None = None
     settings: dict[str, Any] = field(default_factory=dict)  # empty if it has no header
 
+    @property
+    def acceptance_length(self) -> float | None:
+        """Its pooled tokens a step; None unless the header has that for the traces it now holds."""
+        result = self.settings.get("result")
+        if isinstance(result, dict) and result.get("traces") == self.traces:
+            return result.get("acceptance_length")
+        return None
+
     def row(self) -> dict[str, Any]:
-        created = self.created and self.created.isoformat(timespec="seconds")
-        values = (
-            self.id,
-            self.name,
-            created,
-            self.traces,
-            self.model("target"),
-            self.model("drafter"),
-        )
-        return dict(zip(COLUMNS, (*values, str(self.path), self.settings), strict=True))
+        """Its value in each of `COLUMNS`."""
+        return {
+            "id": self.id,
+            "name": self.name,
+            "created": self.created and self.created.isoformat(timespec="seconds"),
+            "traces": self.traces,
+            "target": self.model("target"),
+            "drafter": self.model("drafter"),
+            "path": str(self.path),
+            "settings": self.settings,
+            "acceptance_length": self.acceptance_length,
+        }
 
     def model(self, role: str) -> str | None:
         """The name of its `target` or `drafter`; None if the header does not say."""
@@ -108,6 +137,16 @@ def resolved(sources: Sources) -> list[Trace | Path]:
     return [item if isinstance(item, Trace) else path_of(item) for item in items]
 
 
+def one_trace(source: Trace | str | Path) -> Trace:
+    """The trace that a file, a folder or a run's id stands for. Several are refused."""
+    if isinstance(source, Trace):
+        return source
+    first, *others = trace_files([path_of(source)])
+    if others:
+        raise UserError(f"{source} holds {1 + len(others)} traces. Give one of them.")
+    return load(first)
+
+
 @contextmanager
 def new_folder(title: str) -> Iterator[Path]:
     """A new folder in the library, named to sort by time. It goes again if it stays empty."""
@@ -130,7 +169,8 @@ def new_folder(title: str) -> Iterator[Path]:
 def save(trace: Trace, name: str, run_id: str | None = None, **noted: Any) -> Path:
     """As a run of its own. `noted` goes into its header."""
     with new_folder(name) as folder:
-        write_header(folder, trace_settings(trace) | noted, short_name(name), run_id)
+        settings = trace_settings(trace) | result_of(open_set(trace)) | noted
+        write_header(folder, settings, short_name(name), run_id)
         return trace.save(folder / "0000.json.gz")
 
 
@@ -156,6 +196,7 @@ def add_files(files: Sequence[Path]) -> Path:
         for number, file in enumerate(files):
             with atomic.replacing(folder / f"{number:04}_{_trace_name(file)}") as copy:
                 shutil.copyfile(file, copy)
+        add_to_header(folder, result_of(open_set(folder)))
     return folder
 
 

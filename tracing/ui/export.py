@@ -17,6 +17,7 @@ from dflash2.errors import UserError
 from tracing.analysis.excerpt import excerpt, step_range
 from tracing.analysis.frames import frame_in_parts
 from tracing.analysis.redaction import redacted
+from tracing.analysis.whatif import estimates
 from tracing.figures.lesson import lesson_view
 from tracing.figures.reports import set_reports, trace_reports
 from tracing.figures.selection import selection, selection_report
@@ -31,11 +32,13 @@ from tracing.ui import bundle
 from tracing.ui.picture import lattice_svg
 
 
-def check_export(out: Path) -> None:
+def check_export(out: Path, table: str) -> None:
     """Call before the traces are read, which may take minutes."""
     disk.check_writable(out)
     if out.suffix.lower() not in (".html", ".htm", ".csv", ".parquet", ".json", ".svg"):
         raise UserError("An export's name must end in .html, .csv or .parquet, or .json or .svg.")
+    if table not in ("steps", "slots"):
+        raise UserError(Advice(Use("table"), f" must be steps or slots, not {table!r}."))
 
 
 def shared_part(traces: TraceSet, steps: str | None, redact: bool) -> TraceSet:
@@ -113,7 +116,7 @@ def trace_page(traces: TraceSet) -> str:
     for number in chosen:
         trace = PagedTrace(traces.only([number]))
         views[number] = whole(trace) | {"reports": for_the_command_line(trace_reports(trace))}
-    content = {"traces": views, "whatif": whatif_report(traces, list(chosen))}
+    content = {"traces": views, "whatif": whatif_report(estimates(traces), list(chosen))}
     if len(traces) + len(traces.skipped) > 1:
         reports = set_reports(traces, selection_report(traces, chosen), (), list(chosen))
         content["set"] = for_the_command_line(reports)

@@ -13,9 +13,9 @@ from tracing.request.models import Models
 from tracing.request.options import (
     OPTIONS,
     Options,
+    as_recorded,
     assignments,
     escaped,
-    options_from,
     resolve,
     unescaped,
 )
@@ -70,23 +70,12 @@ def typed(site: Site, values: Mapping[str, Any]) -> dict[str, str | bool]:
 
 def of_trace(site: Site, trace: Trace) -> dict[str, str | bool]:
     """The values that would make this trace again."""
-    run, prompt, values = trace.run, trace.prompt, options_from(trace, {}).flat()
-    arguments = dict(prompt.template_args)
-    effort = arguments.pop("reasoning_effort", None) or arguments.pop("reasoning_strength", None)
-    thinks = arguments.pop("enable_thinking", None)
-    switch = None if thinks is None else "on" if thinks else "off"
-    values |= {
-        "system": next((one.content for one in prompt.messages if one.role == "system"), None),
-        "reasoning": effort or switch,
-        "raw": not prompt.messages,
-        "template_args": arguments,
-    }
+    run = trace.run
+    values = as_recorded(trace)
     if values["block_size"] == run.drafter_settings.get("block_size"):
         values["block_size"] = None
     if values["drafter_dtype"] == run.dtype:
         values["drafter_dtype"] = None
-    if run.engine == "vllm":
-        values["engine"] = "vllm"
     del values["device"], values["server"], values["timeout"]  # they belong to this computer
     return typed(site, values)
 

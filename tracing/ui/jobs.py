@@ -9,14 +9,12 @@ from collections.abc import Callable
 from concurrent.futures import Future
 
 from dflash2.errors import UserError, first_line
+from tracing.engines.listener import Listener
+from tracing.format.failure import RunFailed
 from tracing.format.trace import Trace
 from tracing.store.folder import new_id
 
 MAX_WAITING = 200
-
-
-class Stopped(BaseException):
-    """Unwinds a job that was stopped. Not an `Exception`, so that no library swallows it."""
 
 
 class Job:
@@ -32,6 +30,7 @@ class Job:
         self.ended: Future[None] = Future()
         self.share: float | None = None
         self.trace: Trace | None = None  # the one that is growing
+        self.notices: list[str] = []
         self.seen = time.monotonic()
         self._work, self._patience, self._stop = work, patience, False
         self._thread: threading.Thread | None = None
@@ -49,11 +48,16 @@ class Job:
     def progress(self, text: str, share: float | None) -> None:
         self.text, self.share = text, share
         if self.stopped and threading.current_thread() is self._thread:
-            raise Stopped
+            raise KeyboardInterrupt  # Stop is the page's Ctrl-C, and a job takes it as that
 
     def watch(self, trace: Trace) -> bool:
         self.trace, self.address = trace, {"view": "inspect", "run": self.run_id}
         return self.stopped
+
+    def listener(self, show_steps: bool = False) -> Listener:
+        """The callbacks for an operation. With `show_steps` the page follows its growing trace."""
+        watch = self.watch if show_steps else lambda trace: self.stopped
+        return Listener(progress=self.progress, tell=self.notices.append, watch=watch)
 
     def stop(self) -> None:
         self._stop = True
@@ -63,9 +67,9 @@ class Job:
         try:
             self.progress("Starting", None)
             self.text = self._work(self)
-        except Stopped:
+        except KeyboardInterrupt:
             self.text = "Stopped."
-        except UserError as error:
+        except (UserError, RunFailed) as error:
             self.text, self.failed = error.message, True
         except Exception as error:  # a bug must not take the worker with it
             logging.getLogger(__name__).exception("A job failed")

@@ -12,7 +12,7 @@ from dflash2.errors import UserError
 from tracing.format import files
 from tracing.format.trace import Trace, content_hash, dumps
 from tracing.store import library
-from tracing.store.folder import new_id, trace_settings
+from tracing.store.folder import new_id, result_of, trace_settings
 from tracing.store.library import SavedRun
 from tracing.tables.trace_set import Skipped, TraceSet, open_set
 from tracing.ui.site import VISITOR_RUN_BYTES, VISITOR_RUNS, VISITOR_UPLOAD_BYTES, Site
@@ -23,6 +23,7 @@ class Store(ABC):
 
     def __init__(self, site: Site) -> None:
         self._given, self._found = site.given, dict[str, SavedRun]()
+        self._results: dict[str, dict[str, Any]] = {}  # of the runs that were opened, by id
 
     @abstractmethod
     def own(self) -> list[SavedRun]:
@@ -81,7 +82,18 @@ class Store(ABC):
         return 0
 
     def open(self, run: SavedRun) -> TraceSet:
-        return open_set(self._sources(run))
+        traces = open_set(self._sources(run))
+        self._results[run.id] = result_of(traces)
+        return traces
+
+    def with_results(self, runs: Sequence[SavedRun]) -> list[SavedRun]:
+        """The runs, where one whose header has no tokens a step gets them once it was opened."""
+        return [
+            replace(run, settings=run.settings | self._results[run.id])
+            if run.acceptance_length is None and run.id in self._results
+            else run
+            for run in runs
+        ]
 
     def _sources(self, run: SavedRun) -> Sequence[Path]:
         return self._given if run.id == self._pool_id else [run.path]
@@ -126,22 +138,24 @@ class MemoryStore(Store):
         return super().find(run_id)
 
     def save(self, trace: Trace, name: str, run_id: str, **noted: Any) -> None:
-        run = SavedRun(
-            run_id, library.short_name(name), Path(), 1, settings=trace_settings(trace) | noted
-        )
+        settings = trace_settings(trace) | result_of(open_set(trace)) | noted
+        run = SavedRun(run_id, library.short_name(name), Path(), 1, settings=settings)
         self._hold(run, [_zipped(trace)])
 
     def add_files(self, paths: Sequence[Path]) -> str:
-        zipped, skipped = [], []
+        traces = []
+        skipped = []
         for path in paths:
             try:
-                zipped.append(_zipped(files.load(path, VISITOR_UPLOAD_BYTES // len(paths))))
+                traces.append(files.load(path, VISITOR_UPLOAD_BYTES // len(paths)))
             except UserError as error:
                 skipped.append(Skipped(path.name, str(error)))
-        if not zipped:
+        if not traces:
             raise UserError(skipped[0].problem)
         name = paths[0].name + f" and {len(paths) - 1} more" * (len(paths) > 1)
-        self._hold(run := SavedRun(new_id(), name, Path(), len(zipped)), zipped, skipped)
+        settings = trace_settings(traces[0]) | result_of(open_set(traces))
+        run = SavedRun(new_id(), name, Path(), len(traces), settings=settings)
+        self._hold(run, list(map(_zipped, traces)), skipped)
         return run.id
 
     def delete(self, run: SavedRun) -> None:

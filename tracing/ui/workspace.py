@@ -9,15 +9,15 @@ import time
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 from dflash2.errors import UserError
 from tracing.analysis.doctor import Finding
 from tracing.analysis.exact.tallies import Tallies
 from tracing.analysis.scoreboard import MOST_RUNS, Scoreboard
 from tracing.figures.ablation import Ablation
-from tracing.format.trace import Run, Trace, content_hash, snapshot
+from tracing.format.trace import Trace, content_hash, snapshot
 from tracing.request.prompt_files import PromptFile
+from tracing.runner.exact import Drafting
 from tracing.store.library import SavedRun
 from tracing.tables.paged_trace import PagedTrace
 from tracing.tables.trace_set import TraceSet
@@ -38,9 +38,8 @@ class Experiments:
     probed: list[Finding] = field(default_factory=list)
     checked: list[Finding] = field(default_factory=list)
     verify_seconds: list[float] | None = None
-    # For exact what-if: how each answer was drafted, with the options for that, and the result.
-    drafting: tuple[list[Run], dict[str, Any]] | None = None
-    tallies: Tallies | None = None
+    drafting: Drafting | None = None  # for exact what-if
+    tallies: Tallies | None = None  # of the policies that were last shown
     seen: Trace | None = None  # with the insides that have been worked out
     ablation: Ablation | None = None  # the last
 

@@ -1,13 +1,16 @@
 """The doctor: names faults, with evidence and advice. docs/diagnosing.md lists the codes."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from tracing.analysis.doctor import acceptance, across, failing, numbers, served, settings
+from tracing.analysis.doctor.counters import diagnose_counters
 from tracing.analysis.doctor.finding import Evidence, Finding
+from tracing.analysis.doctor.verdict import Verdict, verdict
+from tracing.counters.readings import CounterFile
 from tracing.tables.trace_set import TraceSet, once_a_set
 
-__all__ = ["Finding", "diagnose", "ranked"]
+__all__ = ["COLUMNS", "Diagnosis", "Finding", "diagnose", "examine"]
 _CHECKS = (
     *served.CHECKS,
     *failing.CHECKS,
@@ -16,17 +19,52 @@ _CHECKS = (
     *acceptance.CHECKS,
     *across.CHECKS,
 )
+_SEVERITIES = ("error", "warning", "note")
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    verdict: Verdict
+    findings: list[Finding]  # the gravest first
+
+    @property
+    def warnings(self) -> int:
+        """How many findings are graver than a note."""
+        return sum(finding.severity != "note" for finding in self.findings)
+
+    def rows(self) -> list[dict[str, str]]:
+        """The findings as Python and JSON give them."""
+        return [{name: getattr(finding, name) for name in COLUMNS} for finding in self.findings]
+
+
+COLUMNS = ("code", "severity", "evidence", "advice")
+
+
+def examine(
+    traces: TraceSet | None,
+    counters: Sequence[CounterFile] = (),
+    experiments: Sequence[Finding] = (),
+) -> Diagnosis:
+    """Run every check that needs no model. `experiments` are the findings of those that do."""
+    findings = [finding for file in counters for finding in diagnose_counters(file)]
+    if traces is not None:
+        findings += diagnose(traces)
+    findings = _ranked([*findings, *experiments])
+    return Diagnosis(verdict(findings, traces), findings)
 
 
 @once_a_set
 def diagnose(traces: TraceSet) -> list[Finding]:
+    """What the traces show by themselves."""
     evidence = Evidence(traces)
-    return ranked(finding for check in _CHECKS for finding in check(evidence))
+    return _ranked(finding for check in _CHECKS for finding in check(evidence))
 
 
-def ranked(findings: Iterable[Finding]) -> list[Finding]:
+def _ranked(findings: Iterable[Finding]) -> list[Finding]:
     """The gravest first, and each only once. None asks for a probe that has already run."""
-    order, found = ("error", "warning", "note"), list(dict.fromkeys(findings))
-    if any(one.from_probe for one in found):
-        found = [replace(one, advice=one.after_probe or one.advice) for one in found]
-    return sorted(found, key=lambda finding: order.index(finding.severity))
+    unique = list(dict.fromkeys(findings))
+    if any(finding.from_probe for finding in unique):
+        unique = [
+            replace(finding, advice=finding.after_probe or finding.advice) for finding in unique
+        ]
+    return sorted(unique, key=lambda finding: _SEVERITIES.index(finding.severity))

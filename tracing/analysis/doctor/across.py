@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from dflash2.advice import Advice, Use
-from tracing.analysis.compare import compare, differing_settings
+from tracing.analysis.compare import compare_in_order, differing_settings
 from tracing.analysis.doctor.acceptance import far_lower
 from tracing.analysis.doctor.finding import Evidence, Finding
 from tracing.analysis.pooling import skipped_notes, unlike
@@ -83,6 +83,11 @@ def engines(evidence: Evidence) -> Iterator[Finding]:
             yield cross_check(evidence.traces.only([source]), evidence.traces.only([replay]))
 
 
+def between_engines(traces: TraceSet) -> list[Finding]:
+    """The findings on each run that has a replay by another engine among these traces."""
+    return list(engines(Evidence(traces)))
+
+
 def _same_drafter_elsewhere(a: Run, b: Run) -> bool:
     names = [run.drafter and (run.drafter.hash, run.slots, run.selector) for run in (a, b)]
     changed = a.checkpoint_settings.keys() | b.checkpoint_settings.keys()
@@ -99,7 +104,7 @@ def cross_check(source: TraceSet, replay: TraceSet) -> Finding:
     if any(broken):
         text += f"have scores that are not finite in {broken[0]} and {broken[1]} steps."
         return _undecided(text, "Settle non-finite first.") if all(broken) else _differs(text)
-    result = compare(source, replay)
+    result = compare_in_order(source, replay)
     exact = {x.dtype for x in (run, here, run.drafter, here.drafter) if x} <= {"float32", None}
     tolerance = _LOGIT_TOLERANCE if exact else _LOGIT_TOLERANCE_16_BIT
     sampled = run.samples_drafts

@@ -11,6 +11,7 @@ from tracing.analysis.doctor.finding import ENOUGH, Evidence, Finding
 from tracing.analysis.intervals import interval, over_units, z_score
 from tracing.format.trace import Counters
 from tracing.tables.header import Header
+from tracing.tables.trace_set import TraceSet
 
 # Shares of the replay's acceptance length. Less than the first is rounding and counting; to agree,
 # the interval must rule out the second.
@@ -191,6 +192,12 @@ def _compared(pairs: Sequence[_Pair], rest: str) -> Finding:
 def _cannot_tell(evidence: str, advice: str) -> Finding:
     text = f"The doctor cannot tell whether the engine loses drafts. {evidence}"
     return Finding("cannot-tell", "note", text, advice)
+
+
+def against_the_server(replays: TraceSet) -> list[Finding]:
+    """The findings on whether a log's server drafts as well as its replay does."""
+    evidence = Evidence(replays)
+    return [*other_text(evidence), *engine_or_drafter(evidence)]
 
 
 CHECKS = (changed_requests, other_text, engine_or_drafter)

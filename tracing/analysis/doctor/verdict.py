@@ -54,6 +54,10 @@ class Verdict:
     def text(self) -> str:
         return f"{self.kind.capitalize()}: " + self.reason
 
+    def row(self) -> dict[str, str]:
+        """The verdict as Python and JSON give it."""
+        return {"kind": self.kind, "text": self.text}
+
 
 def verdict(findings: Sequence[Finding], traces: TraceSet | None) -> Verdict:
     """With no traces, the findings are of counters."""

@@ -11,7 +11,9 @@ from dflash2.errors import listed
 from tracing.analysis.exact.costs import Costs
 from tracing.analysis.exact.policies import Policy
 from tracing.analysis.exact.tallies import Floats, Tallies
+from tracing.analysis.pooling import set_warnings
 from tracing.format.trace import Run
+from tracing.tables.trace_set import TraceSet
 
 RECORDED, PLAIN = "recorded", "plain decoding"
 _ENGINES = ("vLLM", "SGLang", "llama.cpp")
@@ -51,6 +53,7 @@ class Exact:
     costs: str | None
     recommendation: Recommendation | None
     warnings: list[str]
+    speed_note: str = ""  # what the speeds do not tell, if the costs were measured here
 
     def only(self, policies: Sequence[Policy]) -> list[Result]:
         """In that order. With none given, all."""
@@ -58,9 +61,11 @@ class Exact:
         return [rows[policy.spec] for policy in policies] or self.policies
 
 
-def results(tallies: Tallies, costs: Costs | None, own_drafter: bool) -> Exact:
+def results(traces: TraceSet, tallies: Tallies, costs: Costs | None, own_drafter: bool) -> Exact:
+    """The figures of the policies that were tallied over these traces."""
     rows = [_result(tallies, policy, costs) for policy in tallies.policies]
-    recorded, warnings = None, []
+    recorded = None
+    warnings = set_warnings(traces)
     if tallies.recorded is not None:
         recorded = _compared(tallies, RECORDED, "The steps in the trace", tallies.recorded, None)
         gap = abs(recorded.steps - rows[0].steps)

@@ -6,9 +6,8 @@ from typing import Any
 from dflash2.advice import Advice, Use
 from dflash2.errors import UserError
 from tracing.analysis.doctor import Finding
-from tracing.analysis.doctor.across import engines
+from tracing.analysis.doctor.across import between_engines
 from tracing.analysis.doctor.experiment import conclusion
-from tracing.analysis.doctor.finding import Evidence
 from tracing.engines.interface import Progress, silent
 from tracing.format.trace import Run, Trace
 from tracing.request.options import options_from
@@ -80,4 +79,4 @@ def _against_source(
     elif sources[0].run.engine != here.engine:
         for source in sources:
             again = replay(source, options_from(source, changes))
-            yield from engines(Evidence(open_set([source, again])))
+            yield from between_engines(open_set([source, again]))

@@ -90,8 +90,10 @@ def tracing(engine: TransformersEngine, prompt: Sequence[int]) -> str:
     settings = Settings(temperature=0.8, top_k=20, top_p=0.95, max_new_tokens=24)
     asked = Prompt(text="", rendered="", token_ids=list(prompt))
     trace = parse(dumps(record_prompt(engine, asked, settings)))
-    if trace.status != "complete":
-        raise Failed(trace.run.error or "the run was cut short")
+    if trace.status == "cancelled":  # by Ctrl-C, which is no fault of the machine's
+        raise KeyboardInterrupt
+    if trace.status == "failed":
+        raise Failed(trace.run.error)
     if trace.output.token_ids != engine.answer([asked], [settings], 1)[0].token_ids:
         raise Failed("the same seed gives other tokens with tracing off")
     if not all(step.unary and torch.tensor(step.unary).isfinite().all() for step in trace.steps):

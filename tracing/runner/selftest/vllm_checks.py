@@ -42,8 +42,10 @@ def traced(options: Options, prompt: list[int]) -> tuple[Trace, int]:
             trace = record_prompt(engine, asked, settings)
     finally:
         MODELS.free()
-    if trace.status != "complete":
-        raise Failed(trace.run.error or "the run was cut short")
+    if trace.status == "cancelled":  # by Ctrl-C, which is no fault of the machine's
+        raise KeyboardInterrupt
+    if trace.status == "failed":
+        raise Failed(trace.run.error)
     if lacking := sum(not step.scores for step in trace.steps):
         raise Failed(f"{lacking} of {len(trace.steps)} steps have no lattice")
     return trace, engine.context

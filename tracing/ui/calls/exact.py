@@ -18,15 +18,13 @@ from tracing.analysis.exact.kept import (
 from tracing.analysis.exact.policies import Policy, parse, usual
 from tracing.analysis.exact.results import results
 from tracing.analysis.exact.tallies import Tallies, tally
-from tracing.analysis.pooling import set_warnings
 from tracing.figures.blocks import cautions
 from tracing.figures.exact import policy_chart, policy_table, recommendation
 from tracing.figures.policy_view import PolicyView
 from tracing.figures.view import ViewModel
 from tracing.format.trace import Run
-from tracing.request.options import options_from
 from tracing.runner import calibrate
-from tracing.runner.every_position import drafted, drafting_runs
+from tracing.runner.exact import draft_and_tally
 from tracing.tables.paged_trace import PagedTrace
 from tracing.ui import form
 from tracing.ui.calls.work import DRAFTER, experiment, place_of, start
@@ -55,10 +53,10 @@ def exact(
         tallies = _tallies(own, opened, runs, policies)
     except NotKept:
         return about
-    found = results(tallies, typed, _has_own_drafter(opened))
+    found = results(opened.traces, tallies, typed, _has_own_drafter(opened))
     names = [row.policy for row in found.policies]
     picked = policy if policy in names else names[0]
-    warnings = [*problems, *set_warnings(opened.traces), *found.warnings]
+    warnings = [*problems, *found.warnings]
     about["missing"] = [one.spec for one in policies if one.spec not in names]
     about["found"] = {
         "picked": picked,
@@ -95,13 +93,11 @@ def draft_everywhere(
         changes |= {key: given[key] for key in DRAFTER}
 
     def work(job: Job) -> str:
-        traces, found = answered(opened.traces), own.experiments(opened)
-        runs = drafting_runs(traces, changes, job.progress)
-        policies = _policies(runs[0], more, [])
-        found.tallies = tally(
-            traces, drafted(traces, runs, policies, changes, job.progress), policies
+        found = own.experiments(opened)
+        found.drafting = draft_and_tally(
+            opened.traces, lambda run: _policies(run, more, []), changes, job.progress
         )
-        found.drafting = runs, changes
+        found.tallies = found.drafting.tallies
         job.address = place_of(opened) | {"view": "whatif"}
         return ""
 
@@ -115,9 +111,8 @@ def measure_costs(own: Workspace, scope: str) -> ViewModel | None:
         raise UserError("Draft at every position first.")
 
     def work(job: Job) -> str:
-        trace = answered(opened.traces).load(0)
-        options = options_from(trace, found.drafting[1] if found.drafting else changes)
-        costs = calibrate.measure_costs(trace, tallies.widest, options, job.progress)
+        used = found.drafting.changes if found.drafting else changes
+        costs = calibrate.measure_costs(opened.traces, tallies.widest, used, job.progress)
         job.address = place_of(opened) | {"view": "whatif"} | {"costs": str(costs)}
         return "These are the transformers engine's costs here. A server's would differ."
 
@@ -130,7 +125,7 @@ def _has_own_drafter(scope: Scope) -> bool:
 
 def _runs(own: Workspace, scope: Scope) -> Sequence[Run] | None:
     if drafting := own.experiments(scope).drafting:
-        return drafting[0]
+        return drafting.runs
     runs = [header.run for header in scope.traces.headers if header.steps]
     return runs if runs and _has_own_drafter(scope) else None
 

@@ -3,14 +3,10 @@
 from pydantic import NonNegativeInt
 
 from dflash2.errors import UserError
-from tracing.figures.ablation import Ablation
 from tracing.figures.inside import inside_view
 from tracing.figures.view import ViewModel
-from tracing.request.options import options_from
+from tracing.runner import ablate as ablating
 from tracing.runner.inside import has_insides, with_insides
-from tracing.runner.replay import replay
-from tracing.tables.paged_trace import PagedTrace
-from tracing.tables.trace_set import open_set
 from tracing.ui.calls.work import experiment, start
 from tracing.ui.jobs import Job
 from tracing.ui.workspace import Workspace
@@ -44,7 +40,7 @@ def look_inside(own: Workspace, scope: str, step: NonNegativeInt) -> ViewModel |
         trace = found.seen or opened.traces.load(0)
         later = enumerate(trace.steps[step + 1 : step + _AHEAD], step + 1)
         steps = [step, *(index for index, one in later if one.path)]
-        found.seen = with_insides(trace, steps, changes, job.progress)
+        found.seen = with_insides(trace, steps, changes, job.listener())
         return ""
 
     return start(own, work, scope, step)
@@ -54,16 +50,9 @@ def ablate(own: Workspace, scope: str, part: str) -> ViewModel | None:
     opened, changes = experiment(own, scope)
 
     def work(job: Job) -> str:
-        found, source = own.experiments(opened), opened.traces.load(0)
-
-        def replayed(without: str | None) -> PagedTrace:
-            options = options_from(source, changes | {"ablate": without})
-            trace = replay(source, options, job.progress, lambda _: job.stopped)
-            job.progress("Comparing", None)  # which ends the job if it was stopped
-            return PagedTrace(open_set(trace))
-
-        whole = found.ablation.whole if found.ablation else replayed(None)
-        found.ablation = Ablation(whole, replayed(part))
+        found = own.experiments(opened)
+        source = opened.traces.load(0)
+        found.ablation = ablating.ablate(source, part, changes, job.listener(), found.ablation)
         return ""
 
     return start(own, work, scope, part)

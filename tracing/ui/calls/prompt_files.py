@@ -1,33 +1,29 @@
 """The calls that read a prompt file or a log, show what it holds, and then run or replay it."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from dflash2.errors import UserError
 from dflash2.settings import SAMPLING
 from tracing.figures.preview import preview as preview_blocks
 from tracing.figures.view import ViewModel
-from tracing.format.trace import Trace, content_hash
+from tracing.format.trace import content_hash
 from tracing.request.options import Options
 from tracing.request.prompt_files import PromptFile, open_prompts
 from tracing.request.request import Request
 from tracing.runner.asking import notices_of, overridden
-from tracing.runner.batch import job_mark, run_batch
+from tracing.runner.batch import job_mark, record_set
+from tracing.runner.folder_job import SavedSet
+from tracing.runner.library_job import FolderJob, run_in_library
 from tracing.runner.preflight import gathered
 from tracing.runner.replay_log import replay_log
 from tracing.store import library
-from tracing.store.folder import OtherSettings, add_to_header
-from tracing.tables.trace_set import open_set
 from tracing.ui import form
 from tracing.ui.calls.files import uploaded
-from tracing.ui.calls.work import check_owner, in_the_trace, result_of, start
+from tracing.ui.calls.work import check_owner, start
 from tracing.ui.jobs import Job
 from tracing.ui.wording import for_the_page
 from tracing.ui.workspace import Workspace
-
-FolderJob = Callable[..., Iterator[tuple[Path, Trace]]]
 
 
 def read_file(own: Workspace, path: str) -> None:
@@ -65,7 +61,7 @@ def run_file(
 ) -> ViewModel | None:
     file, options = _waiting(own, name), _options(own, settings, override)
     mark = job_mark(file.requests, options)
-    return _start_set(own, run_batch, file.requests, options, settings, mark, name)
+    return _start_set(own, record_set, file.requests, options, settings, mark, name)
 
 
 def replay_file(
@@ -101,46 +97,33 @@ def _start_set(
 ) -> ViewModel | None:
     file = own.prompt_file
 
-    def run_into(folder: Path, job: Job) -> str:
-        left_out: list[str] = []
-        count, last = 0, None
-
-        batch = folder_job(
-            requests,
-            options,
-            folder,
-            left_out.append,
-            in_the_trace,
-            job.progress,
-            lambda _: job.stopped,
-            name,
-        )
-        try:
-            for _, trace in batch:
-                count, last = count + 1, trace
-        finally:
-            if count:
-                add_to_header(folder, result_of(open_set(folder)) | {"form": dict(settings)})
-                job.address = {"view": "set", "run": library.runs_in(folder)[0].id}
-        if last and last.status == "failed":
-            raise UserError(f"Trace {count} failed; all so far are saved. {last.run.error}")
-        if job.stopped:
-            left_out.append("It was stopped; run the same file again to go on.")
-        elif own.prompt_file is file:
-            own.prompt_file = None
-        outcome = " ".join([f"{count} traces are saved as “{name}”.", *left_out])
-        if left_out:
-            raise UserError(outcome)
-        return outcome
-
     def work(job: Job) -> str:
-        for begun in (run.path for run in library.saved_runs() if mark in run.path.name):
-            with suppress(OtherSettings):  # the same names, but other weights: so a new run
-                return run_into(begun, job)
-        with library.new_folder(f"{Path(name).stem[:28]} {mark}") as folder:
-            return run_into(folder, job)
+        noted = {"form": dict(settings)}
+        saved = run_in_library(
+            folder_job, requests, options, job.listener(), mark=mark, name=name, noted=noted
+        )
+        if saved.status == "complete" and own.prompt_file is file:
+            own.prompt_file = None
+        return _outcome(job, saved)
 
-    return start(own, work, mark)
+    return start(own, work, mark, name)
+
+
+def _outcome(job: Job, saved: SavedSet) -> str:
+    """Send the page to the run, and say what was saved. A set that is not whole is an error."""
+    if not saved.paths:
+        return "Stopped."
+    (run,) = library.runs_in(saved.folder)
+    job.address = {"view": "set", "run": run.id}
+    if saved.error is not None:
+        raise saved.error
+    shortfalls = list(saved.left_out)
+    if saved.status == "cancelled":
+        shortfalls.append("It was stopped; run the same file again to go on.")
+    outcome = " ".join([f"{len(saved.paths)} traces are saved as “{run.name}”.", *shortfalls])
+    if shortfalls:
+        raise UserError(outcome)
+    return outcome
 
 
 CALLS = (read_file, close_file, preview, run_file, replay_file)

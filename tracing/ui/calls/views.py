@@ -4,8 +4,7 @@ from pydantic import NonNegativeInt
 
 from dflash2.errors import UserError
 from tracing.analysis.counters import summarize_counters
-from tracing.analysis.doctor import ranked
-from tracing.analysis.doctor.counters import diagnose_counters
+from tracing.analysis.doctor import examine
 from tracing.analysis.pooling import skipped_notes
 from tracing.bundled.gallery import EXAMPLES, example
 from tracing.figures import view
@@ -23,6 +22,7 @@ from tracing.figures.view import ViewModel
 from tracing.figures.whatif import whatif_report
 from tracing.format.results import load_results
 from tracing.runner.fetch import is_fetched
+from tracing.runner.quick import quick_whatif
 from tracing.store import library
 from tracing.store.benchmarks import saved_benchmarks
 from tracing.store.counters import load_counters, saved_counters
@@ -53,8 +53,8 @@ def runs(own: Workspace) -> ViewModel:
     given = [run for run in own.store.given() if run.id not in {one.id for one in saved}]
     examples = entries(library.examples())
     return {
-        "saved": entries(saved),
-        "given": entries(given),
+        "saved": entries(own.store.with_results(saved)),
+        "given": entries(own.store.with_results(given)),
         "examples": [one | {"notice": _EXAMPLES[one["id"]].notice} for one in examples],
         "benchmarks": [] if own.site.shared else list(saved_benchmarks()),
         "counters": [] if own.site.shared else list(saved_counters()),
@@ -116,7 +116,8 @@ def whatif(own: Workspace, scope: str) -> ViewModel:
     opened = own.scope(scope)
     seconds = own.experiments(opened).verify_seconds
     traces = opened.traces.calibrated(seconds) if seconds else opened.traces
-    return {"name": opened.name, "traces": len(opened.whole), "blocks": whatif_report(traces)}
+    blocks = whatif_report(quick_whatif(traces, False, {}))
+    return {"name": opened.name, "traces": len(opened.whole), "blocks": blocks}
 
 
 def compare(own: Workspace, scopes: list[str]) -> list[Block]:
@@ -133,7 +134,7 @@ def counters(own: Workspace, name: str) -> list[Block]:
     if own.site.shared:
         raise UserError("An engine's counters are only for the app's owner.")
     file = load_counters(name)
-    doctor = for_the_page(doctor_report(ranked(diagnose_counters(file)), None))
+    doctor = for_the_page(doctor_report(examine(None, [file])))
     return [*counters_report(summarize_counters(file)), *doctor]
 
 

@@ -7,21 +7,18 @@ from typing import Any
 
 from dflash2.errors import UserError
 from dflash2.settings import MAX_BLOCK_SIZE
-from tracing.analysis.statistics import summarize
 from tracing.figures.view import ViewModel
+from tracing.format.failure import raise_if_failed
 from tracing.format.trace import Message, Trace, content_hash
 from tracing.request.models import DRAFTER_OPTIONS, LOADING
-from tracing.request.options import options_from
-from tracing.request.request import Request
+from tracing.request.request import EMPTY_PROMPT, Request
 from tracing.runner import calibrate as calibrating
 from tracing.runner import probe as probing
+from tracing.runner.answer import record
 from tracing.runner.check import check_set
-from tracing.runner.recording import record
 from tracing.runner.replay_log import replay_text
 from tracing.runner.replay_set import replay_set
 from tracing.store import library
-from tracing.store.folder import add_to_header
-from tracing.tables.trace_set import TraceSet, open_set
 from tracing.ui import form
 from tracing.ui.jobs import Job
 from tracing.ui.site import VISITOR_PROMPT_CHARACTERS
@@ -74,7 +71,7 @@ def run(
         raise UserError("This app only views, so it loads no model.")
     options = form.options(own.site, settings)
     if not text.strip() and not (earlier and earlier[-1].role == "tool"):
-        raise UserError("The prompt is empty. Type some text for the model to answer.")
+        raise UserError(EMPTY_PROMPT)
     turns = [*earlier, *Request.of(text).messages * bool(text.strip())]
     request = Request(tuple(one for one in turns if one.role != "system"), tools=tools or [])
     asked = [[one.model_dump() for one in request.messages], request.tools]
@@ -88,11 +85,10 @@ def run(
         )
 
     def work(job: Job) -> str:
-        trace = record(request, options, in_the_trace, job.progress, job.watch)
+        trace = record(request, options, job.listener(show_steps=True))
         _save(own, job, trace, request.text, form=dict(settings))
-        if trace.status == "failed":
-            raise UserError(f"The run failed; its steps so far are kept. {trace.run.error}")
-        return ""
+        raise_if_failed(trace)
+        return ""  # the viewer shows the request's notices from the trace
 
     return start(own, work, asked, settings)
 
@@ -120,12 +116,9 @@ def _start_replay(
 ) -> ViewModel | None:
     def work(job: Job) -> str:
         with library.new_folder(f"replay {source.name}") as folder:
-            _, replays = replay_set(
-                source.traces, changes, folder, job.progress, lambda _: job.stopped, source.name
-            )
-            add_to_header(folder, result_of(replays))
+            replay_set(source.traces, changes, folder, job.listener(), source.name)
         job.address = {"view": "compare", "a": scope, "b": library.runs_in(folder)[0].id}
-        return "A is the source and B its replay."
+        return " ".join(["A is the source and B its replay.", *job.notices])
 
     return start(own, work, scope, changes)
 
@@ -135,7 +128,7 @@ def replay_log(own: Workspace, prompt: str, answer: str, settings: form.Values) 
     options = form.options(own.site, settings)
 
     def work(job: Job) -> str:
-        trace = replay_text(Request.of(prompt), answer, options, in_the_trace, job.progress)
+        trace = replay_text(Request.of(prompt), answer, options, job.listener())
         _save(own, job, trace, prompt)
         return ""
 
@@ -168,8 +161,7 @@ def calibrate(own: Workspace, scope: str) -> ViewModel | None:
     opened, changes = experiment(own, scope)
 
     def work(job: Job) -> str:
-        options = options_from(opened.trace.text, changes)
-        seconds = calibrating.calibrate(opened.traces, options, job.progress)
+        seconds = calibrating.calibrate(opened.traces, changes, job.progress)
         own.experiments(opened).verify_seconds = seconds
         job.address = place_of(opened) | {"view": "whatif"}
         return f"What if has the speed of “{opened.name}”."
@@ -198,10 +190,6 @@ def _written(
     return sum(len(str(x or "")) for x in (text, tools, *said, *typed))
 
 
-def in_the_trace(notice: str) -> None:
-    """The page shows a request's notices from its trace."""
-
-
 def experiment(own: Workspace, scope: str) -> tuple[Scope, dict[str, Any]]:
     """What the app was started with carries over, if all the traces name that same target."""
     check_owner(own)
@@ -219,16 +207,8 @@ def place_of(scope: Scope) -> dict[str, str | int]:
 
 
 def _save(own: Workspace, job: Job, trace: Trace, name: str, **noted: Any) -> None:
-    own.store.save(
-        trace, name, job.run_id, status=trace.status, **result_of(open_set(trace)), **noted
-    )
+    own.store.save(trace, name, job.run_id, status=trace.status, **noted)
     job.address = {"view": "inspect", "run": job.run_id}
-
-
-def result_of(traces: TraceSet) -> dict[str, Any]:
-    """For the list of runs, which opens no trace."""
-    length = summarize(traces).acceptance_length
-    return {"result": {"traces": len(traces), "acceptance_length": length}}
 
 
 CALLS = (job, stop, run, replay, apply_fix, replay_log, probe, check, calibrate)

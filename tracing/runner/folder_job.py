@@ -1,0 +1,134 @@
+"""What the jobs that fill a folder with traces share: where they write, and how they end."""
+
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from dflash2.advice import Advice, Use
+from dflash2.errors import UserError
+from tracing.analysis.statistics import Summary, summarize
+from tracing.engines.listener import Listener
+from tracing.format.failure import RunFailed
+from tracing.format.files import load
+from tracing.format.trace import Status, Trace
+from tracing.request.request import Request
+from tracing.store.folder import OtherSettings, add_to_header, locked, result_of
+from tracing.tables.trace_set import TraceSet, open_set
+
+SavedTraces = Generator[tuple[Path, Trace], None, None]
+
+
+@dataclass(frozen=True)
+class Destination:
+    """The folder that a job fills, and how its run is to be listed."""
+
+    folder: Path
+    name: str | None = None  # of a new run; by default, the folder's
+    noted: dict[str, Any] = field(default_factory=dict)  # joins the run's header
+
+
+@dataclass
+class SavedSet:
+    """What a job left in its folder. All of `paths` are on disk, whatever the status."""
+
+    folder: Path
+    status: Status = "complete"
+    paths: list[Path] = field(default_factory=list)
+    traces: TraceSet | None = None  # None if there are no paths
+    left_out: list[str] = field(default_factory=list)  # sentences on prompts that could not run
+    error: UserError | RunFailed | None = None  # why it failed
+
+    @property
+    def summary(self) -> Summary | None:
+        return None if self.traces is None else summarize(self.traces)
+
+    def raise_unless_whole(self, skip_long: bool) -> None:
+        """Keep a caller from taking part of the set for all of it."""
+        if self.status == "cancelled":
+            raise KeyboardInterrupt
+        if self.error is not None:
+            raise self.error
+        refuse_if_any(self.left_out, skip_long)
+
+
+def refuse_if_any(left_out: Sequence[str], skip_long: bool) -> None:
+    """Raise if prompts were left out, unless the caller accepts that."""
+    if left_out and not skip_long:
+        raise UserError(
+            Advice(
+                f"{' '.join(left_out)} The rest are saved; ",
+                Use("skip_long", True),
+                " accepts that.",
+            )
+        )
+
+
+def fill_folder(
+    destination: Destination,
+    listener: Listener,
+    save_traces: Callable[[Listener], SavedTraces],
+) -> SavedSet:
+    """Run `save_traces` under the folder's lock. It yields each trace once that is on disk.
+
+    An error before the first trace is raised. A later one is part of the result.
+    """
+    saved = SavedSet(destination.folder)
+
+    def leave_out(message: str) -> None:
+        saved.left_out.append(message)
+        listener.warn(message)
+
+    with locked(destination.folder):
+        try:
+            _collect(saved, save_traces(replace(listener, warn=leave_out)))
+        except KeyboardInterrupt:
+            saved.status = "cancelled"
+        except UserError as error:
+            if not saved.paths or isinstance(error, OtherSettings):
+                raise
+            saved.status = "failed"
+            saved.error = error
+        if saved.paths:
+            saved.traces = open_set(saved.paths)
+            add_to_header(destination.folder, destination.noted | result_of(saved.traces))
+    return saved
+
+
+def _collect(saved: SavedSet, traces: SavedTraces) -> None:
+    """Take traces until one was cut short."""
+    with closing(traces):
+        for path, trace in traces:
+            saved.paths.append(path)
+            saved.status = trace.status
+            if trace.status == "failed":
+                saved.error = RunFailed(trace)
+            if trace.status != "complete":
+                return
+
+
+def trace_names(requests: Sequence[Request]) -> list[list[str]]:
+    """For each request, a file name for each of its turns."""
+    digits = max(4, len(str(len(requests))))
+    names = []
+    for index, request in enumerate(requests):
+        stem = f"{index:0{digits}}"
+        later_turns = range(2, len(request.follow_ups) + 2)
+        names.append([f"{stem}.json", *(f"{stem}_{turn:02}.json" for turn in later_turns)])
+    return names
+
+
+def check_holds_only(folder: Path, names: Iterable[list[str]]) -> None:
+    """Refuse a folder that has a trace which this job would not write."""
+    if {path.name for path in folder.glob("*.json")}.difference(*names):
+        raise OtherSettings(f"{folder} holds traces of other prompts. Choose a new folder.")
+
+
+def finished(path: Path) -> Trace | None:
+    """The complete trace in this file, or None if it has yet to be made."""
+    try:
+        trace = load(path)
+    except UserError:
+        return None
+    return trace if trace.status == "complete" else None

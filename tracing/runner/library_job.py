@@ -1,0 +1,38 @@
+"""Running a prompt file or a log into the library, where the job finds its own folder."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from tracing.engines.listener import Listener
+from tracing.request.options import Options
+from tracing.request.request import Request
+from tracing.runner.folder_job import Destination, SavedSet
+from tracing.store import library
+from tracing.store.folder import OtherSettings
+
+FolderJob = Callable[[Sequence[Request], Options, Destination, Listener], SavedSet]
+_NAME_CHARACTERS = 28  # of the file's name, so that the mark fits in the folder's
+
+
+def run_in_library(
+    job: FolderJob,
+    requests: Sequence[Request],
+    options: Options,
+    listener: Listener,
+    *,
+    mark: str,
+    name: str,
+    noted: dict[str, Any],
+) -> SavedSet:
+    """Resume the run that this same job began, or else start a new one.
+
+    A `mark` only narrows the search: the job itself says whether a folder is its own.
+    """
+    for run in library.saved_runs():
+        if mark in run.path.name:
+            with suppress(OtherSettings):
+                return job(requests, options, Destination(run.path, name, noted), listener)
+    with library.new_folder(f"{Path(name).stem[:_NAME_CHARACTERS]} {mark}") as folder:
+        return job(requests, options, Destination(folder, name, noted), listener)

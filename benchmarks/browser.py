@@ -16,7 +16,7 @@ from tests import servers
 from tests.browser.conftest import FLAGS, chromium
 from tracing.bundled.gallery import example
 from tracing.cli.main import build
-from tracing.tables.cache import SETTLED_SECONDS
+from tracing.format.disk import SETTLED_SECONDS
 
 _TOKENS = "256"
 SHORT_ANSWER, LONG_ANSWER = 108, 8560  # tokens, for about 100 and 8,000 steps

@@ -14,7 +14,7 @@ from benchmarks.lengths import tiny_pair
 from benchmarks.timing import Rows, in_turns, peak_kib, ratio, seconds
 from tests import servers
 from tests.visitor import Visitor
-from tracing.tables.cache import SETTLED_SECONDS
+from tracing.format.disk import SETTLED_SECONDS
 
 DISTINCT = 48  # more than one cached file usually holds, so that repeats do not shrink it
 COMMANDS = ("doctor", "whatif", "compare", "serve")

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -46,9 +47,14 @@ def weight_files(folder: Path) -> list[Path]:
 
 
 def weights_hash(folder: Path) -> str:
-    """SHA-256 of the weight files, one after another."""
+    """SHA-256 of a model's safetensors files."""
+    return files_hash(weight_files(folder))
+
+
+def files_hash(paths: Iterable[Path]) -> str:
+    """SHA-256 of some files, one after another."""
     digest = hashlib.sha256()
-    for path in weight_files(folder):
+    for path in paths:
         with path.open("rb") as file:
             while chunk := file.read(1 << 24):
                 digest.update(chunk)

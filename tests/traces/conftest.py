@@ -1,13 +1,14 @@
 import pytest
 
 from tests.traces.builders import lengths, trace
-from tracing.tables import cache, shards
+from tracing.format import disk
+from tracing.tables import shards
 
 
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     """A folder of four traces, whose steps give 1, 2, 3 and 4 tokens. They count as settled."""
-    monkeypatch.setattr(cache, "SETTLED_SECONDS", 0)
+    monkeypatch.setattr(disk, "SETTLED_SECONDS", 0)
     for number in range(4):
         trace(lengths([number] * 3), method="dflash").save(tmp_path / "run" / f"{number:04}.json")
     return tmp_path / "run"

@@ -13,6 +13,7 @@ from dflash2 import UserError
 from tests.traces.builders import RUN, lengths, trace
 from tracing.bundled.gallery import EXAMPLES, example
 from tracing.figures import selection, view
+from tracing.format import disk
 from tracing.tables import cache, reduce
 from tracing.tables.trace_set import open_set
 
@@ -56,7 +57,7 @@ def test_a_file_changed_in_place_is_read_again_even_at_its_old_size_and_time(run
 
 
 def test_a_file_that_may_still_change_unseen_is_not_cached(run, monkeypatch):
-    monkeypatch.setattr(cache, "SETTLED_SECONDS", 3600)
+    monkeypatch.setattr(disk, "SETTLED_SECONDS", 3600)
     assert length(run) == 2.5 and not cache.folder().exists()
 
 

@@ -8,9 +8,9 @@ import pandas as pd
 
 from tracing.analysis.divergences import Divergence, divergences, shared_steps
 from tracing.analysis.intervals import Estimate, Interval, interval, over_steps, over_units
-from tracing.analysis.pooling import conversations, grouped, settings_of
+from tracing.analysis.pooling import conversations, grouped
 from tracing.analysis.statistics import histogram
-from tracing.tables.header import Header
+from tracing.store.sameness import differing_settings
 from tracing.tables.trace_set import TraceSet
 
 
@@ -57,8 +57,9 @@ def compare_in_order(a: TraceSet, b: TraceSet) -> Comparison:
     diverging, compared, gap = divergences(a, b, shared)
     if any(side.steps("overflowed").overflowed.any() for side in (a, b)):
         gap = None  # it would be of the finite logits alone
+    settings = differing_settings([a.headers[0], b.headers[0]])
     return Comparison(
-        settings=differing_settings(a.headers[0], b.headers[0]),
+        settings={name: (in_a, in_b) for name, (in_a, in_b) in settings.items()},
         paired=paired,
         unit="prompts" if min(stepped) > 1 else "steps",
         acceptance_length_a=float(first.length.mean()),
@@ -98,12 +99,6 @@ def difference(
         return _over_prompts(a, b, first, second, paired or same_prompts)
     # One answer's steps say nothing of how prompts vary, so they do not compare with a set.
     return _over_steps(first.length, second.length, paired) if max(stepped) == 1 else None
-
-
-def differing_settings(a: Header, b: Header) -> dict[str, tuple[Any, Any]]:
-    first, second = settings_of(a), settings_of(b)
-    both = {key: (first.get(key), second.get(key)) for key in first | second}
-    return {key: pair for key, pair in both.items() if pair[0] != pair[1]}
 
 
 def step_lengths(traces: TraceSet, hindsight: bool) -> pd.DataFrame:

@@ -9,47 +9,19 @@ from numpy.typing import ArrayLike, NDArray
 
 from dflash2.errors import listed
 from tracing.analysis.intervals import Units
-from tracing.tables.header import Header
+from tracing.store.sameness import differing_settings, may_differ_in_a_set
 from tracing.tables.trace_set import TraceSet, once_a_set
-
-_NOT_SETTINGS = {
-    *("decode_seconds", "prefill_seconds", "verify_seconds"),
-    *("missing", "dropped", "error", "checkpoint_settings", "assumed_settings"),
-}
-# These may differ within one experiment.
-_INCIDENTAL = (
-    "seed",
-    "sampling.max_new_tokens",
-    "cached_tokens",
-    "device",
-    "versions",
-    "hub_kernels",
-)
-
-
-def settings_of(header: Header) -> dict[str, Any]:
-    """By dotted name."""
-    own = header.run.model_dump(mode="json", exclude=_NOT_SETTINGS)
-    return _flattened({"kind": header.kind, "template_args": header.template_args} | own)
-
-
-def _flattened(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for key, value in values.items():
-        nested = isinstance(value, dict)
-        flat |= _flattened(value, f"{prefix}{key}.") if nested else {prefix + key: value}
-    return flat
 
 
 @once_a_set
 def unlike(traces: TraceSet) -> str:
     """A sentence on the settings that differ within the set; empty if none does."""
-    each = [settings_of(header) for header in traces.headers]
-    seen: dict[str, dict[str, None]] = {}
-    for key in dict.fromkeys(key for settings in each for key in settings):
-        if not key.startswith(_INCIDENTAL):
-            seen[key] = dict.fromkeys(_shown(key, settings.get(key)) for settings in each)
-    differing = [key for key, values in seen.items() if len(values) > 1]
+    seen = {
+        key: dict.fromkeys(_shown(key, value) for value in values)
+        for key, values in differing_settings(traces.headers).items()
+        if not may_differ_in_a_set(key)
+    }
+    differing = list(seen)
     if not differing:
         return ""
     differing.sort(key=lambda key: not key.endswith((".name", "temperature", "kind")))

@@ -41,6 +41,7 @@ from tracing.engines.interface import Advance, Completion, Progress
 from tracing.engines.provenance import KERNEL_PACKAGES, describe_run, versions
 from tracing.engines.recorder import Recorder
 from tracing.engines.replayer import replayed_steps
+from tracing.engines.target_hash import target_hash
 from tracing.format.trace import Model, Prompt, Run, Step
 from tracing.request.models import DRAFTER_OPTIONS, MTP, Models
 
@@ -69,6 +70,7 @@ class TransformersEngine:
         self._target_record = Model(
             name=models.target,
             revision=resolved_revision(loader.folder),
+            hash=target_hash(models, progress),
             dtype=dtype_name(pick_dtype(models.dtype, loader.device)),
             quantization=declared(loader.config).get("quant_method"),
         )

@@ -8,14 +8,14 @@ import numpy as np
 
 from dflash2.errors import listed
 from tracing.analysis.intervals import NO_INTERVAL
-from tracing.analysis.pooling import settings_of
 from tracing.analysis.scoreboard import MOST_GROUPS, WORST, Cost, Group, Scoreboard, letter
 from tracing.figures.blocks import Block, places, table, with_interval
 from tracing.figures.names import described
 from tracing.format.tokens import visible
+from tracing.store.sameness import differing_settings
 
 _PROMPT_CHARACTERS = 110
-_ARCHITECTURE = ("drafter_settings.", "versions.", "drafter.hash", "candidate_walk")
+_ARCHITECTURE = ("drafter_settings.", "versions.", "drafter.hash", "target.hash", "candidate_walk")
 
 
 def result(board: Scoreboard) -> list[Block]:
@@ -167,19 +167,16 @@ def _link(run: int, name: str, where: list[list[int]]) -> dict[str, Any] | None:
 
 def settings(board: Scoreboard) -> list[Block]:
     """Those that differ between the runs' first traces. The architecture is folded away."""
-    each = [settings_of(side.headers[0]) for side in board.sides]
+    headers = [side.headers[0] for side in board.sides]
+    overridden = {name for header in headers for name in header.run.checkpoint_settings}
     rows: dict[bool, list[tuple[str, ...]]] = {False: [], True: []}
-    for key in dict.fromkeys(key for own in each for key in own):
-        values = [x if isinstance(x := own.get(key), str) else json.dumps(x) for own in each]
-        if len(set(values)) > 1:
-            overridden = any(
-                key.split(".")[1:2] == [name]
-                for side in board.sides
-                for name in side.headers[0].run.checkpoint_settings
-            )
-            shown = (x[:12] if key.endswith("hash") else x for x in values)
-            rows[key.startswith(_ARCHITECTURE) and not overridden].append((key, *shown))
-    columns = ("Setting", *map(letter, range(len(each))))
+    for key, values in differing_settings(headers).items():
+        shown = [value if isinstance(value, str) else json.dumps(value) for value in values]
+        if key.endswith("hash"):
+            shown = [text[:12] for text in shown]
+        folded = key.startswith(_ARCHITECTURE) and overridden.isdisjoint(key.split(".")[1:2])
+        rows[folded].append((key, *shown))
+    columns = ("Setting", *map(letter, range(len(headers))))
     blocks = [
         table("Settings that differ", "", columns, rows[False], wide=True),
         table(

@@ -1,14 +1,20 @@
 """Reading files within a limit, as people save them, and checking where one will go."""
 
 import gzip
+import hashlib
 import os
+import time
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
+
+import platformdirs
 
 from dflash2.errors import UserError, first_line
 
 # These two are all ASCII bytes, so ordinary text can pass for them.
 _NEVER = ("hz", "utf-7")
+SETTLED_SECONDS = 2.0  # the coarsest clock of a file system: a younger file may change unseen
 
 
 def read_limited(path: Path, limit: int) -> bytes:
@@ -69,3 +75,24 @@ def check_writable(path: Path) -> None:
     parent = next(folder for folder in path.absolute().parents if folder.exists())
     if not parent.is_dir() or not os.access(parent, os.W_OK):
         raise UserError(f"{path} cannot be written: {parent} is not a writable folder.")
+
+
+def cache_folder() -> Path:
+    """Where results are kept that can always be worked out again."""
+    chosen = os.environ.get("DFLASH2_LENS_CACHE")
+    return Path(chosen or platformdirs.user_cache_dir("dflash2-lens"))
+
+
+def stamp_of(files: Sequence[Path]) -> str | None:
+    """A text that changes when any of these files does. None if that cannot be promised."""
+    stamps = []
+    for path in files:
+        try:
+            stat = path.stat()
+        except OSError:
+            return None
+        ages = (time.time() - stat.st_mtime, time.time() - stat.st_ctime)
+        if any(abs(age) < SETTLED_SECONDS for age in ages):
+            return None
+        stamps.append((path.name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino))
+    return hashlib.sha256(repr(stamps).encode()).hexdigest()

@@ -52,7 +52,7 @@ class Model(Part):
     revision: str | None = None
     """The hub commit."""
     hash: str | None = None
-    """SHA-256 of the weight files; recorded for drafters."""
+    """SHA-256 of the weight files; recorded for drafters, and for a target in a local folder."""
     dtype: str | None = None
     """The precision it ran in."""
     quantization: str | None = None

@@ -3,7 +3,7 @@
 import time
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 from dflash2.errors import UserError
@@ -12,18 +12,19 @@ from dflash2.stop_strings import cut_at_stop
 from tracing.analysis.bench import is_correct
 from tracing.engines.interface import Engine, Progress
 from tracing.engines.listener import Listener
+from tracing.engines.target_hash import target_hash
 from tracing.engines.vllm.protocol import DEFAULT_SEQUENCES
 from tracing.format.results import Arm, RequestResult, Results, Timing, load_results
-from tracing.format.trace import Prompt, content_hash
+from tracing.format.trace import Prompt
 from tracing.request.options import Options
 from tracing.request.request import Request
 from tracing.runner.asking import ask
-from tracing.runner.batch import overriding, prompts_hash
 from tracing.runner.models import MODELS
 from tracing.runner.preflight import Warn, described, fits, preflight
 from tracing.runner.recording import record_prompt
 from tracing.runner.warm_up import warm_up
 from tracing.store.folder import claim
+from tracing.store.sameness import benchmark_settings, same_model
 from tracing.tables.header import loops
 from tracing.tables.timing import steady_timings
 
@@ -32,26 +33,11 @@ _WARM_UP_TOKENS, _CHUNK_WAVES = 64, 8
 
 
 def open_results(
-    folder: Path, dataset: str, questions: Sequence[Request], options: Options
+    folder: Path, dataset: str, questions: Sequence[Request], options: Options, listener: Listener
 ) -> Results:
     """What a locked folder holds so far. Only drafters and concurrencies may be added to it."""
-    models = {
-        k: v
-        for k, v in asdict(options.models).items()
-        if k not in ("drafter", "drafter_revision", "engine_args", "timeout")
-    }
-    hashed = {
-        "prompts": prompts_hash(questions),
-        "engine_args": content_hash(options.models.engine_args),
-    }
-    claim(
-        folder,
-        models
-        | asdict(options.settings)
-        | options.asking
-        | hashed
-        | overriding(questions, options),
-    )
+    weights = target_hash(options.models, listener.progress)
+    claim(folder, benchmark_settings(questions, options, weights), listener.tell)
     if (folder / RESULTS).exists():
         return load_results(folder / RESULTS)
     return Results(format="dflash2-bench", version=1, dataset=dataset, prompts=len(questions))
@@ -161,12 +147,12 @@ def _with_room_for(concurrency: int, options: Options) -> Options:
 def _arm(results: Results, engine: Engine, options: Options, concurrency: int) -> Arm:
     name, run = options.models.drafter, engine.describe(options.settings)
     for arm in results.arms:
-        if arm.run.target != run.target or arm.run.device != run.device:
+        if not same_model(arm.run.target, run.target) or arm.run.device != run.device:
             raise UserError(
                 "The folder's results are from another target or device. Choose a new folder."
             )
         if (arm.drafter, arm.concurrency) == (name, concurrency):
-            if arm.run.drafter != run.drafter:
+            if not same_model(arm.run.drafter, run.drafter):
                 raise _changed(name)
             return arm
     results.arms.append(Arm(drafter=name, concurrency=concurrency, run=run))

@@ -52,7 +52,7 @@ def run_benchmark(
     label = plan.prompts.name if plan.prompts else plan.dataset or "none"
     listener = replace(listener, tell=cache(listener.tell))  # every arm has the same notices
     with locked(folder):
-        results = open_results(folder, label, requests, options)
+        results = open_results(folder, label, requests, options, listener)
         if requests:
             # Plain decoding goes last, so that a drafter which does not fit is refused at once.
             for drafter in dict.fromkeys([*drafters, "none"]):

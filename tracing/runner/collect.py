@@ -78,7 +78,9 @@ def collect(
             request: Request | None = first_turn
             while request is not None:
                 body = {"model": model} | _body(request, options, index)
-                response = rows.held(body) or rows.add(body, _answer(server, body), request.tags)
+                response = rows.held(body, request.tags)
+                if response is None:
+                    response = rows.add(body, _answer(server, body), request.tags)
                 answer = logged_answer(response, [])
                 if answer is None:
                     reason = response.get("error", "no answer")
@@ -87,7 +89,9 @@ def collect(
                     break
                 answers += 1
                 request = request.next_turn(answer.message.content)
-        rows.check_all_were_asked()
+        rows.finish()
+    if rows.retagged:
+        listener.tell(f"Rows that {log} held already now have the file's new tags.")
     if not answers:
         raise UserError(f"The server answered no request. To try again, delete {log}.")
     return Collected(answers, refused, _counters(log, listener))

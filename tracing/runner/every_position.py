@@ -19,6 +19,7 @@ from tracing.runner.models import MODELS
 from tracing.runner.replay import check_replayable
 from tracing.store import lattices
 from tracing.store.lattices import AnswerLattices, limit_of, spellings_of
+from tracing.store.sameness import other_weights
 from tracing.tables.trace_set import TraceSet
 
 if TYPE_CHECKING:
@@ -87,16 +88,18 @@ def drafted(
 
 def _check_same(engine: "TransformersEngine", trace: Trace, run: Run, settings: Settings) -> None:
     check_replayable(engine, trace)
-    then, now = run.drafter, engine.describe(settings).drafter
-    if then and now and then.hash not in (None, now.hash):
-        raise UserError(
-            Advice(
-                f"The weights of {then.name} have changed since the trace was made. "
-                "To draft with them as they are now, name it with ",
-                Use("drafter"),
-                ".",
+    here = engine.describe(settings)
+    for role in ("target", "drafter"):
+        then = getattr(run, role)
+        if other_weights(then, getattr(here, role)):
+            raise UserError(
+                Advice(
+                    f"The weights of {then.name} have changed since the trace was made. "
+                    "To draft with them as they are now, name it with ",
+                    Use(role),
+                    ".",
+                )
             )
-        )
 
 
 def draft(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ class Destination:
     folder: Path
     name: str | None = None  # of a new run; by default, the folder's
     noted: dict[str, Any] = field(default_factory=dict)  # joins the run's header
+    may_retag: bool = True  # if not, a trace with other tags makes it another job's folder
 
 
 @dataclass
@@ -80,9 +82,12 @@ def fill_folder(
         saved.left_out.append(message)
         listener.warn(message)
 
+    listener_within = replace(
+        listener, warn=leave_out, tell=cache(listener.tell)
+    )  # each notice once
     with locked(destination.folder):
         try:
-            _collect(saved, save_traces(replace(listener, warn=leave_out)))
+            _collect(saved, save_traces(listener_within))
         except KeyboardInterrupt:
             saved.status = "cancelled"
         except UserError as error:
@@ -123,6 +128,19 @@ def check_holds_only(folder: Path, names: Iterable[list[str]]) -> None:
     """Refuse a folder that has a trace which this job would not write."""
     if {path.name for path in folder.glob("*.json")}.difference(*names):
         raise OtherSettings(f"{folder} holds traces of other prompts. Choose a new folder.")
+
+
+def keep_tags_current(
+    trace: Trace, path: Path, request: Request, destination: Destination, listener: Listener
+) -> None:
+    """Give a finished trace the tags that its request has now. They do not change its answer."""
+    if trace.prompt.tags == request.tags:
+        return
+    if not destination.may_retag:
+        raise OtherSettings(f"{path} has other tags.")
+    trace.prompt.tags = request.tags
+    trace.save(path)
+    listener.tell(f"Traces that {destination.folder} held already now have the file's new tags.")
 
 
 def finished(path: Path) -> Trace | None:

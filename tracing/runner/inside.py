@@ -11,7 +11,8 @@ from tracing.figures.inside import doubt_of
 from tracing.format.trace import Inside, Prediction, Run, Step, Trace
 from tracing.request.options import options_from
 from tracing.runner.models import MODELS
-from tracing.runner.replay import check_replayable, differing_hashes
+from tracing.runner.replay import check_replayable
+from tracing.store.sameness import other_weights
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -65,18 +66,18 @@ def with_insides(
 
 
 def _check_same_weights(then: Run, now: Run) -> None:
-    if hashes := differing_hashes(then, now):
-        a, b = hashes
-        raise UserError(
-            Advice(
-                f"The trace's drafter has the hash {a}, and the one here {b}, so its insides "
-                "would be another drafter's. Name the right one with ",
-                Use("drafter"),
-                " or ",
-                Use("drafter_revision"),
-                ".",
+    for role, revision in (("target", "revision"), ("drafter", "drafter_revision")):
+        if hashes := other_weights(getattr(then, role), getattr(now, role)):
+            raise UserError(
+                Advice(
+                    f"The trace's {role} has the hash {hashes[0]}, and the one here {hashes[1]}, "
+                    "so its insides would be another run's. Name the right one with ",
+                    Use(role),
+                    " or ",
+                    Use(revision),
+                    ".",
+                )
             )
-        )
 
 
 def _record(seen: "Insides", step: Step, drafter: "Drafter") -> Inside:

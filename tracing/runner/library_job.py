@@ -28,11 +28,13 @@ def run_in_library(
 ) -> SavedSet:
     """Resume the run that this same job began, or else start a new one.
 
-    A `mark` only narrows the search: the job itself says whether a folder is its own.
+    A `mark` only narrows the search: the job itself says whether a folder is its own. No one chose
+    that folder, so a run with other tags is left as it is.
     """
     for run in library.saved_runs():
         if mark in run.path.name:
             with suppress(OtherSettings):
-                return job(requests, options, Destination(run.path, name, noted), listener)
+                begun = Destination(run.path, name, noted, may_retag=False)
+                return job(requests, options, begun, listener)
     with library.new_folder(f"{Path(name).stem[:_NAME_CHARACTERS]} {mark}") as folder:
         return job(requests, options, Destination(folder, name, noted), listener)

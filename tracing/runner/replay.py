@@ -8,7 +8,7 @@ from dflash2.settings import MAX_NEW_TOKENS, Settings
 from tracing.engines.interface import Engine, Progress, silent
 from tracing.engines.listener import Watch
 from tracing.engines.steps import TARGET_FIELDS
-from tracing.format.trace import Output, Prompt, Run, Trace
+from tracing.format.trace import Output, Prompt, Trace
 from tracing.request.options import Options, refuse_redacted
 from tracing.runner.models import MODELS
 from tracing.runner.recording import Builder
@@ -42,12 +42,6 @@ def replay(
         trace = replayed(engine, source.prompt, source.output, anchors, options.settings, watch)
     trace.source, trace.run.sampling = source.fingerprint(), source.run.sampling
     return trace
-
-
-def differing_hashes(then: Run, now: Run) -> tuple[str, str] | None:
-    """The two drafters' hashes, shortened for a message, if both are known and they differ."""
-    a, b = (run.drafter.hash if run.drafter else None for run in (then, now))
-    return (a[:12], b[:12]) if a and b and a != b else None
 
 
 def check_replayable(engine: Engine, trace: Trace) -> None:

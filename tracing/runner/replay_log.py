@@ -13,7 +13,6 @@ from tracing.format.trace import Message, Trace
 from tracing.request.options import Options
 from tracing.request.request import LoggedAnswer, Request
 from tracing.runner.asking import notices_of
-from tracing.runner.batch import identity
 from tracing.runner.folder_job import (
     Destination,
     SavedSet,
@@ -21,6 +20,7 @@ from tracing.runner.folder_job import (
     check_holds_only,
     fill_folder,
     finished,
+    keep_tags_current,
     trace_names,
 )
 from tracing.runner.logged_answers import LoggedText, fits_context, logged_text, replayable
@@ -28,6 +28,7 @@ from tracing.runner.models import MODELS
 from tracing.runner.preflight import described
 from tracing.runner.replay import replayed
 from tracing.store.folder import OtherSettings, claim
+from tracing.store.sameness import set_settings
 
 if TYPE_CHECKING:
     from tracing.engines.pytorch import TransformersEngine
@@ -72,7 +73,8 @@ def _replay_all(
         usable = replayable(
             engine, requests, options, listener.progress, listener.warn, listener.tell
         )
-        claim(folder, identity(engine, options) | {"kind": "replay"}, destination.name)
+        job_settings = set_settings(engine.describe(options.settings), options)
+        claim(folder, job_settings | {"kind": "replay"}, listener.tell, destination.name)
         check_holds_only(folder, (names[index] for index in usable))
         for index in usable:
             listener.progress(f"Answer {index + 1} of {len(requests)}", index / len(requests))
@@ -88,6 +90,7 @@ def _replay_all(
                 raise OtherSettings(f"{path} replays another answer. Choose a new folder.")
             elif trace.run.sampling != sampling_of(text.settings):
                 raise OtherSettings(f"{path} was replayed with other options. Choose a new folder.")
+            keep_tags_current(trace, path, requests[index], destination, listener)
             yield path, trace
 
 

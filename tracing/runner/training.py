@@ -19,9 +19,10 @@ from dflash2.errors import UserError, listed
 from dflash2.training.pipeline import Report, gather_answers, train
 from dflash2.training.recipe import Recipe, as_method, default_config
 from dflash2.training.self_prompts import self_prompts
-from dflash2.training.shards import write_logged_shards
+from dflash2.training.shards import digest, write_logged_shards
 from tracing.analysis.training import TrainingEffect
 from tracing.engines.pytorch import TransformersEngine
+from tracing.engines.target_hash import target_hash
 from tracing.format import disk
 from tracing.request.models import Models
 from tracing.request.options import Options
@@ -30,7 +31,7 @@ from tracing.request.request import Request
 from tracing.runner.asking import ask
 from tracing.runner.logged_answers import logged_ids
 from tracing.runner.models import MODELS
-from tracing.store.folder import locked
+from tracing.store.folder import locked, unchecked_target
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +78,7 @@ class Training:
             models = replace(models, dtype="bfloat16")
         with MODELS.pytorch(replace(self.options, models=models), self._progress) as engine:
             config = self._config(engine, start)
+            self._claim_answers()
             shards, general = self._shards(engine, config)
             recipe = replace(self.recipe, method=config.method)
             summary, counts = train(
@@ -91,6 +93,24 @@ class Training:
 
     def _progress(self, text: str, share: float | None) -> None:
         self.report(text, share or 0, "")
+
+    def _claim_answers(self) -> None:
+        """Refuse kept answers that other weights wrote under this target's name."""
+        weights = target_hash(self.options.models, self._progress)
+        if weights is None:
+            return
+        folder = self.data.folder
+        record = folder / f"target-{digest(self._target_name)}.sha256"
+        if record.exists():
+            if record.read_bytes() != weights.encode():
+                raise UserError(
+                    f"The weights of {self._target_name} have changed since it wrote the answers "
+                    f"in {folder}. Choose a new folder for them, with --out or --answers."
+                )
+            return
+        if any(folder.glob("*.safetensors")):
+            self.tell(unchecked_target(folder))
+        atomic.write(record, weights.encode())
 
     def _start(self) -> Drafter | None:
         if self.init is None:

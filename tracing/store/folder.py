@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
@@ -14,15 +14,11 @@ from dflash2 import atomic
 from dflash2.errors import UserError
 from tracing.format import disk
 from tracing.format.files import traces_in
-from tracing.format.trace import Run, Trace, content_hash
-from tracing.request.options import OPTIONS
+from tracing.format.trace import Trace, content_hash
+from tracing.store.sameness import changed_settings, run_settings, target_is_unchecked
 from tracing.tables.trace_set import TraceSet
 
 HEADER, _LOCK = ".settings", ".lock"  # not *.json: a run's *.json files are all traces
-_DECISIVE = {
-    *("engine", "method", "selector", "draft_sampling", "target", "drafter", "slots", "dtype"),
-    *("verify", "drafter_settings", "checkpoint_settings", "engine_args", "ablation"),
-}
 
 
 class OtherSettings(UserError):
@@ -56,14 +52,8 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def run_settings(run: Run) -> dict[str, Any]:
-    """The settings that decide a trace, with the models as they resolved."""
-    own = run.model_dump(mode="json", include=_DECISIVE)
-    return run.sampling.model_dump(mode="json") | {"seed": run.seed} | own
-
-
 def trace_settings(trace: Trace) -> dict[str, Any]:
-    """Those, with how the prompt was asked."""
+    """The settings that decide a trace, with how its prompt was asked."""
     messages = trace.prompt.messages
     return run_settings(trace.run) | {
         "kind": trace.kind,
@@ -114,20 +104,28 @@ def id_by_name(folder: Path) -> str:
     return content_hash(folder.resolve().name)[:8]
 
 
-def claim(folder: Path, settings: dict[str, Any], name: str | None = None) -> None:
+def claim(
+    folder: Path, settings: dict[str, Any], tell: Callable[[str], object], name: str | None = None
+) -> None:
     """Mark a locked folder as this job's, or refuse it if it holds another's results."""
     if not traces_in(folder):
         write_header(folder, settings, name)
         return
     if (held := read_header(folder)) is None:
         raise OtherSettings(f"{folder} already holds other *.json files. Choose a new folder.")
-    # An option that is newer than the folder had its default in it. So had a drafter's setting.
-    defaults = {key: option.default for key, option in OPTIONS.items()}
-    held, wanted = (json.loads(json.dumps(values)) for values in (defaults | held, settings))
-    if isinstance(then := held.get("drafter_settings"), dict):
-        held["drafter_settings"] = wanted.get("drafter_settings", {}) | then
-    if changed := [key for key, value in wanted.items() if held.get(key) != value]:
+    if changed := changed_settings(held, settings):
         raise OtherSettings(
             f"{folder} was started with other settings ({', '.join(changed)}). "
             "Repeat those to resume it, or choose a new folder."
         )
+    if target_is_unchecked(held, settings):
+        tell(unchecked_target(folder))
+    write_header(folder, held | settings)  # so that what it did not record is checked next time
+
+
+def unchecked_target(folder: Path) -> str:
+    """The notice that a job resumes without knowing whether its target was replaced."""
+    return (
+        f"{folder} does not record the target's weights, so the job goes on without checking "
+        "that they are the same."
+    )

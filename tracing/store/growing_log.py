@@ -1,12 +1,12 @@
 """A log of requests and responses that a job is writing, and may have to go on with."""
 
 import json
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
+from dflash2 import atomic
 from dflash2.errors import UserError
 from tracing.format import disk
 
@@ -16,7 +16,12 @@ class GrowingLog:
 
     def __init__(self, path: Path) -> None:
         self._path, self._lock = path, FileLock(path.with_name(f".{path.name}.lock"), timeout=0)
-        self._rows: Iterator[bytes] = iter(())
+        self._rows: list[bytes] = []  # the whole rows that it held at the start
+        self._asked = 0  # how many of those the job has come to
+        self._cut = b""
+        self._size = 0  # of the whole rows, in bytes
+        self._unsaved_tags = False
+        self.retagged = False
 
     def __enter__(self) -> "GrowingLog":
         disk.check_writable(self._path)
@@ -25,24 +30,30 @@ class GrowingLog:
         except Timeout:
             raise UserError(f"Another job is writing to {self._path}. Wait for it.") from None
         data = self._path.read_bytes() if self._path.exists() else b""
-        *whole, self._cut = data.split(b"\n")
-        self._rows, self._size = iter(whole), len(data) - len(self._cut)
+        *self._rows, self._cut = data.split(b"\n")
+        self._size = len(data) - len(self._cut)
         return self
 
     def __exit__(self, *error: object) -> None:
         Path(self._lock.lock_file).unlink(missing_ok=True)
         self._lock.release()
 
-    def held(self, body: dict[str, Any]) -> dict[str, Any] | None:
-        """The next row's response, which must be to this request."""
+    def held(self, body: dict[str, Any], tags: dict[str, str]) -> dict[str, Any] | None:
+        """The next row's response, which must be to this request. The row gets these tags."""
         start = json.dumps({"request": body}).encode()[:-1]
-        if (row := next(self._rows, None)) is None:
+        if self._asked == len(self._rows):
             if self._cut[: len(start)] != start[: len(self._cut)]:
                 raise self._of_others()
+            self._save_tags()
             return None
-        if not row.startswith(start):
+        if not self._rows[self._asked].startswith(start):
             raise self._of_others()
-        return dict(json.loads(row)["response"])
+        row = json.loads(self._rows[self._asked])
+        if row.get("metadata") != tags:
+            self._rows[self._asked] = json.dumps(row | {"metadata": tags}).encode()
+            self._unsaved_tags = True
+        self._asked += 1
+        return dict(row["response"])
 
     def add(self, body: Any, response: dict[str, Any], tags: dict[str, str]) -> dict[str, Any]:
         row = json.dumps({"request": body, "response": response, "metadata": tags})
@@ -54,9 +65,20 @@ class GrowingLog:
             raise UserError(f"{self._path} cannot be written: {error.strerror}.") from None
         return response
 
-    def check_all_were_asked(self) -> None:
-        if next(self._rows, None) is not None:
+    def finish(self) -> None:
+        """Refuse a log that has more rows than the job asked for."""
+        if self._asked < len(self._rows):
             raise self._of_others()
+        self._save_tags()
+
+    def _save_tags(self) -> None:
+        """Write the rows again if tags changed, once all are known to be this job's."""
+        if self._unsaved_tags:
+            data = b"".join(row + b"\n" for row in self._rows)
+            atomic.write(self._path, data)
+            self._size = len(data)
+            self._unsaved_tags = False
+            self.retagged = True
 
     def _of_others(self) -> UserError:
         return UserError(

@@ -3,7 +3,6 @@
 import io
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,15 +11,11 @@ from pydantic import TypeAdapter
 
 from tracing.bundled.assets import asset
 from tracing.format.trace import MAX_SLOTS, Run, Token, content_hash
+from tracing.store.sameness import what_decides_lattices
 from tracing.tables import cache
 from tracing.tables.header import Header
 
 _VERSION = 1  # of what is kept, and of how it is drafted
-_DECISIVE: Any = {
-    **dict.fromkeys(("drafter_settings", "selector"), True),
-    "target": {"name", "revision", "dtype"},
-    "drafter": {"name", "hash", "dtype"},
-}
 _TOKENS = TypeAdapter(dict[int, Token])
 
 
@@ -83,8 +78,7 @@ def limit_of(header: Header) -> int:
 
 def key_of(header: Header, run: Run, slots: int) -> str:
     """For the text of `header`, drafted as `run` says with so many slots."""
-    how = run.model_dump(mode="json", include=_DECISIVE)
-    how |= {"ablation": run.ablation} if run.ablation else {}
+    how = what_decides_lattices(run)
     sampling = run.sampling.model_dump(exclude_defaults=True) if run.samples_drafts else None
     text = (header.text, header.prompt_tokens, limit_of(header))
     return content_hash(_VERSION, text, how, sampling, slots)[:32]

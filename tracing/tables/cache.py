@@ -9,22 +9,20 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-import platformdirs
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from dflash2 import atomic, lookup, settings
 from dflash2.errors import UserError
+from tracing.format import disk
 from tracing.format.trace import content_hash
 
 MAX_BYTES = 2 << 30
-SETTLED_SECONDS = 2.0  # the coarsest clock of a file system: a younger file may change unseen
 _ABANDONED_SECONDS = 3600
 
 
 def folder() -> Path:
-    chosen = os.environ.get("DFLASH2_LENS_CACHE") or platformdirs.user_cache_dir("dflash2-lens")
-    return Path(chosen) / "tables"
+    return disk.cache_folder() / "tables"
 
 
 def key_of(files: Sequence[Path]) -> str | None:
@@ -32,15 +30,10 @@ def key_of(files: Sequence[Path]) -> str | None:
 
     None if that cannot be promised.
     """
-    try:
-        stats = [path.stat() for path in files]
-    except OSError:
+    stamp = disk.stamp_of(files)
+    if stamp is None:
         return None
-    if any(abs(time.time() - t) < SETTLED_SECONDS for s in stats for t in (s.st_mtime, s.st_ctime)):
-        return None
-    stamps = [(s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for s in stats]
-    own = content_hash(code_hash(), [path.name for path in files], stamps)
-    return f"{prefix_of(files[0].parent)}-{own[:32]}"
+    return f"{prefix_of(files[0].parent)}-{content_hash(code_hash(), stamp)[:32]}"
 
 
 @cache

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from dflash2.advice import Advice, Use
-from tracing.analysis.compare import compare_in_order, differing_settings
+from tracing.analysis.compare import compare_in_order
 from tracing.analysis.doctor.acceptance import far_lower
 from tracing.analysis.doctor.finding import Evidence, Finding
 from tracing.analysis.pooling import skipped_notes, unlike
-from tracing.format.trace import Run
 from tracing.mentions import (
     COMPARE,
 )
+from tracing.store.sameness import same_but_for_the_prefix_cache, same_drafts_on_another_engine
 from tracing.tables.trace_set import TraceSet
 
 # Two engines round differently; these are the most that rounding has been allowed to explain.
@@ -59,7 +59,7 @@ def prefix_cache(evidence: Evidence) -> Iterator[Finding]:
         cold, warm = sorted(pair, key=lambda number: headers[number].run.cached_tokens or 0)
         if not (cached := headers[warm].run.cached_tokens):
             continue
-        if differing_settings(headers[cold], headers[warm]).keys() - {"cached_tokens", "seed"}:
+        if not same_but_for_the_prefix_cache(headers[cold], headers[warm]):
             continue
         a, b = (evidence.traces.only([number]).steps("length").length for number in (cold, warm))
         if far_lower(b, a, 0.8):
@@ -79,21 +79,13 @@ def engines(evidence: Evidence) -> Iterator[Finding]:
     sources = {header.fingerprint: number for number, header in numbered if header.kind == "run"}
     for replay, header in numbered:
         source = sources.get(header.source or "") if header.kind == "replay" else None
-        if source is not None and _same_drafter_elsewhere(runs[source], runs[replay]):
+        if source is not None and same_drafts_on_another_engine(runs[source], runs[replay]):
             yield cross_check(evidence.traces.only([source]), evidence.traces.only([replay]))
 
 
 def between_engines(traces: TraceSet) -> list[Finding]:
     """The findings on each run that has a replay by another engine among these traces."""
     return list(engines(Evidence(traces)))
-
-
-def _same_drafter_elsewhere(a: Run, b: Run) -> bool:
-    names = [run.drafter and (run.drafter.hash, run.slots, run.selector) for run in (a, b)]
-    changed = a.checkpoint_settings.keys() | b.checkpoint_settings.keys()
-    same = all(a.drafter_settings.get(key) == b.drafter_settings.get(key) for key in changed)
-    same = same and a.ablation == b.ablation
-    return same and names[0] == names[1] and a.target.name == b.target.name and a.engine != b.engine
 
 
 def cross_check(source: TraceSet, replay: TraceSet) -> Finding:

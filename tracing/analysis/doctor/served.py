@@ -10,6 +10,7 @@ from dflash2.advice import Advice, Use
 from tracing.analysis.doctor.finding import ENOUGH, Evidence, Finding
 from tracing.analysis.intervals import interval, over_units, z_score
 from tracing.format.trace import Counters
+from tracing.store.sameness import same_drafting
 from tracing.tables.header import Header
 from tracing.tables.trace_set import TraceSet
 
@@ -77,15 +78,17 @@ def _unlikely_share(evidence: Evidence) -> float:
 
 def engine_or_drafter(evidence: Evidence) -> Iterator[Finding]:
     """The server's steps against the replay's, for the same answers. One finding a drafter."""
-    groups: dict[str, list[int]] = {}
+    runs = evidence.runs
+    groups: list[list[int]] = []
     for number, header in enumerate(evidence.headers):
-        if header.logged:
-            run = header.run
-            key = repr(
-                (run.target, run.drafter, run.drafter_settings, run.slots, run.verify, run.selector)
-            )
-            groups.setdefault(key, []).append(number)
-    for numbers in groups.values():
+        if not header.logged:
+            continue
+        alike = [group for group in groups if same_drafting(runs[group[0]], header.run)]
+        if alike:
+            alike[0].append(number)
+        else:
+            groups.append([number])
+    for numbers in groups:
         yield _verdict(Evidence(evidence.traces.only(numbers)))
 
 
@@ -96,6 +99,11 @@ def _verdict(evidence: Evidence) -> Finding:
         return _cannot_tell(
             "The log has no counters, so the server's own acceptance is unknown.",
             "`dflash2-lens trace --server URL --prompts FILE` collects a log that has them.",
+        )
+    if ablation := headers[0].run.ablation:
+        return _cannot_tell(
+            f"The replay ran with the ablation {ablation}, and no server switches that part off.",
+            Advice("Replay the log without ", Use("ablate"), "."),
         )
     reasons = Counter(filter(None, (_unlike_served(header) for header, _ in counted)))
     pairs = [_Pair(x, served) for x, served in counted if not _unlike_served(x)]

@@ -19,6 +19,7 @@ from tracing.engines.draft_model import check_draft_model, draft_model_folder
 from tracing.engines.interface import Completion, Progress
 from tracing.engines.provenance import without_secrets
 from tracing.engines.pytorch import release_memory
+from tracing.engines.target_hash import target_hash
 from tracing.engines.vllm import arguments, protocol
 from tracing.engines.vllm.base import Reports, VllmEngine
 from tracing.engines.vllm.description import describe, known_checkpoint
@@ -56,6 +57,7 @@ class OfflineEngine(VllmEngine):
             )
             given["speculative_config"] = {"model": str(seen)} | speculative
         download_weights(models.target, folder, progress, models.allow_pickle)
+        weights = target_hash(models, progress)
         progress("Starting vLLM", None)
         self.llm = start(str(folder), given)
         try:
@@ -70,6 +72,7 @@ class OfflineEngine(VllmEngine):
             self.close()
             raise
         run.target.name, run.target.revision = models.target, resolved_revision(folder)
+        run.target.hash = weights
         run.engine_args |= without_secrets(models.engine_args)
         if run.drafter and drafter:
             run.drafter.name, run.drafter.revision = models.drafter, resolved_revision(drafter)

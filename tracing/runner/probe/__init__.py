@@ -13,7 +13,8 @@ from tracing.format.trace import Run, Trace
 from tracing.request.options import options_from
 from tracing.runner.check import check
 from tracing.runner.models import MODELS
-from tracing.runner.replay import check_replayable, differing_hashes, replay
+from tracing.runner.replay import check_replayable, replay
+from tracing.store.sameness import other_weights, same_pair
 from tracing.tables.trace_set import TraceSet, open_set
 
 _MOST_TRACES = 4
@@ -54,29 +55,26 @@ def _chosen(traces: TraceSet) -> dict[int, Trace]:
     usable = {i: x.run for i, x in enumerate(traces.headers) if x.steps and x.run.drafts_blocks}
     if not usable:
         raise UserError("A probe needs a trace with a block drafter and at least one step.")
-    first, keys = usable[min(usable)], ("target", "drafter", "drafter_settings", "ablation")
-    same = (
-        i for i, run in usable.items() if all(getattr(run, k) == getattr(first, k) for k in keys)
-    )
-    return {i: traces.load(i) for i, _ in zip(same, range(_MOST_TRACES), strict=False)}
+    first = usable[min(usable)]
+    alike = [number for number, run in usable.items() if same_pair(run, first)]
+    return {number: traces.load(number) for number in alike[:_MOST_TRACES]}
 
 
 def _against_source(
     sources: list[Trace], changes: Mapping[str, Any], here: Run
 ) -> Iterator[Finding]:
-    if hashes := differing_hashes(sources[0].run, here):
-        then, now = hashes
-        yield Finding(
-            "weights-differ",
-            "warning",
-            f"The trace's drafter has the hash {then}; the one here, {now}.",
-            Advice(
-                "The probe used the weights found here. Pin them with ",
-                Use("drafter_revision"),
-                ".",
-            ),
-        )
-    elif sources[0].run.engine != here.engine:
+    then = sources[0].run
+    replaced = False
+    for role, revision in (("target", "revision"), ("drafter", "drafter_revision")):
+        if hashes := other_weights(getattr(then, role), getattr(here, role)):
+            replaced = True
+            yield Finding(
+                "weights-differ",
+                "warning",
+                f"The trace's {role} has the hash {hashes[0]}; the one here, {hashes[1]}.",
+                Advice("The probe used the weights found here. Pin them with ", Use(revision), "."),
+            )
+    if not replaced and then.engine != here.engine:
         for source in sources:
             again = replay(source, options_from(source, changes))
             yield from between_engines(open_set([source, again]))

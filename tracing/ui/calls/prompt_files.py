@@ -7,17 +7,17 @@ from dflash2.errors import UserError
 from dflash2.settings import SAMPLING
 from tracing.figures.preview import preview as preview_blocks
 from tracing.figures.view import ViewModel
-from tracing.format.trace import content_hash
 from tracing.request.options import Options
 from tracing.request.prompt_files import PromptFile, open_prompts
 from tracing.request.request import Request
 from tracing.runner.asking import notices_of, overridden
-from tracing.runner.batch import job_mark, record_set
+from tracing.runner.batch import record_set
 from tracing.runner.folder_job import SavedSet
 from tracing.runner.library_job import FolderJob, run_in_library
 from tracing.runner.preflight import gathered
 from tracing.runner.replay_log import replay_log
 from tracing.store import library
+from tracing.store.sameness import log_mark, set_mark
 from tracing.ui import form
 from tracing.ui.calls.files import uploaded
 from tracing.ui.calls.work import check_owner, start
@@ -60,7 +60,7 @@ def run_file(
     own: Workspace, name: str, settings: form.Values, override: bool = False
 ) -> ViewModel | None:
     file, options = _waiting(own, name), _options(own, settings, override)
-    mark = job_mark(file.requests, options)
+    mark = set_mark(file.requests, options)
     return _start_set(own, record_set, file.requests, options, settings, mark, name)
 
 
@@ -69,8 +69,7 @@ def replay_file(
 ) -> ViewModel | None:
     requests = _waiting(own, name).to_replay(lambda notice: None)  # the preview has them
     options = _options(own, settings, override)
-    answers = [request.logged.message.model_dump() for request in requests if request.logged]
-    mark = content_hash(job_mark(requests, options), answers)[:8]
+    mark = log_mark(requests, options)
     return _start_set(own, replay_log, requests, options, settings, mark, name)
 
 
@@ -120,7 +119,9 @@ def _outcome(job: Job, saved: SavedSet) -> str:
     shortfalls = list(saved.left_out)
     if saved.status == "cancelled":
         shortfalls.append("It was stopped; run the same file again to go on.")
-    outcome = " ".join([f"{len(saved.paths)} traces are saved as “{run.name}”.", *shortfalls])
+    outcome = " ".join(
+        [f"{len(saved.paths)} traces are saved as “{run.name}”.", *shortfalls, *job.notices]
+    )
     if shortfalls:
         raise UserError(outcome)
     return outcome

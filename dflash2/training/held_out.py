@@ -31,7 +31,7 @@ class Split:
         for index, prompt in prompts.items():
             firsts.setdefault(prompt, index)
         if len(firsts) < min(_ONE_IN, len(store)):
-            return cls([], order[max(1, len(store) // _ONE_IN) :])
+            return cls([], order)
         held = dict(list(firsts.items())[: min(_MOST, max(1, len(firsts) // _ONE_IN))])
         return cls(list(held.values()), [index for index in order if prompts[index] not in held])
 

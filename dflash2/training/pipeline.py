@@ -1,7 +1,8 @@
 """From prompts to a saved drafter: answers first, then training, each resumable."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -60,7 +61,6 @@ def train(
     store = AnswerStore(shards)
     if len(store) < 2:
         raise UserError("Training needs two or more answers of two or more tokens. Add prompts.")
-    torch.set_flush_denormal(True)  # early gradients are full of them, and they halve CPU speed
     torch.manual_seed(recipe.seed)
     drafter = initial_drafter(config, target, start).to(target.device)
     split, others = Split.of(store), AnswerStore(general)
@@ -85,23 +85,9 @@ def train(
     if state.exists():
         trainer.restore(state, identity)
 
-    curve = trainer.curve
-    saved, marks = time.monotonic(), int(trainer.spent * _MEASUREMENTS)
-    for progress in trainer.run():
-        if due := int(trainer.spent * _MEASUREMENTS) > marks:
-            marks = int(trainer.spent * _MEASUREMENTS)
-            if split.held_out:
-                curve.append((progress.step, round(trainer.held_out_acceptance(), 3)))
-        if due or time.monotonic() - saved > _SAVE_SECONDS:
-            trainer.save(state, identity)
-            save_drafter(trainer.exported(), out)
-            saved = time.monotonic()
-        held_out = f", held-out acceptance {curve[-1][1]:.2f}" if curve else ""
-        report(
-            "Training", trainer.spent, f"step {progress.step}, loss {progress.loss:.2f}{held_out}"
-        )
+    with _denormals_flushed():
+        _spend_budget(trainer, state, identity, out, report)
     save_drafter(trainer.exported(), out)
-    torch.set_flush_denormal(False)
     after = counts(
         load_drafter(out, None, target.device, torch.float32), "Measuring what was saved"
     )
@@ -110,6 +96,37 @@ def train(
         "answers": len(store),
         "steps": trainer.progress.step,
         "minutes": round(trainer.progress.seconds / 60, 1),
-        "held_out_acceptance_by_step": curve,
+        "held_out_acceptance_by_step": trainer.curve,
     }
     return summary, {name: (before.get(name), own) for name, own in after.items() if own}
+
+
+def _spend_budget(trainer: Trainer, state: Path, identity: str, out: Path, report: Report) -> None:
+    """Train, measuring and saving now and then."""
+    curve = trainer.curve
+    last_saved = time.monotonic()
+    measurements = int(trainer.spent * _MEASUREMENTS)
+    for progress in trainer.run():
+        due = int(trainer.spent * _MEASUREMENTS) > measurements
+        if due:
+            measurements = int(trainer.spent * _MEASUREMENTS)
+            if trainer.held_out:
+                curve.append((progress.step, round(trainer.held_out_acceptance(), 3)))
+        if due or time.monotonic() - last_saved > _SAVE_SECONDS:
+            trainer.save(state, identity)
+            save_drafter(trainer.exported(), out)
+            last_saved = time.monotonic()
+        remark = f"step {progress.step}, loss {progress.loss:.2f}"
+        if curve:
+            remark += f", held-out acceptance {curve[-1][1]:.2f}"
+        report("Training", trainer.spent, remark)
+
+
+@contextmanager
+def _denormals_flushed() -> Iterator[None]:
+    """Early gradients are full of denormal numbers, which halve a CPU's speed."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)

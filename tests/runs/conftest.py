@@ -26,3 +26,18 @@ def compile_with(monkeypatch):
         return backend
 
     return use
+
+
+@pytest.fixture
+def page_with(tmp_path, monkeypatch):
+    """Opens the page of an app that was started with these options."""
+    from tests.page import Page
+    from tracing.request.options import resolve
+
+    monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path / "uploads"))
+    return lambda options, **site: Page(options=resolve(options), **site)
+
+
+@pytest.fixture
+def page(page_with, pair):
+    return page_with(pair)

@@ -12,6 +12,7 @@ from tests.traces.builders import lengths, step, trace
 from tracing.analysis.bench import is_correct
 from tracing.analysis.scoreboard import Scoreboard
 from tracing.analysis.sentences import sentence
+from tracing.analysis.whatif import estimates
 from tracing.bundled.gallery import example
 from tracing.figures.acceptance import acceptance_report
 from tracing.figures.comparison import comparison_report
@@ -193,7 +194,7 @@ def test_every_chart_is_a_valid_plotly_figure():
     traces = open_set([example("arithmetic"), example("dspark")])
     blocks = [
         *acceptance_report(traces),
-        *whatif_report(traces),
+        *whatif_report(estimates(traces)),
         *comparison_report(Scoreboard([traces.only([0]), traces.only([1])], "ab")),
     ]
     figures = [go.Figure(block["figure"]) for block in blocks if block["type"] == "chart"]

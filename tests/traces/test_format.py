@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 import tracing
 from dflash2 import UserError
 from tests.traces import builders
+from tracing.analysis.whatif import estimates
 from tracing.bundled.gallery import EXAMPLES
 from tracing.figures.reports import trace_reports
 from tracing.figures.view import encode, whole
@@ -53,7 +54,9 @@ def strict_json(data):
 
 def view_everything(trace):
     one = PagedTrace(open_set(trace))
-    shown = strict_json(encode([whole(one), trace_reports(one), whatif_report(one.one)]))[0]
+    shown = strict_json(
+        encode([whole(one), trace_reports(one), whatif_report(estimates(one.one))])
+    )[0]
     return {key: [x for page in shown["pages"] for x in page[key]] for key in ("steps", "notes")}
 
 

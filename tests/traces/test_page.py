@@ -21,7 +21,6 @@ from tracing.tables.paged_trace import PagedTrace
 from tracing.ui import form
 from tracing.ui.calls import CALLS
 from tracing.ui.site import Site
-from tracing.ui.wording import for_the_page
 from tracing.ui.workspace import People
 
 
@@ -119,24 +118,6 @@ def test_the_form_gives_back_the_options_that_the_app_was_started_with():
     )
     site = Site(options=options)
     assert form.options(site, form.form(site)["defaults"]) == options
-
-
-@pytest.mark.parametrize(
-    ("advice", "worded"),
-    [
-        ("Try a lower --block-size.", "Try a lower Settings › “Block size”."),
-        ("Drop --no-selector.", "Turn on “Selector” in Settings."),
-        ("Drop --set.", "Reset Settings › “Drafter overrides”."),
-        ("Measure with `bench --engine vllm`.", None),
-        ("If you trust it, start the program with --hub-kernels.", None),
-        (
-            "Use --engine-arg a=1.",
-            "Use --engine-arg a=1. The page has no --engine-arg: give that when you start the app.",
-        ),
-    ],
-)
-def test_advice_names_the_pages_controls(advice, worded):
-    assert for_the_page(advice) == (worded or advice)
 
 
 def test_charts_lattices_and_styles_share_one_palette():

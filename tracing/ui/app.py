@@ -43,7 +43,7 @@ def build_app(site: Site | None = None) -> gr.Blocks:
             # A visitor's calls take turns, so that however many tabs they have, others get theirs.
             for turn in (own.turn, answering) if site.shared and name not in _QUICK else ():
                 await turns.enter_async_context(turn)
-            return await asyncio.to_thread(_answer, own, name, asked.get("with"))
+            return await asyncio.to_thread(answer_call, own, name, asked.get("with"))
 
     # plotly.js comes from the installed package, so the page asks nothing of any other host.
     gr.set_static_paths([bundle.plotly_file()])
@@ -81,7 +81,8 @@ async def _next_news(own: Workspace) -> None:
     await asyncio.wait([asyncio.wrap_future(job.ended)], timeout=wait)
 
 
-def _answer(own: Workspace, name: str, arguments: object) -> str:
+def answer_call(own: Workspace, name: str, arguments: object) -> str:
+    """The JSON for one of the page's calls: its `value`, or its `error` in the page's words."""
     try:
         if name not in CALLS or not isinstance(arguments, dict):
             raise UserError("The page is older than the app. Reload it.")

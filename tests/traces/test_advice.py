@@ -1,0 +1,67 @@
+"""Each door has its own name for what advice mentions."""
+
+import copy
+import pickle
+import shlex
+
+import pytest
+
+from dflash2.advice import Advice, Drop, Use
+from tracing.mentions import PROBE, ReplayWith
+from tracing.request.flags import for_the_command_line
+from tracing.request.options import assignments
+from tracing.ui.wording import for_the_page
+
+
+@pytest.mark.parametrize(
+    ("mention", "in_python", "on_the_command_line", "in_the_page"),
+    [
+        (Use("block_size"), "`block_size`", "--block-size", "Settings › “Block size”"),
+        (Use("engine", "vllm"), "`engine='vllm'`", "--engine vllm", "Settings › “Engine” (vllm)"),
+        (
+            Use("selector", False),
+            "`selector=False`",
+            "--no-selector",
+            "Settings › “Selector” (off)",
+        ),
+        (
+            Drop("overrides"),
+            "Drop `overrides`",
+            "Drop --set",
+            "Reset Settings › “Drafter overrides”",
+        ),
+        (
+            Use("engine_args", {"a": False}),
+            "`engine_args={'a': False}`",
+            "--engine-arg a=false",
+            "--engine-arg a=false (given when the app starts)",
+        ),
+        (PROBE, "`doctor(probe=True)`", "`doctor --probe`", "“Probe likely fixes”"),
+        (
+            ReplayWith({"overrides": {"ids": [1, 2]}}, is_fix=True),
+            "`replay(trace, overrides={'ids': [1, 2]})`",
+            "`dflash2-lens replay TRACE --set ids=1,2 --out fixed.json`",
+            "press the button below.",
+        ),
+    ],
+)
+def test_names(mention, in_python, on_the_command_line, in_the_page):
+    text = "Drop --set, said the model. "
+    advice = text + Advice(mention) + "!"
+    assert advice == f"{text}{in_python}!"
+    assert for_the_command_line(advice) == f"{text}{on_the_command_line}!"
+    assert for_the_page({"report": [advice]}) == {"report": [f"{text}{in_the_page}!"]}
+
+
+def test_a_copy_keeps_its_mentions():
+    advice = Advice("Use ", Use("raw", True), ".")
+    for copied in (copy.deepcopy(advice), pickle.loads(pickle.dumps(advice))):
+        assert for_the_command_line(copied) == "Use --raw."
+
+
+@pytest.mark.parametrize(
+    "value", [[3], [1, 2], [True, False], "gelu", "12", "a b", None, {"rope_theta": 1e6}]
+)
+def test_an_advised_setting_can_be_pasted_into_a_shell(value):
+    flag, typed = shlex.split(for_the_command_line(Advice(Use("overrides", {"key": value}))))
+    assert assignments([typed], flag) == {"key": value}

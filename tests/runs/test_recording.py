@@ -9,12 +9,13 @@ from dflash2 import Settings, UserError, generate, load_drafter, load_target, ro
 from tests import tiny
 from tests.traces import builders
 from tracing.engines.chat import Chat
+from tracing.engines.listener import Listener
 from tracing.format.files import parse
 from tracing.format.trace import Run, dumps
 from tracing.request.options import resolve
 from tracing.request.request import Request
+from tracing.runner.answer import record
 from tracing.runner.models import MODELS
-from tracing.runner.recording import record
 
 HELLO = Request.of("Hello").messages
 
@@ -96,7 +97,9 @@ def test_non_finite_scores_never_stop_a_run(temperature, pair):
 
 
 def test_a_stop_keeps_the_steps_so_far(pair):
-    trace = record(Request(HELLO), resolve(pair), print, watch=lambda trace: len(trace.steps) == 3)
+    trace = record(
+        Request(HELLO), resolve(pair), Listener(watch=lambda trace: len(trace.steps) == 3)
+    )
     assert (parse(dumps(trace)).status, len(trace.steps)) == ("cancelled", 3)
 
 

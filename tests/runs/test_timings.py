@@ -10,10 +10,11 @@ import tracing
 from dflash2 import UserError
 from tests.traces.builders import step, trace
 from tracing.engines import clock
+from tracing.engines.listener import Listener
 from tracing.request.options import resolve
 from tracing.request.request import Request
+from tracing.runner.answer import record
 from tracing.runner.models import MODELS
-from tracing.runner.recording import record
 from tracing.runner.warm_up import warm_up
 from tracing.tables.timing import warm_up_steps
 
@@ -53,8 +54,7 @@ def test_only_warm_up_steps_compile(compiler, pair):
     made = record(
         Request.of("Hello"),
         resolve(pair | {"max_new_tokens": 20}),
-        print,
-        watch=lambda _: counts.append(compiler.frame_count),
+        Listener(watch=lambda _: counts.append(compiler.frame_count)),
     )
     compiling = {s.position for i, s in enumerate(made.steps) if counts[i + 1] > counts[i]}
     assert len(compiling) > 1 and compiling <= {s.position for s in warm_up_steps(made)}

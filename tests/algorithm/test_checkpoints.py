@@ -160,7 +160,7 @@ def test_pickles_load_only_when_asked(tmp_path):
     model = tiny.target()
     model.config.save_pretrained(tmp_path)
     torch.save(model.state_dict(), tmp_path / "pytorch_model.bin")
-    with pytest.raises(UserError, match="--allow-pickle"):
+    with pytest.raises(UserError, match="allow_pickle=True"):
         load_target(tmp_path)
     loaded = load_target(tmp_path, device="cpu", allow_pickle=True)
     assert torch.equal(loaded.model.lm_head.weight, model.lm_head.weight)
@@ -171,7 +171,7 @@ def test_remote_code_never_runs_unasked(tmp_path):
     (tmp_path / "config.json").write_text(
         '{"model_type": "own", "auto_map": {"AutoConfig": "own.C"}}'
     )
-    with pytest.raises(UserError, match="--trust-remote-code"):
+    with pytest.raises(UserError, match="trust_remote_code=True"):
         load_target(tmp_path)
     assert not (tmp_path / "ran").exists()
 

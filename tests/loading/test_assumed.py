@@ -123,7 +123,7 @@ def test_the_speculators_layout_refuses_keys_that_it_would_ignore(key, read):
     ],
 )
 def test_another_methods_drafter_is_named_and_not_called_a_target(raw, read, tmp_path):
-    with pytest.raises(UserError, match=r"(?i)(domino|eagle3).*does not implement.*--engine vllm"):
+    with pytest.raises(UserError, match=r"(?i)(domino|eagle3).*does not implement.*engine='vllm'"):
         read(raw)
     with pytest.raises(UserError, match="The target is a drafter"):
         load_target(tmp_path)

@@ -15,6 +15,8 @@ from tracing.analysis.doctor.experiment import Experiment
 from tracing.bundled.assets import asset
 from tracing.bundled.gallery import example
 from tracing.format.trace import Trace
+from tracing.request.flags import for_the_command_line
+from tracing.runner import diagnose
 from tracing.runner.probe import search
 
 FOLDER = Path(__file__).parent
@@ -41,7 +43,7 @@ _EXPERIMENT = TypeAdapter(Experiment)
 class Probe:
     trace: Trace
     experiment: Experiment
-    findings: pd.DataFrame  # as `tracing.doctor` gives them
+    findings: pd.DataFrame  # in the command line's words
     texts_read: int = 0  # by the target
 
 
@@ -75,9 +77,15 @@ def probe_live(trace):
         mock.patch.object(search, "experiment", keep_experiment),
         mock.patch.object(search, "read_once", wraps=search.read_once) as read_once,
     ):
-        findings = tracing.doctor(trace, probe=True, device="cpu")
+        diagnosis = diagnose.doctor([trace], True, {"device": "cpu"})
     (experiment,) = experiments
-    return Probe(trace, experiment, findings, read_once.call_count)
+    return Probe(trace, experiment, findings_frame(diagnosis), read_once.call_count)
+
+
+def findings_frame(diagnosis):
+    frame = pd.DataFrame(for_the_command_line(diagnosis.rows()))
+    frame.attrs["verdict"] = for_the_command_line(diagnosis.verdict.row())
+    return frame
 
 
 def save_recording(case, trace, experiment):

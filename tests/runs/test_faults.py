@@ -4,19 +4,17 @@ Each test of a conclusion runs twice: on a recorded probe, which needs no model,
 """
 
 import shlex
-from dataclasses import asdict
 from functools import cache
 
-import pandas as pd
 import pytest
 
 import tracing
 from tests.conftest import slow_but
 from tests.planted import LAYERS
 from tests.probes import cases
-from tracing.analysis.doctor import diagnose, ranked
+from tracing.analysis.doctor import examine
 from tracing.analysis.doctor.experiment import conclusion
-from tracing.analysis.doctor.verdict import verdict
+from tracing.request.flags import for_the_command_line
 from tracing.tables.trace_set import open_set
 
 ONE_FIX = {
@@ -32,12 +30,8 @@ def recorded(case):
     """The doctor's findings, with the recorded experiment in place of the search."""
     trace = cases.recorded_trace(case)
     experiment = cases.recorded_experiment(case)
-    traces = open_set(trace)
-    findings = ranked([*diagnose(traces), conclusion(experiment)])
-    said = verdict(findings, traces)
-    frame = pd.DataFrame([asdict(finding) for finding in findings])
-    frame.attrs["verdict"] = {"kind": said.kind, "text": str(said)}
-    return cases.Probe(trace, experiment, frame)
+    diagnosis = examine(open_set(trace), experiments=[conclusion(experiment)])
+    return cases.Probe(trace, experiment, cases.findings_frame(diagnosis))
 
 
 @pytest.fixture(scope="session")
@@ -68,7 +62,7 @@ def printed_command(findings):
 
 
 def advised_layer_ids(finding):
-    ids = finding.advice.split("target_layer_ids=")[1].split()[0]
+    ids = for_the_command_line(finding.advice).split("target_layer_ids=")[1].split()[0].rstrip(",")
     return [int(layer) for layer in ids.split(",")]
 
 
@@ -122,7 +116,7 @@ def test_the_control_prompts_clear_a_sound_drafter_on_text_that_it_never_saw(pro
 
 @pytest.mark.parametrize("case", ["japanese", "fault"])
 def test_no_advice_asks_for_a_probe_that_has_run(case, probe):
-    before = tracing.doctor(probe(case).trace)
+    before = cases.findings_frame(examine(open_set(probe(case).trace)))
     after = probe(case).findings
     asked = before.code[before.advice.str.contains("--probe")]
     assert len(asked) >= 2

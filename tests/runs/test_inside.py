@@ -26,7 +26,7 @@ def test_insides_are_saved_only_when_asked_and_open_again(run, cli, tmp_path):
 
 
 def test_insides_of_another_run_are_refused_or_flagged(run, cli, folders, pair, tmp_path):
-    assert "another drafter's" in cli(
+    assert "another run's" in cli(
         "inside", run, "--step", 0, "--drafter", folders / "dflash", status=2
     )
     assert "Nothing was drafted in step 99" in cli("inside", run, "--step", 99, status=2)

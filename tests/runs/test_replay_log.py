@@ -127,7 +127,7 @@ def replays(served, steps=20, slots=7, **changes):
         (replays([22]) * 9, "cannot-tell", "same 1 answer,"),
         (replays([14, 27, 20, 25]), "cannot-tell", "too little evidence"),
         (replays([15, 16, 15, 14]), "cannot-tell", "does better than the replay"),
-        (replays([26] * 5, slots=3), "cannot-tell", "--block-size 4"),
+        (replays([26] * 5, slots=3), "cannot-tell", "`block_size=4`"),
         (
             replays([26] * 5, prompt_tokens=9),
             "cannot-tell",

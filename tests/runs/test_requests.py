@@ -41,7 +41,7 @@ def test_what_a_template_leaves_out_is_said():
         "tool-call.jsonl"
     )
     assert "earlier reasoning" in notices("reasoning.jsonl")
-    assert "--raw" in notices("already-templated.jsonl")
+    assert "run it as raw text" in notices("already-templated.jsonl")
     unread = entry_request({"prompt": "a", "chat_template_kwargs": {"mood": "calm"}})
     assert "argument mood" in rendered(unread).notices[0]
 

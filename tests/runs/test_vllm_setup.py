@@ -60,7 +60,7 @@ def test_a_target_too_large_for_vllms_gpus_is_refused_from_its_index(tmp_path, m
     card = SimpleNamespace(total_memory=48e9)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     monkeypatch.setattr(torch.cuda, "get_device_properties", lambda index: card)
-    with pytest.raises(UserError, match=r"55\.6 GB.*48\.0 GB on 1 of 2.*tensor_parallel_size=2"):
+    with pytest.raises(UserError, match=r"55\.6 GB.*48\.0 GB on 1 of 2.*tensor_parallel_size': 2"):
         arguments.check_target(tmp_path, {})
     for enough in ({"tensor_parallel_size": 2}, {"quantization": "fp8"}, {"cpu_offload_gb": 20}):
         arguments.check_target(tmp_path, enough)
@@ -99,7 +99,7 @@ def test_a_drafter_of_a_class_that_only_vllm_has(for_vllm):
     raw = {"architectures": ["MuseGlimmerAssistantModel"], "block_size": 16, "mask_token_id": 1}
     found = for_vllm(raw)[0]
     assert (found["method"], found["num_speculative_tokens"]) == ("dflash", 15)
-    with pytest.raises(UserError, match="--set cannot change"):
+    with pytest.raises(UserError, match="`overrides` cannot change"):
         for_vllm(raw, overrides={"block_size": 4})
     with pytest.raises(UserError, match="not swapped"):
         for_vllm({"architectures": ["BertModel"]})

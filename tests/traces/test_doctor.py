@@ -125,7 +125,7 @@ def test_the_verdict_comes_first_and_claims_no_more_than_was_seen(
     cli("doctor", tmp_path / "t.json", "--fail-on", "error", status=int(kind == "the engine"))
 
 
-@pytest.mark.parametrize(("shift", "advice"), [(-1, "=false"), (1, "=true"), (0, None)])
+@pytest.mark.parametrize(("shift", "advice"), [(-1, ": False}"), (1, ": True}"), (0, None)])
 def test_drafts_that_are_one_slot_off(shift, advice):
     steps, at = [], 10
     while at < 150:

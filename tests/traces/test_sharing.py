@@ -128,7 +128,11 @@ def test_an_excerpt_has_just_its_steps_with_their_figures(cli, tmp_path):
     assert list(tracing.steps(part).cause) == list(tracing.steps(whole).cause[14:19])
     again = tracing.export(out, tmp_path / "again.json", steps="2:")
     assert json.loads(again.read_text())["excerpt"]["first_step"] == 16
-    for steps, refusal in (("5:5", "holds no step"), ("99", "holds no step"), ("a-b", "takes A:B")):
+    for steps, refusal in (
+        ("5:5", "holds no step"),
+        ("99", "holds no step"),
+        ("a-b", "steps as A:B"),
+    ):
         assert refusal in cli("export", "example-code", "--steps", steps, "--out", again, status=2)
     assert "overwrite the source" in cli("export", out, "--redact", "--out", out, status=2)
 

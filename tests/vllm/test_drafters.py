@@ -30,7 +30,7 @@ def changed_copy(source, folder, nested=None, **top):
 
 def traced_by_vllm_alone(drafter, on_vllm, on_torch, **options):
     """Gives the trace, once it is known to be whole and lossless."""
-    with pytest.raises(tracing.UserError, match="--engine vllm"):
+    with pytest.raises(tracing.UserError, match="engine='vllm'"):
         tracing.record("one", **on_torch | {"drafter": drafter})
     trace = parse(dumps(tracing.record("one", **on_vllm | {"drafter": drafter} | options)))
     assert trace.output == tracing.record("one", **on_torch).output
@@ -83,7 +83,7 @@ def test_an_eagle3_head(on_vllm, on_torch, tmp_path):
     shapes |= {f"midlayer.{name}": shape for name, shape in layer.items()}
     tensors = {f"{name}.weight": torch.randn(shape) for name, shape in shapes.items()}
     save_file(tensors | {"d2t": torch.zeros(256).long()}, tmp_path / "model.safetensors")
-    with pytest.raises(tracing.UserError, match="--block-size"):
+    with pytest.raises(tracing.UserError, match="`block_size`"):
         tracing.record("one", **on_vllm | {"drafter": tmp_path})
     trace = traced_by_vllm_alone(tmp_path, on_vllm, on_torch, block_size=4)
     assert trace.run.method == "eagle3" and "EAGLE-3" in tracing.to_html(trace)
@@ -150,7 +150,7 @@ def test_a_targets_own_mtp_head(hybrid, cli, tmp_path):
     (folder / "config.json").write_text(json.dumps(config))
 
     options = {"target": folder, "dtype": "float32", "max_new_tokens": 8}
-    with pytest.raises(tracing.UserError, match="--engine vllm"):
+    with pytest.raises(tracing.UserError, match="engine='vllm'"):
         tracing.record("one", **options, drafter="mtp")
     ours = tracing.record("one", **options, drafter=hybrid["drafter"])
     trace = tracing.record("one", **options, drafter="mtp", engine="vllm", engine_args=ARGUMENTS)

@@ -21,6 +21,6 @@ def check(
     if as_json:
         print_json(asdict(result))
     else:
-        say(result)
+        say(str(result))
     if result.verdict == "mismatch":
         raise typer.Exit(1)

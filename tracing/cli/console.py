@@ -26,22 +26,22 @@ from tracing.store.library import resolved
 from tracing.tables.trace_set import TraceSet, open_set
 
 _LOG_SECONDS = 30
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def console(stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
 
 
-def harmless(text: object) -> str:
-    """Control characters from a file or a model must not drive the terminal."""
-    return re.sub(
-        r"[\x00-\x08\x0b-\x1f\x7f-\x9f]",
-        lambda found: repr(found[0])[1:-1],
-        str(for_the_command_line(text)),
-    )
+def harmless(text: str) -> str:
+    """A text as the terminal gets it: with flags in its advice, and its control characters shown.
+
+    Those could come from a file or a model, and must not drive the terminal.
+    """
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], for_the_command_line(text))
 
 
-def say(text: object, stderr: bool = False) -> None:
+def say(text: str, stderr: bool = False) -> None:
     console(stderr).print(harmless(text), soft_wrap=True)
 
 
@@ -98,7 +98,11 @@ def print_tables(blocks: Iterable[Block]) -> None:
 
 
 def _cell(value: Any) -> str:
-    return "–" if value is None else f"{value:.2f}" if isinstance(value, float) else harmless(value)
+    if value is None:
+        return "–"
+    if isinstance(value, float):
+        return f"{value:.2f}"
+    return harmless(value if isinstance(value, str) else str(value))
 
 
 @contextmanager

@@ -3,7 +3,11 @@
 import json
 import os
 import re
+import subprocess
+import sys
 import warnings
+from importlib.util import find_spec
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -65,6 +69,19 @@ def test_changed_code_reads_again(run, opened, monkeypatch):
     length(run)
     monkeypatch.setattr(cache, "code_hash", lambda: "another release")
     assert (length(run), len(opened)) == (2.5, 8)
+
+
+def test_the_key_holds_all_the_code_that_makes_rows():
+    script = "import sys, tracing.tables.trace_set, tracing.tables.paged_trace; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    ours = {name for name in loaded if name.startswith(("dflash2.", "tracing."))}
+    sources = {name: Path(find_spec(name).origin) for name in ours}
+    unhashed = {
+        name
+        for name, source in sources.items()
+        if source not in cache.hashed_sources() and source.name != "__init__.py"
+    }
+    assert unhashed == {"dflash2.atomic", "dflash2.errors"}  # these only write files and refuse
 
 
 @pytest.mark.parametrize("harm", ["delete", "cut", "flip"])

@@ -7,18 +7,27 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from dflash2 import atomic, lookup, settings
+from dflash2 import atomic
 from dflash2.errors import UserError
 from tracing.format import disk
 from tracing.format.trace import content_hash
 
 MAX_BYTES = 2 << 30
 _ABANDONED_SECONDS = 3600
+# The code that decides what a row holds. A test checks that the reducers import no other.
+_HASHED = (
+    "tracing.tables",
+    "tracing.format",
+    "dflash2.lookup",
+    "dflash2.options",
+    "dflash2.settings",
+)
 
 
 def folder() -> Path:
@@ -38,15 +47,23 @@ def key_of(files: Sequence[Path]) -> str | None:
 
 @cache
 def code_hash() -> str:
-    package, digest = Path(__file__).parents[1], hashlib.sha256(sys.version.encode())
-    sources = [
-        *package.glob("tables/*.py"),
-        *package.glob("format/*.py"),
-        *(Path(x.__file__ or "") for x in (settings, lookup)),
-    ]
-    for source in sorted(sources):
+    digest = hashlib.sha256(sys.version.encode())
+    for source in hashed_sources():
         digest.update(source.read_bytes())
     return digest.hexdigest()
+
+
+def hashed_sources() -> list[Path]:
+    """The files of `_HASHED`. A name that has moved is an error, or rows could go stale."""
+    sources = []
+    for name in _HASHED:
+        spec = find_spec(name)
+        if spec is None or spec.origin is None:
+            raise ModuleNotFoundError(name)
+        source = Path(spec.origin)
+        is_package = spec.submodule_search_locations is not None
+        sources += source.parent.rglob("*.py") if is_package else [source]
+    return sorted(sources)
 
 
 def read(

@@ -9,7 +9,7 @@ from transformers import Qwen3Config
 from transformers.models.qwen3.modeling_qwen3 import Qwen3MLP, Qwen3RMSNorm, rotate_half
 
 from dflash2.cache import GrowingLayer
-from dflash2.config import DrafterConfig
+from dflash2.config import BACKBONE_KEYS, DrafterConfig
 from dflash2.convolution import Convolution
 from dflash2.hooks import Report, unobserved
 
@@ -126,3 +126,9 @@ def _wrapped(
     conv: Convolution | None, sublayer: Callable[[Tensor], Tensor], x: Tensor, report: Report
 ) -> Tensor:
     return sublayer(x) if conv is None else conv(x, sublayer, report)
+
+
+def backbone_config(config: DrafterConfig) -> Qwen3Config:
+    """The settings in the form that Transformers' Qwen3 parts take."""
+    values = config.model_dump(mode="json", include=set(BACKBONE_KEYS))
+    return Qwen3Config(**values, use_sliding_window=config.sliding_window is not None)

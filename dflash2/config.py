@@ -145,3 +145,21 @@ def _rope(parameters: dict[str, Any], parts: Mapping[str, Any]) -> dict[str, Any
             raise UserError(f"rope_theta must be a positive number, not {theta!r}.")
         parameters = parameters | {"rope_theta": theta}
     return parameters
+
+
+BACKBONE_KEYS = [
+    "vocab_size",
+    "hidden_size",
+    "intermediate_size",
+    "num_hidden_layers",
+    "num_attention_heads",
+    "num_key_value_heads",
+    "head_dim",
+    "hidden_act",
+    "attention_bias",
+    "rms_norm_eps",
+    "max_position_embeddings",
+    "rope_parameters",
+    "layer_types",
+    "sliding_window",
+]

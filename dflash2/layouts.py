@@ -13,7 +13,7 @@ from typing import Any
 from transformers import CONFIG_MAPPING, PreTrainedConfig, Qwen3Config
 
 from dflash2.advice import Advice, Use
-from dflash2.config import SELECTOR_KEYS, DrafterConfig, Method
+from dflash2.config import BACKBONE_KEYS, SELECTOR_KEYS, DrafterConfig, Method
 from dflash2.errors import UserError, first_line
 
 _METHODS: dict[str, Method] = {
@@ -22,22 +22,6 @@ _METHODS: dict[str, Method] = {
     "DSparkDraftModel": "dspark",
     "Qwen3DSparkModel": "dspark",
 }
-_BACKBONE_KEYS = [
-    "vocab_size",
-    "hidden_size",
-    "intermediate_size",
-    "num_hidden_layers",
-    "num_attention_heads",
-    "num_key_value_heads",
-    "head_dim",
-    "hidden_act",
-    "attention_bias",
-    "rms_norm_eps",
-    "max_position_embeddings",
-    "rope_parameters",
-    "layer_types",
-    "sliding_window",
-]
 _SCALE_KEYS = ("input_embedding_scale", "output_multiplier", "final_logit_softcapping")
 _DSPARK_DEFAULTS = {
     "markov_rank": 256,
@@ -86,9 +70,9 @@ _OWN_KEYS = {
     *DrafterConfig.model_fields,
     *(*_UNSUPPORTED, "target_hidden_size", "v_head_dim"),
     *_TRAINING_KEYS,
-} - set(_BACKBONE_KEYS)
+} - set(BACKBONE_KEYS)
 KNOWN_KEYS = {
-    *(*_OWN_KEYS, *_BACKBONE_KEYS, *_SPECULATORS_KEYS, *_GENERAL_KEYS),
+    *(*_OWN_KEYS, *BACKBONE_KEYS, *_SPECULATORS_KEYS, *_GENERAL_KEYS),
     *("dflash_config", "dspark_config", "rope_theta", "rope_scaling"),
 }
 
@@ -197,7 +181,7 @@ def write_config(config: DrafterConfig) -> dict[str, Any]:
     """The contents of `config.json`, in the layout that the settings came from."""
     values = config.model_dump(mode="json")
     architecture = next(name for name, method in _METHODS.items() if method == config.method)
-    backbone = {key: values[key] for key in _BACKBONE_KEYS}
+    backbone = {key: values[key] for key in BACKBONE_KEYS}
     backbone |= {"model_type": "qwen3", "use_sliding_window": config.sliding_window is not None}
     backbone |= {} if config.is_neox_style else {"is_neox_style": False}
     names = {"dflash2": SELECTOR_KEYS, "dspark": DSPARK_KEYS, "dflash": ()}
@@ -235,12 +219,6 @@ def write_config(config: DrafterConfig) -> dict[str, Any]:
     return {**top, **backbone, "dflash_config": own}
 
 
-def backbone_config(config: DrafterConfig) -> Qwen3Config:
-    """The settings in the form that Transformers' Qwen3 parts take."""
-    values = config.model_dump(mode="json", include=set(_BACKBONE_KEYS))
-    return Qwen3Config(**values, use_sliding_window=config.sliding_window is not None)
-
-
 def unsupported(what: str) -> UserError:
     return UserError(
         Advice(
@@ -274,19 +252,19 @@ def _backbone(sections: Sections) -> dict[str, Any]:
     That is `Qwen3Config` for the authors, and the class of `model_type` for speculators.
     """
     raw, kind = sections.backbone, sections.backbone.get("model_type", "qwen3")
-    names = (*_BACKBONE_KEYS, "rope_theta", "rope_scaling", "use_sliding_window")
+    names = (*BACKBONE_KEYS, "rope_theta", "rope_scaling", "use_sliding_window")
     given = {key: copy.deepcopy(raw[key]) for key in (*names, "max_window_layers") if key in raw}
     try:
         if sections.speculators and kind != "qwen3":
             own = CONFIG_MAPPING[kind](**given)
-            given = {k: x for k in _BACKBONE_KEYS if (x := getattr(own, k, None)) is not None}
+            given = {k: x for k in BACKBONE_KEYS if (x := getattr(own, k, None)) is not None}
         if sections.speculators:
             slides = "sliding_attention" in (given.get("layer_types") or ())
             given.setdefault("use_sliding_window", slides and bool(given.get("sliding_window")))
         resolved = Qwen3Config(**given)
     except Exception as error:  # its validators raise several unrelated types
         raise UserError(f"The drafter's config.json is not valid: {first_line(error)}.") from None
-    return {key: getattr(resolved, key) for key in _BACKBONE_KEYS}
+    return {key: getattr(resolved, key) for key in BACKBONE_KEYS}
 
 
 def _refuse_unsupported(sections: Sections, backbone: Mapping[str, Any]) -> None:

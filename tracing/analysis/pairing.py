@@ -15,17 +15,12 @@ _LIKENESSES: tuple[Callable[[Header], Hashable], ...] = (
 )
 
 
-def answered_numbers(run: TraceSet) -> list[int]:
-    """The numbers of the traces that have steps."""
-    return [number for number, header in enumerate(run.headers) if header.steps]
-
-
 def shared_prompts(runs: Sequence[TraceSet]) -> list[list[int]]:
     """For each run, its traces of the prompts that every run answers, in the first run's order."""
     partners = [_partners(runs[0], run) for run in runs]
     shared = [
         number
-        for number in answered_numbers(runs[0])
+        for number in runs[0].answered_numbers()
         if all(number in by_number for by_number in partners)
     ]
     return [[by_number[number] for number in shared] for by_number in partners]
@@ -37,10 +32,10 @@ def _partners(first: TraceSet, other: TraceSet) -> dict[int, int]:
     for likeness in _LIKENESSES:
         taken = set(partners.values())
         free: dict[Hashable, deque[int]] = defaultdict(deque)
-        for number in answered_numbers(other):
+        for number in other.answered_numbers():
             if number not in taken:
                 free[likeness(other.headers[number])].append(number)
-        for number in answered_numbers(first):
+        for number in first.answered_numbers():
             alike = free[likeness(first.headers[number])]
             if alike and number not in partners:
                 partners[number] = alike.popleft()

@@ -18,7 +18,7 @@ from tracing.analysis.compare import (
     step_lengths,
 )
 from tracing.analysis.intervals import Interval, excludes_zero, interval, length_interval
-from tracing.analysis.pairing import answered_numbers, shared_prompts
+from tracing.analysis.pairing import shared_prompts
 from tracing.analysis.pooling import conversations, grouped, grouping_tags, set_warnings
 from tracing.format.trace import Trace
 from tracing.tables.trace_set import TraceSet
@@ -84,14 +84,14 @@ class Scoreboard:
         if not 0 < len(runs) <= MOST_RUNS:
             raise UserError(f"A scoreboard takes 1 to {MOST_RUNS} runs, not {len(runs)}.")
         for name, run in zip(names, runs, strict=True):
-            if not answered_numbers(run):
+            if not run.answered_numbers():
                 raise UserError(f"{name} has no steps, so there is nothing to compare.")
         self.runs = runs
         self.names = list(names)
         self.numbers = shared_prompts(runs)  # each side's traces, by their numbers in its run
         self.shared = bool(self.numbers[0])
         if not self.shared:
-            self.numbers = list(map(answered_numbers, runs))
+            self.numbers = [run.answered_numbers() for run in runs]
         self.sides = [run.only(own) for run, own in zip(runs, self.numbers, strict=True)]
         self.same_anchors = all(same_anchors(self.sides[0], side) for side in self.sides[1:])
         replays = any(x.kind == "replay" for side in self.sides for x in side.headers)

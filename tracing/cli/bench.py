@@ -32,8 +32,8 @@ def bench(
     from tracing.figures.bench import bench_report
     from tracing.runner.bench import RESULTS
     from tracing.runner.benchmark import BenchmarkPlan, run_benchmark
-    from tracing.runner.folder_job import refuse_if_any
-    from tracing.ui.export import page
+    from tracing.runner.preflight import refuse_if_any
+    from tracing.ui.bundle import report_page
 
     plan = BenchmarkPlan(
         drafters=drafter or [],
@@ -46,7 +46,7 @@ def bench(
     with listening() as listener:
         benchmark = run_benchmark(plan, given, out, listener)
     report = bench_report(benchmark.results)
-    atomic.write(out / "report.html", page("benchmark", {"benchmark": report}).encode())
+    atomic.write(out / "report.html", report_page("benchmark", {"benchmark": report}).encode())
     if as_json:
         print_json(
             {

@@ -25,7 +25,8 @@ def export(
     """Write a page, a table, a picture, or a trace that is cut or redacted."""
     from tracing.analysis.pooling import skipped_notes
     from tracing.cli.console import read_set, say
-    from tracing.ui.export import check_export, save_export, save_lesson
+    from tracing.figures.lesson.lesson_file import save_lesson
+    from tracing.ui.export import check_export, save_export
 
     if lesson == bool(traces):
         raise UserError("Give either the traces to export, or --lesson.")

@@ -5,9 +5,8 @@ from functools import cached_property
 
 from tracing.analysis.compare import compare_in_order
 from tracing.figures.blocks import with_interval
-from tracing.figures.comparison import one_step
 from tracing.figures.names import part_name
-from tracing.figures.view import ViewModel
+from tracing.figures.view import ViewModel, one_step
 from tracing.tables.paged_trace import PagedTrace
 
 

@@ -8,9 +8,8 @@ from tracing.analysis.scoreboard import Scoreboard
 from tracing.figures import scoreboard
 from tracing.figures.blocks import Block, axis, bars, cautions, chart, table, text
 from tracing.figures.palette import COLOURS
-from tracing.figures.view import ViewModel, manner, steps_page
+from tracing.figures.view import one_step
 from tracing.tables.paged_trace import PagedTrace
-from tracing.tables.pages import PAGE_STEPS
 
 _PAIRS_SHOWN = 40
 _NOT_COMPARED = (
@@ -57,12 +56,6 @@ def _side_by_side(result: Comparison, board: Scoreboard) -> Block:
     total = len(result.divergences)
     note = f"The first {len(pairs)} of {total:,}." * (total > len(pairs))
     return {"type": "pair", "title": "Where the paths diverge", "note": note, "pairs": pairs}
-
-
-def one_step(trace: PagedTrace, index: int) -> ViewModel:
-    part, place = trace.page(index // PAGE_STEPS), index % PAGE_STEPS
-    part = part.model_copy(update={"steps": part.steps[place : place + 1]})
-    return {"manner": manner(part), "page": steps_page(trace.one, part, index)}
 
 
 def divergence_text(p: Divergence) -> str:

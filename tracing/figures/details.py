@@ -1,10 +1,8 @@
-"""Reports that list things: findings, a set's prompts, and how a trace was made."""
+"""Reports that list things: a set's prompts, and how a trace was made."""
 
 import json
-from collections.abc import Sequence
 from typing import get_args
 
-from tracing.analysis.doctor import Diagnosis
 from tracing.analysis.pooling import grouping_tags
 from tracing.analysis.statistics import length_by_trace
 from tracing.figures.blocks import Block, table, text
@@ -12,18 +10,6 @@ from tracing.format.trace import Trace
 from tracing.tables.header import Header
 from tracing.tables.outcomes import Cause
 from tracing.tables.trace_set import TraceSet
-
-
-def doctor_report(diagnosis: Diagnosis, reachable: Sequence[int] | None = None) -> list[Block]:
-    """The verdict, and the findings but the selector's gain, which the page gives elsewhere."""
-    said = diagnosis.verdict
-    blocks: list[Block] = [{"type": "verdict", "kind": said.kind, "text": said.text, "wide": True}]
-    for one in (one for one in diagnosis.findings if one.code != "selector-gain"):
-        where = [pair for pair in one.where if reachable is None or pair[0] in reachable]
-        own = {"type": "finding", "where": [where], "leadsTo": one.code, "fix": bool(one.fix)}
-        shown = ("code", "severity", "evidence", "advice", "bars")
-        blocks.append({key: getattr(one, key) for key in shown} | own)
-    return blocks
 
 
 def set_table(traces: TraceSet) -> Block:

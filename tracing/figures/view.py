@@ -233,3 +233,9 @@ def _worst(one: TraceSet) -> int | None:
     steps = steps.assign(lost=steps[ACCEPTED[ORACLE]].fillna(0) - steps.accepted)
     ranked = steps.sort_values(["lost", "length"], ascending=[False, True])
     return int(ranked.step.iloc[0]) if len(ranked) else None
+
+
+def one_step(trace: PagedTrace, index: int) -> ViewModel:
+    part, place = trace.page(index // PAGE_STEPS), index % PAGE_STEPS
+    part = part.model_copy(update={"steps": part.steps[place : place + 1]})
+    return {"manner": manner(part), "page": steps_page(trace.one, part, index)}

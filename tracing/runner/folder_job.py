@@ -7,7 +7,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from dflash2.advice import Advice, Use
 from dflash2.errors import UserError
 from tracing.analysis.statistics import Summary, summarize
 from tracing.engines.listener import Listener
@@ -15,6 +14,7 @@ from tracing.format.failure import RunFailed
 from tracing.format.files import load
 from tracing.format.trace import Status, Trace
 from tracing.request.request import Request
+from tracing.runner.preflight import refuse_if_any
 from tracing.store.folder import OtherSettings, add_to_header, locked, result_of
 from tracing.tables.trace_set import TraceSet, open_set
 
@@ -53,18 +53,6 @@ class SavedSet:
         if self.error is not None:
             raise self.error
         refuse_if_any(self.left_out, skip_long)
-
-
-def refuse_if_any(left_out: Sequence[str], skip_long: bool) -> None:
-    """Raise if prompts were left out, unless the caller accepts that."""
-    if left_out and not skip_long:
-        raise UserError(
-            Advice(
-                f"{' '.join(left_out)} The rest are saved; ",
-                Use("skip_long", True),
-                " accepts that.",
-            )
-        )
 
 
 def fill_folder(

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
+from dflash2.advice import Advice, Use
 from dflash2.errors import UserError
 from tracing.engines.interface import Engine, Progress
 from tracing.format.trace import Prompt
@@ -71,3 +72,15 @@ def outgrown(index: int, turn: int, context: int | None) -> str:
         f"Prompt {index + 1} outgrew the context limit of {context:,} tokens, so its turns from "
         f"number {turn + 1} on are left out."
     )
+
+
+def refuse_if_any(left_out: Sequence[str], skip_long: bool) -> None:
+    """Raise if prompts were left out, unless the caller accepts that."""
+    if left_out and not skip_long:
+        raise UserError(
+            Advice(
+                f"{' '.join(left_out)} The rest are saved; ",
+                Use("skip_long", True),
+                " accepts that.",
+            )
+        )

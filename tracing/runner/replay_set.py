@@ -9,7 +9,6 @@ from dflash2.advice import Advice, Use
 from dflash2.errors import UserError
 from dflash2.options import declared
 from dflash2.settings import SAMPLING
-from tracing.analysis.pairing import answered_numbers
 from tracing.engines.listener import NOBODY, Listener
 from tracing.format.files import folders_in, traces_in
 from tracing.format.trace import Trace
@@ -49,7 +48,7 @@ def replay_set(
     name: str | None = None,
 ) -> ReplayedSet:
     """Replay each trace into a folder, one at a time. A folder of runs gives a folder of runs."""
-    numbers = answered_numbers(sources)
+    numbers = sources.answered_numbers()
     if not numbers:
         raise UserError("No trace has steps, so there is nothing to replay.")
     sources = sources.only(numbers)

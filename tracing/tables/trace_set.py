@@ -72,6 +72,10 @@ class TraceSet:
             return trace
         return trace.model_copy(update={"run": header.run})
 
+    def answered_numbers(self) -> list[int]:
+        """The numbers of the traces that have steps."""
+        return [number for number, header in enumerate(self.headers) if header.steps]
+
     def only(self, indices: Iterable[int]) -> "TraceSet":
         members = [self._members[index] for index in indices]
         same = list(map(id, members)) == list(map(id, self._members)) and not self.skipped

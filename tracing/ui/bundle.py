@@ -13,6 +13,7 @@ from importlib import resources
 from pathlib import Path
 
 from tracing.bundled.assets import asset
+from tracing.figures.view import ViewModel, encode
 
 _IMPORT = re.compile(r'^(import [^"]+ from )"(\.[^"]+)";$', re.MULTILINE)
 _STARTER = """
@@ -83,3 +84,9 @@ def _modules(entry: str) -> list[str]:
 
 def _resolved(importer: str, found: re.Match[str]) -> str:
     return posixpath.normpath(posixpath.join(posixpath.dirname(importer), found[2]))
+
+
+def report_page(title: str, content: ViewModel) -> str:
+    """`content` is an `Exported` of assets/viewer/types.d.ts."""
+    plotly = plotly_file().read_text(encoding="utf-8")
+    return document(title, "standalone.js", encode(content), plotly)

@@ -18,10 +18,9 @@ from tracing.analysis.excerpt import excerpt, step_range
 from tracing.analysis.frames import frame_in_parts
 from tracing.analysis.redaction import redacted
 from tracing.analysis.whatif import estimates
-from tracing.figures.lesson import lesson_view
 from tracing.figures.reports import set_reports, trace_reports
 from tracing.figures.selection import selection, selection_report
-from tracing.figures.view import ViewModel, encode, whole
+from tracing.figures.view import whole
 from tracing.figures.whatif import whatif_report
 from tracing.format import disk
 from tracing.format.trace import dumps
@@ -121,24 +120,7 @@ def trace_page(traces: TraceSet) -> str:
         reports = set_reports(traces, selection_report(traces, chosen), (), list(chosen))
         content["set"] = for_the_command_line(reports)
     title = f"{len(traces):,} traces" if len(traces) > 1 else traces.headers[0].prompt_start[:60]
-    return page(title, content)
-
-
-def save_lesson(out: Path) -> Path:
-    if out.suffix.lower() not in (".html", ".htm"):
-        raise UserError("The lesson is a page, so its name must end in .html.")
-    disk.check_writable(out)
-    return atomic.write(out, lesson_page().encode())
-
-
-def lesson_page() -> str:
-    return bundle.document("speculative decoding", "learn/standalone.js", encode(lesson_view()))
-
-
-def page(title: str, content: ViewModel) -> str:
-    """`content` is an `Exported` of assets/viewer/types.d.ts."""
-    plotly = bundle.plotly_file().read_text(encoding="utf-8")
-    return bundle.document(title, "standalone.js", encode(content), plotly)
+    return bundle.report_page(title, content)
 
 
 def framed(document: str) -> str:

@@ -9,8 +9,7 @@ import tempfile
 from pathlib import Path
 
 from dflash2.errors import UserError
-from tracing.figures.comparison import one_step
-from tracing.figures.view import encode
+from tracing.figures.view import encode, one_step
 from tracing.tables.paged_trace import PagedTrace
 from tracing.ui import bundle
 

@@ -19,7 +19,7 @@ class NotKept(UserError):
 @once_a_set
 def answered(traces: TraceSet) -> TraceSet:
     """Those with a step."""
-    if not (numbers := [i for i, header in enumerate(traces.headers) if header.steps]):
+    if not (numbers := traces.answered_numbers()):
         raise UserError("No trace has steps, so there is nothing to draft along.")
     return traces.only(numbers)
 

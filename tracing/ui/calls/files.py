@@ -10,6 +10,7 @@ from typing import Literal
 from dflash2.errors import UserError
 from tracing.counters.files import counters_in
 from tracing.counters.readings import CounterFile
+from tracing.figures.lesson.lesson_file import lesson_page
 from tracing.format.tokens import pieces
 from tracing.format.trace import dumps
 from tracing.request.saving import prompt_file
@@ -18,7 +19,7 @@ from tracing.store.counters import add_counters
 from tracing.store.library import slug
 from tracing.tables.trace_set import open_set
 from tracing.ui import gradio_internals
-from tracing.ui.export import lesson_page, shared_part, write_export
+from tracing.ui.export import shared_part, write_export
 from tracing.ui.workspace import Workspace
 
 Format = Literal[

@@ -12,7 +12,8 @@ from tracing.figures.bench import bench_report
 from tracing.figures.blocks import Block
 from tracing.figures.comparison import comparison_report
 from tracing.figures.counters import counters_report
-from tracing.figures.details import doctor_report, set_table
+from tracing.figures.details import set_table
+from tracing.figures.findings_report import doctor_report
 from tracing.figures.history import entries
 from tracing.figures.lesson import lesson_view
 from tracing.figures.reports import set_reports, trace_reports

@@ -18,7 +18,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-SHARED = Path(__file__).parents[2] / "shared"
+ROOT = Path(__file__).parents[1]
+SHARED = ROOT.parent / "shared"
 INPUTS = Path(__file__).parent / "inputs"
 
 
@@ -170,3 +171,67 @@ def words_for(options):
 def json_lines(path, rows):
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
     return path
+
+
+@pytest.fixture
+def prompts(tmp_path):
+    (tmp_path / "prompts.txt").write_text("one\ntwo\none\n")
+    return tmp_path / "prompts.txt"
+
+
+@pytest.fixture
+def compile_with(monkeypatch):
+    """Compiles as on CUDA, with the real Dynamo but this backend."""
+    import torch
+
+    from dflash2 import compiled, convolution, selector
+
+    def use(backend):
+        real = torch.compile
+        torch.compiler.reset()
+        monkeypatch.setenv("DFLASH2_COMPILE", "1")
+        monkeypatch.setattr(compiled, "FAILURES", {})
+        monkeypatch.setattr(torch, "compile", lambda f, **how: real(f, backend=backend, **how))
+        for module, name in ((convolution, "convolve"), (selector, "pair_scores")):
+            fresh = compiled.compiled_on_cuda(getattr(module, name).__wrapped__)
+            monkeypatch.setattr(module, name, fresh)
+        return backend
+
+    return use
+
+
+@pytest.fixture
+def page_with(tmp_path, monkeypatch):
+    """Opens the page of an app that was started with these options."""
+    from tests.page import Page
+    from tracing.request.options import resolve
+
+    monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path / "uploads"))
+    return lambda options, **site: Page(options=resolve(options), **site)
+
+
+@pytest.fixture
+def page(page_with, pair):
+    return page_with(pair)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    """A folder of four traces, whose steps give 1, 2, 3 and 4 tokens. They count as settled."""
+    from tests.traces.builders import lengths, trace
+    from tracing.format import disk
+
+    monkeypatch.setattr(disk, "SETTLED_SECONDS", 0)
+    for number in range(4):
+        trace(lengths([number] * 3), method="dflash").save(tmp_path / "run" / f"{number:04}.json")
+    return tmp_path / "run"
+
+
+@pytest.fixture
+def opened(monkeypatch):
+    """The names of the files that were reduced to rows."""
+    from tracing.tables import shards
+
+    names, load = [], shards.load
+    monkeypatch.setattr(shards, "load", lambda path: names.append(path.name) or load(path))
+    return names

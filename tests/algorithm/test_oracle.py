@@ -1,7 +1,6 @@
 """Against the authors' package and against speculators, on the same weights."""
 
 import json
-from pathlib import Path
 
 import pytest
 import torch
@@ -11,6 +10,7 @@ from safetensors.torch import load_file
 from dflash2 import Hooks, Settings, Target, generate, load_drafter, load_target, save_drafter
 from dflash2.proposers.interface import as_proposer
 from tests import tiny
+from tests.conftest import ROOT
 from tracing.bundled.assets import asset
 from tracing.bundled.gallery import example
 from tracing.bundled.published import DEMO_TARGET
@@ -130,7 +130,7 @@ def test_the_authors_package_runs_the_demo_drafters_alike(method):
 @pytest.mark.parametrize("case", ["dspark", "dspark-masks", "dspark-reduced", "dflash2"])
 @torch.inference_mode()
 def test_the_speculators_layout_equals_speculators(case):
-    folder = Path(__file__).parents[1] / "golden" / case
+    folder = ROOT / "tests" / "golden" / case
     drafter, expected = (
         load_drafter(folder, device="cpu"),
         load_file(folder / "expected.safetensors"),

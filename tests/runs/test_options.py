@@ -4,7 +4,6 @@ import json
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from starlette.applications import Starlette
@@ -14,6 +13,7 @@ from starlette.testclient import TestClient
 import tracing
 from dflash2 import Settings, UserError
 from tests import servers
+from tests.conftest import ROOT
 from tests.traces.builders import RUN
 from tracing.engines.interface import silent
 from tracing.engines.vllm import protocol, remote
@@ -21,7 +21,6 @@ from tracing.engines.vllm.route import TraceRoute
 from tracing.format.trace import Run
 from tracing.request.models import Models
 
-ROOT = Path(__file__).parents[2]
 NEW_OPTION = """
     zest: float = option(0.5, "Sampling", "Made up.", label="Zest", least=0, most=2, vllm="pep")
 """

@@ -3,7 +3,6 @@
 import json
 import runpy
 import tomllib
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -14,12 +13,12 @@ from dflash2 import Settings, UserError
 from dflash2.hub import DRAFTER_FILES, locate, locate_weights
 from dflash2.model_files import weights_hash
 from tests import tiny
+from tests.conftest import ROOT
 from tracing.engines.vllm import arguments
 from tracing.engines.vllm.description import describe, known_checkpoint
 from tracing.engines.vllm.startup import cause
 from tracing.request.models import Models
 
-ROOT = Path(__file__).parents[2]
 POINTS = RuntimeError("Engine core initialization failed. See root cause above.")
 HARMLESS = ["Traceback (most recent call last):", "ModuleNotFoundError: No module named 'x'"]
 

@@ -1,9 +1,8 @@
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+from tests.conftest import ROOT
 
 
 def test_the_wheel_works_outside_the_checkout(tmp_path):

@@ -6,7 +6,6 @@ import math
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import jsonschema
 import pytest
@@ -15,6 +14,7 @@ from hypothesis import strategies as st
 
 import tracing
 from dflash2 import UserError
+from tests.conftest import ROOT
 from tests.traces import builders
 from tracing.analysis.whatif import estimates
 from tracing.bundled.gallery import EXAMPLES
@@ -27,7 +27,6 @@ from tracing.format.trace import Token, dumps
 from tracing.tables.paged_trace import PagedTrace
 from tracing.tables.trace_set import open_set
 
-ROOT = Path(__file__).parents[2]
 FIXTURES = ROOT / "tests" / "fixtures" / "v1"
 SAMPLE = FIXTURES / "dflash2.json"
 VERSION_1 = {

@@ -106,7 +106,7 @@ def test_a_config_cannot_bring_a_kernel(key, hub, tmp_path):
     try:
         used = load_target(tmp_path / "target", device="cpu").config._attn_implementation
     except UserError as error:
-        assert "kernels-community/flash-attn3" in str(error) and "--hub-kernels" in str(error)
+        assert "kernels-community/flash-attn3" in str(error) and "hub_kernels=True" in str(error)
     else:
         assert used == "sdpa"
     assert asked == []
@@ -122,7 +122,7 @@ def test_a_missing_attention_package_is_not_replaced_from_the_hub(hub, folders):
 def test_a_layer_cannot_fetch_a_kernel_in_its_first_pass(hub):
     asked, model = hub({}), tiny.target()
     model.lm_head.register_forward_hook(lambda *_: finegrained_fp8.load_finegrained_fp8_kernel())
-    with pytest.raises(UserError, match=r"finegrained-fp8.*--hub-kernels"):
+    with pytest.raises(UserError, match=r"finegrained-fp8.*hub_kernels=True"):
         next(generate(Target(model, hub_kernels=False), None, [1, 2]))
     assert asked == []
 

@@ -72,7 +72,7 @@ def test_changed_code_reads_again(run, opened, monkeypatch):
 
 
 def test_the_key_holds_all_the_code_that_makes_rows():
-    script = "import sys, tracing.tables.trace_set, tracing.tables.paged_trace; print(*sys.modules)"
+    script = "import sys, tracing.tables.paged_trace; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     ours = {name for name in loaded if name.startswith(("dflash2.", "tracing."))}
     sources = {name: Path(find_spec(name).origin) for name in ours}

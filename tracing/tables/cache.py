@@ -55,7 +55,7 @@ def code_hash() -> str:
 
 def hashed_sources() -> list[Path]:
     """The files of `_HASHED`. A name that has moved is an error, or rows could go stale."""
-    sources = []
+    sources: list[Path] = []
     for name in _HASHED:
         spec = find_spec(name)
         if spec is None or spec.origin is None:

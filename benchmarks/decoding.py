@@ -8,8 +8,8 @@ from dflash.model import DFlash2DraftModel, dflash_generate
 
 from benchmarks.timing import Rows, in_turns, ratio
 from dflash2 import Settings, generate, load_target
+from dflash2.model.weight_layout import pack
 from dflash2.rollback import TargetState
-from dflash2.weight_layout import pack
 from tracing.bundled.assets import asset
 from tracing.bundled.gallery import example
 from tracing.bundled.published import DEMO_TARGET

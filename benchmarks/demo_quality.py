@@ -20,8 +20,8 @@ import torch
 import tracing
 from dflash2 import Hooks, Settings, Target
 from dflash2.proposers.interface import Proposer
+from dflash2.training.answer_store import AnswerStore, build_missing, write_shards
 from dflash2.training.answers import Answer
-from dflash2.training.shards import AnswerStore, build_missing, write_shards
 from tracing.analysis.intervals import length_interval, ratio_interval
 from tracing.analysis.statistics import by_slot
 from tracing.bundled.published import DEMO_TARGET

@@ -4,13 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dflash2.checkpoint import load_drafter, save_drafter
     from dflash2.decode import generate
     from dflash2.errors import UserError
     from dflash2.hooks import Hooks
-    from dflash2.loading import load_target
+    from dflash2.loading.checkpoint import load_drafter, save_drafter
+    from dflash2.loading.target_loader import load_target
+    from dflash2.model.target import Target
     from dflash2.settings import Settings
-    from dflash2.target import Target
 
 __all__ = [
     "Hooks",
@@ -26,12 +26,12 @@ __all__ = [
 _HOMES = {
     "Hooks": "hooks",
     "Settings": "settings",
-    "Target": "target",
+    "Target": "model.target",
     "UserError": "errors",
     "generate": "decode",
-    "load_drafter": "checkpoint",
-    "load_target": "loading",
-    "save_drafter": "checkpoint",
+    "load_drafter": "loading.checkpoint",
+    "load_target": "loading.target_loader",
+    "save_drafter": "loading.checkpoint",
 }
 
 

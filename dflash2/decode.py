@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import torch
 
-from dflash2.drafter import Drafter
 from dflash2.errors import UserError
 from dflash2.hooks import Hooks
+from dflash2.model.drafter import Drafter
+from dflash2.model.target import Target
 from dflash2.penalties import Penalties
 from dflash2.proposers.interface import Proposer, as_proposer
 from dflash2.rollback import TargetState
 from dflash2.settings import Settings
 from dflash2.stop_strings import Spelling, StopStrings
-from dflash2.target import Target
 from dflash2.verification import rejection_sample
 
 

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from transformers.cache_utils import LinearAttentionCacheLayerMixin
 
-from dflash2.cache import GrowingLayer, target_cache
-from dflash2.target import Target
+from dflash2.model.kv_cache import GrowingLayer, target_cache
+from dflash2.model.target import Target
 
 
 class TargetState:

@@ -184,7 +184,7 @@ def compile_with(monkeypatch):
     """Compiles as on CUDA, with the real Dynamo but this backend."""
     import torch
 
-    from dflash2 import compiled, convolution, selector
+    from dflash2.model import compiled, convolution, selector
 
     def use(backend):
         real = torch.compile

@@ -6,8 +6,8 @@ import torch
 import transformers as hf
 from safetensors.torch import load_file, save_file
 
-from dflash2.config import DrafterConfig
-from dflash2.drafter import Drafter
+from dflash2.model.config import DrafterConfig
+from dflash2.model.drafter import Drafter
 from tracing.runner.selftest import checkpoints
 
 VOCAB, HIDDEN, LAYERS = 272, 32, 4

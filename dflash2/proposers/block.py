@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from dflash2.ablation import MeanFeatures
-from dflash2.devices import without_cudnn_attention
-from dflash2.drafter import Context, Drafter
 from dflash2.hooks import Hooks
+from dflash2.model.ablation import MeanFeatures
+from dflash2.model.devices import without_cudnn_attention
+from dflash2.model.drafter import Context, Drafter
+from dflash2.model.target import Target
 from dflash2.proposers.interface import Draft, Lattice
 from dflash2.sampling import top
 from dflash2.settings import Settings
-from dflash2.target import Target
 
 DEFAULT_TOP_K = 16
 

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
+from dflash2.model.selector import at_rows, predecessor_ids, walk
 from dflash2.proposers.dflash import DFlash
 from dflash2.proposers.interface import Draft
 from dflash2.sampling import draw, tempered, top
-from dflash2.selector import at_rows, predecessor_ids, walk
 from dflash2.settings import Settings
 
 

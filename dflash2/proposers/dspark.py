@@ -5,10 +5,10 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
+from dflash2.model.selector import predecessor_ids
 from dflash2.proposers.dflash import DFlash
 from dflash2.proposers.interface import Draft, Lattice
 from dflash2.sampling import distribution, pick
-from dflash2.selector import predecessor_ids
 from dflash2.settings import Settings
 
 

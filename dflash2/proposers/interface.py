@@ -8,13 +8,13 @@ import torch
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from torch import Tensor
 
-from dflash2.config import slot_count
-from dflash2.drafter import Drafter
 from dflash2.errors import UserError, explain
 from dflash2.hooks import Hooks
+from dflash2.model.config import slot_count
+from dflash2.model.drafter import Drafter
+from dflash2.model.target import Target
 from dflash2.proposers import proposer_class
 from dflash2.settings import MAX_BLOCK_SIZE, Settings
-from dflash2.target import Target
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,10 @@ from pydantic import Field
 from torch import Tensor
 
 from dflash2.hooks import Hooks
-from dflash2.lookup import Lookup
+from dflash2.model.target import Target
 from dflash2.proposers.interface import Draft, SimpleProposer
+from dflash2.proposers.lookup import Lookup
 from dflash2.settings import Settings
-from dflash2.target import Target
 
 
 class NgramLookup(SimpleProposer):

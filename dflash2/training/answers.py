@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from dflash2.cache import target_cache
+from dflash2.model.kv_cache import target_cache
+from dflash2.model.target import Target
 from dflash2.rollback import TargetState
-from dflash2.target import Target
 
 SOFT_LABELS = 8
 _SAMPLING_TOP_K = 50

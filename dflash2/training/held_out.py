@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import torch
 
-from dflash2.drafter import Drafter
-from dflash2.target import Target
+from dflash2.model.drafter import Drafter
+from dflash2.model.target import Target
+from dflash2.training.answer_store import AnswerStore
 from dflash2.training.answers import Answer
 from dflash2.training.batches import make_batch
 from dflash2.training.loss import greedy_steps
-from dflash2.training.shards import AnswerStore
 
 _MOST, _ONE_IN = 64, 10
 Counts = list[tuple[int, int]]  # each answer's tokens and steps

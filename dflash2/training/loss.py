@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from dflash2.anchors import count_steps
-from dflash2.drafter import Context, Drafter
-from dflash2.target import Target
+from dflash2.known_text.anchors import count_steps
+from dflash2.model.drafter import Context, Drafter
+from dflash2.model.target import Target
 from dflash2.training.batches import Batch
 
 _SOFT_SHARE = 0.5  # the rest of a slot's label is the token that the target chose

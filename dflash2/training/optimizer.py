@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from dflash2.devices import fast_in_bf16
-from dflash2.drafter import Drafter
+from dflash2.model.devices import fast_in_bf16
+from dflash2.model.drafter import Drafter
 
 
 class Muon(torch.optim.Optimizer):

@@ -9,14 +9,14 @@ from typing import Any
 
 import torch
 
-from dflash2.checkpoint import load_drafter, save_drafter
-from dflash2.config import DrafterConfig
-from dflash2.drafter import Drafter
 from dflash2.errors import UserError
-from dflash2.target import Target
+from dflash2.loading.checkpoint import load_drafter, save_drafter
+from dflash2.model.config import DrafterConfig
+from dflash2.model.drafter import Drafter
+from dflash2.model.target import Target
+from dflash2.training.answer_store import AnswerStore, digest, plan_batches, write_shards
 from dflash2.training.held_out import Counts, Split, greedy_counts
 from dflash2.training.recipe import Recipe, initial_drafter
-from dflash2.training.shards import AnswerStore, digest, plan_batches, write_shards
 from dflash2.training.trainer import Trainer
 
 Report = Callable[[str, float, str], None]  # the stage, the share of it done, and a remark

@@ -6,11 +6,11 @@ from typing import Any
 import torch
 from torch import nn
 
-from dflash2.config import SELECTOR_KEYS, DrafterConfig, Method
-from dflash2.drafter import Drafter
 from dflash2.errors import UserError
-from dflash2.layouts import DSPARK_KEYS
-from dflash2.target import Target
+from dflash2.loading.layouts import DSPARK_KEYS
+from dflash2.model.config import SELECTOR_KEYS, DrafterConfig, Method
+from dflash2.model.drafter import Drafter
+from dflash2.model.target import Target
 
 
 @dataclass(frozen=True, kw_only=True)

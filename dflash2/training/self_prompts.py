@@ -9,9 +9,9 @@ from typing import Any
 import torch
 
 from dflash2 import atomic
-from dflash2.target import Target
+from dflash2.model.target import Target
+from dflash2.training.answer_store import build_missing, digest
 from dflash2.training.answers import generate_answers
-from dflash2.training.shards import build_missing, digest
 
 # A chat model given the start of a user's turn finishes it. The openers spread the kinds.
 _OPENERS = [

@@ -9,17 +9,17 @@ from typing import Any
 
 import torch
 
-from dflash2.devices import fast_in_bf16
-from dflash2.drafter import Drafter
 from dflash2.errors import UserError
-from dflash2.target import Target
-from dflash2.tensor_files import save_state
+from dflash2.loading.tensor_files import save_state
+from dflash2.model.devices import fast_in_bf16
+from dflash2.model.drafter import Drafter
+from dflash2.model.target import Target
+from dflash2.training.answer_store import AnswerStore
 from dflash2.training.batches import Batch, make_batch, scored_vocabulary
 from dflash2.training.held_out import Split
 from dflash2.training.loss import batch_loss, greedy_steps
 from dflash2.training.optimizer import make_optimizers
 from dflash2.training.recipe import Recipe
-from dflash2.training.shards import AnswerStore
 
 _ANSWERS_PER_PASS, _FREQUENT_TOKENS, _WARM_UP_STEPS = 4, 1536, 20
 

@@ -6,10 +6,10 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoConfig
 
 from dflash2 import Settings, Target, UserError, generate, load_drafter, load_target, save_drafter
-from dflash2.compatibility import check_pair
-from dflash2.drafter import Drafter
-from dflash2.layouts import read_config, write_config
-from dflash2.loading import TargetLoader
+from dflash2.loading.compatibility import check_pair
+from dflash2.loading.layouts import read_config, write_config
+from dflash2.loading.target_loader import TargetLoader
+from dflash2.model.drafter import Drafter
 from tests import tiny
 
 

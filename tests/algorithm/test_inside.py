@@ -6,12 +6,13 @@ import pytest
 import torch
 from dflash.model import DFlash2DraftModel, dflash_generate
 
-from dflash2 import Hooks, Settings, Target, backbone, convolution, generate, save_drafter
-from dflash2.ablation import MeanFeatures
+from dflash2 import Hooks, Settings, Target, generate, save_drafter
 from dflash2.hooks import LAYER_POINTS
-from dflash2.inside import look_inside
+from dflash2.known_text.layer_readings import look_inside
+from dflash2.known_text.teacher_forcing import TeacherForcing
+from dflash2.model import backbone, convolution
+from dflash2.model.ablation import MeanFeatures
 from dflash2.proposers.interface import as_proposer
-from dflash2.teacher_forcing import TeacherForcing
 from tests import tiny
 from tracing.engines.ablation import proposer_without
 

@@ -17,9 +17,9 @@ from transformers import (
 
 from dflash2 import Hooks, Settings, Target, UserError, generate, rollback, verification
 from dflash2.hooks import HOOK_POINTS
+from dflash2.model.weight_layout import PackedLinear, pack
 from dflash2.proposers.block import BlockSession
 from dflash2.sampling import distribution, top
-from dflash2.weight_layout import PackedLinear, pack
 from tests import tiny
 from tests.sampler import Sampler
 
@@ -257,7 +257,7 @@ def test_a_hook_cannot_write_and_is_removed_whatever_happens():
 
 
 def test_packed_weights_give_the_same_logits(monkeypatch):
-    monkeypatch.setattr("dflash2.weight_layout._FEWEST_WEIGHTS", 1)
+    monkeypatch.setattr("dflash2.model.weight_layout._FEWEST_WEIGHTS", 1)
     model, ids = tiny.target(attention_bias=True), torch.tensor([PROMPT])
     tiny.randomized(model)
     expected = model(ids).logits

@@ -8,13 +8,13 @@ import torch
 
 import tracing
 from dflash2 import Settings, Target, generate, load_drafter, save_drafter
-from dflash2.drafter import Drafter
+from dflash2.model.drafter import Drafter
 from dflash2.training import pipeline, trainer
+from dflash2.training.answer_store import AnswerStore
 from dflash2.training.answers import generate_answers, read_answer
 from dflash2.training.batches import make_batch
 from dflash2.training.held_out import Split
 from dflash2.training.loss import greedy_steps
-from dflash2.training.shards import AnswerStore
 from tests import tiny
 from tests.conftest import json_lines, slow_but
 from tracing.store.folder import locked

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from dflash2.training import trainer
+from dflash2.training.answer_store import AnswerStore
 from dflash2.training.held_out import Split
-from dflash2.training.shards import AnswerStore
 from tests import tiny
 
 

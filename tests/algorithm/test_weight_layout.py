@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-from dflash2 import weight_layout
+from dflash2.model import weight_layout
 from tests import tiny
 
 

@@ -7,8 +7,8 @@ import torch
 
 import tracing
 from dflash2 import UserError, load_target, save_drafter
-from dflash2.assumptions import read_checkpoint
-from dflash2.layouts import write_config
+from dflash2.loading.assumptions import read_checkpoint
+from dflash2.loading.layouts import write_config
 from tests import tiny
 from tests.traces.builders import lengths, trace
 from tracing.bundled.assets import asset

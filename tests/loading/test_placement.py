@@ -11,8 +11,9 @@ from transformers import AutoConfig, AutoModelForCausalLM
 from transformers.integrations.accelerate import compute_module_sizes, infer_auto_device_map
 
 import tracing
-from dflash2 import UserError, placement
-from dflash2.loading import TargetLoader
+from dflash2 import UserError
+from dflash2.loading import placement
+from dflash2.loading.target_loader import TargetLoader
 from tests import tiny
 from tracing.engines.interface import silent
 from tracing.engines.pytorch import plan_target

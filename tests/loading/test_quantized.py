@@ -8,7 +8,7 @@ from transformers.integrations import finegrained_fp8
 
 import tracing
 from dflash2 import Target, UserError, load_target
-from dflash2.loading import TargetLoader
+from dflash2.loading.target_loader import TargetLoader
 from tests import tiny
 
 CPU = torch.device("cpu")

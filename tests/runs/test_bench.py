@@ -3,7 +3,7 @@ import pytest
 from dflash import benchmark as authors
 from huggingface_hub import constants
 
-from dflash2 import microbench
+from dflash2.timing import microbench
 from tracing.engines.pytorch import TransformersEngine
 from tracing.request import datasets
 

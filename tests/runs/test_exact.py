@@ -5,7 +5,8 @@ import pytest
 import torch
 
 import tracing
-from dflash2 import every_position, load_target
+from dflash2 import load_target
+from dflash2.known_text import every_position
 from tests import tiny
 from tests.conftest import json_lines, slow_but, words_for
 from tracing.analysis.exact.kept import kept_for

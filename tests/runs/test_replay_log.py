@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tracing
-from dflash2 import teacher_forcing
+from dflash2.known_text import teacher_forcing
 from tests import tiny
 from tests.conftest import INPUTS, json_lines, words_for
 from tests.traces import builders

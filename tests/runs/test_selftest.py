@@ -9,7 +9,7 @@ from transformers import AutoConfig
 
 import tracing
 from dflash2 import decode, rollback, verification
-from dflash2.layouts import read_config
+from dflash2.loading.layouts import read_config
 from tracing.engines import recorder
 from tracing.runner.selftest import checks, machine, measures, shapes
 from tracing.runner.selftest.results import attempt, without_paths
@@ -168,7 +168,7 @@ def narrow(monkeypatch, tmp_path, only):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     only()
     return lambda megabytes: monkeypatch.setattr(
-        "dflash2.placement.free_bytes", lambda device: megabytes * 1e6
+        "dflash2.loading.placement.free_bytes", lambda device: megabytes * 1e6
     )
 
 

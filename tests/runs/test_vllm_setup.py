@@ -10,8 +10,8 @@ import torch
 from packaging.requirements import Requirement
 
 from dflash2 import Settings, UserError
-from dflash2.hub import DRAFTER_FILES, locate, locate_weights
-from dflash2.model_files import weights_hash
+from dflash2.loading.hub import DRAFTER_FILES, locate, locate_weights
+from dflash2.loading.model_files import weights_hash
 from tests import tiny
 from tests.conftest import ROOT
 from tracing.engines.vllm import arguments

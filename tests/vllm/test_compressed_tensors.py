@@ -3,7 +3,7 @@
 import torch
 
 from dflash2 import generate
-from dflash2.loading import TargetLoader
+from dflash2.loading.target_loader import TargetLoader
 from tests import tiny
 
 

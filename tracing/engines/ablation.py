@@ -1,10 +1,10 @@
 """`--ablate` on a loaded drafter."""
 
 from dflash2.advice import Advice, Drop
-from dflash2.config import DrafterConfig
-from dflash2.convolution import Convolution
-from dflash2.drafter import Drafter
 from dflash2.errors import UserError
+from dflash2.model.config import DrafterConfig
+from dflash2.model.convolution import Convolution
+from dflash2.model.drafter import Drafter
 from dflash2.proposers import proposer_class
 from dflash2.proposers.interface import Proposer
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from dflash2.devices import synchronize
+from dflash2.model.devices import synchronize
 
 
 class Clock:

@@ -7,7 +7,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from dflash2 import hub
+from dflash2.loading import hub
 from tracing.engines.interface import Progress
 
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import torch
 
-from dflash2 import hub
-from dflash2.compatibility import check_tokenizers
-from dflash2.layouts import is_language_model
-from dflash2.loading import TargetLoader, load_tokenizer
-from dflash2.model_files import read_json
+from dflash2.loading import hub
+from dflash2.loading.compatibility import check_tokenizers
+from dflash2.loading.layouts import is_language_model
+from dflash2.loading.model_files import read_json
+from dflash2.loading.target_loader import TargetLoader, load_tokenizer
 from dflash2.proposers.draft_model import DraftModel
 from tracing.request.models import Models
 

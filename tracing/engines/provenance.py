@@ -9,8 +9,8 @@ from dflash2.settings import Settings
 from tracing.format.trace import Run, Sampling
 
 if TYPE_CHECKING:
-    from dflash2.assumptions import Checkpoint
-    from dflash2.config import DrafterConfig
+    from dflash2.loading.assumptions import Checkpoint
+    from dflash2.model.config import DrafterConfig
 
 # Transformers uses these by itself once they are installed.
 KERNEL_PACKAGES = ("flash-linear-attention", "causal-conv1d", "mamba-ssm", "flash-attn")

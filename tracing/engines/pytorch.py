@@ -8,26 +8,27 @@ from typing import Any
 
 import torch
 
-from dflash2 import hub, hub_kernels
 from dflash2.advice import Advice, Drop, Use
-from dflash2.assumptions import Checkpoint, read_checkpoint
-from dflash2.checkpoint import load_drafter
-from dflash2.compatibility import check_pair
-from dflash2.config import DrafterConfig
 from dflash2.decode import Commit, generate
-from dflash2.devices import device_names, dtype_name, pick_device, pick_dtype
-from dflash2.drafter import Drafter
 from dflash2.errors import UserError
 from dflash2.hooks import Hooks
-from dflash2.loading import TargetLoader, load_tokenizer, target_files
-from dflash2.model_files import resolved_revision, weights_hash
-from dflash2.placement import drafter_bytes, drafter_device, free_bytes, place
+from dflash2.loading import hub
+from dflash2.loading.assumptions import Checkpoint, read_checkpoint
+from dflash2.loading.checkpoint import load_drafter
+from dflash2.loading.compatibility import check_pair
+from dflash2.loading.model_files import resolved_revision, weights_hash
+from dflash2.loading.placement import drafter_bytes, drafter_device, free_bytes, place
+from dflash2.loading.quantization import declared
+from dflash2.loading.target_loader import TargetLoader, load_tokenizer, target_files
+from dflash2.model import hub_kernels
+from dflash2.model.config import DrafterConfig
+from dflash2.model.devices import device_names, dtype_name, pick_device, pick_dtype
+from dflash2.model.drafter import Drafter
+from dflash2.model.weight_layout import pack
 from dflash2.proposers import proposer_class
 from dflash2.proposers.draft_model import DraftModel
 from dflash2.proposers.interface import Proposer, SimpleProposer
-from dflash2.quantization import declared
 from dflash2.settings import Settings
-from dflash2.weight_layout import pack
 from tracing.engines.ablation import check_ablation, proposer_without
 from tracing.engines.chat import Chat
 from tracing.engines.downloads import download, download_weights

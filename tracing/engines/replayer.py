@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
+from dflash2.known_text.teacher_forcing import TeacherForcing
+from dflash2.model.target import Target
 from dflash2.penalties import Penalties
 from dflash2.proposers.interface import Proposer
 from dflash2.sampling import distribution
 from dflash2.settings import Settings
-from dflash2.target import Target
-from dflash2.teacher_forcing import TeacherForcing
 from dflash2.verification import Verdict
 from tracing.engines.recorder import lattice_tensors, target_tensors, to_host
 from tracing.engines.steps import build_step

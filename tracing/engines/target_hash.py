@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dflash2 import atomic
 from dflash2.errors import UserError
-from dflash2.model_files import files_hash, resolved_revision, weight_files
+from dflash2.loading.model_files import files_hash, resolved_revision, weight_files
 from tracing.engines.interface import Progress, silent
 from tracing.format import disk
 from tracing.format.trace import content_hash

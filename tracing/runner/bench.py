@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from dflash2.errors import UserError
-from dflash2.model_files import weight_files, weights_hash
+from dflash2.loading.model_files import weight_files, weights_hash
 from dflash2.stop_strings import cut_at_stop
 from tracing.analysis.bench import is_correct
 from tracing.engines.interface import Engine, Progress
@@ -98,8 +98,8 @@ def measure(
 
 
 def measure_micro(results: Results, options: Options, folder: Path, progress: Progress) -> None:
-    from dflash2 import microbench
-    from dflash2.devices import dtype_name, pick_device, pick_dtype
+    from dflash2.model.devices import dtype_name, pick_device, pick_dtype
+    from dflash2.timing import microbench
 
     MODELS.free()
     device, timings = pick_device(options.models.device), []
@@ -198,7 +198,7 @@ def _chunk(
 
 
 def _time_phases(arm: Arm, engine: Engine, prompt: Prompt, options: Options) -> None:
-    from dflash2.microbench import convolution_seconds
+    from dflash2.timing.microbench import convolution_seconds
 
     trace = record_prompt(engine, prompt, options.settings)
     if trace.status == "cancelled":

@@ -23,7 +23,7 @@ def calibrate(
     traces: TraceSet, changes: Mapping[str, Any], progress: Progress = silent
 ) -> list[float]:
     """`run.verify_seconds` as measured here, halfway through the first answer."""
-    from dflash2.calibration import verify_seconds
+    from dflash2.timing.step_costs import verify_seconds
 
     first, widths = traces.load(0), [header.run.slots for header in traces.headers]
     options = options_from(first, changes)
@@ -55,7 +55,7 @@ def measure_costs(
     traces: TraceSet, widest: int, changes: Mapping[str, Any], progress: Progress = silent
 ) -> Costs:
     """Of the transformers engine here, halfway through the first answer."""
-    from dflash2.calibration import draft_seconds, verify_rounds
+    from dflash2.timing.step_costs import draft_seconds, verify_rounds
 
     trace = answered(traces).load(0)
     options = options_from(trace, changes)

@@ -70,7 +70,7 @@ def check_trace(trace: Trace, changes: Mapping[str, Any], listener: Listener = N
 
 def check(trace: Trace, options: Options, progress: Progress = silent) -> Check:
     """Plain decoding reads the trace's own tokens, so one near-tie cannot hide a later mismatch."""
-    from dflash2.teacher_forcing import plain_logits
+    from dflash2.known_text.teacher_forcing import plain_logits
 
     output = trace.output.token_ids
     if trace.run.sampling.temperature > 0:

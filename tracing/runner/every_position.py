@@ -111,7 +111,7 @@ def draft(
     progress: Progress = silent,
 ) -> dict[int, AnswerLattices]:
     """By the slots of a full block."""
-    from dflash2.every_position import drafted_everywhere
+    from dflash2.known_text.every_position import drafted_everywhere
 
     assert engine.proposer is not None
     text, start = trace.text_ids, len(trace.prompt.token_ids)

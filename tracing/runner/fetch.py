@@ -6,7 +6,7 @@ from pathlib import Path
 from huggingface_hub import try_to_load_from_cache
 
 from dflash2.errors import UserError
-from dflash2.model_files import read_json, weight_files
+from dflash2.loading.model_files import read_json, weight_files
 from tracing.engines.interface import Progress
 from tracing.request.models import Models
 
@@ -19,10 +19,10 @@ def fetch(
     They may be meant for another machine or for vLLM, so what would stop the transformers engine
     here only goes to `warn`.
     """
-    from dflash2 import hub
-    from dflash2.compatibility import check_shapes
-    from dflash2.layouts import is_drafter, is_language_model, read_config
-    from dflash2.loading import load_target_config, target_files
+    from dflash2.loading import hub
+    from dflash2.loading.compatibility import check_shapes
+    from dflash2.loading.layouts import is_drafter, is_language_model, read_config
+    from dflash2.loading.target_loader import load_target_config, target_files
     from tracing.engines.downloads import download, download_weights
     from tracing.engines.pytorch import plan_target
     from tracing.engines.vllm.description import known_checkpoint

@@ -17,8 +17,8 @@ from tracing.store.sameness import other_weights
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from dflash2.drafter import Drafter
-    from dflash2.inside import Insides
+    from dflash2.known_text.layer_readings import Insides
+    from dflash2.model.drafter import Drafter
 
 _BEST = 3
 
@@ -43,8 +43,8 @@ def with_insides(
             f"Nothing was drafted in step {min(wrong)}. The trace has {len(trace.steps)} steps, "
             "counted from 0."
         )
-    from dflash2.inside import look_inside
-    from dflash2.teacher_forcing import TeacherForcing
+    from dflash2.known_text.layer_readings import look_inside
+    from dflash2.known_text.teacher_forcing import TeacherForcing
 
     options, found = options_from(trace, changes), list(trace.steps)
     with MODELS.pytorch(options, listener.progress) as engine:

@@ -100,7 +100,7 @@ class ModelCache:
         return self._engine
 
     def _transformers(self, models: Models, new_drafter: bool, progress: Progress) -> Engine:
-        from dflash2.devices import dtype_name, pick_device, pick_dtype
+        from dflash2.model.devices import dtype_name, pick_device, pick_dtype
         from tracing.engines.pytorch import TransformersEngine
 
         # One spelling for each choice, so that a replay reuses the models of its source.

@@ -8,18 +8,19 @@ from typing import Any
 
 import torch
 
-from dflash2 import atomic, hub
-from dflash2.assumptions import read_checkpoint
-from dflash2.checkpoint import load_drafter
-from dflash2.compatibility import check_pair
-from dflash2.config import DrafterConfig, Method
-from dflash2.devices import fast_in_bf16, pick_device
-from dflash2.drafter import Drafter
+from dflash2 import atomic
 from dflash2.errors import UserError, listed
+from dflash2.loading import hub
+from dflash2.loading.assumptions import read_checkpoint
+from dflash2.loading.checkpoint import load_drafter
+from dflash2.loading.compatibility import check_pair
+from dflash2.model.config import DrafterConfig, Method
+from dflash2.model.devices import fast_in_bf16, pick_device
+from dflash2.model.drafter import Drafter
+from dflash2.training.answer_store import digest, write_logged_shards
 from dflash2.training.pipeline import Report, gather_answers, train
 from dflash2.training.recipe import Recipe, as_method, default_config
 from dflash2.training.self_prompts import self_prompts
-from dflash2.training.shards import digest, write_logged_shards
 from tracing.analysis.training import TrainingEffect
 from tracing.engines.pytorch import TransformersEngine
 from tracing.engines.target_hash import target_hash

@@ -24,7 +24,7 @@ _ABANDONED_SECONDS = 3600
 _HASHED = (
     "tracing.tables",
     "tracing.format",
-    "dflash2.lookup",
+    "dflash2.proposers.lookup",
     "dflash2.options",
     "dflash2.settings",
 )

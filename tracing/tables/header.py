@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from dflash2.lookup import Lookup
+from dflash2.proposers.lookup import Lookup
 from tracing.format.consistency import matching_prefix
 from tracing.format.trace import Logged, Message, Part, Run, Status, Trace, content_hash
 from tracing.tables.timing import steady_decoding

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dflash2.advice import Advice, Use
-from dflash2.anchors import count_steps
+from dflash2.known_text.anchors import count_steps
 from tracing.analysis.doctor.finding import Finding
 from tracing.analysis.intervals import z_score
 from tracing.mentions import (

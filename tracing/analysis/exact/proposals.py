@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dflash2.lookup import Lookup
+from dflash2.proposers.lookup import Lookup
 from tracing.store.lattices import AnswerLattices
 from tracing.tables.paths import log_softmax
 

@@ -11,12 +11,10 @@ import torch
 from transformers import CONFIG_MAPPING
 
 from dflash2.advice import Advice, Drop, Use
-from dflash2.assumptions import Checkpoint
-from dflash2.compatibility import check_shapes
-from dflash2.config import slot_count
-from dflash2.devices import long_dtype_name
 from dflash2.errors import UserError
-from dflash2.layouts import (
+from dflash2.loading.assumptions import Checkpoint
+from dflash2.loading.compatibility import check_shapes
+from dflash2.loading.layouts import (
     Sections,
     is_drafter,
     is_language_model,
@@ -24,8 +22,10 @@ from dflash2.layouts import (
     stated_drafts,
     write_config,
 )
-from dflash2.loading import load_target_config, refuse_drafter_as_target
-from dflash2.model_files import INDEX, read_json
+from dflash2.loading.model_files import INDEX, read_json
+from dflash2.loading.target_loader import load_target_config, refuse_drafter_as_target
+from dflash2.model.config import slot_count
+from dflash2.model.devices import long_dtype_name
 from dflash2.proposers.draft_model import DraftModel
 from dflash2.proposers.ngram import NgramLookup
 from dflash2.settings import Settings

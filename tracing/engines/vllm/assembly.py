@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from dflash2.errors import UserError
-from dflash2.lookup import Lookup
+from dflash2.proposers.lookup import Lookup
 from tracing.engines.interface import Advance, TracingLost
 from tracing.engines.steps import build_step
 from tracing.format.trace import Run, Step

@@ -7,10 +7,10 @@ from typing import Any
 
 from huggingface_hub import try_to_load_from_cache
 
-from dflash2.assumptions import Checkpoint, read_checkpoint
 from dflash2.errors import UserError
-from dflash2.layouts import Sections
-from dflash2.model_files import read_json, resolved_revision, weights_hash
+from dflash2.loading.assumptions import Checkpoint, read_checkpoint
+from dflash2.loading.layouts import Sections
+from dflash2.loading.model_files import read_json, resolved_revision, weights_hash
 from dflash2.settings import Settings
 from tracing.engines.provenance import describe_run, versions
 from tracing.engines.steps import LATTICE_FIELDS, TARGET_FIELDS

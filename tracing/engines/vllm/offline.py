@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from dflash2 import hub
 from dflash2.errors import UserError, first_line
-from dflash2.loading import load_tokenizer, target_files
-from dflash2.model_files import resolved_revision
+from dflash2.loading import hub
+from dflash2.loading.model_files import resolved_revision
+from dflash2.loading.target_loader import load_tokenizer, target_files
 from dflash2.settings import Settings
 from dflash2.stop_strings import StopStrings
 from tracing.engines.chat import Chat

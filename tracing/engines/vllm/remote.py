@@ -6,7 +6,7 @@ from typing import Any
 
 from dflash2.advice import Advice, Drop, Use
 from dflash2.errors import UserError
-from dflash2.loading import load_tokenizer, target_files
+from dflash2.loading.target_loader import load_tokenizer, target_files
 from dflash2.settings import SAMPLING, SETTINGS, Settings
 from tracing.bundled.published import DEMO_TARGET
 from tracing.engines.chat import Chat

@@ -9,14 +9,14 @@ from weakref import WeakKeyDictionary
 
 import torch
 
-from dflash2 import hub
-from dflash2.checkpoint import load_drafter
 from dflash2.decode import generate
-from dflash2.drafter import Drafter
+from dflash2.known_text.trials import ReadText, foresight, read_once
+from dflash2.loading import hub
+from dflash2.loading.checkpoint import load_drafter
+from dflash2.model.drafter import Drafter
+from dflash2.model.target import Target
 from dflash2.proposers import proposer_class
 from dflash2.settings import Settings
-from dflash2.target import Target
-from dflash2.trials import ReadText, foresight, read_once
 from tracing.analysis.doctor.experiment import (
     LONG_CONTEXT,
     Change,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from dflash2.config import DrafterConfig
+from dflash2.model.config import DrafterConfig
 from tracing.analysis.doctor.experiment import Change
 from tracing.analysis.doctor.settings import CODES
 from tracing.format.trace import Run

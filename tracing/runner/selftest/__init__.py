@@ -8,8 +8,8 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-from dflash2.devices import dtype_name, pick_device, pick_dtype
 from dflash2.errors import UserError
+from dflash2.model.devices import dtype_name, pick_device, pick_dtype
 from tracing.engines.interface import Progress, silent
 from tracing.request.flags import for_the_command_line
 from tracing.runner.models import MODELS

@@ -9,10 +9,10 @@ import transformers as hf
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from torch import nn
 
-from dflash2.checkpoint import save_drafter
-from dflash2.config import DrafterConfig, Method
-from dflash2.drafter import Drafter
-from dflash2.layouts import write_config
+from dflash2.loading.checkpoint import save_drafter
+from dflash2.loading.layouts import write_config
+from dflash2.model.config import DrafterConfig, Method
+from dflash2.model.drafter import Drafter
 from tracing.runner.selftest import shapes
 
 

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from dflash2 import compiled, convolution, selector
-from dflash2.checkpoint import assemble
 from dflash2.decode import generate
-from dflash2.drafter import Drafter
 from dflash2.hooks import Hooks
+from dflash2.loading.checkpoint import assemble
+from dflash2.model import compiled, convolution, selector
+from dflash2.model.drafter import Drafter
+from dflash2.model.target import Target
 from dflash2.proposers.interface import Draft
 from dflash2.rollback import TargetState
 from dflash2.sampling import draw
 from dflash2.settings import Settings
-from dflash2.target import Target
 from dflash2.verification import rejection_sample
 from tracing.engines.pytorch import TransformersEngine
 from tracing.format.consistency import matching_prefix

@@ -8,9 +8,9 @@ from typing import Any
 import torch
 import transformers as hf
 
-from dflash2.devices import pick_device
-from dflash2.drafter import Drafter
-from dflash2.placement import TooLarge
+from dflash2.loading.placement import TooLarge
+from dflash2.model.devices import pick_device
+from dflash2.model.drafter import Drafter
 from tracing.engines.interface import silent
 from tracing.engines.pytorch import TransformersEngine, plan_target
 from tracing.request.options import Options, resolve

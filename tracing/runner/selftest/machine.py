@@ -7,7 +7,7 @@ from pathlib import Path
 import psutil
 import torch
 
-from dflash2.devices import dtype_name, pick_device, pick_dtype
+from dflash2.model.devices import dtype_name, pick_device, pick_dtype
 from tracing.engines.provenance import KERNEL_PACKAGES, versions
 from tracing.runner.selftest.results import Failed
 

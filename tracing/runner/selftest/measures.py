@@ -10,7 +10,7 @@ import psutil
 import torch
 
 from dflash2.decode import generate
-from dflash2.devices import synchronize
+from dflash2.model.devices import synchronize
 from dflash2.settings import Settings
 from tracing.analysis.timing import speed_caveat
 from tracing.engines.pytorch import TransformersEngine

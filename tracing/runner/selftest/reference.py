@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from dflash2.devices import without_cudnn_attention
-from dflash2.target import Target
+from dflash2.model.devices import without_cudnn_attention
+from dflash2.model.target import Target
 from tracing.runner.selftest.results import Failed, Skipped
 
 # Two right computations differ by rounding, so logits may differ by this many times the rounding

@@ -7,7 +7,7 @@ from typing import Any
 
 import transformers as hf
 
-from dflash2.config import DrafterConfig, Method
+from dflash2.model.config import DrafterConfig, Method
 
 PUBLISHED_TARGET: dict[str, Any] = {  # the text model of Qwen3.8-27B
     "vocab_size": 248_320,

@@ -8,9 +8,9 @@ from typing import Any
 
 import torch
 
-from dflash2.config import Method
-from dflash2.devices import pick_device, pick_dtype
-from dflash2.loading import load_target
+from dflash2.loading.target_loader import load_target
+from dflash2.model.config import Method
+from dflash2.model.devices import pick_device, pick_dtype
 from tracing.engines.pytorch import TransformersEngine
 from tracing.format.trace import Trace
 from tracing.request.options import Options, resolve

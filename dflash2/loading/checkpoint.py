@@ -10,15 +10,16 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor
 
-from dflash2 import atomic, hub
-from dflash2.assumptions import read_checkpoint
-from dflash2.config import DrafterConfig
-from dflash2.devices import pick_device, pick_dtype
-from dflash2.drafter import Drafter
+from dflash2 import atomic
 from dflash2.errors import UserError, first_line, listed
-from dflash2.layouts import write_config
-from dflash2.model_files import weight_files
-from dflash2.tensor_files import save_tensors
+from dflash2.loading import hub
+from dflash2.loading.assumptions import read_checkpoint
+from dflash2.loading.layouts import write_config
+from dflash2.loading.model_files import weight_files
+from dflash2.loading.tensor_files import save_tensors
+from dflash2.model.config import DrafterConfig
+from dflash2.model.devices import pick_device, pick_dtype
+from dflash2.model.drafter import Drafter
 
 # Speculators saves these for training; drafting never reads them.
 _TRAINING_TENSORS = {"t2d", "verifier_lm_head.weight", "verifier_norm.weight"}

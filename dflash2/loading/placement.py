@@ -11,9 +11,9 @@ from torch import nn
 from transformers.integrations.accelerate import compute_module_sizes
 
 from dflash2.advice import Advice, Use
-from dflash2.config import DrafterConfig
-from dflash2.drafter import Drafter
 from dflash2.errors import UserError
+from dflash2.model.config import DrafterConfig
+from dflash2.model.drafter import Drafter
 
 HEADROOM = 1.05  # for caches and activations, at the least
 _FILL_STEPS = 100

@@ -6,13 +6,13 @@ import torch
 from torch import Tensor, nn
 from transformers.models.qwen3.modeling_qwen3 import Qwen3RMSNorm, Qwen3RotaryEmbedding
 
-from dflash2.backbone import Layer, Rope, backbone_config, visibility
-from dflash2.cache import GrowingLayer
-from dflash2.config import DrafterConfig
-from dflash2.dspark import ConfidenceHead, MarkovHead
 from dflash2.hooks import Hooks, unobserved
-from dflash2.selector import Selector
-from dflash2.target import Target
+from dflash2.model.backbone import Layer, Rope, backbone_config, visibility
+from dflash2.model.config import DrafterConfig
+from dflash2.model.dspark_heads import ConfidenceHead, MarkovHead
+from dflash2.model.kv_cache import GrowingLayer
+from dflash2.model.selector import Selector
+from dflash2.model.target import Target
 
 Context = list[GrowingLayer]  # each layer's keys and values for the committed text
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from dflash2.config import DrafterConfig
 from dflash2.errors import UserError
+from dflash2.model.config import DrafterConfig
 
 
 def check_pair(drafter: DrafterConfig, target_config: Any) -> None:

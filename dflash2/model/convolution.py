@@ -5,8 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from dflash2.compiled import compiled_on_cuda
 from dflash2.hooks import Report, unobserved
+from dflash2.model.compiled import compiled_on_cuda
 
 
 @compiled_on_cuda

@@ -13,8 +13,8 @@ from typing import Any
 from transformers import CONFIG_MAPPING, PreTrainedConfig, Qwen3Config
 
 from dflash2.advice import Advice, Use
-from dflash2.config import BACKBONE_KEYS, SELECTOR_KEYS, DrafterConfig, Method
 from dflash2.errors import UserError, first_line
+from dflash2.model.config import BACKBONE_KEYS, SELECTOR_KEYS, DrafterConfig, Method
 
 _METHODS: dict[str, Method] = {
     "DFlash2DraftModel": "dflash2",

@@ -11,9 +11,9 @@ from torch import Tensor
 from torch.nn import functional as F
 from transformers import Cache
 
-from dflash2.devices import without_cudnn_attention
 from dflash2.errors import UserError
-from dflash2.hub_kernels import allowed
+from dflash2.model.devices import without_cudnn_attention
+from dflash2.model.hub_kernels import allowed
 
 
 class Target:

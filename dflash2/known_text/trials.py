@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from dflash2.hooks import Hooks
+from dflash2.model.target import Target
 from dflash2.proposers.block import BlockProposer
 from dflash2.rollback import TargetState
 from dflash2.settings import Settings
-from dflash2.target import Target
 
 _CHUNK, _ANCHORS = 1024, 16
 _SCORED_SLOTS, _DECAY = 3, 0.7

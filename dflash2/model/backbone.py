@@ -8,10 +8,10 @@ from torch.nn import functional as F
 from transformers import Qwen3Config
 from transformers.models.qwen3.modeling_qwen3 import Qwen3MLP, Qwen3RMSNorm, rotate_half
 
-from dflash2.cache import GrowingLayer
-from dflash2.config import BACKBONE_KEYS, DrafterConfig
-from dflash2.convolution import Convolution
 from dflash2.hooks import Report, unobserved
+from dflash2.model.config import BACKBONE_KEYS, DrafterConfig
+from dflash2.model.convolution import Convolution
+from dflash2.model.kv_cache import GrowingLayer
 
 Rope = tuple[Tensor, Tensor, bool]  # cos and sin [N, rows, head_dim], and `is_neox_style`
 

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 
 from dflash2.hooks import Hooks
+from dflash2.model.target import Target
 from dflash2.penalties import Penalties
 from dflash2.proposers.interface import Draft, Proposer
 from dflash2.rollback import TargetState
 from dflash2.settings import Settings
-from dflash2.target import Target
 
 _CHUNK, _CHUNK_WITH_LOGITS = 1024, 256
 

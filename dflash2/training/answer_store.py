@@ -12,8 +12,8 @@ from filelock import FileLock, Timeout
 from safetensors import safe_open
 
 from dflash2 import atomic
-from dflash2.target import Target
-from dflash2.tensor_files import save_tensors
+from dflash2.loading.tensor_files import save_tensors
+from dflash2.model.target import Target
 from dflash2.training.answers import Answer, generate_answers, read_answer
 
 _FIELDS = ("tokens", "features", "top_ids", "top_logprobs")

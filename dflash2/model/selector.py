@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from dflash2.compiled import compiled_on_cuda
+from dflash2.model.compiled import compiled_on_cuda
 
 
 @compiled_on_cuda

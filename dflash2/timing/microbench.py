@@ -10,12 +10,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from dflash2.convolution import Convolution, convolve
-from dflash2.devices import synchronize
-from dflash2.drafter import Drafter
 from dflash2.errors import first_line
+from dflash2.model.convolution import Convolution, convolve
+from dflash2.model.devices import synchronize
+from dflash2.model.drafter import Drafter
+from dflash2.model.selector import pair_scores
 from dflash2.sampling import top
-from dflash2.selector import pair_scores
 
 HIDDEN, VOCABULARY, BLOCK, K, CALLS, RANK, GROUPS, TAPS = 5120, 248_320, 8, 16, 20, 256, 320, 2
 BATCHES = (1, 8, 32)

@@ -11,14 +11,14 @@ from itertools import groupby
 import torch
 from torch import Tensor
 
+from dflash2.known_text.teacher_forcing import TeacherForcing
+from dflash2.model.target import Target
 from dflash2.penalties import Penalties
 from dflash2.proposers.block import BlockSession
 from dflash2.proposers.draft_model import DraftModel
 from dflash2.proposers.interface import Lattice, Proposer
 from dflash2.sampling import probability_of
 from dflash2.settings import Settings
-from dflash2.target import Target
-from dflash2.teacher_forcing import TeacherForcing
 
 _MOST_LOGITS, _MOST_ANCHORS = 1 << 24, 64  # in one pass
 Tensors = dict[str, Tensor]

@@ -10,7 +10,7 @@ from huggingface_hub import errors, get_cached_repo_tree, snapshot_download
 
 from dflash2.advice import Advice, Use
 from dflash2.errors import UserError, first_line, listed
-from dflash2.model_files import MASK_EMBEDDING, resolved_revision, shard_names
+from dflash2.loading.model_files import MASK_EMBEDDING, resolved_revision, shard_names
 
 SMALL_FILES = ("*.json", "*.jinja", "*.txt", "*.model", "*.tiktoken")
 DRAFTER_FILES = ("*.json", MASK_EMBEDDING)

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from dflash2.hooks import LAYER_POINTS, InLayer
+from dflash2.known_text.teacher_forcing import TeacherForcing
 from dflash2.proposers.block import BlockSession
 from dflash2.proposers.interface import Draft
-from dflash2.teacher_forcing import TeacherForcing
 
 RECENT = 8  # tokens of the context
 

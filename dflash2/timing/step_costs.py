@@ -6,11 +6,11 @@ from collections.abc import Sequence
 
 import torch
 
-from dflash2.devices import synchronize
+from dflash2.known_text.teacher_forcing import TeacherForcing
+from dflash2.model.devices import synchronize
+from dflash2.model.target import Target
 from dflash2.proposers.interface import Proposer
 from dflash2.rollback import TargetState
-from dflash2.target import Target
-from dflash2.teacher_forcing import TeacherForcing
 
 _ROUNDS = 5
 

@@ -10,8 +10,7 @@ from typing import Any
 
 from transformers import Qwen3Config
 
-from dflash2.config import SELECTOR_KEYS, DrafterConfig
-from dflash2.layouts import (
+from dflash2.loading.layouts import (
     DSPARK_KEYS,
     KNOWN_KEYS,
     Sections,
@@ -19,7 +18,8 @@ from dflash2.layouts import (
     stated_drafts,
     unsupported,
 )
-from dflash2.model_files import MASK_EMBEDDING, read_json
+from dflash2.loading.model_files import MASK_EMBEDDING, read_json
+from dflash2.model.config import SELECTOR_KEYS, DrafterConfig
 
 _BACKBONE_KEYS = (
     *("vocab_size", "hidden_size", "intermediate_size", "num_hidden_layers", "head_dim"),

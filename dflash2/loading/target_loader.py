@@ -12,15 +12,15 @@ import transformers
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
 from transformers.integrations.hub_kernels import is_kernel
 
-from dflash2 import hub, quantization
 from dflash2.advice import Advice, Use
-from dflash2.devices import pick_device, pick_dtype
 from dflash2.errors import UserError, first_line, listed
-from dflash2.hub_kernels import allowed, install
-from dflash2.layouts import is_drafter
-from dflash2.model_files import read_json
-from dflash2.placement import Footprint, footprint
-from dflash2.target import Target
+from dflash2.loading import hub, quantization
+from dflash2.loading.layouts import is_drafter
+from dflash2.loading.model_files import read_json
+from dflash2.loading.placement import Footprint, footprint
+from dflash2.model.devices import pick_device, pick_dtype
+from dflash2.model.hub_kernels import allowed, install
+from dflash2.model.target import Target
 
 _IMPLEMENTATIONS = ("attn_implementation", "experts_implementation")
 # Tensors that no pass over text reads: other modalities, MTP heads, and old saved attention masks.

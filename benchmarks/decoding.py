@@ -13,10 +13,10 @@ from dflash2.rollback import TargetState
 from tracing.bundled.assets import asset
 from tracing.bundled.gallery import example
 from tracing.bundled.published import DEMO_TARGET
+from tracing.engines.model_cache import MODELS
 from tracing.engines.pytorch import TransformersEngine
+from tracing.engines.recording import record_prompt
 from tracing.request.options import resolve
-from tracing.runner.models import MODELS
-from tracing.runner.recording import record_prompt
 
 COUNT, WIDEST = 96, 16
 SETTLING = 14  # passes, until every layer has tried both layouts

@@ -22,15 +22,15 @@ from dflash2 import Hooks, Settings, Target
 from dflash2.proposers.interface import Proposer
 from dflash2.training.answer_store import AnswerStore, build_missing, write_shards
 from dflash2.training.answers import Answer
-from tracing.analysis.intervals import length_interval, ratio_interval
-from tracing.analysis.statistics import by_slot
 from tracing.bundled.published import DEMO_TARGET
-from tracing.figures.blocks import with_interval
+from tracing.engines.model_cache import MODELS
 from tracing.format.consistency import matching_prefix
+from tracing.report.blocks import with_interval
 from tracing.request.options import resolve
 from tracing.request.prompt_files import read_prompts
-from tracing.runner.models import MODELS
-from tracing.tables.header import loops
+from tracing.runs.tables.header import loops
+from tracing.stats.intervals import length_interval, ratio_interval
+from tracing.stats.summary import by_slot
 
 TOKENS, SLOTS, TAPS = 128, 7, (1, 14, 23, 28)
 SETS = {"gsm8k": 100, "gsm8k-steps": 40, "general": 40, "own-general": 40, "code": 34}

@@ -25,11 +25,11 @@ from tracing.analysis.doctor.experiment import conclusion
 from tracing.analysis.doctor.finding import Evidence
 from tracing.analysis.doctor.verdict import verdict
 from tracing.bundled.assets import asset
+from tracing.engines.model_cache import MODELS
 from tracing.request.options import options_from
 from tracing.request.prompt_files import read_prompts
-from tracing.runner.models import MODELS
 from tracing.runner.probe.search import experiment
-from tracing.tables.trace_set import open_set
+from tracing.runs.tables.trace_set import open_set
 
 Case = dict[str, Any]
 _SOUND_RUNS = 100

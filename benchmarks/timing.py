@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from tracing.analysis.intervals import ratio_interval
+from tracing.stats.intervals import ratio_interval
 
 Rows = Iterator[tuple[str, str]]  # what was measured, and the result
 

@@ -16,12 +16,12 @@ from benchmarks.timing import Rows, in_turns, ratio, seconds
 from tracing.analysis.exact.policies import usual
 from tracing.analysis.exact.simulate import spent
 from tracing.bundled.gallery import example
+from tracing.engines.model_cache import MODELS
 from tracing.request.options import options_from
 from tracing.request.prompt_files import read_prompts
 from tracing.runner.every_position import draft
-from tracing.runner.models import MODELS
+from tracing.runs.tables.header import header_of
 from tracing.store.lattices import limit_of
-from tracing.tables.header import header_of
 
 _REAL = {
     "chain": {},

@@ -38,9 +38,9 @@ def pytest_runtest_setup(item):
             pytest.skip("needs a CUDA GPU")
     if item.get_closest_marker("demo"):
         from dflash2 import UserError
+        from tracing.engines.fetching import fetch, is_fetched
         from tracing.engines.interface import silent
         from tracing.request.models import Models
-        from tracing.runner.fetch import fetch, is_fetched
 
         try:
             is_fetched(Models()) or fetch(Models(), silent)
@@ -230,7 +230,7 @@ def run(tmp_path, monkeypatch):
 @pytest.fixture
 def opened(monkeypatch):
     """The names of the files that were reduced to rows."""
-    from tracing.tables import shards
+    from tracing.runs.tables import shards
 
     names, load = [], shards.load
     monkeypatch.setattr(shards, "load", lambda path: names.append(path.name) or load(path))

@@ -12,20 +12,16 @@ from typing import Any, Literal
 import pandas as pd
 
 from dflash2.errors import UserError
-from tracing.analysis import breakdown as breaking
-from tracing.analysis import compare as comparing
-from tracing.analysis import statistics
 from tracing.analysis.counters import CounterSummary, summarize_counters
 from tracing.analysis.doctor import COLUMNS as FINDING_COLUMNS
 from tracing.analysis.exact.costs import Costs
 from tracing.analysis.exact.own_policy import OwnPolicy
 from tracing.analysis.exact.policies import parse as parse_policy
-from tracing.analysis.frames import frame
-from tracing.analysis.pooling import set_warnings, skipped_notes
 from tracing.analysis.scoreboard import WORST, Scoreboard, letter
 from tracing.counters.files import read_counters
 from tracing.engines.interface import Progress, silent
 from tracing.engines.listener import Listener
+from tracing.engines.model_cache import MODELS
 from tracing.format.failure import raise_if_failed
 from tracing.format.files import Sources
 from tracing.format.trace import Message, Trace
@@ -40,12 +36,16 @@ from tracing.runner.batch import record_set
 from tracing.runner.exact import exact_whatif
 from tracing.runner.folder_job import Destination
 from tracing.runner.inside import with_insides
-from tracing.runner.models import MODELS
 from tracing.runner.quick import quick_whatif
 from tracing.runner.replay_log import replay_log, replay_text
 from tracing.runner.replay_set import replay_trace
-from tracing.store import library
-from tracing.tables.trace_set import TraceSet, open_set
+from tracing.runs import library
+from tracing.runs.tables.trace_set import TraceSet, open_set
+from tracing.stats import breakdown as breaking
+from tracing.stats import comparison as comparing
+from tracing.stats import summary as statistics
+from tracing.stats.frames import frame
+from tracing.stats.pooling import set_warnings, skipped_notes
 from tracing.ui import export as exporting
 
 Conversation = str | Sequence[Mapping[str, Any] | Message] | Mapping[str, Any]

@@ -14,7 +14,7 @@ from dflash2.model import backbone, convolution
 from dflash2.model.ablation import MeanFeatures
 from dflash2.proposers.interface import as_proposer
 from tests import tiny
-from tracing.engines.ablation import proposer_without
+from tracing.engines.ablated_proposer import proposer_without
 
 PROMPT = list(range(3, 17))
 SLIDING = {"layer_types": ["sliding_attention", "full_attention"], "sliding_window": 5}

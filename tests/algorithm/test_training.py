@@ -17,7 +17,7 @@ from dflash2.training.held_out import Split
 from dflash2.training.loss import greedy_steps
 from tests import tiny
 from tests.conftest import json_lines, slow_but
-from tracing.store.folder import locked
+from tracing.runs.folder import locked
 
 PROMPTS = [f"Count to {n} {'!' * n}" for n in range(12)]
 

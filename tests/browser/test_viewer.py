@@ -32,9 +32,9 @@ from tests.browser.markup import MARKUP, assert_markup_is_text, with_markup
 from tests.traces import builders
 from tests.traces.test_format import FIXTURES, VERSION_1
 from tracing.bundled.gallery import EXAMPLES, example
-from tracing.figures.telling import telling_step
 from tracing.format.results import Arm, RequestResult, Results
-from tracing.tables.outcomes import outcomes
+from tracing.report.telling import telling_step
+from tracing.runs.tables.outcomes import outcomes
 
 pytestmark = pytest.mark.browser
 PATHS = {one.name: one.path for one in EXAMPLES}

@@ -11,9 +11,9 @@ from safetensors.torch import load, save
 import tracing
 from dflash2 import UserError, load_drafter, load_target
 from tests import tiny
+from tracing.engines.fetching import fetch, is_fetched
 from tracing.engines.interface import silent
 from tracing.request.models import Models
-from tracing.runner.fetch import fetch, is_fetched
 
 INDEX = "model.safetensors.index.json"
 

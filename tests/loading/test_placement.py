@@ -16,10 +16,10 @@ from dflash2.loading import placement
 from dflash2.loading.target_loader import TargetLoader
 from tests import tiny
 from tracing.engines.interface import silent
+from tracing.engines.model_cache import MODELS
 from tracing.engines.pytorch import plan_target
 from tracing.request.models import Models
 from tracing.request.options import resolve
-from tracing.runner.models import MODELS
 
 DRAFTER_BYTES = 2 * 1_924_404_480
 

@@ -8,8 +8,8 @@ from dflash2 import load_drafter, save_drafter
 from tests import tiny
 from tracing.bundled.assets import asset
 from tracing.bundled.gallery import example
+from tracing.engines.model_cache import MODELS
 from tracing.request.options import resolve
-from tracing.runner.models import MODELS
 
 pytestmark = pytest.mark.demo
 CPU = {"device": "cpu"}

@@ -148,8 +148,8 @@ def test_an_interrupted_answer_is_no_success(pair, interrupt_second_answer):
 
 
 def test_an_interrupted_selftest_blames_no_check(pair, interrupt_second_answer):
+    from tracing.engines.model_cache import MODELS
     from tracing.request.options import resolve
-    from tracing.runner.models import MODELS
 
     tracing.record("one", **pair)
     with MODELS.pytorch(resolve(pair)) as engine, pytest.raises(KeyboardInterrupt):

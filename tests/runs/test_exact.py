@@ -12,9 +12,9 @@ from tests.conftest import json_lines, slow_but, words_for
 from tracing.analysis.exact.kept import kept_for
 from tracing.analysis.exact.policies import parse
 from tracing.analysis.exact.simulate import chances, spent, steps_of
-from tracing.runner.models import MODELS
-from tracing.tables import cache
-from tracing.tables.trace_set import open_set
+from tracing.engines.model_cache import MODELS
+from tracing.runs.tables import cache
+from tracing.runs.tables.trace_set import open_set
 
 pytestmark = pytest.mark.filterwarnings("ignore::tracing.RequestWarning")
 PROMPTS = ["one", "three", "a longer prompt"]

@@ -15,7 +15,7 @@ from tests.probes import cases
 from tracing.analysis.doctor import examine
 from tracing.analysis.doctor.experiment import conclusion
 from tracing.request.flags import for_the_command_line
-from tracing.tables.trace_set import open_set
+from tracing.runs.tables.trace_set import open_set
 
 ONE_FIX = {
     "layer ids reversed": "--set target_layer_ids=1,14,23,28",

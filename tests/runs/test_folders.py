@@ -11,10 +11,10 @@ from dflash2 import UserError, save_drafter
 from tests import tiny
 from tracing.engines.pytorch import TransformersEngine
 from tracing.runner.check import check_set
-from tracing.tables.trace_set import open_set
+from tracing.runs.tables.trace_set import open_set
 
 HOLDER = """
-import sys, pathlib, tracing.store.folder as store
+import sys, pathlib, tracing.runs.folder as store
 with store.locked(pathlib.Path(sys.argv[1])):
     print(flush=True)
     sys.stdin.read()

@@ -10,12 +10,12 @@ from tests import tiny
 from tests.traces import builders
 from tracing.engines.chat import Chat
 from tracing.engines.listener import Listener
+from tracing.engines.model_cache import MODELS
 from tracing.format.files import parse
 from tracing.format.trace import Run, dumps
 from tracing.request.options import resolve
 from tracing.request.request import Request
 from tracing.runner.answer import record
-from tracing.runner.models import MODELS
 
 HELLO = Request.of("Hello").messages
 

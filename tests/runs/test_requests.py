@@ -9,13 +9,13 @@ from dflash2 import Settings, UserError
 from tests import tiny
 from tests.conftest import INPUTS, json_lines, words_for
 from tests.traces import builders
-from tracing.analysis.sentences import sentence
 from tracing.engines.chat import Chat
 from tracing.engines.vllm import protocol
 from tracing.format.trace import Run, Values
+from tracing.report.sentences import sentence
 from tracing.request.entries import entry_request
 from tracing.request.prompt_files import read_prompts
-from tracing.tables.outcomes import outcomes
+from tracing.runs.tables.outcomes import outcomes
 
 pytestmark = pytest.mark.filterwarnings("ignore::tracing.RequestWarning")
 

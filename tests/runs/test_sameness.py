@@ -14,7 +14,7 @@ from tracing.engines import target_hash as hashing
 from tracing.format import disk
 from tracing.format.trace import Counters, Logged, Run
 from tracing.request.models import Models
-from tracing.store import sameness
+from tracing.runs import sameness
 
 
 @pytest.fixture

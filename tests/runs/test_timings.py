@@ -11,12 +11,12 @@ from dflash2 import UserError
 from tests.traces.builders import step, trace
 from tracing.engines import clock
 from tracing.engines.listener import Listener
+from tracing.engines.model_cache import MODELS
 from tracing.request.options import resolve
 from tracing.request.request import Request
 from tracing.runner.answer import record
-from tracing.runner.models import MODELS
 from tracing.runner.warm_up import warm_up
-from tracing.tables.timing import warm_up_steps
+from tracing.runs.tables.steady_timing import warm_up_steps
 
 
 def timed(first, last, engine="transformers"):

@@ -11,16 +11,16 @@ import tracing
 from tests.traces.builders import lengths, step, trace
 from tracing.analysis.bench import is_correct
 from tracing.analysis.scoreboard import Scoreboard
-from tracing.analysis.sentences import sentence
-from tracing.analysis.whatif import estimates
 from tracing.bundled.gallery import example
 from tracing.figures.acceptance import acceptance_report
 from tracing.figures.comparison import comparison_report
-from tracing.figures.whatif import whatif_report
-from tracing.tables import paths
-from tracing.tables.header import loops
-from tracing.tables.outcomes import outcomes
-from tracing.tables.trace_set import open_set
+from tracing.report.estimates_report import whatif_report
+from tracing.report.sentences import sentence
+from tracing.runs.tables import paths
+from tracing.runs.tables.header import loops
+from tracing.runs.tables.outcomes import outcomes
+from tracing.runs.tables.trace_set import open_set
+from tracing.stats.hindsight import estimates
 
 CANDIDATES = {"candidates": [[1, 2, 3], [4, 5, 6]]}
 

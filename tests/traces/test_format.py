@@ -16,16 +16,16 @@ import tracing
 from dflash2 import UserError
 from tests.conftest import ROOT
 from tests.traces import builders
-from tracing.analysis.whatif import estimates
 from tracing.bundled.gallery import EXAMPLES
 from tracing.figures.reports import trace_reports
-from tracing.figures.view import encode, whole
-from tracing.figures.whatif import whatif_report
 from tracing.format.files import parse
 from tracing.format.tokens import label, pieces
 from tracing.format.trace import Token, dumps
-from tracing.tables.paged_trace import PagedTrace
-from tracing.tables.trace_set import open_set
+from tracing.report.estimates_report import whatif_report
+from tracing.report.view import encode, whole
+from tracing.runs.tables.paged_trace import PagedTrace
+from tracing.runs.tables.trace_set import open_set
+from tracing.stats.hindsight import estimates
 
 FIXTURES = ROOT / "tests" / "fixtures" / "v1"
 SAMPLE = FIXTURES / "dflash2.json"

@@ -6,8 +6,8 @@ from scipy import stats
 
 import tracing
 from tests.traces.builders import lengths, trace
-from tracing.analysis.intervals import interval, over_steps, over_units, ratio_interval, student_t
-from tracing.analysis.statistics import acceptance_lengths
+from tracing.stats.intervals import interval, over_steps, over_units, ratio_interval, student_t
+from tracing.stats.summary import acceptance_lengths
 
 TRIALS, SLOTS = 2000, 7
 LEAST = 0.93  # four standard errors under 95%

@@ -9,9 +9,9 @@ import pytest
 import tracing
 from dflash2 import UserError
 from tracing.bundled.gallery import example
-from tracing.store import library
-from tracing.store.folder import locked, write_header
-from tracing.tables import cache
+from tracing.runs import library
+from tracing.runs.folder import locked, write_header
+from tracing.runs.tables import cache
 
 
 def test_runs_are_listed_newest_first_without_opening_a_trace(cli):
@@ -70,7 +70,7 @@ WRITER = """
 import sys, time
 from pathlib import Path
 from dflash2 import UserError
-from tracing.store.folder import locked
+from tracing.runs.folder import locked
 folder, turns = Path(sys.argv[1]), 0
 sys.stdin.readline()
 while turns < 150:

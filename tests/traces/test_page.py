@@ -10,14 +10,14 @@ from dflash2 import UserError
 from tests.traces.builders import lengths, trace
 from tracing.bundled.assets import asset
 from tracing.bundled.gallery import example
-from tracing.figures import view
-from tracing.figures.palette import CAUSE_COLOURS, COLOURS
 from tracing.format.files import parse
 from tracing.format.trace import dumps, snapshot
+from tracing.report import view
+from tracing.report.palette import CAUSE_COLOURS, COLOURS
 from tracing.request.options import resolve
-from tracing.store import library
-from tracing.tables import cache, pages, trace_set
-from tracing.tables.paged_trace import PagedTrace
+from tracing.runs import library
+from tracing.runs.tables import cache, pages, trace_set
+from tracing.runs.tables.paged_trace import PagedTrace
 from tracing.ui import form
 from tracing.ui.calls import CALLS
 from tracing.ui.site import Site

@@ -17,8 +17,8 @@ from tracing.analysis.exact.policies import parse, usual
 from tracing.analysis.exact.simulate import steps_of
 from tracing.bundled.gallery import WITH_LATTICES, example
 from tracing.figures.labels import offsets
-from tracing.tables.paths import log_softmax
-from tracing.tables.trace_set import open_set
+from tracing.runs.tables.paths import log_softmax
+from tracing.runs.tables.trace_set import open_set
 
 
 def shipped(name):

@@ -16,10 +16,11 @@ import tracing
 from dflash2 import UserError
 from tests.traces.builders import RUN, lengths, trace
 from tracing.bundled.gallery import EXAMPLES, example
-from tracing.figures import selection, view
+from tracing.figures import selection
 from tracing.format import disk
-from tracing.tables import cache, reduce
-from tracing.tables.trace_set import open_set
+from tracing.report import view
+from tracing.runs.tables import cache, reduce
+from tracing.runs.tables.trace_set import open_set
 
 
 def length(source):
@@ -72,7 +73,7 @@ def test_changed_code_reads_again(run, opened, monkeypatch):
 
 
 def test_the_key_holds_all_the_code_that_makes_rows():
-    script = "import sys, tracing.tables.paged_trace; print(*sys.modules)"
+    script = "import sys, tracing.runs.tables.paged_trace; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     ours = {name for name in loaded if name.startswith(("dflash2.", "tracing."))}
     sources = {name: Path(find_spec(name).origin) for name in ours}

@@ -5,8 +5,8 @@ import os
 import tempfile
 
 from tracing.bundled.gallery import example
-from tracing.figures.view import encode
-from tracing.store import library
+from tracing.report.view import encode
+from tracing.runs import library
 from tracing.ui.calls import CALLS
 from tracing.ui.site import Site
 from tracing.ui.workspace import People

@@ -6,13 +6,13 @@ import pytest
 
 import tracing
 from tests.vllm.conftest import ARGUMENTS, LEARNED, UNSEEN, assert_close, engine_words
+from tracing.engines.model_cache import MODELS
+from tracing.engines.recording import record_prompt
 from tracing.engines.vllm import protocol
 from tracing.format.files import parse
 from tracing.format.trace import dumps
 from tracing.request.options import resolve
 from tracing.request.request import Request
-from tracing.runner.models import MODELS
-from tracing.runner.recording import record_prompt
 
 SAMPLED = {"temperature": 0.9, "top_k": 6, "top_p": 0.9, "seed": 3}
 PENALTIES = {"presence_penalty": 0.5, "frequency_penalty": -1.5, "repetition_penalty": 1.2}

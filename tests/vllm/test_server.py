@@ -15,10 +15,10 @@ import tracing
 from tests.vllm.conftest import LEARNED, UNSEEN, assert_close
 from tests.vllm.serving import KEY, ROOT, documented, post, serving
 from tracing.engines.interface import silent
+from tracing.engines.recording import record_prompt
 from tracing.engines.vllm import open_engine, protocol
 from tracing.request.options import resolve
 from tracing.request.request import Request
-from tracing.runner.recording import record_prompt
 
 
 @pytest.fixture(scope="module")

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from tracing.analysis.statistics import acceptance_lengths
 from tracing.format.results import Arm, Results
+from tracing.stats.summary import acceptance_lengths
 
 _NUMBER = re.compile(r"(?:(?<![\w)])-)?\d+(?:(?:,\d\d)*(?:,\d{3})+(?!\d))?(?:\.\d+)?")
 

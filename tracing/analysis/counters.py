@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 
-from tracing.analysis.intervals import Interval, length_interval
 from tracing.counters.readings import CounterFile, Reading
 from tracing.format.trace import MAX_SLOTS
+from tracing.stats.intervals import Interval, length_interval
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 
-from tracing.tables.header import Header
-from tracing.tables.trace_set import TraceSet
+from tracing.runs.tables.header import Header
+from tracing.runs.tables.trace_set import TraceSet
 
 # A prompt may come several times in a run. Its likeliest partner is sought first.
 _LIKENESSES: tuple[Callable[[Header], Hashable], ...] = (

@@ -12,8 +12,8 @@ from typing import Any
 
 from tracing.format.trace import Model, Output, Prompt, Redacted, Run, Step, Token, Trace
 from tracing.request.models import NAMED_DRAFTERS
-from tracing.tables.header import header_of
-from tracing.tables.token_types import thinking, token_types
+from tracing.runs.tables.header import header_of
+from tracing.runs.tables.token_types import thinking, token_types
 
 REMOVED = "(removed)"
 _OTHERS, _PROMPTS = 1 << 22, 1 << 30  # where the ids that are not the answer's begin

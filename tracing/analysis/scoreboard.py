@@ -10,18 +10,18 @@ import numpy as np
 import pandas as pd
 
 from dflash2.errors import UserError
-from tracing.analysis.compare import (
+from tracing.analysis.pairing import shared_prompts
+from tracing.format.trace import Trace
+from tracing.runs.tables.trace_set import TraceSet
+from tracing.stats.comparison import (
     Comparison,
     compare_in_order,
     difference,
     same_anchors,
     step_lengths,
 )
-from tracing.analysis.intervals import Interval, excludes_zero, interval, length_interval
-from tracing.analysis.pairing import shared_prompts
-from tracing.analysis.pooling import conversations, grouped, grouping_tags, set_warnings
-from tracing.format.trace import Trace
-from tracing.tables.trace_set import TraceSet
+from tracing.stats.intervals import Interval, excludes_zero, interval, length_interval
+from tracing.stats.pooling import conversations, grouped, grouping_tags, set_warnings
 
 MOST_RUNS, MOST_GROUPS, WORST = 26, 24, 10
 _COSTLIEST = 10

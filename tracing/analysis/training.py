@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracing.analysis.intervals import Interval, excludes_zero, interval, over_units
+from tracing.stats.intervals import Interval, excludes_zero, interval, over_units
 
 Counts = list[tuple[int, int]]  # each answer's tokens and steps
 

@@ -29,11 +29,11 @@ def bench(
     """Plain decoding against drafters: acceptance, speed and accuracy. Run it again to resume."""
     from dflash2 import atomic
     from tracing.cli.console import listening, print_json, print_tables, say
+    from tracing.engines.preflight import refuse_if_any
     from tracing.figures.bench import bench_report
+    from tracing.report.bundle import report_page
     from tracing.runner.bench import RESULTS
     from tracing.runner.benchmark import BenchmarkPlan, run_benchmark
-    from tracing.runner.preflight import refuse_if_any
-    from tracing.ui.bundle import report_page
 
     plan = BenchmarkPlan(
         drafters=drafter or [],

@@ -14,7 +14,7 @@ def check(
     """Is the output what plain decoding gives? Exits with 1 on a real mismatch."""
     from tracing.cli.console import listening, print_json, say
     from tracing.runner.check import check_trace
-    from tracing.store.library import one_trace
+    from tracing.runs.library import one_trace
 
     with listening() as listener:
         result = check_trace(one_trace(trace), given, listener)

@@ -16,14 +16,14 @@ from rich.progress import BarColumn, SpinnerColumn, TextColumn, TimeElapsedColum
 from rich.progress import Progress as Bar
 from rich.table import Table
 
-from tracing.analysis.pooling import set_warnings
-from tracing.analysis.statistics import Summary
 from tracing.engines.interface import Progress
 from tracing.engines.listener import Listener
-from tracing.figures.blocks import Block, table, with_interval
+from tracing.report.blocks import Block, table, with_interval
 from tracing.request.flags import for_the_command_line
-from tracing.store.library import resolved
-from tracing.tables.trace_set import TraceSet, open_set
+from tracing.runs.library import resolved
+from tracing.runs.tables.trace_set import TraceSet, open_set
+from tracing.stats.pooling import set_warnings
+from tracing.stats.summary import Summary
 
 _LOG_SECONDS = 30
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")

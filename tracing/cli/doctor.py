@@ -21,7 +21,7 @@ def doctor(
     """Name faults, with evidence and advice. It reads an engine's counters too."""
     from tracing.cli.console import print_json, progress_bar, say
     from tracing.runner import diagnose
-    from tracing.store.library import resolved
+    from tracing.runs.library import resolved
 
     with progress_bar() as progress:
         diagnosis = diagnose.doctor(resolved(traces), probe, given, progress)

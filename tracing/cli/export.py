@@ -23,9 +23,9 @@ def export(
     lesson: Annotated[bool, Option("--lesson", help="The whole lesson, as one page.")] = False,
 ) -> None:
     """Write a page, a table, a picture, or a trace that is cut or redacted."""
-    from tracing.analysis.pooling import skipped_notes
     from tracing.cli.console import read_set, say
     from tracing.figures.lesson.lesson_file import save_lesson
+    from tracing.stats.pooling import skipped_notes
     from tracing.ui.export import check_export, save_export
 
     if lesson == bool(traces):

@@ -8,7 +8,7 @@ from tracing.request.options import resolve
 def fetch(given: Given) -> None:
     """Download the models now, for use offline."""
     from tracing.cli.console import progress_bar, say
-    from tracing.runner import fetch as fetching
+    from tracing.engines import fetching
 
     with progress_bar() as progress:
         found = fetching.fetch(resolve(given).models, progress, partial(say, stderr=True))

@@ -19,10 +19,10 @@ def inside(
 ) -> None:
     """Look inside the drafter in a step: its convolution, its predictions and its attention."""
     from tracing.cli.console import listening, print_json, print_tables, say
-    from tracing.figures.inside import inside_tables, inside_view
     from tracing.format.disk import check_writable
+    from tracing.report.inside_view import inside_tables, inside_view
     from tracing.runner.inside import with_insides
-    from tracing.store.library import one_trace
+    from tracing.runs.library import one_trace
 
     if not step and not out:
         raise UserError("Give --step N to see a step, or --out FILE to save them all.")

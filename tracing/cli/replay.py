@@ -87,14 +87,14 @@ def _replay_log(log: Path, given: Given, out: Path, skip_long: bool) -> None:
 
 def _replay_traces(trace: Path, given: Given, out: Path) -> None:
     from tracing.analysis.doctor.across import between_engines
-    from tracing.analysis.pooling import skipped_notes
     from tracing.analysis.scoreboard import Scoreboard
     from tracing.cli.compare import print_scoreboard
     from tracing.cli.console import listening, read_set, say, tell
     from tracing.format.disk import check_writable
     from tracing.runner.replay_set import replay_set, replay_trace
-    from tracing.store.library import path_of
-    from tracing.tables.trace_set import open_set
+    from tracing.runs.library import path_of
+    from tracing.runs.tables.trace_set import open_set
+    from tracing.stats.pooling import skipped_notes
 
     trace = path_of(trace)
     if out.resolve() == trace.resolve():

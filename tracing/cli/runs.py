@@ -14,8 +14,8 @@ def runs(
 ) -> None:
     """List runs, newest first, without opening their traces."""
     from tracing.cli.console import print_json, print_tables, say
-    from tracing.figures.blocks import table
-    from tracing.store import library
+    from tracing.report.blocks import table
+    from tracing.runs import library
 
     found = library.saved_runs() if folder is None else library.runs_in(folder)
     place = folder or library.runs_folder()

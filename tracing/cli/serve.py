@@ -31,7 +31,7 @@ def serve(
     """Start the app."""
     from tracing.cli.console import read_set, say
     from tracing.counters.files import split_sources
-    from tracing.store import library
+    from tracing.runs import library
     from tracing.store.counters import add_counters
 
     if not _is_loopback(host) and not password:

@@ -50,12 +50,12 @@ def show(
 
 
 def _show_traces(traces: list[Path], as_json: bool, full: bool, steps: bool) -> float | None:
-    from tracing.analysis.breakdown import breakdown
-    from tracing.analysis.sentences import sentence, step_outcomes
-    from tracing.analysis.statistics import summarize
     from tracing.cli.console import print_frame, print_json, print_tables, read_set, records, say
     from tracing.figures.acceptance import published_table, summary_table
-    from tracing.figures.blocks import table
+    from tracing.report.blocks import table
+    from tracing.report.sentences import sentence, step_outcomes
+    from tracing.stats.breakdown import breakdown
+    from tracing.stats.summary import summarize
 
     opened = read_set(traces)
     summary, frames = summarize(opened), breakdown(opened) if full else {}
@@ -108,8 +108,8 @@ def _show_counters(files: list["CounterFile"], as_json: bool) -> list[float | No
     """Files are never pooled: a server's log, metrics and responses count the same steps."""
     from tracing.analysis.counters import summarize_counters
     from tracing.cli.console import print_json, print_tables
-    from tracing.figures.blocks import table
     from tracing.figures.counters import counters_table
+    from tracing.report.blocks import table
 
     if as_json:
         first, *others = summaries = list(map(summarize_counters, files))

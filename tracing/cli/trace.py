@@ -51,13 +51,13 @@ def trace(
 
 
 def _record_one(request: "Request", options: Options, out: Path) -> None:
-    from tracing.analysis.statistics import summarize
     from tracing.cli.console import listening, say, say_saved
     from tracing.format.disk import check_writable
     from tracing.format.failure import raise_if_failed
     from tracing.format.trace import Trace
     from tracing.runner.answer import record
-    from tracing.tables.trace_set import open_set
+    from tracing.runs.tables.trace_set import open_set
+    from tracing.stats.summary import summarize
 
     check_writable(out)
     with listening() as listener:

@@ -88,7 +88,7 @@ def train(
 
 def _print_effects(effects: dict[str, "TrainingEffect"]) -> None:
     from tracing.cli.console import print_tables
-    from tracing.figures.blocks import table, with_interval
+    from tracing.report.blocks import table, with_interval
     from tracing.runner.train_job import MEASURED_ON
 
     rows = []

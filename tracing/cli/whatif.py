@@ -52,7 +52,7 @@ def _quick(given: Given, traces: list[Path], measure: bool, as_json: bool) -> No
         say,
         warn,
     )
-    from tracing.figures.whatif import whatif_report
+    from tracing.report.estimates_report import whatif_report
     from tracing.runner.quick import quick_whatif
 
     loaded = read_set(traces, None)

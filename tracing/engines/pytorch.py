@@ -29,19 +29,19 @@ from dflash2.proposers import proposer_class
 from dflash2.proposers.draft_model import DraftModel
 from dflash2.proposers.interface import Proposer, SimpleProposer
 from dflash2.settings import Settings
-from tracing.engines.ablation import check_ablation, proposer_without
+from tracing.engines.ablated_proposer import check_ablation, proposer_without
 from tracing.engines.chat import Chat
 from tracing.engines.downloads import download, download_weights
-from tracing.engines.draft_model import (
+from tracing.engines.interface import Advance, Completion, Progress
+from tracing.engines.provenance import KERNEL_PACKAGES, describe_run, versions
+from tracing.engines.recorder import Recorder
+from tracing.engines.replayer import replayed_steps
+from tracing.engines.small_drafter import (
     check_draft_model,
     draft_model_bytes,
     draft_model_folder,
     load_draft_model,
 )
-from tracing.engines.interface import Advance, Completion, Progress
-from tracing.engines.provenance import KERNEL_PACKAGES, describe_run, versions
-from tracing.engines.recorder import Recorder
-from tracing.engines.replayer import replayed_steps
 from tracing.engines.target_hash import target_hash
 from tracing.format.trace import Model, Prompt, Run, Step
 from tracing.request.models import DRAFTER_OPTIONS, MTP, Models

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from tracing.analysis.compare import compare_in_order
-from tracing.figures.blocks import with_interval
-from tracing.figures.names import part_name
-from tracing.figures.view import ViewModel, one_step
-from tracing.tables.paged_trace import PagedTrace
+from tracing.report.blocks import with_interval
+from tracing.report.names import part_name
+from tracing.report.view import ViewModel, one_step
+from tracing.runs.tables.paged_trace import PagedTrace
+from tracing.stats.comparison import compare_in_order
 
 
 @dataclass

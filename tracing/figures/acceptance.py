@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from tracing.analysis.breakdown import breakdown
 from tracing.analysis.doctor.acceptance import window_of
-from tracing.analysis.statistics import Summary, summarize
 from tracing.bundled import published
-from tracing.figures.blocks import (
+from tracing.format.trace import Run
+from tracing.report.blocks import (
     Block,
     axis,
     bars,
@@ -21,10 +20,11 @@ from tracing.figures.blocks import (
     table,
     text,
 )
-from tracing.figures.blocks import with_interval as ranged
-from tracing.figures.palette import CAUSE_COLOURS, COLOURS
-from tracing.format.trace import Run
-from tracing.tables.trace_set import TraceSet
+from tracing.report.blocks import with_interval as ranged
+from tracing.report.palette import CAUSE_COLOURS, COLOURS
+from tracing.runs.tables.trace_set import TraceSet
+from tracing.stats.breakdown import breakdown
+from tracing.stats.summary import Summary, summarize
 
 HISTOGRAM = "Tokens per step"
 

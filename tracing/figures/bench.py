@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from tracing.analysis.bench import arm_figures, left_out
-from tracing.analysis.timing import speed_caveat
 from tracing.bundled import published
-from tracing.figures.blocks import Block, axis, bars, chart, table, with_interval
-from tracing.figures.palette import COLOURS
 from tracing.format.results import Results
+from tracing.report.blocks import Block, axis, bars, chart, table, with_interval
+from tracing.report.palette import COLOURS
+from tracing.stats.speed_caveat import speed_caveat
 
 _PHASES = {
     "backbone": "accepted",

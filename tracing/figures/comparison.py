@@ -2,14 +2,14 @@
 
 from functools import lru_cache
 
-from tracing.analysis.compare import Comparison
-from tracing.analysis.divergences import Divergence
 from tracing.analysis.scoreboard import Scoreboard
 from tracing.figures import scoreboard
-from tracing.figures.blocks import Block, axis, bars, cautions, chart, table, text
-from tracing.figures.palette import COLOURS
-from tracing.figures.view import one_step
-from tracing.tables.paged_trace import PagedTrace
+from tracing.report.blocks import Block, axis, bars, cautions, chart, table, text
+from tracing.report.palette import COLOURS
+from tracing.report.view import one_step
+from tracing.runs.tables.paged_trace import PagedTrace
+from tracing.stats.comparison import Comparison
+from tracing.stats.divergences import Divergence
 
 _PAIRS_SHOWN = 40
 _NOT_COMPARED = (

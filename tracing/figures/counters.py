@@ -1,8 +1,8 @@
 """The report on an engine's counters. It draws only what the file holds."""
 
 from tracing.analysis.counters import CounterSummary
-from tracing.figures.blocks import Block, axis, bars, chart, line, share_axis, table, with_interval
-from tracing.figures.palette import COLOURS
+from tracing.report.blocks import Block, axis, bars, chart, line, share_axis, table, with_interval
+from tracing.report.palette import COLOURS
 
 _FORMS = {"log": "log", "metrics": "/metrics", "responses": "responses"}
 

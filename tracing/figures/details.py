@@ -3,13 +3,13 @@
 import json
 from typing import get_args
 
-from tracing.analysis.pooling import grouping_tags
-from tracing.analysis.statistics import length_by_trace
-from tracing.figures.blocks import Block, table, text
 from tracing.format.trace import Trace
-from tracing.tables.header import Header
-from tracing.tables.outcomes import Cause
-from tracing.tables.trace_set import TraceSet
+from tracing.report.blocks import Block, table, text
+from tracing.runs.tables.header import Header
+from tracing.runs.tables.outcomes import Cause
+from tracing.runs.tables.trace_set import TraceSet
+from tracing.stats.pooling import grouping_tags
+from tracing.stats.summary import length_by_trace
 
 
 def set_table(traces: TraceSet) -> Block:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from tracing.analysis.exact.results import Exact, Result
-from tracing.analysis.intervals import NO_INTERVAL
-from tracing.figures.blocks import (
+from tracing.figures.labels import offsets
+from tracing.report.blocks import (
     Block,
     Series,
     axis,
@@ -15,8 +15,8 @@ from tracing.figures.blocks import (
     text,
     with_interval,
 )
-from tracing.figures.labels import offsets
-from tracing.figures.palette import COLOURS
+from tracing.report.palette import COLOURS
+from tracing.stats.intervals import NO_INTERVAL
 
 # Those of one family are joined by a line. Each has a colour and a mark.
 _FAMILIES = {

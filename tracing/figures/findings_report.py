@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tracing.analysis.doctor import Diagnosis
-from tracing.figures.blocks import Block
+from tracing.report.blocks import Block
 
 
 def doctor_report(diagnosis: Diagnosis, reachable: Sequence[int] | None = None) -> list[Block]:

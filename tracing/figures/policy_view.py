@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from tracing.analysis.exact.policies import Policy
 from tracing.analysis.exact.simulate import SimulatedStep, chances, steps_of
-from tracing.figures import view
-from tracing.figures.view import ViewModel
 from tracing.format.tokens import label
 from tracing.format.trace import Run, Step, Trace
+from tracing.report import view
+from tracing.report.view import ViewModel
+from tracing.runs.tables.pages import PAGE_STEPS
 from tracing.store.lattices import AnswerLattices
-from tracing.tables.pages import PAGE_STEPS
 
 
 class PolicyView:

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from tracing.figures.blocks import Block, table
+from tracing.report.blocks import Block, table
 from tracing.request.request import Request
 
 _ROWS, _CHARACTERS, _NOTICES = 8, 90, 12

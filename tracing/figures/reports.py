@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from tracing.analysis.doctor import Finding, examine
 from tracing.figures.acceptance import HISTOGRAM, acceptance_report
-from tracing.figures.blocks import Block
 from tracing.figures.details import run_report
 from tracing.figures.findings_report import doctor_report
-from tracing.figures.view import ViewModel
-from tracing.tables.paged_trace import PagedTrace
-from tracing.tables.trace_set import TraceSet
+from tracing.report.blocks import Block
+from tracing.report.view import ViewModel
+from tracing.runs.tables.paged_trace import PagedTrace
+from tracing.runs.tables.trace_set import TraceSet
 
 
 def trace_reports(trace: PagedTrace, probed: Sequence[Finding] = ()) -> ViewModel:

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from dflash2.errors import listed
-from tracing.analysis.intervals import NO_INTERVAL
 from tracing.analysis.scoreboard import MOST_GROUPS, WORST, Cost, Group, Scoreboard, letter
-from tracing.figures.blocks import Block, places, table, with_interval
-from tracing.figures.names import described
 from tracing.format.tokens import visible
-from tracing.store.sameness import differing_settings
+from tracing.report.blocks import Block, places, table, with_interval
+from tracing.report.names import described
+from tracing.runs.sameness import differing_settings
+from tracing.stats.intervals import NO_INTERVAL
 
 _PROMPT_CHARACTERS = 110
 _ARCHITECTURE = ("drafter_settings.", "versions.", "drafter.hash", "target.hash", "candidate_walk")

@@ -2,10 +2,10 @@
 
 from itertools import chain
 
-from tracing.analysis.statistics import length_by_trace
-from tracing.figures.blocks import Block, table
 from tracing.figures.details import set_table
-from tracing.tables.trace_set import TraceSet
+from tracing.report.blocks import Block, table
+from tracing.runs.tables.trace_set import TraceSet
+from tracing.stats.summary import length_by_trace
 
 MOST_TRACES, MOST_STEPS = 12, 2000
 

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from tracing.engines.listener import Listener
+from tracing.engines.replaying import replay
 from tracing.figures.ablation import Ablation
 from tracing.format.trace import Trace
 from tracing.request.options import options_from
-from tracing.runner.replay import replay
-from tracing.tables.paged_trace import PagedTrace
-from tracing.tables.trace_set import open_set
+from tracing.runs.tables.paged_trace import PagedTrace
+from tracing.runs.tables.trace_set import open_set
 
 
 def ablate(

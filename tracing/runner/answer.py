@@ -1,12 +1,12 @@
 """Recording the answer to one request."""
 
+from tracing.engines.asking import ask, notices_of
 from tracing.engines.listener import NOBODY, Listener
+from tracing.engines.model_cache import MODELS
+from tracing.engines.recording import record_prompt
 from tracing.format.trace import Trace
 from tracing.request.options import Options
 from tracing.request.request import Request
-from tracing.runner.asking import ask, notices_of
-from tracing.runner.models import MODELS
-from tracing.runner.recording import record_prompt
 
 
 def record(request: Request, options: Options, listener: Listener = NOBODY) -> Trace:

@@ -6,13 +6,16 @@ from pathlib import Path
 
 from dflash2.errors import UserError
 from dflash2.settings import Settings
+from tracing.engines.asking import ask
 from tracing.engines.interface import Engine
 from tracing.engines.listener import NOBODY, Listener, Watch
+from tracing.engines.model_cache import MODELS
+from tracing.engines.preflight import described, fits, outgrown, preflight
 from tracing.engines.provenance import sampling_of
+from tracing.engines.recording import record_prompt
 from tracing.format.trace import Prompt, Trace
 from tracing.request.options import Options
 from tracing.request.request import Request
-from tracing.runner.asking import ask
 from tracing.runner.folder_job import (
     Destination,
     SavedSet,
@@ -23,11 +26,8 @@ from tracing.runner.folder_job import (
     keep_tags_current,
     trace_names,
 )
-from tracing.runner.models import MODELS
-from tracing.runner.preflight import described, fits, outgrown, preflight
-from tracing.runner.recording import record_prompt
-from tracing.store.folder import OtherSettings, claim
-from tracing.store.sameness import same_question, set_settings
+from tracing.runs.folder import OtherSettings, claim
+from tracing.runs.sameness import same_question, set_settings
 
 
 def record_set(

@@ -10,23 +10,23 @@ from dflash2.errors import UserError
 from dflash2.loading.model_files import weight_files, weights_hash
 from dflash2.stop_strings import cut_at_stop
 from tracing.analysis.bench import is_correct
+from tracing.engines.asking import ask
 from tracing.engines.interface import Engine, Progress
 from tracing.engines.listener import Listener
+from tracing.engines.model_cache import MODELS
+from tracing.engines.preflight import Warn, described, fits, preflight
+from tracing.engines.recording import record_prompt
 from tracing.engines.target_hash import target_hash
 from tracing.engines.vllm.protocol import DEFAULT_SEQUENCES
 from tracing.format.results import Arm, RequestResult, Results, Timing, load_results
 from tracing.format.trace import Prompt
 from tracing.request.options import Options
 from tracing.request.request import Request
-from tracing.runner.asking import ask
-from tracing.runner.models import MODELS
-from tracing.runner.preflight import Warn, described, fits, preflight
-from tracing.runner.recording import record_prompt
 from tracing.runner.warm_up import warm_up
-from tracing.store.folder import claim
-from tracing.store.sameness import benchmark_settings, same_model
-from tracing.tables.header import loops
-from tracing.tables.timing import steady_timings
+from tracing.runs.folder import claim
+from tracing.runs.sameness import benchmark_settings, same_model
+from tracing.runs.tables.header import loops
+from tracing.runs.tables.steady_timing import steady_timings
 
 RESULTS = "results.json"
 _WARM_UP_TOKENS, _CHUNK_WAVES = 64, 8

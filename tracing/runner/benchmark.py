@@ -8,14 +8,14 @@ from typing import Any
 
 from dflash2.errors import UserError
 from tracing.analysis.bench import arm_figures, left_out
-from tracing.analysis.timing import speed_caveat
 from tracing.engines.listener import Listener
 from tracing.format.results import Results
 from tracing.request.datasets import benchmark_requests
 from tracing.request.options import Options, resolve
 from tracing.runner.bench import measure, measure_micro, open_results
+from tracing.runs.folder import locked
+from tracing.stats.speed_caveat import speed_caveat
 from tracing.store.benchmarks import benchmark_file
-from tracing.store.folder import locked
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,13 +8,13 @@ import numpy as np
 from dflash2.errors import UserError
 from tracing.analysis.exact.costs import Costs
 from tracing.analysis.exact.kept import answered
-from tracing.analysis.intervals import student_t
-from tracing.analysis.whatif import steady_steps
 from tracing.engines.interface import Progress, silent
+from tracing.engines.model_cache import MODELS
+from tracing.engines.replaying import check_replayable
 from tracing.request.options import options_from
-from tracing.runner.models import MODELS
-from tracing.runner.replay import check_replayable
-from tracing.tables.trace_set import TraceSet
+from tracing.runs.tables.trace_set import TraceSet
+from tracing.stats.hindsight import steady_steps
+from tracing.stats.intervals import student_t
 
 _WIDTHS, _ROUNDS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128), 9
 

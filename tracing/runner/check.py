@@ -10,14 +10,14 @@ from dflash2.errors import UserError
 from tracing.analysis.doctor import Finding
 from tracing.engines.interface import Progress, silent
 from tracing.engines.listener import NOBODY, Listener
+from tracing.engines.model_cache import MODELS
+from tracing.engines.replaying import check_replayable
 from tracing.format.tokens import token_text
 from tracing.format.trace import Trace
 from tracing.request.models import DRAFTER_OPTIONS
 from tracing.request.options import Options, options_from
 from tracing.request.unused import changed_from, choices_in
-from tracing.runner.models import MODELS
-from tracing.runner.replay import check_replayable
-from tracing.tables.trace_set import TraceSet
+from tracing.runs.tables.trace_set import TraceSet
 
 # Block and one-token passes round differently, so a margin of a few units in the last place of
 # the top logit decides nothing. Each entry is (absolute floor, share of that logit).

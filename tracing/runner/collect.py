@@ -17,7 +17,9 @@ from tracing.counters import metrics
 from tracing.counters.files import read_counters
 from tracing.counters.readings import VLLM
 from tracing.counters.responses import FROM_METRICS, counters_of, logged_of
+from tracing.engines.asking import overridden, settings_for
 from tracing.engines.listener import NOBODY, Listener
+from tracing.engines.preflight import gathered
 from tracing.engines.server import Refused, Server
 from tracing.engines.vllm.protocol import ROUTE
 from tracing.format.trace import Message
@@ -26,8 +28,6 @@ from tracing.request.models import Models
 from tracing.request.options import Options
 from tracing.request.request import Request
 from tracing.request.responses import logged_answer
-from tracing.runner.asking import overridden, settings_for
-from tracing.runner.preflight import gathered
 from tracing.store.growing_log import GrowingLog
 
 _ONE_REQUESTS_FAULT = (400, 413, 422)

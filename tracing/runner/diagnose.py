@@ -13,7 +13,7 @@ from tracing.format.trace import Trace
 from tracing.mentions import REPLAY_LOG
 from tracing.request.unused import changed_from, choices_in
 from tracing.runner import probe as probing
-from tracing.tables.trace_set import TraceSet, open_set
+from tracing.runs.tables.trace_set import TraceSet, open_set
 
 
 def doctor(

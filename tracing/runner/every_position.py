@@ -12,15 +12,15 @@ from tracing.analysis.exact.kept import can_draft, kept_for
 from tracing.analysis.exact.policies import Policy
 from tracing.analysis.exact.tallies import Drafted
 from tracing.engines.interface import Progress, silent
+from tracing.engines.model_cache import MODELS
+from tracing.engines.replaying import check_replayable
 from tracing.format.trace import Run, Trace
 from tracing.request.models import LOADING
 from tracing.request.options import options_from
-from tracing.runner.models import MODELS
-from tracing.runner.replay import check_replayable
+from tracing.runs.sameness import other_weights
+from tracing.runs.tables.trace_set import TraceSet
 from tracing.store import lattices
 from tracing.store.lattices import AnswerLattices, limit_of, spellings_of
-from tracing.store.sameness import other_weights
-from tracing.tables.trace_set import TraceSet
 
 if TYPE_CHECKING:
     from tracing.engines.pytorch import TransformersEngine

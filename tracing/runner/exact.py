@@ -13,17 +13,17 @@ from tracing.analysis.exact.kept import answered, with_baseline
 from tracing.analysis.exact.policies import Policy, usual
 from tracing.analysis.exact.results import Exact, results
 from tracing.analysis.exact.tallies import Tallies, tally
-from tracing.analysis.timing import speed_caveat
 from tracing.engines.interface import Progress, silent
+from tracing.engines.model_cache import MODELS
 from tracing.format.files import load
 from tracing.format.trace import Run
 from tracing.request.options import options_from
 from tracing.runner.calibrate import measure_costs
 from tracing.runner.every_position import draft, drafted, drafting_runs, is_own_drafter
-from tracing.runner.models import MODELS
+from tracing.runs.tables.header import header_of
+from tracing.runs.tables.trace_set import TraceSet
+from tracing.stats.speed_caveat import speed_caveat
 from tracing.store.lattices import key_of, limit_of, shipped_name
-from tracing.tables.header import header_of
-from tracing.tables.trace_set import TraceSet
 
 
 @dataclass(frozen=True)

@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from dflash2.errors import UserError
-from tracing.analysis.statistics import Summary, summarize
 from tracing.engines.listener import Listener
+from tracing.engines.preflight import refuse_if_any
 from tracing.format.failure import RunFailed
 from tracing.format.files import load
 from tracing.format.trace import Status, Trace
 from tracing.request.request import Request
-from tracing.runner.preflight import refuse_if_any
-from tracing.store.folder import OtherSettings, add_to_header, locked, result_of
-from tracing.tables.trace_set import TraceSet, open_set
+from tracing.runs.folder import OtherSettings, add_to_header, locked, result_of
+from tracing.runs.tables.trace_set import TraceSet, open_set
+from tracing.stats.summary import Summary, summarize
 
 SavedTraces = Generator[tuple[Path, Trace], None, None]
 

@@ -7,12 +7,12 @@ from dflash2.advice import Advice, Use
 from dflash2.errors import UserError
 from dflash2.proposers import METHODS
 from tracing.engines.listener import NOBODY, Listener
-from tracing.figures.inside import doubt_of
+from tracing.engines.model_cache import MODELS
+from tracing.engines.replaying import check_replayable
 from tracing.format.trace import Inside, Prediction, Run, Step, Trace
+from tracing.report.inside_view import doubt_of
 from tracing.request.options import options_from
-from tracing.runner.models import MODELS
-from tracing.runner.replay import check_replayable
-from tracing.store.sameness import other_weights
+from tracing.runs.sameness import other_weights
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -9,8 +9,8 @@ from tracing.engines.listener import Listener
 from tracing.request.options import Options
 from tracing.request.request import Request
 from tracing.runner.folder_job import Destination, SavedSet
-from tracing.store import library
-from tracing.store.folder import OtherSettings
+from tracing.runs import library
+from tracing.runs.folder import OtherSettings
 
 FolderJob = Callable[[Sequence[Request], Options, Destination, Listener], SavedSet]
 _NAME_CHARACTERS = 28  # of the file's name, so that the mark fits in the folder's

@@ -5,11 +5,11 @@ from typing import Any
 
 from dflash2.advice import Advice, Use
 from dflash2.errors import UserError
-from tracing.analysis.whatif import Estimates, estimates
 from tracing.engines.interface import Progress, silent
 from tracing.request.unused import changed_from, choices_in
 from tracing.runner.calibrate import calibrate
-from tracing.tables.trace_set import TraceSet
+from tracing.runs.tables.trace_set import TraceSet
+from tracing.stats.hindsight import Estimates, estimates
 
 
 def quick_whatif(

@@ -7,12 +7,16 @@ from typing import TYPE_CHECKING
 
 from dflash2.advice import Advice, Use
 from dflash2.errors import UserError
+from tracing.engines.asking import notices_of
 from tracing.engines.listener import NOBODY, Listener, Watch
+from tracing.engines.logged_answers import LoggedText, fits_context, logged_text, replayable
+from tracing.engines.model_cache import MODELS
+from tracing.engines.preflight import described
 from tracing.engines.provenance import sampling_of
+from tracing.engines.replaying import replayed
 from tracing.format.trace import Message, Trace
 from tracing.request.options import Options
 from tracing.request.request import LoggedAnswer, Request
-from tracing.runner.asking import notices_of
 from tracing.runner.folder_job import (
     Destination,
     SavedSet,
@@ -23,12 +27,8 @@ from tracing.runner.folder_job import (
     keep_tags_current,
     trace_names,
 )
-from tracing.runner.logged_answers import LoggedText, fits_context, logged_text, replayable
-from tracing.runner.models import MODELS
-from tracing.runner.preflight import described
-from tracing.runner.replay import replayed
-from tracing.store.folder import OtherSettings, claim
-from tracing.store.sameness import set_settings
+from tracing.runs.folder import OtherSettings, claim
+from tracing.runs.sameness import set_settings
 
 if TYPE_CHECKING:
     from tracing.engines.pytorch import TransformersEngine

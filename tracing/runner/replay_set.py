@@ -10,13 +10,13 @@ from dflash2.errors import UserError
 from dflash2.options import declared
 from dflash2.settings import SAMPLING
 from tracing.engines.listener import NOBODY, Listener
+from tracing.engines.replaying import replay
 from tracing.format.files import folders_in, traces_in
 from tracing.format.trace import Trace
 from tracing.request.options import Options, options_from
 from tracing.request.unused import changed_from, choices_in
-from tracing.runner.replay import replay
-from tracing.store.folder import add_to_header, locked, result_of, trace_settings, write_header
-from tracing.tables.trace_set import TraceSet, open_set
+from tracing.runs.folder import add_to_header, locked, result_of, trace_settings, write_header
+from tracing.runs.tables.trace_set import TraceSet, open_set
 
 # The options that shaped the text. The seed and the length limit also shape a replay's record.
 _OF_THE_TEXT = {*SAMPLING, *declared(Options)} - {"seed", "max_new_tokens"}

@@ -8,12 +8,12 @@ from typing import Any, Literal
 from dflash2.errors import UserError
 from tracing.analysis.training import TrainingEffect
 from tracing.bundled.assets import asset
+from tracing.engines.asking import notices_of
 from tracing.engines.listener import Listener
+from tracing.engines.preflight import gathered
 from tracing.request.options import Options, resolve
 from tracing.request.prompt_files import Tell, open_prompts, read_prompts
 from tracing.request.request import Request
-from tracing.runner.asking import notices_of
-from tracing.runner.preflight import gathered
 
 MEASURED_ON = {"held_out": "your held-out answers", "general": "the general prompts"}
 _USUAL_MINUTES = 30.0

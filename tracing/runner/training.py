@@ -22,6 +22,9 @@ from dflash2.training.pipeline import Report, gather_answers, train
 from dflash2.training.recipe import Recipe, as_method, default_config
 from dflash2.training.self_prompts import self_prompts
 from tracing.analysis.training import TrainingEffect
+from tracing.engines.asking import ask
+from tracing.engines.logged_answers import logged_ids
+from tracing.engines.model_cache import MODELS
 from tracing.engines.pytorch import TransformersEngine
 from tracing.engines.target_hash import target_hash
 from tracing.format import disk
@@ -29,10 +32,7 @@ from tracing.request.models import Models
 from tracing.request.options import Options
 from tracing.request.prompt_files import Tell
 from tracing.request.request import Request
-from tracing.runner.asking import ask
-from tracing.runner.logged_answers import logged_ids
-from tracing.runner.models import MODELS
-from tracing.store.folder import locked, unchecked_target
+from tracing.runs.folder import locked, unchecked_target
 
 
 @dataclass(frozen=True, kw_only=True)

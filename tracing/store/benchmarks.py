@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tracing.format.results import load_results
 from tracing.format.trace import content_hash
-from tracing.store.library import home, slug
+from tracing.runs.library import home, slug
 
 
 def benchmark_file(out: Path) -> Path:

@@ -8,7 +8,7 @@ from dflash2 import atomic
 from dflash2.errors import UserError
 from tracing.counters.readings import CounterFile
 from tracing.format.trace import content_hash
-from tracing.store.library import home, slug
+from tracing.runs.library import home, slug
 
 
 def add_counters(file: CounterFile) -> str:

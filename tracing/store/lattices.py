@@ -11,9 +11,9 @@ from pydantic import TypeAdapter
 
 from tracing.bundled.assets import asset
 from tracing.format.trace import MAX_SLOTS, Run, Token, content_hash
-from tracing.store.sameness import what_decides_lattices
-from tracing.tables import cache
-from tracing.tables.header import Header
+from tracing.runs.sameness import what_decides_lattices
+from tracing.runs.tables import cache
+from tracing.runs.tables.header import Header
 
 _VERSION = 1  # of what is kept, and of how it is drafted
 _TOKENS = TypeAdapter(dict[int, Token])

@@ -14,9 +14,10 @@ from pydantic import ValidationError
 from starlette.middleware import Middleware
 
 from dflash2.errors import UserError, explain, first_line
-from tracing.figures.view import encode
 from tracing.format.files import MAX_BYTES
-from tracing.ui import bundle, door, gradio_internals
+from tracing.report import bundle
+from tracing.report.view import encode
+from tracing.ui import door, gradio_internals
 from tracing.ui.calls import CALLS
 from tracing.ui.site import VISITOR_UPLOAD_BYTES, Site
 from tracing.ui.wording import for_the_page

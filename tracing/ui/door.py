@@ -8,7 +8,8 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from tracing.ui import bundle, gradio_internals
+from tracing.report import bundle
+from tracing.ui import gradio_internals
 from tracing.ui.site import VISITOR_UPLOAD_BYTES
 
 UPLOAD_SWEEP_SECONDS, UPLOAD_AGE_SECONDS = 15, 100  # Gradio deletes the older uploads

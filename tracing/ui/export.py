@@ -15,19 +15,19 @@ from dflash2 import atomic
 from dflash2.advice import Advice, Use
 from dflash2.errors import UserError
 from tracing.analysis.excerpt import excerpt, step_range
-from tracing.analysis.frames import frame_in_parts
 from tracing.analysis.redaction import redacted
-from tracing.analysis.whatif import estimates
 from tracing.figures.reports import set_reports, trace_reports
 from tracing.figures.selection import selection, selection_report
-from tracing.figures.view import whole
-from tracing.figures.whatif import whatif_report
 from tracing.format import disk
 from tracing.format.trace import dumps
+from tracing.report import bundle
+from tracing.report.estimates_report import whatif_report
+from tracing.report.view import whole
 from tracing.request.flags import for_the_command_line
-from tracing.tables.paged_trace import PagedTrace
-from tracing.tables.trace_set import TraceSet, open_set
-from tracing.ui import bundle
+from tracing.runs.tables.paged_trace import PagedTrace
+from tracing.runs.tables.trace_set import TraceSet, open_set
+from tracing.stats.frames import frame_in_parts
+from tracing.stats.hindsight import estimates
 from tracing.ui.picture import lattice_svg
 
 

@@ -12,7 +12,7 @@ from dflash2.errors import UserError, first_line
 from tracing.engines.listener import Listener
 from tracing.format.failure import RunFailed
 from tracing.format.trace import Trace
-from tracing.store.folder import new_id
+from tracing.runs.folder import new_id
 
 MAX_WAITING = 200
 

@@ -9,9 +9,9 @@ import tempfile
 from pathlib import Path
 
 from dflash2.errors import UserError
-from tracing.figures.view import encode, one_step
-from tracing.tables.paged_trace import PagedTrace
-from tracing.ui import bundle
+from tracing.report import bundle
+from tracing.report.view import encode, one_step
+from tracing.runs.tables.paged_trace import PagedTrace
 
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome", "microsoft-edge")
 _INSTEAD = "Or save it from the page, with Picture under the lattice."

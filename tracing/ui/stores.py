@@ -11,10 +11,10 @@ from typing import Any
 from dflash2.errors import UserError
 from tracing.format import files
 from tracing.format.trace import Trace, content_hash, dumps
-from tracing.store import library
-from tracing.store.folder import new_id, result_of, trace_settings
-from tracing.store.library import SavedRun
-from tracing.tables.trace_set import Skipped, TraceSet, open_set
+from tracing.runs import library
+from tracing.runs.folder import new_id, result_of, trace_settings
+from tracing.runs.library import SavedRun
+from tracing.runs.tables.trace_set import Skipped, TraceSet, open_set
 from tracing.ui.site import VISITOR_RUN_BYTES, VISITOR_RUNS, VISITOR_UPLOAD_BYTES, Site
 
 

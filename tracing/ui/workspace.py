@@ -18,9 +18,9 @@ from tracing.figures.ablation import Ablation
 from tracing.format.trace import Trace, content_hash, snapshot
 from tracing.request.prompt_files import PromptFile
 from tracing.runner.exact import Drafting
-from tracing.store.library import SavedRun
-from tracing.tables.paged_trace import PagedTrace
-from tracing.tables.trace_set import TraceSet
+from tracing.runs.library import SavedRun
+from tracing.runs.tables.paged_trace import PagedTrace
+from tracing.runs.tables.trace_set import TraceSet
 from tracing.ui.jobs import Job, JobQueue
 from tracing.ui.recent import Recent
 from tracing.ui.site import MOST_VISITORS, VISITOR_PATIENCE_SECONDS, Site

@@ -1,4 +1,4 @@
-// The colours. A test holds them equal to those of tracing/figures/palette.py.
+// The colours. A test holds them equal to those of tracing/report/palette.py.
 
 export const COLOURS = {
   accepted: "#2478c8", rejected: "#d55e00", wanted: "#e69f00", bonus: "#009e73", other: "#cc79a7", sky: "#56b4e9", penalty: "#8a5cd6", grey: "#8b95a5",

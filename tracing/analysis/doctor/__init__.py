@@ -8,7 +8,7 @@ from tracing.analysis.doctor.counters import diagnose_counters
 from tracing.analysis.doctor.finding import Evidence, Finding
 from tracing.analysis.doctor.verdict import Verdict, verdict
 from tracing.counters.readings import CounterFile
-from tracing.tables.trace_set import TraceSet, once_a_set
+from tracing.runs.tables.trace_set import TraceSet, once_a_set
 
 __all__ = ["COLUMNS", "Diagnosis", "Finding", "diagnose", "examine"]
 _CHECKS = (

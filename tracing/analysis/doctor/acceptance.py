@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from dflash2.advice import Advice, Use
-from tracing.analysis import whatif
-from tracing.analysis.breakdown import reached_slots
 from tracing.analysis.doctor.finding import ENOUGH, Evidence, Finding, steps_in
-from tracing.analysis.intervals import z_score
-from tracing.analysis.timing import speed_caveat
 from tracing.format.trace import Run
 from tracing.mentions import (
     EXACT_WHATIF,
 )
+from tracing.stats import hindsight as whatif
+from tracing.stats.breakdown import reached_slots
+from tracing.stats.intervals import z_score
+from tracing.stats.speed_caveat import speed_caveat
 
 _CLEAR = 3.0  # standard errors
 

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from dflash2.advice import Advice, Use
-from tracing.analysis.compare import compare_in_order
 from tracing.analysis.doctor.acceptance import far_lower
 from tracing.analysis.doctor.finding import Evidence, Finding
-from tracing.analysis.pooling import skipped_notes, unlike
 from tracing.mentions import (
     COMPARE,
 )
-from tracing.store.sameness import same_but_for_the_prefix_cache, same_drafts_on_another_engine
-from tracing.tables.trace_set import TraceSet
+from tracing.runs.sameness import same_but_for_the_prefix_cache, same_drafts_on_another_engine
+from tracing.runs.tables.trace_set import TraceSet
+from tracing.stats.comparison import compare_in_order
+from tracing.stats.pooling import skipped_notes, unlike
 
 # Two engines round differently; these are the most that rounding has been allowed to explain.
 _LOGIT_TOLERANCE, _LOGIT_TOLERANCE_16_BIT = 0.02, 1.0

@@ -6,11 +6,11 @@ from dflash2.advice import Advice
 from tracing.analysis.counters import pooled_length, summarize_counters
 from tracing.analysis.doctor.acceptance import first_late_slot
 from tracing.analysis.doctor.finding import ENOUGH, Finding
-from tracing.analysis.intervals import interval, over_units
 from tracing.counters.readings import CounterFile
 from tracing.mentions import (
     REPLAY_LOG,
 )
+from tracing.stats.intervals import interval, over_units
 
 _LOW_LENGTH, _GREAT_DROP = 1.3, 0.7
 

@@ -9,10 +9,10 @@ import numpy as np
 from dflash2.advice import Advice, Use
 from dflash2.known_text.anchors import count_steps
 from tracing.analysis.doctor.finding import Finding
-from tracing.analysis.intervals import z_score
 from tracing.mentions import (
     ReplayWith,
 )
+from tracing.stats.intervals import z_score
 
 LONG_CONTEXT = 1024
 _STRETCH = 16  # anchors. Neighbours draft the same tokens, so only a stretch counts as one case.

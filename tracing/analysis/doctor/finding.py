@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from tracing.analysis.breakdown import reached_slots
-from tracing.analysis.statistics import Summary, summarize
 from tracing.format.trace import Run
-from tracing.tables.header import Header
-from tracing.tables.trace_set import TraceSet
+from tracing.runs.tables.header import Header
+from tracing.runs.tables.trace_set import TraceSet
+from tracing.stats.breakdown import reached_slots
+from tracing.stats.summary import Summary, summarize
 
 Severity = Literal["error", "warning", "note"]
 ENOUGH = 20  # steps or drafts, below which a rate says too little to warn of

@@ -8,7 +8,7 @@ from tracing.mentions import (
     CHECK,
     PROBE,
 )
-from tracing.tables.reduce import NEAR_TIE
+from tracing.runs.tables.reduce import NEAR_TIE
 
 _RARELY = 0.3
 

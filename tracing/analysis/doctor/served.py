@@ -8,11 +8,11 @@ import numpy as np
 
 from dflash2.advice import Advice, Use
 from tracing.analysis.doctor.finding import ENOUGH, Evidence, Finding
-from tracing.analysis.intervals import interval, over_units, z_score
 from tracing.format.trace import Counters
-from tracing.store.sameness import same_drafting
-from tracing.tables.header import Header
-from tracing.tables.trace_set import TraceSet
+from tracing.runs.sameness import same_drafting
+from tracing.runs.tables.header import Header
+from tracing.runs.tables.trace_set import TraceSet
+from tracing.stats.intervals import interval, over_units, z_score
 
 # Shares of the replay's acceptance length. Less than the first is rounding and counting; to agree,
 # the interval must rule out the second.

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from dflash2.advice import Advice
-from tracing.analysis.breakdown import reached_slots
 from tracing.analysis.doctor.failing import FEWEST_PREDICTABLE
 from tracing.analysis.doctor.finding import ENOUGH, Evidence, Finding
 from tracing.mentions import (
     PROBE,
 )
-from tracing.tables.trace_set import TraceSet
+from tracing.runs.tables.trace_set import TraceSet
+from tracing.stats.breakdown import reached_slots
 
 Kind = Literal[
     "sound", "hard text", "a broken drafter", "a wrong setting", "the engine", "too little evidence"

@@ -7,9 +7,9 @@ from dflash2.proposers import METHODS
 from tracing.analysis.exact.policies import Policy, baseline
 from tracing.analysis.exact.tallies import Drafted
 from tracing.format.trace import Run
+from tracing.runs.tables.trace_set import TraceSet, once_a_set
 from tracing.store import lattices
 from tracing.store.lattices import AnswerLattices
-from tracing.tables.trace_set import TraceSet, once_a_set
 
 
 class NotKept(UserError):

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dflash2.proposers.lookup import Lookup
+from tracing.runs.tables.paths import log_softmax
 from tracing.store.lattices import AnswerLattices
-from tracing.tables.paths import log_softmax
 
 
 class Proposal(NamedTuple):

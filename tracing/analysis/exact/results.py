@@ -11,9 +11,9 @@ from dflash2.errors import listed
 from tracing.analysis.exact.costs import Costs
 from tracing.analysis.exact.policies import Policy
 from tracing.analysis.exact.tallies import Floats, Tallies
-from tracing.analysis.pooling import set_warnings
 from tracing.format.trace import Run
-from tracing.tables.trace_set import TraceSet
+from tracing.runs.tables.trace_set import TraceSet
+from tracing.stats.pooling import set_warnings
 
 RECORDED, PLAIN = "recorded", "plain decoding"
 _ENGINES = ("vLLM", "SGLang", "llama.cpp")

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from tracing.analysis.exact.policies import Policy
 from tracing.analysis.exact.simulate import Spent, chances, spent
-from tracing.analysis.intervals import Interval, interval, over_steps, ratio_interval
-from tracing.analysis.pooling import conversations
 from tracing.format.trace import Run
+from tracing.runs.tables.trace_set import TraceSet
+from tracing.stats.intervals import Interval, interval, over_steps, ratio_interval
+from tracing.stats.pooling import conversations
 from tracing.store.lattices import AnswerLattices
-from tracing.tables.trace_set import TraceSet
 
 Floats = NDArray[np.float64]
 Drafted = tuple[int, Run, Mapping[int, AnswerLattices]]  # a trace's number, and lattices by slots

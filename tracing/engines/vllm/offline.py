@@ -15,10 +15,10 @@ from dflash2.settings import Settings
 from dflash2.stop_strings import StopStrings
 from tracing.engines.chat import Chat
 from tracing.engines.downloads import download, download_weights
-from tracing.engines.draft_model import check_draft_model, draft_model_folder
 from tracing.engines.interface import Completion, Progress
 from tracing.engines.provenance import without_secrets
 from tracing.engines.pytorch import release_memory
+from tracing.engines.small_drafter import check_draft_model, draft_model_folder
 from tracing.engines.target_hash import target_hash
 from tracing.engines.vllm import arguments, protocol
 from tracing.engines.vllm.base import Reports, VllmEngine

@@ -6,7 +6,7 @@ from typing import Any
 from tracing.bundled import published
 from tracing.bundled.gallery import example
 from tracing.figures.lesson import scenes
-from tracing.figures.view import ViewModel
+from tracing.report.view import ViewModel
 
 
 @cache

@@ -5,9 +5,9 @@ from pathlib import Path
 from dflash2 import atomic
 from dflash2.errors import UserError
 from tracing.figures.lesson import lesson_view
-from tracing.figures.view import encode
 from tracing.format import disk
-from tracing.ui import bundle
+from tracing.report import bundle
+from tracing.report.view import encode
 
 
 def save_lesson(out: Path) -> Path:

@@ -8,13 +8,13 @@ import numpy as np
 
 from tracing.bundled import published
 from tracing.bundled.gallery import example
-from tracing.figures.inside import inside_view
-from tracing.figures.telling import best_step
-from tracing.figures.view import ViewModel
 from tracing.format.tokens import label, pieces
 from tracing.format.trace import Step, Trace
-from tracing.tables.outcomes import Outcome
-from tracing.tables.paths import log_softmax
+from tracing.report.inside_view import inside_view
+from tracing.report.telling import best_step
+from tracing.report.view import ViewModel
+from tracing.runs.tables.outcomes import Outcome
+from tracing.runs.tables.paths import log_softmax
 
 _SHOWN = 5  # candidates a slot
 _PUBLISHED_DRAFTS = 7

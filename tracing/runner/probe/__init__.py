@@ -9,13 +9,13 @@ from tracing.analysis.doctor import Finding
 from tracing.analysis.doctor.across import between_engines
 from tracing.analysis.doctor.experiment import conclusion
 from tracing.engines.interface import Progress, silent
+from tracing.engines.model_cache import MODELS
+from tracing.engines.replaying import check_replayable, replay
 from tracing.format.trace import Run, Trace
 from tracing.request.options import options_from
 from tracing.runner.check import check
-from tracing.runner.models import MODELS
-from tracing.runner.replay import check_replayable, replay
-from tracing.store.sameness import other_weights, same_pair
-from tracing.tables.trace_set import TraceSet, open_set
+from tracing.runs.sameness import other_weights, same_pair
+from tracing.runs.tables.trace_set import TraceSet, open_set
 
 _MOST_TRACES = 4
 

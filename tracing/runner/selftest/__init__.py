@@ -11,8 +11,8 @@ from platformdirs import user_cache_path
 from dflash2.errors import UserError
 from dflash2.model.devices import dtype_name, pick_device, pick_dtype
 from tracing.engines.interface import Progress, silent
+from tracing.engines.model_cache import MODELS
 from tracing.request.flags import for_the_command_line
-from tracing.runner.models import MODELS
 from tracing.runner.selftest.full_size import FullSize
 from tracing.runner.selftest.machine import check_device, describe_machine
 from tracing.runner.selftest.results import Report, attempt, without_paths

@@ -18,10 +18,10 @@ from dflash2.sampling import draw
 from dflash2.settings import Settings
 from dflash2.verification import rejection_sample
 from tracing.engines.pytorch import TransformersEngine
+from tracing.engines.recording import record_prompt
 from tracing.format.consistency import matching_prefix
 from tracing.format.files import parse
 from tracing.format.trace import Prompt, dumps
-from tracing.runner.recording import record_prompt
 from tracing.runner.selftest.reference import Reference, distance
 from tracing.runner.selftest.results import Failed, Skipped
 from tracing.runner.selftest.shapes import PUBLISHED_DRAFTER

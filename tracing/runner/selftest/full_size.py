@@ -12,9 +12,9 @@ from dflash2.loading.placement import TooLarge
 from dflash2.model.devices import pick_device
 from dflash2.model.drafter import Drafter
 from tracing.engines.interface import silent
+from tracing.engines.model_cache import MODELS
 from tracing.engines.pytorch import TransformersEngine, plan_target
 from tracing.request.options import Options, resolve
-from tracing.runner.models import MODELS
 from tracing.runner.selftest import checkpoints, checks, shapes, vllm_checks
 from tracing.runner.selftest.measures import measure
 from tracing.runner.selftest.reference import Reference

@@ -12,9 +12,9 @@ import torch
 from dflash2.decode import generate
 from dflash2.model.devices import synchronize
 from dflash2.settings import Settings
-from tracing.analysis.timing import speed_caveat
 from tracing.engines.pytorch import TransformersEngine
 from tracing.format.trace import Prompt
+from tracing.stats.speed_caveat import speed_caveat
 
 _LEAST_ROUNDS, _MOST_ROUNDS, _SECONDS = 5, 40, 30
 

@@ -11,10 +11,10 @@ import torch
 from dflash2.loading.target_loader import load_target
 from dflash2.model.config import Method
 from dflash2.model.devices import pick_device, pick_dtype
+from tracing.engines.model_cache import MODELS
 from tracing.engines.pytorch import TransformersEngine
 from tracing.format.trace import Trace
 from tracing.request.options import Options, resolve
-from tracing.runner.models import MODELS
 from tracing.runner.selftest import checkpoints, checks, vllm_checks
 from tracing.runner.selftest.checks import PROMPT
 from tracing.runner.selftest.reference import Reference

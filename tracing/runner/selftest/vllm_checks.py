@@ -6,17 +6,17 @@ import torch
 
 from dflash2.errors import UserError
 from dflash2.settings import Settings
-from tracing.analysis.divergences import shared_steps
+from tracing.engines.model_cache import MODELS
 from tracing.engines.pytorch import TransformersEngine
+from tracing.engines.recording import record_prompt
 from tracing.engines.vllm.arguments import check_usable
 from tracing.engines.vllm.base import VllmEngine
 from tracing.format.trace import Prompt, Step, Trace
 from tracing.request.options import Options
-from tracing.runner.models import MODELS
-from tracing.runner.recording import record_prompt
 from tracing.runner.selftest.reference import Reference, teacher_forced
 from tracing.runner.selftest.results import Failed, Skipped
-from tracing.tables.trace_set import open_set
+from tracing.runs.tables.trace_set import open_set
+from tracing.stats.divergences import shared_steps
 
 _TOKENS = 12
 _LEAST_TOLERANCE = 0.005  # a trace rounds its scores to three decimals

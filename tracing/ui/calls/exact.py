@@ -18,14 +18,14 @@ from tracing.analysis.exact.kept import (
 from tracing.analysis.exact.policies import Policy, parse, usual
 from tracing.analysis.exact.results import results
 from tracing.analysis.exact.tallies import Tallies, tally
-from tracing.figures.blocks import cautions
 from tracing.figures.exact import policy_chart, policy_table, recommendation
 from tracing.figures.policy_view import PolicyView
-from tracing.figures.view import ViewModel
 from tracing.format.trace import Run
+from tracing.report.blocks import cautions
+from tracing.report.view import ViewModel
 from tracing.runner import calibrate
 from tracing.runner.exact import draft_and_tally
-from tracing.tables.paged_trace import PagedTrace
+from tracing.runs.tables.paged_trace import PagedTrace
 from tracing.ui import form
 from tracing.ui.calls.work import DRAFTER, experiment, place_of, start
 from tracing.ui.jobs import Job

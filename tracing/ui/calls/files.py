@@ -14,10 +14,10 @@ from tracing.figures.lesson.lesson_file import lesson_page
 from tracing.format.tokens import pieces
 from tracing.format.trace import dumps
 from tracing.request.saving import prompt_file
+from tracing.runs.library import slug
+from tracing.runs.tables.trace_set import open_set
 from tracing.store.benchmarks import add_benchmark
 from tracing.store.counters import add_counters
-from tracing.store.library import slug
-from tracing.tables.trace_set import open_set
 from tracing.ui import gradio_internals
 from tracing.ui.export import shared_part, write_export
 from tracing.ui.workspace import Workspace

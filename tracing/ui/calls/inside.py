@@ -3,8 +3,8 @@
 from pydantic import NonNegativeInt
 
 from dflash2.errors import UserError
-from tracing.figures.inside import inside_view
-from tracing.figures.view import ViewModel
+from tracing.report.inside_view import inside_view
+from tracing.report.view import ViewModel
 from tracing.runner import ablate as ablating
 from tracing.runner.inside import has_insides, with_insides
 from tracing.ui.calls.work import experiment, start

@@ -5,19 +5,19 @@ from dataclasses import replace
 
 from dflash2.errors import UserError
 from dflash2.settings import SAMPLING
+from tracing.engines.asking import notices_of, overridden
+from tracing.engines.preflight import gathered
 from tracing.figures.preview import preview as preview_blocks
-from tracing.figures.view import ViewModel
+from tracing.report.view import ViewModel
 from tracing.request.options import Options
 from tracing.request.prompt_files import PromptFile, open_prompts
 from tracing.request.request import Request
-from tracing.runner.asking import notices_of, overridden
 from tracing.runner.batch import record_set
 from tracing.runner.folder_job import SavedSet
 from tracing.runner.library_job import FolderJob, run_in_library
-from tracing.runner.preflight import gathered
 from tracing.runner.replay_log import replay_log
-from tracing.store import library
-from tracing.store.sameness import log_mark, set_mark
+from tracing.runs import library
+from tracing.runs.sameness import log_mark, set_mark
 from tracing.ui import form
 from tracing.ui.calls.files import uploaded
 from tracing.ui.calls.work import check_owner, start

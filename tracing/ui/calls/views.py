@@ -5,30 +5,30 @@ from pydantic import NonNegativeInt
 from dflash2.errors import UserError
 from tracing.analysis.counters import summarize_counters
 from tracing.analysis.doctor import examine
-from tracing.analysis.pooling import skipped_notes
 from tracing.bundled.gallery import EXAMPLES, example
-from tracing.figures import view
+from tracing.engines.fetching import is_fetched
 from tracing.figures.bench import bench_report
-from tracing.figures.blocks import Block
 from tracing.figures.comparison import comparison_report
 from tracing.figures.counters import counters_report
 from tracing.figures.details import set_table
 from tracing.figures.findings_report import doctor_report
-from tracing.figures.history import entries
 from tracing.figures.lesson import lesson_view
 from tracing.figures.reports import set_reports, trace_reports
 from tracing.figures.scoreboard import weak_spots
-from tracing.figures.telling import telling_step
-from tracing.figures.view import ViewModel
-from tracing.figures.whatif import whatif_report
 from tracing.format.results import load_results
-from tracing.runner.fetch import is_fetched
+from tracing.report import view
+from tracing.report.blocks import Block
+from tracing.report.estimates_report import whatif_report
+from tracing.report.telling import telling_step
+from tracing.report.view import ViewModel
 from tracing.runner.quick import quick_whatif
-from tracing.store import library
+from tracing.runs import library
+from tracing.runs.tables.pages import PAGE_STEPS
+from tracing.stats.pooling import skipped_notes
 from tracing.store.benchmarks import saved_benchmarks
 from tracing.store.counters import load_counters, saved_counters
-from tracing.tables.pages import PAGE_STEPS
 from tracing.ui import form
+from tracing.ui.history import entries
 from tracing.ui.wording import for_the_page
 from tracing.ui.workspace import Workspace
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from dflash2.errors import UserError
 from dflash2.settings import MAX_BLOCK_SIZE
-from tracing.figures.view import ViewModel
 from tracing.format.failure import raise_if_failed
 from tracing.format.trace import Message, Trace, content_hash
+from tracing.report.view import ViewModel
 from tracing.request.models import DRAFTER_OPTIONS, LOADING
 from tracing.request.request import EMPTY_PROMPT, Request
 from tracing.runner import calibrate as calibrating
@@ -18,7 +18,7 @@ from tracing.runner.answer import record
 from tracing.runner.check import check_set
 from tracing.runner.replay_log import replay_text
 from tracing.runner.replay_set import replay_set
-from tracing.store import library
+from tracing.runs import library
 from tracing.ui import form
 from tracing.ui.jobs import Job
 from tracing.ui.site import VISITOR_PROMPT_CHARACTERS

@@ -1,0 +1,112 @@
+"""Logged answers as the target will read them: their tokens, and which of them it can read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from dflash2.errors import UserError
+from dflash2.settings import MAX_BLOCK_SIZE, MAX_NEW_TOKENS, Settings
+from tracing.engines.asking import ask, notices_of
+from tracing.engines.interface import Progress
+from tracing.engines.logged_text import OWN_MODEL, NotRebuilt, as_served, logged_output
+from tracing.engines.preflight import Warn, described, gathered
+from tracing.format.trace import Logged, Output, Prompt, content_hash
+from tracing.request.options import Options
+from tracing.request.prompt_files import Tell
+from tracing.request.request import Request
+
+if TYPE_CHECKING:
+    from tracing.engines.pytorch import TransformersEngine
+
+NO_TEMPERATURE = "The log has no temperature, so the answer is taken as greedy."
+
+
+@dataclass(frozen=True)
+class LoggedText:
+    prompt: Prompt
+    output: Output
+    settings: Settings
+    logged: Logged
+
+    @property
+    def tokens(self) -> int:
+        return len(self.prompt.token_ids) + len(self.output.token_ids)
+
+    @property
+    def source(self) -> str:
+        return content_hash(self.prompt.token_ids, self.output.token_ids)
+
+
+def logged_ids(
+    engine: "TransformersEngine",
+    requests: Sequence[Request],
+    options: Options,
+    progress: Progress,
+    tell: Tell,
+) -> list[tuple[list[int], list[int]]]:
+    """The prompt and the answer of each that can be replayed. `tell` is told of the others."""
+    usable = replayable(engine, requests, options, progress, tell, tell)
+    texts = (logged_text(engine, requests[index], options, index) for index in usable)
+    return [(text.prompt.token_ids, text.output.token_ids) for text in texts]
+
+
+def replayable(
+    engine: "TransformersEngine",
+    requests: Sequence[Request],
+    options: Options,
+    progress: Progress,
+    warn: Warn,
+    tell: Tell,
+) -> list[int]:
+    """The indices of those that can be replayed."""
+    usable, too_long, problems = [], {}, {}
+    notices: list[list[str]] = []
+    for index, request in enumerate(requests):
+        progress("Checking the answers", index / len(requests))
+        try:
+            text = logged_text(engine, request, options, index)
+        except NotRebuilt as problem:
+            notices.append([])
+            problems[index] = f"Left out. {problem} A log that has its token ids would do."
+            continue
+        except UserError as error:
+            raise UserError(f"Prompt {index + 1}: " + error.message) from None
+        notices.append(notices_of(text.prompt))
+        if fits_context(engine, text):
+            usable.append(index)
+        else:
+            too_long[index] = text.tokens
+    for notice in gathered(notices):
+        tell(notice)
+    left_out = gathered([problems[i]] if i in problems else [] for i in range(len(requests)))
+    left_out += [described(too_long, requests, engine.context)] if too_long else []
+    if not usable:
+        raise UserError(f"No logged answer can be replayed. {' '.join(left_out)}")
+    for message in left_out:
+        warn(message)
+    return usable
+
+
+def logged_text(
+    engine: "TransformersEngine", request: Request, options: Options, index: int
+) -> LoggedText:
+    logged = request.logged
+    assert logged is not None
+    prompt, settings = ask(engine, request, options, index)
+    if logged.from_response and "temperature" not in {*request.options, *options.chosen}:
+        prompt.notices.append(NO_TEMPERATURE)
+    as_served(engine.chat, prompt, logged)
+    output = logged_output(engine.chat, prompt, logged, settings, engine.target.stop_ids)
+    if max(*prompt.token_ids, *output.token_ids) >= engine.target.config.vocab_size:
+        raise UserError("The log has token ids past the target's vocabulary. " + OWN_MODEL)
+    # Blocks are shortened before a length limit, so the limit must be where the answer had it.
+    count = len(output.token_ids)
+    limit = request.options.get("max_new_tokens", count + MAX_BLOCK_SIZE)
+    limit = count if output.finish_reason == "length" else limit
+    room = (engine.context or MAX_NEW_TOKENS) - len(prompt.token_ids)
+    settings = replace(settings, max_new_tokens=min(max(count, min(limit, room)), MAX_NEW_TOKENS))
+    return LoggedText(prompt, output, settings, logged.record)
+
+
+def fits_context(engine: "TransformersEngine", text: LoggedText) -> bool:
+    return engine.context is None or text.tokens <= engine.context

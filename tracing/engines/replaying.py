@@ -1,0 +1,79 @@
+"""Drafting again on a fixed text, so that small differences do not drown in diverging answers."""
+
+from dataclasses import replace
+
+from dflash2.errors import UserError
+from dflash2.proposers import METHODS
+from dflash2.settings import MAX_NEW_TOKENS, Settings
+from tracing.engines.interface import Engine, Progress, silent
+from tracing.engines.listener import Watch
+from tracing.engines.model_cache import MODELS
+from tracing.engines.recording import Builder
+from tracing.engines.steps import TARGET_FIELDS
+from tracing.format.trace import Output, Prompt, Trace
+from tracing.request.options import Options, refuse_redacted
+
+
+def replay(
+    source: Trace,
+    options: Options,
+    progress: Progress = silent,
+    watch: Watch | None = None,
+) -> Trace:
+    """Draft greedily at the source's own anchors."""
+    if not source.steps:
+        raise UserError("The trace has no steps, so there is nothing to replay.")
+    own = source.run.drafter and source.run.drafter.name == options.models.drafter
+    if own and source.run.method not in METHODS:
+        raise UserError(
+            f"Only vLLM runs this trace's method, {source.run.method}, and vLLM cannot replay. "
+            "Name another drafter to try it on the same text."
+        )
+    last, limit = source.steps[-1], len(source.prompt.token_ids) + options.settings.max_new_tokens
+    if last.position + len(last.path) >= limit:  # vLLM keeps whole blocks near the length limit
+        options = replace(
+            options, settings=replace(options.settings, max_new_tokens=MAX_NEW_TOKENS)
+        )
+    with MODELS.engine(options, progress) as engine:
+        check_replayable(engine, source)
+        progress("Replaying", None)
+        # Plain decoding has an anchor at every token, which no drafter would choose.
+        anchors = [step.position for step in source.steps] if source.run.slots else None
+        trace = replayed(engine, source.prompt, source.output, anchors, options.settings, watch)
+    trace.source, trace.run.sampling = source.fingerprint(), source.run.sampling
+    return trace
+
+
+def check_replayable(engine: Engine, trace: Trace) -> None:
+    """Refuse a trace whose text this engine would not read as its run did."""
+    refuse_redacted(trace)
+    sampling, spelled = trace.run.sampling, engine.chat.token
+    if trace.excerpt and (sampling.presence_penalty or sampling.frequency_penalty):
+        raise UserError("Its penalties count from the answer's start, which this excerpt lacks.")
+    if any(spelled(i).bytes != trace.tokens[i].bytes.lower() for i in set(trace.text_ids)):
+        raise UserError(
+            "The target's tokenizer spells the trace's tokens differently. "
+            f"Use the target that recorded it, {trace.run.target.name}."
+        )
+
+
+def replayed(
+    engine: Engine,
+    prompt: Prompt,
+    output: Output,
+    anchors: list[int] | None,
+    settings: Settings,
+    watch: Watch | None,
+    with_target: bool = False,
+) -> Trace:
+    settings = replace(settings, draft_sampling="greedy")
+    builder = Builder(engine.chat, engine.describe(settings), prompt)
+    builder.trace.kind = "replay"
+    builder.trace.run.missing = [*TARGET_FIELDS * (not with_target), "timings"]
+    builder.begin(output.token_ids[0])
+    text = prompt.token_ids + output.token_ids
+    for step in engine.replay(text, len(prompt.token_ids), anchors, settings, with_target):
+        builder.add(step)
+        if watch is not None and watch(builder.trace):
+            return builder.finish("cancelled")
+    return builder.finish("complete", output.finish_reason)

@@ -1,0 +1,92 @@
+"""The front end as one script, with no build step.
+
+Its ES modules go into the page as text. The browser makes a blob of each, and imports those.
+"""
+
+import html
+import json
+import posixpath
+import re
+from functools import cache
+from graphlib import TopologicalSorter
+from importlib import resources
+from pathlib import Path
+
+from tracing.bundled.assets import asset
+from tracing.report.view import ViewModel, encode
+
+_IMPORT = re.compile(r'^(import [^"]+ from )"(\.[^"]+)";$', re.MULTILINE)
+_STARTER = """
+document.head.appendChild(document.createElement("style")).textContent = %s;
+const blobs = [];
+for (const source of %s) {
+  const linked = source.replace(/"module:(\\d+)"/g, (_, at) => JSON.stringify(blobs[at]));
+  blobs.push(URL.createObjectURL(new Blob([linked], { type: "text/javascript" })));
+}
+import(blobs.at(-1)).then(({ start }) => start(%s));
+"""
+# The browser itself refuses any other request that the page might try.
+_POLICY = (
+    "default-src 'none'; script-src 'unsafe-inline' blob:; style-src 'unsafe-inline'; "
+    "img-src data: blob:"
+)
+
+
+def document(title: str, entry: str, data: str, library: str = "", online: bool = False) -> str:
+    """A whole page, whose module starts with the JSON `data`. If `online` it may call its host."""
+    data, policy = data.replace("<", "\\u003c"), _POLICY + "; connect-src 'self'" * online
+    arguments = 'document.querySelector("main"), JSON.parse(document.getElementById("data").text)'
+    return f"""<!doctype html>
+<html lang="en"><head><meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="{policy}">
+<link rel="icon" href="data:,"><title>DFlash2 Lens: {html.escape(title)}</title></head>
+<body class="lens-export"><main></main>
+<script type="application/json" id="data">{data}</script>
+<script>{library}</script>
+<script>{starter(entry, arguments)}</script></body></html>
+"""
+
+
+def plotly_file() -> Path:
+    return Path(str(resources.files("plotly") / "package_data" / "plotly.min.js"))
+
+
+def starter(entry: str, arguments: str) -> str:
+    """A script that calls the `start` of a module with these arguments, which are JavaScript."""
+    styles = "".join(x.read_text("utf-8") for x in sorted(asset("viewer", "styles").glob("*.css")))
+    return _STARTER % (as_script(styles), as_script(_modules(entry)), arguments)
+
+
+def as_script(value: object) -> str:
+    return json.dumps(value).replace("<", "\\u003c")
+
+
+@cache
+def _modules(entry: str) -> list[str]:
+    """The sources, each after those that it imports, which it then names by their places."""
+    sources, needs, waiting = {}, {}, [entry]
+    while waiting:
+        name = waiting.pop()
+        sources[name] = asset("viewer", name).read_text("utf-8")
+        needs[name] = [_resolved(name, found) for found in _IMPORT.finditer(sources[name])]
+        waiting += [other for other in needs[name] if other not in sources]
+    order = list(TopologicalSorter(needs).static_order())
+
+    def linked(name: str) -> str:
+        def by_place(found: re.Match[str]) -> str:
+            return f'{found[1]}"module:{order.index(_resolved(name, found))}";'
+
+        return f"{_IMPORT.sub(by_place, sources[name])}//# sourceURL=lens/{name}\n"
+
+    return list(map(linked, order))
+
+
+def _resolved(importer: str, found: re.Match[str]) -> str:
+    return posixpath.normpath(posixpath.join(posixpath.dirname(importer), found[2]))
+
+
+def report_page(title: str, content: ViewModel) -> str:
+    """`content` is an `Exported` of assets/viewer/types.d.ts."""
+    plotly = plotly_file().read_text(encoding="utf-8")
+    return document(title, "standalone.js", encode(content), plotly)

@@ -1,0 +1,131 @@
+"""A folder that a job writes into: one writer at a time, and one set of settings for good."""
+
+import json
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from dflash2 import atomic
+from dflash2.errors import UserError
+from tracing.format import disk
+from tracing.format.files import traces_in
+from tracing.format.trace import Trace, content_hash
+from tracing.runs.sameness import changed_settings, run_settings, target_is_unchecked
+from tracing.runs.tables.trace_set import TraceSet
+
+HEADER, _LOCK = ".settings", ".lock"  # not *.json: a run's *.json files are all traces
+
+
+class OtherSettings(UserError):
+    """The folder holds the results of another job."""
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Refuse a second writer. The system frees the lock of a process that is killed."""
+    if folder.exists() and not folder.is_dir():
+        raise UserError(f"{folder} is a file. Give a folder.")
+    disk.check_writable(folder / _LOCK)
+    new, lock = not folder.exists(), FileLock(folder / _LOCK, timeout=0, thread_local=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise UserError(
+            f"Another job is writing to {folder}. Wait for it, or choose another folder."
+        ) from None
+    except OSError as error:
+        raise UserError(f"{folder} cannot be written: {error.strerror}.") from None
+    try:
+        for leftover in folder.glob(atomic.LEFTOVERS):
+            leftover.unlink(missing_ok=True)
+        yield
+    finally:
+        with suppress(OSError):  # before the release, so that no one locks a file that then goes
+            (folder / _LOCK).unlink()
+            if new:
+                folder.rmdir()  # only if nothing was written
+        lock.release()
+
+
+def trace_settings(trace: Trace) -> dict[str, Any]:
+    """The settings that decide a trace, with how its prompt was asked."""
+    messages = trace.prompt.messages
+    return run_settings(trace.run) | {
+        "kind": trace.kind,
+        "system": next((one.content for one in messages if one.role == "system"), None),
+        "template_args": trace.prompt.template_args,
+        "turn": max(1, sum(one.role == "user" for one in messages)),
+        "raw": not messages,
+    }
+
+
+def read_header(folder: Path) -> dict[str, Any] | None:
+    """The settings by name, and under `run` the id, the name and the time."""
+    try:
+        return dict(json.loads((folder / HEADER).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def write_header(
+    folder: Path, settings: dict[str, Any], name: str | None = None, run_id: str | None = None
+) -> None:
+    """A folder that is a run already keeps its id."""
+    about = (read_header(folder) or {}).get("run") or {
+        "id": id_by_name(folder) if traces_in(folder) else run_id or new_id(),
+        "name": name or folder.resolve().name,
+        "created": datetime.now().astimezone().isoformat(timespec="milliseconds"),
+    }
+    atomic.write(folder / HEADER, json.dumps({"run": about} | settings, indent=1).encode())
+
+
+def add_to_header(folder: Path, values: dict[str, Any]) -> None:
+    write_header(folder, (read_header(folder) or {}) | values)
+
+
+def result_of(traces: TraceSet) -> dict[str, Any]:
+    """The entry of a header from which runs are listed, since a list opens no trace."""
+    lengths = traces.steps("length").length
+    pooled = float(lengths.mean()) if len(lengths) else None
+    return {"result": {"traces": len(traces) + len(traces.skipped), "acceptance_length": pooled}}
+
+
+def new_id() -> str:
+    return secrets.token_hex(4)
+
+
+def id_by_name(folder: Path) -> str:
+    """For a run whose header gives no id of its own."""
+    return content_hash(folder.resolve().name)[:8]
+
+
+def claim(
+    folder: Path, settings: dict[str, Any], tell: Callable[[str], object], name: str | None = None
+) -> None:
+    """Mark a locked folder as this job's, or refuse it if it holds another's results."""
+    if not traces_in(folder):
+        write_header(folder, settings, name)
+        return
+    if (held := read_header(folder)) is None:
+        raise OtherSettings(f"{folder} already holds other *.json files. Choose a new folder.")
+    if changed := changed_settings(held, settings):
+        raise OtherSettings(
+            f"{folder} was started with other settings ({', '.join(changed)}). "
+            "Repeat those to resume it, or choose a new folder."
+        )
+    if target_is_unchecked(held, settings):
+        tell(unchecked_target(folder))
+    write_header(folder, held | settings)  # so that what it did not record is checked next time
+
+
+def unchecked_target(folder: Path) -> str:
+    """The notice that a job resumes without knowing whether its target was replaced."""
+    return (
+        f"{folder} does not record the target's weights, so the job goes on without checking "
+        "that they are the same."
+    )

@@ -1,0 +1,260 @@
+"""What "the same" means: for two models, two runs, and a job and the folder that it resumes.
+
+Every field of `Run` has one role below, and a test fails until a new field is given one. Each
+question is then answered from those roles, so no other module keeps a list of keys.
+
+A hash that was not recorded is unknown, and so never counts as a difference.
+"""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from tracing.format.trace import Model, Prompt, Run, content_hash
+from tracing.request.options import OPTIONS, Options
+from tracing.request.request import Request
+from tracing.runs.tables.header import Header
+
+TARGET = {"target", "dtype"}
+DRAFTER = {"drafter", "method", "drafter_settings", "ablation"}
+BLOCK = {"slots", "selector", "verify"}
+SAMPLING = {"sampling", "seed", "draft_sampling"}
+ENGINE = {"engine", "engine_args"}
+MACHINE = {"device", "versions", "hub_kernels", "cached_tokens"}
+FOLLOWS_FROM_METHOD = {"candidate_walk"}
+ABOUT_THE_CHECKPOINT = {"checkpoint_settings", "assumed_settings"}
+OUTCOME = {"decode_seconds", "prefill_seconds", "verify_seconds", "missing", "dropped", "error"}
+
+# Models and runs
+
+
+def other_weights(then: Model | None, now: Model | None) -> tuple[str, str] | None:
+    """Two models' hashes, shortened for a message, if both are known and they differ."""
+    if then and now and then.hash and now.hash and then.hash != now.hash:
+        return then.hash[:12], now.hash[:12]
+    return None
+
+
+def same_model(a: Model | None, b: Model | None) -> bool:
+    if a is None or b is None:
+        return a is b
+    same_but_for_hash = a.model_dump(exclude={"hash"}) == b.model_dump(exclude={"hash"})
+    return same_but_for_hash and not other_weights(a, b)
+
+
+def same_pair(a: Run, b: Run) -> bool:
+    """Whether two runs had one target and one drafter, set up alike."""
+    same_models = same_model(a.target, b.target) and same_model(a.drafter, b.drafter)
+    return same_models and _agree(a, b, (TARGET | DRAFTER) - {"target", "drafter"})
+
+
+def same_drafting(a: Run, b: Run) -> bool:
+    """Whether two runs would take the same steps along one text."""
+    return same_pair(a, b) and _agree(a, b, BLOCK)
+
+
+def same_drafts_on_another_engine(a: Run, b: Run) -> bool:
+    """Whether two engines ran what should give the same lattices.
+
+    Engines name a drafter and spell its settings in their own ways. So its weights decide, with
+    those settings that were changed from the checkpoint's.
+    """
+    if a.engine == b.engine or not a.drafter or not b.drafter:
+        return False
+    changed = a.checkpoint_settings.keys() | b.checkpoint_settings.keys()
+    return (
+        a.target.name == b.target.name
+        and not other_weights(a.target, b.target)
+        and a.drafter.hash == b.drafter.hash
+        and all(a.drafter_settings.get(key) == b.drafter_settings.get(key) for key in changed)
+        and _agree(a, b, (BLOCK - {"verify"}) | {"ablation"})
+    )
+
+
+def what_decides_lattices(run: Run) -> dict[str, Any]:
+    """The part of a run that names its kept lattices. Released keys depend on its exact form."""
+    decisive = run.model_dump(
+        mode="json",
+        include={
+            "target": {"name", "revision", "dtype"},
+            "drafter": {"name", "hash", "dtype"},
+            "drafter_settings": True,
+            "selector": True,
+        },
+    )
+    if run.ablation:
+        decisive["ablation"] = run.ablation
+    if run.target.hash:
+        decisive["target_hash"] = run.target.hash
+    return decisive
+
+
+def _agree(a: Run, b: Run, fields: Iterable[str]) -> bool:
+    return all(getattr(a, field) == getattr(b, field) for field in fields)
+
+
+# The settings of traces
+
+
+def differing_settings(headers: Sequence[Header]) -> dict[str, list[Any]]:
+    """By dotted name, each trace's value of the settings in which some traces differ."""
+    each = list(map(_settings_of, headers))
+    differing = {}
+    for name in dict.fromkeys(name for settings in each for name in settings):
+        values = [settings.get(name) for settings in each]
+        known = values
+        if name == "target.hash":
+            known = [value for value in values if value is not None]
+        if any(value != known[0] for value in known):
+            differing[name] = values
+    return differing
+
+
+def may_differ_in_a_set(name: str) -> bool:
+    """Whether traces that differ in this setting are still one experiment."""
+    return name.partition(".")[0] in MACHINE or name in ("seed", "sampling.max_new_tokens")
+
+
+def same_but_for_the_prefix_cache(a: Header, b: Header) -> bool:
+    return differing_settings([a, b]).keys() <= {"cached_tokens", "seed"}
+
+
+def _settings_of(header: Header) -> dict[str, Any]:
+    settings = header.run.model_dump(mode="json", exclude=OUTCOME | ABOUT_THE_CHECKPOINT)
+    return _flattened({"kind": header.kind, "template_args": header.template_args} | settings)
+
+
+def _flattened(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in values.items():
+        if isinstance(value, dict):
+            flat |= _flattened(value, f"{prefix}{name}.")
+        else:
+            flat[prefix + name] = value
+    return flat
+
+
+# A job and its folder
+
+# What a folder from an earlier release does not say. It is unknown there, not different.
+_RECORDED_LATER = ("target_hash", "references")
+
+
+def run_settings(run: Run) -> dict[str, Any]:
+    """The settings that decide a trace, as a folder's header holds them."""
+    decisive = TARGET | DRAFTER | BLOCK | ENGINE | {"seed", "draft_sampling", "checkpoint_settings"}
+    return run.sampling.model_dump(mode="json") | run.model_dump(mode="json", include=decisive)
+
+
+def set_settings(run: Run, options: Options) -> dict[str, Any]:
+    """What a folder of traces must have been begun with. Its prompts are checked one by one."""
+    return asdict(options.settings) | run_settings(run) | options.asking
+
+
+def benchmark_settings(
+    requests: Sequence[Request], options: Options, target_hash: str | None
+) -> dict[str, Any]:
+    """What a benchmark's folder must have been begun with. Drafters may be added to it."""
+    models = asdict(options.models)
+    for name in ("drafter", "drafter_revision", "timeout"):
+        del models[name]
+    hashes = {
+        "engine_args": content_hash(options.models.engine_args),  # they may hold a secret
+        "prompts": _prompts_hash(requests),
+        "references": content_hash([request.answer for request in requests]),
+        "target_hash": target_hash,
+    }
+    settings = models | asdict(options.settings) | options.asking
+    return settings | hashes | _overriding(requests, options)
+
+
+def changed_settings(held: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:
+    """The settings of a job that differ from those in a folder's header."""
+    # An option that is newer than the folder had its default in it. So had a drafter's setting.
+    defaults = {name: option.default for name, option in OPTIONS.items()}
+    then = _comparable(defaults | dict(held))
+    now = _comparable(wanted)
+    if isinstance(then.get("drafter_settings"), dict):
+        then["drafter_settings"] = now.get("drafter_settings", {}) | then["drafter_settings"]
+    changed = []
+    for name, value in now.items():
+        unknown = name in _RECORDED_LATER and (value is None or then.get(name) is None)
+        if not unknown and then.get(name) != value:
+            changed.append("the target's weights" if name == "target_hash" else name)
+    return changed
+
+
+def target_is_unchecked(held: Mapping[str, Any], wanted: Mapping[str, Any]) -> bool:
+    """Whether nothing shows that a folder's target still has the weights that it had."""
+    then = _comparable(held)
+    now = _comparable(wanted)
+    if now.get("target_hash"):
+        return not then.get("target_hash")
+    # With no hash, only a hub's revision names the weights. A benchmark checks that arm by arm.
+    return isinstance(now["target"], dict) and not now["target"]["revision"]
+
+
+def _comparable(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings as JSON would give them back, with the target's hash set apart."""
+    values: dict[str, Any] = json.loads(json.dumps(settings))
+    if isinstance(values.get("target"), dict):
+        values["target_hash"] = values["target"].pop("hash", None)
+    return values
+
+
+def same_question(a: Prompt, b: Prompt) -> bool:
+    """Whether two prompts ask the same. Their rendered texts may differ by the day's date."""
+    parts = ("text", "messages", "tools", "template_args")
+    return all(getattr(a, part) == getattr(b, part) for part in parts)
+
+
+# Finding a job's folder in the library. Released folders have these marks in their names.
+
+# The options that existed when marks began. A later one counts only when it is not at its default.
+_ALWAYS_MARKED = {
+    *("target", "drafter", "revision", "drafter_revision", "device", "dtype", "drafter_dtype"),
+    *("trust_remote_code", "allow_pickle", "overrides", "engine", "engine_args", "server"),
+    *("temperature", "top_p", "top_k", "seed", "max_new_tokens", "block_size", "selector"),
+    *("draft_sampling", "system", "reasoning", "raw"),
+}
+
+
+def set_mark(requests: Sequence[Request], options: Options) -> str:
+    """The end of the name of a prompt set's folder."""
+    marked: dict[str, Any] = {
+        "models": _marked(asdict(options.models)),
+        "settings": _marked(asdict(options.settings)),
+    }
+    marked |= _marked(options.asking) | _overriding(requests, options)
+    return content_hash(_prompts_hash(requests), marked)[:8]
+
+
+def log_mark(requests: Sequence[Request], options: Options) -> str:
+    """The end of the name of a replayed log's folder."""
+    answers = [request.logged.message.model_dump() for request in requests if request.logged]
+    return content_hash(set_mark(requests, options), answers)[:8]
+
+
+def _marked(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        name: value
+        for name, value in values.items()
+        if name in _ALWAYS_MARKED or value != OPTIONS[name].default
+    }
+
+
+def _prompts_hash(requests: Sequence[Request]) -> str:
+    hashed = []
+    for request in requests:
+        parts = [[message.model_dump() for message in request.messages], request.follow_ups]
+        later_parts = [request.tools, request.template_args, request.options, request.raw]
+        # A request that is only messages hashes as it did before it could be more.
+        hashed.append([*parts, *later_parts] if any(later_parts) else parts)
+    return content_hash(hashed)
+
+
+def _overriding(requests: Sequence[Request], options: Options) -> dict[str, list[str]]:
+    """The options that were chosen over the requests' own, as an entry of a job's settings."""
+    names = sorted(options.chosen & {name for request in requests for name in request.options})
+    return {"overriding": names} if names else {}

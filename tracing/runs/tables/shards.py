@@ -1,0 +1,86 @@
+"""The rows of a few traces, kept together: a file for each trace would be slow to read."""
+
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import pyarrow as pa
+
+from dflash2.errors import UserError
+from tracing.format.files import load
+from tracing.format.trace import Trace
+from tracing.runs.tables import cache
+from tracing.runs.tables.header import Header
+from tracing.runs.tables.pages import cache_pages
+from tracing.runs.tables.reduce import reduce
+
+_USUAL_FILES, _MOST_BYTES = 32, 64 << 20
+
+
+class Shard:
+    """For each source it has a header, or else the reason why the file does not open."""
+
+    def __init__(self, sources: Sequence[Path] | Sequence[Trace], paged: bool = False) -> None:
+        """`paged`: its one trace is likely to be viewed, so cache its pages in the same pass."""
+        self.sources, self._paged = sources, paged
+        files = [source for source in sources if isinstance(source, Path)]
+        self._key = cache.key_of(files) if files else None
+        self._held: dict[str, pa.Table] = {}  # only while they are not in the cache
+        rows = self._cached("traces", None) or self._reduce()["traces"]
+        self.headers: list[Header | str] = [
+            row["problem"] or Header.model_validate_json(row["header"]) for row in rows.to_pylist()
+        ]
+
+    def table(self, name: str, columns: Sequence[str]) -> pa.Table:
+        if (table := self._cached(name, columns)) is not None:
+            return table
+        if not (tables := self._held):
+            if cache.key_of(self.sources) != self._key:  # type: ignore[arg-type]
+                raise changed(self.sources[0])
+            tables = self._reduce()
+        return tables[name].select(columns)
+
+    def _cached(self, name: str, columns: Sequence[str] | None) -> pa.Table | None:
+        return cache.read(self._key, name, columns) if self._key and not self._held else None
+
+    def _reduce(self) -> dict[str, pa.Table]:
+        rows, steps, slots = [], [], []
+        for source in self.sources:
+            try:
+                own = reduce(trace := source if isinstance(source, Trace) else load(source))
+            except UserError as error:
+                rows.append({"header": "", "problem": str(error)})
+                continue
+            rows.append({"header": own.header.model_dump_json(), "problem": ""})
+            if self._paged:
+                cache_pages(self._key, trace)
+            del trace
+            steps.append(own.steps)
+            slots.append(own.slots)
+        tables = {"traces": pa.Table.from_pylist(rows)}
+        if steps:
+            tables = {"steps": pa.concat_tables(steps), "slots": pa.concat_tables(slots)} | tables
+        if not (self._key and cache.write(self._key, tables)):
+            self._held = tables
+        return tables
+
+
+def changed(source: object) -> UserError:
+    return UserError(f"{source}, or a trace beside it, has changed or gone. Open the set again.")
+
+
+def groups(files: Iterable[Path]) -> Iterator[list[Path]]:
+    """Cut where a name's hash says, so that one file more or less changes only its own group."""
+    group: list[Path] = []
+    size = 0
+    for path in files:
+        cut = zlib.crc32(path.name.encode(errors="replace")) % _USUAL_FILES == 0
+        if group and (cut or size > _MOST_BYTES or path.parent != group[0].parent):
+            yield group
+            group, size = [], 0
+        group.append(path)
+        with suppress(OSError):  # loading it will say what is wrong
+            size += path.stat().st_size
+    if group:
+        yield group

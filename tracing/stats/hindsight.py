@@ -1,0 +1,115 @@
+"""What other ways of drafting would have given, from the recorded lattices alone.
+
+Each path is judged against the text finally committed, at the recorded anchors. So these are
+hindsight estimates: a real run would have put its anchors elsewhere.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from tracing.runs.tables.paths import BASELINE, SELECTOR_OFF
+from tracing.runs.tables.reduce import ACCEPTED
+from tracing.runs.tables.trace_set import TraceSet, once_a_set
+from tracing.stats.intervals import Interval, interval, over_steps, ratio_interval
+from tracing.stats.pooling import conversations, grouped, set_warnings
+from tracing.stats.speed_caveat import speed_caveat
+from tracing.stats.summary import summarize
+
+
+@once_a_set
+def hindsight_lengths(traces: TraceSet) -> pd.DataFrame:
+    """Each drafting step's `trace` and `step`, and its tokens by variant.
+
+    A variant is NaN throughout a trace unless all its drafting steps have it.
+    """
+    steps = traces.steps("slots", "room", *ACCEPTED.values())
+    steps = steps[steps.slots > 0]
+    lengths = {"trace": steps["trace"], "step": steps["step"]}
+    for name, column in ACCEPTED.items():
+        lacking = steps["trace"].isin(steps["trace"][steps[column].isna()].unique())
+        lengths[name] = (steps[column] + 1.0).clip(upper=steps.room).mask(lacking)
+    return pd.DataFrame(lengths)
+
+
+def with_and_without_selector(traces: TraceSet) -> pd.DataFrame:
+    """Tokens a step, `on` and `off`, in the steps where both are known."""
+    lengths = hindsight_lengths(traces)
+    return pd.DataFrame({"on": lengths[BASELINE], "off": lengths[SELECTOR_OFF]}).dropna()
+
+
+@once_a_set
+def variants(traces: TraceSet) -> pd.DataFrame:
+    """The variants that all traces with a lattice have. `change` is from the greedy walk."""
+    lengths = hindsight_lengths(traces).dropna(how="all", subset=list(ACCEPTED)).dropna(axis=1)
+    rows = []
+    for name in (name for name in ACCEPTED if name in lengths and len(lengths)):
+        change = spread = None
+        if name != BASELINE and BASELINE in lengths:
+            gaps = lengths[name] - lengths[BASELINE]
+            change, spread = gaps.mean(), _interval(traces, lengths["trace"], gaps)
+        rows.append((name, lengths[name].mean(), change, *(spread or (None, None))))
+    frame = pd.DataFrame(rows, columns=["variant", "acceptance length", "change", "low", "high"])
+    return frame.astype(dict.fromkeys(frame.columns[1:], "float64"))
+
+
+def _interval(traces: TraceSet, numbers: pd.Series, gaps: pd.Series) -> Interval | None:
+    if numbers.iloc[0] == numbers.iloc[-1]:
+        return interval(over_steps(gaps))
+    return ratio_interval(*grouped(conversations(traces)[numbers], gaps, np.ones(len(gaps))))
+
+
+@once_a_set
+def blocks(traces: TraceSet) -> pd.DataFrame:
+    """Acceptance length with fewer drafts a step and, after a calibration, the speed it means."""
+    summary, widest = summarize(traces), int(traces.steps("slots").slots.to_numpy().max(initial=0))
+    widest = min(widest, max(header.run.verify or widest for header in traces.headers))
+    drafts, counted = list(range(1, widest + 1)), summary.histogram.items()
+    estimates = [sum(min(size, s + 1) * n for size, n in counted) / summary.steps for s in drafts]
+    frame = pd.DataFrame({"drafts": drafts, "acceptance length": estimates})
+    if (costs := _step_costs(traces, widest)) is not None:
+        frame["break-even"] = costs
+        frame["speed-up"] = frame["acceptance length"] / frame["break-even"]
+    return frame
+
+
+def _step_costs(traces: TraceSet, widest: int) -> list[float] | None:
+    """A step's time with 1 to `widest` drafts, in plain decoding's steps.
+
+    The trace gives the drafter's time as a share of a full verify, and the calibration gives each
+    verify against a one-token pass. So the two need not come from an equally busy moment.
+    """
+    calibration = traces.headers[0].run.verify_seconds
+    if not calibration or len(calibration) <= widest or not calibration[0]:
+        return None
+    timed = steady_steps(traces).query("verified == @widest and verify_seconds > 0")
+    if timed.empty:
+        return None
+    rest = (timed.seconds / timed.verify_seconds - 1).median() * calibration[widest]
+    return [(rest + seconds) / calibration[0] for seconds in calibration[1 : widest + 1]]
+
+
+def steady_steps(traces: TraceSet) -> pd.DataFrame:
+    """Those that were timed, and did not warm up."""
+    steps = traces.steps("slots", "verified", "seconds", "verify_seconds", "warm_up")
+    return steps[steps.seconds.notna() & ~steps.warm_up]
+
+
+@dataclass(frozen=True)
+class Estimates:
+    traces: TraceSet  # with their calibration, if one was made
+    variants: pd.DataFrame
+    blocks: pd.DataFrame
+    speed_note: str
+    warnings: list[str]
+
+    def frames(self) -> dict[str, pd.DataFrame]:
+        return {"variants": self.variants, "blocks": self.blocks}
+
+
+def estimates(traces: TraceSet) -> Estimates:
+    """All that quick what-if says of these traces."""
+    run = traces.headers[0].run
+    note = speed_caveat([run.engine]) if run.verify_seconds else ""
+    return Estimates(traces, variants(traces), blocks(traces), note, set_warnings(traces))

@@ -20,15 +20,15 @@ from typing import Any
 import tracing
 from dflash2.atomic import write
 from tests.planted import DRAFTERS, FAULTS, FURTHER, HELD_OUT, Fault, planted
-from tracing.analysis.doctor import diagnose
-from tracing.analysis.doctor.experiment import conclusion
-from tracing.analysis.doctor.finding import Evidence
-from tracing.analysis.doctor.verdict import verdict
 from tracing.bundled.assets import asset
 from tracing.engines.model_cache import MODELS
+from tracing.features.doctor.examination import diagnose
+from tracing.features.doctor.experiment import conclusion
+from tracing.features.doctor.finding import Evidence
+from tracing.features.doctor.probing.search import experiment
+from tracing.features.doctor.verdict import verdict
 from tracing.request.options import options_from
 from tracing.request.prompt_files import read_prompts
-from tracing.runner.probe.search import experiment
 from tracing.runs.tables.trace_set import open_set
 
 Case = dict[str, Any]

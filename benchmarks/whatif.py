@@ -13,15 +13,15 @@ import numpy as np
 
 import tracing
 from benchmarks.timing import Rows, in_turns, ratio, seconds
-from tracing.analysis.exact.policies import usual
-from tracing.analysis.exact.simulate import spent
 from tracing.bundled.gallery import example
 from tracing.engines.model_cache import MODELS
+from tracing.features.whatif.drafting import draft
+from tracing.features.whatif.lattices import limit_of
+from tracing.features.whatif.policies import usual
+from tracing.features.whatif.simulate import spent
 from tracing.request.options import options_from
 from tracing.request.prompt_files import read_prompts
-from tracing.runner.every_position import draft
 from tracing.runs.tables.header import header_of
-from tracing.store.lattices import limit_of
 
 _REAL = {
     "chain": {},

@@ -8,7 +8,7 @@ from safetensors.torch import load_file, save_file
 
 from dflash2.model.config import DrafterConfig
 from dflash2.model.drafter import Drafter
-from tracing.runner.selftest import checkpoints
+from tracing.features.selftest import checkpoints
 
 VOCAB, HIDDEN, LAYERS = 272, 32, 4
 END, OTHER_END = 257, 258

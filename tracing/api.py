@@ -12,16 +12,28 @@ from typing import Any, Literal
 import pandas as pd
 
 from dflash2.errors import UserError
-from tracing.analysis.counters import CounterSummary, summarize_counters
-from tracing.analysis.doctor import COLUMNS as FINDING_COLUMNS
-from tracing.analysis.exact.costs import Costs
-from tracing.analysis.exact.own_policy import OwnPolicy
-from tracing.analysis.exact.policies import parse as parse_policy
-from tracing.analysis.scoreboard import WORST, Scoreboard, letter
 from tracing.counters.files import read_counters
 from tracing.engines.interface import Progress, silent
 from tracing.engines.listener import Listener
 from tracing.engines.model_cache import MODELS
+from tracing.features.compare.scoreboard import WORST, Scoreboard, letter
+from tracing.features.doctor import consultation as diagnose
+from tracing.features.doctor import lossless as checking
+from tracing.features.doctor.examination import COLUMNS as FINDING_COLUMNS
+from tracing.features.export import writing as exporting
+from tracing.features.inside.looking import with_insides
+from tracing.features.record import answer
+from tracing.features.record.folder_job import Destination
+from tracing.features.record.logged_set import replay_log, replay_text
+from tracing.features.record.prompt_set import record_set
+from tracing.features.record.replays import replay_trace
+from tracing.features.servers.counter_summary import CounterSummary, summarize_counters
+from tracing.features.whatif import calibration as calibrating
+from tracing.features.whatif.costs import Costs
+from tracing.features.whatif.exact import exact_whatif
+from tracing.features.whatif.own_policy import OwnPolicy
+from tracing.features.whatif.policies import parse as parse_policy
+from tracing.features.whatif.quick import quick_whatif
 from tracing.format.failure import raise_if_failed
 from tracing.format.files import Sources
 from tracing.format.trace import Message, Trace
@@ -29,16 +41,6 @@ from tracing.request.entries import request_from
 from tracing.request.options import resolve
 from tracing.request.prompt_files import open_prompts, read_prompts
 from tracing.request.request import EMPTY_PROMPT, Request
-from tracing.runner import answer, diagnose
-from tracing.runner import calibrate as calibrating
-from tracing.runner import check as checking
-from tracing.runner.batch import record_set
-from tracing.runner.exact import exact_whatif
-from tracing.runner.folder_job import Destination
-from tracing.runner.inside import with_insides
-from tracing.runner.quick import quick_whatif
-from tracing.runner.replay_log import replay_log, replay_text
-from tracing.runner.replay_set import replay_trace
 from tracing.runs import library
 from tracing.runs.tables.trace_set import TraceSet, open_set
 from tracing.stats import breakdown as breaking
@@ -46,7 +48,6 @@ from tracing.stats import comparison as comparing
 from tracing.stats import summary as statistics
 from tracing.stats.frames import frame
 from tracing.stats.pooling import set_warnings, skipped_notes
-from tracing.ui import export as exporting
 
 Conversation = str | Sequence[Mapping[str, Any] | Message] | Mapping[str, Any]
 

@@ -4,8 +4,8 @@ import pytest
 import torch
 
 import tracing
-from tracing.runner.selftest.results import attempt
-from tracing.runner.selftest.small import SmallModels
+from tracing.features.selftest.outcome import attempt
+from tracing.features.selftest.small import SmallModels
 
 pytestmark = pytest.mark.gpu
 NAMES = [name for name, _ in SmallModels(None, {"device": "cpu", "dtype": "auto"}, {}).checks()]

@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from tests import servers
 from tests.browser.actions import pick, press, seen, tab
-from tracing.figures.lesson import lesson_view
+from tracing.features.lesson.chapters import lesson_view
 
 pytestmark = pytest.mark.browser
 LESSON = lesson_view()

@@ -11,13 +11,13 @@ from pydantic import TypeAdapter
 import tracing
 from dflash2 import load_drafter, save_drafter
 from tests.planted import FAULTS, FURTHER, HELD_OUT, LAYERS, planted
-from tracing.analysis.doctor.experiment import Experiment
 from tracing.bundled.assets import asset
 from tracing.bundled.gallery import example
+from tracing.features.doctor import consultation as diagnose
+from tracing.features.doctor.experiment import Experiment
+from tracing.features.doctor.probing import search
 from tracing.format.trace import Trace
 from tracing.request.flags import for_the_command_line
-from tracing.runner import diagnose
-from tracing.runner.probe import search
 
 FOLDER = Path(__file__).parent
 EXAMPLES = ("arithmetic", "prose", "japanese", "fault")

@@ -5,7 +5,7 @@ from huggingface_hub import constants
 
 from dflash2.timing import microbench
 from tracing.engines.pytorch import TransformersEngine
-from tracing.request import datasets
+from tracing.features.bench import bench_prompts as datasets
 
 # Where each data set keeps the split that the authors use, a file that must be left alone, and
 # a made-up row with the set's columns.

@@ -14,7 +14,7 @@ from tests.page import Refused
 from tests.traces import builders
 from tracing.bundled.assets import asset
 from tracing.engines.pytorch import TransformersEngine
-from tracing.runner.selftest import checks
+from tracing.features.selftest import checks
 
 EXAMPLES = asset("examples")
 

@@ -9,10 +9,10 @@ from dflash2 import load_target
 from dflash2.known_text import every_position
 from tests import tiny
 from tests.conftest import json_lines, slow_but, words_for
-from tracing.analysis.exact.kept import kept_for
-from tracing.analysis.exact.policies import parse
-from tracing.analysis.exact.simulate import chances, spent, steps_of
 from tracing.engines.model_cache import MODELS
+from tracing.features.whatif.kept import kept_for
+from tracing.features.whatif.policies import parse
+from tracing.features.whatif.simulate import chances, spent, steps_of
 from tracing.runs.tables import cache
 from tracing.runs.tables.trace_set import open_set
 

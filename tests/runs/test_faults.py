@@ -12,8 +12,8 @@ import tracing
 from tests.conftest import slow_but
 from tests.planted import LAYERS
 from tests.probes import cases
-from tracing.analysis.doctor import examine
-from tracing.analysis.doctor.experiment import conclusion
+from tracing.features.doctor.examination import examine
+from tracing.features.doctor.experiment import conclusion
 from tracing.request.flags import for_the_command_line
 from tracing.runs.tables.trace_set import open_set
 

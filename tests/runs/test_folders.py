@@ -10,7 +10,7 @@ import tracing
 from dflash2 import UserError, save_drafter
 from tests import tiny
 from tracing.engines.pytorch import TransformersEngine
-from tracing.runner.check import check_set
+from tracing.features.doctor.lossless import check_set
 from tracing.runs.tables.trace_set import open_set
 
 HOLDER = """

@@ -11,11 +11,11 @@ from tests.traces import builders
 from tracing.engines.chat import Chat
 from tracing.engines.listener import Listener
 from tracing.engines.model_cache import MODELS
+from tracing.features.record.answer import record
 from tracing.format.files import parse
 from tracing.format.trace import Run, dumps
 from tracing.request.options import resolve
 from tracing.request.request import Request
-from tracing.runner.answer import record
 
 HELLO = Request.of("Hello").messages
 
@@ -242,7 +242,7 @@ def test_the_probe_cross_checks_another_engine_on_the_same_weights(pair):
 
 
 def test_the_top_layer_is_the_targets_when_the_config_does_not_say():
-    from tracing.runner.probe.suspects import suspects
+    from tracing.features.doctor.probing.suspects import suspects
 
     config = tiny.drafter(num_target_layers=None).config
     tried = suspects(Run(**builders.RUN), config, tiny.target().config, tiny.tokenizer())
@@ -250,7 +250,7 @@ def test_the_top_layer_is_the_targets_when_the_config_does_not_say():
 
 
 def test_a_scale_is_tried_switched_off_only_where_it_is_on():
-    from tracing.runner.probe.suspects import suspects
+    from tracing.features.doctor.probing.suspects import suspects
 
     def scales(**own):
         config = tiny.drafter(**own).config

@@ -11,9 +11,9 @@ import tracing
 from dflash2 import decode, rollback, verification
 from dflash2.loading.layouts import read_config
 from tracing.engines import recorder
-from tracing.runner.selftest import checks, machine, measures, shapes
-from tracing.runner.selftest.results import attempt, without_paths
-from tracing.runner.selftest.small import SmallModels
+from tracing.features.selftest import checks, machine, measures, shapes
+from tracing.features.selftest.outcome import attempt, without_paths
+from tracing.features.selftest.small import SmallModels
 
 HYBRID = "Qwen3.8 class + DFlash2"
 

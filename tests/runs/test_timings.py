@@ -12,10 +12,10 @@ from tests.traces.builders import step, trace
 from tracing.engines import clock
 from tracing.engines.listener import Listener
 from tracing.engines.model_cache import MODELS
+from tracing.features.bench.warm_up import warm_up
+from tracing.features.record.answer import record
 from tracing.request.options import resolve
 from tracing.request.request import Request
-from tracing.runner.answer import record
-from tracing.runner.warm_up import warm_up
 from tracing.runs.tables.steady_timing import warm_up_steps
 
 

@@ -9,11 +9,11 @@ import pytest
 
 import tracing
 from tests.traces.builders import lengths, step, trace
-from tracing.analysis.bench import is_correct
-from tracing.analysis.scoreboard import Scoreboard
 from tracing.bundled.gallery import example
-from tracing.figures.acceptance import acceptance_report
-from tracing.figures.comparison import comparison_report
+from tracing.features.bench.arms import is_correct
+from tracing.features.compare.comparison_report import comparison_report
+from tracing.features.compare.scoreboard import Scoreboard
+from tracing.features.viewer.acceptance_report import acceptance_report
 from tracing.report.estimates_report import whatif_report
 from tracing.report.sentences import sentence
 from tracing.runs.tables import paths

@@ -17,7 +17,7 @@ from dflash2 import UserError
 from tests.conftest import ROOT
 from tests.traces import builders
 from tracing.bundled.gallery import EXAMPLES
-from tracing.figures.reports import trace_reports
+from tracing.features.viewer.reports import trace_reports
 from tracing.format.files import parse
 from tracing.format.tokens import label, pieces
 from tracing.format.trace import Token, dumps

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from dflash2 import UserError
 from tests.conftest import INPUTS
-from tracing.analysis.bench import is_correct
+from tracing.features.bench.arms import is_correct
 from tracing.request.prompt_files import open_prompts, parse_prompts
 
 SUM, COLOUR = "What is 2+2?", "Name a colour."

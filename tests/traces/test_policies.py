@@ -10,13 +10,13 @@ import pytest
 
 import tracing
 from dflash2 import UserError
-from tracing.analysis.exact import proposals
-from tracing.analysis.exact.costs import Costs
-from tracing.analysis.exact.kept import kept_for
-from tracing.analysis.exact.policies import parse, usual
-from tracing.analysis.exact.simulate import steps_of
 from tracing.bundled.gallery import WITH_LATTICES, example
-from tracing.figures.labels import offsets
+from tracing.features.whatif import proposals
+from tracing.features.whatif.costs import Costs
+from tracing.features.whatif.kept import kept_for
+from tracing.features.whatif.labels import offsets
+from tracing.features.whatif.policies import parse, usual
+from tracing.features.whatif.simulate import steps_of
 from tracing.runs.tables.paths import log_softmax
 from tracing.runs.tables.trace_set import open_set
 

@@ -10,9 +10,9 @@ import tracing
 from tests.traces import builders
 from tests.traces.test_doctor import CASES
 from tests.traces.test_format import FIXTURES
-from tracing.analysis.excerpt import excerpt
-from tracing.analysis.redaction import redacted
 from tracing.bundled.gallery import EXAMPLES, example
+from tracing.features.export.excerpt import excerpt
+from tracing.features.export.redaction import redacted
 from tracing.format.files import parse
 from tracing.format.trace import (
     Counters,

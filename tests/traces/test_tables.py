@@ -16,7 +16,7 @@ import tracing
 from dflash2 import UserError
 from tests.traces.builders import RUN, lengths, trace
 from tracing.bundled.gallery import EXAMPLES, example
-from tracing.figures import selection
+from tracing.features.export import selection
 from tracing.format import disk
 from tracing.report import view
 from tracing.runs.tables import cache, reduce

@@ -8,7 +8,7 @@ from vllm.v1.worker import cpu_worker
 
 import tracing
 from tests.vllm.conftest import ON_CPU, SMALL_MACHINE
-from tracing.runner.selftest import checkpoints, shapes
+from tracing.features.selftest import checkpoints, shapes
 
 pytestmark = pytest.mark.skipif(not ON_CPU, reason="on a GPU, selftest --full-size starts it")
 # Of an H100's 79.6 GiB vLLM uses 92%. The weights take 53.7, and 7.5 are allowed for the rest.

@@ -4,9 +4,9 @@ import pytest
 
 import tracing
 from tests.vllm.conftest import ON_CPU, SMALL_MACHINE
-from tracing.runner.selftest import vllm_checks
-from tracing.runner.selftest.results import Failed, attempt
-from tracing.runner.selftest.small import SmallModels
+from tracing.features.selftest import vllm_checks
+from tracing.features.selftest.outcome import Failed, attempt
+from tracing.features.selftest.small import SmallModels
 
 EAGER, GRAPHS = "vLLM: eager against PyTorch", "vLLM: CUDA graphs against eager"
 

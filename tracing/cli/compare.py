@@ -8,7 +8,7 @@ from dflash2.errors import UserError
 from tracing.cli.shared import AsJson
 
 if TYPE_CHECKING:
-    from tracing.analysis.scoreboard import Scoreboard
+    from tracing.features.compare.scoreboard import Scoreboard
 
 _RUN = "A trace, a folder of them, or an id from `runs`."
 
@@ -34,10 +34,10 @@ def compare(
 ) -> None:
     """A scoreboard of runs: overall, by tag, by prompt and by token."""
     from dflash2 import atomic
-    from tracing.analysis.gates import large_drops
-    from tracing.analysis.scoreboard import Scoreboard
     from tracing.cli.console import print_json, read_set, records, say, warn
-    from tracing.request.saving import prompt_file
+    from tracing.features.compare.gates import large_drops
+    from tracing.features.compare.hard_prompts import prompt_file
+    from tracing.features.compare.scoreboard import Scoreboard
 
     if fail_on_drop is not None and not (b and 0 <= fail_on_drop < 100):
         raise UserError(
@@ -69,8 +69,8 @@ def compare(
 def print_scoreboard(board: "Scoreboard", worst: int = 0, architecture: bool = False) -> None:
     """With no `worst`, it leaves out where the runs are weak."""
     from tracing.cli.console import print_tables, say
-    from tracing.figures import scoreboard
-    from tracing.figures.comparison import divergence_text, paths_table
+    from tracing.features.compare import scoreboard_report as scoreboard
+    from tracing.features.compare.comparison_report import divergence_text, paths_table
 
     ranking, runs = scoreboard.result(board)
     say(ranking["text"])

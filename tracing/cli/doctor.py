@@ -20,7 +20,7 @@ def doctor(
 ) -> None:
     """Name faults, with evidence and advice. It reads an engine's counters too."""
     from tracing.cli.console import print_json, progress_bar, say
-    from tracing.runner import diagnose
+    from tracing.features.doctor import consultation as diagnose
     from tracing.runs.library import resolved
 
     with progress_bar() as progress:

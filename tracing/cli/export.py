@@ -24,9 +24,9 @@ def export(
 ) -> None:
     """Write a page, a table, a picture, or a trace that is cut or redacted."""
     from tracing.cli.console import read_set, say
-    from tracing.figures.lesson.lesson_file import save_lesson
+    from tracing.features.export.writing import check_export, save_export
+    from tracing.features.lesson.lesson_file import save_lesson
     from tracing.stats.pooling import skipped_notes
-    from tracing.ui.export import check_export, save_export
 
     if lesson == bool(traces):
         raise UserError("Give either the traces to export, or --lesson.")

@@ -55,8 +55,8 @@ def _replay_completion(
     prompt: str | None, messages: Path | None, completion: str, given: Given, out: Path
 ) -> None:
     from tracing.cli.console import listening, say
+    from tracing.features.record.logged_set import replay_text
     from tracing.format.disk import check_writable
-    from tracing.runner.replay_log import replay_text
 
     check_writable(out)
     request = one_request(prompt, messages)
@@ -67,11 +67,11 @@ def _replay_completion(
 
 
 def _replay_log(log: Path, given: Given, out: Path, skip_long: bool) -> None:
-    from tracing.analysis.doctor.served import against_the_server
     from tracing.cli.console import listening, say, say_saved, tell
+    from tracing.features.doctor.checks.served import against_the_server
+    from tracing.features.record.folder_job import Destination
+    from tracing.features.record.logged_set import replay_log
     from tracing.request.prompt_files import open_prompts
-    from tracing.runner.folder_job import Destination
-    from tracing.runner.replay_log import replay_log
 
     requests = open_prompts(log).to_replay(tell)
     with listening() as listener:
@@ -86,12 +86,12 @@ def _replay_log(log: Path, given: Given, out: Path, skip_long: bool) -> None:
 
 
 def _replay_traces(trace: Path, given: Given, out: Path) -> None:
-    from tracing.analysis.doctor.across import between_engines
-    from tracing.analysis.scoreboard import Scoreboard
     from tracing.cli.compare import print_scoreboard
     from tracing.cli.console import listening, read_set, say, tell
+    from tracing.features.compare.scoreboard import Scoreboard
+    from tracing.features.doctor.checks.across import between_engines
+    from tracing.features.record.replays import replay_set, replay_trace
     from tracing.format.disk import check_writable
-    from tracing.runner.replay_set import replay_set, replay_trace
     from tracing.runs.library import path_of
     from tracing.runs.tables.trace_set import open_set
     from tracing.stats.pooling import skipped_notes

@@ -31,8 +31,8 @@ def serve(
     """Start the app."""
     from tracing.cli.console import read_set, say
     from tracing.counters.files import split_sources
+    from tracing.features.servers.saved_counters import add_counters
     from tracing.runs import library
-    from tracing.store.counters import add_counters
 
     if not _is_loopback(host) and not password:
         raise UserError(

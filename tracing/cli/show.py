@@ -51,7 +51,7 @@ def show(
 
 def _show_traces(traces: list[Path], as_json: bool, full: bool, steps: bool) -> float | None:
     from tracing.cli.console import print_frame, print_json, print_tables, read_set, records, say
-    from tracing.figures.acceptance import published_table, summary_table
+    from tracing.features.viewer.acceptance_report import published_table, summary_table
     from tracing.report.blocks import table
     from tracing.report.sentences import sentence, step_outcomes
     from tracing.stats.breakdown import breakdown
@@ -106,9 +106,9 @@ def _show_traces(traces: list[Path], as_json: bool, full: bool, steps: bool) -> 
 
 def _show_counters(files: list["CounterFile"], as_json: bool) -> list[float | None]:
     """Files are never pooled: a server's log, metrics and responses count the same steps."""
-    from tracing.analysis.counters import summarize_counters
     from tracing.cli.console import print_json, print_tables
-    from tracing.figures.counters import counters_table
+    from tracing.features.servers.counter_report import counters_table
+    from tracing.features.servers.counter_summary import summarize_counters
     from tracing.report.blocks import table
 
     if as_json:

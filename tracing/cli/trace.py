@@ -35,8 +35,8 @@ def trace(
     """
     from tracing.cli.collect import collect_log
     from tracing.cli.console import tell
+    from tracing.features.servers.collection import is_stock
     from tracing.request.prompt_files import read_prompts
-    from tracing.runner.collect import is_stock
 
     if (prompts is None) == (prompt is None and messages is None):
         raise UserError("Give either --prompt TEXT (or --messages FILE) or --prompts FILE.")
@@ -52,10 +52,10 @@ def trace(
 
 def _record_one(request: "Request", options: Options, out: Path) -> None:
     from tracing.cli.console import listening, say, say_saved
+    from tracing.features.record.answer import record
     from tracing.format.disk import check_writable
     from tracing.format.failure import raise_if_failed
     from tracing.format.trace import Trace
-    from tracing.runner.answer import record
     from tracing.runs.tables.trace_set import open_set
     from tracing.stats.summary import summarize
 
@@ -77,8 +77,8 @@ def _record_one(request: "Request", options: Options, out: Path) -> None:
 
 def _record_set(requests: list["Request"], options: Options, out: Path, skip_long: bool) -> None:
     from tracing.cli.console import listening, say_saved
-    from tracing.runner.batch import record_set
-    from tracing.runner.folder_job import Destination
+    from tracing.features.record.folder_job import Destination
+    from tracing.features.record.prompt_set import record_set
 
     with listening() as listener:
         saved = record_set(requests, options, Destination(out), listener)

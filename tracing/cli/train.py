@@ -6,7 +6,7 @@ from typer import Context, Option
 from tracing.cli.shared import Given, with_options
 
 if TYPE_CHECKING:
-    from tracing.analysis.training import TrainingEffect
+    from tracing.features.train.effect import TrainingEffect
 
 _UNUSED = ("drafter", "drafter_revision", "drafter_dtype", "selector", "draft_sampling", "ablate")
 
@@ -53,7 +53,7 @@ def train(
 ) -> None:
     """Train a drafter on the target's own answers. Run it again to resume."""
     from tracing.cli.console import listening, say, warn
-    from tracing.runner import train_job
+    from tracing.features.train import train_job
 
     source = context.get_parameter_source("method")
     method_was_given = source is None or source.name != "DEFAULT"
@@ -88,8 +88,8 @@ def train(
 
 def _print_effects(effects: dict[str, "TrainingEffect"]) -> None:
     from tracing.cli.console import print_tables
+    from tracing.features.train.train_job import MEASURED_ON
     from tracing.report.blocks import table, with_interval
-    from tracing.runner.train_job import MEASURED_ON
 
     rows = []
     for key, effect in effects.items():

@@ -52,8 +52,8 @@ def _quick(given: Given, traces: list[Path], measure: bool, as_json: bool) -> No
         say,
         warn,
     )
+    from tracing.features.whatif.quick import quick_whatif
     from tracing.report.estimates_report import whatif_report
-    from tracing.runner.quick import quick_whatif
 
     loaded = read_set(traces, None)
     with progress_bar() as progress:
@@ -85,11 +85,11 @@ def _exact(
     measure: bool,
     as_json: bool,
 ) -> None:
-    from tracing.analysis.exact.costs import Costs
-    from tracing.analysis.exact.policies import parse
     from tracing.cli.console import print_json, print_tables, progress_bar, read_set, say, warn
-    from tracing.figures.exact import policy_table, recommendation
-    from tracing.runner.exact import exact_whatif
+    from tracing.features.whatif.costs import Costs
+    from tracing.features.whatif.exact import exact_whatif
+    from tracing.features.whatif.policies import parse
+    from tracing.features.whatif.policy_report import policy_table, recommendation
 
     policies, typed = list(map(parse, specs)), None if costs is None else Costs.parse(costs)
     loaded = read_set(traces, None)

@@ -11,13 +11,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from dflash2.errors import UserError
-from tracing.analysis.doctor import Finding
-from tracing.analysis.exact.tallies import Tallies
-from tracing.analysis.scoreboard import MOST_RUNS, Scoreboard
-from tracing.figures.ablation import Ablation
+from tracing.features.compare.scoreboard import MOST_RUNS, Scoreboard
+from tracing.features.doctor.examination import Finding
+from tracing.features.inside.ablation_view import Ablation
+from tracing.features.whatif.exact import Drafting
+from tracing.features.whatif.tallies import Tallies
 from tracing.format.trace import Trace, content_hash, snapshot
 from tracing.request.prompt_files import PromptFile
-from tracing.runner.exact import Drafting
 from tracing.runs.library import SavedRun
 from tracing.runs.tables.paged_trace import PagedTrace
 from tracing.runs.tables.trace_set import TraceSet

@@ -15,7 +15,7 @@ from tests.released.commands import (
 from tests.released.make import inputs
 from tests.released.page import FILE_JOBS, open_page
 from tests.released.stock_server import responses_in, stock_server
-from tracing.runner.probe.search import _CONTROL_PROMPTS, _CONTROL_TOKENS
+from tracing.features.doctor.probing.search import _CONTROL_PROMPTS, _CONTROL_TOKENS
 
 TRAIN = (
     "train --target target --device cpu --dtype float32 --block-size 4 --set selector_rank=8 "

@@ -7,8 +7,8 @@ from pathlib import Path
 from tests.released import observe
 from tests.released.figures import FIGURES, without_keys
 from tests.released.releases import ROOT
-from tracing.analysis.doctor.settings import CODES
 from tracing.bundled.gallery import WITH_LATTICES
+from tracing.features.doctor.checks.drafter_settings import CODES
 from tracing.request.options import resolve
 
 # Keys that hold sentences, which may be reworded.

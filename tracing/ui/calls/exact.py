@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from pydantic import NonNegativeInt
 
 from dflash2.errors import UserError
-from tracing.analysis.exact.costs import Costs
-from tracing.analysis.exact.kept import (
+from tracing.features.whatif import calibration as calibrate
+from tracing.features.whatif.costs import Costs
+from tracing.features.whatif.exact import draft_and_tally
+from tracing.features.whatif.kept import (
     NotKept,
     all_kept,
     answered,
@@ -15,16 +17,14 @@ from tracing.analysis.exact.kept import (
     kept_for,
     with_baseline,
 )
-from tracing.analysis.exact.policies import Policy, parse, usual
-from tracing.analysis.exact.results import results
-from tracing.analysis.exact.tallies import Tallies, tally
-from tracing.figures.exact import policy_chart, policy_table, recommendation
-from tracing.figures.policy_view import PolicyView
+from tracing.features.whatif.policies import Policy, parse, usual
+from tracing.features.whatif.policy_report import policy_chart, policy_table, recommendation
+from tracing.features.whatif.policy_results import results
+from tracing.features.whatif.policy_view import PolicyView
+from tracing.features.whatif.tallies import Tallies, tally
 from tracing.format.trace import Run
 from tracing.report.blocks import cautions
 from tracing.report.view import ViewModel
-from tracing.runner import calibrate
-from tracing.runner.exact import draft_and_tally
 from tracing.runs.tables.paged_trace import PagedTrace
 from tracing.ui import form
 from tracing.ui.calls.work import DRAFTER, experiment, place_of, start

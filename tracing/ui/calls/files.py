@@ -10,16 +10,16 @@ from typing import Literal
 from dflash2.errors import UserError
 from tracing.counters.files import counters_in
 from tracing.counters.readings import CounterFile
-from tracing.figures.lesson.lesson_file import lesson_page
+from tracing.features.bench.saved_benchmarks import add_benchmark
+from tracing.features.compare.hard_prompts import prompt_file
+from tracing.features.export.writing import shared_part, write_export
+from tracing.features.lesson.lesson_file import lesson_page
+from tracing.features.servers.saved_counters import add_counters
 from tracing.format.tokens import pieces
 from tracing.format.trace import dumps
-from tracing.request.saving import prompt_file
 from tracing.runs.library import slug
 from tracing.runs.tables.trace_set import open_set
-from tracing.store.benchmarks import add_benchmark
-from tracing.store.counters import add_counters
 from tracing.ui import gradio_internals
-from tracing.ui.export import shared_part, write_export
 from tracing.ui.workspace import Workspace
 
 Format = Literal[

@@ -3,10 +3,10 @@
 from pydantic import NonNegativeInt
 
 from dflash2.errors import UserError
+from tracing.features.inside import ablating
+from tracing.features.inside.looking import has_insides, with_insides
 from tracing.report.inside_view import inside_view
 from tracing.report.view import ViewModel
-from tracing.runner import ablate as ablating
-from tracing.runner.inside import has_insides, with_insides
 from tracing.ui.calls.work import experiment, start
 from tracing.ui.jobs import Job
 from tracing.ui.workspace import Workspace

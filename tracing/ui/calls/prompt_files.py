@@ -7,15 +7,15 @@ from dflash2.errors import UserError
 from dflash2.settings import SAMPLING
 from tracing.engines.asking import notices_of, overridden
 from tracing.engines.preflight import gathered
-from tracing.figures.preview import preview as preview_blocks
+from tracing.features.record.folder_job import SavedSet
+from tracing.features.record.library_job import FolderJob, run_in_library
+from tracing.features.record.logged_set import replay_log
+from tracing.features.record.preview import preview as preview_blocks
+from tracing.features.record.prompt_set import record_set
 from tracing.report.view import ViewModel
 from tracing.request.options import Options
 from tracing.request.prompt_files import PromptFile, open_prompts
 from tracing.request.request import Request
-from tracing.runner.batch import record_set
-from tracing.runner.folder_job import SavedSet
-from tracing.runner.library_job import FolderJob, run_in_library
-from tracing.runner.replay_log import replay_log
 from tracing.runs import library
 from tracing.runs.sameness import log_mark, set_mark
 from tracing.ui import form

@@ -3,30 +3,30 @@
 from pydantic import NonNegativeInt
 
 from dflash2.errors import UserError
-from tracing.analysis.counters import summarize_counters
-from tracing.analysis.doctor import examine
 from tracing.bundled.gallery import EXAMPLES, example
 from tracing.engines.fetching import is_fetched
-from tracing.figures.bench import bench_report
-from tracing.figures.comparison import comparison_report
-from tracing.figures.counters import counters_report
-from tracing.figures.details import set_table
-from tracing.figures.findings_report import doctor_report
-from tracing.figures.lesson import lesson_view
-from tracing.figures.reports import set_reports, trace_reports
-from tracing.figures.scoreboard import weak_spots
+from tracing.features.bench.bench_report import bench_report
+from tracing.features.bench.saved_benchmarks import saved_benchmarks
+from tracing.features.compare.comparison_report import comparison_report
+from tracing.features.compare.scoreboard_report import weak_spots
+from tracing.features.doctor.examination import examine
+from tracing.features.doctor.findings_report import doctor_report
+from tracing.features.lesson.chapters import lesson_view
+from tracing.features.servers.counter_report import counters_report
+from tracing.features.servers.counter_summary import summarize_counters
+from tracing.features.servers.saved_counters import load_counters, saved_counters
+from tracing.features.viewer.details import set_table
+from tracing.features.viewer.reports import set_reports, trace_reports
+from tracing.features.whatif.quick import quick_whatif
 from tracing.format.results import load_results
 from tracing.report import view
 from tracing.report.blocks import Block
 from tracing.report.estimates_report import whatif_report
 from tracing.report.telling import telling_step
 from tracing.report.view import ViewModel
-from tracing.runner.quick import quick_whatif
 from tracing.runs import library
 from tracing.runs.tables.pages import PAGE_STEPS
 from tracing.stats.pooling import skipped_notes
-from tracing.store.benchmarks import saved_benchmarks
-from tracing.store.counters import load_counters, saved_counters
 from tracing.ui import form
 from tracing.ui.history import entries
 from tracing.ui.wording import for_the_page

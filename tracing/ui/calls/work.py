@@ -7,17 +7,17 @@ from typing import Any
 
 from dflash2.errors import UserError
 from dflash2.settings import MAX_BLOCK_SIZE
+from tracing.features.doctor.lossless import check_set
+from tracing.features.doctor.probing import probe_traces as probing
+from tracing.features.record.answer import record
+from tracing.features.record.logged_set import replay_text
+from tracing.features.record.replays import replay_set
+from tracing.features.whatif import calibration as calibrating
 from tracing.format.failure import raise_if_failed
 from tracing.format.trace import Message, Trace, content_hash
 from tracing.report.view import ViewModel
 from tracing.request.models import DRAFTER_OPTIONS, LOADING
 from tracing.request.request import EMPTY_PROMPT, Request
-from tracing.runner import calibrate as calibrating
-from tracing.runner import probe as probing
-from tracing.runner.answer import record
-from tracing.runner.check import check_set
-from tracing.runner.replay_log import replay_text
-from tracing.runner.replay_set import replay_set
 from tracing.runs import library
 from tracing.ui import form
 from tracing.ui.jobs import Job

@@ -1,0 +1,77 @@
+"""The doctor: names faults, with evidence and advice. docs/diagnosing.md lists the codes."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from tracing.counters.readings import CounterFile
+from tracing.features.doctor.checks import (
+    acceptance,
+    across,
+    failing,
+    numbers,
+    served,
+)
+from tracing.features.doctor.checks import drafter_settings as settings
+from tracing.features.doctor.checks.engine_counters import diagnose_counters
+from tracing.features.doctor.finding import Evidence, Finding
+from tracing.features.doctor.verdict import Verdict, verdict
+from tracing.runs.tables.trace_set import TraceSet, once_a_set
+
+__all__ = ["COLUMNS", "Diagnosis", "Finding", "diagnose", "examine"]
+_CHECKS = (
+    *served.CHECKS,
+    *failing.CHECKS,
+    *numbers.CHECKS,
+    *settings.CHECKS,
+    *acceptance.CHECKS,
+    *across.CHECKS,
+)
+_SEVERITIES = ("error", "warning", "note")
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    verdict: Verdict
+    findings: list[Finding]  # the gravest first
+
+    @property
+    def warnings(self) -> int:
+        """How many findings are graver than a note."""
+        return sum(finding.severity != "note" for finding in self.findings)
+
+    def rows(self) -> list[dict[str, str]]:
+        """The findings as Python and JSON give them."""
+        return [{name: getattr(finding, name) for name in COLUMNS} for finding in self.findings]
+
+
+COLUMNS = ("code", "severity", "evidence", "advice")
+
+
+def examine(
+    traces: TraceSet | None,
+    counters: Sequence[CounterFile] = (),
+    experiments: Sequence[Finding] = (),
+) -> Diagnosis:
+    """Run every check that needs no model. `experiments` are the findings of those that do."""
+    findings = [finding for file in counters for finding in diagnose_counters(file)]
+    if traces is not None:
+        findings += diagnose(traces)
+    findings = _ranked([*findings, *experiments])
+    return Diagnosis(verdict(findings, traces), findings)
+
+
+@once_a_set
+def diagnose(traces: TraceSet) -> list[Finding]:
+    """What the traces show by themselves."""
+    evidence = Evidence(traces)
+    return _ranked(finding for check in _CHECKS for finding in check(evidence))
+
+
+def _ranked(findings: Iterable[Finding]) -> list[Finding]:
+    """The gravest first, and each only once. None asks for a probe that has already run."""
+    unique = list(dict.fromkeys(findings))
+    if any(finding.from_probe for finding in unique):
+        unique = [
+            replace(finding, advice=finding.after_probe or finding.advice) for finding in unique
+        ]
+    return sorted(unique, key=lambda finding: _SEVERITIES.index(finding.severity))

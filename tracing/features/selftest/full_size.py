@@ -1,0 +1,118 @@
+"""The self-test at the published shapes. The weights load as zeros, and are then made random."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers as hf
+
+from dflash2.loading.placement import TooLarge
+from dflash2.model.devices import pick_device
+from dflash2.model.drafter import Drafter
+from tracing.engines.interface import silent
+from tracing.engines.model_cache import MODELS
+from tracing.engines.pytorch import TransformersEngine, plan_target
+from tracing.features.selftest import checkpoints, checks, shapes, vllm_checks
+from tracing.features.selftest.measures import measure
+from tracing.features.selftest.outcome import Check, Skipped
+from tracing.features.selftest.reference import Reference
+from tracing.request.options import Options, resolve
+
+_PERIOD = 4  # the hybrid's layers repeat in fours
+
+
+class FullSize:
+    def __init__(
+        self, folder: Path, given: Mapping[str, Any], vllm_arguments: Mapping[str, Any]
+    ) -> None:
+        self._folder, self._given, self._vllm_arguments = folder, given, vllm_arguments
+        self._whole: int = shapes.PUBLISHED_TARGET["num_hidden_layers"]
+        self._on_cpu = pick_device(given["device"]).type == "cpu"  # where each layer takes long
+        self._layers: int | None = None  # set once they have loaded
+        self.figures: dict[str, Any] | None = None
+
+    def checks(self) -> Iterator[Check]:
+        yield "Full size: loading", self._load
+        yield "Full size: timing", self._time
+        yield "Full size: rollback", self._roll_back
+        yield "Full size: vLLM with its defaults", self._start_vllm
+
+    def fit(self) -> str:
+        """Whether the published pair would fit in the memory that is free now."""
+        try:
+            return f"fits on {' + '.join(self._devices(self._whole))}"
+        except TooLarge as error:
+            return f"does not fit: its {error.need}"
+
+    def _options(self, layers: int) -> Options:
+        folder = self._folder / f"{layers}-layers"
+        if not folder.exists():  # written again, they would load again, as zeros
+            checkpoints.write_configs(*shapes.with_depth(layers), folder)
+        own = {role: folder / role for role in ("target", "drafter")}
+        return resolve({**self._given, **own, "engine_args": {"pack_weights": False}})
+
+    def _devices(self, layers: int) -> list[str]:
+        places = plan_target(self._options(layers).models, silent)[1]["device_map"].values()
+        return sorted({f"cuda:{x}" if isinstance(x, int) else str(x) for x in places})
+
+    def _depth(self) -> int:
+        """All the layers if they fit. Otherwise fewer than fit, since the checks need room too."""
+        most = _PERIOD if self._on_cpu else self._whole // 2
+        for layers in (self._whole, *range(most, 0, -_PERIOD)):
+            try:
+                self._devices(layers)
+                return layers if layers == self._whole else max(_PERIOD, layers - _PERIOD)
+            except TooLarge as error:
+                need = error.need
+        raise Skipped(f"even with {_PERIOD} of {self._whole} layers the {need}")
+
+    def _load(self) -> str:
+        MODELS.free()
+        layers = self._depth()
+        options, (target, drafter) = self._options(layers), shapes.with_depth(layers)
+        with torch.device("meta"):
+            models = hf.Qwen3_5ForConditionalGeneration(target), Drafter(drafter)
+        for model, folder in zip(
+            models, (options.models.target, options.models.drafter), strict=True
+        ):
+            checkpoints.write_zeros(model, Path(folder))
+        with MODELS.pytorch(options) as engine:
+            torch.manual_seed(0)
+            shapes.with_long_memory(checkpoints.randomized(engine.target.model, 0.02))
+            checkpoints.randomized(engine.drafter, 0.02)
+            where = engine.describe(options.settings).device
+        self._layers = layers
+        cut = "; the whole does not fit, so the figures are not the real target's" * (
+            layers < self._whole
+        )
+        return f"the published widths, with {layers} of {self._whole} layers, on {where}{cut}"
+
+    def _engine(self) -> TransformersEngine:
+        if self._layers is None:
+            raise Skipped("needs the loaded models")
+        with MODELS.pytorch(self._options(self._layers)) as engine:
+            return engine
+
+    def _time(self) -> str:
+        figures = measure(self._engine(), checks.PROMPT * (1 if self._on_cpu else 10))
+        self.figures = {"layers": self._layers, "published_layers": self._whole} | figures
+        return f"{figures['steps']} steps each of traced, untraced and plain decoding"
+
+    def _roll_back(self) -> str:
+        target = self._engine().target
+        return checks.rollback(target, Reference.of(target, checks.PROMPT, checks.TOKENS))
+
+    def _start_vllm(self) -> str:
+        MODELS.free()
+        options = self._options(self._whole)
+        vllm_checks.require_vllm(options)
+        if self._layers != self._whole:
+            raise Skipped("needs room for all the layers")
+        if len(self._devices(self._whole)) > 1 and not self._vllm_arguments:
+            raise Skipped("one GPU is too small; add --engine-arg tensor_parallel_size=N")
+        arguments = {"load_format": "dummy", **self._vllm_arguments}
+        options = replace(options, models=replace(options.models, engine_args=arguments))
+        trace, context = vllm_checks.traced(options, checks.PROMPT)
+        return f"started with a context of {context:,} tokens, and traced {len(trace.steps)} steps"

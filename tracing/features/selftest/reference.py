@@ -1,0 +1,68 @@
+"""What Transformers alone makes of a target, and how far its own rounding lets that wander."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from dflash2.model.devices import without_cudnn_attention
+from dflash2.model.target import Target
+from tracing.features.selftest.outcome import Failed, Skipped
+
+# Two right computations differ by rounding, so logits may differ by this many times the rounding
+# that is measured. Unrelated logits differ by about 1.4.
+_SLACK, _LEAST_TOLERANCE, _MOST_TOLERANCE = 4, 1e-3, 0.6
+
+
+@dataclass(frozen=True)
+class Reference:
+    prompt: list[int]
+    answer: list[int]  # from `generate`, greedy
+    logits: Tensor  # [len(answer), V] that chose those tokens
+    tolerance: float  # for `distance`
+
+    @classmethod
+    def of(
+        cls, target: Target, prompt: Sequence[int], tokens: int, exact: Target | None = None
+    ) -> "Reference":
+        """Rounding is what parts `generate` from one pass over its text, or from the `exact` twin:
+        the same weights in float32 on the CPU."""
+        ids = torch.tensor([prompt], device=target.device)
+        with without_cudnn_attention():
+            output = target.model.generate(
+                ids,
+                attention_mask=torch.ones_like(ids),
+                max_new_tokens=tokens,
+                do_sample=False,
+                output_logits=True,
+                return_dict_in_generate=True,
+            )
+        answer, logits = output.sequences[0, len(prompt) :].tolist(), torch.cat(output.logits).cpu()
+        noise = distance(teacher_forced(target, prompt, answer), logits)
+        if not noise < float("inf"):
+            raise Failed("Transformers' own logits are not finite")
+        if exact is not None:
+            noise = max(noise, distance(logits, teacher_forced(exact, prompt, answer)))
+        if _SLACK * noise > _MOST_TOLERANCE:
+            if exact is not None:
+                raise Failed(f"Transformers' own logits are off by {noise:.2g} of their spread")
+            raise Skipped(f"rounding moves the logits by {noise:.2g}, which would hide a fault")
+        return cls(list(prompt), answer, logits, max(_LEAST_TOLERANCE, _SLACK * noise))
+
+    def is_tie(self, row: Tensor, token: int) -> bool:
+        """Whether rounding could have put this token first."""
+        return bool(row.max() - row[token] <= self.tolerance * row.std())
+
+
+@torch.inference_mode()
+def teacher_forced(target: Target, prompt: Sequence[int], answer: Sequence[int]) -> Tensor:
+    """The logits [len(answer), V] before each token, from one pass with no cache."""
+    ids = torch.tensor([[*prompt, *answer[:-1]]], device=target.device)
+    return target.model(ids, use_cache=False).logits[0, len(prompt) - 1 :].float().cpu()
+
+
+def distance(found: Tensor, expected: Tensor) -> float:
+    """The largest of the rows' differences, each as a share of that row's spread. NaN stays NaN."""
+    gaps = (found.float().cpu() - expected).square().mean(-1).sqrt()
+    return float((gaps / expected.std(-1)).max())

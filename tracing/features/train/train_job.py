@@ -1,0 +1,134 @@
+"""Training from start to end: from prompt files and logs to a drafter and what it gained."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from dflash2.errors import UserError
+from tracing.bundled.assets import asset
+from tracing.engines.asking import notices_of
+from tracing.engines.listener import Listener
+from tracing.engines.preflight import gathered
+from tracing.features.train.effect import TrainingEffect
+from tracing.request.options import Options, resolve
+from tracing.request.prompt_files import Tell, open_prompts, read_prompts
+from tracing.request.request import Request
+
+MEASURED_ON = {"held_out": "your held-out answers", "general": "the general prompts"}
+_USUAL_MINUTES = 30.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingPlan:
+    """The `train` command's own options, which its help explains."""
+
+    prompts: Sequence[Path]
+    logged: Sequence[Path]
+    general: Path | None
+    method: Literal["dflash2", "dflash", "dspark"] | None  # None keeps `init`'s, or means DFlash2
+    minutes: float | None
+    steps: int | None
+    init: str | None
+    self_prompts: int
+    answers: Path | None
+    max_new_tokens: int
+    batch_size: int
+    anchors: int
+    learning_rate: float
+    anneal: float
+    seed: int
+    compiled: bool
+
+
+@dataclass(frozen=True)
+class Trained:
+    summary: dict[str, Any]  # as in training.json
+    effects: dict[str, TrainingEffect]  # by the keys of `MEASURED_ON`
+    warnings: list[str]
+
+
+def train(plan: TrainingPlan, given: Mapping[str, Any], out: Path, listener: Listener) -> Trained:
+    """Train a drafter into `out`, or go on with the training that was begun there."""
+    if not (plan.prompts or plan.logged or plan.self_prompts):
+        raise UserError("There is nothing to train on. Give --prompts, --logged or --self-prompts.")
+    if plan.minutes is not None and not plan.minutes > 0:
+        raise UserError(f"--minutes must be above 0, not {plan.minutes:g}.")
+    sets = [_prompt_set(path, listener.tell) for path in plan.prompts]
+    logged = []
+    for path in plan.logged:
+        logged += open_prompts(path).to_replay(listener.tell)
+    general = []
+    if plan.general or plan.init:
+        general = read_prompts(plan.general or asset("general-prompts.txt"), listener.tell)
+
+    # These load torch, so mistakes in the files are reported before them.
+    from dflash2.training.recipe import Recipe
+    from tracing.features.train.training_run import Data, Training
+
+    minutes = plan.minutes
+    if minutes is None and plan.steps is None:
+        minutes = _USUAL_MINUTES
+    recipe = Recipe(
+        method=plan.method or "dflash2",
+        minutes=minutes,
+        steps=plan.steps,
+        anneal=plan.anneal,
+        learning_rate=plan.learning_rate,
+        anchors_per_answer=plan.anchors,
+        seed=plan.seed,
+        compile=plan.compiled,
+    )
+    data = Data(
+        sets=sets,
+        logged=logged,
+        general=general,
+        self_prompts=plan.self_prompts,
+        max_new_tokens=plan.max_new_tokens,
+        batch_size=plan.batch_size,
+        folder=plan.answers or out / "work" / "answers",
+    )
+
+    def report(stage: str, share: float, remark: str) -> None:
+        listener.progress(f"{stage}: {remark}" if remark else stage, share)
+
+    options = _options(given)
+    training = Training(options, data, recipe, plan.method, plan.init, out, report, listener.tell)
+    summary, effects = training.run()
+    return Trained(summary, effects, _warnings(effects))
+
+
+def _prompt_set(path: Path, tell: Tell) -> list[Request]:
+    requests = read_prompts(path, tell)
+    notices = []
+    for request in requests:
+        notices.append(notices_of(request))
+        if request.options:
+            notices[-1].append("Its own sampling options are not used: training sets those.")
+    for notice in gathered(notices):
+        tell(notice)
+    return requests
+
+
+def _options(given: Mapping[str, Any]) -> Options:
+    """In training, the block size is a setting of the new drafter."""
+    if "block_size" not in given:
+        return resolve(given)
+    overrides = given.get("overrides", {}) | {"block_size": given["block_size"]}
+    return resolve({**given, "overrides": overrides})
+
+
+def _warnings(effects: Mapping[str, TrainingEffect]) -> list[str]:
+    warnings = []
+    if "held_out" not in effects:
+        warnings.append(
+            "Nothing could be held out: there are under ten different prompts, and some repeat."
+        )
+    for key, effect in effects.items():
+        if effect.fell:
+            doubt = "" if effect.clear else ", though that may be chance"
+            warnings.append(
+                f"On {MEASURED_ON[key]} it fell from {effect.before:.2f} to {effect.after:.2f}"
+                f"{doubt}. Try a lower --learning-rate, fewer steps, or more varied prompts."
+            )
+    return warnings

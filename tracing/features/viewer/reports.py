@@ -1,0 +1,39 @@
+"""The reports that stand beside one trace, or for a set."""
+
+from collections.abc import Sequence
+
+from tracing.features.doctor.examination import Finding, examine
+from tracing.features.doctor.findings_report import doctor_report
+from tracing.features.viewer.acceptance_report import HISTOGRAM, acceptance_report
+from tracing.features.viewer.details import run_report
+from tracing.report.blocks import Block
+from tracing.report.view import ViewModel
+from tracing.runs.tables.paged_trace import PagedTrace
+from tracing.runs.tables.trace_set import TraceSet
+
+
+def trace_reports(trace: PagedTrace, probed: Sequence[Finding] = ()) -> ViewModel:
+    diagnosis = examine(trace.one, experiments=probed)
+    charts = acceptance_report(trace.one)
+    return {
+        "warnings": diagnosis.warnings,
+        "histogram": next((block for block in charts if block.get("title") == HISTOGRAM), None),
+        "doctor": doctor_report(diagnosis),
+        "acceptance": [block for block in charts if block.get("title") != HISTOGRAM],
+        "details": run_report(trace.text),
+    }
+
+
+def set_reports(
+    traces: TraceSet,
+    prompts: list[Block],
+    probed: Sequence[Finding] = (),
+    reachable: Sequence[int] | None = None,
+) -> ViewModel:
+    blocks = acceptance_report(traces, reachable)
+    charts = next((at for at, block in enumerate(blocks) if block["type"] == "chart"), len(blocks))
+    return {
+        "summary": [*blocks[:charts], *prompts],
+        "doctor": doctor_report(examine(traces, experiments=probed), reachable),
+        "acceptance": blocks[charts:],
+    }

@@ -1,0 +1,88 @@
+"""Exact what-if from start to end."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from dflash2 import atomic
+from dflash2.advice import Advice, Use
+from dflash2.errors import UserError
+from tracing.engines.interface import Progress, silent
+from tracing.engines.model_cache import MODELS
+from tracing.features.whatif.calibration import measure_costs
+from tracing.features.whatif.costs import Costs
+from tracing.features.whatif.drafting import draft, drafted, drafting_runs, is_own_drafter
+from tracing.features.whatif.kept import answered, with_baseline
+from tracing.features.whatif.lattices import key_of, limit_of, shipped_name
+from tracing.features.whatif.policies import Policy, usual
+from tracing.features.whatif.policy_results import Exact, results
+from tracing.features.whatif.tallies import Tallies, tally
+from tracing.format.files import load
+from tracing.format.trace import Run
+from tracing.request.options import options_from
+from tracing.runs.tables.header import header_of
+from tracing.runs.tables.trace_set import TraceSet
+from tracing.stats.speed_caveat import speed_caveat
+
+
+@dataclass(frozen=True)
+class Drafting:
+    """Some policies run along every answer, and how the answers were drafted for them."""
+
+    runs: list[Run]  # one for each trace that has steps
+    changes: Mapping[str, Any]
+    tallies: Tallies
+
+
+def draft_and_tally(
+    traces: TraceSet,
+    policies_for: Callable[[Run], Sequence[Policy]],
+    changes: Mapping[str, Any],
+    progress: Progress = silent,
+) -> Drafting:
+    """Draft the lattices that are not kept yet, and run the policies that suit the drafter."""
+    traces = answered(traces)
+    runs = drafting_runs(traces, changes, progress)
+    policies = with_baseline(runs[0], policies_for(runs[0]))
+    tallies = tally(traces, drafted(traces, runs, policies, changes, progress), policies)
+    return Drafting(runs, changes, tallies)
+
+
+def exact_whatif(
+    traces: TraceSet,
+    policies: Sequence[Policy],
+    costs: Costs | None,
+    measure: bool,
+    changes: Mapping[str, Any],
+    progress: Progress = silent,
+) -> Exact:
+    """With no policies, the usual ones. `measure` takes the costs from this machine."""
+    if measure and costs is not None:
+        raise UserError(
+            Advice(
+                Use("calibrate", True),
+                " measures the costs here. Give that or ",
+                Use("costs"),
+                ", not both.",
+            )
+        )
+    tallies = draft_and_tally(traces, lambda run: policies or usual(run), changes, progress).tallies
+    speed_note = ""
+    if measure:
+        costs = measure_costs(traces, tallies.widest, changes, progress)
+        speed_note = speed_caveat(["transformers"])
+    return replace(results(traces, tallies, costs, is_own_drafter(changes)), speed_note=speed_note)
+
+
+def save_lattices(files: Sequence[Path], out: Path, progress: Progress) -> None:
+    """Those that the usual policies need, drafted afresh, as the gallery ships them."""
+    for old in out.glob(shipped_name("*")):
+        old.unlink()
+    for trace in map(load, files):
+        header, options = header_of(trace), options_from(trace, {})
+        sizes = sorted({policy.slots(trace.run) for policy in usual(trace.run)})
+        with MODELS.pytorch(options, progress) as engine:
+            found = draft(engine, trace, limit_of(header), sizes, options.settings, progress)
+        for size, one in found.items():
+            atomic.write(out / shipped_name(key_of(header, trace.run, size)), one.dumps())

@@ -218,7 +218,7 @@ def page(page_with, pair):
 @pytest.fixture
 def run(tmp_path, monkeypatch):
     """A folder of four traces, whose steps give 1, 2, 3 and 4 tokens. They count as settled."""
-    from tests.traces.builders import lengths, trace
+    from tests.builders import lengths, trace
     from tracing.format import disk
 
     monkeypatch.setattr(disk, "SETTLED_SECONDS", 0)

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 import tracing
-from tests import servers
+from tests import builders, servers
 from tests.browser.actions import (
     address,
     at_step,
@@ -29,8 +29,7 @@ from tests.browser.actions import (
     upload,
 )
 from tests.browser.markup import MARKUP, assert_markup_is_text, with_markup
-from tests.traces import builders
-from tests.traces.test_format import FIXTURES, VERSION_1
+from tests.format.test_format import FIXTURES, VERSION_1
 from tracing.bundled.gallery import EXAMPLES, example
 from tracing.format.results import Arm, RequestResult, Results
 from tracing.report.telling import telling_step

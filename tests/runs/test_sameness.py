@@ -7,9 +7,8 @@ import warnings
 import pytest
 
 import tracing
-from tests import tiny
+from tests import builders, tiny
 from tests.conftest import json_lines, words_for
-from tests.traces import builders
 from tracing.engines import target_hash as hashing
 from tracing.format import disk
 from tracing.format.trace import Counters, Logged, Run

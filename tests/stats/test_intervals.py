@@ -1,0 +1,101 @@
+"""A 95% interval holds the truth about 95 times in 100, by simulation of known populations."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import tracing
+from tests.builders import lengths, trace
+from tracing.stats.intervals import interval, over_steps, over_units, ratio_interval, student_t
+from tracing.stats.summary import acceptance_lengths
+
+TRIALS, SLOTS = 2000, 7
+LEAST = 0.93  # four standard errors under 95%
+
+
+def accepted(generator, rates):
+    """Drafts accepted in steps that accept each draft at these rates."""
+    return np.minimum(generator.geometric(1 - rates) - 1, SLOTS)
+
+
+def prompts(generator, count, shape):
+    """Their steps and tokens, and their tokens with a better drafter. They differ in their rate."""
+    rates = 0.1 + 0.8 * generator.beta(4, 4, count)
+    if shape == "hard prompts take longer":
+        steps = (generator.integers(20, 120, count) * (1.5 - rates)).astype(int)
+    else:
+        steps = generator.lognormal(4, 0.9, count).clip(3, 1500).astype(int)
+    owner = np.repeat(np.arange(count), steps)
+    return steps, *(
+        np.bincount(owner, 1 + accepted(generator, rates[owner] + x)) for x in (0, 0.05)
+    )
+
+
+def coverage(intervals, truth):
+    given = [one for one in intervals if one is not None]
+    return np.mean([low <= truth <= high for low, high in given]), len(given) / len(intervals)
+
+
+@pytest.fixture(scope="module", params=["hard prompts take longer", "a few answers are very long"])
+def population(request):
+    return prompts(np.random.default_rng(0), 50_000, request.param)
+
+
+@pytest.mark.parametrize("count", [2, 3, 5, 10, 50])
+def test_over_prompts(count, population):
+    steps, tokens, better = population
+    draws = np.random.default_rng(count).integers(len(steps), size=(TRIALS, count))
+    found = [acceptance_lengths(range(count), tokens[i], steps[i], SLOTS + 1) for i in draws]
+    paired = [interval(over_units((better[i], steps[i]), (tokens[i], steps[i]))) for i in draws]
+    unpaired = [
+        interval(over_units((better[i], steps[i])) - over_units((tokens[j], steps[j])))
+        for i, j in zip(draws, np.roll(draws, 1, 0), strict=True)
+    ]
+    gain = (better - tokens).sum() / steps.sum()
+    cases = {
+        "pooled": ([x["acceptance_length_interval"] for x in found], tokens.sum() / steps.sum()),
+        "per request": (
+            [x["acceptance_length_per_request_interval"] for x in found],
+            (tokens / steps).mean(),
+        ),
+        "paired": (paired, gain),
+        "unpaired": (unpaired, gain),
+    }
+    for name, case in cases.items():
+        covered, given = coverage(*case)
+        print(f"{count} prompts, {name}: {covered:.1%}")
+        assert covered >= LEAST and given > 0.99, name
+        assert count < 50 or covered < 0.98, f"{name} is needlessly wide"
+
+
+@pytest.mark.parametrize("steps", [50, 100, 400])
+@pytest.mark.parametrize("stretch", [1, 4, 12])
+def test_over_one_answers_correlated_steps(steps, stretch):
+    """The text switches between easy and hard stretches, of about so many steps each."""
+    generator, rates = np.random.default_rng(steps + stretch), np.array([0.35, 0.85])
+    truth = np.mean([sum(rate**n for n in range(SLOTS + 1)) for rate in rates])
+    switches = generator.random((TRIALS, steps)) < min(0.5, 1 / stretch)
+    easy = (switches.cumsum(1) + generator.integers(2, size=(TRIALS, 1))) % 2
+    found = [interval(over_steps(1 + one)) for one in accepted(generator, rates[easy])]
+    covered, given = coverage(found, truth)
+    print(f"{steps} steps in stretches of {stretch}: {covered:.1%}, given in {given:.0%}")
+    assert covered >= LEAST and (steps < 400 or given > 0.99)
+
+
+def test_student_t_equals_scipys():
+    for degrees in (*np.arange(1, 40, 0.1), 1318):
+        assert student_t(degrees) == pytest.approx(stats.t.ppf(0.975, degrees), rel=0.01)
+
+
+def test_equal_units_give_the_textbook_interval():
+    values = [2.5, 4.3, 3, 3.75, 3.5]
+    expected = stats.ttest_1samp(values, 0).confidence_interval()
+    assert ratio_interval(values, [1] * 5) == pytest.approx(expected, abs=1e-3)
+
+
+def test_none_is_given_where_none_would_hold():
+    one, short = trace(lengths([1, 3, 0] * 30)), trace(lengths([1, 3, 0] * 5))
+    assert tracing.summarize(one).acceptance_length_interval is None
+    assert tracing.summarize([one] * 5).acceptance_length_interval is None  # copies count once
+    assert tracing.compare(short, trace(lengths([2, 0] * 9))).interval is None
+    assert interval(over_steps([1] * 60 + [7] * 60)) is None

@@ -16,24 +16,26 @@ from tracing.counters.files import read_counters
 from tracing.engines.interface import Progress, silent
 from tracing.engines.listener import Listener
 from tracing.engines.model_cache import MODELS
-from tracing.features.compare.scoreboard import WORST, Scoreboard, letter
+from tracing.features.compare import Scoreboard
+from tracing.features.compare.scoreboard import WORST, letter
 from tracing.features.doctor import consultation as diagnose
 from tracing.features.doctor import lossless as checking
 from tracing.features.doctor.examination import COLUMNS as FINDING_COLUMNS
 from tracing.features.export import writing as exporting
-from tracing.features.inside.looking import with_insides
-from tracing.features.record import answer
-from tracing.features.record.folder_job import Destination
-from tracing.features.record.logged_set import replay_log, replay_text
-from tracing.features.record.prompt_set import record_set
-from tracing.features.record.replays import replay_trace
-from tracing.features.servers.counter_summary import CounterSummary, summarize_counters
+from tracing.features.inside import with_insides
+from tracing.features.record import (
+    Destination,
+    answer,
+    record_set,
+    replay_log,
+    replay_text,
+    replay_trace,
+)
+from tracing.features.servers import CounterSummary, summarize_counters
+from tracing.features.whatif import Costs, exact_whatif, quick_whatif
 from tracing.features.whatif import calibration as calibrating
-from tracing.features.whatif.costs import Costs
-from tracing.features.whatif.exact import exact_whatif
 from tracing.features.whatif.own_policy import OwnPolicy
 from tracing.features.whatif.policies import parse as parse_policy
-from tracing.features.whatif.quick import quick_whatif
 from tracing.format.failure import raise_if_failed
 from tracing.format.files import Sources
 from tracing.format.trace import Message, Trace

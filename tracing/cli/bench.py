@@ -30,8 +30,8 @@ def bench(
     from dflash2 import atomic
     from tracing.cli.console import listening, print_json, print_tables, say
     from tracing.engines.preflight import refuse_if_any
+    from tracing.features.bench import BenchmarkPlan, run_benchmark
     from tracing.features.bench.bench_report import bench_report
-    from tracing.features.bench.benchmark import BenchmarkPlan, run_benchmark
     from tracing.features.bench.measuring import RESULTS
     from tracing.report.bundle import report_page
 

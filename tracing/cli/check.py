@@ -13,7 +13,7 @@ def check(
 ) -> None:
     """Is the output what plain decoding gives? Exits with 1 on a real mismatch."""
     from tracing.cli.console import listening, print_json, say
-    from tracing.features.doctor.lossless import check_trace
+    from tracing.features.doctor import check_trace
     from tracing.runs.library import one_trace
 
     with listening() as listener:

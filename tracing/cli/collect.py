@@ -7,8 +7,7 @@ from pathlib import Path
 from dflash2.errors import UserError
 from tracing.cli.console import listening, print_tables, say, tell
 from tracing.counters.files import COLLECTED
-from tracing.features.servers.collection import collect
-from tracing.features.servers.counter_report import counters_table
+from tracing.features.servers import collect, counters_table
 from tracing.request.options import Options
 from tracing.request.request import Request
 

@@ -8,7 +8,7 @@ from dflash2.errors import UserError
 from tracing.cli.shared import AsJson
 
 if TYPE_CHECKING:
-    from tracing.features.compare.scoreboard import Scoreboard
+    from tracing.features.compare import Scoreboard
 
 _RUN = "A trace, a folder of them, or an id from `runs`."
 
@@ -35,9 +35,8 @@ def compare(
     """A scoreboard of runs: overall, by tag, by prompt and by token."""
     from dflash2 import atomic
     from tracing.cli.console import print_json, read_set, records, say, warn
-    from tracing.features.compare.gates import large_drops
+    from tracing.features.compare import Scoreboard, large_drops
     from tracing.features.compare.hard_prompts import prompt_file
-    from tracing.features.compare.scoreboard import Scoreboard
 
     if fail_on_drop is not None and not (b and 0 <= fail_on_drop < 100):
         raise UserError(

@@ -15,7 +15,7 @@ def examples(
     """Record the gallery's example traces again, with their lattices for exact what-if."""
     from tracing.bundled.gallery import EXAMPLES, WITH_INSIDES, WITH_LATTICES
     from tracing.cli.console import progress_bar, say
-    from tracing.features.whatif.exact import save_lattices
+    from tracing.features.whatif import save_lattices
 
     with progress_bar() as progress:
         tracing.record(EXAMPLES[0].prompt, max_new_tokens=16, progress=progress)  # warms up

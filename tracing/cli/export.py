@@ -24,8 +24,8 @@ def export(
 ) -> None:
     """Write a page, a table, a picture, or a trace that is cut or redacted."""
     from tracing.cli.console import read_set, say
-    from tracing.features.export.writing import check_export, save_export
-    from tracing.features.lesson.lesson_file import save_lesson
+    from tracing.features.export import check_export, save_export
+    from tracing.features.lesson import save_lesson
     from tracing.stats.pooling import skipped_notes
 
     if lesson == bool(traces):

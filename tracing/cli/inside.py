@@ -19,7 +19,7 @@ def inside(
 ) -> None:
     """Look inside the drafter in a step: its convolution, its predictions and its attention."""
     from tracing.cli.console import listening, print_json, print_tables, say
-    from tracing.features.inside.looking import with_insides
+    from tracing.features.inside import with_insides
     from tracing.format.disk import check_writable
     from tracing.report.inside_view import inside_tables, inside_view
     from tracing.runs.library import one_trace

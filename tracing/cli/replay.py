@@ -55,7 +55,7 @@ def _replay_completion(
     prompt: str | None, messages: Path | None, completion: str, given: Given, out: Path
 ) -> None:
     from tracing.cli.console import listening, say
-    from tracing.features.record.logged_set import replay_text
+    from tracing.features.record import replay_text
     from tracing.format.disk import check_writable
 
     check_writable(out)
@@ -68,9 +68,8 @@ def _replay_completion(
 
 def _replay_log(log: Path, given: Given, out: Path, skip_long: bool) -> None:
     from tracing.cli.console import listening, say, say_saved, tell
-    from tracing.features.doctor.checks.served import against_the_server
-    from tracing.features.record.folder_job import Destination
-    from tracing.features.record.logged_set import replay_log
+    from tracing.features.doctor import against_the_server
+    from tracing.features.record import Destination, replay_log
     from tracing.request.prompt_files import open_prompts
 
     requests = open_prompts(log).to_replay(tell)
@@ -88,9 +87,9 @@ def _replay_log(log: Path, given: Given, out: Path, skip_long: bool) -> None:
 def _replay_traces(trace: Path, given: Given, out: Path) -> None:
     from tracing.cli.compare import print_scoreboard
     from tracing.cli.console import listening, read_set, say, tell
-    from tracing.features.compare.scoreboard import Scoreboard
-    from tracing.features.doctor.checks.across import between_engines
-    from tracing.features.record.replays import replay_set, replay_trace
+    from tracing.features.compare import Scoreboard
+    from tracing.features.doctor import between_engines
+    from tracing.features.record import replay_set, replay_trace
     from tracing.format.disk import check_writable
     from tracing.runs.library import path_of
     from tracing.runs.tables.trace_set import open_set

@@ -7,7 +7,7 @@ import typer
 from tracing.cli.shared import AsJson, Given, with_options
 
 if TYPE_CHECKING:
-    from tracing.features.selftest.outcome import Report
+    from tracing.features.selftest import Report
 
 _UNUSED = (
     *("target", "drafter", "revision", "drafter_revision", "drafter_dtype"),
@@ -31,7 +31,7 @@ def selftest(
 
     with progress_bar() as progress:
         progress("Starting PyTorch", None)
-        from tracing.features.selftest.all_checks import selftest as run
+        from tracing.features.selftest import selftest as run
 
         report = run(given, full_size, progress)
     if as_json:

@@ -107,8 +107,7 @@ def _show_traces(traces: list[Path], as_json: bool, full: bool, steps: bool) -> 
 def _show_counters(files: list["CounterFile"], as_json: bool) -> list[float | None]:
     """Files are never pooled: a server's log, metrics and responses count the same steps."""
     from tracing.cli.console import print_json, print_tables
-    from tracing.features.servers.counter_report import counters_table
-    from tracing.features.servers.counter_summary import summarize_counters
+    from tracing.features.servers import counters_table, summarize_counters
     from tracing.report.blocks import table
 
     if as_json:

@@ -35,7 +35,7 @@ def trace(
     """
     from tracing.cli.collect import collect_log
     from tracing.cli.console import tell
-    from tracing.features.servers.collection import is_stock
+    from tracing.features.servers import is_stock
     from tracing.request.prompt_files import read_prompts
 
     if (prompts is None) == (prompt is None and messages is None):
@@ -52,7 +52,7 @@ def trace(
 
 def _record_one(request: "Request", options: Options, out: Path) -> None:
     from tracing.cli.console import listening, say, say_saved
-    from tracing.features.record.answer import record
+    from tracing.features.record import record
     from tracing.format.disk import check_writable
     from tracing.format.failure import raise_if_failed
     from tracing.format.trace import Trace
@@ -77,8 +77,7 @@ def _record_one(request: "Request", options: Options, out: Path) -> None:
 
 def _record_set(requests: list["Request"], options: Options, out: Path, skip_long: bool) -> None:
     from tracing.cli.console import listening, say_saved
-    from tracing.features.record.folder_job import Destination
-    from tracing.features.record.prompt_set import record_set
+    from tracing.features.record import Destination, record_set
 
     with listening() as listener:
         saved = record_set(requests, options, Destination(out), listener)

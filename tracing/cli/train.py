@@ -88,7 +88,7 @@ def train(
 
 def _print_effects(effects: dict[str, "TrainingEffect"]) -> None:
     from tracing.cli.console import print_tables
-    from tracing.features.train.train_job import MEASURED_ON
+    from tracing.features.train import MEASURED_ON
     from tracing.report.blocks import table, with_interval
 
     rows = []

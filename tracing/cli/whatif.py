@@ -52,7 +52,7 @@ def _quick(given: Given, traces: list[Path], measure: bool, as_json: bool) -> No
         say,
         warn,
     )
-    from tracing.features.whatif.quick import quick_whatif
+    from tracing.features.whatif import quick_whatif
     from tracing.report.estimates_report import whatif_report
 
     loaded = read_set(traces, None)
@@ -86,8 +86,7 @@ def _exact(
     as_json: bool,
 ) -> None:
     from tracing.cli.console import print_json, print_tables, progress_bar, read_set, say, warn
-    from tracing.features.whatif.costs import Costs
-    from tracing.features.whatif.exact import exact_whatif
+    from tracing.features.whatif import Costs, exact_whatif
     from tracing.features.whatif.policies import parse
     from tracing.features.whatif.policy_report import policy_table, recommendation
 

@@ -1,1 +1,1 @@
-"""Engines: what answers a prompt and replays a text."""
+"""Running models: one interface, its two engines, and what every job that uses one needs."""

@@ -1,1 +1,1 @@
-"""Pure functions from analyses to charts, reports and the view model. No torch."""
+"""What several features show: blocks and charts, the viewer's view model, and whole pages."""

@@ -1,1 +1,1 @@
-"""Runs on disk: their folders, and the library of them. No torch."""
+"""Runs on disk: their folders, the library of them, and the tables that they reduce to."""

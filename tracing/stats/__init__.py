@@ -1,1 +1,1 @@
-"""Pure functions of traces. No torch."""
+"""What several features compute from a set's tables."""

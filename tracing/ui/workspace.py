@@ -11,10 +11,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from dflash2.errors import UserError
-from tracing.features.compare.scoreboard import MOST_RUNS, Scoreboard
+from tracing.features.compare import Scoreboard
+from tracing.features.compare.scoreboard import MOST_RUNS
 from tracing.features.doctor.examination import Finding
-from tracing.features.inside.ablation_view import Ablation
-from tracing.features.whatif.exact import Drafting
+from tracing.features.inside import Ablation
+from tracing.features.whatif import Drafting
 from tracing.features.whatif.tallies import Tallies
 from tracing.format.trace import Trace, content_hash, snapshot
 from tracing.request.prompt_files import PromptFile

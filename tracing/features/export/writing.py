@@ -18,7 +18,7 @@ from tracing.features.export.excerpt import excerpt, step_range
 from tracing.features.export.picture import lattice_svg
 from tracing.features.export.redaction import redacted
 from tracing.features.export.selection import selection, selection_report
-from tracing.features.viewer.reports import set_reports, trace_reports
+from tracing.features.viewer import set_reports, trace_reports
 from tracing.format import disk
 from tracing.format.trace import dumps
 from tracing.report import bundle

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from tracing.features.doctor.examination import Finding, examine
-from tracing.features.doctor.findings_report import doctor_report
+from tracing.features.doctor import doctor_report, examine
+from tracing.features.doctor.examination import Finding
 from tracing.features.viewer.acceptance_report import HISTOGRAM, acceptance_report
 from tracing.features.viewer.details import run_report
 from tracing.report.blocks import Block

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from pydantic import NonNegativeInt
 
 from dflash2.errors import UserError
+from tracing.features.whatif import Costs, draft_and_tally
 from tracing.features.whatif import calibration as calibrate
-from tracing.features.whatif.costs import Costs
-from tracing.features.whatif.exact import draft_and_tally
 from tracing.features.whatif.kept import (
     NotKept,
     all_kept,

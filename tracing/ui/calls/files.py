@@ -12,8 +12,8 @@ from tracing.counters.files import counters_in
 from tracing.counters.readings import CounterFile
 from tracing.features.bench.saved_benchmarks import add_benchmark
 from tracing.features.compare.hard_prompts import prompt_file
-from tracing.features.export.writing import shared_part, write_export
-from tracing.features.lesson.lesson_file import lesson_page
+from tracing.features.export import shared_part, write_export
+from tracing.features.lesson import lesson_page
 from tracing.features.servers.saved_counters import add_counters
 from tracing.format.tokens import pieces
 from tracing.format.trace import dumps

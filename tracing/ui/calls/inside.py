@@ -3,8 +3,7 @@
 from pydantic import NonNegativeInt
 
 from dflash2.errors import UserError
-from tracing.features.inside import ablating
-from tracing.features.inside.looking import has_insides, with_insides
+from tracing.features.inside import ablating, has_insides, with_insides
 from tracing.report.inside_view import inside_view
 from tracing.report.view import ViewModel
 from tracing.ui.calls.work import experiment, start

@@ -7,11 +7,8 @@ from dflash2.errors import UserError
 from dflash2.settings import SAMPLING
 from tracing.engines.asking import notices_of, overridden
 from tracing.engines.preflight import gathered
-from tracing.features.record.folder_job import SavedSet
-from tracing.features.record.library_job import FolderJob, run_in_library
-from tracing.features.record.logged_set import replay_log
+from tracing.features.record import FolderJob, SavedSet, record_set, replay_log, run_in_library
 from tracing.features.record.preview import preview as preview_blocks
-from tracing.features.record.prompt_set import record_set
 from tracing.report.view import ViewModel
 from tracing.request.options import Options
 from tracing.request.prompt_files import PromptFile, open_prompts

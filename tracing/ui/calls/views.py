@@ -9,15 +9,13 @@ from tracing.features.bench.bench_report import bench_report
 from tracing.features.bench.saved_benchmarks import saved_benchmarks
 from tracing.features.compare.comparison_report import comparison_report
 from tracing.features.compare.scoreboard_report import weak_spots
-from tracing.features.doctor.examination import examine
-from tracing.features.doctor.findings_report import doctor_report
-from tracing.features.lesson.chapters import lesson_view
-from tracing.features.servers.counter_report import counters_report
-from tracing.features.servers.counter_summary import summarize_counters
+from tracing.features.doctor import doctor_report, examine
+from tracing.features.lesson import lesson_view
+from tracing.features.servers import counters_report, summarize_counters
 from tracing.features.servers.saved_counters import load_counters, saved_counters
+from tracing.features.viewer import set_reports, trace_reports
 from tracing.features.viewer.details import set_table
-from tracing.features.viewer.reports import set_reports, trace_reports
-from tracing.features.whatif.quick import quick_whatif
+from tracing.features.whatif import quick_whatif
 from tracing.format.results import load_results
 from tracing.report import view
 from tracing.report.blocks import Block

@@ -7,11 +7,9 @@ from typing import Any
 
 from dflash2.errors import UserError
 from dflash2.settings import MAX_BLOCK_SIZE
-from tracing.features.doctor.lossless import check_set
+from tracing.features.doctor import check_set
 from tracing.features.doctor.probing import probe_traces as probing
-from tracing.features.record.answer import record
-from tracing.features.record.logged_set import replay_text
-from tracing.features.record.replays import replay_set
+from tracing.features.record import record, replay_set, replay_text
 from tracing.features.whatif import calibration as calibrating
 from tracing.format.failure import raise_if_failed
 from tracing.format.trace import Message, Trace, content_hash

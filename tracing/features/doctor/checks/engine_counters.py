@@ -6,7 +6,8 @@ from dflash2.advice import Advice
 from tracing.counters.readings import CounterFile
 from tracing.features.doctor.checks.acceptance import first_late_slot
 from tracing.features.doctor.finding import ENOUGH, Finding
-from tracing.features.servers.counter_summary import pooled_length, summarize_counters
+from tracing.features.servers import summarize_counters
+from tracing.features.servers.counter_summary import pooled_length
 from tracing.mentions import (
     REPLAY_LOG,
 )

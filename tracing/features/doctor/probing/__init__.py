@@ -1,0 +1,1 @@
+"""The probe: it loads the models, and searches the settings that are often wrong."""

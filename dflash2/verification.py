@@ -11,7 +11,7 @@ from dflash2.settings import Settings
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Verification:
     logits: Tensor  # [S + 1, V] the target's, raw
     p: Tensor | None  # [S + 1, V] after penalties and sampling settings; None at temperature 0
     accepted: Tensor  # [1]
@@ -37,18 +37,18 @@ def rejection_sample(
     settings: Settings,
     generator: torch.Generator,
     penalized: Tensor | None = None,
-) -> Verdict:
+) -> Verification:
     """Find the accept point and the token after it. Nothing here waits for the device."""
     device, judged = logits.device, logits if penalized is None else penalized
     path = logits.new_zeros(0, dtype=torch.long) if draft is None else draft.path.to(device)
     if settings.temperature == 0:
         best = judged.argmax(-1)
         accepted = (best[:-1] == path).cumprod(0).sum(0, keepdim=True)
-        return Verdict(logits, None, accepted, best[accepted], best)
+        return Verification(logits, None, accepted, best[accepted], best)
 
     p = distribution(judged, settings)
     if draft is None:
-        return Verdict(logits, p, path.new_zeros(1), draw(p, generator))
+        return Verification(logits, p, path.new_zeros(1), draw(p, generator))
     if draft.q is None:  # a greedy draft is a draw from a one-hot q
         choices, q, q_path = path[:, None], p.new_ones(len(path), 1), p.new_ones(len(path))
     else:
@@ -62,4 +62,4 @@ def rejection_sample(
     slot, row = accepted.clamp(max=len(path) - 1), p[accepted]
     residual = row.scatter_add(1, choices[slot], -q[slot] * (accepted < len(path))).clamp_(min=0)
     residual = torch.where(residual.sum() > 0, residual, row)
-    return Verdict(logits, p, accepted, draw(residual, generator))
+    return Verification(logits, p, accepted, draw(residual, generator))

@@ -21,7 +21,7 @@ _CLEAR_WIN = 0.95  # the share of the plain time under which the packed layout i
 _EXACT_WIDTHS = 32  # wider products, which are prefills, share a choice by powers of two
 
 
-class Trial:
+class LayoutTrial:
     """The times of both layouts for one shape, until there are enough to choose."""
 
     def __init__(self) -> None:
@@ -39,7 +39,7 @@ class Trial:
             self.packed = ours < _CLEAR_WIN * plain
 
 
-TRIALS: dict[tuple[int, ...], Trial] = defaultdict(Trial)
+TRIALS: dict[tuple[int, ...], LayoutTrial] = defaultdict(LayoutTrial)
 
 
 class PackedLinear(nn.Linear):

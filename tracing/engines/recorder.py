@@ -14,7 +14,7 @@ from dflash2.hooks import HOOK_POINTS, HookPoint, Hooks
 from dflash2.proposers.interface import Draft, Proposer
 from dflash2.sampling import probability_of, top
 from dflash2.settings import Settings
-from dflash2.verification import Verdict
+from dflash2.verification import Verification
 from tracing.engines.clock import Clock
 from tracing.engines.steps import TOP_TOKENS, build_step
 from tracing.format.trace import Step
@@ -75,7 +75,9 @@ def lattice_tensors(proposer: Proposer | None, draft: Draft | None) -> dict[str,
     return {name: x for name, x in vars(proposer.lattice(draft)).items() if x is not None}
 
 
-def target_tensors(verdict: Verdict, ids: Tensor | None, settings: Settings) -> dict[str, Tensor]:
+def target_tensors(
+    verdict: Verification, ids: Tensor | None, settings: Settings
+) -> dict[str, Tensor]:
     """`ids` [S, K + 1] are the lattice's. Those of slots that were not verified are passed over."""
     logits = verdict.logits
     logprobs = logits.log_softmax(-1, dtype=torch.float32)  # one fused pass, unlike `logsumexp`

@@ -11,7 +11,7 @@ from dflash2.penalties import Penalties
 from dflash2.proposers.interface import Proposer
 from dflash2.sampling import distribution
 from dflash2.settings import Settings
-from dflash2.verification import Verdict
+from dflash2.verification import Verification
 from tracing.engines.recorder import lattice_tensors, target_tensors, to_host
 from tracing.engines.steps import build_step
 from tracing.format.consistency import matching_prefix
@@ -67,11 +67,11 @@ def _verdict(
     token: int,
     penalties: Penalties,
     settings: Settings,
-) -> Verdict:
+) -> Verification:
     """The text decides. Every row follows the text, also past a draft that left it."""
     penalized = penalties.apply(logits, torch.tensor(ahead, dtype=torch.long))
     judged = logits if penalized is None else penalized
     outcome = torch.tensor([[accepted], [token]], device=logits.device)
     if settings.temperature == 0:
-        return Verdict(logits, None, outcome[0], outcome[1], judged.argmax(-1))
-    return Verdict(logits, distribution(judged, settings), outcome[0], outcome[1])
+        return Verification(logits, None, outcome[0], outcome[1], judged.argmax(-1))
+    return Verification(logits, distribution(judged, settings), outcome[0], outcome[1])

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tracing.runs.tables.outcomes import Cause
-from tracing.runs.tables.trace_set import Skipped, TraceSet, once_a_set
+from tracing.runs.tables.trace_set import SkippedFile, TraceSet, once_a_set
 from tracing.stats.intervals import Interval, length_interval
 from tracing.stats.pooling import conversations, grouped, set_warnings
 from tracing.stats.speed_caveat import speed_caveat
@@ -34,7 +34,9 @@ class Summary:
     looping: int  # answers that end by repeating themselves
     tokens_per_second: float | None  # with recording, but not the prefill or the warm-up steps
     speed_note: str = ""  # what that speed does not tell
-    skipped: list[Skipped] = field(default_factory=list)  # damaged files, which count in nothing
+    skipped: list[SkippedFile] = field(
+        default_factory=list
+    )  # damaged files, which count in nothing
     warnings: list[str] = field(default_factory=list)
     acceptance_rate: float | None = None  # accepted drafts, of those verified
 

@@ -14,7 +14,7 @@ from tracing.format.trace import Trace, content_hash, dumps
 from tracing.runs import library
 from tracing.runs.folder import new_id, result_of, trace_settings
 from tracing.runs.library import SavedRun
-from tracing.runs.tables.trace_set import Skipped, TraceSet, open_set
+from tracing.runs.tables.trace_set import SkippedFile, TraceSet, open_set
 from tracing.ui.site import VISITOR_RUN_BYTES, VISITOR_RUNS, VISITOR_UPLOAD_BYTES, Site
 
 
@@ -120,7 +120,7 @@ class LibraryStore(Store):
 class _Held:
     run: SavedRun
     zipped: list[bytes]  # a tenth of the memory of the traces themselves
-    skipped: Sequence[Skipped] = ()
+    skipped: Sequence[SkippedFile] = ()
 
 
 class MemoryStore(Store):
@@ -149,7 +149,7 @@ class MemoryStore(Store):
             try:
                 traces.append(files.load(path, VISITOR_UPLOAD_BYTES // len(paths)))
             except UserError as error:
-                skipped.append(Skipped(path.name, str(error)))
+                skipped.append(SkippedFile(path.name, str(error)))
         if not traces:
             raise UserError(skipped[0].problem)
         name = paths[0].name + f" and {len(paths) - 1} more" * (len(paths) > 1)
@@ -174,7 +174,9 @@ class MemoryStore(Store):
         traces = [files.parse(gzip.decompress(data)) for data in held.zipped]
         return open_set(traces) + TraceSet([], held.skipped)
 
-    def _hold(self, run: SavedRun, zipped: list[bytes], skipped: Sequence[Skipped] = ()) -> None:
+    def _hold(
+        self, run: SavedRun, zipped: list[bytes], skipped: Sequence[SkippedFile] = ()
+    ) -> None:
         newest = _Held(replace(run, created=datetime.now().astimezone()), zipped, skipped)
         kept, size = {run.id: newest}, sum(map(len, zipped))
         for key, held in list(self._held.items())[: VISITOR_RUNS - 1]:

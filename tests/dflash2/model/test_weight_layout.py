@@ -12,7 +12,7 @@ from tests import tiny
 def packs(monkeypatch):
     if not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
         pytest.skip("needs an x86 CPU")
-    monkeypatch.setattr(weight_layout, "TRIALS", defaultdict(weight_layout.Trial))
+    monkeypatch.setattr(weight_layout, "TRIALS", defaultdict(weight_layout.LayoutTrial))
     monkeypatch.setattr(weight_layout, "_FEWEST_WEIGHTS", 1)
 
 

@@ -33,7 +33,7 @@ _REPLAYED = (
 
 
 @dataclass(frozen=True)
-class Score:
+class RunScore:
     """Of one run, on some prompts. The first run has no `difference` from itself."""
 
     acceptance_length: float
@@ -52,12 +52,12 @@ class Group:
     tag: str
     value: str | None
     prompts: int
-    scores: list[Score | None]  # by run
+    scores: list[RunScore | None]  # by run
     traces: list[list[int]]  # by run
 
 
 @dataclass(frozen=True)
-class Prompt:
+class RankedPrompt:
     text: str
     traces: list[int | None]  # its number in each run, from 0
     lengths: list[float | None]
@@ -99,7 +99,7 @@ class Scoreboard:
         self._steps = [step_lengths(side, self.hindsight) for side in self.sides]
 
     @cached_property
-    def scores(self) -> list[Score]:
+    def scores(self) -> list[RunScore]:
         return [self.between(0, run) for run in range(len(self.runs))]
 
     @cached_property
@@ -139,7 +139,9 @@ class Scoreboard:
         )
         return found + [_REPLAYED] * (anchored and len(self.runs) > 1)
 
-    def between(self, first: int, run: int, chosen: Sequence[Sequence[int]] | None = None) -> Score:
+    def between(
+        self, first: int, run: int, chosen: Sequence[Sequence[int]] | None = None
+    ) -> RunScore:
         """A run's score against another's, on each side's `chosen` traces or on all."""
         sides, steps = [], []
         for one in (first, run):
@@ -153,9 +155,9 @@ class Scoreboard:
         most = 1 + max(header.run.slots for header in sides[1].headers)
         length, spread = float(steps[1].length.mean()), length_interval(units, most)
         if first == run or steps[0].empty:
-            return Score(length, spread, None, None)
+            return RunScore(length, spread, None, None)
         estimate = difference(sides[0], sides[1], steps[0], steps[1], self.same_anchors)
-        return Score(length, spread, length - float(steps[0].length.mean()), interval(estimate))
+        return RunScore(length, spread, length - float(steps[0].length.mean()), interval(estimate))
 
     @cached_property
     def groups(self) -> list[Group]:
@@ -185,7 +187,7 @@ class Scoreboard:
                 ]
                 yield Group(tag, value, count, scores, traces)
 
-    def worst(self, count: int = WORST) -> list[Prompt]:
+    def worst(self, count: int = WORST) -> list[RankedPrompt]:
         """By the mean of the runs' acceptance lengths."""
         prompts, runs = [], range(len(self.runs))
         lengths = [steps.groupby("trace").length.mean().tolist() for steps in self._steps]
@@ -193,7 +195,7 @@ class Scoreboard:
             for index, header in enumerate(self.sides[held[0]].headers):
                 numbers = [self.numbers[run][index] if run in held else None for run in runs]
                 own = [lengths[run][index] if run in held else None for run in runs]
-                prompts.append(Prompt(header.prompt_start, numbers, own))
+                prompts.append(RankedPrompt(header.prompt_start, numbers, own))
         return sorted(prompts, key=lambda x: float(np.mean(list(filter(None, x.lengths)))))[:count]
 
     def hard_traces(self, count: int = WORST) -> Iterator[Trace]:

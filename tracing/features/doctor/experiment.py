@@ -40,7 +40,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Score:
+class TextScore:
     """Of one text, at anchors in a row."""
 
     likelihoods: list[float]
@@ -55,8 +55,8 @@ class Score:
 @dataclass(frozen=True)
 class Trial:
     changes: list[Change]  # of one setting each
-    own: list[Score]
-    control: list[Score]
+    own: list[TextScore]
+    control: list[TextScore]
 
 
 @dataclass(frozen=True)
@@ -64,14 +64,14 @@ class Experiment:
     baseline: Trial
     best: Trial | None
     tried: Mapping[str, int]  # how many other values, for each setting
-    shortened: list[Score] | None  # of a long text, with the drafter shown only its end
+    shortened: list[TextScore] | None  # of a long text, with the drafter shown only its end
 
 
-def length(scores: Sequence[Score]) -> float:
+def length(scores: Sequence[TextScore]) -> float:
     return sum(len(one.accepted) for one in scores) / sum(one.steps for one in scores)
 
 
-def early_right(scores: Sequence[Score]) -> float:
+def early_right(scores: Sequence[TextScore]) -> float:
     """The share of the first few drafts that is accepted, which is alike for all block sizes."""
     shares = [np.minimum(x.accepted, _EARLY_SLOTS) / min(x.slots, _EARLY_SLOTS) for x in scores]
     return float(np.concatenate(shares).mean())

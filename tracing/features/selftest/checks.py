@@ -19,7 +19,7 @@ from dflash2.settings import Settings
 from dflash2.verification import rejection_sample
 from tracing.engines.pytorch import TransformersEngine
 from tracing.engines.recording import record_prompt
-from tracing.features.selftest.outcome import Failed, Skipped
+from tracing.features.selftest.outcome import CheckSkipped, Failed
 from tracing.features.selftest.reference import Reference, distance
 from tracing.features.selftest.shapes import PUBLISHED_DRAFTER
 from tracing.format.consistency import matching_prefix
@@ -127,7 +127,7 @@ def sampling(device: torch.device) -> str:
 def compiling(device: torch.device, dtype: torch.dtype) -> str:
     """At the published width, for a whole block and for the shortest."""
     if not compiled.compiles_on(device):
-        raise Skipped(f"nothing is compiled on {device.type} here")
+        raise CheckSkipped(f"nothing is compiled on {device.type} here")
 
     torch.compiler.reset()  # past its limit of shapes, Dynamo would run the function eagerly
 
@@ -158,7 +158,7 @@ def compiling(device: torch.device, dtype: torch.dtype) -> str:
             eager = function.__wrapped__(*inputs)  # type: ignore[attr-defined]
             gap = distance(function(*inputs), eager.float().cpu())
             if reason := compiled.FAILURES.get(function.__name__):
-                raise Skipped(f"compiling failed, so the drafter runs eagerly: {reason}")
+                raise CheckSkipped(f"compiling failed, so the drafter runs eagerly: {reason}")
             if not gap <= limit:
                 raise Failed(
                     f"compiled, {function.__name__} is off by {gap:.2g} of its spread. "

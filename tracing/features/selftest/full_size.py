@@ -16,7 +16,7 @@ from tracing.engines.model_cache import MODELS
 from tracing.engines.pytorch import TransformersEngine, plan_target
 from tracing.features.selftest import checkpoints, checks, shapes, vllm_checks
 from tracing.features.selftest.measures import measure
-from tracing.features.selftest.outcome import Check, Skipped
+from tracing.features.selftest.outcome import Check, CheckSkipped
 from tracing.features.selftest.reference import Reference
 from tracing.request.options import Options, resolve
 
@@ -66,7 +66,7 @@ class FullSize:
                 return layers if layers == self._whole else max(_PERIOD, layers - _PERIOD)
             except TooLarge as error:
                 need = error.need
-        raise Skipped(f"even with {_PERIOD} of {self._whole} layers the {need}")
+        raise CheckSkipped(f"even with {_PERIOD} of {self._whole} layers the {need}")
 
     def _load(self) -> str:
         MODELS.free()
@@ -91,7 +91,7 @@ class FullSize:
 
     def _engine(self) -> TransformersEngine:
         if self._layers is None:
-            raise Skipped("needs the loaded models")
+            raise CheckSkipped("needs the loaded models")
         with MODELS.pytorch(self._options(self._layers)) as engine:
             return engine
 
@@ -109,9 +109,9 @@ class FullSize:
         options = self._options(self._whole)
         vllm_checks.require_vllm(options)
         if self._layers != self._whole:
-            raise Skipped("needs room for all the layers")
+            raise CheckSkipped("needs room for all the layers")
         if len(self._devices(self._whole)) > 1 and not self._vllm_arguments:
-            raise Skipped("one GPU is too small; add --engine-arg tensor_parallel_size=N")
+            raise CheckSkipped("one GPU is too small; add --engine-arg tensor_parallel_size=N")
         arguments = {"load_format": "dummy", **self._vllm_arguments}
         options = replace(options, models=replace(options.models, engine_args=arguments))
         trace, context = vllm_checks.traced(options, checks.PROMPT)

@@ -15,7 +15,7 @@ Status = Literal["passed", "failed", "skipped"]
 Check = tuple[str, Callable[[], str]]  # its name, and what makes it
 
 
-class Skipped(Exception):
+class CheckSkipped(Exception):
     """The check cannot be made here. It says why."""
 
 
@@ -24,7 +24,7 @@ class Failed(Exception):
 
 
 @dataclass(frozen=True)
-class Result:
+class CheckResult:
     name: str
     status: Status
     detail: str
@@ -34,7 +34,7 @@ class Result:
 @dataclass
 class Report:
     machine: dict[str, str]
-    checks: list[Result] = field(default_factory=list)
+    checks: list[CheckResult] = field(default_factory=list)
     full_size: dict[str, Any] | None = None
 
     @property
@@ -45,13 +45,13 @@ class Report:
         return sum(check.status == status for check in self.checks)
 
 
-def attempt(name: str, check: Callable[[], str]) -> Result:
+def attempt(name: str, check: Callable[[], str]) -> CheckResult:
     """A check gives what it found, or raises. Whatever it raises is a result too."""
     started = time.perf_counter()
     status: Status = "failed"
     try:
         detail, status = check(), "passed"
-    except Skipped as reason:
+    except CheckSkipped as reason:
         detail, status = str(reason), "skipped"
     except Failed as error:
         detail = str(error)
@@ -61,7 +61,7 @@ def attempt(name: str, check: Callable[[], str]) -> Result:
         frame = traceback.extract_tb(error.__traceback__)[-1]
         place = f"{Path(frame.filename).name}:{frame.lineno}"
         detail = f"{type(error).__name__} in {place}: {first_line(error)}"
-    return Result(name, status, without_paths(detail), round(time.perf_counter() - started, 1))
+    return CheckResult(name, status, without_paths(detail), round(time.perf_counter() - started, 1))
 
 
 def without_paths(text: str) -> str:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from dflash2.model.devices import without_cudnn_attention
 from dflash2.model.target import Target
-from tracing.features.selftest.outcome import Failed, Skipped
+from tracing.features.selftest.outcome import CheckSkipped, Failed
 
 # Two right computations differ by rounding, so logits may differ by this many times the rounding
 # that is measured. Unrelated logits differ by about 1.4.
@@ -47,7 +47,9 @@ class Reference:
         if _SLACK * noise > _MOST_TOLERANCE:
             if exact is not None:
                 raise Failed(f"Transformers' own logits are off by {noise:.2g} of their spread")
-            raise Skipped(f"rounding moves the logits by {noise:.2g}, which would hide a fault")
+            raise CheckSkipped(
+                f"rounding moves the logits by {noise:.2g}, which would hide a fault"
+            )
         return cls(list(prompt), answer, logits, max(_LEAST_TOLERANCE, _SLACK * noise))
 
     def is_tie(self, row: Tensor, token: int) -> bool:

@@ -15,7 +15,7 @@ from tracing.engines.model_cache import MODELS
 from tracing.engines.pytorch import TransformersEngine
 from tracing.features.selftest import checkpoints, checks, vllm_checks
 from tracing.features.selftest.checks import PROMPT
-from tracing.features.selftest.outcome import Check, Failed, Skipped
+from tracing.features.selftest.outcome import Check, CheckSkipped, Failed
 from tracing.features.selftest.reference import Reference
 from tracing.format.trace import Trace
 from tracing.request.options import Options, resolve
@@ -89,7 +89,7 @@ class SmallModels:
 
     def _spread(self) -> str:
         if self._given["device"] != "auto" or torch.cuda.device_count() < 2:
-            raise Skipped("needs two GPUs, and --device auto")
+            raise CheckSkipped("needs two GPUs, and --device auto")
         engine = self._engine("Qwen3.8")
         assert engine.drafter is not None
         size = sum(x.nbytes for m in (engine.target.model, engine.drafter) for x in m.parameters())
@@ -117,9 +117,9 @@ class SmallModels:
 
     def _vllm_graphs(self) -> str:
         if self._eager is None:
-            raise Skipped("needs the check before it")
+            raise CheckSkipped("needs the check before it")
         if not _has_graphs(self.device):
-            raise Skipped("needs a CUDA GPU")
+            raise CheckSkipped("needs a CUDA GPU")
         graphed = self._on_vllm()[0]
         return vllm_checks.graphs_against_eager(graphed, self._eager, self._reference("Qwen3.8"))
 

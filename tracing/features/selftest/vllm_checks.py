@@ -11,7 +11,7 @@ from tracing.engines.pytorch import TransformersEngine
 from tracing.engines.recording import record_prompt
 from tracing.engines.vllm.arguments import check_usable
 from tracing.engines.vllm.base import VllmEngine
-from tracing.features.selftest.outcome import Failed, Skipped
+from tracing.features.selftest.outcome import CheckSkipped, Failed
 from tracing.features.selftest.reference import Reference, teacher_forced
 from tracing.format.trace import Prompt, Step, Trace
 from tracing.request.options import Options
@@ -26,9 +26,9 @@ def require_vllm(options: Options) -> None:
     try:
         check_usable(options.models)
     except UserError as reason:
-        raise Skipped(str(reason).partition(". ")[0]) from None
+        raise CheckSkipped(str(reason).partition(". ")[0]) from None
     if options.models.device == "cpu" and torch.cuda.device_count():
-        raise Skipped("vLLM would take the GPU, and --device is cpu")
+        raise CheckSkipped("vLLM would take the GPU, and --device is cpu")
 
 
 def traced(options: Options, prompt: list[int]) -> tuple[Trace, int]:
@@ -66,10 +66,10 @@ def against_pytorch(trace: Trace, engine: TransformersEngine, reference: Referen
 def graphs_against_eager(graphed: Trace, eager: Trace, reference: Reference) -> str:
     """For as long as the two share their text, which a tie may end."""
     if graphed.run.engine_args["enforce_eager"]:
-        raise Skipped("enforce_eager is on, so no graph was captured")
+        raise CheckSkipped("enforce_eager is on, so no graph was captured")
     (count,) = shared_steps(open_set(graphed), open_set(eager))
     if not count:
-        raise Skipped("the two diverged at a tie in their first token")
+        raise CheckSkipped("the two diverged at a tie in their first token")
     return _agreement(graphed.steps[:count], eager.steps[:count], reference)
 
 

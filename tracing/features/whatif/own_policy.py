@@ -18,7 +18,7 @@ from tracing.format.trace import MAX_SLOTS
 
 
 @dataclass(frozen=True)
-class Lattice:
+class AnchorLattice:
     """One anchor's. Its arrays are copies, so nothing of a later anchor can be reached."""
 
     candidates: NDArray[np.int32]  # [S, K] token ids, best first
@@ -28,7 +28,7 @@ class Lattice:
     confidence: NDArray[np.float32] | None  # [S] DSpark's
 
 
-OwnPolicy = Callable[[Lattice, Sequence[int]], Iterable[Any]]
+OwnPolicy = Callable[[AnchorLattice, Sequence[int]], Iterable[Any]]
 
 
 def from_file(file: str, name: str) -> OwnPolicy:
@@ -50,7 +50,7 @@ def own(lattices: AnswerLattices, function: OwnPolicy, name: str) -> Propose:
         def copy(array: Any) -> Any:
             return None if array is None else array[row, : lattices.widths[row]].copy()
 
-        lattice = Lattice(
+        lattice = AnchorLattice(
             copy(lattices.candidates),
             copy(lattices.unary),
             lattices.scores(row),

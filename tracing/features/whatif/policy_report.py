@@ -3,7 +3,7 @@
 import numpy as np
 
 from tracing.features.whatif.labels import offsets
-from tracing.features.whatif.policy_results import Exact, Result
+from tracing.features.whatif.policy_results import Exact, PolicyResult
 from tracing.report.blocks import (
     Block,
     Series,
@@ -65,7 +65,7 @@ def policy_chart(found: Exact, picked: str, speed: bool = False) -> Block:
     """Each point has its policy as `customdata`, and each label as `name`."""
     heights = {row: row.speed_up if speed else row.acceptance_length for row in found.policies}
     points = {row: (max(0.1, row.verified_per_step or 0), y) for row, y in heights.items() if y}
-    families: dict[str, list[Result]] = {}
+    families: dict[str, list[PolicyResult]] = {}
     for row in sorted(points, key=points.__getitem__):
         kind = row.policy.lower().partition(":")[0].replace("chain", "verify")
         families.setdefault(kind if kind in _FAMILIES else "", []).append(row)
@@ -99,7 +99,9 @@ def policy_chart(found: Exact, picked: str, speed: bool = False) -> Block:
     )
 
 
-def _series(kind: str, points: dict[Result, tuple[float, float]], picked: str, name: str) -> Series:
+def _series(
+    kind: str, points: dict[PolicyResult, tuple[float, float]], picked: str, name: str
+) -> Series:
     colour, symbol = _FAMILIES.get(kind, _OTHERS)
     marker = {"color": colour, "symbol": symbol, "opacity": 1, "line": {"width": 0}}
     return line(
@@ -114,11 +116,11 @@ def _series(kind: str, points: dict[Result, tuple[float, float]], picked: str, n
     )
 
 
-def _change(row: Result) -> str:
+def _change(row: PolicyResult) -> str:
     return with_interval(row.change, None if row.low is None else (row.low, row.high or 0), "+")
 
 
-def _speed_change(row: Result) -> str:
+def _speed_change(row: PolicyResult) -> str:
     if row.speed_change is None:
         return "–"
     known = row.speed_low is not None

@@ -21,7 +21,7 @@ _CANNOT_RUN = ("oracle",)
 
 
 @dataclass(frozen=True)
-class Result:
+class PolicyResult:
     """A change is from the baseline, paired, with a 95% interval where one holds."""
 
     policy: str
@@ -48,14 +48,14 @@ class Recommendation:
 
 @dataclass(frozen=True)
 class Exact:
-    policies: list[Result]  # the baseline first
-    recorded: Result | None
+    policies: list[PolicyResult]  # the baseline first
+    recorded: PolicyResult | None
     costs: str | None
     recommendation: Recommendation | None
     warnings: list[str]
     speed_note: str = ""  # what the speeds do not tell, if the costs were measured here
 
-    def only(self, policies: Sequence[Policy]) -> list[Result]:
+    def only(self, policies: Sequence[Policy]) -> list[PolicyResult]:
         """In that order. With none given, all."""
         rows = {row.policy: row for row in self.policies}
         return [rows[policy.spec] for policy in policies] or self.policies
@@ -86,7 +86,7 @@ def results(traces: TraceSet, tallies: Tallies, costs: Costs | None, own_drafter
     return Exact(rows, recorded, str(costs), _recommendation(tallies, rows, costs), warnings)
 
 
-def _result(tallies: Tallies, policy: Policy, costs: Costs | None) -> Result:
+def _result(tallies: Tallies, policy: Policy, costs: Costs | None) -> PolicyResult:
     spec, counts = policy.spec, tallies.steps[policy.spec]
     verified = float(counts.sum((0, 1)) @ np.arange(counts.shape[2]) / counts.sum())
     found = _compared(tallies, spec, policy.words, counts.sum((1, 2)), verified)
@@ -96,10 +96,12 @@ def _result(tallies: Tallies, policy: Policy, costs: Costs | None) -> Result:
 
 def _compared(
     tallies: Tallies, name: str, meaning: str, steps: Floats, verified: float | None
-) -> Result:
+) -> PolicyResult:
     first, total = tallies.policies[0].spec, round(float(steps.sum()), 6)
     length = float(tallies.tokens.sum() / total)
-    found = Result(name, meaning, int(total) if total.is_integer() else total, length, verified)
+    found = PolicyResult(
+        name, meaning, int(total) if total.is_integer() else total, length, verified
+    )
     if name == first:
         return found
     before = tallies.steps[first].sum((1, 2))
@@ -125,7 +127,7 @@ def _time(tallies: Tallies, policy: Policy, costs: Costs) -> Floats | None:
     return None if each is None else (counts * each).sum((1, 2))
 
 
-def _timed(tallies: Tallies, row: Result, time: Floats | None, costs: Costs) -> Result:
+def _timed(tallies: Tallies, row: PolicyResult, time: Floats | None, costs: Costs) -> PolicyResult:
     if time is None:
         return row
     row = replace(row, speed_up=float(tallies.tokens.sum() * costs.verify[1] / time.sum()))
@@ -137,14 +139,14 @@ def _timed(tallies: Tallies, row: Result, time: Floats | None, costs: Costs) -> 
     return replace(row, speed_change=change, speed_low=low, speed_high=high)
 
 
-def _recommendation(tallies: Tallies, rows: list[Result], costs: Costs) -> Recommendation:
+def _recommendation(tallies: Tallies, rows: list[PolicyResult], costs: Costs) -> Recommendation:
     """The fastest that is clearly faster. If no server can be set to it, the fastest that can."""
     base, run = rows[0].policy, tallies.run
     if rows[0].speed_up is None:
         return Recommendation(
             None, f"Give a cost for width {run.verified + 1}, which {base} needs."
         )
-    plain = Result(PLAIN, "", tallies.tokens.sum(), 1, 0)
+    plain = PolicyResult(PLAIN, "", tallies.tokens.sum(), 1, 0)
     others = [*rows[1:], _timed(tallies, plain, tallies.tokens * costs.verify[1], costs)]
     settings = {x.spec: _settings(x, run) for x in tallies.policies if x.kind not in _CANNOT_RUN}
     settings[PLAIN] = dict.fromkeys(_ENGINES, "Start it without a drafter.")
@@ -157,7 +159,7 @@ def _recommendation(tallies: Tallies, rows: list[Result], costs: Costs) -> Recom
     clear.sort(key=lambda row: -(row.speed_change or 0))
     best, usable = clear[0], next((row for row in clear if settings[row.policy]), None)
 
-    def gain(row: Result) -> str:
+    def gain(row: PolicyResult) -> str:
         return (
             f"{row.speed_change:.1%} faster than {base} "
             f"(95% interval {row.speed_low:.1%} to {row.speed_high:.1%})"

@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
-class Skipped:
+class SkippedFile:
     file: str
     problem: str
 
@@ -35,7 +35,7 @@ class _Member:
 
 
 class TraceSet:
-    def __init__(self, members: Sequence[_Member], skipped: Sequence[Skipped] = ()) -> None:
+    def __init__(self, members: Sequence[_Member], skipped: Sequence[SkippedFile] = ()) -> None:
         self._members, self.skipped = members, list(skipped)
         self.headers = [member.header for member in members]
         self.results: dict[Any, Any] = {}  # see `once_a_set`
@@ -113,7 +113,7 @@ def open_set(sources: Sources, progress: Callable[[str, float], object] | None =
         parts += [alike] if in_memory else groups(trace_files(alike))
     named = {Path(item) for item in items if not isinstance(item, Trace)}
     members: list[_Member] = []
-    skipped: list[Skipped] = []
+    skipped: list[SkippedFile] = []
     total = sum(map(len, parts))
     for part in parts:
         if progress is not None:
@@ -126,7 +126,7 @@ def open_set(sources: Sources, progress: Callable[[str, float], object] | None =
             elif source in named:
                 raise UserError(header)
             else:
-                skipped.append(Skipped(str(source), header))
+                skipped.append(SkippedFile(str(source), header))
     if not members:
         raise UserError(f"No trace in {Path(skipped[0].file).parent} opens. {skipped[0].problem}")
     return TraceSet(members, skipped)

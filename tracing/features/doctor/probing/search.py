@@ -23,7 +23,7 @@ from tracing.features.doctor.experiment import (
     LONG_CONTEXT,
     Change,
     Experiment,
-    Score,
+    TextScore,
     Trial,
     best_of,
     combined,
@@ -148,12 +148,12 @@ class _Search:
 
     def scores(
         self, changes: Sequence[Change], texts: Sequence[ReadText], settings: Settings | None
-    ) -> list[Score]:
+    ) -> list[TextScore]:
         (overrides, dtype), config = combined(changes), self.drafter.config
         drafter = (self._exact if dtype else self.drafter).with_config(config.overridden(overrides))
         proposer, slots = proposer_class(config.method)(drafter), config.slots()
         return [
-            Score(*foresight(self.engine.target, proposer, x, slots, settings), slots)
+            TextScore(*foresight(self.engine.target, proposer, x, slots, settings), slots)
             for x in texts
         ]
 

@@ -57,7 +57,7 @@ def warned(findings):
 
 
 def printed_command(findings):
-    (advice,) = [text for text in findings.advice if "`dflash2-lens" in text]
+    (advice,) = [text for text in findings.advice if "`dflash2-lens replay" in text]
     return advice.split("`")[1]
 
 

@@ -4,22 +4,53 @@
 type Figure = number | string;
 type Grid = Figure[][];
 
-interface Values { unary?: Figure; score?: Figure; q?: Figure; p?: Figure; logprob?: Figure }
-interface Message { role: string; content: string; reasoning_content?: string; tool_calls?: { function?: { name?: string; arguments?: object } }[] }
+interface Values {
+  unary?: Figure;
+  score?: Figure;
+  q?: Figure;
+  p?: Figure;
+  logprob?: Figure;
+}
+interface Message {
+  role: string;
+  content: string;
+  reasoning_content?: string;
+  tool_calls?: { function?: { name?: string; arguments?: object } }[];
+}
 
 /** As in docs/trace-format.md. */
 interface Step {
-  position: number; anchor: number; path: number[]; verified: number; accepted: number; emitted: number[];
-  candidates?: number[][]; unary?: Grid; scores?: Grid[]; walk_scores?: Grid; q?: Grid; p?: Grid; logprobs?: Grid;
-  picks?: Values[]; target_top?: { ids: number[]; p: Figure[]; logprobs: Figure[] }[]; final?: Values;
-  confidence?: Figure[]; timings?: Record<string, number>;
+  position: number;
+  anchor: number;
+  path: number[];
+  verified: number;
+  accepted: number;
+  emitted: number[];
+  candidates?: number[][];
+  unary?: Grid;
+  scores?: Grid[];
+  walk_scores?: Grid;
+  q?: Grid;
+  p?: Grid;
+  logprobs?: Grid;
+  picks?: Values[];
+  target_top?: { ids: number[]; p: Figure[]; logprobs: Figure[] }[];
+  final?: Values;
+  confidence?: Figure[];
+  timings?: Record<string, number>;
 }
 
-interface OtherPath { ids: number[]; accepted: number }
+interface OtherPath {
+  ids: number[];
+  accepted: number;
+}
 
 /** What Python has derived from a step. */
 interface Note {
-  cause: string; sentence: string; wanted: number | null; rescues: number[];
+  cause: string;
+  sentence: string;
+  wanted: number | null;
+  rescues: number[];
   /** The text finally committed at the slots. */
   ahead: number[];
   chances: (Figure | null)[];
@@ -33,28 +64,71 @@ interface Note {
 
 /** By the drafter's layer and the slot. `text` is what was finally committed. */
 interface Inside {
-  text: string[]; predictions: { tokens: string[]; p: Figure[]; right: boolean }[][];
-  attention: Grid[]; neighbour: Grid[] | null; notice: string;
+  text: string[];
+  predictions: { tokens: string[]; p: Figure[]; right: boolean }[][];
+  attention: Grid[];
+  neighbour: Grid[] | null;
+  notice: string;
 }
 
-interface Manner { about: string; slots: number; sampled: boolean }
+interface Manner {
+  about: string;
+  slots: number;
+  sampled: boolean;
+}
 
 interface Head extends Manner {
-  figures: string[][]; notices: string[]; prompt: string; earlier: Message[];
-  steps: number; pageSteps: number; running: boolean; worst: number | null; variants: string[];
+  figures: string[][];
+  notices: string[];
+  prompt: string;
+  earlier: Message[];
+  steps: number;
+  pageSteps: number;
+  running: boolean;
+  worst: number | null;
+  variants: string[];
 }
 
 /** An item for each step from `first` on. `sources` has a letter for each token of `texts`. */
-interface Outline { first: number; prefill: string; lengths: number[]; causes: string[]; texts: string[][]; sources: string[] }
-interface Page { first: number; labels: Record<number, string>; steps: Step[]; notes: Note[] }
-interface WholeTrace { head: Head; outline: Outline; pages: Page[] }
-interface OneStep { manner: Manner; page: Page }
-interface ShownStep { step: Step; note: Note; labels: Record<number, string> }
+interface Outline {
+  first: number;
+  prefill: string;
+  lengths: number[];
+  causes: string[];
+  texts: string[][];
+  sources: string[];
+}
+interface Page {
+  first: number;
+  labels: Record<number, string>;
+  steps: Step[];
+  notes: Note[];
+}
+interface WholeTrace {
+  head: Head;
+  outline: Outline;
+  pages: Page[];
+}
+interface OneStep {
+  manner: Manner;
+  page: Page;
+}
+interface ShownStep {
+  step: Step;
+  note: Note;
+  labels: Record<number, string>;
+}
 
-interface TokenAt { slot: number; id: number }
+interface TokenAt {
+  slot: number;
+  id: number;
+}
 type Phase = "block" | "candidates" | "scores" | "walk" | "verify" | "done";
 /** How far a step has been played: `upto` slots of this phase, or all of it. */
-interface Reveal { phase: Phase; upto?: number }
+interface Reveal {
+  phase: Phase;
+  upto?: number;
+}
 
 /** A step, and what to show of it. */
 interface Scene extends ShownStep {
@@ -62,90 +136,351 @@ interface Scene extends ShownStep {
   /** Rows of candidates at most. */
   rows: number;
   scale: number;
-  focus?: TokenAt | null; reveal?: Reveal | null; other?: OtherPath & { name: string };
+  focus?: TokenAt | null;
+  reveal?: Reveal | null;
+  other?: OtherPath & { name: string };
   allEdges?: boolean;
 }
 
-interface Look { ink: string; faint: string; grid: string; paper: string }
+interface Look {
+  ink: string;
+  faint: string;
+  grid: string;
+  paper: string;
+}
 /** An SVG element's attributes, and perhaps its `text`. */
 type Shape = Record<string, string | number>;
-interface Drawing { width: number; height: number; centre: number; lines: Shape[]; boxes: Shape[]; texts: Shape[]; badges: Shape[] }
+interface Drawing {
+  width: number;
+  height: number;
+  centre: number;
+  lines: Shape[];
+  boxes: Shape[];
+  texts: Shape[];
+  badges: Shape[];
+}
 
 type Cell = string | number | null;
-interface BlockFrame { title?: string; note?: string; wide?: boolean; half?: boolean; span?: number; folded?: boolean }
+interface BlockFrame {
+  title?: string;
+  note?: string;
+  wide?: boolean;
+  half?: boolean;
+  span?: number;
+  folded?: boolean;
+}
 /** For each bar or row, the [trace, step] pairs that it leads to, and their name with {} for its label. */
-interface Links { where?: number[][][]; leadsTo?: string; showsPath?: boolean }
-interface ChartBlock extends BlockFrame, Links { type: "chart"; figure: { data: object[]; layout: Record<string, any> } }
-interface TableBlock extends BlockFrame, Links { type: "table"; columns: string[]; rows: Cell[][]; opens?: number[] | null; links?: (CellLink | null)[][]; fractions?: boolean }
+interface Links {
+  where?: number[][][];
+  leadsTo?: string;
+  showsPath?: boolean;
+}
+interface ChartBlock extends BlockFrame, Links {
+  type: "chart";
+  figure: { data: object[]; layout: Record<string, any> };
+}
+interface TableBlock extends BlockFrame, Links {
+  type: "table";
+  columns: string[];
+  rows: Cell[][];
+  opens?: number[] | null;
+  links?: (CellLink | null)[][];
+  fractions?: boolean;
+}
 /** `run` is a place among the compared runs. With no `name`, it leads to whole traces. */
-interface CellLink { run: number; name: string; where: number[][] }
-interface PairBlock extends BlockFrame { type: "pair"; pairs: { caption: string; slot: number; sides: OneStep[] }[] }
-interface TextBlock extends BlockFrame { type: "text"; code?: string }
-interface CautionsBlock extends BlockFrame { type: "cautions"; lines: string[] }
-interface FindingBlock extends BlockFrame, Links { type: "finding"; code: string; severity: string; evidence: string; advice: string; bars: Cell[][]; fix: boolean }
-interface VerdictBlock extends BlockFrame { type: "verdict"; kind: string; text: string }
-type Block = ChartBlock | TableBlock | PairBlock | TextBlock | CautionsBlock | FindingBlock | VerdictBlock;
+interface CellLink {
+  run: number;
+  name: string;
+  where: number[][];
+}
+interface PairBlock extends BlockFrame {
+  type: "pair";
+  pairs: { caption: string; slot: number; sides: OneStep[] }[];
+}
+interface TextBlock extends BlockFrame {
+  type: "text";
+  code?: string;
+}
+interface CautionsBlock extends BlockFrame {
+  type: "cautions";
+  lines: string[];
+}
+interface FindingBlock extends BlockFrame, Links {
+  type: "finding";
+  code: string;
+  severity: string;
+  evidence: string;
+  advice: string;
+  bars: Cell[][];
+  fix: boolean;
+}
+interface VerdictBlock extends BlockFrame {
+  type: "verdict";
+  kind: string;
+  text: string;
+}
+type Block =
+  ChartBlock | TableBlock | PairBlock | TextBlock | CautionsBlock | FindingBlock | VerdictBlock;
 
 /** Some steps of a trace, for the arrows to go through, and perhaps a path to show in them. */
-interface Filter { name: string; steps: number[]; path?: string }
-interface ReportActions { steps?(trace: number, filter: Filter): void; open?(trace: number): void; opened?: number; fix?(): void; inRun?(run: number, trace: number, filter: Filter | null): void }
+interface Filter {
+  name: string;
+  steps: number[];
+  path?: string;
+}
+interface ReportActions {
+  steps?(trace: number, filter: Filter): void;
+  open?(trace: number): void;
+  opened?: number;
+  fix?(): void;
+  inRun?(run: number, trace: number, filter: Filter | null): void;
+}
 
-interface TraceReports { warnings: number; histogram: ChartBlock | null; doctor: Block[]; acceptance: Block[]; details: Block[] }
-interface SetReports { summary: Block[]; doctor: Block[]; acceptance: Block[] }
+interface TraceReports {
+  warnings: number;
+  histogram: ChartBlock | null;
+  doctor: Block[];
+  acceptance: Block[];
+  details: Block[];
+}
+interface SetReports {
+  summary: Block[];
+  doctor: Block[];
+  acceptance: Block[];
+}
 
 /** One press of the clicker. With no `text`, its scene words it. */
-interface Beat { stage: string; text: string; round?: number; story?: string; count?: number; batch?: number; length?: number; cheaper?: number }
-interface Likely { token: string; p: number }
+interface Beat {
+  stage: string;
+  text: string;
+  round?: number;
+  story?: string;
+  count?: number;
+  batch?: number;
+  length?: number;
+  cheaper?: number;
+}
+interface Likely {
+  token: string;
+  p: number;
+}
 interface Lesson {
   chapters: { title: string; scene: string; beats: Beat[] }[];
   /** `at` is the second at which a step ended. */
-  race: { question: string; lanes: { name: string; first: string; steps: { at: number; accepted: number; texts: string[] }[] }[] };
+  race: {
+    question: string;
+    lanes: {
+      name: string;
+      first: string;
+      steps: { at: number; accepted: number; texts: string[] }[];
+    }[];
+  };
   /** `path` has each pick's place among its slot's candidates, and `wanted` the target's own tokens. */
   step: {
-    question: string; before: string; anchor: string; layers: number; taps: number[]; predictions: Likely[][]; neighbour: number[][];
-    k: number; candidates: Likely[][]; transitions: number[][][]; path: number[]; wanted: string[]; accepted: number;
+    question: string;
+    before: string;
+    anchor: string;
+    layers: number;
+    taps: number[];
+    predictions: Likely[][];
+    neighbour: number[][];
+    k: number;
+    candidates: Likely[][];
+    transitions: number[][][];
+    path: number[];
+    wanted: string[];
+    accepted: number;
   };
-  rounds: { question: string; before: string; drafts: string[]; accepted: number; wanted: string }[];
+  rounds: {
+    question: string;
+    before: string;
+    drafts: string[];
+    accepted: number;
+    wanted: string;
+  }[];
   draws: { before: string; tokens: string[]; p: number[]; q: number[]; shown: number };
   costs: { weights: number; request: number; drafting: number; verify: number; drafts: number };
 }
 
-interface Exported { traces?: Record<number, WholeTrace & { reports: TraceReports }>; set?: SetReports; whatif?: Block[]; benchmark?: Block[] }
+interface Exported {
+  traces?: Record<number, WholeTrace & { reports: TraceReports }>;
+  set?: SetReports;
+  whatif?: Block[];
+  benchmark?: Block[];
+}
 
 type Settings = Record<string, string | boolean>;
-interface Field { name: string; label: string; group: string; kind: string; unset: string; choices: string[]; suggestions: string[]; usual: boolean }
-interface Form { fields: Field[]; defaults: Settings; pairs: { label: string; values: Settings }[]; published: Settings | null; demoTarget: string }
-interface Site { start: string; startCounters: string | null; form: Form | null; owner: boolean; shared: boolean; canDelete: boolean; library: string | null }
+interface Field {
+  name: string;
+  label: string;
+  group: string;
+  kind: string;
+  unset: string;
+  choices: string[];
+  suggestions: string[];
+  usual: boolean;
+}
+interface Form {
+  fields: Field[];
+  defaults: Settings;
+  pairs: { label: string; values: Settings }[];
+  published: Settings | null;
+  demoTarget: string;
+}
+interface Site {
+  start: string;
+  startCounters: string | null;
+  form: Form | null;
+  owner: boolean;
+  shared: boolean;
+  canDelete: boolean;
+  library: string | null;
+}
 
-interface RunEntry { id: string; name: string; traces: number; created: string | null; drafter: string | null; length: number | null; differs: string[]; notice?: string }
-interface RunList { saved: RunEntry[]; given: RunEntry[]; examples: RunEntry[]; benchmarks: string[]; counters: string[]; fetched: boolean }
+interface RunEntry {
+  id: string;
+  name: string;
+  traces: number;
+  created: string | null;
+  drafter: string | null;
+  length: number | null;
+  differs: string[];
+  notice?: string;
+}
+interface RunList {
+  saved: RunEntry[];
+  given: RunEntry[];
+  examples: RunEntry[];
+  benchmarks: string[];
+  counters: string[];
+  fetched: boolean;
+}
 
 /** Where the page is. `trace` counts from 1, and `a` is a scope: ID, or ID:TRACE. `b` has one or more, with commas. */
-interface Address { view: string; run?: string; trace?: number; step?: number; path?: string; a?: string; b?: string; bench?: string; log?: string; chapter?: number; beat?: number;
+interface Address {
+  view: string;
+  run?: string;
+  trace?: number;
+  step?: number;
+  path?: string;
+  a?: string;
+  b?: string;
+  bench?: string;
+  log?: string;
+  chapter?: number;
+  beat?: number;
   /** In What if: the picked policy and its step, the added policies, the costs, and what the chart plots. */
-  policy?: string; at?: number; more?: string; costs?: string; plot?: string }
-interface Job { id: string; text: string; share: number | null; busy: boolean; stopping: boolean; failed: boolean; place: number | null; address: Address | null }
+  policy?: string;
+  at?: number;
+  more?: string;
+  costs?: string;
+  plot?: string;
+}
+interface Job {
+  id: string;
+  text: string;
+  share: number | null;
+  busy: boolean;
+  stopping: boolean;
+  failed: boolean;
+  place: number | null;
+  address: Address | null;
+}
 
-interface SavedFile { name: string; base64: string }
+interface SavedFile {
+  name: string;
+  base64: string;
+}
 
 /** What each call of the app gives. */
 interface Answers {
-  site: Site; runs: RunList; page: Page; reports: TraceReports; lesson: Lesson; compare: Block[]; benchmark: Block[]; counters: Block[];
-  trace: { name: string; traces: number; remark: string | null; head: Head; at: number; page: Page | null };
+  site: Site;
+  runs: RunList;
+  page: Page;
+  reports: TraceReports;
+  lesson: Lesson;
+  compare: Block[];
+  benchmark: Block[];
+  counters: Block[];
+  trace: {
+    name: string;
+    traces: number;
+    remark: string | null;
+    head: Head;
+    at: number;
+    page: Page | null;
+  };
   outline: { head: Head; outline: Outline };
   whole_set: SetReports & { name: string; traces: number };
   whatif: { name: string; traces: number; blocks: Block[] };
-  exact: { ownDrafter: boolean; missing: string[]; found: { picked: string; policies: string[]; notes: Block[]; chart: ChartBlock; speedChart: ChartBlock | null; table: TableBlock } | null };
-  policy_outline: { head: Head; outline: Outline }; policy_page: Page; draft_everywhere: Job; measure_costs: Job;
-  request: { prompt: string; messages: Message[]; tools: object[]; answer: string; settings: Settings };
-  preview: { name: string; requests: number; answers: number; ownOptions: boolean; blocks: Block[] } | null; read_file: null; close_file: null;
-  open_files: Address; open_traces: string[]; open_benchmark: string; download: SavedFile; download_hard: SavedFile; download_lesson: SavedFile; delete: null; sign_out: null;
-  inside: { possible: boolean; found: Inside | null; parts: string[]; ablation: { part: string; effect: string; sides: OneStep[] } | null };
-  job: Job | null; stop: Job | null;
-  run: Job; run_file: Job; replay_file: Job; replay: Job; apply_fix: Job; replay_log: Job; probe: Job; check: Job; calibrate: Job; look_inside: Job; ablate: Job;
+  exact: {
+    ownDrafter: boolean;
+    missing: string[];
+    found: {
+      picked: string;
+      policies: string[];
+      notes: Block[];
+      chart: ChartBlock;
+      speedChart: ChartBlock | null;
+      table: TableBlock;
+    } | null;
+  };
+  policy_outline: { head: Head; outline: Outline };
+  policy_page: Page;
+  draft_everywhere: Job;
+  measure_costs: Job;
+  request: {
+    prompt: string;
+    messages: Message[];
+    tools: object[];
+    answer: string;
+    settings: Settings;
+  };
+  preview: {
+    name: string;
+    requests: number;
+    answers: number;
+    ownOptions: boolean;
+    blocks: Block[];
+  } | null;
+  read_file: null;
+  close_file: null;
+  open_files: Address;
+  open_traces: string[];
+  open_benchmark: string;
+  download: SavedFile;
+  download_hard: SavedFile;
+  download_lesson: SavedFile;
+  delete: null;
+  sign_out: null;
+  inside: {
+    possible: boolean;
+    found: Inside | null;
+    parts: string[];
+    ablation: { part: string; effect: string; sides: OneStep[] } | null;
+  };
+  job: Job | null;
+  stop: Job | null;
+  run: Job;
+  run_file: Job;
+  replay_file: Job;
+  replay: Job;
+  apply_fix: Job;
+  replay_log: Job;
+  probe: Job;
+  check: Job;
+  calibrate: Job;
+  look_inside: Job;
+  ablate: Job;
 }
 type JobCall = { [Name in keyof Answers]: Answers[Name] extends Job ? Name : never }[keyof Answers];
 
 /** What Gradio gives a component's script. */
-interface Gradio { server: { call(asked: object): Promise<unknown> }; upload(file: File): Promise<{ path: string }> }
-declare const Plotly: { react(node: HTMLElement, data: object[], layout: object, config: object): Promise<any>; purge(node: HTMLElement): void };
+interface Gradio {
+  server: { call(asked: object): Promise<unknown> };
+  upload(file: File): Promise<{ path: string }>;
+}
+declare const Plotly: {
+  react(node: HTMLElement, data: object[], layout: object, config: object): Promise<any>;
+  purge(node: HTMLElement): void;
+};

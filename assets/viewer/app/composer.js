@@ -7,7 +7,8 @@ import { stored } from "./storage.js";
 
 /** @typedef {{ text: string, earlier: Message[], tools?: object[] }} Draft */
 
-const NOT_FETCHED = "The target is not on this computer yet. The first Run downloads it, which needs a network. Everything recorded works without it.";
+const NOT_FETCHED =
+  "The target is not on this computer yet. The first Run downloads it, which needs a network. Everything recorded works without it.";
 
 export class Composer {
   store = stored("prompt", /** @type {Draft} */ ({ text: "", earlier: [] }));
@@ -24,7 +25,12 @@ export class Composer {
     this.app = app;
     this.settings = settings;
     this.stop = button("Stop", () => app.jobs.stop(), { id: "lens-stop" });
-    this.node = box("composer", this.conversation, box("row", this.text, this.run, this.stop), this.hint);
+    this.node = box(
+      "composer",
+      this.conversation,
+      box("row", this.text, this.run, this.stop),
+      this.hint,
+    );
     this.text.value = this.store.get().text;
     this.text.onkeydown = (event) => {
       if (event.key === "Escape") this.text.blur();
@@ -39,10 +45,19 @@ export class Composer {
   }
 
   async send() {
-    const { earlier, tools, text: { value } } = this;
+    const {
+      earlier,
+      tools,
+      text: { value },
+    } = this;
     if (this.sending) return;
     this.sending = true;
-    await this.app.jobs.start("run", { text: value, earlier, tools, settings: this.settings.values });
+    await this.app.jobs.start("run", {
+      text: value,
+      earlier,
+      tools,
+      settings: this.settings.values,
+    });
     this.sending = false;
   }
 
@@ -78,18 +93,55 @@ export class Composer {
 
   showConversation() {
     const said = this.earlier.filter(({ role }) => role !== "system");
-    this.text.placeholder = said.at(-1)?.role === "tool" ? "Run to go on from the tool's result" : said.length ? "Type the next message" : "Type a prompt";
+    this.text.placeholder =
+      said.at(-1)?.role === "tool"
+        ? "Run to go on from the tool's result"
+        : said.length
+          ? "Type the next message"
+          : "Type a prompt";
     const tools = this.tools.length > 0 && counted(this.tools.length, "tool");
-    if (!said.length) return fill(this.conversation, tools && box("row", el("span", {}, `With ${tools}`), button("Leave them out", () => this.set({ text: this.text.value, earlier: [] }))));
+    if (!said.length)
+      return fill(
+        this.conversation,
+        tools &&
+          box(
+            "row",
+            el("span", {}, `With ${tools}`),
+            button("Leave them out", () => this.set({ text: this.text.value, earlier: [] })),
+          ),
+      );
     const system = this.earlier.find(({ role }) => role === "system")?.content ?? "";
     const differs = system.trim() !== String(this.settings.values.system).trim();
     const last = said.findLast(({ role }) => role === "user")?.content ?? "";
-    fill(this.conversation,
-      box("row",
-        el("details", {}, el("summary", {}, `Following up “${last.slice(0, 120)}”, after ${counted(said.length, "message")}`, tools && `, with ${tools}`), turns(said)),
-        button("New conversation", () => this.set({ text: this.text.value, earlier: [] }))),
-      differs && box("row",
-        remark(system ? `It had the system prompt “${system.slice(0, 80)}”. Settings now has ${this.settings.values.system ? "another" : "none"}, and that counts.` : "It had no system prompt. The one now in Settings is added."),
-        button(system ? "Keep its system prompt" : "Leave it out", () => this.settings.set({ system }))));
+    fill(
+      this.conversation,
+      box(
+        "row",
+        el(
+          "details",
+          {},
+          el(
+            "summary",
+            {},
+            `Following up “${last.slice(0, 120)}”, after ${counted(said.length, "message")}`,
+            tools && `, with ${tools}`,
+          ),
+          turns(said),
+        ),
+        button("New conversation", () => this.set({ text: this.text.value, earlier: [] })),
+      ),
+      differs &&
+        box(
+          "row",
+          remark(
+            system
+              ? `It had the system prompt “${system.slice(0, 80)}”. Settings now has ${this.settings.values.system ? "another" : "none"}, and that counts.`
+              : "It had no system prompt. The one now in Settings is added.",
+          ),
+          button(system ? "Keep its system prompt" : "Leave it out", () =>
+            this.settings.set({ system }),
+          ),
+        ),
+    );
   }
 }

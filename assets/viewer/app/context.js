@@ -13,7 +13,8 @@ import { SettingsPanel } from "./settings.js";
 
 export class Context {
   /** @type {RunList | null} */ runs = null;
-  /** The steps that a report has led to, until Inspect takes them. @type {Filter | null} */ filter = null;
+  /** The steps that a report has led to, until Inspect takes them. @type {Filter | null} */ filter =
+    null;
   /** @type {(() => void)[]} */ runListeners = [];
 
   /**
@@ -47,7 +48,10 @@ export class Context {
   /** @template {"open_files" | "open_traces"} Name @param {Name} call @param {File[]} files @param {object} given */
   async openFiles(call, files, given = {}) {
     this.status.say(`Reading ${files.length > 1 ? `${files.length} files` : files[0].name}…`);
-    const opened = await this.server.call(call, { paths: await this.server.upload(files), ...given });
+    const opened = await this.server.call(call, {
+      paths: await this.server.upload(files),
+      ...given,
+    });
     this.status.say("");
     await this.listRuns();
     return opened;
@@ -59,7 +63,12 @@ export class Context {
       open: (index) => this.router.go({ view: "inspect", trace: index + 1 }),
       steps: (index, filter) => {
         this.filter = filter;
-        this.router.go({ view: "inspect", trace: only() ?? index + 1, step: filter.steps[0], path: filter.path });
+        this.router.go({
+          view: "inspect",
+          trace: only() ?? index + 1,
+          step: filter.steps[0],
+          path: filter.path,
+        });
       },
     };
   }
@@ -70,23 +79,43 @@ export class Context {
       const [run, only] = scopes()[place].split(":");
       const { a, b } = this.router.address;
       this.filter = filter;
-      this.router.go({ view: "inspect", run, trace: Number(only) || index + 1, step: filter?.steps[0] ?? 0, ...(b && { a }) });
+      this.router.go({
+        view: "inspect",
+        run,
+        trace: Number(only) || index + 1,
+        step: filter?.steps[0] ?? 0,
+        ...(b && { a }),
+      });
     };
   }
 
   /** @param {() => string} scope @param {() => number} [step] The one on screen, if it is one trace. */
   saveMenu(scope, step) {
     const formats = [
-      ["Trace as JSON", "json"], ["Page as HTML", "html"], ["Steps as CSV", "steps.csv"], ["Slots as CSV", "slots.csv"],
-      ["Steps as Parquet", "steps.parquet"], ["Slots as Parquet", "slots.parquet"],
+      ["Trace as JSON", "json"],
+      ["Page as HTML", "html"],
+      ["Steps as CSV", "steps.csv"],
+      ["Slots as CSV", "slots.csv"],
+      ["Steps as Parquet", "steps.parquet"],
+      ["Slots as Parquet", "slots.parquet"],
     ].slice(step ? 0 : 1);
     /** @type {(text: string, format: string, more?: () => object) => [string, () => unknown]} */
-    const item = (text, format, more) => [text, () => this.save("download", { scope: scope(), format, ...more?.() })];
+    const item = (text, format, more) => [
+      text,
+      () => this.save("download", { scope: scope(), format, ...more?.() }),
+    ];
     const few = () => ({ steps: `${step?.()}:${Number(step?.()) + 5}` });
     const parts = step
-      ? [item("Five steps from here, as JSON", "json", few), item("Five steps from here, as HTML", "html", few), item("Redacted trace as JSON", "json", () => ({ redact: true }))]
+      ? [
+          item("Five steps from here, as JSON", "json", few),
+          item("Five steps from here, as HTML", "html", few),
+          item("Redacted trace as JSON", "json", () => ({ redact: true })),
+        ]
       : [["The worst prompts as a file", () => this.save("download_hard", { scopes: [scope()] })]];
-    return menu("Save", [...formats.map(([text, format]) => item(text, format)), .../** @type {[string, () => unknown][]} */ (parts)]);
+    return menu("Save", [
+      ...formats.map(([text, format]) => item(text, format)),
+      .../** @type {[string, () => unknown][]} */ (parts),
+    ]);
   }
 
   /** @param {"download" | "download_hard" | "download_lesson"} call @param {object} given */
@@ -101,10 +130,16 @@ export class Context {
   /** @param {() => string} scope */
   doctorButtons(scope) {
     const title = "This loads the models that the trace names.";
-    return this.site.owner ? [
-      button("Probe likely fixes", () => this.jobs.start("probe", { scope: scope() }), { title }),
-      button("Check it is lossless", () => this.jobs.start("check", { scope: scope() }), { title }),
-    ] : [];
+    return this.site.owner
+      ? [
+          button("Probe likely fixes", () => this.jobs.start("probe", { scope: scope() }), {
+            title,
+          }),
+          button("Check it is lossless", () => this.jobs.start("check", { scope: scope() }), {
+            title,
+          }),
+        ]
+      : [];
   }
 }
 

@@ -10,13 +10,15 @@ export class Jobs {
   /** The router's count of moves when this page took the job up; null once it has led to the result. @type {number | null} */
   moves = null;
   following = false;
-  /** The last call to stop. A start must not overtake it. @type {Promise<unknown> | null} */ stopping = null;
+  /** The last call to stop. A start must not overtake it. @type {Promise<unknown> | null} */ stopping =
+    null;
   /** Whose end has been told already, in any tab. */
   told = stored("told", "");
   words = el("span");
   bar = el("progress", { max: 1, "aria-label": "Progress" });
   stopButton = button("Stop", () => this.stop());
-  /** Called with each piece of news, and whether the job ended with it. @type {((ended: boolean) => unknown)[]} */ listeners = [];
+  /** Called with each piece of news, and whether the job ended with it. @type {((ended: boolean) => unknown)[]} */ listeners =
+    [];
 
   /** @param {Context} app */
   constructor(app) {
@@ -47,7 +49,11 @@ export class Jobs {
 
   stop() {
     const { server, status } = this.app;
-    if (this.job) this.stopping = server.call("stop", { id: this.job.id }).then((job) => job?.id === this.job?.id && this.take(job), (error) => status.fail(error));
+    if (this.job)
+      this.stopping = server.call("stop", { id: this.job.id }).then(
+        (job) => job?.id === this.job?.id && this.take(job),
+        (error) => status.fail(error),
+      );
   }
 
   /** Take up a job that was started before this page was, or in another tab. */
@@ -69,7 +75,10 @@ export class Jobs {
       router.go(job.address);
     }
     const ended = !job?.busy && (started || Boolean(before?.busy));
-    if (!job && before?.busy) status.say("The app was started again, and the job was lost with it. Run it again.", { failed: true });
+    if (!job && before?.busy)
+      status.say("The app was started again, and the job was lost with it. Run it again.", {
+        failed: true,
+      });
     if (job && !job.busy && (ended || this.told.get() !== job.id)) this.tell(job);
     this.draw();
     this.listeners.forEach((listener) => listener(ended));
@@ -96,16 +105,24 @@ export class Jobs {
   tell(job) {
     const { router, status } = this.app;
     this.told.set(job.id);
-    const link = job.address && this.elsewhere ? router.link(job.address, { class: "lens-button" }, "Show") : null;
-    if (job.text || link) status.say(job.text || "The answer is ready.", { failed: job.failed, link });
+    const link =
+      job.address && this.elsewhere
+        ? router.link(job.address, { class: "lens-button" }, "Show")
+        : null;
+    if (job.text || link)
+      status.say(job.text || "The answer is ready.", { failed: job.failed, link });
   }
 
   draw() {
-    const { job, app: { status } } = this;
+    const {
+      job,
+      app: { status },
+    } = this;
     if (!job?.busy) return fill(status.job);
     this.words.textContent = job.text;
     this.bar.value = job.share ?? 0; // an animated bar would take processor time from the model
     this.showButton.hidden = !this.elsewhere;
-    if (!status.job.firstChild) fill(status.job, this.words, this.bar, this.showButton, this.stopButton);
+    if (!status.job.firstChild)
+      fill(status.job, this.words, this.bar, this.showButton, this.stopButton);
   }
 }

@@ -13,7 +13,13 @@ import { History } from "./history.js";
 import { Server } from "./server.js";
 import { Status } from "./status.js";
 
-const TABS = { inspect: "Inspect", runs: "Runs", compare: "Compare", whatif: "What if", learn: "Learn" };
+const TABS = {
+  inspect: "Inspect",
+  runs: "Runs",
+  compare: "Compare",
+  whatif: "What if",
+  learn: "Learn",
+};
 
 /** @param {HTMLElement} host @param {Gradio} gradio @param {string} plotly */
 export async function start(host, gradio, plotly) {
@@ -30,20 +36,52 @@ export async function start(host, gradio, plotly) {
 
   const [inspect, learn] = [new InspectView(app), new LearnView(app)];
   /** @type {Record<string, import("./context.js").View>} */
-  const views = { inspect, runs: new RunsView(app), set: new SetView(app), bench: new ReportView(app, "benchmark", "bench"), counters: new ReportView(app, "counters", "log"),
-    compare: new CompareView(app), whatif: new WhatIfView(app), learn };
+  const views = {
+    inspect,
+    runs: new RunsView(app),
+    set: new SetView(app),
+    bench: new ReportView(app, "benchmark", "bench"),
+    counters: new ReportView(app, "counters", "log"),
+    compare: new CompareView(app),
+    whatif: new WhatIfView(app),
+    learn,
+  };
   const [history, problem] = [new History(app), box("card problem")];
-  const tabs = Object.entries(TABS).map(([view, name]) => router.link({ view }, { class: "lens-tab", "data-view": view }, name));
-  const open = (/** @type {File[]} */ files) => app.attempt(async () => router.go(await app.openFiles("open_files", files)));
-  const signOut = () => (!app.runs?.saved.length || confirm("Sign out? Your runs here go with it.")) && app.attempt(async () => {
-    await server.call("sign_out");
-    location.href = "logout?all_session=false"; // others may have typed the same name
-  });
-  const main = el("div", { class: "lens-views", tabindex: -1 }, Object.values(views).map((view) => view.node), problem);
+  const tabs = Object.entries(TABS).map(([view, name]) =>
+    router.link({ view }, { class: "lens-tab", "data-view": view }, name),
+  );
+  const open = (/** @type {File[]} */ files) =>
+    app.attempt(async () => router.go(await app.openFiles("open_files", files)));
+  const signOut = () =>
+    (!app.runs?.saved.length || confirm("Sign out? Your runs here go with it.")) &&
+    app.attempt(async () => {
+      await server.call("sign_out");
+      location.href = "logout?all_session=false"; // others may have typed the same name
+    });
+  const main = el(
+    "div",
+    { class: "lens-views", tabindex: -1 },
+    Object.values(views).map((view) => view.node),
+    problem,
+  );
   host.prepend(
-    el("header", {}, el("h1", {}, "DFlash2 Lens"), el("nav", { "aria-label": "Views" }, tabs),
-      box("toolbar", fileButton("Open", true, open, { title: "Open a trace, several as a set, or an engine's log or /metrics" }), settings?.opener, settings?.node, app.site.shared && button("Sign out", signOut))),
-    box("body", history.node, main));
+    el(
+      "header",
+      {},
+      el("h1", {}, "DFlash2 Lens"),
+      el("nav", { "aria-label": "Views" }, tabs),
+      box(
+        "toolbar",
+        fileButton("Open", true, open, {
+          title: "Open a trace, several as a set, or an engine's log or /metrics",
+        }),
+        settings?.opener,
+        settings?.node,
+        app.site.shared && button("Sign out", signOut),
+      ),
+    ),
+    box("body", history.node, main),
+  );
 
   /** The views that have not been drawn since a job ended. */
   const stale = new Set();
@@ -51,7 +89,8 @@ export async function start(host, gradio, plotly) {
   /** @param {boolean} fresh */
   async function show(fresh) {
     const { start: run, startCounters: log } = app.site;
-    if (!router.address.run) router.note({ run, ...(log && !location.hash && { view: "counters", log }) });
+    if (!router.address.run)
+      router.note({ run, ...(log && !location.hash && { view: "counters", log }) });
     const { address } = router;
     const [view, mine] = [views[address.view], ++turn];
     if (fresh) Object.values(views).forEach((one) => stale.add(one));
@@ -66,11 +105,21 @@ export async function start(host, gradio, plotly) {
     history.draw();
     jobs.draw();
     main.ariaBusy = "true";
-    const failure = await view.show(address, stale.delete(view)).then(() => null, (error) => error.message);
+    const failure = await view.show(address, stale.delete(view)).then(
+      () => null,
+      (error) => error.message,
+    );
     if (mine !== turn) return;
     main.ariaBusy = "false";
     main.classList.toggle("lens-lost", Boolean(failure));
-    fill(problem, failure && [el("h4", {}, "This cannot be shown"), el("p", {}, failure), router.link({ view: "runs" }, { class: "lens-link" }, "See the runs that are here")]);
+    fill(
+      problem,
+      failure && [
+        el("h4", {}, "This cannot be shown"),
+        el("p", {}, failure),
+        router.link({ view: "runs" }, { class: "lens-link" }, "See the runs that are here"),
+      ],
+    );
   }
 
   const listRuns = () => app.attempt(() => app.listRuns());

@@ -47,7 +47,8 @@ export class Router {
     clearTimeout(this.timer);
     this.timer = 0;
     if (location.hash !== this.seen) return; // Back has been pressed, and its event is on the way
-    if (format(this.address) !== location.hash) history.replaceState(null, "", format(this.address));
+    if (format(this.address) !== location.hash)
+      history.replaceState(null, "", format(this.address));
     this.seen = location.hash;
   }
 

@@ -19,9 +19,13 @@ export class Server {
    * @template {keyof Answers} Name @param {Name} name @param {object} given @returns {Promise<Answers[Name]>}
    */
   async call(name, given = {}, wait = false) {
-    if (this.limited && JSON.stringify(given).length > LONGEST_CALL) throw new Error("That is far more text than a visitor may send. Shorten it.");
+    if (this.limited && JSON.stringify(given).length > LONGEST_CALL)
+      throw new Error("That is far more text than a visitor may send. Shorten it.");
     const reply = await this.gradio.server.call({ name, with: given, wait }).catch(() => null);
-    if (typeof reply !== "string") throw new Unreachable("The app does not answer. Nothing here is lost; try again when it is back.");
+    if (typeof reply !== "string")
+      throw new Unreachable(
+        "The app does not answer. Nothing here is lost; try again when it is back.",
+      );
     this.report("up");
     const { value, error } = JSON.parse(reply);
     if (error) throw new Error(error);
@@ -39,7 +43,10 @@ export class Server {
       } catch (error) {
         if (!(error instanceof Unreachable)) throw error;
       }
-      const refused = await fetch("config").then(({ status }) => status === 401, () => false);
+      const refused = await fetch("config").then(
+        ({ status }) => status === 401,
+        () => false,
+      );
       this.report(refused ? "signed out" : "down");
       await new Promise((resume) => setTimeout(resume, RETRY_MS));
     }
@@ -50,7 +57,10 @@ export class Server {
     const paths = [];
     for (const file of files) {
       const sent = await this.gradio.upload(file).catch(() => null);
-      if (!sent?.path) throw new Error(`${file.name} was not sent: it is too large for this app, or too much was sent in two minutes, or the app does not answer.`);
+      if (!sent?.path)
+        throw new Error(
+          `${file.name} was not sent: it is too large for this app, or too much was sent in two minutes, or the app does not answer.`,
+        );
       paths.push(sent.path);
     }
     return paths;

@@ -7,15 +7,26 @@ import { followSystemTheme } from "../common/theme.js";
 async function signIn(username, password) {
   if (!username.trim()) return "Type a name. Any name will do.";
   if (!password) return "Type the password that you were given.";
-  const answer = await fetch("login", { method: "POST", body: new URLSearchParams({ username, password }) }).catch(() => null);
-  return answer?.ok ? "" : answer?.status === 400 ? "That is not the password." : "The app does not answer. Try again in a moment.";
+  const answer = await fetch("login", {
+    method: "POST",
+    body: new URLSearchParams({ username, password }),
+  }).catch(() => null);
+  return answer?.ok
+    ? ""
+    : answer?.status === 400
+      ? "That is not the password."
+      : "The app does not answer. Try again in a moment.";
 }
 
 /** @param {HTMLElement} parent */
 export function start(parent) {
   followSystemTheme();
   const name = el("input", { type: "text", id: "name", autocomplete: "nickname", maxlength: 40 });
-  const password = el("input", { type: "password", id: "password", autocomplete: "current-password" });
+  const password = el("input", {
+    type: "password",
+    id: "password",
+    autocomplete: "current-password",
+  });
   const problem = el("p", { role: "alert" });
   const onsubmit = async (/** @type {Event} */ event) => {
     event.preventDefault();
@@ -25,8 +36,18 @@ export function start(parent) {
     (name.value.trim() ? password : name).focus();
   };
   parent.className = "lens lens-app";
-  parent.append(el("form", { class: "lens-card lens-sign-in", onsubmit }, el("h1", {}, "DFlash2 Lens"),
-    el("label", { for: "name" }, "Your name"), name, el("label", { for: "password" }, "Password"), password, problem,
-    el("button", { class: "lens-button lens-primary" }, "Sign in")));
+  parent.append(
+    el(
+      "form",
+      { class: "lens-card lens-sign-in", onsubmit },
+      el("h1", {}, "DFlash2 Lens"),
+      el("label", { for: "name" }, "Your name"),
+      name,
+      el("label", { for: "password" }, "Password"),
+      password,
+      problem,
+      el("button", { class: "lens-button lens-primary" }, "Sign in"),
+    ),
+  );
   name.focus();
 }

@@ -8,7 +8,13 @@ export class Status {
   job = box("toast job");
   message = box("toast message");
   connection = box("toast failed connection");
-  node = el("div", { class: "lens-status", role: "status" }, this.connection, this.message, this.job);
+  node = el(
+    "div",
+    { class: "lens-status", role: "status" },
+    this.connection,
+    this.message,
+    this.job,
+  );
   timer = 0;
 
   /** An error, or a message with a link, stays until it is dismissed. @param {string} text @param {{ failed?: boolean, link?: HTMLElement | null }} how */
@@ -16,7 +22,10 @@ export class Status {
     clearTimeout(this.timer);
     link?.addEventListener("click", () => this.say(""));
     this.message.classList.toggle("lens-failed", failed);
-    fill(this.message, text && [el("span", {}, text), link, signButton("×", "Dismiss", () => this.say(""))]);
+    fill(
+      this.message,
+      text && [el("span", {}, text), link, signButton("×", "Dismiss", () => this.say(""))],
+    );
     if (text && !failed && !link) this.timer = setTimeout(() => this.say(""), BRIEF_MS);
   }
 
@@ -29,7 +38,15 @@ export class Status {
   connected(state) {
     if (this.connection.dataset.state === state) return;
     this.connection.dataset.state = state;
-    const signIn = [el("span", {}, "The app was started again, and has forgotten your sign-in."), button("Sign in", () => location.reload())];
-    fill(this.connection, state === "down" ? "The app does not answer. Trying again; nothing here is lost." : state !== "up" && signIn);
+    const signIn = [
+      el("span", {}, "The app was started again, and has forgotten your sign-in."),
+      button("Sign in", () => location.reload()),
+    ];
+    fill(
+      this.connection,
+      state === "down"
+        ? "The app does not answer. Trying again; nothing here is lost."
+        : state !== "up" && signIn,
+    );
   }
 }

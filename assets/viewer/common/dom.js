@@ -22,7 +22,8 @@ export function el(tag, attributes = {}, ...children) {
 /** @param {string} tag */
 export const svg = (tag) => document.createElementNS("http://www.w3.org/2000/svg", tag);
 /** A div with these classes, each with the prefix "lens-". @param {string} names @param {Child[]} children */
-export const box = (names, ...children) => el("div", { class: names.replace(/\S+/g, "lens-$&") }, ...children);
+export const box = (names, ...children) =>
+  el("div", { class: names.replace(/\S+/g, "lens-$&") }, ...children);
 /** @param {Child[]} children */
 export const remark = (...children) => el("p", { class: "lens-remark" }, ...children);
 /** @param {string} label */
@@ -30,7 +31,9 @@ export const token = (label) => el("span", { class: "lens-token" }, label);
 
 /** @param {Child[]} children @returns {(Node | string)[]} */
 function leaves(children) {
-  return children.flat(2).flatMap((child) => (typeof child === "number" ? String(child) : child || []));
+  return children
+    .flat(2)
+    .flatMap((child) => (typeof child === "number" ? String(child) : child || []));
 }
 
 /**
@@ -43,8 +46,12 @@ export function fill(node, ...children) {
   const held = active instanceof HTMLElement && active !== node && node.contains(active);
   node.replaceChildren(...leaves(children));
   if (!held) return;
-  const twin = active.isConnected ? active : node.querySelector(`[data-key="${CSS.escape(active.dataset.key ?? "-")}"]`);
-  /** @type {HTMLElement | null} */ (twin ?? node.closest("[tabindex]"))?.focus({ preventScroll: true });
+  const twin = active.isConnected
+    ? active
+    : node.querySelector(`[data-key="${CSS.escape(active.dataset.key ?? "-")}"]`);
+  /** @type {HTMLElement | null} */ (twin ?? node.closest("[tabindex]"))?.focus({
+    preventScroll: true,
+  });
 }
 
 /**
@@ -53,11 +60,16 @@ export function fill(node, ...children) {
  */
 export function button(text, act, { repeats, ...attributes } = {}) {
   const onclick = (/** @type {MouseEvent} */ event) => (repeats || event.detail < 2) && act();
-  return el("button", { type: "button", class: "lens-button", "data-key": text, onclick, ...attributes }, text);
+  return el(
+    "button",
+    { type: "button", class: "lens-button", "data-key": text, onclick, ...attributes },
+    text,
+  );
 }
 
 /** A button whose face is a sign. @param {string} sign @param {string} name @param {() => unknown} act */
-export const signButton = (sign, name, act) => button(sign, act, { title: name, "aria-label": name, repeats: true });
+export const signButton = (sign, name, act) =>
+  button(sign, act, { title: name, "aria-label": name, repeats: true });
 
 /** @param {string} text @param {boolean} multiple @param {(files: File[]) => unknown} take @param {Attributes} attributes */
 export function fileButton(text, multiple, take, attributes = {}) {
@@ -67,23 +79,40 @@ export function fileButton(text, multiple, take, attributes = {}) {
     input.value = ""; // so that the same file can be chosen again
     if (files.length) take(files);
   };
-  return el("span", {}, button(text, () => input.click(), attributes), input);
+  return el(
+    "span",
+    {},
+    button(text, () => input.click(), attributes),
+    input,
+  );
 }
 
 /** @param {string} title @param {[string, () => unknown][]} items */
 export function menu(title, items) {
-  const summary = el("summary", { class: "lens-button", role: "button", "aria-label": title, "data-key": title }, title);
+  const summary = el(
+    "summary",
+    { class: "lens-button", role: "button", "aria-label": title, "data-key": title },
+    title,
+  );
   const close = () => void (node.open = false);
-  const choices = items.map(([text, act]) => button(text, () => (close(), summary.focus(), act()), { class: "lens-choice" }));
+  const choices = items.map(([text, act]) =>
+    button(text, () => (close(), summary.focus(), act()), { class: "lens-choice" }),
+  );
   const node = el("details", { class: "lens-menu" }, summary, el("div", { tabindex: -1 }, choices));
-  node.addEventListener("focusout", ({ relatedTarget }) => node.contains(/** @type {Node} */ (relatedTarget)) || close());
+  node.addEventListener(
+    "focusout",
+    ({ relatedTarget }) => node.contains(/** @type {Node} */ (relatedTarget)) || close(),
+  );
   node.addEventListener("keydown", ({ key }) => key === "Escape" && (close(), summary.focus()));
   return node;
 }
 
 /** @param {HTMLSelectElement} select @param {string[][]} options Each a value and its text. @param {string} value */
 export function setOptions(select, options, value) {
-  fill(select, options.map(([own, text]) => el("option", { value: own }, text)));
+  fill(
+    select,
+    options.map(([own, text]) => el("option", { value: own }, text)),
+  );
   select.value = value;
 }
 

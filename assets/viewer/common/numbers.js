@@ -7,13 +7,16 @@ export const sum = (values) => values.reduce((a, b) => a + b, 0);
 /** @param {number} share */
 export const percent = (share) => `${Math.round(100 * share)}%`;
 /** @param {number} count @param {string} noun */
-export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+export const counted = (count, noun) =>
+  `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 /** @param {Figure | null | undefined} value */
 export function fixed(value, places = 2) {
   if (value == null) return "–";
   if (typeof value !== "number" || !Number.isFinite(value)) return String(value);
-  return (Math.abs(value) < 1e5 || !places ? value.toFixed(places) : value.toExponential(1)).replace("-", "−");
+  return (
+    Math.abs(value) < 1e5 || !places ? value.toFixed(places) : value.toExponential(1)
+  ).replace("-", "−");
 }
 
 /** @param {Figure | null | undefined} value */
@@ -47,5 +50,7 @@ export function compareCells(a, b, sign) {
   const empty = [a, b].map((cell) => Number(cell == null || cell === "" || cell === "–"));
   if (empty[0] || empty[1]) return empty[0] - empty[1];
   const gap = figureIn(a) - figureIn(b);
-  return sign * (Number.isNaN(gap) ? String(a).localeCompare(String(b), "en", { numeric: true }) : gap);
+  return (
+    sign * (Number.isNaN(gap) ? String(a).localeCompare(String(b), "en", { numeric: true }) : gap)
+  );
 }

@@ -5,7 +5,9 @@ import { FONT } from "../common/palette.js";
 import { look, onLookChange } from "../common/theme.js";
 import { drawing } from "./drawing.js";
 
-const ruler = /** @type {CanvasRenderingContext2D} */ (document.createElement("canvas").getContext("2d"));
+const ruler = /** @type {CanvasRenderingContext2D} */ (
+  document.createElement("canvas").getContext("2d")
+);
 /** @type {Map<string, number>} */
 const widths = new Map();
 
@@ -32,7 +34,10 @@ class Layer {
   draw(shapes) {
     this.cells.splice(shapes.length).forEach(({ node }) => node.remove());
     shapes.forEach((shape, index) => {
-      const cell = (this.cells[index] ??= { node: this.node.appendChild(svg(this.tag)), shape: {} });
+      const cell = (this.cells[index] ??= {
+        node: this.node.appendChild(svg(this.tag)),
+        shape: {},
+      });
       for (const name in shape) {
         if (shape[name] === cell.shape[name]) continue;
         if (name === "text") cell.node.textContent = String(shape.text);
@@ -44,7 +49,12 @@ class Layer {
 }
 
 export class Lattice {
-  layers = { lines: new Layer("path"), boxes: new Layer("rect"), texts: new Layer("text"), badges: new Layer("path") };
+  layers = {
+    lines: new Layer("path"),
+    boxes: new Layer("rect"),
+    texts: new Layer("text"),
+    badges: new Layer("path"),
+  };
   picture = svg("svg");
   node = box("lattice", this.picture);
   available = 0;
@@ -52,7 +62,12 @@ export class Lattice {
 
   /** @param {(token: TokenAt | null) => void} [onPick] */
   constructor(onPick) {
-    const common = { role: "img", "font-family": FONT, "text-anchor": "middle", style: "white-space:pre" };
+    const common = {
+      role: "img",
+      "font-family": FONT,
+      "text-anchor": "middle",
+      style: "white-space:pre",
+    };
     for (const [name, value] of Object.entries(common)) this.picture.setAttribute(name, value);
     this.picture.append(...Object.values(this.layers).map((layer) => layer.node));
     const dataAt = (/** @type {Event} */ event) => /** @type {SVGElement} */ (event.target).dataset;
@@ -73,10 +88,14 @@ export class Lattice {
     this.scene = scene;
     if (!(this.available ||= this.node.clientWidth)) return;
     const shapes = drawing(scene, this.available, look(), measure);
-    for (const name of /** @type {const} */ (["lines", "boxes", "texts", "badges"])) this.layers[name].draw(shapes[name]);
+    for (const name of /** @type {const} */ (["lines", "boxes", "texts", "badges"]))
+      this.layers[name].draw(shapes[name]);
     this.picture.setAttribute("width", String(Math.floor(shapes.width)));
     this.picture.setAttribute("height", String(Math.ceil(shapes.height)));
-    this.picture.setAttribute("aria-label", `Token lattice. ${scene.reveal ? "" : scene.note.sentence}`);
+    this.picture.setAttribute(
+      "aria-label",
+      `Token lattice. ${scene.reveal ? "" : scene.note.sentence}`,
+    );
     if (shapes.width > this.available) this.follow(shapes.centre);
   }
 
@@ -89,9 +108,17 @@ export class Lattice {
   /** What is on the page, on its paper. */
   svg() {
     const [copy, paper] = [/** @type {SVGElement} */ (this.picture.cloneNode(true)), svg("rect")];
-    for (const [key, value] of Object.entries({ width: "100%", height: "100%", fill: look().paper })) paper.setAttribute(key, value);
+    for (const [key, value] of Object.entries({
+      width: "100%",
+      height: "100%",
+      fill: look().paper,
+    }))
+      paper.setAttribute(key, value);
     copy.prepend(paper);
-    copy.setAttribute("viewBox", `0 0 ${copy.getAttribute("width")} ${copy.getAttribute("height")}`);
+    copy.setAttribute(
+      "viewBox",
+      `0 0 ${copy.getAttribute("width")} ${copy.getAttribute("height")}`,
+    );
     return new XMLSerializer().serializeToString(copy);
   }
 

@@ -79,7 +79,9 @@ export class Layout {
 
   /** The slot's tokens that a policy's tree holds. @param {number} slot */
   treeNodes(slot) {
-    return (this.past("walk") ? this.scene.note.tree ?? [] : []).filter(([own]) => own === slot).map(([, , id]) => id);
+    return (this.past("walk") ? (this.scene.note.tree ?? []) : [])
+      .filter(([own]) => own === slot)
+      .map(([, , id]) => id);
   }
 
   /** -1 if it is not shown. Slot -1 is the anchor's. @param {number} slot @param {number} id */
@@ -100,7 +102,9 @@ export class Layout {
   /** The x that a narrow window should show: the selection, the slot in play, or the accept point. */
   get centre() {
     const { step, focus, reveal } = this.scene;
-    return this.x(focus?.slot ?? (reveal ? (reveal.upto ?? 0) - 1 : Math.min(step.accepted, this.slots)));
+    return this.x(
+      focus?.slot ?? (reveal ? (reveal.upto ?? 0) - 1 : Math.min(step.accepted, this.slots)),
+    );
   }
 }
 

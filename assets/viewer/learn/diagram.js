@@ -40,21 +40,50 @@ export class StepScene {
   show({ stage: name }) {
     const { step } = this;
     const { parts, lines, height, opening } = new Stage(step, name);
-    const gained = name !== "verdict" ? [] : [...step.wanted.slice(0, step.accepted + 1).entries()].map(([slot, token]) => (
-      el("span", { class: slot < step.accepted ? "lens-draft" : "lens-correction" }, ` ${token}`)
-    ));
-    const sofar = [ending(step.before, gained.length ? 20 : 58), " ", el("b", {}, step.anchor), ...gained];
-    fill(this.text, opening ? passage(["Question", step.question], ["Answer so far", step.before]) : passage(["Answer so far", sofar]));
+    const gained =
+      name !== "verdict"
+        ? []
+        : [...step.wanted.slice(0, step.accepted + 1).entries()].map(([slot, token]) =>
+            el(
+              "span",
+              { class: slot < step.accepted ? "lens-draft" : "lens-correction" },
+              ` ${token}`,
+            ),
+          );
+    const sofar = [
+      ending(step.before, gained.length ? 20 : 58),
+      " ",
+      el("b", {}, step.anchor),
+      ...gained,
+    ];
+    fill(
+      this.text,
+      opening
+        ? passage(["Question", step.question], ["Answer so far", step.before])
+        : passage(["Answer so far", sofar]),
+    );
     Object.assign(this.picture.style, { width: em(WIDTH), height: em(height) });
     this.drawing.setAttribute("viewBox", `0 0 ${WIDTH} ${height}`);
-    join(this.picture, this.parts, parts, () => /** @type {HTMLElement} */ (el("div")), (node, { x, y, w, h, text, share }) => {
-      Object.assign(node.style, { left: em(x), top: em(y), width: em(w), height: em(h) });
-      node.style.setProperty("--share", String(share ?? 0));
-      fill(node, text && el("span", {}, text));
-    });
-    join(this.drawing, this.lines, lines, () => svg("path"), (node, { d, width }) => {
-      node.setAttribute("d", d);
-      node.setAttribute("stroke-width", String(width));
-    });
+    join(
+      this.picture,
+      this.parts,
+      parts,
+      () => /** @type {HTMLElement} */ (el("div")),
+      (node, { x, y, w, h, text, share }) => {
+        Object.assign(node.style, { left: em(x), top: em(y), width: em(w), height: em(h) });
+        node.style.setProperty("--share", String(share ?? 0));
+        fill(node, text && el("span", {}, text));
+      },
+    );
+    join(
+      this.drawing,
+      this.lines,
+      lines,
+      () => svg("path"),
+      (node, { d, width }) => {
+        node.setAttribute("d", d);
+        node.setAttribute("stroke-width", String(width));
+      },
+    );
   }
 }

@@ -16,7 +16,14 @@ import { SamplerScene } from "./sampler.js";
 
 const [WIDTH, HEIGHT, TEXT] = [1280, 720, 24]; // pixels of a slide as it is designed
 const SMALLEST_TEXT = 15;
-const TURNS = /** @type {Record<string, number>} */ ({ PageDown: 1, ArrowRight: 1, ArrowDown: 1, PageUp: -1, ArrowLeft: -1, ArrowUp: -1 });
+const TURNS = /** @type {Record<string, number>} */ ({
+  PageDown: 1,
+  ArrowRight: 1,
+  ArrowDown: 1,
+  PageUp: -1,
+  ArrowLeft: -1,
+  ArrowUp: -1,
+});
 
 export class LessonPlayer {
   /** @type {Lesson | null} */ lesson = null;
@@ -31,9 +38,25 @@ export class LessonPlayer {
   stops = box("stops");
   back = button("Back", () => this.turn(-1), { repeats: true });
   onward = button("Next", () => this.turn(1), { repeats: true });
-  presentButton = button("Present", () => this.present(!this.projected), { title: "Fill the window (P)" });
-  node = el("div", { class: "lens-lesson", tabindex: -1 },
-    box("slide", this.title, this.words, this.stage, el("nav", { "aria-label": "Chapters" }, this.stops, box("toolbar", this.presentButton, this.back, this.onward))));
+  presentButton = button("Present", () => this.present(!this.projected), {
+    title: "Fill the window (P)",
+  });
+  node = el(
+    "div",
+    { class: "lens-lesson", tabindex: -1 },
+    box(
+      "slide",
+      this.title,
+      this.words,
+      this.stage,
+      el(
+        "nav",
+        { "aria-label": "Chapters" },
+        this.stops,
+        box("toolbar", this.presentButton, this.back, this.onward),
+      ),
+    ),
+  );
 
   /** @param {(place: { chapter: number, beat: number }) => void} moved Both count from 1. @param {boolean} alone Whether it has the page to itself. */
   constructor(moved, alone) {
@@ -48,11 +71,17 @@ export class LessonPlayer {
 
   /** @param {Lesson} lesson */
   load(lesson) {
-    const slide = { say: (/** @type {string} */ text) => fill(this.words, text), next: () => this.turn(1) };
+    const slide = {
+      say: (/** @type {string} */ text) => fill(this.words, text),
+      next: () => this.turn(1),
+    };
     this.lesson = lesson;
     this.scenes = {
-      race: new RaceScene(lesson.race), step: new StepScene(lesson.step), guess: new GuessScene(lesson.rounds, slide),
-      sampler: new SamplerScene(lesson.draws, slide), costs: new CostScene(lesson.costs),
+      race: new RaceScene(lesson.race),
+      step: new StepScene(lesson.step),
+      guess: new GuessScene(lesson.rounds, slide),
+      sampler: new SamplerScene(lesson.draws, slide),
+      costs: new CostScene(lesson.costs),
     };
   }
 
@@ -70,11 +99,22 @@ export class LessonPlayer {
     }
     fill(this.title, title);
     fill(this.words, beats[this.beat].text);
-    fill(this.stops, chapters.map((one, index) => (
-      button("", () => this.show(index), { class: "lens-stop", title: one.title, "aria-label": one.title, "data-key": one.title, "aria-current": index === this.chapter })
-    )));
+    fill(
+      this.stops,
+      chapters.map((one, index) =>
+        button("", () => this.show(index), {
+          class: "lens-stop",
+          title: one.title,
+          "aria-label": one.title,
+          "data-key": one.title,
+          "aria-current": index === this.chapter,
+        }),
+      ),
+    );
     this.back.ariaDisabled = String(!this.chapter && !this.beat);
-    this.onward.ariaDisabled = String(this.chapter === chapters.length - 1 && this.beat === beats.length - 1);
+    this.onward.ariaDisabled = String(
+      this.chapter === chapters.length - 1 && this.beat === beats.length - 1,
+    );
     scene.show(beats[this.beat]);
     this.node.scrollTop = 0;
     Object.assign(this.node.dataset, { chapter: this.chapter + 1, beat: this.beat + 1 });
@@ -118,7 +158,9 @@ export class LessonPlayer {
   fit() {
     const { offsetWidth: width } = this.node;
     if (!width) return;
-    const height = this.projected ? innerHeight : innerHeight - this.node.getBoundingClientRect().top - scrollY - 12;
+    const height = this.projected
+      ? innerHeight
+      : innerHeight - this.node.getBoundingClientRect().top - scrollY - 12;
     this.node.style.fontSize = `${Math.max(SMALLEST_TEXT, TEXT * Math.min(width / WIDTH, height / HEIGHT))}px`;
   }
 }

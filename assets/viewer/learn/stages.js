@@ -59,53 +59,84 @@ export class Stage {
     this.put("target", top > 8 ? "panel" : "panel slim", [x, y, w, h], { text });
     return range(layers).map((layer) => {
       const kind = `bar${tapped && taps.includes(layer) ? " tapped" : ""}${passing ? " passing" : ""}`;
-      this.put(`bar ${layer}`, kind, [left + layer * pitch, y + top, pitch * 0.7, h - top - 8], { delay: passing ? layer * 0.05 : 0 });
+      this.put(`bar ${layer}`, kind, [left + layer * pitch, y + top, pitch * 0.7, h - top - 8], {
+        delay: passing ? layer * 0.05 : 0,
+      });
       return left + (layer + 0.35) * pitch;
     });
   }
 
   targetAlone() {
-    const middles = this.target([0, 0, WIDTH, 240], 20, "Target", { tapped: false, passing: true, top: 48 });
+    const middles = this.target([0, 0, WIDTH, 240], 20, "Target", {
+      tapped: false,
+      passing: true,
+      top: 48,
+    });
     this.arrowDown("out", "flow", middles[middles.length - 2], 244, 286);
-    this.put("next", "label right", [400, 292, this.x(this.slots.length - 1) - 416, ROW], { text: "One pass, from left to right, gives one token" });
+    this.put("next", "label right", [400, 292, this.x(this.slots.length - 1) - 416, ROW], {
+      text: "One pass, from left to right, gives one token",
+    });
     this.cell("anchor", "token anchor", this.slots.length - 1, 292, { text: this.step.anchor });
   }
 
   tapped() {
     const middles = this.target([0, 0, WIDTH, 170], 20, "Target", { top: 48 });
-    this.put("drafter", "panel slim drafter", [0, 260, WIDTH, 80], { text: `Drafter: ${this.step.predictions.length} layers` });
+    this.put("drafter", "panel slim drafter", [0, 260, WIDTH, 80], {
+      text: `Drafter: ${this.step.predictions.length} layers`,
+    });
     for (const layer of this.step.taps) {
       this.arrowDown(`tap ${layer}`, "tap", middles[layer], 166, 256);
       const side = layer > this.step.layers / 2;
-      this.put(`tap ${layer}`, side ? "label right" : "label left", [middles[layer] + (side ? -132 : 12), 196, 120, 36], { text: `layer ${layer}` });
+      this.put(
+        `tap ${layer}`,
+        side ? "label right" : "label left",
+        [middles[layer] + (side ? -132 : 12), 196, 120, 36],
+        { text: `layer ${layer}` },
+      );
     }
   }
 
   /** @param {number} y */
   heads(y) {
-    for (const slot of [-1, ...this.slots]) this.put(`head ${slot}`, "label", [this.x(slot), y, BOX, 32], { text: slot < 0 ? "anchor" : `slot ${slot}` });
+    for (const slot of [-1, ...this.slots])
+      this.put(`head ${slot}`, "label", [this.x(slot), y, BOX, 32], {
+        text: slot < 0 ? "anchor" : `slot ${slot}`,
+      });
   }
 
   /** @param {string} name */
   drafter(name) {
     const { step } = this;
     const middles = this.target([0, 0, WIDTH, ROW], 132, "Target");
-    for (const layer of step.taps) this.arrowDown(`slim tap ${layer}`, "tap", middles[layer], 38, 68);
+    for (const layer of step.taps)
+      this.arrowDown(`slim tap ${layer}`, "tap", middles[layer], 38, 68);
     this.put("drafter", "panel drafter", [0, 70, WIDTH, 370], { text: "Drafter" });
     this.heads(108);
     this.cell("anchor", "token anchor", -1, 142, { text: step.anchor });
-    for (const slot of this.slots) this.cell(`mask ${slot}`, "token mask", slot, 142, { text: "mask" });
+    for (const slot of this.slots)
+      this.cell(`mask ${slot}`, "token mask", slot, 142, { text: "mask" });
     step.predictions.forEach((row, layer) => {
       const y = 142 + ((layer + 1) * 240) / step.predictions.length;
       this.cell(`layer ${layer}`, "label", -1, y, { text: `layer ${layer}` });
       for (const slot of this.slots) {
         const taken = step.neighbour[layer][slot];
-        const shown = { block: { delay: layer * 0.5 }, layers: { text: row[slot].token, share: row[slot].p }, convolution: { text: percent(taken) } }[name];
-        const key = layer === step.predictions.length - 1 ? `candidate ${slot} 0` : `hidden ${layer} ${slot}`;
+        const shown = {
+          block: { delay: layer * 0.5 },
+          layers: { text: row[slot].token, share: row[slot].p },
+          convolution: { text: percent(taken) },
+        }[name];
+        const key =
+          layer === step.predictions.length - 1 ? `candidate ${slot} 0` : `hidden ${layer} ${slot}`;
         this.cell(key, name === "block" ? "token passing" : "token", slot, y, shown ?? {});
         this.arrowDown(`down ${layer} ${slot}`, "flow", this.x(slot) + BOX / 2, y - 32, y - 4);
         const [from, to] = [this.x(slot - 1) + BOX + 2, this.x(slot) - 3];
-        if (name === "convolution") this.lines.push({ key: `mix ${layer} ${slot}`, kind: "mix", width: 36 * taken, d: `M${from} ${y + ROW / 2}H${to}m-11 -10l11 10l-11 10` });
+        if (name === "convolution")
+          this.lines.push({
+            key: `mix ${layer} ${slot}`,
+            kind: "mix",
+            width: 36 * taken,
+            d: `M${from} ${y + ROW / 2}H${to}m-11 -10l11 10l-11 10`,
+          });
       }
     });
   }
@@ -119,24 +150,54 @@ export class Stage {
     this.put("drafter", "panel slim drafter", [830, 0, WIDTH - 830, ROW], { text: "Drafter" });
     this.heads(66);
     const turn = step.path.findIndex((rank) => rank > 0); // where the walk first leaves the top row
-    const told = (/** @type {number} */ slot, /** @type {number} */ rank) => slot === turn - 1 && rank === step.path[slot];
+    const told = (/** @type {number} */ slot, /** @type {number} */ rank) =>
+      slot === turn - 1 && rank === step.path[slot];
     this.cell("anchor", "token anchor", -1, y(0), { text: step.anchor });
     for (const slot of this.slots) {
       const [walking, delay] = [name === "walk", (slot + 1) * WALK_SECONDS];
       step.candidates[slot].forEach(({ token, p }, rank) => {
         const picked = walking && rank === step.path[slot];
-        const kind = picked || (name === "transition" && told(slot, rank)) ? "picked" : name === "transition" && slot !== turn ? "passed" : "";
-        this.cell(`candidate ${slot} ${rank}`, `token ${kind}`, slot, y(rank), { text: token, share: p, delay: picked ? delay : 0 });
+        const kind =
+          picked || (name === "transition" && told(slot, rank))
+            ? "picked"
+            : name === "transition" && slot !== turn
+              ? "passed"
+              : "";
+        this.cell(`candidate ${slot} ${rank}`, `token ${kind}`, slot, y(rank), {
+          text: token,
+          share: p,
+          delay: picked ? delay : 0,
+        });
       });
       const curve = (/** @type {number} */ from, /** @type {number} */ to) => {
-        const [x0, x1, y0, y1] = [this.x(slot - 1) + BOX, this.x(slot), y(from) + ROW / 2, y(to) + ROW / 2];
+        const [x0, x1, y0, y1] = [
+          this.x(slot - 1) + BOX,
+          this.x(slot),
+          y(from) + ROW / 2,
+          y(to) + ROW / 2,
+        ];
         return `M${x0} ${y0}C${(x0 + x1) / 2} ${y0} ${(x0 + x1) / 2} ${y1} ${x1} ${y1}`;
       };
       if (name === "candidates") continue;
-      step.transitions[slot].forEach((row, from) => row.forEach((p, to) => {
-        if (name === "transition" ? told(slot - 1, from) : p >= FAINTEST) this.lines.push({ key: `edge ${slot} ${from} ${to}`, kind: walking ? "edge passed" : "edge", width: Math.max(0.7, 7 * p), d: curve(from, to) });
-      }));
-      if (walking) this.lines.push({ key: `walk ${slot}`, kind: "walk", width: 7, d: curve(step.path[slot - 1] ?? 0, step.path[slot]), delay: delay - 0.3 });
+      step.transitions[slot].forEach((row, from) =>
+        row.forEach((p, to) => {
+          if (name === "transition" ? told(slot - 1, from) : p >= FAINTEST)
+            this.lines.push({
+              key: `edge ${slot} ${from} ${to}`,
+              kind: walking ? "edge passed" : "edge",
+              width: Math.max(0.7, 7 * p),
+              d: curve(from, to),
+            });
+        }),
+      );
+      if (walking)
+        this.lines.push({
+          key: `walk ${slot}`,
+          kind: "walk",
+          width: 7,
+          d: curve(step.path[slot - 1] ?? 0, step.path[slot]),
+          delay: delay - 0.3,
+        });
     }
   }
 
@@ -149,16 +210,36 @@ export class Stage {
     this.cell("own", "label", -1, 304, { text: "its own" });
     for (const slot of this.slots) {
       const [middle, delay] = [this.x(slot) + BOX / 2, judged ? slot * 0.25 : 0];
-      const fate = !judged || slot > step.accepted ? "picked" : slot < step.accepted ? "accepted" : "rejected";
-      this.cell(`candidate ${slot} ${step.path[slot]}`, `token ${fate}`, slot, 42, { text: step.candidates[slot][step.path[slot]].token, delay });
+      const fate =
+        !judged || slot > step.accepted ? "picked" : slot < step.accepted ? "accepted" : "rejected";
+      this.cell(`candidate ${slot} ${step.path[slot]}`, `token ${fate}`, slot, 42, {
+        text: step.candidates[slot][step.path[slot]].token,
+        delay,
+      });
       this.arrowDown(`read ${slot}`, "flow", middle, 90, 126);
       this.arrowDown(`write ${slot}`, "flow", middle, 264, 300);
-      this.cell(`own ${slot}`, fate === "rejected" ? "token wanted" : "token", slot, 304, { text: step.wanted[slot], delay });
-      if (fate !== "picked") this.put(`mark ${slot}`, `mark ${fate}`, [this.x(slot), 356, BOX, 60], { text: fate === "accepted" ? "✓" : "✕", delay });
+      this.cell(`own ${slot}`, fate === "rejected" ? "token wanted" : "token", slot, 304, {
+        text: step.wanted[slot],
+        delay,
+      });
+      if (fate !== "picked")
+        this.put(`mark ${slot}`, `mark ${fate}`, [this.x(slot), 356, BOX, 60], {
+          text: fate === "accepted" ? "✓" : "✕",
+          delay,
+        });
     }
     if (!judged) return;
     const x = this.x(step.accepted) - 17;
-    this.lines.push({ key: "point", kind: "point", width: 3, d: `M${x} 8V126M${x} 264V440`, delay: step.accepted * 0.25 });
-    this.put("point", "label right strong", [x - 252, 406, 240, 34], { text: "accept point", delay: step.accepted * 0.25 });
+    this.lines.push({
+      key: "point",
+      kind: "point",
+      width: 3,
+      d: `M${x} 8V126M${x} 264V440`,
+      delay: step.accepted * 0.25,
+    });
+    this.put("point", "label right strong", [x - 252, 406, 240, 34], {
+      text: "accept point",
+      delay: step.accepted * 0.25,
+    });
   }
 }

@@ -14,13 +14,44 @@ export function pair({ pairs }, cleanups) {
     const { caption, slot, sides } = pairs[at];
     fill(words, caption);
     fill(counter, `${at + 1} of ${pairs.length}`);
-    sides.forEach(({ manner, page: { labels, steps: [step], notes: [note] } }, side) => {
-      fill(titles[side], el("b", {}, `${"AB"[side]}. `), note.sentence);
-      lattices[side].draw({ step, note, manner, labels, rows: 7, scale: 0.9, focus: { slot, id: step.path[slot] } });
-    });
+    sides.forEach(
+      (
+        {
+          manner,
+          page: {
+            labels,
+            steps: [step],
+            notes: [note],
+          },
+        },
+        side,
+      ) => {
+        fill(titles[side], el("b", {}, `${"AB"[side]}. `), note.sentence);
+        lattices[side].draw({
+          step,
+          note,
+          manner,
+          labels,
+          rows: 7,
+          scale: 0.9,
+          focus: { slot, id: step.path[slot] },
+        });
+      },
+    );
   };
   turn(0);
   cleanups.push(...lattices.map((lattice) => lattice.release));
-  const arrows = box("group", signButton("←", "Previous divergence", () => turn(-1)), counter, signButton("→", "Next divergence", () => turn(1)));
-  return [box("row", words, arrows), box("sides", lattices.map((lattice, side) => el("div", {}, titles[side], lattice.node)))];
+  const arrows = box(
+    "group",
+    signButton("←", "Previous divergence", () => turn(-1)),
+    counter,
+    signButton("→", "Next divergence", () => turn(1)),
+  );
+  return [
+    box("row", words, arrows),
+    box(
+      "sides",
+      lattices.map((lattice, side) => el("div", {}, titles[side], lattice.node)),
+    ),
+  ];
 }

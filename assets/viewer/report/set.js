@@ -11,16 +11,27 @@ export class SetPanel {
   /** @param {ReportActions} actions */
   constructor(actions) {
     this.actions = actions;
-    this.reports = { summary: new Report(actions), doctor: new Report(actions), acceptance: new Report(actions) };
+    this.reports = {
+      summary: new Report(actions),
+      doctor: new Report(actions),
+      acceptance: new Report(actions),
+    };
     const { summary, doctor, acceptance } = this.reports;
     this.doctor = section("Doctor, on the whole set", doctor, this.tools);
-    this.node = box("panel", this.verdict.node, summary.node, this.doctor, section("Where the tokens went", acceptance));
+    this.node = box(
+      "panel",
+      this.verdict.node,
+      summary.node,
+      this.doctor,
+      section("Where the tokens went", acceptance),
+    );
   }
 
   /** @param {SetReports} reports @param {number | undefined} opened The trace to mark. */
   load(reports, opened) {
     this.actions.opened = opened;
     this.verdict.load(reports.doctor.slice(0, 1));
-    for (const name of /** @type {const} */ (["summary", "doctor", "acceptance"])) this.reports[name].load(reports[name]);
+    for (const name of /** @type {const} */ (["summary", "doctor", "acceptance"]))
+      this.reports[name].load(reports[name]);
   }
 }

@@ -23,15 +23,36 @@ export class Guessing {
 
   /** @param {Scene} scene */
   panel({ step, note, labels, reveal }) {
-    const sentence = (/** @type {import("../common/dom.js").Child[]} */ ...words) => el("p", { class: "lens-sentence" }, ...words);
+    const sentence = (/** @type {import("../common/dom.js").Child[]} */ ...words) =>
+      el("p", { class: "lens-sentence" }, ...words);
     if (this.vote === null) {
-      const votes = range(step.path.length + 1).map((count) => button(`${count}`, () => this.submit(step, count), { "aria-label": `${count} accepted` }));
-      return [sentence("How many drafts will the target accept?"), el("p", {}, step.path.flatMap((id) => [token(labels[id]), " "])), box("choices", votes)];
+      const votes = range(step.path.length + 1).map((count) =>
+        button(`${count}`, () => this.submit(step, count), { "aria-label": `${count} accepted` }),
+      );
+      return [
+        sentence("How many drafts will the target accept?"),
+        el(
+          "p",
+          {},
+          step.path.flatMap((id) => [token(labels[id]), " "]),
+        ),
+        box("choices", votes),
+      ];
     }
     if (reveal) return [sentence(`You guessed ${this.vote}…`)];
-    const verdict = this.vote === step.accepted ? `Right: ${step.accepted}.` : `You guessed ${this.vote}; it was ${step.accepted}.`;
+    const verdict =
+      this.vote === step.accepted
+        ? `Right: ${step.accepted}.`
+        : `You guessed ${this.vote}; it was ${step.accepted}.`;
     const right = [...this.results.values()].filter(Boolean).length;
     const next = this.next();
-    return [sentence(el("b", {}, verdict), ` ${note.sentence}`), box("choices", next ? button("Next step", next) : "That was the last step. ", `${right} right of ${this.results.size}`)];
+    return [
+      sentence(el("b", {}, verdict), ` ${note.sentence}`),
+      box(
+        "choices",
+        next ? button("Next step", next) : "That was the last step. ",
+        `${right} right of ${this.results.size}`,
+      ),
+    ];
   }
 }

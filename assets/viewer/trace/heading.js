@@ -6,12 +6,19 @@ import { legend } from "./answer.js";
 
 /** @param {Message} message */
 function said({ content, reasoning_content: thought, tool_calls: calls = [] }) {
-  const called = calls.map((call) => `Calls ${call.function?.name} with ${JSON.stringify(call.function?.arguments)}`);
+  const called = calls.map(
+    (call) => `Calls ${call.function?.name} with ${JSON.stringify(call.function?.arguments)}`,
+  );
   return [thought && `Thinks: ${thought}`, content, ...called].filter(Boolean).join("\n");
 }
 
 /** @param {Message[]} messages */
-export const turns = (messages) => el("dl", { class: "lens-turns" }, messages.map((message) => [el("dt", {}, message.role), el("dd", {}, said(message))]));
+export const turns = (messages) =>
+  el(
+    "dl",
+    { class: "lens-turns" },
+    messages.map((message) => [el("dt", {}, message.role), el("dd", {}, said(message))]),
+  );
 
 export class Heading {
   figures = box("figures");
@@ -25,7 +32,14 @@ export class Heading {
   notices = box("notices");
   earlier = box("earlier");
   asked = el("p", { class: "lens-asked", tabindex: 0, title: "Click to show all of the prompt" });
-  node = box("heading", box("row summary", this.figures, this.about, this.actions), this.judgement, this.notices, this.earlier, box("row", this.pager, this.asked, legend()));
+  node = box(
+    "heading",
+    box("row summary", this.figures, this.about, this.actions),
+    this.judgement,
+    this.notices,
+    this.earlier,
+    box("row", this.pager, this.asked, legend()),
+  );
 
   constructor() {
     const toggle = () => this.asked.classList.toggle("lens-unfolded");
@@ -42,18 +56,30 @@ export class Heading {
     this.asked.classList.remove("lens-unfolded");
     const system = head.earlier.some(({ role }) => role === "system");
     const before = head.earlier.length - Number(system);
-    const title = [system && "A system prompt", before > 0 && counted(before, "earlier message")].filter(Boolean).join(" and ");
+    const title = [system && "A system prompt", before > 0 && counted(before, "earlier message")]
+      .filter(Boolean)
+      .join(" and ");
     fill(this.earlier, title && el("details", {}, el("summary", {}, title), turns(head.earlier)));
-    fill(this.notices, head.notices.map((notice) => el("p", {}, notice)), note && el("p", { class: "lens-example" }, note));
+    fill(
+      this.notices,
+      head.notices.map((notice) => el("p", {}, notice)),
+      note && el("p", { class: "lens-example" }, note),
+    );
   }
 
   /** @param {Head} head */
   update(head) {
-    fill(this.figures, head.figures.map(([value, name]) => el("span", {}, el("b", {}, signed(value)), ` ${name}`)));
+    fill(
+      this.figures,
+      head.figures.map(([value, name]) => el("span", {}, el("b", {}, signed(value)), ` ${name}`)),
+    );
   }
 
   /** @param {number} count @param {() => void} show */
   warn(count, show) {
-    fill(this.badge, count > 0 && button(counted(count, "warning"), show, { class: "lens-warnings" }));
+    fill(
+      this.badge,
+      count > 0 && button(counted(count, "warning"), show, { class: "lens-warnings" }),
+    );
   }
 }

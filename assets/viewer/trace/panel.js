@@ -15,7 +15,10 @@ export class TracePanel {
 
   /** @param {import("./viewer.js").Listeners} on @param {() => void} [fix] Apply the probe's fix. */
   constructor(on, fix) {
-    const viewer = (this.viewer = new Viewer({ ...on, drawn: () => (this.followStep(), on.drawn?.()) }));
+    const viewer = (this.viewer = new Viewer({
+      ...on,
+      drawn: () => (this.followStep(), on.drawn?.()),
+    }));
     /** @type {ReportActions} */
     const actions = {
       fix,
@@ -24,17 +27,43 @@ export class TracePanel {
         bring(viewer.node);
       },
     };
-    this.reports = { histogram: new Report(actions), doctor: new Report(actions), acceptance: new Report(actions), details: new Report() };
+    this.reports = {
+      histogram: new Report(actions),
+      doctor: new Report(actions),
+      acceptance: new Report(actions),
+      details: new Report(),
+    };
     viewer.heading.judgement.hidden = false; // its line is there from the start, so that nothing moves
     viewer.aside.append(this.reports.histogram.node);
     this.doctor = section("Doctor", this.reports.doctor, this.tools);
-    const details = el("details", { class: "lens-section" }, el("summary", {}, "How it was made"), this.reports.details.node);
-    const arrows = box("group", signButton("←", "Inside the previous step", () => viewer.move(-1)), signButton("→", "Inside the next step", () => viewer.move(1)));
-    this.inside = el("section", { class: "lens-section lens-inside", tabindex: -1, "aria-label": "Inside the drafter" },
-      box("row", this.insideTitle, box("toolbar", this.insideTools, arrows)), this.insideCard);
-    this.insideButton = button("Inside", () => (this.inside.scrollIntoView(), bring(this.inside)), { title: "See inside the drafter in this step" });
+    const details = el(
+      "details",
+      { class: "lens-section" },
+      el("summary", {}, "How it was made"),
+      this.reports.details.node,
+    );
+    const arrows = box(
+      "group",
+      signButton("←", "Inside the previous step", () => viewer.move(-1)),
+      signButton("→", "Inside the next step", () => viewer.move(1)),
+    );
+    this.inside = el(
+      "section",
+      { class: "lens-section lens-inside", tabindex: -1, "aria-label": "Inside the drafter" },
+      box("row", this.insideTitle, box("toolbar", this.insideTools, arrows)),
+      this.insideCard,
+    );
+    this.insideButton = button("Inside", () => (this.inside.scrollIntoView(), bring(this.inside)), {
+      title: "See inside the drafter in this step",
+    });
     viewer.pictureTools.append(this.insideButton);
-    this.below = box("below", this.doctor, section("Where the tokens went", this.reports.acceptance), this.inside, details);
+    this.below = box(
+      "below",
+      this.doctor,
+      section("Where the tokens went", this.reports.acceptance),
+      this.inside,
+      details,
+    );
     this.node = box("panel", viewer.node, this.below);
     this.load(null);
   }
@@ -59,14 +88,22 @@ export class TracePanel {
     this.below.hidden = !reports;
     this.insideButton.disabled = !reports;
     const histogram = reports?.histogram;
-    const figure = histogram && { ...histogram.figure, layout: { ...histogram.figure.layout, height: innerHeight < 900 ? 126 : 270 } };
+    const figure = histogram && {
+      ...histogram.figure,
+      layout: { ...histogram.figure.layout, height: innerHeight < 900 ? 126 : 270 },
+    };
     this.reports.histogram.load(histogram && figure ? [{ ...histogram, note: "", figure }] : []);
-    for (const name of /** @type {const} */ (["doctor", "acceptance", "details"])) this.reports[name].load(reports?.[name] ?? []);
+    for (const name of /** @type {const} */ (["doctor", "acceptance", "details"]))
+      this.reports[name].load(reports?.[name] ?? []);
     this.viewer.heading.warn(reports?.warnings ?? 0, () => bring(this.doctor));
     const verdict = reports?.doctor.find((block) => block.type === "verdict");
     const line = this.viewer.heading.verdict;
     fill(line, verdict && verdictWords(verdict));
-    Object.assign(line, { title: verdict?.text ?? "", disabled: !verdict, onclick: () => bring(this.doctor) });
+    Object.assign(line, {
+      title: verdict?.text ?? "",
+      disabled: !verdict,
+      onclick: () => bring(this.doctor),
+    });
     line.dataset.kind = verdict?.kind ?? "";
   }
 }

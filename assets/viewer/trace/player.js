@@ -12,7 +12,9 @@ export function caption(phase, { step, manner }) {
     block: `The drafter reads the anchor and fills ${step.path.length} slots in one pass.`,
     candidates: "Each slot keeps its best tokens; the darker, the likelier.",
     scores: "Every pair of candidates in neighbouring slots gets a transition score.",
-    walk: step.scores ? `The walk ${manner.sampled ? "draws a" : "takes the best"} next token, slot by slot.` : "Each slot picks on its own.",
+    walk: step.scores
+      ? `The walk ${manner.sampled ? "draws a" : "takes the best"} next token, slot by slot.`
+      : "Each slot picks on its own.",
     verify: "The target has read the whole path in one pass, and judges each draft in turn.",
     done: "",
   }[phase];
@@ -21,7 +23,8 @@ export function caption(phase, { step, manner }) {
 /** @param {Step} step @returns {Frame[]} */
 function framesOf(step) {
   /** @type {(phase: Phase, count: number, beats: number) => Frame[]} */
-  const stages = (phase, count, beats) => range(count).map((index) => ({ phase, upto: index + 1, beats }));
+  const stages = (phase, count, beats) =>
+    range(count).map((index) => ({ phase, upto: index + 1, beats }));
   /** @type {Phase[]} */
   const whole = step.scores ? ["block", "candidates", "scores"] : ["block", "candidates"];
   if (!step.path.length) return [];
@@ -33,7 +36,11 @@ function framesOf(step) {
 }
 
 export class Player {
-  button = button("Play", () => this.toggle(), { title: "Play this step (Space)", class: "lens-button lens-play", repeats: true });
+  button = button("Play", () => this.toggle(), {
+    title: "Play this step (Space)",
+    class: "lens-button lens-play",
+    repeats: true,
+  });
   speed = el("select", { "aria-label": "Speed", title: "Speed" });
   /** @type {(Frame | null)[]} */ frames = [];
   timer = 0;
@@ -42,7 +49,11 @@ export class Player {
   constructor(step, show) {
     this.step = step;
     this.show = show;
-    setOptions(this.speed, ["0.5", "1", "2", "4"].map((speed) => [speed, `${speed}×`]), "1");
+    setOptions(
+      this.speed,
+      ["0.5", "1", "2", "4"].map((speed) => [speed, `${speed}×`]),
+      "1",
+    );
   }
 
   toggle() {
@@ -55,7 +66,10 @@ export class Player {
   play(from) {
     const step = this.step();
     if (!step) return;
-    this.frames = [...framesOf(step).filter(({ phase }) => PHASES.indexOf(phase) >= PHASES.indexOf(from)), null];
+    this.frames = [
+      ...framesOf(step).filter(({ phase }) => PHASES.indexOf(phase) >= PHASES.indexOf(from)),
+      null,
+    ];
     this.advance();
   }
 

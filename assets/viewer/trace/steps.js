@@ -21,7 +21,9 @@ export class Steps {
   /** Null until its page is here. @param {number} index @returns {ShownStep | null} */
   at(index) {
     const [page, place] = [this.pages.get(Math.floor(index / this.size)), index % this.size];
-    return page?.steps[place] ? { step: page.steps[place], note: page.notes[place], labels: page.labels } : null;
+    return page?.steps[place]
+      ? { step: page.steps[place], note: page.notes[place], labels: page.labels }
+      : null;
   }
 
   /** @param {number} index */

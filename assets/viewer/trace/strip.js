@@ -7,7 +7,10 @@ import { onLookChange } from "../common/theme.js";
 import { emptyOutline } from "./outline.js";
 
 export class Strip {
-  canvas = el("canvas", { role: "img", "aria-label": "One bar a step: its height is the tokens gained, its colour why it ended" });
+  canvas = el("canvas", {
+    role: "img",
+    "aria-label": "One bar a step: its height is the tokens gained, its colour why it ended",
+  });
   cursor = el("i", { class: "lens-cursor" });
   node = box("strip", this.canvas, this.cursor);
   outline = emptyOutline();
@@ -18,11 +21,16 @@ export class Strip {
 
   /** @param {(index: number) => void} onPick */
   constructor(onPick) {
-    const indexAt = (/** @type {MouseEvent} */ event) => Math.floor((event.clientX - this.node.getBoundingClientRect().left) / this.pitch);
-    this.node.onclick = (event) => indexAt(event) < this.outline.lengths.length && onPick(indexAt(event));
+    const indexAt = (/** @type {MouseEvent} */ event) =>
+      Math.floor((event.clientX - this.node.getBoundingClientRect().left) / this.pitch);
+    this.node.onclick = (event) =>
+      indexAt(event) < this.outline.lengths.length && onPick(indexAt(event));
     this.node.onmousemove = (event) => {
       const [index, { lengths, causes }] = [indexAt(event), this.outline];
-      this.node.title = index in lengths ? `Step ${index}: ${counted(lengths[index], "token")}, ${causes[index]}` : "";
+      this.node.title =
+        index in lengths
+          ? `Step ${index}: ${counted(lengths[index], "token")}, ${causes[index]}`
+          : "";
     };
     onLookChange(this.node, () => this.draw());
   }
@@ -36,7 +44,10 @@ export class Strip {
   draw() {
     const { lengths, causes } = this.outline;
     const [width, height] = [this.node.clientWidth, this.node.clientHeight];
-    Object.assign(this.canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
+    Object.assign(this.canvas, {
+      width: width * devicePixelRatio,
+      height: height * devicePixelRatio,
+    });
     this.pitch = Math.min(60, width / (lengths.length || 1));
     const pen = /** @type {CanvasRenderingContext2D} */ (this.canvas.getContext("2d"));
     pen.scale(devicePixelRatio, devicePixelRatio);
@@ -46,7 +57,12 @@ export class Strip {
       const [tall, lit] = [((height - 4) * length) / tallest, this.lit?.has(index)];
       pen.globalAlpha = lit === false ? 0.18 : 1;
       pen.fillStyle = CAUSES[causes[index]].colour;
-      pen.fillRect(index * this.pitch + gap / 2, height - 2 - tall, Math.max(lit ? 1 : 0.3, this.pitch - gap), tall);
+      pen.fillRect(
+        index * this.pitch + gap / 2,
+        height - 2 - tall,
+        Math.max(lit ? 1 : 0.3, this.pitch - gap),
+        tall,
+      );
     });
     this.select(this.index);
   }
@@ -55,6 +71,9 @@ export class Strip {
   select(index) {
     this.index = index;
     this.cursor.hidden = !this.outline.lengths.length;
-    Object.assign(this.cursor.style, { left: `${index * this.pitch}px`, width: `${Math.max(2, this.pitch)}px` });
+    Object.assign(this.cursor.style, {
+      left: `${index * this.pitch}px`,
+      width: `${Math.max(2, this.pitch)}px`,
+    });
   }
 }

@@ -45,22 +45,51 @@ export class Viewer {
   answer = new Answer((index, slot) => this.select(index, slot));
   strip = new Strip((index) => this.select(index));
   lattice = new Lattice((token) => this.pick(token));
-  player = new Player(() => this.steps?.at(this.index)?.step, (reveal) => this.show(reveal));
-  filters = new Filters(() => this.filtered(), (index) => this.select(index), () => this.takeFocus());
+  player = new Player(
+    () => this.steps?.at(this.index)?.step,
+    (reveal) => this.show(reveal),
+  );
+  filters = new Filters(
+    () => this.filtered(),
+    (index) => this.select(index),
+    () => this.takeFocus(),
+  );
   counter = el("span", { class: "lens-counter" });
-  variant = el("select", { "aria-label": "Show another path", onchange: () => (this.draw(), this.on.moved?.()) });
+  variant = el("select", {
+    "aria-label": "Show another path",
+    onchange: () => (this.draw(), this.on.moved?.()),
+  });
   allEdges = el("input", { type: "checkbox", onchange: () => this.draw() });
-  rowsButton = button("All candidates", () => this.toggleRows(), { title: "All candidates, or only the top rows (A)", repeats: true });
-  guessButton = button("Guess", () => this.toggleGuessing(), { title: "Hide the verdict, and guess the accept point (G)" });
-  presentButton = button("Present", () => this.present(!this.presenting), { title: "Presentation mode (P)" });
+  rowsButton = button("All candidates", () => this.toggleRows(), {
+    title: "All candidates, or only the top rows (A)",
+    repeats: true,
+  });
+  guessButton = button("Guess", () => this.toggleGuessing(), {
+    title: "Hide the verdict, and guess the accept point (G)",
+  });
+  presentButton = button("Present", () => this.present(!this.presenting), {
+    title: "Presentation mode (P)",
+  });
   detail = el("div", { class: "lens-detail", "aria-live": "polite" });
   figures = box("slot-figures");
   /** For what the page adds under the reason, and under the lattice. */
   aside = box("aside");
   pictureTools = box("group");
-  stage = box("stage", box("board", this.lattice.node, this.footer()), box("side", this.detail, this.aside), this.figures);
-  node = el("div", { class: "lens-viewer", tabindex: -1 },
-    this.heading.node, this.answer.node, this.strip.node, box("row controls", this.filters.chips, this.toolbar()), this.stage);
+  stage = box(
+    "stage",
+    box("board", this.lattice.node, this.footer()),
+    box("side", this.detail, this.aside),
+    this.figures,
+  );
+  node = el(
+    "div",
+    { class: "lens-viewer", tabindex: -1 },
+    this.heading.node,
+    this.answer.node,
+    this.strip.node,
+    box("row controls", this.filters.chips, this.toolbar()),
+    this.stage,
+  );
 
   /** @param {Listeners} on */
   constructor(on = {}) {
@@ -72,18 +101,48 @@ export class Viewer {
   }
 
   toolbar() {
-    return box("toolbar", this.filters.query,
-      box("group", signButton("←", "Previous step", () => this.move(-1)), this.counter, signButton("→", "Next step", () => this.move(1))),
-      box("group", this.player.button, this.player.speed), this.guessButton, this.presentButton, signButton("?", "Keys", showKeys));
+    return box(
+      "toolbar",
+      this.filters.query,
+      box(
+        "group",
+        signButton("←", "Previous step", () => this.move(-1)),
+        this.counter,
+        signButton("→", "Next step", () => this.move(1)),
+      ),
+      box("group", this.player.button, this.player.speed),
+      this.guessButton,
+      this.presentButton,
+      signButton("?", "Keys", showKeys),
+    );
   }
 
   footer() {
     /** @type {(mark: string, name: string, colour: string) => HTMLElement} */
-    const key = (mark, name, colour) => el("span", {}, el("b", { style: `color:${colour}` }, mark), ` ${name}`);
-    const save = (/** @type {"svg" | "png"} */ format) => () => this.lattice.save(`${this.name}-step-${this.index}`, format);
-    return box("row footer",
-      box("keys", key("✕", "rejected", COLOURS.rejected), key("★", "wanted", COLOURS.wanted), key("◆", "rescue", COLOURS.sky)),
-      box("toolbar", this.variant, el("label", {}, this.allEdges, " All edges"), this.rowsButton, this.pictureTools, menu("Picture", [["Save as SVG", save("svg")], ["Save as PNG", save("png")]])));
+    const key = (mark, name, colour) =>
+      el("span", {}, el("b", { style: `color:${colour}` }, mark), ` ${name}`);
+    const save = (/** @type {"svg" | "png"} */ format) => () =>
+      this.lattice.save(`${this.name}-step-${this.index}`, format);
+    return box(
+      "row footer",
+      box(
+        "keys",
+        key("✕", "rejected", COLOURS.rejected),
+        key("★", "wanted", COLOURS.wanted),
+        key("◆", "rescue", COLOURS.sky),
+      ),
+      box(
+        "toolbar",
+        this.variant,
+        el("label", {}, this.allEdges, " All edges"),
+        this.rowsButton,
+        this.pictureTools,
+        menu("Picture", [
+          ["Save as SVG", save("svg")],
+          ["Save as PNG", save("png")],
+        ]),
+      ),
+    );
   }
 
   /**
@@ -99,7 +158,11 @@ export class Viewer {
     this.filters.query.value = "";
     this.filters.load(this.outline, null);
     this.strip.load(this.outline, head.slots);
-    setOptions(this.variant, [["", "Another path…"], ...head.variants.map((name) => [name, name])], head.variants.includes(path) ? path : "");
+    setOptions(
+      this.variant,
+      [["", "Another path…"], ...head.variants.map((name) => [name, name])],
+      head.variants.includes(path) ? path : "",
+    );
     this.variant.hidden = !head.variants.length;
     this.guessing?.results.clear();
     this.select(at);
@@ -143,7 +206,10 @@ export class Viewer {
       if (this.steps !== steps || this.index !== index) return;
     }
     const step = steps.at(index)?.step;
-    this.focus = step && slot !== undefined && slot <= step.path.length ? { slot, id: step.emitted[slot] } : null;
+    this.focus =
+      step && slot !== undefined && slot <= step.path.length
+        ? { slot, id: step.emitted[slot] }
+        : null;
     if (this.guessing) this.guessing.vote = null;
     this.show(this.guessing && step?.path.length ? { phase: "walk" } : reveal);
     if (!head.running) this.prefetch(head, steps);
@@ -152,8 +218,11 @@ export class Viewer {
   /** The steps that the arrows lead to next. @param {Head} head @param {import("./steps.js").Steps} steps */
   prefetch(head, steps) {
     const only = this.filters.active?.steps;
-    const near = only?.length ? [1, -1].map((by) => neighbour(this.index, by, only)) : [1, -1].map((by) => this.index + by * steps.size);
-    for (const index of near) if (head.steps) steps.load(clamp(index, 0, head.steps - 1)).catch(() => {}); // it is asked for again when it is needed
+    const near = only?.length
+      ? [1, -1].map((by) => neighbour(this.index, by, only))
+      : [1, -1].map((by) => this.index + by * steps.size);
+    for (const index of near)
+      if (head.steps) steps.load(clamp(index, 0, head.steps - 1)).catch(() => {}); // it is asked for again when it is needed
   }
 
   /** @param {TokenAt | null} token */
@@ -166,7 +235,11 @@ export class Viewer {
   nudge(slots, ranks) {
     const step = this.steps?.at(this.index)?.step;
     if (!step?.candidates) return;
-    const slot = clamp((this.focus?.slot ?? (this.reveal ? 0 : step.accepted)) + slots, 0, step.path.length - 1);
+    const slot = clamp(
+      (this.focus?.slot ?? (this.reveal ? 0 : step.accepted)) + slots,
+      0,
+      step.path.length - 1,
+    );
     const row = step.candidates[slot];
     const rank = clamp(row.indexOf(this.focus?.id ?? step.path[slot]) + ranks, 0, row.length - 1);
     this.focus = { slot, id: slots ? step.path[slot] : row[rank] };
@@ -183,15 +256,30 @@ export class Viewer {
   scene() {
     const shown = this.steps?.at(this.index);
     if (!shown || !this.head) return null;
-    const scale = this.presenting ? 1.45 * clamp(Math.min(innerWidth / 1280, innerHeight / 720), 0.7, 3) : innerWidth >= 1700 ? 1.12 : 1;
+    const scale = this.presenting
+      ? 1.45 * clamp(Math.min(innerWidth / 1280, innerHeight / 720), 0.7, 3)
+      : innerWidth >= 1700
+        ? 1.12
+        : 1;
     if (!this.fittingRows && this.node.clientWidth) {
       const top = this.lattice.node.getBoundingClientRect().top + (this.presenting ? 0 : scrollY);
-      const room = (innerHeight - top - FOOTER) / scale - MARGINS - (shown.step.confidence ? 14 : 0);
+      const room =
+        (innerHeight - top - FOOTER) / scale - MARGINS - (shown.step.confidence ? 14 : 0);
       this.fittingRows = clamp(Math.floor(room / ROW_HEIGHT), 5, 16);
     }
-    const [path, rows] = [shown.note.paths[this.variant.value], this.allRows ? Infinity : this.fittingRows || 5];
+    const [path, rows] = [
+      shown.note.paths[this.variant.value],
+      this.allRows ? Infinity : this.fittingRows || 5,
+    ];
     const shows = { focus: this.focus, reveal: this.reveal, allEdges: this.allEdges.checked };
-    return { ...shown, ...shows, manner: this.head, rows, scale, other: path && { name: this.variant.value, ...path } };
+    return {
+      ...shown,
+      ...shows,
+      manner: this.head,
+      rows,
+      scale,
+      other: path && { name: this.variant.value, ...path },
+    };
   }
 
   draw() {
@@ -210,7 +298,10 @@ export class Viewer {
     const k = scene.step.candidates?.[0]?.length ?? 0;
     this.rowsButton.hidden = k <= this.fittingRows;
     this.rowsButton.textContent = this.allRows ? "Top rows" : `All ${k} rows`;
-    fill(this.detail, this.guessing && scene.step.path.length ? this.guessing.panel(scene) : why(scene));
+    fill(
+      this.detail,
+      this.guessing && scene.step.path.length ? this.guessing.panel(scene) : why(scene),
+    );
     fill(this.figures, slotFigures(scene));
     this.on.drawn?.();
   }
@@ -221,7 +312,12 @@ export class Viewer {
   }
 
   toggleGuessing(on = !this.guessing) {
-    this.guessing = on ? new Guessing(() => this.player.play("verify"), () => this.index + 1 < (this.head?.steps ?? 0) && (() => this.move(1))) : null;
+    this.guessing = on
+      ? new Guessing(
+          () => this.player.play("verify"),
+          () => this.index + 1 < (this.head?.steps ?? 0) && (() => this.move(1)),
+        )
+      : null;
     this.node.classList.toggle("lens-guessed", on);
     this.guessButton.ariaPressed = String(on);
     this.player.button.disabled = on;

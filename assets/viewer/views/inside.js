@@ -5,7 +5,8 @@ import { box, button, el, fill, remark, setOptions } from "../common/dom.js";
 import { counted, signed } from "../common/numbers.js";
 import { Lattice } from "../lattice/lattice.js";
 
-const nameOf = (/** @type {string} */ part) => (part === "convolution" ? "the convolution" : `target ${part.replace(":", " ")}`);
+const nameOf = (/** @type {string} */ part) =>
+  part === "convolution" ? "the convolution" : `target ${part.replace(":", " ")}`;
 
 export class InsideTools {
   shown = new Shown();
@@ -13,22 +14,43 @@ export class InsideTools {
   scope = "";
   lattice = new Lattice();
   part = el("select", { "aria-label": "Part to switch off" });
-  off = el("input", { type: "checkbox", role: "switch", checked: "", onchange: () => this.drawAblation() });
+  off = el("input", {
+    type: "checkbox",
+    role: "switch",
+    checked: "",
+    onchange: () => this.drawAblation(),
+  });
   offName = el("span");
   effect = el("p");
   here = remark();
-  result = box("ablation", this.effect, box("row", el("label", {}, this.off, this.offName), this.here), this.lattice.node);
+  result = box(
+    "ablation",
+    this.effect,
+    box("row", el("label", {}, this.off, this.offName), this.here),
+    this.lattice.node,
+  );
 
   /** @param {import("../app/context.js").Context} app @param {import("../trace/panel.js").TracePanel} panel */
   constructor(app, panel) {
     this.app = app;
     this.panel = panel;
-    const ablate = button("Switch it off", () => app.jobs.start("ablate", { scope: this.scope, part: this.part.value }), { title: "Drafts this answer again without that part." });
-    this.card = box("card", box("row", el("h4", {}, "What is a part worth?"), box("toolbar", this.part, ablate)), this.result);
+    const ablate = button(
+      "Switch it off",
+      () => app.jobs.start("ablate", { scope: this.scope, part: this.part.value }),
+      { title: "Drafts this answer again without that part." },
+    );
+    this.card = box(
+      "card",
+      box("row", el("h4", {}, "What is a part worth?"), box("toolbar", this.part, ablate)),
+      this.result,
+    );
     panel.inside.append(this.card);
     // It is asked for only while it can be seen, so that it costs a change of step nothing.
     this.inSight = false;
-    new IntersectionObserver((entries) => (this.inSight = entries[entries.length - 1].isIntersecting) && this.update(this.scope)).observe(panel.inside);
+    new IntersectionObserver(
+      (entries) =>
+        (this.inSight = entries[entries.length - 1].isIntersecting) && this.update(this.scope),
+    ).observe(panel.inside);
   }
 
   /** @param {string} scope */
@@ -39,7 +61,14 @@ export class InsideTools {
     this.scope = scope;
     if (fresh || !this.inSight) this.shown.ask("", true);
     if (!this.inSight || !panel.viewer.head?.steps || panel.viewer.head.running) return;
-    app.attempt(() => this.shown.update(`${scope} ${step}`, false, () => app.server.read("inside", { scope, step }), (found) => this.draw(step, found)));
+    app.attempt(() =>
+      this.shown.update(
+        `${scope} ${step}`,
+        false,
+        () => app.server.read("inside", { scope, step }),
+        (found) => this.draw(step, found),
+      ),
+    );
   }
 
   /** @param {number} step @param {Answers["inside"]} found */
@@ -47,13 +76,38 @@ export class InsideTools {
     const { app, panel, scope } = this;
     if (step !== panel.viewer.index) return;
     const drafted = panel.viewer.steps?.at(step)?.step.path.length;
-    const look = button("Look inside", () => app.jobs.start("look_inside", { scope, step }), { class: "lens-button lens-primary", title: "This loads the models that the trace names." });
-    const save = button("Save the trace with its insides", () => app.save("download", { scope, format: "inside.json" }));
-    const why = !possible ? "Only a DFlash2, DFlash or DSpark drafter can be looked into." : !drafted ? "Nothing was drafted in this step." : !app.site.owner && "Only the app's owner can work these out. The Arithmetic example has them.";
-    panel.showInside(found, why ? remark(why) : box("row", remark("The convolution, each layer's predictions and the attention are worked out on request."), look));
+    const look = button("Look inside", () => app.jobs.start("look_inside", { scope, step }), {
+      class: "lens-button lens-primary",
+      title: "This loads the models that the trace names.",
+    });
+    const save = button("Save the trace with its insides", () =>
+      app.save("download", { scope, format: "inside.json" }),
+    );
+    const why = !possible
+      ? "Only a DFlash2, DFlash or DSpark drafter can be looked into."
+      : !drafted
+        ? "Nothing was drafted in this step."
+        : !app.site.owner &&
+          "Only the app's owner can work these out. The Arithmetic example has them.";
+    panel.showInside(
+      found,
+      why
+        ? remark(why)
+        : box(
+            "row",
+            remark(
+              "The convolution, each layer's predictions and the attention are worked out on request.",
+            ),
+            look,
+          ),
+    );
     if (found) fill(panel.insideTools, save);
     this.card.hidden = !parts.length || !app.site.owner;
-    setOptions(this.part, parts.map((part) => [part, nameOf(part)]), parts.includes(this.part.value) ? this.part.value : (ablation?.part ?? parts[0]));
+    setOptions(
+      this.part,
+      parts.map((part) => [part, nameOf(part)]),
+      parts.includes(this.part.value) ? this.part.value : (ablation?.part ?? parts[0]),
+    );
     this.ablation = ablation;
     this.drawAblation();
   }
@@ -62,11 +116,21 @@ export class InsideTools {
     const { ablation } = this;
     this.result.hidden = !ablation;
     if (!ablation) return;
-    const { manner, page: { labels, steps: [step], notes: [note] } } = ablation.sides[Number(this.off.checked)];
+    const {
+      manner,
+      page: {
+        labels,
+        steps: [step],
+        notes: [note],
+      },
+    } = ablation.sides[Number(this.off.checked)];
     const [whole, without] = ablation.sides.map(({ page }) => page.steps[0].accepted);
     fill(this.effect, signed(ablation.effect));
     fill(this.offName, ` Without ${nameOf(ablation.part)}`);
-    fill(this.here, `In this step: ${counted(whole, "draft")} accepted with it, and ${without} without.`);
+    fill(
+      this.here,
+      `In this step: ${counted(whole, "draft")} accepted with it, and ${without} without.`,
+    );
     this.lattice.draw({ step, note, manner, labels, rows: 6, scale: 1 });
   }
 }

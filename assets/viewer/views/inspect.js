@@ -17,16 +17,35 @@ export class InspectView {
   /** @param {import("../app/context.js").Context} app */
   constructor(app) {
     this.app = app;
-    this.panel = new TracePanel({ moved: () => this.moved(), drawn: () => this.inside.update(this.scope), prompt: (by) => this.turn(by), failed: (error) => app.status.fail(error) },
-      () => app.jobs.start("apply_fix", { scope: this.scope }));
+    this.panel = new TracePanel(
+      {
+        moved: () => this.moved(),
+        drawn: () => this.inside.update(this.scope),
+        prompt: (by) => this.turn(by),
+        failed: (error) => app.status.fail(error),
+      },
+      () => app.jobs.start("apply_fix", { scope: this.scope }),
+    );
     this.viewer = this.panel.viewer;
     this.inside = new InsideTools(app, this.panel);
     this.composer = app.settings && new Composer(app, app.settings);
-    fill(this.panel.tools, app.doctorButtons(() => this.scope));
-    fill(this.viewer.heading.actions,
-      this.composer && button("Follow up", () => this.reuse(true), { title: "Go on with this conversation" }),
-      this.composer && button("Reuse", () => this.reuse(false), { title: "Put its prompt in the box, and its settings in Settings" }),
-      app.saveMenu(() => this.scope, () => this.viewer.index));
+    fill(
+      this.panel.tools,
+      app.doctorButtons(() => this.scope),
+    );
+    fill(
+      this.viewer.heading.actions,
+      this.composer &&
+        button("Follow up", () => this.reuse(true), { title: "Go on with this conversation" }),
+      this.composer &&
+        button("Reuse", () => this.reuse(false), {
+          title: "Put its prompt in the box, and its settings in Settings",
+        }),
+      app.saveMenu(
+        () => this.scope,
+        () => this.viewer.index,
+      ),
+    );
     this.panel.node.hidden = true;
     this.node = box("view inspect", this.composer?.node, this.panel.node);
     app.jobs.listeners.push((ended) => ended || this.follow());
@@ -41,14 +60,22 @@ export class InspectView {
     app.filter = null;
     this.composer?.fit();
     if (same && scope === this.scope && viewer.head) {
-      viewer.variant.value = viewer.head.variants.includes(address.path ?? "") ? String(address.path) : "";
+      viewer.variant.value = viewer.head.variants.includes(address.path ?? "")
+        ? String(address.path)
+        : "";
       if (filter) viewer.filters.set(filter);
-      if ((address.step ?? viewer.index) !== viewer.index || filter) viewer.select(address.step ?? 0);
+      if ((address.step ?? viewer.index) !== viewer.index || filter)
+        viewer.select(address.step ?? 0);
       else (viewer.draw(), this.moved());
       if (fresh) this.inside.update(scope, true);
       if (fresh && !viewer.head.running) return this.loadReports(true);
     }
-    await this.shown.update(scope, fresh, () => app.server.read("trace", { scope, step: address.step }), (found) => this.open(scope, found, filter));
+    await this.shown.update(
+      scope,
+      fresh,
+      () => app.server.read("trace", { scope, step: address.step }),
+      (found) => this.open(scope, found, filter),
+    );
   }
 
   /** @param {string} scope @param {Answers["trace"]} found @param {Filter | null} filter */
@@ -58,13 +85,24 @@ export class InspectView {
     Object.assign(this, { scope, traces });
     this.panel.node.hidden = false;
     this.panel.load(null);
-    fill(viewer.heading.pager, traces > 1 && [
-      signButton("‹", "Previous prompt", () => this.turn(-1)),
-      app.router.link({ view: "set" }, { class: "lens-link", title: `All of ${name}`, "data-key": "set" }, `${number} of ${traces.toLocaleString("en")}`),
-      signButton("›", "Next prompt", () => this.turn(1)),
-    ]);
+    fill(
+      viewer.heading.pager,
+      traces > 1 && [
+        signButton("‹", "Previous prompt", () => this.turn(-1)),
+        app.router.link(
+          { view: "set" },
+          { class: "lens-link", title: `All of ${name}`, "data-key": "set" },
+          `${number} of ${traces.toLocaleString("en")}`,
+        ),
+        signButton("›", "Next prompt", () => this.turn(1)),
+      ],
+    );
     viewer.name = traces > 1 ? scope.replace(":", "-") : scope.split(":")[0];
-    const steps = new Steps(head.pageSteps, (number) => app.server.read("page", { scope, number }), page ? [page] : []);
+    const steps = new Steps(
+      head.pageSteps,
+      (number) => app.server.read("page", { scope, number }),
+      page ? [page] : [],
+    );
     viewer.open(head, steps, { at, filter, path: app.router.address.path, note: remark });
     this.follow(true);
   }
@@ -76,9 +114,13 @@ export class InspectView {
     if (!first && (this.growing || !before?.running)) return;
     this.growing = true;
     await app.attempt(async () => {
-      const { head, outline } = await app.server.read("outline", { scope, known: viewer.outline.lengths.length });
+      const { head, outline } = await app.server.read("outline", {
+        scope,
+        known: viewer.outline.lengths.length,
+      });
       if (viewer.steps !== steps) return;
-      if (before?.running && !head.running) return void (this.node.clientWidth ? app.show(true) : (this.shown.key = ""));
+      if (before?.running && !head.running)
+        return void (this.node.clientWidth ? app.show(true) : (this.shown.key = ""));
       viewer.grow(head, outline);
       if (!head.running) await this.loadReports(false);
     });
@@ -114,11 +156,25 @@ export class InspectView {
   reuse(onward) {
     const { app, composer } = this;
     return app.attempt(async () => {
-      const { prompt, messages, tools, answer, settings } = await app.server.call("request", { scope: this.scope });
-      if (onward && !messages.length) throw new Error("This was raw text, with no chat template, so it has no conversation to go on with.");
-      if (onward) return composer?.set({ text: "", earlier: [...messages, { role: "assistant", content: answer }], tools });
+      const { prompt, messages, tools, answer, settings } = await app.server.call("request", {
+        scope: this.scope,
+      });
+      if (onward && !messages.length)
+        throw new Error(
+          "This was raw text, with no chat template, so it has no conversation to go on with.",
+        );
+      if (onward)
+        return composer?.set({
+          text: "",
+          earlier: [...messages, { role: "assistant", content: answer }],
+          tools,
+        });
       app.settings?.set(settings);
-      composer?.set(messages.at(-1)?.role === "tool" ? { text: "", earlier: messages, tools } : { text: prompt, earlier: messages.slice(0, -1), tools });
+      composer?.set(
+        messages.at(-1)?.role === "tool"
+          ? { text: "", earlier: messages, tools }
+          : { text: prompt, earlier: messages.slice(0, -1), tools },
+      );
       app.status.say("Its prompt and settings are in place for the next run.");
     });
   }

@@ -8,7 +8,12 @@ import { SetPanel } from "../report/set.js";
 /** @typedef {import("../app/context.js").Context} Context */
 
 /** @param {Context} app @param {HTMLElement} title @param {HTMLElement} [tools] */
-const titleRow = (app, title, tools) => box("row title", el("h2", {}, app.router.link({ view: "runs" }, { class: "lens-link" }, "Runs"), " › ", title), tools);
+const titleRow = (app, title, tools) =>
+  box(
+    "row title",
+    el("h2", {}, app.router.link({ view: "runs" }, { class: "lens-link" }, "Runs"), " › ", title),
+    tools,
+  );
 
 export class SetView {
   shown = new Shown();
@@ -18,18 +23,35 @@ export class SetView {
   constructor(app) {
     const scope = () => String(app.router.address.run);
     this.app = app;
-    this.panel = new SetPanel({ ...app.reportActions(() => undefined), inRun: app.inRun(() => [scope()]), fix: () => app.jobs.start("apply_fix", { scope: scope() }) });
+    this.panel = new SetPanel({
+      ...app.reportActions(() => undefined),
+      inRun: app.inRun(() => [scope()]),
+      fix: () => app.jobs.start("apply_fix", { scope: scope() }),
+    });
     fill(this.panel.tools, app.doctorButtons(scope));
-    const whatif = app.router.link({ view: "whatif", trace: undefined }, { class: "lens-button" }, "What if, on the whole set");
-    this.node = box("view set", titleRow(app, this.title, box("toolbar", whatif, app.saveMenu(scope))), this.panel.node);
+    const whatif = app.router.link(
+      { view: "whatif", trace: undefined },
+      { class: "lens-button" },
+      "What if, on the whole set",
+    );
+    this.node = box(
+      "view set",
+      titleRow(app, this.title, box("toolbar", whatif, app.saveMenu(scope))),
+      this.panel.node,
+    );
   }
 
   /** @param {Address} address @param {boolean} fresh */
   show({ run, trace }, fresh) {
-    return this.shown.update(`${run} ${trace}`, fresh, () => this.app.server.read("whole_set", { scope: run }), (found) => {
-      fill(this.title, found.name);
-      this.panel.load(found, trace && trace - 1);
-    });
+    return this.shown.update(
+      `${run} ${trace}`,
+      fresh,
+      () => this.app.server.read("whole_set", { scope: run }),
+      (found) => {
+        fill(this.title, found.name);
+        this.panel.load(found, trace && trace - 1);
+      },
+    );
   }
 }
 
@@ -49,9 +71,14 @@ export class ReportView {
   /** It may have grown since it was last shown, so it is always read again. @param {Address} address */
   show(address) {
     const name = address[this.key] ?? "";
-    return this.shown.update(name, true, () => this.app.server.read(this.call, { name }), (blocks) => {
-      fill(this.title, name);
-      this.report.load(blocks);
-    });
+    return this.shown.update(
+      name,
+      true,
+      () => this.app.server.read(this.call, { name }),
+      (blocks) => {
+        fill(this.title, name);
+        this.report.load(blocks);
+      },
+    );
   }
 }

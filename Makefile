@@ -42,6 +42,7 @@ lint: .venv/ready-for-tests node_modules/ready
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	mkdir -p build && $(BIN)/python -m tests.viewer.samples > build/samples.js
+	npx prettier --check assets/viewer tests/viewer eslint.config.js
 	npx eslint assets/viewer tests/viewer eslint.config.js
 	npx tsc
 	node --test tests/viewer/*.test.js

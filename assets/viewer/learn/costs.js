@@ -2,28 +2,59 @@
 
 import { box, el, fill } from "../common/dom.js";
 import { fixed, sum } from "../common/numbers.js";
+import { barKey } from "./bar_key.js";
 
-/** Milliseconds by part, and the speed-up. @param {Lesson["costs"]} costs @param {{ length: number, verify: number, batch: number }} chosen */
-export function modelled({ weights, request, drafting, drafts }, { length, verify, batch }) {
+/** The parts of a pass's time, in the order in which the model gives them. */
+const PARTS = [
+  { kind: "weights", name: "weights" },
+  { kind: "requests", name: "requests" },
+  { kind: "drafting", name: "drafting" },
+  { kind: "verify", name: "verifying drafts" },
+];
+/** A bar's whole width stands for this time, or for the longer pass if that takes more. */
+const SHORTEST_SCALE_MS = 60;
+const CAVEAT =
+  "A model, not a measurement: fitted to two published points (Qwen3.8-27B, one H200).";
+
+/**
+ * Returns the milliseconds of each part of a plain and of a speculative pass, and the speed-up.
+ * @param {Lesson["costs"]} costs
+ * @param {{ length: number, verify: number, batch: number }} chosen
+ */
+function modelPasses({ weights, request, drafting, drafts }, { length, verify, batch }) {
   const plain = [weights, batch * request];
   const speculative = [...plain, drafting, batch * drafts * verify];
   return { plain, speculative, speedUp: (length * sum(plain)) / sum(speculative) };
 }
 
-const PARTS = [
-  ["weights", "weights"],
-  ["requests", "requests"],
-  ["drafting", "drafting"],
-  ["verify", "verifying drafts"],
-];
+/**
+ * Makes a pass's line of text, and the stacked bar of its time.
+ * @param {string} name
+ * @param {number[]} times The milliseconds of its parts.
+ * @param {string} gain The tokens that it gives, in words.
+ * @param {number} scaleMs The time that the bar's whole width stands for.
+ */
+function passBar(name, times, gain, scaleMs) {
+  const bars = times.map((time, index) =>
+    el("i", { class: `lens-bar-${PARTS[index].kind}`, style: `width:${(100 * time) / scaleMs}%` }),
+  );
+  return [
+    el("p", {}, el("b", {}, name), ` ${fixed(sum(times), 1)} ms for ${gain} a request`),
+    box("stack", bars),
+  ];
+}
 
 class Slider {
-  value = el("b");
+  readout = el("b");
 
-  /** @param {string} name @param {number[]} bounds The least, the most and the step. @param {() => void} moved */
-  constructor(name, [min, max, step], moved) {
-    this.input = el("input", { type: "range", min, max, step, "aria-label": name, oninput: moved });
-    this.node = el("label", {}, el("span", {}, `${name} `, this.value), this.input);
+  /**
+   * @param {string} name
+   * @param {{ min: number, max: number, step: number }} bounds
+   * @param {() => void} onMove
+   */
+  constructor(name, bounds, onMove) {
+    this.input = el("input", { type: "range", ...bounds, "aria-label": name, oninput: onMove });
+    this.node = el("label", {}, el("span", {}, `${name} `, this.readout), this.input);
   }
 }
 
@@ -33,72 +64,50 @@ export class CostScene {
 
   /** @param {Lesson["costs"]} costs */
   constructor(costs) {
+    const redraw = () => this.draw();
     this.costs = costs;
-    const moved = () => this.draw();
     this.sliders = {
-      length: new Slider("Tokens a pass", [1, costs.drafts + 1, 0.01], moved),
-      verify: new Slider("Verifying a draft", [0, 1, 0.0001], moved),
-      batch: new Slider("Batch size", [1, 256, 1], moved),
+      length: new Slider("Tokens a pass", { min: 1, max: costs.drafts + 1, step: 0.01 }, redraw),
+      verify: new Slider("Verifying a draft", { min: 0, max: 1, step: 0.0001 }, redraw),
+      batch: new Slider("Batch size", { min: 1, max: 256, step: 1 }, redraw),
     };
-    const key = box(
-      "key",
-      PARTS.map(([kind, name]) => el("span", {}, el("i", { class: `lens-bar-${kind}` }), name)),
-    );
-    const caveat = el(
-      "p",
-      { class: "lens-faint" },
-      "A model, not a measurement: fitted to two published points (Qwen3.8-27B, one H200).",
-    );
+    const sliderNodes = Object.values(this.sliders).map((slider) => slider.node);
     this.node = box(
       "costs",
-      box("outcome", el("div", {}, this.times, key), this.result),
-      box(
-        "sliders",
-        Object.values(this.sliders).map((slider) => slider.node),
-      ),
-      caveat,
+      box("outcome", el("div", {}, this.times, barKey(PARTS)), this.result),
+      box("sliders", sliderNodes),
+      el("p", { class: "lens-faint" }, CAVEAT),
     );
   }
 
-  /** @param {Beat} beat */
+  /**
+   * Sets the sliders as a beat has them.
+   * @param {Beat} beat
+   */
   show({ batch, length, cheaper = 1 }) {
-    const values = { batch, length, verify: this.costs.verify / cheaper };
-    for (const name of /** @type {const} */ (["batch", "length", "verify"]))
-      this.sliders[name].input.value = String(values[name]);
+    this.sliders.batch.input.value = String(batch);
+    this.sliders.length.input.value = String(length);
+    this.sliders.verify.input.value = String(this.costs.verify / cheaper);
     this.draw();
   }
 
   draw() {
     const { sliders } = this;
-    const [length, verify, batch] = [sliders.length, sliders.verify, sliders.batch].map(
-      ({ input }) => input.valueAsNumber,
-    );
-    const { plain, speculative, speedUp } = modelled(this.costs, { length, verify, batch });
-    fill(sliders.length.value, fixed(length));
-    fill(sliders.verify.value, `${fixed(verify)} ms`);
-    fill(sliders.batch.value, batch);
-    /** @param {string} name @param {number[]} parts @param {string} tokens */
-    const pass = (name, parts, tokens) => [
-      el("p", {}, el("b", {}, name), ` ${fixed(sum(parts), 1)} ms for ${tokens} a request`),
-      box(
-        "stack",
-        parts.map((time, index) =>
-          el("i", {
-            class: `lens-bar-${PARTS[index][0]}`,
-            style: `width:${(100 * time) / Math.max(60, sum(speculative))}%`,
-          }),
-        ),
-      ),
-    ];
+    const length = sliders.length.input.valueAsNumber;
+    const verify = sliders.verify.input.valueAsNumber;
+    const batch = sliders.batch.input.valueAsNumber;
+    fill(sliders.length.readout, fixed(length));
+    fill(sliders.verify.readout, `${fixed(verify)} ms`);
+    fill(sliders.batch.readout, batch);
+
+    const { plain, speculative, speedUp } = modelPasses(this.costs, { length, verify, batch });
+    const scaleMs = Math.max(SHORTEST_SCALE_MS, sum(speculative));
     fill(
       this.times,
-      pass("A plain pass:", plain, "1 token"),
-      pass("With drafts:", speculative, `${fixed(length)} tokens`),
+      passBar("A plain pass:", plain, "1 token", scaleMs),
+      passBar("With drafts:", speculative, `${fixed(length)} tokens`, scaleMs),
     );
-    fill(
-      this.result,
-      el("b", { "data-loses": speedUp < 1 }, `${fixed(speedUp)}×`),
-      "modelled speed",
-    );
+    const figure = el("b", { "data-loses": speedUp < 1 }, `${fixed(speedUp)}×`);
+    fill(this.result, figure, "modelled speed");
   }
 }

@@ -1,6 +1,7 @@
 // The lesson: a slide with a title, its words and a scene, turned by a clicker.
 
-import { box, button, el, fill } from "../common/dom.js";
+import { button, isKeyForElsewhere } from "../common/controls.js";
+import { box, el, fill } from "../common/dom.js";
 import { clamp } from "../common/numbers.js";
 import { CostScene } from "./costs.js";
 import { StepScene } from "./diagram.js";
@@ -9,72 +10,81 @@ import { RaceScene } from "./race.js";
 import { SamplerScene } from "./sampler.js";
 
 /**
- * A scene may word the slide itself, through `say`, and may take a digit's key.
+ * What a scene may do to its slide: word it, and go on to the next beat.
  * @typedef {{ say(text: string): void, next(): void }} Slide
- * @typedef {{ node: HTMLElement, show(beat: Beat): void, leave?(): void, digit?(count: number): void }} LessonScene
  */
 
-const [WIDTH, HEIGHT, TEXT] = [1280, 720, 24]; // pixels of a slide as it is designed
-const SMALLEST_TEXT = 15;
-const TURNS = /** @type {Record<string, number>} */ ({
-  PageDown: 1,
-  ArrowRight: 1,
-  ArrowDown: 1,
-  PageUp: -1,
-  ArrowLeft: -1,
-  ArrowUp: -1,
-});
+/**
+ * @typedef {object} LessonScene
+ * @property {HTMLElement} node
+ * @property {(beat: Beat) => void} show
+ * @property {() => void} [leave] Stops whatever is running in it.
+ * @property {(count: number) => void} [vote] Takes a digit's key.
+ */
+
+/** The pixels of a slide as it is designed. */
+const SLIDE = { width: 1280, height: 720, fontSize: 24 };
+const SMALLEST_FONT_SIZE = 15;
+const BOTTOM_MARGIN = 12;
+
+/**
+ * The keys that a clicker sends, and the way that each turns the slides.
+ * @type {Record<string, number>}
+ */
+const TURNS = { PageDown: 1, ArrowRight: 1, ArrowDown: 1, PageUp: -1, ArrowLeft: -1, ArrowUp: -1 };
 
 export class LessonPlayer {
-  /** @type {Lesson | null} */ lesson = null;
-  /** @type {Record<string, LessonScene>} */ scenes = {};
-  /** @type {LessonScene | null} */ scene = null;
+  /** @type {Lesson | null} */
+  lesson = null;
+  /** @type {Record<string, LessonScene>} */
+  scenes = {};
+  /** @type {LessonScene | null} */
+  scene = null;
+  // Both count from 0.
   chapter = 0;
   beat = 0;
-  projected = false;
+  isPresenting = false;
+
   title = el("h2");
   words = el("p", { class: "lens-spoken", "aria-live": "polite" });
-  stage = box("scene");
+  sceneHolder = box("scene");
+  /** Holds a button for each chapter. */
   stops = box("stops");
-  back = button("Back", () => this.turn(-1), { repeats: true });
-  onward = button("Next", () => this.turn(1), { repeats: true });
-  presentButton = button("Present", () => this.present(!this.projected), {
+  backButton = button("Back", () => this.turn(-1), { repeats: true });
+  nextButton = button("Next", () => this.turn(1), { repeats: true });
+  presentButton = button("Present", () => this.present(!this.isPresenting), {
     title: "Fill the window (P)",
   });
+  nav = el(
+    "nav",
+    { "aria-label": "Chapters" },
+    this.stops,
+    box("toolbar", this.presentButton, this.backButton, this.nextButton),
+  );
   node = el(
     "div",
     { class: "lens-lesson", tabindex: -1 },
-    box(
-      "slide",
-      this.title,
-      this.words,
-      this.stage,
-      el(
-        "nav",
-        { "aria-label": "Chapters" },
-        this.stops,
-        box("toolbar", this.presentButton, this.back, this.onward),
-      ),
-    ),
+    box("slide", this.title, this.words, this.sceneHolder, this.nav),
   );
 
-  /** @param {(place: { chapter: number, beat: number }) => void} moved Both count from 1. @param {boolean} alone Whether it has the page to itself. */
-  constructor(moved, alone) {
-    this.moved = moved;
-    this.alone = alone;
-    this.presentButton.hidden = alone;
-    this.present(alone);
+  /**
+   * @param {(place: { chapter: number, beat: number }) => void} onMove Both count from 1.
+   * @param {{ isAlone?: boolean }} options Whether it has the page to itself, and fills it.
+   */
+  constructor(onMove, { isAlone = false } = {}) {
+    this.onMove = onMove;
+    this.isAlone = isAlone;
+    this.presentButton.hidden = isAlone;
+    this.present(isAlone);
     new ResizeObserver(() => this.fit()).observe(this.node);
     addEventListener("resize", () => this.fit());
-    document.addEventListener("keydown", (event) => this.press(event));
+    document.addEventListener("keydown", (event) => this.handleKey(event));
   }
 
   /** @param {Lesson} lesson */
   load(lesson) {
-    const slide = {
-      say: (/** @type {string} */ text) => fill(this.words, text),
-      next: () => this.turn(1),
-    };
+    /** @type {Slide} */
+    const slide = { say: (text) => fill(this.words, text), next: () => this.turn(1) };
     this.lesson = lesson;
     this.scenes = {
       race: new RaceScene(lesson.race),
@@ -85,82 +95,129 @@ export class LessonPlayer {
     };
   }
 
-  /** @param {number} chapter @param {number} beat */
+  /**
+   * Shows a beat of a chapter, or the nearest that there is. Both count from 0.
+   * @param {number} chapter
+   * @param {number} beat
+   */
   show(chapter, beat = 0) {
-    if (!this.lesson) return;
+    if (!this.lesson) {
+      return;
+    }
     const { chapters } = this.lesson;
     this.chapter = clamp(chapter, 0, chapters.length - 1);
-    const { title, beats, scene: name } = chapters[this.chapter];
+    const { title, beats, scene: sceneName } = chapters[this.chapter];
     this.beat = clamp(beat, 0, beats.length - 1);
-    const scene = this.scenes[name];
+    const scene = this.scenes[sceneName];
     if (scene !== this.scene) {
       this.scene?.leave?.();
-      fill(this.stage, (this.scene = scene).node);
+      this.scene = scene;
+      fill(this.sceneHolder, scene.node);
     }
     fill(this.title, title);
     fill(this.words, beats[this.beat].text);
-    fill(
-      this.stops,
-      chapters.map((one, index) =>
-        button("", () => this.show(index), {
-          class: "lens-stop",
-          title: one.title,
-          "aria-label": one.title,
-          "data-key": one.title,
-          "aria-current": index === this.chapter,
-        }),
-      ),
-    );
-    this.back.ariaDisabled = String(!this.chapter && !this.beat);
-    this.onward.ariaDisabled = String(
-      this.chapter === chapters.length - 1 && this.beat === beats.length - 1,
-    );
+    this.drawNav(chapters);
     scene.show(beats[this.beat]);
     this.node.scrollTop = 0;
-    Object.assign(this.node.dataset, { chapter: this.chapter + 1, beat: this.beat + 1 });
-    this.moved({ chapter: this.chapter + 1, beat: this.beat + 1 });
+
+    const place = { chapter: this.chapter + 1, beat: this.beat + 1 };
+    this.node.dataset.chapter = String(place.chapter);
+    this.node.dataset.beat = String(place.beat);
+    this.onMove(place);
   }
 
-  /** @param {number} by */
+  /** @param {Lesson["chapters"]} chapters */
+  drawNav(chapters) {
+    const stops = chapters.map(({ title }, index) =>
+      button("", () => this.show(index), {
+        class: "lens-stop",
+        title,
+        "aria-label": title,
+        "data-key": title,
+        "aria-current": index === this.chapter,
+      }),
+    );
+    fill(this.stops, stops);
+    const isLastChapter = this.chapter === chapters.length - 1;
+    const isLastBeat = this.beat === chapters[this.chapter].beats.length - 1;
+    this.backButton.ariaDisabled = String(this.chapter === 0 && this.beat === 0);
+    this.nextButton.ariaDisabled = String(isLastChapter && isLastBeat);
+  }
+
+  /**
+   * Goes to the next or the previous beat, which may be in another chapter.
+   * @param {number} by
+   */
   turn(by) {
     const chapters = this.lesson?.chapters ?? [];
-    if (chapters[this.chapter]?.beats[this.beat + by]) this.show(this.chapter, this.beat + by);
-    else if (chapters[this.chapter + by]) this.show(this.chapter + by, by > 0 ? 0 : Infinity);
+    if (chapters[this.chapter]?.beats[this.beat + by]) {
+      this.show(this.chapter, this.beat + by);
+    } else if (chapters[this.chapter + by]) {
+      this.show(this.chapter + by, by > 0 ? 0 : Infinity);
+    }
   }
 
   /** @param {KeyboardEvent} event */
-  press(event) {
+  handleKey(event) {
     const { key } = event;
     const target = /** @type {HTMLElement} */ (event.target);
-    const covered = document.querySelector("dialog[open], :popover-open");
-    if (!this.node.clientWidth || covered || event.ctrlKey || event.metaKey || event.altKey) return;
-    if (target.closest("input") && key.startsWith("Arrow")) return; // they move a slider
-    if (key in TURNS && this.stops.contains(target)) this.node.focus(); // its ring would stay on the chapter that was left
-    if (key in TURNS) this.turn(TURNS[key]);
-    else if (key === " " && !target.closest("button, a")) this.turn(1);
-    else if (key === "Home") this.show(0);
-    else if (key.toLowerCase() === "p") this.present(!this.projected);
-    else if (key === "Escape") this.present(false);
-    else if (/^\d$/.test(key)) this.scene?.digit?.(Number(key));
-    else return;
+    if (!this.node.clientWidth || isKeyForElsewhere(event)) {
+      return;
+    }
+    const movesSlider = target.closest("input") && key.startsWith("Arrow");
+    if (movesSlider) {
+      return;
+    }
+    if (key in TURNS) {
+      if (this.stops.contains(target)) {
+        this.node.focus(); // or the focus ring would stay on the chapter that was left
+      }
+      this.turn(TURNS[key]);
+    } else if (key === " " && !target.closest("button, a")) {
+      this.turn(1);
+    } else if (key === "Home") {
+      this.show(0);
+    } else if (key.toLowerCase() === "p") {
+      this.present(!this.isPresenting);
+    } else if (key === "Escape") {
+      this.present(false);
+    } else if (/^\d$/.test(key)) {
+      this.scene?.vote?.(Number(key));
+    } else {
+      return;
+    }
     event.preventDefault();
   }
 
-  /** @param {boolean} on */
-  present(on) {
-    this.projected = on || this.alone;
-    this.node.classList.toggle("lens-projected", this.projected);
-    this.presentButton.textContent = on ? "Leave" : "Present";
+  /**
+   * Fills the window, or goes back into the page.
+   * @param {boolean} isOn
+   */
+  present(isOn) {
+    this.isPresenting = isOn || this.isAlone;
+    this.node.classList.toggle("lens-projected", this.isPresenting);
+    this.presentButton.textContent = isOn ? "Leave" : "Present";
     this.fit();
   }
 
-  /** All sizes in a slide are in em. A screen too small for it wraps the words, and scrolls the picture. */
+  /**
+   * Scales the slide to its room, through its font size: all sizes in it are in em. A screen that
+   * is too small for it wraps the words, and scrolls the picture.
+   */
   fit() {
-    const { offsetWidth: width } = this.node;
-    if (!width) return;
-    const height = this.projected
-      ? innerHeight
-      : innerHeight - this.node.getBoundingClientRect().top - scrollY - 12;
-    this.node.style.fontSize = `${Math.max(SMALLEST_TEXT, TEXT * Math.min(width / WIDTH, height / HEIGHT))}px`;
+    const width = this.node.offsetWidth;
+    if (!width) {
+      return;
+    }
+    const zoom = Math.min(width / SLIDE.width, this.availableHeight() / SLIDE.height);
+    this.node.style.fontSize = `${Math.max(SMALLEST_FONT_SIZE, SLIDE.fontSize * zoom)}px`;
+  }
+
+  /** Returns the height that the slide can have on the first screen. */
+  availableHeight() {
+    if (this.isPresenting) {
+      return innerHeight;
+    }
+    return innerHeight - this.node.getBoundingClientRect().top - scrollY - BOTTOM_MARGIN;
   }
 }

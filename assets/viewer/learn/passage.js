@@ -2,16 +2,36 @@
 
 import { box, el } from "../common/dom.js";
 
-/** With its new lines as marks, so that it takes little room. @param {string} text */
-export const runOn = (text) => text.replace(/\n+ */g, " ↵ ");
+/** @import { Child } from "../common/dom.js" */
 
-/** The last words that fit in so many characters. @param {string} text @param {number} most */
-export const ending = (text, most) =>
-  text.length <= most ? text : `…${text.slice(-most).replace(/^\S*/, "")}`;
+/**
+ * Returns a text with marks in place of its new lines, so that it takes little room.
+ * @param {string} text
+ */
+export function onOneLine(text) {
+  return text.replace(/\n+ */g, " ↵ ");
+}
 
-/** @param {[string, import("../common/dom.js").Child][]} lines Each a name and its text. */
-export const passage = (...lines) =>
-  box(
-    "passage",
-    lines.map(([name, text]) => el("p", {}, el("span", { class: "lens-faint" }, `${name} `), text)),
+/**
+ * Returns the last words of a text that fit in so many characters.
+ * @param {string} text
+ * @param {number} length
+ */
+export function lastWords(text, length) {
+  if (text.length <= length) {
+    return text;
+  }
+  const wholeWords = text.slice(-length).replace(/^\S*/, "");
+  return `…${wholeWords}`;
+}
+
+/**
+ * Makes a passage of lines, each after its name.
+ * @param {[name: string, text: Child][]} lines
+ */
+export function passage(...lines) {
+  const paragraphs = lines.map(([name, text]) =>
+    el("p", {}, el("span", { class: "lens-faint" }, `${name} `), text),
   );
+  return box("passage", paragraphs);
+}

@@ -4,7 +4,8 @@ import { box, el, fill } from "../common/dom.js";
 import { fixed } from "../common/numbers.js";
 import { passage } from "./passage.js";
 
-const SLOWER = 4;
+/** The slow race takes so many times as long. */
+const SLOWDOWN = 4;
 
 class Lane {
   clock = el("span");
@@ -14,15 +15,12 @@ class Lane {
   constructor({ name, first, steps }) {
     this.steps = steps;
     // All the text is there from the start, unseen, so that no line moves.
-    this.spans = steps.map(({ texts, accepted }) =>
-      el(
-        "span",
-        {},
-        texts.map((text, slot) =>
-          el("span", { class: slot < accepted ? "lens-draft" : null }, text),
-        ),
-      ),
-    );
+    this.spans = steps.map(({ texts, accepted }) => {
+      const tokens = texts.map((text, slot) =>
+        el("span", { class: slot < accepted ? "lens-draft" : null }, text),
+      );
+      return el("span", {}, tokens);
+    });
     this.node = box(
       "lane",
       box("row", el("b", {}, name), this.clock),
@@ -31,50 +29,60 @@ class Lane {
     );
   }
 
-  /** Whether it has finished. @param {number} seconds */
+  /**
+   * Shows the lane as it was after so many seconds, and returns whether it has finished.
+   * @param {number} seconds
+   */
   draw(seconds) {
-    const { steps, spans } = this;
-    const done = steps.filter(({ at }) => at <= seconds).length;
-    spans.forEach((span, index) => (span.style.visibility = index < done ? "" : "hidden"));
-    fill(
-      this.clock,
-      `${done === 1 ? "1 pass" : `${done} passes`} · ${fixed(Math.min(seconds, steps[steps.length - 1].at), 1)} s`,
-    );
-    this.bar.style.width = `${(100 * done) / steps.length}%`;
-    this.node.classList.toggle("lens-finished", done === steps.length);
-    return done === steps.length;
+    const { steps } = this;
+    const doneCount = steps.filter((step) => step.at <= seconds).length;
+    const hasFinished = doneCount === steps.length;
+    this.spans.forEach((span, index) => {
+      span.style.visibility = index < doneCount ? "" : "hidden";
+    });
+    const passes = doneCount === 1 ? "1 pass" : `${doneCount} passes`;
+    const time = Math.min(seconds, steps[steps.length - 1].at);
+    fill(this.clock, `${passes} · ${fixed(time, 1)} s`);
+    this.bar.style.width = `${(100 * doneCount) / steps.length}%`;
+    this.node.classList.toggle("lens-finished", hasFinished);
+    return hasFinished;
   }
 }
 
 export class RaceScene {
-  frame = 0;
+  frameRequest = 0;
 
   /** @param {Lesson["race"]} race */
   constructor({ question, lanes }) {
     this.lanes = lanes.map((lane) => new Lane(lane));
-    this.node = box(
-      "race",
-      passage(["Question", question]),
-      box(
-        "lanes",
-        this.lanes.map((lane) => lane.node),
-      ),
-    );
+    const laneNodes = this.lanes.map((lane) => lane.node);
+    this.node = box("race", passage(["Question", question]), box("lanes", laneNodes));
   }
 
-  /** @param {Beat} beat */
+  /**
+   * Starts the race.
+   * @param {Beat} beat
+   */
   show({ stage }) {
     this.leave();
-    const started = performance.now();
-    const advance = () => {
-      const seconds = (performance.now() - started) / 1000 / (stage === "slow" ? SLOWER : 1);
-      if (this.lanes.map((lane) => lane.draw(seconds)).includes(false))
-        this.frame = requestAnimationFrame(advance);
-    };
-    advance();
+    this.animate(performance.now(), stage === "slow" ? SLOWDOWN : 1);
   }
 
+  /**
+   * Draws the lanes, now and at every frame until all have finished.
+   * @param {number} startMs
+   * @param {number} slowdown
+   */
+  animate(startMs, slowdown) {
+    const seconds = (performance.now() - startMs) / 1000 / slowdown;
+    const finished = this.lanes.map((lane) => lane.draw(seconds));
+    if (finished.includes(false)) {
+      this.frameRequest = requestAnimationFrame(() => this.animate(startMs, slowdown));
+    }
+  }
+
+  /** Stops the race. */
   leave() {
-    cancelAnimationFrame(this.frame);
+    cancelAnimationFrame(this.frameRequest);
   }
 }

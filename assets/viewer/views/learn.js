@@ -12,7 +12,6 @@ export class LearnView {
     this.app = app;
     this.player = new LessonPlayer(
       (place) => app.router.address.view === "learn" && app.router.note(place),
-      false,
     );
     const examples = remark(
       "Afterwards, try the ",

@@ -1,79 +1,127 @@
 // The page of an HTML export or a notebook cell, which has all its data with it.
 
-import { box, button, el, fill, signButton } from "./common/dom.js";
+import { button, signButton } from "./common/controls.js";
+import { box, el, fill } from "./common/dom.js";
 import { followSystemTheme } from "./common/theme.js";
 import { Report } from "./report/report.js";
 import { SetPanel } from "./report/set.js";
 import { TracePanel } from "./trace/panel.js";
 import { Steps } from "./trace/steps.js";
 
-/** @param {HTMLElement} parent @param {Exported} content */
-export function start(parent, { traces = {}, set, whatif, benchmark }) {
-  followSystemTheme();
-  const numbers = Object.keys(traces).map(Number);
-  let opened = numbers[0];
-  const step = (/** @type {number} */ by) =>
-    numbers.length > 1 &&
-    (open(numbers.at((numbers.indexOf(opened) + by) % numbers.length) ?? opened), true);
-  const panel = new TracePanel({ prompt: step });
-  /** @param {number} number @param {Filter} [filter] */
-  function open(number, filter) {
-    const trace = traces[(opened = number)];
-    turn("Inspect");
-    panel.viewer.name = `trace-${number + 1}`;
-    panel.viewer.open(trace.head, Steps.of(trace), {
-      at: filter?.steps[0],
-      filter,
-      path: filter?.path,
-    });
-    panel.viewer.grow(trace.head, trace.outline);
-    panel.load(trace.reports);
-    fill(
-      panel.viewer.heading.pager,
-      set && [
-        signButton("‹", "Previous prompt", () => step(-1)),
-        `Trace ${number + 1}`,
-        signButton("›", "Next prompt", () => step(1)),
-      ],
-    );
+const SET_TAB = "The set";
+const INSPECT_TAB = "Inspect";
+
+class ExportedPage {
+  nav = el("nav");
+  /** @type {{ name: string, node: HTMLElement }[]} */
+  tabs = [];
+
+  /** @param {Exported} content */
+  constructor({ traces = {}, set, whatif, benchmark }) {
+    this.traces = traces;
+    this.set = set;
+    /** The traces' places in their set, from 0. An export may hold only some of them. */
+    this.numbers = Object.keys(traces).map(Number);
+    this.opened = this.numbers[0];
+    this.tracePanel = new TracePanel({ movePrompt: (by) => this.movePrompt(by) });
+
+    /** @type {ReportActions} */
+    const actions = {
+      openTrace: (number) => this.openTrace(number),
+      openSteps: (number, filter) => this.openTrace(number, filter),
+    };
+    // The panel gets a copy, since it notes in its actions which trace is open.
+    this.setPanel = new SetPanel({ ...actions });
+    const report = new Report(actions);
+    report.load(whatif ?? benchmark ?? []);
+
+    if (set) {
+      this.tabs.push({ name: SET_TAB, node: this.setPanel.node });
+    }
+    if (this.numbers.length) {
+      this.tabs.push({ name: INSPECT_TAB, node: this.tracePanel.node });
+    }
+    this.tabs.push({ name: benchmark ? "Benchmark" : "What if", node: report.node });
   }
 
-  const actions = { open, steps: open };
-  const [setPanel, report] = [new SetPanel({ ...actions }), new Report(actions)];
-  report.load(whatif ?? benchmark ?? []);
-  const views = Object.entries({
-    "The set": set && setPanel.node,
-    Inspect: numbers.length > 0 && panel.node,
-    [benchmark ? "Benchmark" : "What if"]: report.node,
-  }).flatMap(([name, node]) => (node ? [{ name, node }] : []));
-  const nav = el("nav");
+  /**
+   * Puts the page into its parent, and shows its first tab.
+   * @param {HTMLElement} parent
+   */
+  mount(parent) {
+    const header = el("header", {}, el("h1", {}, "DFlash2 Lens"), this.nav);
+    const views = this.tabs.map((tab) => tab.node);
+    parent.className = "lens lens-app";
+    parent.append(header, box("body", box("views", views)));
+    if (this.numbers.length) {
+      this.openTrace(this.opened);
+    }
+    this.showTab(this.tabs[0].name);
+  }
+
   /** @param {string} chosen */
-  function turn(chosen) {
-    fill(
-      nav,
-      views.map(({ name }) =>
-        button(name, () => turn(name), {
-          class: "lens-tab",
-          "aria-current": name === chosen ? "page" : null,
-        }),
-      ),
+  showTab(chosen) {
+    const buttons = this.tabs.map(({ name }) =>
+      button(name, () => this.showTab(name), {
+        class: "lens-tab",
+        "aria-current": name === chosen ? "page" : null,
+      }),
     );
-    for (const { name, node } of views) node.hidden = name !== chosen;
-    if (set && chosen === "The set") setPanel.load(set, opened);
+    fill(this.nav, buttons);
+    for (const { name, node } of this.tabs) {
+      node.hidden = name !== chosen;
+    }
+    if (this.set && chosen === SET_TAB) {
+      this.setPanel.load(this.set, this.opened);
+    }
     scrollTo(0, 0);
   }
 
-  parent.className = "lens lens-app";
-  parent.append(
-    el("header", {}, el("h1", {}, "DFlash2 Lens"), nav),
-    box(
-      "body",
-      box(
-        "views",
-        views.map(({ node }) => node),
-      ),
-    ),
-  );
-  if (numbers.length) open(opened);
-  turn(views[0].name);
+  /**
+   * Shows a trace in Inspect.
+   * @param {number} number
+   * @param {Filter} [filter] The steps that a report leads to.
+   */
+  openTrace(number, filter) {
+    const { viewer } = this.tracePanel;
+    const trace = this.traces[number];
+    this.opened = number;
+    this.showTab(INSPECT_TAB);
+    viewer.name = `trace-${number + 1}`;
+    viewer.open(trace.head, Steps.of(trace), { at: filter?.steps[0], filter, path: filter?.path });
+    viewer.grow(trace.head, trace.outline);
+    this.tracePanel.load(trace.reports);
+    if (this.set) {
+      fill(
+        viewer.heading.pager,
+        signButton("‹", "Previous prompt", () => this.movePrompt(-1)),
+        `Trace ${number + 1}`,
+        signButton("›", "Next prompt", () => this.movePrompt(1)),
+      );
+    }
+  }
+
+  /**
+   * Goes to the next or the previous trace, and returns whether there is one.
+   * @param {number} by
+   */
+  movePrompt(by) {
+    const { numbers } = this;
+    if (numbers.length < 2) {
+      return false;
+    }
+    const place = (numbers.indexOf(this.opened) + by + numbers.length) % numbers.length;
+    this.openTrace(numbers[place]);
+    return true;
+  }
+}
+
+/**
+ * Builds the page.
+ * @param {HTMLElement} parent
+ * @param {Exported} content
+ */
+export function start(parent, content) {
+  followSystemTheme();
+  new ExportedPage(content).mount(parent);
 }

@@ -1,9 +1,10 @@
-// The view model. tracing/figures and tracing/ui/calls make it; `make lint` checks real samples.
+// The view model. Python makes it, and `make lint` checks real samples against these types.
 
 /** Non-finite numbers arrive as text. */
 type Figure = number | string;
 type Grid = Figure[][];
 
+/** What a step has recorded of one token. */
 interface Values {
   unary?: Figure;
   score?: Figure;
@@ -11,6 +12,7 @@ interface Values {
   p?: Figure;
   logprob?: Figure;
 }
+
 interface Message {
   role: string;
   content: string;
@@ -18,7 +20,7 @@ interface Message {
   tool_calls?: { function?: { name?: string; arguments?: object } }[];
 }
 
-/** As in docs/trace-format.md. */
+/** One step of a trace, as docs/trace-format.md describes it. */
 interface Step {
   position: number;
   anchor: number;
@@ -40,6 +42,7 @@ interface Step {
   timings?: Record<string, number>;
 }
 
+/** The tokens that another way of drafting takes, and how many of them match the text. */
 interface OtherPath {
   ids: number[];
   accepted: number;
@@ -57,12 +60,12 @@ interface Note {
   /** By slot and predecessor, the column that a greedy walk takes. */
   next: number[][] | null;
   paths: Record<string, OtherPath>;
-  /** Of a policy that verifies a tree: each node's slot, its parent's token and its own. */
+  /** The nodes of a policy's tree: each one's slot, its parent's token and its own. */
   tree?: number[][];
   inside?: Inside | null;
 }
 
-/** By the drafter's layer and the slot. `text` is what was finally committed. */
+/** The drafter's workings in a step, by layer and slot. `text` is what was finally committed. */
 interface Inside {
   text: string[];
   predictions: { tokens: string[]; p: Figure[]; right: boolean }[][];
@@ -71,12 +74,14 @@ interface Inside {
   notice: string;
 }
 
+/** How a trace was drafted, as far as its lattices need to know. */
 interface Manner {
   about: string;
   slots: number;
   sampled: boolean;
 }
 
+/** What is known of a trace before its steps are fetched. */
 interface Head extends Manner {
   figures: string[][];
   notices: string[];
@@ -89,7 +94,10 @@ interface Head extends Manner {
   variants: string[];
 }
 
-/** An item for each step from `first` on. `sources` has a letter for each token of `texts`. */
+/**
+ * A trace's text and strip, with an item for each step from `first` on. `sources` has a letter for
+ * each token of `texts`.
+ */
 interface Outline {
   first: number;
   prefill: string;
@@ -98,21 +106,26 @@ interface Outline {
   texts: string[][];
   sources: string[];
 }
+
+/** Some steps in full, from `first` on, with the label of each token in them. */
 interface Page {
   first: number;
   labels: Record<number, string>;
   steps: Step[];
   notes: Note[];
 }
+
 interface WholeTrace {
   head: Head;
   outline: Outline;
   pages: Page[];
 }
+
 interface OneStep {
   manner: Manner;
   page: Page;
 }
+
 interface ShownStep {
   step: Step;
   note: Note;
@@ -123,6 +136,7 @@ interface TokenAt {
   slot: number;
   id: number;
 }
+
 type Phase = "block" | "candidates" | "scores" | "walk" | "verify" | "done";
 /** How far a step has been played: `upto` slots of this phase, or all of it. */
 interface Reveal {
@@ -133,7 +147,7 @@ interface Reveal {
 /** A step, and what to show of it. */
 interface Scene extends ShownStep {
   manner: Manner;
-  /** Rows of candidates at most. */
+  /** The most rows of candidates to show. */
   rows: number;
   scale: number;
   focus?: TokenAt | null;
@@ -142,12 +156,14 @@ interface Scene extends ShownStep {
   allEdges?: boolean;
 }
 
+/** The colours of a theme. */
 interface Look {
   ink: string;
   faint: string;
   grid: string;
   paper: string;
 }
+
 /** An SVG element's attributes, and perhaps its `text`. */
 type Shape = Record<string, string | number>;
 interface Drawing {
@@ -169,16 +185,22 @@ interface BlockFrame {
   span?: number;
   folded?: boolean;
 }
-/** For each bar or row, the [trace, step] pairs that it leads to, and their name with {} for its label. */
+
+/**
+ * Where a block's bars or rows lead. `where` has the [trace, step] pairs of each, and `leadsTo` their
+ * name, with {} for its label.
+ */
 interface Links {
   where?: number[][][];
   leadsTo?: string;
   showsPath?: boolean;
 }
+
 interface ChartBlock extends BlockFrame, Links {
   type: "chart";
   figure: { data: object[]; layout: Record<string, any> };
 }
+
 interface TableBlock extends BlockFrame, Links {
   type: "table";
   columns: string[];
@@ -187,24 +209,32 @@ interface TableBlock extends BlockFrame, Links {
   links?: (CellLink | null)[][];
   fractions?: boolean;
 }
-/** `run` is a place among the compared runs. With no `name`, it leads to whole traces. */
+
+/**
+ * Where a scoreboard's cell leads. `run` is a place among the compared runs. With no `name`, it
+ * leads to whole traces.
+ */
 interface CellLink {
   run: number;
   name: string;
   where: number[][];
 }
+
 interface PairBlock extends BlockFrame {
   type: "pair";
   pairs: { caption: string; slot: number; sides: OneStep[] }[];
 }
+
 interface TextBlock extends BlockFrame {
   type: "text";
   code?: string;
 }
+
 interface CautionsBlock extends BlockFrame {
   type: "cautions";
   lines: string[];
 }
+
 interface FindingBlock extends BlockFrame, Links {
   type: "finding";
   code: string;
@@ -214,11 +244,13 @@ interface FindingBlock extends BlockFrame, Links {
   bars: Cell[][];
   fix: boolean;
 }
+
 interface VerdictBlock extends BlockFrame {
   type: "verdict";
   kind: string;
   text: string;
 }
+
 type Block =
   ChartBlock | TableBlock | PairBlock | TextBlock | CautionsBlock | FindingBlock | VerdictBlock;
 
@@ -228,12 +260,16 @@ interface Filter {
   steps: number[];
   path?: string;
 }
+
+/** What a click in a report can do. Traces count from 0. */
 interface ReportActions {
-  steps?(trace: number, filter: Filter): void;
-  open?(trace: number): void;
-  opened?: number;
-  fix?(): void;
-  inRun?(run: number, trace: number, filter: Filter | null): void;
+  openTrace?(trace: number): void;
+  openSteps?(trace: number, filter: Filter): void;
+  /** `run` is a place among the compared runs. */
+  openInRun?(run: number, trace: number, filter: Filter | null): void;
+  applyFix?(): void;
+  /** The trace that a table marks as open. */
+  openedTrace?: number;
 }
 
 interface TraceReports {
@@ -243,6 +279,7 @@ interface TraceReports {
   acceptance: Block[];
   details: Block[];
 }
+
 interface SetReports {
   summary: Block[];
   doctor: Block[];
@@ -260,13 +297,15 @@ interface Beat {
   length?: number;
   cheaper?: number;
 }
+
 interface Likely {
   token: string;
   p: number;
 }
+
 interface Lesson {
   chapters: { title: string; scene: string; beats: Beat[] }[];
-  /** `at` is the second at which a step ended. */
+  /** The two answers that race. `at` is the second at which a step ended. */
   race: {
     question: string;
     lanes: {
@@ -275,7 +314,10 @@ interface Lesson {
       steps: { at: number; accepted: number; texts: string[] }[];
     }[];
   };
-  /** `path` has each pick's place among its slot's candidates, and `wanted` the target's own tokens. */
+  /**
+   * The step that the diagram follows. `path` has each pick's place among its slot's candidates,
+   * and `wanted` the target's own tokens.
+   */
   step: {
     question: string;
     before: string;
@@ -302,6 +344,7 @@ interface Lesson {
   costs: { weights: number; request: number; drafting: number; verify: number; drafts: number };
 }
 
+/** What an HTML export or a notebook cell holds. */
 interface Exported {
   traces?: Record<number, WholeTrace & { reports: TraceReports }>;
   set?: SetReports;
@@ -320,6 +363,7 @@ interface Field {
   suggestions: string[];
   usual: boolean;
 }
+
 interface Form {
   fields: Field[];
   defaults: Settings;
@@ -327,6 +371,7 @@ interface Form {
   published: Settings | null;
   demoTarget: string;
 }
+
 interface Site {
   start: string;
   startCounters: string | null;
@@ -347,6 +392,7 @@ interface RunEntry {
   differs: string[];
   notice?: string;
 }
+
 interface RunList {
   saved: RunEntry[];
   given: RunEntry[];
@@ -356,7 +402,10 @@ interface RunList {
   fetched: boolean;
 }
 
-/** Where the page is. `trace` counts from 1, and `a` is a scope: ID, or ID:TRACE. `b` has one or more, with commas. */
+/**
+ * Where the page is. `trace` counts from 1, and `a` is a scope: ID, or ID:TRACE. `b` has one or
+ * more scopes, with commas.
+ */
 interface Address {
   view: string;
   run?: string;
@@ -369,13 +418,15 @@ interface Address {
   log?: string;
   chapter?: number;
   beat?: number;
-  /** In What if: the picked policy and its step, the added policies, the costs, and what the chart plots. */
+  // What if has the rest: the picked policy and its step, the added policies, the costs, and what
+  // the chart plots.
   policy?: string;
   at?: number;
   more?: string;
   costs?: string;
   plot?: string;
 }
+
 interface Job {
   id: string;
   text: string;
@@ -390,6 +441,25 @@ interface Job {
 interface SavedFile {
   name: string;
   base64: string;
+}
+
+/** The exact figures of every policy. `picked` is the one whose answer is drawn. */
+interface ExactFigures {
+  picked: string;
+  policies: string[];
+  notes: Block[];
+  chart: ChartBlock;
+  speedChart: ChartBlock | null;
+  table: TableBlock;
+}
+
+/** What was read from a prompt file or a log. `ownOptions` says that its requests set sampling. */
+interface FilePreview {
+  name: string;
+  requests: number;
+  answers: number;
+  ownOptions: boolean;
+  blocks: Block[];
 }
 
 /** What each call of the app gives. */
@@ -413,18 +483,7 @@ interface Answers {
   outline: { head: Head; outline: Outline };
   whole_set: SetReports & { name: string; traces: number };
   whatif: { name: string; traces: number; blocks: Block[] };
-  exact: {
-    ownDrafter: boolean;
-    missing: string[];
-    found: {
-      picked: string;
-      policies: string[];
-      notes: Block[];
-      chart: ChartBlock;
-      speedChart: ChartBlock | null;
-      table: TableBlock;
-    } | null;
-  };
+  exact: { ownDrafter: boolean; missing: string[]; found: ExactFigures | null };
   policy_outline: { head: Head; outline: Outline };
   policy_page: Page;
   draft_everywhere: Job;
@@ -436,13 +495,7 @@ interface Answers {
     answer: string;
     settings: Settings;
   };
-  preview: {
-    name: string;
-    requests: number;
-    answers: number;
-    ownOptions: boolean;
-    blocks: Block[];
-  } | null;
+  preview: FilePreview | null;
   read_file: null;
   close_file: null;
   open_files: Address;
@@ -473,14 +526,29 @@ interface Answers {
   look_inside: Job;
   ablate: Job;
 }
+
+/** The names of the calls that start a job. */
 type JobCall = { [Name in keyof Answers]: Answers[Name] extends Job ? Name : never }[keyof Answers];
 
 /** What Gradio gives a component's script. */
 interface Gradio {
-  server: { call(asked: object): Promise<unknown> };
+  server: { call(request: object): Promise<unknown> };
   upload(file: File): Promise<{ path: string }>;
 }
+
+/** A chart that Plotly has drawn. */
+interface Plot {
+  on(
+    event: "plotly_click",
+    listener: (click: { points: { pointIndex: number; customdata: string }[] }) => void,
+  ): void;
+  on(
+    event: "plotly_clickannotation",
+    listener: (click: { annotation: { name: string } }) => void,
+  ): void;
+}
+
 declare const Plotly: {
-  react(node: HTMLElement, data: object[], layout: object, config: object): Promise<any>;
+  react(node: HTMLElement, data: object[], layout: object, config: object): Promise<Plot>;
   purge(node: HTMLElement): void;
 };

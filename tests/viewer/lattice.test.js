@@ -3,119 +3,140 @@ import { test } from "node:test";
 
 import { LOOKS } from "../../assets/viewer/common/palette.js";
 import { drawing } from "../../assets/viewer/lattice/drawing.js";
-import { fitted, Layout, MARGINS, ROW_HEIGHT } from "../../assets/viewer/lattice/layout.js";
+import {
+  CONFIDENCE_HEIGHT,
+  fitLabel,
+  Layout,
+  MARGINS,
+  ROW_HEIGHT,
+} from "../../assets/viewer/lattice/layout.js";
 import * as samples from "../../build/samples.js";
 
-const scenesOf = ({ head, page }, more) =>
-  page.steps.map((step, index) => ({
+const EXAMPLES = ["arithmetic", "dspark", "dflash", "sampling", "plain", "prose"];
+const WIDTH = 760;
+const ROWS = 5;
+
+/** Returns a scene for each step on a sample's first page. */
+function scenesOf({ head, page }, options) {
+  return page.steps.map((step, index) => ({
     step,
     note: page.notes[index],
     labels: page.labels,
     manner: head,
-    rows: 5,
+    rows: ROWS,
     scale: 1,
-    ...more,
+    ...options,
   }));
-const scenes = (more) =>
-  ["arithmetic", "dspark", "dflash", "sampling", "plain", "prose"].flatMap((name) =>
-    scenesOf(samples[name], more),
-  );
-const draw = (scene, width = 760) =>
-  drawing(scene, width, LOOKS.light, (label) => 0.6 * label.length);
+}
+
+function allScenes(options) {
+  return EXAMPLES.flatMap((name) => scenesOf(samples[name], options));
+}
+
+function draw(scene, width = WIDTH) {
+  return drawing(scene, width, LOOKS.light, (label) => 0.6 * label.length);
+}
+
+/** Returns how many edges a scene has whose kind matches the pattern. */
+function countEdges(scene, kinds) {
+  const lines = draw(scene).lines.filter((line) => kinds.test(line["data-kind"]));
+  return lines.flatMap((line) => line.d.match(/M/g)).length;
+}
+
+function areApart(first, second) {
+  return Math.abs(first.x - second.x) > first.width || Math.abs(first.y - second.y) > first.height;
+}
 
 test("a few rows always hold the drafted and the wanted token, best first", () => {
-  let fromBelow = 0;
-  for (const scene of scenes()) {
+  let slotsWithLowRanks = 0;
+  for (const scene of allScenes()) {
     const { step, note } = scene;
-    const at = new Layout(scene, 760);
-    step.path.forEach((id, slot) => {
-      const wanted =
-        slot === step.accepted && step.candidates[slot].includes(note.wanted) ? [note.wanted] : [];
-      const ranks = at.columns[slot].map((one) => at.rank(slot, one));
-      assert.ok([id, ...wanted].every((one) => at.rowOf(slot, one) >= 0));
-      assert.deepEqual([ranks.length, ranks[0], ranks], [5, 1, ranks.toSorted((a, b) => a - b)]);
-      fromBelow += ranks[4] > 5;
-    });
+    const layout = new Layout(scene, WIDTH);
+    for (const [slot, drafted] of step.path.entries()) {
+      assert.ok(layout.rowOf(slot, drafted) >= 0);
+      if (slot === step.accepted && step.candidates[slot].includes(note.wanted)) {
+        assert.ok(layout.rowOf(slot, note.wanted) >= 0);
+      }
+      const ranks = layout.columns[slot].map((id) => layout.rank(slot, id));
+      const ascending = ranks.toSorted((first, second) => first - second);
+      assert.equal(ranks.length, ROWS);
+      assert.equal(ranks[0], 1);
+      assert.deepEqual(ranks, ascending);
+      if (ranks.at(-1) > ROWS) {
+        slotsWithLowRanks += 1;
+      }
+    }
   }
-  assert.ok(fromBelow > 10);
+  assert.ok(slotsWithLowRanks > 10);
 });
 
 test("opened, it shows every candidate", () => {
-  for (const scene of scenes({ rows: Infinity })) {
-    new Layout(scene, 760).columns.forEach((ids, slot) =>
-      assert.deepEqual(ids.slice(0, 16), scene.step.candidates[slot]),
-    );
+  for (const scene of allScenes({ rows: Infinity })) {
+    for (const [slot, ids] of new Layout(scene, WIDTH).columns.entries()) {
+      assert.deepEqual(ids.slice(0, 16), scene.step.candidates[slot]);
+    }
   }
 });
 
 test("a guess is not given away by the rows that are shown", () => {
-  for (const scene of scenes({ reveal: { phase: "walk" } })) {
-    const other = {
+  for (const scene of allScenes({ reveal: { phase: "walk" } })) {
+    const withOtherVerdict = {
       ...scene,
       step: { ...scene.step, accepted: 0 },
       note: { ...scene.note, wanted: scene.step.candidates?.[0][15] },
     };
-    assert.deepEqual(draw(scene), draw(other));
+    assert.deepEqual(draw(scene), draw(withOtherVerdict));
   }
 });
 
 test("boxes stay inside the picture and apart, at any width", () => {
-  for (const [scene, width] of scenes().flatMap((one) => [
-    [one, 300],
-    [one, 1500],
-  ])) {
-    const { boxes, ...picture } = draw(scene, width);
-    boxes.forEach((a, index) => {
-      assert.ok(
-        a.x >= 0 &&
-          a.x + a.width <= picture.width &&
-          a.y >= 0 &&
-          a.y + a.height <= picture.height &&
-          a.width > 58,
-      );
-      assert.ok(
-        boxes
-          .slice(index + 1)
-          .every((b) => Math.abs(a.x - b.x) > a.width || Math.abs(a.y - b.y) > a.height),
-      );
-    });
-    assert.ok(picture.height <= MARGINS + 14 + 5 * ROW_HEIGHT);
+  for (const scene of allScenes()) {
+    for (const availableWidth of [300, 1500]) {
+      const { boxes, width, height } = draw(scene, availableWidth);
+      for (const [index, box] of boxes.entries()) {
+        assert.ok(box.x >= 0 && box.x + box.width <= width);
+        assert.ok(box.y >= 0 && box.y + box.height <= height);
+        assert.ok(box.width > 58);
+        assert.ok(boxes.slice(index + 1).every((later) => areApart(box, later)));
+      }
+      assert.ok(height <= MARGINS + CONFIDENCE_HEIGHT + ROWS * ROW_HEIGHT);
+    }
   }
 });
 
 test("the accept point lies between the last accepted draft and the next", () => {
   for (const scene of scenesOf(samples.arithmetic)) {
     const { lines, boxes } = draw(scene);
-    const x = parseFloat(lines.find((line) => line["data-kind"] === "point").d.slice(1));
-    assert.ok(
-      boxes.every((box) =>
-        box["data-slot"] < scene.step.accepted ? box.x + box.width < x : box.x > x,
-      ),
-    );
+    const path = lines.find((line) => line["data-kind"] === "point").d;
+    const acceptPointX = parseFloat(path.slice("M".length));
+    for (const box of boxes) {
+      if (box["data-slot"] < scene.step.accepted) {
+        assert.ok(box.x + box.width < acceptPointX);
+      } else {
+        assert.ok(box.x > acceptPointX);
+      }
+    }
   }
 });
 
 test("the path has one edge a slot, and all edges are 16 + 6 × 256", () => {
-  const edges = (scene, kinds) =>
-    draw(scene)
-      .lines.filter((line) => kinds.test(line["data-kind"]))
-      .flatMap((line) => line.d.match(/M/g)).length;
   const [scene] = scenesOf(samples.arithmetic);
-  assert.equal(edges(scene, /accepted|rejected|lost/), 7);
-  assert.equal(edges({ ...scene, rows: Infinity, allEdges: true }, /edge/), 1552);
+  assert.equal(countEdges(scene, /accepted|rejected|lost/), 7);
+  assert.equal(countEdges({ ...scene, rows: Infinity, allEdges: true }, /edge/), 1552);
 });
 
 test("a narrow window follows the selection, or else the accept point", () => {
   const [scene] = scenesOf(samples.arithmetic);
-  const [plain, focused] = [null, { slot: 6, id: scene.step.candidates[6][15] }].map(
-    (focus) => new Layout({ ...scene, focus }, 300),
-  );
-  assert.deepEqual([plain.centre, focused.centre], [plain.x(scene.step.accepted), plain.x(6)]);
-  assert.equal(focused.rowOf(6, scene.step.candidates[6][15]), 4);
+  const focus = { slot: 6, id: scene.step.candidates[6][15] };
+  const plain = new Layout(scene, 300);
+  const focused = new Layout({ ...scene, focus }, 300);
+  assert.equal(plain.centre, plain.x(scene.step.accepted));
+  assert.equal(focused.centre, plain.x(focus.slot));
+  assert.equal(focused.rowOf(focus.slot, focus.id), ROWS - 1);
 });
 
 test("a label shrinks before it is cut, and is never cut inside a character", () => {
-  assert.deepEqual(fitted("abc", 2, 60, 12), { text: "abc", size: 12 });
-  assert.deepEqual(fitted("abcdefghij", 6, 60, 12), { text: "abcdefghij", size: 10 });
-  assert.match(fitted("😀".repeat(20), 20, 60, 12).text, /^(😀)+…$/u);
+  assert.deepEqual(fitLabel("abc", 2, 60, 12), { text: "abc", size: 12 });
+  assert.deepEqual(fitLabel("abcdefghij", 6, 60, 12), { text: "abcdefghij", size: 10 });
+  assert.match(fitLabel("😀".repeat(20), 20, 60, 12).text, /^(😀)+…$/u);
 });

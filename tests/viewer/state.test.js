@@ -1,11 +1,23 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { changed, format, parse } from "../../assets/viewer/app/address.js";
-import { compareCells } from "../../assets/viewer/common/numbers.js";
+import { changedAddress, formatAddress, parseAddress } from "../../assets/viewer/app/address.js";
+import { compareCells } from "../../assets/viewer/report/cells.js";
 import { joined, neighbour, search } from "../../assets/viewer/trace/outline.js";
 import { Steps } from "../../assets/viewer/trace/steps.js";
 import * as samples from "../../build/samples.js";
+
+/** Returns the steps of an outline from `first` up to `end`. */
+function partOf(outline, first, end) {
+  return {
+    first,
+    prefill: outline.prefill,
+    lengths: outline.lengths.slice(first, end),
+    causes: outline.causes.slice(first, end),
+    texts: outline.texts.slice(first, end),
+    sources: outline.sources.slice(first, end),
+  };
+}
 
 test("an address survives being written and read, and a wrong part is dropped", () => {
   const address = {
@@ -17,62 +29,63 @@ test("an address survives being written and read, and a wrong part is dropped", 
     a: "x:3",
     b: "y",
   };
-  assert.deepEqual(parse(format(address)), address);
-  assert.deepEqual(parse("#view=nowhere&step=-1&trace=2x&run=r&other=1"), {
-    view: "inspect",
-    run: "r",
-  });
+  assert.deepEqual(parseAddress(formatAddress(address)), address);
+  const faulty = "#view=nowhere&step=-1&trace=2x&run=r&other=1";
+  assert.deepEqual(parseAddress(faulty), { view: "inspect", run: "r" });
 });
 
 test("another run or trace forgets the step, and another view does not", () => {
   const from = { view: "inspect", run: "r", trace: 2, step: 9 };
-  assert.equal(format(changed(from, { view: "runs" })), "#view=runs&run=r&trace=2&step=9");
-  assert.equal(format(changed(from, { trace: 3 })), "#view=inspect&run=r&trace=3");
-  assert.equal(format(changed(from, { run: "s" })), "#view=inspect&run=s");
+  const hashAfter = (changes) => formatAddress(changedAddress(from, changes));
+  assert.equal(hashAfter({ view: "runs" }), "#view=runs&run=r&trace=2&step=9");
+  assert.equal(hashAfter({ trace: 3 }), "#view=inspect&run=r&trace=3");
+  assert.equal(hashAfter({ run: "s" }), "#view=inspect&run=s");
 });
 
 test("signed figures sort by size, and empty cells go last either way", () => {
-  const cells = ["+0.10 (-0.2 to +0.4)", null, "-0.05", "+1.58", "−0.22", "–", "1,200"];
-  const sorted = (sign) => cells.toSorted((a, b) => compareCells(a, b, sign));
-  assert.deepEqual(sorted(1), ["−0.22", "-0.05", cells[0], "+1.58", "1,200", null, "–"]);
-  assert.deepEqual(sorted(-1).slice(0, 5), sorted(1).slice(0, 5).reverse());
+  const withInterval = "+0.10 (-0.2 to +0.4)";
+  const cells = [withInterval, null, "-0.05", "+1.58", "−0.22", "–", "1,200"];
+  const ascending = cells.toSorted((first, second) => compareCells(first, second, 1));
+  const descending = cells.toSorted((first, second) => compareCells(first, second, -1));
+  assert.deepEqual(ascending, ["−0.22", "-0.05", withInterval, "+1.58", "1,200", null, "–"]);
+  assert.deepEqual(descending, ["1,200", "+1.58", withInterval, "-0.05", "−0.22", null, "–"]);
 });
 
 test("a search finds the step in which each match begins", () => {
   const outline = { prefill: "A", texts: [["b", " pen"], ["cil", " x"], [" PENCIL pencil"]] };
-  assert.deepEqual(
-    ["pencil", "ab", "none"].map((text) => search(outline, text)),
-    [[0, 2], [0], []],
-  );
-  assert.deepEqual([neighbour(5, 1, [2, 5]), neighbour(5, -1, [2, 5]), neighbour(5, 1)], [2, 2, 6]);
+  assert.deepEqual(search(outline, "pencil"), [0, 2]);
+  assert.deepEqual(search(outline, "ab"), [0]);
+  assert.deepEqual(search(outline, "none"), []);
+});
+
+test("the arrows go round a filter's steps", () => {
+  assert.equal(neighbour(5, 1, [2, 5]), 2);
+  assert.equal(neighbour(5, -1, [2, 5]), 2);
+  assert.equal(neighbour(5, 1), 6);
 });
 
 test("news that repeats a step does not double it", () => {
   const { outline } = samples.outline;
-  const part = (first, last) =>
-    Object.fromEntries(
-      Object.entries({ ...outline, first }).map(([key, x]) => [
-        key,
-        Array.isArray(x) ? x.slice(first, last) : x,
-      ]),
-    );
-  assert.deepEqual(joined(part(0, 10), part(8)), outline);
+  assert.deepEqual(joined(partOf(outline, 0, 10), partOf(outline, 8)), outline);
 });
 
 test("a page is fetched once, again if it has grown, and again after a failure", async () => {
   const { page } = samples.prose;
   const answers = [new Error("down"), { ...page, steps: page.steps.slice(0, 2) }, page];
-  const steps = new Steps(
-    8,
-    async () => {
-      if (answers[0] instanceof Error) throw answers.shift();
-      return answers.shift();
-    },
-    [],
-  );
+
+  async function fetchPage() {
+    const answer = answers.shift();
+    if (answer instanceof Error) {
+      throw answer;
+    }
+    return answer;
+  }
+
+  const steps = new Steps(8, fetchPage, []);
   await assert.rejects(steps.load(0));
   await Promise.all([steps.load(0), steps.load(1)]);
-  assert.deepEqual([answers.length, steps.at(5)], [1, null]);
+  assert.equal(answers.length, 1);
+  assert.equal(steps.at(5), null);
   await steps.load(5);
   assert.equal(steps.at(5).step, page.steps[5]);
 });

@@ -1,74 +1,96 @@
 // The page's state is its address. Nothing here touches the page.
 
 const VIEWS = ["inspect", "runs", "set", "bench", "counters", "compare", "whatif", "learn"];
-const TEXTS = /** @type {const} */ ([
-  "run",
-  "path",
-  "a",
-  "b",
-  "bench",
-  "log",
-  "policy",
-  "more",
-  "costs",
-  "plot",
-]);
-const NUMBERS = /** @type {const} */ (["trace", "step", "chapter", "beat", "at"]);
 
-/** @param {string} hash @returns {Address} */
-export function parse(hash) {
-  const given = new URLSearchParams(hash.replace(/^#/, ""));
-  /** @type {Address} */
-  const address = { view: VIEWS.find((view) => view === given.get("view")) ?? "inspect" };
-  for (const key of TEXTS) if (given.get(key)) address[key] = String(given.get(key));
-  for (const key of NUMBERS)
-    if (/^\d{1,9}$/.test(given.get(key) ?? "")) address[key] = Number(given.get(key));
-  return address;
-}
+/**
+ * An address's keys, in the order in which they are written, and what each holds.
+ * @type {Record<keyof Address, "view" | "text" | "number">}
+ */
+const KEYS = {
+  view: "view",
+  run: "text",
+  trace: "number",
+  step: "number",
+  path: "text",
+  a: "text",
+  b: "text",
+  bench: "text",
+  log: "text",
+  chapter: "number",
+  beat: "number",
+  policy: "text",
+  at: "number",
+  more: "text",
+  costs: "text",
+  plot: "text",
+};
 
-/** @param {Address} address */
-export function format(address) {
-  const keys = /** @type {const} */ ([
-    "view",
-    "run",
-    "trace",
-    "step",
-    "path",
-    "a",
-    "b",
-    "bench",
-    "log",
-    "chapter",
-    "beat",
-    "policy",
-    "at",
-    "more",
-    "costs",
-    "plot",
-  ]);
-  const pairs = keys
-    .filter((key) => (address[key] ?? "") !== "")
-    .map((key) => [key, String(address[key])]);
-  return `#${new URLSearchParams(pairs)}`.replaceAll("%3A", ":");
+/**
+ * Reads an address from a URL's hash. A part that makes no sense is dropped.
+ * @param {string} hash
+ * @returns {Address}
+ */
+export function parseAddress(hash) {
+  const parameters = new URLSearchParams(hash.replace(/^#/, ""));
+  const view = VIEWS.find((name) => name === parameters.get("view")) ?? "inspect";
+  /** @type {Record<string, string | number>} */
+  const parts = {};
+  for (const [key, kind] of Object.entries(KEYS)) {
+    const text = parameters.get(key) ?? "";
+    if (kind === "text" && text) {
+      parts[key] = text;
+    } else if (kind === "number" && /^\d{1,9}$/.test(text)) {
+      parts[key] = Number(text);
+    }
+  }
+  return { view, ...parts };
 }
 
 /**
- * A move to another run or trace forgets the places within the last one. The rest stays, so that
- * each view is found again as it was left.
- * @param {Address} from @param {Partial<Address>} changes @returns {Address}
+ * Writes an address as a URL's hash, without its empty parts.
+ * @param {Address} address
  */
-export function changed(from, changes) {
-  const newRun = "run" in changes && changes.run !== from.run;
-  const newTrace = newRun || ("trace" in changes && (changes.trace ?? 1) !== (from.trace ?? 1));
-  const unused = newTrace && !from.b && { a: undefined }; // until there is a B, A is whatever is open
-  return {
-    ...from,
-    ...unused,
-    ...(newRun && { trace: undefined, path: undefined, costs: undefined }),
-    ...(newTrace && { step: undefined, at: undefined }),
-    ...changes,
-  };
+export function formatAddress(address) {
+  const parameters = new URLSearchParams();
+  for (const key of /** @type {(keyof Address)[]} */ (Object.keys(KEYS))) {
+    const text = String(address[key] ?? "");
+    if (text) {
+      parameters.append(key, text);
+    }
+  }
+  return `#${parameters}`.replaceAll("%3A", ":");
 }
 
-/** What the app calls the run, or its one trace. @param {Address} address */
-export const scopeOf = ({ run, trace }) => (trace ? `${run}:${trace}` : `${run}`);
+/**
+ * Returns the address that a move leads to. A move to another run or trace forgets the places
+ * within the last one. The rest stays, so that each view is found again as it was left.
+ * @param {Address} from
+ * @param {Partial<Address>} changes
+ * @returns {Address}
+ */
+export function changedAddress(from, changes) {
+  const changesRun = "run" in changes && changes.run !== from.run;
+  const changesTrace = "trace" in changes && (changes.trace ?? 1) !== (from.trace ?? 1);
+  const kept = { ...from };
+  if (changesRun) {
+    delete kept.trace;
+    delete kept.path;
+    delete kept.costs;
+  }
+  if (changesRun || changesTrace) {
+    delete kept.step;
+    delete kept.at;
+    if (!from.b) {
+      delete kept.a; // until there is a B, A is whatever is open
+    }
+  }
+  return { ...kept, ...changes };
+}
+
+/**
+ * Returns what the app calls an address's run, or its one trace.
+ * @param {Address} address
+ */
+export function scopeOf({ run, trace }) {
+  return trace ? `${run}:${trace}` : `${run}`;
+}

@@ -3,62 +3,79 @@
 import { el, fill, remark } from "../common/dom.js";
 import { counted, fixed } from "../common/numbers.js";
 
-const SHOWN = 50;
+/** @import { Context } from "./context.js" */
+
+const MOST_RUNS_A_GROUP = 50;
+
+/**
+ * Returns the words that tell a run from the others.
+ * @param {RunEntry} run
+ */
+function distinction({ traces, differs }) {
+  const size = traces > 1 ? counted(traces, "prompt") : "";
+  return [size, ...differs].filter(Boolean).join(" · ");
+}
+
+/** @param {RunEntry} run */
+function tooltip(run) {
+  const lines = [run.name, run.notice, distinction(run)];
+  if (run.length) {
+    lines.push(`${fixed(run.length)} tokens a step`);
+  }
+  if (run.created) {
+    lines.push(new Date(run.created).toLocaleString());
+  }
+  return lines.filter(Boolean).join("\n");
+}
 
 export class History {
   node = el("aside", { class: "lens-history", "aria-label": "History", tabindex: -1 });
 
-  /** @param {import("./context.js").Context} app */
+  /** @param {Context} app */
   constructor(app) {
     this.app = app;
   }
 
   draw() {
     const { router, runs } = this.app;
-    if (!runs) return;
-    /** @param {RunEntry} run */
-    const item = ({ id, name, traces, length, differs, notice, created }) => {
-      const words = [traces > 1 && counted(traces, "prompt"), ...differs]
-        .filter(Boolean)
-        .join(" · ");
-      const title = [
-        name,
-        notice,
-        words,
-        length && `${fixed(length)} tokens a step`,
-        created && new Date(created).toLocaleString(),
-      ]
-        .filter(Boolean)
-        .join("\n");
-      const attributes = {
-        title,
-        "data-key": id,
-        "aria-current": id === router.address.run ? "true" : null,
-      };
-      return el(
-        "li",
-        {},
-        router.link(
-          { view: "inspect", run: id },
-          attributes,
-          el("span", {}, name),
-          length !== null && el("b", {}, fixed(length, 1)),
-          words && el("small", {}, words),
-        ),
-      );
-    };
-    const group = (/** @type {string} */ title, /** @type {RunEntry[]} */ entries) => [
-      el("h3", {}, title),
-      el("ul", {}, entries.slice(0, SHOWN).map(item)),
-    ];
+    if (!runs) {
+      return;
+    }
+    const hasMore = Math.max(runs.saved.length, runs.given.length) > MOST_RUNS_A_GROUP;
     fill(
       this.node,
-      runs.given.length > 0 && group("Opened at the start", runs.given),
-      group("History", runs.saved),
-      !runs.saved.length && remark("Your runs will be listed here."),
-      Math.max(runs.saved.length, runs.given.length) > SHOWN &&
-        router.link({ view: "runs" }, { class: "lens-link" }, "All runs"),
-      group("Examples", runs.examples),
+      runs.given.length > 0 && this.group("Opened at the start", runs.given),
+      this.group("History", runs.saved),
+      runs.saved.length === 0 && remark("Your runs will be listed here."),
+      hasMore && router.link({ view: "runs" }, { class: "lens-link" }, "All runs"),
+      this.group("Examples", runs.examples),
+    );
+  }
+
+  /**
+   * Makes a titled list of runs.
+   * @param {string} title
+   * @param {RunEntry[]} runs
+   */
+  group(title, runs) {
+    const items = runs.slice(0, MOST_RUNS_A_GROUP).map((run) => el("li", {}, this.link(run)));
+    return [el("h3", {}, title), el("ul", {}, items)];
+  }
+
+  /**
+   * Makes the link that opens a run.
+   * @param {RunEntry} run
+   */
+  link(run) {
+    const { router } = this.app;
+    const isOpen = run.id === router.address.run;
+    const words = distinction(run);
+    return router.link(
+      { view: "inspect", run: run.id },
+      { title: tooltip(run), "data-key": run.id, "aria-current": isOpen ? "true" : null },
+      el("span", {}, run.name),
+      run.length !== null && el("b", {}, fixed(run.length, 1)),
+      words && el("small", {}, words),
     );
   }
 }

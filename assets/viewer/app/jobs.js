@@ -1,128 +1,206 @@
 // Following the person's job. It is the app's, so a page that comes back finds it again.
 
-import { button, el, fill } from "../common/dom.js";
-import { stored } from "./storage.js";
+import { button } from "../common/controls.js";
+import { el, fill } from "../common/dom.js";
+import { Stored } from "./storage.js";
 
-/** @typedef {import("./context.js").Context} Context */
+/** @import { Context } from "./context.js" */
+
+const JOB_LOST = "The app was started again, and the job was lost with it. Run it again.";
 
 export class Jobs {
-  /** @type {Job | null} */ job = null;
-  /** The router's count of moves when this page took the job up; null once it has led to the result. @type {number | null} */
-  moves = null;
-  following = false;
-  /** The last call to stop. A start must not overtake it. @type {Promise<unknown> | null} */ stopping =
-    null;
-  /** Whose end has been told already, in any tab. */
-  told = stored("told", "");
+  /** @type {Job | null} */
+  job = null;
+  /**
+   * The router's count of moves when this page took the job up, or null once it has led to the
+   * result. The page goes to the result only if the user has not moved meanwhile.
+   * @type {number | null}
+   */
+  moveCountAtStart = null;
+  isPolling = false;
+  /**
+   * The last call to stop. A start must not overtake it.
+   * @type {Promise<unknown> | null}
+   */
+  stopRequest = null;
+  /** The id of the last job whose end has been told, in any tab. */
+  toldJob = new Stored("told", "");
+  /**
+   * Called with each piece of news, and told whether the job ended with it.
+   * @type {((hasEnded: boolean) => unknown)[]}
+   */
+  listeners = [];
+
   words = el("span");
   bar = el("progress", { max: 1, "aria-label": "Progress" });
+  showButton = button("Show", () => this.goToResult());
   stopButton = button("Stop", () => this.stop());
-  /** Called with each piece of news, and whether the job ended with it. @type {((ended: boolean) => unknown)[]} */ listeners =
-    [];
 
   /** @param {Context} app */
   constructor(app) {
     this.app = app;
-    this.showButton = button("Show", () => this.job?.address && app.router.go(this.job.address));
   }
 
-  get busy() {
+  /** Whether there is a job that can be stopped. */
+  get isBusy() {
     return Boolean(this.job?.busy && !this.job.stopping);
   }
 
-  /** Whether it was started. @param {JobCall} name @param {object} given */
-  async start(name, given = {}) {
+  /** Whether the job's result is somewhere else than the page is. */
+  get isResultElsewhere() {
+    const here = /** @type {Record<string, unknown>} */ ({ ...this.app.router.address });
+    return Object.entries(this.job?.address ?? {}).some(([key, value]) => here[key] !== value);
+  }
+
+  /**
+   * Starts a job, or tells the user why it cannot be started.
+   * @param {JobCall} name
+   * @param {object} parameters
+   */
+  async start(name, parameters = {}) {
     const { server, status, router } = this.app;
     try {
-      await this.stopping;
-      const job = await server.call(name, given);
-      status.say("");
-      this.moves = router.moves;
-      this.take(job, true);
-      return true;
+      await this.stopRequest;
+      const job = await server.call(name, parameters);
+      status.clear();
+      this.moveCountAtStart = router.moveCount;
+      this.takeNews(job, { isNew: true });
     } catch (error) {
       status.fail(error);
       this.find();
-      return false;
     }
   }
 
   stop() {
     const { server, status } = this.app;
-    if (this.job)
-      this.stopping = server.call("stop", { id: this.job.id }).then(
-        (job) => job?.id === this.job?.id && this.take(job),
-        (error) => status.fail(error),
-      );
+    if (!this.job) {
+      return;
+    }
+    this.stopRequest = server.call("stop", { id: this.job.id }).then(
+      (job) => {
+        if (job?.id === this.job?.id) {
+          this.takeNews(job);
+        }
+      },
+      (error) => status.fail(error),
+    );
   }
 
-  /** Take up a job that was started before this page was, or in another tab. */
-  async find(lead = false) {
+  /**
+   * Takes up a job that was started before this page was, or in another tab.
+   * @param {{ goesToResult?: boolean }} options Whether to go to a result that is yet to come.
+   */
+  async find({ goesToResult = false } = {}) {
     const job = await this.app.server.read("job");
-    if (this.following || !job) return;
-    if (lead && job.busy && !job.address) this.moves = this.app.router.moves;
-    this.take(job);
+    if (this.isPolling || !job) {
+      return;
+    }
+    if (goesToResult && job.busy && !job.address) {
+      this.moveCountAtStart = this.app.router.moveCount;
+    }
+    this.takeNews(job);
   }
 
-  /** @param {Job | null} job */
-  take(job, started = false) {
-    const { router, status } = this.app;
-    const before = this.job;
-    if (before && before.id === job?.id && !before.busy && !started) return; // late news of a job that has ended
+  goToResult() {
+    if (this.job?.address) {
+      this.app.router.go(this.job.address);
+    }
+  }
+
+  /**
+   * Shows the job's state as the app has just given it, and keeps asking while it is busy.
+   * @param {Job | null} job
+   * @param {{ isNew?: boolean }} options Whether this page has just started it.
+   */
+  takeNews(job, { isNew = false } = {}) {
+    if (!isNew && this.hasSeenEndOf(job)) {
+      return;
+    }
+    const hasEnded = !job?.busy && (isNew || Boolean(this.job?.busy));
     this.job = job;
-    if (job?.address && this.moves === router.moves) {
-      this.moves = null;
-      router.go(job.address);
-    }
-    const ended = !job?.busy && (started || Boolean(before?.busy));
-    if (!job && before?.busy)
-      status.say("The app was started again, and the job was lost with it. Run it again.", {
-        failed: true,
-      });
-    if (job && !job.busy && (ended || this.told.get() !== job.id)) this.tell(job);
+    this.goToResultIfUnmoved();
+    this.tellIfOver(hasEnded);
     this.draw();
-    this.listeners.forEach((listener) => listener(ended));
-    if (job?.busy && !this.following) this.follow();
-  }
-
-  async follow() {
-    this.following = true;
-    while (this.job?.busy) {
-      const asked = this.job.id;
-      const job = await this.app.server.read("job", {}, true);
-      if (this.job.id === asked || job?.id !== asked) this.take(job);
+    for (const listener of this.listeners) {
+      listener(hasEnded);
     }
-    this.following = false;
+    if (job?.busy && !this.isPolling) {
+      this.poll();
+    }
   }
 
-  /** Whether the job's result is somewhere else than the page is. */
-  get elsewhere() {
-    const here = /** @type {Record<string, unknown>} */ ({ ...this.app.router.address });
-    return Object.entries(this.job?.address ?? {}).some(([key, value]) => here[key] !== value);
+  /**
+   * Returns whether this is the job that has ended already, so that any news of it is late.
+   * @param {Job | null} job
+   */
+  hasSeenEndOf(job) {
+    return this.job !== null && this.job.id === job?.id && !this.job.busy;
   }
 
-  /** @param {Job} job */
-  tell(job) {
+  /** Goes to the job's result, once, if the user has not moved since the job was taken up. */
+  goToResultIfUnmoved() {
+    if (this.job?.address && this.moveCountAtStart === this.app.router.moveCount) {
+      this.moveCountAtStart = null;
+      this.goToResult();
+    }
+  }
+
+  /**
+   * Tells the user if the job is lost or over, unless that has been told before.
+   * @param {boolean} hasJustEnded
+   */
+  tellIfOver(hasJustEnded) {
+    const { job } = this;
+    if (!job && hasJustEnded) {
+      this.app.status.say(JOB_LOST, { failed: true });
+    } else if (job && !job.busy && (hasJustEnded || this.toldJob.get() !== job.id)) {
+      this.tellEnd(job);
+    }
+  }
+
+  /** Asks for news until the job has ended. */
+  async poll() {
+    this.isPolling = true;
+    while (this.job?.busy) {
+      const askedId = this.job.id;
+      const job = await this.app.server.read("job", {}, { wait: true });
+      const isOfReplacedJob = job?.id === askedId && this.job.id !== askedId;
+      if (!isOfReplacedJob) {
+        this.takeNews(job);
+      }
+    }
+    this.isPolling = false;
+  }
+
+  /**
+   * Tells the user how a job ended, with a link to its result if that is elsewhere.
+   * @param {Job} job
+   */
+  tellEnd(job) {
     const { router, status } = this.app;
-    this.told.set(job.id);
-    const link =
-      job.address && this.elsewhere
-        ? router.link(job.address, { class: "lens-button" }, "Show")
-        : null;
-    if (job.text || link)
+    this.toldJob.set(job.id);
+    let link = null;
+    if (job.address && this.isResultElsewhere) {
+      link = router.link(job.address, { class: "lens-button" }, "Show");
+    }
+    if (job.text || link) {
       status.say(job.text || "The answer is ready.", { failed: job.failed, link });
+    }
   }
 
+  /** Shows the job's progress at the foot of the page, for as long as it is busy. */
   draw() {
-    const {
-      job,
-      app: { status },
-    } = this;
-    if (!job?.busy) return fill(status.job);
+    const { job } = this;
+    const line = this.app.status.job;
+    if (!job?.busy) {
+      fill(line);
+      return;
+    }
     this.words.textContent = job.text;
     this.bar.value = job.share ?? 0; // an animated bar would take processor time from the model
-    this.showButton.hidden = !this.elsewhere;
-    if (!status.job.firstChild)
-      fill(status.job, this.words, this.bar, this.showButton, this.stopButton);
+    this.showButton.hidden = !this.isResultElsewhere;
+    if (!line.firstChild) {
+      fill(line, this.words, this.bar, this.showButton, this.stopButton);
+    }
   }
 }

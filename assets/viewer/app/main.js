@@ -1,6 +1,6 @@
 // The app's page: a header, and the view that the address names.
 
-import { box, button, el, fileButton, fill } from "../common/dom.js";
+import { box, el, fill } from "../common/dom.js";
 import { fetchPlotlyFrom } from "../report/chart.js";
 import { CompareView } from "../views/compare.js";
 import { InspectView } from "../views/inspect.js";
@@ -9,122 +9,179 @@ import { RunsView } from "../views/runs.js";
 import { ReportView, SetView } from "../views/set.js";
 import { WhatIfView } from "../views/whatif.js";
 import { Context } from "./context.js";
+import { Header } from "./header.js";
 import { History } from "./history.js";
 import { Server } from "./server.js";
 import { Status } from "./status.js";
 
-const TABS = {
-  inspect: "Inspect",
-  runs: "Runs",
-  compare: "Compare",
-  whatif: "What if",
-  learn: "Learn",
-};
+/** @import { View } from "./context.js" */
 
-/** @param {HTMLElement} host @param {Gradio} gradio @param {string} plotly */
-export async function start(host, gradio, plotly) {
-  const status = new Status();
-  const server = new Server(gradio, (state) => status.connected(state));
-  host.className = "lens lens-app";
-  host.append(status.node);
-  fetchPlotlyFrom(plotly);
-  const site = await server.read("site").catch((error) => status.fail(error));
-  if (!site) return;
-  server.limited = site.shared;
-  const app = new Context(site, server, status, show);
-  const { router, jobs, settings } = app;
+class AppPage {
+  /**
+   * The views that have not been drawn since a job ended.
+   * @type {Set<View>}
+   */
+  staleViews = new Set();
+  /** How often a view has been asked for. Only the last of them may finish the page. */
+  showCount = 0;
+  problem = box("card problem");
 
-  const [inspect, learn] = [new InspectView(app), new LearnView(app)];
-  /** @type {Record<string, import("./context.js").View>} */
-  const views = {
-    inspect,
-    runs: new RunsView(app),
-    set: new SetView(app),
-    bench: new ReportView(app, "benchmark", "bench"),
-    counters: new ReportView(app, "counters", "log"),
-    compare: new CompareView(app),
-    whatif: new WhatIfView(app),
-    learn,
-  };
-  const [history, problem] = [new History(app), box("card problem")];
-  const tabs = Object.entries(TABS).map(([view, name]) =>
-    router.link({ view }, { class: "lens-tab", "data-view": view }, name),
-  );
-  const open = (/** @type {File[]} */ files) =>
-    app.attempt(async () => router.go(await app.openFiles("open_files", files)));
-  const signOut = () =>
-    (!app.runs?.saved.length || confirm("Sign out? Your runs here go with it.")) &&
-    app.attempt(async () => {
-      await server.call("sign_out");
-      location.href = "logout?all_session=false"; // others may have typed the same name
-    });
-  const main = el(
-    "div",
-    { class: "lens-views", tabindex: -1 },
-    Object.values(views).map((view) => view.node),
-    problem,
-  );
-  host.prepend(
-    el(
-      "header",
-      {},
-      el("h1", {}, "DFlash2 Lens"),
-      el("nav", { "aria-label": "Views" }, tabs),
-      box(
-        "toolbar",
-        fileButton("Open", true, open, {
-          title: "Open a trace, several as a set, or an engine's log or /metrics",
-        }),
-        settings?.opener,
-        settings?.node,
-        app.site.shared && button("Sign out", signOut),
-      ),
-    ),
-    box("body", history.node, main),
-  );
-
-  /** The views that have not been drawn since a job ended. */
-  const stale = new Set();
-  let turn = 0;
-  /** @param {boolean} fresh */
-  async function show(fresh) {
-    const { start: run, startCounters: log } = app.site;
-    if (!router.address.run)
-      router.note({ run, ...(log && !location.hash && { view: "counters", log }) });
-    const { address } = router;
-    const [view, mine] = [views[address.view], ++turn];
-    if (fresh) Object.values(views).forEach((one) => stale.add(one));
-    if (view.node.hidden) scrollTo(0, 0);
-    for (const one of Object.values(views)) one.node.hidden = one !== view;
-    if (view !== inspect && inspect.viewer.presenting) inspect.viewer.present(false);
-    if (view !== learn) learn.player.present(false);
-    if (!document.activeElement?.checkVisibility()) main.focus({ preventScroll: true });
-    const tab = ["set", "bench", "counters"].includes(address.view) ? "runs" : address.view;
-    for (const link of tabs) link.ariaCurrent = link.dataset.view === tab ? "page" : null;
-    history.node.hidden = view !== inspect;
-    history.draw();
-    jobs.draw();
-    main.ariaBusy = "true";
-    const failure = await view.show(address, stale.delete(view)).then(
-      () => null,
-      (error) => error.message,
-    );
-    if (mine !== turn) return;
-    main.ariaBusy = "false";
-    main.classList.toggle("lens-lost", Boolean(failure));
-    fill(
-      problem,
-      failure && [
-        el("h4", {}, "This cannot be shown"),
-        el("p", {}, failure),
-        router.link({ view: "runs" }, { class: "lens-link" }, "See the runs that are here"),
-      ],
-    );
+  /**
+   * @param {Site} site
+   * @param {Server} server
+   * @param {Status} status
+   */
+  constructor(site, server, status) {
+    const app = new Context(site, server, status, (isStale) => this.show(isStale));
+    /** @type {Context} */
+    this.app = app;
+    this.inspect = new InspectView(app);
+    this.learn = new LearnView(app);
+    /** @type {Record<string, View>} */
+    this.views = {
+      inspect: this.inspect,
+      runs: new RunsView(app),
+      set: new SetView(app),
+      bench: new ReportView(app, "benchmark", "bench"),
+      counters: new ReportView(app, "counters", "log"),
+      compare: new CompareView(app),
+      whatif: new WhatIfView(app),
+      learn: this.learn,
+    };
+    this.header = new Header(app);
+    this.history = new History(app);
+    const viewNodes = Object.values(this.views).map((view) => view.node);
+    this.main = el("div", { class: "lens-views", tabindex: -1 }, viewNodes, this.problem);
   }
 
-  const listRuns = () => app.attempt(() => app.listRuns());
-  app.runListeners.push(() => history.draw());
-  jobs.listeners.push((ended) => ended && (show(true), listRuns()));
-  addEventListener("focus", () => (listRuns(), jobs.find())); // another tab may have been at work
-  await Promise.all([show(false), listRuns(), jobs.find(true)]);
+  /**
+   * Puts the page into its host, shows the address's view, and keeps up with jobs from then on.
+   * @param {HTMLElement} host
+   */
+  async mount(host) {
+    const { jobs, runListeners } = this.app;
+    host.prepend(this.header.node, box("body", this.history.node, this.main));
+    runListeners.push(() => this.history.draw());
+    jobs.listeners.push((hasEnded) => {
+      if (hasEnded) {
+        this.show(true);
+        this.listRuns();
+      }
+    });
+    // Another tab may have been at work.
+    addEventListener("focus", () => {
+      this.listRuns();
+      jobs.find();
+    });
+    await Promise.all([this.show(false), this.listRuns(), jobs.find({ goesToResult: true })]);
+  }
+
+  listRuns() {
+    return this.app.attempt(() => this.app.listRuns());
+  }
+
+  /**
+   * Shows the view that the address names, or why it cannot be shown.
+   * @param {boolean} isStale Whether what the app knows may have changed.
+   */
+  async show(isStale) {
+    this.completeAddress();
+    const { address } = this.app.router;
+    const view = this.views[address.view];
+    this.showCount += 1;
+    const request = this.showCount;
+    if (isStale) {
+      this.staleViews = new Set(Object.values(this.views));
+    }
+    this.switchTo(view);
+    this.header.markTab(address.view);
+    this.history.node.hidden = view !== this.inspect;
+    this.history.draw();
+    this.app.jobs.draw();
+
+    this.main.ariaBusy = "true";
+    const wasStale = this.staleViews.delete(view);
+    let failure = "";
+    try {
+      await view.show(address, wasStale);
+    } catch (error) {
+      failure = /** @type {Error} */ (error).message;
+    }
+    if (request === this.showCount) {
+      this.main.ariaBusy = "false";
+      this.showFailure(failure);
+    }
+  }
+
+  /** Gives an address that names no run the one that the app starts with. */
+  completeAddress() {
+    const { router, site } = this.app;
+    if (router.address.run) {
+      return;
+    }
+    if (site.startCounters && !location.hash) {
+      router.note({ run: site.start, view: "counters", log: site.startCounters });
+    } else {
+      router.note({ run: site.start });
+    }
+  }
+
+  /**
+   * Hides the other views, and ends their presentations.
+   * @param {View} chosen
+   */
+  switchTo(chosen) {
+    if (chosen.node.hidden) {
+      scrollTo(0, 0);
+    }
+    for (const view of Object.values(this.views)) {
+      view.node.hidden = view !== chosen;
+    }
+    if (chosen !== this.inspect && this.inspect.viewer.isPresenting) {
+      this.inspect.viewer.present(false);
+    }
+    if (chosen !== this.learn) {
+      this.learn.player.present(false);
+    }
+    if (!document.activeElement?.checkVisibility()) {
+      this.main.focus({ preventScroll: true });
+    }
+  }
+
+  /**
+   * Shows why the view cannot be shown, or clears that if the message is empty.
+   * @param {string} message
+   */
+  showFailure(message) {
+    this.main.classList.toggle("lens-lost", Boolean(message));
+    if (!message) {
+      fill(this.problem);
+      return;
+    }
+    fill(
+      this.problem,
+      el("h4", {}, "This cannot be shown"),
+      el("p", {}, message),
+      this.app.router.link({ view: "runs" }, { class: "lens-link" }, "See the runs that are here"),
+    );
+  }
+}
+
+/**
+ * Builds the page, once the app has said what kind of site it is.
+ * @param {HTMLElement} host
+ * @param {Gradio} gradio
+ * @param {string} plotlySource
+ */
+export async function start(host, gradio, plotlySource) {
+  const status = new Status();
+  const server = new Server(gradio, (state) => status.showConnection(state));
+  host.className = "lens lens-app";
+  host.append(status.node);
+  fetchPlotlyFrom(plotlySource);
+  const site = await server.read("site").catch((error) => status.fail(error));
+  if (site) {
+    server.isShared = site.shared;
+    await new AppPage(site, server, status).mount(host);
+  }
 }

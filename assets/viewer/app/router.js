@@ -1,68 +1,105 @@
 // Moving through the app: every move is a change of address.
 
 import { el } from "../common/dom.js";
-import { changed, format, parse } from "./address.js";
+import { changedAddress, formatAddress, parseAddress } from "./address.js";
 
-const SETTLE_MS = 120; // browsers refuse many changes of address in a short time
+/** @import { Attributes, Child } from "../common/dom.js" */
+
+/** Notes that follow each other within this time are written once: browsers refuse many. */
+const SETTLE_MS = 120;
 
 export class Router {
-  address = parse(location.hash);
+  address = parseAddress(location.hash);
   /** How many moves the user has made. */
-  moves = 0;
-  timer = 0;
+  moveCount = 0;
+  writeTimer = 0;
   /** The browser's address as this last saw it. */
-  seen = location.hash;
+  seenHash = location.hash;
 
-  /** @param {() => void} show Called after each move. */
-  constructor(show) {
-    this.show = show;
-    addEventListener("hashchange", () => {
-      clearTimeout(this.timer);
-      Object.assign(this, { timer: 0, seen: location.hash, address: parse(location.hash) });
-      this.moves += 1;
-      show();
-    });
+  /** @param {() => void} onMove */
+  constructor(onMove) {
+    this.onMove = onMove;
+    addEventListener("hashchange", () => this.followBrowser());
   }
 
-  /** A move that Back undoes. @param {Partial<Address>} changes */
+  /** Takes up an address that the browser has changed, as with Back. */
+  followBrowser() {
+    clearTimeout(this.writeTimer);
+    this.writeTimer = 0;
+    this.seenHash = location.hash;
+    this.address = parseAddress(location.hash);
+    this.moveCount += 1;
+    this.onMove();
+  }
+
+  /**
+   * Makes a move, which Back undoes.
+   * @param {Partial<Address>} changes
+   */
   go(changes) {
-    if (this.timer) this.write();
-    this.address = changed(this.address, changes);
-    if (format(this.address) !== location.hash) history.pushState(null, "", format(this.address));
-    this.seen = location.hash;
-    this.moves += 1;
-    this.show();
+    if (this.writeTimer) {
+      this.write();
+    }
+    this.address = changedAddress(this.address, changes);
+    const hash = formatAddress(this.address);
+    if (hash !== location.hash) {
+      history.pushState(null, "", hash);
+    }
+    this.seenHash = location.hash;
+    this.moveCount += 1;
+    this.onMove();
   }
 
-  /** Note what is already on screen, such as the step. @param {Partial<Address>} changes */
+  /**
+   * Notes in the address what is already on screen, such as the step.
+   * @param {Partial<Address>} changes
+   */
   note(changes) {
-    const idle = !this.timer;
     this.address = { ...this.address, ...changes };
-    clearTimeout(this.timer);
-    if (idle) this.write();
-    this.timer = setTimeout(() => this.write(), SETTLE_MS);
+    if (this.writeTimer) {
+      clearTimeout(this.writeTimer);
+    } else {
+      this.write();
+    }
+    this.writeTimer = setTimeout(() => this.write(), SETTLE_MS);
   }
 
+  /** Puts the address into the browser, with no new entry in its history. */
   write() {
-    clearTimeout(this.timer);
-    this.timer = 0;
-    if (location.hash !== this.seen) return; // Back has been pressed, and its event is on the way
-    if (format(this.address) !== location.hash)
-      history.replaceState(null, "", format(this.address));
-    this.seen = location.hash;
+    clearTimeout(this.writeTimer);
+    this.writeTimer = 0;
+    if (location.hash !== this.seenHash) {
+      return; // Back has been pressed, and its event is on the way
+    }
+    const hash = formatAddress(this.address);
+    if (hash !== location.hash) {
+      history.replaceState(null, "", hash);
+    }
+    this.seenHash = location.hash;
   }
 
-  /** A real link, which can be copied or opened in another tab. @param {Partial<Address>} changes @param {import("../common/dom.js").Attributes} attributes @param {import("../common/dom.js").Child[]} children */
+  /**
+   * Makes a real link, which can be copied or opened in another tab.
+   * @param {Partial<Address>} changes
+   * @param {Attributes} attributes
+   * @param {Child[]} children
+   */
   link(changes, attributes, ...children) {
     const node = el("a", attributes, ...children);
-    const aim = () => (node.href = format(changed(this.address, changes)));
-    node.onpointerdown = node.onfocus = aim;
-    node.onclick = (event) => {
-      if (event.ctrlKey || event.metaKey || event.shiftKey) return;
-      event.preventDefault();
-      this.go(changes);
+    // Where it leads depends on where the page is, so that is worked out again just before a use.
+    const updateHref = () => {
+      node.href = formatAddress(changedAddress(this.address, changes));
     };
-    aim();
+    node.onpointerdown = updateHref;
+    node.onfocus = updateHref;
+    node.onclick = (event) => {
+      const opensElsewhere = event.ctrlKey || event.metaKey || event.shiftKey;
+      if (!opensElsewhere) {
+        event.preventDefault();
+        this.go(changes);
+      }
+    };
+    updateHref();
     return node;
   }
 }

@@ -1,13 +1,45 @@
 // The settings: a few that people change, and the rest folded away.
 
-import { box, button, el, fill, setOptions } from "../common/dom.js";
-import { stored } from "./storage.js";
+import { button, labelled, PRIMARY, setOptions } from "../common/controls.js";
+import { box, el, fill } from "../common/dom.js";
+import { SettingField } from "./setting_field.js";
+import { Stored } from "./storage.js";
+
+const TITLE = "Settings for the next run";
+/** The settings that make up a pair. */
+const MODELS = ["target", "drafter"];
+/** The summary always tells of these. */
+const ALWAYS_SUMMARISED = [...MODELS, "temperature"];
+/** The summary only counts the other changes if there are more than this. */
+const MOST_NAMED_CHANGES = 2;
+const LONGEST_QUOTED_VALUE = 9;
+
+/**
+ * Returns a changed setting in a few words, as in "new tokens 64".
+ * @param {Field} field
+ * @param {string | boolean} value
+ */
+function describeChange({ label, kind }, value) {
+  const name = label.toLowerCase();
+  if (kind === "bool") {
+    return `${name} ${value ? "on" : "off"}`;
+  }
+  return `${name} ${String(value).length <= LONGEST_QUOTED_VALUE ? value : "set"}`;
+}
 
 export class SettingsPanel {
-  /** @type {Map<string, HTMLInputElement | HTMLSelectElement | HTMLTextAreaElement>} */ inputs =
-    new Map();
-  pair = el("select", { id: "lens-pair", onchange: () => this.choosePair() });
+  /** @type {Map<string, SettingField>} */
+  fields = new Map();
+  /**
+   * Called when a setting changes.
+   * @type {(() => void)[]}
+   */
+  listeners = [];
+
+  pairSelect = el("select", { id: "lens-pair", onchange: () => this.usePair() });
+  moreTitle = el("summary");
   summary = el("span");
+  /** The header's button, which sums the settings up and opens them. */
   opener = el(
     "button",
     {
@@ -15,170 +47,163 @@ export class SettingsPanel {
       class: "lens-button lens-opener",
       popovertarget: "lens-settings",
       "aria-label": "Settings",
-      title: "Settings for the next run",
+      title: TITLE,
     },
     el("b", {}, "Settings"),
     this.summary,
   );
-  more = el("summary");
-  /** @type {(() => void)[]} */ listeners = [];
 
   /** @param {Form} form */
   constructor(form) {
     this.form = form;
-    // An app that is started with other options has settings of its own.
-    this.store = stored(`settings ${JSON.stringify(form.defaults)}`, /** @type {Settings} */ ({}));
+    /**
+     * The changed settings. An app that is started with other options has a store of its own.
+     * @type {Stored<Settings>}
+     */
+    this.store = new Stored(`settings ${JSON.stringify(form.defaults)}`, {});
     this.values = { ...form.defaults, ...this.store.get() };
-    const groups = [...new Set(form.fields.map((field) => field.group))].map((group) => {
-      const fields = form.fields.filter((field) => field.group === group && !field.usual);
-      return (
-        fields.length > 0 &&
-        el(
-          "fieldset",
-          {},
-          el("legend", {}, group),
-          box(
-            "fields",
-            fields.map((field) => this.field(field)),
-          ),
-        )
-      );
-    });
-    const pair = box("field long", el("label", { for: "lens-pair" }, "Pair"), this.pair);
-    const published =
-      form.published &&
-      button("Published settings", () => this.usePublished(), {
-        title: "The authors' sampling, reasoning and length",
-      });
+    const usualFields = form.fields.filter((field) => field.usual);
+    const groups = [...new Set(form.fields.map((field) => field.group))];
+    /** @type {HTMLElement} */
     this.node = el(
       "div",
-      {
-        id: "lens-settings",
-        popover: "",
-        role: "dialog",
-        "aria-label": "Settings for the next run",
-      },
-      box(
-        "fields",
-        pair,
-        form.fields.filter((field) => field.usual).map((field) => this.field(field)),
+      { id: "lens-settings", popover: "", role: "dialog", "aria-label": TITLE },
+      box("fields", labelled("Pair", this.pairSelect, "field long"), this.makeFields(usualFields)),
+      el(
+        "details",
+        {},
+        this.moreTitle,
+        groups.map((group) => this.makeFoldedGroup(group)),
       ),
-      el("details", {}, this.more, groups),
-      box(
-        "toolbar",
-        published,
-        button("Reset", () => this.set(form.defaults)),
-        button("Done", () => void this.node.hidePopover(), { class: "lens-button lens-primary" }),
-      ),
+      this.makeToolbar(),
     );
     this.set({});
   }
 
-  /** @param {Field} field */
-  field({ name, label, kind, unset, choices, suggestions, group }) {
-    const id = `lens-setting-${name}`;
-    const lines =
-      kind === "dict" ||
-      kind === "tuple" ||
-      (group === "Prompt" && kind === "str" && !suggestions.length);
-    const input = choices.length
-      ? el(
-          "select",
-          { id },
-          choices.map((choice) => el("option", {}, choice)),
-        )
-      : lines
-        ? el("textarea", { id, rows: 2, placeholder: unset, spellcheck: false })
-        : el("input", {
-            id,
-            type: kind === "bool" ? "checkbox" : "text",
-            placeholder: unset,
-            spellcheck: false,
-            autocomplete: "off",
-            list: suggestions.length ? `${id}-list` : null,
-          });
-    if (kind === "int" || kind === "float") input.inputMode = "decimal";
-    input.oninput = () =>
-      this.set({
-        [name]: input instanceof HTMLInputElement && kind === "bool" ? input.checked : input.value,
-      });
-    this.inputs.set(name, input);
-    const width =
-      kind === "bool"
-        ? "switch"
-        : lines || ["target", "drafter", "server"].includes(name)
-          ? "long"
-          : "";
-    const list =
-      suggestions.length > 0 &&
-      el(
-        "datalist",
-        { id: `${id}-list` },
-        suggestions.map((value) => el("option", { value })),
-      );
-    return box(`field ${width}`, el("label", { for: id }, label), input, list);
+  /** @param {Field[]} fields */
+  makeFields(fields) {
+    return fields.map((field) => {
+      const setting = new SettingField(field, (value) => this.set({ [field.name]: value }));
+      this.fields.set(field.name, setting);
+      return setting.node;
+    });
   }
 
-  /** Names that this form lacks are passed over. @param {Settings} changes */
-  set(changes) {
-    const { defaults, pairs, fields } = this.form;
-    for (const name in defaults) this.values[name] = changes[name] ?? this.values[name];
-    const changed = Object.keys(defaults).filter((name) => this.values[name] !== defaults[name]);
-    this.store.set(Object.fromEntries(changed.map((name) => [name, this.values[name]])));
-    for (const [name, input] of this.inputs) {
-      const value = this.values[name];
-      if (typeof value === "boolean") /** @type {HTMLInputElement} */ (input).checked = value;
-      else if (input.value !== value) input.value = value;
+  /**
+   * Makes the set of a group's unusual fields, or null if it has none.
+   * @param {string} group
+   */
+  makeFoldedGroup(group) {
+    const fields = this.form.fields.filter((field) => field.group === group && !field.usual);
+    if (!fields.length) {
+      return null;
     }
-    const same = (/** @type {Settings} */ values) =>
-      ["target", "drafter"].every((key) => values[key] === this.values[key]?.toString().trim());
-    const chosen = pairs.find(({ values }) => same(values))?.label ?? "";
-    const options = [
-      ...(chosen ? [] : [["", "Other models"]]),
-      ...pairs.map(({ label }) => [label, label]),
+    return el("fieldset", {}, el("legend", {}, group), box("fields", this.makeFields(fields)));
+  }
+
+  makeToolbar() {
+    const { published, defaults } = this.form;
+    const title = "The authors' sampling, reasoning and length";
+    return box(
+      "toolbar",
+      published && button("Published settings", () => this.usePublished(), { title }),
+      button("Reset", () => this.set(defaults)),
+      button("Done", () => this.node.hidePopover(), { class: PRIMARY }),
+    );
+  }
+
+  /**
+   * Changes some settings, stores them, and shows them. Names that this form lacks are passed over.
+   * @param {Settings} changes
+   */
+  set(changes) {
+    const { defaults, fields } = this.form;
+    const { values } = this;
+    const names = Object.keys(defaults);
+    for (const name of names) {
+      values[name] = changes[name] ?? values[name];
+    }
+    const changedNames = names.filter((name) => values[name] !== defaults[name]);
+    this.store.set(Object.fromEntries(changedNames.map((name) => [name, values[name]])));
+    for (const [name, field] of this.fields) {
+      field.show(values[name]);
+    }
+    const changedFields = fields.filter((field) => changedNames.includes(field.name));
+    this.showPair();
+    this.showFoldedChanges(changedFields);
+    this.showSummary(changedFields);
+    for (const listener of this.listeners) {
+      listener();
+    }
+  }
+
+  /** The name of the known pair that the target and the drafter make, or else empty. */
+  get pairLabel() {
+    const pair = this.form.pairs.find(({ values }) =>
+      MODELS.every((name) => values[name] === this.values[name]?.toString().trim()),
+    );
+    return pair?.label ?? "";
+  }
+
+  showPair() {
+    const { pairLabel } = this;
+    const options = this.form.pairs.map(({ label }) => [label, label]);
+    if (!pairLabel) {
+      options.unshift(["", "Other models"]);
+    }
+    if (this.pairSelect.length !== options.length) {
+      setOptions(this.pairSelect, options, pairLabel);
+    }
+    this.pairSelect.value = pairLabel;
+  }
+
+  /**
+   * Names, in the fold's title, the changed settings that it hides.
+   * @param {Field[]} changedFields
+   */
+  showFoldedChanges(changedFields) {
+    const labels = changedFields.filter((field) => !field.usual).map((field) => field.label);
+    const note = labels.length > 0 && el("small", {}, ` changed: ${labels.join(", ")}`);
+    fill(this.moreTitle, "More settings", note);
+  }
+
+  /**
+   * Sums the settings up on the header's button.
+   * @param {Field[]} changedFields
+   */
+  showSummary(changedFields) {
+    const { temperature } = this.values;
+    const parts = [
+      this.pairLabel || this.modelNames(),
+      Number(temperature) === 0 ? "greedy" : `temperature ${temperature}`,
     ];
-    if (this.pair.length !== options.length) setOptions(this.pair, options, chosen);
-    this.pair.value = chosen;
-    const folded = fields
-      .filter((field) => !field.usual && changed.includes(field.name))
-      .map((field) => field.label);
-    fill(
-      this.more,
-      "More settings",
-      folded.length > 0 && el("small", {}, ` changed: ${folded.join(", ")}`),
-    );
-    const others = fields
-      .filter(
-        ({ name }) =>
-          changed.includes(name) && !["target", "drafter", "temperature"].includes(name),
-      )
-      .map(({ name, label, kind }) => {
-        const value = this.values[name];
-        return `${label.toLowerCase()} ${kind === "bool" ? (value ? "on" : "off") : String(value).length < 10 ? value : "set"}`;
-      });
-    const models =
-      chosen ||
-      [this.values.target, this.values.drafter]
-        .filter(Boolean)
-        .map((name) => String(name).split("/").at(-1))
-        .join(" + ");
-    const sampling =
-      Number(this.values.temperature) === 0 ? "greedy" : `temperature ${this.values.temperature}`;
-    fill(
-      this.summary,
-      [models, sampling, ...(others.length > 2 ? [`${others.length} more changed`] : others)]
-        .filter(Boolean)
-        .join(" · "),
-    );
-    this.listeners.forEach((listener) => listener());
+    const others = changedFields.filter((field) => !ALWAYS_SUMMARISED.includes(field.name));
+    if (others.length > MOST_NAMED_CHANGES) {
+      parts.push(`${others.length} more changed`);
+    } else {
+      parts.push(...others.map((field) => describeChange(field, this.values[field.name])));
+    }
+    fill(this.summary, parts.filter(Boolean).join(" · "));
   }
 
-  choosePair() {
-    this.set(this.form.pairs.find(({ label }) => label === this.pair.value)?.values ?? {});
+  /** Returns the last parts of the target's and the drafter's names. */
+  modelNames() {
+    const models = MODELS.map((name) => this.values[name]).filter(Boolean);
+    return models.map((model) => String(model).split("/").at(-1)).join(" + ");
   }
 
+  /** Takes the settings of the pair that has just been chosen. */
+  usePair() {
+    const pair = this.form.pairs.find(({ label }) => label === this.pairSelect.value);
+    this.set(pair?.values ?? {});
+  }
+
+  /** Takes the authors' settings, but no reasoning for the demo's target, which has none. */
   usePublished() {
-    const thinks = this.values.target !== this.form.demoTarget;
-    this.set({ ...this.form.published, ...(!thinks && { reasoning: "" }) });
+    const changes = { ...this.form.published };
+    if (this.values.target === this.form.demoTarget) {
+      changes.reasoning = "";
+    }
+    this.set(changes);
   }
 }

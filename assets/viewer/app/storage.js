@@ -1,29 +1,36 @@
-// What lives in the browser: the settings and the unsent prompt.
+// What lives in the browser, such as the settings and the unsent prompt.
 
 /**
- * A browser may refuse to store anything. The value then lasts as long as the page.
- * @template Value @param {string} name @param {Value} initial
+ * A value in the browser's storage. If the browser refuses to store it, it lasts as long as the
+ * page.
+ * @template Value
  */
-export function stored(name, initial) {
-  const key = `dflash2-lens ${name}`;
-  let value = initial;
-  return {
-    /** @returns {Value} */
-    get() {
-      try {
-        return JSON.parse(localStorage.getItem(key) ?? "null") ?? value;
-      } catch {
-        return value;
-      }
-    },
-    /** @param {Value} changed */
-    set(changed) {
-      value = changed;
-      try {
-        localStorage.setItem(key, JSON.stringify(changed));
-      } catch {
-        // `value` has it.
-      }
-    },
-  };
+export class Stored {
+  /**
+   * @param {string} name
+   * @param {Value} initial
+   */
+  constructor(name, initial) {
+    this.key = `dflash2-lens ${name}`;
+    this.inMemory = initial;
+  }
+
+  /** @returns {Value} */
+  get() {
+    try {
+      return JSON.parse(localStorage.getItem(this.key) ?? "null") ?? this.inMemory;
+    } catch {
+      return this.inMemory;
+    }
+  }
+
+  /** @param {Value} value */
+  set(value) {
+    this.inMemory = value;
+    try {
+      localStorage.setItem(this.key, JSON.stringify(value));
+    } catch {
+      // It is still in memory.
+    }
+  }
 }

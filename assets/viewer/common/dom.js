@@ -1,124 +1,136 @@
 // Building the page. Text from a trace only ever enters it as a text node.
 
-/** @typedef {Node | string | number | false | null | undefined} Leaf */
-/** @typedef {Leaf | Leaf[] | (Leaf | Leaf[])[]} Child */
-/** @typedef {Record<string, string | number | boolean | null | undefined | ((event: any) => unknown)>} Attributes */
+/**
+ * A child that is false, null, undefined or empty text is left out.
+ * @typedef {Node | string | number | false | null | undefined} Leaf
+ * @typedef {Leaf | Leaf[] | (Leaf | Leaf[])[]} Child
+ */
 
 /**
- * el("div", { class: "a", onclick: act }, child, "text")
+ * A function is an event's listener, and an attribute that is null or undefined is left out.
+ * @typedef {string | number | boolean | null | undefined | ((event: any) => unknown)} Attribute
+ * @typedef {Record<string, Attribute>} Attributes
+ */
+
+const DOWNLOAD_LINK_LIFE_MS = 60000;
+
+/**
+ * Makes an element, as in `el("div", { class: "a", onclick: act }, child, "text")`.
  * @template {keyof HTMLElementTagNameMap} Tag
- * @param {Tag} tag @param {Attributes} attributes @param {Child[]} children
+ * @param {Tag} tag
+ * @param {Attributes} attributes
+ * @param {Child[]} children
  */
 export function el(tag, attributes = {}, ...children) {
   const node = document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) {
-    if (typeof value === "function") node.addEventListener(name.slice(2), value);
-    else if (value != null) node.setAttribute(name, String(value));
+    if (typeof value === "function") {
+      node.addEventListener(name.slice("on".length), value);
+    } else if (value != null) {
+      node.setAttribute(name, String(value));
+    }
   }
   node.append(...leaves(children));
   return node;
 }
 
-/** @param {string} tag */
-export const svg = (tag) => document.createElementNS("http://www.w3.org/2000/svg", tag);
-/** A div with these classes, each with the prefix "lens-". @param {string} names @param {Child[]} children */
-export const box = (names, ...children) =>
-  el("div", { class: names.replace(/\S+/g, "lens-$&") }, ...children);
-/** @param {Child[]} children */
-export const remark = (...children) => el("p", { class: "lens-remark" }, ...children);
-/** @param {string} label */
-export const token = (label) => el("span", { class: "lens-token" }, label);
-
-/** @param {Child[]} children @returns {(Node | string)[]} */
-function leaves(children) {
-  return children
-    .flat(2)
-    .flatMap((child) => (typeof child === "number" ? String(child) : child || []));
+/**
+ * Makes an SVG element.
+ * @param {string} tag
+ * @param {Record<string, string>} attributes
+ */
+export function svg(tag, attributes = {}) {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    node.setAttribute(name, value);
+  }
+  return node;
 }
 
 /**
- * Replace a node's children. If that removes the focus, it goes to the element with the same
- * `data-key`, or else to the nearest holder that can take it.
- * @param {HTMLElement} node @param {Child[]} children
+ * Makes a div with these classes, each with the prefix "lens-".
+ * @param {string} classes
+ * @param {Child[]} children
  */
-export function fill(node, ...children) {
-  const active = document.activeElement;
-  const held = active instanceof HTMLElement && active !== node && node.contains(active);
-  node.replaceChildren(...leaves(children));
-  if (!held) return;
-  const twin = active.isConnected
-    ? active
-    : node.querySelector(`[data-key="${CSS.escape(active.dataset.key ?? "-")}"]`);
-  /** @type {HTMLElement | null} */ (twin ?? node.closest("[tabindex]"))?.focus({
-    preventScroll: true,
+export function box(classes, ...children) {
+  return el("div", { class: classes.replace(/\S+/g, "lens-$&") }, ...children);
+}
+
+/**
+ * Makes a paragraph of small, faint text.
+ * @param {Child[]} children
+ */
+export function remark(...children) {
+  return el("p", { class: "lens-remark" }, ...children);
+}
+
+/**
+ * Makes a token's label, for use within running text.
+ * @param {string} label
+ */
+export function token(label) {
+  return el("span", { class: "lens-token" }, label);
+}
+
+/**
+ * Returns the children as a flat list, without those that are to be left out.
+ * @param {Child[]} children
+ * @returns {(Node | string)[]}
+ */
+function leaves(children) {
+  return children.flat(2).flatMap((child) => {
+    if (typeof child === "number") {
+      return String(child);
+    }
+    return child || [];
   });
 }
 
 /**
- * The second click of a double click does nothing, unless `repeats` is among the attributes.
- * @param {string} text @param {() => unknown} act @param {Attributes} attributes
+ * Replaces a node's children. If that removes the focus, it goes to the element with the same
+ * `data-key`, or else to the nearest holder that can take it.
+ * @param {HTMLElement} node
+ * @param {Child[]} children
  */
-export function button(text, act, { repeats, ...attributes } = {}) {
-  const onclick = (/** @type {MouseEvent} */ event) => (repeats || event.detail < 2) && act();
-  return el(
-    "button",
-    { type: "button", class: "lens-button", "data-key": text, onclick, ...attributes },
-    text,
-  );
+export function fill(node, ...children) {
+  const focused = document.activeElement;
+  const heldFocus = focused instanceof HTMLElement && focused !== node && node.contains(focused);
+  node.replaceChildren(...leaves(children));
+  if (heldFocus) {
+    heirOfFocus(node, focused)?.focus({ preventScroll: true });
+  }
 }
 
-/** A button whose face is a sign. @param {string} sign @param {string} name @param {() => unknown} act */
-export const signButton = (sign, name, act) =>
-  button(sign, act, { title: name, "aria-label": name, repeats: true });
-
-/** @param {string} text @param {boolean} multiple @param {(files: File[]) => unknown} take @param {Attributes} attributes */
-export function fileButton(text, multiple, take, attributes = {}) {
-  const input = el("input", { type: "file", hidden: "", multiple: multiple ? "" : null });
-  input.onchange = () => {
-    const files = [...(input.files ?? [])];
-    input.value = ""; // so that the same file can be chosen again
-    if (files.length) take(files);
-  };
-  return el(
-    "span",
-    {},
-    button(text, () => input.click(), attributes),
-    input,
-  );
+/**
+ * Returns the element that should have the focus once a node's children have been replaced.
+ * @param {HTMLElement} node
+ * @param {HTMLElement} focused The element that had it before.
+ * @returns {HTMLElement | null}
+ */
+function heirOfFocus(node, focused) {
+  if (focused.isConnected) {
+    return focused;
+  }
+  const key = CSS.escape(focused.dataset.key ?? "-");
+  return node.querySelector(`[data-key="${key}"]`) ?? node.closest("[tabindex]");
 }
 
-/** @param {string} title @param {[string, () => unknown][]} items */
-export function menu(title, items) {
-  const summary = el(
-    "summary",
-    { class: "lens-button", role: "button", "aria-label": title, "data-key": title },
-    title,
-  );
-  const close = () => void (node.open = false);
-  const choices = items.map(([text, act]) =>
-    button(text, () => (close(), summary.focus(), act()), { class: "lens-choice" }),
-  );
-  const node = el("details", { class: "lens-menu" }, summary, el("div", { tabindex: -1 }, choices));
-  node.addEventListener(
-    "focusout",
-    ({ relatedTarget }) => node.contains(/** @type {Node} */ (relatedTarget)) || close(),
-  );
-  node.addEventListener("keydown", ({ key }) => key === "Escape" && (close(), summary.focus()));
-  return node;
-}
-
-/** @param {HTMLSelectElement} select @param {string[][]} options Each a value and its text. @param {string} value */
-export function setOptions(select, options, value) {
-  fill(
-    select,
-    options.map(([own, text]) => el("option", { value: own }, text)),
-  );
-  select.value = value;
-}
-
-/** @param {string} name @param {Blob} data */
+/**
+ * Makes the browser save some data as a file.
+ * @param {string} name
+ * @param {Blob} data
+ */
 export function download(name, data) {
   const href = URL.createObjectURL(data);
   el("a", { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60000);
+  setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_LINK_LIFE_MS);
+}
+
+/**
+ * Scrolls to a part of the page, and gives it the keyboard.
+ * @param {HTMLElement} node
+ */
+export function bringIntoView(node) {
+  node.scrollIntoView({ block: "nearest" });
+  node.focus({ preventScroll: true });
 }

@@ -1,56 +1,99 @@
-/** @param {number} value @param {number} low @param {number} high */
-export const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
-/** @param {number} count */
-export const range = (count) => Array.from({ length: count }, (_, index) => index);
+// Small sums, and numbers as text.
+
+/** Stands in place of a figure that is not known. */
+export const NO_FIGURE = "–";
+
+// Outside these bounds, a figure is written with an exponent.
+const LARGEST_PLAIN_FIGURE = 1e5;
+const SMALLEST_PLAIN_PROBABILITY = 0.001;
+
+/**
+ * Returns the value, or the bound that it passes.
+ * @param {number} value
+ * @param {number} low
+ * @param {number} high
+ */
+export function clamp(value, low, high) {
+  return Math.max(low, Math.min(high, value));
+}
+
+/**
+ * Returns the whole numbers from 0 to `count - 1`.
+ * @param {number} count
+ */
+export function range(count) {
+  return Array.from({ length: count }, (_, index) => index);
+}
+
 /** @param {number[]} values */
-export const sum = (values) => values.reduce((a, b) => a + b, 0);
-/** @param {number} share */
-export const percent = (share) => `${Math.round(100 * share)}%`;
-/** @param {number} count @param {string} noun */
-export const counted = (count, noun) =>
-  `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-
-/** @param {Figure | null | undefined} value */
-export function fixed(value, places = 2) {
-  if (value == null) return "–";
-  if (typeof value !== "number" || !Number.isFinite(value)) return String(value);
-  return (
-    Math.abs(value) < 1e5 || !places ? value.toFixed(places) : value.toExponential(1)
-  ).replace("-", "−");
+export function sum(values) {
+  return values.reduce((total, value) => total + value, 0);
 }
 
-/** @param {Figure | null | undefined} value */
-export function probability(value) {
-  if (value === 0 || value === 1) return String(value);
-  const tiny = typeof value === "number" && value > 0 && value < 0.001;
-  return tiny ? value.toExponential(0).replace("-", "−") : fixed(value, 3);
-}
-
-/** @param {Figure[]} row */
-export function softmax(row) {
-  const finite = row.map((value) => (typeof value === "number" ? value : -Infinity));
-  const top = Math.max(...finite);
-  const weights = finite.map((value) => Math.exp(value - top) || 0);
+/**
+ * Turns scores into probabilities. A score that is not finite gets none.
+ * @param {Figure[]} scores
+ */
+export function softmax(scores) {
+  const numbers = scores.map((score) => (typeof score === "number" ? score : -Infinity));
+  const highest = Math.max(...numbers);
+  const weights = numbers.map((score) => Math.exp(score - highest) || 0);
   const total = sum(weights) || 1;
   return weights.map((weight) => weight / total);
 }
 
-/** With true minus signs. @param {string} figure */
-export const signed = (figure) => figure.replace(/(?<=^|[ (])-(?=\d)/g, "−");
-
-/** The number that a cell starts with, as in "−0.22 (−0.40 to +0.03)"; NaN if it is no figure. @param {Cell} cell */
-export function figureIn(cell) {
-  if (typeof cell === "number") return cell;
-  const found = /^([-+−]?\d[\d,]*(?:\.\d+)?(?:e[-+]?\d+)?)(?:%|×| ms| \(.*\))?$/.exec(cell ?? "");
-  return found ? Number(found[1].replace("−", "-").replaceAll(",", "")) : NaN;
+/**
+ * Writes a share as a whole percentage.
+ * @param {number} share
+ */
+export function percent(share) {
+  return `${Math.round(100 * share)}%`;
 }
 
-/** Sorts figures by size and texts by the alphabet. Empty cells go last. @param {Cell} a @param {Cell} b @param {number} sign */
-export function compareCells(a, b, sign) {
-  const empty = [a, b].map((cell) => Number(cell == null || cell === "" || cell === "–"));
-  if (empty[0] || empty[1]) return empty[0] - empty[1];
-  const gap = figureIn(a) - figureIn(b);
-  return (
-    sign * (Number.isNaN(gap) ? String(a).localeCompare(String(b), "en", { numeric: true }) : gap)
-  );
+/**
+ * Writes a count with its noun, as in "1 step" or "1,200 steps".
+ * @param {number} count
+ * @param {string} noun
+ */
+export function counted(count, noun) {
+  const plural = count === 1 ? "" : "s";
+  return `${count.toLocaleString("en")} ${noun}${plural}`;
+}
+
+/**
+ * Writes a figure with so many decimal places.
+ * @param {Figure | null | undefined} value
+ */
+export function fixed(value, places = 2) {
+  if (value == null) {
+    return NO_FIGURE;
+  }
+  if (typeof value !== "number" || !Number.isFinite(value)) {
+    return String(value);
+  }
+  const isPlain = Math.abs(value) < LARGEST_PLAIN_FIGURE || places === 0;
+  const text = isPlain ? value.toFixed(places) : value.toExponential(1);
+  return text.replace("-", "−");
+}
+
+/**
+ * Writes a probability, so that a tiny one does not look like 0.
+ * @param {Figure | null | undefined} value
+ */
+export function probability(value) {
+  if (value === 0 || value === 1) {
+    return String(value);
+  }
+  if (typeof value === "number" && value > 0 && value < SMALLEST_PLAIN_PROBABILITY) {
+    return value.toExponential(0).replace("-", "−");
+  }
+  return fixed(value, 3);
+}
+
+/**
+ * Returns the text with true minus signs before its negative numbers.
+ * @param {string} text
+ */
+export function withMinusSigns(text) {
+  return text.replace(/(?<=^|[ (])-(?=\d)/g, "−");
 }

@@ -11,26 +11,20 @@ export const COLOURS = {
   grey: "#8b95a5",
 };
 
-/** @type {Record<string, { colour: string, meaning: string }>} */
+/**
+ * How each cause of a step's end is drawn.
+ * @type {Record<string, { colour: string }>}
+ */
 export const CAUSES = {
-  "all accepted": { colour: COLOURS.bonus, meaning: "Every draft was accepted" },
-  penalized: {
-    colour: COLOURS.penalty,
-    meaning: "A presence, frequency or repetition penalty turned the target from the draft",
-  },
-  "lost the draw": {
-    colour: COLOURS.sky,
-    meaning: "The draft was possible, but lost the min(1, p / q) draw",
-  },
-  overruled: {
-    colour: COLOURS.other,
-    meaning: "The wanted token was the unary top 1, and the selector moved off it",
-  },
-  "not picked": { colour: COLOURS.wanted, meaning: "The wanted token was another candidate" },
-  "not a candidate": { colour: COLOURS.rejected, meaning: "The drafter missed the wanted token" },
-  rejected: { colour: COLOURS.rejected, meaning: "The trace holds too little to say why" },
-  stopped: { colour: COLOURS.grey, meaning: "The answer ended" },
-  plain: { colour: COLOURS.grey, meaning: "Nothing was drafted" },
+  "all accepted": { colour: COLOURS.bonus },
+  penalized: { colour: COLOURS.penalty },
+  "lost the draw": { colour: COLOURS.sky },
+  overruled: { colour: COLOURS.other },
+  "not picked": { colour: COLOURS.wanted },
+  "not a candidate": { colour: COLOURS.rejected },
+  rejected: { colour: COLOURS.rejected },
+  stopped: { colour: COLOURS.grey },
+  plain: { colour: COLOURS.grey },
 };
 
 export const FONT =
@@ -42,8 +36,14 @@ export const LOOKS = {
   dark: { ink: "#e8ecf2", faint: "#9aa5b5", grid: "#2b3340", paper: "#161b23" },
 };
 
-/** @param {string} colour @param {number} alpha */
-export function tint(colour, alpha) {
-  const [r, g, b] = [1, 3, 5].map((at) => parseInt(colour.slice(at, at + 2), 16));
-  return `rgba(${r},${g},${b},${alpha.toFixed(2)})`;
+/**
+ * Returns a colour, given as "#rrggbb", with this opacity.
+ * @param {string} colour
+ * @param {number} opacity
+ */
+export function tint(colour, opacity) {
+  const red = parseInt(colour.slice(1, 3), 16);
+  const green = parseInt(colour.slice(3, 5), 16);
+  const blue = parseInt(colour.slice(5, 7), 16);
+  return `rgba(${red},${green},${blue},${opacity.toFixed(2)})`;
 }

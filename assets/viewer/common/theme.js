@@ -1,28 +1,48 @@
+// The light and the dark theme, and redrawing what depends on them.
+
 import { LOOKS } from "./palette.js";
 
-export const look = () => LOOKS[document.body.classList.contains("dark") ? "dark" : "light"];
-
-/**
- * Call `redraw` whenever the node gets a new width (it may have been hidden) or the page a new theme.
- * @param {HTMLElement} node @param {() => unknown} redraw @returns {() => void} Ends that.
- */
-export function onLookChange(node, redraw) {
-  let before = "";
-  const check = () => {
-    const now = `${node.clientWidth} ${look().ink}`;
-    if (now !== before && node.clientWidth) redraw();
-    before = now;
-  };
-  const [size, theme] = [new ResizeObserver(check), new MutationObserver(check)];
-  size.observe(node);
-  theme.observe(document.body, { attributeFilter: ["class"] });
-  return () => [size, theme].forEach((observer) => observer.disconnect());
+/** Returns the colours of the page's theme. */
+export function currentLook() {
+  return document.body.classList.contains("dark") ? LOOKS.dark : LOOKS.light;
 }
 
-/** For a page that is not the app's, where Gradio does this. */
+/**
+ * Calls `redraw` whenever the node gets a new width (it may have been hidden) or the page a new
+ * theme.
+ * @param {HTMLElement} node
+ * @param {() => unknown} redraw
+ * @returns {() => void} A function that stops the watching.
+ */
+export function onLookChange(node, redraw) {
+  let lastState = "";
+
+  function redrawIfChanged() {
+    const state = `${node.clientWidth} ${currentLook().ink}`;
+    if (state !== lastState && node.clientWidth) {
+      redraw();
+    }
+    lastState = state;
+  }
+
+  const sizeObserver = new ResizeObserver(redrawIfChanged);
+  const themeObserver = new MutationObserver(redrawIfChanged);
+  sizeObserver.observe(node);
+  themeObserver.observe(document.body, { attributeFilter: ["class"] });
+  return () => {
+    sizeObserver.disconnect();
+    themeObserver.disconnect();
+  };
+}
+
+/** Keeps the page in the system's theme. In the app, Gradio does this. */
 export function followSystemTheme() {
-  const scheme = matchMedia("(prefers-color-scheme: dark)");
-  const follow = () => document.body.classList.toggle("dark", scheme.matches);
-  scheme.onchange = follow;
-  follow();
+  const darkScheme = matchMedia("(prefers-color-scheme: dark)");
+
+  function applyTheme() {
+    document.body.classList.toggle("dark", darkScheme.matches);
+  }
+
+  darkScheme.onchange = applyTheme;
+  applyTheme();
 }

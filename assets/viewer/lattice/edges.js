@@ -2,114 +2,249 @@
 
 import { softmax } from "../common/numbers.js";
 import { COLOURS, tint } from "../common/palette.js";
+import { ANCHOR_SLOT } from "./layout.js";
 
-/** @typedef {import("./layout.js").Layout} Layout */
-/** @typedef {(kind: string, slot: number, from: number, to: number) => void} Join */
+/** @import { Layout } from "./layout.js" */
 
-const STRONG_EDGES = 9; // for each slot
+/**
+ * A transition between two shown tokens. `strength` is its share of its predecessor's transitions,
+ * and `weight` the chance that a sampled walk takes it.
+ * @typedef {{ fromId: number, toId: number, strength: number, weight: number }} Edge
+ */
 
-/** From the bottom layer up: colour, width and dashes. @param {Look} look @returns {Record<string, [string, number, string?]>} */
-const styles = (look) => ({
-  edge0: [tint(COLOURS.grey, 0.25), 0.8],
-  edge1: [tint(COLOURS.grey, 0.45), 1.2],
-  edge2: [tint(COLOURS.grey, 0.6), 1.8],
-  focus0: [tint(COLOURS.sky, 0.4), 0.8],
-  focus1: [tint(COLOURS.sky, 0.8), 1.6],
-  focus2: [COLOURS.sky, 2.4],
-  tree: [COLOURS.bonus, 2],
-  onward: [COLOURS.sky, 3, "3 2"],
-  other: [COLOURS.other, 3.5],
-  point: [look.faint, 1.2, "4 4"],
-  lost: [look.faint, 2.5, "2 3"],
-  rejected: [COLOURS.rejected, 3.5, "6 3"],
-  walked: [look.ink, 3],
-  accepted: [COLOURS.accepted, 4.5],
-  bonus: [COLOURS.bonus, 3],
-});
+const EDGES_A_SLOT = 9;
+// An edge of more than this strength is drawn thicker.
+const STRONG = 0.45;
+const MIDDLING = 0.12;
 
-/** One SVG path for each kind of line. @param {Layout} at @param {Look} look @returns {Shape[]} */
-export function lines(at, look) {
-  /** @type {Record<string, string>} */
-  const paths = {};
-  const add = (/** @type {string} */ kind, /** @type {string} */ path) =>
-    (paths[kind] = (paths[kind] ?? "") + path);
-  /** @type {Join} */
-  const join = (kind, slot, from, to) => {
-    if (from < 0 || to < 0) return;
-    const [left, right] = [at.x(slot - 1) + at.box / 2, at.x(slot) - at.box / 2];
-    const [x0, x1, middle, y0, y1] = [left, right, (left + right) / 2, at.y(from), at.y(to)].map(
-      (value) => value.toFixed(1),
-    );
-    add(kind, `M${x0} ${y0}C${middle} ${y0} ${middle} ${y1} ${x1} ${y1}`);
+// The accept point's line starts at this y, and ends so many rows under the final text.
+const ACCEPT_LINE_TOP = 4;
+const ACCEPT_LINE_OVERHANG = 0.6;
+
+/**
+ * Returns the style of each kind of line, from the bottom layer up.
+ * @param {Look} look
+ * @returns {Record<string, { colour: string, width: number, dashes?: string }>}
+ */
+function lineStyles(look) {
+  return {
+    edge0: { colour: tint(COLOURS.grey, 0.25), width: 0.8 },
+    edge1: { colour: tint(COLOURS.grey, 0.45), width: 1.2 },
+    edge2: { colour: tint(COLOURS.grey, 0.6), width: 1.8 },
+    focus0: { colour: tint(COLOURS.sky, 0.4), width: 0.8 },
+    focus1: { colour: tint(COLOURS.sky, 0.8), width: 1.6 },
+    focus2: { colour: COLOURS.sky, width: 2.4 },
+    tree: { colour: COLOURS.bonus, width: 2 },
+    onward: { colour: COLOURS.sky, width: 3, dashes: "3 2" },
+    other: { colour: COLOURS.other, width: 3.5 },
+    point: { colour: look.faint, width: 1.2, dashes: "4 4" },
+    lost: { colour: look.faint, width: 2.5, dashes: "2 3" },
+    rejected: { colour: COLOURS.rejected, width: 3.5, dashes: "6 3" },
+    walked: { colour: look.ink, width: 3 },
+    accepted: { colour: COLOURS.accepted, width: 4.5 },
+    bonus: { colour: COLOURS.bonus, width: 3 },
   };
-  const { tree } = at.scene.note;
-  if (at.past("scores") && (!tree || at.scene.allEdges || at.scene.focus)) transitions(at, join);
-  for (const [slot, from, to] of at.past("walk") ? (tree ?? []) : [])
-    join("tree", slot, at.rowOf(slot - 1, from), at.rowOf(slot, to));
-  trails(at, join);
-  if (at.past("done") && at.slots) add("point", `M${acceptPoint(at)} 4V${at.y(at.textRow + 0.6)}`);
-  return Object.entries(styles(look))
-    .filter(([kind]) => paths[kind])
-    .map(([kind, [stroke, width, dashes]]) => ({
+}
+
+/** Collects a lattice's lines, as one SVG path for each kind. */
+class Paths {
+  /** @type {Record<string, string>} */
+  byKind = {};
+
+  /** @param {Layout} layout */
+  constructor(layout) {
+    this.layout = layout;
+  }
+
+  /**
+   * Adds SVG path commands to a kind's path.
+   * @param {string} kind
+   * @param {string} commands
+   */
+  add(kind, commands) {
+    this.byKind[kind] = (this.byKind[kind] ?? "") + commands;
+  }
+
+  /**
+   * Adds a curve from a token of the slot before to one of this slot, if both are shown.
+   * @param {string} kind
+   * @param {number} slot
+   * @param {number} fromId
+   * @param {number} toId
+   */
+  join(kind, slot, fromId, toId) {
+    const { layout } = this;
+    const fromRow = layout.rowOf(slot - 1, fromId);
+    const toRow = layout.rowOf(slot, toId);
+    if (fromRow < 0 || toRow < 0) {
+      return;
+    }
+    const left = layout.x(slot - 1) + layout.boxWidth / 2;
+    const right = layout.x(slot) - layout.boxWidth / 2;
+    const middle = (left + right) / 2;
+    const fromY = layout.y(fromRow);
+    const toY = layout.y(toRow);
+    const controls = `${point(middle, fromY)} ${point(middle, toY)}`;
+    this.add(kind, `M${point(left, fromY)}C${controls} ${point(right, toY)}`);
+  }
+
+  /**
+   * Adds the curves along some tokens, one a slot, that follow on from `start`.
+   * @param {string} kind
+   * @param {TokenAt} start
+   * @param {number[]} ids
+   */
+  trail(kind, start, ids) {
+    ids.forEach((id, index) => {
+      this.join(kind, start.slot + 1 + index, ids[index - 1] ?? start.id, id);
+    });
+  }
+}
+
+/**
+ * Writes a point as an SVG path has it.
+ * @param {number} x
+ * @param {number} y
+ */
+function point(x, y) {
+  return `${x.toFixed(1)} ${y.toFixed(1)}`;
+}
+
+/**
+ * Returns a lattice's lines, as one SVG path for each kind.
+ * @param {Layout} layout
+ * @param {Look} look
+ * @returns {Shape[]}
+ */
+export function lineShapes(layout, look) {
+  const { step, note, focus, other, allEdges, scale } = layout.scene;
+  const paths = new Paths(layout);
+  if (layout.hasBegun("scores") && (!note.tree || allEdges || focus)) {
+    addTransitions(paths);
+  }
+  for (const [slot, parentId, id] of layout.tree) {
+    paths.join("tree", slot, parentId, id);
+  }
+  addDraftedPath(paths);
+  if (other && layout.hasBegun("done")) {
+    paths.trail("other", { slot: ANCHOR_SLOT, id: step.anchor }, other.ids);
+  }
+  if (focus) {
+    paths.trail("onward", focus, layout.onward);
+  }
+  if (layout.hasBegun("done") && layout.slotCount) {
+    const bottom = layout.y(layout.textRow + ACCEPT_LINE_OVERHANG);
+    paths.add("point", `M${layout.acceptPointX} ${ACCEPT_LINE_TOP}V${bottom}`);
+  }
+  return Object.entries(lineStyles(look))
+    .filter(([kind]) => paths.byKind[kind])
+    .map(([kind, { colour, width, dashes }]) => ({
       "data-kind": kind,
-      d: paths[kind],
+      d: paths.byKind[kind],
       fill: "none",
-      stroke,
-      "stroke-width": width * at.scene.scale,
+      stroke: colour,
+      "stroke-width": width * scale,
       "stroke-dasharray": dashes ?? "none",
     }));
 }
 
-/** Its x. @param {Layout} at */
-export const acceptPoint = (at) =>
-  Math.min(at.x(at.scene.step.accepted) - at.pitch / 2, at.width - 2);
-
-/** An edge's strength is its share of its predecessor's row; the likeliest few are drawn. @param {Layout} at @param {Join} join */
-function transitions(at, join) {
-  const { step, focus, allEdges } = at.scene;
-  let mass = [1];
-  step.scores?.forEach((grid, slot) => {
-    const [before, after] = [at.candidates[slot - 1] ?? [step.anchor], at.candidates[slot]];
-    const rows = after.map((id) => at.rowOf(slot, id));
-    const arriving = after.map(() => 0);
-    const edges = grid.flatMap((scores, from) => {
-      const row = at.rowOf(slot - 1, before[from]);
-      return softmax(scores).flatMap((strength, to) => {
-        arriving[to] += mass[from] * strength;
-        return row >= 0 && rows[to] >= 0
-          ? { from, to, row, strength, weight: mass[from] * strength }
-          : [];
-      });
+/**
+ * Adds the likeliest few transitions into each slot, and all those of the selected token.
+ * @param {Paths} paths
+ */
+function addTransitions(paths) {
+  const { layout } = paths;
+  const { step, focus, allEdges } = layout.scene;
+  let chances = [1]; // that a sampled walk goes through each token of the slot before
+  for (const [slot, scores] of (step.scores ?? []).entries()) {
+    const { edges, arriving } = edgesInto(layout, slot, scores, chances);
+    chances = arriving;
+    edges.sort((first, second) => second.weight - first.weight);
+    edges.forEach(({ fromId, toId, strength }, place) => {
+      const leavesFocus = focus?.slot === slot - 1 && focus.id === fromId;
+      const entersFocus = focus?.slot === slot && focus.id === toId;
+      if (leavesFocus || entersFocus) {
+        paths.join(`focus${gradeOf(strength)}`, slot, fromId, toId);
+      } else if (allEdges || place < EDGES_A_SLOT) {
+        paths.join(`edge${gradeOf(strength)}`, slot, fromId, toId);
+      }
     });
-    mass = arriving;
-    edges
-      .sort((a, b) => b.weight - a.weight)
-      .forEach(({ from, to, row, strength }, place) => {
-        const touches =
-          focus?.id ===
-          (focus?.slot === slot ? after[to] : focus?.slot === slot - 1 ? before[from] : NaN);
-        const grade = strength > 0.45 ? 2 : strength > 0.12 ? 1 : 0;
-        if (touches || allEdges || place < STRONG_EDGES)
-          join(`${touches ? "focus" : "edge"}${grade}`, slot, row, rows[to]);
-      });
-  });
+  }
 }
 
-/** @param {Layout} at @param {Join} join */
-function trails(at, join) {
-  const { step, focus, other } = at.scene;
-  /** @param {(slot: number) => string | false} kindAt @param {number[]} ids */
-  const trail = (kindAt, ids, start = 0, before = step.anchor) =>
-    ids.forEach((id, index) => {
-      const [slot, kind] = [start + index, kindAt(start + index)];
-      if (kind) join(kind, slot, at.rowOf(slot - 1, ids[index - 1] ?? before), at.rowOf(slot, id));
+/**
+ * Returns the edges between shown tokens that lead into a slot, and the chance that a sampled walk
+ * arrives at each of its candidates.
+ * @param {Layout} layout
+ * @param {number} slot
+ * @param {Grid} scores By predecessor and candidate.
+ * @param {number[]} chances That the walk goes through each predecessor.
+ */
+function edgesInto(layout, slot, scores, chances) {
+  const predecessors = layout.candidates[slot - 1] ?? [layout.scene.step.anchor];
+  const candidates = layout.candidates[slot];
+  const isShown = candidates.map((id) => layout.rowOf(slot, id) >= 0);
+  const arriving = candidates.map(() => 0);
+  /** @type {Edge[]} */
+  const edges = [];
+  scores.forEach((row, from) => {
+    const fromId = predecessors[from];
+    const isPredecessorShown = layout.rowOf(slot - 1, fromId) >= 0;
+    softmax(row).forEach((strength, to) => {
+      const weight = chances[from] * strength;
+      arriving[to] += weight;
+      if (isPredecessorShown && isShown[to]) {
+        edges.push({ fromId, toId: candidates[to], strength, weight });
+      }
     });
-  trail((slot) => {
-    if (!at.reached("verify", slot)) return at.reached("walk", slot) && "walked";
-    if (slot >= step.verified) return !at.scene.note.tree && "lost";
-    return slot < step.accepted ? "accepted" : slot === step.accepted ? "rejected" : "lost";
-  }, step.path);
-  if (at.ends) join("bonus", at.slots, at.rowOf(at.slots - 1, step.path[at.slots - 1]), 0);
-  if (other && at.past("done")) trail(() => "other", other.ids);
-  if (focus) trail(() => "onward", at.onward, focus.slot + 1, focus.id);
+  });
+  return { edges, arriving };
+}
+
+/**
+ * Returns how thick an edge is drawn, from 0 to 2.
+ * @param {number} strength
+ */
+function gradeOf(strength) {
+  if (strength > STRONG) {
+    return 2;
+  }
+  return strength > MIDDLING ? 1 : 0;
+}
+
+/**
+ * Adds the drafted path, and the edge from its end to the bonus token.
+ * @param {Paths} paths
+ */
+function addDraftedPath(paths) {
+  const { layout } = paths;
+  const { step, note } = layout.scene;
+  step.path.forEach((id, slot) => {
+    const kind = draftedEdgeKind(layout, slot);
+    if (kind) {
+      paths.join(kind, slot, step.path[slot - 1] ?? step.anchor, id);
+    }
+  });
+  if (layout.showsBonus && note.wanted != null) {
+    paths.join("bonus", layout.slotCount, step.path[layout.slotCount - 1], note.wanted);
+  }
+}
+
+/**
+ * Returns the kind of the drafted path's edge into a slot, or null if none is drawn.
+ * @param {Layout} layout
+ * @param {number} slot
+ */
+function draftedEdgeKind(layout, slot) {
+  const { step, note } = layout.scene;
+  if (!layout.hasReached("verify", slot)) {
+    return layout.hasReached("walk", slot) ? "walked" : null;
+  }
+  if (slot >= step.verified) {
+    return note.tree ? null : "lost";
+  }
+  if (slot < step.accepted) {
+    return "accepted";
+  }
+  return slot === step.accepted ? "rejected" : "lost";
 }

@@ -1,136 +1,186 @@
-// A Plotly chart, drawn once it comes into view.
+// Plotly charts, in the page's theme.
 
 import { el } from "../common/dom.js";
 import { FONT } from "../common/palette.js";
-import { look, onLookChange } from "../common/theme.js";
+import { currentLook, onLookChange } from "../common/theme.js";
 
-/** @type {() => Promise<unknown>} */
-let plotlyLoaded = async () => null;
+const FONT_SIZE = 11.5;
+const RETRY_MS = 2000;
+/** A chart is drawn when it comes this near to the window. */
+const DRAWING_MARGIN = "60px";
 
-/** The library is large, so the app fetches it only when a chart needs it. @param {string} source */
+/** Where to fetch Plotly. It stays empty in a page that has Plotly within it. */
+let plotlySource = "";
+/** @type {Promise<unknown> | undefined} */
+let plotlyLoading;
+
+/**
+ * Says where Plotly is. The library is large, so the app fetches it only when a chart needs it.
+ * @param {string} source
+ */
 export function fetchPlotlyFrom(source) {
-  /** @type {Promise<unknown> | undefined} */
-  let loading;
-  /** @param {() => void} done */
-  const attempt = (done) =>
-    document.head.append(
-      el("script", { src: source, onload: done, onerror: () => setTimeout(attempt, 2000, done) }),
-    );
-  plotlyLoaded = () => (loading ??= new Promise((done) => attempt(() => done(null))));
+  plotlySource = source;
 }
 
-/** Plotly reads labels as markup. @param {string} text */
-export const literal = (text) =>
-  text.replace(/&/g, "&amp;").replace(/</g, "&lt;").replace(/>/g, "&gt;");
+/**
+ * Fetches Plotly, again and again until it comes.
+ * @param {(value: unknown) => void} onload
+ */
+function fetchPlotly(onload) {
+  const onerror = () => setTimeout(fetchPlotly, RETRY_MS, onload);
+  document.head.append(el("script", { src: plotlySource, onload, onerror }));
+}
 
-/** @param {HTMLElement} node @param {ChartBlock["figure"]} figure */
-export async function drawChart(node, { data, layout }) {
-  await plotlyLoaded();
-  const { grid, faint, paper } = look();
-  const axis = (/** @type {object} */ own) => ({
-    gridcolor: grid,
-    zerolinecolor: grid,
-    linecolor: grid,
-    ...own,
-  });
-  const themed = {
+/**
+ * Draws a figure, and returns Plotly's plot, or null if the node is hidden.
+ * @param {HTMLElement} node
+ * @param {ChartBlock["figure"]} figure
+ */
+async function drawFigure(node, { data, layout }) {
+  if (plotlySource) {
+    plotlyLoading ??= new Promise(fetchPlotly);
+  }
+  await plotlyLoading;
+  if (!node.clientWidth) {
+    return null;
+  }
+  const { grid, faint, paper } = currentLook();
+  const axisColours = { gridcolor: grid, zerolinecolor: grid, linecolor: grid };
+  const themedLayout = {
     ...layout,
     width: node.clientWidth,
-    xaxis: axis(layout.xaxis),
-    yaxis: axis(layout.yaxis),
-    font: { family: FONT, size: 11.5, color: faint, ...layout.font },
+    xaxis: { ...axisColours, ...layout.xaxis },
+    yaxis: { ...axisColours, ...layout.yaxis },
+    font: { family: FONT, size: FONT_SIZE, color: faint, ...layout.font },
     paper_bgcolor: paper,
     plot_bgcolor: paper,
     dragmode: false,
   };
-  if (!node.clientWidth) return null;
-  return Plotly.react(node, structuredClone(data), structuredClone(themed), {
-    displayModeBar: false,
-    typesetMath: false,
-  });
+  const config = { displayModeBar: false, typesetMath: false };
+  return Plotly.react(node, structuredClone(data), structuredClone(themedLayout), config);
 }
 
-/** A chart whose points have names, redrawn in place. @param {(name: string) => void} pick */
-export function pickChart(pick) {
-  const node = el("div", { class: "lens-chart lens-clickable" });
+/** A chart whose points have names and can be picked. It is redrawn in place. */
+export class PickChart {
+  node = el("div", { class: "lens-chart lens-clickable" });
   /** @type {ChartBlock | null} */
-  let shown = null;
-  let wired = false;
-  const draw = async () => {
-    const plot = shown && (await drawChart(node, shown.figure));
-    if (!plot || wired) return;
-    wired = true;
-    plot.on("plotly_click", (/** @type {{ points: { customdata: string }[] }} */ { points }) =>
-      pick(points[0].customdata),
-    );
-    plot.on(
-      "plotly_clickannotation",
-      (/** @type {{ annotation: { name: string } }} */ { annotation }) => pick(annotation.name),
-    );
-  };
-  onLookChange(node, draw);
+  block = null;
+  isListening = false;
+
+  /** @param {(name: string) => void} onPick */
+  constructor(onPick) {
+    this.onPick = onPick;
+    onLookChange(this.node, () => this.draw());
+  }
+
   /** @param {ChartBlock} block */
-  const load = (block) => (
-    (shown = block),
-    (node.style.height = `${block.figure.layout.height}px`),
-    draw()
-  );
-  return { node, load };
+  load(block) {
+    this.block = block;
+    this.node.style.height = `${block.figure.layout.height}px`;
+    return this.draw();
+  }
+
+  async draw() {
+    if (!this.block) {
+      return;
+    }
+    const plot = await drawFigure(this.node, this.block.figure);
+    if (plot && !this.isListening) {
+      this.isListening = true;
+      plot.on("plotly_click", ({ points }) => this.onPick(points[0].customdata));
+      plot.on("plotly_clickannotation", ({ annotation }) => this.onPick(annotation.name));
+    }
+  }
+}
+
+/** A report's chart, drawn once it comes into view. Its bars may lead to steps. */
+export class ReportChart {
+  hasBeenSeen = false;
+  isListening = false;
+
+  /**
+   * @param {ChartBlock} block
+   * @param {(index: number, label: string) => void} onPick Gets the bar that was clicked.
+   */
+  constructor(block, onPick) {
+    this.block = block;
+    this.onPick = onPick;
+    this.labels = barLabels(block);
+    this.node = el("div", {
+      class: block.where ? "lens-chart lens-clickable" : "lens-chart",
+      style: `height:${block.figure.layout.height}px`,
+    });
+    this.sightObserver = new IntersectionObserver((entries) => this.drawOnFirstSight(entries), {
+      rootMargin: DRAWING_MARGIN,
+    });
+    this.sightObserver.observe(this.node);
+    this.stopFollowingLook = onLookChange(this.node, () => this.draw());
+  }
+
+  /** @param {IntersectionObserverEntry[]} entries */
+  drawOnFirstSight(entries) {
+    if (!this.hasBeenSeen && entries.some((entry) => entry.isIntersecting)) {
+      this.hasBeenSeen = true;
+      this.draw();
+    }
+  }
+
+  async draw() {
+    if (!this.hasBeenSeen) {
+      return;
+    }
+    const plot = await drawFigure(this.node, this.block.figure);
+    if (plot && this.block.where && !this.isListening) {
+      this.isListening = true;
+      plot.on("plotly_click", ({ points }) => this.pick(points[0].pointIndex));
+    }
+  }
+
+  /** @param {number} index */
+  pick(index) {
+    this.onPick(index, this.labels[index]);
+  }
+
+  /**
+   * Makes a button for each bar that leads somewhere, since a keyboard cannot click a bar. A button
+   * shows only while it has the focus.
+   */
+  barButtons() {
+    const { where, title } = this.block;
+    if (!where) {
+      return null;
+    }
+    const group = el("div", {
+      class: "lens-bars",
+      role: "group",
+      "aria-label": `The steps of ${title}`,
+    });
+    where.forEach((places, index) => {
+      if (places.length) {
+        const onclick = () => this.pick(index);
+        const label = this.labels[index];
+        group.append(el("button", { type: "button", class: "lens-chip", onclick }, label));
+      }
+    });
+    return group;
+  }
+
+  /** Frees what the chart holds, before it leaves the page. */
+  release() {
+    this.sightObserver.disconnect();
+    this.stopFollowingLook();
+    if (this.node.firstChild) {
+      Plotly.purge(this.node);
+    }
+  }
 }
 
 /**
- * @param {ChartBlock} block @param {(index: number, label: string) => void} follow
- * @param {(() => void)[]} cleanups
+ * Returns the label of each bar in a chart.
+ * @param {ChartBlock} block
  */
-export function chart(block, follow, cleanups) {
-  const node = el("div", {
-    class: block.where ? "lens-chart lens-clickable" : "lens-chart",
-    style: `height:${block.figure.layout.height}px`,
-  });
-  const first = /** @type {{ x: Cell[], y: Cell[], orientation?: string }} */ (
-    block.figure.data[0]
-  );
-  const labels = (first.orientation === "h" ? first.y : first.x).map(String);
-  let [seen, wired] = [false, !block.where];
-  const draw = async () => {
-    const plot = seen && (await drawChart(node, block.figure));
-    if (!plot || wired) return;
-    wired = true;
-    plot.on(
-      "plotly_click",
-      (/** @type {{ points: { pointIndex: number }[] }} */ { points: [{ pointIndex }] }) =>
-        follow(pointIndex, labels[pointIndex]),
-    );
-  };
-  const sight = new IntersectionObserver(
-    (entries) => {
-      if (!seen && (seen = entries.some((entry) => entry.isIntersecting))) draw();
-    },
-    { rootMargin: "60px" },
-  );
-  sight.observe(node);
-  cleanups.push(
-    () => sight.disconnect(),
-    onLookChange(node, draw),
-    () => node.firstChild && Plotly.purge(node),
-  );
-  // A keyboard cannot click a bar, so each has a button, which shows while it has the focus.
-  const bars = block.where?.map(
-    (places, index) =>
-      places.length > 0 &&
-      el(
-        "button",
-        { type: "button", class: "lens-chip", onclick: () => follow(index, labels[index]) },
-        labels[index],
-      ),
-  );
-  return [
-    node,
-    bars &&
-      el(
-        "div",
-        { class: "lens-bars", role: "group", "aria-label": `The steps of ${block.title}` },
-        bars,
-      ),
-  ];
+function barLabels(block) {
+  const bars = /** @type {{ x: Cell[], y: Cell[], orientation?: string }} */ (block.figure.data[0]);
+  const labels = bars.orientation === "h" ? bars.y : bars.x;
+  return labels.map(String);
 }

@@ -1,57 +1,59 @@
 // Two lattices of the same step, side by side.
 
-import { box, el, fill, remark, signButton } from "../common/dom.js";
-import { Lattice } from "../lattice/lattice.js";
+import { signButton } from "../common/controls.js";
+import { box, el, fill, remark } from "../common/dom.js";
+import { Lattice, unpackStep } from "../lattice/lattice.js";
 
-/** @param {PairBlock} block @param {(() => void)[]} cleanups */
-export function pair({ pairs }, cleanups) {
-  const lattices = [new Lattice(), new Lattice()];
-  const titles = lattices.map(() => remark());
-  const [words, counter] = [el("p"), el("span", { class: "lens-counter" })];
-  let at = 0;
-  const turn = (/** @type {number} */ by) => {
-    at = (at + by + pairs.length) % pairs.length;
-    const { caption, slot, sides } = pairs[at];
-    fill(words, caption);
-    fill(counter, `${at + 1} of ${pairs.length}`);
-    sides.forEach(
-      (
-        {
-          manner,
-          page: {
-            labels,
-            steps: [step],
-            notes: [note],
-          },
-        },
-        side,
-      ) => {
-        fill(titles[side], el("b", {}, `${"AB"[side]}. `), note.sentence);
-        lattices[side].draw({
-          step,
-          note,
-          manner,
-          labels,
-          rows: 7,
-          scale: 0.9,
-          focus: { slot, id: step.path[slot] },
-        });
-      },
+const ROWS = 7;
+const SCALE = 0.9;
+
+/** Shows the steps in which two runs diverge, one at a time. */
+export class LatticePair {
+  sides = ["A", "B"].map((letter) => ({ letter, title: remark(), lattice: new Lattice() }));
+  caption = el("p");
+  counter = el("span", { class: "lens-counter" });
+  index = 0;
+
+  /** @param {PairBlock} block */
+  constructor({ pairs }) {
+    this.pairs = pairs;
+    this.draw();
+    const arrows = box(
+      "group",
+      signButton("←", "Previous divergence", () => this.move(-1)),
+      this.counter,
+      signButton("→", "Next divergence", () => this.move(1)),
     );
-  };
-  turn(0);
-  cleanups.push(...lattices.map((lattice) => lattice.release));
-  const arrows = box(
-    "group",
-    signButton("←", "Previous divergence", () => turn(-1)),
-    counter,
-    signButton("→", "Next divergence", () => turn(1)),
-  );
-  return [
-    box("row", words, arrows),
-    box(
-      "sides",
-      lattices.map((lattice, side) => el("div", {}, titles[side], lattice.node)),
-    ),
-  ];
+    const sides = this.sides.map(({ title, lattice }) => el("div", {}, title, lattice.node));
+    this.nodes = [box("row", this.caption, arrows), box("sides", sides)];
+  }
+
+  /**
+   * Goes to the next or the previous pair, and round again at either end.
+   * @param {number} by
+   */
+  move(by) {
+    this.index = (this.index + by + this.pairs.length) % this.pairs.length;
+    this.draw();
+  }
+
+  draw() {
+    const { caption, slot, sides } = this.pairs[this.index];
+    fill(this.caption, caption);
+    fill(this.counter, `${this.index + 1} of ${this.pairs.length}`);
+    sides.forEach((oneStep, place) => {
+      const { letter, title, lattice } = this.sides[place];
+      const shown = unpackStep(oneStep);
+      const focus = { slot, id: shown.step.path[slot] };
+      fill(title, el("b", {}, `${letter}. `), shown.note.sentence);
+      lattice.draw({ ...shown, rows: ROWS, scale: SCALE, focus });
+    });
+  }
+
+  /** Frees what the lattices hold, before they leave the page. */
+  release() {
+    for (const { lattice } of this.sides) {
+      lattice.release();
+    }
+  }
 }

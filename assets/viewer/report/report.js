@@ -1,18 +1,22 @@
-// Draws a report's blocks, which tracing/figures makes.
+// Draws a report's blocks, which Python makes.
 
-import { box, button, el, fill, remark } from "../common/dom.js";
-import { counted, percent } from "../common/numbers.js";
-import { chart } from "./chart.js";
-import { pair } from "./pair.js";
+import { button, PRIMARY } from "../common/controls.js";
+import { box, el, fill, remark } from "../common/dom.js";
+import { percent } from "../common/numbers.js";
+import { ReportChart } from "./chart.js";
+import { LatticePair } from "./pair.js";
+import { offerSteps } from "./places.js";
 import { table } from "./table.js";
 
-/** Scroll to a part of the page, and give it the keyboard. @param {HTMLElement} node */
-export function bring(node) {
-  node.scrollIntoView({ block: "nearest" });
-  node.focus({ preventScroll: true });
-}
+/** @import { Child } from "../common/dom.js" */
+/** @import { Row } from "./table.js" */
 
-/** @param {string} title @param {Report} report @param {HTMLElement} [tools] */
+/**
+ * Makes a titled section that holds a report.
+ * @param {string} title
+ * @param {Report} report
+ * @param {HTMLElement} [tools]
+ */
 export function section(title, report, tools) {
   return el(
     "section",
@@ -22,121 +26,108 @@ export function section(title, report, tools) {
   );
 }
 
-/** A remark in which backquotes mark code. @param {string} text */
-const worded = (text) =>
-  remark(text.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part)));
+/**
+ * Returns a verdict's text, with its kind and the colon after it in bold.
+ * @param {VerdictBlock} block
+ */
+export function verdictWords({ kind, text }) {
+  const leadLength = kind.length + ":".length;
+  return [el("b", {}, text.slice(0, leadLength)), text.slice(leadLength).replaceAll("`", "")];
+}
 
-/** @param {VerdictBlock} block */
-export const verdictWords = ({ kind, text }) => [
-  el("b", {}, text.slice(0, kind.length + 1)),
-  text.slice(kind.length + 1).replaceAll("`", ""),
-];
+/**
+ * Makes a remark of a text in which backquotes mark code.
+ * @param {string} text
+ */
+function remarkWithCode(text) {
+  const parts = text.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part));
+  return remark(parts);
+}
 
-/** @param {Cell[][]} bars Each a name and a share. */
-const meters = (bars) =>
-  box(
-    "shares",
-    bars.map(([name, share]) => {
-      const width = percent(Number(share));
-      return [
-        el("span", {}, name),
-        el("span", { class: "lens-meter" }, el("i", { style: `width:${width}` })),
-        el("span", {}, width),
-      ];
-    }),
-  );
+/**
+ * Makes a bar for each share, between its name and its figure.
+ * @param {Cell[][]} bars Each a name and a share.
+ */
+function meters(bars) {
+  const rows = bars.map(([name, share]) => {
+    const width = percent(Number(share));
+    const meter = el("span", { class: "lens-meter" }, el("i", { style: `width:${width}` }));
+    return [el("span", {}, name), meter, el("span", {}, width)];
+  });
+  return box("shares", rows);
+}
+
+/**
+ * Returns the classes of a block's card, which set its width.
+ * @param {Block} block
+ */
+function cardClasses(block) {
+  if (block.wide || block.type === "pair" || block.type === "finding") {
+    return "lens-card lens-wide";
+  }
+  if (block.span) {
+    return "lens-card lens-double";
+  }
+  return block.half ? "lens-card lens-half" : "lens-card";
+}
 
 export class Report {
   node = box("report");
-  /** @type {(() => void)[]} */ cleanups = [];
+  /**
+   * The charts and lattices on the page, which must be released when they leave it.
+   * @type {{ release(): void }[]}
+   */
+  figures = [];
 
   /** @param {ReportActions} actions */
   constructor(actions = {}) {
     this.actions = actions;
   }
 
-  /** @param {Block[]} blocks */
+  /**
+   * Shows these blocks in place of the last ones.
+   * @param {Block[]} blocks
+   */
   load(blocks) {
-    this.cleanups.splice(0).forEach((cleanup) => cleanup());
-    fill(
-      this.node,
-      blocks.map((block) => {
-        const width =
-          block.wide || block.type === "pair" || block.type === "finding"
-            ? " lens-wide"
-            : block.span
-              ? " lens-double"
-              : block.half
-                ? " lens-half"
-                : "";
-        if (block.folded)
-          return el(
-            "details",
-            { class: `lens-card${width}` },
-            el("summary", {}, block.title),
-            this.body(block),
-          );
-        return el(
-          "section",
-          { class: `lens-card${width}` },
-          block.title && el("h4", {}, block.title),
-          block.note && worded(block.note),
-          this.body(block),
-        );
-      }),
+    for (const figure of this.figures.splice(0)) {
+      figure.release();
+    }
+    const cards = blocks.map((block) => this.card(block));
+    fill(this.node, cards);
+  }
+
+  /** @param {Block} block */
+  card(block) {
+    const attributes = { class: cardClasses(block) };
+    if (block.folded) {
+      return el("details", attributes, el("summary", {}, block.title), this.body(block));
+    }
+    return el(
+      "section",
+      attributes,
+      block.title && el("h4", {}, block.title),
+      block.note && remarkWithCode(block.note),
+      this.body(block),
     );
   }
 
-  /** @param {Block} block @returns {import("../common/dom.js").Child} */
+  /**
+   * Makes what a block's card holds under its title.
+   * @param {Block} block
+   * @returns {Child}
+   */
   body(block) {
-    const choices = box("chips");
     switch (block.type) {
       case "chart":
-        return [
-          chart(block, (index, label) => this.follow(block, index, label, choices), this.cleanups),
-          choices,
-        ];
+        return this.chartBody(block);
       case "table":
-        return (
-          block.rows.length > 0 && [
-            table(
-              block.columns,
-              block.rows.map((cells, index) => this.row(block, cells, index, choices)),
-              block.fractions,
-            ),
-            choices,
-          ]
-        );
+        return this.tableBody(block);
       case "pair":
-        return pair(block, this.cleanups);
-      case "cautions":
-        return box(
-          "notices",
-          block.lines.map((line) => el("p", {}, line)),
-        );
+        return this.pairBody(block);
       case "finding":
-        return [
-          el(
-            "h4",
-            {},
-            el("span", { class: `lens-severity lens-${block.severity}` }, block.severity),
-            block.code,
-          ),
-          el("p", {}, block.evidence),
-          meters(block.bars),
-          worded(block.advice),
-          box(
-            "toolbar",
-            block.fix &&
-              this.actions.fix &&
-              button("Apply the fix and compare", this.actions.fix, {
-                class: "lens-button lens-primary",
-              }),
-            Boolean(block.where?.[0].length) &&
-              button("Show its steps", () => this.follow(block, 0, block.code, choices)),
-          ),
-          choices,
-        ];
+        return this.findingBody(block);
+      case "cautions":
+        return notices(block.lines);
       case "verdict":
         return el("p", { class: "lens-verdict", "data-kind": block.kind }, verdictWords(block));
       default:
@@ -144,62 +135,112 @@ export class Report {
     }
   }
 
-  /** @param {TableBlock} block @param {Cell[]} cells @param {number} index @param {HTMLElement} choices */
-  row(block, cells, index, choices) {
+  /** @param {ChartBlock} block */
+  chartBody(block) {
+    const chips = box("chips");
+    const chart = new ReportChart(block, (index, label) => this.follow(block, index, label, chips));
+    this.figures.push(chart);
+    return [chart.node, chart.barButtons(), chips];
+  }
+
+  /** @param {TableBlock} block */
+  tableBody(block) {
+    if (!block.rows.length) {
+      return null;
+    }
+    const chips = box("chips");
+    const rows = block.rows.map((_, index) => this.tableRow(block, index, chips));
+    return [table(block.columns, rows, block.fractions), chips];
+  }
+
+  /** @param {PairBlock} block */
+  pairBody(block) {
+    const pair = new LatticePair(block);
+    this.figures.push(pair);
+    return pair.nodes;
+  }
+
+  /** @param {FindingBlock} block */
+  findingBody(block) {
+    const { severity, code } = block;
+    const chips = box("chips");
+    const tools = box("toolbar");
+    if (block.fix && this.actions.applyFix) {
+      tools.append(button("Apply the fix and compare", this.actions.applyFix, { class: PRIMARY }));
+    }
+    if (block.where?.[0].length) {
+      tools.append(button("Show its steps", () => this.follow(block, 0, code, chips)));
+    }
+    return [
+      el("h4", {}, el("span", { class: `lens-severity lens-${severity}` }, severity), code),
+      el("p", {}, block.evidence),
+      meters(block.bars),
+      remarkWithCode(block.advice),
+      tools,
+      chips,
+    ];
+  }
+
+  /**
+   * Returns a row of a table, with what a click on it or on its cells does.
+   * @param {TableBlock} block
+   * @param {number} index
+   * @param {HTMLElement} chips Where to offer a choice of traces.
+   * @returns {Row}
+   */
+  tableRow(block, index, chips) {
+    const cells = block.rows[index];
+    if (block.links) {
+      const links = block.links[index].map((link) =>
+        link ? () => this.followCell(link, chips) : null,
+      );
+      return { cells, links };
+    }
     const trace = block.opens?.[index];
-    if (block.links)
-      return {
-        cells,
-        links: block.links[index].map((link) => link && (() => this.followCell(link, choices))),
-      };
-    if (trace !== undefined)
-      return { cells, act: () => this.actions.open?.(trace), open: trace === this.actions.opened };
-    return {
-      cells,
-      act:
-        Boolean(block.where?.[index].length) &&
-        (() => this.follow(block, index, String(cells[0]), choices)),
-    };
+    if (trace !== undefined) {
+      const isCurrent = trace === this.actions.openedTrace;
+      return { cells, isCurrent, act: () => this.actions.openTrace?.(trace) };
+    }
+    if (block.where?.[index].length) {
+      return { cells, act: () => this.follow(block, index, String(cells[0]), chips) };
+    }
+    return { cells };
   }
 
-  /** Go to a bar's or a row's steps. If several traces have some, offer those. @param {Links} block @param {number} index @param {string} label @param {HTMLElement} choices */
-  follow(block, index, label, choices) {
-    const name = (block.leadsTo ?? "{}")
-      .replace("{}", () => label)
-      .replace("of 1 tokens", "of 1 token");
-    this.offer(name, block.where?.[index] ?? [], choices, (trace, steps) =>
-      this.actions.steps?.(trace, { name, steps, path: block.showsPath ? label : undefined }),
-    );
+  /**
+   * Goes to the steps of a bar or a row.
+   * @param {Links} block
+   * @param {number} index
+   * @param {string} label
+   * @param {HTMLElement} chips Where to offer a choice of traces.
+   */
+  follow(block, index, label, chips) {
+    const template = block.leadsTo ?? "{}";
+    // The label comes from a function, so that a "$" in it stays as it is.
+    const name = template.replace("{}", () => label).replace("of 1 tokens", "of 1 token");
+    const path = block.showsPath ? label : undefined;
+    offerSteps(name, block.where?.[index] ?? [], chips, (trace, steps) => {
+      this.actions.openSteps?.(trace, { name, steps, path });
+    });
   }
 
-  /** @param {CellLink} link @param {HTMLElement} choices */
-  followCell({ run, name, where }, choices) {
-    this.offer(name, where, choices, (trace, steps) =>
-      this.actions.inRun?.(run, trace, name ? { name, steps } : null),
-    );
+  /**
+   * Goes to the steps or the traces of a scoreboard's cell.
+   * @param {CellLink} link
+   * @param {HTMLElement} chips Where to offer a choice of traces.
+   */
+  followCell({ run, name, where }, chips) {
+    offerSteps(name, where, chips, (trace, steps) => {
+      this.actions.openInRun?.(run, trace, name ? { name, steps } : null);
+    });
   }
+}
 
-  /** With no name, the traces themselves are meant. @param {string} name @param {number[][]} where @param {HTMLElement} choices @param {(trace: number, steps: number[]) => void} go */
-  offer(name, where, choices, go) {
-    /** @type {Map<number, number[]>} */
-    const groups = new Map();
-    for (const [trace, step] of where) groups.get(trace)?.push(step) ?? groups.set(trace, [step]);
-    const ordered = [...groups].sort((a, b) => b[1].length - a[1].length);
-    const chips = ordered.map(([trace, steps]) =>
-      el(
-        "button",
-        { type: "button", class: "lens-chip", onclick: () => go(trace, steps) },
-        `trace ${trace + 1}`,
-        name && `: ${counted(steps.length, "step")}`,
-      ),
-    );
-    fill(
-      choices,
-      ordered.length !== 1 && [
-        remark(!name ? "Open:" : ordered.length ? `${name}, in:` : `${name}: none to show.`),
-        ...chips,
-      ],
-    );
-    if (ordered.length === 1) go(...ordered[0]);
-  }
+/**
+ * Makes a box with a paragraph for each line.
+ * @param {string[]} lines
+ */
+function notices(lines) {
+  const paragraphs = lines.map((line) => el("p", {}, line));
+  return box("notices", paragraphs);
 }

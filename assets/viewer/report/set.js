@@ -4,34 +4,35 @@ import { box } from "../common/dom.js";
 import { Report, section } from "./report.js";
 
 export class SetPanel {
-  /** For the buttons that start experiments. */
+  /** Holds the buttons that start experiments. */
   tools = box("toolbar");
   verdict = new Report();
 
   /** @param {ReportActions} actions */
   constructor(actions) {
     this.actions = actions;
-    this.reports = {
-      summary: new Report(actions),
-      doctor: new Report(actions),
-      acceptance: new Report(actions),
-    };
-    const { summary, doctor, acceptance } = this.reports;
-    this.doctor = section("Doctor, on the whole set", doctor, this.tools);
+    this.summary = new Report(actions);
+    this.doctor = new Report(actions);
+    this.acceptance = new Report(actions);
     this.node = box(
       "panel",
       this.verdict.node,
-      summary.node,
-      this.doctor,
-      section("Where the tokens went", acceptance),
+      this.summary.node,
+      section("Doctor, on the whole set", this.doctor, this.tools),
+      section("Where the tokens went", this.acceptance),
     );
   }
 
-  /** @param {SetReports} reports @param {number | undefined} opened The trace to mark. */
-  load(reports, opened) {
-    this.actions.opened = opened;
+  /**
+   * Shows a set's reports.
+   * @param {SetReports} reports
+   * @param {number | undefined} openedTrace The trace to mark.
+   */
+  load(reports, openedTrace) {
+    this.actions.openedTrace = openedTrace;
     this.verdict.load(reports.doctor.slice(0, 1));
-    for (const name of /** @type {const} */ (["summary", "doctor", "acceptance"]))
-      this.reports[name].load(reports[name]);
+    this.summary.load(reports.summary);
+    this.doctor.load(reports.doctor);
+    this.acceptance.load(reports.acceptance);
   }
 }

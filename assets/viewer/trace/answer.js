@@ -3,118 +3,186 @@
 import { box, el, fill } from "../common/dom.js";
 import { emptyOutline } from "./outline.js";
 
-/** @type {Record<string, string>} */
-const CLASSES = {
+/**
+ * The class of a token, by the letter that an outline has for its source.
+ * @type {Record<string, string>}
+ */
+const SOURCE_CLASSES = {
   d: "lens-draft",
   r: "lens-rescue",
   c: "lens-correction",
   b: "lens-bonus",
   p: "lens-plain",
 };
-const NAMES = { d: "accepted draft", r: "rescue", c: "correction", b: "bonus" };
-const REACH = 120; // steps on each side
+const SOURCE_NAMES = { d: "accepted draft", r: "rescue", c: "correction", b: "bonus" };
 
-export const legend = () =>
-  box(
-    "legend",
-    Object.entries(NAMES).map(([source, name]) => el("span", { class: CLASSES[source] }, name)),
+/** So many steps are put on the page on each side of the one that is wanted. */
+const REACH = 120;
+/** An answer that is being written starts afresh at its end once the page has so many steps. */
+const MOST_STEPS = 6 * REACH;
+
+/** Makes the key to the colours of the text. */
+export function legend() {
+  const entries = Object.entries(SOURCE_NAMES).map(([source, name]) =>
+    el("span", { class: SOURCE_CLASSES[source] }, name),
   );
+  return box("legend", entries);
+}
 
 export class Answer {
   node = box("text");
   outline = emptyOutline();
-  /** The steps on the page are `from` up to `to`. */
-  from = 0;
-  to = 0;
-  /** @type {HTMLElement | null} */ selected = null;
+  // The steps on the page are those from `start` up to, but not including, `end`.
+  start = 0;
+  end = 0;
+  /** @type {HTMLElement | null} */
+  selected = null;
 
-  /** @param {(index: number, slot: number) => void} onPick */
+  /** @param {(index: number, slot: number) => void} onPick Gets the token that was clicked. */
   constructor(onPick) {
     this.node.onclick = ({ target }) => {
-      const piece = /** @type {HTMLElement} */ (target).closest(".lens-step > span");
-      const step = piece?.parentElement;
-      if (piece && step) onPick(Number(step.dataset.step), [...step.children].indexOf(piece));
+      const token = /** @type {HTMLElement} */ (target).closest(".lens-step > span");
+      const step = token?.parentElement;
+      if (token && step) {
+        onPick(Number(step.dataset.step), [...step.children].indexOf(token));
+      }
     };
-    this.node.onscroll = () => this.extend();
+    this.node.onscroll = () => this.extendIfNearEdge();
   }
 
-  /** @param {Outline} outline @param {boolean} grown It starts as the last one did. */
-  load(outline, grown) {
-    const atEnd = grown && this.to === this.outline.texts.length;
+  /**
+   * Shows an answer.
+   * @param {Outline} outline
+   * @param {boolean} hasGrown Whether it is the last one, with more steps.
+   */
+  load(outline, hasGrown) {
+    const showedEnd = this.end === this.outline.texts.length;
+    const stepCount = outline.texts.length;
     this.outline = outline;
-    if (!grown || !this.to) this.around(0);
-    else if (atEnd && outline.texts.length - this.from > 6 * REACH)
-      this.around(outline.texts.length - 1);
-    else if (atEnd) this.node.append(...this.spans(this.to, (this.to = outline.texts.length)));
-  }
-
-  /** @param {number} index */
-  around(index) {
-    [this.from, this.to] = [
-      Math.max(0, index - REACH),
-      Math.min(this.outline.texts.length, index + REACH),
-    ];
-    fill(this.node, this.spans(this.from, this.to, true));
-  }
-
-  extend() {
-    const { node, outline, from, to } = this;
-    if (to < outline.texts.length && node.scrollTop + 2 * node.clientHeight > node.scrollHeight) {
-      node.append(...this.spans(to, (this.to = Math.min(outline.texts.length, to + REACH))));
-    } else if (from > 0 && node.scrollTop < node.clientHeight) {
-      const below = node.scrollHeight - node.scrollTop;
-      node.prepend(...this.spans((this.from = Math.max(0, from - REACH)), from, true));
-      node.scrollTop = node.scrollHeight - below;
+    if (!hasGrown || !this.end) {
+      this.showAround(0);
+    } else if (showedEnd && stepCount - this.start > MOST_STEPS) {
+      this.showAround(stepCount - 1);
+    } else if (showedEnd) {
+      this.extendTo(stepCount);
     }
   }
 
-  /** New lines get a mark, so that they can be seen and clicked. Empty lines are closed up. @param {number} from @param {number} to */
-  spans(from, to, withPrefill = false) {
-    const { prefill, texts, sources } = this.outline;
-    let atLineStart = (texts[from - 1]?.join("") ?? prefill).endsWith("\n");
-    const marked = (/** @type {string} */ text) =>
-      text
-        .split(/(\n)/)
-        .filter(Boolean)
-        .map((part) => {
-          const closed = atLineStart;
-          atLineStart = part === "\n";
-          return atLineStart
-            ? el("i", { class: closed ? "lens-newline lens-closed" : "lens-newline" }, part)
-            : part;
-        });
-    const steps = texts.slice(from, to).map((pieces, offset) =>
-      el(
-        "span",
-        { class: "lens-step", "data-step": from + offset },
-        pieces.map((text, slot) =>
-          el("span", { class: CLASSES[sources[from + offset][slot]] }, marked(text)),
-        ),
-      ),
-    );
-    return withPrefill && !from
-      ? [el("span", { title: "From the prefill" }, prefill), ...steps]
-      : steps;
+  /**
+   * Puts the steps near this one on the page, in place of any others.
+   * @param {number} index
+   */
+  showAround(index) {
+    this.start = Math.max(0, index - REACH);
+    this.end = Math.min(this.outline.texts.length, index + REACH);
+    fill(this.node, this.prefillSpan(), this.stepSpans(this.start, this.end));
   }
 
-  /** @param {number} index @param {boolean} veiled Hide its text and all after it, so as not to give it away. */
-  select(index, veiled) {
-    if (index < this.outline.texts.length && (index < this.from || index >= this.to))
-      this.around(index);
-    const selected = /** @type {HTMLElement | null} */ (
-      this.node.querySelector(`[data-step="${index}"]`)
-    );
-    if (selected) {
-      const pitch = parseFloat(getComputedStyle(this.node).lineHeight);
-      const [line, first] = [
-        Math.floor(selected.offsetTop / pitch),
-        Math.round(this.node.scrollTop / pitch),
-      ];
-      const shown = Math.round(this.node.clientHeight / pitch);
-      if (line < first || line >= first + shown - 1)
-        this.node.scrollTop = (line - (shown >> 1)) * pitch;
+  /** Puts more steps on the page, if the text is scrolled near the first or the last of them. */
+  extendIfNearEdge() {
+    const { node } = this;
+    const stepCount = this.outline.texts.length;
+    if (this.end < stepCount && node.scrollTop + 2 * node.clientHeight > node.scrollHeight) {
+      this.extendTo(Math.min(stepCount, this.end + REACH));
+    } else if (this.start > 0 && node.scrollTop < node.clientHeight) {
+      this.extendBackTo(Math.max(0, this.start - REACH));
+    }
+  }
+
+  /** @param {number} end */
+  extendTo(end) {
+    this.node.append(...this.stepSpans(this.end, end));
+    this.end = end;
+  }
+
+  /**
+   * Adds earlier steps, without moving the text that is in sight.
+   * @param {number} start
+   */
+  extendBackTo(start) {
+    const { node } = this;
+    const heightBelow = node.scrollHeight - node.scrollTop;
+    const spans = this.stepSpans(start, this.start);
+    this.start = start;
+    node.prepend(...this.prefillSpan(), ...spans);
+    node.scrollTop = node.scrollHeight - heightBelow;
+  }
+
+  /** Returns a list with the prefill's text if the page starts at step 0, and else an empty one. */
+  prefillSpan() {
+    return this.start ? [] : [el("span", { title: "From the prefill" }, this.outline.prefill)];
+  }
+
+  /**
+   * Makes a span for each of these steps, with a span within it for each token.
+   * @param {number} start
+   * @param {number} end
+   */
+  stepSpans(start, end) {
+    const { prefill, texts, sources } = this.outline;
+    const marker = new NewlineMarker(texts[start - 1]?.join("") ?? prefill);
+    return texts.slice(start, end).map((tokens, offset) => {
+      const index = start + offset;
+      const spans = tokens.map((text, slot) =>
+        el("span", { class: SOURCE_CLASSES[sources[index][slot]] }, marker.mark(text)),
+      );
+      return el("span", { class: "lens-step", "data-step": index }, spans);
+    });
+  }
+
+  /**
+   * Marks a step, and scrolls to it.
+   * @param {number} index
+   * @param {boolean} isVeiled Hides its text and all after it, so as not to give it away.
+   */
+  select(index, isVeiled) {
+    const isOnPage = index >= this.start && index < this.end;
+    if (index < this.outline.texts.length && !isOnPage) {
+      this.showAround(index);
+    }
+    /** @type {HTMLElement | null} */
+    const span = this.node.querySelector(`[data-step="${index}"]`);
+    if (span) {
+      this.scrollTo(span);
     }
     this.selected?.classList.remove("lens-selected", "lens-veiled");
-    (this.selected = selected)?.classList.add(veiled ? "lens-veiled" : "lens-selected");
+    this.selected = span;
+    span?.classList.add(isVeiled ? "lens-veiled" : "lens-selected");
+  }
+
+  /**
+   * Scrolls by whole lines, so that a span that is out of sight comes to the middle.
+   * @param {HTMLElement} span
+   */
+  scrollTo(span) {
+    const { node } = this;
+    const lineHeight = parseFloat(getComputedStyle(node).lineHeight);
+    const line = Math.floor(span.offsetTop / lineHeight);
+    const firstLine = Math.round(node.scrollTop / lineHeight);
+    const lineCount = Math.round(node.clientHeight / lineHeight);
+    if (line < firstLine || line >= firstLine + lineCount - 1) {
+      node.scrollTop = (line - Math.floor(lineCount / 2)) * lineHeight;
+    }
+  }
+}
+
+/** Gives new lines a mark, so that they can be seen and clicked. Empty lines are closed up. */
+class NewlineMarker {
+  /** @param {string} textBefore */
+  constructor(textBefore) {
+    this.isAtLineStart = textBefore.endsWith("\n");
+  }
+
+  /**
+   * Returns the next piece of the text, with an element for each of its new lines.
+   * @param {string} text
+   */
+  mark(text) {
+    const parts = text.split(/(\n)/).filter(Boolean);
+    return parts.map((part) => {
+      const classes = this.isAtLineStart ? "lens-newline lens-closed" : "lens-newline";
+      this.isAtLineStart = part === "\n";
+      return part === "\n" ? el("i", { class: classes }, part) : part;
+    });
   }
 }

@@ -4,102 +4,136 @@ import { box, el, remark } from "../common/dom.js";
 import { fixed, sum } from "../common/numbers.js";
 import { COLOURS, tint } from "../common/palette.js";
 
-const percent = (/** @type {Figure} */ share) =>
-  typeof share === "number" ? `${fixed(100 * share, 0)}%` : share;
-const PLACES = [
-  ["the earlier context", COLOURS.grey],
-  ["its last 8 tokens", COLOURS.wanted],
-  ["the block", COLOURS.accepted],
-];
+/** @import { Child } from "../common/dom.js" */
 
-/** A band for each channel group. @param {Figure[]} groups */
-function taken(groups) {
+/** Where attention can go, in the order of a slot's shares. */
+const PLACES = [
+  { name: "the earlier context", colour: COLOURS.grey },
+  { name: "its last 8 tokens", colour: COLOURS.wanted },
+  { name: "the block", colour: COLOURS.accepted },
+];
+/** A group of channels that takes this share from the neighbour is drawn in full colour. */
+const FULL_COLOUR_SHARE = 0.5;
+// The least widths of the columns, in em.
+const SLOT_COLUMN_WIDTH = 7;
+const NAME_COLUMN_WIDTH = 5;
+
+/**
+ * Writes a share as a whole percentage. One that is not finite is text already.
+ * @param {Figure} share
+ */
+function percentage(share) {
+  return typeof share === "number" ? `${fixed(100 * share, 0)}%` : share;
+}
+
+/**
+ * Makes the cell of what a slot takes from its neighbour, with a band for each group of channels.
+ * @param {Figure[]} groups
+ */
+function neighbourCell(groups) {
   const shares = groups.map(Number);
-  const stops = shares.map(
-    (share, index) =>
-      `${tint(COLOURS.other, Math.min(1, 2 * share) || 0)} 0 ${(100 * (index + 1)) / shares.length}%`,
-  );
-  const title = `${shares.length} channel groups, from ${percent(Math.min(...shares))} to ${percent(Math.max(...shares))}`;
+  const bands = shares.map((share, index) => {
+    const colour = tint(COLOURS.other, Math.min(1, share / FULL_COLOUR_SHARE) || 0);
+    return `${colour} 0 ${(100 * (index + 1)) / shares.length}%`;
+  });
+  const least = percentage(Math.min(...shares));
+  const most = percentage(Math.max(...shares));
   return el(
     "td",
-    { title },
-    el("i", { style: `background:linear-gradient(to right,${stops})` }),
-    percent(sum(shares) / shares.length),
+    { title: `${shares.length} channel groups, from ${least} to ${most}` },
+    el("i", { style: `background:linear-gradient(to right,${bands.join(",")})` }),
+    percentage(sum(shares) / shares.length),
   );
 }
 
-/** @param {Inside["predictions"][number][number]} prediction */
-function predicted({ tokens, p, right }) {
-  const title = tokens.map((token, rank) => `${token} ${percent(p[rank])}`).join("\n");
+/**
+ * Makes the cell of what a slot would predict after a layer.
+ * @param {Inside["predictions"][number][number]} prediction
+ */
+function predictionCell({ tokens, p, right }) {
+  const title = tokens.map((token, rank) => `${token} ${percentage(p[rank])}`).join("\n");
   return el(
     "td",
     { title, class: right ? "lens-draft" : null },
     el("span", {}, tokens[0]),
-    el("small", {}, percent(p[0])),
+    el("small", {}, percentage(p[0])),
   );
 }
 
-/** @param {Figure[]} shares */
-function attended(shares) {
-  const title = PLACES.map(([name], place) => `${percent(shares[place])} on ${name}`).join("\n");
-  const parts = PLACES.map(([, colour], place) =>
-    el("b", { style: `flex:${Number(shares[place]) || 0};background:${colour}` }),
+/**
+ * Makes the cell of where a slot's attention goes.
+ * @param {Figure[]} shares One for each of PLACES.
+ */
+function attentionCell(shares) {
+  const [, , onBlock] = shares;
+  const lines = PLACES.map(({ name }, index) => `${percentage(shares[index])} on ${name}`);
+  const bands = PLACES.map(({ colour }, index) =>
+    el("b", { style: `flex:${Number(shares[index]) || 0};background:${colour}` }),
   );
-  return el("td", { title }, el("i", {}, parts), percent(shares[2]));
+  return el("td", { title: lines.join("\n") }, el("i", {}, bands), percentage(onBlock));
 }
 
-/** @param {Inside} inside */
+/**
+ * Makes a titled part of the table, with a row for each layer.
+ * @param {string} title
+ * @param {Child} note
+ * @param {HTMLElement[][]} cells By layer and slot.
+ * @param {number} slotCount
+ */
+function tablePart(title, note, cells, slotCount) {
+  const heading = el("td", { colspan: slotCount + 1 }, el("h4", {}, title), remark(note));
+  const rows = cells.map((row, layer) =>
+    el("tr", {}, el("th", { scope: "row" }, `layer ${layer}`), row),
+  );
+  return el("tbody", { "aria-label": title }, el("tr", {}, heading), rows);
+}
+
+/**
+ * Makes the table's head, which has each slot's final token.
+ * @param {string[]} text
+ */
+function tableHead(text) {
+  const slots = text.map((token, slot) =>
+    el("th", { scope: "col" }, el("small", {}, `slot ${slot}`), token || "–"),
+  );
+  return el("thead", {}, el("tr", {}, el("th", {}, "final text"), slots));
+}
+
+/**
+ * Makes the table of a step's insides, and the notice under it.
+ * @param {Inside} inside
+ */
 export function insideTable({ text, predictions, attention, neighbour, notice }) {
-  /** @param {string} title @param {import("../common/dom.js").Child} note @param {HTMLElement[][]} layers */
-  const group = (title, note, layers) =>
-    el(
-      "tbody",
-      { "aria-label": title },
-      el("tr", {}, el("td", { colspan: text.length + 1 }, el("h4", {}, title), remark(note))),
-      layers.map((cells, layer) =>
-        el("tr", {}, el("th", { scope: "row" }, `layer ${layer}`), cells),
-      ),
-    );
-  const key = PLACES.flatMap(([name, colour]) => [
+  const slotCount = text.length;
+  const width = SLOT_COLUMN_WIDTH * slotCount + NAME_COLUMN_WIDTH;
+  const placesKey = PLACES.flatMap(({ name, colour }) => [
     el("span", { class: "lens-dot", style: `--colour:${colour}` }, name),
     " ",
   ]);
-  return [
-    box(
-      "sideways",
-      el(
-        "table",
-        { class: "lens-insides", style: `min-width:${7 * text.length + 5}em` },
-        el(
-          "thead",
-          {},
-          el(
-            "tr",
-            {},
-            el("th", {}, "final text"),
-            text.map((token, slot) =>
-              el("th", { scope: "col" }, el("small", {}, `slot ${slot}`), token || "–"),
-            ),
-          ),
-        ),
-        neighbour &&
-          group(
-            "What each slot takes from its neighbour",
-            "The share of the convolution's output. Each band is a group of channels, in full pink from 50%.",
-            neighbour.map((row) => row.map(taken)),
-          ),
-        group(
-          "What each slot would predict after each layer",
-          "The drafter's own head on that layer's output. Blue matches the final text.",
-          predictions.map((row) => row.map(predicted)),
-        ),
-        group(
-          "Where its attention goes",
-          [...key, "The figure is the block's share, as the mean of the heads."],
-          attention.map((row) => row.map(attended)),
-        ),
+  const table = el(
+    "table",
+    { class: "lens-insides", style: `min-width:${width}em` },
+    tableHead(text),
+    neighbour &&
+      tablePart(
+        "What each slot takes from its neighbour",
+        "The share of the convolution's output. Each band is a group of channels, in full pink " +
+          "from 50%.",
+        neighbour.map((row) => row.map(neighbourCell)),
+        slotCount,
       ),
+    tablePart(
+      "What each slot would predict after each layer",
+      "The drafter's own head on that layer's output. Blue matches the final text.",
+      predictions.map((row) => row.map(predictionCell)),
+      slotCount,
     ),
-    box("notices", notice && el("p", {}, notice)),
-  ];
+    tablePart(
+      "Where its attention goes",
+      [...placesKey, "The figure is the block's share, as the mean of the heads."],
+      attention.map((row) => row.map(attentionCell)),
+      slotCount,
+    ),
+  );
+  return [box("sideways", table), box("notices", notice && el("p", {}, notice))];
 }

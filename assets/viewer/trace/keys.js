@@ -1,88 +1,158 @@
 // Keyboard control of the viewer that is on screen.
 
-import { button, el } from "../common/dom.js";
+import { button, isKeyForElsewhere } from "../common/controls.js";
+import { el } from "../common/dom.js";
 
-/** @typedef {import("./viewer.js").Viewer} Viewer */
-/** An action gives false if it does not apply. @typedef {(viewer: Viewer) => unknown} Action */
+/** @import { Viewer } from "./viewer.js" */
 
-/** @type {[string, string, Record<string, Action>][]} */
+/**
+ * An action returns false if it does not apply, which leaves its key to the browser.
+ * @typedef {(viewer: Viewer) => unknown} Action
+ */
+
+/** @type {{ keys: string, meaning: string, actions: Record<string, Action> }[]} */
 const BINDINGS = [
-  ["← →", "previous and next step", { ArrowLeft: (v) => v.move(-1), ArrowRight: (v) => v.move(1) }],
-  ["Home End", "first and last step", { Home: (v) => v.select(0), End: (v) => v.select(Infinity) }],
-  [
-    "B N",
-    "previous and next prompt of a set",
-    { b: (v) => v.on.prompt?.(-1) ?? false, n: (v) => v.on.prompt?.(1) ?? false },
-  ],
-  ["H L", "previous and next slot", { h: (v) => v.nudge(-1, 0), l: (v) => v.nudge(1, 0) }],
-  ["K J", "candidate above and below", { k: (v) => v.nudge(0, -1), j: (v) => v.nudge(0, 1) }],
-  ["A", "all candidates, or only the top rows", { a: (v) => v.toggleRows() }],
-  ["W", "the worst step", { w: (v) => v.select(v.filters.worst ?? v.index) }],
-  ["/", "find text", { "/": (v) => v.filters.query.focus() }],
-  ["Space", "play or pause this step", { " ": (v) => v.guessing || v.player.toggle() }],
-  ["G", "guess the accept point, then 0 to 9", { g: (v) => v.toggleGuessing() }],
-  ["P", "presentation mode", { p: (v) => v.present(!v.presenting) }],
-  ["Esc", "leave the presentation, or clear the selection", { Escape: (v) => v.escape() }],
-  ["?", "this sheet", { "?": () => showKeys() }],
+  {
+    keys: "← →",
+    meaning: "previous and next step",
+    actions: { ArrowLeft: (viewer) => viewer.move(-1), ArrowRight: (viewer) => viewer.move(1) },
+  },
+  {
+    keys: "Home End",
+    meaning: "first and last step",
+    actions: { Home: (viewer) => viewer.select(0), End: (viewer) => viewer.select(Infinity) },
+  },
+  {
+    keys: "B N",
+    meaning: "previous and next prompt of a set",
+    actions: { b: (viewer) => viewer.movePrompt(-1), n: (viewer) => viewer.movePrompt(1) },
+  },
+  {
+    keys: "H L",
+    meaning: "previous and next slot",
+    actions: { h: (viewer) => viewer.moveFocus(-1, 0), l: (viewer) => viewer.moveFocus(1, 0) },
+  },
+  {
+    keys: "K J",
+    meaning: "candidate above and below",
+    actions: { k: (viewer) => viewer.moveFocus(0, -1), j: (viewer) => viewer.moveFocus(0, 1) },
+  },
+  {
+    keys: "A",
+    meaning: "all candidates, or only the top rows",
+    actions: { a: (viewer) => viewer.board.toggleRows() },
+  },
+  {
+    keys: "W",
+    meaning: "the worst step",
+    actions: { w: (viewer) => viewer.select(viewer.filters.worstStep ?? viewer.index) },
+  },
+  {
+    keys: "/",
+    meaning: "find text",
+    actions: { "/": (viewer) => viewer.filters.query.focus() },
+  },
+  {
+    keys: "Space",
+    meaning: "play or pause this step",
+    actions: { " ": (viewer) => viewer.togglePlaying() },
+  },
+  {
+    keys: "G",
+    meaning: "guess the accept point, then 0 to 9",
+    actions: { g: (viewer) => viewer.toggleGuessing() },
+  },
+  {
+    keys: "P",
+    meaning: "presentation mode",
+    actions: { p: (viewer) => viewer.present(!viewer.isPresenting) },
+  },
+  {
+    keys: "Esc",
+    meaning: "leave the presentation, or clear the selection",
+    actions: { Escape: (viewer) => viewer.escape() },
+  },
+  {
+    keys: "?",
+    meaning: "this sheet",
+    actions: { "?": () => showKeys() },
+  },
 ];
 
+/** Opens the sheet that lists the keys. */
 export function showKeys() {
-  const rows = BINDINGS.map(([keys, meaning]) =>
-    el(
-      "tr",
-      {},
-      el(
-        "td",
-        {},
-        keys.split(" ").map((key) => el("kbd", {}, key)),
-      ),
-      el("td", {}, meaning),
-    ),
-  );
-  const dialog = el(
-    "dialog",
-    { class: "lens lens-sheet", "aria-label": "Keys" },
-    el("h3", {}, "Keys"),
-    el("table", {}, rows),
-    button("Close", () => void dialog.close()),
-  );
+  const rows = BINDINGS.map(({ keys, meaning }) => {
+    const caps = keys.split(" ").map((key) => el("kbd", {}, key));
+    return el("tr", {}, el("td", {}, caps), el("td", {}, meaning));
+  });
+  const dialog = el("dialog", { class: "lens lens-sheet", "aria-label": "Keys" });
+  const closeButton = button("Close", () => dialog.close());
+  dialog.append(el("h3", {}, "Keys"), el("table", {}, rows), closeButton);
   dialog.onclose = () => dialog.remove();
   dialog.onclick = () => dialog.close();
   document.body.append(dialog);
   dialog.showModal();
 }
 
-/** @param {Viewer} viewer */
+/**
+ * Returns what a key does, if anything.
+ * @param {string} key
+ * @returns {Action | undefined}
+ */
+function actionOf(key) {
+  if (/^\d$/.test(key)) {
+    return (viewer) => viewer.vote(Number(key));
+  }
+  const name = key.length === 1 ? key.toLowerCase() : key;
+  return BINDINGS.find(({ actions }) => name in actions)?.actions[name];
+}
+
+/**
+ * Returns whether a key press is the viewer's, and not that of a field or another control.
+ * @param {KeyboardEvent} event
+ * @param {Viewer} viewer
+ * @param {boolean} isTabbing Space then presses whatever was reached with Tab.
+ */
+function isForViewer(event, viewer, isTabbing) {
+  const target = /** @type {HTMLElement} */ (event.target);
+  const field = target.closest(
+    "input:not([type=checkbox]), textarea, select, details.lens-menu[open]",
+  );
+  if (field || isKeyForElsewhere(event) || !viewer.head || !viewer.node.clientWidth) {
+    return false;
+  }
+  const control = target.closest("button, input, summary, tr");
+  if (event.key === " " && control) {
+    return !isTabbing && viewer.node.contains(control);
+  }
+  return true;
+}
+
+/**
+ * Lets the keyboard control a viewer whenever that is on screen.
+ * @param {Viewer} viewer
+ */
 export function listenForKeys(viewer) {
-  let tabbed = false; // Space presses whatever was reached with Tab
-  document.addEventListener("pointerdown", () => (tabbed = false));
+  let isTabbing = false; // whether Tab has been pressed since the last click
+  document.addEventListener("pointerdown", () => {
+    isTabbing = false;
+  });
+  // A select that was used by mouse hands the arrow keys back.
   document.addEventListener("change", ({ target }) => {
-    if (!tabbed && target instanceof HTMLSelectElement && viewer.node.contains(target))
+    if (!isTabbing && target instanceof HTMLSelectElement && viewer.node.contains(target)) {
       viewer.takeFocus();
+    }
   });
   document.addEventListener("keydown", (event) => {
-    tabbed ||= event.key === "Tab";
-    const target = /** @type {HTMLElement} */ (event.target);
-    const taken = target.closest(
-      "input:not([type=checkbox]), textarea, select, details.lens-menu[open]",
-    );
-    const covered = document.querySelector("dialog[open], :popover-open");
-    if (
-      taken ||
-      covered ||
-      event.ctrlKey ||
-      event.metaKey ||
-      event.altKey ||
-      !viewer.head ||
-      !viewer.node.clientWidth
-    )
+    if (event.key === "Tab") {
+      isTabbing = true;
+    }
+    if (!isForViewer(event, viewer, isTabbing)) {
       return;
-    const control = target.closest("button, input, summary, tr");
-    if (event.key === " " && control && (tabbed || !viewer.node.contains(control))) return;
-    const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
-    const action = /^\d$/.test(key)
-      ? () => viewer.vote(Number(key))
-      : BINDINGS.map(([, , actions]) => actions[key]).find(Boolean);
-    if (action && action(viewer) !== false) event.preventDefault();
+    }
+    const action = actionOf(event.key);
+    if (action && action(viewer) !== false) {
+      event.preventDefault();
+    }
   });
 }

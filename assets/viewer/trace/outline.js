@@ -1,48 +1,64 @@
 // Questions about a trace's outline. Nothing here touches the page.
 
 /** @returns {Outline} */
-export const emptyOutline = () => ({
-  first: 0,
-  prefill: "",
-  lengths: [],
-  causes: [],
-  texts: [],
-  sources: [],
-});
+export function emptyOutline() {
+  return { first: 0, prefill: "", lengths: [], causes: [], texts: [], sources: [] };
+}
 
-/** `more` replaces the steps from its own first on. @param {Outline} known @param {Outline} more @returns {Outline} */
+/**
+ * Returns an outline with more steps, which replace any known ones from their own first on.
+ * @param {Outline} known
+ * @param {Outline} more
+ * @returns {Outline}
+ */
 export function joined(known, more) {
-  /** @type {<Item>(a: Item[], b: Item[]) => Item[]} */
-  const join = (a, b) => a.slice(0, more.first).concat(b);
   return {
     first: 0,
     prefill: more.prefill,
-    lengths: join(known.lengths, more.lengths),
-    causes: join(known.causes, more.causes),
-    texts: join(known.texts, more.texts),
-    sources: join(known.sources, more.sources),
+    lengths: known.lengths.slice(0, more.first).concat(more.lengths),
+    causes: known.causes.slice(0, more.first).concat(more.causes),
+    texts: known.texts.slice(0, more.first).concat(more.texts),
+    sources: known.sources.slice(0, more.first).concat(more.sources),
   };
 }
 
-/** The steps in which a match of the text begins, in any letter case. @param {Outline} outline @param {string} query */
+/**
+ * Returns the steps in which a match of the query begins, in any letter case.
+ * @param {Outline} outline
+ * @param {string} query
+ */
 export function search({ prefill, texts }, query) {
-  const steps = texts.map((pieces, index) =>
-    ((index ? "" : prefill) + pieces.join("")).toLowerCase(),
-  );
-  const [whole, wanted] = [steps.join(""), query.toLowerCase()];
-  let [end, at] = [0, whole.indexOf(wanted)];
-  return steps.flatMap((text, index) => {
-    end += text.length;
-    if (at < 0 || at >= end) return [];
-    at = whole.indexOf(wanted, end);
-    return index;
+  const stepTexts = texts.map((tokens, index) => {
+    const before = index === 0 ? prefill : "";
+    return (before + tokens.join("")).toLowerCase();
   });
+  const answer = stepTexts.join("");
+  const wanted = query.toLowerCase();
+  const steps = [];
+  let stepEnd = 0;
+  let matchStart = answer.indexOf(wanted);
+  for (const [index, text] of stepTexts.entries()) {
+    stepEnd += text.length;
+    if (matchStart >= 0 && matchStart < stepEnd) {
+      steps.push(index);
+      matchStart = answer.indexOf(wanted, stepEnd);
+    }
+  }
+  return steps;
 }
 
-/** Where an arrow leads: through `only` these steps and round again, if given. @param {number} index @param {number} by @param {number[]} [only] */
-export function neighbour(index, by, only) {
-  if (!only) return index + by;
-  const next =
-    by > 0 ? only.find((other) => other > index) : only.findLast((other) => other < index);
-  return next ?? only.at(by > 0 ? 0 : -1) ?? index;
+/**
+ * Returns the step that an arrow leads to.
+ * @param {number} index
+ * @param {number} by
+ * @param {number[]} [onlySteps] If given, it goes through these alone, and round again at the end.
+ */
+export function neighbour(index, by, onlySteps) {
+  if (!onlySteps) {
+    return index + by;
+  }
+  if (by > 0) {
+    return onlySteps.find((step) => step > index) ?? onlySteps.at(0) ?? index;
+  }
+  return onlySteps.findLast((step) => step < index) ?? onlySteps.at(-1) ?? index;
 }

@@ -1,109 +1,163 @@
 // A viewer with its trace's reports: the histogram beside the lattice, and the rest below.
 
-import { box, button, el, fill, remark, signButton } from "../common/dom.js";
-import { bring, Report, section, verdictWords } from "../report/report.js";
+import { button, signButton } from "../common/controls.js";
+import { box, bringIntoView, el, fill, remark } from "../common/dom.js";
+import { Report, section, verdictWords } from "../report/report.js";
 import { insideTable } from "./inside.js";
 import { Viewer } from "./viewer.js";
 
+/** @import { Listeners } from "./viewer.js" */
+
+// In a window that is not tall, the histogram is short, so that it fits on the first screen.
+const TALL_WINDOW = 900;
+const TALL_HISTOGRAM = 270;
+const SHORT_HISTOGRAM = 126;
+
+/**
+ * Returns the histogram as it stands beside the lattice: small, and without its note.
+ * @param {ChartBlock} block
+ * @returns {ChartBlock}
+ */
+function compact(block) {
+  const height = innerHeight < TALL_WINDOW ? SHORT_HISTOGRAM : TALL_HISTOGRAM;
+  const figure = { ...block.figure, layout: { ...block.figure.layout, height } };
+  return { ...block, note: "", figure };
+}
+
 export class TracePanel {
-  /** For the buttons that start experiments. */
+  /** Holds the buttons that start experiments. */
   tools = box("toolbar");
   insideTools = box("toolbar");
   insideTitle = el("h3");
   insideCard = box("card");
-  /** The step whose insides are on the page. @type {Step | undefined} */ looked = undefined;
+  /**
+   * The step whose insides are on the page.
+   * @type {Step | undefined}
+   */
+  insideStep = undefined;
 
-  /** @param {import("./viewer.js").Listeners} on @param {() => void} [fix] Apply the probe's fix. */
-  constructor(on, fix) {
-    const viewer = (this.viewer = new Viewer({
-      ...on,
-      drawn: () => (this.followStep(), on.drawn?.()),
-    }));
-    /** @type {ReportActions} */
-    const actions = {
-      fix,
-      steps(trace, filter) {
-        viewer.filters.set(filter);
-        bring(viewer.node);
-      },
+  /**
+   * @param {Listeners} listeners
+   * @param {() => void} [applyFix] Applies the fix that a probe has found.
+   */
+  constructor(listeners, applyFix) {
+    const onDraw = () => {
+      this.followStep();
+      listeners.onDraw?.();
     };
+    this.viewer = new Viewer({ ...listeners, onDraw });
+    /** @type {ReportActions} */
+    const actions = { applyFix, openSteps: (_, filter) => this.showSteps(filter) };
     this.reports = {
       histogram: new Report(actions),
       doctor: new Report(actions),
       acceptance: new Report(actions),
       details: new Report(),
     };
-    viewer.heading.judgement.hidden = false; // its line is there from the start, so that nothing moves
-    viewer.aside.append(this.reports.histogram.node);
-    this.doctor = section("Doctor", this.reports.doctor, this.tools);
-    const details = el(
-      "details",
-      { class: "lens-section" },
-      el("summary", {}, "How it was made"),
-      this.reports.details.node,
+    this.doctorSection = section("Doctor", this.reports.doctor, this.tools);
+    this.insideSection = this.makeInsideSection();
+    this.insideButton = button("Inside", () => this.goToInside(), {
+      title: "See inside the drafter in this step",
+    });
+    // The verdict's line is there from the start, so that nothing moves.
+    this.viewer.heading.judgement.hidden = false;
+    this.viewer.aside.append(this.reports.histogram.node);
+    this.viewer.board.tools.append(this.insideButton);
+    this.below = box(
+      "below",
+      this.doctorSection,
+      section("Where the tokens went", this.reports.acceptance),
+      this.insideSection,
+      el(
+        "details",
+        { class: "lens-section" },
+        el("summary", {}, "How it was made"),
+        this.reports.details.node,
+      ),
     );
+    this.node = box("panel", this.viewer.node, this.below);
+    this.load(null);
+  }
+
+  makeInsideSection() {
     const arrows = box(
       "group",
-      signButton("←", "Inside the previous step", () => viewer.move(-1)),
-      signButton("→", "Inside the next step", () => viewer.move(1)),
+      signButton("←", "Inside the previous step", () => this.viewer.move(-1)),
+      signButton("→", "Inside the next step", () => this.viewer.move(1)),
     );
-    this.inside = el(
+    return el(
       "section",
       { class: "lens-section lens-inside", tabindex: -1, "aria-label": "Inside the drafter" },
       box("row", this.insideTitle, box("toolbar", this.insideTools, arrows)),
       this.insideCard,
     );
-    this.insideButton = button("Inside", () => (this.inside.scrollIntoView(), bring(this.inside)), {
-      title: "See inside the drafter in this step",
-    });
-    viewer.pictureTools.append(this.insideButton);
-    this.below = box(
-      "below",
-      this.doctor,
-      section("Where the tokens went", this.reports.acceptance),
-      this.inside,
-      details,
-    );
-    this.node = box("panel", viewer.node, this.below);
-    this.load(null);
   }
 
+  /**
+   * Makes the viewer go through the steps that a report leads to.
+   * @param {Filter} filter
+   */
+  showSteps(filter) {
+    this.viewer.filters.set(filter);
+    bringIntoView(this.viewer.node);
+  }
+
+  goToInside() {
+    this.insideSection.scrollIntoView();
+    bringIntoView(this.insideSection);
+  }
+
+  goToDoctor() {
+    bringIntoView(this.doctorSection);
+  }
+
+  /** Keeps the section of insides on the step that the viewer shows. */
   followStep() {
-    const step = this.viewer.steps?.at(this.viewer.index)?.step;
-    if (step === this.looked) return;
-    this.looked = step;
-    fill(this.insideTitle, `Inside the drafter, in step ${this.viewer.index}`);
+    const { step, index } = this.viewer;
+    if (step === this.insideStep) {
+      return;
+    }
+    this.insideStep = step;
+    fill(this.insideTitle, `Inside the drafter, in step ${index}`);
     this.showInside(null, remark("This step's insides are not saved with the trace."));
   }
 
-  /** Those saved with the trace do as well. @param {Inside | null} found @param {HTMLElement} otherwise */
-  showInside(found, otherwise) {
-    const inside = found ?? this.viewer.steps?.at(this.viewer.index)?.note.inside;
+  /**
+   * Shows a step's insides: those just worked out, or else those saved with the trace.
+   * @param {Inside | null} workedOut
+   * @param {HTMLElement} placeholder What to show if there are neither.
+   */
+  showInside(workedOut, placeholder) {
+    const inside = workedOut ?? this.viewer.shownStep?.note.inside;
     fill(this.insideTools);
-    fill(this.insideCard, inside ? insideTable(inside) : otherwise);
+    fill(this.insideCard, inside ? insideTable(inside) : placeholder);
   }
 
-  /** With null, nothing is said of the trace, as while it is written or read. @param {TraceReports | null} reports */
+  /**
+   * Shows a trace's reports. With null, nothing is said of it, as while it is written or read.
+   * @param {TraceReports | null} reports
+   */
   load(reports) {
     this.below.hidden = !reports;
     this.insideButton.disabled = !reports;
-    const histogram = reports?.histogram;
-    const figure = histogram && {
-      ...histogram.figure,
-      layout: { ...histogram.figure.layout, height: innerHeight < 900 ? 126 : 270 },
-    };
-    this.reports.histogram.load(histogram && figure ? [{ ...histogram, note: "", figure }] : []);
-    for (const name of /** @type {const} */ (["doctor", "acceptance", "details"]))
-      this.reports[name].load(reports?.[name] ?? []);
-    this.viewer.heading.warn(reports?.warnings ?? 0, () => bring(this.doctor));
-    const verdict = reports?.doctor.find((block) => block.type === "verdict");
+    this.reports.histogram.load(reports?.histogram ? [compact(reports.histogram)] : []);
+    this.reports.doctor.load(reports?.doctor ?? []);
+    this.reports.acceptance.load(reports?.acceptance ?? []);
+    this.reports.details.load(reports?.details ?? []);
+    this.viewer.heading.showWarnings(reports?.warnings ?? 0, () => this.goToDoctor());
+    this.showVerdict(reports?.doctor.find((block) => block.type === "verdict"));
+  }
+
+  /**
+   * Writes the doctor's verdict above the answer, as a button that leads to its findings.
+   * @param {VerdictBlock | undefined} verdict
+   */
+  showVerdict(verdict) {
     const line = this.viewer.heading.verdict;
     fill(line, verdict && verdictWords(verdict));
-    Object.assign(line, {
-      title: verdict?.text ?? "",
-      disabled: !verdict,
-      onclick: () => bring(this.doctor),
-    });
+    line.title = verdict?.text ?? "";
+    line.disabled = !verdict;
+    line.onclick = () => this.goToDoctor();
     line.dataset.kind = verdict?.kind ?? "";
   }
 }

@@ -1,37 +1,65 @@
 // Plays one step, phase by phase.
 
-import { button, el, setOptions } from "../common/dom.js";
+import { button, setOptions } from "../common/controls.js";
+import { el } from "../common/dom.js";
 import { range } from "../common/numbers.js";
 import { PHASES } from "../lattice/layout.js";
 
-/** @typedef {Reveal & { beats: number }} Frame */
+/** @typedef {Reveal & { seconds: number }} Frame */
 
-/** @param {Phase} phase @param {Scene} scene */
-export function caption(phase, { step, manner }) {
-  return {
+const SPEEDS = ["0.5", "1", "2", "4"];
+// How long a frame stays at speed 1: a whole phase, or one slot of the walk or the verify.
+const PHASE_SECONDS = 1.5;
+const WALK_SECONDS = 0.45;
+const VERIFY_SECONDS = 0.7;
+
+/**
+ * Returns the sentence that says what happens in a phase.
+ * @param {Phase} phase
+ * @param {Scene} scene
+ */
+export function phaseCaption(phase, { step, manner }) {
+  const choosing = manner.sampled ? "draws a" : "takes the best";
+  const captions = {
     block: `The drafter reads the anchor and fills ${step.path.length} slots in one pass.`,
     candidates: "Each slot keeps its best tokens; the darker, the likelier.",
     scores: "Every pair of candidates in neighbouring slots gets a transition score.",
     walk: step.scores
-      ? `The walk ${manner.sampled ? "draws a" : "takes the best"} next token, slot by slot.`
+      ? `The walk ${choosing} next token, slot by slot.`
       : "Each slot picks on its own.",
     verify: "The target has read the whole path in one pass, and judges each draft in turn.",
     done: "",
-  }[phase];
+  };
+  return captions[phase];
 }
 
-/** @param {Step} step @returns {Frame[]} */
+/**
+ * Returns the frames of a phase that goes slot by slot.
+ * @param {Phase} phase
+ * @param {number} slotCount
+ * @param {number} seconds
+ * @returns {Frame[]}
+ */
+function slotFrames(phase, slotCount, seconds) {
+  return range(slotCount).map((slot) => ({ phase, upto: slot + 1, seconds }));
+}
+
+/**
+ * Returns all the frames of a step. One without drafts has none.
+ * @param {Step} step
+ * @returns {Frame[]}
+ */
 function framesOf(step) {
-  /** @type {(phase: Phase, count: number, beats: number) => Frame[]} */
-  const stages = (phase, count, beats) =>
-    range(count).map((index) => ({ phase, upto: index + 1, beats }));
+  if (!step.path.length) {
+    return [];
+  }
   /** @type {Phase[]} */
-  const whole = step.scores ? ["block", "candidates", "scores"] : ["block", "candidates"];
-  if (!step.path.length) return [];
+  const wholePhases = step.scores ? ["block", "candidates", "scores"] : ["block", "candidates"];
+  const judgedCount = Math.min(step.accepted + 1, step.verified);
   return [
-    ...whole.map((phase) => ({ phase, beats: 1.5 })),
-    ...stages("walk", step.path.length, 0.45),
-    ...stages("verify", Math.min(step.accepted + 1, step.verified), 0.7),
+    ...wholePhases.map((phase) => ({ phase, seconds: PHASE_SECONDS })),
+    ...slotFrames("walk", step.path.length, WALK_SECONDS),
+    ...slotFrames("verify", judgedCount, VERIFY_SECONDS),
   ];
 }
 
@@ -42,52 +70,67 @@ export class Player {
     repeats: true,
   });
   speed = el("select", { "aria-label": "Speed", title: "Speed" });
-  /** @type {(Frame | null)[]} */ frames = [];
+  /**
+   * The frames that are still to come. The last is null, which shows the whole step.
+   * @type {(Frame | null)[]}
+   */
+  frames = [];
   timer = 0;
 
-  /** @param {() => Step | undefined} step The one on screen. @param {(reveal: Reveal | null) => void} show */
-  constructor(step, show) {
-    this.step = step;
-    this.show = show;
-    setOptions(
-      this.speed,
-      ["0.5", "1", "2", "4"].map((speed) => [speed, `${speed}×`]),
-      "1",
-    );
+  /**
+   * @param {() => Step | undefined} currentStep
+   * @param {(reveal: Reveal | null) => void} onFrame
+   */
+  constructor(currentStep, onFrame) {
+    this.currentStep = currentStep;
+    this.onFrame = onFrame;
+    const options = SPEEDS.map((speed) => [speed, `${speed}×`]);
+    setOptions(this.speed, options, "1");
   }
 
+  /** Pauses, goes on after a pause, or plays from the start. */
   toggle() {
-    if (this.timer) this.pause();
-    else if (this.frames.length) this.advance();
-    else this.play("block");
+    if (this.timer) {
+      this.pause();
+    } else if (this.frames.length) {
+      this.advance();
+    } else {
+      this.playFrom("block");
+    }
   }
 
-  /** @param {Phase} from */
-  play(from) {
-    const step = this.step();
-    if (!step) return;
-    this.frames = [
-      ...framesOf(step).filter(({ phase }) => PHASES.indexOf(phase) >= PHASES.indexOf(from)),
-      null,
-    ];
+  /** @param {Phase} firstPhase */
+  playFrom(firstPhase) {
+    const step = this.currentStep();
+    if (!step) {
+      return;
+    }
+    const phases = PHASES.slice(PHASES.indexOf(firstPhase));
+    this.frames = [...framesOf(step).filter(({ phase }) => phases.includes(phase)), null];
     this.advance();
   }
 
+  /** Shows the next frame, and sets the timer for the one after it. */
   advance() {
     const frame = this.frames.shift() ?? null;
     this.pause();
-    this.show(frame);
-    if (!frame) return;
-    this.button.textContent = "Pause";
-    this.timer = setTimeout(() => this.advance(), (1000 * frame.beats) / Number(this.speed.value));
+    this.onFrame(frame);
+    if (frame) {
+      const delayMs = (1000 * frame.seconds) / Number(this.speed.value);
+      this.button.textContent = "Pause";
+      this.timer = setTimeout(() => this.advance(), delayMs);
+    }
   }
 
   pause() {
-    clearTimeout(this.timer);
-    if (this.timer) this.button.textContent = "Play";
-    this.timer = 0;
+    if (this.timer) {
+      clearTimeout(this.timer);
+      this.timer = 0;
+      this.button.textContent = "Play";
+    }
   }
 
+  /** Pauses, and forgets the frames that were still to come. */
   stop() {
     this.frames = [];
     this.pause();

@@ -3,48 +3,79 @@
 const KEPT_PAGES = 48;
 
 export class Steps {
-  /** @type {Map<number, Page>} */ pages = new Map();
-  /** @type {Map<number, Promise<void>>} */ pending = new Map();
+  /**
+   * The pages that are here, by number, from the one that came first to the newest.
+   * @type {Map<number, Page>}
+   */
+  pages = new Map();
+  /** @type {Map<number, Promise<void>>} */
+  requests = new Map();
 
-  /** @param {number} size Steps a page. @param {(number: number) => Promise<Page>} fetch @param {Page[]} known */
-  constructor(size, fetch, known) {
-    this.size = size;
-    this.fetch = fetch;
-    for (const page of known) this.pages.set(page.first / size, page);
+  /**
+   * @param {number} pageSize How many steps a page has.
+   * @param {(number: number) => Promise<Page>} fetchPage
+   * @param {Page[]} knownPages
+   */
+  constructor(pageSize, fetchPage, knownPages) {
+    this.pageSize = pageSize;
+    this.fetchPage = fetchPage;
+    for (const page of knownPages) {
+      this.pages.set(page.first / pageSize, page);
+    }
   }
 
-  /** @param {WholeTrace} trace */
+  /**
+   * Returns the steps of a trace that has all its pages with it.
+   * @param {WholeTrace} trace
+   */
   static of({ head, pages }) {
     return new Steps(head.pageSteps, async (number) => pages[number], pages);
   }
 
-  /** Null until its page is here. @param {number} index @returns {ShownStep | null} */
+  /**
+   * Returns a step, or null until its page is here.
+   * @param {number} index
+   * @returns {ShownStep | null}
+   */
   at(index) {
-    const [page, place] = [this.pages.get(Math.floor(index / this.size)), index % this.size];
-    return page?.steps[place]
-      ? { step: page.steps[place], note: page.notes[place], labels: page.labels }
-      : null;
+    const page = this.pages.get(Math.floor(index / this.pageSize));
+    const place = index % this.pageSize;
+    if (!page?.steps[place]) {
+      return null;
+    }
+    return { step: page.steps[place], note: page.notes[place], labels: page.labels };
   }
 
-  /** @param {number} index */
+  /**
+   * Fetches a step's page, unless the step is here already.
+   * @param {number} index
+   */
   async load(index) {
-    const number = Math.floor(index / this.size);
-    await this.pending.get(number)?.catch(() => {}); // of a growing trace, it may end before this step
-    if (this.at(index)) return;
-    const request = this.pending.get(number) ?? this.request(number);
-    this.pending.set(number, request);
+    const number = Math.floor(index / this.pageSize);
+    // A page that is on its way may fail or, while a trace grows, end before this step.
+    await this.requests.get(number)?.catch(() => {});
+    if (this.at(index)) {
+      return;
+    }
+    const request = this.requests.get(number) ?? this.request(number);
+    this.requests.set(number, request);
     await request;
   }
 
-  /** @param {number} number */
+  /**
+   * Fetches a page and keeps it, in place of the oldest if there are too many.
+   * @param {number} number
+   */
   async request(number) {
     try {
-      const page = await this.fetch(number);
-      this.pages.delete(number);
+      const page = await this.fetchPage(number);
+      this.pages.delete(number); // so that it counts as the newest
       this.pages.set(number, page);
-      for (const old of [...this.pages.keys()].slice(0, -KEPT_PAGES)) this.pages.delete(old);
+      for (const oldNumber of [...this.pages.keys()].slice(0, -KEPT_PAGES)) {
+        this.pages.delete(oldNumber);
+      }
     } finally {
-      this.pending.delete(number);
+      this.requests.delete(number);
     }
   }
 }

@@ -6,6 +6,20 @@ import { CAUSES } from "../common/palette.js";
 import { onLookChange } from "../common/theme.js";
 import { emptyOutline } from "./outline.js";
 
+// Sizes in pixels.
+const WIDEST_STEP = 60;
+const NARROWEST_STEP_WITH_GAP = 5;
+const WIDEST_GAP = 3;
+const NARROWEST_BAR = 0.3;
+const NARROWEST_HIGHLIGHTED_BAR = 1;
+const NARROWEST_CURSOR = 2;
+const VERTICAL_MARGIN = 2;
+
+/** The share of a step's width that is left as a gap. */
+const GAP_SHARE = 0.18;
+/** The opacity of a step that a filter leaves out. */
+const DIMMED = 0.18;
+
 export class Strip {
   canvas = el("canvas", {
     role: "img",
@@ -14,66 +28,92 @@ export class Strip {
   cursor = el("i", { class: "lens-cursor" });
   node = box("strip", this.canvas, this.cursor);
   outline = emptyOutline();
-  slots = 0;
-  pitch = 1;
+  slotCount = 0;
+  stepWidth = 1;
   index = 0;
-  /** @type {Set<number> | null} */ lit = null;
+  /** @type {Set<number> | null} */
+  highlighted = null;
 
   /** @param {(index: number) => void} onPick */
   constructor(onPick) {
-    const indexAt = (/** @type {MouseEvent} */ event) =>
-      Math.floor((event.clientX - this.node.getBoundingClientRect().left) / this.pitch);
-    this.node.onclick = (event) =>
-      indexAt(event) < this.outline.lengths.length && onPick(indexAt(event));
+    this.node.onclick = (event) => {
+      const index = this.indexUnder(event);
+      if (index < this.outline.lengths.length) {
+        onPick(index);
+      }
+    };
     this.node.onmousemove = (event) => {
-      const [index, { lengths, causes }] = [indexAt(event), this.outline];
-      this.node.title =
-        index in lengths
-          ? `Step ${index}: ${counted(lengths[index], "token")}, ${causes[index]}`
-          : "";
+      this.node.title = this.describe(this.indexUnder(event));
     };
     onLookChange(this.node, () => this.draw());
   }
 
-  /** @param {Outline} outline @param {number} slots @param {number[]} [lit] The steps to pick out. */
-  load(outline, slots, lit) {
-    Object.assign(this, { outline, slots, lit: lit ? new Set(lit) : null });
+  /**
+   * Returns the step under the pointer, which may be past the last one.
+   * @param {MouseEvent} event
+   */
+  indexUnder(event) {
+    return Math.floor((event.clientX - this.node.getBoundingClientRect().left) / this.stepWidth);
+  }
+
+  /**
+   * Returns a step's tooltip, which is empty if there is no such step.
+   * @param {number} index
+   */
+  describe(index) {
+    const { lengths, causes } = this.outline;
+    if (!(index in lengths)) {
+      return "";
+    }
+    return `Step ${index}: ${counted(lengths[index], "token")}, ${causes[index]}`;
+  }
+
+  /**
+   * Shows the bars of a trace.
+   * @param {Outline} outline
+   * @param {number} slotCount
+   * @param {number[]} [highlighted] The steps to pick out.
+   */
+  load(outline, slotCount, highlighted) {
+    this.outline = outline;
+    this.slotCount = slotCount;
+    this.highlighted = highlighted ? new Set(highlighted) : null;
     this.draw();
   }
 
   draw() {
     const { lengths, causes } = this.outline;
-    const [width, height] = [this.node.clientWidth, this.node.clientHeight];
-    Object.assign(this.canvas, {
-      width: width * devicePixelRatio,
-      height: height * devicePixelRatio,
-    });
-    this.pitch = Math.min(60, width / (lengths.length || 1));
-    const pen = /** @type {CanvasRenderingContext2D} */ (this.canvas.getContext("2d"));
-    pen.scale(devicePixelRatio, devicePixelRatio);
-    const gap = this.pitch > 5 ? Math.min(3, this.pitch * 0.18) : 0;
-    const tallest = lengths.reduce((most, length) => Math.max(most, length), this.slots + 1);
+    const { clientWidth: width, clientHeight: height } = this.node;
+    const stepWidth = Math.min(WIDEST_STEP, width / (lengths.length || 1));
+    this.stepWidth = stepWidth;
+    this.canvas.width = width * devicePixelRatio;
+    this.canvas.height = height * devicePixelRatio;
+    const context = /** @type {CanvasRenderingContext2D} */ (this.canvas.getContext("2d"));
+    context.scale(devicePixelRatio, devicePixelRatio);
+    const hasGaps = stepWidth > NARROWEST_STEP_WITH_GAP;
+    const gap = hasGaps ? Math.min(WIDEST_GAP, stepWidth * GAP_SHARE) : 0;
+    const longest = lengths.reduce((most, length) => Math.max(most, length), this.slotCount + 1);
     lengths.forEach((length, index) => {
-      const [tall, lit] = [((height - 4) * length) / tallest, this.lit?.has(index)];
-      pen.globalAlpha = lit === false ? 0.18 : 1;
-      pen.fillStyle = CAUSES[causes[index]].colour;
-      pen.fillRect(
-        index * this.pitch + gap / 2,
-        height - 2 - tall,
-        Math.max(lit ? 1 : 0.3, this.pitch - gap),
-        tall,
-      );
+      const isHighlighted = this.highlighted?.has(index);
+      const narrowest = isHighlighted ? NARROWEST_HIGHLIGHTED_BAR : NARROWEST_BAR;
+      const barWidth = Math.max(narrowest, stepWidth - gap);
+      const barHeight = ((height - 2 * VERTICAL_MARGIN) * length) / longest;
+      const top = height - VERTICAL_MARGIN - barHeight;
+      context.globalAlpha = this.highlighted && !isHighlighted ? DIMMED : 1;
+      context.fillStyle = CAUSES[causes[index]].colour;
+      context.fillRect(index * stepWidth + gap / 2, top, barWidth, barHeight);
     });
     this.select(this.index);
   }
 
-  /** @param {number} index */
+  /**
+   * Puts the cursor on a step.
+   * @param {number} index
+   */
   select(index) {
     this.index = index;
     this.cursor.hidden = !this.outline.lengths.length;
-    Object.assign(this.cursor.style, {
-      left: `${index * this.pitch}px`,
-      width: `${Math.max(2, this.pitch)}px`,
-    });
+    this.cursor.style.left = `${index * this.stepWidth}px`;
+    this.cursor.style.width = `${Math.max(NARROWEST_CURSOR, this.stepWidth)}px`;
   }
 }

@@ -1,13 +1,12 @@
 // The viewer of one trace: its text, its strip, one step's lattice, and why that step ended.
 
-import { box, button, el, fill, menu, setOptions, signButton } from "../common/dom.js";
+import { button, signButton } from "../common/controls.js";
+import { box, el, fill } from "../common/dom.js";
 import { clamp } from "../common/numbers.js";
-import { COLOURS } from "../common/palette.js";
 import { onLookChange } from "../common/theme.js";
-import { Lattice } from "../lattice/lattice.js";
-import { MARGINS, ROW_HEIGHT } from "../lattice/layout.js";
 import { Answer } from "./answer.js";
-import { slotFigures, why } from "./detail.js";
+import { Board } from "./board.js";
+import { explanation, slotFigures } from "./detail.js";
 import { Filters } from "./filters.js";
 import { Guessing } from "./guess.js";
 import { Heading } from "./heading.js";
@@ -16,91 +15,87 @@ import { emptyOutline, joined, neighbour } from "./outline.js";
 import { Player } from "./player.js";
 import { Strip } from "./strip.js";
 
+/** @import { Steps } from "./steps.js" */
+
 /**
  * @typedef {object} Listeners
- * @property {() => void} [moved] The step or the other path has changed.
- * @property {(by: number) => boolean} [prompt] Go to another prompt of the set.
- * @property {() => void} [drawn] A step is on screen.
- * @property {(error: unknown) => void} [failed] A step could not be fetched.
+ * @property {() => void} [onMove] The step or the other path has changed.
+ * @property {() => void} [onDraw] A step is on screen.
+ * @property {(error: unknown) => void} [onError] A step could not be fetched.
+ * @property {(by: number) => boolean} [movePrompt] Goes to another prompt of the set, and returns
+ *   whether there is one.
  */
 
-const FOOTER = 44; // pixels under the lattice that should be on the first screen
-
 export class Viewer {
-  /** @type {Head | null} */ head = null;
-  /** @type {import("./steps.js").Steps | null} */ steps = null;
-  /** @type {TokenAt | null} */ focus = null;
-  /** @type {Reveal | null} */ reveal = null;
-  /** @type {Guessing | null} */ guessing = null;
+  /** @type {Head | null} */
+  head = null;
+  /** @type {Steps | null} */
+  steps = null;
   outline = emptyOutline();
+  /** The step on screen. */
   index = 0;
-  /** The start of its pictures' names. */
+  /**
+   * The selected token.
+   * @type {TokenAt | null}
+   */
+  focus = null;
+  /** @type {Reveal | null} */
+  reveal = null;
+  /** @type {Guessing | null} */
+  guessing = null;
+  isPresenting = false;
+  /** The start of its pictures' file names. */
   name = "lattice";
-  presenting = false;
-  allRows = false;
-  /** How many rows of candidates fit on the first screen; 0 until that is measured. */
-  fittingRows = 0;
 
   heading = new Heading();
   answer = new Answer((index, slot) => this.select(index, slot));
   strip = new Strip((index) => this.select(index));
-  lattice = new Lattice((token) => this.pick(token));
+  board = new Board({
+    onPick: (token) => this.toggleFocus(token),
+    redraw: () => this.draw(),
+    onPathChange: () => this.showOtherPath(),
+    pictureName: () => `${this.name}-step-${this.index}`,
+  });
   player = new Player(
-    () => this.steps?.at(this.index)?.step,
-    (reveal) => this.show(reveal),
+    () => this.step,
+    (reveal) => this.showUpTo(reveal),
   );
-  filters = new Filters(
-    () => this.filtered(),
-    (index) => this.select(index),
-    () => this.takeFocus(),
-  );
+  filters = new Filters({
+    onChange: () => this.applyFilter(),
+    onPick: (index) => this.select(index),
+    onLeave: () => this.takeFocus(),
+  });
   counter = el("span", { class: "lens-counter" });
-  variant = el("select", {
-    "aria-label": "Show another path",
-    onchange: () => (this.draw(), this.on.moved?.()),
-  });
-  allEdges = el("input", { type: "checkbox", onchange: () => this.draw() });
-  rowsButton = button("All candidates", () => this.toggleRows(), {
-    title: "All candidates, or only the top rows (A)",
-    repeats: true,
-  });
   guessButton = button("Guess", () => this.toggleGuessing(), {
     title: "Hide the verdict, and guess the accept point (G)",
   });
-  presentButton = button("Present", () => this.present(!this.presenting), {
+  presentButton = button("Present", () => this.present(!this.isPresenting), {
     title: "Presentation mode (P)",
   });
   detail = el("div", { class: "lens-detail", "aria-live": "polite" });
   figures = box("slot-figures");
-  /** For what the page adds under the reason, and under the lattice. */
+  /** Holds what the page adds under the reason. */
   aside = box("aside");
-  pictureTools = box("group");
-  stage = box(
-    "stage",
-    box("board", this.lattice.node, this.footer()),
-    box("side", this.detail, this.aside),
-    this.figures,
-  );
+  stage = box("stage", this.board.node, box("side", this.detail, this.aside), this.figures);
   node = el(
     "div",
     { class: "lens-viewer", tabindex: -1 },
     this.heading.node,
     this.answer.node,
     this.strip.node,
-    box("row controls", this.filters.chips, this.toolbar()),
+    box("row controls", this.filters.chips, this.makeToolbar()),
     this.stage,
   );
 
-  /** @param {Listeners} on */
-  constructor(on = {}) {
-    this.on = on;
-    const refit = () => ((this.fittingRows = 0), this.draw());
-    onLookChange(this.stage, refit);
-    addEventListener("resize", refit);
+  /** @param {Listeners} listeners */
+  constructor(listeners = {}) {
+    this.listeners = listeners;
+    onLookChange(this.stage, () => this.refit());
+    addEventListener("resize", () => this.refit());
     listenForKeys(this);
   }
 
-  toolbar() {
+  makeToolbar() {
     return box(
       "toolbar",
       this.filters.query,
@@ -117,235 +112,308 @@ export class Viewer {
     );
   }
 
-  footer() {
-    /** @type {(mark: string, name: string, colour: string) => HTMLElement} */
-    const key = (mark, name, colour) =>
-      el("span", {}, el("b", { style: `color:${colour}` }, mark), ` ${name}`);
-    const save = (/** @type {"svg" | "png"} */ format) => () =>
-      this.lattice.save(`${this.name}-step-${this.index}`, format);
-    return box(
-      "row footer",
-      box(
-        "keys",
-        key("✕", "rejected", COLOURS.rejected),
-        key("★", "wanted", COLOURS.wanted),
-        key("◆", "rescue", COLOURS.sky),
-      ),
-      box(
-        "toolbar",
-        this.variant,
-        el("label", {}, this.allEdges, " All edges"),
-        this.rowsButton,
-        this.pictureTools,
-        menu("Picture", [
-          ["Save as SVG", save("svg")],
-          ["Save as PNG", save("png")],
-        ]),
-      ),
-    );
+  /** The step on screen with its note and labels, once it has been fetched. */
+  get shownStep() {
+    return this.steps?.at(this.index);
+  }
+
+  get step() {
+    return this.shownStep?.step;
   }
 
   /**
-   * The lattice shows at once; the text and the strip wait for `grow`.
-   * @param {Head} head @param {import("./steps.js").Steps} steps
-   * @param {{ at?: number, filter?: Filter | null, path?: string, note?: string | null }} how
+   * Opens a trace. The lattice shows at once; the text and the strip wait for `grow`.
+   * @param {Head} head
+   * @param {Steps} steps
+   * @param {{ at?: number, filter?: Filter | null, path?: string, note?: string | null }} options
+   *   The step, the filter and the other path to start with, and what to notice in an example.
    */
   open(head, steps, { at = 0, filter = null, path = "", note } = {}) {
-    Object.assign(this, { head, steps, outline: emptyOutline(), fittingRows: 0 });
+    this.head = head;
+    this.steps = steps;
+    this.outline = emptyOutline();
     this.heading.load(head, note);
     this.answer.load(this.outline, false);
     this.filters.active = filter;
     this.filters.query.value = "";
     this.filters.load(this.outline, null);
     this.strip.load(this.outline, head.slots);
-    setOptions(
-      this.variant,
-      [["", "Another path…"], ...head.variants.map((name) => [name, name])],
-      head.variants.includes(path) ? path : "",
-    );
-    this.variant.hidden = !head.variants.length;
+    this.board.forgetFit();
+    this.board.offerPaths(head.variants, path);
     this.guessing?.results.clear();
     this.select(at);
   }
 
-  /** While an answer is written only its text and strip are drawn, since drawing slows a model on the same machine. @param {Head} head @param {Outline} more */
+  /**
+   * Adds steps to the text and the strip. While an answer is written the lattice is left alone,
+   * since drawing slows a model on the same machine.
+   * @param {Head} head
+   * @param {Outline} more
+   */
   grow(head, more) {
-    const following = head.running && this.index === 0;
-    Object.assign(this, { head, outline: joined(this.outline, more) });
-    this.heading.update(head);
+    const followsWriting = head.running && this.index === 0;
+    this.head = head;
+    this.outline = joined(this.outline, more);
+    this.heading.showFigures(head);
     this.answer.load(this.outline, more.first > 0);
     this.filters.load(this.outline, head.worst);
     this.strip.load(this.outline, head.slots, this.filters.active?.steps);
-    if (head.steps && !this.steps?.at(this.index)) this.select(this.index);
-    if (!more.first) Object.assign(this, { fittingRows: 0 }).draw(); // the chips may have moved the lattice
-    if (following) this.answer.node.scrollTop = this.answer.node.scrollHeight;
+    if (head.steps && !this.shownStep) {
+      this.select(this.index);
+    }
+    if (more.first === 0) {
+      this.refit(); // the chips may have moved the lattice
+    }
+    if (followsWriting) {
+      this.answer.node.scrollTop = this.answer.node.scrollHeight;
+    }
   }
 
-  filtered() {
+  /** Picks out the active filter's steps in the strip, and goes to the next of them. */
+  applyFilter() {
     this.strip.load(this.outline, this.head?.slots ?? 0, this.filters.active?.steps);
-    if (this.filters.active?.steps.length) this.move(1);
+    if (this.filters.onlySteps) {
+      this.move(1);
+    }
   }
 
-  /** @param {number} by */
+  /**
+   * Goes to the next or the previous step that the filter lets through.
+   * @param {number} by
+   */
   move(by) {
-    const only = this.filters.active?.steps;
-    this.select(neighbour(this.index, by, only?.length ? only : undefined));
+    this.select(neighbour(this.index, by, this.filters.onlySteps));
   }
 
-  /** @param {number} wanted @param {number} [slot] Of the step's own text, to select there. @param {Reveal | null} [reveal] */
-  async select(wanted, slot, reveal = null) {
+  /**
+   * Goes to the next or the previous prompt of a set, and returns whether there is one.
+   * @param {number} by
+   */
+  movePrompt(by) {
+    return this.listeners.movePrompt?.(by) ?? false;
+  }
+
+  /**
+   * Goes to a step, which is fetched first if need be.
+   * @param {number} wanted
+   * @param {number} [slot] Selects the token that the step emitted there.
+   */
+  async select(wanted, slot) {
     const { head, steps } = this;
-    if (!head || !steps) return;
-    const index = (this.index = clamp(wanted, 0, Math.max(0, head.steps - 1)));
+    if (!head || !steps) {
+      return;
+    }
+    const index = clamp(wanted, 0, Math.max(0, head.steps - 1));
+    this.index = index;
     this.player.stop();
-    this.on.moved?.();
+    this.listeners.onMove?.();
     if (head.steps && !steps.at(index)) {
       this.node.ariaBusy = "true";
       this.strip.select(index);
-      await steps.load(index).catch((error) => this.on.failed?.(error));
-      if (this.steps !== steps || this.index !== index) return;
+      await steps.load(index).catch((error) => this.listeners.onError?.(error));
+      const hasMovedOn = this.steps !== steps || this.index !== index;
+      if (hasMovedOn) {
+        return;
+      }
     }
-    const step = steps.at(index)?.step;
-    this.focus =
-      step && slot !== undefined && slot <= step.path.length
-        ? { slot, id: step.emitted[slot] }
-        : null;
-    if (this.guessing) this.guessing.vote = null;
-    this.show(this.guessing && step?.path.length ? { phase: "walk" } : reveal);
-    if (!head.running) this.prefetch(head, steps);
+    this.showStep(slot);
+    if (head.steps && !head.running) {
+      this.prefetch(head, steps);
+    }
   }
 
-  /** The steps that the arrows lead to next. @param {Head} head @param {import("./steps.js").Steps} steps */
+  /**
+   * Shows the step that was just selected: all of it, or up to the walk if it is to be guessed.
+   * @param {number} [slot] Selects the token that the step emitted there.
+   */
+  showStep(slot) {
+    const { step, guessing } = this;
+    this.focus = null;
+    if (step && slot !== undefined && slot <= step.path.length) {
+      this.focus = { slot, id: step.emitted[slot] };
+    }
+    if (guessing) {
+      guessing.vote = null;
+    }
+    this.showUpTo(guessing && step?.path.length ? { phase: "walk" } : null);
+  }
+
+  /**
+   * Fetches the steps that the arrows lead to next.
+   * @param {Head} head
+   * @param {Steps} steps
+   */
   prefetch(head, steps) {
-    const only = this.filters.active?.steps;
-    const near = only?.length
-      ? [1, -1].map((by) => neighbour(this.index, by, only))
-      : [1, -1].map((by) => this.index + by * steps.size);
-    for (const index of near)
-      if (head.steps) steps.load(clamp(index, 0, head.steps - 1)).catch(() => {}); // it is asked for again when it is needed
+    for (const direction of [1, -1]) {
+      const index = neighbour(this.index, direction * steps.pageSize, this.filters.onlySteps);
+      // A failure does no harm: the step is asked for again when it is needed.
+      steps.load(clamp(index, 0, head.steps - 1)).catch(() => {});
+    }
   }
 
-  /** @param {TokenAt | null} token */
-  pick(token) {
-    this.focus = token?.slot === this.focus?.slot && token?.id === this.focus?.id ? null : token;
+  /**
+   * Selects a token, or clears the selection if that is the selected one already.
+   * @param {TokenAt | null} token
+   */
+  toggleFocus(token) {
+    const isSelected = token?.slot === this.focus?.slot && token?.id === this.focus?.id;
+    this.focus = isSelected ? null : token;
     this.draw();
   }
 
-  /** Move the selected candidate. @param {number} slots @param {number} ranks */
-  nudge(slots, ranks) {
-    const step = this.steps?.at(this.index)?.step;
-    if (!step?.candidates) return;
-    const slot = clamp(
-      (this.focus?.slot ?? (this.reveal ? 0 : step.accepted)) + slots,
-      0,
-      step.path.length - 1,
-    );
-    const row = step.candidates[slot];
-    const rank = clamp(row.indexOf(this.focus?.id ?? step.path[slot]) + ranks, 0, row.length - 1);
-    this.focus = { slot, id: slots ? step.path[slot] : row[rank] };
+  /**
+   * Moves the selection to another slot's draft, or to another candidate of its own slot.
+   * @param {number} bySlots
+   * @param {number} byRanks
+   */
+  moveFocus(bySlots, byRanks) {
+    const { step, focus } = this;
+    if (!step?.candidates) {
+      return;
+    }
+    const startSlot = focus?.slot ?? (this.reveal ? 0 : step.accepted);
+    const slot = clamp(startSlot + bySlots, 0, step.path.length - 1);
+    const candidates = step.candidates[slot];
+    const startRank = candidates.indexOf(focus?.id ?? step.path[slot]);
+    const rank = clamp(startRank + byRanks, 0, candidates.length - 1);
+    this.focus = { slot, id: bySlots ? step.path[slot] : candidates[rank] };
     this.draw();
   }
 
-  /** @param {Reveal | null} reveal */
-  show(reveal) {
+  /**
+   * Shows the step as far as it has been played, or all of it with null.
+   * @param {Reveal | null} reveal
+   */
+  showUpTo(reveal) {
     this.reveal = reveal;
     this.draw();
   }
 
-  /** @returns {Scene | null} */
+  showOtherPath() {
+    this.draw();
+    this.listeners.onMove?.();
+  }
+
+  /** Draws again, with as many rows of candidates as now fit. */
+  refit() {
+    this.board.forgetFit();
+    this.draw();
+  }
+
+  /**
+   * Returns what is to be drawn, or null until the step has been fetched.
+   * @returns {Scene | null}
+   */
   scene() {
-    const shown = this.steps?.at(this.index);
-    if (!shown || !this.head) return null;
-    const scale = this.presenting
-      ? 1.45 * clamp(Math.min(innerWidth / 1280, innerHeight / 720), 0.7, 3)
-      : innerWidth >= 1700
-        ? 1.12
-        : 1;
-    if (!this.fittingRows && this.node.clientWidth) {
-      const top = this.lattice.node.getBoundingClientRect().top + (this.presenting ? 0 : scrollY);
-      const room =
-        (innerHeight - top - FOOTER) / scale - MARGINS - (shown.step.confidence ? 14 : 0);
-      this.fittingRows = clamp(Math.floor(room / ROW_HEIGHT), 5, 16);
+    const { shownStep, head, focus, reveal } = this;
+    if (!shownStep || !head) {
+      return null;
     }
-    const [path, rows] = [
-      shown.note.paths[this.variant.value],
-      this.allRows ? Infinity : this.fittingRows || 5,
-    ];
-    const shows = { focus: this.focus, reveal: this.reveal, allEdges: this.allEdges.checked };
-    return {
-      ...shown,
-      ...shows,
-      manner: this.head,
-      rows,
-      scale,
-      other: path && { name: this.variant.value, ...path },
-    };
+    const options = this.board.optionsFor(shownStep, this.isPresenting);
+    return { ...shownStep, ...options, manner: head, focus, reveal };
   }
 
   draw() {
-    if (!this.head) return;
-    if (this.stage.hidden !== !this.head.steps) this.stage.hidden = !this.head.steps;
+    if (!this.head) {
+      return;
+    }
+    const isEmpty = this.head.steps === 0;
+    if (this.stage.hidden !== isEmpty) {
+      this.stage.hidden = isEmpty;
+    }
     // The first three measure the page. Changing it only afterwards saves laying it out twice.
     const scene = this.scene();
     this.answer.select(this.index, Boolean(this.reveal));
-    if (scene) this.lattice.draw(scene);
+    if (scene) {
+      this.board.draw(scene);
+    }
     this.strip.select(this.index);
     this.node.classList.toggle("lens-unrevealed", Boolean(this.reveal));
     this.node.dataset.step = scene ? String(this.index) : "";
-    this.node.ariaBusy = String(this.head.steps > 0 && !scene);
-    fill(this.counter, this.head.steps ? `step ${this.index}` : "no steps");
-    if (!scene) return;
-    const k = scene.step.candidates?.[0]?.length ?? 0;
-    this.rowsButton.hidden = k <= this.fittingRows;
-    this.rowsButton.textContent = this.allRows ? "Top rows" : `All ${k} rows`;
-    fill(
-      this.detail,
-      this.guessing && scene.step.path.length ? this.guessing.panel(scene) : why(scene),
-    );
+    this.node.ariaBusy = String(!isEmpty && !scene);
+    fill(this.counter, isEmpty ? "no steps" : `step ${this.index}`);
+    if (scene) {
+      this.drawDetail(scene);
+      this.listeners.onDraw?.();
+    }
+  }
+
+  /**
+   * Fills the places beside and under the lattice.
+   * @param {Scene} scene
+   */
+  drawDetail(scene) {
+    if (this.guessing && scene.step.path.length) {
+      fill(this.detail, this.guessing.panel(scene));
+    } else {
+      fill(this.detail, explanation(scene));
+    }
     fill(this.figures, slotFigures(scene));
-    this.on.drawn?.();
   }
 
-  toggleRows() {
-    this.allRows = !this.allRows;
-    this.draw();
+  /** Plays or pauses the step, unless that would give away what is to be guessed. */
+  togglePlaying() {
+    if (!this.guessing) {
+      this.player.toggle();
+    }
   }
 
-  toggleGuessing(on = !this.guessing) {
-    this.guessing = on
-      ? new Guessing(
-          () => this.player.play("verify"),
-          () => this.index + 1 < (this.head?.steps ?? 0) && (() => this.move(1)),
-        )
-      : null;
-    this.node.classList.toggle("lens-guessed", on);
-    this.guessButton.ariaPressed = String(on);
-    this.player.button.disabled = on;
+  toggleGuessing() {
+    const isOn = !this.guessing;
+    this.guessing = isOn ? this.newGuessing() : null;
+    this.node.classList.toggle("lens-guessed", isOn);
+    this.guessButton.ariaPressed = String(isOn);
+    this.player.button.disabled = isOn;
     this.select(this.index);
   }
 
-  /** @param {number} count */
-  vote(count) {
-    const step = this.steps?.at(this.index)?.step;
-    return step && this.guessing ? this.guessing.submit(step, count) : false;
+  newGuessing() {
+    return new Guessing({
+      playVerify: () => this.player.playFrom("verify"),
+      hasNextStep: () => this.index + 1 < (this.head?.steps ?? 0),
+      goToNextStep: () => this.move(1),
+    });
   }
 
-  /** @param {boolean} on */
-  present(on) {
-    Object.assign(this, { presenting: on, fittingRows: 0 });
-    this.node.classList.toggle("lens-presenting", on);
-    this.presentButton.textContent = on ? "Leave" : "Present";
-    if (!this.node.contains(document.activeElement)) this.takeFocus();
+  /**
+   * Takes a guess of how many drafts are accepted. Returns false if nothing is being guessed.
+   * @param {number} count
+   */
+  vote(count) {
+    if (!this.step || !this.guessing) {
+      return false;
+    }
+    this.guessing.submit(this.step, count);
+    return true;
+  }
+
+  /**
+   * Enters or leaves the presentation mode.
+   * @param {boolean} isOn
+   */
+  present(isOn) {
+    this.isPresenting = isOn;
+    this.board.forgetFit();
+    this.node.classList.toggle("lens-presenting", isOn);
+    this.presentButton.textContent = isOn ? "Leave" : "Present";
+    if (!this.node.contains(document.activeElement)) {
+      this.takeFocus();
+    }
     this.draw();
   }
 
+  /** Leaves the presentation, or else clears the search, the filter and the selection. */
   escape() {
-    if (this.presenting) return this.present(false);
+    if (this.isPresenting) {
+      this.present(false);
+      return;
+    }
     this.filters.query.value = "";
     this.filters.set(null);
-    this.pick(null);
+    this.toggleFocus(null);
   }
 
+  /** Takes the keyboard's focus. */
   takeFocus() {
     this.node.focus({ preventScroll: true });
   }

@@ -1,136 +1,172 @@
 // Inside the drafter, in the app: working out a step's insides, and switching a part off.
 
-import { Shown } from "../app/context.js";
-import { box, button, el, fill, remark, setOptions } from "../common/dom.js";
-import { counted, signed } from "../common/numbers.js";
-import { Lattice } from "../lattice/lattice.js";
+import { LOADS_MODELS } from "../app/actions.js";
+import { Loader } from "../app/loader.js";
+import { button, PRIMARY, setOptions } from "../common/controls.js";
+import { box, el, fill, remark } from "../common/dom.js";
+import { counted, withMinusSigns } from "../common/numbers.js";
+import { Lattice, unpackStep } from "../lattice/lattice.js";
 
-const nameOf = (/** @type {string} */ part) =>
-  part === "convolution" ? "the convolution" : `target ${part.replace(":", " ")}`;
+/** @import { Context } from "../app/context.js" */
+/** @import { TracePanel } from "../trace/panel.js" */
+
+const LATTICE_ROWS = 6;
+
+/**
+ * Returns in words a part that can be switched off, such as "layer:5".
+ * @param {string} part
+ */
+function partName(part) {
+  return part === "convolution" ? "the convolution" : `target ${part.replace(":", " ")}`;
+}
 
 export class InsideTools {
-  shown = new Shown();
-  /** @type {Answers["inside"]["ablation"]} */ ablation = null;
+  loader = new Loader();
   scope = "";
-  lattice = new Lattice();
-  part = el("select", { "aria-label": "Part to switch off" });
-  off = el("input", {
+  isInSight = false;
+  /** @type {Answers["inside"]["ablation"]} */
+  ablation = null;
+
+  partSelect = el("select", { "aria-label": "Part to switch off" });
+  withoutSwitch = el("input", {
     type: "checkbox",
     role: "switch",
     checked: "",
     onchange: () => this.drawAblation(),
   });
-  offName = el("span");
-  effect = el("p");
-  here = remark();
+  withoutLabel = el("span");
+  wholeEffect = el("p");
+  stepEffect = remark();
+  lattice = new Lattice();
   result = box(
     "ablation",
-    this.effect,
-    box("row", el("label", {}, this.off, this.offName), this.here),
+    this.wholeEffect,
+    box("row", el("label", {}, this.withoutSwitch, this.withoutLabel), this.stepEffect),
     this.lattice.node,
   );
 
-  /** @param {import("../app/context.js").Context} app @param {import("../trace/panel.js").TracePanel} panel */
+  /**
+   * @param {Context} app
+   * @param {TracePanel} panel
+   */
   constructor(app, panel) {
     this.app = app;
     this.panel = panel;
-    const ablate = button(
-      "Switch it off",
-      () => app.jobs.start("ablate", { scope: this.scope, part: this.part.value }),
-      { title: "Drafts this answer again without that part." },
-    );
-    this.card = box(
-      "card",
-      box("row", el("h4", {}, "What is a part worth?"), box("toolbar", this.part, ablate)),
-      this.result,
-    );
-    panel.inside.append(this.card);
-    // It is asked for only while it can be seen, so that it costs a change of step nothing.
-    this.inSight = false;
-    new IntersectionObserver(
-      (entries) =>
-        (this.inSight = entries[entries.length - 1].isIntersecting) && this.update(this.scope),
-    ).observe(panel.inside);
+    const ablateButton = button("Switch it off", () => this.ablate(), {
+      title: "Drafts this answer again without that part.",
+    });
+    const tools = box("toolbar", this.partSelect, ablateButton);
+    this.card = box("card", box("row", el("h4", {}, "What is a part worth?"), tools), this.result);
+    panel.insideSection.append(this.card);
+    const observer = new IntersectionObserver((entries) => this.followSight(entries));
+    observer.observe(panel.insideSection);
   }
 
-  /** @param {string} scope */
-  update(scope, fresh = false) {
-    const { app, panel } = this;
-    const step = panel.viewer.index;
-    if (scope !== this.scope) this.card.hidden = true;
+  ablate() {
+    this.app.jobs.start("ablate", { scope: this.scope, part: this.partSelect.value });
+  }
+
+  /** @param {IntersectionObserverEntry[]} entries */
+  followSight(entries) {
+    this.isInSight = entries[entries.length - 1].isIntersecting;
+    if (this.isInSight) {
+      this.update(this.scope);
+    }
+  }
+
+  /**
+   * Shows the insides of the step on screen. They are asked for only while they can be seen, so
+   * that they cost a change of step nothing.
+   * @param {string} scope
+   */
+  update(scope, isStale = false) {
+    const { app, loader } = this;
+    const { head, index: step } = this.panel.viewer;
+    if (scope !== this.scope) {
+      this.card.hidden = true;
+    }
     this.scope = scope;
-    if (fresh || !this.inSight) this.shown.ask("", true);
-    if (!this.inSight || !panel.viewer.head?.steps || panel.viewer.head.running) return;
+    if (isStale || !this.isInSight) {
+      loader.cancel();
+    }
+    if (!this.isInSight || !head?.steps || head.running) {
+      return;
+    }
     app.attempt(() =>
-      this.shown.update(
+      loader.load(
         `${scope} ${step}`,
         false,
         () => app.server.read("inside", { scope, step }),
-        (found) => this.draw(step, found),
+        (answer) => this.draw(step, answer),
       ),
     );
   }
 
-  /** @param {number} step @param {Answers["inside"]} found */
-  draw(step, { possible, found, parts, ablation }) {
+  /**
+   * @param {number} step
+   * @param {Answers["inside"]} answer
+   */
+  draw(step, { possible, found: inside, parts, ablation }) {
     const { app, panel, scope } = this;
-    if (step !== panel.viewer.index) return;
-    const drafted = panel.viewer.steps?.at(step)?.step.path.length;
-    const look = button("Look inside", () => app.jobs.start("look_inside", { scope, step }), {
-      class: "lens-button lens-primary",
-      title: "This loads the models that the trace names.",
-    });
-    const save = button("Save the trace with its insides", () =>
-      app.save("download", { scope, format: "inside.json" }),
-    );
-    const why = !possible
-      ? "Only a DFlash2, DFlash or DSpark drafter can be looked into."
-      : !drafted
-        ? "Nothing was drafted in this step."
-        : !app.site.owner &&
-          "Only the app's owner can work these out. The Arithmetic example has them.";
-    panel.showInside(
-      found,
-      why
-        ? remark(why)
-        : box(
-            "row",
-            remark(
-              "The convolution, each layer's predictions and the attention are worked out on request.",
-            ),
-            look,
-          ),
-    );
-    if (found) fill(panel.insideTools, save);
+    if (step !== panel.viewer.index) {
+      return;
+    }
+    panel.showInside(inside, this.placeholder(step, possible));
+    if (inside) {
+      const save = () => app.save("download", { scope, format: "inside.json" });
+      fill(panel.insideTools, button("Save the trace with its insides", save));
+    }
     this.card.hidden = !parts.length || !app.site.owner;
-    setOptions(
-      this.part,
-      parts.map((part) => [part, nameOf(part)]),
-      parts.includes(this.part.value) ? this.part.value : (ablation?.part ?? parts[0]),
-    );
+    const options = parts.map((part) => [part, partName(part)]);
+    const lastChoice = this.partSelect.value;
+    const chosen = parts.includes(lastChoice) ? lastChoice : (ablation?.part ?? parts[0]);
+    setOptions(this.partSelect, options, chosen);
     this.ablation = ablation;
     this.drawAblation();
   }
 
+  /**
+   * Makes what stands in place of a step's insides: an offer to work them out, or why not.
+   * @param {number} step
+   * @param {boolean} isPossible Whether this kind of drafter can be looked into.
+   */
+  placeholder(step, isPossible) {
+    const { app, scope } = this;
+    if (!isPossible) {
+      return remark("Only a DFlash2, DFlash or DSpark drafter can be looked into.");
+    }
+    if (!this.panel.viewer.step?.path.length) {
+      return remark("Nothing was drafted in this step.");
+    }
+    if (!app.site.owner) {
+      return remark("Only the app's owner can work these out. The Arithmetic example has them.");
+    }
+    const start = () => app.jobs.start("look_inside", { scope, step });
+    return box(
+      "row",
+      remark(
+        "The convolution, each layer's predictions and the attention are worked out on request.",
+      ),
+      button("Look inside", start, { class: PRIMARY, title: LOADS_MODELS }),
+    );
+  }
+
+  /** Shows the step with or without the part that was switched off, if one was. */
   drawAblation() {
     const { ablation } = this;
     this.result.hidden = !ablation;
-    if (!ablation) return;
-    const {
-      manner,
-      page: {
-        labels,
-        steps: [step],
-        notes: [note],
-      },
-    } = ablation.sides[Number(this.off.checked)];
-    const [whole, without] = ablation.sides.map(({ page }) => page.steps[0].accepted);
-    fill(this.effect, signed(ablation.effect));
-    fill(this.offName, ` Without ${nameOf(ablation.part)}`);
+    if (!ablation) {
+      return;
+    }
+    const [withPart, withoutPart] = ablation.sides.map(unpackStep);
+    const shown = this.withoutSwitch.checked ? withoutPart : withPart;
+    fill(this.wholeEffect, withMinusSigns(ablation.effect));
+    fill(this.withoutLabel, ` Without ${partName(ablation.part)}`);
     fill(
-      this.here,
-      `In this step: ${counted(whole, "draft")} accepted with it, and ${without} without.`,
+      this.stepEffect,
+      `In this step: ${counted(withPart.step.accepted, "draft")} accepted with it, ` +
+        `and ${withoutPart.step.accepted} without.`,
     );
-    this.lattice.draw({ step, note, manner, labels, rows: 6, scale: 1 });
+    this.lattice.draw({ ...shown, rows: LATTICE_ROWS, scale: 1 });
   }
 }

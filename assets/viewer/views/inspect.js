@@ -1,181 +1,273 @@
 // Inspect: one trace, with the prompt box above it and the history beside it.
 
+import { doctorButtons, traceSaveMenu } from "../app/actions.js";
 import { Composer } from "../app/composer.js";
-import { Shown } from "../app/context.js";
-import { box, button, fill, signButton } from "../common/dom.js";
-import { bring } from "../report/report.js";
+import { Loader } from "../app/loader.js";
+import { button, signButton } from "../common/controls.js";
+import { box, fill } from "../common/dom.js";
 import { TracePanel } from "../trace/panel.js";
 import { Steps } from "../trace/steps.js";
 import { InsideTools } from "./inside.js";
 
-export class InspectView {
-  shown = new Shown();
-  scope = "";
-  traces = 1;
-  growing = false;
+/** @import { Context } from "../app/context.js" */
 
-  /** @param {import("../app/context.js").Context} app */
+/**
+ * Returns the scope of the one trace that an address opens, which is a run's first by default.
+ * @param {Address} address
+ */
+function traceScopeOf({ run, trace = 1 }) {
+  return `${run}:${trace}`;
+}
+
+export class InspectView {
+  loader = new Loader();
+  /** The scope of the trace on screen. */
+  scope = "";
+  /** How many traces its run has. */
+  traceCount = 1;
+  isFetchingText = false;
+
+  /** @param {Context} app */
   constructor(app) {
     this.app = app;
     this.panel = new TracePanel(
       {
-        moved: () => this.moved(),
-        drawn: () => this.inside.update(this.scope),
-        prompt: (by) => this.turn(by),
-        failed: (error) => app.status.fail(error),
+        onMove: () => this.notePlace(),
+        onDraw: () => this.inside.update(this.scope),
+        onError: (error) => app.status.fail(error),
+        movePrompt: (by) => this.movePrompt(by),
       },
       () => app.jobs.start("apply_fix", { scope: this.scope }),
     );
     this.viewer = this.panel.viewer;
     this.inside = new InsideTools(app, this.panel);
-    this.composer = app.settings && new Composer(app, app.settings);
-    fill(
-      this.panel.tools,
-      app.doctorButtons(() => this.scope),
-    );
-    fill(
-      this.viewer.heading.actions,
-      this.composer &&
-        button("Follow up", () => this.reuse(true), { title: "Go on with this conversation" }),
-      this.composer &&
-        button("Reuse", () => this.reuse(false), {
-          title: "Put its prompt in the box, and its settings in Settings",
-        }),
-      app.saveMenu(
-        () => this.scope,
-        () => this.viewer.index,
-      ),
-    );
+    this.composer = app.settings ? new Composer(app, app.settings) : null;
+    this.addButtons();
     this.panel.node.hidden = true;
     this.node = box("view inspect", this.composer?.node, this.panel.node);
-    app.jobs.listeners.push((ended) => ended || this.follow());
+    app.jobs.listeners.push((hasEnded) => {
+      if (!hasEnded && this.viewer.head?.running && !this.isFetchingText) {
+        this.fetchText();
+      }
+    });
     app.runListeners.push(() => this.composer?.showFetched(app.runs?.fetched ?? true));
   }
 
-  /** @param {Address} address @param {boolean} fresh */
-  async show(address, fresh) {
-    const { viewer, app } = this;
-    const scope = `${address.run}:${address.trace ?? 1}`;
-    const [filter, same] = [app.filter, scope === this.shown.key];
-    app.filter = null;
-    this.composer?.fit();
-    if (same && scope === this.scope && viewer.head) {
-      viewer.variant.value = viewer.head.variants.includes(address.path ?? "")
-        ? String(address.path)
-        : "";
-      if (filter) viewer.filters.set(filter);
-      if ((address.step ?? viewer.index) !== viewer.index || filter)
-        viewer.select(address.step ?? 0);
-      else (viewer.draw(), this.moved());
-      if (fresh) this.inside.update(scope, true);
-      if (fresh && !viewer.head.running) return this.loadReports(true);
+  /** Adds to the panel the buttons that only the app has. */
+  addButtons() {
+    const { app, viewer } = this;
+    const scope = () => this.scope;
+    fill(this.panel.tools, doctorButtons(app, scope));
+    if (this.composer) {
+      viewer.heading.actions.append(
+        button("Follow up", () => app.attempt(() => this.followUp()), {
+          title: "Go on with this conversation",
+        }),
+        button("Reuse", () => app.attempt(() => this.reuse()), {
+          title: "Put its prompt in the box, and its settings in Settings",
+        }),
+      );
     }
-    await this.shown.update(
+    viewer.heading.actions.append(traceSaveMenu(app, scope, () => viewer.index));
+  }
+
+  /**
+   * @param {Address} address
+   * @param {boolean} isStale
+   */
+  async show(address, isStale) {
+    const { app } = this;
+    const { head } = this.viewer;
+    const scope = traceScopeOf(address);
+    const filter = app.pendingFilter;
+    app.pendingFilter = null;
+    this.composer?.fit();
+    const isOnScreen = scope === this.loader.key && scope === this.scope;
+    if (head && isOnScreen) {
+      this.moveWithinTrace(head, address, filter);
+      if (isStale) {
+        this.inside.update(scope, true);
+      }
+      // A finished trace does not change, but a job may have added to its reports.
+      if (isStale && !head.running) {
+        await this.loadReports({ isAfterJob: true });
+        return;
+      }
+    }
+    await this.loader.load(
       scope,
-      fresh,
+      isStale,
       () => app.server.read("trace", { scope, step: address.step }),
-      (found) => this.open(scope, found, filter),
+      (answer) => this.open(scope, answer, filter),
     );
   }
 
-  /** @param {string} scope @param {Answers["trace"]} found @param {Filter | null} filter */
-  async open(scope, { name, traces, remark, head, at, page }, filter) {
+  /**
+   * Goes to an address's step and other path, in the trace that is on screen.
+   * @param {Head} head
+   * @param {Address} address
+   * @param {Filter | null} filter
+   */
+  moveWithinTrace(head, { step, path = "" }, filter) {
+    const { viewer } = this;
+    viewer.board.otherPath.value = head.variants.includes(path) ? path : "";
+    if (filter) {
+      viewer.filters.set(filter);
+    }
+    const changesStep = step !== undefined && step !== viewer.index;
+    if (filter || changesStep) {
+      viewer.select(step ?? 0);
+    } else {
+      viewer.draw();
+      this.notePlace();
+    }
+  }
+
+  /**
+   * Puts another trace on screen.
+   * @param {string} scope
+   * @param {Answers["trace"]} answer
+   * @param {Filter | null} filter
+   */
+  open(scope, { name, traces, remark, head, at, page }, filter) {
     const { viewer, app } = this;
-    const number = Number(scope.split(":")[1]);
-    Object.assign(this, { scope, traces });
+    const [run, traceNumber] = scope.split(":");
+    this.scope = scope;
+    this.traceCount = traces;
     this.panel.node.hidden = false;
     this.panel.load(null);
-    fill(
-      viewer.heading.pager,
-      traces > 1 && [
-        signButton("‹", "Previous prompt", () => this.turn(-1)),
-        app.router.link(
-          { view: "set" },
-          { class: "lens-link", title: `All of ${name}`, "data-key": "set" },
-          `${number} of ${traces.toLocaleString("en")}`,
-        ),
-        signButton("›", "Next prompt", () => this.turn(1)),
-      ],
-    );
-    viewer.name = traces > 1 ? scope.replace(":", "-") : scope.split(":")[0];
-    const steps = new Steps(
-      head.pageSteps,
-      (number) => app.server.read("page", { scope, number }),
-      page ? [page] : [],
-    );
+    fill(viewer.heading.pager, traces > 1 && this.makePager(name, Number(traceNumber)));
+    viewer.name = traces > 1 ? scope.replace(":", "-") : run;
+    /** @param {number} number */
+    const fetchPage = (number) => app.server.read("page", { scope, number });
+    const steps = new Steps(head.pageSteps, fetchPage, page ? [page] : []);
     viewer.open(head, steps, { at, filter, path: app.router.address.path, note: remark });
-    this.follow(true);
+    this.fetchText();
   }
 
-  /** Fetch the text: all of it, or what has been written since. */
-  async follow(first = false) {
-    const { viewer, scope, app } = this;
-    const { steps, head: before } = viewer;
-    if (!first && (this.growing || !before?.running)) return;
-    this.growing = true;
-    await app.attempt(async () => {
-      const { head, outline } = await app.server.read("outline", {
-        scope,
-        known: viewer.outline.lengths.length,
-      });
-      if (viewer.steps !== steps) return;
-      if (before?.running && !head.running)
-        return void (this.node.clientWidth ? app.show(true) : (this.shown.key = ""));
-      viewer.grow(head, outline);
-      if (!head.running) await this.loadReports(false);
-    });
-    this.growing = false;
+  /**
+   * Makes the arrows that go through a set, and the link to all of it.
+   * @param {string} setName
+   * @param {number} traceNumber
+   */
+  makePager(setName, traceNumber) {
+    const attributes = { class: "lens-link", title: `All of ${setName}`, "data-key": "set" };
+    const place = `${traceNumber} of ${this.traceCount.toLocaleString("en")}`;
+    return [
+      signButton("‹", "Previous prompt", () => this.movePrompt(-1)),
+      this.app.router.link({ view: "set" }, attributes, place),
+      signButton("›", "Next prompt", () => this.movePrompt(1)),
+    ];
   }
 
-  /** @param {boolean} again */
-  async loadReports(again) {
-    const { viewer, panel, app } = this;
-    const steps = viewer.steps;
-    const reports = await app.server.read("reports", { scope: this.scope });
-    if (viewer.steps !== steps) return;
+  /** Fetches the text that is not here yet, and tells the user if that fails. */
+  async fetchText() {
+    this.isFetchingText = true;
+    await this.app.attempt(() => this.growText());
+    this.isFetchingText = false;
+  }
+
+  /** Adds the steps that are new to the viewer, and the reports once the answer is whole. */
+  async growText() {
+    const { viewer, scope } = this;
+    const { steps } = viewer;
+    const wasRunning = viewer.head?.running;
+    const known = viewer.outline.lengths.length;
+    const { head, outline } = await this.app.server.read("outline", { scope, known });
+    if (viewer.steps !== steps) {
+      return; // another trace has been opened meanwhile
+    }
+    if (wasRunning && !head.running) {
+      this.reopen();
+      return;
+    }
+    viewer.grow(head, outline);
+    if (!head.running) {
+      await this.loadReports();
+    }
+  }
+
+  /** Opens afresh a trace that has just been finished: now, or when this view is next shown. */
+  reopen() {
+    if (this.node.clientWidth) {
+      this.app.show(true);
+    } else {
+      this.loader.forget();
+    }
+  }
+
+  /**
+   * Fetches the trace's reports, and shows them.
+   * @param {{ isAfterJob?: boolean }} options A job started in the doctor leads back there.
+   */
+  async loadReports({ isAfterJob = false } = {}) {
+    const { viewer, panel } = this;
+    const { steps } = viewer;
+    const reports = await this.app.server.read("reports", { scope: this.scope });
+    if (viewer.steps !== steps) {
+      return; // another trace has been opened meanwhile
+    }
     panel.load(reports);
-    if (again && panel.doctor.contains(document.activeElement)) bring(panel.doctor);
+    if (isAfterJob && panel.doctorSection.contains(document.activeElement)) {
+      panel.goToDoctor();
+    }
   }
 
-  moved() {
-    const { address } = this.app.router;
-    if (address.view !== "inspect" || `${address.run}:${address.trace ?? 1}` !== this.scope) return;
-    const trace = this.traces > 1 ? (address.trace ?? 1) : undefined;
-    this.app.router.note({ trace, step: this.viewer.index, path: this.viewer.variant.value });
-  }
-
-  /** @param {number} by */
-  turn(by) {
+  /** Keeps the step and the other path on screen in the address. */
+  notePlace() {
     const { router } = this.app;
-    if (this.traces < 2) return false;
-    router.go({ trace: (((router.address.trace ?? 1) - 1 + by + this.traces) % this.traces) + 1 });
+    const { address } = router;
+    if (address.view !== "inspect" || traceScopeOf(address) !== this.scope) {
+      return;
+    }
+    router.note({
+      trace: this.traceCount > 1 ? (address.trace ?? 1) : undefined,
+      step: this.viewer.index,
+      path: this.viewer.board.otherPath.value,
+    });
+  }
+
+  /**
+   * Goes to the next or the previous trace of a set, and returns whether there is one.
+   * @param {number} by
+   */
+  movePrompt(by) {
+    const { traceCount } = this;
+    const { router } = this.app;
+    if (traceCount < 2) {
+      return false;
+    }
+    const index = (router.address.trace ?? 1) - 1;
+    const nextIndex = (index + by + traceCount) % traceCount;
+    router.go({ trace: nextIndex + 1 });
     return true;
   }
 
-  /** @param {boolean} onward Go on from its answer, instead of asking it again. */
-  reuse(onward) {
-    const { app, composer } = this;
-    return app.attempt(async () => {
-      const { prompt, messages, tools, answer, settings } = await app.server.call("request", {
-        scope: this.scope,
-      });
-      if (onward && !messages.length)
-        throw new Error(
-          "This was raw text, with no chat template, so it has no conversation to go on with.",
-        );
-      if (onward)
-        return composer?.set({
-          text: "",
-          earlier: [...messages, { role: "assistant", content: answer }],
-          tools,
-        });
-      app.settings?.set(settings);
-      composer?.set(
-        messages.at(-1)?.role === "tool"
-          ? { text: "", earlier: messages, tools }
-          : { text: prompt, earlier: messages.slice(0, -1), tools },
+  /** Makes the prompt box go on from this trace's answer. */
+  async followUp() {
+    const { messages, tools, answer } = await this.fetchRequest();
+    if (!messages.length) {
+      throw new Error(
+        "This was raw text, with no chat template, so it has no conversation to go on with.",
       );
-      app.status.say("Its prompt and settings are in place for the next run.");
-    });
+    }
+    const earlier = [...messages, { role: "assistant", content: answer }];
+    this.composer?.set({ text: "", earlier, tools });
+  }
+
+  /** Puts this trace's prompt into the box, and its settings into Settings. */
+  async reuse() {
+    const { prompt, messages, tools, settings } = await this.fetchRequest();
+    this.app.settings?.set(settings);
+    if (messages.at(-1)?.role === "tool") {
+      this.composer?.set({ text: "", earlier: messages, tools });
+    } else {
+      this.composer?.set({ text: prompt, earlier: messages.slice(0, -1), tools });
+    }
+    this.app.status.say("Its prompt and settings are in place for the next run.");
+  }
+
+  fetchRequest() {
+    return this.app.server.call("request", { scope: this.scope });
   }
 }

@@ -1,32 +1,44 @@
 // Learn: the lesson.
 
-import { Shown } from "../app/context.js";
-import { box, button, remark } from "../common/dom.js";
+import { Loader } from "../app/loader.js";
+import { button } from "../common/controls.js";
+import { box, remark } from "../common/dom.js";
 import { LessonPlayer } from "../learn/lesson.js";
 
-export class LearnView {
-  shown = new Shown();
+/** @import { Context } from "../app/context.js" */
 
-  /** @param {import("../app/context.js").Context} app */
+export class LearnView {
+  loader = new Loader();
+  player = new LessonPlayer((place) => this.notePlace(place));
+
+  /** @param {Context} app */
   constructor(app) {
     this.app = app;
-    this.player = new LessonPlayer(
-      (place) => app.router.address.view === "learn" && app.router.note(place),
-    );
-    const examples = remark(
+    const invitation = remark(
       "Afterwards, try the ",
       app.router.link({ view: "runs" }, { class: "lens-link" }, "recorded examples"),
       ": three methods on one prompt, prose, code, and a planted fault.",
     );
-    const save = button("Save the lesson as one file", () => app.save("download_lesson"), {
+    const saveButton = button("Save the lesson as one file", () => app.save("download_lesson"), {
       title: "It opens in any browser, with no network.",
     });
-    this.node = box("view learn", this.player.node, box("row", examples, save));
+    this.node = box("view learn", this.player.node, box("row", invitation, saveButton));
+  }
+
+  /**
+   * Keeps the beat on screen in the address.
+   * @param {{ chapter: number, beat: number }} place
+   */
+  notePlace(place) {
+    const { router } = this.app;
+    if (router.address.view === "learn") {
+      router.note(place);
+    }
   }
 
   async show() {
     const { app, player } = this;
-    await this.shown.update(
+    await this.loader.load(
       "lesson",
       false,
       () => app.server.read("lesson"),

@@ -1,8 +1,14 @@
 // What was read from a prompt file or a log, shown before anything runs.
 
-import { box, button, el, fill } from "../common/dom.js";
+import { button, PRIMARY } from "../common/controls.js";
+import { box, bringIntoView, el, fill } from "../common/dom.js";
 import { counted } from "../common/numbers.js";
-import { bring, Report } from "../report/report.js";
+import { Report } from "../report/report.js";
+
+/** @import { Context } from "../app/context.js" */
+/** @import { SettingsPanel } from "../app/settings.js" */
+
+const OVERRIDE_LABEL = " Use Settings in place of all the requests' own sampling options";
 
 export class Preview {
   node = el("section", {
@@ -12,79 +18,103 @@ export class Preview {
     "aria-label": "Preview",
   });
   report = new Report();
-  override = el("input", { type: "checkbox", onchange: () => this.show() });
-  turn = 0;
+  overrideSwitch = el("input", { type: "checkbox", onchange: () => this.show() });
+  /** How often the preview has been asked for. Only the last answer is shown. */
+  requestCount = 0;
 
-  /** @param {import("../app/context.js").Context} app @param {import("../app/settings.js").SettingsPanel} settings */
+  /**
+   * @param {Context} app
+   * @param {SettingsPanel} settings
+   */
   constructor(app, settings) {
     this.app = app;
     this.settings = settings;
-    settings.listeners.push(() => void (this.node.checkVisibility() && this.show()));
-  }
-
-  get given() {
-    return { settings: this.settings.values, override: this.override.checked };
-  }
-
-  /** @param {File[]} files */
-  read(files) {
-    const { app } = this;
-    return app.attempt(async () => {
-      app.status.say(`Reading ${files[0].name}…`);
-      this.override.checked = false;
-      await app.server
-        .call("read_file", { path: (await app.server.upload(files))[0] })
-        .finally(() => this.show());
-      app.status.say("");
-      bring(this.node);
+    settings.listeners.push(() => {
+      if (this.node.checkVisibility()) {
+        this.show();
+      }
     });
   }
 
+  /** What the app needs to know of how the file is to be run. */
+  get options() {
+    return { settings: this.settings.values, override: this.overrideSwitch.checked };
+  }
+
+  /**
+   * Has the app read a file, and shows what it holds.
+   * @param {File} file
+   */
+  read(file) {
+    const { server, status } = this.app;
+    return this.app.attempt(async () => {
+      status.say(`Reading ${file.name}…`);
+      this.overrideSwitch.checked = false;
+      const [path] = await server.upload([file]);
+      try {
+        await server.call("read_file", { path });
+      } finally {
+        await this.show();
+      }
+      status.clear();
+      bringIntoView(this.node);
+    });
+  }
+
+  /** Has the app forget the file, which hides the preview. */
+  close() {
+    return this.app.attempt(async () => {
+      await this.app.server.call("close_file");
+      await this.show();
+    });
+  }
+
+  /** Shows the file that the app has read, with the current settings, or hides if there is none. */
   show() {
-    const { app, node } = this;
-    const turn = ++this.turn;
-    return app.attempt(async () => {
-      const found = await app.server.read("preview", this.given);
-      if (turn !== this.turn) return;
-      node.hidden = !found;
-      if (!found) return;
-      const { name, requests, answers, ownOptions, blocks } = found;
-      const start = (/** @type {"run_file" | "replay_file"} */ call) =>
-        app.jobs.start(call, { name, ...this.given });
-      const primary = { class: "lens-button lens-primary" };
-      this.report.load(blocks);
-      fill(
-        node,
-        el(
-          "h4",
-          {},
-          `${name}: ${counted(requests, "request")}`,
-          answers > 0 && ` and ${counted(answers, "logged answer")}`,
-        ),
-        this.report.node,
-        box(
-          "toolbar",
-          answers > 0 &&
-            button(`Replay ${counted(answers, "logged answer")}`, () => start("replay_file"), {
-              ...primary,
-              title: "Draft along the answers as they were logged. Nothing is generated.",
-            }),
-          button(`Run ${counted(requests, "request")}`, () => start("run_file"), {
-            ...(!answers && primary),
-            title: "The model writes new answers. The same file again goes on where it stopped.",
-          }),
-          button("Close", () =>
-            app.attempt(() => app.server.call("close_file").then(() => this.show())),
-          ),
-          ownOptions &&
-            el(
-              "label",
-              {},
-              this.override,
-              " Use Settings in place of all the requests' own sampling options",
-            ),
-        ),
-      );
+    this.requestCount += 1;
+    const request = this.requestCount;
+    return this.app.attempt(async () => {
+      const file = await this.app.server.read("preview", this.options);
+      if (request !== this.requestCount) {
+        return;
+      }
+      this.node.hidden = !file;
+      if (file) {
+        this.draw(file);
+      }
     });
+  }
+
+  /** @param {FilePreview} file */
+  draw(file) {
+    const title = el(
+      "h4",
+      {},
+      `${file.name}: ${counted(file.requests, "request")}`,
+      file.answers > 0 && ` and ${counted(file.answers, "logged answer")}`,
+    );
+    this.report.load(file.blocks);
+    fill(this.node, title, this.report.node, this.makeToolbar(file));
+  }
+
+  /** @param {FilePreview} file */
+  makeToolbar({ name, requests, answers, ownOptions }) {
+    const { jobs } = this.app;
+    const replay = () => jobs.start("replay_file", { name, ...this.options });
+    const run = () => jobs.start("run_file", { name, ...this.options });
+    return box(
+      "toolbar",
+      answers > 0 &&
+        button(`Replay ${counted(answers, "logged answer")}`, replay, {
+          class: PRIMARY,
+          title: "Draft along the answers as they were logged. Nothing is generated.",
+        }),
+      button(`Run ${counted(requests, "request")}`, run, {
+        class: answers > 0 ? "lens-button" : PRIMARY,
+        title: "The model writes new answers. The same file again goes on where it stopped.",
+      }),
+      button("Close", () => this.close()),
+      ownOptions && el("label", {}, this.overrideSwitch, OVERRIDE_LABEL),
+    );
   }
 }

@@ -1,47 +1,108 @@
 // Runs: the library, and the ways to add to it.
 
-import { box, button, el, fileButton, fill, remark } from "../common/dom.js";
+import { button, fileButton, labelled, PRIMARY } from "../common/controls.js";
+import { box, el, fill, remark } from "../common/dom.js";
 import { table } from "../report/table.js";
 import { Preview } from "./preview.js";
 
-/** In local time, and so that it sorts. @param {string | null} time */
-const when = (time) =>
-  time && new Date(time).toLocaleString("sv", { dateStyle: "short", timeStyle: "short" });
+/** @import { Context } from "../app/context.js" */
+/** @import { Row } from "../report/table.js" */
+
+const RUN_COLUMNS = ["Name", "Drafter", "What differs", "Traces", "Tokens a step", "Made", "Id"];
+const NO_LIBRARY =
+  "Your newest runs stay while the app runs, and for an hour after you leave. Save those that " +
+  "you want to keep.";
+
+/**
+ * Writes a moment in local time. Swedish has the year first, so that the column sorts.
+ * @param {string} time
+ */
+function localTime(time) {
+  return new Date(time).toLocaleString("sv", { dateStyle: "short", timeStyle: "short" });
+}
+
+/**
+ * Returns a run's cell for each of RUN_COLUMNS.
+ * @param {RunEntry} run
+ * @returns {Cell[]}
+ */
+function runCells({ id, name, drafter, differs, traces, length, created }) {
+  const drafterName = drafter?.split("/").at(-1) ?? null;
+  const otherDifferences = differs.filter((phrase) => !drafter?.endsWith(phrase));
+  const made = created && localTime(created);
+  return [name, drafterName, otherDifferences.join(" · "), traces, length, made, `#${id}`];
+}
+
+/**
+ * @param {string} title
+ * @param {HTMLElement} body
+ */
+function card(title, body) {
+  return el("section", { class: "lens-card", "aria-label": title }, el("h4", {}, title), body);
+}
 
 export class RunsView {
   lists = box("panel");
 
-  /** @param {import("../app/context.js").Context} app */
+  /** @param {Context} app */
   constructor(app) {
-    this.app = app;
     const { owner, library } = app.site;
-    const title =
-      "Text, CSV, JSON, JSON Lines, Parquet or Excel. You see what was read before anything runs.";
-    const preview = (this.preview = owner && app.settings ? new Preview(app, app.settings) : null);
-    const tools = box(
+    this.app = app;
+    this.preview = owner && app.settings ? new Preview(app, app.settings) : null;
+    this.node = box(
+      "view runs",
+      box("row title", el("h2", {}, "Runs"), this.makeToolbar()),
+      this.preview?.node,
+      this.lists,
+      owner && this.makeLogForm(),
+      remark(library ? `Runs are saved in ${library}` : NO_LIBRARY),
+    );
+    app.runListeners.push(() => this.draw());
+  }
+
+  makeToolbar() {
+    const { preview } = this;
+    return box(
       "toolbar",
       preview &&
-        fileButton("Read a prompt file or log", false, (files) => preview.read(files), {
-          class: "lens-button lens-primary",
-          title,
+        fileButton("Read a prompt file or log", ([file]) => preview.read(file), {
+          class: PRIMARY,
+          title:
+            "Text, CSV, JSON, JSON Lines, Parquet or Excel. You see what was read before " +
+            "anything runs.",
         }),
-      library &&
-        fileButton("Open a benchmark", false, (files) => this.openBenchmark(files), {
+      this.app.site.library &&
+        fileButton("Open a benchmark", ([file]) => this.openBenchmark(file), {
           title: "A results.json from the bench command",
         }),
     );
-    const where = library
-      ? `Runs are saved in ${library}`
-      : "Your newest runs stay while the app runs, and for an hour after you leave. Save those that you want to keep.";
-    this.node = box(
-      "view runs",
-      box("row title", el("h2", {}, "Runs"), tools),
-      preview?.node,
-      this.lists,
-      owner && this.logForm(),
-      remark(where),
+  }
+
+  /** Makes the form that replays one pasted prompt and its answer. */
+  makeLogForm() {
+    const { jobs, settings } = this.app;
+    const prompt = el("textarea", { id: "lens-logged-prompt", rows: 3 });
+    const answer = el("textarea", { id: "lens-logged-answer", rows: 3 });
+
+    function replay() {
+      jobs.start("replay_log", {
+        prompt: prompt.value,
+        answer: answer.value,
+        settings: settings?.values,
+      });
+    }
+
+    return el(
+      "details",
+      { class: "lens-card" },
+      el("summary", {}, "Replay one prompt and its answer, pasted from a log"),
+      box(
+        "fields",
+        labelled("Logged prompt", prompt, "field long"),
+        labelled("Logged answer", answer, "field long"),
+      ),
+      button("Replay the log", replay),
     );
-    app.runListeners.push(() => this.draw());
   }
 
   async show() {
@@ -50,112 +111,96 @@ export class RunsView {
   }
 
   draw() {
-    const { runs, router, site } = this.app;
-    if (!runs) return;
-    const card = (/** @type {string} */ title, /** @type {HTMLElement} */ body) =>
-      el("section", { class: "lens-card", "aria-label": title }, el("h4", {}, title), body);
-    /** @param {RunEntry} run @param {Cell[]} cells */
-    const row = (run, cells) => ({
-      cells,
-      open: run.id === router.address.run,
-      act: () => router.go({ view: run.traces > 1 ? "set" : "inspect", run: run.id }),
-    });
-    /** @param {RunEntry[]} entries @param {boolean} deletable */
-    const list = (entries, deletable) =>
-      table(
-        ["Name", "Drafter", "What differs", "Traces", "Tokens a step", "Made", "Id"],
-        entries.map((run) => ({
-          ...row(run, [
-            run.name,
-            run.drafter?.split("/").at(-1) ?? null,
-            run.differs.filter((phrase) => !run.drafter?.endsWith(phrase)).join(" · "),
-            run.traces,
-            run.length,
-            when(run.created),
-            `#${run.id}`,
-          ]),
-          tail:
-            deletable &&
-            button("Delete", () => this.delete(run), {
-              "aria-label": `Delete ${run.name}`,
-              "data-key": run.id,
-            }),
-        })),
-      );
-    const benchmarks = runs.benchmarks.map((bench) => ({
-      cells: [bench],
-      open: bench === router.address.bench,
-      act: () => router.go({ view: "bench", bench }),
-    }));
-    const counters = runs.counters.map((log) => ({
-      cells: [log],
-      open: log === router.address.log,
-      act: () => router.go({ view: "counters", log }),
-    }));
+    const { runs, site } = this.app;
+    if (!runs) {
+      return;
+    }
+    const { given, saved, counters, benchmarks, examples } = runs;
+    const savedList = saved.length
+      ? this.runTable(saved, site.canDelete)
+      : remark("Each answer, prompt set, replay and opened file becomes a run here.");
+    const exampleRows = examples.map((run) => this.runRow(run, [run.name, run.notice ?? ""]));
     fill(
       this.lists,
-      runs.given.length > 0 && card("Opened at the start", list(runs.given, false)),
-      card(
-        "Saved",
-        runs.saved.length
-          ? list(runs.saved, site.canDelete)
-          : remark("Each answer, prompt set, replay and opened file becomes a run here."),
-      ),
-      counters.length > 0 && card("Engines' counters", table(["Name"], counters)),
-      benchmarks.length > 0 && card("Benchmarks", table(["Name"], benchmarks)),
-      card(
-        "Examples",
-        table(
-          ["Example", "What to notice"],
-          runs.examples.map((run) => row(run, [run.name, run.notice ?? ""])),
-        ),
-      ),
+      given.length > 0 && card("Opened at the start", this.runTable(given, false)),
+      card("Saved", savedList),
+      counters.length > 0 && card("Engines' counters", this.nameTable(counters, "counters", "log")),
+      benchmarks.length > 0 && card("Benchmarks", this.nameTable(benchmarks, "bench", "bench")),
+      card("Examples", table(["Example", "What to notice"], exampleRows)),
     );
   }
 
-  logForm() {
-    const { jobs, settings } = this.app;
-    const [prompt, answer] = ["prompt", "answer"].map((name) =>
-      el("textarea", { id: `lens-logged-${name}`, rows: 3 }),
-    );
-    const field = (/** @type {string} */ label, /** @type {HTMLElement} */ input) =>
-      box("field long", el("label", { for: input.id }, label), input);
-    const start = () =>
-      jobs.start("replay_log", {
-        prompt: prompt.value,
-        answer: answer.value,
-        settings: settings?.values,
-      });
-    return el(
-      "details",
-      { class: "lens-card" },
-      el("summary", {}, "Replay one prompt and its answer, pasted from a log"),
-      box("fields", field("Logged prompt", prompt), field("Logged answer", answer)),
-      button("Replay the log", start),
-    );
+  /**
+   * Returns a row that opens a run: a set on its own page, and one trace in Inspect.
+   * @param {RunEntry} run
+   * @param {Cell[]} cells
+   * @returns {Row}
+   */
+  runRow(run, cells) {
+    const { router } = this.app;
+    const view = run.traces > 1 ? "set" : "inspect";
+    const isCurrent = run.id === router.address.run;
+    return { cells, isCurrent, act: () => router.go({ view, run: run.id }) };
   }
 
-  /** @param {File[]} files */
-  openBenchmark(files) {
-    const { app } = this;
-    return app.attempt(async () =>
-      app.router.go({
-        view: "bench",
-        bench: await app.server.call("open_benchmark", {
-          path: (await app.server.upload(files))[0],
-        }),
-      }),
-    );
+  /**
+   * @param {RunEntry[]} runs
+   * @param {boolean} canDelete
+   */
+  runTable(runs, canDelete) {
+    const rows = runs.map((run) => ({
+      ...this.runRow(run, runCells(run)),
+      tail: canDelete ? this.deleteButton(run) : null,
+    }));
+    return table(RUN_COLUMNS, rows);
   }
 
   /** @param {RunEntry} run */
+  deleteButton(run) {
+    const attributes = { "aria-label": `Delete ${run.name}`, "data-key": run.id };
+    return button("Delete", () => this.delete(run), attributes);
+  }
+
+  /**
+   * Makes a table of names, each of which opens in a view.
+   * @param {string[]} names
+   * @param {string} view
+   * @param {"bench" | "log"} key The part of the address that holds the name.
+   */
+  nameTable(names, view, key) {
+    const { router } = this.app;
+    const rows = names.map((name) => ({
+      cells: [name],
+      isCurrent: name === router.address[key],
+      act: () => router.go({ view, [key]: name }),
+    }));
+    return table(["Name"], rows);
+  }
+
+  /** @param {File} file */
+  openBenchmark(file) {
+    const { server, router } = this.app;
+    this.app.attempt(async () => {
+      const [path] = await server.upload([file]);
+      const bench = await server.call("open_benchmark", { path });
+      router.go({ view: "bench", bench });
+    });
+  }
+
+  /**
+   * Deletes a run, if the user confirms that.
+   * @param {RunEntry} run
+   */
   delete({ id, name }) {
     const { app } = this;
-    if (!confirm(`Delete “${name}” for good?`)) return null;
-    return app.attempt(async () => {
+    if (!confirm(`Delete “${name}” for good?`)) {
+      return;
+    }
+    app.attempt(async () => {
       await app.server.call("delete", { run: id });
-      if (app.router.address.run === id)
+      if (app.router.address.run === id) {
         app.router.note({ run: app.site.start, trace: undefined, step: undefined });
+      }
       app.status.say(`Deleted “${name}”.`);
       app.show(true);
     });

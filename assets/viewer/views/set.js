@@ -1,22 +1,26 @@
 // A set's own page, and that of a benchmark or of an engine's counters.
 
-import { Shown } from "../app/context.js";
+import { doctorButtons, reportActions, scoreboardActions, setSaveMenu } from "../app/actions.js";
+import { Loader } from "../app/loader.js";
 import { box, el, fill } from "../common/dom.js";
 import { Report } from "../report/report.js";
 import { SetPanel } from "../report/set.js";
 
-/** @typedef {import("../app/context.js").Context} Context */
+/** @import { Context } from "../app/context.js" */
 
-/** @param {Context} app @param {HTMLElement} title @param {HTMLElement} [tools] */
-const titleRow = (app, title, tools) =>
-  box(
-    "row title",
-    el("h2", {}, app.router.link({ view: "runs" }, { class: "lens-link" }, "Runs"), " › ", title),
-    tools,
-  );
+/**
+ * Makes a view's title, after a link back to Runs.
+ * @param {Context} app
+ * @param {HTMLElement} title
+ * @param {HTMLElement} [tools]
+ */
+function titleRow(app, title, tools) {
+  const runsLink = app.router.link({ view: "runs" }, { class: "lens-link" }, "Runs");
+  return box("row title", el("h2", {}, runsLink, " › ", title), tools);
+}
 
 export class SetView {
-  shown = new Shown();
+  loader = new Loader();
   title = el("span");
 
   /** @param {Context} app */
@@ -24,43 +28,48 @@ export class SetView {
     const scope = () => String(app.router.address.run);
     this.app = app;
     this.panel = new SetPanel({
-      ...app.reportActions(() => undefined),
-      inRun: app.inRun(() => [scope()]),
-      fix: () => app.jobs.start("apply_fix", { scope: scope() }),
+      ...reportActions(app),
+      ...scoreboardActions(app, () => [scope()]),
+      applyFix: () => app.jobs.start("apply_fix", { scope: scope() }),
     });
-    fill(this.panel.tools, app.doctorButtons(scope));
-    const whatif = app.router.link(
+    fill(this.panel.tools, doctorButtons(app, scope));
+    const whatIfLink = app.router.link(
       { view: "whatif", trace: undefined },
       { class: "lens-button" },
       "What if, on the whole set",
     );
-    this.node = box(
-      "view set",
-      titleRow(app, this.title, box("toolbar", whatif, app.saveMenu(scope))),
-      this.panel.node,
-    );
+    const tools = box("toolbar", whatIfLink, setSaveMenu(app, scope));
+    this.node = box("view set", titleRow(app, this.title, tools), this.panel.node);
   }
 
-  /** @param {Address} address @param {boolean} fresh */
-  show({ run, trace }, fresh) {
-    return this.shown.update(
+  /**
+   * @param {Address} address
+   * @param {boolean} isStale
+   */
+  show({ run, trace }, isStale) {
+    return this.loader.load(
       `${run} ${trace}`,
-      fresh,
+      isStale,
       () => this.app.server.read("whole_set", { scope: run }),
-      (found) => {
-        fill(this.title, found.name);
-        this.panel.load(found, trace && trace - 1);
+      (reports) => {
+        fill(this.title, reports.name);
+        this.panel.load(reports, trace && trace - 1);
       },
     );
   }
 }
 
+/** The page of a benchmark, or of an engine's counters. */
 export class ReportView {
-  shown = new Shown();
+  loader = new Loader();
   title = el("span");
   report = new Report();
 
-  /** @param {Context} app @param {"benchmark" | "counters"} call @param {"bench" | "log"} key The part of the address that names it. */
+  /**
+   * @param {Context} app
+   * @param {"benchmark" | "counters"} call
+   * @param {"bench" | "log"} key The part of the address that names it.
+   */
   constructor(app, call, key) {
     this.app = app;
     this.call = call;
@@ -68,10 +77,13 @@ export class ReportView {
     this.node = box(`view ${key}`, titleRow(app, this.title), this.report.node);
   }
 
-  /** It may have grown since it was last shown, so it is always read again. @param {Address} address */
+  /**
+   * Reads the report again each time, since it may have grown.
+   * @param {Address} address
+   */
   show(address) {
     const name = address[this.key] ?? "";
-    return this.shown.update(
+    return this.loader.load(
       name,
       true,
       () => this.app.server.read(this.call, { name }),

@@ -1,0 +1,77 @@
+// The app's header: a tab for each view, Open, the settings, and Sign out.
+
+import { button, fileButton } from "../common/controls.js";
+import { box, el } from "../common/dom.js";
+
+/** @import { Context } from "./context.js" */
+
+const TABS = {
+  inspect: "Inspect",
+  runs: "Runs",
+  compare: "Compare",
+  whatif: "What if",
+  learn: "Learn",
+};
+/** These have no tab of their own. */
+const VIEWS_UNDER_RUNS = ["set", "bench", "counters"];
+
+export class Header {
+  /** @param {Context} app */
+  constructor(app) {
+    this.app = app;
+    this.tabs = Object.entries(TABS).map(([view, name]) =>
+      app.router.link({ view }, { class: "lens-tab", "data-view": view }, name),
+    );
+    const tools = box(
+      "toolbar",
+      fileButton("Open", (files) => this.open(files), {
+        multiple: true,
+        title: "Open a trace, several as a set, or an engine's log or /metrics",
+      }),
+      app.settings?.opener,
+      app.settings?.node,
+      app.site.shared && button("Sign out", () => this.signOut()),
+    );
+    this.node = el(
+      "header",
+      {},
+      el("h1", {}, "DFlash2 Lens"),
+      el("nav", { "aria-label": "Views" }, this.tabs),
+      tools,
+    );
+  }
+
+  /**
+   * Marks the tab that a view belongs to.
+   * @param {string} view
+   */
+  markTab(view) {
+    const current = VIEWS_UNDER_RUNS.includes(view) ? "runs" : view;
+    for (const tab of this.tabs) {
+      tab.ariaCurrent = tab.dataset.view === current ? "page" : null;
+    }
+  }
+
+  /**
+   * Opens files, and goes to what they hold.
+   * @param {File[]} files
+   */
+  open(files) {
+    const { app } = this;
+    app.attempt(async () => {
+      const address = await app.openFiles("open_files", files);
+      app.router.go(address);
+    });
+  }
+
+  signOut() {
+    const { app } = this;
+    if (app.runs?.saved.length && !confirm("Sign out? Your runs here go with it.")) {
+      return;
+    }
+    app.attempt(async () => {
+      await app.server.call("sign_out");
+      location.href = "logout?all_session=false"; // others may have typed the same name
+    });
+  }
+}

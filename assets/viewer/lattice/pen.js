@@ -1,0 +1,115 @@
+// Collects a lattice's boxes, texts and badges as SVG shapes.
+
+import { COLOURS } from "../common/palette.js";
+import { fitLabel } from "./layout.js";
+
+/** @import { BoxStyle } from "./boxes.js" */
+/** @import { Layout } from "./layout.js" */
+
+// Sizes at scale 1.
+const LABEL_SIZE = 12.5;
+const RANK_SIZE = 9;
+const RANK_WIDTH = 17;
+const RANK_INSET = 10;
+const CORNER_RADIUS = 5;
+const BADGE_RISE = 7;
+
+/** What a label leaves free in its box, on both sides together. */
+const LABEL_PADDING = 8;
+/** How far a text's baseline lies under its middle, as a share of its size. */
+const BASELINE_DROP = 0.34;
+/** The id of a box that cannot be selected. */
+const NO_ID = -1;
+
+/** A star, a cross and a diamond. */
+const BADGES = {
+  wanted: {
+    d: "M0-7 2-2.6 6.7-2.2 3.1 1 4.1 5.7 0 3.3-4.1 5.7-3.1 1-6.7-2.2-2-2.6Z",
+    fill: COLOURS.wanted,
+  },
+  rejected: {
+    d: "M-3-5.5 0-2.5 3-5.5 5.5-3 2.5 0 5.5 3 3 5.5 0 2.5-3 5.5-5.5 3-2.5 0-5.5-3Z",
+    fill: COLOURS.rejected,
+  },
+  rescue: { d: "M0-6.5 6.5 0 0 6.5-6.5 0Z", fill: COLOURS.sky },
+};
+
+export class Pen {
+  /** @type {Shape[]} */
+  boxes = [];
+  /** @type {Shape[]} */
+  texts = [];
+  /** @type {Shape[]} */
+  badges = [];
+
+  /**
+   * @param {Layout} layout
+   * @param {Look} look
+   * @param {(label: string) => number} measure Returns a label's width at font size 1.
+   */
+  constructor(layout, look, measure) {
+    this.layout = layout;
+    this.look = look;
+    this.measure = measure;
+  }
+
+  /**
+   * Writes a text around a point.
+   * @param {number} x
+   * @param {number} y
+   * @param {string} text
+   * @param {{ size: number, colour?: string, bold?: boolean }} font It is faint by default.
+   */
+  text(x, y, text, { size, colour = this.look.faint, bold = false }) {
+    this.texts.push({
+      x,
+      y: y + size * BASELINE_DROP,
+      text,
+      fill: colour,
+      "font-size": size,
+      "font-weight": bold ? 700 : 400,
+    });
+  }
+
+  /**
+   * Draws a token's box.
+   * @param {number} slot
+   * @param {number} row
+   * @param {string} label
+   * @param {BoxStyle} style
+   * @param {{ id?: number, rank?: string }} extras With an id it can be selected. A rank is written
+   *   before its label.
+   */
+  box(slot, row, label, style, { id = NO_ID, rank = "" } = {}) {
+    const { layout, look } = this;
+    const { scale } = layout.scene;
+    const x = layout.x(slot);
+    const y = layout.y(row);
+    const left = x - layout.boxWidth / 2;
+    this.boxes.push({
+      x: left,
+      y: y - layout.boxHeight / 2,
+      width: layout.boxWidth,
+      height: layout.boxHeight,
+      rx: CORNER_RADIUS * scale,
+      fill: style.fill,
+      stroke: style.outline ?? "none",
+      "stroke-width": style.outlineWidth ?? 0,
+      "data-slot": slot,
+      "data-id": id,
+      "data-label": label,
+    });
+    if (rank) {
+      this.text(left + RANK_INSET * scale, y, rank, { size: RANK_SIZE * scale, colour: style.ink });
+    }
+    const indent = rank ? RANK_WIDTH * scale : 0;
+    const room = layout.boxWidth - LABEL_PADDING - indent;
+    const { text, size } = fitLabel(label, this.measure(label), room, LABEL_SIZE * scale);
+    this.text(x + indent / 2, y, text, { size, colour: style.ink ?? look.ink, bold: style.bold });
+    if (style.badge) {
+      const corner = `${x + layout.boxWidth / 2 - 1} ${y - BADGE_RISE * scale}`;
+      const transform = `translate(${corner}) scale(${scale})`;
+      this.badges.push({ ...BADGES[style.badge], stroke: look.paper, transform });
+    }
+  }
+}

@@ -1,0 +1,44 @@
+// Reading and ordering the cells of a table. Nothing here touches the page.
+
+import { NO_FIGURE } from "../common/numbers.js";
+
+/** A number, and then perhaps a unit or an interval in brackets. */
+const FIGURE = /^([-+−]?\d[\d,]*(?:\.\d+)?(?:e[-+]?\d+)?)(?:%|×| ms| \(.*\))?$/;
+
+/**
+ * Returns the number that a cell starts with, as in "−0.22 (−0.40 to +0.03)", or NaN if the cell
+ * is no figure.
+ * @param {Cell} cell
+ */
+export function figureIn(cell) {
+  if (typeof cell === "number") {
+    return cell;
+  }
+  const match = FIGURE.exec(cell ?? "");
+  if (!match) {
+    return NaN;
+  }
+  return Number(match[1].replace("−", "-").replaceAll(",", ""));
+}
+
+/** @param {Cell} cell */
+function isEmpty(cell) {
+  return cell == null || cell === "" || cell === NO_FIGURE;
+}
+
+/**
+ * Orders two cells: figures by size, and texts by the alphabet. Empty cells go last either way.
+ * @param {Cell} first
+ * @param {Cell} second
+ * @param {number} direction 1 for ascending, and -1 for descending.
+ */
+export function compareCells(first, second, direction) {
+  if (isEmpty(first) || isEmpty(second)) {
+    return Number(isEmpty(first)) - Number(isEmpty(second));
+  }
+  const difference = figureIn(first) - figureIn(second);
+  if (Number.isNaN(difference)) {
+    return direction * String(first).localeCompare(String(second), "en", { numeric: true });
+  }
+  return direction * difference;
+}

@@ -1,0 +1,85 @@
+// One side of a comparison: the choice of a run and, in a set, of all of it or one trace.
+
+import { button, setOptions } from "../common/controls.js";
+import { box, el, fill } from "../common/dom.js";
+import { counted, range } from "../common/numbers.js";
+
+/** The name of each side. There can be no more sides than this. */
+export const LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+const LONGEST_NAME = 60;
+
+/**
+ * Makes a run's option, whose text tells it from the others.
+ * @param {RunEntry} run
+ */
+function runOption(run) {
+  const parts = [run.name.slice(0, LONGEST_NAME)];
+  if (run.traces > 1) {
+    parts.push(counted(run.traces, "trace"));
+  }
+  parts.push(...run.differs);
+  const isExample = Boolean(run.notice);
+  if (!isExample) {
+    parts.push(run.id);
+  }
+  return el("option", { value: run.id }, parts.filter(Boolean).join(" · "));
+}
+
+/**
+ * Makes a group of options, or null if it has no runs.
+ * @param {string} label
+ * @param {RunEntry[]} runs
+ */
+function runGroup(label, runs) {
+  return runs.length ? el("optgroup", { label }, runs.map(runOption)) : null;
+}
+
+export class Side {
+  /**
+   * @param {number} place
+   * @param {(scope: string) => void} onChoose An empty scope removes the side.
+   */
+  constructor(place, onChoose) {
+    const letter = LETTERS[place];
+    this.runSelect = el("select", { id: `lens-side-${letter}` });
+    this.runSelect.onchange = () => onChoose(this.runSelect.value);
+    this.traceSelect = el("select", { "aria-label": `Which of ${letter}` });
+    this.traceSelect.onchange = () => onChoose(this.traceSelect.value);
+    this.removeButton = button("×", () => onChoose(""), {
+      title: `Remove ${letter}`,
+      "aria-label": `Remove ${letter}`,
+    });
+    this.node = box(
+      "side-choice",
+      el("label", { for: this.runSelect.id }, letter),
+      this.runSelect,
+      this.traceSelect,
+      place > 0 && this.removeButton,
+    );
+  }
+
+  /**
+   * Offers the runs, and shows the one that is chosen.
+   * @param {RunList} runs
+   * @param {string} scope Empty for the side that adds another run.
+   */
+  draw({ given, saved, examples }, scope = "") {
+    const [id] = scope.split(":");
+    const chosen = [...given, ...saved, ...examples].find((run) => run.id === id);
+    const standIn = id ? `${id} (not here)` : "Add a run…";
+    fill(
+      this.runSelect,
+      chosen ? null : el("option", { value: id }, standIn),
+      runGroup("Opened at the start", given),
+      runGroup("Saved", saved),
+      runGroup("Examples", examples),
+    );
+    this.runSelect.value = id;
+    this.removeButton.hidden = !id;
+
+    const traceCount = chosen?.traces ?? 1;
+    const traces = range(traceCount).map((index) => [`${id}:${index + 1}`, `Trace ${index + 1}`]);
+    this.traceSelect.hidden = traceCount < 2;
+    setOptions(this.traceSelect, [[id, "All its traces"], ...traces], scope);
+  }
+}

@@ -6,5 +6,7 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 
 
 def asset(*parts: str) -> Path:
-    packed = _PACKAGE / "_assets"
-    return (packed if packed.is_dir() else _PACKAGE.parent / "assets").joinpath(*parts)
+    """The path of a bundled file, from the parts of its path under `assets/`."""
+    in_wheel = _PACKAGE / "_assets"
+    root = in_wheel if in_wheel.is_dir() else _PACKAGE.parent / "assets"
+    return root.joinpath(*parts)

@@ -10,6 +10,8 @@ _SOLVE = (
 
 @dataclass(frozen=True)
 class Dataset:
+    """Where a data set's questions are on the hub, and the words that go around each."""
+
     repository: str
     files: str
     column: str

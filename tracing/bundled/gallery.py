@@ -17,6 +17,8 @@ _PENCILS = (
 
 @dataclass(frozen=True)
 class Example:
+    """A bundled trace: what to notice in it, and the prompt and options that record it."""
+
     name: str
     title: str
     notice: str
@@ -105,10 +107,13 @@ EXAMPLES = (
     ),
 )
 
-WITH_LATTICES = ("arithmetic", "dspark", "code", "prose", "sampling")  # at every position
+# The examples that ship with the drafter's lattice at every position of their text.
+WITH_LATTICES = ("arithmetic", "dspark", "code", "prose", "sampling")
+# The examples that ship with the drafter's inner workings.
 WITH_INSIDES = ("arithmetic",)
 
 
 @cache
 def example(name: str) -> Trace:
-    return load(next(one for one in EXAMPLES if one.name == name).path)
+    """The bundled trace of this name. All callers get the same object."""
+    return load(next(bundled.path for bundled in EXAMPLES if bundled.name == name))

@@ -10,6 +10,8 @@ BUNDLED_DRAFTERS = {"demo": "dflash2", "demo-dflash": "dflash", "demo-dspark": "
 
 @dataclass(frozen=True)
 class Pair:
+    """A target and a drafter that go together."""
+
     label: str
     target: str
     drafter: str
@@ -55,7 +57,10 @@ POOLED_LENGTH = {1: 4.65, 8: 4.82, 32: 4.74}  # by concurrency
 ACCEPTANCE = (
     ("DFlash2 on GSM8K, mean per request", 5.34),
     ("DSpark on GSM8K, mean per request", 4.27),
-    *((f"DFlash2 on GSM8K, pooled, concurrency {n}", x) for n, x in POOLED_LENGTH.items()),
+    *(
+        (f"DFlash2 on GSM8K, pooled, concurrency {concurrency}", length)
+        for concurrency, length in POOLED_LENGTH.items()
+    ),
     ("DFlash2 on GSM8K, mean per request (blog)", 5.46),
     ("DFlash2 on MATH-500, mean per request (blog)", 5.28),
     ("DFlash2 on MBPP, mean per request (blog)", 4.79),

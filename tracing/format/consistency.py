@@ -2,56 +2,72 @@
 
 from collections.abc import Sequence, Sized
 
-from tracing.format.trace import MAX_CANDIDATES, Inside, Step, Trace
+from tracing.format.trace import MAX_CANDIDATES, Grid, Inside, Step, Trace
+
+_ATTENTION_SHARES = 3  # on the earlier context, on its last tokens, and on the block
 
 
 def matching_prefix(path: Sequence[int], text: Sequence[int]) -> int:
-    """How many leading tokens the two share."""
-    pairs = enumerate(zip(path, text, strict=False))
-    return next((i for i, (a, b) in pairs if a != b), min(len(path), len(text)))
+    """How many leading tokens a path and a text share."""
+    for index, (drafted, written) in enumerate(zip(path, text, strict=False)):
+        if drafted != written:
+            return index
+    return min(len(path), len(text))
 
 
 def contradiction(trace: Trace) -> str | None:
     """The first way in which the trace contradicts itself, if it does."""
-    text, position, used = trace.text_ids, len(trace.prompt.token_ids), set(trace.text_ids)
+    text = trace.text_ids
+    prompt_length = len(trace.prompt.token_ids)
+    output_length = len(trace.output.token_ids)
     if trace.kind == "replay" and not trace.source:
         return "it is a replay with no source"
     if trace.output.token_ids[1:] != [token for step in trace.steps for token in step.emitted]:
         return "its steps do not rebuild its output"
-    if (kept := trace.redacted) and {len(kept.types), len(kept.thinking)} != {len(text) - position}:
+    redacted = trace.redacted
+    if redacted and not len(redacted.types) == len(redacted.thinking) == output_length:
         return "what it keeps of its redacted text has another length than its output"
-    if trace.excerpt and trace.excerpt.tokens_before >= position:
+    if trace.excerpt and trace.excerpt.tokens_before >= prompt_length:
         return "it is an excerpt with no prompt"
+
+    position = prompt_length
+    used_ids = set(text)
     for index, step in enumerate(trace.steps):
-        ahead = text[position + 1 : position + 1 + step.verified]
-        if step.position != position or step.anchor != text[position]:
-            problem: str | None = "its anchor is not the last committed token"
-        elif trace.run.method == "plain" and step.path:
-            problem = "plain decoding has no path"
-        elif not step.accepted <= step.verified <= len(step.path):
-            problem = "accepted, verified and the path's length are out of order"
-        elif trace.kind == "replay" and step.accepted != matching_prefix(step.path, ahead):
-            problem = "accepted is not the prefix of the path that matches the text"
-        elif trace.kind == "run" and not _emits_its_path(step, step is trace.steps[-1]):
-            problem = "emitted is not the accepted drafts and one more token"
-        else:
-            problem = _misshapen(step)
-        if problem:
+        if problem := _step_problem(trace, step, text, position):
             return f"in step {index}, {problem}"
         position += len(step.emitted)
-        used |= step.token_ids()
-    if unknown := used - trace.tokens.keys():
+        used_ids |= step.token_ids()
+    if unknown := used_ids - trace.tokens.keys():
         return f"token {min(unknown)} is not in its token table"
     return None
 
 
-def _emits_its_path(step: Step, last: bool) -> bool:
-    kept, whole = min(step.accepted, len(step.emitted)), step.accepted + 1
-    fits = len(step.emitted) <= whole if last else len(step.emitted) == whole
+def _step_problem(trace: Trace, step: Step, text: Sequence[int], position: int) -> str | None:
+    """What is wrong with a step whose anchor should be at `position` in the text, if anything."""
+    ahead = text[position + 1 : position + 1 + step.verified]
+    if step.position != position or step.anchor != text[position]:
+        return "its anchor is not the last committed token"
+    if trace.run.method == "plain" and step.path:
+        return "plain decoding has no path"
+    if not step.accepted <= step.verified <= len(step.path):
+        return "accepted, verified and the path's length are out of order"
+    if trace.kind == "replay" and step.accepted != matching_prefix(step.path, ahead):
+        return "accepted is not the prefix of the path that matches the text"
+    if trace.kind == "run" and not _emits_its_path(step, is_last=step is trace.steps[-1]):
+        return "emitted is not the accepted drafts and one more token"
+    return _shape_problem(step)
+
+
+def _emits_its_path(step: Step, is_last: bool) -> bool:
+    """Whether a step emits its accepted drafts and one more token. The last may be cut short."""
+    full_length = step.accepted + 1
+    fits = len(step.emitted) <= full_length if is_last else len(step.emitted) == full_length
+    kept = min(step.accepted, len(step.emitted))
     return fits and step.emitted[:kept] == step.path[:kept]
 
 
-def _misshapen(step: Step) -> str | None:
+def _shape_problem(step: Step) -> str | None:
+    """The first list or grid of a step that has the wrong size, if any has."""
     slots = len(step.path)
     k = len(step.candidates[0]) if step.candidates else 0
     if step.candidates and not 0 < k <= MAX_CANDIDATES:
@@ -67,10 +83,7 @@ def _misshapen(step: Step) -> str | None:
     for name, (grid, rows) in grids.items():
         if grid is not None and not _is_grid(grid, rows, k):
             return f"{name} is not {rows} x {k}"
-    if step.scores is not None and not (
-        len(step.scores) == slots
-        and all(_is_grid(grid, k if slot else 1, k) for slot, grid in enumerate(step.scores))
-    ):
+    if step.scores is not None and not _scores_fit(step.scores, slots, k):
         return f"scores is not 1 x {k} and then {k} x {k} for each slot"
     lists: dict[str, tuple[Sized | None, int]] = {
         "picks": (step.picks, slots),
@@ -83,24 +96,40 @@ def _misshapen(step: Step) -> str | None:
             return f"{name} does not have {length} entries"
     if any(not len(top.ids) == len(top.p) == len(top.logprobs) for top in step.target_top or ()):
         return "target_top has lists of different lengths"
-    if step.inside and not _fits(step.inside, slots):
+    if step.inside and not _inside_fits(step.inside, slots):
         return f"inside is not of {slots} slots in each layer"
     return None
 
 
-def _fits(inside: Inside, slots: int) -> bool:
-    layers, shares = len(inside.predictions), inside.neighbour
-    groups = len(shares[0][0]) if shares and shares[0] else 0
-    return (
-        _is_grid(inside.predictions, layers, slots)
-        and all(len(one.ids) == len(one.p) for layer in inside.predictions for one in layer)
-        and all(
-            len(grids) == layers and all(_is_grid(grid, slots, columns) for grid in grids)
-            for grids, columns in ((inside.attention, 3), (shares, groups))
-            if grids is not None
-        )
-    )
+def _scores_fit(scores: list[Grid], slots: int, k: int) -> bool:
+    """Whether slot 0 has one row of scores, for the anchor, and each later slot has K."""
+    if len(scores) != slots:
+        return False
+    return all(_is_grid(grid, k if slot else 1, k) for slot, grid in enumerate(scores))
+
+
+def _inside_fits(inside: Inside, slots: int) -> bool:
+    """Whether each of the drafter's layers has an entry for every slot."""
+    layers = len(inside.predictions)
+    if not _is_grid(inside.predictions, layers, slots):
+        return False
+    for layer in inside.predictions:
+        if any(len(prediction.ids) != len(prediction.p) for prediction in layer):
+            return False
+    if not _are_grids(inside.attention, layers, slots, _ATTENTION_SHARES):
+        return False
+    shares = inside.neighbour
+    if shares is None:
+        return True
+    channel_groups = len(shares[0][0]) if shares and shares[0] else 0
+    return _are_grids(shares, layers, slots, channel_groups)
+
+
+def _are_grids(grids: list[Grid], count: int, rows: int, columns: int) -> bool:
+    return len(grids) == count and all(_is_grid(grid, rows, columns) for grid in grids)
 
 
 def _is_grid(grid: Sequence[Sized], rows: int, columns: int) -> bool:
-    return len(grid) == rows and (rows == 0 or (columns > 0 and set(map(len, grid)) == {columns}))
+    if len(grid) != rows:
+        return False
+    return rows == 0 or (columns > 0 and set(map(len, grid)) == {columns})

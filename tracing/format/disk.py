@@ -2,6 +2,7 @@
 
 import gzip
 import hashlib
+import io
 import os
 import time
 import zlib
@@ -12,8 +13,11 @@ import platformdirs
 
 from dflash2.errors import UserError, first_line
 
-# These two are all ASCII bytes, so ordinary text can pass for them.
-_NEVER = ("hz", "utf-7")
+# These two encodings use only ASCII bytes, so ordinary text can pass for them.
+_NEVER_GUESSED = ("hz", "utf-7")
+_GZIP_SIGNATURE = b"\x1f\x8b"
+_CHUNK_BYTES = 1 << 24
+_FIRST_BYTES = 200  # enough to tell what sort of file it is
 SETTLED_SECONDS = 2.0  # the coarsest clock of a file system: a younger file may change unseen
 
 
@@ -22,14 +26,15 @@ def read_limited(path: Path, limit: int) -> bytes:
     too_large = UserError(f"{path.name} is over the limit of {limit >> 20:,} MiB, unzipped.")
     try:
         with path.open("rb") as file:
-            zipped = file.peek(2)[:2] == b"\x1f\x8b"
+            stream = _unzipped(file)
             if os.fstat(file.fileno()).st_size > limit:
                 raise too_large
-            stream = gzip.GzipFile(fileobj=file) if zipped else file
-            chunks, size = [], 0
-            while chunk := stream.read(1 << 24):
+            chunks = []
+            size = 0
+            while chunk := stream.read(_CHUNK_BYTES):
                 chunks.append(chunk)
-                if (size := size + len(chunk)) > limit:
+                size += len(chunk)
+                if size > limit:
                     raise too_large
             return b"".join(chunks)
     except FileNotFoundError:
@@ -41,35 +46,46 @@ def read_limited(path: Path, limit: int) -> bytes:
 
 
 def first_bytes(path: Path) -> bytes:
-    """Unzipped, if it is gzip. Empty if it cannot be read, which `read_limited` will explain."""
+    """The start of a file, unzipped if it is gzip.
+
+    Empty if the file cannot be read: `read_limited` will say why.
+    """
     try:
         with path.open("rb") as file:
-            zipped = file.peek(2)[:2] == b"\x1f\x8b"
-            return (gzip.GzipFile(fileobj=file) if zipped else file).read(200)
+            return _unzipped(file).read(_FIRST_BYTES)
     except (OSError, EOFError, zlib.error):
         return b""
 
 
+def _unzipped(file: io.BufferedReader) -> io.BufferedIOBase:
+    if file.peek(2).startswith(_GZIP_SIGNATURE):
+        return gzip.GzipFile(fileobj=file)
+    return file
+
+
 def decode(data: bytes, name: str, errors: str = "strict") -> tuple[str, list[str]]:
-    """The text, and a notice if its encoding is not Unicode, since that is then a guess."""
+    """A file's text, with a notice if it is not Unicode, since its encoding is then a guess."""
     import chardet  # slow to import, and most traces need none
 
     uncoloured = data.replace(b"\x1b[", b"[")  # a terminal's codes would make it pass for binary
-    found = chardet.detect(uncoloured, max_bytes=len(data) + 1, exclude_encodings=_NEVER)
-    if (encoding := found["encoding"]) is None:
-        raise UserError(f"{name} is not a text file: it looks like {found['mime_type']}.")
+    guess = chardet.detect(uncoloured, max_bytes=len(data) + 1, exclude_encodings=_NEVER_GUESSED)
+    encoding = guess["encoding"]
+    if encoding is None:
+        raise UserError(f"{name} is not a text file: it looks like {guess['mime_type']}.")
     try:
         text = data.decode(encoding, errors).lstrip("\ufeff")
     except UnicodeDecodeError as error:
         raise UserError(f"{name} is cut off or damaged at byte {error.start:,}.") from None
+    if encoding.lower().startswith(("utf", "ascii")):
+        return text, []
     notice = (
         f"{name} is not Unicode. It was read as {encoding}; if that is wrong, save it as UTF-8."
     )
-    return text, [notice] * (not encoding.lower().startswith(("utf", "ascii")))
+    return text, [notice]
 
 
 def check_writable(path: Path) -> None:
-    """Fail before the work that would fill `path`, not after it."""
+    """Refuse a path that cannot be written, before the work that would fill it."""
     if path.is_dir():
         raise UserError(f"{path} is a folder. Give a file name.")
     parent = next(folder for folder in path.absolute().parents if folder.exists())
@@ -78,7 +94,7 @@ def check_writable(path: Path) -> None:
 
 
 def cache_folder() -> Path:
-    """Where results are kept that can always be worked out again."""
+    """The folder for results that can always be worked out again."""
     chosen = os.environ.get("DFLASH2_LENS_CACHE")
     return Path(chosen or platformdirs.user_cache_dir("dflash2-lens"))
 

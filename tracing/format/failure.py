@@ -20,5 +20,6 @@ class RunFailed(RuntimeError):
 
 
 def raise_if_failed(trace: "Trace") -> None:
+    """Raise `RunFailed` if the trace's run ended in an error."""
     if trace.status == "failed":
         raise RunFailed(trace)

@@ -17,7 +17,7 @@ from tracing.format.trace import FORMAT, MAX_TOKENS, VERSION, Step, Trace
 
 MAX_BYTES = 1 << 30
 MAX_SETTINGS_DEPTH = 16
-_LONG_BYTES = 16 << 20
+_LONG_BYTES = 16 << 20  # the garbage collector is kept from scanning a trace that is longer
 
 Sources = Trace | str | Path | Sequence[Trace | str | Path]
 
@@ -29,6 +29,7 @@ def load(path: str | Path, max_bytes: int = MAX_BYTES) -> Trace:
 
 
 def parse(data: bytes, name: str = "The file") -> Trace:
+    """The trace in a file's bytes, checked throughout. Errors call the file `name`."""
     with _collector_paused(skip_young=len(data) > _LONG_BYTES):
         raw = _document(data, name)
         _check_version(raw, name)
@@ -45,29 +46,37 @@ def parse(data: bytes, name: str = "The file") -> Trace:
 
 
 def trace_files(paths: Iterable[str | Path]) -> list[Path]:
-    """The files named. A folder stands for its traces, or with none for those of its folders."""
-    found = []
+    """The trace files that some paths stand for.
+
+    A folder stands for its traces or, if it has none, for those of the folders in it.
+    """
+    files = []
     for path in map(Path, paths):
         if not path.is_dir():
-            found.append(path)
+            files.append(path)
             continue
-        inside = traces_in(path) or [file for run in folders_in(path) for file in traces_in(run)]
-        if not inside:
+        traces = traces_in(path)
+        if not traces:
+            for folder in folders_in(path):
+                traces += traces_in(folder)
+        if not traces:
             raise UserError(f"The folder {path} holds no *.json or *.json.gz trace.")
-        found += inside
-    return found
+        files += traces
+    return files
 
 
 def traces_in(folder: Path) -> list[Path]:
+    """A folder's own `.json` and `.json.gz` files, in name order."""
     return [path for path in _entries(folder) if re.search(r"\.json(\.gz)?$", path.name, re.I)]
 
 
 def folders_in(folder: Path) -> list[Path]:
+    """The folders in a folder, in name order."""
     return [path for path in _entries(folder) if path.is_dir()]
 
 
 def _entries(folder: Path) -> list[Path]:
-    """In name order, without the hidden ones."""
+    """What a folder holds, in name order, without the hidden files and folders."""
     try:
         return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
     except OSError as error:
@@ -75,6 +84,7 @@ def _entries(folder: Path) -> list[Path]:
 
 
 def _document(data: bytes, name: str) -> Any:
+    """A file's JSON. If there is none, the error says what the file is instead."""
     text = data if data.startswith(b'{"') else disk.decode(data, name)[0].encode()
     if not text or text.isspace():
         raise UserError(f"{name} is empty, so it is not a trace.")
@@ -105,8 +115,10 @@ def _check_version(raw: Any, name: str) -> None:
 
 
 def _convert_steps(steps: Any) -> None:
-    """In place, so that memory never holds them all twice. The trace's own validation names a
-    fault, with its place."""
+    """Turn each step's JSON into a `Step` in place, so that memory never holds all steps twice.
+
+    It stops at an invalid step. Validating the whole trace then names the fault and its place.
+    """
     if isinstance(steps, list) and len(steps) <= MAX_TOKENS:
         with suppress(ValidationError):
             for index, step in enumerate(steps):
@@ -114,20 +126,28 @@ def _convert_steps(steps: Any) -> None:
 
 
 def depth(value: Any) -> int:
+    """How deeply lists and dicts are nested in a value: 0 for a number or a text."""
     if isinstance(value, dict):
         value = list(value.values())
-    return 1 + max(map(depth, value), default=0) if isinstance(value, list) else 0
+    if not isinstance(value, list):
+        return 0
+    return 1 + max(map(depth, value), default=0)
 
 
 @contextmanager
 def _collector_paused(skip_young: bool) -> Iterator[None]:
-    """A trace is a great many small lists with no cycles, and scanning them is slow."""
+    """Pause the garbage collector while a trace is built.
+
+    A trace is a great many small lists with no cycles, and scanning them is slow. With
+    `skip_young`, the collector does not scan them as young objects afterwards either.
+    """
     enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        # This pair moves them to the oldest generation unscanned. It would thaw a host's objects.
+        # Freezing and unfreezing moves them to the oldest generation unscanned. That is left out
+        # if the program around us has frozen objects, since it would unfreeze those too.
         if skip_young and not gc.get_freeze_count():
             gc.freeze()
             gc.unfreeze()

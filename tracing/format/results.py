@@ -14,6 +14,8 @@ _MAX_BYTES = 256 << 20
 
 
 class RequestResult(Part):
+    """What one request of a benchmark gave."""
+
     prompt: Count
     """Its index; the turns of one conversation share it."""
     tokens: Count
@@ -53,6 +55,8 @@ class Timing(Part):
 
 
 class Results(Part):
+    """A benchmark's results, as its file holds them."""
+
     format: Literal["dflash2-bench"]
     version: Literal[1]
     dataset: str
@@ -68,6 +72,7 @@ class Results(Part):
 
 
 def load_results(path: Path) -> Results:
+    """Open a benchmark's results. Anything wrong with the file is a one-line `UserError`."""
     try:
         return Results.model_validate_json(disk.read_limited(path, _MAX_BYTES))
     except ValidationError as error:

@@ -7,27 +7,36 @@ from collections.abc import Iterable, Mapping
 from tracing.format.trace import Token
 
 _VISIBLE = {" ": "␣", "\n": "↵", "\t": "⇥", "\r": "␍"}
+_INVISIBLE_CATEGORIES = ("Cc", "Cf", "Zs", "Zl", "Zp")  # Unicode's controls, formats and spaces
 
 
 def token_text(token: Token) -> str:
-    """Its text, with any byte that is not a whole character as hex."""
+    """A token's text, with any byte that is not part of a whole character shown as hex."""
     text = bytes.fromhex(token.bytes).decode("utf-8", "surrogateescape")
-    return "".join(f"‹{ord(c) - 0xDC00:02X}›" if "\udc80" <= c <= "\udcff" else c for c in text)
+    return "".join(map(_stray_byte_as_hex, text))
+
+
+def _stray_byte_as_hex(character: str) -> str:
+    # "surrogateescape" stands U+DC00 + the byte in for each byte that it cannot decode.
+    if "\udc80" <= character <= "\udcff":
+        return f"‹{ord(character) - 0xDC00:02X}›"
+    return character
 
 
 def label(token_id: int, token: Token) -> str:
-    """Its text with nothing invisible in it."""
+    """A token's text with nothing invisible in it, or its id if it has no text."""
     return visible(token_text(token)) or f"‹id {token_id}›"
 
 
 def visible(text: str) -> str:
+    """A text with a symbol or a code point in place of each invisible character."""
     return "".join(map(_visible, text))
 
 
 def _visible(character: str) -> str:
     if character in _VISIBLE:
         return _VISIBLE[character]
-    hidden = unicodedata.category(character) in ("Cc", "Cf", "Zs", "Zl", "Zp")
+    hidden = unicodedata.category(character) in _INVISIBLE_CATEGORIES
     return f"‹U+{ord(character):04X}›" if hidden else character
 
 

@@ -26,8 +26,11 @@ from dflash2 import atomic
 from dflash2.options import Option
 from dflash2.settings import SAMPLING
 
-FORMAT, VERSION = "dflash2-trace", 1
-MAX_TOKENS, MAX_SLOTS, MAX_CANDIDATES = 2_000_000, 256, 1024
+FORMAT = "dflash2-trace"
+VERSION = 1
+MAX_TOKENS = 2_000_000
+MAX_SLOTS = 256
+MAX_CANDIDATES = 1024
 _GZIP_LEVEL = 4  # a third of the time of the usual 6, for a tenth more bytes
 
 Status = Literal["complete", "cancelled", "failed"]
@@ -40,6 +43,7 @@ Amount = Annotated[float, Field(ge=0, le=1e12, allow_inf_nan=False)]
 Grid = list[list[Number]]
 
 
+# The base of every stored model. Their docstrings are the descriptions in docs/trace.schema.json.
 class Part(BaseModel):
     model_config = ConfigDict(
         extra="ignore", ser_json_inf_nan="strings", use_attribute_docstrings=True
@@ -60,11 +64,18 @@ class Model(Part):
 
 
 def _sampling_field(option: Option) -> tuple[Any, Any]:
-    """A trace from before an option existed ran with its default. Any trace has a length limit."""
-    kind = {int: Count, float: Amount, tuple: tuple[str, ...]}.get(option.kind, option.kind)
+    """The type and the field in which a trace stores a sampling option.
+
+    A trace from before an option existed ran with its default. Only the length limit is required,
+    since every trace has one.
+    """
+    kind: Any
+    if option.least is not None and option.least < 0:
+        kind = FiniteFloat
+    else:
+        kind = {int: Count, float: Amount, tuple: tuple[str, ...]}.get(option.kind, option.kind)
     default = ... if option.name == "max_new_tokens" else option.default
-    signed = (option.least or 0) < 0
-    return FiniteFloat if signed else kind, Field(default, description=option.help)
+    return kind, Field(default, description=option.help)
 
 
 if TYPE_CHECKING:
@@ -73,7 +84,7 @@ if TYPE_CHECKING:
         def __getattr__(self, name: str) -> Any: ...
 
 else:
-    _FIELDS = {name: _sampling_field(one) for name, one in SAMPLING.items() if name != "seed"}
+    _FIELDS = {name: _sampling_field(option) for name, option in SAMPLING.items() if name != "seed"}
     Sampling = create_model("Sampling", __base__=Part, __module__=__name__, **_FIELDS)
 
 
@@ -156,6 +167,7 @@ class Run(Part):
 
     @property
     def samples_drafts(self) -> bool:
+        """Whether its drafts are drawn from q, and not picked greedily."""
         return bool(self.sampling.temperature > 0 and self.draft_sampling == "probabilistic")
 
     @property
@@ -166,7 +178,9 @@ class Run(Part):
     @property
     def block_size(self) -> int:
         """The block size that gives `slots`: it counts the anchor, unless that row drafts too."""
-        return self.slots + (not self.drafter_settings.get("sample_from_anchor"))
+        if self.drafter_settings.get("sample_from_anchor"):
+            return self.slots
+        return self.slots + 1
 
 
 class Message(Part):
@@ -187,7 +201,10 @@ class Message(Part):
 
     @model_serializer(mode="wrap")
     def _without_absent(self, serialize: Any) -> dict[str, Any]:
-        """A chat template asks whether a key is there, and a prompt set's hash depends on it."""
+        """Leave out the fields that are None.
+
+        A chat template asks whether a key is there, and a prompt set's hash depends on it.
+        """
         return {key: value for key, value in serialize(self).items() if value is not None}
 
 
@@ -356,9 +373,13 @@ class Step(Part):
     """Null unless it was asked for."""
 
     def token_ids(self) -> set[int]:
-        rows = [*(self.candidates or ()), *(top.ids for top in self.target_top or ())]
+        """Every id that occurs anywhere in the step."""
+        rows = list(self.candidates or ())
+        if self.target_top:
+            rows += [top.ids for top in self.target_top]
         if self.inside:
-            rows += [one.ids for layer in self.inside.predictions for one in layer]
+            for layer in self.inside.predictions:
+                rows += [prediction.ids for prediction in layer]
         return {self.anchor}.union(self.path, self.emitted, *rows)
 
 
@@ -427,9 +448,11 @@ class Trace(Part):
 
     def save(self, path: str | Path) -> Path:
         """Write JSON, gzipped if the name ends in `.gz`. The file is whole or absent."""
-        path, data = Path(path), dumps(self)
-        zipped = path.suffix.lower() == ".gz"
-        return atomic.write(path, gzip.compress(data, _GZIP_LEVEL, mtime=0) if zipped else data)
+        path = Path(path)
+        data = dumps(self)
+        if path.suffix.lower() == ".gz":
+            data = gzip.compress(data, _GZIP_LEVEL, mtime=0)
+        return atomic.write(path, data)
 
     def __repr__(self) -> str:
         return f"<Trace: {self.run.method} {self.kind}, {len(self.steps)} steps, {self.status}>"
@@ -445,26 +468,27 @@ class Trace(Part):
 def snapshot(trace: Trace) -> Trace:
     """The steps so far of a trace that another thread is writing."""
     steps = trace.steps[:]
-    count = (
-        steps[-1].position + 1 + len(steps[-1].emitted)
-        if steps
-        else len(trace.prompt.token_ids) + 1
-    )
-    ids = trace.output.token_ids[: count - len(trace.prompt.token_ids)]
-    output = Output(text="", token_ids=ids)
+    output_length = 1  # the prefill's token
+    if steps:
+        text_length = steps[-1].position + 1 + len(steps[-1].emitted)
+        output_length = text_length - len(trace.prompt.token_ids)
+    output = Output(text="", token_ids=trace.output.token_ids[:output_length])
     parts = {"steps": steps, "output": output, "tokens": dict(trace.tokens), "status": "cancelled"}
     return trace.model_copy(update=parts)
 
 
 def dumps(trace: Trace) -> bytes:
+    """A trace as one line of strict JSON, in which NaN and the infinities are strings."""
     return to_json(trace, inf_nan_mode="strings") + b"\n"
 
 
 def content_hash(*parts: object) -> str:
+    """SHA-256 of some values' JSON. Stored names and keys depend on its exact form."""
     return hashlib.sha256(json.dumps(parts, separators=(",", ":")).encode()).hexdigest()
 
 
 def json_schema() -> dict[str, Any]:
+    """The schema of a trace, as docs/trace.schema.json holds it."""
     schema = Trace.model_json_schema()
     schema["required"] = ["format", "version", *schema["required"]]
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

@@ -16,14 +16,14 @@ from tracing.counters.responses import from_responses
 from tracing.format import disk
 from tracing.format.files import load, traces_in
 from tracing.format.trace import FORMAT
-from tracing.mentions import (
-    REPLAY_LOG,
-)
+from tracing.mentions import REPLAY_LOG
 
-MAX_BYTES, COLLECTED = 1 << 30, "log.jsonl"
+MAX_BYTES = 1 << 30
+COLLECTED = "log.jsonl"  # the requests and responses that were collected from a server
+_MOST_LINE_LENGTH = 4000  # the rest of a longer line is not searched
 _COLOUR = re.compile(r"(?:\x1b|\\u001b|#033)\[[\d;]*m")
 _WORTH_READING = re.compile(r"SpecDecoding|accept|spec_|eval time|task \d")
-_NONE = Advice(
+_NO_COUNTERS = Advice(
     " Nor does it hold an engine's speculative-decoding counters. "
     "For a log of requests and answers, use ",
     REPLAY_LOG,
@@ -32,53 +32,73 @@ _NONE = Advice(
 
 
 def read_counters(path: str | Path) -> CounterFile:
-    if (found := counters_in(Path(path))) is None:
+    """The counters in an engine's log, in a dump of its `/metrics`, or in its responses."""
+    counter_file = counters_in(Path(path))
+    if counter_file is None:
         raise UserError(f"{path} holds traces, not an engine's counters.")
-    return found
+    return counter_file
 
 
 def split_sources(paths: Sequence[Any]) -> tuple[list[CounterFile], list[Any]]:
-    """The files of counters among some sources, and the others."""
-    found = [counters_in(path) if isinstance(path, Path) else None for path in paths]
-    return list(filter(None, found)), [x for x, own in zip(paths, found, strict=True) if not own]
+    """The files of counters among some sources, and the other sources."""
+    counter_files = []
+    other_sources = []
+    for source in paths:
+        counter_file = counters_in(source) if isinstance(source, Path) else None
+        if counter_file:
+            counter_files.append(counter_file)
+        else:
+            other_sources.append(source)
+    return counter_files, other_sources
 
 
 def counters_in(path: Path) -> CounterFile | None:
-    """None for what should be opened as traces."""
+    """The counters in a file or a collected folder; None if it should be opened as traces.
+
+    A file that holds neither counters nor a trace is refused.
+    """
     if path.is_dir() and (path / COLLECTED).is_file() and not traces_in(path):
         path = path / COLLECTED
     if not path.is_file() or FORMAT.encode() in disk.first_bytes(path):
         return None
-    if found := _parsed(path):
-        if not found.readings:
+    if counter_file := _parsed(path):
+        if not counter_file.readings:
             raise UserError(
-                f"{path.name} has {found.engine}'s counters, but they count no drafts yet. "
+                f"{path.name} has {counter_file.engine}'s counters, but they count no drafts yet. "
                 "Send the server some requests, and save them again."
             )
-        return found.model_copy(update={"name": path.name})
+        return counter_file.model_copy(update={"name": path.name})
     try:
         load(path)
     except UserError as error:
-        raise UserError(error.message + _NONE) from None
+        raise UserError(error.message + _NO_COUNTERS) from None
     return None
 
 
 def _parsed(path: Path) -> CounterFile | None:
+    """The first kind of counters that a file holds, with a note for each other kind in it."""
     text, _ = disk.decode(disk.read_limited(path, MAX_BYTES), path.name, errors="replace")
     if responses := from_responses(_json_rows(text)):
         return responses
-    lines = [_COLOUR.sub("", x[:4000]) for x in text.splitlines() if _WORTH_READING.search(x)]
-    readers = (logs.from_vllm, logs.from_sglang, logs.from_llama_cpp)
-    found = [one for read in readers if (one := read(lines))]
-    found += filter(None, [from_metrics(lines)])
-    for other in found[1:]:
-        found[0].notes.append(
-            f"The file also holds {other.engine}'s {other.form}, which is not read."
-        )
-    return next(iter(found), None)
+    lines = [
+        _COLOUR.sub("", line[:_MOST_LINE_LENGTH])
+        for line in text.splitlines()
+        if _WORTH_READING.search(line)
+    ]
+    kinds = []
+    for read in (logs.from_vllm, logs.from_sglang, logs.from_llama_cpp, from_metrics):
+        if counter_file := read(lines):
+            kinds.append(counter_file)
+    if not kinds:
+        return None
+    first, *unread = kinds
+    for kind in unread:
+        first.notes.append(f"The file also holds {kind.engine}'s {kind.form}, which is not read.")
+    return first
 
 
 def _json_rows(text: str) -> Iterator[Any]:
+    """The entries of a JSON document, or else the object on each line, after any prefix."""
     try:
         whole = from_json(text)
     except ValueError:
@@ -88,4 +108,7 @@ def _json_rows(text: str) -> Iterator[Any]:
             except ValueError:
                 yield {}  # it counts as an entry with no counters
     else:
-        yield from whole if isinstance(whole, list) else [whole]
+        if isinstance(whole, list):
+            yield from whole
+        else:
+            yield whole

@@ -20,45 +20,69 @@ _COUNTS = {
     "generation_tokens_total": "generated",
     "tokens_predicted_total": "generated",
 }
-_GAUGES = ("spec_accept_length", "spec_accept_rate")
+_LENGTH_GAUGE = "spec_accept_length"
+_RATE_GAUGE = "spec_accept_rate"
+_NAMES_READ = {*_COUNTS, _LENGTH_GAUGE, _RATE_GAUGE}
 Dump = dict[tuple[str, str, str], float]  # by engine, name and labels
 
 
 def dumps_in(lines: Iterable[str]) -> list[Dump]:
-    """A sample that comes again begins the next dump."""
+    """The dumps in some lines. A sample that comes a second time begins the next dump."""
     dumps: list[Dump] = [{}]
-    for found in filter(None, map(_SAMPLE.search, lines)):
-        if (found[2] in _COUNTS or found[2] in _GAUGES) and math.isfinite(value := float(found[4])):
-            key = (_ENGINES[found[1]], found[2], found[3] or "")
-            dumps += [{}] * (key in dumps[-1])
-            dumps[-1][key] = value
+    for line in lines:
+        match = _SAMPLE.search(line)
+        if not match:
+            continue
+        prefix, name, labels, number = match.groups(default="")
+        value = float(number)
+        if name not in _NAMES_READ or not math.isfinite(value):
+            continue
+        key = (_ENGINES[prefix], name, labels)
+        if key in dumps[-1]:
+            dumps.append({})
+        dumps[-1][key] = value
     return dumps
 
 
 def totals(dump: Dump) -> Counter[str]:
-    """Over all labels: steps, drafted, accepted, generated, and each slot under its number."""
-    found: Counter[str] = Counter()
+    """A dump's counts, summed over all labels.
+
+    The keys are steps, drafted, accepted, generated, and each slot's number.
+    """
+    counts: Counter[str] = Counter()
     for (_, name, labels), value in dump.items():
         slot = re.search(r'position="(\d{1,3})"', labels)
         if name in _COUNTS:
-            found[slot[1] if slot else _COUNTS[name]] += round(value)
-    return found
+            counts[slot[1] if slot else _COUNTS[name]] += round(value)
+    return counts
 
 
 def reading_of(counts: Counter[str]) -> Reading:
+    """The reading for what `totals` gives, or for the difference of two such."""
     slots = 1 + max((int(key) for key in counts if key.isdecimal()), default=-1)
     survived = [float(counts[str(slot)]) for slot in range(slots)]
-    own = {key: counts[key] for key in ("steps", "accepted", "drafted")}
-    return Reading(**own, survived=survived or None)
+    return Reading(
+        steps=counts["steps"],
+        accepted=counts["accepted"],
+        drafted=counts["drafted"],
+        survived=survived or None,
+    )
 
 
 def from_metrics(lines: Iterable[str]) -> CounterFile | None:
+    """The readings in dumps of `/metrics`; None if they say nothing of speculative decoding."""
     dumps = dumps_in(lines)
-    keys = [key for dump in dumps for key in dump if key[1].startswith("spec_")]
-    if not keys:
+    engines = set()
+    models = set()
+    for dump in dumps:
+        for engine, name, labels in dump:
+            if name.startswith("spec_"):
+                engines.add(engine)
+                models.update(re.findall(r'model_name="([^"]*)"', labels))
+    if not engines:
         return None
-    engine, notes = " and ".join(sorted({key[0] for key in keys})), []
-    models = {name for key in keys for name in re.findall(r'model_name="([^"]*)"', key[2])}
+    engine = " and ".join(sorted(engines))
+    notes = []
     if len(models) > 1:
         notes.append(f"These figures pool several models: {listed(models)}.")
     if engine == SGLANG:
@@ -78,8 +102,13 @@ def from_metrics(lines: Iterable[str]) -> CounterFile | None:
 
 
 def _changes(dumps: list[Dump]) -> list[Reading]:
-    """Counts only rise, so a fall is a restart. The last dump may be cut short."""
-    readings, before = [], Counter[str]()
+    """A reading for what each dump has counted since the one before it.
+
+    Counts only rise, so a fall is a restart. A dump that was cut short, as the last may be, is
+    left out.
+    """
+    readings = []
+    before: Counter[str] = Counter()
     for now in map(totals, dumps):
         if not {"steps", "drafted", "accepted"} <= now.keys():
             continue
@@ -92,8 +121,10 @@ def _changes(dumps: list[Dump]) -> list[Reading]:
 
 
 def _gauges(dump: Dump) -> list[Reading]:
-    return [
-        Reading(steps=1, accepted=length - 1, rate=dump.get((engine, _GAUGES[1], labels)))
-        for (engine, name, labels), length in dump.items()
-        if name == _GAUGES[0] and length >= 1
-    ]
+    """A reading for each of SGLang's gauges of the acceptance length, all with one weight."""
+    readings = []
+    for (engine, name, labels), value in dump.items():
+        if name == _LENGTH_GAUGE and value >= 1:
+            rate = dump.get((engine, _RATE_GAUGE, labels))
+            readings.append(Reading(steps=1, accepted=value - 1, rate=rate))
+    return readings

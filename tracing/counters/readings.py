@@ -6,7 +6,9 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-VLLM, SGLANG, LLAMA_CPP = "vLLM", "SGLang", "llama.cpp"
+VLLM = "vLLM"
+SGLANG = "SGLang"
+LLAMA_CPP = "llama.cpp"
 
 
 class Reading(BaseModel):
@@ -21,6 +23,8 @@ class Reading(BaseModel):
 
 
 class CounterFile(BaseModel):
+    """All the readings in one file, and how to take them."""
+
     name: str = ""
     engine: str
     form: Literal["log", "metrics", "responses"]
@@ -31,5 +35,9 @@ class CounterFile(BaseModel):
 
 
 def survivors(histogram: Sequence[int]) -> list[float]:
-    """From steps by their accepted drafts."""
-    return [float(count) for count in accumulate(reversed(histogram[1:]))][::-1]
+    """For each slot, the steps that accepted its draft.
+
+    `histogram[n]` is the number of steps that accepted exactly n drafts.
+    """
+    from_last_slot = [float(count) for count in accumulate(reversed(histogram[1:]))]
+    return from_last_slot[::-1]

@@ -16,11 +16,12 @@ _LLAMA_STEPS = (
 
 
 def body_of(response: dict[str, Any]) -> dict[str, Any]:
-    """A batch's output wraps each response."""
+    """A response without the wrapper that a batch's output puts around it."""
     return _part(response, "body") or response
 
 
 def logged_of(body: dict[str, Any]) -> Logged:
+    """What a response says of its tokens and its drafts."""
     counts = _part(body, "meta_info") | _part(body, "usage")
     prompt = counts.get("prompt_tokens", body.get("tokens_evaluated"))
     output = counts.get("completion_tokens", body.get("tokens_predicted"))
@@ -33,77 +34,97 @@ def logged_of(body: dict[str, Any]) -> Logged:
 
 
 def counters_of(body: dict[str, Any]) -> Counters | None:
+    """A response's counters, in any engine's form; None if it has none that make sense."""
     try:
         fields = _part(body, FROM_METRICS) or _vllm(body) or _sglang(body) or _llama_cpp(body)
-        found = Counters.model_validate(fields)
+        counters = Counters.model_validate(fields)
     except (ValidationError, KeyError, TypeError):
         return None
-    return found if found.steps and found.accepted <= found.drafted else None
+    if not counters.steps or counters.accepted > counters.drafted:
+        return None
+    return counters
 
 
 def from_responses(rows: Iterable[Any]) -> CounterFile | None:
-    """Each row is a response, or holds one."""
-    readings, engines, total = [], dict[str, None](), 0
-    for row in (row for row in rows if isinstance(row, dict)):
-        body = body_of(_part(row, "response") or _part(row, "response_body") or row)
+    """A reading for each response that has counters; None if none has.
+
+    Each row is a response, or holds one.
+    """
+    readings = []
+    engines = []
+    total = 0
+    for row in rows:
+        if not isinstance(row, dict):
+            continue
         total += 1
-        if found := counters_of(body):
-            engines[found.engine] = None
-            reading = Reading(steps=found.steps, accepted=found.accepted, drafted=found.drafted)
-            reading.survived = survivors(found.histogram) if found.histogram else None
-            reading.time = _count(body.get("created"))
-            readings.append(reading)
+        body = body_of(_part(row, "response") or _part(row, "response_body") or row)
+        counters = counters_of(body)
+        if counters is None:
+            continue
+        engines.append(counters.engine)
+        reading = Reading(
+            steps=counters.steps, accepted=counters.accepted, drafted=counters.drafted
+        )
+        reading.survived = survivors(counters.histogram) if counters.histogram else None
+        reading.time = _count(body.get("created"))
+        readings.append(reading)
     if not readings:
         return None
-    notes = [_LLAMA_STEPS] * (LLAMA_CPP in engines)
-    if bare := total - len(readings):
-        notes.append(f"{bare:,} of {total:,} entries have no counters, and are left out.")
-    engine = " and ".join(engines)
+    notes = []
+    if LLAMA_CPP in engines:
+        notes.append(_LLAMA_STEPS)
+    if left_out := total - len(readings):
+        notes.append(f"{left_out:,} of {total:,} entries have no counters, and are left out.")
+    engine = " and ".join(dict.fromkeys(engines))
     return CounterFile(
         engine=engine, form="responses", unit="request", readings=readings, notes=notes
     )
 
 
 def _vllm(body: dict[str, Any]) -> dict[str, Any] | None:
-    if not (own := _part(_part(body, "metrics"), "speculative_decoding")):
+    metrics = _part(_part(body, "metrics"), "speculative_decoding")
+    if not metrics:
         return None
     return {
         "engine": VLLM,
-        "steps": own["num_spec_steps"],
-        "drafted": own["num_draft_tokens"],
-        "accepted": own["num_accepted_draft_tokens"],
-        "histogram": own.get("acceptance_histogram"),
-        "slots": own.get("num_spec_tokens"),
+        "steps": metrics["num_spec_steps"],
+        "drafted": metrics["num_draft_tokens"],
+        "accepted": metrics["num_accepted_draft_tokens"],
+        "histogram": metrics.get("acceptance_histogram"),
+        "slots": metrics.get("num_spec_tokens"),
     }
 
 
 def _sglang(body: dict[str, Any]) -> dict[str, Any] | None:
     details = _part(body, "sglext").get("spec_tokens_details") or _part(body, "meta_info")
-    own = details[0] if isinstance(details, list) else details
-    if "spec_verify_ct" not in own:
+    counts = details[0] if isinstance(details, list) else details
+    if "spec_verify_ct" not in counts:
         return None
     return {
         "engine": SGLANG,
-        "steps": own["spec_verify_ct"],
-        "drafted": own["spec_num_proposed_drafts"],
-        "accepted": own["spec_num_correct_drafts"],
-        "histogram": own.get("spec_correct_drafts_histogram") or None,
+        "steps": counts["spec_verify_ct"],
+        "drafted": counts["spec_num_proposed_drafts"],
+        "accepted": counts["spec_num_correct_drafts"],
+        "histogram": counts.get("spec_correct_drafts_histogram") or None,
     }
 
 
 def _llama_cpp(body: dict[str, Any]) -> dict[str, Any]:
-    own = _part(body, "timings")
+    timings = _part(body, "timings")
     return {
         "engine": LLAMA_CPP,
-        "steps": max(1, own["predicted_n"] - 1 - own["draft_n_accepted"]),
-        "drafted": own["draft_n"],
-        "accepted": own["draft_n_accepted"],
+        "steps": max(1, timings["predicted_n"] - 1 - timings["draft_n_accepted"]),
+        "drafted": timings["draft_n"],
+        "accepted": timings["draft_n_accepted"],
     }
 
 
 def _part(value: dict[str, Any], key: str) -> dict[str, Any]:
-    return inner if isinstance(inner := value.get(key), dict) else {}
+    """The object under a key; an empty one if the key is absent or holds something else."""
+    inner = value.get(key)
+    return inner if isinstance(inner, dict) else {}
 
 
 def _count(value: Any) -> int | None:
+    """The value, if it is a count that a trace can store; else None."""
     return value if type(value) is int and 0 <= value < 2**31 else None

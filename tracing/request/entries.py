@@ -2,32 +2,50 @@
 
 import re
 from dataclasses import replace
+from string import ascii_uppercase
 from typing import Any
 
 from dflash2.errors import UserError
 from tracing.format.files import MAX_SETTINGS_DEPTH, depth
 from tracing.format.trace import Message
-from tracing.request import fields as sorting
+from tracing.request.fields import (
+    NAME_LENGTH,
+    tags_of,
+    take_not_honoured,
+    take_options,
+    take_template_args,
+)
 from tracing.request.messages import is_message, message_from, tools_from, unpacked
 from tracing.request.request import LoggedAnswer, NoRequest, Request, by_key, key_of
 from tracing.request.responses import logged_answer
 
 CONVERSATION_KEYS = ("messages", "conversations", "conversation", "turns")
+# The first of these that an entry has holds its prompt.
 PROMPT_KEYS = (
-    *(*CONVERSATION_KEYS, "prompt", "prompts", "question", "questions"),
-    *("problem", "instruction", "text", "input"),
-)  # the first that is present counts
+    *CONVERSATION_KEYS,
+    "prompt",
+    "prompts",
+    "question",
+    "questions",
+    "problem",
+    "instruction",
+    "text",
+    "input",
+)
 BODY_KEYS = ("request", "body", "request_body")
 RESPONSE_KEYS = ("response", "response_body", "completion", "output")
 _SYSTEM_KEYS = ("system", "system_prompt", "system_message")
 _CONTEXT_KEYS = ("context", "passage")
 _ROUTING = ("method", "url")
 _NO_ANSWER = Message(role="assistant", content="")
-_MOST_DEPTH = 100  # a trace must hold it, and still open
+_MOST_DEPTH = 100  # of nesting in tools and messages: a trace must hold them, and still open
 
 
 def request_from(value: Any, where: str) -> Request:
-    """For one that was given by itself, and so cannot be skipped."""
+    """The request in an entry that was given by itself, and so is refused and not skipped.
+
+    `where` names the entry in the error.
+    """
     try:
         return entry_request(value)
     except NoRequest as problem:
@@ -35,40 +53,55 @@ def request_from(value: Any, where: str) -> Request:
 
 
 def entry_request(value: Any) -> Request:
-    """A chat that ends with an answer gives the request before it, with that answer logged."""
-    if not isinstance(value, dict):
-        value = {"prompt": value}
-    fields, lost = _filled(value), list[str]()
+    """The request in an entry. `NoRequest` says why if it holds none.
+
+    A chat that ends with an answer gives the request before it, with that answer logged.
+    """
+    written = value if isinstance(value, dict) else {"prompt": value}
+    # Each step below removes the fields that it uses. What is left at the end becomes tags.
+    fields = _filled(written)
     response = _take(fields, RESPONSE_KEYS)
-    outer, sent = {}, False
-    for key in BODY_KEYS:
-        if isinstance(body := unpacked(fields.get(key)), dict) and not sent:
-            del fields[key]
-            outer, fields, value, sent = fields, _filled(body), body, True
+
+    # A server's log has the body that was sent inside an envelope of other fields.
+    envelope: dict[str, Any] = {}
+    body = _take_body(fields)
+    sent = body is not None
+    if body is not None:
+        envelope = {key: fields[key] for key in fields if key not in _ROUTING}
+        written = body
+        fields = _filled(body)
     for key in ("extra_body", "sampling_params"):
         if isinstance(fields.get(key), dict):
             fields |= _filled(fields.pop(key))
-    key, content = _prompt(fields, value)
+
+    prompt_key, content = _take_prompt(fields, written)
     # A body with no messages is a completion. So is a bare row that only a server would take.
     for_a_server = sent or {"model", "max_tokens"} <= fields.keys() or _is_completion(response)
-    raw = for_a_server and key in ("prompt", "text") and not _is_chat(content)
+    raw = for_a_server and prompt_key in ("prompt", "text") and not _is_chat(content)
+    lost: list[str] = []  # what the entry asks for and a model here cannot be given
     request = _conversation(content, raw, lost)
-    media = {"messages": content} if lost and key == "messages" else {}
-    template_args = sorting.take_template_args(fields)
+    # A server can still be given the messages as they came, with their images and the like.
+    whole_messages = {"messages": content} if lost and prompt_key == "messages" else {}
+
+    template_args = take_template_args(fields)
     if not template_args.get("continue_final_message"):
         request = _without_last_answer(request)
     if not raw:
-        request = _with_other_columns(request, key, fields)
+        request = _with_other_columns(request, prompt_key, fields)
     if not request.text.strip():
         raise NoRequest("has no user message")
-    tools, options = tools_from(fields.pop("tools", None)), sorting.take_options(fields, lost)
+
+    tools = tools_from(fields.pop("tools", None))
+    options = take_options(fields, lost)
     if depth(template_args) >= MAX_SETTINGS_DEPTH or depth([tools, content]) > _MOST_DEPTH:
         raise NoRequest("is nested too deep")
     if response is not None:
-        answer = logged_answer(_response(response), lost)
+        answer = logged_answer(_unpacked_response(response), lost)
         request = replace(request, logged=answer or LoggedAnswer(_NO_ANSWER, from_response=True))
-    for_servers = sorting.take_not_honoured(fields, sent)
-    tags, unused = sorting.tags_of({k: v for k, v in outer.items() if k not in _ROUTING}, fields)
+
+    for_servers = take_not_honoured(fields, sent)
+    not_honoured = [name[:NAME_LENGTH] for name in for_servers] + lost
+    tags, unused = tags_of(envelope, fields)
     return replace(
         request,
         tools=tools,
@@ -76,26 +109,46 @@ def entry_request(value: Any) -> Request:
         options=options,
         raw=raw,
         tags=tags,
-        not_honoured=tuple(dict.fromkeys([*(name[:80] for name in for_servers), *lost])),
-        for_servers=for_servers | media,
+        not_honoured=tuple(dict.fromkeys(not_honoured)),
+        for_servers=for_servers | whole_messages,
         notices=request.notices + tuple(f"The field {name} is not used." for name in unused),
     )
 
 
-def _filled(value: dict[str, Any]) -> dict[str, Any]:
-    return {key: item for key, item in by_key(value).items() if item != ""}
+def _filled(entry: dict[str, Any]) -> dict[str, Any]:
+    """An entry's fields that are neither null nor empty text, by their keys in lower case."""
+    return {key: value for key, value in by_key(entry).items() if value != ""}
 
 
 def _take(fields: dict[str, Any], keys: tuple[str, ...]) -> Any:
-    return next((fields.pop(key) for key in keys if key in fields), None)
+    """Remove the first of these fields that is present, and return its value; else None."""
+    for key in keys:
+        if key in fields:
+            return fields.pop(key)
+    return None
 
 
-def _prompt(fields: dict[str, Any], written: dict[str, Any]) -> tuple[str, Any]:
+def _take_body(fields: dict[str, Any]) -> dict[str, Any] | None:
+    """Remove and return the body that was sent to a server, if a field holds one."""
+    for key in BODY_KEYS:
+        body = unpacked(fields.get(key))
+        if isinstance(body, dict):
+            del fields[key]
+            return body
+    return None
+
+
+def _take_prompt(fields: dict[str, Any], written: dict[str, Any]) -> tuple[str, Any]:
+    """Remove the prompt's field, and return its key and its content.
+
+    `written` is the entry as the file has it, with its blank and its repeated fields.
+    """
     names = list(map(key_of, written))
     key = next((key for key in PROMPT_KEYS if key in fields), None)
     if key is None:
-        blank = set(names) & set(PROMPT_KEYS)
-        raise NoRequest("is empty" if blank else "has no prompt, question, turns or messages")
+        if any(name in PROMPT_KEYS for name in names):
+            raise NoRequest("is empty")
+        raise NoRequest("has no prompt, question, turns or messages")
     if names.count(key) > 1:
         raise NoRequest(f"has {key} twice")
     content = fields.pop(key)
@@ -106,11 +159,15 @@ def _prompt(fields: dict[str, Any], written: dict[str, Any]) -> tuple[str, Any]:
     return key, content
 
 
-def _response(value: Any) -> Any:
-    """A model's own answer may be JSON too, and then it stays text."""
+def _unpacked_response(value: Any) -> Any:
+    """A response that was logged as JSON text, as an object.
+
+    A model's own answer may be JSON too, and that stays text.
+    """
     inner = unpacked(value)
-    whole = isinstance(inner, dict) and inner.keys() & {"choices", "status_code", "meta_info"}
-    return inner if whole else value
+    if isinstance(inner, dict) and inner.keys() & {"choices", "status_code", "meta_info"}:
+        return inner
+    return value
 
 
 def _is_completion(response: Any) -> bool:
@@ -122,8 +179,9 @@ def _is_chat(content: Any) -> bool:
 
 
 def _conversation(content: Any, raw: bool, lost: list[str]) -> Request:
+    """A request with only its messages, from a chat, a text or a list of a user's turns."""
     if _is_chat(content):
-        return Request(tuple(message_from(item, lost) for item in content))
+        return Request(tuple(message_from(message, lost) for message in content))
     texts = content if isinstance(content, list) else [content]
     if not all(isinstance(text, str) for text in texts):
         raise NoRequest("is not a text, a list of turns or a list of chat messages")
@@ -135,48 +193,64 @@ def _conversation(content: Any, raw: bool, lost: list[str]) -> Request:
 
 
 def _without_last_answer(request: Request) -> Request:
-    while request.messages and (last := request.messages[-1]).role == "assistant":
+    """The request before a chat's closing assistant turns, with the first of those logged."""
+    while request.messages and request.messages[-1].role == "assistant":
+        last = request.messages[-1]
         request = replace(request, messages=request.messages[:-1], logged=LoggedAnswer(last))
     return request
 
 
-def _with_other_columns(request: Request, key: str, fields: dict[str, Any]) -> Request:
-    """A data set keeps the system prompt, the context and the choices beside the question."""
-    messages, notices = list(request.messages), []
+def _with_other_columns(request: Request, prompt_key: str, fields: dict[str, Any]) -> Request:
+    """The request with what a data set keeps beside the question.
+
+    That is the system prompt, the context, the choices and the reference answer.
+    """
+    messages = list(request.messages)
+    notices = []
     answer = fields.pop("answer", None)
-    if key not in CONVERSATION_KEYS and len(messages) == 1:
-        added = []
-        for name in ("input",) * (key == "instruction") + _CONTEXT_KEYS:
+    if prompt_key not in CONVERSATION_KEYS and len(messages) == 1:
+        paragraphs = [messages[0].content]
+        context_keys = ("input", *_CONTEXT_KEYS) if prompt_key == "instruction" else _CONTEXT_KEYS
+        for name in context_keys:
             if isinstance(fields.get(name), str):
-                added.append(fields.pop(name))
+                paragraphs.append(fields.pop(name))
                 notices.append(f"The field {name} is put after the prompt.")
-        if choices := _choices(fields.get("choices")):
+        if choices := _lettered(fields.get("choices")):
             del fields["choices"]
-            added, answer = [*added, choices], None  # its answer is a place in the list
+            paragraphs.append(choices)
+            answer = None  # it is a place in the list, which cannot be scored
             notices.append("The choices are put after the prompt, lettered from A.")
-        if added:
-            messages[0] = Message(role="user", content="\n\n".join([messages[0].content, *added]))
+        if len(paragraphs) > 1:
+            messages[0] = Message(role="user", content="\n\n".join(paragraphs))
     for name in _SYSTEM_KEYS:
         if isinstance(fields.get(name), str):
             messages.insert(0, Message(role="system", content=fields.pop(name)))
             break
-    reference = None if answer is None else _reference(str(answer))
+    reference = None if answer is None else _with_decimal_point(str(answer))
     return replace(request, messages=tuple(messages), answer=reference, notices=tuple(notices))
 
 
-def _choices(value: Any) -> str:
-    items = unpacked(value)
-    items = items.get("text") if isinstance(items, dict) else items
-    if not isinstance(items, list) or len(items) > 26:
+def _lettered(value: Any) -> str:
+    """A question's choices as lines "A. ...", "B. ..."; empty if the value is no such list."""
+    choices = unpacked(value)
+    if isinstance(choices, dict):
+        choices = choices.get("text")
+    if not isinstance(choices, list) or len(choices) > len(ascii_uppercase):
         return ""
-    if any(isinstance(item, dict | list) for item in items):
+    if any(isinstance(choice, dict | list) for choice in choices):
         return ""
-    return "\n".join(f"{chr(ord('A') + place)}. {item}" for place, item in enumerate(items))
+    lettered = zip(ascii_uppercase, choices, strict=False)
+    return "\n".join(f"{letter}. {choice}" for letter, choice in lettered)
 
 
-def _reference(text: str) -> str:
-    """A comma that cannot part thousands is a decimal comma."""
-    decimal = re.fullmatch(r"\s*(-?\d+|-?\d{1,3}(?:[. \xa0]\d{3})+),(\d+)\s*", text)
-    if decimal is None or re.fullmatch(r"\s*-?[1-9]\d{0,2},\d{3}\s*", text):
+def _with_decimal_point(text: str) -> str:
+    """A reference answer such as "1.234,5" as "1234.5". Any other text stays as it is.
+
+    A comma is taken for a decimal comma only where it cannot part thousands, as it can in "1,234".
+    """
+    match = re.fullmatch(r"\s*(-?\d+|-?\d{1,3}(?:[. \xa0]\d{3})+),(\d+)\s*", text)
+    may_part_thousands = re.fullmatch(r"\s*-?[1-9]\d{0,2},\d{3}\s*", text)
+    if match is None or may_part_thousands:
         return text
-    return re.sub(r"[. \xa0]", "", decimal[1]) + "." + decimal[2]
+    whole, fraction = match.groups()
+    return re.sub(r"[. \xa0]", "", whole) + "." + fraction

@@ -10,9 +10,10 @@ from tracing.request.messages import unpacked
 from tracing.request.request import NoRequest
 
 _LENGTH_LIMITS = ("max_completion_tokens", "max_tokens", "max_new_tokens", "n_predict")
-_READERS = {name: TypeAdapter(one.kind) for name, one in SAMPLING.items() if name != "stop"}
+_READERS = {name: TypeAdapter(option.kind) for name, option in SAMPLING.items() if name != "stop"}
 _TEMPLATE_FIELDS = ("documents", "add_generation_prompt", "continue_final_message")
-_TAG_LENGTH = 200
+_TAG_LENGTH = 200  # a longer value is no tag
+NAME_LENGTH = 80  # a longer name of a field is cut
 # These shape only the response, or the server's own work.
 _HARMLESS = {
     *("stream", "stream_options", "logprobs", "top_logprobs", "prompt_logprobs", "n_probs"),
@@ -41,27 +42,40 @@ _NOT_HONOURED: dict[str, tuple[Any, ...]] = {
 
 
 def take_options(fields: dict[str, Any], lost: list[str]) -> dict[str, Any]:
-    """Remove the sampling options from `fields`, and give them by their names in `Settings`."""
+    """Remove the sampling options from `fields`, and return them by their names in `Settings`.
+
+    An invalid value is named in `lost`.
+    """
     limits = [fields.pop(key) for key in _LENGTH_LIMITS if key in fields]
     given = {name: fields.pop(name) for name in SAMPLING if name in fields}
     if "repetition_penalty" in given:
         fields.pop("repeat_penalty", None)  # the same request, worded for llama.cpp too
+    if limits:
+        given["max_new_tokens"] = limits[0]
     options: dict[str, Any] = {}
-    for name, value in (given | ({"max_new_tokens": limits[0]} if limits else {})).items():
+    for name, value in given.items():
         try:
-            read = unpacked(value) if name == "stop" else _READERS[name].validate_python(value)
-            if read == -1 and name in ("top_k", "seed", "max_new_tokens"):  # a server's "none"
-                options |= {"top_k": 0} if name == "top_k" else {}
-            elif isinstance(read, dict):
-                raise TypeError
-            else:
-                options[name] = getattr(Settings(**{name: read}), name)
+            options |= _as_option(name, value)
         except (ValidationError, UserError, TypeError):
             lost.append(f"{name} = {str(value)[:20]}, which is not a valid value")
     return options
 
 
+def _as_option(name: str, written: Any) -> dict[str, Any]:
+    """The option that a sampling field sets, checked as `Settings` checks it; empty for none."""
+    value = unpacked(written) if name == "stop" else _READERS[name].validate_python(written)
+    # A server takes -1 for "none".
+    if value == -1 and name == "top_k":
+        return {"top_k": 0}
+    if value == -1 and name in ("seed", "max_new_tokens"):
+        return {}
+    if isinstance(value, dict):
+        raise TypeError(f"{name} cannot be an object.")
+    return {name: getattr(Settings(**{name: value}), name)}
+
+
 def take_template_args(fields: dict[str, Any]) -> dict[str, Any]:
+    """Remove the chat template's variables from `fields`, and return them."""
     given = unpacked(fields.pop("chat_template_kwargs", {}))
     if not isinstance(given, dict):
         raise NoRequest("has chat_template_kwargs that are not an object")
@@ -73,28 +87,38 @@ def take_template_args(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def take_not_honoured(fields: dict[str, Any], sent: bool) -> dict[str, Any]:
-    """If the fields were `sent` to a server, any that is unknown may have changed the answer."""
-    found = {}
+    """Remove and return the fields that change a server's answer, and are not honoured here.
+
+    If the fields were `sent` to a server, any that is unknown may have changed the answer. Those
+    that are known to change nothing are removed too.
+    """
+    not_honoured = {}
     for key, value in list(fields.items()):
-        a_column = key == "n" and not sent and "model" not in fields
-        known = key in _NOT_HONOURED and not a_column
-        if key in _HARMLESS or (known and (not value or value in _NOT_HONOURED[key])):
+        is_a_column = key == "n" and not sent and "model" not in fields  # a data set's own `n`
+        known = key in _NOT_HONOURED and not is_a_column
+        changes_nothing = known and (not value or value in _NOT_HONOURED[key])
+        if key in _HARMLESS or changes_nothing:
             del fields[key]
         elif known or (sent and key not in ("model", "metadata")):
-            found[key] = fields.pop(key)
-    return found
+            not_honoured[key] = fields.pop(key)
+    return not_honoured
 
 
 def tags_of(*levels: dict[str, Any]) -> tuple[dict[str, str], list[str]]:
-    """Of what is left: the short values, and the names of the others."""
+    """The leftover fields that are short enough to be tags, and the names of the others.
+
+    The fields of a `metadata` object count too. A later level's field replaces an earlier one's.
+    """
     fields: dict[str, Any] = {}
     for level in levels:
-        fields |= level.pop("metadata") if isinstance(level.get("metadata"), dict) else {}
+        if isinstance(level.get("metadata"), dict):
+            fields |= level.pop("metadata")
         fields |= level
-    tags, unused = {}, []
+    tags = {}
+    unused = []
     for key, value in fields.items():
         if not isinstance(value, dict | list | bytes) and len(str(value)) <= _TAG_LENGTH:
-            tags[key[:80]] = str(value)
+            tags[key[:NAME_LENGTH]] = str(value)
         elif value:
-            unused.append(key[:80])
+            unused.append(key[:NAME_LENGTH])
     return tags, unused

@@ -51,5 +51,5 @@ def _arguments(option: str, value: Any) -> str:
     if value is None or isinstance(value, bool):
         return flag
     if isinstance(value, dict):
-        return " ".join(shlex.join([flag, assignment(*item)]) for item in value.items())
+        return " ".join(shlex.join([flag, assignment(*pair)]) for pair in value.items())
     return shlex.join([flag, str(value)])

@@ -7,40 +7,49 @@ from pydantic_core import from_json
 from tracing.format.trace import Message
 from tracing.request.request import NoRequest, by_key, key_of
 
-_ROLES = {"human": "user", "observation": "tool"} | dict.fromkeys(
-    ("gpt", "chatgpt", "bard", "bing", "model"), "assistant"
-)
+_ROLES = {
+    "human": "user",
+    "observation": "tool",
+    "gpt": "assistant",
+    "chatgpt": "assistant",
+    "bard": "assistant",
+    "bing": "assistant",
+    "model": "assistant",
+}
 _BODIES = {"content", "value", "tool_calls"}
 _TEXT_KEYS = ("text", "thinking", "refusal")
 _NOT_PASSED = ("function_call", "audio", "images")
 
 
 def is_message(value: Any) -> bool:
-    keys = set(map(key_of, value)) if isinstance(value, dict) else set()
+    """Whether a value is an object with a speaker and something said."""
+    if not isinstance(value, dict):
+        return False
+    keys = set(map(key_of, value))
     return bool(keys & {"role", "from"} and keys & _BODIES)
 
 
 def message_from(value: dict[str, Any], lost: list[str]) -> Message:
-    """What of it no chat template here can be given is added to `lost`."""
+    """A message from its object. What no chat template here can be given is named in `lost`."""
     fields = by_key(value)
-    role, content = (
-        fields.get("role", fields.get("from")),
-        fields.get("content", fields.get("value")),
-    )
+    role = fields.get("role", fields.get("from"))
+    content = fields.get("content", fields.get("value"))
     if not isinstance(role, str) or not isinstance(content, str | list | None):
         raise NoRequest("has a message without a role and a text content")
     role = _ROLES.get(key_of(role), key_of(role))
     calls = fields.get("tool_calls") or []
-    if role == "function_call":  # ShareGPT's form of one
-        role, calls, content = "assistant", [{"function": unpacked(content)}], None
+    if role == "function_call":  # ShareGPT's form of a tool call
+        role = "assistant"
+        calls = [{"function": unpacked(content)}]
+        content = None
     if not isinstance(calls, list):
         raise NoRequest("has tool calls that are not a list")
     parts = _text_parts(content, lost) if isinstance(content, list) else [content or ""]
     lost += [f"a message's {key}" for key in _NOT_PASSED if fields.get(key)]
-    texts = {key: fields[key] for key in fields if isinstance(fields[key], str)}
+    texts = {key: text for key, text in fields.items() if isinstance(text, str)}
     return Message(
         role=role,
-        content="\n".join(filter(None, parts)),
+        content="\n".join(part for part in parts if part),
         parts=parts if len(parts) > 1 else None,
         name=texts.get("name"),
         reasoning_content=texts.get("reasoning", texts.get("reasoning_content")),
@@ -50,22 +59,27 @@ def message_from(value: dict[str, Any], lost: list[str]) -> Message:
 
 
 def tools_from(value: Any) -> list[dict[str, Any]]:
-    """With the keys that vLLM gives a template, in its order: templates print them as JSON."""
-    tools = unpacked(value) or []
-    if not isinstance(tools, list) or not all(isinstance(tool, dict) for tool in tools):
+    """A request's tools, with the keys that vLLM gives a chat template and in its order.
+
+    The order matters because templates print the tools as JSON.
+    """
+    written = unpacked(value) or []
+    if not isinstance(written, list) or not all(isinstance(tool, dict) for tool in written):
         raise NoRequest("has tools that are not a list of objects")
-    found = []
-    for function in (tool.get("function", tool) for tool in tools):
+    tools = []
+    for tool in written:
+        function = tool.get("function", tool)
         if not isinstance(function, dict) or not isinstance(function.get("name"), str):
             raise NoRequest("has a tool that is not a named function")
-        own = {key: function.get(key) for key in ("name", "description", "parameters")}
-        own |= {"strict": function["strict"]} if function.get("strict") is not None else {}
-        found.append({"type": "function", "function": own})
-    return found
+        definition = {key: function.get(key) for key in ("name", "description", "parameters")}
+        if function.get("strict") is not None:
+            definition["strict"] = function["strict"]
+        tools.append({"type": "function", "function": definition})
+    return tools
 
 
 def unpacked(value: Any) -> Any:
-    """A cell, or a log's field, may hold JSON as text."""
+    """The list or object that a cell or a log's field holds as JSON text, or else the value."""
     if not isinstance(value, str) or not value.lstrip().startswith(("[", "{")):
         return value
     try:
@@ -75,6 +89,7 @@ def unpacked(value: Any) -> Any:
 
 
 def _text_parts(content: list[Any], lost: list[str]) -> list[str]:
+    """The texts among a message's parts. Any other part, such as an image, is named in `lost`."""
     parts = []
     for part in content:
         fields = by_key(part) if isinstance(part, dict) else {"text": part}
@@ -88,6 +103,7 @@ def _text_parts(content: list[Any], lost: list[str]) -> list[str]:
 
 
 def _tool_call(call: Any, lost: list[str]) -> dict[str, Any]:
+    """A tool call in OpenAI's form, with its arguments as an object."""
     function = call.get("function", call) if isinstance(call, dict) else None
     if not isinstance(function, dict) or not isinstance(function.get("name"), str):
         raise NoRequest("has a tool call without a function's name")
@@ -95,8 +111,9 @@ def _tool_call(call: Any, lost: list[str]) -> dict[str, Any]:
     if not isinstance(arguments, dict):
         lost.append("a tool call's arguments that are not a JSON object")
         arguments = {}
-    named = {"id": call["id"]} if call.get("id") is not None else {}
-    return named | {
-        "function": {"arguments": arguments, "name": function["name"]},
-        "type": "function",
-    }
+    tool_call: dict[str, Any] = {}
+    if call.get("id") is not None:
+        tool_call["id"] = call["id"]
+    tool_call["function"] = {"arguments": arguments, "name": function["name"]}
+    tool_call["type"] = "function"
+    return tool_call

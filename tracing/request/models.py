@@ -14,6 +14,7 @@ from tracing.bundled.assets import asset
 from tracing.bundled.published import BUNDLED_DRAFTERS, DEMO_TARGET
 
 _DTYPES = ("float32", "bfloat16", "float16")
+_ABLATION = re.compile(r"convolution|layer:-?\d{1,4}")
 MTP = "mtp"  # the target's own head for several tokens, which only vLLM runs
 # These say where and how models load, and not which. A trace never sets them.
 LOADING = ("device", "trust_remote_code", "allow_pickle", "hub_kernels", "engine_args")
@@ -98,9 +99,7 @@ class Models:
 
     def __post_init__(self) -> None:
         declared(Models)["timeout"].check(self.timeout)
-        if self.ablate is not None and not re.fullmatch(
-            r"convolution|layer:-?\d{1,4}", self.ablate
-        ):
+        if self.ablate is not None and not _ABLATION.fullmatch(self.ablate):
             raise UserError(
                 Advice(Use("ablate"), f" takes convolution or layer:N, not {self.ablate!r}.")
             )
@@ -110,11 +109,11 @@ class Models:
             )
 
     def check_spelling(self) -> None:
-        """A near miss of a bundled drafter's name would otherwise be sought on the hub."""
+        """Refuse a near miss of a named drafter, which would otherwise be sought on the hub."""
         names = (*NAMED_DRAFTERS, "none")
         if self.drafter.lower() == "none" or self.drafter in names or "/" in self.drafter:
             return
-        near = difflib.get_close_matches(self.drafter.lower(), names, 1, 0.7)
+        near = difflib.get_close_matches(self.drafter.lower(), names, n=1, cutoff=0.7)
         if near and not Path(self.drafter).exists():
             raise UserError(f"There is no drafter {self.drafter!r}. Did you mean {near[0]}?")
 
@@ -132,4 +131,6 @@ class Models:
         """The drafter as a folder or hub id; None if there are no weights to load."""
         if self.drafter in BUNDLED_DRAFTERS:
             return str(asset("drafters", BUNDLED_DRAFTERS[self.drafter]))
-        return None if self.weightless or self.drafter.lower() in ("none", MTP) else self.drafter
+        if self.weightless or self.drafter.lower() in ("none", MTP):
+            return None
+        return self.drafter

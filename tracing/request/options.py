@@ -21,6 +21,8 @@ _ESCAPES = {"n": "\n", "r": "\r", "t": "\t", "\\": "\\"}
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    """All the options of a run: its models, its settings, and how its prompt is asked."""
+
     models: Models = field(default_factory=Models)
     settings: Settings = field(default_factory=Settings)
     system: str | None = option(None, "Prompt", "A system prompt.", label="System prompt")
@@ -49,12 +51,14 @@ class Options:
         return {name: getattr(self, name) for name in declared(Options)}
 
     def flat(self) -> dict[str, Any]:
-        """By name, as `resolve` takes them."""
+        """All the options in one dict, by name, as `resolve` takes them."""
         return asdict(self.models) | asdict(self.settings) | self.asking
 
 
 @dataclass(frozen=True)
 class Presets:
+    """Switches that stand for several options at once."""
+
     published_settings: bool = option(
         False, "Sampling", "Temperature 1, top-p 0.95, top-k 20, xhigh, 4,096 tokens."
     )
@@ -65,26 +69,23 @@ OPTIONS = declared(Models, Settings, Options)
 
 def resolve(given: Mapping[str, Any]) -> Options:
     """Options from flat names. None means "not given"; a published drafter brings its target."""
-    values = {key: value for key, value in given.items() if value is not None}
-    if preset := values.pop("published_settings", False):
+    values = _without_none(given)
+    published_settings = values.pop("published_settings", False)
+    if published_settings:
         values = SETTINGS | values
     if unknown := sorted(values.keys() - OPTIONS.keys()):
         raise UserError(f"There is no option {unknown[0]!r}. Choose from: {', '.join(OPTIONS)}.")
-    models, settings, asking = (
-        {name: values[name] for name in declared(owner) if name in values}
-        for owner in (Models, Settings, Options)
-    )
-    for key in ("target", "drafter"):
-        if key in models:
-            models[key] = str(models[key]).strip()
-    named = {key: models[key] for key in ("target", "drafter") if key in models}
-    for pair in PAIRS:
-        if all(getattr(pair, key) == name for key, name in named.items()):
-            models = {key: value for key, value in vars(pair).items() if key != "label"} | models
-            break
+    models = _declared_in(Models, values)
+    settings = _declared_in(Settings, values)
+    asking = _declared_in(Options, values)
+
+    names: dict[str, str] = {
+        key: str(models[key]).strip() for key in ("target", "drafter") if key in models
+    }
+    models = _published_pair(names) | models | names
     if models.get("server"):
         models["engine"] = "vllm"
-    elif preset and models.get("target") == DEMO_TARGET and not given.get("reasoning"):
+    elif published_settings and models.get("target") == DEMO_TARGET and not given.get("reasoning"):
         del asking["reasoning"]  # the demo target does not think
     if models.get("engine", "transformers") not in OPTIONS["engine"].choices:
         raise UserError(f"There is no engine {models['engine']!r}. Use transformers or vllm.")
@@ -93,7 +94,25 @@ def resolve(given: Mapping[str, Any]) -> Options:
     )
 
 
+def _without_none(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _declared_in(owner: type, values: Mapping[str, Any]) -> dict[str, Any]:
+    """The values of those options that one class declares."""
+    return {name: values[name] for name in declared(owner) if name in values}
+
+
+def _published_pair(names: Mapping[str, str]) -> dict[str, Any]:
+    """The options of the first published pair with this target or drafter; empty if none has."""
+    for pair in PAIRS:
+        if all(getattr(pair, role) == name for role, name in names.items()):
+            return {key: value for key, value in vars(pair).items() if key != "label"}
+    return {}
+
+
 def refuse_redacted(trace: "Trace") -> None:
+    """Refuse to run a trace again if its text has been removed."""
     if trace.redacted:
         raise UserError("The trace is redacted, so it cannot be run again. Use the whole one.")
 
@@ -104,19 +123,25 @@ def options_from(trace: "Trace", changes: Mapping[str, Any]) -> Options:
     A trace may come from anyone, so it never turns on remote code or passes engine arguments.
     """
     refuse_redacted(trace)
-    run, given = trace.run, {k: v for k, v in changes.items() if v is not None}
-    values: dict[str, Any] = {**run.sampling.model_dump(), "seed": run.seed, "dtype": run.dtype}
-    values |= {"target": run.target.name, "draft_sampling": run.draft_sampling}
-    values["max_new_tokens"] = max(run.sampling.max_new_tokens, len(trace.output.token_ids))
+    run = trace.run
+    given = _without_none(changes)
+    values: dict[str, Any] = run.sampling.model_dump() | {
+        "seed": run.seed,
+        "dtype": run.dtype,
+        "target": run.target.name,
+        "draft_sampling": run.draft_sampling,
+        "max_new_tokens": max(run.sampling.max_new_tokens, len(trace.output.token_ids)),
+    }
     if given.get("target", run.target.name) == run.target.name:
         values["revision"] = run.target.revision
     if run.drafter is None:
         values["drafter"] = "none"
     elif "drafter" not in given:
-        changed = {key: run.drafter_settings.get(key) for key in run.checkpoint_settings}
         if run.drafter.name in WEIGHTLESS:
-            changed = run.drafter_settings
-        given["overrides"] = changed | dict(given.get("overrides", {}))
+            overrides = run.drafter_settings
+        else:
+            overrides = {key: run.drafter_settings.get(key) for key in run.checkpoint_settings}
+        given["overrides"] = overrides | dict(given.get("overrides", {}))
         values |= {
             "drafter": run.drafter.name,
             "drafter_revision": run.drafter.revision,
@@ -149,31 +174,35 @@ def as_recorded(trace: "Trace") -> dict[str, Any]:
 
 
 def assignments(items: Iterable[str], option: str) -> dict[str, Any]:
-    """KEY=VALUE pairs. A value is JSON if it can be, a list if it is `1,2,3`, or else text."""
+    """The values of some KEY=VALUE pairs, by key. An error calls their flag or field `option`."""
     values = {}
-    for item in items:
-        key, equals, text = (part.strip() for part in item.partition("="))
+    for pair in items:
+        key, equals, text = pair.partition("=")
+        key = key.strip()
         if not key or not equals:
-            raise UserError(f"{option} takes KEY=VALUE, not {item!r}.")
-        values[key.replace("-", "_")] = parse_value(text)
+            raise UserError(f"{option} takes KEY=VALUE, not {pair!r}.")
+        values[key.replace("-", "_")] = parse_value(text.strip())
     return values
 
 
 def unescaped(text: str) -> str:
-    r"""In a flag or a field, `\n`, `\r`, `\t` and `\\` mean what they do in JSON."""
-    return re.sub(r"\\([nrt\\])", lambda found: _ESCAPES[found[1]], text)
+    r"""The text of a flag or a field, with `\n`, `\r`, `\t` and `\\` read as JSON reads them."""
+    return re.sub(r"\\([nrt\\])", lambda match: _ESCAPES[match[1]], text)
 
 
 def escaped(text: str) -> str:
+    """A text as a user would type it in a flag or a field: the reverse of `unescaped`."""
     return text.translate({ord(meant): f"\\{letter}" for letter, meant in _ESCAPES.items()})
 
 
 def parse_value(text: str) -> Any:
-    """The VALUE of KEY=VALUE."""
-    words = {"true": True, "false": False, "none": None}
-    for spelling in (text, f"[{text}]") if text else ():
+    """The VALUE of KEY=VALUE: JSON if it can be, a list if it is `1,2,3`, or else text."""
+    if not text:
+        return text
+    for spelling in (text, f"[{text}]"):
         try:
             return json.loads(spelling)
         except (ValueError, RecursionError):
             continue
+    words = {"true": True, "false": False, "none": None}
     return words.get(text.lower(), text)

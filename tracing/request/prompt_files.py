@@ -11,33 +11,41 @@ from dflash2.advice import Advice
 from dflash2.errors import UserError, first_line, listed
 from tracing.format import disk
 from tracing.format.trace import Message
-from tracing.mentions import (
-    RECORD_FILE,
-    REPLAY_LOG,
-)
+from tracing.mentions import RECORD_FILE, REPLAY_LOG
 from tracing.request.entries import entry_request
 from tracing.request.json_files import Entries, json_entries, numbered_lines
 from tracing.request.request import LoggedAnswer, NoRequest, Request
 from tracing.request.spreadsheets import delimited_entries, workbook_entries
 
-MAX_BYTES, MAX_PROMPTS = 128 << 20, 200_000
+MAX_BYTES = 128 << 20
+MAX_PROMPTS = 200_000
+_LINES_A_PROMPT = 20  # a file may have this many lines for each of `MAX_PROMPTS`
+_TAGS_NAMED = 12  # in the notice that lists them
+_ZIP_SIGNATURE = b"PK\x03\x04"  # an Excel workbook is a zip archive
+_PARQUET_SIGNATURE = b"PAR1"
+_JSON_OPENING = re.compile(r'\s*(\{\s*"|\[\s*["{])')
+_TABBED_HEADER = re.compile(r"^(.*\t)?(prompt|question)\t|\t(prompt|question)$", re.I | re.M)
+_HEADER_REACH = 4000  # the characters of a text in which that header is sought
 Tell = Callable[[str], object]  # shows a notice to whoever asked
 
 
 @dataclass(frozen=True)
 class PromptFile:
+    """The requests that a file holds."""
+
     name: str
     requests: list[Request]  # in order, repeats included
     notices: list[str]  # about the file as a whole
 
     def to_run(self, tell: Tell) -> list[Request]:
+        """The requests for the model to answer. The file's notices go to `tell`."""
         for notice in self.notices:
             tell(notice)
-        if count := sum(one.logged is not None for one in self.requests):
+        if count := sum(request.logged is not None for request in self.requests):
             tell(
                 Advice(
                     f"Logged answers are left out, and the model writes its own: {count:,} of "
-                    f"{len(self.requests):,} requests have one. ",
+                    f"{len(self.requests):,} requests have request. ",
                     REPLAY_LOG,
                     " traces those.",
                 )
@@ -47,10 +55,14 @@ class PromptFile:
     def answered(self) -> list[Request]:
         """A request for each logged answer. With none at all, the reference answers stand in."""
         turns = [turn for request in self.requests for turn in request.answered_turns()]
-        return [turn for turn in turns or map(_as_logged, self.requests) if _has_answer(turn)]
+        if not turns:
+            turns = [_with_reference_logged(request) for request in self.requests]
+        return [turn for turn in turns if _has_answer(turn)]
 
     def to_replay(self, tell: Tell) -> list[Request]:
-        if not (answered := self.answered()):
+        """The requests that have an answer to replay. The file's notices go to `tell`."""
+        answered = self.answered()
+        if not answered:
             raise UserError(
                 Advice(
                     f"{self.name} holds no logged answers. Each request needs its response, or a "
@@ -63,9 +75,10 @@ class PromptFile:
             tell(notice)
         if not any(request.answered_turns() for request in self.requests):
             tell("No request has a response, so the field answer is replayed in its place.")
-        elif bare := sum(not any(map(_has_answer, x.answered_turns())) for x in self.requests):
+        elif unanswered := sum(map(_is_unanswered, self.requests)):
             tell(
-                f"Skipped {bare:,} of {len(self.requests):,} requests, which have no logged answer."
+                f"Skipped {unanswered:,} of {len(self.requests):,} requests, which have no logged "
+                "answer."
             )
         return answered
 
@@ -76,11 +89,13 @@ def read_prompts(path: str | Path, tell: Tell = lambda notice: None) -> list[Req
 
 
 def open_prompts(path: str | Path) -> PromptFile:
+    """Read a file of prompts or of logged requests, in any of the formats."""
     path = Path(path)
     return parse_prompts(disk.read_limited(path, MAX_BYTES), path.name)
 
 
 def parse_prompts(data: bytes, name: str) -> PromptFile:
+    """The requests in a file's bytes. An entry that holds none is skipped, with a notice."""
     notices: list[str] = []
     entries = _entries(data, name, notices)
     if entries is None:
@@ -90,47 +105,61 @@ def parse_prompts(data: bytes, name: str) -> PromptFile:
         )
     if len(entries) > MAX_PROMPTS:
         raise UserError(f"{name} has more than {MAX_PROMPTS:,} prompts. Split it.")
-    requests, skipped = [], []
+    requests = []
+    skipped = []
     for where, entry in entries:
         try:
             requests.append(entry_request(entry))
         except NoRequest as problem:
             skipped.append((where, str(problem)))
     if not requests:
-        first = [f" {where} of {name} {problem}." for where, problem in skipped[:1]]
-        raise UserError(f"{name} holds no prompts.{''.join(first)}")
-    notices += [_skipped(skipped, len(entries))] if skipped else []
+        message = f"{name} holds no prompts."
+        if skipped:
+            where, reason = skipped[0]
+            message += f" {where} of {name} {reason}."
+        raise UserError(message)
+    if skipped:
+        notices.append(_skipped_notice(skipped, len(entries)))
     if tags := dict.fromkeys(tag for request in requests for tag in request.tags):
-        notices.append(f"Kept as tags, which the model does not see: {listed(tags, 12)}.")
+        notices.append(f"Kept as tags, which the model does not see: {listed(tags, _TAGS_NAMED)}.")
     return PromptFile(name, requests, notices)
 
 
-def _as_logged(request: Request) -> Request:
-    return replace(
-        request, logged=LoggedAnswer(Message(role="assistant", content=request.answer or ""))
-    )
+def _with_reference_logged(request: Request) -> Request:
+    """The request, with its reference answer in the place of a logged one."""
+    reference = Message(role="assistant", content=request.answer or "")
+    return replace(request, logged=LoggedAnswer(reference))
+
+
+def _is_unanswered(request: Request) -> bool:
+    return not any(map(_has_answer, request.answered_turns()))
 
 
 def _has_answer(request: Request) -> bool:
     if request.logged is None:
         return False
-    said = request.logged.message
+    answer = request.logged.message
     return bool(
-        said.content or said.tool_calls or said.reasoning_content or request.logged.token_ids
+        answer.content or answer.tool_calls or answer.reasoning_content or request.logged.token_ids
     )
 
 
-def _skipped(skipped: list[tuple[str, str]], total: int) -> str:
-    counts, first = Counter(why for _, why in skipped), {why: at for at, why in reversed(skipped)}
-    reasons = [
-        f"{first[why]} {why}" + f" (and {count - 1:,} more like it)" * (count > 1)
-        for why, count in counts.most_common()
-    ]
-    count = f"Skipped {len(skipped):,} of {total:,} entries, which hold no request"
-    return ". ".join([count, *reasons]) + "."
+def _skipped_notice(skipped: list[tuple[str, str]], total: int) -> str:
+    """The notice of the skipped entries: each reason, commonest first, and its first place."""
+    first_places: dict[str, str] = {}
+    for where, reason in skipped:
+        first_places.setdefault(reason, where)
+    sentences = [f"Skipped {len(skipped):,} of {total:,} entries, which hold no request"]
+    for reason, count in Counter(reason for _, reason in skipped).most_common():
+        sentence = f"{first_places[reason]} {reason}"
+        if count > 1:
+            sentence += f" (and {count - 1:,} more like it)"
+        sentences.append(sentence)
+    return ". ".join(sentences) + "."
 
 
 def _entries(data: bytes, name: str, notices: list[str]) -> Entries | None:
+    """A file's entries, by its format; None for a table that has no prompt column."""
     ending = Path(name.lower().removesuffix(".gz")).suffix
     if ending in (".yaml", ".yml"):
         raise UserError(
@@ -138,26 +167,35 @@ def _entries(data: bytes, name: str, notices: list[str]) -> Entries | None:
         )
     if ending in (".xls", ".ods"):
         raise UserError(f"{name} is in a spreadsheet format that is not read. Save it as .xlsx.")
-    if ending == ".parquet" or data[:4] == data[-4:] == b"PAR1":
+    if ending == ".parquet" or data[:4] == data[-4:] == _PARQUET_SIGNATURE:
         return _parquet_entries(data, name)
-    if data.startswith(b"PK\x03\x04"):
+    if data.startswith(_ZIP_SIGNATURE):
         return workbook_entries(data, name, MAX_BYTES, notices)
-    text, notices[:] = disk.decode(data, name)
-    text = re.sub(r"\r\r?\n?", "\n", text).rstrip("\x1a")
-    if "\0" in text or text.startswith("{\\rtf"):
-        raise UserError(f"{name} holds binary data or rich text. Save it as plain UTF-8 text.")
-    if text.count("\n") > 20 * MAX_PROMPTS:
-        raise UserError(f"{name} has more than {20 * MAX_PROMPTS:,} lines. Split it.")
+    text = _plain_text(data, name, notices)
     if not text.strip():
         return []
-    if ending in (".json", ".jsonl", ".ndjson") or re.match(r'\s*(\{\s*"|\[\s*["{])', text):
+    if ending in (".json", ".jsonl", ".ndjson") or _JSON_OPENING.match(text):
         return json_entries(text, name, lines=ending in (".jsonl", ".ndjson"))
     if ending in (".csv", ".tsv", ".tab"):
-        return delimited_entries(text, name, "\t,;|" if ending != ".csv" else ",;\t|", notices)
+        delimiters = ",;\t|" if ending == ".csv" else "\t,;|"  # the likeliest first
+        return delimited_entries(text, name, delimiters, notices)
     # Excel's "Unicode Text" and "Text (Tab delimited)" are tables that end in .txt.
-    if re.search(r"^(.*\t)?(prompt|question)\t|\t(prompt|question)$", text[:4000], re.I | re.M):
+    if _TABBED_HEADER.search(text[:_HEADER_REACH]):
         return delimited_entries(text, name, "\t", notices)
     return [(f"Line {number}", line.strip()) for number, line in numbered_lines(text)]
+
+
+def _plain_text(data: bytes, name: str, notices: list[str]) -> str:
+    """A file's text, with one kind of line ending. Binary data and rich text are refused."""
+    text, encoding_notices = disk.decode(data, name)
+    notices += encoding_notices
+    text = re.sub(r"\r\r?\n?", "\n", text).rstrip("\x1a")  # DOS marks a file's end so
+    if "\0" in text or text.startswith("{\\rtf"):
+        raise UserError(f"{name} holds binary data or rich text. Save it as plain UTF-8 text.")
+    most_lines = _LINES_A_PROMPT * MAX_PROMPTS
+    if text.count("\n") > most_lines:
+        raise UserError(f"{name} has more than {most_lines:,} lines. Split it.")
+    return text
 
 
 def _parquet_entries(data: bytes, name: str) -> Entries:
@@ -168,19 +206,25 @@ def _parquet_entries(data: bytes, name: str) -> Entries:
     size = 0
     try:
         for batch in pq.ParquetFile(io.BytesIO(data)).iter_batches(batch_size=256):
-            if (size := size + batch.nbytes) > MAX_BYTES or len(entries) > MAX_PROMPTS:
+            size += batch.nbytes
+            if size > MAX_BYTES or len(entries) > MAX_PROMPTS:
                 raise UserError(
                     f"{name} has more than {MAX_PROMPTS:,} rows or {MAX_BYTES >> 20} MiB. Split it."
                 )
-            rows = enumerate(map(_without_nulls, batch.to_pylist()), len(entries) + 1)
-            entries += [(f"Row {number}", row) for number, row in rows]
+            for row in batch.to_pylist():
+                entries.append((f"Row {len(entries) + 1}", _without_nulls(row)))
     except (pa.ArrowException, OSError) as error:
         raise UserError(f"{name} cannot be read as Parquet: {first_line(error)}.") from None
     return entries
 
 
 def _without_nulls(value: object) -> object:
-    """Parquet gives each object the keys of all the others, as nulls."""
+    """A value without its null fields, at any depth.
+
+    Parquet gives each object the keys of all the others, as nulls.
+    """
     if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
-    return list(map(_without_nulls, value)) if isinstance(value, list) else value
+        return {key: _without_nulls(inner) for key, inner in value.items() if inner is not None}
+    if isinstance(value, list):
+        return list(map(_without_nulls, value))
+    return value

@@ -10,11 +10,16 @@ EMPTY_PROMPT = "The prompt is empty. Give the model some text to answer."
 
 
 class NoRequest(Exception):
-    """An entry of a file holds none. The message goes on from the entry's name: "has no ..."."""
+    """An entry of a file holds no request.
+
+    The message is worded to follow the entry's name, as in "Line 3 has no user message".
+    """
 
 
 @dataclass(frozen=True)
 class LoggedAnswer:
+    """The answer that a log or a saved chat holds for a request."""
+
     message: Message
     from_response: bool = False  # and not a turn of a saved chat
     finish_reason: str | None = None  # "stop" or "length"
@@ -26,6 +31,8 @@ class LoggedAnswer:
 
 @dataclass(frozen=True)
 class Request:
+    """One thing to ask a model: its messages, and all else that came with them."""
+
     messages: tuple[Message, ...]
     follow_ups: tuple[str, ...] = ()  # later user turns, each asked after the answer before it
     answer: str | None = None  # a reference answer, for accuracy
@@ -41,12 +48,16 @@ class Request:
 
     @classmethod
     def of(cls, text: str) -> "Request":
+        """A request with one user message and nothing else."""
         return cls((Message(role="user", content=text),))
 
     @property
     def text(self) -> str:
         """The last user message."""
-        return next((m.content for m in reversed(self.messages) if m.role == "user"), "")
+        for message in reversed(self.messages):
+            if message.role == "user":
+                return message.content
+        return ""
 
     def check_not_empty(self) -> None:
         """Refuse a request with no text, before any model is loaded for it."""
@@ -54,29 +65,44 @@ class Request:
             raise UserError(EMPTY_PROMPT)
 
     def next_turn(self, answer: str) -> "Request | None":
-        """Its first follow-up, after this answer."""
+        """The request that asks the first follow-up after this answer; None if there is none."""
         if not self.follow_ups:
             return None
-        said = Message(role="assistant", content=answer), *Request.of(self.follow_ups[0]).messages
-        return replace(self, messages=self.messages + said, follow_ups=self.follow_ups[1:])
+        messages = (
+            *self.messages,
+            Message(role="assistant", content=answer),
+            Message(role="user", content=self.follow_ups[0]),
+        )
+        return replace(self, messages=messages, follow_ups=self.follow_ups[1:])
 
     def answered_turns(self) -> list["Request"]:
-        """One for each answer to replay. A server's log has the earlier turns in earlier rows."""
-        last = [replace(self, follow_ups=())] if self.logged else []
+        """A request for each answer to replay, in order.
+
+        A server's response gives only itself, since its log has the earlier turns in earlier rows.
+        """
+        last_turn = replace(self, follow_ups=())
         if self.logged and self.logged.from_response:
-            return last
-        earlier = (
-            replace(self, messages=self.messages[:at], follow_ups=(), logged=LoggedAnswer(message))
-            for at, message in enumerate(self.messages)
-            if message.role == "assistant"
-        )
-        return [turn for turn in earlier if turn.text.strip()] + last
+            return [last_turn]
+        turns = []
+        for index, message in enumerate(self.messages):
+            if message.role != "assistant":
+                continue
+            turn = replace(last_turn, messages=self.messages[:index], logged=LoggedAnswer(message))
+            if turn.text.strip():
+                turns.append(turn)
+        if self.logged:
+            turns.append(last_turn)
+        return turns
 
 
 def key_of(name: object) -> str:
+    """A field's or a column's name in lower case, with no outer spaces or byte-order mark."""
     return str(name).strip().lstrip("\ufeff").lower()
 
 
 def by_key(value: dict[Any, Any]) -> dict[str, Any]:
-    """Without the nulls, which is how a table writes a field that a row lacks."""
+    """An object's fields by `key_of` their names.
+
+    Nulls are left out, since that is how a table writes a field that a row lacks.
+    """
     return {key_of(key): item for key, item in value.items() if item is not None}

@@ -10,13 +10,19 @@ from tracing.request.messages import is_message, message_from
 from tracing.request.request import LoggedAnswer
 
 _IDS = TypeAdapter(list[Count])
-_ENDINGS = {"length": "length", "limit": "length"} | dict.fromkeys(
-    ("stop", "tool_calls", "eos", "word"), "stop"
-)
+# A trace's finish reason, by the engines' words for it.
+_ENDINGS = {
+    "length": "length",
+    "limit": "length",
+    "stop": "stop",
+    "tool_calls": "stop",
+    "eos": "stop",
+    "word": "stop",
+}
 
 
 def logged_answer(response: Any, lost: list[str]) -> LoggedAnswer | None:
-    """None for an error, or for a form that holds no whole answer."""
+    """The answer in a response; None for an error, or for a form that holds no whole answer."""
     if isinstance(response, str):
         return LoggedAnswer(Message(role="assistant", content=response), from_response=True)
     if isinstance(response, list) and len(response) == 1 and is_message(response[0]):
@@ -50,15 +56,20 @@ def logged_answer(response: Any, lost: list[str]) -> LoggedAnswer | None:
 
 
 def _ending(choice: dict[str, Any]) -> tuple[Any, Any]:
-    """Why it ended, and the stop string or token that matched."""
+    """Why an answer ended, and the stop string or token that matched."""
     meta = choice.get("meta_info")
-    if isinstance(meta, dict) and isinstance(reason := meta.get("finish_reason"), dict):
-        return reason.get("type"), reason.get("matched")
-    matched = (choice.get(key) for key in ("stop_reason", "matched_stop", "stopping_word"))
-    return choice.get("finish_reason", choice.get("stop_type")), next(filter(None, matched), None)
+    if isinstance(meta, dict) and isinstance(meta.get("finish_reason"), dict):
+        finish = meta["finish_reason"]
+        return finish.get("type"), finish.get("matched")
+    reason = choice.get("finish_reason", choice.get("stop_type"))
+    for key in ("stop_reason", "matched_stop", "stopping_word"):
+        if choice.get(key):
+            return reason, choice[key]
+    return reason, None
 
 
 def _ids(value: Any) -> list[int] | None:
+    """The value, if it is a list of one or more token ids; else None."""
     try:
         return _IDS.validate_python(value) or None
     except ValidationError:

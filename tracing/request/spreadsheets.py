@@ -7,20 +7,26 @@ import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from dflash2.errors import UserError, first_line
 from tracing.request.entries import BODY_KEYS, PROMPT_KEYS
 from tracing.request.json_files import Entries
 from tracing.request.request import key_of
 
-_TITLE_ROWS = 50
-_KEYS = (*PROMPT_KEYS, *BODY_KEYS)
+_TITLE_ROWS = 50  # the most that may stand above the header
+_PROMPT_COLUMNS = (*PROMPT_KEYS, *BODY_KEYS)
+_AMBIGUOUS_NUMBER = re.compile(r"\s*-?[1-9]\d{0,2}[.,]\d{3}\s*")
+
+
+class _HeaderRow(NamedTuple):
+    row: int  # from 0
+    width: int  # its cells that are not blank
 
 
 @contextmanager
 def _cells_of_any_length() -> Iterator[None]:
-    """The `csv` module has one limit for the whole process, so it is put back."""
+    """Lift the `csv` module's limit on a cell, and put it back: it is the whole process's."""
     before = csv.field_size_limit(2**31 - 1)
     try:
         yield
@@ -31,22 +37,20 @@ def _cells_of_any_length() -> Iterator[None]:
 @_cells_of_any_length()
 def delimited_entries(text: str, name: str, delimiters: str, notices: list[str]) -> Entries | None:
     """The rows under the header, or None if no row names a prompt column."""
-    if hint := re.match(r'"?sep=(.)"?[,;\t]*\n', text, re.I):
-        delimiters, text = hint[1], text[hint.end() :]
-    headers = []
-    for delimiter in delimiters:
-        try:
-            if found := _header(_reader(text, delimiter)):
-                headers.append((*found, delimiter))
-        except csv.Error:
-            continue
+    if hint := re.match(r'"?sep=(.)"?[,;\t]*\n', text, re.I):  # Excel's way to name a delimiter
+        delimiters = hint[1]
+        text = text[hint.end() :]
+    headers = _headers_by_delimiter(text, delimiters)
     if not headers:
         return None
     # A one-column header fits every delimiter, so take the first under which the rows fit too.
-    widest, errors = max(width for width, _, _ in headers), []
-    for row, delimiter in (header[1:] for header in headers if header[0] == widest):
+    widest = max(header.width for header in headers.values())
+    errors = []
+    for delimiter, header in headers.items():
+        if header.width < widest:
+            continue
         try:
-            entries = _entries(_table(text, name, delimiter), row, name, delimiter)
+            entries = _entries(_table(text, name, delimiter), header.row, name, delimiter)
         except UserError as error:
             errors.append(error)
             continue
@@ -56,31 +60,53 @@ def delimited_entries(text: str, name: str, delimiters: str, notices: list[str])
     raise errors[0]
 
 
+def _headers_by_delimiter(text: str, delimiters: str) -> dict[str, _HeaderRow]:
+    """The header that each delimiter finds in a text, for those that find one."""
+    headers = {}
+    for delimiter in delimiters:
+        try:
+            header = _header(_reader(text, delimiter))
+        except csv.Error:
+            continue
+        if header:
+            headers[delimiter] = header
+    return headers
+
+
 def workbook_entries(data: bytes, name: str, most_bytes: int, notices: list[str]) -> Entries | None:
     """The rows of every sheet that has a prompt column, or None if none has."""
+    sheets = _sheets(data, name, most_bytes)
+    headers = {}
+    for title, rows in sheets.items():
+        if header := _header(rows):
+            headers[title] = header
+        elif rows:
+            notices.append(f"The sheet {title} has no prompt column, and is not read.")
+    if not headers:
+        return None
+    entries = []
+    for title, header in headers.items():
+        for where, row in _entries(sheets[title], header.row, name, delimiter=None):
+            if len(headers) > 1:
+                row["sheet"] = title
+            entries.append((f"{where} of sheet {title}", row))
+    return entries
+
+
+def _sheets(data: bytes, name: str, most_bytes: int) -> dict[str, list[list[str]]]:
+    """The rows of each of a workbook's sheets, by its title."""
     import openpyxl
 
     try:
-        if (
-            sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
-            > most_bytes
-        ):
+        parts = zipfile.ZipFile(io.BytesIO(data)).infolist()
+        if sum(part.file_size for part in parts) > most_bytes:
             raise UserError(f"it is over the limit of {most_bytes >> 20} MiB, unzipped")
         book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-        sheets = {sheet.title: _sheet_rows(sheet) for sheet in book.worksheets}
+        return {sheet.title: _sheet_rows(sheet) for sheet in book.worksheets}
     except Exception as error:  # a damaged archive fails in many ways
         raise UserError(
             f"{name} cannot be read as an Excel workbook: {first_line(error)}."
         ) from None
-    headers = {title: found[1] for title, rows in sheets.items() if (found := _header(rows))}
-    for title in (title for title, rows in sheets.items() if rows and title not in headers):
-        notices.append(f"The sheet {title} has no prompt column, and is not read.")
-    entries = [
-        (f"{where} of sheet {title}", row | ({"sheet": title} if len(headers) > 1 else {}))
-        for title, header in headers.items()
-        for where, row in _entries(sheets[title], header, name, None)
-    ]
-    return entries if headers else None
 
 
 def _sheet_rows(sheet: Any) -> list[list[str]]:
@@ -88,8 +114,8 @@ def _sheet_rows(sheet: Any) -> list[list[str]]:
     return [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
 
 
-def _reader(text: str, delimiter: str, **more: Any) -> Any:
-    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, **more)
+def _reader(text: str, delimiter: str, **dialect: Any) -> Any:
+    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, **dialect)
 
 
 def _table(text: str, name: str, delimiter: str) -> list[list[str]]:
@@ -105,47 +131,70 @@ def _table(text: str, name: str, delimiter: str) -> list[list[str]]:
         ) from None
 
 
-def _header(rows: Iterable[Sequence[str]]) -> tuple[int, int] | None:
-    """Its width and its row. A lone word above it, such as "Prompts", is a title."""
-    found: list[str] = []
-    row = 0
+def _header(rows: Iterable[Sequence[str]]) -> _HeaderRow | None:
+    """The first row that names a prompt column, if one does.
+
+    A lone word above another such row, such as "Prompts", is a title and not the header.
+    """
+    header = None
+    header_names: list[str] = []
     for index, cells in enumerate(islice(rows, _TITLE_ROWS + 1)):
         names = [key_of(cell) for cell in cells if cell.strip()]
-        title = found in (["prompts"], ["questions"]) or len(found) == 1 < len(names)
-        if set(names) & set(_KEYS) and (not found or title):
-            found, row = names, index
-    return (len(found), row) if found else None
+        if not any(name in _PROMPT_COLUMNS for name in names):
+            continue
+        was_a_plural = header_names in (["prompts"], ["questions"])
+        was_a_lone_word = len(header_names) == 1 and len(names) > 1
+        if header is None or was_a_plural or was_a_lone_word:
+            header = _HeaderRow(row=index, width=len(names))
+            header_names = names
+    return header
 
 
 def _entries(table: list[list[str]], header_row: int, name: str, delimiter: str | None) -> Entries:
+    """Each row under the header, as an object. A workbook's table has no `delimiter`."""
     header = [key_of(cell) for cell in table[header_row]]
-    if twice := [key for key in _KEYS if header.count(key) > 1]:
+    if twice := [key for key in _PROMPT_COLUMNS if header.count(key) > 1]:
         raise UserError(f"{name} has two columns named {twice[0]}. Keep one.")
-    if not (places := [i for i, key in enumerate(header) if key in _KEYS]):
+    prompt_places = [place for place, key in enumerate(header) if key in _PROMPT_COLUMNS]
+    if not prompt_places:
         raise UserError(f"{name} has quotes around its header but not its cells. Save it again.")
     entries = []
     for number, cells in enumerate(table[header_row + 1 :], header_row + 2):
-        if not "".join(cells).strip(",;\t ") or [key_of(cell) for cell in cells] == header:
+        is_blank = not "".join(cells).strip(",;\t ")
+        repeats_the_header = [key_of(cell) for cell in cells] == header
+        if is_blank or repeats_the_header:
             continue
-        if delimiter and (len(cells) <= places[-1] or "".join(cells[len(header) :]).strip()):
+        too_short = len(cells) <= prompt_places[-1]
+        too_long = any(cell.strip() for cell in cells[len(header) :])
+        if delimiter and (too_short or too_long):
             raise UserError(
                 f"Row {number} of {name} has {len(cells)} cells, but its header has "
                 f"{len(header)}. Put quotes around any cell that holds {delimiter!r}."
             )
-        keys = (header[i] if i < len(header) else "" for i in range(len(cells)))
-        row = {key or f"column {i + 1}": cells[i] for i, key in enumerate(keys)}
+        row = {_column_name(header, place): cell for place, cell in enumerate(cells)}
         entries.append((f"Row {number}", row))
     return entries
 
 
+def _column_name(header: list[str], place: int) -> str:
+    if place < len(header) and header[place]:
+        return header[place]
+    return f"column {place + 1}"
+
+
 def _drop_ambiguous_answers(entries: Entries) -> list[str]:
-    """Semicolons part the cells where commas are decimal, so 1,250 and 1.250 could be either."""
-    number = re.compile(r"\s*-?[1-9]\d{0,2}[.,]\d{3}\s*")
-    found = [
-        (at, row.pop("answer")) for at, row in entries if number.fullmatch(row.get("answer", ""))
-    ]
+    """Remove each reference answer such as 1,250 or 1.250, and return a notice if there were any.
+
+    Semicolons part the cells where commas are decimal, so either could be 1250 or 1.25.
+    """
+    dropped = []
+    for where, row in entries:
+        if _AMBIGUOUS_NUMBER.fullmatch(row.get("answer", "")):
+            dropped.append((where, row.pop("answer")))
+    if not dropped:
+        return []
+    where, answer = dropped[0]
     return [
         f"{where} has the answer {answer}, which is ambiguous, so it is not scored "
-        f"({len(found)} such in all). Write it with no mark between thousands."
-        for where, answer in found[:1]
+        f"({len(dropped)} such in all). Write it with no mark between thousands."
     ]

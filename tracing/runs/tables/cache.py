@@ -35,9 +35,9 @@ def folder() -> Path:
 
 
 def key_of(files: Sequence[Path]) -> str | None:
-    """It changes with any of these files, which share a folder, and with the code that reads them.
+    """The key of some files' rows. It changes with any of them, or with the code that reads them.
 
-    None if that cannot be promised.
+    The files share a folder. The key is None if a change to them might go unseen.
     """
     stamp = disk.stamp_of(files)
     if stamp is None:
@@ -47,6 +47,7 @@ def key_of(files: Sequence[Path]) -> str | None:
 
 @cache
 def code_hash() -> str:
+    """A hash of Python's version and of the code that decides what a row holds."""
     digest = hashlib.sha256(sys.version.encode())
     for source in hashed_sources():
         digest.update(source.read_bytes())
@@ -62,7 +63,10 @@ def hashed_sources() -> list[Path]:
             raise ModuleNotFoundError(name)
         source = Path(spec.origin)
         is_package = spec.submodule_search_locations is not None
-        sources += source.parent.rglob("*.py") if is_package else [source]
+        if is_package:
+            sources += source.parent.rglob("*.py")
+        else:
+            sources.append(source)
     return sorted(sources)
 
 
@@ -83,7 +87,10 @@ def read(
 
 
 def write(key: str, tables: dict[str, pa.Table], rows_a_group: int | None = None) -> bool:
-    """Whether all were written. A full or read-only disk only costs time."""
+    """Cache some tables by name, and return whether all were written.
+
+    A full or read-only disk only costs time.
+    """
     try:
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)  # the rows hold the answers' text
         _make_room()
@@ -104,16 +111,19 @@ def forget(source: Path) -> None:
 
 
 def prefix_of(source: Path) -> str:
+    """How the keys of a folder's traces begin."""
     return content_hash(str(source.resolve()))[:16]
 
 
 def _make_room() -> None:
-    found = []
+    """Delete the least recently used tables beyond `MAX_BYTES`, and what killed writers left."""
+    files = []
     for path in (*folder().glob("*.parquet"), *folder().glob(atomic.LEFTOVERS)):
         with suppress(FileNotFoundError):  # another process may be doing the same
-            found.append((path.stat(), path))
+            files.append((path.stat(), path))
     total = 0
-    for stat, path in sorted(found, key=lambda pair: -pair[0].st_mtime_ns):
+    newest_first = sorted(files, key=lambda pair: -pair[0].st_mtime_ns)
+    for stat, path in newest_first:
         total += stat.st_size
         abandoned = path.suffix != ".parquet" and time.time() - stat.st_mtime > _ABANDONED_SECONDS
         if total > MAX_BYTES or abandoned:

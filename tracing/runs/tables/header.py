@@ -8,10 +8,16 @@ from tracing.format.consistency import matching_prefix
 from tracing.format.trace import Logged, Message, Part, Run, Status, Trace, content_hash
 from tracing.runs.tables.steady_timing import steady_decoding
 
-_LOOP_TAIL, _LOOP_GRAM = 48, 12
+_PROMPT_START_LENGTH = 160
+_PROMPT_END_LENGTH = 40
+_LOOP_TAIL = 48  # the last tokens, which must all be repeats
+_LOOP_GRAM = 12  # the length of a run that counts as a repeat
+_LOOP_WINDOW = 1024  # the last tokens, among which a run is sought
 
 
 class Header(Part):
+    """A trace's settings, sizes and hashes."""
+
     kind: Literal["run", "replay"]
     source: str | None
     status: Status
@@ -44,7 +50,10 @@ class Header(Part):
 
 
 def header_of(trace: Trace) -> Header:
-    prompt, output = trace.prompt, trace.output
+    """A trace's header. What a redacted trace's text would tell is taken from what it kept."""
+    prompt = trace.prompt
+    output = trace.output
+    inputs = [message.content for message in prompt.messages if message.role in ("user", "tool")]
     steady_tokens, steady_seconds = steady_decoding(trace)
     answer = Message(role="assistant", content=output.text)
     return Header(
@@ -52,8 +61,8 @@ def header_of(trace: Trace) -> Header:
         source=trace.source,
         status=trace.status,
         run=trace.run,
-        prompt_start=prompt.text[:160],
-        prompt_end=prompt.rendered[-40:],
+        prompt_start=prompt.text[:_PROMPT_START_LENGTH],
+        prompt_end=prompt.rendered[-_PROMPT_END_LENGTH:],
         template_args=prompt.template_args,
         tags=prompt.tags,
         not_honoured=prompt.not_honoured,
@@ -71,9 +80,7 @@ def header_of(trace: Trace) -> Header:
         steady_seconds=steady_seconds,
         fingerprint=trace.fingerprint(),
         question=content_hash(prompt.text),
-        asked=content_hash(
-            prompt.text, [x.content for x in prompt.messages if x.role in ("user", "tool")][:-1]
-        ),
+        asked=content_hash(prompt.text, inputs[:-1]),
         prompt=content_hash(prompt.token_ids),
         text=content_hash(trace.text_ids),
         conversation=_messages_hash([*prompt.messages, answer]),
@@ -82,7 +89,11 @@ def header_of(trace: Trace) -> Header:
 
 
 def _lookup_steps(trace: Trace) -> int:
-    text, position, lookup, steps = trace.text_ids, len(trace.prompt.token_ids), Lookup(1, 3), 0
+    """The steps that n-gram lookup would take along a trace's text, with as many drafts a step."""
+    text = trace.text_ids
+    position = len(trace.prompt.token_ids)
+    lookup = Lookup(1, 3)  # matches of one to three tokens
+    steps = 0
     while position < len(text) - 1:
         lookup.extend(text[len(lookup) : position])
         drafts = lookup.after(text[position], trace.run.verified)
@@ -99,7 +110,7 @@ def loops(ids: Sequence[int]) -> bool:
     """Whether every run of 12 tokens among the last 48 has occurred before in the answer."""
     if len(ids) <= _LOOP_TAIL:
         return False
-    recent = ids[-1024:]
+    recent = ids[-_LOOP_WINDOW:]
     grams = list(zip(*(recent[start:] for start in range(_LOOP_GRAM)), strict=False))
-    tail = len(recent) - _LOOP_TAIL
-    return all(grams.index(grams[start]) < start for start in range(tail, len(grams)))
+    tail_start = len(recent) - _LOOP_TAIL
+    return all(grams.index(grams[start]) < start for start in range(tail_start, len(grams)))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from tracing.format.trace import Step, Trace, Values
+from tracing.format.trace import Grid, Step, Trace, Values
 
 Cause = Literal[
     "all accepted",
@@ -21,6 +21,8 @@ Cause = Literal[
 
 @dataclass(frozen=True)
 class Outcome:
+    """How one step ended."""
+
     cause: Cause
     length: int  # what the step adds to the acceptance length
     wanted: int | None  # the committed token at the accept point: the correction or the bonus
@@ -30,10 +32,12 @@ class Outcome:
 
 
 def step_length(trace: Trace, step: Step) -> int:
+    """What a step adds to the acceptance length. A replay counts its own accepted drafts."""
     return step.accepted + 1 if trace.kind == "replay" else len(step.emitted)
 
 
 def rank_of(step: Step, slot: int, token: int | None) -> int | None:
+    """A token's place among a slot's candidates, from 1; None if it is not known to be one."""
     if token is None or not step.candidates or slot >= len(step.candidates):
         return None
     row = step.candidates[slot]
@@ -41,6 +45,7 @@ def rank_of(step: Step, slot: int, token: int | None) -> int | None:
 
 
 def ahead_of(step: Step, text: Sequence[int]) -> Sequence[int]:
+    """The committed text at a step's slots, as far as it goes."""
     return text[step.position + 1 : step.position + 1 + len(step.path)]
 
 
@@ -49,29 +54,42 @@ def pick_values(step: Step, slot: int) -> Values:
     if step.picks:
         return step.picks[slot]
     rank = rank_of(step, slot, step.path[slot])
-    grids = (step.unary, step.walk_scores, step.q, step.p, step.logprobs)
-    found = [g[slot][rank - 1] if rank and g and slot < len(g) else None for g in grids]
-    return Values(**dict(zip(Values.model_fields, found, strict=True)))
+    return Values(
+        unary=_cell(step.unary, slot, rank),
+        score=_cell(step.walk_scores, slot, rank),
+        q=_cell(step.q, slot, rank),
+        p=_cell(step.p, slot, rank),
+        logprob=_cell(step.logprobs, slot, rank),
+    )
+
+
+def _cell(grid: Grid | None, slot: int, rank: int | None) -> float | None:
+    """A grid's figure for the candidate of this rank in a slot; None if it has none."""
+    if rank is None or not grid or slot >= len(grid):
+        return None
+    return grid[slot][rank - 1]
 
 
 def outcomes(trace: Trace, start: int = 0, end: int | None = None) -> list[Outcome]:
-    text, found = trace.text_ids, []
-    for step in trace.steps[start:end]:
-        after, slot = step.position + 1, step.accepted
-        wanted = text[after + slot] if after + slot < len(text) else None
-        rank = rank_of(step, slot, wanted)
-        firsts = [row[0] for row in (step.candidates or ())[:slot]]
-        found.append(
-            Outcome(
-                _cause(trace, step, wanted, rank),
-                step_length(trace, step),
-                wanted,
-                rank,
-                tuple(i for i, first in enumerate(firsts) if first != step.path[i]),
-                ahead_of(step, text),
-            )
-        )
-    return found
+    """The outcome of each of a trace's steps, or of those from `start` to before `end`."""
+    text = trace.text_ids
+    return [_outcome(trace, step, text) for step in trace.steps[start:end]]
+
+
+def _outcome(trace: Trace, step: Step, text: Sequence[int]) -> Outcome:
+    wanted_position = step.position + 1 + step.accepted
+    wanted = text[wanted_position] if wanted_position < len(text) else None
+    rank = rank_of(step, step.accepted, wanted)
+    accepted_rows = (step.candidates or [])[: step.accepted]
+    rescues = tuple(slot for slot, row in enumerate(accepted_rows) if row[0] != step.path[slot])
+    return Outcome(
+        cause=_cause(trace, step, wanted, rank),
+        length=step_length(trace, step),
+        wanted=wanted,
+        wanted_rank=rank,
+        rescues=rescues,
+        ahead=ahead_of(step, text),
+    )
 
 
 def _cause(trace: Trace, step: Step, wanted: int | None, rank: int | None) -> Cause:
@@ -100,10 +118,14 @@ def _is_the_penaltys(values: Values, unpenalized: float) -> bool:
     """Whether the penalties made more than half of the draft's chance of rejection."""
     if values.p is None:
         return False
-    now, without = (1 - min(1.0, p / (values.q or 1)) for p in (values.p, unpenalized))
-    return without < now / 2
+    q = values.q or 1
+    rejection_chance = 1 - min(1.0, values.p / q)
+    without_penalties = 1 - min(1.0, unpenalized / q)
+    return without_penalties < rejection_chance / 2
 
 
 def acceptance_probability(values: Values) -> float | None:
-    """min(1, p / q)."""
-    return min(1.0, values.p / values.q) if values.p is not None and values.q else None
+    """The chance that a draft is accepted, min(1, p / q); None without p or a q above 0."""
+    if values.p is None or not values.q:
+        return None
+    return min(1.0, values.p / values.q)

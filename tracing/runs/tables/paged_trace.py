@@ -7,24 +7,32 @@ from tracing.runs.tables.trace_set import TraceSet
 
 
 class PagedTrace:
-    """`text` is the trace, but may lack its steps. `one` is the set that holds it alone."""
+    """A trace whose steps are read a page at a time, from the cache if it is long.
 
-    def __init__(self, one: TraceSet) -> None:
-        self.one, self.header, path = one, one.headers[0], one.path(0)
-        self._key: str | None = None
-        if path and (found := cached_text(path)):
-            self._key, self.text = found
+    `text` is the trace, but may lack its steps. `one` is the set that holds it alone.
+    """
+
+    def __init__(self, traces: TraceSet) -> None:
+        self.one = traces
+        self.header = traces.headers[0]
+        self._key: str | None = None  # of its pages, while they are in the cache
+        path = traces.path(0)
+        if path and (cached := cached_text(path)):
+            self._key, self.text = cached
             return
         key = cache.key_of([path]) if path else None
-        self.text = one.load(0)
+        self.text = traces.load(0)
         if cache_pages(key, self.text):
-            self._key, self.text = key, self.text.model_copy(update={"steps": []})
+            self._key = key
+            self.text = self.text.model_copy(update={"steps": []})
 
     def page(self, number: int) -> Trace:
         """The trace with only the steps of this page."""
         if self._key:
             if page := cached_page(self._key, self.text, number):
                 return page
-            self.text, self._key = self.one.load(0), None  # the cache was emptied
+            # The cache was emptied.
+            self.text = self.one.load(0)
+            self._key = None
         steps = self.text.steps[number * PAGE_STEPS : (number + 1) * PAGE_STEPS]
         return self.text.model_copy(update={"steps": steps})

@@ -19,7 +19,10 @@ class _Page(Part):
 
 
 def cache_pages(key: str | None, trace: Trace) -> bool:
-    """Row 0 is the trace without its steps, and each later row a page. Whether they were cached."""
+    """Cache a long trace in pages, and return whether that was done.
+
+    Row 0 is the trace without its steps, and each later row is a page.
+    """
     if key is None or len(trace.steps) <= LONG_STEPS:
         return False
 
@@ -39,13 +42,16 @@ def cache_pages(key: str | None, trace: Trace) -> bool:
 def cached_text(path: Path) -> tuple[str, Trace] | None:
     """The key of a file's pages, and its trace without the steps; None if they are not cached."""
     key = cache.key_of([path])
-    row = _row(key, 0) if key else None
-    return (key, Trace.model_validate(row)) if key and row else None
+    if key is None:
+        return None
+    row = _row(key, 0)
+    return (key, Trace.model_validate(row)) if row else None
 
 
 def cached_page(key: str, text: Trace, number: int) -> Trace | None:
-    """`text` with the steps of one page."""
-    if (row := _row(key, number + 1)) is None:
+    """The trace `text` with the steps of one page; None if that page is no longer cached."""
+    row = _row(key, number + 1)
+    if row is None:
         return None
     page = _Page.model_validate(row)
     return text.model_copy(update={"steps": page.steps, "tokens": text.tokens | page.tokens})

@@ -12,8 +12,11 @@ from tracing.format.trace import Grid
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
-BASELINE, SELECTOR_OFF = "greedy walk", "selector off"
-VITERBI, LIKELIEST, ORACLE = "Viterbi, best total score", "Viterbi, likeliest path", "oracle"
+BASELINE = "greedy walk"
+SELECTOR_OFF = "selector off"
+VITERBI = "Viterbi, best total score"
+LIKELIEST = "Viterbi, likeliest path"
+ORACLE = "oracle"
 _SMALLER_K = {f"K = {k}": k for k in (2, 4, 8)}
 VARIANTS = (BASELINE, SELECTOR_OFF, *_SMALLER_K, VITERBI, LIKELIEST, ORACLE)
 
@@ -31,11 +34,14 @@ class Lattices:
 
     @classmethod
     def of(cls, scores: Sequence[list[Grid]]) -> "Lattices":
-        k, slots = len(scores[0][0][0]), np.array([len(one) for one in scores])
-        counts = 1 + (slots - 1) * k
+        """The lattices of some steps, from the `scores` of each."""
+        k = len(scores[0][0][0])
+        slots = np.array([len(step_scores) for step_scores in scores])
+        row_counts = 1 + (slots - 1) * k
+        step_starts = row_counts.cumsum() - row_counts
         numbers = chain.from_iterable(chain.from_iterable(chain.from_iterable(scores)))
-        flat = np.fromiter(numbers, float, counts.sum() * k)
-        finite = np.logical_and.reduceat(np.isfinite(flat), (counts.cumsum() - counts) * k)
+        flat = np.fromiter(numbers, float, row_counts.sum() * k)
+        finite = np.logical_and.reduceat(np.isfinite(flat), step_starts * k)
         if not finite.all():  # NaN wins an argmax in PyTorch, so it does here
             flat = np.nan_to_num(flat, nan=1e30, posinf=1e30, neginf=-1e30)
         return cls(flat.reshape(-1, k), slots, finite)
@@ -43,17 +49,22 @@ class Lattices:
     def first_rows(self, slot: int) -> tuple[Ints, Ints]:
         """The steps that have this slot, and where its rows begin in each."""
         k = self.rows.shape[1]
-        counts, steps = 1 + (self.slots - 1) * k, np.flatnonzero(self.slots > slot)
-        return steps, (counts.cumsum() - counts)[steps] + (slot and 1 + (slot - 1) * k)
+        row_counts = 1 + (self.slots - 1) * k
+        step_starts = row_counts.cumsum() - row_counts
+        steps = np.flatnonzero(self.slots > slot)
+        rows_before = 1 + (slot - 1) * k if slot else 0
+        return steps, step_starts[steps] + rows_before
 
     def variants(self) -> dict[str, Ints]:
+        """The path of each variant that the scores decide, by its name."""
         walked = self.walk()
-        found = {BASELINE: walked, SELECTOR_OFF: np.zeros_like(walked)}
-        found |= {name: self.walk(k) for name, k in _SMALLER_K.items() if k < self.rows.shape[1]}
-        return found | {
-            VITERBI: self.viterbi(self.rows),
-            LIKELIEST: self.viterbi(log_softmax(self.rows)),
-        }
+        paths = {BASELINE: walked, SELECTOR_OFF: np.zeros_like(walked)}
+        for name, k in _SMALLER_K.items():
+            if k < self.rows.shape[1]:
+                paths[name] = self.walk(k)
+        paths[VITERBI] = self.viterbi(self.rows)
+        paths[LIKELIEST] = self.viterbi(log_softmax(self.rows))
+        return paths
 
     def walk(self, k: int | None = None) -> Ints:
         """The greedy walk among each slot's first k candidates."""
@@ -65,14 +76,22 @@ class Lattices:
 
     def viterbi(self, rows: Floats) -> Ints:
         """The path with the highest total of `rows`, which are laid out as the scores are."""
-        k, most = rows.shape[1], self.slots.max()
-        totals, arrivals = rows[self.first_rows(0)[1]], []
-        for slot in range(1, most):
+        k = rows.shape[1]
+        most_slots = self.slots.max()
+
+        # Forwards: the best total of a path that ends in each candidate.
+        _, anchor_rows = self.first_rows(0)
+        totals = rows[anchor_rows]  # [steps, K]
+        arrivals = []
+        for slot in range(1, most_slots):
             steps, first = self.first_rows(slot)
+            # [steps, predecessor, candidate]
             joined = totals[steps, :, None] + rows[first[:, None] + np.arange(k)]
             totals[steps] = joined.max(1)
             arrivals.append((slot, steps, joined))
-        columns = np.zeros((len(self.slots), most), int)
+
+        # Backwards: from the best last candidate, the predecessor that gave each its total.
+        columns = np.zeros((len(self.slots), most_slots), int)
         columns[np.arange(len(totals)), self.slots - 1] = totals.argmax(-1)
         for slot, steps, joined in reversed(arrivals):
             best = joined[np.arange(len(steps)), :, columns[steps, slot]].argmax(-1)
@@ -83,8 +102,11 @@ class Lattices:
 def successors(scores: list[Grid]) -> list[list[int]]:
     """For one step, by slot and predecessor, the candidate that a walk would take next."""
     rows = Lattices.of([scores]).rows
-    best, k = rows.argmax(-1).tolist(), rows.shape[1]
-    return [best[:1] * k, *(best[start : start + k] for start in range(1, len(best), k))]
+    k = rows.shape[1]
+    best = rows.argmax(-1).tolist()
+    first_slot = [best[0]] * k  # its only predecessor is the anchor
+    later_slots = [best[start : start + k] for start in range(1, len(best), k)]
+    return [first_slot, *later_slots]
 
 
 def log_softmax(scores: NDArray[np.floating]) -> Floats:

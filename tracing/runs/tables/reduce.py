@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from itertools import accumulate
 from operator import attrgetter
 from typing import Any, NamedTuple, get_args
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from tracing.format.tokens import pieces, token_text
-from tracing.format.trace import Step, Trace, Values
+from tracing.format.trace import Grid, Step, Trace, Values
 from tracing.runs.tables import paths
 from tracing.runs.tables.header import Header, header_of
 from tracing.runs.tables.outcomes import Cause, Outcome, outcomes, pick_values
@@ -27,28 +27,29 @@ _PHRASE_TOKENS = 3
 
 
 class Rows(NamedTuple):
+    """All that one trace is reduced to."""
+
     header: Header
     steps: pa.Table
     slots: pa.Table
 
 
 def reduce(trace: Trace) -> Rows:
-    slots, found, names = Slots(trace), outcomes(trace), _Spelling(trace)
-    variants, finite = slots.variants()
+    """A trace's header, its table of steps and its table of slots."""
+    slots = Slots(trace)
+    step_outcomes = outcomes(trace)
+    spelling = _Spelling(trace)
+    variants, finite_scores = slots.variants()
     unary = slots.by_candidate("unary")
-    has_unary = slots.each(bool(step.unary) for step in trace.steps) > 0
-    bad_unary = np.repeat(slots.step, slots.k)[~np.isfinite(unary) & np.repeat(has_unary, slots.k)]
-    finite[bad_unary] = False
-    step_columns = _step_columns(trace, found, names) | _hindsight_columns(slots, variants)
-    step_columns |= _check_columns(trace) | {"overflowed": pa.array(~finite)}
-    slot_columns = _slot_columns(slots, found, names)
+
+    step_columns = _step_columns(trace, step_outcomes, spelling)
+    step_columns |= _hindsight_columns(slots, variants)
+    step_columns |= _check_columns(trace)
+    step_columns["overflowed"] = _overflowed(slots, unary, finite_scores)
+
+    slot_columns = _slot_columns(slots, step_outcomes, spelling)
     slot_columns |= {PATH[name]: _ints(path) for name, path in variants.items()}
-    offsets = pa.array(slots.offsets, pa.int32())
-    slot_columns |= {  # what it takes to compare two lattices
-        "candidate_ids": pa.ListArray.from_arrays(offsets, _ints(slots.candidates)),
-        "candidate_unary": pa.ListArray.from_arrays(offsets, unary),
-        "candidate_scores": pa.ListArray.from_arrays(offsets, slots.by_candidate("walk_scores")),
-    }
+    slot_columns |= _candidate_columns(slots, unary)
     return Rows(header_of(trace), pa.table(step_columns), pa.table(slot_columns))
 
 
@@ -58,7 +59,7 @@ class _Spelling:
     def __init__(self, trace: Trace) -> None:
         used = set(trace.output.token_ids).union(*(step.path for step in trace.steps))
         self._ids = np.array(sorted(used), int)
-        tokens = [trace.tokens[i] for i in self._ids.tolist()]
+        tokens = [trace.tokens[token_id] for token_id in self._ids.tolist()]
         self._texts = pa.array(map(token_text, tokens), pa.string())
         self._types = _category(token_types(trace, self._ids.tolist()), TOKEN_TYPES)
 
@@ -72,121 +73,207 @@ class _Spelling:
         return pa.array(np.searchsorted(self._ids, ids), mask=ids == ABSENT)
 
 
-def _step_columns(trace: Trace, found: list[Outcome], names: _Spelling) -> dict[str, pa.Array]:
-    steps, inside = trace.steps, thinking(trace)
-    wanted = np.array([ABSENT if one.wanted is None else one.wanted for one in found], int)
-    cold = {step.position for step in warm_up_steps(trace)}
-    opening = hash((*trace.prompt.token_ids, *trace.output.token_ids[:1]))
-    contexts = accumulate(
-        steps, lambda before, step: hash((before, *step.emitted)), initial=opening
+def _step_columns(
+    trace: Trace, step_outcomes: list[Outcome], spelling: _Spelling
+) -> dict[str, pa.Array]:
+    """The columns that say what each step did."""
+    steps = trace.steps
+    in_thought = thinking(trace)
+    wanted = np.array(
+        [ABSENT if outcome.wanted is None else outcome.wanted for outcome in step_outcomes], int
     )
+    warm_up_positions = {step.position for step in warm_up_steps(trace)}
+    seconds = [sum(step.timings.values()) if step.timings else None for step in steps]
     return {
         "step": _ints(np.arange(len(steps))),
         "position": _ints([step.position for step in steps]),
-        "anchor": names.texts(np.array([step.anchor for step in steps], int)),
+        "anchor": spelling.texts(np.array([step.anchor for step in steps], int)),
         "slots": _ints([len(step.path) for step in steps]),
         "verified": _ints([step.verified for step in steps]),
         "accepted": _ints([step.accepted for step in steps]),
-        "length": _ints([one.length for one in found]),
-        "cause": _category([one.cause for one in found], _CAUSES),
-        "wanted": names.texts(wanted),
+        "length": _ints([outcome.length for outcome in step_outcomes]),
+        "cause": _category([outcome.cause for outcome in step_outcomes], _CAUSES),
+        "wanted": spelling.texts(wanted),
         "phrase": pa.array(_phrases(trace), pa.string()),
         "wanted_id": _ints(wanted),
-        "wanted_rank": _ints([one.wanted_rank or ABSENT for one in found]),
-        "rescues": _ints([len(one.rescues) for one in found]),
-        "thinking": pa.array([inside[step.position] for step in steps], pa.bool_()),
-        "seconds": _floats([sum(s.timings.values()) if s.timings else None for s in steps]),
+        "wanted_rank": _ints([outcome.wanted_rank or ABSENT for outcome in step_outcomes]),
+        "rescues": _ints([len(outcome.rescues) for outcome in step_outcomes]),
+        "thinking": pa.array([in_thought[step.position] for step in steps], pa.bool_()),
+        "seconds": _floats(seconds),
         "verify_seconds": _floats([(step.timings or {}).get("verify") for step in steps]),
-        "warm_up": pa.array([step.position in cold for step in steps], pa.bool_()),
+        "warm_up": pa.array([step.position in warm_up_positions for step in steps], pa.bool_()),
         "scored": pa.array([bool(step.scores) for step in steps], pa.bool_()),
-        # Equal in two traces if they have had the same text and anchors so far.
-        "context": pa.array(list(contexts)[:-1], pa.int64()),
+        "context": pa.array(_contexts(trace), pa.int64()),
     }
+
+
+def _contexts(trace: Trace) -> list[int]:
+    """For each step, a hash that two traces share if they have had the same text and anchors."""
+    contexts = []
+    context = hash((*trace.prompt.token_ids, *trace.output.token_ids[:1]))
+    for step in trace.steps:
+        contexts.append(context)
+        context = hash((context, *step.emitted))
+    return contexts
 
 
 def _phrases(trace: Trace) -> list[str]:
     """For each step, the text that ends in its wanted token."""
-    texts, start = pieces(trace.output.token_ids, trace.tokens), len(trace.prompt.token_ids)
-    ends = (step.position + step.accepted + 2 - start for step in trace.steps)
-    return ["".join(texts[max(0, end - _PHRASE_TOKENS) : end]) for end in ends]
+    texts = pieces(trace.output.token_ids, trace.tokens)
+    prompt_length = len(trace.prompt.token_ids)
+    phrases = []
+    for step in trace.steps:
+        wanted_position = step.position + 1 + step.accepted
+        end = wanted_position + 1 - prompt_length
+        phrases.append("".join(texts[max(0, end - _PHRASE_TOKENS) : end]))
+    return phrases
 
 
 def _hindsight_columns(slots: Slots, variants: dict[str, Ints]) -> dict[str, pa.Array]:
-    trace, listed = slots.trace, slots.count(slots.k > 0) > 0
-    # A run's last step is cut at the stop, so that the baseline equals what the run reports.
-    end = len(trace.text_ids) - (trace.kind == "run")
-    most = 1 + (trace.run.verify or end)
+    """The columns that say how far each variant's path would have matched the committed text."""
+    trace = slots.trace
+    has_candidates = slots.count(slots.k > 0) > 0
+    end = len(trace.text_ids)
+    if trace.kind == "run":
+        end -= 1  # its last step is cut at the stop, so that the baseline equals what it reports
+    most_tokens = 1 + (trace.run.verify or end)
     columns = {
         "matched": _ints(slots.matched(slots.drafted)),
-        # The most tokens that it can give.
-        "room": _ints([min(end - step.position, most) for step in trace.steps]),
+        # The most tokens that a step can give.
+        "room": _ints([min(end - step.position, most_tokens) for step in trace.steps]),
     }
     for name, path in variants.items():
-        known = listed if name == paths.ORACLE else slots.count(path != ABSENT) > 0
+        known = has_candidates if name == paths.ORACLE else slots.count(path != ABSENT) > 0
         columns[ACCEPTED[name]] = _ints(np.where(known, slots.matched(path), ABSENT))
     return columns
 
 
 def _check_columns(trace: Trace) -> dict[str, pa.Array]:
-    rounds = trace.run.sampling.temperature == 0 and trace.run.dtype != "float32"
-    nans, impossible, ties = [], [], []
+    """The columns that count signs of trouble in the target's figures.
+
+    They are its rows with a NaN, the committed tokens that it gave no chance, and the greedy picks
+    that rounding may have decided.
+    """
+    run = trace.run
+    ties_matter = trace.kind == "run" and run.sampling.temperature == 0 and run.dtype != "float32"
+    nans = []
+    impossible = []
+    ties = []
     for step in trace.steps:
         tops = [top.logprobs for top in step.target_top or ()]
+        emitted_tops = tops[: len(step.emitted)]
         nans.append(sum(any(map(math.isnan, top)) for top in tops))
-        tops = tops[: len(step.emitted)]
-        judged = all(math.isfinite(sum(top[:1])) for top in tops)
-        committed = [*(step.picks or ())[: step.accepted], step.final] if judged else []
-        impossible.append(sum(values is not None and values.p == 0 for values in committed))
-        pairs = tops if rounds and trace.kind == "run" else ()
-        ties.append(sum(top[0] - top[1] <= NEAR_TIE for top in pairs if len(top) > 1))
+        impossible.append(_impossible_tokens(step, emitted_tops))
+        ties.append(_near_ties(emitted_tops) if ties_matter else 0)
     return {"target_nans": _ints(nans), "impossible": _ints(impossible), "near_ties": _ints(ties)}
 
 
-def _slot_columns(slots: Slots, found: list[Outcome], names: _Spelling) -> dict[str, pa.Array]:
-    steps, fields = slots.trace.steps, list(Values.model_fields)
+def _impossible_tokens(step: Step, tops: Grid) -> int:
+    """How many committed tokens had a p of 0. None count if the target's figures are not finite."""
+    if not all(math.isfinite(top[0]) for top in tops if top):
+        return 0
+    accepted_picks = (step.picks or [])[: step.accepted]
+    return sum(values is not None and values.p == 0 for values in [*accepted_picks, step.final])
+
+
+def _near_ties(tops: Grid) -> int:
+    return sum(top[0] - top[1] <= NEAR_TIE for top in tops if len(top) > 1)
+
+
+def _overflowed(slots: Slots, unary: Floats, finite_scores: NDArray[np.bool_]) -> pa.Array:
+    """For each step, whether any of the drafter's scores or logits is not finite."""
+    has_unary = slots.each(bool(step.unary) for step in slots.trace.steps) > 0
+    bad_candidates = ~np.isfinite(unary) & np.repeat(has_unary, slots.k)
+    step_of_candidate = np.repeat(slots.step, slots.k)
+    overflowed = ~finite_scores
+    overflowed[step_of_candidate[bad_candidates]] = True
+    return pa.array(overflowed)
+
+
+def _slot_columns(
+    slots: Slots, step_outcomes: list[Outcome], spelling: _Spelling
+) -> dict[str, pa.Array]:
+    """The columns that say what was drafted in each slot, and what became of it."""
+    steps = slots.trace.steps
     verified = slots.slot < slots.each(step.verified for step in steps)
     accept_point = slots.each(step.accepted for step in steps)
-    rescue = np.zeros(len(verified), bool)
-    rescue[[slots.starts[i] + slot for i, one in enumerate(found) for slot in one.rescues]] = True
-    picks = [pick_values(step, slot) for step in steps for slot in range(len(step.path))]
-    values = np.array(list(map(attrgetter(*fields), picks)), float).reshape(-1, len(fields))
+    rescued = np.zeros(len(verified), bool)
+    for index, outcome in enumerate(step_outcomes):
+        for slot in outcome.rescues:
+            rescued[slots.starts[index] + slot] = True
     return {
         "step": _ints(slots.step),
         "slot": _ints(slots.slot),
         "position": _ints(slots.position),
-        "drafted": names.texts(slots.drafted),
+        "drafted": spelling.texts(slots.drafted),
         "drafted_id": _ints(slots.drafted),
         "drafted_rank": _ints(slots.ranks(slots.drafted)),
-        "committed": names.texts(slots.committed),
+        "committed": spelling.texts(slots.committed),
         "committed_id": _ints(slots.committed),
         "committed_rank": _ints(slots.ranks(slots.committed)),
-        "kind": names.types(slots.committed),
+        "kind": spelling.types(slots.committed),
         "candidates": _ints(slots.k),
         "verified": pa.array(verified),
         "reached": pa.array(verified & (slots.slot <= accept_point)),
         "accepted": pa.array(slots.slot < accept_point),
-        **{name: _floats(values[:, i]) for i, name in enumerate(fields)},
-        "confidence": _floats([x for s in steps for x in s.confidence or [np.nan] * len(s.path)]),
-        "rescue": pa.array(rescue),
+        **_pick_columns(steps),
+        "confidence": _floats(_confidences(steps)),
+        "rescue": pa.array(rescued),
         "overlap": _floats(_overlaps(slots)),
         **_favourite_columns(steps),
     }
 
 
+def _pick_columns(steps: Sequence[Step]) -> dict[str, pa.Array]:
+    """The figures of the path's token in each slot: a column for each field of `Values`."""
+    fields = list(Values.model_fields)
+    figures_of = attrgetter(*fields)
+    rows = []
+    for step in steps:
+        rows += [figures_of(pick_values(step, slot)) for slot in range(len(step.path))]
+    figures = np.array(rows, float).reshape(-1, len(fields))
+    return {name: _floats(figures[:, column]) for column, name in enumerate(fields)}
+
+
+def _confidences(steps: Sequence[Step]) -> list[float]:
+    """The drafter's confidence in each slot; NaN where it gave none."""
+    confidences = []
+    for step in steps:
+        confidences += step.confidence or [np.nan] * len(step.path)
+    return confidences
+
+
+def _candidate_columns(slots: Slots, unary: Floats) -> dict[str, pa.Array]:
+    """Each slot's candidates with their logits and scores: what it takes to compare lattices."""
+    offsets = pa.array(slots.offsets, pa.int32())
+    return {
+        "candidate_ids": pa.ListArray.from_arrays(offsets, _ints(slots.candidates)),
+        "candidate_unary": pa.ListArray.from_arrays(offsets, unary),
+        "candidate_scores": pa.ListArray.from_arrays(offsets, slots.by_candidate("walk_scores")),
+    }
+
+
 def _favourite_columns(steps: Sequence[Step]) -> dict[str, pa.Array]:
     """The raw probability of the target's top token, and whether the drafter's best was that."""
-    logs, same = [], []
+    logprobs = []
+    drafted_it = []
     for step in steps:
         tops = step.target_top or []
         for slot, token in enumerate(step.path):
-            known = slot < len(tops) and bool(tops[slot].ids)
-            logs.append(min(tops[slot].logprobs[0], 0) if known else -math.inf)
-            same.append(known and tops[slot].ids[0] in (token, _greedy_pick(step, slot)))
-    return {"favourite": _floats(np.exp(logs)), "drafted_favourite": pa.array(same, pa.bool_())}
+            if slot < len(tops) and tops[slot].ids:
+                logprobs.append(min(tops[slot].logprobs[0], 0))
+                drafted_it.append(tops[slot].ids[0] in (token, _greedy_pick(step, slot)))
+            else:
+                logprobs.append(-math.inf)
+                drafted_it.append(False)
+    return {
+        "favourite": _floats(np.exp(logprobs)),
+        "drafted_favourite": pa.array(drafted_it, pa.bool_()),
+    }
 
 
 def _greedy_pick(step: Step, slot: int) -> int | None:
-    """A sampled draft may miss although the drafter knew better."""
+    """A slot's best candidate by score: a sampled draft may miss where the drafter knew better."""
     if not (step.candidates and step.walk_scores):
         return None
     row = step.walk_scores[slot]
@@ -194,33 +281,42 @@ def _greedy_pick(step: Step, slot: int) -> int | None:
 
 
 def _overlaps(slots: Slots) -> Floats:
-    """Where greedy drafts met a sampling target: sum(min(p, q)), had the draft come from q."""
-    run, found = slots.trace.run, np.full(len(slots.step), np.nan)
+    """For each reached slot, sum(min(p, q)): its chance of acceptance had its draft come from q.
+
+    It is worked out only where greedy drafts met a sampling target, and is NaN elsewhere.
+    """
+    run = slots.trace.run
+    overlaps = np.full(len(slots.step), np.nan)
     if not (run.sampling.temperature > 0 and run.draft_sampling == "greedy"):
-        return found
+        return overlaps
     for start, step in zip(slots.starts, slots.trace.steps, strict=True):
         if step.p and step.walk_scores:
             reached = min(step.accepted + 1, step.verified)
-            found[start : start + reached] = _overlap(step, reached, run.sampling.temperature)
-    return found
+            overlaps[start : start + reached] = _overlap(step, reached, run.sampling.temperature)
+    return overlaps
 
 
 def _overlap(step: Step, slots: int, temperature: float) -> Floats:
     with np.errstate(all="ignore"):
         scores = np.array(step.walk_scores)[:slots] / temperature
-        both = np.minimum(np.exp(paths.log_softmax(scores)), np.array(step.p)[:slots]).sum(-1)
-    return np.where(np.isfinite(scores).all(-1), both, np.nan)
+        q = np.exp(paths.log_softmax(scores))
+        p = np.array(step.p)[:slots]
+        overlap = np.minimum(q, p).sum(-1)
+    return np.where(np.isfinite(scores).all(-1), overlap, np.nan)
 
 
 def _ints(values: Any) -> pa.Array:
+    """A column of whole numbers, in which `ABSENT` becomes null."""
     numbers = np.asarray(values, np.int32)
     return pa.array(numbers, mask=numbers == ABSENT)
 
 
 def _floats(values: Any) -> pa.Array:
-    """None becomes NaN."""
+    """A column of floats, in which None becomes NaN."""
     return pa.array(np.ascontiguousarray(values, float))
 
 
 def _category(values: Sequence[str], names: Sequence[str]) -> pa.Array:
-    return pa.DictionaryArray.from_arrays(np.array(list(map(names.index, values)), np.int8), names)
+    """A column in which every value is one of `names`."""
+    codes = np.array([names.index(value) for value in values], np.int8)
+    return pa.DictionaryArray.from_arrays(codes, names)

@@ -15,15 +15,20 @@ from tracing.runs.tables.header import Header
 from tracing.runs.tables.pages import cache_pages
 from tracing.runs.tables.reduce import reduce
 
-_USUAL_FILES, _MOST_BYTES = 32, 64 << 20
+_USUAL_FILES = 32  # in a shard, on average
+_MOST_BYTES = 64 << 20  # a shard takes no more files once it has this much
 
 
 class Shard:
-    """For each source it has a header, or else the reason why the file does not open."""
+    """The tables of a few traces, from the cache or else worked out.
+
+    `headers` has each source's header, or else the reason why its file does not open.
+    """
 
     def __init__(self, sources: Sequence[Path] | Sequence[Trace], paged: bool = False) -> None:
-        """`paged`: its one trace is likely to be viewed, so cache its pages in the same pass."""
-        self.sources, self._paged = sources, paged
+        self.sources = sources
+        # Whether its one trace is likely to be viewed, so that its pages are cached in one pass.
+        self._paged = paged
         files = [source for source in sources if isinstance(source, Path)]
         self._key = cache.key_of(files) if files else None
         self._held: dict[str, pa.Table] = {}  # only while they are not in the cache
@@ -33,31 +38,40 @@ class Shard:
         ]
 
     def table(self, name: str, columns: Sequence[str]) -> pa.Table:
-        if (table := self._cached(name, columns)) is not None:
+        """Some columns of its `steps` or `slots`, worked out again if the cache has lost them."""
+        table = self._cached(name, columns)
+        if table is not None:
             return table
-        if not (tables := self._held):
+        tables = self._held
+        if not tables:
             if cache.key_of(self.sources) != self._key:  # type: ignore[arg-type]
                 raise changed(self.sources[0])
             tables = self._reduce()
         return tables[name].select(columns)
 
     def _cached(self, name: str, columns: Sequence[str] | None) -> pa.Table | None:
-        return cache.read(self._key, name, columns) if self._key and not self._held else None
+        if not self._key or self._held:
+            return None
+        return cache.read(self._key, name, columns)
 
     def _reduce(self) -> dict[str, pa.Table]:
-        rows, steps, slots = [], [], []
+        """Work out the tables, and keep them in the cache or, failing that, in memory."""
+        rows = []
+        steps = []
+        slots = []
         for source in self.sources:
             try:
-                own = reduce(trace := source if isinstance(source, Trace) else load(source))
+                trace = source if isinstance(source, Trace) else load(source)
+                reduced = reduce(trace)
             except UserError as error:
                 rows.append({"header": "", "problem": str(error)})
                 continue
-            rows.append({"header": own.header.model_dump_json(), "problem": ""})
+            rows.append({"header": reduced.header.model_dump_json(), "problem": ""})
             if self._paged:
                 cache_pages(self._key, trace)
-            del trace
-            steps.append(own.steps)
-            slots.append(own.slots)
+            del trace  # so that memory never holds two
+            steps.append(reduced.steps)
+            slots.append(reduced.slots)
         tables = {"traces": pa.Table.from_pylist(rows)}
         if steps:
             tables = {"steps": pa.concat_tables(steps), "slots": pa.concat_tables(slots)} | tables
@@ -67,18 +81,23 @@ class Shard:
 
 
 def changed(source: object) -> UserError:
+    """The error for a file that is no longer what it was when its set was opened."""
     return UserError(f"{source}, or a trace beside it, has changed or gone. Open the set again.")
 
 
 def groups(files: Iterable[Path]) -> Iterator[list[Path]]:
-    """Cut where a name's hash says, so that one file more or less changes only its own group."""
+    """The files in groups, one for each shard.
+
+    A name's hash says where to cut, so that one file more or less changes only its own group.
+    """
     group: list[Path] = []
     size = 0
     for path in files:
         cut = zlib.crc32(path.name.encode(errors="replace")) % _USUAL_FILES == 0
         if group and (cut or size > _MOST_BYTES or path.parent != group[0].parent):
             yield group
-            group, size = [], 0
+            group = []
+            size = 0
         group.append(path)
         with suppress(OSError):  # loading it will say what is wrong
             size += path.stat().st_size

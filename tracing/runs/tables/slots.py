@@ -16,10 +16,14 @@ _SCORES_AT_ONCE = 1 << 17  # a megabyte, which stays in the processor's cache
 
 
 class Slots:
-    """Arrays have an entry a slot, in order, unless a comment says otherwise."""
+    """All the slots of a trace's steps.
+
+    Arrays have an entry a slot, in order, unless a comment says otherwise.
+    """
 
     def __init__(self, trace: Trace) -> None:
-        self.trace, steps = trace, trace.steps
+        self.trace = trace
+        steps = trace.steps
         self.counts = np.array([len(step.path) for step in steps], int)  # by step
         self.starts = self.counts.cumsum() - self.counts  # by step
         self.step = np.repeat(np.arange(len(steps)), self.counts)
@@ -46,15 +50,15 @@ class Slots:
         grids: list[Grid | None] = [getattr(step, field) for step in self.trace.steps]
         rows = chain.from_iterable(grid or () for grid in grids)
         values = np.full(len(self.candidates), np.nan)
-        values[np.repeat(self.each(map(bool, grids)) > 0, self.k)] = np.fromiter(
-            chain.from_iterable(rows), float
-        )
+        slot_has_it = self.each(map(bool, grids)) > 0
+        values[np.repeat(slot_has_it, self.k)] = np.fromiter(chain.from_iterable(rows), float)
         return values
 
     def ranks(self, tokens: Ints) -> Ints:
         """Each token's place among its slot's candidates, from 1."""
         hits = np.flatnonzero(self.candidates == np.repeat(tokens, self.k))
-        slots, first = np.unique(np.searchsorted(self.offsets, hits, "right") - 1, True)
+        slot_of_hit = np.searchsorted(self.offsets, hits, "right") - 1
+        slots, first = np.unique(slot_of_hit, return_index=True)
         ranks = np.full(len(tokens), ABSENT)
         ranks[slots] = hits[first] - self.offsets[slots] + 1
         return ranks
@@ -65,36 +69,43 @@ class Slots:
 
     def variants(self) -> tuple[dict[str, Ints], NDArray[np.bool_]]:
         """Each variant's path as token ids, and by step whether all its scores are finite."""
-        run, listed = self.trace.run, np.flatnonzero(self.k)
-        found = {name: np.full(len(self.step), ABSENT) for name in paths.VARIANTS}
+        run = self.trace.run
+        listed = np.flatnonzero(self.k)  # the slots that have candidates
+        ids = {name: np.full(len(self.step), ABSENT) for name in paths.VARIANTS}
         finite = np.ones(len(self.counts), bool)
         if not run.selector:
-            found[paths.BASELINE][listed] = self.candidates[self.offsets[listed]]
+            ids[paths.BASELINE][listed] = self.candidates[self.offsets[listed]]
+
         for steps in self._scored_steps():
             lattices = paths.Lattices.of([self.trace.steps[i].scores or [] for i in steps])
             finite[steps] = lattices.finite
-            which, slot = np.nonzero(np.arange(lattices.slots.max()) < lattices.slots[:, None])
-            own = self.starts[steps][which] + slot
-            for name, columns in lattices.variants().items() if run.candidate_walk else ():
-                found[name][own] = self.candidates[self.offsets[own] + columns[which, slot]]
-        held = self._leading(self.ranks(self.committed) != ABSENT)
-        found[paths.ORACLE][held] = self.committed[held]
+            if not run.candidate_walk:
+                continue
+            # For each slot of the batch: its lattice, its number there, and its place in the trace.
+            lattice, slot = np.nonzero(np.arange(lattices.slots.max()) < lattices.slots[:, None])
+            place = self.starts[steps][lattice] + slot
+            for name, columns in lattices.variants().items():
+                ids[name][place] = self.candidates[self.offsets[place] + columns[lattice, slot]]
+
+        reachable = self._leading(self.ranks(self.committed) != ABSENT)
+        ids[paths.ORACLE][reachable] = self.committed[reachable]
         if run.sampling.temperature == 0 or run.draft_sampling == "greedy":
-            # Rounded scores may break a tie the other way.
-            found[paths.BASELINE][listed] = self.drafted[listed]
-        return found, finite
+            # The drafts are the greedy walk. Rounded scores might break a tie the other way.
+            ids[paths.BASELINE][listed] = self.drafted[listed]
+        return ids, finite
 
     def _leading(self, holds: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        """Where it holds, and has held since the step's first slot."""
+        """The slots at which a condition holds, and has held since the step's first slot."""
         misses = np.concatenate([[0], np.cumsum(~holds)])
         return misses[1:] == misses[self.starts[self.step]]
 
     def _scored_steps(self) -> Iterator[list[int]]:
-        """In batches that have one K."""
+        """The numbers of the steps that have scores, in batches that each have one K."""
         by_k = defaultdict(list)
         for index, step in enumerate(self.trace.steps):
             if step.scores:
                 by_k[len(step.scores[0][0])].append(index)
         for k, steps in by_k.items():
             size = max(1, _SCORES_AT_ONCE // (k * k * int(self.counts[steps].max())))
-            yield from (steps[start : start + size] for start in range(0, len(steps), size))
+            for start in range(0, len(steps), size):
+                yield steps[start : start + size]

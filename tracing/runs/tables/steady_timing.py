@@ -21,7 +21,11 @@ def steady_decoding(trace: Trace) -> tuple[int, float]:
     """Tokens and wall seconds after the prefill, less those of the warm-up steps."""
     if trace.kind != "run" or not trace.run.decode_seconds:
         return 0, 0.0
-    cold = warm_up_steps(trace)
-    tokens = sum(len(step.emitted) for step in trace.steps) - sum(len(s.emitted) for s in cold)
-    seconds = trace.run.decode_seconds - sum(sum((s.timings or {}).values()) for s in cold)
-    return (tokens, seconds) if tokens and seconds > 0 else (0, 0.0)
+    warm_up = warm_up_steps(trace)
+    warm_up_tokens = sum(len(step.emitted) for step in warm_up)
+    warm_up_seconds = sum(sum(step.timings.values()) for step in warm_up if step.timings)
+    tokens = sum(len(step.emitted) for step in trace.steps) - warm_up_tokens
+    seconds = trace.run.decode_seconds - warm_up_seconds
+    if tokens and seconds > 0:
+        return tokens, seconds
+    return 0, 0.0

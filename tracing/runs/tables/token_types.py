@@ -9,10 +9,12 @@ from tracing.format.tokens import pieces
 from tracing.format.trace import Token, Trace
 
 TOKEN_TYPES = ("word", "number", "punctuation", "space", "other script", "special")
-_OPEN, _CLOSE = "<think>", "</think>"
+_OPEN = "<think>"
+_CLOSE = "</think>"
 
 
 def token_types(trace: Trace, ids: Iterable[int]) -> list[str]:
+    """The type of each of these tokens. A redacted trace kept only those of its output."""
     if trace.redacted is None:
         return [token_type(trace.tokens[token]) for token in ids]
     kept = dict(zip(trace.output.token_ids, trace.redacted.types, strict=True))
@@ -20,18 +22,20 @@ def token_types(trace: Trace, ids: Iterable[int]) -> list[str]:
 
 
 def token_type(token: Token) -> str:
+    """Which of `TOKEN_TYPES` a token is."""
     return "special" if token.special or not token.bytes else _type_of(token.bytes)
 
 
 @lru_cache(maxsize=1 << 16)
 def _type_of(hex_bytes: str) -> str:
     text = bytes.fromhex(hex_bytes).decode("utf-8", "replace")
-    letters = [c for c in text if c.isalpha()]
-    if "\ufffd" in text or any(not unicodedata.name(c, "").startswith("LATIN") for c in letters):
+    letters = [character for character in text if character.isalpha()]
+    all_latin = all(unicodedata.name(letter, "").startswith("LATIN") for letter in letters)
+    if "\ufffd" in text or not all_latin:
         return "other script"  # with the lone bytes that small vocabularies spell scripts in
     if letters:
         return "word"
-    if any(c.isdigit() for c in text):
+    if any(character.isdigit() for character in text):
         return "number"
     return "space" if text.isspace() else "punctuation"
 
@@ -41,13 +45,18 @@ def thinking(trace: Trace) -> list[bool]:
     if trace.redacted:
         return [False] * len(trace.prompt.token_ids) + trace.redacted.thinking
     parts = pieces(trace.text_ids, trace.tokens)
-    text, flags, inside, start = "".join(parts), [], False, 0
+    text = "".join(parts)
     if _OPEN not in text:
         return [False] * len(parts)
+    flags = []
+    inside = False
+    start = 0
     for end in accumulate(map(len, parts)):
+        # The last tag of each kind that ends in this token, or -1. It may begin in an earlier one.
         opened = text.rfind(_OPEN, max(0, start - len(_OPEN) + 1), end)
         closed = text.rfind(_CLOSE, max(0, start - len(_CLOSE) + 1), end)
-        inside = inside if opened == closed else opened > closed
+        if opened != closed:
+            inside = opened > closed
         flags.append(inside)
         start = end
     return flags

@@ -22,12 +22,16 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class SkippedFile:
+    """A file of a folder that does not open as a trace, and why."""
+
     file: str
     problem: str
 
 
 @dataclass(frozen=True)
 class _Member:
+    """One trace of a set, and where its rows are."""
+
     header: Header
     source: Path | Trace
     shard: Shard
@@ -35,8 +39,11 @@ class _Member:
 
 
 class TraceSet:
+    """Some traces in order: their headers, and the tables of their steps and their slots."""
+
     def __init__(self, members: Sequence[_Member], skipped: Sequence[SkippedFile] = ()) -> None:
-        self._members, self.skipped = members, list(skipped)
+        self._members = members
+        self.skipped = list(skipped)
         self.headers = [member.header for member in members]
         self.results: dict[Any, Any] = {}  # see `once_a_set`
 
@@ -44,30 +51,38 @@ class TraceSet:
         return len(self._members)
 
     def steps(self, *columns: str) -> pd.DataFrame:
-        """These columns, after `trace` and `step`. Whole numbers with gaps come as floats."""
+        """A row for each step, with these columns after `trace` and `step`.
+
+        Whole numbers with gaps come as floats.
+        """
         return self._frame("steps", columns)
 
     def slots(self, *columns: str, only: str | None = None) -> pd.DataFrame:
-        """`only` names a column that must be true."""
+        """A row for each slot, laid out as in `steps`. `only` names a column that must be true."""
         return self._frame("slots", columns, only)
 
     def by_trace(self, name: str, columns: Sequence[str]) -> Iterator[pa.Table]:
-        """Each trace's `steps` or `slots`, with one shard in memory at a time."""
+        """Each trace's `steps` or `slots`, with member shard in memory at a time."""
         for shard, members in groupby(self._members, lambda member: member.shard):
             table = shard.table(name, columns)
-            for one in members:
-                yield table.slice(one.first_rows[name], getattr(one.header, name))
+            for member in members:
+                yield table.slice(member.first_rows[name], getattr(member.header, name))
 
     def path(self, index: int) -> Path | None:
+        """A trace's file; None if it was given in memory."""
         source = self._members[index].source
         return source if isinstance(source, Path) else None
 
     def load(self, index: int) -> Trace:
-        header, trace = self.headers[index], self._members[index].source
-        if isinstance(trace, Path):
-            trace = load(path := trace)
+        """A whole trace, with the set's calibration. A file that has changed is refused."""
+        header = self.headers[index]
+        source = self._members[index].source
+        if isinstance(source, Path):
+            trace = load(source)
             if trace.fingerprint() != header.fingerprint:
-                raise changed(path)
+                raise changed(source)
+        else:
+            trace = source
         if trace.run.verify_seconds == header.run.verify_seconds:
             return trace
         return trace.model_copy(update={"run": header.run})
@@ -77,6 +92,7 @@ class TraceSet:
         return [number for number, header in enumerate(self.headers) if header.steps]
 
     def only(self, indices: Iterable[int]) -> "TraceSet":
+        """The set of these traces. If that changes nothing it is this set, with its results."""
         members = [self._members[index] for index in indices]
         same = list(map(id, members)) == list(map(id, self._members)) and not self.skipped
         return self if same else TraceSet(members)
@@ -85,55 +101,78 @@ class TraceSet:
         return TraceSet([*self._members, *other._members], self.skipped + other.skipped)
 
     def calibrated(self, seconds: list[float], index: int | None = None) -> "TraceSet":
-        """With these `run.verify_seconds` in one trace, or in all."""
+        """A copy of the set with these `run.verify_seconds` in one trace, or in all."""
         members = list(self._members)
-        for i in range(len(members)) if index is None else [index]:
+        indices = range(len(members)) if index is None else [index]
+        for i in indices:
             header = members[i].header
             run = header.run.model_copy(update={"verify_seconds": seconds})
             members[i] = replace(members[i], header=header.model_copy(update={"run": run}))
         return TraceSet(members, self.skipped)
 
     def _frame(self, name: str, columns: Sequence[str], only: str | None = None) -> pd.DataFrame:
-        parts = self.by_trace(name, ["step", *columns, *filter(None, [only])])
-        kept = [part.filter(part[only]).drop_columns(only) if only else part for part in parts]
-        table, counts = pa.concat_tables(kept), list(map(len, kept))
-        numbers = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
+        if only:
+            unfiltered = self.by_trace(name, ["step", *columns, only])
+            parts = [part.filter(part[only]).drop_columns(only) for part in unfiltered]
+        else:
+            parts = list(self.by_trace(name, ["step", *columns]))
+        table = pa.concat_tables(parts)
+        row_counts = list(map(len, parts))
+        numbers = np.repeat(np.arange(len(parts), dtype=np.int32), row_counts)
         table = table.add_column(0, "trace", pa.array(numbers))
         return table.to_pandas(split_blocks=True, use_threads=False)
 
 
 def open_set(sources: Sources, progress: Callable[[str, float], object] | None = None) -> TraceSet:
-    """A damaged trace in a folder is skipped; one that was asked for by name is an error."""
-    items = [sources] if isinstance(sources, Trace | str | Path) else sources
-    if not items:
+    """The set of some traces, files and folders.
+
+    A damaged trace in a folder is skipped; one that was asked for by name is an error.
+    """
+    if isinstance(sources, Trace | str | Path):
+        sources = [sources]
+    if not sources:
         raise UserError("No trace was given.")
-    parts: list[Any] = []
-    for in_memory, run in groupby(items, lambda item: isinstance(item, Trace)):
-        alike: list[Any] = list(run)
-        parts += [alike] if in_memory else groups(trace_files(alike))
-    named = {Path(item) for item in items if not isinstance(item, Trace)}
+    shard_sources = _by_shard(sources)
+    named_files = {Path(source) for source in sources if not isinstance(source, Trace)}
     members: list[_Member] = []
     skipped: list[SkippedFile] = []
-    total = sum(map(len, parts))
-    for part in parts:
+    total = sum(map(len, shard_sources))
+    for group in shard_sources:
         if progress is not None:
             progress("Reading the traces", (len(members) + len(skipped)) / total)
-        shard, steps, slots = Shard(part, paged=total == 1), 0, 0
-        for source, header in zip(part, shard.headers, strict=True):
+        shard = Shard(group, paged=total == 1)
+        first_rows = {"steps": 0, "slots": 0}
+        for source, header in zip(group, shard.headers, strict=True):
             if isinstance(header, Header):
-                members.append(_Member(header, source, shard, {"steps": steps, "slots": slots}))
-                steps, slots = steps + header.steps, slots + header.slots
-            elif source in named:
+                members.append(_Member(header, source, shard, dict(first_rows)))
+                first_rows["steps"] += header.steps
+                first_rows["slots"] += header.slots
+            elif source in named_files:
                 raise UserError(header)
             else:
-                skipped.append(SkippedFile(str(source), header))
+                skipped.append(SkippedFile(str(source), problem=header))
     if not members:
         raise UserError(f"No trace in {Path(skipped[0].file).parent} opens. {skipped[0].problem}")
     return TraceSet(members, skipped)
 
 
+def _by_shard(sources: Sequence[Trace | str | Path]) -> list[list[Any]]:
+    """The sources in order, in a list for each shard: either traces in memory, or files."""
+    shard_sources: list[list[Any]] = []
+    for in_memory, neighbours in groupby(sources, lambda source: isinstance(source, Trace)):
+        alike: list[Any] = list(neighbours)
+        if in_memory:
+            shard_sources.append(alike)
+        else:
+            shard_sources += groups(trace_files(alike))
+    return shard_sources
+
+
 def once_a_set(analysis: Callable[[TraceSet], Result]) -> Callable[[TraceSet], Result]:
-    """Keep its result with the set, for every report that needs it. Do not change the result."""
+    """Make an analysis keep its result with the set, for every report that needs it.
+
+    Callers share the result, so they must not change it.
+    """
 
     @functools.wraps(analysis)
     def kept(traces: TraceSet) -> Result:

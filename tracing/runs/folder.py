@@ -18,7 +18,8 @@ from tracing.format.trace import Trace, content_hash
 from tracing.runs.sameness import changed_settings, run_settings, target_is_unchecked
 from tracing.runs.tables.trace_set import TraceSet
 
-HEADER, _LOCK = ".settings", ".lock"  # not *.json: a run's *.json files are all traces
+HEADER = ".settings"  # not *.json: a run's *.json files are all traces
+_LOCK = ".lock"
 
 
 class OtherSettings(UserError):
@@ -27,11 +28,15 @@ class OtherSettings(UserError):
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Refuse a second writer. The system frees the lock of a process that is killed."""
+    """Hold a folder for one writer, and refuse a second.
+
+    The system frees the lock of a process that is killed.
+    """
     if folder.exists() and not folder.is_dir():
         raise UserError(f"{folder} is a file. Give a folder.")
     disk.check_writable(folder / _LOCK)
-    new, lock = not folder.exists(), FileLock(folder / _LOCK, timeout=0, thread_local=False)
+    is_new = not folder.exists()
+    lock = FileLock(folder / _LOCK, timeout=0, thread_local=False)
     try:
         lock.acquire()
     except Timeout:
@@ -47,7 +52,7 @@ def locked(folder: Path) -> Iterator[None]:
     finally:
         with suppress(OSError):  # before the release, so that no one locks a file that then goes
             (folder / _LOCK).unlink()
-            if new:
+            if is_new:
                 folder.rmdir()  # only if nothing was written
         lock.release()
 
@@ -55,17 +60,21 @@ def locked(folder: Path) -> Iterator[None]:
 def trace_settings(trace: Trace) -> dict[str, Any]:
     """The settings that decide a trace, with how its prompt was asked."""
     messages = trace.prompt.messages
+    systems = [message.content for message in messages if message.role == "system"]
     return run_settings(trace.run) | {
         "kind": trace.kind,
-        "system": next((one.content for one in messages if one.role == "system"), None),
+        "system": systems[0] if systems else None,
         "template_args": trace.prompt.template_args,
-        "turn": max(1, sum(one.role == "user" for one in messages)),
+        "turn": max(1, sum(message.role == "user" for message in messages)),
         "raw": not messages,
     }
 
 
 def read_header(folder: Path) -> dict[str, Any] | None:
-    """The settings by name, and under `run` the id, the name and the time."""
+    """A folder's header; None if it has none that can be read.
+
+    It has the settings by name, and under `run` the id, the name and the time.
+    """
     try:
         return dict(json.loads((folder / HEADER).read_bytes()))
     except (OSError, ValueError, TypeError):
@@ -75,16 +84,21 @@ def read_header(folder: Path) -> dict[str, Any] | None:
 def write_header(
     folder: Path, settings: dict[str, Any], name: str | None = None, run_id: str | None = None
 ) -> None:
-    """A folder that is a run already keeps its id."""
-    about = (read_header(folder) or {}).get("run") or {
-        "id": id_by_name(folder) if traces_in(folder) else run_id or new_id(),
-        "name": name or folder.resolve().name,
-        "created": datetime.now().astimezone().isoformat(timespec="milliseconds"),
-    }
-    atomic.write(folder / HEADER, json.dumps({"run": about} | settings, indent=1).encode())
+    """Write a folder's header with these settings. A folder that is a run already keeps its id."""
+    identity = (read_header(folder) or {}).get("run")
+    if not identity:
+        if traces_in(folder):
+            run_id = id_by_name(folder)
+        identity = {
+            "id": run_id or new_id(),
+            "name": name or folder.resolve().name,
+            "created": datetime.now().astimezone().isoformat(timespec="milliseconds"),
+        }
+    atomic.write(folder / HEADER, json.dumps({"run": identity} | settings, indent=1).encode())
 
 
 def add_to_header(folder: Path, values: dict[str, Any]) -> None:
+    """Set some values in a folder's header, and keep its others."""
     write_header(folder, (read_header(folder) or {}) | values)
 
 
@@ -100,7 +114,7 @@ def new_id() -> str:
 
 
 def id_by_name(folder: Path) -> str:
-    """For a run whose header gives no id of its own."""
+    """The id of a run whose header gives none, made from its folder's name."""
     return content_hash(folder.resolve().name)[:8]
 
 
@@ -111,7 +125,8 @@ def claim(
     if not traces_in(folder):
         write_header(folder, settings, name)
         return
-    if (held := read_header(folder)) is None:
+    held = read_header(folder)
+    if held is None:
         raise OtherSettings(f"{folder} already holds other *.json files. Choose a new folder.")
     if changed := changed_settings(held, settings):
         raise OtherSettings(

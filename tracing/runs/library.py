@@ -6,7 +6,7 @@ import re
 import shutil
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import count
@@ -44,11 +44,18 @@ COLUMNS = (
     "settings",
     "acceptance_length",
 )
-_TIME = "%Y-%m-%d_%H.%M.%S"
+_TIME = "%Y-%m-%d_%H.%M.%S"  # how a folder's name begins
+_TIME_LENGTH = len("2000-01-01_00.00.00")
+_TITLE_READ = 400  # a title may be a whole prompt, of which only so many characters are read
+_NAME_LENGTH = 80
+_SLUG_LENGTH = 40
+_FILE_NAME_LENGTH = 60  # of an added file's name, the end is kept
 
 
 @dataclass(frozen=True)
 class SavedRun:
+    """A run on disk, as its folder and its header describe it."""
+
     id: str  # stays the same when the folder is renamed or moved, if it has a header
     name: str
     path: Path
@@ -58,18 +65,18 @@ class SavedRun:
 
     @property
     def acceptance_length(self) -> float | None:
-        """Its pooled tokens a step; None unless the header has that for the traces it now holds."""
+        """The run's pooled tokens a step; None unless its header has that for these traces."""
         result = self.settings.get("result")
         if isinstance(result, dict) and result.get("traces") == self.traces:
             return result.get("acceptance_length")
         return None
 
     def row(self) -> dict[str, Any]:
-        """Its value in each of `COLUMNS`."""
+        """The run's value in each of `COLUMNS`."""
         return {
             "id": self.id,
             "name": self.name,
-            "created": self.created and self.created.isoformat(timespec="seconds"),
+            "created": self.created.isoformat(timespec="seconds") if self.created else None,
             "traces": self.traces,
             "target": self.model("target"),
             "drafter": self.model("drafter"),
@@ -83,16 +90,21 @@ class SavedRun:
         if role not in self.settings:
             return None
         model = self.settings[role]
-        return str(model.get("name") if isinstance(model, dict) else model or "none")
+        if isinstance(model, dict):
+            return str(model.get("name"))
+        return str(model or "none")
 
 
-class _About(BaseModel):
+class _Identity(BaseModel):
+    """What a header holds under `run`."""
+
     id: str
     name: str
     created: AwareDatetime
 
 
 def home() -> Path:
+    """The folder for all that the program keeps for its user."""
     return Path(os.environ.get("DFLASH2_LENS_HOME") or platformdirs.user_data_dir("dflash2-lens"))
 
 
@@ -101,28 +113,42 @@ def runs_folder() -> Path:
 
 
 def saved_runs(*others: Path) -> list[SavedRun]:
-    """The library's own, and those in other folders. Newest first."""
-    return runs_in(*filter(Path.is_dir, [runs_folder()]), *others)
+    """The runs in the library and in some other folders, newest first."""
+    if runs_folder().is_dir():
+        return runs_in(runs_folder(), *others)
+    return runs_in(*others)
 
 
 def runs_in(*folders: Path) -> list[SavedRun]:
-    """Each folder is a run, or holds runs. Newest first."""
-    places = [run for one in folders for run in ([one] if traces_in(one) else folders_in(one))]
-    found: dict[str, SavedRun] = {}
+    """The runs in some folders, newest first. Each folder is a run, or holds runs."""
+    places = []
+    for folder in folders:
+        if traces_in(folder):
+            places.append(folder)
+        else:
+            places += folders_in(folder)
+    runs_by_id: dict[str, SavedRun] = {}
     for folder in dict.fromkeys(place.resolve() for place in places):
-        if traces := len(traces_in(folder)):
-            run = _described(folder, traces)
-            if run.id in found:  # a copy
-                run = replace(run, id=content_hash(str(folder))[:8])
-            found[run.id] = run
-    return sorted(found.values(), key=lambda run: (run.created, run.path), reverse=True)
+        trace_count = len(traces_in(folder))
+        if not trace_count:
+            continue
+        run = _described(folder, trace_count)
+        if run.id in runs_by_id:  # a copy of another run's folder needs an id of its own
+            run = replace(run, id=content_hash(str(folder))[:8])
+        runs_by_id[run.id] = run
+    return sorted(runs_by_id.values(), key=lambda run: (run.created, run.path), reverse=True)
 
 
 def examples() -> list[SavedRun]:
-    return [SavedRun(f"example-{one.name}", one.title, one.path, 1) for one in EXAMPLES]
+    """The bundled examples, each as a run of one trace."""
+    return [
+        SavedRun(f"example-{example.name}", example.title, example.path, traces=1)
+        for example in EXAMPLES
+    ]
 
 
 def find(run_id: str, *others: Path) -> SavedRun | None:
+    """The run with this id, among the examples, in the library or in some other folders."""
     return next((run for run in (*examples(), *saved_runs(*others)) if run.id == run_id), None)
 
 
@@ -133,8 +159,10 @@ def path_of(item: str | Path) -> Path:
 
 
 def resolved(sources: Sources) -> list[Trace | Path]:
-    items = [sources] if isinstance(sources, Trace | str | Path) else sources
-    return [item if isinstance(item, Trace) else path_of(item) for item in items]
+    """The sources as a list of traces and paths, with each run's id turned into its path."""
+    if isinstance(sources, Trace | str | Path):
+        sources = [sources]
+    return [source if isinstance(source, Trace) else path_of(source) for source in sources]
 
 
 def one_trace(source: Trace | str | Path) -> Trace:
@@ -152,7 +180,10 @@ def new_folder(title: str) -> Iterator[Path]:
     """A new folder in the library, named to sort by time. It goes again if it stays empty."""
     words = slug(title)
     for number in count(1):
-        folder = runs_folder() / f"{time.strftime(_TIME)}_{words}{f'-{number}' * (number > 1)}"
+        name = f"{time.strftime(_TIME)}_{words}"
+        if number > 1:
+            name += f"-{number}"
+        folder = runs_folder() / name
         try:
             folder.mkdir(parents=True)
             break
@@ -167,7 +198,10 @@ def new_folder(title: str) -> Iterator[Path]:
 
 
 def save(trace: Trace, name: str, run_id: str | None = None, **noted: Any) -> Path:
-    """As a run of its own. `noted` goes into its header."""
+    """Save a trace in the library as a run of its own, and return its file.
+
+    `noted` goes into the run's header.
+    """
     with new_folder(name) as folder:
         settings = trace_settings(trace) | result_of(open_set(trace)) | noted
         write_header(folder, settings, short_name(name), run_id)
@@ -175,22 +209,26 @@ def save(trace: Trace, name: str, run_id: str | None = None, **noted: Any) -> Pa
 
 
 def short_name(text: str) -> str:
-    return " ".join(text[:400].split())[:80]
+    """The start of a text on one line, as a run's name."""
+    return " ".join(text[:_TITLE_READ].split())[:_NAME_LENGTH]
 
 
 def slug(title: str) -> str:
-    """For the name of a file or a folder."""
-    return "-".join(re.findall(r"[^\W_]+", title[:400].lower()))[:40].strip("-") or "run"
+    """A title's first words joined by hyphens, for the name of a file or a folder."""
+    words = re.findall(r"[^\W_]+", title[:_TITLE_READ].lower())
+    return "-".join(words)[:_SLUG_LENGTH].strip("-") or "run"
 
 
 def add_files(files: Sequence[Path]) -> Path:
-    """Copies of some traces as a run, unless the library has them already."""
+    """Copy some traces into the library as a run, unless it has them, and return its folder."""
     digest = content_hash([(file.name, _digest(file)) for file in files])
     for run in saved_runs():
         if run.settings.get("uploaded") == digest and run.traces == len(files):
             return run.path
     first = _first_that_opens(files)
-    name = files[0].name + f" and {len(files) - 1} more" * (len(files) > 1)
+    name = files[0].name
+    if len(files) > 1:
+        name += f" and {len(files) - 1} more"
     with new_folder(name) as folder:
         write_header(folder, trace_settings(first) | {"uploaded": digest}, name)
         for number, file in enumerate(files):
@@ -201,6 +239,7 @@ def add_files(files: Sequence[Path]) -> Path:
 
 
 def delete(run: SavedRun) -> None:
+    """Delete a run of the library, with its cached rows. A run in another folder is refused."""
     if run.path.parent != runs_folder().resolve():
         raise UserError(f"{run.name} is not in the library's own folder, so it is left alone.")
     with locked(run.path):
@@ -226,16 +265,29 @@ def _digest(file: Path) -> str:
 
 
 def _trace_name(file: Path) -> str:
-    return file.name[-60:] + ".json" * (not file.name.lower().endswith((".json", ".json.gz")))
+    """The name for a file's copy, which ends as a trace's must."""
+    name = file.name[-_FILE_NAME_LENGTH:]
+    if not name.lower().endswith((".json", ".json.gz")):
+        name += ".json"
+    return name
 
 
 def _described(folder: Path, traces: int) -> SavedRun:
     settings = read_header(folder) or {}
     try:
-        about = dict(_About.model_validate(settings.pop("run", None)))
+        identity = _Identity.model_validate(settings.pop("run", None))
     except ValidationError:  # it is from before runs had ids, or was put together by hand
-        name, created = folder.name, datetime.fromtimestamp(folder.stat().st_mtime)
-        with suppress(ValueError):
-            created, name = datetime.strptime(name[:19], _TIME), name[20:] or name
-        about = {"id": id_by_name(folder), "name": name, "created": created.astimezone()}
-    return SavedRun(**about, path=folder, traces=traces, settings=settings)
+        name, created = _name_and_time(folder)
+        return SavedRun(id_by_name(folder), name, folder, traces, created, settings)
+    return SavedRun(identity.id, identity.name, folder, traces, identity.created, settings)
+
+
+def _name_and_time(folder: Path) -> tuple[str, datetime]:
+    """A run's name and time from its folder's name, or else that name and the last change."""
+    try:
+        created = datetime.strptime(folder.name[:_TIME_LENGTH], _TIME)
+        name = folder.name[_TIME_LENGTH + 1 :] or folder.name
+    except ValueError:
+        created = datetime.fromtimestamp(folder.stat().st_mtime)
+        name = folder.name
+    return name, created.astimezone()

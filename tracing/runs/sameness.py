@@ -37,6 +37,7 @@ def other_weights(then: Model | None, now: Model | None) -> tuple[str, str] | No
 
 
 def same_model(a: Model | None, b: Model | None) -> bool:
+    """Whether two records name one model, loaded alike. None is the same only as None."""
     if a is None or b is None:
         return a is b
     same_but_for_hash = a.model_dump(exclude={"hash"}) == b.model_dump(exclude={"hash"})
@@ -99,10 +100,11 @@ def _agree(a: Run, b: Run, fields: Iterable[str]) -> bool:
 
 def differing_settings(headers: Sequence[Header]) -> dict[str, list[Any]]:
     """By dotted name, each trace's value of the settings in which some traces differ."""
-    each = list(map(_settings_of, headers))
+    settings_by_trace = list(map(_settings_of, headers))
+    names = dict.fromkeys(name for settings in settings_by_trace for name in settings)
     differing = {}
-    for name in dict.fromkeys(name for settings in each for name in settings):
-        values = [settings.get(name) for settings in each]
+    for name in names:
+        values = [settings.get(name) for settings in settings_by_trace]
         known = values
         if name == "target.hash":
             known = [value for value in values if value is not None]
@@ -117,6 +119,7 @@ def may_differ_in_a_set(name: str) -> bool:
 
 
 def same_but_for_the_prefix_cache(a: Header, b: Header) -> bool:
+    """Whether two traces' settings differ at most in their cached tokens and their seeds."""
     return differing_settings([a, b]).keys() <= {"cached_tokens", "seed"}
 
 
@@ -126,6 +129,7 @@ def _settings_of(header: Header) -> dict[str, Any]:
 
 
 def _flattened(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested values in one dict, by dotted names."""
     flat: dict[str, Any] = {}
     for name, value in values.items():
         if isinstance(value, dict):
@@ -237,6 +241,7 @@ def log_mark(requests: Sequence[Request], options: Options) -> str:
 
 
 def _marked(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that count in a mark."""
     return {
         name: value
         for name, value in values.items()
@@ -247,10 +252,13 @@ def _marked(values: Mapping[str, Any]) -> dict[str, Any]:
 def _prompts_hash(requests: Sequence[Request]) -> str:
     hashed = []
     for request in requests:
-        parts = [[message.model_dump() for message in request.messages], request.follow_ups]
+        messages = [message.model_dump() for message in request.messages]
+        parts: list[Any] = [messages, request.follow_ups]
         later_parts = [request.tools, request.template_args, request.options, request.raw]
         # A request that is only messages hashes as it did before it could be more.
-        hashed.append([*parts, *later_parts] if any(later_parts) else parts)
+        if any(later_parts):
+            parts += later_parts
+        hashed.append(parts)
     return content_hash(hashed)
 
 

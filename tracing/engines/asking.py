@@ -9,14 +9,23 @@ from tracing.format.trace import Prompt
 from tracing.request.options import Options
 from tracing.request.request import Request
 
+_MOST_NAMES_LISTED = 12
+
 
 def ask(
     engine: Engine, request: Request, options: Options, index: int = 0
 ) -> tuple[Prompt, Settings]:
-    """Request number `index` of a set has that added to the seed, unless it has its own."""
+    """The rendered prompt and the settings with which the engine is to answer a request.
+
+    A setting of the request that the engine cannot honour is dropped, and the prompt says so.
+    """
     settings = settings_for(request, options, index)
-    lacking = {k: x for k, x in engine.unsupported(settings).items() if k not in options.chosen}
-    settings = replace(settings, **{name: getattr(options.settings, name) for name in lacking})
+    dropped = {
+        name: reason
+        for name, reason in engine.unsupported(settings).items()
+        if name not in options.chosen
+    }
+    settings = replace(settings, **{name: getattr(options.settings, name) for name in dropped})
     prompt = engine.chat.render(
         request.messages,
         options.system,
@@ -26,29 +35,43 @@ def ask(
         request.tools,
     )
     prompt.tags = request.tags
-    prompt.not_honoured = [*request.not_honoured, *(f"{k} ({x})" for k, x in lacking.items())]
+    explained = [f"{name} ({reason})" for name, reason in dropped.items()]
+    prompt.not_honoured = [*request.not_honoured, *explained]
     prompt.notices += [*request.notices, *overridden(request, options)]
     return prompt, settings
 
 
 def settings_for(request: Request, options: Options, index: int) -> Settings:
-    own = {name: x for name, x in request.options.items() if name not in options.chosen}
-    own.setdefault("seed", options.settings.seed + index)
-    return replace(options.settings, **own)
+    """The request's own settings, except where the user chose others.
+
+    Request number `index` of a set has that number added to the seed, unless it has its own.
+    """
+    requested = {
+        name: value for name, value in request.options.items() if name not in options.chosen
+    }
+    requested.setdefault("seed", options.settings.seed + index)
+    return replace(options.settings, **requested)
 
 
 def overridden(request: Request, options: Options) -> list[str]:
-    """A notice of the request's own settings that give way, if any do."""
-    chosen = options.chosen & request.options.keys()
-    names = sorted(x for x in chosen if request.options[x] != getattr(options.settings, x))
-    if options.system and any(one.role in ("system", "developer") for one in request.messages):
+    """A notice that names the request's settings which give way to the user's, if any do."""
+    names = []
+    for name in sorted(options.chosen & request.options.keys()):
+        if request.options[name] != getattr(options.settings, name):
+            names.append(name)
+    has_system_prompt = any(message.role in ("system", "developer") for message in request.messages)
+    if options.system and has_system_prompt:
         names.append("system prompt")
     if options.reasoning and request.template_args.keys() & {"enable_thinking", "reasoning_effort"}:
         names.append("reasoning setting")
-    names += [k for k, x in options.template_args.items() if request.template_args.get(k, x) != x]
-    return [f"Your settings override the request's own {listed(names, 12)}."] * bool(names)
+    for name, value in options.template_args.items():
+        if request.template_args.get(name, value) != value:
+            names.append(name)
+    if not names:
+        return []
+    return [f"Your settings override the request's own {listed(names, _MOST_NAMES_LISTED)}."]
 
 
 def notices_of(asked: Prompt | Request) -> list[str]:
-    """What whoever asked must be told."""
+    """The notices for the user about a prompt or a request, with what was not honoured first."""
     return [f"Not honoured: {name}." for name in asked.not_honoured] + list(asked.notices)

@@ -9,13 +9,23 @@ from dflash2.errors import UserError, first_line
 from tracing.format.trace import Message
 
 _EFFORT_VARIABLES = ("reasoning_effort", "reasoning_strength")
+# The only parameters of `apply_chat_template` itself that a request may set.
 _PASSED_ON = ("documents", "add_generation_prompt", "continue_final_message", "tools")
-_PROBE = "dflash2probe"
-_OPTIONAL = {"tool_calls": "tool calls", "reasoning_content": "earlier reasoning"}
+_PROBE = "dflash2probe"  # a word that no template has, to look for in what it renders
+_OPTIONAL_FIELDS = {"tool_calls": "tool calls", "reasoning_content": "earlier reasoning"}
+_SYSTEM_ROLES = ("system", "developer")
 Tools = Sequence[dict[str, Any]]
 
 
+def with_system_prompt(messages: Sequence[Message], text: str) -> list[Message]:
+    """The conversation with one system message in place of its system and developer messages."""
+    turns = [message for message in messages if message.role not in _SYSTEM_ROLES]
+    return [Message(role="system", content=text), *turns]
+
+
 class ChatTemplate:
+    """A tokenizer's chat template."""
+
     def __init__(self, tokenizer: Any) -> None:
         self._tokenizer = tokenizer
 
@@ -24,59 +34,83 @@ class ChatTemplate:
         return str(self._tokenizer.chat_template)
 
     def apply(self, messages: Sequence[Message], tools: Tools, arguments: dict[str, Any]) -> str:
-        own = inspect.signature(self._tokenizer.apply_chat_template).parameters
-        if taken := sorted(arguments.keys() & own.keys() - {*_PASSED_ON, "kwargs"}):
-            raise UserError(f"{taken[0]} is not a chat template's variable. Leave it out.")
-        opening = not arguments.get("continue_final_message")
-        given = {"add_generation_prompt": opening, "tools": list(tools) or None} | arguments
-        conversation = list(map(self._as_served, self._without_developers(messages)))
+        """The conversation as text. `arguments` are the template's variables."""
+        parameters = inspect.signature(self._tokenizer.apply_chat_template).parameters
+        reserved = parameters.keys() - {*_PASSED_ON, "kwargs"}
+        if refused := sorted(arguments.keys() & reserved):
+            raise UserError(f"{refused[0]} is not a chat template's variable. Leave it out.")
+        defaults = {
+            "add_generation_prompt": not arguments.get("continue_final_message"),
+            "tools": list(tools) or None,
+        }
+        keywords = defaults | arguments
+        conversation = [self._as_served(message) for message in self._without_developers(messages)]
         try:
-            return str(self._tokenizer.apply_chat_template(conversation, tokenize=False, **given))
+            text = self._tokenizer.apply_chat_template(conversation, tokenize=False, **keywords)
+            return str(text)
         except Exception as error:  # a template may raise anything
             raise UserError(f"The chat template refused the prompt: {first_line(error)}.") from None
 
     def left_out(
         self, rendered: str, messages: Sequence[Message], tools: Tools, arguments: dict[str, Any]
     ) -> list[str]:
-        """What makes no difference to the text, here or in a server with this template."""
+        """A notice for each part of a request that makes no difference to the `rendered` text.
 
-        def same(messages: Sequence[Message], tools: Tools) -> bool:
+        It would make none in a server with this template either.
+        """
+
+        def renders_the_same(messages: Sequence[Message], tools: Tools) -> bool:
             try:
                 return self.apply(messages, tools, arguments) == rendered
             except UserError:
                 return False
 
-        names = ["tools"] if tools and same(messages, ()) else []
-        for key, name in _OPTIONAL.items():
-            if any(getattr(message, key) for message in messages):
-                without = [message.model_copy(update={key: None}) for message in messages]
-                names += [name] * same(without, tools)
+        unused = []
+        if tools and renders_the_same(messages, ()):
+            unused.append("tools")
+        for field, name in _OPTIONAL_FIELDS.items():
+            if any(getattr(message, field) for message in messages):
+                without_field = [message.model_copy(update={field: None}) for message in messages]
+                if renders_the_same(without_field, tools):
+                    unused.append(name)
         if any(message.role == "tool" for message in messages):
-            names += ["tool results"] * same([m for m in messages if m.role != "tool"], tools)
-        unread = (key for key in arguments if key not in self.source)
-        names += [f"argument {key}" for key in unread if key != "continue_final_message"]
-        return [f"The target's chat template does not use the {name}." for name in names]
+            without_results = [message for message in messages if message.role != "tool"]
+            if renders_the_same(without_results, tools):
+                unused.append("tool results")
+        for key in arguments:
+            if key not in self.source and key != "continue_final_message":
+                unused.append(f"argument {key}")
+        return [f"The target's chat template does not use the {name}." for name in unused]
 
     def reasoning_arguments(self, reasoning: str | None) -> dict[str, Any]:
-        """`on` and `off` switch thinking; any other word is an effort."""
+        """The template's variables for a reasoning setting.
+
+        `on` and `off` switch thinking; any other word is an effort.
+        """
         if not reasoning:
             return {}
-        template, word = self.source, reasoning.lower()
-        switch = {"enable_thinking": word != "off"} if "enable_thinking" in template else {}
-        effort = next((name for name in _EFFORT_VARIABLES if name in template), None)
-        if word not in ("on", "off") and effort:
-            return switch | {effort: word}
+        word = reasoning.lower()
+        switch = {"enable_thinking": word != "off"} if "enable_thinking" in self.source else {}
+        effort_variable = next((name for name in _EFFORT_VARIABLES if name in self.source), None)
+        if word not in ("on", "off") and effort_variable:
+            return switch | {effort_variable: word}
         if word in ("on", "off") and switch:
             return switch
-        if (word == "on" and effort) or (word == "off" and not effort):
+        if (word == "on" and effort_variable) or (word == "off" and not effort_variable):
             return {}  # the template already does as asked
-        offered = "on or off" if switch else "an effort, such as low" if effort else "no setting"
+        if switch:
+            offered = "on or off"
+        elif effort_variable:
+            offered = "an effort, such as low"
+        else:
+            offered = "no setting"
         raise UserError(
             f"The target's chat template cannot set reasoning to {reasoning!r}; "
             f"it takes {offered}. Change the reasoning setting, or leave it out."
         )
 
     def _as_served(self, message: Message) -> dict[str, Any]:
+        """A message in the form in which a server hands it to this template."""
         fields = message.model_dump(exclude={"parts"})
         if message.reasoning_content is not None:  # templates read it under either name
             fields["reasoning"] = message.reasoning_content
@@ -88,13 +122,15 @@ class ChatTemplate:
 
     @cached_property
     def _content_forms(self) -> tuple[bool, bool]:
-        """Whether it reads a message's content as a text, and as a list of parts."""
-        parts = [{"type": "text", "text": _PROBE}]
-        from_parts = self._probed(parts)
-        printed = f"'{_PROBE}'" in from_parts or f'"{_PROBE}"' in from_parts
-        return _PROBE in self._probed(_PROBE), _PROBE in from_parts and not printed
+        """Whether the template reads a message's content as a text, and as a list of parts."""
+        from_parts = self._rendered_alone([{"type": "text", "text": _PROBE}])
+        from_text = self._rendered_alone(_PROBE)
+        # A template that expects a text prints the list itself, with the word in quotes.
+        prints_the_list = f"'{_PROBE}'" in from_parts or f'"{_PROBE}"' in from_parts
+        return _PROBE in from_text, _PROBE in from_parts and not prints_the_list
 
-    def _probed(self, content: Any) -> str:
+    def _rendered_alone(self, content: Any) -> str:
+        """The text of one user message with this content; empty if the template refuses it."""
         try:
             return str(
                 self._tokenizer.apply_chat_template(
@@ -107,10 +143,16 @@ class ChatTemplate:
             return ""
 
     def _without_developers(self, messages: Sequence[Message]) -> Sequence[Message]:
-        """A template that lacks the role gets one system message in their place, as in vLLM."""
-        known = "'developer'" in self.source or '"developer"' in self.source
-        if known or all(message.role != "developer" for message in messages):
+        """The messages, in roles that the template knows.
+
+        If it lacks the developer role, those messages join the system message, as in vLLM.
+        """
+        knows_the_role = "'developer'" in self.source or '"developer"' in self.source
+        if knows_the_role or all(message.role != "developer" for message in messages):
             return messages
-        roles = ("system", "developer")
-        text = "\n\n".join(m.content for m in messages if m.role in roles and m.content)
-        return [Message(role="system", content=text), *(m for m in messages if m.role not in roles)]
+        instructions = [
+            message.content
+            for message in messages
+            if message.role in _SYSTEM_ROLES and message.content
+        ]
+        return with_system_prompt(messages, "\n\n".join(instructions))

@@ -23,6 +23,8 @@ NO_TEMPERATURE = "The log has no temperature, so the answer is taken as greedy."
 
 @dataclass(frozen=True)
 class LoggedText:
+    """A logged request and its answer as tokens, with the settings to replay them with."""
+
     prompt: Prompt
     output: Output
     settings: Settings
@@ -30,10 +32,12 @@ class LoggedText:
 
     @property
     def tokens(self) -> int:
+        """The number of tokens in the prompt and the answer together."""
         return len(self.prompt.token_ids) + len(self.output.token_ids)
 
     @property
     def source(self) -> str:
+        """The hash by which a replay's trace names this text."""
         return content_hash(self.prompt.token_ids, self.output.token_ids)
 
 
@@ -44,7 +48,10 @@ def logged_ids(
     progress: Progress,
     tell: Tell,
 ) -> list[tuple[list[int], list[int]]]:
-    """The prompt and the answer of each that can be replayed. `tell` is told of the others."""
+    """The prompt's and the answer's ids, for each request that can be replayed.
+
+    `tell` is told of those that cannot.
+    """
     usable = replayable(engine, requests, options, progress, tell, tell)
     texts = (logged_text(engine, requests[index], options, index) for index in usable)
     return [(text.prompt.token_ids, text.output.token_ids) for text in texts]
@@ -58,28 +65,30 @@ def replayable(
     warn: Warn,
     tell: Tell,
 ) -> list[int]:
-    """The indices of those that can be replayed."""
-    usable, too_long, problems = [], {}, {}
-    notices: list[list[str]] = []
+    """The indices of the requests whose answers can be replayed. `warn` is told of the rest."""
+    usable = []
+    too_long: dict[int, int] = {}  # the number of tokens, by index
+    notices: list[list[str]] = [[] for _ in requests]
+    problems: list[list[str]] = [[] for _ in requests]
     for index, request in enumerate(requests):
         progress("Checking the answers", index / len(requests))
         try:
             text = logged_text(engine, request, options, index)
         except NotRebuilt as problem:
-            notices.append([])
-            problems[index] = f"Left out. {problem} A log that has its token ids would do."
+            problems[index] = [f"Left out. {problem} A log that has its token ids would do."]
             continue
         except UserError as error:
             raise UserError(f"Prompt {index + 1}: " + error.message) from None
-        notices.append(notices_of(text.prompt))
+        notices[index] = notices_of(text.prompt)
         if fits_context(engine, text):
             usable.append(index)
         else:
             too_long[index] = text.tokens
     for notice in gathered(notices):
         tell(notice)
-    left_out = gathered([problems[i]] if i in problems else [] for i in range(len(requests)))
-    left_out += [described(too_long, requests, engine.context)] if too_long else []
+    left_out = gathered(problems)
+    if too_long:
+        left_out.append(described(too_long, requests, engine.context))
     if not usable:
         raise UserError(f"No logged answer can be replayed. {' '.join(left_out)}")
     for message in left_out:
@@ -90,6 +99,7 @@ def replayable(
 def logged_text(
     engine: "TransformersEngine", request: Request, options: Options, index: int
 ) -> LoggedText:
+    """Rebuild the tokens and the settings of request number `index` of a log."""
     logged = request.logged
     assert logged is not None
     prompt, settings = ask(engine, request, options, index)
@@ -99,13 +109,23 @@ def logged_text(
     output = logged_output(engine.chat, prompt, logged, settings, engine.target.stop_ids)
     if max(*prompt.token_ids, *output.token_ids) >= engine.target.config.vocab_size:
         raise UserError("The log has token ids past the target's vocabulary. " + OWN_MODEL)
-    # Blocks are shortened before a length limit, so the limit must be where the answer had it.
-    count = len(output.token_ids)
-    limit = request.options.get("max_new_tokens", count + MAX_BLOCK_SIZE)
-    limit = count if output.finish_reason == "length" else limit
     room = (engine.context or MAX_NEW_TOKENS) - len(prompt.token_ids)
-    settings = replace(settings, max_new_tokens=min(max(count, min(limit, room)), MAX_NEW_TOKENS))
+    settings = replace(settings, max_new_tokens=_length_limit(request, output, room))
     return LoggedText(prompt, output, settings, logged.record)
+
+
+def _length_limit(request: Request, output: Output, room: int) -> int:
+    """The `max_new_tokens` for a replay. `room` is what the prompt leaves of the context.
+
+    Blocks are shortened before a length limit, so the limit must be where the answer had it.
+    """
+    length = len(output.token_ids)
+    if output.finish_reason == "length":
+        limit = length
+    else:
+        limit = request.options.get("max_new_tokens", length + MAX_BLOCK_SIZE)
+    limit = max(length, min(limit, room))
+    return min(limit, MAX_NEW_TOKENS)
 
 
 def fits_context(engine: "TransformersEngine", text: LoggedText) -> bool:

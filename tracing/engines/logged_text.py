@@ -1,6 +1,7 @@
 """The tokens of a logged answer. A log has its text, after the server has parsed and trimmed it."""
 
 from collections.abc import Collection
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from dflash2.advice import Advice, Use
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from tracing.engines.chat import Chat
 
 OWN_MODEL = Advice("Give the server's own model as ", Use("target"), ".")
+_CHECKED_CHARACTERS = 24  # of a logged text, to look for in what its token ids spell
 
 
 class NotRebuilt(UserError):
@@ -33,50 +35,57 @@ def as_served(chat: "Chat", prompt: Prompt, logged: LoggedAnswer) -> None:
 
 
 def logged_output(
-    chat: "Chat", prompt: Prompt, logged: LoggedAnswer, settings: Settings, ends: Collection[int]
+    chat: "Chat", prompt: Prompt, logged: LoggedAnswer, settings: Settings, end_ids: Collection[int]
 ) -> Output:
-    """`ends` are the target's end tokens."""
-    message, reason = logged.message, logged.finish_reason
+    """The tokens that the model wrote, with the end token that a log's text leaves out."""
+    message = logged.message
+    reason = logged.finish_reason
     if ids := logged.token_ids:
         _check_ids(chat, ids, message.content)
     elif message.tool_calls or message.reasoning_content:
-        ids = _from_the_template(chat, prompt, message, ends)
+        ids = _from_the_template(chat, prompt, message, end_ids)
     else:
         ids = chat.encode(message.content + (logged.stop_string or ""))
-    if reason == "stop" and ids and ids[-1] not in ends and not logged.stop_string:
-        if settings.stop or not ends:  # a stop string may have ended it, and is not in the log
-            reason = None
-        else:
-            ids = [*ids, _end_token(chat, prompt, ends)]
     if not ids:
         raise NotRebuilt("The logged answer has no tokens.")
+    if reason == "stop" and ids[-1] not in end_ids and not logged.stop_string:
+        if settings.stop or not end_ids:  # a stop string may have ended it, and is not in the log
+            reason = None
+        else:
+            ids = [*ids, _end_token(chat, prompt, end_ids)]
     return Output(text="", token_ids=ids, finish_reason=reason)
 
 
 def _from_the_template(
-    chat: "Chat", prompt: Prompt, message: Message, ends: Collection[int]
+    chat: "Chat", prompt: Prompt, message: Message, end_ids: Collection[int]
 ) -> list[int]:
-    """A template writes reasoning and tool calls back as the model was trained to write them."""
-    whole = _with_answer(chat, prompt, message)
-    if whole is None or not whole.startswith(prompt.rendered):
+    """The ids of an answer as the chat template writes it, up to its end token.
+
+    A template writes reasoning and tool calls back as the model was trained to write them.
+    """
+    conversation = _with_answer(chat, prompt, message)
+    if conversation is None or not conversation.startswith(prompt.rendered):
         raise NotRebuilt("The chat template does not write this answer as an ending of its prompt.")
-    text = whole[len(prompt.rendered) :]
-    wanted = [(message.reasoning_content or "").strip()]
-    wanted += [call["function"]["name"] for call in message.tool_calls or ()]
-    if not all(part in text for part in wanted):
+    answer = conversation[len(prompt.rendered) :]
+    expected = [(message.reasoning_content or "").strip()]
+    expected += [call["function"]["name"] for call in message.tool_calls or ()]
+    if not all(part in answer for part in expected):
         raise NotRebuilt("The chat template cannot write this answer's reasoning or tool calls.")
-    ids = chat.encode(text)
-    return ids[: next((at for at, token in enumerate(ids) if token in ends), None)]
+    return list(takewhile(lambda token: token not in end_ids, chat.encode(answer)))
 
 
-def _end_token(chat: "Chat", prompt: Prompt, ends: Collection[int]) -> int:
-    """The one with which the template ends an answer."""
-    whole = _with_answer(chat, prompt, Message(role="assistant", content="…")) or ""
-    tail = [*chat.encode(whole.rpartition("…")[2]), chat.tokenizer.eos_token_id]
-    return next((token for token in tail if token in ends), min(ends))
+def _end_token(chat: "Chat", prompt: Prompt, end_ids: Collection[int]) -> int:
+    """The end token with which the template closes an answer, or else the tokenizer's."""
+    conversation = _with_answer(chat, prompt, Message(role="assistant", content="…")) or ""
+    after_the_answer = conversation.rpartition("…")[2]
+    for token in [*chat.encode(after_the_answer), chat.tokenizer.eos_token_id]:
+        if token in end_ids:
+            return token
+    return min(end_ids)
 
 
 def _with_answer(chat: "Chat", prompt: Prompt, message: Message) -> str | None:
+    """The text of the conversation with this answer added; None if it cannot be rendered."""
     if not prompt.messages:
         return None
     arguments = prompt.template_args | {"add_generation_prompt": False}
@@ -87,9 +96,14 @@ def _with_answer(chat: "Chat", prompt: Prompt, message: Message) -> str | None:
 
 
 def _check_ids(chat: "Chat", ids: list[int], text: str) -> None:
-    """A server's text has its control tokens or leaves them out, as the request says."""
-    spelled = b"".join(bytes.fromhex(chat.token(one).bytes) for one in ids).decode(errors="replace")
-    if not any(text.strip()[:24] in whole for whole in (chat.decode(ids), spelled)):
+    """Refuse token ids that do not spell the beginning of the logged text.
+
+    A server's text has its control tokens or leaves them out, as the request says.
+    """
+    spelled = b"".join(bytes.fromhex(chat.token(token_id).bytes) for token_id in ids)
+    with_control_tokens = spelled.decode(errors="replace")
+    beginning = text.strip()[:_CHECKED_CHARACTERS]
+    if beginning not in chat.decode(ids) and beginning not in with_control_tokens:
         raise UserError(
             "The log's token ids do not spell its text with this tokenizer. " + OWN_MODEL
         )

@@ -13,18 +13,24 @@ from tracing.request.prompt_files import Tell
 from tracing.request.request import Request
 
 Warn = Callable[[str], object]  # is told of what is left out
-_QUOTED = 5
+_QUOTED_PROMPTS = 5  # of those that are too long; the rest are only numbered
+_QUOTED_CHARACTERS = 30
 
 
 def fits(engine: Engine, prompt: Prompt) -> bool:
+    """Whether the prompt leaves room in the engine's context for an answer."""
     return engine.context is None or len(prompt.token_ids) < engine.context
 
 
 def preflight(
     engine: Engine, requests: Sequence[Request], options: Options, progress: Progress, tell: Tell
 ) -> dict[int, int]:
-    """The tokens of those that are too long, by index. A first turn's other faults are raised."""
-    found, notices = {}, []
+    """Check each request's first turn, and return the lengths of those too long, by index.
+
+    Any other fault is raised, and `tell` is told of the notices.
+    """
+    too_long = {}
+    notices = []
     for index, request in enumerate(requests):
         progress("Checking the prompts", index / len(requests))
         try:
@@ -33,41 +39,49 @@ def preflight(
             raise UserError(f"Prompt {index + 1}: " + error.message) from None
         notices.append(notices_of(prompt))
         if not fits(engine, prompt):
-            found[index] = len(prompt.token_ids)
-    if len(found) == len(requests):
-        raise UserError(f"No prompt can run. {described(found, requests, engine.context)}")
+            too_long[index] = len(prompt.token_ids)
+    if len(too_long) == len(requests):
+        raise UserError(f"No prompt can run. {described(too_long, requests, engine.context)}")
     for notice in gathered(notices):
         tell(notice)
-    return found
+    return too_long
 
 
 def gathered(notices: Iterable[Iterable[str]]) -> list[str]:
-    """Each prompt's notices, as one line for each that occurs."""
-    numbers: dict[str, list[int]] = defaultdict(list)
-    for number, own in enumerate(notices, 1):
-        for notice in own:
-            numbers[notice].append(number)
-    return [
-        f"Prompt {first}{f' and {len(rest):,} more' * bool(rest)}: {notice}"
-        for notice, (first, *rest) in numbers.items()
-    ]
+    """One line for each notice that occurs, from a list of notices for each prompt."""
+    prompts_with: dict[str, list[int]] = defaultdict(list)
+    for number, prompt_notices in enumerate(notices, 1):
+        for notice in prompt_notices:
+            prompts_with[notice].append(number)
+    lines = []
+    for notice, (first, *rest) in prompts_with.items():
+        if rest:
+            lines.append(f"Prompt {first} and {len(rest):,} more: {notice}")
+        else:
+            lines.append(f"Prompt {first}: {notice}")
+    return lines
 
 
-def described(found: dict[int, int], requests: Sequence[Request], context: int | None) -> str:
-    names = [
-        f"prompt {index + 1} ({tokens:,} tokens, “{' '.join(requests[index].text[:30].split())}…”)"
-        if place < _QUOTED
-        else f"prompt {index + 1}"
-        for place, (index, tokens) in enumerate(found.items())
-    ]
+def described(too_long: dict[int, int], requests: Sequence[Request], context: int | None) -> str:
+    """The warning about prompts that are too long. `too_long` has their lengths, by index."""
+    names: list[str] = []
+    for index, tokens in too_long.items():
+        name = f"prompt {index + 1}"
+        if len(names) < _QUOTED_PROMPTS:
+            beginning = " ".join(requests[index].text[:_QUOTED_CHARACTERS].split())
+            name += f" ({tokens:,} tokens, “{beginning}…”)"
+        names.append(name)
     return (
-        f"Too long for the context limit of {context:,} tokens, and left out: {len(found)} of "
+        f"Too long for the context limit of {context:,} tokens, and left out: {len(too_long)} of "
         f"{len(requests)} prompts: {', '.join(names)}."
     )
 
 
 def outgrown(index: int, turn: int, context: int | None) -> str:
-    """A later turn holds the earlier answers, so its length is known only when it is due."""
+    """The warning about a conversation that became too long at a later turn.
+
+    A later turn holds the earlier answers, so its length is known only when it is due.
+    """
     return (
         f"Prompt {index + 1} outgrew the context limit of {context:,} tokens, so its turns from "
         f"number {turn + 1} on are left out."

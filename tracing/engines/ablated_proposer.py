@@ -1,4 +1,4 @@
-"""`--ablate` on a loaded drafter."""
+"""Taking one part out of a loaded drafter, as `--ablate` asks."""
 
 from dflash2.advice import Advice, Drop
 from dflash2.errors import UserError
@@ -10,6 +10,7 @@ from dflash2.proposers.interface import Proposer
 
 
 def check_ablation(part: str | None, config: DrafterConfig | None) -> None:
+    """Refuse a part that the drafter lacks. `config` is None unless it is a block drafter."""
     if part is None:
         return
     if config is None:
@@ -18,18 +19,25 @@ def check_ablation(part: str | None, config: DrafterConfig | None) -> None:
         )
     if part == "convolution" and (config.method != "dflash2" or config.conv_kernel_size < 2):
         raise UserError("This drafter has no convolution to ablate.")
-    if (layer := _layer(part)) is not None and layer not in config.target_layer_ids:
-        read = ", ".join(map(str, config.target_layer_ids))
-        raise UserError(f"The drafter reads the target's layers {read}, and not {layer}.")
+    layer = _ablated_layer(part)
+    if layer is not None and layer not in config.target_layer_ids:
+        layers_read = ", ".join(map(str, config.target_layer_ids))
+        raise UserError(f"The drafter reads the target's layers {layers_read}, and not {layer}.")
 
 
 def proposer_without(part: str | None, drafter: Drafter) -> Proposer:
-    """It changes the drafter's weights, so call it before they are packed."""
-    for module in drafter.modules() if part == "convolution" else ():
-        if isinstance(module, Convolution):
-            module.silence_neighbours()
-    return proposer_class(drafter.config.method)(drafter, _layer(part))
+    """The drafter's proposer, with `part` taken out if one is named.
+
+    This changes the drafter's weights, so call it before they are packed.
+    """
+    if part == "convolution":
+        for module in drafter.modules():
+            if isinstance(module, Convolution):
+                module.silence_neighbours()
+    return proposer_class(drafter.config.method)(drafter, _ablated_layer(part))
 
 
-def _layer(part: str | None) -> int | None:
-    return int(part.removeprefix("layer:")) if part and part != "convolution" else None
+def _ablated_layer(part: str | None) -> int | None:
+    if not part or part == "convolution":
+        return None
+    return int(part.removeprefix("layer:"))

@@ -10,9 +10,10 @@ from dflash2.model.devices import synchronize
 
 
 class Clock:
-    """On one CUDA GPU a mark is an event in its stream, which costs no wait.
+    """A clock whose marks fall after the work that the devices have been given so far.
 
-    An event sees only its own GPU. So with several, or on MPS, each mark waits for every device.
+    On one CUDA GPU a mark is an event in its stream, which costs no wait. An event sees only its
+    own GPU, so with several, or on MPS, each mark waits for every device.
     """
 
     def __init__(self, devices: Collection[torch.device]) -> None:
@@ -28,6 +29,7 @@ class Clock:
         return time.perf_counter()
 
     def seconds(self, start: Any, end: Any) -> float:
+        """The time between two marks."""
         if self._uses_events:
             end.synchronize()
             return float(start.elapsed_time(end) / 1000)

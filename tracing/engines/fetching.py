@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from huggingface_hub import try_to_load_from_cache
 
@@ -14,29 +15,29 @@ from tracing.request.models import Models
 def fetch(
     models: Models, progress: Progress, warn: Callable[[str], object] = print
 ) -> list[tuple[str, Path]]:
-    """Each model's name and folder. A pair that no engine can run is refused before the weights.
+    """Download the target and the drafter, and return the name and folder of each.
 
-    They may be meant for another machine or for vLLM, so what would stop the transformers engine
-    here only goes to `warn`.
+    A pair that no engine can run is refused before the weights. The models may be meant for another
+    machine or for vLLM, so what would stop the transformers engine here only goes to `warn`.
     """
     from dflash2.loading import hub
-    from dflash2.loading.compatibility import check_shapes
-    from dflash2.loading.layouts import is_drafter, is_language_model, read_config
     from dflash2.loading.target_loader import load_target_config, target_files
     from tracing.engines.downloads import download, download_weights
     from tracing.engines.pytorch import plan_target
-    from tracing.engines.vllm.description import known_checkpoint
 
-    trusted, source, found = models.trust_remote_code, models.drafter_source, []
-    folder = download(models.target, models.revision, target_files(trusted), progress, refresh=True)
-    config = load_target_config(folder, trusted)
+    trusted = models.trust_remote_code
+    source = models.drafter_source
+    target_folder = download(
+        models.target, models.revision, target_files(trusted), progress, refresh=True
+    )
+    target_config = load_target_config(target_folder, trusted)
+    folders = [(models.target, target_folder)]
     if source:
-        own = download(source, models.drafter_revision, hub.DRAFTER_FILES, progress, refresh=True)
-        if known := known_checkpoint(own):
-            check_shapes(known.config, config)
-        elif not is_drafter(raw := read_json(own / "config.json")) and not is_language_model(raw):
-            read_config(raw)  # which says what is wrong with it
-        found.append((models.drafter, own))
+        drafter_folder = download(
+            source, models.drafter_revision, hub.DRAFTER_FILES, progress, refresh=True
+        )
+        _check_drafter(drafter_folder, target_config)
+        folders.append((models.drafter, drafter_folder))
     try:
         plan_target(models, progress)
     except UserError as error:
@@ -44,9 +45,23 @@ def fetch(
             "Fetching, although the transformers engine could not run these here. " + error.message
         )
     if source:
-        download_weights(source, own, progress)
-    download_weights(models.target, folder, progress, models.allow_pickle)
-    return [(models.target, folder), *found]
+        download_weights(source, drafter_folder, progress)
+    download_weights(models.target, target_folder, progress, models.allow_pickle)
+    return folders
+
+
+def _check_drafter(folder: Path, target_config: Any) -> None:
+    """Refuse a drafter that no engine could run with this target."""
+    from dflash2.loading.compatibility import check_shapes
+    from dflash2.loading.layouts import is_drafter, is_language_model, read_config
+    from tracing.engines.vllm.description import known_checkpoint
+
+    if checkpoint := known_checkpoint(folder):
+        check_shapes(checkpoint.config, target_config)
+        return
+    raw_config = read_json(folder / "config.json")
+    if not is_drafter(raw_config) and not is_language_model(raw_config):
+        read_config(raw_config)  # raises an error that says what is wrong with it
 
 
 def is_fetched(models: Models) -> bool:

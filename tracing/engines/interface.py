@@ -20,7 +20,7 @@ def silent(text: str, share: float | None) -> None:
 
 @dataclass(frozen=True)
 class Advance:
-    """One piece of news from a run."""
+    """What a run has added since its last report: its first token, or one step."""
 
     first: int | None = None  # the prefill's token
     step: Step | None = None
@@ -45,8 +45,11 @@ class Completion:
 
 
 class Engine(Protocol):
+    """Loaded models that answer prompts: the project's PyTorch loop, or vLLM."""
+
     @property
-    def chat(self) -> "Chat": ...
+    def chat(self) -> "Chat":
+        """The target's tokenizer and chat template."""
 
     @property
     def context(self) -> int | None:
@@ -56,7 +59,7 @@ class Engine(Protocol):
         """How a run with these settings would be made."""
 
     def unsupported(self, settings: Settings) -> dict[str, str]:
-        """The sampling options among these that it cannot honour, each with the reason."""
+        """The sampling options in `settings` that the engine cannot honour, with the reasons."""
 
     def run(self, prompt: Prompt, settings: Settings) -> Generator[Advance, None, None]:
         """Answer a prompt, traced. Closing the generator stops the run."""

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from tracing.engines.pytorch import TransformersEngine
 
 _MODEL_FILES = ("*.safetensors", "*.bin", "*.pt", "*config.json", "tokenizer*", "chat_template*")
+_Stamp = list[tuple[str, int, int, int]]  # each file's name, size, time of change and inode
 OUT_OF_MEMORY = Advice(
     "The device ran out of memory. Shorten the prompt or the answer, use ",
     Use("dtype", "bfloat16"),
@@ -26,9 +27,13 @@ OUT_OF_MEMORY = Advice(
 
 
 def out_of_memory(error: BaseException) -> bool:
-    words = ("out of memory", "can't allocate memory")
-    told = isinstance(error, RuntimeError) and any(word in str(error).lower() for word in words)
-    return told or isinstance(error, MemoryError)
+    """Whether an error means that memory ran out. PyTorch may say so only in its message."""
+    if isinstance(error, MemoryError):
+        return True
+    if not isinstance(error, RuntimeError):
+        return False
+    message = str(error).lower()
+    return "out of memory" in message or "can't allocate memory" in message
 
 
 class ModelCache:
@@ -36,12 +41,14 @@ class ModelCache:
 
     def __init__(self) -> None:
         self._engine: Engine | None = None
-        self._key: Any = None
-        self._stamps: list[Any] = [None, None]  # of the target's and the drafter's files
+        self._vllm_key: Any = None  # what a vLLM engine was started with
+        self._target_stamp: _Stamp | None = None
+        self._drafter_stamp: _Stamp | None = None
         self._lock = threading.RLock()
 
     @contextmanager
     def engine(self, options: Options, progress: Progress = silent) -> Iterator[Engine]:
+        """Lend the engine for these options, loading its models if need be."""
         with self._lock:
             try:
                 yield self._loaded(options, progress)
@@ -56,7 +63,7 @@ class ModelCache:
     def pytorch(
         self, options: Options, progress: Progress = silent
     ) -> Iterator["TransformersEngine"]:
-        """For work that only the project's own loop can do."""
+        """Lend the transformers engine, for work that only the project's own loop can do."""
         from tracing.engines.pytorch import TransformersEngine
 
         if options.models.engine != "transformers":
@@ -68,8 +75,11 @@ class ModelCache:
             yield engine
 
     def free(self) -> None:
+        """Close the engine, if one is loaded."""
         with self._lock:
-            engine, self._engine, self._key = self._engine, None, None
+            engine = self._engine
+            self._engine = None
+            self._vllm_key = None
             if engine is not None:
                 engine.close()
 
@@ -78,25 +88,30 @@ class ModelCache:
         models.check_spelling()
         if "torch" not in sys.modules:
             progress("Starting PyTorch", None)
-        stamps = [_stamp(models.target), _stamp(models.drafter_source)]
-        new_target, new_drafter = (a != b for a, b in zip(stamps, self._stamps, strict=True))
+        target_stamp = _stamp(models.target)
+        drafter_stamp = _stamp(models.drafter_source)
+        new_target = target_stamp != self._target_stamp
+        new_drafter = drafter_stamp != self._drafter_stamp
         if new_target or (new_drafter and models.engine != "transformers"):
             self.free()
         if models.engine == "transformers":
             engine = self._transformers(models, new_drafter, progress)
         else:
             engine = self._vllm(options, progress)
-        self._stamps = stamps
+        self._target_stamp = target_stamp
+        self._drafter_stamp = drafter_stamp
         return engine
 
     def _vllm(self, options: Options, progress: Progress) -> Engine:
         from tracing.engines.vllm import open_engine
 
-        settings = options.settings  # vLLM fixes these two when it starts
+        settings = options.settings
+        # vLLM fixes the block size and the draft sampling when it starts.
         key = (options.models, settings.block_size, settings.draft_sampling)
-        if self._engine is None or key != self._key or getattr(self._engine, "broken", False):
+        if self._engine is None or key != self._vllm_key or getattr(self._engine, "broken", False):
             self.free()
-            self._engine, self._key = open_engine(options.models, settings, progress), key
+            self._engine = open_engine(options.models, settings, progress)
+            self._vllm_key = key
         return self._engine
 
     def _transformers(self, models: Models, new_drafter: bool, progress: Progress) -> Engine:
@@ -110,8 +125,9 @@ class ModelCache:
         engine = self._engine
         if isinstance(engine, TransformersEngine) and pick_device(engine.models.device) == device:
             # On CUDA, "auto" may have spread the target over several GPUs.
-            alike = models.device == "auto" or device.type != "cuda"
-            models = replace(models, device=engine.models.device) if alike else models
+            same_placement = models.device == "auto" or device.type != "cuda"
+            if same_placement:
+                models = replace(models, device=engine.models.device)
         if isinstance(engine, TransformersEngine) and engine.shares_target(models):
             if engine.models == models and not new_drafter:
                 return engine
@@ -123,12 +139,22 @@ class ModelCache:
         return self._engine
 
 
-def _stamp(source: str | None) -> list[tuple[str, int, int, int]]:
-    """Changes when a model in a folder is written again. A hub id has its revision for that."""
-    folder = Path(source or "").expanduser()
-    files = sorted({path for name in _MODEL_FILES for path in folder.glob(name) if path.exists()})
-    stats = {path.name: path.stat() for path in files if source}
-    return [(name, x.st_size, x.st_mtime_ns, x.st_ino) for name, x in stats.items()]
+def _stamp(source: str | None) -> _Stamp:
+    """A value that changes when a model in a folder is written again.
+
+    A hub id has its revision for that, and its stamp is empty.
+    """
+    if not source:
+        return []
+    folder = Path(source).expanduser()
+    files: set[Path] = set()
+    for pattern in _MODEL_FILES:
+        files.update(path for path in folder.glob(pattern) if path.exists())
+    stamp = []
+    for path in sorted(files):
+        stat = path.stat()
+        stamp.append((path.name, stat.st_size, stat.st_mtime_ns, stat.st_ino))
+    return stamp
 
 
 def _release_memory() -> None:

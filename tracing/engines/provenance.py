@@ -18,15 +18,15 @@ _SECRET = re.compile(r"(^|_)(token|key|secret|password)$", re.I)
 
 
 @cache
-def versions(*others: str) -> dict[str, str]:
-    """Of the packages that are installed."""
-    found = {}
-    for name in ("dflash2-lens", "torch", "transformers", *others):
+def versions(*packages: str) -> dict[str, str]:
+    """The installed versions of this program, PyTorch, Transformers and `packages`."""
+    installed = {}
+    for name in ("dflash2-lens", "torch", "transformers", *packages):
         try:
-            found[name] = metadata.version(name)
+            installed[name] = metadata.version(name)
         except metadata.PackageNotFoundError:
             continue
-    return found
+    return installed
 
 
 def describe_run(
@@ -36,11 +36,16 @@ def describe_run(
     engine_args: dict[str, Any],
     **fields: Any,
 ) -> Run:
+    """The `Run` of a trace. `fields` are the engine's own, and replace those worked out here.
+
+    `in_force` is a block drafter's config after any overrides, and `checkpoint` is how it came.
+    """
     used = in_force.model_dump(mode="json") if in_force else {}
-    own = checkpoint.config.model_dump(mode="json") if checkpoint else {}
-    if in_force and checkpoint and "is_neox_style" in used.keys() ^ own.keys():
+    stored = checkpoint.config.model_dump(mode="json") if checkpoint else {}
+    # A dump leaves this key out at its default. If only one has it, both must, to be compared.
+    if in_force and checkpoint and ("is_neox_style" in used) != ("is_neox_style" in stored):
         used["is_neox_style"] = in_force.is_neox_style
-        own["is_neox_style"] = checkpoint.config.is_neox_style
+        stored["is_neox_style"] = checkpoint.config.is_neox_style
     has_scores = bool(in_force and (in_force.method == "dflash2" or in_force.markov_rank))
     common = {
         "method": in_force.method if in_force else "plain",
@@ -49,13 +54,14 @@ def describe_run(
         "slots": in_force.slots(settings.block_size) if in_force else 0,
         "verify": settings.verify if fields.get("drafter") else None,
         "drafter_settings": used,
-        "checkpoint_settings": {key: value for key, value in own.items() if used[key] != value},
+        "checkpoint_settings": {key: value for key, value in stored.items() if used[key] != value},
         "assumed_settings": checkpoint.assumed if checkpoint else None,
         "engine_args": without_secrets(engine_args),
         "seed": settings.seed,
         "sampling": sampling_of(settings),
     }
-    return Run.model_validate(common | fields).model_copy(deep=True)  # the engine keeps its parts
+    # A copy, so that a change to the trace cannot reach the records that the engine keeps.
+    return Run.model_validate(common | fields).model_copy(deep=True)
 
 
 def without_secrets(engine_args: dict[str, Any]) -> dict[str, Any]:
@@ -63,4 +69,5 @@ def without_secrets(engine_args: dict[str, Any]) -> dict[str, Any]:
 
 
 def sampling_of(settings: Settings) -> Sampling:
+    """The sampling settings, as a trace stores them."""
     return Sampling(**{name: getattr(settings, name) for name in Sampling.model_fields})

@@ -46,18 +46,20 @@ from tracing.engines.target_hash import target_hash
 from tracing.format.trace import Model, Prompt, Run, Step
 from tracing.request.models import DRAFTER_OPTIONS, MTP, Models
 
-_OWN_ARGUMENTS = ("copy_and_replay", "pack_weights")  # the rest are the loader's
+_ENGINE_ARGUMENTS = ("copy_and_replay", "pack_weights")  # other `engine_args` go to the loader
 
 
 class TransformersEngine:
+    """A loaded target with its proposer. `Engine` says what its methods do."""
+
     def __init__(self, models: Models, progress: Progress) -> None:
-        """Everything that the configs can refuse is refused before any weights are fetched."""
+        """Load the models. What the configs rule out is refused before any weights are fetched."""
         self.models = models
         loader, placement = plan_target(models, progress)
         self._target_config = loader.config
         self.chat = Chat(load_tokenizer(loader.folder, models.trust_remote_code))
-        if small := draft_model_folder(models):
-            check_draft_model(small, self.chat.tokenizer)
+        if draft_model := draft_model_folder(models):
+            check_draft_model(draft_model, self.chat.tokenizer)
         self._copy_and_replay = bool(models.engine_args.get("copy_and_replay", False))
         self._packs = bool(models.engine_args.get("pack_weights", True))
 
@@ -77,25 +79,31 @@ class TransformersEngine:
         )
         self.drafter: Drafter | None = None  # if the proposer is a block drafter
         self.proposer: Proposer | None = None
+        self._checkpoint: Checkpoint | None = None
+        self._drafter_record: Model | None = None
         self.switch_drafter(models, progress)
 
     def shares_target(self, models: Models) -> bool:
-        own: dict[str, Any] = {key: getattr(self.models, key) for key in DRAFTER_OPTIONS}
-        if models.revision == self._target_record.revision:
-            own["revision"] = self.models.revision
-        return replace(models, **own) == self.models
+        """Whether `models` differ from the loaded ones in nothing but the drafter."""
+        ignored: dict[str, Any] = {key: getattr(self.models, key) for key in DRAFTER_OPTIONS}
+        if models.revision == self._target_record.revision:  # another name for the same commit
+            ignored["revision"] = self.models.revision
+        return replace(models, **ignored) == self.models
 
     def has_room_for(self, models: Models) -> bool:
-        """Whether their drafter would fit beside the target as it lies now."""
-        held = sum(x.nbytes for x in self._drafter_weights())
+        """Whether the drafter of `models` would fit beside the target as it lies now."""
+        held = sum(weight.nbytes for weight in self._drafter_weights())
         needed = _drafter_bytes(models, self._target_config, self.target.head_device) - held
         return needed <= 0 or any(free_bytes(device) >= needed for device in self.target.devices)
 
     def switch_drafter(self, models: Models, progress: Progress) -> None:
-        """Keep the target. If this fails, the engine is left as plain decoding or as it was."""
-        checkpoint = _drafter_configs(models, self._target_config)[0]
-        if small := draft_model_folder(models):
-            check_draft_model(small, self.chat.tokenizer)
+        """Replace the drafter, and keep the target.
+
+        If this fails, the engine is left as plain decoding or as it was.
+        """
+        checkpoint, _ = _drafter_configs(models, self._target_config)
+        if draft_model := draft_model_folder(models):
+            check_draft_model(draft_model, self.chat.tokenizer)
         self.drafter = self.proposer = self._checkpoint = self._drafter_record = None
         models = replace(models, revision=self.models.revision)
         self.models = replace(models, drafter="none", ablate=None)
@@ -103,32 +111,32 @@ class TransformersEngine:
             folder = download(source, models.drafter_revision, hub.DRAFTER_FILES, progress)
             download_weights(source, folder, progress)
             progress(f"Loading {models.drafter}", None)
-            if (head := self.target.head_device).type != "cpu":
-                release_memory()  # the last drafter's
-            needed = _drafter_bytes(models, self._target_config, head)
-            device = drafter_device(head, self.target.devices, needed)
+            device = self._place_drafter(models)
             dtype = pick_dtype(models.drafter_dtype or models.dtype, device)
-            if small:
-                size = self.target.config.vocab_size
-                self.proposer = load_draft_model(small, models, device, dtype, size)
-                weights = self.proposer.model.model
+            if draft_model:
+                vocabulary = self.target.config.vocab_size
+                self.proposer = load_draft_model(draft_model, models, device, dtype, vocabulary)
+                module = self.proposer.model.model
             else:
-                weights = self.drafter = load_drafter(folder, None, device, dtype, models.overrides)
+                module = self.drafter = load_drafter(folder, None, device, dtype, models.overrides)
                 self.proposer = proposer_without(models.ablate, self.drafter)
                 self._checkpoint = checkpoint
             if self._packs:
-                pack(weights)
+                pack(module)
             self._drafter_record = drafter_record(models.drafter, folder, dtype_name(dtype))
         elif models.weightless:
-            self.proposer, self._drafter_record = _weightless(models), Model(name=models.drafter)
+            self.proposer = _weightless_proposer(models)
+            self._drafter_record = Model(name=models.drafter)
         self.models = models
 
     def describe(self, settings: Settings) -> Run:
-        own: dict[str, Any] = {}
+        proposer_fields: dict[str, Any] = {}
         if isinstance(self.proposer, SimpleProposer):
-            method = self.models.drafter if self.models.weightless else "draft_model"
-            own = {"method": method, "drafter_settings": self.proposer.model_dump()}
-            own["slots"] = self.proposer.slots(settings.block_size)
+            proposer_fields = {
+                "method": self.models.drafter if self.models.weightless else "draft_model",
+                "drafter_settings": self.proposer.model_dump(),
+                "slots": self.proposer.slots(settings.block_size),
+            }
         return describe_run(
             settings,
             self.drafter.config if self.drafter else None,
@@ -142,14 +150,14 @@ class TransformersEngine:
             device=self._device_names,
             versions=versions(*KERNEL_PACKAGES),
             hub_kernels=hub_kernels.loaded() if self.target.hub_kernels else None,
-            **own,
+            **proposer_fields,
         )
 
     def unsupported(self, settings: Settings) -> dict[str, str]:
         return {}
 
     def run(self, prompt: Prompt, settings: Settings) -> Generator[Advance, None, None]:
-        devices = self.target.devices | {x.device for x in self._drafter_weights()}
+        devices = self.target.devices | {weight.device for weight in self._drafter_weights()}
         recorder = Recorder(self.proposer, settings, devices)
         with recorder.attached() as hooks:
             commits = self._generate(prompt, settings, hooks)
@@ -184,10 +192,19 @@ class TransformersEngine:
                 )
             )
         answers = []
-        for prompt, own in zip(prompts, settings, strict=True):
-            commits = list(self._generate(prompt, own))
-            answers.append(Completion([t for c in commits for t in c.emitted], len(commits) - 1))
+        for prompt, prompt_settings in zip(prompts, settings, strict=True):
+            commits = list(self._generate(prompt, prompt_settings))
+            token_ids = [token for commit in commits for token in commit.emitted]
+            answers.append(Completion(token_ids, steps=len(commits) - 1))  # less the prefill
         return answers
+
+    def _place_drafter(self, models: Models) -> torch.device:
+        """Choose the drafter's device, once the memory of the last drafter is free."""
+        head_device = self.target.head_device
+        if head_device.type != "cpu":
+            release_memory()
+        needed = _drafter_bytes(models, self._target_config, head_device)
+        return drafter_device(head_device, self.target.devices, needed)
 
     def _drafter_weights(self) -> Iterator[torch.Tensor]:
         if isinstance(self.proposer, DraftModel):
@@ -215,22 +232,30 @@ class TransformersEngine:
 
 def plan_target(models: Models, progress: Progress) -> tuple[TargetLoader, dict[str, Any]]:
     """The target's loader and its placement. Only small files are downloaded."""
-    device, trusted = pick_device(models.device), models.trust_remote_code
+    device = pick_device(models.device)
     dtype = pick_dtype(models.dtype, device)
+    trusted = models.trust_remote_code
     folder = download(models.target, models.revision, target_files(trusted), progress)
-    given = {key: value for key, value in models.engine_args.items() if key not in _OWN_ARGUMENTS}
+    loader_args = {
+        key: value for key, value in models.engine_args.items() if key not in _ENGINE_ARGUMENTS
+    }
     loader = TargetLoader(
-        folder, device, dtype, trusted, models.allow_pickle, models.hub_kernels, given
+        folder, device, dtype, trusted, models.allow_pickle, models.hub_kernels, loader_args
     )
-    drafter = _drafter_bytes(models, loader.config, device)
-    wishes = (given.get("device_map"), given.get("max_memory"))
-    return loader, place(loader.footprint, drafter, device, models.device == "auto", *wishes)
+    drafter_size = _drafter_bytes(models, loader.config, device)
+    any_gpu = models.device == "auto"
+    device_map = loader_args.get("device_map")
+    max_memory = loader_args.get("max_memory")
+    return loader, place(loader.footprint, drafter_size, device, any_gpu, device_map, max_memory)
 
 
 def _drafter_configs(
     models: Models, target_config: Any
 ) -> tuple[Checkpoint | None, DrafterConfig | None]:
-    """The checkpoint's own settings, and those in force."""
+    """A block drafter's checkpoint and its config after the overrides; None for other kinds.
+
+    A drafter of any kind is refused here if it cannot run as asked.
+    """
     if models.drafter == MTP:
         raise UserError(
             Advice("Only vLLM runs a target's MTP head. Use ", Use("engine", "vllm"), ".")
@@ -238,7 +263,7 @@ def _drafter_configs(
     if models.drafter_source is None:
         check_ablation(models.ablate, None)
         if models.weightless:
-            _weightless(models)  # which refuses a wrong setting
+            _weightless_proposer(models)  # raises an error for a wrong setting
         elif models.overrides:
             raise UserError(
                 Advice(
@@ -257,23 +282,26 @@ def _drafter_configs(
     return checkpoint.confirmed(models.overrides), in_force
 
 
-def _weightless(models: Models) -> Proposer:
+def _weightless_proposer(models: Models) -> Proposer:
     return proposer_class(models.drafter).configured(models.overrides)
 
 
 def _drafter_bytes(models: Models, target_config: Any, device: torch.device) -> int:
     dtype = pick_dtype(models.drafter_dtype or models.dtype, device)
-    if small := draft_model_folder(models):
-        return draft_model_bytes(small, device, dtype)
-    return drafter_bytes(_drafter_configs(models, target_config)[1], dtype)
+    if draft_model := draft_model_folder(models):
+        return draft_model_bytes(draft_model, device, dtype)
+    _, in_force = _drafter_configs(models, target_config)
+    return drafter_bytes(in_force, dtype)
 
 
 def drafter_record(name: str, folder: Path, dtype: str) -> Model:
+    """A drafter as a trace names it, with the hash of its weights."""
     revision = resolved_revision(folder)
     return Model(name=name, revision=revision, hash=weights_hash(folder), dtype=dtype)
 
 
 def release_memory() -> None:
+    """Give back the memory of tensors that are no longer used."""
     gc.collect()
     if torch.cuda.is_initialized():
         torch.cuda.empty_cache()

@@ -21,17 +21,23 @@ from tracing.format.trace import Step
 
 
 class Recorder:
-    """The hooks only keep references and read the clock; `step` does the work after a commit."""
+    """Records the steps of one run.
+
+    Its hooks only keep references and read the clock; `step` does the work after a commit.
+    """
 
     def __init__(
         self, proposer: Proposer | None, settings: Settings, devices: Collection[torch.device]
     ) -> None:
-        self._proposer, self._settings, self._clock = proposer, settings, Clock(devices)
+        self._proposer = proposer
+        self._settings = settings
+        self._clock = Clock(devices)
         self._seen: dict[HookPoint, Any] = {}
         self._marks: dict[HookPoint, Any] = {}
 
     @contextmanager
     def attached(self) -> Iterator[Hooks]:
+        """The hooks to give to the decode loop. They record until the block ends."""
         hooks = Hooks()
         with ExitStack() as stack:
             for point in HOOK_POINTS:
@@ -40,17 +46,20 @@ class Recorder:
 
     @torch.inference_mode()
     def step(self, commit: Commit) -> Step:
+        """The step that ended in this commit, from what the hooks saw of it."""
         draft = self._seen.get("draft")
         tensors = lattice_tensors(self._proposer, draft)
-        cut = draft is not None and len(draft.path) > len(commit.path)
         tensors |= target_tensors(self._seen["accept"], tensors.get("ids"), self._settings)
         numbers = to_host(tensors)
         self._seen.clear()
+        path = commit.path
+        if draft is not None and len(draft.path) > len(commit.path):  # not all were verified
+            path = draft.path.tolist()
         return build_step(
             numbers,
             position=commit.position,
             anchor=commit.anchor,
-            path=draft.path.tolist() if draft and cut else commit.path,
+            path=path,
             verified=len(commit.path),
             accepted=commit.accepted,
             emitted=commit.emitted,
@@ -62,33 +71,41 @@ class Recorder:
         self._marks[point] = self._clock.mark()
 
     def _timings(self) -> dict[str, float]:
-        marks, self._marks = self._marks, {}
-        return {
-            "select" if point == "draft" else point: round(self._clock.seconds(start, end), 6)
-            for (_, start), (point, end) in pairwise(marks.items())
-        }
+        """The seconds of each phase since the last call. A phase ends at its hook point."""
+        marks = self._marks
+        self._marks = {}
+        timings: dict[str, float] = {}
+        for (_, start), (point, end) in pairwise(marks.items()):
+            phase = "select" if point == "draft" else point
+            timings[phase] = round(self._clock.seconds(start, end), 6)
+        return timings
 
 
 def lattice_tensors(proposer: Proposer | None, draft: Draft | None) -> dict[str, Tensor]:
+    """The drafter's figures for a step, under the names that `build_step` takes."""
     if proposer is None or draft is None:
         return {}
-    return {name: x for name, x in vars(proposer.lattice(draft)).items() if x is not None}
+    lattice = proposer.lattice(draft)
+    return {name: tensor for name, tensor in vars(lattice).items() if tensor is not None}
 
 
 def target_tensors(
     verdict: Verification, ids: Tensor | None, settings: Settings
 ) -> dict[str, Tensor]:
-    """`ids` [S, K + 1] are the lattice's. Those of slots that were not verified are passed over."""
+    """The target's figures for a step, under the names that `build_step` takes.
+
+    `ids` [S, K + 1] are the lattice's. Those of slots that were not verified are passed over.
+    """
     logits = verdict.logits
     logprobs = logits.log_softmax(-1, dtype=torch.float32)  # one fused pass, unlike `logsumexp`
-    best = top(logits, min(TOP_TOKENS, logits.shape[-1]))[1]
+    _, top_ids = top(logits, min(TOP_TOKENS, logits.shape[-1]))
     final = verdict.token.expand(len(logits), 1)
-    both = torch.cat([verdict.p_of(final), logprobs.gather(1, final)], dim=1)
+    final_figures = torch.cat([verdict.p_of(final), logprobs.gather(1, final)], dim=1)  # [V + 1, 2]
     tensors = {
-        "top_ids": best,
-        "top_p": verdict.p_of(best),
-        "top_logprobs": logprobs.gather(1, best),
-        "final": both[verdict.accepted][0],
+        "top_ids": top_ids,
+        "top_p": verdict.p_of(top_ids),
+        "top_logprobs": logprobs.gather(1, top_ids),
+        "final": final_figures[verdict.accepted][0],
     }
     if ids is not None:
         ids = ids[: len(logits) - 1].to(logits.device)
@@ -99,13 +116,19 @@ def target_tensors(
 
 
 def to_host(tensors: dict[str, Tensor]) -> dict[str, Any]:
-    """All in one transfer. Token ids are below 2^24, so fp32 holds them exactly."""
+    """The tensors as fp32 arrays, copied from the device in one transfer.
+
+    Token ids are below 2^24, so fp32 holds them exactly.
+    """
     if not tensors:
         return {}
     device = next(iter(tensors.values())).device
-    flat = torch.cat([x.to(device, torch.float32).flatten() for x in tensors.values()])
-    host, arrays, start = flat.cpu().numpy(), {}, 0
-    for name, x in tensors.items():
-        arrays[name] = host[start : start + x.numel()].reshape(x.shape)
-        start += x.numel()
+    flat = torch.cat([tensor.to(device, torch.float32).flatten() for tensor in tensors.values()])
+    on_host = flat.cpu().numpy()
+    arrays = {}
+    start = 0
+    for name, tensor in tensors.items():
+        end = start + tensor.numel()
+        arrays[name] = on_host[start:end].reshape(tensor.shape)
+        start = end
     return arrays

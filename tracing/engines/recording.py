@@ -29,6 +29,7 @@ class Builder:
         self._learn(prompt.token_ids)
 
     def begin(self, first: int) -> None:
+        """Add the answer's first token, which comes from the prefill."""
         self._learn([first])
         self.trace.output.token_ids.append(first)
 
@@ -38,16 +39,29 @@ class Builder:
         self.trace.steps.append(step)
 
     def finish(self, status: Status, reason: str | None = None, error: str | None = None) -> Trace:
-        trace, ids = self.trace, self.trace.output.token_ids
-        del ids[1 + sum(len(step.emitted) for step in trace.steps) :]  # an interrupt inside `add`
-        text, string = cut_at_stop(self._chat.decode(ids), trace.run.sampling.stop)
-        if reason != "stop" or string is None:
-            text, string = self._chat.decode(ids[:-1] if reason == "stop" else ids), None
-        trace.output.text, trace.output.stop_string = text, string
-        trace.status, trace.output.finish_reason, trace.run.error = status, reason, error
+        """Write the answer's text and how the run ended, and return the trace."""
+        trace = self.trace
+        ids = trace.output.token_ids
+        # An interrupt inside `add` may have left tokens that belong to no step.
+        del ids[1 + sum(len(step.emitted) for step in trace.steps) :]
+        trace.output.text, trace.output.stop_string = self._answer_text(ids, reason)
+        trace.status = status
+        trace.output.finish_reason = reason
+        trace.run.error = error
         return trace
 
+    def _answer_text(self, ids: list[int], reason: str | None) -> tuple[str, str | None]:
+        """The answer without what stopped it, and the stop string if that is what did."""
+        text = self._chat.decode(ids)
+        if reason != "stop":
+            return text, None
+        before_stop, stop_string = cut_at_stop(text, self.trace.run.sampling.stop)
+        if stop_string is None:  # an end token stopped it
+            return self._chat.decode(ids[:-1]), None
+        return before_stop, stop_string
+
     def _learn(self, ids: Iterable[int]) -> None:
+        """Add any new tokens among these to the trace's table of spellings."""
         tokens = self.trace.tokens
         tokens.update({i: self._chat.token(i) for i in ids if i not in tokens})
 
@@ -55,8 +69,14 @@ class Builder:
 def record_prompt(
     engine: Engine, prompt: Prompt, settings: Settings, watch: Watch | None = None
 ) -> Trace:
+    """Answer a prompt and return its trace, also if it is stopped or fails on the way.
+
+    An error before the first token is raised.
+    """
     builder = Builder(engine.chat, engine.describe(settings), prompt)
-    run, reason, problem = builder.trace.run, None, None
+    run = builder.trace.run
+    reason = None
+    problem = None
     started = time.perf_counter()
     try:
         with closing(engine.run(prompt, settings)) as advances:

@@ -28,20 +28,24 @@ def replayed_steps(
     settings: Settings,
     with_target: bool,
 ) -> Iterator[Step]:
-    """As `Engine.replay`."""
+    """Draft along `text`, and judge each draft by it. `Engine.replay` explains the arguments."""
     logits_from = start if with_target else None
     forcing = TeacherForcing(target, proposer, text, settings.selector, logits_from)
-    slots, limit = proposer.slots(settings.block_size), start + settings.max_new_tokens
+    slots = proposer.slots(settings.block_size)
+    limit = start + settings.max_new_tokens
     penalties = Penalties(settings, text[:start])
     penalties.commit(text[start : start + 1])
-    position, ends = start, iter([*(anchors or ())[1:], len(text) - 1])
+    # With anchors, a step ends at the next one, and the last step at the end of the text.
+    step_ends = iter([*(anchors or ())[1:], len(text) - 1])
+    position = start
     while position < len(text) - 1:
         draft = forcing.draft(position, min(slots, limit - position - 1))
         tensors = lattice_tensors(proposer, draft)
         path = [] if draft is None else draft.path.tolist()
-        ahead = text[position + 1 : position + 1 + len(path[: settings.verify])]
+        verified_drafts = path[: settings.verify]
+        ahead = text[position + 1 : position + 1 + len(verified_drafts)]
         accepted = matching_prefix(path, ahead)
-        end = position + accepted + 1 if anchors is None else next(ends)
+        end = position + accepted + 1 if anchors is None else next(step_ends)
         emitted = list(text[position + 1 : end + 1])
         if with_target:
             logits = forcing.logits(position, len(ahead) + 1)
@@ -68,7 +72,10 @@ def _verdict(
     penalties: Penalties,
     settings: Settings,
 ) -> Verification:
-    """The text decides. Every row follows the text, also past a draft that left it."""
+    """A step's verification, with the outcome that the text dictates.
+
+    Every row of `logits` follows the text, also past a draft that left it.
+    """
     penalized = penalties.apply(logits, torch.tensor(ahead, dtype=torch.long))
     judged = logits if penalized is None else penalized
     outcome = torch.tensor([[accepted], [token]], device=logits.device)

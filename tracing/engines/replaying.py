@@ -20,16 +20,18 @@ def replay(
     progress: Progress = silent,
     watch: Watch | None = None,
 ) -> Trace:
-    """Draft greedily at the source's own anchors."""
+    """Draft greedily on the source's text, at the source's own anchors."""
     if not source.steps:
         raise UserError("The trace has no steps, so there is nothing to replay.")
-    own = source.run.drafter and source.run.drafter.name == options.models.drafter
-    if own and source.run.method not in METHODS:
+    drafter = source.run.drafter
+    same_drafter = drafter is not None and drafter.name == options.models.drafter
+    if same_drafter and source.run.method not in METHODS:
         raise UserError(
             f"Only vLLM runs this trace's method, {source.run.method}, and vLLM cannot replay. "
             "Name another drafter to try it on the same text."
         )
-    last, limit = source.steps[-1], len(source.prompt.token_ids) + options.settings.max_new_tokens
+    last = source.steps[-1]
+    limit = len(source.prompt.token_ids) + options.settings.max_new_tokens
     if last.position + len(last.path) >= limit:  # vLLM keeps whole blocks near the length limit
         options = replace(
             options, settings=replace(options.settings, max_new_tokens=MAX_NEW_TOKENS)
@@ -40,21 +42,23 @@ def replay(
         # Plain decoding has an anchor at every token, which no drafter would choose.
         anchors = [step.position for step in source.steps] if source.run.slots else None
         trace = replayed(engine, source.prompt, source.output, anchors, options.settings, watch)
-    trace.source, trace.run.sampling = source.fingerprint(), source.run.sampling
+    trace.source = source.fingerprint()
+    trace.run.sampling = source.run.sampling
     return trace
 
 
 def check_replayable(engine: Engine, trace: Trace) -> None:
     """Refuse a trace whose text this engine would not read as its run did."""
     refuse_redacted(trace)
-    sampling, spelled = trace.run.sampling, engine.chat.token
+    sampling = trace.run.sampling
     if trace.excerpt and (sampling.presence_penalty or sampling.frequency_penalty):
         raise UserError("Its penalties count from the answer's start, which this excerpt lacks.")
-    if any(spelled(i).bytes != trace.tokens[i].bytes.lower() for i in set(trace.text_ids)):
-        raise UserError(
-            "The target's tokenizer spells the trace's tokens differently. "
-            f"Use the target that recorded it, {trace.run.target.name}."
-        )
+    for token_id in set(trace.text_ids):
+        if engine.chat.token(token_id).bytes != trace.tokens[token_id].bytes.lower():
+            raise UserError(
+                "The target's tokenizer spells the trace's tokens differently. "
+                f"Use the target that recorded it, {trace.run.target.name}."
+            )
 
 
 def replayed(
@@ -66,10 +70,11 @@ def replayed(
     watch: Watch | None,
     with_target: bool = False,
 ) -> Trace:
+    """The trace of greedy drafts on a known prompt and answer, as `Engine.replay` makes them."""
     settings = replace(settings, draft_sampling="greedy")
     builder = Builder(engine.chat, engine.describe(settings), prompt)
     builder.trace.kind = "replay"
-    builder.trace.run.missing = [*TARGET_FIELDS * (not with_target), "timings"]
+    builder.trace.run.missing = ["timings"] if with_target else [*TARGET_FIELDS, "timings"]
     builder.begin(output.token_ids[0])
     text = prompt.token_ids + output.token_ids
     for step in engine.replay(text, len(prompt.token_ids), anchors, settings, with_target):

@@ -15,7 +15,7 @@ from tracing.request.models import Models
 
 
 def draft_model_folder(models: Models) -> Path | None:
-    """With its small files. None if the drafter is of another kind."""
+    """The drafter's folder if it is a language model, with its small files there; else None."""
     if (source := models.drafter_source) is None:
         return None
     folder = hub.locate(source, models.drafter_revision, hub.DRAFTER_FILES)
@@ -25,6 +25,7 @@ def draft_model_folder(models: Models) -> Path | None:
 
 
 def check_draft_model(folder: Path, target_tokenizer: Any) -> None:
+    """Refuse a draft model whose tokenizer does not agree with the target's."""
     check_tokenizers(load_tokenizer(folder), target_tokenizer)
 
 
@@ -35,7 +36,10 @@ def draft_model_bytes(folder: Path, device: torch.device, dtype: torch.dtype) ->
 def load_draft_model(
     folder: Path, models: Models, device: torch.device, dtype: torch.dtype, target_vocabulary: int
 ) -> DraftModel:
-    """Permission for remote code or pickles is the target's alone."""
+    """Load a language model as a proposer.
+
+    It gets no permission for remote code or pickles, which is the target's alone.
+    """
     model = TargetLoader(folder, device, dtype).load()
     vocabulary = min(model.config.vocab_size, target_vocabulary)
     return DraftModel.configured(models.overrides, model=model, vocabulary=vocabulary)

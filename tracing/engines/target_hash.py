@@ -25,9 +25,10 @@ def target_hash(models: Models, progress: Progress = silent) -> str | None:
     if not files:
         return None
     stamp = disk.stamp_of(files)
-    kept = disk.cache_folder() / "weights" / f"{content_hash(str(folder.resolve()))[:32]}.json"
+    folder_key = content_hash(str(folder.resolve()))[:32]
+    cache_file = disk.cache_folder() / "weights" / f"{folder_key}.json"
     with suppress(OSError, ValueError, KeyError):
-        return str(json.loads(kept.read_bytes())[stamp])
+        return str(json.loads(cache_file.read_bytes())[stamp])
     progress(f"Hashing the weights of {models.target}", None)
     try:
         digest = files_hash(files)
@@ -35,7 +36,7 @@ def target_hash(models: Models, progress: Progress = silent) -> str | None:
         raise UserError(f"{error.filename} cannot be read: {error.strerror}.") from None
     if stamp is not None:
         with suppress(UserError):  # a full or read-only disk only costs time
-            atomic.write(kept, json.dumps({stamp: digest}).encode())
+            atomic.write(cache_file, json.dumps({stamp: digest}).encode())
     return digest
 
 

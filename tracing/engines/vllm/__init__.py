@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 
 
 def open_engine(models: "Models", settings: "Settings", progress: "Progress") -> "Engine":
+    """Connect to the server that `models` names, or else start vLLM here."""
     if models.server:
         from tracing.engines.vllm.remote import ServerEngine
 

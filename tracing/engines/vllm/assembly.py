@@ -2,6 +2,10 @@
 
 vLLM's own output is the truth. An event counts only if it continues that output, and a lattice
 only if it pairs with its verify, so that a stale buffer is never drawn.
+
+An event is one verify, as `worker.py` saw it: `fed` is the anchor and the drafts, `position` the
+anchor's, and the first `count` of `tokens` are what came out. With it come the target's figures
+and the draft (`path`, `slot_position` and the lattice), where the taps saw them.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,52 +20,113 @@ from tracing.engines.steps import build_step
 from tracing.format.trace import Run, Step
 
 Event = dict[str, Any]
-_TARGET = ("top_ids", "top_p", "top_logprobs", "final")
+_TARGET_KEYS = ("top_ids", "top_p", "top_logprobs", "final")
 
 
 def assemble(
     run: Run, prompt: Sequence[int], reports: Iterable[dict[str, Any]]
 ) -> Iterator[Advance]:
-    """A report has any of: tokens, finish, cached, events, dropped, fault and error."""
-    output: list[int] = []
-    prompt_length, lookup = len(prompt), _lookup(run, prompt)
-    events: dict[int, Event] = {}
-    done, finish, fault, dropped, unpaired = 0, None, None, 0, 0
+    """A request's first token and then its steps, each as soon as the reports hold it whole.
+
+    A report has any of: tokens, finish, cached, events, dropped, fault and error.
+    """
+    assembly = _Assembly(run, prompt)
     for report in reports:
+        assembly.take(report)
+        if assembly.output and not assembly.traced:
+            yield assembly.first_token(report.get("cached"))
+        yield from assembly.ready_steps()
+    assembly.check_complete()
+
+
+class _Assembly:
+    """What has been reported of one request, and how much of it has become steps."""
+
+    def __init__(self, run: Run, prompt: Sequence[int]) -> None:
+        self.output: list[int] = []
+        self.traced = 0  # tokens of the output that have been passed on
+        self._run = run
+        self._prompt_length = len(prompt)
+        self._lookup = _lookup(run, prompt)
+        self._events: dict[int, Event] = {}  # by the position of their anchors
+        self._finish: str | None = None
+        self._fault: str | None = None
+        self._dropped = 0  # events for which the worker had no room
+        self._unpaired = 0  # steps whose draft was lost
+
+    def take(self, report: dict[str, Any]) -> None:
         if "error" in report:
             raise UserError(f"vLLM stopped the request: {report['error']}")
-        output += report.get("tokens", ())
-        finish, fault = report.get("finish") or finish, report.get("fault") or fault
-        dropped = report.get("dropped", dropped)
-        # A count of 0 is an unfinished prefill. After a preemption the later event is the true one.
-        events |= {e["position"][0]: e for e in report.get("events", ()) if e["count"][0] > 0}
-        if output and not done:
-            done, cached = 1, {"cached_tokens": report.get("cached")}
-            yield Advance(output[0], finish_reason=finish if len(output) == 1 else None, run=cached)
-        while 0 < done < len(output) and (event := events.get(prompt_length + done - 1)):
-            tokens = event["tokens"][: event["count"][0]]
-            emitted = output[done : done + len(tokens)]  # the worker runs on past the last token
-            if len(emitted) < len(tokens) and not finish:
-                break
-            if event["fed"][0] != output[done - 1] or emitted != tokens[: len(emitted)]:
-                fault = fault or "a verify does not match the output"
-                break
-            if lookup is not None:
-                lookup.extend(output[len(lookup) - prompt_length : done - 1])
-            step, paired = _step(run, _unpadded(events.pop(event["position"][0]), lookup), emitted)
-            done, unpaired = done + len(emitted), unpaired + (not paired)
-            reason = finish if done == len(output) else None
-            yield Advance(step=step, finish_reason=reason, run={"dropped": dropped + unpaired})
-    if finish not in ("stop", "length"):
-        raise UserError(f"vLLM ended the request early ({finish or 'the connection closed'}).")
-    if done < len(output):
-        why = fault or (
-            f"{dropped} steps were dropped from a full buffer" if dropped else "a step went unseen"
+        self.output += report.get("tokens", ())
+        self._finish = report.get("finish") or self._finish
+        self._fault = report.get("fault") or self._fault
+        self._dropped = report.get("dropped", self._dropped)
+        for event in report.get("events", ()):
+            if event["count"][0] > 0:  # a count of 0 is an unfinished prefill
+                # After a preemption a position comes twice, and the later event is the true one.
+                self._events[event["position"][0]] = event
+
+    def first_token(self, cached_tokens: int | None) -> Advance:
+        self.traced = 1
+        return Advance(
+            self.output[0],
+            finish_reason=self._finish_reason(),
+            run={"cached_tokens": cached_tokens},
         )
-        raise TracingLost(f"Tracing stopped, but not the answer: {why}.", output[done:])
+
+    def ready_steps(self) -> Iterator[Advance]:
+        """The next steps whose events and tokens have both arrived."""
+        while 0 < self.traced < len(self.output):
+            anchor_index = self.traced - 1
+            position = self._prompt_length + anchor_index
+            event = self._events.get(position)
+            if event is None:
+                return
+            tokens = event["tokens"][: event["count"][0]]
+            # At the end there may be fewer, since the worker runs on past the last token.
+            emitted = self.output[self.traced : self.traced + len(tokens)]
+            if len(emitted) < len(tokens) and not self._finish:
+                return
+            if event["fed"][0] != self.output[anchor_index] or emitted != tokens[: len(emitted)]:
+                self._fault = self._fault or "a verify does not match the output"
+                return
+            del self._events[position]
+            if self._lookup is not None:
+                already_seen = len(self._lookup) - self._prompt_length
+                self._lookup.extend(self.output[already_seen:anchor_index])
+                event = _unpadded(event, self._lookup)
+            step, draft_lost = _step(self._run, event, emitted)
+            self.traced += len(emitted)
+            if draft_lost:
+                self._unpaired += 1
+            yield Advance(
+                step=step,
+                finish_reason=self._finish_reason(),
+                run={"dropped": self._dropped + self._unpaired},
+            )
+
+    def check_complete(self) -> None:
+        """Raise unless the answer is finished, and all of it was traced."""
+        if self._finish not in ("stop", "length"):
+            ending = self._finish or "the connection closed"
+            raise UserError(f"vLLM ended the request early ({ending}).")
+        if self.traced >= len(self.output):
+            return
+        if self._fault:
+            why = self._fault
+        elif self._dropped:
+            why = f"{self._dropped} steps were dropped from a full buffer"
+        else:
+            why = "a step went unseen"
+        untraced = self.output[self.traced :]
+        raise TracingLost(f"Tracing stopped, but not the answer: {why}.", untraced)
+
+    def _finish_reason(self) -> str | None:
+        return self._finish if self.traced == len(self.output) else None
 
 
 def _lookup(run: Run, prompt: Sequence[int]) -> Lookup | None:
+    """For an n-gram run, our own lookup, with which vLLM's matches are told from its padding."""
     if run.method != "ngram":
         return None
     lookup = Lookup(run.drafter_settings["min_ngram"], run.drafter_settings["max_ngram"])
@@ -69,17 +134,27 @@ def _lookup(run: Run, prompt: Sequence[int]) -> Lookup | None:
     return lookup
 
 
-def _unpadded(event: Event, lookup: Lookup | None) -> Event:
-    """vLLM's lookup fills the slots past its match with the anchor. They count if accepted."""
-    anchor, *fed = event["fed"]
-    if lookup is None or min(fed, default=0) < 0:
+def _unpadded(event: Event, lookup: Lookup) -> Event:
+    """An n-gram event without its padding.
+
+    vLLM's lookup fills the slots past its match with the anchor. They count only if accepted.
+    """
+    anchor, *drafts = event["fed"]
+    if _has_placeholders(drafts):
         return event
-    found = lookup.after(anchor, len(fed))
-    if fed != found + [anchor] * (len(fed) - len(found)):
+    matched = lookup.after(anchor, len(drafts))
+    padding = [anchor] * (len(drafts) - len(matched))
+    if drafts != matched + padding:
         raise UserError("This vLLM's n-gram lookup is not the one known here, so it is not traced.")
-    kept = max(len(found), event["count"][0] - 1)
+    accepted = event["count"][0] - 1
+    kept = max(len(matched), accepted)
     rows = {key: event[key][:kept] for key in ("p", "logprobs") if key in event}
-    return event | rows | {"fed": [anchor, *fed[:kept]]}
+    return event | rows | {"fed": [anchor, *drafts[:kept]]}
+
+
+def _has_placeholders(drafts: Sequence[int]) -> bool:
+    """Whether vLLM filled slots with -1 for want of drafts. It always rejects those."""
+    return min(drafts, default=0) < 0
 
 
 def pairs(event: Event) -> bool:
@@ -94,18 +169,16 @@ def pairs(event: Event) -> bool:
 
 
 def _step(run: Run, event: Event, emitted: list[int]) -> tuple[Step, bool]:
+    """An event's step, and whether it lacks a draft that the taps should have seen."""
     anchor, *drafts = event["fed"]
-    accepted, paired = event["count"][0] - 1, pairs(event)
-    if min(drafts, default=0) < 0:  # placeholders, which vLLM always rejects
+    paired = pairs(event)
+    if _has_placeholders(drafts):
         drafts = []
+    has_lattice = paired and "candidates" in event
     numbers: dict[str, Any] = {}
     if drafts and "top_ids" in event:
-        numbers = {key: event[key][: len(drafts) + 1] for key in _TARGET}
-        lattice = paired and "candidates" in event
-        numbers |= {k: np.array(event[k])[:, None if lattice else -1 :] for k in ("p", "logprobs")}
-        if "unpenalized" in event:
-            numbers["unpenalized"] = event["unpenalized"][: len(drafts)]
-    if drafts and paired and "candidates" in event:
+        numbers |= _target_figures(event, len(drafts), has_lattice)
+    if drafts and has_lattice:
         numbers |= _lattice(run, event)
     step = build_step(
         numbers,
@@ -113,33 +186,49 @@ def _step(run: Run, event: Event, emitted: list[int]) -> tuple[Step, bool]:
         anchor=anchor,
         path=event["path"] if paired and drafts else drafts,
         verified=len(drafts),
-        accepted=accepted,
+        accepted=event["count"][0] - 1,
         emitted=emitted,
     )
-    return step, paired or not drafts or not _has_tapped_drafts(run, event)
+    draft_lost = bool(drafts) and not paired and _has_tapped_drafts(run, event)
+    return step, draft_lost
+
+
+def _target_figures(event: Event, verified: int, has_lattice: bool) -> dict[str, Any]:
+    """The target's arrays for `build_step`."""
+    numbers = {key: event[key][: verified + 1] for key in _TARGET_KEYS}
+    for key in ("p", "logprobs"):
+        grid = np.array(event[key])
+        numbers[key] = grid[:, :] if has_lattice else grid[:, -1:]  # the last column is the draft's
+    if "unpenalized" in event:
+        numbers["unpenalized"] = event["unpenalized"][:verified]
+    return numbers
 
 
 def _has_tapped_drafts(run: Run, event: Event) -> bool:
-    """Other speculators than DFlash's kin are seen only through the verify."""
+    """Whether the taps see the drafts. Only DFlash and its relatives are tapped as they draft."""
     return "path" in event or run.method in ("dflash2", "dflash", "dspark")
 
 
 def _lattice(run: Run, event: Event) -> dict[str, Any]:
-    ids, unary, scores = (np.array(event[key]) for key in ("candidates", "unary", "scores"))
+    """The lattice's arrays for `build_step`, with each slot's candidates sorted best first."""
+    ids = np.array(event["candidates"])  # [S, K]
+    unary = np.array(event["unary"])  # [S, K]
+    scores = np.array(event["scores"])  # [S, K of the slot before, K]
     slots = np.arange(len(ids))
-    columns = (ids == np.array(event["path"])[:, None]).argmax(-1)
-    walked = scores[slots, np.append(0, columns[:-1])]
-    q = np.eye(ids.shape[1])[columns]
+    picked = (ids == np.array(event["path"])[:, None]).argmax(-1)  # each slot's column [S]
+    walked = scores[slots, np.append(0, picked[:-1])]  # the scores after the pick before [S, K]
+    q = np.eye(ids.shape[1])[picked]
     if run.samples_drafts:
         with np.errstate(all="ignore"):
             q = np.exp((walked - walked.max(-1, keepdims=True)) / run.sampling.temperature)
             q /= q.sum(-1, keepdims=True)
     # Not every top-k kernel sorts, and a trace lists the best first.
     order = np.argsort(-unary, axis=-1, kind="stable")
-    picks = np.column_stack([order, columns])
+    columns = np.column_stack([order, picked])  # [S, K + 1]
     grids = {"ids": ids, "unary": unary, "walked": walked, "q": q}
-    numbers = {key: np.take_along_axis(grid, picks, 1) for key, grid in grids.items()}
+    numbers = {key: np.take_along_axis(grid, columns, 1) for key, grid in grids.items()}
     for key in {"p", "logprobs"} & event.keys():
-        numbers[key] = np.take_along_axis(np.array(event[key]), picks[: len(event[key])], 1)
-    before = np.vstack([np.zeros_like(order[:1]), order[:-1]])
-    return numbers | {"scores": scores[slots[:, None, None], before[:, :, None], order[:, None, :]]}
+        numbers[key] = np.take_along_axis(np.array(event[key]), columns[: len(event[key])], 1)
+    order_before = np.vstack([np.zeros_like(order[:1]), order[:-1]])
+    numbers["scores"] = scores[slots[:, None, None], order_before[:, :, None], order[:, None, :]]
+    return numbers

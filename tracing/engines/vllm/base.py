@@ -19,6 +19,8 @@ Reports = Generator[dict[str, Any], None, None]
 
 
 class VllmEngine:
+    """An `Engine` that makes its steps from the reports which a subclass gets from vLLM."""
+
     chat: Chat
     _run: Run
     context: int
@@ -26,20 +28,20 @@ class VllmEngine:
 
     def describe(self, settings: Settings) -> Run:
         protocol.check_fixed_choices(self._run, settings)
-        protocol.sampling_arguments(settings)
-        for reason in self.unsupported(settings).values():
-            raise UserError(f"{reason}. Drop that option, or use the transformers engine.")
-        own = {"sampling": sampling_of(settings), "seed": settings.seed}
-        return self._run.model_copy(update=own, deep=True)
+        protocol.sampling_arguments(settings)  # raises an error for an option that vLLM lacks
+        if reasons := list(self.unsupported(settings).values()):
+            raise UserError(f"{reasons[0]}. Drop that option, or use the transformers engine.")
+        request_fields = {"sampling": sampling_of(settings), "seed": settings.seed}
+        return self._run.model_copy(update=request_fields, deep=True)
 
     def unsupported(self, settings: Settings) -> dict[str, str]:
         return protocol.unsupported(self._run, settings)
 
     def run(self, prompt: Prompt, settings: Settings) -> Generator[Advance, None, None]:
-        self._room(prompt)
+        self._room(prompt)  # raises an error if there is none
         with closing(self._reports(prompt, settings)) as reports:
-            cut = _cut(reports, StopStrings(settings.stop, self.chat.spelling))
-            yield from assemble(self.describe(settings), prompt.token_ids, cut)
+            trimmed = _cut_at_stop(reports, StopStrings(settings.stop, self.chat.spelling))
+            yield from assemble(self.describe(settings), prompt.token_ids, trimmed)
 
     def replay(
         self,
@@ -58,9 +60,11 @@ class VllmEngine:
         )
 
     def _reports(self, prompt: Prompt, settings: Settings) -> Reports:
+        """Start a traced request, and yield its reports for `assemble`."""
         raise NotImplementedError
 
     def _room(self, prompt: Prompt) -> int:
+        """The tokens of context that the prompt leaves for an answer. It must leave some."""
         if len(prompt.token_ids) >= self.context:
             raise UserError(
                 f"The prompt has {len(prompt.token_ids):,} tokens, but vLLM's context limit is "
@@ -70,11 +74,14 @@ class VllmEngine:
         return self.context - len(prompt.token_ids)
 
 
-def _cut(reports: Reports, strings: StopStrings) -> Iterator[dict[str, Any]]:
-    """Older versions of vLLM keep the rest of the step in which a stop string ends."""
+def _cut_at_stop(reports: Reports, strings: StopStrings) -> Iterator[dict[str, Any]]:
+    """The reports, with no tokens after the one that completes a stop string.
+
+    Older versions of vLLM keep the rest of the step in which a stop string ends.
+    """
     for report in reports:
         if report.get("finish") is None:
-            strings.end(report.get("tokens", ()))
+            strings.end(report.get("tokens", ()))  # only so that it knows the text so far
         elif end := strings.end(report["tokens"]):
             report = report | {"tokens": report["tokens"][:end], "finish": "stop"}
         yield report

@@ -21,7 +21,7 @@ _UNREAD = {"any key that it lacks": "left to vLLM, since this program cannot che
 
 
 def known_checkpoint(folder: Path) -> Checkpoint | None:
-    """None for a drafter whose maths only vLLM knows. The taps do not need them."""
+    """A drafter's checkpoint, or None if only vLLM knows its maths. The taps work either way."""
     try:
         return read_checkpoint(folder, may_be_quantized=True)
     except UserError:
@@ -37,14 +37,16 @@ def describe(replies: Sequence[Any], original: Checkpoint | None = None) -> tupl
     fields = {
         key: info[key] for key in ("target", "device", "slots", "draft_sampling") if key in info
     }
-    missing = ["timings", *([] if info["sees_target"] and "drafter" in info else TARGET_FIELDS)]
+    missing = ["timings"]
+    if not info["sees_target"] or "drafter" not in info:
+        missing += TARGET_FIELDS
     if "drafter" in info:
         fields |= _drafter_fields(info, original)
         if not info["sees_lattice"]:
-            missing += [*(name for name in LATTICE_FIELDS if name != "picks"), "p", "logprobs"]
-            missing += ["confidence"] * bool(
-                fields["drafter_settings"].get("enable_confidence_head")
-            )
+            missing += [name for name in LATTICE_FIELDS if name != "picks"]
+            missing += ["p", "logprobs"]
+            if fields["drafter_settings"].get("enable_confidence_head"):
+                missing.append("confidence")
     run = describe_run(
         Settings(),
         None,
@@ -60,6 +62,7 @@ def describe(replies: Sequence[Any], original: Checkpoint | None = None) -> tupl
 
 
 def _recorder_info(replies: Sequence[Any]) -> Any:
+    """The reply of the rank that records. A refusal from any rank is raised."""
     if refusals := [reply["refusal"] for reply in replies if reply and "refusal" in reply]:
         raise UserError(f"{refusals[0]} docs/vllm.md says what can be traced.")
     if (info := recorder_reply(replies)) is None:
@@ -71,44 +74,65 @@ def _recorder_info(replies: Sequence[Any]) -> Any:
 
 
 def _drafter_fields(info: Mapping[str, Any], original: Checkpoint | None) -> dict[str, Any]:
-    drafter, built, method = dict(info["drafter"]), dict(info["in_force"]), info["method"]
-    causal = built.pop("causal_layers", None)
+    """The fields of a `Run` that describe the drafter."""
+    drafter = dict(info["drafter"])
+    method = info["method"]
+    built = dict(info["in_force"])  # settings as vLLM has built them
+    causal_layers = built.pop("causal_layers", None)
     if method == "ngram":
         return {"drafter": drafter, "method": method, "drafter_settings": built}
     # MTP's weights lie among the target's, which are too large to hash.
-    inside = method == "mtp" and drafter["name"] == info["target"]["name"]
-    folder = None if inside else _folder(drafter)
-    drafter |= {"name": "mtp"} if inside else {}
+    inside_target = method == "mtp" and drafter["name"] == info["target"]["name"]
+    if inside_target:
+        drafter["name"] = "mtp"
+    folder = None if inside_target else _folder(drafter)
     if folder is not None:
         drafter["revision"] = resolved_revision(folder)
         with suppress(OSError, UserError):  # vLLM may keep weights elsewhere, or in another form
             drafter["hash"] = weights_hash(folder)
-    if folder is None or (given := known_checkpoint(folder)) is None:
-        plain = inside or method == "draft_model"  # these have no settings beside the model's own
-        written = _as_written(folder) if folder and not plain else {}
-        return {
-            "drafter": drafter,
-            "method": method,
-            "selector": method in ("dflash2", "dspark"),
-            "drafter_settings": written | built,
-            "assumed_settings": None if plain else _UNREAD,
-        }
-    config, original = given.config, original or given
-    if causal and causal != [config.causal(i) for i in range(config.num_hidden_layers)]:
-        built["is_causal"] = causal[0] if len(set(causal)) == 1 else None
-    used = config.model_dump(mode="json") | built
-    own = {"is_neox_style": True} | original.config.model_dump(mode="json")
+        if (loaded := known_checkpoint(folder)) is not None:
+            built |= _causality_if_changed(causal_layers, loaded)
+            return {"drafter": drafter} | _known_fields(method, built, loaded, original or loaded)
+    # An MTP head and a draft model have no settings beside the model's own.
+    has_settings = not inside_target and method != "draft_model"
+    written = _as_written(folder) if folder and has_settings else {}
     return {
         "drafter": drafter,
-        "method": config.method,
-        "selector": method == "dflash2" or bool(config.markov_rank),
+        "method": method,
+        "selector": method in ("dflash2", "dspark"),
+        "drafter_settings": written | built,
+        "assumed_settings": _UNREAD if has_settings else None,
+    }
+
+
+def _causality_if_changed(causal_layers: list[bool] | None, loaded: Checkpoint) -> dict[str, Any]:
+    """The setting `is_causal`, if vLLM has not made the layers causal as the config says."""
+    if not causal_layers:
+        return {}
+    config = loaded.config
+    if causal_layers == [config.causal(i) for i in range(config.num_hidden_layers)]:
+        return {}
+    all_alike = len(set(causal_layers)) == 1
+    return {"is_causal": causal_layers[0] if all_alike else None}
+
+
+def _known_fields(
+    method: str, built: dict[str, Any], loaded: Checkpoint, original: Checkpoint
+) -> dict[str, Any]:
+    """The settings in force of a drafter that we can read, and where the original's differ."""
+    used = loaded.config.model_dump(mode="json") | built
+    stored = {"is_neox_style": True} | original.config.model_dump(mode="json")
+    return {
+        "method": loaded.config.method,
+        "selector": method == "dflash2" or bool(loaded.config.markov_rank),
         "drafter_settings": used,
-        "checkpoint_settings": {key: own[key] for key in used if used[key] != own[key]},
+        "checkpoint_settings": {key: stored[key] for key in used if used[key] != stored[key]},
         "assumed_settings": original.assumed,
     }
 
 
 def _folder(model: Mapping[str, Any]) -> Path | None:
+    """The folder of a model that is on this machine, under its own name or in the hub's cache."""
     if Path(model["name"]).is_dir():
         return Path(model["name"])
     with suppress(ValueError):  # a name that is no hub id, such as a bucket's
@@ -123,4 +147,4 @@ def _as_written(folder: Path) -> dict[str, Any]:
         keys = Sections.of(read_json(folder / "config.json")).keys
     except (UserError, TypeError):
         return {}
-    return {key: x for key, x in keys.items() if not key.endswith("_config")}
+    return {key: value for key, value in keys.items() if not key.endswith("_config")}

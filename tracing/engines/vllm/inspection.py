@@ -9,10 +9,8 @@ _LOOKUPS = ("ngram", "ngram_gpu")
 
 def unsupported(runner: Any) -> str | None:
     """Why this engine cannot be traced, if it cannot."""
-    speculative, parallel = (
-        runner.vllm_config.speculative_config,
-        runner.vllm_config.parallel_config,
-    )
+    speculative = runner.vllm_config.speculative_config
+    parallel = runner.vllm_config.parallel_config
     if speculative is not None and speculative.method == "suffix":
         return "its suffix speculator pads its drafts, and the padding cannot be told from them"
     if speculative is not None and speculative.rejection_sample_method != "standard":
@@ -21,35 +19,43 @@ def unsupported(runner: Any) -> str | None:
         return "enable_adaptive_verification is on"
     if getattr(parallel, "enable_batch_sharded_sampling", False):
         return "enable_batch_sharded_sampling is on"
-    return "data_parallel_size is above 1" if parallel.data_parallel_size > 1 else None
+    if parallel.data_parallel_size > 1:
+        return "data_parallel_size is above 1"
+    return None
 
 
 def describe(runner: Any) -> dict[str, Any]:
-    config, device = runner.vllm_config, runner.device
+    """The runner's models and settings, as plain data that `description.py` makes a `Run` of."""
+    config = runner.vllm_config
+    device = runner.device
     speculative = config.speculative_config
-    found = {
+    drafter_cache_dtype = getattr(speculative, "kv_cache_dtype", None)
+    engine = {
         "target": _model(config.model_config),
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
         "context": config.model_config.max_model_len,
         "engine_args": {
             "enforce_eager": config.model_config.enforce_eager,
             "enable_prefix_caching": config.cache_config.enable_prefix_caching,
-            "kv_cache_dtype": getattr(speculative, "kv_cache_dtype", None)
-            or config.cache_config.cache_dtype,
+            "kv_cache_dtype": drafter_cache_dtype or config.cache_config.cache_dtype,
             "tensor_parallel_size": config.parallel_config.tensor_parallel_size,
         },
     }
     if runner.speculator is None:
-        return found
+        return engine
     if speculative.method in _LOOKUPS:
-        slots = speculative.num_speculative_tokens
-        own = {
-            "min_ngram": speculative.prompt_lookup_min,
-            "max_ngram": speculative.prompt_lookup_max,
+        return engine | {
+            "method": "ngram",
+            "drafter": {"name": "ngram"},
+            "draft_sampling": "greedy",
+            "slots": speculative.num_speculative_tokens,
+            "in_force": {
+                "block_size": speculative.num_speculative_tokens + 1,
+                "min_ngram": speculative.prompt_lookup_min,
+                "max_ngram": speculative.prompt_lookup_max,
+            },
         }
-        found |= {"method": "ngram", "drafter": {"name": "ngram"}, "draft_sampling": "greedy"}
-        return found | {"slots": slots, "in_force": {"block_size": slots + 1} | own}
-    return found | {
+    return engine | {
         "method": _method(runner.speculator, speculative.method),
         "drafter": _model(speculative.draft_model_config),
         "slots": speculative.num_speculative_tokens,
@@ -68,22 +74,28 @@ def _model(config: Any) -> dict[str, Any]:
 
 
 def _method(speculator: Any, configured: str) -> str:
-    """DFlash2, and other relatives of DFlash, are all configured as `dflash`."""
-    own = type(speculator).__name__.removesuffix("Speculator").lower()
-    return own if configured == "dflash" else configured
+    """The drafting method's name.
+
+    DFlash2 and other relatives are all configured as `dflash`, so their class has to tell.
+    """
+    if configured == "dflash":
+        return type(speculator).__name__.removesuffix("Speculator").lower()
+    return configured
 
 
 def _in_force(runner: Any) -> dict[str, Any]:
     """Drafter settings as the engine has built them, which is not always as a config says."""
-    speculator, found = runner.speculator, dict[str, Any]()
+    speculator = runner.speculator
+    settings: dict[str, Any] = {}
     if hasattr(speculator, "sample_from_anchor"):
-        found["sample_from_anchor"] = bool(speculator.sample_from_anchor)
+        settings["sample_from_anchor"] = bool(speculator.sample_from_anchor)
     for module in runner.get_model().modules():
         if layers := getattr(module, "aux_hidden_state_layers", None):
-            found["target_layer_ids"] = sorted({layer - 1 for layer in layers})
+            # vLLM names the layer that a state goes into, and a config the one that it comes from.
+            settings["target_layer_ids"] = sorted({layer - 1 for layer in layers})
     if hasattr(speculator.model, "get_draft_attn_causal"):
-        found["causal_layers"] = list(map(bool, speculator.model.get_draft_attn_causal()))
-    draft = runner.vllm_config.speculative_config.draft_model_config.hf_config
-    if getattr(draft, "is_neox_style", True) is False:  # some versions copy it from the target
-        found["is_neox_style"] = False
-    return found
+        settings["causal_layers"] = list(map(bool, speculator.model.get_draft_attn_causal()))
+    hf_config = runner.vllm_config.speculative_config.draft_model_config.hf_config
+    if getattr(hf_config, "is_neox_style", True) is False:  # some versions copy it from the target
+        settings["is_neox_style"] = False
+    return settings

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
 
 from dflash2.advice import Advice, Drop, Use
 from dflash2.errors import UserError
@@ -20,12 +19,20 @@ from tracing.request.models import Models
 
 # A server that lists no options knows these, and would drop any other without a word.
 _FIRST_OPTIONS = (
-    *("temperature", "top_p", "top_k", "seed", "max_new_tokens"),
-    *("block_size", "selector", "draft_sampling"),
+    "temperature",
+    "top_p",
+    "top_k",
+    "seed",
+    "max_new_tokens",
+    "block_size",
+    "selector",
+    "draft_sampling",
 )
 
 
 class ServerEngine(VllmEngine):
+    """An engine that sends its prompts to a server's tracing route."""
+
     def __init__(self, models: Models, progress: Progress) -> None:
         self._server = Server(models)
         if models.overrides or models.engine_args:
@@ -39,9 +46,11 @@ class ServerEngine(VllmEngine):
         progress("Asking the server", None)
         self._ask_server()
         # The server's folder may not exist here; then --target says where the tokenizer is.
-        name, revision = models.target, models.revision
-        if name == DEMO_TARGET:
-            name, revision = self._run.target.name, self._run.target.revision
+        name = models.target
+        revision = models.revision
+        if name == DEMO_TARGET:  # the default, so the user named none
+            name = self._run.target.name
+            revision = self._run.target.revision
         try:
             folder = download(name, revision, target_files(False), progress)
         except UserError as error:
@@ -53,7 +62,7 @@ class ServerEngine(VllmEngine):
     def describe(self, settings: Settings) -> Run:
         self._ask_server()  # it may have been restarted with another drafter
         protocol.check_drafting(self._run, settings)
-        self._sent(settings)
+        self._check_known(settings)
         return super().describe(settings)
 
     def answer(
@@ -67,15 +76,23 @@ class ServerEngine(VllmEngine):
         """The server's models are not ours to free."""
 
     def unsupported(self, settings: Settings) -> dict[str, str]:
-        unknown = (x for x in SAMPLING.keys() - self._options if x in _changed(settings))
-        why = "The server does not know the option {}, until DFlash2 Lens is upgraded there"
-        return super().unsupported(settings) | {name: why.format(name) for name in unknown}
+        reasons = super().unsupported(settings)
+        for name in SAMPLING.keys() - self._options:
+            if name in _changed(settings):
+                reasons[name] = (
+                    f"The server does not know the option {name}, "
+                    "until DFlash2 Lens is upgraded there"
+                )
+        return reasons
 
     def _ask_server(self) -> None:
+        """Learn what the server runs, its context limit and the options that it knows."""
         try:
             described = self._server.json(protocol.ROUTE)
         except Refused as refusal:
-            raise (UserError(protocol.NO_ROUTE) if refusal.status == 404 else refusal) from None
+            if refusal.status == 404:
+                raise UserError(protocol.NO_ROUTE) from None
+            raise
         try:
             self._run = Run.model_validate(described["run"])
             self.context = int(described["context"])
@@ -85,19 +102,21 @@ class ServerEngine(VllmEngine):
                 f"{self._server.url} does not answer as a traced vLLM server does."
             ) from None
 
-    def _sent(self, settings: Settings) -> dict[str, Any]:
-        """The settings that the server knows. Any other must have its default."""
-        for name in sorted(_changed(settings) - self._options):
+    def _check_known(self, settings: Settings) -> None:
+        """Refuse an option that the server does not know, unless it has its default."""
+        if unknown := _changed(settings) - self._options:
             raise UserError(
-                f"The server does not know the option {name}. "
+                f"The server does not know the option {min(unknown)}. "
                 "Drop it, or upgrade DFlash2 Lens on the server."
             )
-        return {name: x for name, x in asdict(settings).items() if name in self._options}
 
     def _reports(self, prompt: Prompt, settings: Settings) -> Reports:
-        body = {"token_ids": prompt.token_ids, "settings": self._sent(settings)}
+        self._check_known(settings)
+        known = {name: value for name, value in asdict(settings).items() if name in self._options}
+        body = {"token_ids": prompt.token_ids, "settings": known}
         yield from self._server.json_lines(protocol.ROUTE, body)
 
 
 def _changed(settings: Settings) -> set[str]:
-    return {name for name, one in SETTINGS.items() if getattr(settings, name) != one.default}
+    """The names of the settings that are not at their defaults."""
+    return {name for name, option in SETTINGS.items() if getattr(settings, name) != option.default}

@@ -22,8 +22,13 @@ from tracing.engines.vllm import protocol
 from tracing.engines.vllm.description import describe
 from tracing.format.trace import Count, Run
 
+_UNKNOWN_KEY_FAULTS = ("extra_forbidden", "unexpected_keyword_argument")  # pydantic's names
+_LONGEST_KEY = 40  # characters of a client's key that a refusal repeats
+
 
 class Ask(BaseModel):
+    """The body of a request for a traced answer."""
+
     model_config = ConfigDict(extra="forbid")  # in `settings` too
 
     token_ids: list[Count] = Field(min_length=1)
@@ -31,11 +36,15 @@ class Ask(BaseModel):
 
 
 class TraceRoute:
-    """Named by `--middleware`. That is outside the API key's check, so it answers nothing itself:
-    it adds its routes to the app, where requests reach them through the check."""
+    """The class that `--middleware` names.
+
+    Middleware is outside the API key's check, so this answers nothing itself: it adds its routes
+    to the app, where requests reach them through the check.
+    """
 
     def __init__(self, app: ASGIApp) -> None:
-        self.app, self._added = app, False
+        self.app = app
+        self._added = False
         self._described: tuple[Run, int] | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -48,6 +57,7 @@ class TraceRoute:
         await self.app(scope, receive, send)
 
     async def _engine(self, client: Any) -> tuple[Run, int]:
+        """The engine's `Run` and context limit. The workers are asked only once."""
         if self._described is None:
             # Calling a method that the workers lack could take the engine down.
             if client.vllm_config.parallel_config.worker_extension_cls != protocol.WORKER_EXTENSION:
@@ -84,31 +94,39 @@ class TraceRoute:
 
 
 def _refusal(error: ValidationError) -> str:
-    strangers = ("extra_forbidden", "unexpected_keyword_argument")
-    if unknown := [str(x["loc"][-1])[:40] for x in error.errors() if x["type"] in strangers]:
+    unknown = []
+    for fault in error.errors():
+        if fault["type"] in _UNKNOWN_KEY_FAULTS:
+            unknown.append(str(fault["loc"][-1])[:_LONGEST_KEY])
+    if unknown:
         return f"The server does not know {listed(unknown)}. Its options: {', '.join(SETTINGS)}."
     return f"The request is not valid: {explain(error)}."
 
 
 async def _reports(client: Any, ask: Ask, context: int) -> AsyncIterator[dict[str, Any]]:
-    name, finished, drained = protocol.request_id(), False, 0.0
+    """Run a traced request, and yield its reports for the client's `assemble`."""
+    request_id = protocol.request_id()
+    finished = False
+    last_drain = 0.0
 
-    async def call(method: str, *arguments: Any) -> Any:
+    async def call_tap(method: str, *arguments: Any) -> Any:
         return protocol.recorder_reply(await client.collective_rpc(method, args=arguments))
 
     async def forget() -> None:
-        await client.abort(name)
-        await call("lens_drain", name, True)
+        await client.abort(request_id)
+        await call_tap("lens_drain", request_id, True)
 
     try:
-        if not await call("lens_watch", name, *protocol.watch_arguments(ask.settings)):
+        if not await call_tap("lens_watch", request_id, *protocol.watch_arguments(ask.settings)):
             raise UserError(protocol.BUSY)
         parameters = protocol.sampling_params(ask.settings, context - len(ask.token_ids))
-        async for output in client.generate({"prompt_token_ids": ask.token_ids}, parameters, name):
+        prompt = {"prompt_token_ids": ask.token_ids}
+        async for output in client.generate(prompt, parameters, request_id):
             report = protocol.news(output)
-            if output.finished or time.monotonic() - drained > protocol.DRAIN_SECONDS:
-                report |= await call("lens_drain", name, output.finished)
-                finished, drained = output.finished, time.monotonic()
+            if output.finished or time.monotonic() - last_drain > protocol.DRAIN_SECONDS:
+                report |= await call_tap("lens_drain", request_id, output.finished)
+                finished = output.finished
+                last_drain = time.monotonic()
             yield report
     except Exception as error:  # the status line has gone out, so the stream must say it
         yield {"error": first_line(error) + "."}

@@ -25,15 +25,23 @@ _ENVIRONMENT = {
     "VLLM_LOGGING_STREAM": "ext://sys.stderr",
     "VLLM_WORKER_MULTIPROC_METHOD": "spawn",  # the app has threads, which a fork would not copy
 }
-_KEPT_LINES, _LONGEST_CAUSE, _DRAIN_SECONDS = 2000, 800, 0.3
+_KEPT_LINES = 2000  # of vLLM's log
+_LONGEST_CAUSE = 800  # characters
+_DRAIN_SECONDS = 0.3
+_STDERR = 2  # the file descriptor, which child processes inherit
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _LOGGED_ERROR = re.compile(r"\bERROR .*?\[[\w./]+:\d+\] (.*)")
 _EXCEPTION = re.compile(r"(?:\w+\.)*(\w*(?:Error|Exception))(: .+)?")
+# An error that gives no cause, but points to another process's.
 _ONLY_POINTS = re.compile(r"initialization failed|check the logs|Error raised in subprocess")
 
 
 def start(model: str, arguments: dict[str, Any]) -> Any:
-    choice = {"VLLM_USE_V2_MODEL_RUNNER": "1"} if vllm_version() < (0, 34) else {}
-    for name, value in (_ENVIRONMENT | choice).items():
+    """A `vllm.LLM` with the taps in its workers. A failure's error names the true cause."""
+    environment = dict(_ENVIRONMENT)
+    if vllm_version() < (0, 34):  # these may choose the V1 runner, which has no taps
+        environment["VLLM_USE_V2_MODEL_RUNNER"] = "1"
+    for name, value in environment.items():
         os.environ.setdefault(name, value)
     log: deque[str] = deque(maxlen=_KEPT_LINES)
     try:
@@ -53,7 +61,10 @@ def start(model: str, arguments: dict[str, Any]) -> Any:
 
 
 def cause(error: Exception, log: Sequence[str]) -> str:
-    """The error of a process that died is only in its log, to which the one raised here points."""
+    """Why vLLM did not start, on one line.
+
+    The error of a process that died is only in its log, to which the one raised here points.
+    """
     text = explain(error) if isinstance(error, ValidationError) else " ".join(str(error).split())
     if _ONLY_POINTS.search(text):
         text = _logged_cause(log)
@@ -61,42 +72,62 @@ def cause(error: Exception, log: Sequence[str]) -> str:
 
 
 def _logged_cause(log: Sequence[str]) -> str:
-    """vLLM also prints harmless tracebacks, so only those that it logged as errors count."""
-    errors = [found[1].rstrip() for line in log if (found := _LOGGED_ERROR.search(line))]
-    for end, line in reversed(list(enumerate(errors))):
-        if (found := _EXCEPTION.fullmatch(line)) and not _ONLY_POINTS.search(line):
-            source = (x.strip() for x in reversed(errors[:end]) if x.strip(" ^~"))
-            return found[1] + (found[2] or f" at `{next(source, '')}`")
+    """The last exception in the log that says more than where to look.
+
+    vLLM also prints harmless tracebacks, so only those that it logged as errors count.
+    """
+    errors = []
+    for line in log:
+        if logged := _LOGGED_ERROR.search(line):
+            errors.append(logged[1].rstrip())
+    for index in reversed(range(len(errors))):
+        exception = _EXCEPTION.fullmatch(errors[index])
+        if exception and not _ONLY_POINTS.search(errors[index]):
+            name, message = exception.groups()
+            if message:
+                return name + message
+            return f"{name} at `{_last_source_line(errors[:index])}`"
     last = next((line.strip() for line in reversed(log) if line.strip()), "none")
     return f"its process ended with no error logged, as when killed for memory. Last line: {last}"
 
 
+def _last_source_line(traceback: Sequence[str]) -> str:
+    """The last line of a traceback that is neither blank nor Python's underlining."""
+    for line in reversed(traceback):
+        if line.strip(" ^~"):
+            return line.strip()
+    return ""
+
+
 @contextmanager
 def _copied_stderr(log: deque[str]) -> Iterator[None]:
-    """Processes started within the block write to our standard error through `log`."""
-    reading, writing = os.pipe()
-    terminal = os.dup(2)
+    """Copy into `log` what the processes started within the block write to standard error."""
+    read_end, write_end = os.pipe()
+    saved_stderr = os.dup(_STDERR)
 
-    def copy(place: int) -> None:
-        with os.fdopen(reading, "rb") as source, os.fdopen(place, "wb", buffering=0) as out:
+    def copy(stderr: int) -> None:
+        with os.fdopen(read_end, "rb") as source, os.fdopen(stderr, "wb", buffering=0) as out:
             for line in source:  # until the last of those processes ends
-                log.append(re.sub(r"\x1b\[[\d;]*m", "", line.decode(errors="replace")))
+                log.append(_COLOUR_CODE.sub("", line.decode(errors="replace")))
                 with suppress(OSError):
                     out.write(line)
 
-    threading.Thread(target=copy, args=(os.dup(2),), name="vllm-log", daemon=True).start()
-    os.dup2(writing, 2)
-    os.close(writing)
+    threading.Thread(target=copy, args=(os.dup(_STDERR),), name="vllm-log", daemon=True).start()
+    os.dup2(write_end, _STDERR)
+    os.close(write_end)
     try:
         yield
     finally:
-        os.dup2(terminal, 2)
-        os.close(terminal)
+        os.dup2(saved_stderr, _STDERR)
+        os.close(saved_stderr)
 
 
 @contextmanager
 def _without_main_module() -> Iterator[None]:
-    """A spawned process runs its parent's script again, which may build an app or start vLLM."""
+    """Hide the user's script from the processes that are spawned within the block.
+
+    Each would run it again, and it may build an app or start vLLM.
+    """
     script = sys.modules["__main__"]
     sys.modules["__main__"] = ModuleType("__main__")
     try:
@@ -107,8 +138,11 @@ def _without_main_module() -> Iterator[None]:
 
 @contextmanager
 def _own_config_classes() -> Iterator[None]:
-    """vLLM registers its config classes over those of Transformers, Qwen3.8's among them. The
-    transformers engine could then not load that target in this process, as a replay must."""
+    """Put Transformers' own config classes back after the block.
+
+    vLLM registers its classes over them, Qwen3.8's among them. The transformers engine could then
+    not load that target in this process, as a replay must.
+    """
     registered = CONFIG_MAPPING._extra_content
     before = dict(registered)
     try:

@@ -21,58 +21,78 @@ from dflash2.sampling import probability_of
 from dflash2.settings import Settings
 from tracing.engines.vllm import inspection
 
-MAX_REQUESTS, MAX_EVENTS, TOP_TOKENS = 64, 1024, 5
-ID_LENGTH = 45  # vLLM adds a suffix to a request's id
+MAX_REQUESTS = 64  # watched at a time
+MAX_EVENTS = 1024  # kept for a request until they are drained; further ones are dropped
+TOP_TOKENS = 5
+ID_LENGTH = 45  # of our own request ids, to which vLLM adds a suffix
+_LONGEST_FAULT = 300  # characters
+_SELECTOR_INPUTS = 4  # candidates, unary, hidden and anchor
 _GPU = "vllm.v1.worker.gpu"
 Tensors = dict[str, Tensor]
 
 
 @dataclass
 class Watched:
+    """A request that is being traced."""
+
     greedy: bool
     unpenalized: Settings | None = None  # its sampling settings but the penalties, if it has any
     draft: Tensors = field(default_factory=dict)  # proposed, and not verified yet
     target: Tensors = field(default_factory=dict)  # from the verify that is under way
+    # Each with the CUDA event, or None, that marks when its copies have reached the host.
     events: deque[tuple[Any, Tensors]] = field(default_factory=deque)
     dropped: int = 0
 
 
 class State:
+    """What the taps of one worker process share."""
+
     def __init__(self) -> None:
         self.untappable: str | None = None  # why this version of vLLM cannot be traced
         self.refusal: str | None = None  # why this engine cannot be traced at all
         self.fault: str | None = None  # what stopped the tracing
         self.runner: Any = None  # set on the one rank that records
         self.sees_target = False
-        self.buffers: Tensors = {}
+        self.buffers: Tensors = {}  # the selector's last inputs and scores, a row for each request
         self.watched: dict[str, Watched] = {}
-        self.rows: list[tuple[Watched, int, int, int]] = []  # request, batch row, logit rows
-        self.fed = torch.empty(0)
-        self.verified_rows = self.verified_requests = 0
+        # The rest is of the batch that is being sampled.
+        # Each watched request, its row in the batch, and the bounds of its rows of logits.
+        self.rows: list[tuple[Watched, int, int, int]] = []
+        self.fed = torch.empty(0)  # the token that each row of logits follows
+        self.verified_rows = 0  # in the chunks so far
+        self.verified_requests = 0
 
     def in_batch(self, batch: Any) -> list[tuple[int, Watched]]:
-        found = (
-            (row, self.watched.get(name[:ID_LENGTH])) for row, name in enumerate(batch.req_ids)
-        )
-        return [(row, request) for row, request in found if request is not None]
+        """The watched requests in a batch, each after its row there."""
+        requests = []
+        for row, request_id in enumerate(batch.req_ids):
+            request = self.watched.get(request_id[:ID_LENGTH])
+            if request is not None:
+                requests.append((row, request))
+        return requests
 
 
 STATE = State()
 
 
 def _guarded(tap: Callable[..., None], *arguments: Any) -> None:
+    """Call a tap, unless one has failed. A failure stops the tracing, and never reaches vLLM."""
     if STATE.fault is None:
         try:
             tap(*arguments)
         except Exception as error:  # whatever it is, the generation must go on
-            STATE.fault = f"{tap.__name__}: {type(error).__name__}: {error}"[:300]
+            STATE.fault = f"{tap.__name__}: {type(error).__name__}: {error}"[:_LONGEST_FAULT]
             logging.getLogger("vllm").exception("DFlash2 Lens has stopped tracing")
 
 
 def _wrap(
     module: str, path: str, leading: tuple[str, ...], after: Callable[..., None], before: Any = None
 ) -> str | None:
-    """Call `before(*leading)` and `after(result, *leading)` around a method, or say why not."""
+    """Put taps around a method of vLLM. Return why that cannot be done, or None.
+
+    `path` is "Class.method", and `leading` names the parameters with which the method must begin.
+    The taps get those arguments: `before(*leading)` and `after(result, *leading)`.
+    """
     owner_name, name = path.split(".")
     try:
         owner = getattr(import_module(f"{_GPU}.{module}"), owner_name)
@@ -84,11 +104,12 @@ def _wrap(
 
     @functools.wraps(inner)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        own = [*args, *(kwargs.get(key) for key in leading[len(args) :])][: len(leading)]
+        by_keyword = [kwargs.get(parameter) for parameter in leading[len(args) :]]
+        leading_values = [*args[: len(leading)], *by_keyword]
         if before is not None:
-            _guarded(before, *own)
+            _guarded(before, *leading_values)
         result = inner(*args, **kwargs)
-        _guarded(after, result, *own)
+        _guarded(after, result, *leading_values)
         return result
 
     setattr(owner, name, wrapper)
@@ -96,16 +117,28 @@ def _wrap(
 
 
 def _loaded(result: None, runner: Any) -> None:
-    """After the weights and before any CUDA graph is captured: a later tap would not be in it."""
-    STATE.runner, STATE.buffers, STATE.fault = None, {}, None  # left by an earlier engine here
+    """After `load_model`: decide whether this rank records, and if so tap its selector.
+
+    No CUDA graph has been captured yet. A later tap would not be in the graphs.
+    """
+    # An earlier engine in this process may have left these.
+    STATE.runner = None
+    STATE.buffers = {}
+    STATE.fault = None
     STATE.refusal = STATE.untappable or inspection.unsupported(runner)
     first_rank = import_module("vllm.distributed").get_tensor_model_parallel_rank() == 0
     if STATE.refusal or not first_rank or not runner.is_last_pp_rank:
         return
-    STATE.runner, speculator = runner, runner.speculator
+    speculator = runner.speculator
+    STATE.runner = runner
+    _tap_selector(speculator)
+
+
+def _tap_selector(speculator: Any) -> None:
+    """Have DFlash2's selector copy its inputs and scores into `STATE.buffers` on every call."""
     backbone = getattr(getattr(speculator, "model", None), "model", None)
     selector = getattr(backbone, "candidate_selector", None)
-    if selector is None or len(inspect.signature(selector.forward).parameters) != 4:
+    if selector is None or len(inspect.signature(selector.forward).parameters) != _SELECTOR_INPUTS:
         return  # the traces then have no lattice, and say so
     shape = (speculator.max_num_reqs, speculator.num_speculative_steps, selector.top_k)
     zeros = functools.partial(torch.zeros, device=speculator.device)
@@ -115,7 +148,7 @@ def _loaded(result: None, runner: Any) -> None:
         "anchor": zeros(shape[0], dtype=torch.int64),
         "scores": zeros((*shape, selector.top_k), dtype=torch.float32),
     }
-    call = inspect.unwrap(type(selector).__call__)
+    call = inspect.unwrap(type(selector).__call__)  # without the tap of an earlier engine
 
     @functools.wraps(call)
     def tapped(
@@ -129,54 +162,75 @@ def _loaded(result: None, runner: Any) -> None:
 
 
 def _selected(*tensors: Tensor) -> None:
-    """Inside the CUDA graph, so nothing but copies into fixed buffers."""
+    """After the selector: copy its tensors, which come in the order of `STATE.buffers`.
+
+    This runs inside the CUDA graph, so it may do nothing but copy into fixed buffers.
+    """
     for buffer, tensor in zip(STATE.buffers.values(), tensors, strict=True):
         buffer[: len(tensor)].copy_(tensor)
 
 
 def _proposing(speculator: Any, batch: Any) -> None:
+    """Before `propose`: mark the lattices in the buffers as stale."""
     if STATE.watched and STATE.buffers:
         STATE.buffers["anchor"].fill_(-1)  # a lattice that is not written now can never pair
 
 
 def _proposed(paths: Tensor, speculator: Any, batch: Any) -> None:
-    for row, request in STATE.in_batch(batch) if STATE.watched else ():
+    """After `propose`: keep each watched request's draft until it is verified."""
+    if not STATE.watched:
+        return
+    for row, request in STATE.in_batch(batch):
         position = speculator.sample_pos[row * speculator.num_speculative_steps]
         request.draft = {name: buffer[row].clone() for name, buffer in STATE.buffers.items()}
         request.draft |= {"path": paths[row].clone(), "slot_position": position.clone()}
 
 
 def _sampling(runner: Any, hidden: Tensor, batch: Any) -> None:
-    STATE.rows, STATE.verified_rows, STATE.verified_requests = [], 0, 0
-    if STATE.watched and (found := STATE.in_batch(batch)):
+    """Before `sample`: note where the watched requests lie in the batch."""
+    STATE.rows = []
+    STATE.verified_rows = 0
+    STATE.verified_requests = 0
+    if STATE.watched and (requests := STATE.in_batch(batch)):
         bounds = batch.cu_num_logits_np.tolist()
-        STATE.rows = [(request, row, bounds[row], bounds[row + 1]) for row, request in found]
+        STATE.rows = [(request, row, bounds[row], bounds[row + 1]) for row, request in requests]
         STATE.fed = batch.input_ids[batch.logits_indices]
 
 
 def _verified(
     result: tuple[Tensor, Tensor, Tensor], sampler: Any, logits: Tensor, q: Any, judged: Tensor
 ) -> None:
-    """Reduce the target's logits on the device. A large batch comes in several chunks."""
+    """After `_verify`: reduce each watched request's logits to a trace's figures, on the device.
+
+    A large batch comes in several chunks, with one call for each.
+    """
     processed, tokens, counts = result
-    offset, first = STATE.verified_rows, STATE.verified_requests
-    STATE.verified_rows, STATE.verified_requests = offset + len(logits), first + len(counts)
+    rows_before = STATE.verified_rows
+    requests_before = STATE.verified_requests
+    STATE.verified_rows += len(logits)
+    STATE.verified_requests += len(counts)
     for request, row, low, high in STATE.rows:
-        if offset <= low < high <= STATE.verified_rows:
-            own = slice(low - offset, high - offset)
-            last = (counts[row - first : row - first + 1].long() - 1).clamp(0, high - low - 1)
-            final = tokens[row - first][last]
+        if rows_before <= low < high <= STATE.verified_rows:  # the request is in this chunk
+            span = slice(low - rows_before, high - rows_before)
+            index = row - requests_before
+            last = (counts[index : index + 1].long() - 1).clamp(0, high - low - 1)
+            final = tokens[index][last]
             request.target = _reduced(
-                request, logits[own], processed[own], judged[own], last, final
+                request, logits[span], processed[span], judged[span], last, final
             )
 
 
 def _reduced(
     request: Watched, raw: Tensor, processed: Tensor, judged: Tensor, last: Tensor, final: Tensor
 ) -> Tensors:
-    """The figures that a trace keeps. Nothing as wide as the vocabulary outlives this call, since
-    vLLM has set no memory aside for it. `final` is the token sampled in row `last`."""
-    logprobs, size = raw.log_softmax(-1, dtype=torch.float32), raw.shape[-1]
+    """The target's figures that a trace keeps of one verify.
+
+    `raw` and `processed` are the logits before and after the sampling settings, `judged` is the
+    anchor and the drafts, and `final` is the token sampled in row `last`. Nothing as wide as the
+    vocabulary outlives this call, since vLLM has set no memory aside for it.
+    """
+    logprobs = raw.log_softmax(-1, dtype=torch.float32)
+    vocabulary = raw.shape[-1]
     if request.greedy:
         best = processed.argmax(-1, keepdim=True)
     else:
@@ -184,21 +238,24 @@ def _reduced(
 
     def figures(ids: Tensor) -> Tensor:
         """p and the log-probability [2, rows, C] of ids [rows, C], for the first rows."""
-        ids, rows = ids.long().clamp(0, size - 1), len(ids)
-        own = (ids == best[:rows]).float() if request.greedy else p[:rows].gather(1, ids)
-        return torch.stack([own, logprobs[:rows].gather(1, ids)])
+        rows = len(ids)
+        ids = ids.long().clamp(0, vocabulary - 1)
+        p_of_ids = (ids == best[:rows]).float() if request.greedy else p[:rows].gather(1, ids)
+        return torch.stack([p_of_ids, logprobs[:rows].gather(1, ids)])
 
-    ids, top = judged[1:, None], logprobs.topk(min(TOP_TOKENS, size))
+    ids = judged[1:, None]  # each slot's draft, after its candidates if there are any
+    top = logprobs.topk(min(TOP_TOKENS, vocabulary))
     if "candidates" in request.draft:
         ids = torch.cat([request.draft["candidates"][: len(ids)], ids], dim=1)
-    drafts, extra = figures(ids), {}
+    slot_figures = figures(ids)
+    kept = {}
     if request.unpenalized is not None and len(ids):
-        path = ids[:, -1].long().clamp(0, size - 1)
-        extra["unpenalized"] = probability_of(path, raw[:-1], request.unpenalized)
-    return extra | {
+        path = ids[:, -1].long().clamp(0, vocabulary - 1)
+        kept["unpenalized"] = probability_of(path, raw[:-1], request.unpenalized)
+    return kept | {
         "fed": judged.clone(),  # here a placeholder is -1, whatever token the model was given
-        "p": drafts[0],
-        "logprobs": drafts[1],
+        "p": slot_figures[0],
+        "logprobs": slot_figures[1],
         "top_ids": top.indices,
         "top_p": figures(top.indices)[0],
         "top_logprobs": top.values,
@@ -207,45 +264,68 @@ def _reduced(
 
 
 def _sampled(result: tuple[Any, ...], runner: Any, hidden: Tensor, batch: Any) -> None:
-    rows, STATE.rows = STATE.rows, []
+    """After `sample`: queue an event for each watched request, with its draft and its figures."""
+    rows = STATE.rows
+    STATE.rows = []
     for request, row, low, high in rows:
-        count, tokens = result[0].num_sampled[row : row + 1], result[0].sampled_token_ids[row]
-        position = batch.positions[batch.logits_indices[low : low + 1]]
+        output = result[0]
+        count = output.num_sampled[row : row + 1]
         tensors = {
             "fed": STATE.fed[low:high],
-            "position": position,
+            "position": batch.positions[batch.logits_indices[low : low + 1]],
             "count": count,
-            "tokens": tokens,
+            "tokens": output.sampled_token_ids[row],
         }
-        tensors, request.draft, request.target = tensors | request.draft | request.target, {}, {}
+        tensors |= request.draft | request.target
+        request.draft = {}
+        request.target = {}
         if len(request.events) >= MAX_EVENTS:
             request.dropped += 1
             continue
         # The copies are only queued here; `lens_drain` reads them once they have landed.
-        copies = {k: x.to("cpu", non_blocking=x.is_cuda, copy=True) for k, x in tensors.items()}
+        copies = {
+            name: tensor.to("cpu", non_blocking=tensor.is_cuda, copy=True)
+            for name, tensor in tensors.items()
+        }
         landed = torch.cuda.current_stream().record_event() if count.is_cuda else None
         request.events.append((landed, copies))
 
 
 def _install() -> None:
-    runner, sample = "model_runner", ("self", "hidden_states", "input_batch")
-    speculator, verifier = "spec_decode.dflash.speculator", "spec_decode.rejection_sampler"
-    STATE.refusal = STATE.untappable = (
-        _wrap(runner, "GPUModelRunner.load_model", ("self",), _loaded)
-        or _wrap(runner, "GPUModelRunner.sample", sample, _sampled, _sampling)
+    """Wrap vLLM's methods. If one that tracing needs is missing or changed, note why."""
+    STATE.untappable = (
+        _wrap("model_runner", "GPUModelRunner.load_model", ("self",), after=_loaded)
         or _wrap(
-            speculator, "DFlashSpeculator.propose", ("self", "input_batch"), _proposed, _proposing
+            "model_runner",
+            "GPUModelRunner.sample",
+            ("self", "hidden_states", "input_batch"),
+            before=_sampling,
+            after=_sampled,
+        )
+        or _wrap(
+            "spec_decode.dflash.speculator",
+            "DFlashSpeculator.propose",
+            ("self", "input_batch"),
+            before=_proposing,
+            after=_proposed,
         )
     )
+    STATE.refusal = STATE.untappable
     # This one is private to vLLM. Without it a trace only lacks the target's figures.
-    leading = ("self", "logits", "draft_logits", "draft_sampled")
-    STATE.sees_target = not _wrap(verifier, "RejectionSampler._verify", leading, _verified)
+    problem = _wrap(
+        "spec_decode.rejection_sampler",
+        "RejectionSampler._verify",
+        ("self", "logits", "draft_logits", "draft_sampled"),
+        after=_verified,
+    )
+    STATE.sees_target = problem is None
 
 
 class Tap:
-    """Methods for `collective_rpc`. Ranks that do not record give None."""
+    """The methods that `collective_rpc` calls in a worker. Ranks that do not record give None."""
 
     def lens_describe(self) -> dict[str, Any] | None:
+        """What the engine runs and what the taps can see, or why it cannot be traced."""
         if problem := STATE.refusal or STATE.fault:
             return {"refusal": f"vLLM {vllm.__version__} cannot be traced: {problem}."}
         if STATE.runner is None:
@@ -259,7 +339,10 @@ class Tap:
     def lens_watch(
         self, request_id: str, greedy: bool, unpenalized: dict[str, Any] | None = None
     ) -> bool | None:
-        """False if too many requests are being traced already."""
+        """Start tracing a request. Return False if too many are being traced already.
+
+        For a request with penalties, `unpenalized` has its other sampling settings.
+        """
         if STATE.runner is None:
             return None
         if len(STATE.watched) < MAX_REQUESTS:
@@ -269,11 +352,15 @@ class Tap:
         return request_id in STATE.watched
 
     def lens_drain(self, request_id: str, last: bool) -> dict[str, Any] | None:
-        """The events so far. Only the last call waits for the device, and it ends the watch."""
-        if (
-            request := (STATE.watched.pop if last else STATE.watched.get)(request_id, None)
-        ) is None:
+        """Hand over a request's events so far.
+
+        Only the `last` call waits for the device, and it ends the watch.
+        """
+        request = STATE.watched.get(request_id)
+        if request is None:
             return None
+        if last:
+            del STATE.watched[request_id]
         events = []
         while request.events:
             landed, tensors = request.events[0]

@@ -2,25 +2,34 @@
 
 import json
 import os
-import urllib.request
-from collections.abc import Iterator
+import ssl
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
-from http.client import HTTPException
-from typing import Any
-from urllib.error import HTTPError
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 from dflash2.advice import Advice, Use
 from dflash2.errors import UserError, first_line
 from tracing.request.models import Models
 
+if TYPE_CHECKING:
+    import httpx  # slow to import, so it is loaded only for a call
+
+_LONGEST_REFUSAL = 400  # characters of a server's own message
+
 
 class Refused(UserError):
+    """The server answered, with an HTTP status that is not a success."""
+
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
         self.status = status
 
 
 class Server:
+    """The server that `models` names. A call with a `body` is a POST, and one without is a GET."""
+
     def __init__(self, models: Models) -> None:
         self.url = (models.server or "").rstrip("/").removesuffix("/v1")
         self._timeout = models.timeout
@@ -28,12 +37,16 @@ class Server:
             raise UserError(
                 f"{models.server!r} is not a server's URL. It looks like http://host:8000."
             )
+        # The system's certificates, which unlike httpx's own include those of a company.
+        self._certificates = ssl.create_default_context()
 
     def text(self, route: str, body: dict[str, Any] | None = None) -> str:
+        """The whole answer, as text."""
         with self._open(route, body) as response:
-            return str(response.read().decode(errors="replace"))
+            return response.read().decode(errors="replace")
 
     def json(self, route: str, body: dict[str, Any] | None = None) -> dict[str, Any]:
+        """The whole answer, which must be a JSON object."""
         text = self.text(route, body)
         try:
             return dict(json.loads(text))
@@ -42,49 +55,100 @@ class Server:
                 f"{self.url}{route} does not answer with a whole JSON object."
             ) from None
 
-    def json_lines(self, route: str, body: dict[str, Any]) -> Iterator[Any]:
+    def json_lines(self, route: str, body: dict[str, Any]) -> Generator[Any, None, None]:
+        """The value on each line of the answer, as it arrives. Closing the generator hangs up."""
         with self._open(route, body) as response:
-            yield from map(json.loads, response)
+            for line in _lines(response.iter_bytes()):
+                yield json.loads(line)
 
     @contextmanager
-    def _open(self, route: str, body: dict[str, Any] | None) -> Iterator[Any]:
-        data, reached = None if body is None else json.dumps(body).encode(), False
+    def _open(self, route: str, body: dict[str, Any] | None) -> Iterator["httpx.Response"]:
+        """A successful response whose body is still to be read. Any failure is a `UserError`."""
+        import httpx
+
+        # Encoded here, since httpx's `json=` refuses a text with a lone surrogate.
+        content = None if body is None else json.dumps(body).encode()
+        answered = False
         try:
-            headers = {"Content-Type": "application/json"}
-            request = urllib.request.Request(self.url + route, data, headers)
-            if key := os.environ.get("VLLM_API_KEY"):
-                request.add_unredirected_header("Authorization", f"Bearer {key}")
-            with urllib.request.urlopen(request, timeout=self._timeout) as response:
-                reached = True
+            with httpx.stream(
+                "GET" if body is None else "POST",
+                self.url + route,
+                content=content,
+                headers=_headers(),
+                timeout=self._timeout,
+                follow_redirects=True,  # httpx drops the API key on the way to another host
+                verify=self._certificates,
+                proxy=_proxy_for(self.url),
+                trust_env=False,
+            ) as response:
+                if not response.is_success:
+                    raise Refused(_refusal(response), response.status_code)
+                answered = True
                 yield response
-        except HTTPError as error:
-            raise Refused(_refusal(error), error.code) from None
-        except (OSError, HTTPException, ValueError) as error:
-            cause = getattr(error, "reason", error)
-            if isinstance(cause, TimeoutError):
-                raise UserError(
-                    Advice(
-                        f"{self.url} sent nothing for {self._timeout:g} seconds, so it timed out. "
-                        "Check the server, or raise ",
-                        Use("timeout"),
-                        ".",
-                    )
-                ) from None
-            if reached or isinstance(error, HTTPException | ConnectionResetError):
-                raise UserError(
-                    f"The connection to the server broke: {first_line(error)}."
-                ) from None
+        except Refused:
+            raise
+        except httpx.TimeoutException:
+            raise UserError(
+                Advice(
+                    f"{self.url} sent nothing for {self._timeout:g} seconds, so it timed out. "
+                    "Check the server, or raise ",
+                    Use("timeout"),
+                    ".",
+                )
+            ) from None
+        # A ValueError is a malformed URL or line of JSON. An ImportError is a SOCKS proxy.
+        except (httpx.HTTPError, httpx.InvalidURL, ValueError, ImportError) as error:
+            cause = first_line(error)
+            if answered or isinstance(error, httpx.ReadError | httpx.RemoteProtocolError):
+                raise UserError(f"The connection to the server broke: {cause}.") from None
             raise UserError(
                 f"{self.url} cannot be reached ({cause}). Check that it is running."
             ) from None
 
 
-def _refusal(error: HTTPError) -> str:
-    if error.code in (401, 403):
+def _headers() -> dict[str, str]:
+    # A stream that is compressed on the way may be held back until it ends.
+    headers = {"Content-Type": "application/json", "Accept-Encoding": "identity"}
+    if key := os.environ.get("VLLM_API_KEY", "").strip():
+        headers["Authorization"] = f"Bearer {key}"
+    return headers
+
+
+def _proxy_for(url: str) -> str | None:
+    """The proxy that `http_proxy`, `https_proxy` and `no_proxy` choose for a URL.
+
+    Left to choose, httpx would fail on a SOCKS proxy in `all_proxy`, even for a host in `no_proxy`.
+    """
+    parts = urlsplit(url)
+    proxy = getproxies().get(parts.scheme)
+    if not proxy or proxy_bypass(parts.netloc):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """The lines in a stream of bytes.
+
+    httpx's `iter_lines` would also split at characters such as U+2028, which JSON may hold.
+    """
+    unfinished = b""
+    for chunk in chunks:
+        *lines, unfinished = (unfinished + chunk).split(b"\n")
+        yield from lines
+    if unfinished:
+        yield unfinished
+
+
+def _refusal(response: "httpx.Response") -> str:
+    """Why the server refused, in its own words if it gave any."""
+    import httpx
+
+    if response.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
         return "The server refused the API key. Put the right one in VLLM_API_KEY."
     try:
-        said = json.load(error)
-        said = said.get("error", said)
-        return " ".join(str(said["message"] if isinstance(said, dict) else said).split())[:400]
-    except (OSError, HTTPException, ValueError, KeyError, AttributeError):
-        return f"The server answered {error.code} {error.reason}. See its log."
+        answer = json.loads(response.read())
+        error = answer.get("error", answer)
+        message = error["message"] if isinstance(error, dict) else error
+    except (httpx.HTTPError, ValueError, KeyError, AttributeError):
+        return f"The server answered {response.status_code} {response.reason_phrase}. See its log."
+    return " ".join(str(message).split())[:_LONGEST_REFUSAL]

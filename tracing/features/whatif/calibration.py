@@ -11,33 +11,26 @@ from tracing.engines.model_cache import MODELS
 from tracing.engines.replaying import check_replayable
 from tracing.features.whatif.costs import Costs
 from tracing.features.whatif.kept import answered
+from tracing.format.trace import Trace
 from tracing.request.options import options_from
 from tracing.runs.tables.trace_set import TraceSet
 from tracing.stats.hindsight import steady_steps
 from tracing.stats.intervals import student_t
 
-_WIDTHS, _ROUNDS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128), 9
+_WIDTHS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128)
+_ROUNDS = 9
 
 
 def calibrate(
     traces: TraceSet, changes: Mapping[str, Any], progress: Progress = silent
 ) -> list[float]:
-    """`run.verify_seconds` as measured here, halfway through the first answer."""
+    """Measure `run.verify_seconds` on this machine, halfway through the first answer."""
     from dflash2.timing.step_costs import verify_seconds
 
-    first, widths = traces.load(0), [header.run.slots for header in traces.headers]
+    first = traces.load(0)
+    slots_by_trace = [header.run.slots for header in traces.headers]
     options = options_from(first, changes)
-    if not all(widths) or traces.steps("seconds").dropna()["trace"].nunique() < len(traces):
-        raise UserError(
-            "A speed estimate needs a drafter's recorded timings, which replays, plain decoding "
-            "and vLLM traces lack. For vLLM, measure with `dflash2-lens bench`."
-        )
-    steady = steady_steps(traces)
-    if not (steady.slots == np.array(widths)[steady["trace"]]).any():
-        raise UserError(
-            "A speed estimate needs two steps with a full block, since the first warms up. "
-            "Record a longer answer."
-        )
+    _check_timed(traces, slots_by_trace)
     with MODELS.pytorch(options, progress) as engine:
         check_replayable(engine, first)
         if (here := engine.describe(options.settings).device) != first.run.device:
@@ -47,14 +40,31 @@ def calibrate(
             )
         progress("Timing the target at each verify width", None)
         context = first.text_ids[: first.steps[len(first.steps) // 2].position]
-        seconds = verify_seconds(engine.target, context, max(widths) + 1)
-    return [round(x, 6) for x in seconds]
+        seconds_by_width = verify_seconds(engine.target, context, max(slots_by_trace) + 1)
+    return [round(seconds, 6) for seconds in seconds_by_width]
+
+
+def _check_timed(traces: TraceSet, slots_by_trace: list[int]) -> None:
+    """Refuse traces whose own timings cannot give a speed estimate."""
+    all_drafted = all(slots_by_trace)
+    if not all_drafted or traces.steps("seconds").dropna()["trace"].nunique() < len(traces):
+        raise UserError(
+            "A speed estimate needs a drafter's recorded timings, which replays, plain decoding "
+            "and vLLM traces lack. For vLLM, measure with `dflash2-lens bench`."
+        )
+    steady = steady_steps(traces)
+    has_full_block = steady.slots == np.array(slots_by_trace)[steady["trace"]]
+    if not has_full_block.any():
+        raise UserError(
+            "A speed estimate needs two steps with a full block, since the first warms up. "
+            "Record a longer answer."
+        )
 
 
 def measure_costs(
     traces: TraceSet, widest: int, changes: Mapping[str, Any], progress: Progress = silent
 ) -> Costs:
-    """Of the transformers engine here, halfway through the first answer."""
+    """Time the transformers engine's steps on this machine, halfway through the first answer."""
     from dflash2.timing.step_costs import draft_seconds, verify_rounds
 
     trace = answered(traces).load(0)
@@ -63,14 +73,22 @@ def measure_costs(
         assert engine.proposer is not None
         check_replayable(engine, trace)
         progress("Timing the target at each verify width", None)
-        run, widest = engine.describe(options.settings), max(2, widest)
+        run = engine.describe(options.settings)
+        widest = max(2, widest)
         widths = sorted({n for n in (*_WIDTHS, run.verified + 1, widest) if n <= widest})
-        context = trace.text_ids[: len(trace.text_ids) - len(trace.output.token_ids) // 2]
         room = (engine.context or np.inf) - widest - len(widths) * (_ROUNDS + 1)
-        context = context[: int(max(1, min(len(context), room)))]
-        times = 1000 * np.array(verify_rounds(engine.target, context, widths, _ROUNDS))
+        context = _text_to_halfway(trace, room)
+        verify_ms = 1000 * np.array(verify_rounds(engine.target, context, widths, _ROUNDS))
         draft = draft_seconds(engine.target, engine.proposer, context, run.slots, run.selector)
     # Each round gives a ratio for each pair of neighbouring widths.
-    spread = np.median(np.diff(np.log(times), axis=0).std(axis=1, ddof=1))
+    log_ratios = np.diff(np.log(verify_ms), axis=0)
+    spread = np.median(log_ratios.std(axis=1, ddof=1))
     error = float(student_t(_ROUNDS - 1) * spread / _ROUNDS**0.5)
-    return Costs(dict(zip(widths, np.median(times, 1).tolist(), strict=True)), 1000 * draft, error)
+    median_ms = dict(zip(widths, np.median(verify_ms, 1).tolist(), strict=True))
+    return Costs(median_ms, 1000 * draft, error)
+
+
+def _text_to_halfway(trace: Trace, room: float) -> list[int]:
+    """The prompt and half of the answer, cut to `room` tokens but never to none."""
+    text = trace.text_ids[: len(trace.text_ids) - len(trace.output.token_ids) // 2]
+    return text[: int(max(1, min(len(text), room)))]

@@ -25,22 +25,26 @@ from tracing.runs.tables.trace_set import TraceSet
 if TYPE_CHECKING:
     from tracing.engines.pytorch import TransformersEngine
 
+Arrays = dict[str, Any]  # NumPy arrays by name
 _HUGE = 6e4  # what is not finite becomes this, which 16 bits hold
 
 
 def is_own_drafter(changes: Mapping[str, Any]) -> bool:
-    """If so, drafting gives the lattices that it gave in the run."""
+    """Whether these changes leave the drafting as it was, so that it gives the run's lattices."""
     return all(key in LOADING or value is None for key, value in changes.items())
 
 
 def drafting_runs(
     traces: TraceSet, changes: Mapping[str, Any], progress: Progress = silent
 ) -> list[Run]:
-    """How each trace is to be drafted. Other models than its own are loaded to find that out."""
+    """The run that says how each trace is to be drafted.
+
+    If `changes` name other models than the trace's own, they are loaded to find that out.
+    """
     runs = [header.run for header in traces.headers]
-    foreign = next((run for run in runs if not can_draft(run)), None)
-    if foreign and not changes.get("drafter"):
-        why = f"only vLLM runs {foreign.method}" if foreign.drafter else "it had no drafter"
+    unusable = next((run for run in runs if not can_draft(run)), None)
+    if unusable and not changes.get("drafter"):
+        why = f"only vLLM runs {unusable.method}" if unusable.drafter else "it had no drafter"
         raise UserError(
             Advice(
                 f"A trace cannot be drafted again: {why}. Name one to try with ",
@@ -68,33 +72,55 @@ def drafted(
     changes: Mapping[str, Any],
     progress: Progress = silent,
 ) -> Iterator[Drafted]:
+    """Yield each trace's lattices for these policies, drafting those that are not kept yet."""
     for number, run in enumerate(runs):
-        kept, header = kept_for(traces, number, run, policies), traces.headers[number]
-        found = {size: one for size, one in kept.items() if one}
-        if sizes := sorted(kept.keys() - found.keys()):
+        kept = kept_for(traces, number, run, policies)
+        by_slots = {size: answer for size, answer in kept.items() if answer}
+        missing_sizes = sorted(kept.keys() - by_slots.keys())
+        if missing_sizes:
+            report = _progress_within(progress, number, len(runs))
+            by_slots |= _draft_and_keep(traces, number, run, missing_sizes, changes, report)
+        yield number, run, by_slots
 
-            def report(text: str, share: float | None, number: int = number) -> None:
-                progress(text, (number + (share or 0)) / len(runs))
 
-            trace = traces.load(number)
-            options = options_from(trace, changes)
-            with MODELS.pytorch(options, report) as engine:
-                _check_same(engine, trace, run, options.settings)
-                found |= draft(engine, trace, limit_of(header), sizes, options.settings, report)
-            for size in sizes:
-                lattices.keep(lattices.key_of(header, run, size), traces.path(number), found[size])
-        yield number, run, found
+def _progress_within(progress: Progress, number: int, total: int) -> Progress:
+    """A callback that reports the progress of one trace as that of the whole set."""
+
+    def report(text: str, share: float | None) -> None:
+        progress(text, (number + (share or 0)) / total)
+
+    return report
+
+
+def _draft_and_keep(
+    traces: TraceSet,
+    number: int,
+    run: Run,
+    sizes: Sequence[int],
+    changes: Mapping[str, Any],
+    progress: Progress,
+) -> dict[int, AnswerLattices]:
+    header = traces.headers[number]
+    trace = traces.load(number)
+    options = options_from(trace, changes)
+    with MODELS.pytorch(options, progress) as engine:
+        _check_same(engine, trace, run, options.settings)
+        by_slots = draft(engine, trace, limit_of(header), sizes, options.settings, progress)
+    for size in sizes:
+        lattices.keep(lattices.key_of(header, run, size), traces.path(number), by_slots[size])
+    return by_slots
 
 
 def _check_same(engine: "TransformersEngine", trace: Trace, run: Run, settings: Settings) -> None:
+    """Refuse an engine whose models are not those that `run` names."""
     check_replayable(engine, trace)
     here = engine.describe(settings)
     for role in ("target", "drafter"):
-        then = getattr(run, role)
-        if other_weights(then, getattr(here, role)):
+        recorded = getattr(run, role)
+        if other_weights(recorded, getattr(here, role)):
             raise UserError(
                 Advice(
-                    f"The weights of {then.name} have changed since the trace was made. "
+                    f"The weights of {recorded.name} have changed since the trace was made. "
                     "To draft with them as they are now, name it with ",
                     Use(role),
                     ".",
@@ -110,42 +136,62 @@ def draft(
     settings: Settings,
     progress: Progress = silent,
 ) -> dict[int, AnswerLattices]:
-    """By the slots of a full block."""
+    """Draft at every position of the trace's answer. Each size is the slots of a full block."""
     from dflash2.known_text.every_position import drafted_everywhere
 
     assert engine.proposer is not None
-    text, start = trace.text_ids, len(trace.prompt.token_ids)
-    count = len(text) - start - 1
-    arrays: dict[int, dict[str, Any]] = {n: {"widths": np.zeros(count, np.int16)} for n in sizes}
+    text = trace.text_ids
+    start = len(trace.prompt.token_ids)
+    anchors = len(text) - start - 1
+    arrays_by_size: dict[int, Arrays] = {
+        size: {"widths": np.zeros(anchors, np.int16)} for size in sizes
+    }
     pieces = drafted_everywhere(engine.target, engine.proposer, text, start, limit, sizes, settings)
     for size, position, tensors in pieces:
-        progress("Drafting at every position", (position - start) / count)
-        for name, x in _stored({name: x.float().numpy() for name, x in tensors.items()}).items():
-            if name not in arrays[size]:
-                arrays[size][name] = np.zeros((count, size, *x.shape[2:]), x.dtype)
-            rows = slice(position - start, position - start + len(x))
-            arrays[size][name][rows, : x.shape[1]] = x
-            if name == "path":
-                arrays[size]["widths"][rows] = x.shape[1]
-    found = {}
-    for size, own in arrays.items():
-        own.setdefault("path", np.zeros((count, size), np.int32))  # lookup may never match
-        own.setdefault("candidates", own["path"][..., None])
-        used = {*text, *np.unique(own["path"]).tolist(), *np.unique(own["candidates"]).tolist()}
+        progress("Drafting at every position", (position - start) / anchors)
+        piece = _as_stored({name: tensor.float().numpy() for name, tensor in tensors.items()})
+        _copy_rows(piece, arrays_by_size[size], position - start, size)
+
+    by_slots = {}
+    for size, arrays in arrays_by_size.items():
+        arrays.setdefault("path", np.zeros((anchors, size), np.int32))  # lookup may never match
+        arrays.setdefault("candidates", arrays["path"][..., None])
+        used = {
+            *text,
+            *np.unique(arrays["path"]).tolist(),
+            *np.unique(arrays["candidates"]).tolist(),
+        }
         spellings = spellings_of({token: engine.chat.token(token) for token in used})
-        found[size] = AnswerLattices(np.array(text, np.int32), start, limit, spellings, **own)
-    return found
+        by_slots[size] = AnswerLattices(np.array(text, np.int32), start, limit, spellings, **arrays)
+    return by_slots
 
 
-def _stored(arrays: dict[str, Any]) -> dict[str, Any]:
-    """The transitions alone are small numbers, so 16 bits keep about three decimals of them."""
+def _copy_rows(piece: Arrays, whole: Arrays, first_row: int, slots: int) -> None:
+    """Copy the arrays of a few anchors into the whole answer's, which are made on first use."""
+    anchors = len(whole["widths"])
+    for name, values in piece.items():
+        if name not in whole:
+            whole[name] = np.zeros((anchors, slots, *values.shape[2:]), values.dtype)
+        rows = slice(first_row, first_row + len(values))
+        width = values.shape[1]
+        whole[name][rows, :width] = values
+        if name == "path":
+            whole["widths"][rows] = width
+
+
+def _as_stored(arrays: Arrays) -> Arrays:
+    """Turn the drafter's arrays into the fields of `AnswerLattices`.
+
+    Scores are stored without their unary part. What is left is small, so 16 bits keep about three
+    decimals of it.
+    """
     if (ids := arrays.pop("ids", None)) is None:
         return {}
     if (scores := arrays.pop("scores", None)) is not None:
         with np.errstate(invalid="ignore"):
             arrays["transitions"] = scores - arrays["unary"][..., None, :]
-    found = {name: np.nan_to_num(x).clip(-_HUGE, _HUGE) for name, x in arrays.items()}
-    if "transitions" in found:
-        found["transitions"] = found["transitions"].astype(np.float16)
+    stored = {name: np.nan_to_num(values).clip(-_HUGE, _HUGE) for name, values in arrays.items()}
+    if "transitions" in stored:
+        stored["transitions"] = stored["transitions"].astype(np.float16)
     ids = ids.astype(np.int32)
-    return found | {"path": ids[..., -1], "candidates": ids[..., :-1]}
+    return stored | {"path": ids[..., -1], "candidates": ids[..., :-1]}

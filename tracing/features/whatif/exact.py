@@ -57,7 +57,10 @@ def exact_whatif(
     changes: Mapping[str, Any],
     progress: Progress = silent,
 ) -> Exact:
-    """With no policies, the usual ones. `measure` takes the costs from this machine."""
+    """Run these policies along every answer, or the usual ones if none is given.
+
+    `measure` takes the costs from this machine.
+    """
     if measure and costs is not None:
         raise UserError(
             Advice(
@@ -67,22 +70,25 @@ def exact_whatif(
                 ", not both.",
             )
         )
-    tallies = draft_and_tally(traces, lambda run: policies or usual(run), changes, progress).tallies
+    drafting = draft_and_tally(traces, lambda run: policies or usual(run), changes, progress)
+    tallies = drafting.tallies
     speed_note = ""
     if measure:
         costs = measure_costs(traces, tallies.widest, changes, progress)
         speed_note = speed_caveat(["transformers"])
-    return replace(results(traces, tallies, costs, is_own_drafter(changes)), speed_note=speed_note)
+    exact = results(traces, tallies, costs, is_own_drafter(changes))
+    return replace(exact, speed_note=speed_note)
 
 
 def save_lattices(files: Sequence[Path], out: Path, progress: Progress) -> None:
-    """Those that the usual policies need, drafted afresh, as the gallery ships them."""
+    """Draft afresh the lattices that the usual policies need, and save them for the gallery."""
     for old in out.glob(shipped_name("*")):
         old.unlink()
     for trace in map(load, files):
-        header, options = header_of(trace), options_from(trace, {})
+        header = header_of(trace)
+        options = options_from(trace, {})
         sizes = sorted({policy.slots(trace.run) for policy in usual(trace.run)})
         with MODELS.pytorch(options, progress) as engine:
-            found = draft(engine, trace, limit_of(header), sizes, options.settings, progress)
-        for size, one in found.items():
-            atomic.write(out / shipped_name(key_of(header, trace.run, size)), one.dumps())
+            by_slots = draft(engine, trace, limit_of(header), sizes, options.settings, progress)
+        for size, lattices in by_slots.items():
+            atomic.write(out / shipped_name(key_of(header, trace.run, size)), lattices.dumps())

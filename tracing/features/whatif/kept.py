@@ -18,7 +18,7 @@ class NotKept(UserError):
 
 @once_a_set
 def answered(traces: TraceSet) -> TraceSet:
-    """Those with a step."""
+    """The traces that have at least one step."""
     if not (numbers := traces.answered_numbers()):
         raise UserError("No trace has steps, so there is nothing to draft along.")
     return traces.only(numbers)
@@ -30,18 +30,20 @@ def can_draft(run: Run) -> bool:
 
 
 def with_baseline(run: Run, policies: Iterable[Policy]) -> list[Policy]:
-    found: dict[str, Policy] = {}
+    """The run's own policy and then these, each once."""
+    by_spec: dict[str, Policy] = {}
     for policy in (baseline(run), *policies):
-        if found.setdefault(policy.spec, policy) != policy:
+        if by_spec.setdefault(policy.spec, policy) != policy:
             raise UserError(f"Two policies have the name {policy.spec}. Give each its own.")
-    return list(found.values())
+    return list(by_spec.values())
 
 
 def kept_for(
     traces: TraceSet, number: int, run: Run, policies: Sequence[Policy]
 ) -> dict[int, AnswerLattices | None]:
-    """By slots, what these policies need of one trace."""
-    header, file = traces.headers[number], traces.path(number)
+    """The lattices that these policies need of one trace, by slots. None where none is kept."""
+    header = traces.headers[number]
+    file = traces.path(number)
     sizes = sorted({policy.slots(run) for policy in policies})
     return {size: lattices.find(lattices.key_of(header, run, size), file) for size in sizes}
 
@@ -49,8 +51,10 @@ def kept_for(
 def all_kept(
     traces: TraceSet, runs: Sequence[Run], policies: Sequence[Policy]
 ) -> Iterator[Drafted]:
+    """Yield each trace's kept lattices for these policies, and raise `NotKept` if one lacks any."""
     for number, run in enumerate(runs):
-        found = kept_for(traces, number, run, policies)
-        if len(present := {size: x for size, x in found.items() if x}) < len(found):
+        needed = kept_for(traces, number, run, policies)
+        present = {size: answer for size, answer in needed.items() if answer}
+        if len(present) < len(needed):
             raise NotKept("These lattices have not been drafted, or are no longer kept.")
         yield number, run, present

@@ -2,39 +2,77 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 Point = tuple[float, float]  # in pixels, with y downwards
-Box = tuple[float, float, float, float]  # centre, and half of its width and height
-_LETTER, _LINE, _MARK = 6.4, 13, 6
+
+_LETTER_WIDTH = 6.4
+_LINE_HEIGHT = 13
+_MARK_RADIUS = 6
+_GAPS = (7, 16, 28, 42, 58)  # between a point and its label, best first
 _DIRECTIONS = (90, 270, 0, 180, 135, 315, 45, 225)  # in degrees, best first
 
 
+class _Box(NamedTuple):
+    """A rectangle, by its centre."""
+
+    x: float
+    y: float
+    half_width: float = 0
+    half_height: float = 0
+
+    def is_inside(self, size: Point) -> bool:
+        width, height = size
+        return (
+            self.half_width <= self.x <= width - self.half_width
+            and self.half_height <= self.y <= height - self.half_height
+        )
+
+    def is_clear_of(self, box: "_Box") -> bool:
+        return (
+            abs(self.x - box.x) >= self.half_width + box.half_width
+            or abs(self.y - box.y) >= self.half_height + box.half_height
+        )
+
+
 def offsets(points: Sequence[Point], texts: Sequence[str], size: Point) -> list[Point]:
-    """From each point to its label's centre: the nearest free place within the plot."""
-    taken: list[Box] = [(x, y, _MARK, _MARK) for x, y in points]
-    found: list[Point] = []
-
-    def crosses(x: float, y: float, move: Point) -> bool:
-        """Whether the line to a label would run through another."""
-        line = [(x + move[0] * share, y + move[1] * share, 0, 0) for share in (0.25, 0.5)]
-        return not all(_is_free(spot, taken[len(points) :], size) for spot in line)
-
+    """The move from each point to its label's centre: the nearest free place within the plot."""
+    marks = [_Box(x, y, _MARK_RADIUS, _MARK_RADIUS) for x, y in points]
+    labels: list[_Box] = []
+    chosen: list[Point] = []
     for (x, y), text in zip(points, texts, strict=True):
-        half = (len(text) * _LETTER / 2, _LINE / 2)
-        places = [
-            (math.cos(angle) * (gap + half[0]), -math.sin(angle) * (gap + half[1]))
-            for gap in (7, 16, 28, 42, 58)
-            for angle in map(math.radians, _DIRECTIONS)
-        ]
-        free = [p for p in places if _is_free((x + p[0], y + p[1], *half), taken, size)] or places
-        found.append(next((p for p in free if not crosses(x, y, p)), free[0]))
-        taken.append((x + found[-1][0], y + found[-1][1], *half))
-    return found
+        half_width = len(text) * _LETTER_WIDTH / 2
+        half_height = _LINE_HEIGHT / 2
+        boxes = {
+            (across, down): _Box(x + across, y + down, half_width, half_height)
+            for across, down in _moves(half_width, half_height)
+        }
+        taken = marks + labels
+        free = [move for move, box in boxes.items() if _is_free(box, taken, size)] or list(boxes)
+        best = next((move for move in free if _line_is_free((x, y), move, labels, size)), free[0])
+        chosen.append(best)
+        labels.append(boxes[best])
+    return chosen
 
 
-def _is_free(box: Box, taken: Sequence[Box], size: Point) -> bool:
-    x, y, across, down = box
-    inside = across <= x <= size[0] - across and down <= y <= size[1] - down
-    return inside and all(
-        abs(x - a) >= across + w or abs(y - b) >= down + h for a, b, w, h in taken
-    )
+def _moves(half_width: float, half_height: float) -> list[Point]:
+    """The moves to try for a label of this size, best first."""
+    moves = []
+    for gap in _GAPS:
+        for angle in map(math.radians, _DIRECTIONS):
+            across = math.cos(angle) * (gap + half_width)
+            down = -math.sin(angle) * (gap + half_height)
+            moves.append((across, down))
+    return moves
+
+
+def _line_is_free(point: Point, move: Point, labels: Sequence[_Box], size: Point) -> bool:
+    """Whether the line from a point to its label runs through no other label."""
+    x, y = point
+    across, down = move
+    spots = [_Box(x + across * share, y + down * share) for share in (0.25, 0.5)]
+    return all(_is_free(spot, labels, size) for spot in spots)
+
+
+def _is_free(box: _Box, taken: Sequence[_Box], size: Point) -> bool:
+    return box.is_inside(size) and all(map(box.is_clear_of, taken))

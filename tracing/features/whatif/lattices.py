@@ -21,7 +21,11 @@ _TOKENS = TypeAdapter(dict[int, Token])
 
 @dataclass(frozen=True)
 class AnswerLattices:
-    """Row i has the answer's token i as its anchor. The last token anchors nothing."""
+    """The lattices that a drafter gives at every position of one answer.
+
+    Row i has the answer's token i as its anchor. The last token anchors nothing. The shapes have
+    T rows, S slots and K candidates.
+    """
 
     text: NDArray[np.int32]  # prompt + answer
     start: int  # the answer's first position
@@ -45,8 +49,12 @@ class AnswerLattices:
         return int(self.path.shape[1])
 
     def scores(self, row: int) -> NDArray[np.float32]:
-        """[slots, K, K] by predecessor and candidate. Slot 0's rows are all alike."""
-        width, k = self.widths[row], self.candidates.shape[2]
+        """One row's scores [slots, K, K], by predecessor and candidate.
+
+        Slot 0 has only the anchor before it, so its K rows are all alike.
+        """
+        width = self.widths[row]
+        k = self.candidates.shape[2]
         scores = np.zeros((width, k, k), np.float32)
         if self.unary is not None:
             scores += self.unary[row, :width, None]
@@ -55,20 +63,28 @@ class AnswerLattices:
         return scores
 
     def tokens(self) -> dict[int, Token]:
+        """The spelling of every token in the text and the lattices, by id."""
         return _TOKENS.validate_json(self.spellings.tobytes())
 
     def dumps(self) -> bytes:
-        buffer, arrays = io.BytesIO(), {f.name: getattr(self, f.name) for f in fields(self)}
-        np.savez_compressed(buffer, **{name: x for name, x in arrays.items() if x is not None})
+        """The bytes of an .npz file with the fields that are set."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        present = {name: value for name, value in values.items() if value is not None}
+        buffer = io.BytesIO()
+        np.savez_compressed(buffer, **present)
         return buffer.getvalue()
 
 
 def spellings_of(tokens: dict[int, Token]) -> NDArray[np.uint8]:
+    """Encode tokens for `AnswerLattices.spellings`."""
     return np.frombuffer(_TOKENS.dump_json(tokens), np.uint8)
 
 
 def limit_of(header: Header) -> int:
-    """vLLM keeps whole blocks near the length limit, and the transformers engine does not."""
+    """The position that no block of this trace may reach.
+
+    vLLM keeps whole blocks near the length limit, and the transformers engine does not.
+    """
     length = header.prompt_tokens + header.tokens
     if header.run.engine == "vllm":
         return length + MAX_SLOTS
@@ -77,33 +93,40 @@ def limit_of(header: Header) -> int:
 
 
 def key_of(header: Header, run: Run, slots: int) -> str:
-    """For the text of `header`, drafted as `run` says with so many slots."""
-    how = what_decides_lattices(run)
+    """The key of the lattices for `header`'s text, drafted as `run` says with so many slots."""
+    drafting = what_decides_lattices(run)
     sampling = run.sampling.model_dump(exclude_defaults=True) if run.samples_drafts else None
     text = (header.text, header.prompt_tokens, limit_of(header))
-    return content_hash(_VERSION, text, how, sampling, slots)[:32]
+    return content_hash(_VERSION, text, drafting, sampling, slots)[:32]
 
 
 def keep(key: str, trace_file: Path | None, lattices: AnswerLattices) -> None:
-    """Among the tables, whose bound they share. They go when the app deletes the trace's run."""
+    """Store lattices in the cache of tables, whose size limit they share.
+
+    They go when the app deletes the trace's run.
+    """
     table = pa.table({"npz": pa.array([lattices.dumps()], pa.large_binary())})
-    cache.write(_cached(key, trace_file), {"lattices": table})
+    cache.write(_name_in_cache(key, trace_file), {"lattices": table})
 
 
 def find(key: str, trace_file: Path | None) -> AnswerLattices | None:
+    """The lattices with this key, from the bundled examples or the cache, or else None."""
     if (shipped := asset("examples", shipped_name(key))).exists():
         data = shipped.read_bytes()
-    elif (table := cache.read(_cached(key, trace_file), "lattices", None)) is not None:
+    elif (table := cache.read(_name_in_cache(key, trace_file), "lattices", None)) is not None:
         data = table["npz"][0].as_py()
     else:
         return None
     with np.load(io.BytesIO(data)) as arrays:
-        return AnswerLattices(**{k: x if x.ndim else x.item() for k, x in arrays.items()})
+        values = {name: array if array.ndim else array.item() for name, array in arrays.items()}
+    return AnswerLattices(**values)
 
 
 def shipped_name(key: str) -> str:
+    """Where lattices with this key lie among the bundled examples."""
     return f"lattices/{key}.npz"
 
 
-def _cached(key: str, trace_file: Path | None) -> str:
-    return f"{cache.prefix_of(trace_file.parent) if trace_file else 'unsaved'}-{key}"
+def _name_in_cache(key: str, trace_file: Path | None) -> str:
+    prefix = cache.prefix_of(trace_file.parent) if trace_file else "unsaved"
+    return f"{prefix}-{key}"

@@ -13,13 +13,16 @@ from numpy.typing import NDArray
 
 from dflash2.errors import UserError, first_line
 from tracing.features.whatif.lattices import AnswerLattices
-from tracing.features.whatif.proposals import Proposal, Propose
+from tracing.features.whatif.proposals import ANCHOR, Proposal, Propose
 from tracing.format.trace import MAX_SLOTS
 
 
 @dataclass(frozen=True)
 class AnchorLattice:
-    """One anchor's. Its arrays are copies, so nothing of a later anchor can be reached."""
+    """The lattice at one anchor, as a user's policy sees it.
+
+    Its arrays are copies, so nothing of a later anchor can be reached.
+    """
 
     candidates: NDArray[np.int32]  # [S, K] token ids, best first
     unary: NDArray[np.float32] | None  # [S, K]
@@ -32,6 +35,7 @@ OwnPolicy = Callable[[AnchorLattice, Sequence[int]], Iterable[Any]]
 
 
 def from_file(file: str, name: str) -> OwnPolicy:
+    """Run the user's file, and return its function of this name."""
     if not (path := Path(file).expanduser()).is_file():
         raise UserError(f"There is no file {file}.")
     try:
@@ -43,30 +47,23 @@ def from_file(file: str, name: str) -> OwnPolicy:
     return function
 
 
-def own(lattices: AnswerLattices, function: OwnPolicy, name: str) -> Propose:
+def proposer_of(lattices: AnswerLattices, function: OwnPolicy, name: str) -> Propose:
+    """Wrap a user's policy, so that it is called as a built-in one is and its errors name it."""
     text = lattices.text.tolist()
 
     def propose(row: int) -> Proposal:
-        def copy(array: Any) -> Any:
-            return None if array is None else array[row, : lattices.widths[row]].copy()
-
-        lattice = AnchorLattice(
-            copy(lattices.candidates),
-            copy(lattices.unary),
-            lattices.scores(row),
-            copy(lattices.path).tolist(),
-            copy(lattices.confidence),
-        )
+        lattice = _lattice_at(lattices, row)
         try:
-            given = function(lattice, text[: lattices.start + row + 1])
-            drafts = list(given) if isinstance(given, Iterable) else [None]
+            returned = function(lattice, text[: lattices.start + row + 1])
+            drafts = list(returned) if isinstance(returned, Iterable) else None
         except Exception as error:
             raise UserError(f"The policy {name} failed: {_described(error)}.") from error
+        if drafts is None:
+            raise _wrong_type(name, returned)
         try:
             proposal = _proposal(drafts)
         except TypeError:
-            wanted = "a list of token ids, or for a tree a list of such lists"
-            raise UserError(f"The policy {name} must give {wanted}, not {given!r:.60}.") from None
+            raise _wrong_type(name, returned) from None
         if len(proposal.tokens) > MAX_SLOTS:
             raise UserError(f"The policy {name} gave more than {MAX_SLOTS} drafts in one step.")
         return proposal
@@ -74,19 +71,40 @@ def own(lattices: AnswerLattices, function: OwnPolicy, name: str) -> Propose:
     return propose
 
 
+def _lattice_at(lattices: AnswerLattices, row: int) -> AnchorLattice:
+    def copy(array: Any) -> Any:
+        return None if array is None else array[row, : lattices.widths[row]].copy()
+
+    return AnchorLattice(
+        candidates=copy(lattices.candidates),
+        unary=copy(lattices.unary),
+        scores=lattices.scores(row),
+        path=copy(lattices.path).tolist(),
+        confidence=copy(lattices.confidence),
+    )
+
+
 def _proposal(drafts: list[Any]) -> Proposal:
-    """Branches share the nodes of a common start."""
-    if not any(isinstance(one, Iterable) for one in drafts):
+    """A chain from token ids, or a tree from lists of them. Branches share their common start."""
+    if not any(isinstance(draft, Iterable) for draft in drafts):
         return Proposal(list(map(index, drafts)))
-    nodes: dict[tuple[int, int], int] = {}
+    nodes: dict[tuple[int, int], int] = {}  # each node's index, by its parent and its token
     for branch in drafts:
-        parent = -1
+        parent = ANCHOR
         for token in branch:
             parent = nodes.setdefault((parent, index(token)), len(nodes))
     return Proposal([token for _, token in nodes], [parent for parent, _ in nodes])
 
 
+def _wrong_type(name: str, returned: Any) -> UserError:
+    wanted = "a list of token ids, or for a tree a list of such lists"
+    return UserError(f"The policy {name} must give {wanted}, not {returned!r:.60}.")
+
+
 def _described(error: Exception) -> str:
-    last = traceback.extract_tb(error.__traceback__)[-1]
-    where = f" (line {last.lineno} of {Path(last.filename).name})"
-    return f"{type(error).__name__}: {first_line(error)}" + where * (type(error) is not SyntaxError)
+    """An error of the user's code in one line, with its place."""
+    description = f"{type(error).__name__}: {first_line(error)}"
+    if type(error) is SyntaxError:  # its message has the place already
+        return description
+    last_frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{description} (line {last_frame.lineno} of {Path(last_frame.filename).name})"

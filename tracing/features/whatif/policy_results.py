@@ -15,14 +15,22 @@ from tracing.format.trace import Run
 from tracing.runs.tables.trace_set import TraceSet
 from tracing.stats.pooling import set_warnings
 
-RECORDED, PLAIN = "recorded", "plain decoding"
+RECORDED = "recorded"
+PLAIN = "plain decoding"
 _ENGINES = ("vLLM", "SGLang", "llama.cpp")
+_THIS_PROGRAM = "This program"
 _CANNOT_RUN = ("oracle",)
+# The baseline may differ from the recorded run by this many steps, plus this share of them.
+_TOLERATED_STEPS = 2
+_TOLERATED_SHARE = 0.02
 
 
 @dataclass(frozen=True)
 class PolicyResult:
-    """A change is from the baseline, paired, with a 95% interval where one holds."""
+    """One policy's figures.
+
+    A change is from the baseline, paired, with a 95% interval where one holds.
+    """
 
     policy: str
     meaning: str
@@ -41,6 +49,8 @@ class PolicyResult:
 
 @dataclass(frozen=True)
 class Recommendation:
+    """The policy to use at the given costs, and how to set it."""
+
     policy: str | None  # None if nothing is clearly faster than the baseline
     text: str
     settings: dict[str, str] = field(default_factory=dict)  # by engine, where it has one
@@ -48,6 +58,8 @@ class Recommendation:
 
 @dataclass(frozen=True)
 class Exact:
+    """The result of exact what-if."""
+
     policies: list[PolicyResult]  # the baseline first
     recorded: PolicyResult | None
     costs: str | None
@@ -56,7 +68,7 @@ class Exact:
     speed_note: str = ""  # what the speeds do not tell, if the costs were measured here
 
     def only(self, policies: Sequence[Policy]) -> list[PolicyResult]:
-        """In that order. With none given, all."""
+        """The rows of these policies, in their order. With none given, all rows."""
         rows = {row.policy: row for row in self.policies}
         return [rows[policy.spec] for policy in policies] or self.policies
 
@@ -69,7 +81,8 @@ def results(traces: TraceSet, tallies: Tallies, costs: Costs | None, own_drafter
     if tallies.recorded is not None:
         recorded = _compared(tallies, RECORDED, "The steps in the trace", tallies.recorded, None)
         gap = abs(recorded.steps - rows[0].steps)
-        if own_drafter and not tallies.sampled and gap > 2 + 0.02 * recorded.steps:
+        should_agree = own_drafter and not tallies.sampled
+        if should_agree and gap > _TOLERATED_STEPS + _TOLERATED_SHARE * recorded.steps:
             warnings.append(
                 f"The run took {recorded.steps:,} steps, but {rows[0].policy} takes "
                 f"{rows[0].steps:,} here. So its engine or its device drafts otherwise, and these "
@@ -79,35 +92,40 @@ def results(traces: TraceSet, tallies: Tallies, costs: Costs | None, own_drafter
         return Exact(rows, recorded, None, None, warnings)
     if costs.draft is None:
         warnings.append("The costs have no draft=MS, so drafting is taken as free.")
-    if wide := [row.policy for row in rows if row.speed_up is None]:
+    if too_wide := [row.policy for row in rows if row.speed_up is None]:
         warnings.append(
-            f"The costs end at width {max(costs.verify)}, which is too narrow for {listed(wide)}."
+            f"The costs end at width {max(costs.verify)}, which is too narrow for "
+            f"{listed(too_wide)}."
         )
     return Exact(rows, recorded, str(costs), _recommendation(tallies, rows, costs), warnings)
 
 
 def _result(tallies: Tallies, policy: Policy, costs: Costs | None) -> PolicyResult:
-    spec, counts = policy.spec, tallies.steps[policy.spec]
-    verified = float(counts.sum((0, 1)) @ np.arange(counts.shape[2]) / counts.sum())
-    found = _compared(tallies, spec, policy.words, counts.sum((1, 2)), verified)
-    found = replace(found, drafts="sampled" if spec in tallies.sampled else "greedy")
-    return found if costs is None else _timed(tallies, found, _time(tallies, policy, costs), costs)
+    counts = tallies.steps[policy.spec]
+    steps_by_drafts = counts.sum((0, 1))
+    verified_per_step = float(steps_by_drafts @ np.arange(counts.shape[2]) / counts.sum())
+    row = _compared(tallies, policy.spec, policy.words, counts.sum((1, 2)), verified_per_step)
+    row = replace(row, drafts="sampled" if policy.spec in tallies.sampled else "greedy")
+    if costs is None:
+        return row
+    return _with_speed(tallies, row, _time(tallies, policy, costs), costs)
 
 
 def _compared(
     tallies: Tallies, name: str, meaning: str, steps: Floats, verified: float | None
 ) -> PolicyResult:
-    first, total = tallies.policies[0].spec, round(float(steps.sum()), 6)
+    """The row of a policy that takes these steps by unit, with its change from the baseline."""
+    baseline = tallies.policies[0].spec
+    total = round(float(steps.sum()), 6)
     length = float(tallies.tokens.sum() / total)
-    found = PolicyResult(
-        name, meaning, int(total) if total.is_integer() else total, length, verified
-    )
-    if name == first:
-        return found
-    before = tallies.steps[first].sum((1, 2))
-    base = float(tallies.tokens.sum() / before.sum())
-    low, high = _gains(tallies, steps, before, base)
-    return replace(found, change=round(length - base, 9) + 0.0, low=low, high=high)
+    row = PolicyResult(name, meaning, int(total) if total.is_integer() else total, length, verified)
+    if name == baseline:
+        return row
+    baseline_steps = tallies.steps[baseline].sum((1, 2))
+    baseline_length = float(tallies.tokens.sum() / baseline_steps.sum())
+    low, high = _gains(tallies, steps, baseline_steps, baseline_length)
+    change = round(length - baseline_length, 9) + 0.0  # the addition turns -0.0 into 0.0
+    return replace(row, change=change, low=low, high=high)
 
 
 def _gains(
@@ -116,88 +134,136 @@ def _gains(
     """The interval of `scale` times the share gained by spending `cost` in place of `before`."""
     if (ratios := tallies.ratio_interval(cost, before)) is None:
         return None, None
-    return scale * (1 / ratios[1] / (1 + error) - 1), scale * ((1 + error) / ratios[0] - 1)
+    lowest_ratio, highest_ratio = ratios
+    least_gain = 1 / highest_ratio / (1 + error) - 1
+    most_gain = (1 + error) / lowest_ratio - 1
+    return scale * least_gain, scale * most_gain
 
 
 def _time(tallies: Tallies, policy: Policy, costs: Costs) -> Floats | None:
-    """A draft model takes a pass for each slot. Any other drafter takes one for a block."""
-    counts, run = tallies.steps[policy.spec], tallies.run
+    """The ms that a policy takes, by unit. None if the costs do not reach its widest verify."""
+    counts = tallies.steps[policy.spec]
+    run = tallies.run
+    # A draft model takes a pass for each slot. Any other drafter takes one for a block.
     passes = policy.slots(run) / run.slots if run.method == "draft_model" else 1
-    each = costs.of_steps(counts.shape[2] - 1, passes)
-    return None if each is None else (counts * each).sum((1, 2))
+    step_ms = costs.of_steps(counts.shape[2] - 1, passes)
+    return None if step_ms is None else (counts * step_ms).sum((1, 2))
 
 
-def _timed(tallies: Tallies, row: PolicyResult, time: Floats | None, costs: Costs) -> PolicyResult:
+def _with_speed(
+    tallies: Tallies, row: PolicyResult, time: Floats | None, costs: Costs
+) -> PolicyResult:
+    """The row with its speed-up and its change in speed from the baseline, where known."""
     if time is None:
         return row
     row = replace(row, speed_up=float(tallies.tokens.sum() * costs.verify[1] / time.sum()))
-    first = tallies.policies[0]
-    if row.policy == first.spec or (before := _time(tallies, first, costs)) is None:
+    baseline = tallies.policies[0]
+    if row.policy == baseline.spec:
         return row
-    low, high = _gains(tallies, time, before, error=costs.error)
-    change = float(before.sum() / time.sum() - 1)
+    baseline_time = _time(tallies, baseline, costs)
+    if baseline_time is None:
+        return row
+    low, high = _gains(tallies, time, baseline_time, error=costs.error)
+    change = float(baseline_time.sum() / time.sum() - 1)
     return replace(row, speed_change=change, speed_low=low, speed_high=high)
 
 
 def _recommendation(tallies: Tallies, rows: list[PolicyResult], costs: Costs) -> Recommendation:
-    """The fastest that is clearly faster. If no server can be set to it, the fastest that can."""
-    base, run = rows[0].policy, tallies.run
+    """Recommend the fastest policy that is clearly faster than the baseline, if there is one."""
+    baseline = rows[0].policy
+    run = tallies.run
     if rows[0].speed_up is None:
         return Recommendation(
-            None, f"Give a cost for width {run.verified + 1}, which {base} needs."
+            None, f"Give a cost for width {run.verified + 1}, which {baseline} needs."
         )
-    plain = PolicyResult(PLAIN, "", tallies.tokens.sum(), 1, 0)
-    others = [*rows[1:], _timed(tallies, plain, tallies.tokens * costs.verify[1], costs)]
-    settings = {x.spec: _settings(x, run) for x in tallies.policies if x.kind not in _CANNOT_RUN}
+    plain = PolicyResult(
+        PLAIN, "", steps=tallies.tokens.sum(), acceptance_length=1, verified_per_step=0
+    )
+    plain = _with_speed(tallies, plain, tallies.tokens * costs.verify[1], costs)
+    settings = {
+        policy.spec: _settings(policy, run)
+        for policy in tallies.policies
+        if policy.kind not in _CANNOT_RUN
+    }
     settings[PLAIN] = dict.fromkeys(_ENGINES, "Start it without a drafter.")
-    others = [row for row in others if row.policy in settings and row.speed_change is not None]
-    clear = [row for row in others if (row.speed_low or 0) > 0]
-    if not clear:
-        known = any(row.speed_low is not None for row in others)
-        why = "Nothing tried is faster beyond the error" if known else "This is too little text"
-        return Recommendation(None, f"{why}, so keep {base}. More prompts would narrow the error.")
-    clear.sort(key=lambda row: -(row.speed_change or 0))
-    best, usable = clear[0], next((row for row in clear if settings[row.policy]), None)
+    rivals = [
+        row for row in (*rows[1:], plain) if row.policy in settings and row.speed_change is not None
+    ]
+    faster = [row for row in rivals if (row.speed_low or 0) > 0]
+    if not faster:
+        has_intervals = any(row.speed_low is not None for row in rivals)
+        why = (
+            "Nothing tried is faster beyond the error"
+            if has_intervals
+            else "This is too little text"
+        )
+        return Recommendation(
+            None, f"{why}, so keep {baseline}. More prompts would narrow the error."
+        )
+    faster.sort(key=lambda row: -(row.speed_change or 0))
+    return _recommend_fastest(faster, baseline, settings)
+
+
+def _recommend_fastest(
+    fastest_first: list[PolicyResult], baseline: str, settings: dict[str, dict[str, str]]
+) -> Recommendation:
+    """Name the fastest policy. If no server can be set to it, also name the fastest that can."""
 
     def gain(row: PolicyResult) -> str:
         return (
-            f"{row.speed_change:.1%} faster than {base} "
+            f"{row.speed_change:.1%} faster than {baseline} "
             f"(95% interval {row.speed_low:.1%} to {row.speed_high:.1%})"
         )
 
+    def is_servable(row: PolicyResult) -> bool:
+        return any(engine in settings[row.policy] for engine in _ENGINES)
+
+    best = fastest_first[0]
     text = f"At these costs {best.policy} is {gain(best)}."
-    if not settings[best.policy].keys() & set(_ENGINES):
-        servable = next((row for row in clear if settings[row.policy].keys() & set(_ENGINES)), None)
-        text += " No setting of vLLM, SGLang or llama.cpp is known to give it."
-        if servable:
-            text += f" Of those that they have, {servable.policy} is {gain(servable)}."
-        elif usable and usable is not best:
-            text += f" This program's engine has {usable.policy}, which is {gain(usable)}."
-        usable = servable or usable
-    return Recommendation(best.policy, text, settings[usable.policy] if usable else {})
+    if is_servable(best):
+        return Recommendation(best.policy, text, settings[best.policy])
+    text += " No setting of vLLM, SGLang or llama.cpp is known to give it."
+    if servable := next(filter(is_servable, fastest_first), None):
+        text += f" Of those that they have, {servable.policy} is {gain(servable)}."
+        return Recommendation(best.policy, text, settings[servable.policy])
+    usable_here = next((row for row in fastest_first if settings[row.policy]), None)
+    if usable_here is None:
+        return Recommendation(best.policy, text)
+    if usable_here is not best:
+        text += f" This program's engine has {usable_here.policy}, which is {gain(usable_here)}."
+    return Recommendation(best.policy, text, settings[usable_here.policy])
 
 
 def _settings(policy: Policy, run: Run) -> dict[str, str]:
-    """A server's draft count shortens the block itself, so it is `block`, and not `verify`."""
-    here = "This program"
+    """How to set this policy in each engine that has it.
+
+    A server's draft count shortens the block itself, so it gives `block`, and not `verify`.
+    """
     if policy.kind in ("block", "chain"):
         slots = policy.slots(run)
         return {
             "vLLM": f'"num_speculative_tokens": {slots} in --speculative-config',
             "SGLang": f"--speculative-num-draft-tokens {slots + 1}",
             "llama.cpp": f"--spec-draft-n-max {slots}",
-            here: Advice(Use("block_size", slots + run.block_size - run.slots)),
+            _THIS_PROGRAM: Advice(Use("block_size", slots + run.block_size - run.slots)),
         }
     if policy.kind == "ngram":
         slots = policy.argument or run.slots
-        config = {"method": "ngram", "num_speculative_tokens": slots}
-        config |= {"prompt_lookup_min": 1, "prompt_lookup_max": 3}
-        other = " (its lookup differs, so measure it)"
+        config = {
+            "method": "ngram",
+            "num_speculative_tokens": slots,
+            "prompt_lookup_min": 1,
+            "prompt_lookup_max": 3,
+        }
+        caveat = " (its lookup differs, so measure it)"
         return {
             "vLLM": f"--speculative-config '{json.dumps(config)}' (it verifies every slot)",
-            "SGLang": "--speculative-algorithm NGRAM" + other,
-            "llama.cpp": "--spec-type ngram-simple" + other,
-            here: Advice(Use("drafter", "ngram"), " ", Use("block_size", slots + 1)),
+            "SGLang": "--speculative-algorithm NGRAM" + caveat,
+            "llama.cpp": "--spec-type ngram-simple" + caveat,
+            _THIS_PROGRAM: Advice(Use("drafter", "ngram"), " ", Use("block_size", slots + 1)),
         }
-    own = {"verify": Use("verify", policy.argument), "no-selector": Use("selector", False)}
-    return {here: Advice(own[policy.kind])} if policy.kind in own else {}
+    if policy.kind == "verify":
+        return {_THIS_PROGRAM: Advice(Use("verify", policy.argument))}
+    if policy.kind == "no-selector":
+        return {_THIS_PROGRAM: Advice(Use("selector", False))}
+    return {}

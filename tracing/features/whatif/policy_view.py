@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from tracing.features.whatif.lattices import AnswerLattices
 from tracing.features.whatif.policies import Policy
+from tracing.features.whatif.proposals import ANCHOR
 from tracing.features.whatif.simulate import SimulatedStep, chances, steps_of
 from tracing.format.tokens import label
 from tracing.format.trace import Run, Step, Trace
@@ -18,40 +19,64 @@ from tracing.runs.tables.pages import PAGE_STEPS
 
 
 class PolicyView:
-    """`text` is the trace whose answer it is, and need not have its steps."""
+    """A policy's steps along one answer, in the form that the viewer draws.
+
+    `text` is the trace whose answer it is, and need not have its steps.
+    """
 
     def __init__(self, text: Trace, run: Run, policy: Policy, lattices: AnswerLattices) -> None:
-        self._policy, self._lattices = policy, lattices
+        self._policy = policy
+        self._lattices = lattices
         self._steps = list(steps_of(policy, lattices))
-        how: ViewModel = {"slots": lattices.slots, "verify": None, "missing": [], "dropped": None}
-        how["selector"] = run.selector and policy.kind != "no-selector"
-        own = {"kind": "replay", "run": run.model_copy(update=how), "tokens": lattices.tokens()}
-        self._text = text.model_copy(update=own)
+        run_under_policy = run.model_copy(
+            update={
+                "slots": lattices.slots,
+                "verify": None,
+                "missing": [],
+                "dropped": None,
+                "selector": run.selector and policy.kind != "no-selector",
+            }
+        )
+        self._text = text.model_copy(
+            update={"kind": "replay", "run": run_under_policy, "tokens": lattices.tokens()}
+        )
 
     @cached_property
     def _trace(self) -> Trace:
-        """With no scores, which only a page needs."""
+        """The policy's steps as a trace. It has no scores, which only a page of steps needs."""
         return self._text.model_copy(update={"steps": list(map(self._step, self._steps))})
 
     def opening(self) -> ViewModel:
-        """Its head and its outline."""
-        found, count = view.growing(self._trace, 0), len(self._steps)
+        """The view's head and its outline of all steps."""
+        opening = view.growing(self._trace, 0)
+        count = len(self._steps)
         verified = sum(len(step.proposal.tokens) for step in self._steps) / count
-        figures = [[f"{len(self._lattices) / count:.2f}", "tokens a step"]]
-        figures += [[f"{verified:.1f}", "drafts verified a step"], found["head"]["figures"][-1]]
-        sampled = chances(self._policy, self._lattices) is not None
-        notice = "This is drawn with greedy drafts. The table has the mean with sampled ones."
-        own = {"about": f"{self._policy.spec}: {self._policy.words}", "running": False}
-        found["head"] |= own | {"figures": figures, "notices": [notice] * sampled}
-        found["outline"]["lengths"] = [step.length for step in self._steps]
-        return found
+        figures = [
+            [f"{len(self._lattices) / count:.2f}", "tokens a step"],
+            [f"{verified:.1f}", "drafts verified a step"],
+            opening["head"]["figures"][-1],
+        ]
+        notices = []
+        if chances(self._policy, self._lattices) is not None:
+            notices.append(
+                "This is drawn with greedy drafts. The table has the mean with sampled ones."
+            )
+        opening["head"] |= {
+            "about": f"{self._policy.spec}: {self._policy.words}",
+            "running": False,
+            "figures": figures,
+            "notices": notices,
+        }
+        opening["outline"]["lengths"] = [step.length for step in self._steps]
+        return opening
 
     def page(self, number: int) -> ViewModel:
+        """One page of steps, with their scores and notes."""
         place = slice(number * PAGE_STEPS, (number + 1) * PAGE_STEPS)
         steps = self._trace.steps[:]
         steps[place] = [self._step(step, scored=True) for step in self._steps[place]]
-        found = view.growing_page(self._trace.model_copy(update={"steps": steps}), number)
-        for step, note in zip(self._steps[place], found["notes"], strict=True):
+        page = view.growing_page(self._trace.model_copy(update={"steps": steps}), number)
+        for step, note in zip(self._steps[place], page["notes"], strict=True):
             if step.proposal.parents is not None:
                 note["tree"] = _edges(
                     step.proposal.tokens, step.proposal.parents, self._anchor(step)
@@ -59,19 +84,25 @@ class PolicyView:
                 note["sentence"] = self._tree_sentence(step, note)
             elif step.proposal.looked_up and step.proposal.tokens:
                 note["sentence"] = f"These drafts were looked up in the text. {note['sentence']}"
-        return found
+        return page
 
     def _anchor(self, step: SimulatedStep) -> int:
         return int(self._lattices.text[self._lattices.start + step.row])
 
     def _step(self, step: SimulatedStep, scored: bool = False) -> Step:
-        lattices, row, drafts = self._lattices, step.row, _shown_branch(step)
-        position, width = lattices.start + row, int(lattices.widths[row])
-        fields: ViewModel = {"path": drafts, "candidates": [[token] for token in drafts] or None}
-        if not step.proposal.looked_up and len(drafts) <= width > 0:
-            fields = {"path": self._completed(row, drafts)}
-            fields["candidates"] = lattices.candidates[row, :width].tolist()
-            fields |= self._numbers(row, fields["path"]) if scored else {}
+        """A simulated step as a trace's step. Drafts that fit in no lattice stand alone."""
+        lattices = self._lattices
+        drafts = _shown_branch(step)
+        position = lattices.start + step.row
+        width = int(lattices.widths[step.row])
+        fields: ViewModel
+        if step.proposal.looked_up or width == 0 or len(drafts) > width:
+            fields = {"path": drafts, "candidates": [[token] for token in drafts] or None}
+        else:
+            path = self._completed(step.row, drafts)
+            fields = {"path": path, "candidates": lattices.candidates[step.row, :width].tolist()}
+            if scored:
+                fields |= self._scores(step.row, path)
         return Step.model_construct(
             position=position,
             anchor=self._anchor(step),
@@ -82,38 +113,44 @@ class PolicyView:
         )
 
     def _completed(self, row: int, drafts: list[int]) -> list[int]:
-        """With the slots that are not verified, as the drafter would go on."""
-        own = self._lattices.path[row, : self._lattices.widths[row]].tolist()
-        return drafts + own[len(drafts) :]
+        """The drafts, and after them the drafter's own tokens for the slots not verified."""
+        drafters_path = self._lattices.path[row, : self._lattices.widths[row]].tolist()
+        return drafts + drafters_path[len(drafts) :]
 
-    def _numbers(self, row: int, path: list[int]) -> ViewModel:
-        lattices, found = self._lattices, {}
+    def _scores(self, row: int, path: list[int]) -> ViewModel:
+        """The fields of a step that hold scores, as far as the lattices have them."""
+        lattices = self._lattices
+        fields = {}
         if lattices.unary is not None:
-            found["unary"] = _rounded(lattices.unary[row, : len(path)])
+            fields["unary"] = _rounded(lattices.unary[row, : len(path)])
         if lattices.confidence is not None and path == lattices.path[row, : len(path)].tolist():
-            found["confidence"] = _rounded(lattices.confidence[row, : len(path)])
+            fields["confidence"] = _rounded(lattices.confidence[row, : len(path)])
         if lattices.transitions is not None and self._policy.kind != "no-selector":
-            first, *rest = scores = lattices.scores(row)
-            found["scores"] = [_rounded(first[:1]), *map(_rounded, rest)]
-            listed = lattices.candidates[row, : len(path)] == np.array(path)[:, None]
-            if listed[:-1].any(-1).all():
-                before = np.append(0, listed[:-1].argmax(-1))
-                found["walk_scores"] = _rounded(scores[np.arange(len(path)), before])
-        return found
+            scores = lattices.scores(row)
+            # Slot 0 has one predecessor, the anchor.
+            fields["scores"] = [_rounded(scores[0, :1]), *map(_rounded, scores[1:])]
+            on_path = lattices.candidates[row, : len(path)] == np.array(path)[:, None]
+            if on_path[:-1].any(-1).all():  # every predecessor is a candidate
+                predecessors = np.append(0, on_path[:-1].argmax(-1))
+                fields["walk_scores"] = _rounded(scores[np.arange(len(path)), predecessors])
+        return fields
 
     def _tree_sentence(self, step: SimulatedStep, note: ViewModel) -> str:
-        nodes, count, wanted = len(step.proposal.tokens), len(step.accepted), note["wanted"]
-        start = f"One pass verifies this tree of {nodes} nodes, and accepts {count}."
+        nodes = len(step.proposal.tokens)
+        wanted = note["wanted"]
+        start = f"One pass verifies this tree of {nodes} nodes, and accepts {len(step.accepted)}."
         if wanted is None or note["cause"] == "stopped":
             return f"{start} {note['sentence']}"
         return f"{start} No branch goes on with “{label(wanted, self._text.tokens[wanted])}”."
 
 
 def _shown_branch(step: SimulatedStep) -> list[int]:
-    """The accepted nodes, and from there each node's first child."""
-    tokens, parents, nodes = step.proposal.tokens, step.proposal.parents, [-1, *step.accepted]
+    """The tokens to draw as the path. In a tree: the accepted nodes, then each first child."""
+    tokens = step.proposal.tokens
+    parents = step.proposal.parents
     if parents is None:
         return tokens
+    nodes = [ANCHOR, *step.accepted]
     while nodes[-1] in parents:
         nodes.append(parents.index(nodes[-1]))
     return [tokens[node] for node in nodes[1:]]
@@ -123,9 +160,11 @@ def _edges(tokens: Sequence[int], parents: Sequence[int], anchor: int) -> list[l
     """Each node's slot, its parent's token and its own."""
     edges: list[list[int]] = []
     for token, parent in zip(tokens, parents, strict=True):
-        edges.append(
-            [0, anchor, token] if parent < 0 else [edges[parent][0] + 1, tokens[parent], token]
-        )
+        if parent == ANCHOR:
+            edges.append([0, anchor, token])
+        else:
+            parents_slot = edges[parent][0]
+            edges.append([parents_slot + 1, tokens[parent], token])
     return edges
 
 

@@ -10,12 +10,14 @@ from dflash2.proposers.lookup import Lookup
 from tracing.features.whatif.lattices import AnswerLattices
 from tracing.runs.tables.paths import log_softmax
 
+ANCHOR = -1  # the parent of a tree's first nodes
+
 
 class Proposal(NamedTuple):
     """The drafts that the target verifies: a chain, or with `parents` a tree."""
 
     tokens: list[int]
-    parents: list[int] | None = None  # each token's, by index; -1 is the anchor
+    parents: list[int] | None = None  # the index of each token's parent, or `ANCHOR`
     looked_up: bool = False  # if so, the drafter did not run
 
 
@@ -23,17 +25,22 @@ Propose = Callable[[int], Proposal]  # from a row of the lattices; the rows must
 
 
 def chain(lattices: AnswerLattices, most: int | None = None) -> Propose:
+    """The drafter's own path, or its first `most` tokens."""
     return lambda row: Proposal(lattices.path[row, : lattices.widths[row]][:most].tolist())
 
 
 def no_selector(lattices: AnswerLattices) -> Propose:
+    """Each slot's first candidate. Without a selector, that is the drafter's own path."""
     if lattices.transitions is None:
         return chain(lattices)
     return lambda row: Proposal(lattices.candidates[row, : lattices.widths[row], 0].tolist())
 
 
 def cutoff(lattices: AnswerLattices, least: float) -> Propose:
-    """The chain, while the product of its confidences is at least this. The first always goes."""
+    """The drafter's path, as far as the product of its confidences stays at `least` or above.
+
+    The first token is always proposed.
+    """
 
     def propose(row: int) -> Proposal:
         path = lattices.path[row, : lattices.widths[row]]
@@ -42,9 +49,11 @@ def cutoff(lattices: AnswerLattices, least: float) -> Propose:
         else:
             slots = np.arange(len(path))
             columns = (lattices.candidates[row, : len(path)] == path[:, None]).argmax(-1)
-            walked = lattices.scores(row)[slots, np.append(0, columns)[:-1]]
-            confidence = np.exp(log_softmax(walked)[slots, columns])
-        return Proposal(path[: max(1, (confidence.cumprod() >= least).sum())].tolist())
+            predecessors = np.append(0, columns)[:-1]
+            walk_scores = lattices.scores(row)[slots, predecessors]
+            confidence = np.exp(log_softmax(walk_scores)[slots, columns])
+        confident_slots = (confidence.cumprod() >= least).sum()
+        return Proposal(path[: max(1, confident_slots)].tolist())
 
     return propose
 
@@ -53,24 +62,27 @@ def tree(lattices: AnswerLattices, size: int) -> Propose:
     """The nodes with the highest sum of log softmax(score) from the anchor, best first."""
 
     def propose(row: int) -> Proposal:
-        costs, ids = -log_softmax(lattices.scores(row)), lattices.candidates[row].tolist()
-        order, k = costs.argsort(-1, kind="stable"), costs.shape[-1]
+        costs = -log_softmax(lattices.scores(row))  # [slots, predecessor, candidate]
+        order = costs.argsort(-1, kind="stable")  # each predecessor's candidates, best first
+        k = costs.shape[-1]
+        ids = lattices.candidates[row].tolist()
         tokens: list[int] = []
         parents: list[int] = []
         # A node enters the heap only once its parent, and its better sibling, have left it.
         heap: list[tuple[float, float, int, int, int, int]] = []
 
-        def offer(before: float, parent: int, slot: int, previous: int, rank: int) -> None:
+        def offer(parent_cost: float, parent: int, slot: int, predecessor: int, rank: int) -> None:
             if slot < len(costs) and rank < k:
-                cost = before + costs.item(slot, previous, order.item(slot, previous, rank))
-                heapq.heappush(heap, (cost, before, parent, slot, previous, rank))
+                column = order.item(slot, predecessor, rank)
+                cost = parent_cost + costs.item(slot, predecessor, column)
+                heapq.heappush(heap, (cost, parent_cost, parent, slot, predecessor, rank))
 
-        offer(0.0, -1, 0, 0, 0)
+        offer(0.0, ANCHOR, 0, 0, 0)
         while heap and len(tokens) < size:
-            cost, before, parent, slot, previous, rank = heapq.heappop(heap)
-            column = order.item(slot, previous, rank)
-            offer(before, parent, slot, previous, rank + 1)
-            offer(cost, len(tokens), slot + 1, column, 0)
+            cost, parent_cost, parent, slot, predecessor, rank = heapq.heappop(heap)
+            column = order.item(slot, predecessor, rank)
+            offer(parent_cost, parent, slot, predecessor, rank + 1)  # its next sibling
+            offer(cost, len(tokens), slot + 1, column, 0)  # its best child
             tokens.append(ids[slot][column])
             parents.append(parent)
         return Proposal(tokens, parents)
@@ -82,8 +94,9 @@ def viterbi(lattices: AnswerLattices) -> Propose:
     """The likeliest path under softmax(score)."""
 
     def propose(row: int) -> Proposal:
-        logs, pointers = log_softmax(lattices.scores(row)), []
-        totals = logs[0, 0]
+        logs = log_softmax(lattices.scores(row))
+        totals = logs[0, 0]  # of the best path to each candidate of the current slot
+        pointers = []  # for each later slot, the best predecessor of each candidate
         for grid in logs[1:]:
             joined = totals[:, None] + grid
             pointers.append(joined.argmax(0))
@@ -100,28 +113,40 @@ def oracle(lattices: AnswerLattices) -> Propose:
     """The text itself wherever it is a candidate. Only this policy looks ahead."""
 
     def propose(row: int) -> Proposal:
-        path, after = lattices.path[row, : lattices.widths[row]].copy(), lattices.start + row + 1
-        ahead = lattices.text[after : after + len(path)]
-        listed = (lattices.candidates[row, : len(ahead)] == ahead[:, None]).any(-1)
-        path[: len(ahead)][listed] = ahead[listed]
+        path = lattices.path[row, : lattices.widths[row]].copy()
+        after_anchor = lattices.start + row + 1
+        ahead = lattices.text[after_anchor : after_anchor + len(path)]
+        is_candidate = (lattices.candidates[row, : len(ahead)] == ahead[:, None]).any(-1)
+        path[: len(ahead)][is_candidate] = ahead[is_candidate]
         return Proposal(path.tolist())
 
     return propose
 
 
 def ngram(lattices: AnswerLattices, slots: int, fewest: int = 1, most: int = 3) -> Propose:
-    text, lookup = lattices.text.tolist(), Lookup(fewest, most)
+    """Up to `slots` tokens that followed the text's ending where it occurred before.
+
+    The ending that must match has `fewest` to `most` tokens.
+    """
+    text = lattices.text.tolist()
+    lookup = Lookup(fewest, most)
 
     def propose(row: int) -> Proposal:
         position = lattices.start + row
         lookup.extend(text[len(lookup) : position])
-        found = lookup.after(text[position], min(slots, lattices.limit - position - 1))
-        return Proposal(found, looked_up=True)
+        tokens = lookup.after(text[position], min(slots, lattices.limit - position - 1))
+        return Proposal(tokens, looked_up=True)
 
     return propose
 
 
 def hybrid(lattices: AnswerLattices, match: int) -> Propose:
     """Lookup where the last `match` tokens have occurred before, and else the drafter."""
-    looked_up, drafted = ngram(lattices, lattices.slots, match, match), chain(lattices)
-    return lambda row: found if (found := looked_up(row)).tokens else drafted(row)
+    look_up = ngram(lattices, lattices.slots, match, match)
+    draft = chain(lattices)
+
+    def propose(row: int) -> Proposal:
+        looked_up = look_up(row)
+        return looked_up if looked_up.tokens else draft(row)
+
+    return propose

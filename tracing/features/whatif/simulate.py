@@ -8,11 +8,15 @@ from numpy.typing import NDArray
 
 from tracing.features.whatif.lattices import AnswerLattices
 from tracing.features.whatif.policies import Policy
-from tracing.features.whatif.proposals import Proposal
+from tracing.features.whatif.proposals import ANCHOR, Proposal
 from tracing.format.consistency import matching_prefix
+
+_KINDS_THAT_SAMPLE = ("chain", "block", "verify", "no-selector")
 
 
 class SimulatedStep(NamedTuple):
+    """One step of a policy, whose anchor is that of `row` in the lattices."""
+
     row: int
     proposal: Proposal
     accepted: Sequence[int]  # the indices of the proposal's tokens that the text follows
@@ -20,17 +24,21 @@ class SimulatedStep(NamedTuple):
 
 
 class Spent(NamedTuple):
-    """For each token of an answer but the first: the share of a step that it takes, the drafts
-    that this step verifies, and whether the drafter runs for it."""
+    """What a policy spends on each token of an answer but the first."""
 
-    share: NDArray[np.float64]
-    verified: NDArray[np.int64]
-    drafted: NDArray[np.int64]
+    share: NDArray[np.float64]  # the share of a step that the token takes
+    verified: NDArray[np.int64]  # the drafts that this step verifies
+    drafted: NDArray[np.int64]  # 1 if the drafter runs for this step, else 0
 
 
 def steps_of(policy: Policy, lattices: AnswerLattices) -> Iterator[SimulatedStep]:
-    """With greedy drafts. On a sampled text that is exact too: the text is the target's draw."""
-    propose, answer, row = policy.start(lattices), lattices.text[lattices.start :].tolist(), 0
+    """Yield the steps that a policy takes along an answer, with greedy drafts.
+
+    On a sampled text they are exact too, since the text is the target's draw.
+    """
+    propose = policy.start(lattices)
+    answer = lattices.text[lattices.start :].tolist()
+    row = 0
     while row < len(lattices):
         proposal = propose(row)
         accepted = followed(proposal, answer[row + 1 : row + 1 + len(proposal.tokens)])
@@ -40,29 +48,35 @@ def steps_of(policy: Policy, lattices: AnswerLattices) -> Iterator[SimulatedStep
 
 
 def followed(proposal: Proposal, ahead: Sequence[int]) -> Sequence[int]:
+    """The indices of the proposal's tokens that the text ahead follows."""
     if proposal.parents is None:
         return range(matching_prefix(proposal.tokens, ahead))
-    children = {
-        pair: i for i, pair in enumerate(zip(proposal.parents, proposal.tokens, strict=True))
-    }
-    nodes = [-1]
+    edges = zip(proposal.parents, proposal.tokens, strict=True)
+    node_at = {edge: node for node, edge in enumerate(edges)}
+    nodes = [ANCHOR]
     for token in ahead:
-        if (node := children.get((nodes[-1], token))) is None:
+        if (node := node_at.get((nodes[-1], token))) is None:
             break
         nodes.append(node)
     return nodes[1:]
 
 
 def chances(policy: Policy, lattices: AnswerLattices) -> NDArray[np.float32] | None:
-    """[T, slots verified], for a policy that a real run would sample its drafts in."""
-    if lattices.chance is None or policy.kind not in ("chain", "block", "verify", "no-selector"):
+    """The chance [T, slots verified] that a slot is accepted if it is reached.
+
+    None unless a real run of this policy would sample its drafts.
+    """
+    if lattices.chance is None or policy.kind not in _KINDS_THAT_SAMPLE:
         return None
     if policy.kind == "no-selector" and lattices.unary_chance is not None:
         return lattices.unary_chance
-    return lattices.chance[:, : policy.argument if policy.kind == "verify" else None]
+    if policy.kind == "verify":
+        return lattices.chance[:, : policy.argument]
+    return lattices.chance
 
 
 def spent(policy: Policy, lattices: AnswerLattices) -> Spent:
+    """What a policy spends along an answer. With sampled drafts, these are expected values."""
     if (chance := chances(policy, lattices)) is not None:
         return _expected(chance, np.minimum(lattices.widths, chance.shape[1]).astype(int))
     rows = [
@@ -70,16 +84,23 @@ def spent(policy: Policy, lattices: AnswerLattices) -> Spent:
         for step in steps_of(policy, lattices)
     ]
     lengths, verified, drafted = np.array(rows, int).reshape(-1, 3).T
-    return Spent(*(np.repeat(column, lengths) for column in (1 / lengths, verified, drafted)))
+    return Spent(
+        share=np.repeat(1 / lengths, lengths),
+        verified=np.repeat(verified, lengths),
+        drafted=np.repeat(drafted, lengths),
+    )
 
 
 def _expected(chance: NDArray[np.float32], widths: NDArray[np.int64]) -> Spent:
-    """A token's share is the probability that a step starts at the token before it."""
+    """What sampled drafts spend on average.
+
+    A token's share is the probability that a step starts at the token before it.
+    """
     count, slots = chance.shape
-    alive = np.zeros((count, slots + 2))
+    alive = np.zeros((count, slots + 2))  # the chance that at least so many drafts are accepted
     alive[:, 0] = 1
     alive[:, 1:-1] = np.cumprod(chance * (np.arange(slots) < widths[:, None]), axis=1)
-    ends = alive[:, :-1] - alive[:, 1:]  # by the number of drafts accepted
+    ends = alive[:, :-1] - alive[:, 1:]  # the chance that exactly so many are
     starts = np.zeros(count + slots + 1)
     starts[0] = 1
     for row in range(count):

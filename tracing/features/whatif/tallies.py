@@ -20,7 +20,10 @@ Drafted = tuple[int, Run, Mapping[int, AnswerLattices]]  # a trace's number, and
 
 @dataclass(frozen=True)
 class Tallies:
-    """A unit is a conversation or, in a single answer, a stretch as long as a usual step."""
+    """The steps that some policies take, counted by unit.
+
+    A unit is a conversation or, in a single answer, a stretch as long as a usual step.
+    """
 
     run: Run  # how the first answer was drafted
     policies: Sequence[Policy]  # the baseline first
@@ -36,58 +39,76 @@ class Tallies:
         return max(counts.shape[2] for counts in self.steps.values())
 
     def ratio_interval(self, top: Floats, bottom: Floats) -> Interval | None:
-        """Of the totals of two figures by unit. None where no interval holds."""
-        if not self.one_answer:
-            found = ratio_interval(top, bottom)
-        else:
+        """The interval of the ratio of two figures' totals, given by unit. None if none holds."""
+        if self.one_answer:
             ratio = top.sum() / bottom.sum()
-            found = interval(over_steps((top - ratio * bottom) / bottom.mean() + ratio))
-        return found if found and found[0] > 0 else None
+            bounds = interval(over_steps((top - ratio * bottom) / bottom.mean() + ratio))
+        else:
+            bounds = ratio_interval(top, bottom)
+        return bounds if bounds and bounds[0] > 0 else None
 
 
 def tally(traces: TraceSet, drafted: Iterable[Drafted], policies: Sequence[Policy]) -> Tallies:
-    """Only one answer's lattices are in memory at a time."""
-    groups, runs, sampled = conversations(traces), [], set()
-    counts: dict[str, list[tuple[int, Floats]]] = {policy.spec: [] for policy in policies}
-    tokens, recorded = (np.zeros(groups.max() + 1) for _ in range(2))
-    one = len(traces) == 1
+    """Run the policies along each answer. Only one answer's lattices are in memory at a time."""
+    conversation_of = conversations(traces)
+    one_answer = len(traces) == 1
+    runs = []
+    sampled = set()
+    parts: dict[str, list[tuple[int, Floats]]] = {policy.spec: [] for policy in policies}
+    tokens = np.zeros(conversation_of.max() + 1)
+    recorded = np.zeros(conversation_of.max() + 1)
     for number, run, by_slots in drafted:
         runs.append(run)
         used = {policy.spec: by_slots[policy.slots(run)] for policy in policies}
-        each = {policy.spec: spent(policy, used[policy.spec]) for policy in policies}
-        sampled |= {x.spec for x in policies if chances(x, used[x.spec]) is not None}
-        first = each[policies[0].spec].share
-        bins = np.arange(len(first)) * (round(first.sum()) if one else 1) // len(first)
-        for spec, own in each.items():
-            counts[spec].append((groups[number], _counted(own, bins)))
-        if one:
-            lengths = np.diff(_anchors(traces), append=len(first))
-            tokens, recorded = (
-                np.bincount(bins) * 1.0,
-                np.bincount(bins, np.repeat(1 / lengths, lengths)),
-            )
+        spent_by = {policy.spec: spent(policy, used[policy.spec]) for policy in policies}
+        for policy in policies:
+            if chances(policy, used[policy.spec]) is not None:
+                sampled.add(policy.spec)
+
+        baseline_shares = spent_by[policies[0].spec].share
+        token_count = len(baseline_shares)
+        unit_count = round(baseline_shares.sum()) if one_answer else 1
+        unit_of_token = np.arange(token_count) * unit_count // token_count
+        first_unit = conversation_of[number]
+        for spec, spending in spent_by.items():
+            parts[spec].append((first_unit, _counted(spending, unit_of_token)))
+        if one_answer:
+            tokens = np.bincount(unit_of_token).astype(float)
+            recorded = _recorded_steps(traces, unit_of_token)
         else:
-            tokens[groups[number]] += len(first)
-            recorded[groups[number]] += traces.headers[number].steps
-    real = all(header.kind == "run" or header.logged for header in traces.headers)
-    steps = {spec: _by_unit(parts, len(tokens)) for spec, parts in counts.items()}
+            tokens[first_unit] += token_count
+            recorded[first_unit] += traces.headers[number].steps
+    anchors_are_real = all(header.kind == "run" or header.logged for header in traces.headers)
     return Tallies(
-        runs[0], policies, steps, frozenset(sampled), tokens, recorded if real else None, one
+        run=runs[0],
+        policies=policies,
+        steps={spec: _by_unit(parts[spec], len(tokens)) for spec in parts},
+        sampled=frozenset(sampled),
+        tokens=tokens,
+        recorded=recorded if anchors_are_real else None,
+        one_answer=one_answer,
     )
 
 
-def _anchors(one: TraceSet) -> NDArray[np.int64]:
-    return one.steps("position").position.to_numpy(int) - one.headers[0].prompt_tokens
+def _recorded_steps(single_trace: TraceSet, unit_of_token: NDArray[np.int64]) -> Floats:
+    """The steps that a trace took in each unit. A step is shared evenly among its tokens."""
+    positions = single_trace.steps("position").position.to_numpy(int)
+    anchors = positions - single_trace.headers[0].prompt_tokens
+    lengths = np.diff(anchors, append=len(unit_of_token))
+    shares = np.repeat(1 / lengths, lengths)
+    return np.bincount(unit_of_token, weights=shares).astype(float)
 
 
-def _counted(own: Spent, bins: NDArray[np.int64]) -> Floats:
-    counts = np.zeros((bins[-1] + 1, 2, own.verified.max() + 1))
-    np.add.at(counts, (bins, own.drafted, own.verified), own.share)
+def _counted(spending: Spent, unit_of_token: NDArray[np.int64]) -> Floats:
+    """One answer's steps as [units, whether the drafter ran, drafts verified]."""
+    counts = np.zeros((unit_of_token[-1] + 1, 2, spending.verified.max() + 1))
+    np.add.at(counts, (unit_of_token, spending.drafted, spending.verified), spending.share)
     return counts
 
 
 def _by_unit(parts: Sequence[tuple[int, Floats]], units: int) -> Floats:
+    """Add up the answers' counts, each of which comes with the unit where it begins."""
     whole = np.zeros((units, 2, max(counts.shape[2] for _, counts in parts)))
-    for first, counts in parts:
-        whole[first : first + len(counts), :, : counts.shape[2]] += counts
+    for first_unit, counts in parts:
+        whole[first_unit : first_unit + len(counts), :, : counts.shape[2]] += counts
     return whole

@@ -47,7 +47,7 @@ class SavedSet:
         return None if self.traces is None else summarize(self.traces)
 
     def raise_unless_whole(self, skip_long: bool) -> None:
-        """Keep a caller from taking part of the set for all of it."""
+        """Raise if the set is incomplete, so that a caller cannot take part of it for all of it."""
         if self.status == "cancelled":
             raise KeyboardInterrupt
         if self.error is not None:
@@ -70,9 +70,8 @@ def fill_folder(
         saved.left_out.append(message)
         listener.warn(message)
 
-    listener_within = replace(
-        listener, warn=leave_out, tell=cache(listener.tell)
-    )  # each notice once
+    tell_once = cache(listener.tell)
+    listener_within = replace(listener, warn=leave_out, tell=tell_once)
     with locked(destination.folder):
         try:
             _collect(saved, save_traces(listener_within))
@@ -90,7 +89,7 @@ def fill_folder(
 
 
 def _collect(saved: SavedSet, traces: SavedTraces) -> None:
-    """Take traces until one was cut short."""
+    """Add each trace to `saved`, and stop after the first that was cut short."""
     with closing(traces):
         for path, trace in traces:
             saved.paths.append(path)
@@ -114,7 +113,8 @@ def trace_names(requests: Sequence[Request]) -> list[list[str]]:
 
 def check_holds_only(folder: Path, names: Iterable[list[str]]) -> None:
     """Refuse a folder that has a trace which this job would not write."""
-    if {path.name for path in folder.glob("*.json")}.difference(*names):
+    held = {path.name for path in folder.glob("*.json")}
+    if held.difference(*names):
         raise OtherSettings(f"{folder} holds traces of other prompts. Choose a new folder.")
 
 

@@ -96,5 +96,6 @@ def _replay_all(
 
 def _replay(engine: "TransformersEngine", text: LoggedText, watch: Watch | None) -> Trace:
     trace = replayed(engine, text.prompt, text.output, None, text.settings, watch, with_target=True)
-    trace.source, trace.logged = text.source, text.logged
+    trace.source = text.source
+    trace.logged = text.logged
     return trace

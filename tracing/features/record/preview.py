@@ -6,42 +6,69 @@ from collections.abc import Sequence
 from tracing.report.blocks import Block, table
 from tracing.request.request import Request
 
-_ROWS, _CHARACTERS, _NOTICES = 8, 90, 12
+_MOST_ROWS = 8
+_MOST_NOTICES = 12
+_CELL_CHARACTERS = 90
+_OPTIONS_CHARACTERS = 160
 
 
 def preview(requests: Sequence[Request], notices: Sequence[str]) -> list[Block]:
-    rows = [_row(number, request) for number, request in enumerate(requests[:_ROWS], 1)]
+    """The reader's notices, and a table of the first requests without its empty columns."""
+    rows = [_row(number, request) for number, request in enumerate(requests[:_MOST_ROWS], 1)]
     columns = [name for name in rows[0] if any(row[name] for row in rows)]
+    cells = [[row[name] for name in columns] for row in rows]
     note = f"The first {len(rows)} of {len(requests):,}." if len(requests) > len(rows) else ""
-    lines = [
-        *notices[:_NOTICES],
-        *[f"And {len(notices) - _NOTICES} more."] * (len(notices) > _NOTICES),
-    ]
-    return [
-        *[{"type": "cautions", "lines": lines, "wide": True}] * bool(lines),
-        table("", note, columns, ([row[name] for name in columns] for row in rows), wide=True),
-    ]
+    blocks: list[Block] = []
+    if notices:
+        lines = list(notices[:_MOST_NOTICES])
+        if len(notices) > _MOST_NOTICES:
+            lines.append(f"And {len(notices) - _MOST_NOTICES} more.")
+        blocks.append({"type": "cautions", "lines": lines, "wide": True})
+    blocks.append(table("", note, columns, cells, wide=True))
+    return blocks
 
 
 def _row(number: int, request: Request) -> dict[str, object]:
-    system = [one.content for one in request.messages if one.role in ("system", "developer")]
-    turns, said = len(request.messages) - len(system), request.logged and request.logged.message
-    holds = [f"{turns} messages"] * (turns > 1) + ["raw text"] * request.raw
-    holds += [f"{len(request.follow_ups)} more to ask"] * bool(request.follow_ups)
-    holds += [f"tool {tool['function']['name']}" for tool in request.tools]
-    calls = [f"calls {call['function']['name']}" for call in (said and said.tool_calls) or ()]
-    own = request.options | request.template_args
+    system_prompts = [
+        message.content for message in request.messages if message.role in ("system", "developer")
+    ]
+    turns = len(request.messages) - len(system_prompts)
+    options = request.options | request.template_args
+    options_text = ", ".join(f"{name} {json.dumps(value)}" for name, value in options.items())
     return {
         "#": number,
-        "System prompt": _short(" ".join(system)),
+        "System prompt": _short(" ".join(system_prompts)),
         "Prompt": _short(request.text),
-        "With": _short(", ".join(holds)),
-        "Its own options": _short(", ".join(f"{k} {json.dumps(x)}" for k, x in own.items()), 160),
+        "With": _short(", ".join(_extras(request, turns))),
+        "Its own options": _short(options_text, _OPTIONS_CHARACTERS),
         "Tags": _short(", ".join(f"{key} {value}" for key, value in request.tags.items())),
-        "Logged answer": _short(" ".join([said.content, *calls])) if said else "",
+        "Logged answer": _short(_logged_answer(request)),
     }
 
 
-def _short(text: str, most: int = _CHARACTERS) -> str:
-    line = " ".join(text[: 4 * most].split())
+def _extras(request: Request, turns: int) -> list[str]:
+    """What a request holds beyond a single message."""
+    extras = []
+    if turns > 1:
+        extras.append(f"{turns} messages")
+    if request.raw:
+        extras.append("raw text")
+    if request.follow_ups:
+        extras.append(f"{len(request.follow_ups)} more to ask")
+    return extras + [f"tool {tool['function']['name']}" for tool in request.tools]
+
+
+def _logged_answer(request: Request) -> str:
+    """The logged answer's text and the tools that it calls. Empty if none is logged."""
+    if request.logged is None:
+        return ""
+    message = request.logged.message
+    calls = [f"calls {call['function']['name']}" for call in message.tool_calls or ()]
+    return " ".join([message.content, *calls])
+
+
+def _short(text: str, most: int = _CELL_CHARACTERS) -> str:
+    """The text on one line of at most so many characters."""
+    start = text[: 4 * most]  # a long text is not split whole
+    line = " ".join(start.split())
     return line if len(line) <= most else line[: most - 1] + "…"

@@ -78,7 +78,10 @@ def _answer_all(
 def _turn(
     engine: Engine, prompt: Prompt, settings: Settings, path: Path, watch: Watch | None
 ) -> Trace:
-    """Prompts are checked one by one, so a file may be mended or extended past those done."""
+    """The trace of one turn: the finished one at `path`, or else a new one that is saved there.
+
+    Prompts are checked one by one, so a file may be mended or extended past those done.
+    """
     if (trace := finished(path)) is None:
         trace = record_prompt(engine, prompt, settings, watch)
         trace.save(path)

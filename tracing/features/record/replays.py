@@ -28,6 +28,8 @@ _SAMPLED_SOURCE = (
 
 @dataclass(frozen=True)
 class ReplayedSet:
+    """Traces, and their replays."""
+
     sources: TraceSet  # those that have steps
     replays: TraceSet  # in the same order
 
@@ -58,20 +60,20 @@ def replay_set(
     places = _places(sources, out)
     with locked(out):
         _check_replaceable(out, places)
-        begun: set[Path] = set()
+        begun_folders: set[Path] = set()
         for index, place in enumerate(places):
             replayed = _replay(sources.load(index), changes, listener)
             listener.progress("Replaying", (index + 1) / len(places))
-            if place.parent not in begun:
-                begun.add(place.parent)
+            if place.parent not in begun_folders:
+                begun_folders.add(place.parent)
                 place.parent.mkdir(exist_ok=True)
                 run_name = name if place.parent == out else None
                 write_header(place.parent, trace_settings(replayed), run_name)
             replayed.save(place)
         replays = open_set(places)
-        for folder in begun:
-            within = [index for index, place in enumerate(places) if place.parent == folder]
-            add_to_header(folder, result_of(replays.only(within)))
+        for folder in begun_folders:
+            in_folder = [index for index, place in enumerate(places) if place.parent == folder]
+            add_to_header(folder, result_of(replays.only(in_folder)))
     return ReplayedSet(sources, replays)
 
 
@@ -104,10 +106,12 @@ def _places(sources: TraceSet, out: Path) -> list[Path]:
 
 
 def _check_replaceable(out: Path, places: list[Path]) -> None:
-    """An earlier replay of the same files may be written over, and nothing else."""
-    inner = set(folders_in(out)) & {place.parent for place in places}
-    held = [path for folder in (out, *inner) for path in traces_in(folder)]
-    if set(held) - set(places):
+    """Refuse `out` if it holds anything but an earlier replay of the same files."""
+    subfolders = set(folders_in(out)) & {place.parent for place in places}
+    held: set[Path] = set()
+    for folder in (out, *subfolders):
+        held.update(traces_in(folder))
+    if held - set(places):
         raise UserError(f"{out} already holds other *.json files. Choose a new folder.")
     if held and any(header.kind == "run" for header in open_set(out).headers):
         raise UserError(f"{out} holds recorded runs, which would be lost. Choose a new folder.")

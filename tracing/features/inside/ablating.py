@@ -19,7 +19,10 @@ def ablate(
     listener: Listener,
     earlier: Ablation | None = None,
 ) -> Ablation:
-    """Replay a trace without `part`. An `earlier` ablation of it has the whole replay."""
+    """Replay a trace with the whole drafter, and without `part`.
+
+    An `earlier` ablation of the same trace saves the first of those replays.
+    """
 
     def replayed(without: str | None) -> PagedTrace:
         options = options_from(source, {**changes, "ablate": without})

@@ -12,22 +12,26 @@ from tracing.stats.comparison import compare_in_order
 
 @dataclass
 class Ablation:
-    """Both are replays at the same anchors, so that nothing else differs."""
+    """Two replays of one text: with the whole drafter, and without one part of it.
+
+    They have the same anchors, so that nothing else differs.
+    """
 
     whole: PagedTrace
     ablated: PagedTrace
 
     def view(self, step: int) -> ViewModel:
+        """One step of both replays, and a sentence on the part's effect over the answer."""
         sides = [one_step(trace, step) for trace in (self.whole, self.ablated)]
         return {"part": self.ablated.header.run.ablation, "effect": self._effect, "sides": sides}
 
     @cached_property
     def _effect(self) -> str:
-        result = compare_in_order(self.whole.one, self.ablated.one)
+        comparison = compare_in_order(self.whole.one, self.ablated.one)
         return (
             f"Without {part_name(self.ablated.header.run.ablation or '')}, the answer's steps "
-            f"give {result.acceptance_length_b:.2f} tokens instead of "
-            f"{result.acceptance_length_a:.2f}: a change of "
-            f"{with_interval(result.difference, result.interval, '+')}, in hindsight at the same "
-            "anchors."
+            f"give {comparison.acceptance_length_b:.2f} tokens instead of "
+            f"{comparison.acceptance_length_a:.2f}: a change of "
+            f"{with_interval(comparison.difference, comparison.interval, '+')}, in hindsight at "
+            "the same anchors."
         )

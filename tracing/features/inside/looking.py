@@ -20,10 +20,11 @@ if TYPE_CHECKING:
     from dflash2.known_text.layer_readings import Insides
     from dflash2.model.drafter import Drafter
 
-_BEST = 3
+_TOP_PREDICTIONS = 3  # kept for each layer and slot
 
 
 def has_insides(run: Run) -> bool:
+    """Whether this run's drafter can be looked into."""
     return run.drafts_blocks and run.method in METHODS
 
 
@@ -33,20 +34,15 @@ def with_insides(
     changes: Mapping[str, Any],
     listener: Listener = NOBODY,
 ) -> Trace:
-    """A copy in which these steps, or all that drafted, have their `inside`."""
+    """A copy of the trace in which these steps, or all that drafted, have their `inside`."""
     if not has_insides(trace.run):
         raise UserError("Only a DFlash2, DFlash or DSpark drafter can be looked into.")
-    drafted = [index for index, step in enumerate(trace.steps) if step.path]
-    wanted = drafted if steps is None else sorted(set(steps))
-    if wrong := set(wanted).difference(drafted):
-        raise UserError(
-            f"Nothing was drafted in step {min(wrong)}. The trace has {len(trace.steps)} steps, "
-            "counted from 0."
-        )
+    wanted = _steps_to_look_into(trace, steps)
     from dflash2.known_text.layer_readings import look_inside
     from dflash2.known_text.teacher_forcing import TeacherForcing
 
-    options, found = options_from(trace, changes), list(trace.steps)
+    options = options_from(trace, changes)
+    new_steps = list(trace.steps)
     with MODELS.pytorch(options, listener.progress) as engine:
         check_replayable(engine, trace)
         _check_same_weights(trace.run, engine.describe(options.settings))
@@ -54,20 +50,36 @@ def with_insides(
         forcing = TeacherForcing(engine.target, engine.proposer, trace.text_ids, trace.run.selector)
         for done, index in enumerate(wanted):
             listener.progress(f"Looking inside step {index}", done / len(wanted))
-            step = found[index]
-            seen = look_inside(forcing, step.position, len(step.path))
-            found[index] = step.model_copy(update={"inside": _record(seen, step, engine.drafter)})
-        used = set[int]().union(*(found[index].token_ids() for index in wanted))
+            step = new_steps[index]
+            readings = look_inside(forcing, step.position, len(step.path))
+            inside = _as_recorded(readings, step, engine.drafter)
+            new_steps[index] = step.model_copy(update={"inside": inside})
+        used = set[int]().union(*(new_steps[index].token_ids() for index in wanted))
         tokens = {token: engine.chat.token(token) for token in used} | trace.tokens
-    doubts = [doubt for index in wanted if (doubt := doubt_of(trace.run, found[index]))]
-    if doubts:
-        listener.tell(doubts[0])
-    return trace.model_copy(update={"steps": found, "tokens": tokens})
+    for index in wanted:
+        if doubt := doubt_of(trace.run, new_steps[index]):
+            listener.tell(doubt)
+            break
+    return trace.model_copy(update={"steps": new_steps, "tokens": tokens})
 
 
-def _check_same_weights(then: Run, now: Run) -> None:
+def _steps_to_look_into(trace: Trace, steps: Iterable[int] | None) -> list[int]:
+    """The given steps in order, or all that drafted. A step without drafts is refused."""
+    drafted = [index for index, step in enumerate(trace.steps) if step.path]
+    if steps is None:
+        return drafted
+    wanted = set(steps)
+    if undrafted := wanted.difference(drafted):
+        raise UserError(
+            f"Nothing was drafted in step {min(undrafted)}. The trace has {len(trace.steps)} "
+            "steps, counted from 0."
+        )
+    return sorted(wanted)
+
+
+def _check_same_weights(recorded: Run, loaded: Run) -> None:
     for role, revision in (("target", "revision"), ("drafter", "drafter_revision")):
-        if hashes := other_weights(getattr(then, role), getattr(now, role)):
+        if hashes := other_weights(getattr(recorded, role), getattr(loaded, role)):
             raise UserError(
                 Advice(
                     f"The trace's {role} has the hash {hashes[0]}, and the one here {hashes[1]}, "
@@ -80,19 +92,30 @@ def _check_same_weights(then: Run, now: Run) -> None:
             )
 
 
-def _record(seen: "Insides", step: Step, drafter: "Drafter") -> Inside:
-    p, columns = seen.logits.float().softmax(-1).topk(_BEST)
-    layers = zip(drafter.token_ids(columns).tolist(), _rounded(p), strict=True)
-    gap = None
-    if step.unary:  # by rank, since two close candidates may change places
-        again = seen.logits[-1].float().topk(len(step.unary[0])).values
-        gap = round(float((again - again.new_tensor(step.unary)).abs().max()), 4)
+def _as_recorded(readings: "Insides", step: Step, drafter: "Drafter") -> Inside:
+    """The readings of one step, in the form that a trace keeps."""
+    p, columns = readings.logits.float().softmax(-1).topk(_TOP_PREDICTIONS)  # [layers, slots, top]
+    predictions = []
+    for layer_ids, layer_p in zip(drafter.token_ids(columns).tolist(), _rounded(p), strict=True):
+        slots = zip(layer_ids, layer_p, strict=True)
+        predictions.append([Prediction(ids=ids, p=chances) for ids, chances in slots])
     return Inside(
-        predictions=[[Prediction(ids=a, p=b) for a, b in zip(*x, strict=True)] for x in layers],
-        attention=_rounded(seen.attention),
-        neighbour=None if seen.neighbour is None else _rounded(seen.neighbour),
-        logit_gap=gap,
+        predictions=predictions,
+        attention=_rounded(readings.attention),
+        neighbour=None if readings.neighbour is None else _rounded(readings.neighbour),
+        logit_gap=_logit_gap(readings, step),
     )
+
+
+def _logit_gap(readings: "Insides", step: Step) -> float | None:
+    """The largest difference between the last layer's logits and those that the step recorded.
+
+    They are compared by rank, since two close candidates may change places.
+    """
+    if not step.unary:
+        return None
+    logits = readings.logits[-1].float().topk(len(step.unary[0])).values
+    return round(float((logits - logits.new_tensor(step.unary)).abs().max()), 4)
 
 
 def _rounded(values: "Tensor") -> Any:

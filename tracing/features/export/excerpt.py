@@ -7,18 +7,19 @@ from tracing.format.consistency import contradiction
 from tracing.format.tokens import pieces
 from tracing.format.trace import Excerpt, Output, Trace
 
+_RANGE = re.compile(r"\s*(?P<first>\d{0,9})\s*(?:(?P<colon>:)\s*(?P<stop>\d{0,9}))?\s*")
+
 
 def step_range(text: str, count: int) -> range:
-    """From A:B, A:, :B or A. As in Python, B is left out, and may lie past the end."""
-    if (
-        not (found := re.fullmatch(r"\s*(\d{0,9})\s*(?:(:)\s*(\d{0,9}))?\s*", text))
-        or not text.strip()
-    ):
+    """The steps that A:B, A:, :B or A names. As in Python, B is left out, and may be too large."""
+    match = _RANGE.fullmatch(text)
+    if match is None or not text.strip():
         raise UserError(
             f"Give the steps as A:B, such as 14:19, or as one step's number, not {text[:20]!r}."
         )
-    first = int(found[1] or 0)
-    chosen = range(count)[first : int(found[3] or count) if found[2] else first + 1]
+    first = int(match["first"] or 0)
+    stop = int(match["stop"] or count) if match["colon"] else first + 1
+    chosen = range(count)[first:stop]
     if not chosen:
         raise UserError(
             f"The range {text} holds no step. The trace has {count}, counted from 0, "
@@ -28,42 +29,59 @@ def step_range(text: str, count: int) -> range:
 
 
 def excerpt(trace: Trace, chosen: range) -> Trace:
-    """A replay's last drafts may match text past its step, so it may keep a few steps more."""
+    """The chosen steps as a trace of their own.
+
+    A replay's last drafts may match text past their step, so it may keep a few steps more.
+    """
     for stop in range(chosen.stop, len(trace.steps) + 1):
-        if not contradiction(part := _cut(trace, chosen.start, stop)):
+        part = _cut(trace, chosen.start, stop)
+        if not contradiction(part):
             break
     return part
 
 
 def _cut(trace: Trace, first: int, stop: int) -> Trace:
-    steps, text, earlier = trace.steps[first:stop], trace.text_ids, trace.excerpt
-    start, end = steps[0].position, steps[-1].position + len(steps[-1].emitted) + 1
-    moved, to_the_end = start - len(trace.prompt.token_ids), stop == len(trace.steps)
+    """Keep the steps from `first` up to `stop`. The answer before them moves into the prompt."""
     if trace.redacted:
         raise UserError("A redacted trace cannot be cut. Cut the whole one, and redact that.")
-    parts = pieces(trace.output.token_ids, trace.tokens)
-    shown = [
-        x
-        for i, x in enumerate(parts[moved : moved + end - start], start)
-        if not trace.tokens[text[i]].special
-    ]
-    reason = trace.output.finish_reason if to_the_end else None
+    steps = trace.steps[first:stop]
+    text = trace.text_ids
+    start = steps[0].position
+    end = steps[-1].position + len(steps[-1].emitted) + 1
+    moved = start - len(trace.prompt.token_ids)
+    answer_pieces = pieces(trace.output.token_ids, trace.tokens)
+
+    rendered = trace.prompt.rendered + "".join(answer_pieces[:moved])
+    prompt = trace.prompt.model_copy(update={"token_ids": text[:start], "rendered": rendered})
+    kept = zip(text[start:end], answer_pieces[moved:], strict=False)
+    output = Output(
+        text="".join(piece for token, piece in kept if not trace.tokens[token].special),
+        token_ids=text[start:end],
+        finish_reason=trace.output.finish_reason if stop == len(trace.steps) else None,
+    )
     limit = max(trace.run.sampling.max_new_tokens - moved, end - start)
     sampling = trace.run.sampling.model_copy(update={"max_new_tokens": limit})
-    asked = {"token_ids": text[:start], "rendered": trace.prompt.rendered + "".join(parts[:moved])}
     used = set(text[:end]).union(*(step.token_ids() for step in steps))
     return trace.model_copy(
         update={
             "run": trace.run.model_copy(update={"sampling": sampling, "decode_seconds": None}),
-            "prompt": trace.prompt.model_copy(update=asked),
-            "output": Output(text="".join(shown), token_ids=text[start:end], finish_reason=reason),
+            "prompt": prompt,
+            "output": output,
             "logged": None,  # it counts the whole answer
-            "excerpt": Excerpt(
-                first_step=first + (earlier.first_step if earlier else 0),
-                steps=earlier.steps if earlier else len(trace.steps),
-                tokens_before=moved + (earlier.tokens_before if earlier else 0),
-            ),
+            "excerpt": _place_in_the_whole(trace, first, moved),
             "tokens": {token: trace.tokens[token] for token in sorted(used)},
             "steps": steps,
         }
+    )
+
+
+def _place_in_the_whole(trace: Trace, first_step: int, tokens_before: int) -> Excerpt:
+    """Where a cut lies in the whole answer, also if `trace` is an excerpt itself."""
+    earlier = trace.excerpt
+    if earlier is None:
+        return Excerpt(first_step=first_step, steps=len(trace.steps), tokens_before=tokens_before)
+    return Excerpt(
+        first_step=first_step + earlier.first_step,
+        steps=earlier.steps,
+        tokens_before=tokens_before + earlier.tokens_before,
     )

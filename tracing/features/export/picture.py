@@ -15,34 +15,47 @@ from tracing.runs.tables.paged_trace import PagedTrace
 
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome", "microsoft-edge")
 _INSTEAD = "Or save it from the page, with Picture under the lattice."
-_SECONDS = 120
+_TIMEOUT_SECONDS = 120
 
 
 def lattice_svg(trace: PagedTrace, step: int) -> bytes:
-    names = filter(None, (os.environ.get("CHROMIUM"), *_BROWSERS))
-    if (browser := next(filter(None, map(shutil.which, names)), None)) is None:
-        raise UserError(
-            f"An SVG needs Chromium or Chrome, on PATH or named in CHROMIUM. {_INSTEAD}"
-        )
+    """Draw one step's lattice in a headless browser, and return the SVG file's bytes."""
+    browser = _find_browser()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         page = Path(folder, "lattice.html")
         page.write_text(
             bundle.document("", "lattice/picture.js", encode(one_step(trace, step))), "utf-8"
         )
-        flags = [
-            "--headless",
-            "--dump-dom",
-            "--virtual-time-budget=20000",
-            f"--user-data-dir={folder}",
-        ]
-        flags += ["--disable-background-networking", "--disable-component-update"]
-        flags += ["--no-sandbox"] * (os.name == "posix" and os.geteuid() == 0)  # root has none
-        try:
-            drawn = subprocess.run(
-                [browser, *flags, page.as_uri()], capture_output=True, timeout=_SECONDS, check=False
-            ).stdout
-        except subprocess.TimeoutExpired:
-            drawn = b""
-    if not (found := re.search(rb'data-picture="([\w+/=]+)"', drawn)):
+        document = _rendered(browser, page, profile=folder)
+    match = re.search(rb'data-picture="([\w+/=]+)"', document)
+    if match is None:
         raise UserError(f"{browser} did not draw the lattice. {_INSTEAD}")
-    return base64.b64decode(found[1])
+    return base64.b64decode(match[1])
+
+
+def _find_browser() -> str:
+    for name in (os.environ.get("CHROMIUM"), *_BROWSERS):
+        if name and (browser := shutil.which(name)):
+            return browser
+    raise UserError(f"An SVG needs Chromium or Chrome, on PATH or named in CHROMIUM. {_INSTEAD}")
+
+
+def _rendered(browser: str, page: Path, profile: str) -> bytes:
+    """The page's document after its scripts have run. Empty if the browser takes too long."""
+    flags = [
+        "--headless",
+        "--dump-dom",
+        "--virtual-time-budget=20000",
+        f"--user-data-dir={profile}",
+        "--disable-background-networking",
+        "--disable-component-update",
+    ]
+    if os.name == "posix" and os.geteuid() == 0:
+        flags.append("--no-sandbox")  # Chromium has no sandbox for root
+    command = [browser, *flags, page.as_uri()]
+    try:
+        return subprocess.run(
+            command, capture_output=True, timeout=_TIMEOUT_SECONDS, check=False
+        ).stdout
+    except subprocess.TimeoutExpired:
+        return b""

@@ -1,26 +1,36 @@
 """Which of a set's traces go into its page: a lattice is large, so only a few can."""
 
-from itertools import chain
+from collections.abc import Iterator
 
 from tracing.features.viewer.details import set_table
 from tracing.report.blocks import Block, table
 from tracing.runs.tables.trace_set import TraceSet
 from tracing.stats.summary import length_by_trace
 
-MOST_TRACES, MOST_STEPS = 12, 2000
+MOST_TRACES = 12
+MOST_STEPS = 2000
+# The chosen traces repeat the first columns of the set's table, and are sorted by one of them.
+_SORT_COLUMN = 2
+_SHOWN_COLUMNS = 4
 
 
 def selection(traces: TraceSet) -> dict[int, str]:
-    """Trace numbers, each with the reason for it. One trace alone is always whole."""
+    """The numbers of the traces that go into the page, each with its place by acceptance length.
+
+    If all of them fit, the places are empty. One trace alone always fits.
+    """
     sizes = [header.steps for header in traces.headers]
     if len(sizes) == 1 or (len(sizes) <= MOST_TRACES and sum(sizes) <= MOST_STEPS):
         return dict.fromkeys(range(len(sizes)), "")
-    lengths = {number: x for number, x in enumerate(length_by_trace(traces)) if x is not None}
-    ranked = sorted(lengths, key=lengths.__getitem__)
-    middle = sorted(range(len(ranked)), key=lambda place: abs(place - (len(ranked) - 1) / 2))
+    lengths = {
+        number: length
+        for number, length in enumerate(length_by_trace(traces))
+        if length is not None
+    }
+    ranked = sorted(lengths, key=lambda number: lengths[number])
     chosen: dict[int, str] = {}
     room = MOST_STEPS
-    for place in chain(*((n, middle[n], len(ranked) - 1 - n) for n in range(len(ranked)))):
+    for place in _low_middle_and_high(len(ranked)):
         number = ranked[place]
         if number not in chosen and sizes[number] <= room and len(chosen) < MOST_TRACES:
             chosen[number] = f"{place + 1:,} of {len(ranked):,}"
@@ -28,18 +38,28 @@ def selection(traces: TraceSet) -> dict[int, str]:
     return chosen
 
 
+def _low_middle_and_high(count: int) -> Iterator[int]:
+    """Yield places in a ranking, in turn from its bottom, its middle and its top. They repeat."""
+    from_the_middle = sorted(range(count), key=lambda place: abs(place - (count - 1) / 2))
+    for turn in range(count):
+        yield turn
+        yield from_the_middle[turn]
+        yield count - 1 - turn
+
+
 def selection_report(traces: TraceSet, chosen: dict[int, str]) -> list[Block]:
+    """The table of all traces, after one of the chosen traces if some are left out."""
     everything = set_table(traces)
     if len(chosen) == len(traces):
         return [everything]
-    numbers = sorted(chosen, key=lambda number: everything["rows"][number][2])
-    rows = [[*everything["rows"][number][:4], chosen[number]] for number in numbers]
+    numbers = sorted(chosen, key=lambda number: everything["rows"][number][_SORT_COLUMN])
+    rows = [[*everything["rows"][number][:_SHOWN_COLUMNS], chosen[number]] for number in numbers]
     note = (
         f"The charts cover all {len(traces):,} traces. A page holds the lattices of at most "
         f"{MOST_TRACES} traces and {MOST_STEPS:,} steps, taken in turn from the lowest, the middle "
         "and the highest acceptance lengths. Export any other trace by itself."
     )
-    columns = (*everything["columns"][:4], "Place, from the lowest")
+    columns = (*everything["columns"][:_SHOWN_COLUMNS], "Place, from the lowest")
     title = f"The {len(chosen)} traces in this page"
     return [
         table(title, note, columns, rows, opens=numbers, wide=True),

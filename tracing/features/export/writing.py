@@ -3,7 +3,6 @@
 import codecs
 import csv
 import html
-from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
@@ -32,7 +31,7 @@ from tracing.stats.hindsight import estimates
 
 
 def check_export(out: Path, table: str) -> None:
-    """Call before the traces are read, which may take minutes."""
+    """Refuse a wrong file name or table. Call it before reading traces, which may take minutes."""
     disk.check_writable(out)
     if out.suffix.lower() not in (".html", ".htm", ".csv", ".parquet", ".json", ".svg"):
         raise UserError("An export's name must end in .html, .csv or .parquet, or .json or .svg.")
@@ -41,44 +40,58 @@ def check_export(out: Path, table: str) -> None:
 
 
 def shared_part(traces: TraceSet, steps: str | None, redact: bool) -> TraceSet:
-    """Only these steps, and without the text."""
+    """The part of the traces to share: only `steps` if given, and without the text if `redact`."""
     if steps is None and not redact:
         return traces
     if steps is not None and len(traces) > 1:
         raise UserError(
             f"An excerpt is of one trace, and these are {len(traces)}. Give one of them."
         )
-    parts = (traces.load(number) for number in range(len(traces)))
-    if steps is not None:
-        parts = (excerpt(one, step_range(steps, len(one.steps))) for one in parts)
-    return open_set(list(map(redacted, parts) if redact else parts))
+    parts = []
+    for number in range(len(traces)):
+        trace = traces.load(number)
+        if steps is not None:
+            trace = excerpt(trace, step_range(steps, len(trace.steps)))
+        parts.append(redacted(trace) if redact else trace)
+    return open_set(parts)
 
 
 def save_export(
     traces: TraceSet, out: Path, table: str, steps: str | None = None, redact: bool = False
 ) -> Path:
-    if out.exists() and any(
-        (path := traces.path(i)) and out.samefile(path) for i in range(len(traces))
-    ):
+    """Write the traces to `out`, in the format that its ending names."""
+    if _is_a_source(out, traces):
         raise UserError(Advice(Use("out"), " would overwrite the source. Choose another name."))
-    if out.suffix.lower() == ".svg":  # the steps after it stay, for the final text
-        count = sum(header.steps for header in traces.headers)
-        if len(traces) > 1 or steps is None or len(chosen := step_range(steps, count)) > 1:
-            raise UserError(
-                Advice(
-                    "An SVG shows one step of one trace. Choose it with ", Use("steps", "N"), "."
-                )
-            )
-        return atomic.write(
-            out, lattice_svg(PagedTrace(shared_part(traces, None, redact)), chosen[0])
-        )
+    if out.suffix.lower() == ".svg":
+        step = _pictured_step(traces, steps)
+        uncut = shared_part(traces, None, redact)  # the later steps stay, for the final text
+        return atomic.write(out, lattice_svg(PagedTrace(uncut), step))
     traces = shared_part(traces, steps, redact)
     with atomic.replacing(out) as scratch, scratch.open("wb") as file:
         write_export(traces, file, out.suffix.lower(), table)
     return out
 
 
+def _is_a_source(out: Path, traces: TraceSet) -> bool:
+    if not out.exists():
+        return False
+    paths = (traces.path(number) for number in range(len(traces)))
+    return any(out.samefile(path) for path in paths if path is not None)
+
+
+def _pictured_step(traces: TraceSet, steps: str | None) -> int:
+    """The one step that an SVG is to show."""
+    if len(traces) == 1 and steps is not None:
+        chosen = step_range(steps, traces.headers[0].steps)
+        if len(chosen) == 1:
+            return chosen[0]
+    raise UserError(
+        Advice("An SVG shows one step of one trace. Choose it with ", Use("steps", "N"), ".")
+    )
+
+
 def write_export(traces: TraceSet, file: BinaryIO, ending: str, table: str = "steps") -> None:
+    """Write the traces as a page, JSON, CSV or Parquet, as the file name's `ending` says."""
     if ending in (".html", ".htm"):
         file.write(trace_page(traces).encode())
     elif ending == ".json":
@@ -92,16 +105,25 @@ def write_export(traces: TraceSet, file: BinaryIO, ending: str, table: str = "st
         for number, part in enumerate(frame_in_parts(traces, table)):
             file.write(_csv(part, header=number == 0).encode())
     else:
-        parts = (
-            pa.Table.from_pandas(x, preserve_index=False) for x in frame_in_parts(traces, table)
-        )
-        with pq.ParquetWriter(file, (first := next(parts)).schema) as writer:
-            for rows in chain([first], parts):
-                writer.write_table(rows)
+        _write_parquet(traces, file, table)
+
+
+def _write_parquet(traces: TraceSet, file: BinaryIO, table: str) -> None:
+    parts = (
+        pa.Table.from_pandas(frame, preserve_index=False) for frame in frame_in_parts(traces, table)
+    )
+    first = next(parts)
+    with pq.ParquetWriter(file, first.schema) as writer:
+        writer.write_table(first)
+        for part in parts:
+            writer.write_table(part)
 
 
 def _csv(frame: pd.DataFrame, header: bool) -> str:
-    """A spreadsheet would run a text that starts like a formula, so an apostrophe goes first."""
+    """The frame as CSV that is safe to open.
+
+    A spreadsheet would run a text that starts like a formula, so an apostrophe goes before it.
+    """
     for name in map(str, frame.select_dtypes("string").columns):
         risky = frame[name].str.contains(r"^(?:\s*[=+\-@]|[\t\r'])", na=False)
         frame[name] = frame[name].mask(risky, "'" + frame[name])
@@ -111,7 +133,9 @@ def _csv(frame: pd.DataFrame, header: bool) -> str:
 
 
 def trace_page(traces: TraceSet) -> str:
-    chosen, views = selection(traces), {}
+    """One self-contained HTML page with the viewer, these traces and their reports."""
+    chosen = selection(traces)
+    views = {}
     for number in chosen:
         trace = PagedTrace(traces.only([number]))
         views[number] = whole(trace) | {"reports": for_the_command_line(trace_reports(trace))}
@@ -124,6 +148,7 @@ def trace_page(traces: TraceSet) -> str:
 
 
 def framed(document: str) -> str:
+    """An iframe that shows this HTML document, as in a notebook."""
     return (
         f'<iframe srcdoc="{html.escape(document)}" sandbox="allow-scripts allow-downloads" '
         'title="DFlash2 Lens" style="width:100%;height:900px;border:0"></iframe>'

@@ -11,8 +11,13 @@ from tracing.report.view import ViewModel
 
 @cache
 def lesson_view() -> ViewModel:
-    """A `Lesson` of assets/viewer/types.d.ts. A chapter has a beat for each press of a clicker."""
-    race, step, rounds = scenes.race(), scenes.one_step(), scenes.guessing_rounds()
+    """The lesson as a `Lesson` of assets/viewer/types.d.ts.
+
+    A chapter has a beat for each press of a clicker.
+    """
+    race = scenes.race()
+    step = scenes.one_step()
+    rounds = scenes.guessing_rounds()
     chapters = [
         _chapter("A race", "race", _race_beats(race)),
         *(_chapter(title, "step", beats) for title, beats in _step_chapters(step).items()),
@@ -34,13 +39,15 @@ def _chapter(title: str, scene: str, beats: list[ViewModel]) -> ViewModel:
     return {"title": title, "scene": scene, "beats": beats}
 
 
-def _beat(stage: str, text: str = "", **more: Any) -> ViewModel:
-    """With no text, the scene words it from what the class does."""
-    return {"stage": stage, "text": text, **more}
+def _beat(stage: str, text: str = "", **scene_settings: Any) -> ViewModel:
+    """One press of the clicker. If it has no text, the scene words one from what the class does."""
+    return {"stage": stage, "text": text, **scene_settings}
 
 
 def _race_beats(race: ViewModel) -> list[ViewModel]:
-    plain, drafted = (len(lane["steps"]) for lane in race["lanes"])
+    plain_lane, drafted_lane = race["lanes"]
+    plain_passes = len(plain_lane["steps"])
+    drafted_passes = len(drafted_lane["steps"])
     return [
         _beat(
             "real",
@@ -51,18 +58,23 @@ def _race_beats(race: ViewModel) -> list[ViewModel]:
             "slow",
             "Again, four times slower. A token is a word or a piece of one. Plain decoding gets "
             "one token from each pass of the model. With a drafter a pass gives several, so "
-            f"{drafted} passes do the work of {plain}. We will follow one of them.",
+            f"{drafted_passes} passes do the work of {plain_passes}. We will follow one of them.",
         ),
     ]
 
 
 def _step_chapters(step: ViewModel) -> dict[str, list[ViewModel]]:
-    slots, accepted = len(step["path"]), step["accepted"]
-    path = [row[rank]["token"] for row, rank in zip(step["candidates"], step["path"], strict=True)]
+    """The beats of the chapters that follow one step, by their titles."""
+    ranks = step["path"]
+    slots = len(ranks)
+    accepted = step["accepted"]
+    path = [row[rank]["token"] for row, rank in zip(step["candidates"], ranks, strict=True)]
     top_row = " ".join(row[0]["token"] for row in step["candidates"])
-    turn = next(slot for slot, rank in enumerate(step["path"]) if rank)
-    after = step["transitions"][turn][step["path"][turn - 1]]
-    whole, ablated = (len(example(name).steps) for name in ("arithmetic", "ablated"))
+    # The first slot where the walk leaves the top row, and its candidates' chances on the walk.
+    turn = next(slot for slot, rank in enumerate(ranks) if rank > 0)
+    chances = step["transitions"][turn][ranks[turn - 1]]
+    whole = len(example("arithmetic").steps)
+    ablated = len(example("ablated").steps)
     return {
         "The target": [
             _beat(
@@ -121,8 +133,8 @@ def _step_chapters(step: ViewModel) -> dict[str, list[ViewModel]]:
                 "transition",
                 "DFlash2's second idea is the selector. It scores how well a candidate follows "
                 f"one in the slot before. After “{path[turn - 1]}” it gives “{path[turn]}” "
-                f"{after[step['path'][turn]]:.1%}, and “{step['candidates'][turn][0]['token']}” "
-                f"{after[0]:.1%}. A line is one such transition: the thicker, the likelier.",
+                f"{chances[ranks[turn]]:.1%}, and “{step['candidates'][turn][0]['token']}” "
+                f"{chances[0]:.1%}. A line is one such transition: the thicker, the likelier.",
             ),
             _beat(
                 "transitions",
@@ -162,11 +174,11 @@ def _guessing_beats(rounds: int) -> list[ViewModel]:
         "the left? Press a number, or take a show of hands and go on. ↵ is a new line, and ␣ a "
         "space."
     )
-    return [
-        _beat(stage, text, round=number)
-        for number in range(rounds)
-        for stage, text in (("ask", ask), ("tell", ""))
-    ]
+    beats = []
+    for number in range(rounds):
+        beats.append(_beat("ask", ask, round=number))
+        beats.append(_beat("tell", round=number))
+    return beats
 
 
 _SAMPLER_BEATS = [
@@ -176,9 +188,13 @@ _SAMPLER_BEATS = [
         "with the orange chances, p. The drafter has other chances, q, in grey. Won't its drafts "
         "change the text?",
     ),
-    *(_beat(stage, story="accepted") for stage in ("drafted", "judged")),
-    *(_beat(stage, story="rejected") for stage in ("drafted", "judged", "replaced")),
-    *(_beat("many", count=count) for count in (100, 10_000)),
+    _beat("drafted", story="accepted"),
+    _beat("judged", story="accepted"),
+    _beat("drafted", story="rejected"),
+    _beat("judged", story="rejected"),
+    _beat("replaced", story="rejected"),
+    _beat("many", count=100),
+    _beat("many", count=10_000),
 ]
 
 
@@ -186,7 +202,9 @@ def _cost_beats() -> list[ViewModel]:
     def beat(batch: int, length: float, text: str, cheaper: int = 1) -> ViewModel:
         return _beat("costs", text, batch=batch, length=length, cheaper=cheaper)
 
-    lengths, speeds, prose = published.POOLED_LENGTH, published.SPEED_UP, example("prose")
+    lengths = published.POOLED_LENGTH  # by batch size, as are the speeds
+    speeds = published.SPEED_UP
+    prose = example("prose")
     hard = round((len(prose.output.token_ids) - 1) / len(prose.steps), 2)
     return [
         beat(

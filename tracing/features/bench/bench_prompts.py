@@ -13,12 +13,16 @@ from tracing.request.entries import request_from
 from tracing.request.prompt_files import Tell, read_prompts
 from tracing.request.request import Request
 
+_AUTHORS_SEED = 42  # of their shuffle
+
 
 def benchmark_requests(
     name: str | None, file: Path | None, limit: int | None, tell: Tell
 ) -> list[Request]:
-    """A file's prompts in order, or a hub set's in the authors' shuffle. With both, the file is
-    worded as that set is."""
+    """The first `limit` requests of a file, or of a named data set in the authors' shuffle.
+
+    Given both, the file's prompts keep their order, and are worded as that data set's are.
+    """
     if name is None:
         if file is None:
             raise UserError(f"Give --prompts FILE, or a --dataset: {', '.join(DATASETS)}.")
@@ -26,18 +30,20 @@ def benchmark_requests(
     known = {key.replace("-", ""): dataset for key, dataset in DATASETS.items()}
     if (dataset := known.get(name.lower().replace("-", ""))) is None:
         raise UserError(f"There is no data set {name!r}. Choose from: {', '.join(DATASETS)}.")
-    requests = read_prompts(file, tell) if file else _downloaded(dataset)
     if file is None:
-        random.Random(42).shuffle(requests)
+        requests = _downloaded(dataset)
+        random.Random(_AUTHORS_SEED).shuffle(requests)
+    else:
+        requests = read_prompts(file, tell)
     return [_worded(request, dataset) for request in requests[:limit]]
 
 
 def _worded(request: Request, dataset: Dataset) -> Request:
+    """The request with the data set's instructions around its last message."""
     *earlier, last = request.messages
     content = dataset.before + last.content + dataset.after
-    return replace(
-        request, messages=(*earlier, last.model_copy(update={"content": content, "parts": None}))
-    )
+    worded = last.model_copy(update={"content": content, "parts": None})
+    return replace(request, messages=(*earlier, worded))
 
 
 def _downloaded(dataset: Dataset) -> list[Request]:
@@ -46,7 +52,7 @@ def _downloaded(dataset: Dataset) -> list[Request]:
             dataset.repository, repo_type="dataset", allow_patterns=dataset.files
         )
         frame = pd.concat(map(_table, sorted(Path(folder).glob(dataset.files))))
-        texts = [x if isinstance(x, str) else list(x) for x in frame[dataset.column]]
+        texts = [cell if isinstance(cell, str) else list(cell) for cell in frame[dataset.column]]
     except Exception as error:  # the hub client wraps transport errors in several types
         raise UserError(
             f"The data set {dataset.repository} cannot be fetched ({first_line(error)[:120]}). "
@@ -58,8 +64,6 @@ def _downloaded(dataset: Dataset) -> list[Request]:
 
 
 def _table(path: Path) -> pd.DataFrame:
-    return (
-        pd.read_parquet(path)
-        if path.suffix == ".parquet"
-        else pd.read_json(path, lines=True, dtype=False)
-    )
+    if path.suffix == ".parquet":
+        return pd.read_parquet(path)
+    return pd.read_json(path, lines=True, dtype=False)

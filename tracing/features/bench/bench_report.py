@@ -1,16 +1,15 @@
 """The benchmark's report: what was measured, and the published figures beside it."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from tracing.bundled import published
 from tracing.features.bench.arms import arm_figures, left_out
-from tracing.format.results import Results
+from tracing.format.results import Arm, Results
 from tracing.report.blocks import Block, axis, bars, chart, table, with_interval
 from tracing.report.palette import COLOURS
 from tracing.stats.speed_caveat import speed_caveat
 
-_PHASES = {
+_PHASES = {  # each with the name of its colour
     "backbone": "accepted",
     "head": "sky",
     "select": "other",
@@ -18,40 +17,44 @@ _PHASES = {
     "accept": "bonus",
     "commit": "grey",
 }
-Rows = list[dict[Any, Any]]
+Row = dict[Any, Any]  # an arm's figures
+Rows = list[Row]
 
 
 def bench_report(results: Results) -> list[Block]:
+    """The tables and charts of what was measured, and last the published figures."""
     blocks: list[Block] = []
     if rows := arm_figures(results).to_dict("records"):
-        blocks += [
-            _measured(results, rows),
-            _acceptance(rows),
-            _speed(results, rows),
-            *_phases(results),
-        ]
+        blocks += [_measured(results, rows), _acceptance(rows), _speed(results, rows)]
+    if timed_arms := [arm for arm in results.arms if sum(arm.phases.values())]:
+        blocks += [_phase_chart(timed_arms), _phase_table(timed_arms)]
     if results.micro:
         blocks.append(_micro(results))
-    speeds = [
-        (f"DFlash2 over plain decoding, concurrency {c}", f"{x:.2f}×")
-        for c, x in published.SPEED_UP.items()
-    ]
-    figures = [
-        *((name, f"{value:.2f}") for name, value in published.ACCEPTANCE),
-        *speeds,
-        *published.COSTS,
-    ]
-    return [
-        *blocks,
-        table(
-            "Published figures", published.CONDITIONS, ("Measure", "Published"), figures, wide=True
-        ),
-    ]
+    blocks.append(_published())
+    return blocks
 
 
-def _name(row: dict[Any, Any], rows: Rows) -> str:
-    name = "plain" if row["drafter"] == "none" else row["drafter"]
-    return f"{name} ×{row['concurrency']}" if len({r["concurrency"] for r in rows}) > 1 else name
+def _published() -> Block:
+    figures = [(name, f"{length:.2f}") for name, length in published.ACCEPTANCE]
+    for concurrency, speed_up in published.SPEED_UP.items():
+        figures.append(
+            (f"DFlash2 over plain decoding, concurrency {concurrency}", f"{speed_up:.2f}×")
+        )
+    figures += published.COSTS
+    return table(
+        "Published figures", published.CONDITIONS, ("Measure", "Published"), figures, wide=True
+    )
+
+
+def _drafter_name(drafter: str) -> str:
+    return "plain" if drafter == "none" else drafter
+
+
+def _name(row: Row, rows: Rows) -> str:
+    """An arm's name, with its concurrency if the arms differ in that."""
+    name = _drafter_name(row["drafter"])
+    concurrencies = {arm["concurrency"] for arm in rows}
+    return f"{name} ×{row['concurrency']}" if len(concurrencies) > 1 else name
 
 
 def _measured(results: Results, rows: Rows) -> Block:
@@ -87,39 +90,44 @@ def _measured(results: Results, rows: Rows) -> Block:
 def _acceptance(rows: Rows) -> Block:
     drafted = [row for row in rows if row["drafter"] != "none" and row["acceptance_length"]]
     means = [row["acceptance_length_per_request"] for row in drafted]
-    spans = [
-        row["acceptance_length_per_request_interval"] or (m, m)
-        for row, m in zip(drafted, means, strict=True)
-    ]
-    errors = {
-        "array": [high - mean for (_, high), mean in zip(spans, means, strict=True)],
-        "arrayminus": [mean - low for (low, _), mean in zip(spans, means, strict=True)],
-        "color": COLOURS["grey"],
-    }
-    theirs = published.ACCEPTANCE[:2]
+    above = []
+    below = []
+    for row, mean in zip(drafted, means, strict=True):
+        low, high = row["acceptance_length_per_request_interval"] or (mean, mean)
+        above.append(high - mean)
+        below.append(mean - low)
+    errors = {"array": above, "arrayminus": below, "color": COLOURS["grey"]}
+    published_lengths = published.ACCEPTANCE[:2]
     data = [
         bars([_name(row, rows) for row in drafted], means, name="measured", error_y=errors),
         bars(
-            [f"27B {n.split()[0]}" for n, _ in theirs],
-            [v for _, v in theirs],
+            [f"27B {name.split()[0]}" for name, _ in published_lengths],
+            [length for _, length in published_lengths],
             COLOURS["grey"],
             name="published",
         ),
     ]
-    x = axis("", type="category")
+    x_axis = axis("", type="category")
     return chart(
-        "Acceptance length", "Mean per request.", data, x, axis("tokens a step"), barmode="overlay"
+        "Acceptance length",
+        "Mean per request.",
+        data,
+        x_axis,
+        axis("tokens a step"),
+        barmode="overlay",
     )
 
 
 def _speed(results: Results, rows: Rows) -> Block:
-    theirs = published.SPEED_UP
     data = [
         bars(
             [_name(row, rows) for row in rows], [row["speed_up"] for row in rows], name="measured"
         ),
         bars(
-            [f"27B ×{c}" for c in theirs], list(theirs.values()), COLOURS["grey"], name="published"
+            [f"27B ×{concurrency}" for concurrency in published.SPEED_UP],
+            list(published.SPEED_UP.values()),
+            COLOURS["grey"],
+            name="published",
         ),
     ]
     note = "Over plain decoding at the same concurrency (×)."
@@ -130,39 +138,48 @@ def _speed(results: Results, rows: Rows) -> Block:
     )
 
 
-def _phases(results: Results) -> Iterator[Block]:
-    if not (arms := [arm for arm in results.arms if sum(arm.phases.values())]):
-        return
-    names = ["plain" if arm.drafter == "none" else arm.drafter for arm in arms]
+def _phase_chart(arms: list[Arm]) -> Block:
+    names = [_drafter_name(arm.drafter) for arm in arms]
     data = [
-        bars(names, [1000 * arm.phases.get(phase, 0) for arm in arms], COLOURS[colour], name=phase)
+        bars(names, [_phase_ms(arm, phase) for arm in arms], COLOURS[colour], name=phase)
         for phase, colour in _PHASES.items()
     ]
     note = "From a separate traced run on the transformers engine. A server's shares differ."
-    yield chart(
+    return chart(
         "The cost of a step", note, data, axis("", type="category"), axis("ms"), barmode="stack"
     )
+
+
+def _phase_table(arms: list[Arm]) -> Block:
     rows = []
-    for name, arm in zip(names, arms, strict=True):
-        total, convolution = sum(arm.phases.values()), arm.convolution_seconds
-        shares = [
-            None if x is None else f"{x / total:.1%}"
-            for x in (convolution, arm.phases.get("select"))
-        ]
-        rows.append(
-            (name, 1000 * total, *(1000 * arm.phases.get(p, 0) or None for p in _PHASES), *shares)
-        )
+    for arm in arms:
+        total = sum(arm.phases.values())
+        by_phase = [_phase_ms(arm, phase) or None for phase in _PHASES]
+        convolution = _share(arm.convolution_seconds, total)
+        selection = _share(arm.phases.get("select"), total)
+        rows.append((_drafter_name(arm.drafter), 1000 * total, *by_phase, convolution, selection))
     note = "In ms. Select is the top-k, the scores and the walk; backbone has the convolutions."
     columns = ("Drafter", "Step", *_PHASES, "Convolution", "Selection")
-    yield table("By phase", note, columns, rows, wide=True)
+    return table("By phase", note, columns, rows, wide=True)
+
+
+def _phase_ms(arm: Arm, phase: str) -> float:
+    return 1000 * arm.phases.get(phase, 0)
+
+
+def _share(seconds: float | None, total: float) -> str | None:
+    return None if seconds is None else f"{seconds / total:.1%}"
 
 
 def _micro(results: Results) -> Block:
     batches = sorted({timing.batch for timing in results.micro})
     rows: dict[tuple[str, str], dict[int, str]] = {}
-    for t in results.micro:
-        cell = f"skipped: {t.skipped}" if t.seconds is None else f"{1000 * t.seconds:.3g} ms"
-        rows.setdefault((t.part, t.variant), {})[t.batch] = cell
+    for timing in results.micro:
+        if timing.seconds is None:
+            cell = f"skipped: {timing.skipped}"
+        else:
+            cell = f"{1000 * timing.seconds:.3g} ms"
+        rows.setdefault((timing.part, timing.variant), {})[timing.batch] = cell
     note = (
         f"Hidden 5120, vocabulary 248,320, block 8, K 16; random data, on {results.micro_device}."
     )

@@ -32,6 +32,8 @@ class BenchmarkPlan:
 
 @dataclass(frozen=True)
 class Benchmark:
+    """A benchmark's saved results, and the figures worked out from them."""
+
     results: Results
     arms: list[dict[Any, Any]]  # each arm's figures
     speed_note: str
@@ -49,15 +51,15 @@ def run_benchmark(
     requests = []
     if plan.dataset or plan.prompts or not plan.micro:
         requests = benchmark_requests(plan.dataset, plan.prompts, plan.limit, listener.tell)
-    label = plan.prompts.name if plan.prompts else plan.dataset or "none"
+    label = plan.prompts.name if plan.prompts else (plan.dataset or "none")
     listener = replace(listener, tell=cache(listener.tell))  # every arm has the same notices
     with locked(folder):
         results = open_results(folder, label, requests, options, listener)
         if requests:
             # Plain decoding goes last, so that a drafter which does not fit is refused at once.
             for drafter in dict.fromkeys([*drafters, "none"]):
-                arm = _arm_options(given, options.models.target, drafter)
-                measure(results, requests, arm, plan.concurrencies, folder, listener)
+                arm_options = _arm_options(given, options.models.target, drafter)
+                measure(results, requests, arm_options, plan.concurrencies, folder, listener)
         if plan.micro and not results.micro:
             measure_micro(results, options, folder, listener.progress)
         results.save(benchmark_file(folder))

@@ -3,7 +3,7 @@
 import time
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from dflash2.errors import UserError
@@ -29,7 +29,17 @@ from tracing.runs.tables.header import loops
 from tracing.runs.tables.steady_timing import steady_timings
 
 RESULTS = "results.json"
-_WARM_UP_TOKENS, _CHUNK_WAVES = 64, 8
+_WARM_UP_TOKENS = 64
+_CHUNK_WAVES = 8  # with several requests at a time, a chunk has this many times that number
+
+
+@dataclass
+class _Chunk:
+    """The answers to a few prompts, which are timed and saved together."""
+
+    requests: list[RequestResult] = field(default_factory=list)
+    seconds: float = 0.0
+    outgrown: list[int] = field(default_factory=list)  # prompts whose later turns were too long
 
 
 def open_results(
@@ -60,59 +70,74 @@ def measure(
         for arm in results.arms
         if arm.drafter == drafter and arm.prompts_done == len(questions)
     }
-    if done >= set(concurrencies):
+    remaining = [concurrency for concurrency in concurrencies if concurrency not in done]
+    if not remaining:
         return
     with MODELS.engine(_with_room_for(max(concurrencies), options), progress) as engine:
         too_long = preflight(engine, questions, options, progress, listener.tell)
         if too_long.keys() - set(results.too_long):
-            _leave_out(
-                results, too_long, described(too_long, questions, engine.context), listener.warn
-            )
+            message = described(too_long, questions, engine.context)
+            _leave_out(results, too_long, message, listener.warn)
         usable = sorted(set(range(len(questions))) - set(results.too_long))
-        for concurrency in (c for c in concurrencies if c not in done):
+        for concurrency in remaining:
             arm = _arm(results, engine, options, concurrency)
             progress(f"{drafter}: warming up", None)
-            first, _ = ask(engine, questions[usable[0]], options)
-            brief = replace(
-                options.settings,
-                max_new_tokens=min(_WARM_UP_TOKENS, options.settings.max_new_tokens),
-            )
-            warm_up(engine, first, brief, concurrency)
-            if not arm.phases and options.models.engine == "transformers":
-                _time_phases(arm, engine, first, replace(options, settings=brief))
-            while (start := arm.prompts_done) < len(questions):
+            _prepare(arm, engine, questions[usable[0]], options)
+            while arm.prompts_done < len(questions):
                 progress(
-                    f"{drafter} at concurrency {concurrency}: prompt {start + 1}",
-                    start / len(questions),
+                    f"{drafter} at concurrency {concurrency}: prompt {arm.prompts_done + 1}",
+                    arm.prompts_done / len(questions),
                 )
-                end = min(
-                    len(questions), start + (1 if concurrency == 1 else concurrency * _CHUNK_WAVES)
-                )
-                indices = usable[bisect_left(usable, start) : bisect_left(usable, end)]
-                requests, seconds, outgrown = _chunk(
-                    engine, questions, indices, options, concurrency
-                )
-                arm.requests, arm.outgrown = arm.requests + requests, arm.outgrown + outgrown
-                arm.seconds, arm.prompts_done = arm.seconds + seconds, end
+                _add_next_chunk(arm, engine, questions, usable, options)
                 results.save(folder / RESULTS)
 
 
+def _prepare(arm: Arm, engine: Engine, question: Request, options: Options) -> None:
+    """Warm the engine up on a short answer, and time a step's phases if the arm lacks them."""
+    prompt, _ = ask(engine, question, options)
+    tokens = min(_WARM_UP_TOKENS, options.settings.max_new_tokens)
+    brief = replace(options.settings, max_new_tokens=tokens)
+    warm_up(engine, prompt, brief, arm.concurrency)
+    if not arm.phases and options.models.engine == "transformers":
+        _time_phases(arm, engine, prompt, replace(options, settings=brief))
+
+
+def _add_next_chunk(
+    arm: Arm, engine: Engine, questions: Sequence[Request], usable: list[int], options: Options
+) -> None:
+    """Answer the arm's next few prompts, as far as they are `usable`, and add them to it."""
+    size = 1 if arm.concurrency == 1 else arm.concurrency * _CHUNK_WAVES
+    start = arm.prompts_done
+    end = min(len(questions), start + size)
+    indices = usable[bisect_left(usable, start) : bisect_left(usable, end)]
+    chunk = _answer(
+        engine, {index: questions[index] for index in indices}, options, arm.concurrency
+    )
+    arm.requests = arm.requests + chunk.requests
+    arm.outgrown = arm.outgrown + chunk.outgrown
+    arm.seconds += chunk.seconds
+    arm.prompts_done = end
+
+
 def measure_micro(results: Results, options: Options, folder: Path, progress: Progress) -> None:
+    """Time the drafter's parts at the published shape, on random data, and save the timings."""
     from dflash2.model.devices import dtype_name, pick_device, pick_dtype
     from dflash2.timing import microbench
 
     MODELS.free()
-    device, timings = pick_device(options.models.device), []
+    device = pick_device(options.models.device)
     dtype = pick_dtype(options.models.dtype, device)
+    timings = []
     for row in microbench.published_shape(device, dtype):
         progress("Timing {part} at batch {batch}".format_map(row), None)
         timings.append(Timing(**row))
-    results.micro, results.micro_device = timings, f"{device.type} in {dtype_name(dtype)}"
+    results.micro = timings
+    results.micro_device = f"{device.type} in {dtype_name(dtype)}"
     results.save(folder / RESULTS)
 
 
 def _leave_out(results: Results, too_long: dict[int, int], message: str, warn: Warn) -> None:
-    """All arms must answer the same prompts."""
+    """Leave these prompts out of every arm, since all arms must answer the same ones."""
     if any(request.prompt in too_long for arm in results.arms for request in arm.requests):
         raise UserError(
             f"{message} An earlier arm answered some of them, so the arms would not compare. Give "
@@ -123,12 +148,20 @@ def _leave_out(results: Results, too_long: dict[int, int], message: str, warn: W
 
 
 def _check_unchanged(results: Results, options: Options) -> None:
-    """Finished arms load no model, so look at a local drafter's files."""
-    name, source = options.models.drafter, options.models.drafter_source
-    hashes = {a.run.drafter.hash for a in results.arms if a.drafter == name and a.run.drafter}
-    folder = Path(source or "").expanduser()
-    present = source and hashes - {None} and all(map(Path.exists, weight_files(folder)))
-    if present and hashes != {weights_hash(folder)}:
+    """Refuse a local drafter whose weights are not those that its arms were measured with.
+
+    Finished arms load no model, so this looks at the drafter's files.
+    """
+    name = options.models.drafter
+    source = options.models.drafter_source
+    hashes = {
+        arm.run.drafter.hash for arm in results.arms if arm.drafter == name and arm.run.drafter
+    }
+    if not source or hashes <= {None}:
+        return
+    folder = Path(source).expanduser()
+    is_local = all(file.exists() for file in weight_files(folder))
+    if is_local and hashes != {weights_hash(folder)}:
         raise _changed(name)
 
 
@@ -137,7 +170,10 @@ def _changed(drafter: str) -> UserError:
 
 
 def _with_room_for(concurrency: int, options: Options) -> Options:
-    """vLLM is started for only a few requests at a time, unless it is told of more."""
+    """The options for an engine that takes this many requests at a time.
+
+    vLLM is started for only a few, unless it is told of more.
+    """
     if concurrency <= DEFAULT_SEQUENCES:
         return options
     arguments = {"max_num_seqs": concurrency} | options.models.engine_args
@@ -145,7 +181,9 @@ def _with_room_for(concurrency: int, options: Options) -> Options:
 
 
 def _arm(results: Results, engine: Engine, options: Options, concurrency: int) -> Arm:
-    name, run = options.models.drafter, engine.describe(options.settings)
+    """The arm that the results hold for this drafter and concurrency, or else a new one in them."""
+    name = options.models.drafter
+    run = engine.describe(options.settings)
     for arm in results.arms:
         if not same_model(arm.run.target, run.target) or arm.run.device != run.device:
             raise UserError(
@@ -159,51 +197,54 @@ def _arm(results: Results, engine: Engine, options: Options, concurrency: int) -
     return results.arms[-1]
 
 
-def _chunk(
-    engine: Engine,
-    questions: Sequence[Request],
-    indices: list[int],
-    options: Options,
-    concurrency: int,
-) -> tuple[list[RequestResult], float, list[int]]:
-    """All first turns, then all second ones, and so on. Also gives those that grew too long."""
-    talks = {index: questions[index] for index in indices}
-    requests, seconds, outgrown = [], 0.0, []
-    while talks:
-        asked = {index: ask(engine, talk, options, index) for index, talk in talks.items()}
-        outgrown += [index for index, (prompt, _) in asked.items() if not fits(engine, prompt)]
-        talks = {index: talk for index, talk in talks.items() if index not in outgrown}
-        prompts, settings = [asked[i][0] for i in talks], [asked[i][1] for i in talks]
+def _answer(
+    engine: Engine, conversations: dict[int, Request], options: Options, concurrency: int
+) -> _Chunk:
+    """Answer all first turns, then all second ones, and so on. A key is a prompt's number."""
+    chunk = _Chunk()
+    while conversations:
+        prompts = {}
+        settings = {}
+        for index, request in conversations.items():
+            prompt, its_settings = ask(engine, request, options, index)
+            if fits(engine, prompt):
+                prompts[index] = prompt
+                settings[index] = its_settings
+            else:
+                chunk.outgrown.append(index)
+        answers = []
         started = time.perf_counter()
-        answers = engine.answer(prompts, settings, concurrency) if prompts else []
-        seconds += time.perf_counter() - started
-        for index, answer in zip(list(talks), answers, strict=True):
-            ids, request = answer.token_ids, talks[index]
-            text, _ = cut_at_stop(engine.chat.decode(ids), asked[index][1].stop)
-            correct = is_correct(text, request.answer)
-            requests.append(
+        if prompts:
+            answers = engine.answer(list(prompts.values()), list(settings.values()), concurrency)
+        chunk.seconds += time.perf_counter() - started
+
+        next_turns = {}
+        for index, answer in zip(prompts, answers, strict=True):
+            request = conversations[index]
+            text, _ = cut_at_stop(engine.chat.decode(answer.token_ids), settings[index].stop)
+            chunk.requests.append(
                 RequestResult(
                     prompt=index,
-                    tokens=len(ids),
+                    tokens=len(answer.token_ids),
                     steps=answer.steps,
-                    correct=correct,
-                    loops=loops(ids),
+                    correct=is_correct(text, request.answer),
+                    loops=loops(answer.token_ids),
                 )
             )
             if follow_up := request.next_turn(text):
-                talks[index] = follow_up
-            else:
-                del talks[index]
-    return requests, seconds, outgrown
+                next_turns[index] = follow_up
+        conversations = next_turns
+    return chunk
 
 
 def _time_phases(arm: Arm, engine: Engine, prompt: Prompt, options: Options) -> None:
+    """Give the arm the mean seconds of each phase of a step, from one traced answer."""
     from dflash2.timing.microbench import convolution_seconds
 
     trace = record_prompt(engine, prompt, options.settings)
     if trace.status == "cancelled":
         raise KeyboardInterrupt
-    if timed := steady_timings(trace, trace.run.slots):
-        arm.phases = {phase: sum(one[phase] for one in timed) / len(timed) for phase in timed[0]}
+    if steps := steady_timings(trace, trace.run.slots):
+        arm.phases = {phase: sum(step[phase] for step in steps) / len(steps) for phase in steps[0]}
     if (drafter := getattr(engine, "drafter", None)) and drafter.config.conv_kernel_size:
         arm.convolution_seconds = convolution_seconds(drafter, arm.run.slots + 1)

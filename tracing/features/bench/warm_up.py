@@ -15,6 +15,8 @@ def warm_up(engine: Engine, prompt: Prompt, settings: Settings, concurrency: int
     The transformers engine shortens its block near the length limit, and a new width may compile.
     """
     run = engine.describe(settings)
-    widths = range(1, min(run.slots, _MOST_WIDTHS)) if run.engine == "transformers" else ()
-    runs = [settings] * concurrency + [replace(settings, max_new_tokens=n + 1) for n in widths]
+    runs = [settings] * concurrency
+    if run.engine == "transformers":
+        widths = range(1, min(run.slots, _MOST_WIDTHS))
+        runs += [replace(settings, max_new_tokens=width + 1) for width in widths]
     engine.answer([prompt] * len(runs), runs, concurrency)

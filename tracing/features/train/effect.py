@@ -11,6 +11,8 @@ Counts = list[tuple[int, int]]  # each answer's tokens and steps
 
 @dataclass(frozen=True)
 class TrainingEffect:
+    """The acceptance length before and after training, on one group of answers."""
+
     answers: int
     before: float | None  # None for a drafter that started untrained
     after: float
@@ -18,12 +20,14 @@ class TrainingEffect:
 
     @classmethod
     def of(cls, before: Counts | None, after: Counts) -> "TrainingEffect":
-        now = np.array(after).T
+        tokens, steps = np.array(after).T
+        length = tokens.sum() / steps.sum()
         if before is None:
-            return cls(len(after), None, now[0].sum() / now[1].sum(), None)
-        then = np.array(before).T
-        spread = interval(over_units((now[0], now[1]), (then[0], then[1])))
-        return cls(len(after), then[0].sum() / then[1].sum(), now[0].sum() / now[1].sum(), spread)
+            return cls(len(after), None, length, None)
+        tokens_before, steps_before = np.array(before).T
+        length_before = tokens_before.sum() / steps_before.sum()
+        change_interval = interval(over_units((tokens, steps), (tokens_before, steps_before)))
+        return cls(len(after), length_before, length, change_interval)
 
     @property
     def fell(self) -> bool:
@@ -31,5 +35,5 @@ class TrainingEffect:
 
     @property
     def clear(self) -> bool:
-        """Whether the interval leaves out no change."""
+        """Whether the change is beyond chance: its interval does not hold zero."""
         return excludes_zero(self.change_interval)

@@ -43,6 +43,8 @@ class TrainingPlan:
 
 @dataclass(frozen=True)
 class Trained:
+    """What a finished training reports."""
+
     summary: dict[str, Any]  # as in training.json
     effects: dict[str, TrainingEffect]  # by the keys of `MEASURED_ON`
     warnings: list[str]
@@ -99,19 +101,21 @@ def train(plan: TrainingPlan, given: Mapping[str, Any], out: Path, listener: Lis
 
 
 def _prompt_set(path: Path, tell: Tell) -> list[Request]:
+    """Read a prompt file, and tell what training will not use of it."""
     requests = read_prompts(path, tell)
-    notices = []
+    notices_by_request = []
     for request in requests:
-        notices.append(notices_of(request))
+        notices = notices_of(request)
         if request.options:
-            notices[-1].append("Its own sampling options are not used: training sets those.")
-    for notice in gathered(notices):
+            notices.append("Its own sampling options are not used: training sets those.")
+        notices_by_request.append(notices)
+    for notice in gathered(notices_by_request):
         tell(notice)
     return requests
 
 
 def _options(given: Mapping[str, Any]) -> Options:
-    """In training, the block size is a setting of the new drafter."""
+    """Resolve the options. In training, the block size is a setting of the new drafter."""
     if "block_size" not in given:
         return resolve(given)
     overrides = given.get("overrides", {}) | {"block_size": given["block_size"]}

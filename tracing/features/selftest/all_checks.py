@@ -20,11 +20,17 @@ from tracing.request.flags import for_the_command_line
 
 
 def selftest(given: Mapping[str, Any], full_size: bool, progress: Progress = silent) -> Report:
-    """`given` may hold `device`, `dtype`, `hub_kernels`, and `engine_args` for vLLM."""
+    """Check the device, and if it works, run every other check.
+
+    `given` may hold `device`, `dtype`, `hub_kernels`, and `engine_args` for vLLM.
+    """
     given = dict(given)
-    for_vllm = given.pop("engine_args", {})
-    device, dtype = given.setdefault("device", "auto"), given.get("dtype", "auto")
-    pick_device(device), pick_dtype(dtype, pick_device("cpu"))  # a wrong option is no failed check
+    vllm_arguments = given.pop("engine_args", {})
+    device = given.setdefault("device", "auto")
+    dtype = given.get("dtype", "auto")
+    # These raise on a wrong option, which is the user's error and not a failed check.
+    pick_device(device)
+    pick_dtype(dtype, pick_device("cpu"))
     report = Report(describe_machine(), [attempt("Device", partial(check_device, device, dtype))])
     if not report.passed:
         return report
@@ -32,15 +38,11 @@ def selftest(given: Mapping[str, Any], full_size: bool, progress: Progress = sil
     # A temporary folder may lie in memory, where reading the large checkpoint would fill its holes.
     parent = user_cache_path("dflash2-lens", ensure_exists=True) if full_size else None
     with tempfile.TemporaryDirectory(prefix="selftest-", dir=parent) as folder:
-        large = FullSize(Path(folder), given, for_vllm)
-        try:
-            report.machine["Qwen3.8-27B + DFlash2"] = large.fit()
-        except UserError as error:  # the checks will fail on it too
-            report.machine["Qwen3.8-27B + DFlash2"] = without_paths(
-                for_the_command_line(error.message)
-            )
-        checks = [*SmallModels(Path(folder), given, for_vllm).checks()]
-        checks += large.checks() if full_size else ()
+        large = FullSize(Path(folder), given, vllm_arguments)
+        report.machine["Qwen3.8-27B + DFlash2"] = _whether_it_fits(large)
+        checks = list(SmallModels(Path(folder), given, vllm_arguments).checks())
+        if full_size:
+            checks += large.checks()
         try:
             for done, (name, check) in enumerate(checks):
                 progress(name, done / len(checks))
@@ -49,3 +51,10 @@ def selftest(given: Mapping[str, Any], full_size: bool, progress: Progress = sil
             MODELS.free()
     report.full_size = large.figures
     return report
+
+
+def _whether_it_fits(large: FullSize) -> str:
+    try:
+        return large.fit()
+    except UserError as error:  # the checks will fail on it too
+        return without_paths(for_the_command_line(error.message))

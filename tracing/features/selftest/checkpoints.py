@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import transformers as hf
+import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from torch import nn
 
@@ -17,7 +17,7 @@ from tracing.features.selftest import shapes
 
 
 def byte_tokenizer() -> Tokenizer:
-    """One token for each byte."""
+    """A tokenizer with one token for each byte."""
     alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
     core = Tokenizer(models.BPE({letter: index for index, letter in enumerate(alphabet)}, []))
     core.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
@@ -26,7 +26,7 @@ def byte_tokenizer() -> Tokenizer:
 
 
 def write_small_target(name: str, folder: Path) -> Path:
-    """In several shards, with an index."""
+    """Write a small random target of this class, in several shards with an index."""
     torch.manual_seed(0)
     shapes.small_target(name).to(torch.bfloat16).save_pretrained(folder, max_shard_size="2MB")
     _write_tokenizer(folder)
@@ -40,7 +40,7 @@ def write_small_drafter(method: Method, folder: Path) -> Path:
 
 
 def write_configs(target: Any, drafter: DrafterConfig, folder: Path) -> tuple[Path, Path]:
-    """The two models' folders, with all but the weights."""
+    """Write a target's and a drafter's folders with all but the weights, and return them."""
     target.dtype = torch.bfloat16
     target.save_pretrained(folder / "target")
     _write_tokenizer(folder / "target")
@@ -50,13 +50,18 @@ def write_configs(target: Any, drafter: DrafterConfig, folder: Path) -> tuple[Pa
 
 
 def write_zeros(model: nn.Module, folder: Path) -> None:
-    """The weights of a model on the meta device, as a hole in a file, which takes no disk."""
-    header, end = {}, 0
+    """Write a checkpoint of zeros for a model on the meta device.
+
+    The zeros are a hole in the file, which takes no disk.
+    """
+    header = {}
+    end = 0
     for name, tensor in model.state_dict().items():
-        start, end = end, end + 2 * tensor.numel()
+        start = end
+        end = start + torch.bfloat16.itemsize * tensor.numel()
         header[name] = {"dtype": "BF16", "shape": list(tensor.shape), "data_offsets": [start, end]}
     text = json.dumps(header).encode()
-    text += b" " * (-len(text) % 8)
+    text += b" " * (-len(text) % 8)  # safetensors pads its header to a multiple of 8 bytes
     with (folder / "model.safetensors").open("wb") as file:
         file.write(len(text).to_bytes(8, "little") + text)
         file.truncate(file.tell() + end)
@@ -64,11 +69,15 @@ def write_zeros(model: nn.Module, folder: Path) -> None:
 
 @torch.no_grad()
 def randomized(model: Any, spread: float) -> Any:
-    """No tensor stays at a value, such as zero, that would hide a mistake in its use."""
+    """Make all of a model's weights random, and return it ready for inference.
+
+    No tensor stays at a value, such as zero, that would hide a mistake in its use.
+    """
     for name, parameter in model.named_parameters():
-        parameter.normal_(float("norm" in name), spread)
+        mean = 1.0 if "norm" in name else 0.0
+        parameter.normal_(mean, spread)
     return model.eval().requires_grad_(False)
 
 
 def _write_tokenizer(folder: Path) -> None:
-    hf.PreTrainedTokenizerFast(tokenizer_object=byte_tokenizer()).save_pretrained(folder)
+    transformers.PreTrainedTokenizerFast(tokenizer_object=byte_tokenizer()).save_pretrained(folder)

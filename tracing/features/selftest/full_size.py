@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import transformers as hf
+import transformers
 
 from dflash2.loading.placement import TooLarge
 from dflash2.model.devices import pick_device
@@ -21,13 +21,18 @@ from tracing.features.selftest.reference import Reference
 from tracing.request.options import Options, resolve
 
 _PERIOD = 4  # the hybrid's layers repeat in fours
+_WEIGHT_SPREAD = 0.02
 
 
 class FullSize:
+    """The checks on the published pair's shapes, with as many of its layers as fit."""
+
     def __init__(
         self, folder: Path, given: Mapping[str, Any], vllm_arguments: Mapping[str, Any]
     ) -> None:
-        self._folder, self._given, self._vllm_arguments = folder, given, vllm_arguments
+        self._folder = folder
+        self._given = given
+        self._vllm_arguments = vllm_arguments
         self._whole: int = shapes.PUBLISHED_TARGET["num_hidden_layers"]
         self._on_cpu = pick_device(given["device"]).type == "cpu"  # where each layer takes long
         self._layers: int | None = None  # set once they have loaded
@@ -40,7 +45,7 @@ class FullSize:
         yield "Full size: vLLM with its defaults", self._start_vllm
 
     def fit(self) -> str:
-        """Whether the published pair would fit in the memory that is free now."""
+        """Say whether the published pair would fit in the memory that is free now."""
         try:
             return f"fits on {' + '.join(self._devices(self._whole))}"
         except TooLarge as error:
@@ -50,15 +55,19 @@ class FullSize:
         folder = self._folder / f"{layers}-layers"
         if not folder.exists():  # written again, they would load again, as zeros
             checkpoints.write_configs(*shapes.with_depth(layers), folder)
-        own = {role: folder / role for role in ("target", "drafter")}
-        return resolve({**self._given, **own, "engine_args": {"pack_weights": False}})
+        model_folders = {role: folder / role for role in ("target", "drafter")}
+        return resolve({**self._given, **model_folders, "engine_args": {"pack_weights": False}})
 
     def _devices(self, layers: int) -> list[str]:
-        places = plan_target(self._options(layers).models, silent)[1]["device_map"].values()
-        return sorted({f"cuda:{x}" if isinstance(x, int) else str(x) for x in places})
+        """The devices that a target of this depth would take. Raises `TooLarge` if none do."""
+        _, arguments = plan_target(self._options(layers).models, silent)
+        places = arguments["device_map"].values()
+        return sorted(
+            {f"cuda:{place}" if isinstance(place, int) else str(place) for place in places}
+        )
 
     def _depth(self) -> int:
-        """All the layers if they fit. Otherwise fewer than fit, since the checks need room too."""
+        """The layers to load: all if they fit, or else fewer than fit, to leave the checks room."""
         most = _PERIOD if self._on_cpu else self._whole // 2
         for layers in (self._whole, *range(most, 0, -_PERIOD)):
             try:
@@ -71,23 +80,23 @@ class FullSize:
     def _load(self) -> str:
         MODELS.free()
         layers = self._depth()
-        options, (target, drafter) = self._options(layers), shapes.with_depth(layers)
+        options = self._options(layers)
+        target_config, drafter_config = shapes.with_depth(layers)
         with torch.device("meta"):
-            models = hf.Qwen3_5ForConditionalGeneration(target), Drafter(drafter)
-        for model, folder in zip(
-            models, (options.models.target, options.models.drafter), strict=True
-        ):
-            checkpoints.write_zeros(model, Path(folder))
+            target = transformers.Qwen3_5ForConditionalGeneration(target_config)
+            drafter = Drafter(drafter_config)
+        checkpoints.write_zeros(target, Path(options.models.target))
+        checkpoints.write_zeros(drafter, Path(options.models.drafter))
         with MODELS.pytorch(options) as engine:
             torch.manual_seed(0)
-            shapes.with_long_memory(checkpoints.randomized(engine.target.model, 0.02))
-            checkpoints.randomized(engine.drafter, 0.02)
+            shapes.with_long_memory(checkpoints.randomized(engine.target.model, _WEIGHT_SPREAD))
+            checkpoints.randomized(engine.drafter, _WEIGHT_SPREAD)
             where = engine.describe(options.settings).device
         self._layers = layers
-        cut = "; the whole does not fit, so the figures are not the real target's" * (
-            layers < self._whole
-        )
-        return f"the published widths, with {layers} of {self._whole} layers, on {where}{cut}"
+        detail = f"the published widths, with {layers} of {self._whole} layers, on {where}"
+        if layers < self._whole:
+            detail += "; the whole does not fit, so the figures are not the real target's"
+        return detail
 
     def _engine(self) -> TransformersEngine:
         if self._layers is None:
@@ -96,7 +105,8 @@ class FullSize:
             return engine
 
     def _time(self) -> str:
-        figures = measure(self._engine(), checks.PROMPT * (1 if self._on_cpu else 10))
+        prompt = checks.PROMPT if self._on_cpu else checks.PROMPT * 10
+        figures = measure(self._engine(), prompt)
         self.figures = {"layers": self._layers, "published_layers": self._whole} | figures
         return f"{figures['steps']} steps each of traced, untraced and plain decoding"
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
+from itertools import chain
 from statistics import median, quantiles
 from typing import Any
 
@@ -16,13 +17,16 @@ from tracing.engines.pytorch import TransformersEngine
 from tracing.format.trace import Prompt
 from tracing.stats.speed_caveat import speed_caveat
 
-_LEAST_ROUNDS, _MOST_ROUNDS, _SECONDS = 5, 40, 30
+_LEAST_ROUNDS = 5
+_MOST_ROUNDS = 40
+_SECONDS = 30  # after which the least rounds are enough
 
 
 def measure(engine: TransformersEngine, prompt: Sequence[int]) -> dict[str, Any]:
-    """Traced, untraced and plain decoding take a step in turn, so that drift hits all alike."""
+    """Measure the pair's memory, and the time of a step: traced, untraced and plain."""
     assert engine.drafter is not None
-    target, drafter = engine.target, engine.drafter
+    target = engine.target
+    drafter = engine.drafter
     settings = Settings(max_new_tokens=(_MOST_ROUNDS + 4) * (drafter.config.slots() + 1))
     devices = target.devices | {drafter.device}
     runs: dict[str, Any] = {
@@ -36,50 +40,73 @@ def measure(engine: TransformersEngine, prompt: Sequence[int]) -> dict[str, Any]
         memory = _peak_memory(runs["traced"], devices)
         _warm_up(runs["untraced"])
         _warm_up(runs["plain"])
-        seconds: dict[str, list[float]] = {name: [] for name in runs}
-        phases: list[dict[str, float]] = []
-        deadline = time.perf_counter() + _SECONDS
-        while len(phases) < (_MOST_ROUNDS if time.perf_counter() < deadline else _LEAST_ROUNDS):
-            for name, run in runs.items():
-                started = time.perf_counter()
-                news = next(run)
-                synchronize(devices)
-                seconds[name].append(time.perf_counter() - started)
-                phases += [news.step.timings] if name == "traced" else []
-    ratios = [a / b for a, b in zip(seconds["traced"], seconds["untraced"], strict=True)]
-    low, middle, high = (round(x, 3) for x in quantiles(ratios))
-    weights = sum(x.nbytes for model in (target.model, drafter) for x in model.parameters())
+        seconds, phases = _time_in_turn(runs, devices)
+    pairs = zip(seconds["traced"], seconds["untraced"], strict=True)
+    low, middle, high = quantiles([traced / untraced for traced, untraced in pairs])
     return {
-        "weights_gb": round(weights / 1e9, 2),
+        "weights_gb": round(weight_bytes(engine) / 1e9, 2),
         "memory_gb": memory,
         "context_tokens": len(prompt),
         "steps": len(phases),
-        "phase_ms": {name: _ms([one[name] for one in phases]) for name in phases[0]},
-        "step_ms": {name: _ms(times) for name, times in seconds.items()},
-        "tracing_cost": middle,
-        "tracing_cost_quartiles": [low, high],
+        "phase_ms": {name: _median_ms([step[name] for step in phases]) for name in phases[0]},
+        "step_ms": {name: _median_ms(times) for name, times in seconds.items()},
+        "tracing_cost": round(middle, 3),
+        "tracing_cost_quartiles": [round(low, 3), round(high, 3)],
         "speed_note": speed_caveat(["transformers"]),
     }
 
 
+def weight_bytes(engine: TransformersEngine) -> int:
+    """The size of the target's and the drafter's weights together."""
+    assert engine.drafter is not None
+    weights = chain(engine.target.model.parameters(), engine.drafter.parameters())
+    return sum(weight.nbytes for weight in weights)
+
+
+def _time_in_turn(
+    runs: dict[str, Any], devices: set[torch.device]
+) -> tuple[dict[str, list[float]], list[dict[str, float]]]:
+    """The seconds of each run's steps, and the phases of each traced step.
+
+    The runs take a step in turn, so that drift hits all alike.
+    """
+    seconds: dict[str, list[float]] = {name: [] for name in runs}
+    phases: list[dict[str, float]] = []
+    deadline = time.perf_counter() + _SECONDS
+    while len(phases) < (_MOST_ROUNDS if time.perf_counter() < deadline else _LEAST_ROUNDS):
+        for name, run in runs.items():
+            started = time.perf_counter()
+            news = next(run)
+            synchronize(devices)
+            seconds[name].append(time.perf_counter() - started)
+            if name == "traced":
+                phases.append(news.step.timings)
+    return seconds, phases
+
+
 def _warm_up(run: Iterator[Any]) -> None:
-    """The prefill, and two steps."""
+    """Take the prefill and two steps."""
     for _ in range(3):
         next(run)
 
 
 def _peak_memory(run: Iterator[Any], devices: set[torch.device]) -> dict[str, float]:
-    """While one run warms up: PyTorch's peak on each GPU, or else the whole process afterwards."""
+    """Warm a run up, and return the GB that it took.
+
+    That is PyTorch's peak on each GPU, or else what the whole process holds afterwards.
+    """
     gpus = sorted((device for device in devices if device.type == "cuda"), key=str)
     for gpu in gpus:
         torch.cuda.reset_peak_memory_stats(gpu)
     _warm_up(run)
-    found = {f"peak on {gpu}": torch.cuda.max_memory_allocated(gpu) for gpu in gpus}
     if any(device.type == "mps" for device in devices):
-        found = {"held on mps": torch.mps.driver_allocated_memory()}
-    found = found or {"held by the process": psutil.Process().memory_info().rss}
-    return {place: round(size / 1e9, 2) for place, size in found.items()}
+        sizes = {"held on mps": torch.mps.driver_allocated_memory()}
+    elif gpus:
+        sizes = {f"peak on {gpu}": torch.cuda.max_memory_allocated(gpu) for gpu in gpus}
+    else:
+        sizes = {"held by the process": psutil.Process().memory_info().rss}
+    return {place: round(size / 1e9, 2) for place, size in sizes.items()}
 
 
-def _ms(seconds: Sequence[float]) -> float:
+def _median_ms(seconds: Sequence[float]) -> float:
     return round(1000 * median(seconds), 2)

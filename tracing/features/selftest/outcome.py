@@ -12,7 +12,7 @@ from dflash2.errors import UserError, first_line
 from tracing.request.flags import for_the_command_line
 
 Status = Literal["passed", "failed", "skipped"]
-Check = tuple[str, Callable[[], str]]  # its name, and what makes it
+Check = tuple[str, Callable[[], str]]  # its name, and the function that makes it
 
 
 class CheckSkipped(Exception):
@@ -33,6 +33,8 @@ class CheckResult:
 
 @dataclass
 class Report:
+    """The machine's description, each check's result, and the figures at full size if any."""
+
     machine: dict[str, str]
     checks: list[CheckResult] = field(default_factory=list)
     full_size: dict[str, Any] | None = None
@@ -46,13 +48,15 @@ class Report:
 
 
 def attempt(name: str, check: Callable[[], str]) -> CheckResult:
-    """A check gives what it found, or raises. Whatever it raises is a result too."""
+    """Make a check, which returns what it found or raises. Whatever it raises is a result too."""
     started = time.perf_counter()
     status: Status = "failed"
     try:
-        detail, status = check(), "passed"
+        detail = check()
+        status = "passed"
     except CheckSkipped as reason:
-        detail, status = str(reason), "skipped"
+        detail = str(reason)
+        status = "skipped"
     except Failed as error:
         detail = str(error)
     except UserError as error:
@@ -65,5 +69,5 @@ def attempt(name: str, check: Callable[[], str]) -> CheckResult:
 
 
 def without_paths(text: str) -> str:
-    """Only a path's last part is kept, since the rest may hold the user's name."""
+    """The text with each path cut to its last part, since the rest may hold the user's name."""
     return re.sub(r"(?<![\w:/.])(?:[A-Za-z]:)?(?:[/\\][^/\\\s'\"]+)+[/\\]", ".../", text)

@@ -1,5 +1,6 @@
 """What Transformers alone makes of a target, and how far its own rounding lets that wander."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,11 +13,15 @@ from tracing.features.selftest.outcome import CheckSkipped, Failed
 
 # Two right computations differ by rounding, so logits may differ by this many times the rounding
 # that is measured. Unrelated logits differ by about 1.4.
-_SLACK, _LEAST_TOLERANCE, _MOST_TOLERANCE = 4, 1e-3, 0.6
+_SLACK = 4
+_LEAST_TOLERANCE = 1e-3
+_MOST_TOLERANCE = 0.6
 
 
 @dataclass(frozen=True)
 class Reference:
+    """Transformers' own answer to a prompt, which the checks compare with."""
+
     prompt: list[int]
     answer: list[int]  # from `generate`, greedy
     logits: Tensor  # [len(answer), V] that chose those tokens
@@ -26,8 +31,11 @@ class Reference:
     def of(
         cls, target: Target, prompt: Sequence[int], tokens: int, exact: Target | None = None
     ) -> "Reference":
-        """Rounding is what parts `generate` from one pass over its text, or from the `exact` twin:
-        the same weights in float32 on the CPU."""
+        """Generate the answer, and measure how far rounding moves its logits.
+
+        That is the distance from one pass over the same text, or from the `exact` twin if that is
+        larger. The twin has the same weights in float32 on the CPU.
+        """
         ids = torch.tensor([prompt], device=target.device)
         with without_cudnn_attention():
             output = target.model.generate(
@@ -38,9 +46,10 @@ class Reference:
                 output_logits=True,
                 return_dict_in_generate=True,
             )
-        answer, logits = output.sequences[0, len(prompt) :].tolist(), torch.cat(output.logits).cpu()
+        answer = output.sequences[0, len(prompt) :].tolist()
+        logits = torch.cat(output.logits).cpu()
         noise = distance(teacher_forced(target, prompt, answer), logits)
-        if not noise < float("inf"):
+        if not math.isfinite(noise):
             raise Failed("Transformers' own logits are not finite")
         if exact is not None:
             noise = max(noise, distance(logits, teacher_forced(exact, prompt, answer)))
@@ -64,7 +73,7 @@ def teacher_forced(target: Target, prompt: Sequence[int], answer: Sequence[int])
     return target.model(ids, use_cache=False).logits[0, len(prompt) - 1 :].float().cpu()
 
 
-def distance(found: Tensor, expected: Tensor) -> float:
+def distance(actual: Tensor, expected: Tensor) -> float:
     """The largest of the rows' differences, each as a share of that row's spread. NaN stays NaN."""
-    gaps = (found.float().cpu() - expected).square().mean(-1).sqrt()
+    gaps = (actual.float().cpu() - expected).square().mean(-1).sqrt()
     return float((gaps / expected.std(-1)).max())

@@ -5,7 +5,7 @@ The head sizes choose a GPU's kernels, so the small models run the kernels that 
 
 from typing import Any
 
-import transformers as hf
+import transformers
 
 from dflash2.model.config import DrafterConfig, Method
 
@@ -61,38 +61,44 @@ _NO_END = {"bos_token_id": None, "eos_token_id": None}
 
 
 def hybrid_config(text: dict[str, Any]) -> Any:
-    """In its multimodal wrapper, as published, but with a token vision tower."""
+    """A hybrid's config in its multimodal wrapper, as published, but with a tiny vision tower."""
     vision = {"depth": 1, "hidden_size": 64, "intermediate_size": 64, "num_heads": 2}
     vision["out_hidden_size"] = text["hidden_size"]
-    config = hf.Qwen3_5Config(text_config=text | _NO_END, vision_config=vision)
+    config = transformers.Qwen3_5Config(text_config=text | _NO_END, vision_config=vision)
     config.architectures = ["Qwen3_5ForConditionalGeneration"]
     return config
 
 
 def small_target(name: str) -> Any:
-    """Of the class of Qwen3.8, Qwen3 or Muse Glimmer. Large weights make the past matter."""
+    """A small random model of the class of Qwen3.8, Qwen3 or Muse Glimmer.
+
+    Its weights are large, so that the past matters to its logits.
+    """
     sizes: dict[str, Any] = _SMALL | _NO_END | {"num_hidden_layers": 4, "initializer_range": 0.06}
     sizes |= {"num_attention_heads": 4, "num_key_value_heads": 2}
     if name == "Qwen3.8":
         sizes |= {"linear_num_key_heads": 2, "linear_num_value_heads": 6}
         return with_long_memory(
-            hf.Qwen3_5ForConditionalGeneration(hybrid_config(PUBLISHED_TARGET | sizes))
+            transformers.Qwen3_5ForConditionalGeneration(hybrid_config(PUBLISHED_TARGET | sizes))
         )
     sizes["head_dim"] = 128
     if name == "Qwen3":
-        return hf.Qwen3ForCausalLM(hf.Qwen3Config(**sizes))
+        return transformers.Qwen3ForCausalLM(transformers.Qwen3Config(**sizes))
     vision = {"num_hidden_layers": 1, "num_attention_heads": 2}
-    config = hf.MuseGlimmerConfig(
+    config = transformers.MuseGlimmerConfig(
         text_config=sizes | {"sliding_window": _WINDOW},
         vision_config=vision | {"hidden_size": 16, "intermediate_size": 16},
         out_hidden_size=64,
         projector_hidden_size=16,
     )
-    return hf.MuseGlimmerForConditionalGeneration(config)
+    return transformers.MuseGlimmerForConditionalGeneration(config)
 
 
 def with_long_memory(hybrid: Any) -> Any:
-    """A random recurrent state fades within a token or two, and would hide a wrong rollback."""
+    """Make a hybrid's recurrent state fade slowly, and return the model.
+
+    A random one fades within a token or two, and would hide a wrong rollback.
+    """
     for name, parameter in hybrid.named_parameters():
         if name.endswith("A_log"):
             parameter.data.fill_(-3)
@@ -100,6 +106,7 @@ def with_long_memory(hybrid: Any) -> Any:
 
 
 def small_drafter(method: Method) -> DrafterConfig:
+    """The config of a drafter that suits the small targets."""
     sizes: dict[str, Any] = _SMALL | {"num_attention_heads": 8, "num_key_value_heads": 4}
     sizes |= {"num_hidden_layers": 2, "layer_types": ["sliding_attention"] * 2}
     sizes |= {"target_layer_ids": [0, 2], "num_target_layers": 4, "mask_token_id": 511}

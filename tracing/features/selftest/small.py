@@ -15,6 +15,7 @@ from tracing.engines.model_cache import MODELS
 from tracing.engines.pytorch import TransformersEngine
 from tracing.features.selftest import checkpoints, checks, vllm_checks
 from tracing.features.selftest.checks import PROMPT
+from tracing.features.selftest.measures import weight_bytes
 from tracing.features.selftest.outcome import Check, CheckSkipped, Failed
 from tracing.features.selftest.reference import Reference
 from tracing.format.trace import Trace
@@ -26,10 +27,14 @@ _SMALL_VLLM = {"gpu_memory_utilization": 0.3, "max_model_len": 512, "max_num_seq
 
 
 class SmallModels:
+    """The checks on small pairs, whose checkpoints are written into a folder on first use."""
+
     def __init__(
         self, folder: Path, given: Mapping[str, Any], vllm_arguments: Mapping[str, Any]
     ) -> None:
-        self._folder, self._given, self._vllm_arguments = folder, dict(given), vllm_arguments
+        self._folder = folder
+        self._given = dict(given)
+        self._vllm_arguments = vllm_arguments
         self.device = pick_device(given["device"])
         self._references: dict[str, Reference] = {}
         self._eager: Trace | None = None
@@ -49,7 +54,8 @@ class SmallModels:
         yield "vLLM: CUDA graphs against eager", self._vllm_graphs
 
     def _options(self, name: str, **changes: Any) -> Options:
-        target, drafter = self._folder / name, self._folder / _PAIRS[name]
+        target = self._folder / name
+        drafter = self._folder / _PAIRS[name]
         if not (drafter / "config.json").exists():
             checkpoints.write_small_target(name, target)
             checkpoints.write_small_drafter(_PAIRS[name], drafter)
@@ -70,7 +76,8 @@ class SmallModels:
         return checks.rollback(self._engine(name).target, self._reference(name))
 
     def _lossless(self, name: str, **changes: Any) -> str:
-        reference, engine = self._reference(name), self._engine(name, **changes)
+        reference = self._reference(name)
+        engine = self._engine(name, **changes)
         assert engine.drafter is not None
         return checks.lossless(engine.target, engine.drafter, reference)
 
@@ -78,49 +85,50 @@ class SmallModels:
         return checks.tracing(self._engine(name), PROMPT)
 
     def _offloaded(self) -> str:
+        """Check a target whose head and embedding lie on the disk."""
         logging.getLogger("accelerate.big_modeling").setLevel(logging.ERROR)  # or it warns
         here = (self.device.index or 0) if self.device.type == "cuda" else self.device.type
         places = dict.fromkeys(("model.layers", "model.norm", "model.rotary_emb"), here)
         places |= dict.fromkeys(("model.embed_tokens", "lm_head"), "disk")
         arguments = {"device_map": places, "offload_folder": str(self._folder / "offload")}
-        found = self._lossless("Qwen3.8", engine_args=arguments)
+        detail = self._lossless("Qwen3.8", engine_args=arguments)
         checks.tracing(self._engine("Qwen3.8", engine_args=arguments), PROMPT)  # with the real head
-        return found
+        return detail
 
     def _spread(self) -> str:
+        """Check a target that is spread over several GPUs, by a cap on each that is too small."""
         if self._given["device"] != "auto" or torch.cuda.device_count() < 2:
             raise CheckSkipped("needs two GPUs, and --device auto")
         engine = self._engine("Qwen3.8")
-        assert engine.drafter is not None
-        size = sum(x.nbytes for m in (engine.target.model, engine.drafter) for x in m.parameters())
+        size = weight_bytes(engine)
         caps = {"max_memory": dict.fromkeys(range(torch.cuda.device_count()), int(0.8 * size))}
-        found = self._lossless("Qwen3.8", engine_args=caps)
+        detail = self._lossless("Qwen3.8", engine_args=caps)
         engine = self._engine("Qwen3.8", engine_args=caps)
         if len(engine.target.devices) < 2:
             raise Failed("the target was not spread")
         checks.tracing(engine, PROMPT)
-        return f"on {len(engine.target.devices)} GPUs, {found}"
+        return f"on {len(engine.target.devices)} GPUs, {detail}"
 
     def _on_vllm(self, **arguments: Any) -> tuple[Trace, str]:
-        """A trace, and how it agrees with the transformers engine."""
+        """A trace from vLLM, and how it agrees with the transformers engine."""
         name = "Qwen3.8"
         options = self._options(
             name, engine_args={**_SMALL_VLLM, **arguments, **self._vllm_arguments}
         )
         vllm_checks.require_vllm(options)
-        trace = vllm_checks.traced(options, PROMPT)[0]
+        trace, _ = vllm_checks.traced(options, PROMPT)
         return trace, vllm_checks.against_pytorch(trace, self._engine(name), self._reference(name))
 
     def _vllm_eager(self) -> str:
-        self._eager, found = self._on_vllm(enforce_eager=True)
-        return found
+        self._eager, detail = self._on_vllm(enforce_eager=True)
+        return detail
 
     def _vllm_graphs(self) -> str:
         if self._eager is None:
             raise CheckSkipped("needs the check before it")
         if not _has_graphs(self.device):
             raise CheckSkipped("needs a CUDA GPU")
-        graphed = self._on_vllm()[0]
+        graphed, _ = self._on_vllm()
         return vllm_checks.graphs_against_eager(graphed, self._eager, self._reference("Qwen3.8"))
 
 

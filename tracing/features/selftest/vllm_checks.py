@@ -23,6 +23,7 @@ _LEAST_TOLERANCE = 0.005  # a trace rounds its scores to three decimals
 
 
 def require_vllm(options: Options) -> None:
+    """Skip the check unless vLLM can run with these options."""
     try:
         check_usable(options.models)
     except UserError as reason:
@@ -32,7 +33,10 @@ def require_vllm(options: Options) -> None:
 
 
 def traced(options: Options, prompt: list[int]) -> tuple[Trace, int]:
-    """A trace with a lattice for every step, and vLLM's context limit. It is then stopped."""
+    """Start vLLM, trace one answer and stop it. Return the trace and vLLM's context limit.
+
+    The check fails unless every step has a lattice.
+    """
     settings = Settings(max_new_tokens=_TOKENS)
     options = Options(models=replace(options.models, engine="vllm"), settings=settings)
     try:
@@ -52,19 +56,20 @@ def traced(options: Options, prompt: list[int]) -> tuple[Trace, int]:
 
 
 def against_pytorch(trace: Trace, engine: TransformersEngine, reference: Reference) -> str:
-    """Its text must be the target's, and its lattices the drafter's."""
-    prompt, output = trace.prompt.token_ids, trace.output.token_ids
+    """Check that a vLLM trace's text is the target's, and its lattices are the drafter's."""
+    prompt = trace.prompt.token_ids
+    output = trace.output.token_ids
     rows = teacher_forced(engine.target, prompt, output)
     for index, (row, token) in enumerate(zip(rows, output, strict=True)):
         if not reference.is_tie(row, token):
             raise Failed(f"token {index} is not Transformers' greedy choice, and it is no tie")
     anchors = [step.position for step in trace.steps]
-    ours = list(engine.replay(trace.text_ids, len(prompt), anchors, Settings()))
-    return f"{len(output)} greedy tokens; {_agreement(trace.steps, ours, reference)}"
+    replayed = list(engine.replay(trace.text_ids, len(prompt), anchors, Settings()))
+    return f"{len(output)} greedy tokens; {_agreement(trace.steps, replayed, reference)}"
 
 
 def graphs_against_eager(graphed: Trace, eager: Trace, reference: Reference) -> str:
-    """For as long as the two share their text, which a tie may end."""
+    """Check that two traces' lattices agree while they share their text, which a tie may end."""
     if graphed.run.engine_args["enforce_eager"]:
         raise CheckSkipped("enforce_eager is on, so no graph was captured")
     (count,) = shared_steps(open_set(graphed), open_set(eager))
@@ -73,28 +78,33 @@ def graphs_against_eager(graphed: Trace, eager: Trace, reference: Reference) -> 
     return _agreement(graphed.steps[:count], eager.steps[:count], reference)
 
 
-def _agreement(found: list[Step], expected: list[Step], reference: Reference) -> str:
-    limit, worst = max(_LEAST_TOLERANCE, reference.tolerance), 0.0
-    for index, (a, b) in enumerate(zip(map(_edges, found), map(_edges, expected), strict=True)):
-        shared, scale = a.keys() & b.keys(), max(map(abs, b.values()))
-        if len(shared) < len(b) / 3:  # rounding swaps only a slot's last few candidates
+def _agreement(steps: list[Step], expected_steps: list[Step], reference: Reference) -> str:
+    """Check that the steps have the expected transition scores, and say how closely."""
+    limit = max(_LEAST_TOLERANCE, reference.tolerance)
+    worst = 0.0
+    for index, (step, expected_step) in enumerate(zip(steps, expected_steps, strict=True)):
+        actual = _edges(step)
+        expected = _edges(expected_step)
+        shared = actual.keys() & expected.keys()
+        scale = max(map(abs, expected.values()))
+        if len(shared) < len(expected) / 3:  # rounding swaps only a slot's last few candidates
             raise Failed(f"step {index} has other candidates")
-        gaps = [abs(a[edge] - b[edge]) / scale for edge in shared]
+        gaps = [abs(actual[edge] - expected[edge]) / scale for edge in shared]
         if not all(gap <= limit for gap in gaps):
             raise Failed(
                 f"the scores of step {index} are off by {max(gaps):.2g} of the largest, "
                 f"where rounding explains {limit:.2g}"
             )
         worst = max(worst, *gaps)
-    return f"the scores of {len(found)} steps agree within {worst:.1g} (limit {limit:.1g})"
+    return f"the scores of {len(steps)} steps agree within {worst:.1g} (limit {limit:.1g})"
 
 
 def _edges(step: Step) -> dict[tuple[int, int, int], float]:
     """Each transition's score, by its slot and its two tokens."""
     rows = [[step.anchor], *(step.candidates or ())]
-    return {
-        (slot, before, after): score
-        for slot, grid in enumerate(step.scores or ())
-        for before, scores in zip(rows[slot], grid, strict=True)
-        for after, score in zip(rows[slot + 1], scores, strict=True)
-    }
+    edges = {}
+    for slot, grid in enumerate(step.scores or ()):
+        for before, scores in zip(rows[slot], grid, strict=True):
+            for after, score in zip(rows[slot + 1], scores, strict=True):
+                edges[slot, before, after] = score
+    return edges

@@ -1,6 +1,7 @@
 """A report is a list of blocks, which the viewer draws. Charts are Plotly figures as dicts."""
 
 import html
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -13,43 +14,52 @@ from tracing.report.palette import COLOURS
 Block = dict[str, Any]
 Series = dict[str, Any]
 _TRACES_A_POINT = 24  # as many as the page offers after a click
+_MOST_CAUTIONS = 6  # lines
 
 
 def literal(text: object) -> str:
-    """Plotly reads labels as markup; this keeps them text."""
+    """A label escaped, so that Plotly shows it as text and does not read it as markup."""
     return html.escape(str(text), quote=False)
 
 
 def column(values: Iterable[Any]) -> list[Any]:
-    return [
-        None if pd.isna(x) else literal(x) if isinstance(x, str) else x
-        for x in pd.Series(values).tolist()
-    ]
+    """Values as a list for Plotly, with None for a missing one and with texts escaped."""
+    return [_plotted(value) for value in pd.Series(values).tolist()]
+
+
+def _plotted(value: Any) -> Any:
+    if pd.isna(value):
+        return None
+    return literal(value) if isinstance(value, str) else value
 
 
 def bars(
-    x: Iterable[Any], y: Iterable[Any], colour: Any = COLOURS["accepted"], **more: Any
+    x: Iterable[Any], y: Iterable[Any], colour: Any = COLOURS["accepted"], **extra: Any
 ) -> Series:
+    """A series of bars. `extra` is more of Plotly's keys for it."""
     marker = {"color": colour, "cornerradius": 3}
-    return {"type": "bar", "x": column(x), "y": column(y), "marker": marker, "name": ""} | more
+    return {"type": "bar", "x": column(x), "y": column(y), "marker": marker, "name": ""} | extra
 
 
 def line(
-    x: Iterable[Any], y: Iterable[Any], colour: str, dash: str = "solid", **more: Any
+    x: Iterable[Any], y: Iterable[Any], colour: str, dash: str = "solid", **extra: Any
 ) -> Series:
+    """A line with markers. `extra` is more of Plotly's keys for it."""
     style = {"mode": "lines+markers", "line": {"color": colour, "width": 2, "dash": dash}}
-    return {"type": "scatter", "x": column(x), "y": column(y), "name": ""} | style | more
+    return {"type": "scatter", "x": column(x), "y": column(y), "name": ""} | style | extra
 
 
-def axis(title: str, **more: Any) -> dict[str, Any]:
+def axis(title: str, **extra: Any) -> dict[str, Any]:
+    """An axis that cannot be zoomed. `extra` is more of Plotly's keys for it."""
     return {
         "title": {"text": title, "standoff": 8, "font": {"size": 12}},
         "automargin": True,
         "fixedrange": True,
-    } | more
+    } | extra
 
 
 def share_axis(title: str) -> dict[str, Any]:
+    """An axis from 0% to 100%."""
     return axis(title, range=[0, 1.04], tickformat=".0%")
 
 
@@ -63,11 +73,12 @@ def chart(
     leads_to: str = "{}",
     **layout: Any,
 ) -> Block:
-    """`where` gives, for each point, the rows of (trace, step) that a click on it leads to.
+    """A block with a chart of some series.
 
+    `where` gives, for each point, the rows of (trace, step) that a click on it leads to.
     `leads_to` names those steps, with {} for the point's own label.
     """
-    frame = {
+    usual_layout = {
         "xaxis": {"showgrid": False, "zeroline": False} | x,
         "yaxis": y,
         "height": 230,
@@ -76,53 +87,62 @@ def chart(
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
         "bargap": 0.25,
     }
-    figure = {"data": data, "layout": frame | layout}
+    figure = {"data": data, "layout": usual_layout | layout}
     block = {"type": "chart", "title": title, "note": note, "figure": figure}
     return block if where is None else block | {"where": places(where), "leadsTo": leads_to}
 
 
 def places(where: Iterable[NDArray[np.int32]]) -> list[list[list[int]]]:
+    """For each point, the rows of (trace, step) that the page offers after a click on it."""
     return list(map(_in_the_fullest_traces, where))
 
 
 def _in_the_fullest_traces(rows: NDArray[np.int32]) -> list[list[int]]:
-    fullest = np.argsort(-np.bincount(rows[:, 0]), kind="stable")[:_TRACES_A_POINT]
+    """The rows of (trace, step) of the traces that have the most of them."""
+    steps_by_trace = np.bincount(rows[:, 0])
+    fullest = np.argsort(-steps_by_trace, kind="stable")[:_TRACES_A_POINT]
     return list(rows[np.isin(rows[:, 0], fullest)].tolist())
 
 
 def table(
-    title: str, note: str, columns: Sequence[str], rows: Iterable[Sequence[Any]], **more: Any
+    title: str, note: str, columns: Sequence[str], rows: Iterable[Sequence[Any]], **extra: Any
 ) -> Block:
-    cells = [[None if _absent(cell) else cell for cell in row] for row in rows]
+    """A block with a table, in which NaN is an empty cell. `extra` joins the block's keys."""
+    cells = [[None if _is_nan(cell) else cell for cell in row] for row in rows]
     return {
         "type": "table",
         "title": title,
         "note": note,
         "columns": list(columns),
         "rows": cells,
-    } | more
+    } | extra
 
 
-def text(title: str, note: str, **more: Any) -> Block:
-    return {"type": "text", "title": title, "note": note} | more
+def text(title: str, note: str, **extra: Any) -> Block:
+    """A block with a title and a paragraph. `extra` joins the block's keys."""
+    return {"type": "text", "title": title, "note": note} | extra
 
 
 def cautions(warnings: Sequence[str]) -> list[Block]:
-    """What the reader must know before a report's figures."""
-    shown = [*warnings] if len(warnings) <= 6 else [*warnings[:4], warnings[-1]]
-    shown += [f"The Doctor lists {len(warnings) - 5} more."] * (len(shown) < len(warnings))
-    return [{"type": "cautions", "lines": shown, "wide": True}] * bool(shown)
+    """The block of what the reader must know before a report's figures, if there is anything."""
+    if not warnings:
+        return []
+    lines = list(warnings)
+    if len(warnings) > _MOST_CAUTIONS:
+        lines = [*warnings[: _MOST_CAUTIONS - 2], warnings[-1]]
+        lines.append(f"The Doctor lists {len(warnings) - len(lines)} more.")
+    return [{"type": "cautions", "lines": lines, "wide": True}]
 
 
 def with_interval(value: float | None, interval: Sequence[float] | None, sign: str = "") -> str:
+    """A figure such as "2.50 (2.31 to 2.69)". With `sign` "+", a positive one shows its sign."""
     if value is None or pd.isna(value):
         return "–"
-    known = interval is not None and not pd.isna(interval[0])
-    spread = (
-        f" ({interval[0]:{sign}z.2f} to {interval[1]:{sign}z.2f})" if interval and known else ""
-    )
-    return f"{value:{sign}z.2f}{spread}"
+    shown = f"{value:{sign}z.2f}"
+    if interval is None or pd.isna(interval[0]):
+        return shown
+    return f"{shown} ({interval[0]:{sign}z.2f} to {interval[1]:{sign}z.2f})"
 
 
-def _absent(cell: Any) -> bool:
-    return isinstance(cell, float) and cell != cell
+def _is_nan(cell: Any) -> bool:
+    return isinstance(cell, float) and math.isnan(cell)

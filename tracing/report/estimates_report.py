@@ -1,6 +1,6 @@
 """The what-if report."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
@@ -26,37 +26,57 @@ from tracing.stats.speed_caveat import speed_caveat
 
 
 def whatif_report(estimates: Estimates, reachable: Sequence[int] | None = None) -> list[Block]:
-    """A click on a row leads into the `reachable` traces, by default into any."""
-    traces, variants, blocks = estimates.traces, estimates.variants, estimates.blocks
-    run = traces.headers[0].run
-    if blocks.empty:
+    """The report of the quick estimates: other paths, shorter blocks, and their speed.
+
+    A click on a row leads into the `reachable` traces, by default into any.
+    """
+    traces = estimates.traces
+    by_size = estimates.blocks
+    if by_size.empty:
         return [text("Nothing was drafted", "What-if needs a trace made with a drafter.")]
     report = cautions(estimates.warnings)
-    report += [_variants(variants, traces, reachable)] if len(variants) else []
+    if len(estimates.variants):
+        report.append(_variants_table(estimates.variants, traces, reachable))
+    report.append(_shorter_block_chart(by_size))
+    if "speed-up" in by_size:
+        report.append(speed_table(by_size, traces.headers[0].run))
+    return report
+
+
+def _shorter_block_chart(by_size: pd.DataFrame) -> Block:
     note = "An estimate: each recorded step, cut short. A real shorter block drafts worse."
-    data = [bars(blocks.drafts, blocks["acceptance length"])]
-    x, y = axis("drafts a step", dtick=1), axis("tokens a step", hoverformat=".2f")
-    if "speed-up" not in blocks:
-        return [*report, chart("A shorter block", note, data, x, y)]
-    data[0]["name"] = "acceptance length"
-    data.append(
-        line(blocks.drafts, blocks["break-even"], COLOURS["rejected"], "dash", name="break-even")
-    )
-    note += " Speculation pays where a bar passes the line."
-    return [*report, chart("A shorter block", note, data, x, y), speed_table(blocks, run)]
+    data = [bars(by_size.drafts, by_size["acceptance length"])]
+    if "speed-up" in by_size:
+        data[0]["name"] = "acceptance length"
+        data.append(
+            line(
+                by_size.drafts,
+                by_size["break-even"],
+                COLOURS["rejected"],
+                "dash",
+                name="break-even",
+            )
+        )
+        note += " Speculation pays where a bar passes the line."
+    x_axis = axis("drafts a step", dtick=1)
+    y_axis = axis("tokens a step", hoverformat=".2f")
+    return chart("A shorter block", note, data, x_axis, y_axis)
 
 
-def speed_table(blocks: pd.DataFrame, run: Run) -> Block:
-    best = blocks.iloc[int(blocks["speed-up"].argmax())]
+def speed_table(by_size: pd.DataFrame, run: Run) -> Block:
+    """The estimated speed-up for each number of drafts a step."""
+    best = by_size.iloc[int(by_size["speed-up"].argmax())]
     note = (
         f"Best: {best.drafts:.0f} drafts a step, at {best['speed-up']:.2f}× plain decoding. "
         f"Holds for the {run.engine} engine on {run.device} in {run.dtype}, one request at a time. "
     ) + speed_caveat([run.engine])
     columns = ("Drafts", "Acceptance length", "Break-even", "Speed-up")
-    return table("Estimated speed", note, columns, blocks.itertuples(index=False), span=2)
+    return table("Estimated speed", note, columns, by_size.itertuples(index=False), span=2)
 
 
-def _variants(variants: pd.DataFrame, traces: TraceSet, reachable: Sequence[int] | None) -> Block:
+def _variants_table(
+    variants: pd.DataFrame, traces: TraceSet, reachable: Sequence[int] | None
+) -> Block:
     rows = [
         (name, length, with_interval(change, (low, high), "+"))
         for name, length, change, low, high in variants.itertuples(index=False)
@@ -67,10 +87,21 @@ def _variants(variants: pd.DataFrame, traces: TraceSet, reachable: Sequence[int]
     if variants.change.notna().any() and variants.low.isna().all():
         note += f" {NO_INTERVAL}"
     columns = ("Variant", "Tokens a step", "Change (95% interval)")
-    steps = hindsight_lengths(traces)
-    steps = steps if reachable is None else steps[steps["trace"].isin(reachable)]
-    changed = (steps[(steps[name] - steps[BASELINE]).abs() > 0] for name in variants.variant)
-    where = places(one[["trace", "step"]].to_numpy() for one in changed)
     note += " Click a row for the steps that it changes."
+    where = _changed_steps(traces, variants.variant, reachable)
     links = {"where": where, "leadsTo": "changed by {}", "showsPath": True}
     return table("Another path", note, columns, rows, **links, span=2)
+
+
+def _changed_steps(
+    traces: TraceSet, variants: Iterable[str], reachable: Sequence[int] | None
+) -> list[list[list[int]]]:
+    """For each variant, the (trace, step) of the steps whose length it changes."""
+    steps = hindsight_lengths(traces)
+    if reachable is not None:
+        steps = steps[steps["trace"].isin(reachable)]
+    where = []
+    for variant in variants:
+        changed = steps[(steps[variant] - steps[BASELINE]).abs() > 0]
+        where.append(changed[["trace", "step"]].to_numpy())
+    return places(where)

@@ -15,26 +15,32 @@ def method_name(method: str) -> str:
 
 
 def part_name(ablation: str) -> str:
-    return (
-        "the convolution" if ablation == "convolution" else f"target {ablation.replace(':', ' ')}"
-    )
+    """The part that an ablation switches off, as it is named in a sentence."""
+    if ablation == "convolution":
+        return "the convolution"
+    return f"target {ablation.replace(':', ' ')}"
 
 
 def described(run: Run, kind: str) -> str:
-    """The method, the target, and whatever is not as usual."""
-    temperature = run.sampling.temperature
-    words = [method_name(run.method) + " replay" * (kind == "replay")]
-    words += [
-        run.target.name.rpartition("/")[2],
-        f"temperature {temperature:g}" if temperature else "greedy",
-    ]
+    """A run in one line: the method, the target, and whatever is not as usual."""
     sampling = run.sampling
+    method = method_name(run.method)
+    words = [
+        f"{method} replay" if kind == "replay" else method,
+        run.target.name.rpartition("/")[2],
+        f"temperature {sampling.temperature:g}" if sampling.temperature else "greedy",
+    ]
     if sampling.presence_penalty or sampling.frequency_penalty or sampling.repetition_penalty != 1:
         words.append("with penalties")
     if not run.selector:
-        words += ["selector off"] * run.candidate_walk
-        words += ["Markov term off"] * bool(run.drafter_settings.get("markov_rank"))
-    words += [f"without {part_name(run.ablation)}"] if run.ablation else []
-    words += [f"verifies {run.verified} of {run.slots}"] * (run.verified < run.slots)
-    words += [run.engine] * (run.engine != "transformers")
+        if run.candidate_walk:
+            words.append("selector off")
+        if run.drafter_settings.get("markov_rank"):
+            words.append("Markov term off")
+    if run.ablation:
+        words.append(f"without {part_name(run.ablation)}")
+    if run.verified < run.slots:
+        words.append(f"verifies {run.verified} of {run.slots}")
+    if run.engine != "transformers":
+        words.append(run.engine)
     return " · ".join(words)

@@ -5,46 +5,61 @@ from tracing.format.trace import Step, Trace
 from tracing.runs.tables.outcomes import Outcome, acceptance_probability, ahead_of, pick_values
 from tracing.runs.tables.trace_set import TraceSet, once_a_set
 
+_WHY_IT_FINISHED = {"stop": "the target ended its answer", "length": "the length limit was reached"}
 
-def step_outcomes(one: TraceSet, trace: Trace, first: int = 0) -> list[Outcome]:
-    """From the tables of a set of one trace. `trace` may hold only some steps, from `first` on."""
-    (steps,) = one.by_trace("steps", ("cause", "length", "wanted_id", "wanted_rank"))
-    columns, text = steps.slice(first, len(trace.steps)).to_pydict().values(), trace.text_ids
-    rows = enumerate(zip(trace.steps, *columns, strict=True), first)
-    return [
-        Outcome(cause, length, wanted, rank, rescued_slots(one).get(i, ()), ahead_of(step, text))
-        for i, (step, cause, length, wanted, rank) in rows
-    ]
+
+def step_outcomes(tables: TraceSet, trace: Trace, first: int = 0) -> list[Outcome]:
+    """The outcome of each of a trace's steps, read from `tables`, a set of only that trace.
+
+    `trace` may hold only some steps, from `first` on.
+    """
+    (steps,) = tables.by_trace("steps", ("cause", "length", "wanted_id", "wanted_rank"))
+    columns = steps.slice(first, len(trace.steps)).to_pydict().values()
+    rows = zip(trace.steps, *columns, strict=True)
+    text = trace.text_ids
+    outcomes = []
+    for index, (step, cause, length, wanted, rank) in enumerate(rows, first):
+        rescues = rescued_slots(tables).get(index, ())
+        outcomes.append(Outcome(cause, length, wanted, rank, rescues, ahead_of(step, text)))
+    return outcomes
 
 
 @once_a_set
-def rescued_slots(one: TraceSet) -> dict[int, tuple[int, ...]]:
-    """By step, for a set of one trace."""
-    found: dict[int, tuple[int, ...]] = {}
-    for index, slot in one.slots("slot", only="rescue")[["step", "slot"]].to_numpy().tolist():
-        found[index] = (*found.get(index, ()), slot)
-    return found
+def rescued_slots(tables: TraceSet) -> dict[int, tuple[int, ...]]:
+    """The slots that were rescued, by step, in a set of one trace."""
+    by_step: dict[int, tuple[int, ...]] = {}
+    for index, slot in tables.slots("slot", only="rescue")[["step", "slot"]].to_numpy().tolist():
+        by_step[index] = (*by_step.get(index, ()), slot)
+    return by_step
 
 
 def sentence(trace: Trace, step: Step, outcome: Outcome) -> str:
-    def named(token: int | None) -> str:
-        return "nothing" if token is None else f"“{label(token, trace.tokens[token])}”"
-
-    slot, cause, wanted = step.accepted, outcome.cause, named(outcome.wanted)
-    if cause == "stopped" and trace.output.stop_string:
-        return f"Last step: the answer reached the stop string {trace.output.stop_string!r}."
-    if cause == "stopped":
-        reasons = {"stop": "the target ended its answer", "length": "the length limit was reached"}
-        return f"Last step: {reasons.get(trace.output.finish_reason or '', 'the text ends here')}."
-    if cause == "plain":
+    """Say why a step ended."""
+    wanted = _quoted(trace, outcome.wanted)
+    if outcome.cause == "stopped":
+        if trace.output.stop_string:
+            return f"Last step: the answer reached the stop string {trace.output.stop_string!r}."
+        reason = _WHY_IT_FINISHED.get(trace.output.finish_reason or "", "the text ends here")
+        return f"Last step: {reason}."
+    if outcome.cause == "plain":
         return f"Nothing was drafted: one pass of the target gave one token, {wanted}."
-    if cause == "all accepted":
-        drafts = "The one draft was" if slot == 1 else f"All {slot} drafts were"
+    if outcome.cause == "all accepted":
+        drafts = "The one draft was" if step.accepted == 1 else f"All {step.accepted} drafts were"
         return f"{drafts} accepted, and the target added {wanted} as a bonus."
-    drafted = named(step.path[slot])
-    start = (
-        f"In slot {slot} the {'text has' if trace.kind == 'replay' else 'target wanted'} {wanted}"
-    )
+    return _rejection(trace, step, outcome, wanted)
+
+
+def _quoted(trace: Trace, token: int | None) -> str:
+    return "nothing" if token is None else f"“{label(token, trace.tokens[token])}”"
+
+
+def _rejection(trace: Trace, step: Step, outcome: Outcome, wanted: str) -> str:
+    """Say why the draft after the accepted ones was rejected. `wanted` took its place."""
+    slot = step.accepted
+    cause = outcome.cause
+    drafted = _quoted(trace, step.path[slot])
+    judge = "text has" if trace.kind == "replay" else "target wanted"
+    start = f"In slot {slot} the {judge} {wanted}"
     if cause == "penalized" and step.unpenalized:
         if trace.run.sampling.temperature == 0:
             return (

@@ -6,20 +6,23 @@ from typing import Any
 from tracing.format.trace import Step, Trace
 from tracing.runs.tables.outcomes import Outcome, outcomes
 
+_NEAR_MISS_RANK = 6  # a wanted token this high among the candidates was nearly drafted
+
 
 def best_step(trace: Trace, merit: Callable[[Step, Outcome], Any]) -> int:
-    merits = [merit(*pair) for pair in zip(trace.steps, outcomes(trace), strict=True)]
+    """The index of the first step with the highest merit."""
+    steps = zip(trace.steps, outcomes(trace), strict=True)
+    merits = [merit(step, outcome) for step, outcome in steps]
     return merits.index(max(merits))
 
 
 def telling_step(trace: Trace) -> int:
     """A step with a bit of everything: accepted drafts, a rescue, and a rejection to explain."""
-    return best_step(
-        trace,
-        lambda step, o: (
-            1 < step.accepted < step.verified - 1 and step.verified == trace.run.slots,
-            bool(o.rescues),
-            o.wanted_rank is not None and o.wanted_rank <= 6,
-            step.accepted,
-        ),
-    )
+
+    def merit(step: Step, outcome: Outcome) -> tuple[bool, bool, bool, int]:
+        whole_block = step.verified == trace.run.slots
+        ends_midway = 1 < step.accepted < step.verified - 1
+        near_miss = outcome.wanted_rank is not None and outcome.wanted_rank <= _NEAR_MISS_RANK
+        return (ends_midway and whole_block, bool(outcome.rescues), near_miss, step.accepted)
+
+    return best_step(trace, merit)

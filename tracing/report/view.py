@@ -4,6 +4,7 @@ A trace is sent in three parts, so that a long one shows at once: its `head`; an
 text and a bar for each step; and `pages` of steps, as they are needed.
 """
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -31,6 +32,9 @@ from tracing.stats.hindsight import variants, with_and_without_selector
 from tracing.stats.summary import summarize
 
 ViewModel = dict[str, Any]
+_MOST_NOT_HONOURED = 4
+_MOST_PROMPT_NOTICES = 6
+_LEAD_TOKENS = 3  # a character of four bytes may begin this many tokens before its end
 
 
 class _Bar(NamedTuple):
@@ -45,52 +49,70 @@ class _Bar(NamedTuple):
 
 
 def encode(value: Any) -> str:
+    """A view model as JSON. A model's fields that are None are left out."""
     return to_json(value, inf_nan_mode="strings", exclude_none=True).decode()
 
 
 def head(trace: PagedTrace) -> ViewModel:
-    one = trace.one
-    summary = summarize(one)
-    found = _head(trace.text, trace.header.steps, summary.acceptance_length, running=False)
+    """What stands above a finished trace: its figures, its notices and its prompt."""
+    tables = trace.one
+    summary = summarize(tables)
+    shown = _head(trace.text, trace.header.steps, summary.acceptance_length, running=False)
     if summary.acceptance_rate is not None:
-        found["figures"].insert(1, [f"{summary.acceptance_rate:.0%}", "of drafts"])
-    if len(steps := with_and_without_selector(one)):
+        shown["figures"].insert(1, [f"{summary.acceptance_rate:.0%}", "of drafts"])
+    steps = with_and_without_selector(tables)
+    if len(steps):
         gain = steps.on.mean() - steps.off.mean()
-        found["figures"].append([f"{gain:+.2f}", "from the selector, in hindsight"])
-    return found | {"worst": _worst(one), "variants": variants(one).variant.tolist()}
+        shown["figures"].append([f"{gain:+.2f}", "from the selector, in hindsight"])
+    return shown | {"worst": _worst(tables), "variants": variants(tables).variant.tolist()}
 
 
 def outline(trace: PagedTrace) -> ViewModel:
-    (steps,), rescues = trace.one.by_trace("steps", _Bar._fields[:-1]), rescued_slots(trace.one)
-    rows = enumerate(zip(*steps.to_pydict().values(), strict=True))
-    bars = [_Bar._make((*row, rescues.get(index, ()))) for index, row in rows]
+    """A finished trace's text, and a bar for each of its steps."""
+    (steps,) = trace.one.by_trace("steps", ("position", "accepted", "verified", "length", "cause"))
+    rescues = rescued_slots(trace.one)
+    rows = zip(*steps.to_pydict().values(), strict=True)
+    bars = [_Bar._make((*row, rescues.get(index, ()))) for index, row in enumerate(rows)]
     return _outline(trace.text, 0, bars)
 
 
 def page(trace: PagedTrace, number: int) -> ViewModel:
-    found = steps_page(trace.one, trace.page(number), number * PAGE_STEPS)
-    paths = _paths(trace.one, found["first"], len(found["steps"]))
-    return found | {"notes": [x | {"paths": y} for x, y in zip(found["notes"], paths, strict=True)]}
+    """A page of a finished trace's steps, with the paths that other ways of drafting would take."""
+    first = number * PAGE_STEPS
+    shown = steps_page(trace.one, trace.page(number), first)
+    paths = _paths(trace.one, first, len(shown["steps"]))
+    for note, paths_of_step in zip(shown["notes"], paths, strict=True):
+        note["paths"] = paths_of_step
+    return shown
 
 
-def steps_page(one: TraceSet, part: Trace, first: int) -> ViewModel:
-    """`part` has only some steps of the set's one trace, from `first` on. No other paths."""
-    return _page(part, first, part.steps, step_outcomes(one, part, first))
+def steps_page(tables: TraceSet, part: Trace, first: int) -> ViewModel:
+    """A page of steps, with no other paths.
+
+    `tables` is a set of one trace, and `part` holds some of that trace's steps, from `first` on.
+    """
+    return _page(part, first, part.steps, step_outcomes(tables, part, first))
 
 
 def whole(trace: PagedTrace) -> ViewModel:
-    """All its parts, for a page that has no server to ask."""
-    count = -(-trace.header.steps // PAGE_STEPS)
+    """All three parts of a trace, for a page that has no server to ask."""
+    count = math.ceil(trace.header.steps / PAGE_STEPS)
     pages = [page(trace, number) for number in range(count)]
     return {"head": head(trace), "outline": outline(trace), "pages": pages}
 
 
 def growing(trace: Trace, known: int) -> ViewModel:
     """A trace that is being written: its head, and its outline after the first `known` steps."""
-    steps = trace.steps[known:]
     bars = [
-        _Bar(step.position, step.accepted, step.verified, x.length, x.cause, x.rescues)
-        for step, x in zip(steps, outcomes(trace, known), strict=True)
+        _Bar(
+            step.position,
+            step.accepted,
+            step.verified,
+            outcome.length,
+            outcome.cause,
+            outcome.rescues,
+        )
+        for step, outcome in zip(trace.steps[known:], outcomes(trace, known), strict=True)
     ]
     mean = sum(step_length(trace, step) for step in trace.steps) / max(1, len(trace.steps))
     return {
@@ -100,8 +122,10 @@ def growing(trace: Trace, known: int) -> ViewModel:
 
 
 def growing_page(trace: Trace, number: int) -> ViewModel:
-    first, last = number * PAGE_STEPS, (number + 1) * PAGE_STEPS
-    return _page(trace, first, trace.steps[first:last], outcomes(trace, first, last))
+    """A page of the steps of a trace that is being written."""
+    first = number * PAGE_STEPS
+    end = first + PAGE_STEPS
+    return _page(trace, first, trace.steps[first:end], outcomes(trace, first, end))
 
 
 def manner(trace: Trace) -> ViewModel:
@@ -115,14 +139,36 @@ def manner(trace: Trace) -> ViewModel:
 
 
 def _head(trace: Trace, count: int, length: float | None, running: bool) -> ViewModel:
-    run, replay = trace.run, trace.kind == "replay"
-    figures = [[f"{length:.2f}", "tokens a step" + ", in hindsight" * replay]] if length else []
+    figures = []
+    if length:
+        unit = "tokens a step, in hindsight" if trace.kind == "replay" else "tokens a step"
+        figures.append([f"{length:.2f}", unit])
     figures.append([f"{count:,}", "step" if count == 1 else "steps"])
-    notices = [f"The run failed: {run.error}"] * (trace.status == "failed")
+    return manner(trace) | {
+        "figures": figures,
+        "notices": _notices(trace, running),
+        "prompt": trace.prompt.text,
+        "earlier": _earlier(trace.prompt.messages),
+        "steps": count,
+        "pageSteps": PAGE_STEPS,
+        "running": running,
+        "worst": None,
+        "variants": [],
+    }
+
+
+def _notices(trace: Trace, running: bool) -> list[str]:
+    """What a reader must know of a trace: how it ended, and what it leaves out."""
+    run = trace.run
+    notices = []
+    if trace.status == "failed":
+        notices.append(f"The run failed: {run.error}")
     if trace.status == "cancelled" and not running:
         notices.append("Stopped early; the steps so far are kept.")
-    notices += [f"Not honoured: {name}." for name in trace.prompt.not_honoured[:4]]
-    notices += [" ".join(trace.prompt.notices[:6])] * bool(trace.prompt.notices)
+    for name in trace.prompt.not_honoured[:_MOST_NOT_HONOURED]:
+        notices.append(f"Not honoured: {name}.")
+    if trace.prompt.notices:
+        notices.append(" ".join(trace.prompt.notices[:_MOST_PROMPT_NOTICES]))
     if part := trace.excerpt:
         notices.append(
             f"An excerpt: step 0 here is step {part.first_step:,} of a trace with {part.steps:,}."
@@ -137,63 +183,72 @@ def _head(trace: Trace, count: int, length: float | None, running: bool) -> View
         notices.append(f"{run.dropped} steps have no lattice: it did not pair with their verify.")
     if lacking := [name for name in ("candidates", "scores") if name in run.missing]:
         notices.append(f"This engine did not record the {' or the '.join(lacking)}.")
-    return manner(trace) | {
-        "figures": figures,
-        "notices": notices,
-        "prompt": trace.prompt.text,
-        "earlier": _earlier(trace.prompt.messages),
-        "steps": count,
-        "pageSteps": PAGE_STEPS,
-        "running": running,
-        "worst": None,
-        "variants": [],
-    }
+    return notices
 
 
 def _earlier(messages: list[Message]) -> list[Message]:
-    """All but the prompt, which is shown by itself. After a tool's result, all."""
+    """The messages before the prompt, which is shown by itself. After a tool's result, all."""
     return messages[:-1] if messages and messages[-1].role == "user" else messages
 
 
 def _outline(trace: Trace, first: int, bars: Sequence[_Bar]) -> ViewModel:
-    """Each token of `texts` has a letter in `sources`."""
-    output, prompt = trace.output.token_ids, len(trace.prompt.token_ids)
-    starts = [*(bar.position + 1 - prompt for bar in bars), len(output)]
-    earlier = trace.excerpt.tokens_before if trace.excerpt else 0
-    lead = max(0, starts[0] - 3)  # a character may begin in these
+    """The outline of the steps from `first` on. Each token of `texts` has a letter in `sources`."""
+    output = trace.output.token_ids
+    prompt_length = len(trace.prompt.token_ids)
+    # Where in the output each step's tokens begin, and then where the last ones end.
+    starts = [*(bar.position + 1 - prompt_length for bar in bars), len(output)]
+    lead = max(0, starts[0] - _LEAD_TOKENS)
     parts = pieces(output[lead:], trace.tokens)
     texts = [parts[start - lead : end - lead] for start, end in pairwise(starts)]
+    # An excerpt keeps the answer's earlier tokens at the end of its prompt.
+    earlier = trace.excerpt.tokens_before if trace.excerpt else 0
+    before_the_steps = trace.prompt.token_ids[prompt_length - earlier :] + output[:1]
     return {
         "first": first,
-        "prefill": "".join(
-            pieces(trace.prompt.token_ids[prompt - earlier :] + output[:1], trace.tokens)
-        ),
+        "prefill": "".join(pieces(before_the_steps, trace.tokens)),
         "lengths": [bar.length for bar in bars],
         "causes": [bar.cause for bar in bars],
         "texts": texts,
-        "sources": [_sources(bar, len(own)) for bar, own in zip(bars, texts, strict=True)],
+        "sources": [_sources(bar, len(text)) for bar, text in zip(bars, texts, strict=True)],
     }
 
 
 def _sources(bar: _Bar, count: int) -> str:
-    """d: an accepted draft. r: a rescue. c: a correction. b: a bonus. p: plain."""
+    """A letter for each of a step's `count` tokens, which says where it came from.
+
+    d: an accepted draft. r: a rescue. c: a correction. b: a bonus. p: plain.
+    """
     drafts = "".join("r" if slot in bar.rescues else "d" for slot in range(bar.accepted))
-    last = "p" if not bar.verified else "b" if bar.accepted == bar.verified else "c"
+    if not bar.verified:
+        last = "p"
+    elif bar.accepted == bar.verified:
+        last = "b"
+    else:
+        last = "c"
     return (drafts + last).ljust(count, "p")[:count]
 
 
-def _page(trace: Trace, first: int, steps: list[Step], found: list[Outcome]) -> ViewModel:
-    used = set().union(*(step.token_ids() for step in steps), *(x.ahead for x in found))
-    used |= {outcome.wanted for outcome in found if outcome.wanted is not None}
+def _page(trace: Trace, first: int, steps: list[Step], endings: list[Outcome]) -> ViewModel:
+    used = set().union(
+        *(step.token_ids() for step in steps), *(outcome.ahead for outcome in endings)
+    )
+    used |= {outcome.wanted for outcome in endings if outcome.wanted is not None}
     return {
         "first": first,
         "labels": {token: label(token, trace.tokens[token]) for token in used},
-        "steps": [x.model_copy(update={"inside": None}) if x.inside else x for x in steps],
-        "notes": [_note(trace, *pair) for pair in zip(steps, found, strict=True)],
+        "steps": [_without_inside(step) for step in steps],  # the notes have it
+        "notes": [
+            _note(trace, step, outcome) for step, outcome in zip(steps, endings, strict=True)
+        ],
     }
 
 
+def _without_inside(step: Step) -> Step:
+    return step.model_copy(update={"inside": None}) if step.inside else step
+
+
 def _note(trace: Trace, step: Step, outcome: Outcome) -> ViewModel:
+    """What the viewer says of a step, beyond what the step itself holds."""
     picks = (pick_values(step, slot) for slot in range(step.verified))
     return {
         "cause": outcome.cause,
@@ -208,13 +263,14 @@ def _note(trace: Trace, step: Step, outcome: Outcome) -> ViewModel:
     }
 
 
-def _paths(one: TraceSet, first: int, count: int) -> Iterator[ViewModel]:
+def _paths(tables: TraceSet, first: int, count: int) -> Iterator[ViewModel]:
     """For each of these steps, each variant's path and how much of it the text accepts."""
-    (steps,) = one.by_trace("steps", ["slots", *ACCEPTED.values()])
-    (slots,) = one.by_trace("slots", list(PATH.values()))
+    (steps,) = tables.by_trace("steps", ["slots", *ACCEPTED.values()])
+    (slots,) = tables.by_trace("slots", list(PATH.values()))
     start = int(steps["slots"].to_numpy()[:first].sum())
     for step in steps.slice(first, count).to_pylist():
-        ids, start = slots.slice(start, step["slots"]).to_pydict(), start + step["slots"]
+        ids = slots.slice(start, step["slots"]).to_pydict()
+        start += step["slots"]
         yield {
             name: {"ids": _present(ids[PATH[name]]), "accepted": step[column]}
             for name, column in ACCEPTED.items()
@@ -226,9 +282,9 @@ def _present(tokens: Iterable[int | None]) -> list[int]:
     return [token for token in tokens if token is not None]
 
 
-def _worst(one: TraceSet) -> int | None:
+def _worst(tables: TraceSet) -> int | None:
     """The step that left the most tokens in its lattice; of equals, the shortest."""
-    steps = one.steps("accepted", "length", "cause", ACCEPTED[ORACLE])
+    steps = tables.steps("accepted", "length", "cause", ACCEPTED[ORACLE])
     steps = steps[~steps.cause.isin(["stopped", "plain"])]
     steps = steps.assign(lost=steps[ACCEPTED[ORACLE]].fillna(0) - steps.accepted)
     ranked = steps.sort_values(["lost", "length"], ascending=[False, True])
@@ -236,6 +292,8 @@ def _worst(one: TraceSet) -> int | None:
 
 
 def one_step(trace: PagedTrace, index: int) -> ViewModel:
-    part, place = trace.page(index // PAGE_STEPS), index % PAGE_STEPS
+    """All that is needed to draw one step alone."""
+    number, place = divmod(index, PAGE_STEPS)
+    part = trace.page(number)
     part = part.model_copy(update={"steps": part.steps[place : place + 1]})
     return {"manner": manner(part), "page": steps_page(trace.one, part, index)}

@@ -19,19 +19,25 @@ from tracing.report.blocks import (
     share_axis,
     table,
     text,
+    with_interval,
 )
-from tracing.report.blocks import with_interval as ranged
 from tracing.report.palette import CAUSE_COLOURS, COLOURS
 from tracing.runs.tables.trace_set import TraceSet
 from tracing.stats.breakdown import breakdown
 from tracing.stats.summary import Summary, summarize
 
 HISTOGRAM = "Tokens per step"
+_FEWEST_BARS = 3  # a chart of one or two bars says less than a line of text
+_MOST_TICKS = 12
 
 
 def acceptance_report(traces: TraceSet, reachable: Sequence[int] | None = None) -> list[Block]:
-    """A click on a bar leads into the `reachable` traces, by default into any."""
-    summary, run = summarize(traces), traces.headers[0].run
+    """The charts of acceptance, after any cautions and, for a set, its summary.
+
+    A click on a bar leads into the `reachable` traces, by default into any.
+    """
+    summary = summarize(traces)
+    run = traces.headers[0].run
     blocks = cautions(summary.warnings)
     if not summary.steps:
         return [*blocks, text("No steps", "There is nothing to count yet.")]
@@ -39,41 +45,53 @@ def acceptance_report(traces: TraceSet, reachable: Sequence[int] | None = None) 
     for frame in frames.values():
         if reachable is not None and "where" in frame:
             frame["where"] = [rows[np.isin(rows[:, 0], reachable)] for rows in frame["where"]]
-    blocks += [summary_table(summary) | {"wide": True}] if len(traces) > 1 else []
-    # A chart of one or two bars says less than a line of text.
-    drawn = [name for name in _CHARTS if len(frames[name]) > 2 or name == "lengths"]
-    charts = {name: _CHARTS[name](frames[name]) for name in drawn}
+    if len(traces) > 1:
+        blocks.append(summary_table(summary) | {"wide": True})
+    charts = {
+        name: draw(frames[name])
+        for name, draw in _CHARTS.items()
+        if len(frames[name]) >= _FEWEST_BARS or name == "lengths"
+    }
     if "positions" in charts and (window := window_of(run)):
         _mark_window(charts["positions"], window)
     blocks += [*charts.values(), *_thinking(frames["thinking"])]
     return [*blocks, *published_table(run, summary)]
 
 
-def summary_table(s: Summary) -> Block:
+def summary_table(summary: Summary) -> Block:
+    """The main figures of some traces, with the notes that they need."""
+    pooled = with_interval(summary.acceptance_length, summary.acceptance_length_interval)
+    per_request = with_interval(
+        summary.acceptance_length_per_request, summary.acceptance_length_per_request_interval
+    )
     rows = [
-        (
-            "Acceptance length, pooled over steps",
-            ranged(s.acceptance_length, s.acceptance_length_interval),
-        ),
-        (
-            "Acceptance length, mean per request",
-            ranged(s.acceptance_length_per_request, s.acceptance_length_per_request_interval),
-        ),
-        *[("Acceptance rate, accepted over drafted", f"{s.acceptance_rate or 0:.1%}")]
-        * (s.acceptance_rate is not None),
-        ("Traces, steps, output tokens", f"{s.traces:,}, {s.steps:,}, {s.tokens:,}"),
+        ("Acceptance length, pooled over steps", pooled),
+        ("Acceptance length, mean per request", per_request),
     ]
-    rows += [("Answers that end in a loop", f"{s.looping}")] * bool(s.looping)
-    if s.tokens_per_second:
-        rows.append(("Tokens a second, with tracing", f"{s.tokens_per_second:.2f}"))
-    notes = ["Intervals are 95%, over prompts."] * bool(s.acceptance_length_interval)
-    notes += ["A replay's figures are hindsight estimates."] * s.hindsight
-    notes += [s.speed_note] * bool(s.speed_note)
+    if summary.acceptance_rate is not None:
+        rows.append(("Acceptance rate, accepted over drafted", f"{summary.acceptance_rate:.1%}"))
+    counts = f"{summary.traces:,}, {summary.steps:,}, {summary.tokens:,}"
+    rows.append(("Traces, steps, output tokens", counts))
+    if summary.looping:
+        rows.append(("Answers that end in a loop", f"{summary.looping}"))
+    if summary.tokens_per_second:
+        rows.append(("Tokens a second, with tracing", f"{summary.tokens_per_second:.2f}"))
+
+    notes = []
+    if summary.acceptance_length_interval:
+        notes.append("Intervals are 95%, over prompts.")
+    if summary.hindsight:
+        notes.append("A replay's figures are hindsight estimates.")
+    if summary.speed_note:
+        notes.append(summary.speed_note)
     return table("Summary", " ".join(notes), ("Measure", "Value"), rows)
 
 
 def published_table(run: Run, summary: Summary) -> Iterator[Block]:
-    """Shown for the published target, or the published sampling settings."""
+    """The run's acceptance length beside the published ones.
+
+    There is such a table only for the published target, or the published sampling settings.
+    """
     keys = ("temperature", "top_p", "top_k")
     alike = all(getattr(run.sampling, key) == published.SETTINGS[key] for key in keys)
     if alike or run.target.name == published.QWEN:
@@ -93,8 +111,9 @@ def published_table(run: Run, summary: Summary) -> Iterator[Block]:
 def _lengths(frame: pd.DataFrame) -> Block:
     note = "Accepted drafts, plus the target's own token. Click a bar for its steps."
     data = [bars(frame.tokens, frame.steps)]
-    x, y = axis("tokens", dtick=1 + len(frame) // 12, tickangle=0), axis("steps")
-    return chart(HISTOGRAM, note, data, x, y, frame["where"], "steps of {} tokens")
+    x_axis = axis("tokens", dtick=1 + len(frame) // _MOST_TICKS, tickangle=0)
+    y_axis = axis("steps")
+    return chart(HISTOGRAM, note, data, x_axis, y_axis, frame["where"], "steps of {} tokens")
 
 
 def _slots(frame: pd.DataFrame) -> Block:
@@ -106,25 +125,29 @@ def _slots(frame: pd.DataFrame) -> Block:
         "Survival is of all steps; conditional, of those that reached the slot. "
         "A click leads to the slot's rejections."
     )
-    x, y = axis("slot", dtick=1), share_axis("accepted")
-    return chart("By slot", note, data, x, y, frame["where"], "rejected in slot {}")
+    x_axis = axis("slot", dtick=1)
+    y_axis = share_axis("accepted")
+    return chart("By slot", note, data, x_axis, y_axis, frame["where"], "rejected in slot {}")
 
 
 def _positions(frame: pd.DataFrame) -> Block:
     width = int(frame.width.iloc[0])
     data = [bars(frame.position, frame["acceptance length"], offset=0, width=width * 0.9)]
     note = f"Acceptance length by the anchor's position, in bins of {width} tokens."
-    x, y = axis("position in prompt + output"), axis("tokens a step", hoverformat=".2f")
-    return chart("Along the text", note, data, x, y, frame["where"], "from position {}")
+    x_axis = axis("position in prompt + output")
+    y_axis = axis("tokens a step", hoverformat=".2f")
+    return chart("Along the text", note, data, x_axis, y_axis, frame["where"], "from position {}")
 
 
 def _mark_window(block: Block, window: int) -> None:
+    """Draw a line on the chart of positions at the drafter's window, unless that is far off."""
     figure = block["figure"]
-    if window > 2 * max(figure["data"][0]["x"]):
+    series = figure["data"][0]
+    if window > 2 * max(series["x"]):
         return
-    height = max(figure["data"][0]["y"])
-    mark = line([window] * 2, [0, height], COLOURS["rejected"], "dash", mode="lines")
-    figure["data"][0]["showlegend"] = False
+    height = max(series["y"])
+    mark = line([window, window], [0, height], COLOURS["rejected"], "dash", mode="lines")
+    series["showlegend"] = False
     figure["data"].append(mark | {"name": f"window, {window:,}", "hoverinfo": "skip"})
     figure["layout"]["showlegend"] = True
 
@@ -133,20 +156,19 @@ def _causes(frame: pd.DataFrame) -> Block:
     colours = [CAUSE_COLOURS[cause] for cause in frame.cause]
     data = [bars(frame.steps, frame.cause, colours, orientation="h")]
     note = "Not a candidate is the backbone's miss; not picked and overruled are the walk's."
-    x, y = axis("steps", showgrid=True), axis("", autorange="reversed", showgrid=False)
-    return chart("Why steps ended", note, data, x, y, frame["where"])
+    x_axis = axis("steps", showgrid=True)
+    y_axis = axis("", autorange="reversed", showgrid=False)
+    return chart("Why steps ended", note, data, x_axis, y_axis, frame["where"])
 
 
 def _ranks(frame: pd.DataFrame) -> Block:
     colours = [COLOURS["rejected" if rank == "none" else "wanted"] for rank in frame["rank"]]
     note = "The correction's place among the candidates of the rejected slot."
-    data, x = (
-        [bars(frame["rank"], frame.steps, colours)],
-        axis("rank", type="category", tickangle=0, tickfont={"size": 10}),
-    )
-    return chart(
-        "The wanted token's rank", note, data, x, axis("steps"), frame["where"], "wanted rank: {}"
-    )
+    data = [bars(frame["rank"], frame.steps, colours)]
+    x_axis = axis("rank", type="category", tickangle=0, tickfont={"size": 10})
+    y_axis = axis("steps")
+    title = "The wanted token's rank"
+    return chart(title, note, data, x_axis, y_axis, frame["where"], "wanted rank: {}")
 
 
 def _recall(frame: pd.DataFrame) -> Block:
@@ -165,8 +187,8 @@ def _recall(frame: pd.DataFrame) -> Block:
         "hovertemplate": "slot %{y}, top %{x}: %{z:.0%}<extra></extra>",
     }
     note = "How often the committed token is in a slot's top k. Hindsight past slot 0."
-    y = axis("slot", autorange="reversed", dtick=1, showgrid=False)
-    return chart("Recall", note, [heat], axis("k"), y)
+    y_axis = axis("slot", autorange="reversed", dtick=1, showgrid=False)
+    return chart("Recall", note, [heat], axis("k"), y_axis)
 
 
 def _kinds(frame: pd.DataFrame) -> Block:
@@ -176,17 +198,19 @@ def _kinds(frame: pd.DataFrame) -> Block:
         "Of the drafts that the verify reached, by the kind of token that belonged there. "
         "A click leads to the rejections."
     )
-    x, y = (
-        share_axis("accepted") | {"showgrid": True},
-        axis("", autorange="reversed", showgrid=False),
+    x_axis = share_axis("accepted") | {"showgrid": True}
+    y_axis = axis("", autorange="reversed", showgrid=False)
+    return chart(
+        "By kind of token", note, data, x_axis, y_axis, frame["where"], "rejected among {}"
     )
-    return chart("By kind of token", note, data, x, y, frame["where"], "rejected among {}")
 
 
 def _thinking(frame: pd.DataFrame) -> Iterator[Block]:
+    """The table of acceptance inside and outside the think block, if there is such a block."""
     if len(frame):
         rows = frame[["think block", "acceptance length", "steps"]].itertuples(index=False)
-        columns, where = ("Think block", "Tokens a step", "Steps"), places(frame["where"])
+        columns = ("Think block", "Tokens a step", "Steps")
+        where = places(frame["where"])
         yield table("Thinking", "", columns, rows, where=where, leadsTo="{} the think block")
 
 
@@ -199,10 +223,14 @@ def _confidence(frame: pd.DataFrame) -> Block:
         "DSpark's own estimate for each reached slot, beside what happened. "
         "A click leads to the rejections."
     )
-    x, y = axis("confidence"), share_axis("accepted")
-    return chart("Confidence", note, data, x, y, frame["where"], "rejected at confidence {}")
+    x_axis = axis("confidence")
+    y_axis = share_axis("accepted")
+    return chart(
+        "Confidence", note, data, x_axis, y_axis, frame["where"], "rejected at confidence {}"
+    )
 
 
+# By the name of the breakdown's frame that each draws, in the order of the report.
 _CHARTS: dict[str, Callable[[pd.DataFrame], Block]] = {
     "lengths": _lengths,
     "slots": _slots,

@@ -1,6 +1,7 @@
 """Reports that list things: a set's prompts, and how a trace was made."""
 
 import json
+from collections.abc import Hashable, Mapping
 from typing import get_args
 
 from tracing.format.trace import Trace
@@ -11,67 +12,98 @@ from tracing.runs.tables.trace_set import TraceSet
 from tracing.stats.pooling import grouping_tags
 from tracing.stats.summary import length_by_trace
 
+_MOST_TAG_COLUMNS = 2
+
 
 def set_table(traces: TraceSet) -> Block:
-    steps = traces.steps("cause")
-    causes = steps.groupby(["trace", "cause"], observed=True).size().unstack(fill_value=0)
-    known = [cause for cause in get_args(Cause) if cause in causes]
-    commonest = causes[known].idxmax(axis=1).to_dict() if known else {}
-    tags, served = (
-        grouping_tags([x.tags for x in traces.headers])[:2],
-        any(map(_served_length, traces.headers)),
-    )
-    rows = [
-        (
-            *(number + 1, header.prompt_start, *(header.tags.get(tag) for tag in tags), length),
-            *[_served_length(header)] * served,
-            *(header.steps, header.tokens),
-            commonest.get(number, ""),
-            "loops" if header.loops else header.finish_reason or header.status,
-        )
-        for number, (header, length) in enumerate(
-            zip(traces.headers, length_by_trace(traces), strict=True)
-        )
-    ]
-    columns = ["#", "Prompt", *tags, "Tokens a step", *["The server's tokens a step"] * served]
+    """A table with a row for each trace of a set, which a click opens."""
+    commonest = _commonest_causes(traces)
+    tags = grouping_tags([header.tags for header in traces.headers])[:_MOST_TAG_COLUMNS]
+    served = any(map(_served_length, traces.headers))
+
+    columns = ["#", "Prompt", *tags, "Tokens a step"]
+    if served:
+        columns.append("The server's tokens a step")
     columns += ["Steps", "Tokens", "Commonest cause", "Ending"]
+
+    rows = []
+    lengths = length_by_trace(traces)
+    for number, (header, length) in enumerate(zip(traces.headers, lengths, strict=True)):
+        row: list[object] = [
+            number + 1,
+            header.prompt_start,
+            *(header.tags.get(tag) for tag in tags),
+            length,
+        ]
+        if served:
+            row.append(_served_length(header))
+        ending = "loops" if header.loops else header.finish_reason or header.status
+        row += [header.steps, header.tokens, commonest.get(number, ""), ending]
+        rows.append(row)
     note = "Click a heading to sort, and a row to open it."
     return table(
         f"{len(traces):,} traces", note, columns, rows, opens=list(range(len(rows))), wide=True
     )
 
 
+def _commonest_causes(traces: TraceSet) -> Mapping[Hashable, object]:
+    """The commonest cause of a step's end, by the number of each trace that has steps."""
+    steps = traces.steps("cause")
+    counts = steps.groupby(["trace", "cause"], observed=True).size().unstack(fill_value=0)
+    causes = [cause for cause in get_args(Cause) if cause in counts]
+    return counts[causes].idxmax(axis=1).to_dict() if causes else {}
+
+
 def _served_length(header: Header) -> float | None:
-    counters = header.logged and header.logged.counters
-    return (header.tokens - 1) / counters.steps if counters and counters.steps else None
+    """The tokens a step by the server's own counters, if its log had them."""
+    counters = header.logged.counters if header.logged else None
+    if not counters or not counters.steps:
+        return None
+    return (header.tokens - 1) / counters.steps  # the first token is the prefill's
 
 
 def run_report(trace: Trace) -> list[Block]:
-    def rows(values: dict[str, object]) -> list[tuple[str, str]]:
-        shown = {key: value for key, value in values.items() if value not in (None, [], {})}
-        return [(key, _plain(value)) for key, value in shown.items()]
-
-    run, columns = trace.run.model_dump(mode="json", exclude_none=True), ("Field", "Value")
-    drafter, assumed = run.pop("drafter_settings"), run.pop("assumed_settings", {})
-    guesses = [(key, _plain(drafter.get(key, "")), how) for key, how in assumed.items()]
-    stated = {k: x for k, x in drafter.items() if k not in assumed}
-    note = "The drafter's config does not settle these."
+    """How a trace was made: its prompt, its request, its run and the drafter's settings."""
+    run = trace.run.model_dump(mode="json", exclude_none=True)
+    drafter = run.pop("drafter_settings")
+    assumed = run.pop("assumed_settings", {})
     heading = {"kind": trace.kind, "source": trace.source, "status": trace.status}
+    columns = ("Field", "Value")
+
+    blocks = [text("The prompt as the target read it", "", code=trace.prompt.rendered, wide=True)]
+    if request_rows := _rows(_request_fields(trace)):
+        blocks.append(table("Request", "", columns, request_rows, wide=True))
+    blocks.append(table("Run", "", columns, _rows(heading | run), span=2))
+    stated = {key: value for key, value in drafter.items() if key not in assumed}
+    if stated:
+        blocks.append(table("Drafter settings in force", "", columns, _rows(stated)))
+    if assumed:
+        blocks.append(_assumed_table(assumed, drafter))
+    return blocks
+
+
+def _request_fields(trace: Trace) -> dict[str, object]:
     prompt = trace.prompt
-    asked: dict[str, object] = {"tools": [tool.get("function", tool) for tool in prompt.tools]}
-    asked |= prompt.model_dump(include={"tags", "template_args", "not_honoured"})
-    asked["logged"] = trace.logged and trace.logged.model_dump(exclude_none=True)
-    return [
-        text("The prompt as the target read it", "", code=trace.prompt.rendered, wide=True),
-        *[table("Request", "", columns, rows(asked), wide=True)] * bool(rows(asked)),
-        table("Run", "", columns, rows(heading | run), span=2),
-        *[table("Drafter settings in force", "", columns, rows(stated))] * bool(stated),
-        *[table("Assumed settings", note, ("Setting", "In force", "Rule"), guesses, wide=True)]
-        * bool(guesses),
-    ]
+    fields: dict[str, object] = {"tools": [tool.get("function", tool) for tool in prompt.tools]}
+    fields |= prompt.model_dump(include={"tags", "template_args", "not_honoured"})
+    if trace.logged:
+        fields["logged"] = trace.logged.model_dump(exclude_none=True)
+    return fields
+
+
+def _assumed_table(rules: dict[str, str], in_force: dict[str, object]) -> Block:
+    rows = [(key, _plain(in_force.get(key, "")), rule) for key, rule in rules.items()]
+    note = "The drafter's config does not settle these."
+    return table("Assumed settings", note, ("Setting", "In force", "Rule"), rows, wide=True)
+
+
+def _rows(fields: dict[str, object]) -> list[tuple[str, str]]:
+    """A row for each field that is not empty."""
+    return [(key, _plain(value)) for key, value in fields.items() if value not in (None, [], {})]
 
 
 def _plain(value: object) -> str:
+    """A value as a cell's text, with no braces round a dict and no quotes round a text."""
     if isinstance(value, dict):
-        return ", ".join(f"{key} {_plain(item)}" for key, item in value.items())
+        return ", ".join(f"{key} {_plain(inner)}" for key, inner in value.items())
     return value if isinstance(value, str) else json.dumps(value)

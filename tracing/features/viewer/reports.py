@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from tracing.features.doctor import doctor_report, examine
-from tracing.features.doctor.examination import Finding
+from tracing.features.doctor import Finding, doctor_report, examine
 from tracing.features.viewer.acceptance_report import HISTOGRAM, acceptance_report
 from tracing.features.viewer.details import run_report
 from tracing.report.blocks import Block
@@ -13,6 +12,7 @@ from tracing.runs.tables.trace_set import TraceSet
 
 
 def trace_reports(trace: PagedTrace, probed: Sequence[Finding] = ()) -> ViewModel:
+    """The reports beside one trace. `probed` is what a probe or a check has found."""
     diagnosis = examine(trace.one, experiments=probed)
     charts = acceptance_report(trace.one)
     return {
@@ -30,10 +30,16 @@ def set_reports(
     probed: Sequence[Finding] = (),
     reachable: Sequence[int] | None = None,
 ) -> ViewModel:
+    """The reports for a set. `prompts` is blocks that follow its summary.
+
+    `probed` is what a probe or a check has found. A click leads into the `reachable` traces, by
+    default into any.
+    """
     blocks = acceptance_report(traces, reachable)
-    charts = next((at for at, block in enumerate(blocks) if block["type"] == "chart"), len(blocks))
+    kinds = [block["type"] for block in blocks]
+    first_chart = kinds.index("chart") if "chart" in kinds else len(blocks)
     return {
-        "summary": [*blocks[:charts], *prompts],
+        "summary": [*blocks[:first_chart], *prompts],
         "doctor": doctor_report(examine(traces, experiments=probed), reachable),
-        "acceptance": blocks[charts:],
+        "acceptance": blocks[first_chart:],
     }

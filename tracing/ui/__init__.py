@@ -1,1 +1,1 @@
-"""The Gradio page and the HTML export."""
+"""The Gradio app: the calls that its page makes, the job queue, and what it holds for a person."""

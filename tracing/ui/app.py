@@ -23,44 +23,49 @@ from tracing.ui.site import VISITOR_UPLOAD_BYTES, Site
 from tracing.ui.wording import for_the_page
 from tracing.ui.workspace import People, Workspace
 
-_POLL_SECONDS, _SLOW_POLL_SECONDS = 0.5, 1.0
-_QUICK, _ANSWERED_AT_ONCE = ("job", "stop"), 3
+_POLL_SECONDS = 0.5
+_SLOW_POLL_SECONDS = 1.0
+_QUICK_CALLS = ("job", "stop")  # these never wait for a turn
+_ANSWERED_AT_ONCE = 3
 _OWNER_UPLOAD_SECONDS = 3600
 
 
 def build_app(site: Site | None = None) -> gr.Blocks:
+    """The app, ready to be launched."""
     site = site or Site()
-    people, answering = People(site), asyncio.Semaphore(_ANSWERED_AT_ONCE)
+    people = People(site)
+    answering = asyncio.Semaphore(_ANSWERED_AT_ONCE)
 
     async def call(asked: dict[str, Any], request: gr.Request) -> str:
         name = str(asked.get("name"))
         try:
-            own = people.workspace(gradio_internals.login_of(request))
+            workspace = people.workspace(gradio_internals.login_of(request))
         except UserError as error:
             return encode({"error": str(error)})
         if asked.get("wait"):
-            await _next_news(own)
+            await _next_news(workspace)
         async with AsyncExitStack() as turns:
             # A visitor's calls take turns, so that however many tabs they have, others get theirs.
-            for turn in (own.turn, answering) if site.shared and name not in _QUICK else ():
-                await turns.enter_async_context(turn)
-            return await asyncio.to_thread(answer_call, own, name, asked.get("with"))
+            if site.shared and name not in _QUICK_CALLS:
+                await turns.enter_async_context(workspace.turn)
+                await turns.enter_async_context(answering)
+            return await asyncio.to_thread(answer_call, workspace, name, asked.get("with"))
 
     # plotly.js comes from the installed package, so the page asks nothing of any other host.
     gr.set_static_paths([bundle.plotly_file()])
-    plotly = json.dumps(f"gradio_api/file={quote(bundle.plotly_file().as_posix())}")
-    sweep = (
-        door.UPLOAD_SWEEP_SECONDS,
-        door.UPLOAD_AGE_SECONDS if site.shared else _OWNER_UPLOAD_SECONDS,
-    )
+    plotly_url = json.dumps(f"gradio_api/file={quote(bundle.plotly_file().as_posix())}")
+    upload_age = door.UPLOAD_AGE_SECONDS if site.shared else _OWNER_UPLOAD_SECONDS
     with gr.Blocks(
-        title="DFlash2 Lens", analytics_enabled=False, fill_width=True, delete_cache=sweep
+        title="DFlash2 Lens",
+        analytics_enabled=False,
+        fill_width=True,
+        delete_cache=(door.UPLOAD_SWEEP_SECONDS, upload_age),
     ) as blocks:
         gr.HTML(
             html_template='<div class="lens-host"></div>',
             js_on_load=bundle.starter(
                 "app/main.js",
-                f'element.querySelector(".lens-host"), {{ server, upload }}, {plotly}',
+                f'element.querySelector(".lens-host"), {{ server, upload }}, {plotly_url}',
             ),
             apply_default_css=False,
             server_functions=[call],
@@ -71,23 +76,25 @@ def build_app(site: Site | None = None) -> gr.Blocks:
     return blocks
 
 
-async def _next_news(own: Workspace) -> None:
+async def _next_news(workspace: Workspace) -> None:
     """Wait a moment, or until the person's job ends."""
-    if (job := own.job) is None:
+    job = workspace.job
+    if job is None:
         return
-    queued, trace = (own.queue.place(job) or 0) > 1, job.trace
+    far_back = (workspace.queue.place(job) or 0) > 1
+    trace = job.trace
     # A model on the CPU waits for its slowest thread, so it stands still while a page draws.
     on_cpu = trace is not None and trace.run.device == "cpu"
-    wait = _SLOW_POLL_SECONDS if queued or on_cpu else _POLL_SECONDS
-    await asyncio.wait([asyncio.wrap_future(job.ended)], timeout=wait)
+    seconds = _SLOW_POLL_SECONDS if far_back or on_cpu else _POLL_SECONDS
+    await asyncio.wait([asyncio.wrap_future(job.ended)], timeout=seconds)
 
 
-def answer_call(own: Workspace, name: str, arguments: object) -> str:
+def answer_call(workspace: Workspace, name: str, arguments: object) -> str:
     """The JSON for one of the page's calls: its `value`, or its `error` in the page's words."""
     try:
         if name not in CALLS or not isinstance(arguments, dict):
             raise UserError("The page is older than the app. Reload it.")
-        return encode({"value": CALLS[name](own, **arguments)})
+        return encode({"value": CALLS[name](workspace, **arguments)})
     except UserError as error:
         problem = for_the_page(error.message)
     except ValidationError as error:

@@ -22,50 +22,63 @@ from tracing.request.options import (
 from tracing.ui.site import VISITOR_BLOCK_SIZE, Site
 
 Values = Mapping[str, str | bool]  # as they are typed
-_USUAL = (
-    "drafter",
-    "temperature",
-    "max_new_tokens",
-    "block_size",
-    "selector",
-)  # the rest fold away
+# The fields that are always in sight. The rest fold away.
+_USUAL = ("drafter", "temperature", "max_new_tokens", "block_size", "selector")
 
 
 def offered(site: Site) -> dict[str, Option]:
-    """No field of a visitor's names a model, a path, a server or a template's variable."""
+    """The options that have a field in the form.
+
+    No field of a visitor's names a model, a path, a server or a template's variable.
+    """
     hidden = {*declared(Models), "template_args"} if site.shared else set()
-    return {name: one for name, one in OPTIONS.items() if one.label and name not in hidden}
+    return {name: option for name, option in OPTIONS.items() if option.label and name not in hidden}
 
 
 def form(site: Site) -> dict[str, Any]:
-    fields = [
-        {key: getattr(one, key) for key in ("name", "label", "group", "unset", "choices")}
-        | {"suggestions": one.suggestions, "kind": one.kind.__name__, "usual": name in _USUAL}
-        for name, one in offered(site).items()
-    ]
+    """All that the page needs to draw the form: its fields, their defaults and the presets."""
     return {
-        "fields": fields,
+        "fields": [_field(name, option) for name, option in offered(site).items()],
         "defaults": typed(site, site.options.flat()),
-        "pairs": [{"label": pair.label, "values": _chosen(site, pair)} for pair in _pairs(site)],
+        "pairs": [
+            {"label": pair.label, "values": _values_of_pair(site, pair)} for pair in _pairs(site)
+        ],
         "published": None if site.shared else typed(site, SETTINGS),
         "demoTarget": DEMO_TARGET,
     }
 
 
+def _field(name: str, option: Option) -> dict[str, Any]:
+    return {
+        "name": option.name,
+        "label": option.label,
+        "group": option.group,
+        "unset": option.unset,
+        "choices": option.choices,
+        "suggestions": option.suggestions,
+        "kind": option.kind.__name__,
+        "usual": name in _USUAL,
+    }
+
+
 def typed(site: Site, values: Mapping[str, Any]) -> dict[str, str | bool]:
-    """Options as the form holds them."""
-
-    def text(value: Any) -> str | bool:
-        if isinstance(value, dict):
-            return "\n".join(f"{key}={json.dumps(item)}" for key, item in value.items())
-        if isinstance(value, tuple):
-            return "\n".join(map(escaped, value))
-        if isinstance(value, float):
-            return repr(value).removesuffix(".0")
-        return value if isinstance(value, bool) else "" if value is None else str(value)
-
+    """Options as the form holds them: a bool for a switch, and a text for any other."""
     names = {*offered(site), "drafter"}
-    return {name: text(value) for name, value in values.items() if name in names}
+    return {name: _as_typed(value) for name, value in values.items() if name in names}
+
+
+def _as_typed(value: Any) -> str | bool:
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return value
+    if isinstance(value, dict):
+        return "\n".join(f"{key}={json.dumps(setting)}" for key, setting in value.items())
+    if isinstance(value, tuple):
+        return "\n".join(map(escaped, value))
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    return str(value)
 
 
 def of_trace(site: Site, trace: Trace) -> dict[str, str | bool]:
@@ -81,38 +94,42 @@ def of_trace(site: Site, trace: Trace) -> dict[str, str | bool]:
 
 
 def given(site: Site, values: Values) -> dict[str, Any]:
-    """The form as options, over those that the app was started with."""
-    start, fields = site.options.models, offered(site) | {"drafter": OPTIONS["drafter"]}
+    """The form's values as options by name, over those that the app was started with."""
+    at_start = site.options.models
+    fields = offered(site) | {"drafter": OPTIONS["drafter"]}
     if values.keys() != fields.keys():
         raise UserError("The page is older than the app. Reload it; your settings stay.")
-    found = {name: _read(fields[name], value) for name, value in values.items()}
+    entered = {name: _read(fields[name], value) for name, value in values.items()}
     if site.shared:
-        _check_visitor(site, found)
-        if found["drafter"] != start.drafter:
-            found |= {"overrides": {}, "drafter_revision": None, "ablate": None}
-    elif not found["target"] or not found["drafter"]:
+        _check_visitor(site, entered)
+        if entered["drafter"] != at_start.drafter:
+            entered |= {"overrides": {}, "drafter_revision": None, "ablate": None}
+    elif not entered["target"] or not entered["drafter"]:
         raise UserError("Settings needs a target and a drafter. For no drafter, type none.")
-    if found.get("engine", start.engine) != start.engine:
-        found |= {
-            "engine_args": {},
-            "server": found["server"] if found["engine"] == "vllm" else None,
-        }
-    return asdict(start) | {"template_args": site.options.template_args} | found
+    if entered.get("engine", at_start.engine) != at_start.engine:
+        entered["engine_args"] = {}
+        entered["server"] = entered["server"] if entered["engine"] == "vllm" else None
+    return asdict(at_start) | {"template_args": site.options.template_args} | entered
 
 
 def options(site: Site, values: Values) -> Options:
-    """What was changed, here or when the app was started, overrides a request's own option."""
-    found, start = resolve(given(site, values)), site.options.flat()
-    changed = {name for name, value in found.flat().items() if value != start[name]}
-    found = replace(found, chosen=site.options.chosen | changed)
+    """The form's values as resolved options.
+
+    What was changed, here or when the app was started, overrides a request's own option.
+    """
+    resolved = resolve(given(site, values))
+    at_start = site.options.flat()
+    changed = {name for name, value in resolved.flat().items() if value != at_start[name]}
+    resolved = replace(resolved, chosen=site.options.chosen | changed)
     # Remote code was allowed for the target named at the start, not for any typed here.
-    if found.models.target != site.options.models.target:
-        models = replace(found.models, trust_remote_code=False, allow_pickle=False)
-        return replace(found, models=models)
-    return found
+    if resolved.models.target != site.options.models.target:
+        models = replace(resolved.models, trust_remote_code=False, allow_pickle=False)
+        return replace(resolved, models=models)
+    return resolved
 
 
 def _read(option: Option, value: str | bool) -> Any:
+    """An option's value, from what was typed in its field."""
     if option.kind is bool:
         return value is True
     if option.kind is tuple:
@@ -131,29 +148,36 @@ def _read(option: Option, value: str | bool) -> Any:
         ) from None
 
 
-def _check_visitor(site: Site, found: dict[str, Any]) -> None:
-    if found["drafter"] not in (pair.drafter for pair in _pairs(site)):
+def _check_visitor(site: Site, entered: dict[str, Any]) -> None:
+    """Refuse what goes beyond a visitor's limits."""
+    if entered["drafter"] not in (pair.drafter for pair in _pairs(site)):
         raise UserError("Choose one of the listed pairs in Settings.")
-    if not 0 < found["max_new_tokens"] <= site.token_cap:
+    if not 0 < entered["max_new_tokens"] <= site.token_cap:
         raise UserError(f"Answers here are capped at {site.token_cap} new tokens.")
-    if (found["block_size"] or 0) > VISITOR_BLOCK_SIZE:
+    if (entered["block_size"] or 0) > VISITOR_BLOCK_SIZE:
         raise UserError(f"The block size here is capped at {VISITOR_BLOCK_SIZE}.")
 
 
 def _pairs(site: Site) -> list[Pair]:
-    """A visitor gets those that share the loaded target, so that switching is cheap."""
+    """The pairs of target and drafter that the form offers.
+
+    A visitor gets those that share the loaded target, so that switching is cheap.
+    """
     models = site.options.models
-    own = Pair(f"As started: {models.drafter.rpartition('/')[2]}", models.target, models.drafter)
-    listed = any((x.target, x.drafter) == (own.target, own.drafter) for x in PAIRS)
+    label = f"As started: {models.drafter.rpartition('/')[2]}"
+    started = Pair(label, models.target, models.drafter)
+    listed = any((pair.target, pair.drafter) == (models.target, models.drafter) for pair in PAIRS)
     if not site.shared:
-        return [replace(own, drafter_revision=models.drafter_revision)] * (not listed) + [*PAIRS]
+        if listed:
+            return list(PAIRS)
+        return [replace(started, drafter_revision=models.drafter_revision), *PAIRS]
     if listed and models.engine == "transformers" and models.target == DEMO_TARGET:
         return [pair for pair in PAIRS if pair.target == DEMO_TARGET]
-    return [replace(own, label="As the owner set it")]
+    return [replace(started, label="As the owner set it")]
 
 
-def _chosen(site: Site, pair: Pair) -> dict[str, str | bool]:
-    """What belonged to the last drafter goes with it."""
-    start = site.options.models
-    revision = start.revision if pair.target == start.target else None
+def _values_of_pair(site: Site, pair: Pair) -> dict[str, str | bool]:
+    """The values that choosing a pair puts in the form. What was set for the last drafter goes."""
+    at_start = site.options.models
+    revision = at_start.revision if pair.target == at_start.target else None
     return typed(site, asdict(pair) | {"revision": revision, "overrides": {}, "ablate": None})

@@ -9,8 +9,11 @@ _IDLE_SECONDS = {"sleep_when_free": 0.03, "progress_update_sleep_when_free": 1.0
 
 
 def slow_idle_polling(blocks: gr.Blocks) -> bool:
-    """Gradio looks at its queue a thousand times a second, taking the interpreter from the decode
-    loop each time."""
+    """Have Gradio look at its idle queue less often, and say whether that could be done.
+
+    Left alone it looks a thousand times a second, and takes the interpreter from the decode loop
+    each time.
+    """
     queue = getattr(blocks, "_queue", None)
     known = [name for name in _IDLE_SECONDS if hasattr(queue, name)]
     for name in known:
@@ -19,14 +22,19 @@ def slow_idle_polling(blocks: gr.Blocks) -> bool:
 
 
 def login_of(request: Any) -> str:
-    """What tells one sign-in from another, as the typed name does not. Empty if there is none."""
-    tokens = [x for name, x in dict(request.cookies).items() if name.startswith("access-token-")]
-    if (issued := getattr(getattr(request, "app", None), "tokens", None)) is None:
+    """The token of a request's sign-in, or an empty text if there is none.
+
+    It tells one sign-in from another, as the typed name does not.
+    """
+    cookies = dict(request.cookies)
+    tokens = [token for name, token in cookies.items() if name.startswith("access-token-")]
+    issued = getattr(getattr(request, "app", None), "tokens", None)
+    if issued is None:
         return " ".join(sorted(tokens))
     return next((token for token in tokens if token in issued), "")
 
 
 def is_upload(path: Path) -> bool:
     """Whether a file is Gradio's own copy, which alone may be read and deleted."""
-    folder = getattr(getattr(gr, "utils", None), "get_upload_folder", None)
-    return folder is not None and path.resolve().is_relative_to(Path(folder()).resolve())
+    get_folder = getattr(getattr(gr, "utils", None), "get_upload_folder", None)
+    return get_folder is not None and path.resolve().is_relative_to(Path(get_folder()).resolve())

@@ -8,7 +8,9 @@ from dflash2.settings import SAMPLING
 from tracing.runs.library import SavedRun
 
 _SHOWN_AS = {"max_new_tokens": "at most {} tokens", "slots": "{} drafts", "turn": "turn {}"}
+# The settings that are shown as their name and value, or as in `_SHOWN_AS`.
 _PLAIN = (*SAMPLING, "slots", "turn", "draft_sampling", "dtype", "engine", "reasoning")
+# The values at which these settings do nothing, and so need no mention.
 _OFF = {
     "min_p": 0,
     "presence_penalty": 0,
@@ -19,22 +21,29 @@ _OFF = {
 
 
 def entries(runs: Sequence[SavedRun]) -> list[dict[str, Any]]:
-    """A setting shows if it is not the commonest, or if it differs among runs of one name."""
-    each = [_phrases(run) for run in runs]
-    counts: dict[str, Counter[str]] = defaultdict(Counter)
-    namesakes: dict[tuple[str, str], set[str]] = defaultdict(set)
-    for run, phrases in reversed(
-        list(zip(runs, each, strict=True))
-    ):  # of equals, the oldest is usual
+    """An entry for each of some runs, which come newest first.
+
+    A setting shows if it is not the commonest, or if it differs among runs of one name.
+    """
+    described = [(run, _phrases(run)) for run in runs]
+    counts: dict[str, Counter[str]] = defaultdict(Counter)  # by setting
+    namesakes: dict[tuple[str, str], set[str]] = defaultdict(set)  # by run name and setting
+    for run, phrases in reversed(described):  # so that of equally common ones, the oldest is usual
         for key, phrase in phrases.items():
             counts[key][phrase] += 1
             namesakes[run.name, key].add(phrase)
-    usual = {key: own.most_common(1)[0][0] for key, own in counts.items()}
-    usual |= {"kind": "", "turn": "", "status": ""}
-    return [
-        _entry(run, [x for k, x in own.items() if x != usual[k] or len(namesakes[run.name, k]) > 1])
-        for run, own in zip(runs, each, strict=True)
-    ]
+    usual = {key: count.most_common(1)[0][0] for key, count in counts.items()}
+    usual |= {"kind": "", "turn": "", "status": ""}  # these show however common they are
+
+    listed = []
+    for run, phrases in described:
+        differs = [
+            phrase
+            for key, phrase in phrases.items()
+            if phrase != usual[key] or len(namesakes[run.name, key]) > 1
+        ]
+        listed.append(_entry(run, differs))
+    return listed
 
 
 def _entry(run: SavedRun, differs: list[str]) -> dict[str, Any]:
@@ -50,42 +59,58 @@ def _entry(run: SavedRun, differs: list[str]) -> dict[str, Any]:
 
 
 def _phrases(run: SavedRun) -> dict[str, str]:
-    """By setting, in the order of their weight. An empty phrase is for what needs no mention."""
+    """A phrase for each setting, the weightiest first. It is empty for what needs no mention."""
     settings = run.settings
     if "target" not in settings:
         return {}
-    drafted = settings.get("drafter") is not None
+    is_replay = settings.get("kind") == "replay"
+    selector_off = settings.get("selector") is False and _can_select(settings)
     phrases = {role: (run.model(role) or "").rpartition("/")[2] for role in ("drafter", "target")}
     phrases |= {
-        "kind": "replay" * (settings.get("kind") == "replay"),
-        "status": "stopped" * (settings.get("status", "complete") != "complete"),
-        "selector": "selector off" * (settings.get("selector") is False and _can_select(settings)),
+        "kind": "replay" if is_replay else "",
+        "status": "" if settings.get("status", "complete") == "complete" else "stopped",
+        "selector": "selector off" if selector_off else "",
         "ablation": f"without {settings['ablation']}" if settings.get("ablation") else "",
-        "overrides": _pairs(settings.get("drafter_settings"), settings.get("checkpoint_settings")),
-        "template_args": _pairs(settings.get("template_args"), settings.get("template_args")),
+        "overrides": _assignments(
+            settings.get("drafter_settings"), settings.get("checkpoint_settings")
+        ),
+        "template_args": _assignments(settings.get("template_args"), settings.get("template_args")),
         "system": f"system “{str(settings['system'])[:24]}”" if settings.get("system") else "",
-        "raw": "raw text" * bool(settings.get("raw")),
+        "raw": "raw text" if settings.get("raw") else "",
     }
-    for key in (key for key in _PLAIN if settings.get(key) is not None):
-        value = f"{settings[key]:g}" if isinstance(settings[key], float) else settings[key]
-        phrases[key] = _SHOWN_AS.get(key, f"{key.replace('_', ' ')} {{}}").format(value)
-    phrases |= {key: "" for key in _OFF if settings.get(key, _OFF[key]) == _OFF[key]}
-    if not settings.get("temperature") or settings.get("kind") == "replay":
+    for key in _PLAIN:
+        if settings.get(key) is not None:
+            phrases[key] = _plain_phrase(key, settings[key])
+    for key, off in _OFF.items():
+        if settings.get(key, off) == off:
+            phrases[key] = ""
+    if not settings.get("temperature") or is_replay:
         phrases.pop("draft_sampling", None)  # it had no effect
     if settings.get("turn") == 1:
         phrases["turn"] = ""
-    if not drafted:
+    if settings.get("drafter") is None:
         phrases["drafter"] = "no drafter"
         phrases.pop("slots", None)
     return phrases
 
 
+def _plain_phrase(key: str, value: object) -> str:
+    shown = f"{value:g}" if isinstance(value, float) else value
+    if key in _SHOWN_AS:
+        return _SHOWN_AS[key].format(shown)
+    return f"{key.replace('_', ' ')} {shown}"
+
+
 def _can_select(settings: dict[str, Any]) -> bool:
-    own = settings.get("drafter_settings")
-    return isinstance(own, dict) and bool(own.get("selector_rank") or own.get("markov_rank"))
+    """Whether the run's drafter has a selector or a Markov term to switch off."""
+    drafter = settings.get("drafter_settings")
+    if not isinstance(drafter, dict):
+        return False
+    return bool(drafter.get("selector_rank") or drafter.get("markov_rank"))
 
 
-def _pairs(values: object, keys: object) -> str:
+def _assignments(values: object, keys: object) -> str:
+    """`key=value` for each of the keys. A header may hold anything, so neither need be a dict."""
     if not isinstance(values, dict) or not isinstance(keys, dict):
         return ""
     return ", ".join(f"{key}={values.get(key)}".replace(" ", "") for key in keys)

@@ -18,21 +18,29 @@ MAX_WAITING = 200
 
 
 class Job:
-    """`work` runs in the worker's thread, and gives the words to show when it is done."""
+    """Some work that needs the models, and its state for the page to follow.
+
+    `work` runs in the worker's thread, and gives the words to show when it is done. The job stops
+    if no page has followed it for `patience` seconds.
+    """
 
     def __init__(
         self, work: Callable[["Job"], str], patience: float | None = None, request: object = None
     ) -> None:
-        self.id, self.request = secrets.token_urlsafe(16), request
+        self.id = secrets.token_urlsafe(16)
+        self.request = request  # what was asked, to know a repeat of it
         self.run_id = new_id()  # of the run that it makes, if it makes one
         self.address: dict[str, str | int] | None = None  # where in the page its result is
-        self.text, self.failed = "Starting", False
+        self.text = "Starting"
+        self.share: float | None = None  # of the work that is done
+        self.failed = False
         self.ended: Future[None] = Future()
-        self.share: float | None = None
         self.trace: Trace | None = None  # the one that is growing
         self.notices: list[str] = []
-        self.seen = time.monotonic()
-        self._work, self._patience, self._stop = work, patience, False
+        self.seen = time.monotonic()  # when a page last asked for its state
+        self._work = work
+        self._patience = patience
+        self._asked_to_stop = False
         self._thread: threading.Thread | None = None
 
     @property
@@ -41,17 +49,21 @@ class Job:
 
     @property
     def stopped(self) -> bool:
-        """Asked to stop, or left by whoever followed it for longer than its patience."""
-        left = self._patience is not None and time.monotonic() - self.seen > self._patience
-        return self._stop or left
+        """Whether it was asked to stop, or no page has followed it for longer than its patience."""
+        abandoned = self._patience is not None and time.monotonic() - self.seen > self._patience
+        return self._asked_to_stop or abandoned
 
     def progress(self, text: str, share: float | None) -> None:
-        self.text, self.share = text, share
+        """Note how far the work is. If the job was stopped, this is where it ends."""
+        self.text = text
+        self.share = share
         if self.stopped and threading.current_thread() is self._thread:
             raise KeyboardInterrupt  # Stop is the page's Ctrl-C, and a job takes it as that
 
     def watch(self, trace: Trace) -> bool:
-        self.trace, self.address = trace, {"view": "inspect", "run": self.run_id}
+        """Show a growing trace in the page, and say whether to stop."""
+        self.trace = trace
+        self.address = {"view": "inspect", "run": self.run_id}
         return self.stopped
 
     def listener(self, show_steps: bool = False) -> Listener:
@@ -60,9 +72,10 @@ class Job:
         return Listener(progress=self.progress, tell=self.notices.append, watch=watch)
 
     def stop(self) -> None:
-        self._stop = True
+        self._asked_to_stop = True
 
     def run(self) -> None:
+        """Do the work in this thread. Whatever goes wrong becomes the job's text."""
         self._thread = threading.current_thread()
         try:
             self.progress("Starting", None)
@@ -70,17 +83,22 @@ class Job:
         except KeyboardInterrupt:
             self.text = "Stopped."
         except (UserError, RunFailed) as error:
-            self.text, self.failed = error.message, True
+            self.text = error.message
+            self.failed = True
         except Exception as error:  # a bug must not take the worker with it
             logging.getLogger(__name__).exception("A job failed")
-            self.text, self.failed = f"{type(error).__name__}: {first_line(error)}.", True
+            self.text = f"{type(error).__name__}: {first_line(error)}."
+            self.failed = True
         finally:
             del self._work  # it holds the prompt
-            self.trace = self.request = None
+            self.trace = None
+            self.request = None
             self.ended.set_result(None)
 
 
 class JobQueue:
+    """Runs jobs in the order of their coming, in a thread that ends when none is left."""
+
     def __init__(self) -> None:
         self._waiting: deque[Job] = deque()
         self._working = False
@@ -96,12 +114,13 @@ class JobQueue:
                 threading.Thread(target=self._work, name="jobs", daemon=True).start()
 
     def place(self, job: Job) -> int | None:
-        """1 for the next to run; None once it has left the queue."""
+        """A job's place in the queue: 1 for the next to run, and None once it has left."""
         with self._lock:
-            waiting = [other for other in self._waiting if other is job or not other.stopped]
+            waiting = [queued for queued in self._waiting if queued is job or not queued.stopped]
         return waiting.index(job) + 1 if job in waiting else None
 
     def cancel(self, job: Job) -> None:
+        """Stop a job. One that is still waiting leaves the queue and ends now."""
         job.stop()
         with self._lock:
             if job not in self._waiting:
@@ -117,4 +136,4 @@ class JobQueue:
                     return
                 job = self._waiting.popleft()
             job.run()
-            del job
+            del job  # the worker holds nothing of a job that has ended

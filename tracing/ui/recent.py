@@ -11,24 +11,32 @@ from typing import Any
 class _Cell:
     weight: int
     lock: threading.Lock = field(default_factory=threading.Lock)
-    value: list[Any] = field(default_factory=list)
+    filled: bool = False
+    value: Any = None
 
 
 class Recent:
     """The last few values by key, up to a total weight. Two threads make one value only once."""
 
-    def __init__(self, size: int, heaviest: int = 0) -> None:
-        self._size, self._heaviest, self._lock = size, heaviest, threading.Lock()
-        self._cells: OrderedDict[Hashable, _Cell] = OrderedDict()
+    def __init__(self, size: int, max_weight: int = 0) -> None:
+        self._size = size
+        self._max_weight = max_weight
+        self._lock = threading.Lock()
+        self._cells: OrderedDict[Hashable, _Cell] = OrderedDict()  # the last used comes last
 
     def get(self, key: Hashable, make: Callable[[], Any], weight: int = 0) -> Any:
+        """The value for a key, which `make` gives if it is not held."""
         with self._lock:
-            cells = self._cells
-            cell = cells.setdefault(key, _Cell(weight))
-            cells.move_to_end(key)
-            most = max(weight, self._heaviest)
-            while len(cells) > self._size or sum(one.weight for one in cells.values()) > most:
-                cells.popitem(last=False)
+            cell = self._cells.setdefault(key, _Cell(weight))
+            self._cells.move_to_end(key)
+            max_weight = max(weight, self._max_weight)  # the newest is held, however heavy
+            while len(self._cells) > self._size or self._total_weight() > max_weight:
+                self._cells.popitem(last=False)
         with cell.lock:
-            cell.value = cell.value or [make()]
-            return cell.value[0]
+            if not cell.filled:
+                cell.value = make()
+                cell.filled = True
+            return cell.value
+
+    def _total_weight(self) -> int:
+        return sum(cell.weight for cell in self._cells.values())

@@ -6,27 +6,38 @@ from pathlib import Path
 from dflash2.settings import Settings
 from tracing.request.options import Options
 
+DEFAULT_TOKENS = 128  # the length limit that the form starts with
+
 # What one visitor may hold. docs/teaching.md adds these up.
 MOST_VISITORS = 100
-VISITOR_RUNS, VISITOR_RUN_BYTES = 20, 8 << 20  # zipped
+VISITOR_RUNS = 20
+VISITOR_RUN_BYTES = 8 << 20  # of all their runs, zipped
 VISITOR_UPLOAD_BYTES = 8 << 20  # of one upload, unzipped
 VISITOR_PROMPT_CHARACTERS = 4000
 VISITOR_PATIENCE_SECONDS = 60
 VISITOR_BLOCK_SIZE = 16
+VISITOR_TOKENS = 256  # of an answer, unless the owner sets another limit
 
 
 @dataclass(frozen=True, kw_only=True)
 class Site:
-    options: Options = field(default_factory=lambda: Options(settings=Settings(max_new_tokens=128)))
+    """How the app was started: its options, what it opens first, and who may do what."""
+
+    options: Options = field(
+        default_factory=lambda: Options(settings=Settings(max_new_tokens=DEFAULT_TOKENS))
+    )
     given: tuple[Path, ...] = ()  # traces and folders from the command line
-    counters: str | None = None  # the name of those to open first
+    counters: str | None = None  # the name of the saved counters to open first
     view_only: bool = False
     password: str | None = None
-    token_cap: int = 256  # for visitors
+    token_cap: int = VISITOR_TOKENS
 
     @property
     def shared(self) -> bool:
-        """With a password everyone in the page is a visitor: an address proves nothing."""
+        """Whether the app has a password.
+
+        Everyone in the page is then a visitor, since a network address proves nothing.
+        """
         return bool(self.password)
 
     @property

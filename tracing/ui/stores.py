@@ -19,58 +19,66 @@ from tracing.ui.site import VISITOR_RUN_BYTES, VISITOR_RUNS, VISITOR_UPLOAD_BYTE
 
 
 class Store(ABC):
-    """The runs that everyone has: the examples, and those named on the command line."""
+    """A person's own runs, and those that everyone has: the examples and the command line's."""
 
     def __init__(self, site: Site) -> None:
-        self._given, self._found = site.given, dict[str, SavedRun]()
+        self._given = site.given
+        self._listed: dict[str, SavedRun] = {}  # by id, as of the last listing
         self._results: dict[str, dict[str, Any]] = {}  # of the runs that were opened, by id
 
     @abstractmethod
     def own(self) -> list[SavedRun]:
-        """Newest first."""
+        """The person's own runs, newest first."""
 
     @abstractmethod
     def save(self, trace: Trace, name: str, run_id: str, **noted: Any) -> None:
-        """As a run of its own. `noted` joins its settings."""
+        """Save a trace as a run of its own. `noted` joins its settings."""
 
     @abstractmethod
     def add_files(self, paths: Sequence[Path]) -> str:
-        """Gives the id of the run that they make."""
+        """Make one run of some trace files, and give its id."""
 
     @abstractmethod
     def delete(self, run: SavedRun) -> None:
-        """One of its own."""
+        """Delete one of the person's own runs."""
 
     def given(self) -> list[SavedRun]:
-        """The first is the one to open: all that were named, as one set, or the newest run."""
+        """The runs that were named on the command line.
+
+        The first is the one to open: all that were named, as one set, or the newest run.
+        """
         runs = library.runs_in(*filter(Path.is_dir, self._given))
         if not self._given or (len(self._given) == 1 and runs):
             return runs
-        first, *others = (path.resolve() for path in self._given)
-        name = first.name + f" and {len(others)} more" * bool(others)
+        paths = [path.resolve() for path in self._given]
         count = len(files.trace_files(self._given))
-        return [SavedRun(self._pool_id, name, first, count), *runs]
+        return [SavedRun(self._pool_id, _name_of_files(paths), paths[0], count), *runs]
 
     def first_sources(self) -> Sequence[Path]:
-        return next((self._sources(run) for run in self.given()), self._given)
+        """The files or folders of the run that the page opens first."""
+        runs = self.given()
+        return self._sources(runs[0]) if runs else self._given
 
     @property
     def _pool_id(self) -> str:
+        """The id of the set of all that was named on the command line."""
         return content_hash([str(path.resolve()) for path in self._given])[:8]
 
     def find(self, run_id: str) -> SavedRun:
-        """Listing is slow beside a change of step, so a run is looked for only once."""
-        if run_id not in self._found or not self._found[run_id].path.exists():
-            self._found = {run.id: run for run in (*library.examples(), *self.given(), *self.own())}
-        if run_id not in self._found:
+        """The run with an id. Listing is slow beside a change of step, so it is done only once."""
+        if run_id not in self._listed or not self._listed[run_id].path.exists():
+            self._listed = {
+                run.id: run for run in (*library.examples(), *self.given(), *self.own())
+            }
+        if run_id not in self._listed:
             raise UserError(
                 "That run is not here. It was deleted, or the app stopped before it was saved, or "
                 "the link is from another computer."
             )
-        return self._found[run_id]
+        return self._listed[run_id]
 
     def version(self, run: SavedRun) -> Hashable:
-        """It changes when the run's traces do."""
+        """A value that changes when the run's traces do."""
         try:
             stats = [(path, path.stat()) for path in self._files(run)]
         except OSError as error:
@@ -78,7 +86,7 @@ class Store(ABC):
         return tuple((path, stat.st_size, stat.st_ctime_ns) for path, stat in stats)
 
     def weight(self, run: SavedRun) -> int:
-        """The bytes of JSON that stay in memory while it is open."""
+        """The bytes of JSON that stay in memory while a run is open."""
         return 0
 
     def open(self, run: SavedRun) -> TraceSet:
@@ -87,13 +95,13 @@ class Store(ABC):
         return traces
 
     def with_results(self, runs: Sequence[SavedRun]) -> list[SavedRun]:
-        """The runs, where one whose header has no tokens a step gets them once it was opened."""
-        return [
-            replace(run, settings=run.settings | self._results[run.id])
-            if run.acceptance_length is None and run.id in self._results
-            else run
-            for run in runs
-        ]
+        """The runs, with tokens a step added to any whose header lacks them and that was opened."""
+        return [self._with_result(run) for run in runs]
+
+    def _with_result(self, run: SavedRun) -> SavedRun:
+        if run.acceptance_length is None and run.id in self._results:
+            return replace(run, settings=run.settings | self._results[run.id])
+        return run
 
     def _sources(self, run: SavedRun) -> Sequence[Path]:
         return self._given if run.id == self._pool_id else [run.path]
@@ -103,6 +111,8 @@ class Store(ABC):
 
 
 class LibraryStore(Store):
+    """The owner's runs, which are folders in the library."""
+
     def own(self) -> list[SavedRun]:
         return library.saved_runs()
 
@@ -124,7 +134,7 @@ class _Held:
 
 
 class MemoryStore(Store):
-    """It holds only the newest runs."""
+    """A visitor's runs, of which only the newest are held, and only in memory."""
 
     def __init__(self, site: Site) -> None:
         super().__init__(site)
@@ -134,7 +144,7 @@ class MemoryStore(Store):
         return [held.run for held in self._held.values()]
 
     def find(self, run_id: str) -> SavedRun:
-        self._found.pop(run_id, None)
+        self._listed.pop(run_id, None)
         return super().find(run_id)
 
     def save(self, trace: Trace, name: str, run_id: str, **noted: Any) -> None:
@@ -152,9 +162,8 @@ class MemoryStore(Store):
                 skipped.append(SkippedFile(path.name, str(error)))
         if not traces:
             raise UserError(skipped[0].problem)
-        name = paths[0].name + f" and {len(paths) - 1} more" * (len(paths) > 1)
         settings = trace_settings(traces[0]) | result_of(open_set(traces))
-        run = SavedRun(new_id(), name, Path(), len(traces), settings=settings)
+        run = SavedRun(new_id(), _name_of_files(paths), Path(), len(traces), settings=settings)
         self._hold(run, list(map(_zipped, traces)), skipped)
         return run.id
 
@@ -165,25 +174,41 @@ class MemoryStore(Store):
         return run.created if run.id in self._held else super().version(run)
 
     def weight(self, run: SavedRun) -> int:
-        held = self._held.get(run.id)  # gzip ends in the length of what it holds
-        return sum(int.from_bytes(data[-4:], "little") for data in held.zipped) if held else 0
+        held = self._held.get(run.id)
+        return 0 if held is None else sum(map(_unzipped_size, held.zipped))
 
     def open(self, run: SavedRun) -> TraceSet:
-        if (held := self._held.get(run.id)) is None:
-            return super().open(run if run.path != Path() else self.find(run.id))
+        held = self._held.get(run.id)
+        if held is None:
+            if run.path == Path():  # it was held and has been dropped, as `find` will say
+                run = self.find(run.id)
+            return super().open(run)
         traces = [files.parse(gzip.decompress(data)) for data in held.zipped]
         return open_set(traces) + TraceSet([], held.skipped)
 
     def _hold(
         self, run: SavedRun, zipped: list[bytes], skipped: Sequence[SkippedFile] = ()
     ) -> None:
+        """Add a run, and drop those that no longer fit in a visitor's share."""
         newest = _Held(replace(run, created=datetime.now().astimezone()), zipped, skipped)
-        kept, size = {run.id: newest}, sum(map(len, zipped))
+        kept = {run.id: newest}
+        size = sum(map(len, zipped))
         for key, held in list(self._held.items())[: VISITOR_RUNS - 1]:
-            if (size := size + sum(map(len, held.zipped))) <= VISITOR_RUN_BYTES:
+            size += sum(map(len, held.zipped))
+            if size <= VISITOR_RUN_BYTES:
                 kept[key] = held
         self._held = kept
 
 
 def _zipped(trace: Trace) -> bytes:
-    return gzip.compress(dumps(trace), 1)
+    return gzip.compress(dumps(trace), compresslevel=1)
+
+
+def _unzipped_size(zipped: bytes) -> int:
+    return int.from_bytes(zipped[-4:], "little")  # gzip ends in the length of what it holds
+
+
+def _name_of_files(paths: Sequence[Path]) -> str:
+    if len(paths) == 1:
+        return paths[0].name
+    return f"{paths[0].name} and {len(paths) - 1} more"

@@ -13,7 +13,7 @@ from functools import cached_property
 from dflash2.errors import UserError
 from tracing.features.compare import Scoreboard
 from tracing.features.compare.scoreboard import MOST_RUNS
-from tracing.features.doctor.examination import Finding
+from tracing.features.doctor import Finding
 from tracing.features.inside import Ablation
 from tracing.features.whatif import Drafting
 from tracing.features.whatif.tallies import Tallies
@@ -27,9 +27,17 @@ from tracing.ui.recent import Recent
 from tracing.ui.site import MOST_VISITORS, VISITOR_PATIENCE_SECONDS, Site
 from tracing.ui.stores import LibraryStore, MemoryStore, Store
 
-_OPEN_AT_ONCE, _OPEN_FOR_VISITORS, _SCOPES_A_RUN, _POLICY_VIEWS = 8, 40, 4, 4
+# How much the caches hold.
+_OPEN_AT_ONCE = 8  # runs, for the owner
+_OPEN_FOR_VISITORS = 40  # runs, for all visitors together
 _OPEN_BYTES = 24 << 20  # of all visitors' JSON together. Parsed, it takes about ten times that.
-_VISITOR_EXPERIMENTS, _OWNER_EXPERIMENTS, _VISITOR_IDLE_SECONDS = 4, 10_000, 3600
+_SCOPES_A_RUN = 4
+_POLICY_VIEWS = 4
+_VISITOR_EXPERIMENTS = 4
+_OWNER_EXPERIMENTS = 10_000
+
+_VISITOR_IDLE_SECONDS = 3600
+_MOST_DIGITS = 9  # that are read of a trace's number
 
 
 @dataclass
@@ -41,90 +49,129 @@ class Experiments:
     verify_seconds: list[float] | None = None
     drafting: Drafting | None = None  # for exact what-if
     tallies: Tallies | None = None  # of the policies that were last shown
-    seen: Trace | None = None  # with the insides that have been worked out
-    ablation: Ablation | None = None  # the last
+    with_insides: Trace | None = None  # the trace, with the insides worked out so far
+    ablation: Ablation | None = None  # the last that was tried
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [*self.probed, *self.checked]
 
 
 @dataclass
 class Scope:
+    """What a view is about: an opened run, or one of its traces."""
+
     run: SavedRun
     whole: TraceSet
-    number: int | None  # None for all of a set
+    number: int | None  # the trace's, from 0; None for all of a set
 
     @cached_property
     def traces(self) -> TraceSet:
+        """The traces that the scope covers."""
         return self.whole if self.number is None else self.whole.only([self.number])
 
     @cached_property
     def trace(self) -> PagedTrace:
-        """The one that it names, or a set's first."""
+        """The trace that the scope names, or a set's first."""
         return PagedTrace(self.traces.only([0]) if self.number is None else self.traces)
 
     @property
     def name(self) -> str:
-        part = self.number is not None and len(self.whole) > 1
-        return self.run.name + (f", trace {(self.number or 0) + 1}" if part else "")
+        if self.number is not None and len(self.whole) > 1:
+            return f"{self.run.name}, trace {self.number + 1}"
+        return self.run.name
 
     @cached_property
     def key(self) -> str:
+        """A hash of the scope's run and of what its traces hold."""
         return content_hash(self.run.id, [header.fingerprint for header in self.traces.headers])
 
 
+def _trace_index(run: SavedRun, whole: TraceSet, number: str) -> int | None:
+    """The index of the trace that a scope's number names, or None if the scope is a whole set."""
+    if not number:
+        is_set = len(whole) + len(whole.skipped) > 1
+        return None if is_set else 0
+    digits = number[:_MOST_DIGITS]
+    if not (number.isdecimal() and 1 <= int(digits) <= len(whole)):
+        raise UserError(f"{run.name} has no trace {digits}. It has {len(whole)}.")
+    return int(number) - 1
+
+
+def _run_id_of(scope_name: str) -> str:
+    return scope_name.partition(":")[0]
+
+
 class Workspace:
-    def __init__(self, site: Site, queue: JobQueue, recent: Recent, policy_views: Recent) -> None:
-        self.site, self.queue, self._recent, self.policy_views = site, queue, recent, policy_views
-        self.turn = asyncio.Lock()
+    """One person's runs, job and results. The queue and the two caches are everyone's."""
+
+    def __init__(
+        self, site: Site, queue: JobQueue, open_runs: Recent, policy_views: Recent
+    ) -> None:
+        self.site = site
+        self.queue = queue
+        self._open_runs = open_runs
+        self.policy_views = policy_views
+        self.turn = asyncio.Lock()  # held while one of a visitor's calls is answered
         self.store: Store = MemoryStore(site) if site.shared else LibraryStore(site)
         self.job: Job | None = None
         self._stopping: Job | None = None  # the one before, which may not have saved its run yet
         self.prompt_file: PromptFile | None = None  # read, and waiting to be run
-        self.seen = time.monotonic()
+        self.last_call = time.monotonic()
         self._experiments = Recent(_VISITOR_EXPERIMENTS if site.shared else _OWNER_EXPERIMENTS)
         self._starting = threading.Lock()
 
     def scope(self, name: str) -> Scope:
+        """Open the scope with this name."""
         run_id, _, number = name.partition(":")
         if self.growing(name):
             raise UserError("That answer is still being written. Wait for its end, or stop it.")
         run = self.store.find(run_id)
         key = (run.id, self.store.version(run))
-        whole, scopes = self._recent.get(
+        whole, scopes = self._open_runs.get(
             key, lambda: (self.store.open(run), Recent(_SCOPES_A_RUN)), self.store.weight(run)
         )
-        if number and not (number.isdecimal() and 1 <= int(number[:9]) <= len(whole)):
-            raise UserError(f"{run.name} has no trace {number[:9]}. It has {len(whole)}.")
-        index = int(number) - 1 if number else None if len(whole) + len(whole.skipped) > 1 else 0
+        index = _trace_index(run, whole, number)
         return scopes.get(index, lambda: Scope(run, whole, index))
 
     def scoreboard(self, names: Sequence[str]) -> Scoreboard:
-        runs = {name.partition(":")[0] for name in names}
-        if (
-            self.site.shared
-            and sum(self.store.weight(self.store.find(x)) for x in runs) > _OPEN_BYTES
-        ):
-            raise UserError("Those runs are too large to compare here. Choose fewer.")
-        scopes = list(map(self.scope, names[: MOST_RUNS + 1]))
-        return Scoreboard([x.traces for x in scopes], [f"{x.name} ({x.run.id})" for x in scopes])
+        """A scoreboard of some scopes, with the first as its baseline."""
+        if self.site.shared:
+            runs = map(self.store.find, set(map(_run_id_of, names)))
+            if sum(map(self.store.weight, runs)) > _OPEN_BYTES:
+                raise UserError("Those runs are too large to compare here. Choose fewer.")
+        # One more than it takes is enough for the scoreboard to refuse.
+        scopes = [self.scope(name) for name in names[: MOST_RUNS + 1]]
+        labels = [f"{scope.name} ({scope.run.id})" for scope in scopes]
+        return Scoreboard([scope.traces for scope in scopes], labels)
 
     def growing(self, name: str) -> Trace | None:
         """The steps so far, if this scope is an answer that is being written."""
-        jobs = (job for job in (self.job, self._stopping) if job)
-        trace = next((job.trace for job in jobs if job.run_id == name.partition(":")[0]), None)
-        return trace and snapshot(trace)
+        for job in (self.job, self._stopping):
+            if job and job.run_id == _run_id_of(name):
+                trace = job.trace  # read once, since the worker may clear it
+                return None if trace is None else snapshot(trace)
+        return None
 
     def experiments(self, scope: Scope) -> Experiments:
+        """What jobs have found out about a scope so far."""
         return self._experiments.get(scope.key, Experiments)
 
     def start(self, work: Callable[[Job], str], request: Hashable) -> Job:
-        """A person has one job at a time. The same `request` again, as by a double click, is it."""
+        """Queue some work as the person's one job.
+
+        The same `request` again, as from a double click, gives the job that is already there.
+        """
         with self._starting:
-            if (job := self.job) and not job.done and not job.stopped:
-                if job.request == request:
-                    return job
+            last = self.job
+            if last and not last.done and not last.stopped:
+                if last.request == request:
+                    return last
                 raise UserError("Something is running already. Wait for it, or press Stop.")
-            if job:
-                self.queue.cancel(job)  # one that was left may still be waiting
-            job = Job(work, VISITOR_PATIENCE_SECONDS if self.site.shared else None, request)
+            if last:
+                self.queue.cancel(last)  # one that was left may still be waiting
+            patience = VISITOR_PATIENCE_SECONDS if self.site.shared else None
+            job = Job(work, patience, request)
             self.queue.submit(job)
             if self.job and self.job.trace:
                 self._stopping = self.job
@@ -133,38 +180,52 @@ class Workspace:
 
     @property
     def holds_something(self) -> bool:
+        """Whether the person has a run, or a job that has not ended."""
         return bool(self.store.own() or (self.job and not self.job.done))
 
     def clear(self) -> None:
+        """Stop a visitor's job, and forget their runs."""
         if self.job:
             self.queue.cancel(self.job)
-        self.store, self.job = MemoryStore(self.site), None
+        self.store = MemoryStore(self.site)
+        self.job = None
 
 
 class People:
-    """Without a password there is one person, the owner, in however many tabs."""
+    """The workspaces of all who use the app.
+
+    Without a password there is one person, the owner, in however many tabs.
+    """
 
     def __init__(self, site: Site) -> None:
-        recent = Recent(_OPEN_FOR_VISITORS if site.shared else _OPEN_AT_ONCE, _OPEN_BYTES)
-        self._site, self._in_common = site, (JobQueue(), recent, Recent(_POLICY_VIEWS))
+        self._site = site
+        self._queue = JobQueue()
+        self._open_runs = Recent(_OPEN_FOR_VISITORS if site.shared else _OPEN_AT_ONCE, _OPEN_BYTES)
+        self._policy_views = Recent(_POLICY_VIEWS)
         self._workspaces: dict[str, Workspace] = {}
 
     def workspace(self, login: str) -> Workspace:
+        """The workspace of a sign-in. A newcomer gets a new one, if there is room."""
         key = login if self._site.shared else ""
         if key in self._workspaces:
-            self._workspaces[key].seen = time.monotonic()
+            self._workspaces[key].last_call = time.monotonic()
         self._forget(full=key not in self._workspaces and len(self._workspaces) >= MOST_VISITORS)
         if key not in self._workspaces:
             if len(self._workspaces) >= MOST_VISITORS:
                 raise UserError(f"The app is full, with {MOST_VISITORS} visitors. Try again later.")
-            self._workspaces[key] = Workspace(self._site, *self._in_common)
+            self._workspaces[key] = Workspace(
+                self._site, self._queue, self._open_runs, self._policy_views
+            )
         return self._workspaces[key]
 
     def _forget(self, full: bool) -> None:
-        """A newcomer never pushes out someone who has a run or a job."""
-        gone = time.monotonic() - _VISITOR_IDLE_SECONDS
+        """Drop the workspaces that have long been idle, and if the app is `full`, the empty ones.
+
+        So a newcomer never pushes out someone who has a run or a job.
+        """
+        idle_before = time.monotonic() - _VISITOR_IDLE_SECONDS
         self._workspaces = {
-            key: own
-            for key, own in self._workspaces.items()
-            if own.seen > gone and (not full or own.holds_something)
+            key: workspace
+            for key, workspace in self._workspaces.items()
+            if workspace.last_call > idle_before and (not full or workspace.holds_something)
         }

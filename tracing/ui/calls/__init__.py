@@ -7,9 +7,9 @@ from pydantic import ConfigDict, validate_call
 
 from tracing.ui.calls import exact, files, inside, prompt_files, views, work
 
-_checked = validate_call(config=ConfigDict(arbitrary_types_allowed=True))
+_with_checked_arguments = validate_call(config=ConfigDict(arbitrary_types_allowed=True))
+_ALL = (*views.CALLS, *exact.CALLS, *files.CALLS, *inside.CALLS, *prompt_files.CALLS, *work.CALLS)
+# The page uses the functions' names, and those of their arguments after the first.
 CALLS: dict[str, Callable[..., Any]] = {
-    call.__name__: _checked(call)
-    for module in (views, exact, files, inside, prompt_files, work)
-    for call in module.CALLS
+    call.__name__: _with_checked_arguments(call) for call in _ALL
 }

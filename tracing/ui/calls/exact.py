@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pydantic import NonNegativeInt
 
 from dflash2.errors import UserError
+from tracing.features import whatif
 from tracing.features.whatif import Costs, draft_and_tally
-from tracing.features.whatif import calibration as calibrate
 from tracing.features.whatif.kept import (
     NotKept,
     all_kept,
@@ -26,7 +26,7 @@ from tracing.report.blocks import cautions
 from tracing.report.view import ViewModel
 from tracing.runs.tables.paged_trace import PagedTrace
 from tracing.ui import form
-from tracing.ui.calls.work import DRAFTER, experiment, place_of, start
+from tracing.ui.calls.work import DRAFTER_SETTINGS, experiment, place_of, start
 from tracing.ui.jobs import Job
 from tracing.ui.wording import for_the_page
 from tracing.ui.workspace import Scope, Workspace
@@ -35,133 +35,175 @@ _MOST_ADDED = 16
 
 
 def exact(
-    own: Workspace, scope: str, more: str = "", costs: str = "", policy: str = ""
+    workspace: Workspace, scope: str, more: str = "", costs: str = "", policy: str = ""
 ) -> ViewModel:
-    """`found` is null until the lattices are drafted. `missing` names policies that need more."""
-    opened, problems = own.scope(scope), list[str]()
-    runs, typed = _runs(own, opened), None
-    about: ViewModel = {"found": None, "missing": [], "ownDrafter": _has_own_drafter(opened)}
+    """The figures of the usual policies and of `more`, with `policy` picked out in the charts.
+
+    `found` is null until the lattices are drafted. `missing` names policies that need more of them.
+    """
+    opened = workspace.scope(scope)
+    runs = _drafting_runs(workspace, opened)
+    own_drafter = _has_own_drafter(opened)
+    undrafted: ViewModel = {"found": None, "missing": [], "ownDrafter": own_drafter}
     if runs is None:
-        return about
-    try:
-        typed = Costs.parse(costs) if costs.strip() else None
-    except UserError as error:
-        problems.append(error.message)
+        return undrafted
+    problems: list[str] = []
+    typed_costs = _costs(costs, problems)
     policies = _policies(runs[0], more, problems)
     try:
-        tallies = _tallies(own, opened, runs, policies)
+        tallies = _tallies(workspace, opened, runs, policies)
     except NotKept:
-        return about
-    found = results(opened.traces, tallies, typed, _has_own_drafter(opened))
-    names = [row.policy for row in found.policies]
+        return undrafted
+    figures = results(opened.traces, tallies, typed_costs, own_drafter)
+    names = [row.policy for row in figures.policies]
     picked = policy if policy in names else names[0]
-    warnings = [*problems, *found.warnings]
-    about["missing"] = [one.spec for one in policies if one.spec not in names]
-    about["found"] = {
-        "picked": picked,
-        "policies": names,
-        "notes": for_the_page([*cautions(warnings), *recommendation(found)]),
-        "chart": policy_chart(found, picked),
-        "speedChart": policy_chart(found, picked, True) if found.policies[0].speed_up else None,
-        "table": policy_table(found),
+    notes = [*cautions([*problems, *figures.warnings]), *recommendation(figures)]
+    has_speeds = bool(figures.policies[0].speed_up)
+    return {
+        "found": {
+            "picked": picked,
+            "policies": names,
+            "notes": for_the_page(notes),
+            "chart": policy_chart(figures, picked),
+            "speedChart": policy_chart(figures, picked, speed=True) if has_speeds else None,
+            "table": policy_table(figures),
+        },
+        "missing": [asked.spec for asked in policies if asked.spec not in names],
+        "ownDrafter": own_drafter,
     }
-    return about
 
 
-def policy_outline(own: Workspace, scope: str, policy: str) -> ViewModel:
-    """Of a set's first answer."""
-    found = _view(own, scope, policy).opening()
-    if len(own.scope(scope).traces) > 1:
-        found["head"]["notices"].append(
+def policy_outline(workspace: Workspace, scope: str, policy: str) -> ViewModel:
+    """The head and outline of an answer as a policy drafts it. For a set, of its first answer."""
+    opening = _view(workspace, scope, policy).opening()
+    if len(workspace.scope(scope).traces) > 1:
+        opening["head"]["notices"].append(
             "This is the set's first answer. The figures above are of all."
         )
-    return found
+    return opening
 
 
-def policy_page(own: Workspace, scope: str, policy: str, number: NonNegativeInt) -> ViewModel:
-    return _view(own, scope, policy).page(number)
+def policy_page(workspace: Workspace, scope: str, policy: str, number: NonNegativeInt) -> ViewModel:
+    """A page of the steps that a policy takes."""
+    return _view(workspace, scope, policy).page(number)
 
 
 def draft_everywhere(
-    own: Workspace, scope: str, more: str, settings: form.Values
+    workspace: Workspace, scope: str, more: str, settings: form.Values
 ) -> ViewModel | None:
-    """A trace whose own drafter cannot run here gets the one in Settings."""
-    opened, changes = experiment(own, scope)
+    """Start drafting at every position, for the usual policies and for `more`.
+
+    A trace whose own drafter cannot run here gets the one in Settings.
+    """
+    opened, changes = experiment(workspace, scope)
     if not _has_own_drafter(opened):
-        given = form.given(own.site, settings)
-        changes |= {key: given[key] for key in DRAFTER}
+        given = form.given(workspace.site, settings)
+        changes |= {key: given[key] for key in DRAFTER_SETTINGS}
 
     def work(job: Job) -> str:
-        found = own.experiments(opened)
-        found.drafting = draft_and_tally(
+        experiments = workspace.experiments(opened)
+        experiments.drafting = draft_and_tally(
             opened.traces, lambda run: _policies(run, more, []), changes, job.progress
         )
-        found.tallies = found.drafting.tallies
+        experiments.tallies = experiments.drafting.tallies
         job.address = place_of(opened) | {"view": "whatif"}
         return ""
 
-    return start(own, work, scope, more)
+    return start(workspace, work, scope, more)
 
 
-def measure_costs(own: Workspace, scope: str) -> ViewModel | None:
-    opened, changes = experiment(own, scope)
-    found = own.experiments(opened)
-    if (tallies := found.tallies) is None:
+def measure_costs(workspace: Workspace, scope: str) -> ViewModel | None:
+    """Start timing this machine. The costs then go into the page's address."""
+    opened, changes = experiment(workspace, scope)
+    experiments = workspace.experiments(opened)
+    tallies = experiments.tallies
+    if tallies is None:
         raise UserError("Draft at every position first.")
 
     def work(job: Job) -> str:
-        used = found.drafting.changes if found.drafting else changes
-        costs = calibrate.measure_costs(opened.traces, tallies.widest, used, job.progress)
-        job.address = place_of(opened) | {"view": "whatif"} | {"costs": str(costs)}
+        used = experiments.drafting.changes if experiments.drafting else changes
+        costs = whatif.measure_costs(opened.traces, tallies.widest, used, job.progress)
+        job.address = place_of(opened) | {"view": "whatif", "costs": str(costs)}
         return "These are the transformers engine's costs here. A server's would differ."
 
-    return start(own, work, scope)
+    return start(workspace, work, scope)
 
 
 def _has_own_drafter(scope: Scope) -> bool:
     return all(can_draft(header.run) for header in scope.traces.headers)
 
 
-def _runs(own: Workspace, scope: Scope) -> Sequence[Run] | None:
-    if drafting := own.experiments(scope).drafting:
+def _drafting_runs(workspace: Workspace, scope: Scope) -> Sequence[Run] | None:
+    """The run by which each answer's lattices are drafted, or None if no drafter is known yet."""
+    if drafting := workspace.experiments(scope).drafting:
         return drafting.runs
     runs = [header.run for header in scope.traces.headers if header.steps]
     return runs if runs and _has_own_drafter(scope) else None
 
 
-def _policies(run: Run, more: str, problems: list[str]) -> list[Policy]:
-    specs, added = list(filter(None, re.split(r"[,;\s]+", re.sub(r":\s+", ":", more)))), []
-    problems += [f"Only {_MOST_ADDED} policies can be added."] * (len(specs) > _MOST_ADDED)
+def _costs(text: str, problems: list[str]) -> Costs | None:
+    """The costs that were typed, if any. A mistake in them is added to `problems`."""
+    if not text.strip():
+        return None
+    try:
+        return Costs.parse(text)
+    except UserError as error:
+        problems.append(error.message)
+        return None
+
+
+def _policies(run: Run, typed: str, problems: list[str]) -> list[Policy]:
+    """The baseline, the usual policies and the typed ones. Mistakes are added to `problems`."""
+    typed = re.sub(r":\s+", ":", typed)  # "tree: 8" is one policy
+    specs = [spec for spec in re.split(r"[,;\s]+", typed) if spec]
+    if len(specs) > _MOST_ADDED:
+        problems.append(f"Only {_MOST_ADDED} policies can be added.")
+    added = []
     for spec in specs[:_MOST_ADDED]:
         try:
-            (policy := parse(spec, files=False)).slots(run)
+            policy = parse(spec, files=False)
+            policy.slots(run)  # this refuses a policy that does not fit the run
             added.append(policy)
         except UserError as error:
             problems.append(error.message)
     return with_baseline(run, [*usual(run), *added])
 
 
-def _tallies(own: Workspace, scope: Scope, runs: Sequence[Run], policies: list[Policy]) -> Tallies:
-    """Of those whose lattices are kept. The last are held, since a large set's may not all be."""
-    found, traces = own.experiments(scope), answered(scope.traces)
-    if found.tallies is None or list(found.tallies.policies) != policies:
-        kept = kept_for(traces, len(traces) - 1, runs[-1], policies)
-        usable = [one for one in policies if one is policies[0] or kept[one.slots(runs[-1])]]
-        if found.tallies is None or list(found.tallies.policies) != usable:
-            found.tallies = tally(traces, all_kept(traces, runs, usable), usable)
-    return found.tallies
+def _tallies(
+    workspace: Workspace, scope: Scope, runs: Sequence[Run], policies: list[Policy]
+) -> Tallies:
+    """The tallies of the baseline, and of the other policies whose lattices are kept.
+
+    The last tallies are held and used again, since a large set's lattices may not all be kept.
+    """
+    experiments = workspace.experiments(scope)
+    traces = answered(scope.traces)
+    if experiments.tallies is not None and list(experiments.tallies.policies) == policies:
+        return experiments.tallies
+    kept = kept_for(traces, len(traces) - 1, runs[-1], policies)
+    baseline = policies[0]
+    usable = [policy for policy in policies if policy is baseline or kept[policy.slots(runs[-1])]]
+    if experiments.tallies is None or list(experiments.tallies.policies) != usable:
+        experiments.tallies = tally(traces, all_kept(traces, runs, usable), usable)
+    return experiments.tallies
 
 
-def _view(own: Workspace, scope: str, spec: str) -> PolicyView:
-    opened, policy = own.scope(scope), parse(spec, files=False)
-    runs, traces = _runs(own, opened), answered(opened.traces)
+def _view(workspace: Workspace, scope: str, spec: str) -> PolicyView:
+    """The scope's first answer as a policy drafts it."""
+    opened = workspace.scope(scope)
+    policy = parse(spec, files=False)
+    runs = _drafting_runs(workspace, opened)
+    traces = answered(opened.traces)
+    run = runs[0] if runs else None
 
     def make() -> PolicyView:
-        if not runs or not (lattices := kept_for(traces, 0, runs[0], [policy]).popitem()[1]):
-            raise UserError("This answer's lattices are no longer kept. Open it, and draft again.")
-        return PolicyView(PagedTrace(traces.only([0])).text, runs[0], policy, lattices)
+        if run is not None:
+            (lattices,) = kept_for(traces, 0, run, [policy]).values()
+            if lattices:
+                return PolicyView(PagedTrace(traces.only([0])).text, run, policy, lattices)
+        raise UserError("This answer's lattices are no longer kept. Open it, and draft again.")
 
-    return own.policy_views.get((opened.key, spec, repr(runs and runs[0])), make)
+    return workspace.policy_views.get((opened.key, spec, repr(run)), make)
 
 
 CALLS = (exact, policy_outline, policy_page, draft_everywhere, measure_costs)

@@ -3,7 +3,7 @@
 import base64
 import io
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
@@ -28,7 +28,7 @@ Format = Literal[
 
 
 @contextmanager
-def uploaded(own: Workspace, paths: Sequence[str]) -> Iterator[list[Path]]:
+def uploaded(workspace: Workspace, paths: Sequence[str]) -> Iterator[list[Path]]:
     """Gradio's copies of some uploads, deleted afterwards whether or not they could be read.
 
     Visitors who send the same file share one copy, so theirs are left to expire.
@@ -39,96 +39,121 @@ def uploaded(own: Workspace, paths: Sequence[str]) -> Iterator[list[Path]]:
     try:
         yield copies
     finally:
-        for copy in () if own.site.shared else copies:
-            copy.unlink(missing_ok=True)
+        if not workspace.site.shared:
+            for copy in copies:
+                copy.unlink(missing_ok=True)
 
 
-def open_files(own: Workspace, paths: list[str]) -> dict[str, str]:
-    """Traces become one run. Gives the address of that, or of an engine's counters."""
-    with uploaded(own, paths) as copies:
+def open_files(workspace: Workspace, paths: list[str]) -> dict[str, str]:
+    """Open uploaded traces as one run, or an engine's counters, and give the page's new address."""
+    with uploaded(workspace, paths) as copies:
         copies.sort(key=lambda path: path.name)
-        found = [] if own.site.shared else _counters_among(copies)
-        if not found:
+        counters = [] if workspace.site.shared else _counters_among(copies)
+        if not counters:
             return {
                 "view": "set" if len(copies) > 1 else "inspect",
-                "run": own.store.add_files(copies),
+                "run": workspace.store.add_files(copies),
             }
-        if len(found) < len(copies):
+        if len(counters) < len(copies):
             raise UserError("Open an engine's counters apart from other files.")
-        names = list(map(add_counters, found))
+        names = list(map(add_counters, counters))
         return {"view": "counters", "log": names[0]} if len(names) == 1 else {"view": "runs"}
 
 
 def _counters_among(copies: list[Path]) -> list[CounterFile]:
-    """A damaged trace among others is skipped later, with its name."""
-    found: list[CounterFile] = []
+    """The files that hold an engine's counters, read."""
+    files = []
     for copy in copies:
-        with suppress(*[UserError] * (len(copies) > 1)):
-            found += filter(None, [counters_in(copy)])
-    return found
+        try:
+            counters = counters_in(copy)
+        except UserError:
+            if len(copies) == 1:
+                raise
+            continue  # a damaged trace among others is skipped later, with its name
+        if counters:
+            files.append(counters)
+    return files
 
 
-def open_traces(own: Workspace, paths: list[str], apart: bool = False) -> list[str]:
-    """The id of the run that they make, or if `apart` of each one's own run."""
-    with uploaded(own, paths) as copies:
+def open_traces(workspace: Workspace, paths: list[str], apart: bool = False) -> list[str]:
+    """Make one run of some uploaded traces, or if `apart` a run of each, and give the ids."""
+    with uploaded(workspace, paths) as copies:
         copies.sort(key=lambda path: path.name)
-        if apart and len(copies) > 2:
+        if not apart:
+            return [workspace.store.add_files(copies)]
+        if len(copies) > 2:
             raise UserError("Choose two files, for A and B, or one for B.")
-        return [own.store.add_files(x) for x in ([[one] for one in copies] if apart else [copies])]
+        return [workspace.store.add_files([copy]) for copy in copies]
 
 
-def open_benchmark(own: Workspace, path: str) -> str:
-    with uploaded(own, [path]) as (copy,):
-        if own.site.shared:
+def open_benchmark(workspace: Workspace, path: str) -> str:
+    """Keep an uploaded benchmark, and give its name."""
+    with uploaded(workspace, [path]) as (copy,):
+        if workspace.site.shared:
             raise UserError("Only the app's owner can open a benchmark.")
         return add_benchmark(copy)
 
 
 def download(
-    own: Workspace, scope: str, format: Format, steps: str | None = None, redact: bool = False
+    workspace: Workspace, scope: str, format: Format, steps: str | None = None, redact: bool = False
 ) -> dict[str, str]:
-    """The file goes to the browser directly, so that no copy stays on the server."""
-    place, file = scope.replace(":", "-"), io.BytesIO()
-    if format == "json" and steps is None and not redact and (trace := own.growing(scope)):
-        trace.output.text = "".join(pieces(trace.output.token_ids, trace.tokens))
-        return _sent(f"{slug(trace.prompt.text)}-{place}-so-far.json", dumps(trace))
-    opened = own.scope(scope)
-    found, (table, _, ending) = own.experiments(opened), format.rpartition(".")
-    traces = open_set(found.seen) if table == "inside" and found.seen else opened.traces
-    traces = traces.calibrated(found.verify_seconds) if found.verify_seconds else traces
+    """Export a scope. The file goes to the browser directly, so no copy stays on the server."""
+    scope_in_name = scope.replace(":", "-")
+    if format == "json" and steps is None and not redact:
+        growing = workspace.growing(scope)
+        if growing:
+            growing.output.text = "".join(pieces(growing.output.token_ids, growing.tokens))
+            return _sent(f"{slug(growing.prompt.text)}-{scope_in_name}-so-far.json", dumps(growing))
+
+    opened = workspace.scope(scope)
+    experiments = workspace.experiments(opened)
+    table, _, ending = format.rpartition(".")
+    traces = opened.traces
+    if table == "inside" and experiments.with_insides:
+        traces = open_set(experiments.with_insides)
+    if experiments.verify_seconds:
+        traces = traces.calibrated(experiments.verify_seconds)
+    file = io.BytesIO()
     write_export(shared_part(traces, steps, redact), file, f".{ending}", table)
+
     title = opened.run.name if len(traces) > 1 else traces.headers[0].prompt_start
     words = [
         "redacted" if redact else slug(title),
-        place if len(opened.whole) > 1 else opened.run.id,
+        scope_in_name if len(opened.whole) > 1 else opened.run.id,
+        table,
+        f"steps-{slug(steps)}" if steps else "",
     ]
-    words += [table, f"steps-{slug(steps)}" if steps else ""]
-    return _sent(f"{'-'.join(filter(None, words))}.{ending}", file.getvalue())
+    stem = "-".join(word for word in words if word)
+    return _sent(f"{stem}.{ending}", file.getvalue())
 
 
-def download_hard(own: Workspace, scopes: list[str]) -> dict[str, str]:
-    return _sent("hard-prompts.jsonl", prompt_file(own.scoreboard(scopes).hard_traces()))
+def download_hard(workspace: Workspace, scopes: list[str]) -> dict[str, str]:
+    """The worst prompts of a scoreboard, as a prompt file."""
+    return _sent("hard-prompts.jsonl", prompt_file(workspace.scoreboard(scopes).hard_traces()))
 
 
-def download_lesson(own: Workspace) -> dict[str, str]:
+def download_lesson(workspace: Workspace) -> dict[str, str]:
     return _sent("lesson.html", lesson_page().encode())
 
 
 def _sent(name: str, data: bytes) -> dict[str, str]:
+    """A file as the page takes it."""
     return {"name": name, "base64": base64.b64encode(data).decode()}
 
 
-def delete(own: Workspace, run: str) -> None:
-    if own.site.view_only:
+def delete(workspace: Workspace, run: str) -> None:
+    """Delete one of the person's saved runs."""
+    if workspace.site.view_only:
         raise UserError("This app only views, so it deletes nothing.")
-    if run not in (one.id for one in own.store.own()):
+    if run not in (saved.id for saved in workspace.store.own()):
         raise UserError("Only a saved run can be deleted, and that is not one.")
-    own.store.delete(own.store.find(run))
+    workspace.store.delete(workspace.store.find(run))
 
 
-def sign_out(own: Workspace) -> None:
-    if own.site.shared:
-        own.clear()
+def sign_out(workspace: Workspace) -> None:
+    """Forget what a visitor holds."""
+    if workspace.site.shared:
+        workspace.clear()
 
 
 CALLS = (

@@ -2,59 +2,72 @@
 
 from pydantic import NonNegativeInt
 
+import tracing.features.inside
 from dflash2.errors import UserError
-from tracing.features.inside import ablating, has_insides, with_insides
+from tracing.features.inside import has_insides, with_insides
+from tracing.format.trace import Run
 from tracing.report.inside_view import inside_view
 from tracing.report.view import ViewModel
 from tracing.ui.calls.work import experiment, start
 from tracing.ui.jobs import Job
 from tracing.ui.workspace import Workspace
 
-_AHEAD = 8  # steps. Reading the context is the slow part, and the arrows lead to these next.
+# Reading the context is the slow part, so the steps that the arrows lead to next are done as well.
+_STEPS_AT_ONCE = 8
 
 
-def inside(own: Workspace, scope: str, step: NonNegativeInt) -> ViewModel:
-    """What has been worked out so far, and the `parts` that can be switched off."""
-    opened = own.scope(scope)
-    found, run = own.experiments(opened), opened.trace.header.run
-    if step >= opened.trace.header.steps:
+def inside(workspace: Workspace, scope: str, step: NonNegativeInt) -> ViewModel:
+    """What has been worked out of a step so far, and the `parts` that can be switched off."""
+    opened = workspace.scope(scope)
+    experiments = workspace.experiments(opened)
+    header = opened.trace.header
+    if step >= header.steps:
         raise UserError("The trace has no such step. Reload the page.")
-    settings, parts = run.drafter_settings, []
-    if has_insides(run) and not run.ablation:
-        parts = ["convolution"] * (run.method == "dflash2")
-        parts += [f"layer:{layer}" for layer in settings.get("target_layer_ids", ())]
+    trace = experiments.with_insides
+    ablation = experiments.ablation
     return {
-        "possible": has_insides(run),
-        "found": found.seen and inside_view(found.seen, found.seen.steps[step]),
-        "parts": parts,
-        "ablation": found.ablation and found.ablation.view(step),
+        "possible": has_insides(header.run),
+        "found": None if trace is None else inside_view(trace, trace.steps[step]),
+        "parts": _parts_to_switch_off(header.run),
+        "ablation": None if ablation is None else ablation.view(step),
     }
 
 
-def look_inside(own: Workspace, scope: str, step: NonNegativeInt) -> ViewModel | None:
-    opened, changes = experiment(own, scope)
+def _parts_to_switch_off(run: Run) -> list[str]:
+    if not has_insides(run) or run.ablation:
+        return []
+    layers = [f"layer:{layer}" for layer in run.drafter_settings.get("target_layer_ids", ())]
+    return ["convolution", *layers] if run.method == "dflash2" else layers
+
+
+def look_inside(workspace: Workspace, scope: str, step: NonNegativeInt) -> ViewModel | None:
+    """Start working out the insides of a step, and of the few after it."""
+    opened, changes = experiment(workspace, scope)
 
     def work(job: Job) -> str:
-        found = own.experiments(opened)
-        trace = found.seen or opened.traces.load(0)
-        later = enumerate(trace.steps[step + 1 : step + _AHEAD], step + 1)
-        steps = [step, *(index for index, one in later if one.path)]
-        found.seen = with_insides(trace, steps, changes, job.listener())
+        experiments = workspace.experiments(opened)
+        trace = experiments.with_insides or opened.traces.load(0)
+        later = enumerate(trace.steps[step + 1 : step + _STEPS_AT_ONCE], step + 1)
+        steps = [step, *(index for index, later_step in later if later_step.path)]
+        experiments.with_insides = with_insides(trace, steps, changes, job.listener())
         return ""
 
-    return start(own, work, scope, step)
+    return start(workspace, work, scope, step)
 
 
-def ablate(own: Workspace, scope: str, part: str) -> ViewModel | None:
-    opened, changes = experiment(own, scope)
+def ablate(workspace: Workspace, scope: str, part: str) -> ViewModel | None:
+    """Start replaying the trace with one part of the drafter switched off."""
+    opened, changes = experiment(workspace, scope)
 
     def work(job: Job) -> str:
-        found = own.experiments(opened)
+        experiments = workspace.experiments(opened)
         source = opened.traces.load(0)
-        found.ablation = ablating.ablate(source, part, changes, job.listener(), found.ablation)
+        experiments.ablation = tracing.features.inside.ablate(
+            source, part, changes, job.listener(), experiments.ablation
+        )
         return ""
 
-    return start(own, work, scope, part)
+    return start(workspace, work, scope, part)
 
 
 CALLS = (inside, look_inside, ablate)

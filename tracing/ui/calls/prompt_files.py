@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import tracing.features.record.preview
 from dflash2.errors import UserError
 from dflash2.settings import SAMPLING
 from tracing.engines.asking import notices_of, overridden
 from tracing.engines.preflight import gathered
 from tracing.features.record import FolderJob, SavedSet, record_set, replay_log, run_in_library
-from tracing.features.record.preview import preview as preview_blocks
 from tracing.report.view import ViewModel
 from tracing.request.options import Options
 from tracing.request.prompt_files import PromptFile, open_prompts
@@ -23,67 +23,82 @@ from tracing.ui.wording import for_the_page
 from tracing.ui.workspace import Workspace
 
 
-def read_file(own: Workspace, path: str) -> None:
-    """It waits with the person until it is run or closed, so a reload finds it."""
-    with uploaded(own, [path]) as (copy,):
-        check_owner(own)
-        own.prompt_file = None
-        own.prompt_file = open_prompts(copy)
+def read_file(workspace: Workspace, path: str) -> None:
+    """Read an uploaded prompt file or log.
+
+    It waits in the workspace until it is run or closed, so a reload finds it.
+    """
+    with uploaded(workspace, [path]) as (copy,):
+        check_owner(workspace)
+        workspace.prompt_file = None  # the last one goes, even if this one cannot be read
+        workspace.prompt_file = open_prompts(copy)
 
 
-def close_file(own: Workspace) -> None:
-    own.prompt_file = None
+def close_file(workspace: Workspace) -> None:
+    workspace.prompt_file = None
 
 
-def preview(own: Workspace, settings: form.Values, override: bool = False) -> ViewModel | None:
-    if (file := own.prompt_file) is None:
+def preview(
+    workspace: Workspace, settings: form.Values, override: bool = False
+) -> ViewModel | None:
+    """What the waiting file holds, and the notices that running it would give."""
+    file = workspace.prompt_file
+    if file is None:
         return None
+    problems = []
     try:
-        options, problems = _options(own, settings, override), []
+        options = _options(workspace, settings, override)
     except UserError as error:
-        options, problems = own.site.options, [error.message]
-    each = gathered(notices_of(one) + overridden(one, options) for one in file.requests)
-    notices = list(map(for_the_page, [*problems, *each, *file.notices]))
+        options = workspace.site.options
+        problems.append(error.message)
+    of_requests = gathered(
+        notices_of(request) + overridden(request, options) for request in file.requests
+    )
+    notices = list(map(for_the_page, [*problems, *of_requests, *file.notices]))
     return {
         "name": file.name,
         "requests": len(file.requests),
         "answers": len(file.answered()),
         "ownOptions": any(request.options for request in file.requests),
-        "blocks": preview_blocks(file.requests, notices),
+        "blocks": tracing.features.record.preview.preview(file.requests, notices),
     }
 
 
 def run_file(
-    own: Workspace, name: str, settings: form.Values, override: bool = False
+    workspace: Workspace, name: str, settings: form.Values, override: bool = False
 ) -> ViewModel | None:
-    file, options = _waiting(own, name), _options(own, settings, override)
+    """Start answering the waiting file's prompts."""
+    file = _waiting_file(workspace, name)
+    options = _options(workspace, settings, override)
     mark = set_mark(file.requests, options)
-    return _start_set(own, record_set, file.requests, options, settings, mark, name)
+    return _start_set(workspace, record_set, file.requests, options, settings, mark, name)
 
 
 def replay_file(
-    own: Workspace, name: str, settings: form.Values, override: bool = False
+    workspace: Workspace, name: str, settings: form.Values, override: bool = False
 ) -> ViewModel | None:
-    requests = _waiting(own, name).to_replay(lambda notice: None)  # the preview has them
-    options = _options(own, settings, override)
+    """Start drafting along the waiting file's logged answers."""
+    requests = _waiting_file(workspace, name).to_replay(lambda notice: None)  # the preview has them
+    options = _options(workspace, settings, override)
     mark = log_mark(requests, options)
-    return _start_set(own, replay_log, requests, options, settings, mark, name)
+    return _start_set(workspace, replay_log, requests, options, settings, mark, name)
 
 
-def _waiting(own: Workspace, name: str) -> PromptFile:
-    check_owner(own)
-    if own.prompt_file is None or own.prompt_file.name != name:
+def _waiting_file(workspace: Workspace, name: str) -> PromptFile:
+    check_owner(workspace)
+    if workspace.prompt_file is None or workspace.prompt_file.name != name:
         raise UserError(f"{name} is no longer open. Choose it again.")
-    return own.prompt_file
+    return workspace.prompt_file
 
 
-def _options(own: Workspace, settings: form.Values, override: bool) -> Options:
-    options = form.options(own.site, settings)
+def _options(workspace: Workspace, settings: form.Values, override: bool) -> Options:
+    """The form's options. With `override`, its sampling settings win over each request's own."""
+    options = form.options(workspace.site, settings)
     return replace(options, chosen=options.chosen.union(SAMPLING)) if override else options
 
 
 def _start_set(
-    own: Workspace,
+    workspace: Workspace,
     folder_job: FolderJob,
     requests: Sequence[Request],
     options: Options,
@@ -91,18 +106,19 @@ def _start_set(
     mark: str,
     name: str,
 ) -> ViewModel | None:
-    file = own.prompt_file
+    """Start a job that fills a folder of the library. A folder with the same `mark` resumes."""
+    file = workspace.prompt_file
 
     def work(job: Job) -> str:
         noted = {"form": dict(settings)}
         saved = run_in_library(
             folder_job, requests, options, job.listener(), mark=mark, name=name, noted=noted
         )
-        if saved.status == "complete" and own.prompt_file is file:
-            own.prompt_file = None
+        if saved.status == "complete" and workspace.prompt_file is file:
+            workspace.prompt_file = None
         return _outcome(job, saved)
 
-    return start(own, work, mark, name)
+    return start(workspace, work, mark, name)
 
 
 def _outcome(job: Job, saved: SavedSet) -> str:

@@ -30,131 +30,160 @@ from tracing.ui.history import entries
 from tracing.ui.wording import for_the_page
 from tracing.ui.workspace import Workspace
 
-_EXAMPLES = {f"example-{one.name}": one for one in EXAMPLES}
+_EXAMPLES = {f"example-{bundled.name}": bundled for bundled in EXAMPLES}  # by run id
+_MOST_SKIPPED_NOTES = 2
 
 
-def site(own: Workspace) -> ViewModel:
+def site(workspace: Workspace) -> ViewModel:
     """What this person may do here, and where a page with no address starts."""
-    here = own.site
+    given = workspace.store.given()
     return {
-        "start": next((run.id for run in own.store.given()), next(iter(_EXAMPLES))),
-        "startCounters": here.counters,
-        "form": None if here.view_only else form.form(here),
-        "owner": here.owner_runs,
-        "shared": here.shared,
-        "canDelete": not here.view_only,
-        "library": None if here.shared else str(library.runs_folder()),
+        "start": given[0].id if given else next(iter(_EXAMPLES)),
+        "startCounters": workspace.site.counters,
+        "form": None if workspace.site.view_only else form.form(workspace.site),
+        "owner": workspace.site.owner_runs,
+        "shared": workspace.site.shared,
+        "canDelete": not workspace.site.view_only,
+        "library": None if workspace.site.shared else str(library.runs_folder()),
     }
 
 
-def runs(own: Workspace) -> ViewModel:
-    saved = own.store.own()
-    given = [run for run in own.store.given() if run.id not in {one.id for one in saved}]
+def runs(workspace: Workspace) -> ViewModel:
+    """All that the person can open, and whether the app's models are downloaded."""
+    store = workspace.store
+    saved = store.own()
+    saved_ids = {run.id for run in saved}
+    given = [run for run in store.given() if run.id not in saved_ids]
     examples = entries(library.examples())
     return {
-        "saved": entries(own.store.with_results(saved)),
-        "given": entries(own.store.with_results(given)),
-        "examples": [one | {"notice": _EXAMPLES[one["id"]].notice} for one in examples],
-        "benchmarks": [] if own.site.shared else list(saved_benchmarks()),
-        "counters": [] if own.site.shared else list(saved_counters()),
-        "fetched": own.site.view_only or is_fetched(own.site.options.models),
+        "saved": entries(store.with_results(saved)),
+        "given": entries(store.with_results(given)),
+        "examples": [entry | {"notice": _EXAMPLES[entry["id"]].notice} for entry in examples],
+        "benchmarks": [] if workspace.site.shared else list(saved_benchmarks()),
+        "counters": [] if workspace.site.shared else list(saved_counters()),
+        "fetched": workspace.site.view_only or is_fetched(workspace.site.options.models),
     }
 
 
-def trace(own: Workspace, scope: str, step: NonNegativeInt | None = None) -> ViewModel:
-    """Its head, and the page that holds a step: by default a telling one, or the first."""
-    if growing := own.growing(scope):
-        head, at = view.growing(growing, len(growing.steps))["head"], step or 0
-        found = {"name": "The answer so far", "traces": 1, "remark": None}
+def trace(workspace: Workspace, scope: str, step: NonNegativeInt | None = None) -> ViewModel:
+    """A trace's head, and the page that holds a step.
+
+    By default that is the first step, or in an example one that is worth showing.
+    """
+    remark = None
+    if growing := workspace.growing(scope):
+        name = "The answer so far"
+        count = 1
+        head = view.growing(growing, len(growing.steps))["head"]
     else:
-        opened = own.scope(scope)
-        head, known = view.head(opened.trace), _EXAMPLES.get(opened.run.id)
-        head["notices"] = skipped_notes(opened.whole)[:2] + head["notices"]
-        at = telling_step(example(known.name)) if known and step is None else step or 0
-        remark = known and f"Recorded example. {known.notice}"
-        found = {"name": opened.run.name, "traces": len(opened.whole), "remark": remark}
-    at = max(0, min(at, head["steps"] - 1))
-    first = page(own, scope, at // PAGE_STEPS) if head["steps"] else None
-    return found | {"head": head, "at": at, "page": first}
+        opened = workspace.scope(scope)
+        name = opened.run.name
+        count = len(opened.whole)
+        head = view.head(opened.trace)
+        head["notices"] = skipped_notes(opened.whole)[:_MOST_SKIPPED_NOTES] + head["notices"]
+        if bundled := _EXAMPLES.get(opened.run.id):
+            remark = f"Recorded example. {bundled.notice}"
+            if step is None:
+                step = telling_step(example(bundled.name))
+    shown = max(0, min(step or 0, head["steps"] - 1))
+    return {
+        "name": name,
+        "traces": count,
+        "remark": remark,
+        "head": head,
+        "at": shown,
+        "page": page(workspace, scope, shown // PAGE_STEPS) if head["steps"] else None,
+    }
 
 
-def outline(own: Workspace, scope: str, known: NonNegativeInt = 0) -> ViewModel:
-    """With the head. While the answer is being written, only from step `known` on."""
-    if growing := own.growing(scope):
+def outline(workspace: Workspace, scope: str, known: NonNegativeInt = 0) -> ViewModel:
+    """A trace's head and outline. While the answer is being written, only from step `known` on."""
+    if growing := workspace.growing(scope):
         return view.growing(growing, min(known, len(growing.steps)))
-    opened = own.scope(scope).trace
-    return {"head": view.head(opened), "outline": view.outline(opened)}
+    paged = workspace.scope(scope).trace
+    return {"head": view.head(paged), "outline": view.outline(paged)}
 
 
-def page(own: Workspace, scope: str, number: NonNegativeInt) -> ViewModel:
-    if growing := own.growing(scope):
+def page(workspace: Workspace, scope: str, number: NonNegativeInt) -> ViewModel:
+    """A page of a trace's steps."""
+    if growing := workspace.growing(scope):
         return view.growing_page(growing, number)
-    opened = own.scope(scope).trace
-    if number * PAGE_STEPS >= opened.header.steps:
+    paged = workspace.scope(scope).trace
+    if number * PAGE_STEPS >= paged.header.steps:
         raise UserError("The trace has no such step. Reload the page.")
-    return view.page(opened, number)
+    return view.page(paged, number)
 
 
-def reports(own: Workspace, scope: str) -> ViewModel:
-    opened = own.scope(scope)
-    found = own.experiments(opened)
-    return _worded(trace_reports(opened.trace, [*found.probed, *found.checked]))
+def reports(workspace: Workspace, scope: str) -> ViewModel:
+    """The reports that stand beside one trace."""
+    opened = workspace.scope(scope)
+    return _worded(trace_reports(opened.trace, workspace.experiments(opened).findings))
 
 
-def whole_set(own: Workspace, scope: str) -> ViewModel:
-    opened = own.scope(scope)
-    found, traces = own.experiments(opened), opened.traces
-    about = {"name": opened.name, "traces": len(traces)}
-    spots = weak_spots(own.scoreboard([scope]), 0) if any(x.steps for x in traces.headers) else []
-    return about | _worded(
-        set_reports(traces, [set_table(traces), *spots], [*found.probed, *found.checked])
-    )
+def whole_set(workspace: Workspace, scope: str) -> ViewModel:
+    """The reports of a set, with a table of its traces and where it is weak."""
+    opened = workspace.scope(scope)
+    experiments = workspace.experiments(opened)
+    traces = opened.traces
+    spots = []
+    if any(header.steps for header in traces.headers):
+        spots = weak_spots(workspace.scoreboard([scope]), 0)
+    shown = set_reports(traces, [set_table(traces), *spots], experiments.findings)
+    return {"name": opened.name, "traces": len(traces)} | _worded(shown)
 
 
-def whatif(own: Workspace, scope: str) -> ViewModel:
-    opened = own.scope(scope)
-    seconds = own.experiments(opened).verify_seconds
+def whatif(workspace: Workspace, scope: str) -> ViewModel:
+    """The quick estimates, with speeds if the scope has been calibrated."""
+    opened = workspace.scope(scope)
+    seconds = workspace.experiments(opened).verify_seconds
     traces = opened.traces.calibrated(seconds) if seconds else opened.traces
     blocks = whatif_report(quick_whatif(traces, False, {}))
     return {"name": opened.name, "traces": len(opened.whole), "blocks": blocks}
 
 
-def compare(own: Workspace, scopes: list[str]) -> list[Block]:
-    return comparison_report(own.scoreboard(scopes))
+def compare(workspace: Workspace, scopes: list[str]) -> list[Block]:
+    """The scoreboard of some scopes, against the first."""
+    return comparison_report(workspace.scoreboard(scopes))
 
 
-def benchmark(own: Workspace, name: str) -> list[Block]:
-    if own.site.shared or name not in saved_benchmarks():
+def benchmark(workspace: Workspace, name: str) -> list[Block]:
+    """The report of a saved benchmark."""
+    if workspace.site.shared or name not in saved_benchmarks():
         raise UserError("That benchmark is not here. Choose another in Runs.")
     return bench_report(load_results(saved_benchmarks()[name]))
 
 
-def counters(own: Workspace, name: str) -> list[Block]:
-    if own.site.shared:
+def counters(workspace: Workspace, name: str) -> list[Block]:
+    """The report of an engine's saved counters, with the doctor's findings."""
+    if workspace.site.shared:
         raise UserError("An engine's counters are only for the app's owner.")
     file = load_counters(name)
     doctor = for_the_page(doctor_report(examine(None, [file])))
     return [*counters_report(summarize_counters(file)), *doctor]
 
 
-def lesson(own: Workspace) -> ViewModel:
+def lesson(workspace: Workspace) -> ViewModel:
     return lesson_view()
 
 
-def request(own: Workspace, scope: str) -> ViewModel:
+def request(workspace: Workspace, scope: str) -> ViewModel:
     """What was asked and answered, and the settings that would ask it again."""
-    opened = own.scope(scope)
-    text, noted = opened.trace.text, opened.run.settings.get("form")
+    opened = workspace.scope(scope)
+    text = opened.trace.text
+    saved_form = opened.run.settings.get("form")
     return {
         "prompt": text.prompt.text,
         "messages": text.prompt.messages,
         "tools": text.prompt.tools,
         "answer": text.output.text,
-        "settings": noted if isinstance(noted, dict) else form.of_trace(own.site, text),
+        "settings": saved_form
+        if isinstance(saved_form, dict)
+        else form.of_trace(workspace.site, text),
     }
 
 
 def _worded(reports: ViewModel) -> ViewModel:
+    """The reports, with the doctor's advice in the page's words."""
     return reports | {"doctor": for_the_page(reports["doctor"])}
 
 

@@ -1,3 +1,5 @@
+"""The `bench` command: plain decoding against drafters."""
+
 import re
 from pathlib import Path
 from typing import Annotated
@@ -40,7 +42,7 @@ def bench(
         dataset=dataset,
         prompts=prompts,
         limit=limit,
-        concurrencies=_levels(concurrency),
+        concurrencies=_concurrencies(concurrency),
         micro=micro,
     )
     with listening() as listener:
@@ -62,7 +64,8 @@ def bench(
     refuse_if_any(benchmark.warnings, skip_long)
 
 
-def _levels(text: str) -> list[int]:
+def _concurrencies(text: str) -> list[int]:
+    """The numbers in a text such as 1,8,32, in order and each once."""
     if not re.fullmatch(r"[1-9]\d{0,3}(, ?[1-9]\d{0,3})*", text):
         raise UserError(f"--concurrency takes numbers such as 1,8,32, not {text!r}.")
     return sorted({int(part) for part in text.split(",")})

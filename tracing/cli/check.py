@@ -1,3 +1,5 @@
+"""The `check` command: whether a trace's output is lossless."""
+
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -17,10 +19,10 @@ def check(
     from tracing.runs.library import one_trace
 
     with listening() as listener:
-        result = check_trace(one_trace(trace), given, listener)
+        checked = check_trace(one_trace(trace), given, listener)
     if as_json:
-        print_json(asdict(result))
+        print_json(asdict(checked))
     else:
-        say(str(result))
-    if result.verdict == "mismatch":
+        say(str(checked))
+    if checked.verdict == "mismatch":
         raise typer.Exit(1)

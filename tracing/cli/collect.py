@@ -15,20 +15,27 @@ from tracing.request.request import Request
 def collect_log(
     requests: Sequence[Request], options: Options, out: Path, several: bool, skip_long: bool
 ) -> None:
+    """Ask the server, save its answers as a log, and print the command that replays it."""
     log = out / COLLECTED if several and out.suffix != ".jsonl" else out
     tell("The server has no tracing route, so its answers and counters are collected as a log.")
     with listening() as listener:
         collected = collect(requests, options, log, listener)
-    say(f"Saved {collected.answers} answer{'s' if collected.answers > 1 else ''} in {log}.")
+    noun = "answers" if collected.answers > 1 else "answer"
+    say(f"Saved {collected.answers} {noun} in {log}.")
     if collected.counters:
         print_tables([counters_table(collected.counters)])
+    say(f"\nNext, replay them with the server's own models:\n  {_replay_command(log, options)}")
+    if collected.refused and not skip_long:
+        raise UserError(
+            "The server refused some requests; the rest are saved. --skip-long accepts that."
+        )
+
+
+def _replay_command(log: Path, options: Options) -> str:
+    """The command that replays a log, with TARGET or DRAFTER for a model that was not named."""
     words = ["dflash2-lens", "replay", "--prompts", str(log)]
     for role in ("target", "drafter"):
         named = getattr(options.models, role) if role in options.chosen else role.upper()
         words += [f"--{role}", named]
     words += ["--out", str(log.with_name(f"{log.stem}-replay"))]
-    say(f"\nNext, replay them with the server's own models:\n  {shlex.join(words)}")
-    if collected.refused and not skip_long:
-        raise UserError(
-            "The server refused some requests; the rest are saved. --skip-long accepts that."
-        )
+    return shlex.join(words)

@@ -1,3 +1,5 @@
+"""The `compare` command: a scoreboard of runs."""
+
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,11 +12,11 @@ from tracing.cli.shared import AsJson
 if TYPE_CHECKING:
     from tracing.features.compare import Scoreboard
 
-_RUN = "A trace, a folder of them, or an id from `runs`."
+_RUN_HELP = "A trace, a folder of them, or an id from `runs`."
 
 
 def compare(
-    a: Annotated[Path, typer.Argument(help=f"{_RUN} The others are measured against it.")],
+    a: Annotated[Path, typer.Argument(help=f"{_RUN_HELP} The others are measured against it.")],
     b: Annotated[list[Path] | None, typer.Argument(metavar="[B]...", help="More runs.")] = None,
     fail_on_drop: Annotated[
         float | None,
@@ -34,7 +36,7 @@ def compare(
 ) -> None:
     """A scoreboard of runs: overall, by tag, by prompt and by token."""
     from dflash2 import atomic
-    from tracing.cli.console import print_json, read_set, records, say, warn
+    from tracing.cli.console import read_set, say, warn
     from tracing.features.compare import Scoreboard, large_drops
     from tracing.features.compare.hard_prompts import prompt_file
 
@@ -49,9 +51,7 @@ def compare(
     for message in board.warnings:
         warn(message)
     if as_json:
-        pair = asdict(board.pair) if len(paths) == 2 else {}
-        frames = {name: records(frame) for name, frame in board.frames(worst).items()}
-        print_json(pair | {"scoreboard": frames | {"warnings": board.warnings}})
+        _print_json(board, worst)
     else:
         print_scoreboard(board, worst, architecture)
     if save_hard:
@@ -65,20 +65,31 @@ def compare(
             raise typer.Exit(1)
 
 
+def _print_json(board: "Scoreboard", worst: int) -> None:
+    from tracing.cli.console import print_json, records
+
+    pair = asdict(board.pair) if len(board.sides) == 2 else {}
+    frames = {name: records(frame) for name, frame in board.frames(worst).items()}
+    print_json(pair | {"scoreboard": frames | {"warnings": board.warnings}})
+
+
 def print_scoreboard(board: "Scoreboard", worst: int = 0, architecture: bool = False) -> None:
-    """With no `worst`, it leaves out where the runs are weak."""
+    """Print a scoreboard. With no `worst`, it leaves out where the runs are weak."""
     from tracing.cli.console import print_tables, say
-    from tracing.features.compare import scoreboard_report as scoreboard
+    from tracing.features.compare import scoreboard_report
     from tracing.features.compare.comparison_report import divergence_text, paths_table
 
-    ranking, runs = scoreboard.result(board)
+    ranking, runs = scoreboard_report.result(board)
     say(ranking["text"])
-    print_tables([runs, *(scoreboard.weak_spots(board, worst) if worst else ())])
+    tables = [runs]
+    if worst:
+        tables += scoreboard_report.weak_spots(board, worst)
+    print_tables(tables)
     if len(board.sides) == 2:
         print_tables([paths_table(board.pair)])
         if board.pair.divergences:
             say(f"\nThe paths first diverge here. {divergence_text(board.pair.divergences[0])}")
-    for block in scoreboard.settings(board):
+    for block in scoreboard_report.settings(board):
         if block.get("folded") and not architecture:
             say(f"\n{block['title']}: `compare --architecture` lists them.")
         else:

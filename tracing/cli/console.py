@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import rich.progress
 from pydantic_core import to_json
 from rich import box
 from rich.console import Console
 from rich.progress import BarColumn, SpinnerColumn, TextColumn, TimeElapsedColumn
-from rich.progress import Progress as Bar
 from rich.table import Table
 
 from tracing.engines.interface import Progress
@@ -26,10 +26,12 @@ from tracing.stats.pooling import set_warnings
 from tracing.stats.summary import Summary
 
 _LOG_SECONDS = 30
+_NEARLY_DONE = 0.999  # a full bar would stop its spinner and its clock
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def console(stderr: bool = False) -> Console:
+    """A console that prints a text as it is, with no markup read into it."""
     return Console(stderr=stderr, markup=False, highlight=False, emoji=False)
 
 
@@ -42,6 +44,7 @@ def harmless(text: str) -> str:
 
 
 def say(text: str, stderr: bool = False) -> None:
+    """Print a line, with flags in its advice."""
     console(stderr).print(harmless(text), soft_wrap=True)
 
 
@@ -59,42 +62,48 @@ def read_set(
     """Files, folders or run ids, read under a progress bar. `notes` gives what to warn of."""
     with progress_bar() as progress:
         traces = open_set(resolved(sources), progress)
-    for message in notes(traces) if notes else ():
-        warn(message)
+    if notes is not None:
+        for message in notes(traces):
+            warn(message)
     return traces
 
 
 def print_json(value: Any) -> None:
-    print(
-        json.dumps(
-            json.loads(to_json(for_the_command_line(value), inf_nan_mode="strings")), indent=2
-        )
-    )
+    """Print a value as indented JSON, with flags in its advice."""
+    encoded = to_json(for_the_command_line(value), inf_nan_mode="strings")
+    print(json.dumps(json.loads(encoded), indent=2))
 
 
 def records(frame: pd.DataFrame) -> Any:
+    """A frame's rows as JSON values, without the column of steps that only the page uses."""
     return json.loads(frame.drop(columns="where", errors="ignore").to_json(orient="records"))
 
 
 def print_frame(title: str, frame: pd.DataFrame, note: str = "") -> None:
+    """Print a frame as a table, without the columns that only charts use."""
     shown = frame.drop(columns=["where", "width"], errors="ignore")
     print_tables([table(title, note, list(map(str, shown.columns)), shown.itertuples(index=False))])
 
 
 def print_tables(blocks: Iterable[Block]) -> None:
+    """Print the tables of a report. Its other blocks, and empty tables, are left out."""
     for block in blocks:
         if block["type"] == "table" and block["rows"]:
-            grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-            for name, cell in zip(block["columns"], block["rows"][0], strict=True):
-                grid.add_column(
-                    name, justify="left" if isinstance(cell, str) else "right", overflow="fold"
-                )
-            for row in block["rows"]:
-                grid.add_row(*map(_cell, row))
+            grid = _grid(block)
             console().print(f"\n{harmless(block['title'])}", style="bold")
             if block["note"]:
                 console().print(harmless(block["note"]), style="dim")
             console().print(grid)
+
+
+def _grid(block: Block) -> Table:
+    """A table block as Rich's table. A column whose first cell is a text is set left."""
+    grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for name, cell in zip(block["columns"], block["rows"][0], strict=True):
+        grid.add_column(name, justify="left" if isinstance(cell, str) else "right", overflow="fold")
+    for row in block["rows"]:
+        grid.add_row(*map(_cell, row))
+    return grid
 
 
 def _cell(value: Any) -> str:
@@ -108,20 +117,22 @@ def _cell(value: Any) -> str:
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
     """A live bar on a terminal. A log gets a line every half minute, so short jobs write none."""
-    errors, logged = console(stderr=True), time.monotonic()
+    stderr = console(stderr=True)
+    last_logged = time.monotonic()
     text = TextColumn("{task.description}", markup=False)
     columns = (SpinnerColumn(), text, BarColumn(), TimeElapsedColumn())
-    shown = errors.is_terminal
-    with Bar(
-        *columns, console=errors, transient=True, disable=not shown, refresh_per_second=4
+    live = stderr.is_terminal
+    with rich.progress.Progress(
+        *columns, console=stderr, transient=True, disable=not live, refresh_per_second=4
     ) as bar:
         task = bar.add_task("", total=1)
 
         def report(description: str, share: float | None) -> None:
-            nonlocal logged
-            bar.update(task, description=harmless(description), completed=min(share or 0, 0.999))
-            if not shown and time.monotonic() - logged > _LOG_SECONDS:
-                logged = time.monotonic()
+            nonlocal last_logged
+            completed = min(share or 0, _NEARLY_DONE)
+            bar.update(task, description=harmless(description), completed=completed)
+            if not live and time.monotonic() - last_logged > _LOG_SECONDS:
+                last_logged = time.monotonic()
                 say(description + (f" ({share:.0%})" if share else ""), stderr=True)
 
         yield report
@@ -135,6 +146,7 @@ def listening() -> Iterator[Listener]:
 
 
 def say_saved(what: str, out: Path, summary: Summary) -> None:
+    """Print the warnings about some new traces, where they are, and their tokens a step."""
     for message in summary.warnings:
         warn(message)
     length = with_interval(summary.acceptance_length, summary.acceptance_length_interval)

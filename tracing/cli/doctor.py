@@ -1,3 +1,5 @@
+"""The `doctor` command: the faults in traces or in an engine's counters."""
+
 from typing import Annotated, Literal
 
 import typer
@@ -19,12 +21,12 @@ def doctor(
     as_json: AsJson = False,
 ) -> None:
     """Name faults, with evidence and advice. It reads an engine's counters too."""
+    import tracing.features.doctor
     from tracing.cli.console import print_json, progress_bar, say
-    from tracing.features.doctor import consultation as diagnose
     from tracing.runs.library import resolved
 
     with progress_bar() as progress:
-        diagnosis = diagnose.doctor(resolved(traces), probe, given, progress)
+        diagnosis = tracing.features.doctor.doctor(resolved(traces), probe, given, progress)
     if as_json:
         print_json({"verdict": diagnosis.verdict.row(), "findings": diagnosis.rows()})
     else:

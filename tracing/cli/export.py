@@ -1,3 +1,5 @@
+"""The `export` command: traces, or the lesson, as a file to share."""
+
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -33,7 +35,9 @@ def export(
     if not traces:
         if steps or redact:
             raise UserError("The lesson is saved whole. Drop --steps and --redact.")
-        say(f"Saved {save_lesson(out)}.")
+        saved = save_lesson(out)
+        say(f"Saved {saved}.")
         return
     check_export(out, table)
-    say(f"Saved {save_export(read_set(traces, skipped_notes), out, table, steps, redact)}.")
+    saved = save_export(read_set(traces, skipped_notes), out, table, steps, redact)
+    say(f"Saved {saved}.")

@@ -1,3 +1,5 @@
+"""The `fetch` command: downloading the models."""
+
 from functools import partial
 
 from tracing.cli.shared import Given, with_options
@@ -11,6 +13,6 @@ def fetch(given: Given) -> None:
     from tracing.engines import fetching
 
     with progress_bar() as progress:
-        found = fetching.fetch(resolve(given).models, progress, partial(say, stderr=True))
-    for name, folder in found:
+        fetched = fetching.fetch(resolve(given).models, progress, partial(say, stderr=True))
+    for name, folder in fetched:
         say(f"{name} is ready in {folder}")

@@ -1,3 +1,5 @@
+"""The `inside` command: the drafter's workings in a step."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -29,12 +31,17 @@ def inside(
     if out:
         check_writable(out)
     with listening() as listener:
-        result = with_insides(one_trace(trace), step or None, given, listener)
-    views = {i: view for i, one in enumerate(result.steps) if (view := inside_view(result, one))}
+        examined = with_insides(one_trace(trace), step or None, given, listener)
+    views = {}
+    for index, examined_step in enumerate(examined.steps):
+        if view := inside_view(examined, examined_step):
+            views[index] = view
     shown = {index: views[index] for index in step or ()}
     if as_json:
         print_json(shown)
     else:
-        print_tables(block for item in shown.items() for block in inside_tables(*item))
+        for index, view in shown.items():
+            print_tables(inside_tables(index, view))
     if out:
-        say(f"Saved {result.save(out)}, with the insides of {len(views)} steps.", stderr=as_json)
+        saved = examined.save(out)
+        say(f"Saved {saved}, with the insides of {len(views)} steps.", stderr=as_json)

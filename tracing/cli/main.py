@@ -12,9 +12,25 @@ import typer
 from dflash2.errors import UserError
 from tracing.format.failure import RunFailed
 
+# In the order of the help. Each is a function of that name in the module of that name.
 COMMANDS = (
-    *("serve", "trace", "runs", "show", "doctor", "whatif", "check", "replay", "compare"),
-    *("inside", "export", "selftest", "fetch", "bench", "train", "examples", "schema"),
+    "serve",
+    "trace",
+    "runs",
+    "show",
+    "doctor",
+    "whatif",
+    "check",
+    "replay",
+    "compare",
+    "inside",
+    "export",
+    "selftest",
+    "fetch",
+    "bench",
+    "train",
+    "examples",
+    "schema",
 )
 _QUIET = {
     "TRANSFORMERS_VERBOSITY": "error",
@@ -25,6 +41,7 @@ _QUIET = {
 
 
 def build() -> typer.Typer:
+    """The Typer app, with every command."""
     app = typer.Typer(
         help="See which drafted tokens were accepted, and why not the next one. "
         "With no command, starts the app.",
@@ -33,11 +50,13 @@ def build() -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name in COMMANDS:
-        app.command(name)(getattr(import_module(f"tracing.cli.{name}"), name))
+        command = getattr(import_module(f"tracing.cli.{name}"), name)
+        app.command(name)(command)
     return app
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command, or with none `serve`. An error is printed, and the exit status is then 2."""
     words = list(sys.argv[1:] if arguments is None else arguments)
     if not words or (words[0].startswith("-") and words[0] not in ("-h", "--help")):
         words.insert(0, "serve")

@@ -1,3 +1,5 @@
+"""The `replay` command: drafting along texts that are already written."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -16,10 +18,8 @@ from tracing.cli.shared import (
 )
 from tracing.request.options import resolve
 
-_ALL = ("Models", "Drafting", "Sampling", "Prompt", "Engine")
 
-
-@with_options(*_ALL, without=("draft_sampling", "seed", "max_new_tokens", "published_settings"))
+@with_options(without=("draft_sampling", "seed", "max_new_tokens", "published_settings"))
 def replay(
     given: Given,
     out: Annotated[Path, typer.Option(help="A file; a folder for a folder or for --prompts.")],
@@ -37,9 +37,9 @@ def replay(
 
     Options that are not given stay as the log or the trace had them.
     """
-    asked = prompt is not None or messages is not None
-    forms = [trace is not None, prompts is not None, asked]
-    if sum(forms) != 1 or asked != (completion is not None):
+    has_prompt = prompt is not None or messages is not None
+    forms = [trace is not None, prompts is not None, has_prompt]
+    if sum(forms) != 1 or has_prompt != (completion is not None):
         raise UserError(
             "Give either a TRACE, or --prompt (or --messages) with --completion, or --prompts LOG."
         )
@@ -61,9 +61,10 @@ def _replay_completion(
     check_writable(out)
     request = one_request(prompt, messages)
     with listening() as listener:
-        result = replay_text(request, completion, resolve(given), listener)
-    length = tracing.summarize(result).acceptance_length
-    say(f"Saved {result.save(out)}: {length:.2f} tokens a step, in hindsight.")
+        replayed = replay_text(request, completion, resolve(given), listener)
+    length = tracing.summarize(replayed).acceptance_length
+    saved = replayed.save(out)
+    say(f"Saved {saved}: {length:.2f} tokens a step, in hindsight.")
 
 
 def _replay_log(log: Path, given: Given, out: Path, skip_long: bool) -> None:
@@ -85,6 +86,7 @@ def _replay_log(log: Path, given: Given, out: Path, skip_long: bool) -> None:
 
 
 def _replay_traces(trace: Path, given: Given, out: Path) -> None:
+    """Replay a trace or a folder of them, and print the replay against its source."""
     from tracing.cli.compare import print_scoreboard
     from tracing.cli.console import listening, read_set, say, tell
     from tracing.features.compare import Scoreboard
@@ -102,10 +104,12 @@ def _replay_traces(trace: Path, given: Given, out: Path) -> None:
     with listening() as listener:
         if trace.is_dir():
             replayed = replay_set(sources, given, out, listener)
-            sources, replays = replayed.sources, replayed.replays
+            sources = replayed.sources
+            replays = replayed.replays
         else:
             check_writable(out)
-            replays = open_set(replay_trace(sources.load(0), given, listener).save(out))
+            saved = replay_trace(sources.load(0), given, listener).save(out)
+            replays = open_set(saved)
     say(f"Saved {out}. A is the source and B the replay.")
     board = Scoreboard([sources, replays], [str(trace), str(out)])
     print_scoreboard(board)

@@ -1,3 +1,5 @@
+"""The `runs` command: a list of saved runs."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -17,11 +19,11 @@ def runs(
     from tracing.report.blocks import table
     from tracing.runs import library
 
-    found = library.saved_runs() if folder is None else library.runs_in(folder)
+    listed = library.saved_runs() if folder is None else library.runs_in(folder)
     place = folder or library.runs_folder()
     if as_json:
-        print_json({"runs": [run.row() for run in found]})
-    elif not found:
+        print_json({"runs": [run.row() for run in listed]})
+    elif not listed:
         say(f"{place} holds no run.")
     else:
         rows = [
@@ -33,16 +35,8 @@ def runs(
                 run.acceptance_length,
                 run.model("drafter") or "–",
             )
-            for run in found
+            for run in listed
         ]
         note = "" if folder else "Other commands take an id in place of a folder."
-        print_tables(
-            [
-                table(
-                    f"Runs in {place}",
-                    note,
-                    ("Id", "Name", "Made", "Traces", "Tokens a step", "Drafter"),
-                    rows,
-                )
-            ]
-        )
+        columns = ("Id", "Name", "Made", "Traces", "Tokens a step", "Drafter")
+        print_tables([table(f"Runs in {place}", note, columns, rows)])

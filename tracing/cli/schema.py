@@ -1,3 +1,6 @@
+"""The `schema` command: the trace format's JSON Schema."""
+
+
 def schema() -> None:
     """Print the trace format's JSON Schema."""
     from tracing.cli.console import print_json

@@ -1,3 +1,5 @@
+"""The `selftest` command: checking this machine."""
+
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,8 +12,15 @@ if TYPE_CHECKING:
     from tracing.features.selftest import Report
 
 _UNUSED = (
-    *("target", "drafter", "revision", "drafter_revision", "drafter_dtype"),
-    *("trust_remote_code", "allow_pickle", "engine", "server"),
+    "target",
+    "drafter",
+    "revision",
+    "drafter_revision",
+    "drafter_dtype",
+    "trust_remote_code",
+    "allow_pickle",
+    "engine",
+    "server",
 )
 
 
@@ -31,9 +40,9 @@ def selftest(
 
     with progress_bar() as progress:
         progress("Starting PyTorch", None)
-        from tracing.features.selftest import selftest as run
+        import tracing.features.selftest  # this loads torch, so it stands under the bar
 
-        report = run(given, full_size, progress)
+        report = tracing.features.selftest.selftest(given, full_size, progress)
     if as_json:
         print_json({"passed": report.passed} | asdict(report))
     else:
@@ -43,7 +52,7 @@ def selftest(
 
 
 def _lines(report: "Report") -> Iterator[str]:
-    """Plain lines, which survive being pasted."""
+    """The report as plain lines, which survive being pasted."""
     yield "DFlash2 Lens self-test"
     yield from (f"  {name}: {value}" for name, value in report.machine.items())
     yield ""
@@ -51,13 +60,15 @@ def _lines(report: "Report") -> Iterator[str]:
         status = check.status.upper() if check.status == "failed" else check.status
         yield f"{status:<8}{check.name}\n        {check.detail}"
     if report.full_size:
-        yield from ("", *_figures(report.full_size))
+        yield ""
+        yield from _full_size_lines(report.full_size)
     verdict = "None failed" if report.passed else f"{report.count('failed')} FAILED"
-    passed, skipped = report.count("passed"), report.count("skipped")
+    passed = report.count("passed")
+    skipped = report.count("skipped")
     yield f"\n{verdict}. Of {len(report.checks)} checks, {passed} passed and {skipped} skipped."
 
 
-def _figures(figures: dict[str, Any]) -> Iterator[str]:
+def _full_size_lines(figures: dict[str, Any]) -> Iterator[str]:
     def listed(values: dict[str, float], unit: str) -> str:
         return ", ".join(f"{name} {value:,.1f} {unit}" for name, value in values.items())
 
@@ -66,7 +77,8 @@ def _figures(figures: dict[str, Any]) -> Iterator[str]:
         "At the published widths with {layers} of {published_layers} layers, after "
         "{context_tokens} tokens (medians of {steps} steps)"
     ).format_map(figures)
-    yield f"  memory: {listed({'weights': figures['weights_gb']} | figures['memory_gb'], 'GB')}"
+    memory = {"weights": figures["weights_gb"]} | figures["memory_gb"]
+    yield f"  memory: {listed(memory, 'GB')}"
     yield f"  a step: {listed(figures['step_ms'], 'ms')}"
     yield f"  by phase: {listed(figures['phase_ms'], 'ms')}"
     cost = f"{figures['tracing_cost']:.3f} (quartiles {low:.3f} to {high:.3f})"

@@ -1,14 +1,19 @@
+"""The `serve` command: starting the app."""
+
 import ipaddress
 import socket
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from dflash2.errors import UserError
 from tracing.cli.shared import Given, with_options
-from tracing.request.options import resolve
+from tracing.request.options import Options, resolve
+
+if TYPE_CHECKING:
+    import gradio
 
 
 @with_options()
@@ -29,7 +34,7 @@ def serve(
     browser: Annotated[bool, Option(help="Open the page in a browser.")] = False,
 ) -> None:
     """Start the app."""
-    from tracing.cli.console import read_set, say
+    from tracing.cli.console import read_set
     from tracing.counters.files import split_sources
     from tracing.features.servers.saved_counters import add_counters
     from tracing.runs import library
@@ -41,29 +46,42 @@ def serve(
         )
     if port is not None:
         _check_free(host, port)
-    options = resolve({"max_new_tokens": None if given.get("published_settings") else 128} | given)
-    options = replace(options, chosen=resolve(given).chosen)  # the app's own limit is no choice
-    files, others = split_sources([library.path_of(one) for one in traces or ()])
-    if files and password:
+    options = _starting_options(given)
+    counter_files, trace_paths = split_sources([library.path_of(path) for path in traces or ()])
+    if counter_files and password:
         raise UserError("An engine's counters are only for the app's owner. Drop --password.")
-    places, counters = tuple(others), list(map(add_counters, files))
+    counters = [add_counters(file) for file in counter_files]
 
     from tracing.ui.app import build_app
-    from tracing.ui.site import Site
+    from tracing.ui.site import VISITOR_TOKENS, Site
     from tracing.ui.stores import LibraryStore
 
-    cap = given.get("max_new_tokens", 256)
     site = Site(
         options=options,
-        given=places,
-        counters=counters[0] if counters and not places else None,
+        given=tuple(trace_paths),
+        counters=counters[0] if counters and not trace_paths else None,
         view_only=view_only,
         password=password,
-        token_cap=cap,
+        token_cap=given.get("max_new_tokens", VISITOR_TOKENS),
     )
-    if places:  # read now, so that a mistake shows here and the page opens quickly
+    if trace_paths:  # read now, so that a mistake shows here and the page opens quickly
         read_set(LibraryStore(site).first_sources())
-    app = build_app(site)
+    _launch(build_app(site), host, port, browser)
+
+
+def _starting_options(given: Given) -> Options:
+    """The options that the form starts with: the given ones, over the app's own length limit."""
+    from tracing.ui.site import DEFAULT_TOKENS
+
+    limit = None if given.get("published_settings") else DEFAULT_TOKENS
+    options = resolve({"max_new_tokens": limit} | given)
+    return replace(options, chosen=resolve(given).chosen)  # the app's own limit is no choice
+
+
+def _launch(app: "gradio.Blocks", host: str, port: int | None, browser: bool) -> None:
+    """Serve the app until Ctrl-C."""
+    from tracing.cli.console import say
+
     try:
         app.launch(
             server_name=host,
@@ -86,6 +104,7 @@ def _is_loopback(host: str) -> bool:
 
 
 def _check_free(host: str, port: int) -> None:
+    """Refuse a port that cannot be listened on."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         socket.create_server((host.strip("[]"), port), family=family).close()

@@ -39,39 +39,52 @@ MessagesFile = Annotated[
 ]
 
 _OPTIONS = OPTIONS | declared(Presets)
+_GROUPS = ("Models", "Drafting", "Sampling", "Prompt", "Engine")
 
 
 def with_options(*groups: str, without: tuple[str, ...] = ()) -> Callable[..., Any]:
     """Replace a command's `given` parameter by the options of these groups (default: all)."""
-    added = {
-        name: _parameter(option)
-        for group in groups or ("Models", "Drafting", "Sampling", "Prompt", "Engine")
-        for name, option in _OPTIONS.items()
-        if option.group == group and name not in without
-    }
+    added = {}
+    for group in groups or _GROUPS:
+        for name, option in _OPTIONS.items():
+            if option.group == group and name not in without:
+                added[name] = _parameter(option)
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(command)
         def wrapper(**values: Any) -> None:
-            command(given=_translated({name: values.pop(name) for name in added}), **values)
+            flags = {name: values.pop(name) for name in added}
+            command(given=_given_options(flags), **values)
 
-        own = [p for p in inspect.signature(command).parameters.values() if p.name != "given"]
-        parameters = [*own, *added.values()]
+        # Typer reads a command's options from its signature.
+        written = inspect.signature(command).parameters.values()
+        parameters = [parameter for parameter in written if parameter.name != "given"]
+        parameters += added.values()
         wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        wrapper.__annotations__ = {p.name: p.annotation for p in parameters}
+        wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         return wrapper
 
     return decorate
 
 
 def _parameter(option: Option) -> inspect.Parameter:
-    """Its default is None, or False for a switch, so that a command knows what was not given."""
-    text, switch = option.help, option.kind is bool
+    """An option as a parameter for Typer.
+
+    Its default is None, or False for a switch, so that a command knows what was not given.
+    """
+    switch = option.kind is bool
+    text = option.help
     if option.choices:
         text += f" One of: {', '.join(option.choices)}."
     if not switch and option.default not in (None, {}, ()):
         text += f" Default: {option.default}."
-    kind = bool if switch else (list[str] if option.kind in (dict, tuple) else option.kind) | None
+    kind: Any
+    if switch:
+        kind = bool
+    elif option.kind in (dict, tuple):
+        kind = list[str] | None  # the flag may be repeated
+    else:
+        kind = option.kind | None
     return inspect.Parameter(
         option.name,
         inspect.Parameter.KEYWORD_ONLY,
@@ -82,11 +95,13 @@ def _parameter(option: Option) -> inspect.Parameter:
     )
 
 
-def _translated(values: Given) -> Given:
+def _given_options(flags: dict[str, Any]) -> Given:
+    """The options whose flags were given, each with a value of its declared kind."""
     given = {}
-    for option, value in ((_OPTIONS[name], value) for name, value in values.items()):
+    for name, value in flags.items():
+        option = _OPTIONS[name]
         if option.kind is bool:
-            value = (not option.default) if value else None
+            value = (not option.default) if value else None  # a switch reverses the default
         elif option.kind is dict and value is not None:
             value = assignments(value, flag_of(option.name))
         elif option.kind is tuple and value is not None:
@@ -97,7 +112,7 @@ def _translated(values: Given) -> Given:
 
 
 def one_request(prompt: str | None, messages: Path | None) -> "Request":
-    """With both, the prompt is the next user turn."""
+    """The request in --prompt or --messages. With both, the prompt is the next user turn."""
     from tracing.cli.console import tell
     from tracing.request.prompt_files import open_prompts
     from tracing.request.request import EMPTY_PROMPT, Request

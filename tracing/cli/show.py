@@ -1,3 +1,5 @@
+"""The `show` command: the statistics of traces or of an engine's counters."""
+
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,9 +10,17 @@ from dflash2.errors import UserError
 from tracing.cli.shared import AsJson, Traces
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from tracing.counters.readings import CounterFile
+    from tracing.features.servers import CounterSummary
+    from tracing.format.trace import Run
+    from tracing.report.blocks import Block
+    from tracing.runs.tables.trace_set import TraceSet
+    from tracing.stats.summary import Summary
 
 _MOST_TREND_ROWS = 24
+_IN_THE_SUMMARY = ("lengths", "slots", "causes")  # frames of the breakdown that it has shown
 
 
 def show(
@@ -33,12 +43,13 @@ def show(
         raise UserError(
             f"--fail-below takes tokens a step, which are 1 or more, not {fail_below:g}."
         )
-    files, others = split_sources(traces)
-    if files and (others or full or steps):
+    counter_files, trace_paths = split_sources(traces)
+    if counter_files and (trace_paths or full or steps):
         raise UserError("Counters hold no steps. Show them apart from traces, with no other flag.")
-    lengths = (
-        _show_counters(files, as_json) if files else [_show_traces(traces, as_json, full, steps)]
-    )
+    if counter_files:
+        lengths = _show_counters(counter_files, as_json)
+    else:
+        lengths = [_show_traces(traces, as_json, full, steps)]
     if fail_below is None:
         return
     for length in lengths:
@@ -49,81 +60,107 @@ def show(
             raise typer.Exit(1)
 
 
-def _show_traces(traces: list[Path], as_json: bool, full: bool, steps: bool) -> float | None:
-    from tracing.cli.console import print_frame, print_json, print_tables, read_set, records, say
-    from tracing.features.viewer.acceptance_report import published_table, summary_table
-    from tracing.report.blocks import table
-    from tracing.report.sentences import sentence, step_outcomes
+def _show_traces(paths: list[Path], as_json: bool, full: bool, steps: bool) -> float | None:
+    """Print the statistics of some traces, and give their pooled acceptance length."""
+    from tracing.cli.console import print_json, print_tables, read_set, records, say
     from tracing.stats.breakdown import breakdown
     from tracing.stats.summary import summarize
 
-    opened = read_set(traces)
-    summary, frames = summarize(opened), breakdown(opened) if full else {}
-    reasons = []
-    for number in range(len(opened)) if steps else ():
-        trace = opened.load(number)
-        pairs = zip(trace.steps, step_outcomes(opened.only([number]), trace), strict=True)
-        reasons.append([sentence(trace, *pair) for pair in pairs])
+    traces = read_set(paths)
+    summary = summarize(traces)
+    frames = breakdown(traces) if full else {}
+    reasons = [_reasons(traces, number) for number in range(len(traces))] if steps else []
     if as_json:
-        extra = (
-            {"breakdown": {name: records(frame) for name, frame in frames.items()}} if full else {}
-        )
-        print_json(asdict(summary) | extra | ({"reasons": reasons} if steps else {}))
+        shown = asdict(summary)
+        if full:
+            shown["breakdown"] = {name: records(frame) for name, frame in frames.items()}
+        if steps:
+            shown["reasons"] = reasons
+        print_json(shown)
         return summary.acceptance_length
-    slots = zip(range(len(summary.survival)), summary.survival, summary.conditional, strict=True)
-    print_tables(
-        [
-            summary_table(summary),
-            table("Tokens per step", "", ("Tokens", "Steps"), summary.histogram.items()),
-            table("By slot", "", ("Slot", "Survival", "Conditional"), slots),
-            table(
-                "Why steps ended",
-                f"Rescues: {summary.rescues}",
-                ("Cause", "Steps"),
-                summary.causes.items(),
-            ),
-            *published_table(opened.headers[0].run, summary),
-        ]
-    )
-    for name, frame in frames.items():
-        if name == "recall" and len(frame):
-            shown = frame[frame.k.map(int.bit_count) == 1]
-            frame = (
-                shown.pivot(index="slot", columns="k", values="recall")
-                .add_prefix("top ")
-                .reset_index()
-            )
-        if name == "ranks":
-            frame = frame[frame.steps > 0]
-        if name not in ("lengths", "slots", "causes"):
-            print_frame(name.capitalize(), frame)
+    print_tables(_summary_tables(summary, traces.headers[0].run))
+    _print_breakdown(frames)
     for number, sentences in enumerate(reasons):
-        say(f"\n{opened.path(number)}")
+        say(f"\n{traces.path(number)}")
         for index, text in enumerate(sentences):
             say(f"{index:>5}  {text}")
     return summary.acceptance_length
 
 
-def _show_counters(files: list["CounterFile"], as_json: bool) -> list[float | None]:
-    """Files are never pooled: a server's log, metrics and responses count the same steps."""
-    from tracing.cli.console import print_json, print_tables
-    from tracing.features.servers import counters_table, summarize_counters
+def _reasons(traces: "TraceSet", number: int) -> list[str]:
+    """A sentence for each step of one trace, which says why it ended."""
+    from tracing.report.sentences import sentence, step_outcomes
+
+    trace = traces.load(number)
+    outcomes = step_outcomes(traces.only([number]), trace)
+    return [
+        sentence(trace, step, outcome) for step, outcome in zip(trace.steps, outcomes, strict=True)
+    ]
+
+
+def _summary_tables(summary: "Summary", run: "Run") -> list["Block"]:
+    from tracing.features.viewer.acceptance_report import published_table, summary_table
     from tracing.report.blocks import table
 
+    rescues = f"Rescues: {summary.rescues}"
+    return [
+        summary_table(summary),
+        table("Tokens per step", "", ("Tokens", "Steps"), summary.histogram.items()),
+        _slot_table(summary),
+        table("Why steps ended", rescues, ("Cause", "Steps"), summary.causes.items()),
+        *published_table(run, summary),
+    ]
+
+
+def _slot_table(summary: "Summary | CounterSummary") -> "Block":
+    from tracing.report.blocks import table
+
+    rows = zip(range(len(summary.survival)), summary.survival, summary.conditional, strict=True)
+    return table("By slot", "", ("Slot", "Survival", "Conditional"), rows)
+
+
+def _print_breakdown(frames: dict[str, "pd.DataFrame"]) -> None:
+    from tracing.cli.console import print_frame
+
+    for name, frame in frames.items():
+        if name == "recall" and len(frame):
+            powers_of_two = frame[frame.k.map(int.bit_count) == 1]
+            by_slot = powers_of_two.pivot(index="slot", columns="k", values="recall")
+            frame = by_slot.add_prefix("top ").reset_index()
+        if name == "ranks":
+            frame = frame[frame.steps > 0]
+        if name not in _IN_THE_SUMMARY:
+            print_frame(name.capitalize(), frame)
+
+
+def _show_counters(files: list["CounterFile"], as_json: bool) -> list[float | None]:
+    """Print the figures of each file of counters, and give their acceptance lengths.
+
+    Files are never pooled: a server's log, metrics and responses count the same steps.
+    """
+    from tracing.cli.console import print_json, print_tables
+    from tracing.features.servers import summarize_counters
+
     if as_json:
-        first, *others = summaries = list(map(summarize_counters, files))
-        print_json({"files": summaries} if others else first)
-        return [summary.acceptance_length for summary in summaries]
-    summaries = [summarize_counters(file, _MOST_TREND_ROWS) for file in files]
-    for s in summaries:
-        slots = zip(range(len(s.survival)), s.survival, s.conditional, strict=True)
-        trend = [(x.number, x.seconds, x.acceptance_length, x.acceptance_rate) for x in s.trend]
-        columns = (f"Up to {s.unit}", "Seconds", "Acceptance length", "Acceptance rate")
-        print_tables(
-            [
-                counters_table(s),
-                table("By slot", "", ("Slot", "Survival", "Conditional"), slots),
-                table("Over time", "", columns, trend * (len(trend) > 1)),
-            ]
-        )
+        summaries = [summarize_counters(file) for file in files]
+        print_json(summaries[0] if len(summaries) == 1 else {"files": summaries})
+    else:
+        summaries = [summarize_counters(file, _MOST_TREND_ROWS) for file in files]
+        for summary in summaries:
+            print_tables(_counter_tables(summary))
     return [summary.acceptance_length for summary in summaries]
+
+
+def _counter_tables(summary: "CounterSummary") -> list["Block"]:
+    from tracing.features.servers import counters_table
+    from tracing.report.blocks import table
+
+    tables = [counters_table(summary), _slot_table(summary)]
+    if len(summary.trend) > 1:
+        columns = (f"Up to {summary.unit}", "Seconds", "Acceptance length", "Acceptance rate")
+        rows = [
+            (point.number, point.seconds, point.acceptance_length, point.acceptance_rate)
+            for point in summary.trend
+        ]
+        tables.append(table("Over time", "", columns, rows))
+    return tables

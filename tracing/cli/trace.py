@@ -1,3 +1,5 @@
+"""The `trace` command: recording one prompt, or a file of them."""
+
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -43,7 +45,7 @@ def trace(
     options = resolve(given)
     requests = read_prompts(prompts, tell) if prompts else [one_request(prompt, messages)]
     if options.models.server and is_stock(options.models):
-        collect_log(requests, options, out, prompts is not None, skip_long)
+        collect_log(requests, options, out, several=prompts is not None, skip_long=skip_long)
     elif prompts:
         _record_set(requests, options, out, skip_long)
     else:
@@ -51,6 +53,7 @@ def trace(
 
 
 def _record_one(request: "Request", options: Options, out: Path) -> None:
+    """Answer one request, and save its trace even if the run failed or was interrupted."""
     from tracing.cli.console import listening, say, say_saved
     from tracing.features.record import record
     from tracing.format.disk import check_writable

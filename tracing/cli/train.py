@@ -1,3 +1,5 @@
+"""The `train` command: training or fine-tuning a drafter."""
+
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -52,12 +54,13 @@ def train(
     ] = False,
 ) -> None:
     """Train a drafter on the target's own answers. Run it again to resume."""
+    import tracing.features.train
     from tracing.cli.console import listening, say, warn
-    from tracing.features.train import train_job
+    from tracing.features.train import TrainingPlan
 
     source = context.get_parameter_source("method")
     method_was_given = source is None or source.name != "DEFAULT"
-    plan = train_job.TrainingPlan(
+    plan = TrainingPlan(
         prompts=prompts or [],
         logged=logged or [],
         general=general,
@@ -76,11 +79,12 @@ def train(
         compiled=compiled,
     )
     with listening() as listener:
-        trained = train_job.train(plan, given, out, listener)
+        trained = tracing.features.train.train(plan, given, out, listener)
     summary = trained.summary
     say(f"Saved {out} after {summary['steps']} steps on {summary['answers']} answers.")
     if curve := summary["held_out_acceptance_by_step"]:
-        say(f"Held-out acceptance length by step: {', '.join(f'{x} at {n}' for n, x in curve)}")
+        points = ", ".join(f"{length} at {step}" for step, length in curve)
+        say(f"Held-out acceptance length by step: {points}")
     _print_effects(trained.effects)
     for message in trained.warnings:
         warn(message)

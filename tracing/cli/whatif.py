@@ -1,3 +1,5 @@
+"""The `whatif` command: what other ways of drafting would give."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -36,12 +38,12 @@ def whatif(
 ) -> None:
     """What other ways of drafting would give: quick estimates, or with --exact the true steps."""
     if exact or policy or costs is not None:
-        _exact(given, traces, policy or [], costs, calibrate, as_json)
+        _print_exact(given, traces, policy or [], costs, calibrate, as_json)
     else:
-        _quick(given, traces, calibrate, as_json)
+        _print_quick(given, traces, calibrate, as_json)
 
 
-def _quick(given: Given, traces: list[Path], measure: bool, as_json: bool) -> None:
+def _print_quick(given: Given, traces: list[Path], measure: bool, as_json: bool) -> None:
     from tracing.cli.console import (
         print_frame,
         print_json,
@@ -62,9 +64,9 @@ def _quick(given: Given, traces: list[Path], measure: bool, as_json: bool) -> No
         warn(message)
     if as_json:
         run = loaded.headers[0].run
-        about = {"engine": run.engine, "device": run.device, "speed_note": estimates.speed_note}
+        machine = {"engine": run.engine, "device": run.device, "speed_note": estimates.speed_note}
         frames = {name: records(frame) for name, frame in estimates.frames().items()}
-        print_json(about | frames | {"warnings": estimates.warnings})
+        print_json(machine | frames | {"warnings": estimates.warnings})
         return
     print_tables(whatif_report(estimates))
     if estimates.blocks.empty:
@@ -77,7 +79,7 @@ def _quick(given: Given, traces: list[Path], measure: bool, as_json: bool) -> No
     )
 
 
-def _exact(
+def _print_exact(
     given: Given,
     traces: list[Path],
     specs: list[str],
@@ -90,22 +92,23 @@ def _exact(
     from tracing.features.whatif.policies import parse
     from tracing.features.whatif.policy_report import policy_table, recommendation
 
-    policies, typed = list(map(parse, specs)), None if costs is None else Costs.parse(costs)
+    policies = [parse(spec) for spec in specs]
+    typed_costs = None if costs is None else Costs.parse(costs)
     loaded = read_set(traces, None)
     with progress_bar() as progress:
-        found = exact_whatif(loaded, policies, typed, measure, given, progress)
-    for message in found.warnings:
+        figures = exact_whatif(loaded, policies, typed_costs, measure, given, progress)
+    for message in figures.warnings:
         warn(message)
     if as_json:
-        asked = {"policies": found.only(policies), "baseline": found.policies[0]}
-        print_json(vars(found) | asked)
+        asked = {"policies": figures.only(policies), "baseline": figures.policies[0]}
+        print_json(vars(figures) | asked)
         return
-    print_tables([policy_table(found)])
+    print_tables([policy_table(figures)])
     if measure:
-        say(f"\nMeasured here: --costs {found.costs}\n{found.speed_note}")
-    for block in recommendation(found):
+        say(f"\nMeasured here: --costs {figures.costs}\n{figures.speed_note}")
+    for block in recommendation(figures):
         say("\n" + block["note"])
         if block["code"]:
             say(block["code"])
-    if found.costs is None:
+    if figures.costs is None:
         say("\nFor speeds and a recommendation, add your server's --costs, or --calibrate.")

@@ -63,6 +63,7 @@ __all__ = [
     "whatif",
 ]
 # Names load on first use: a vLLM worker imports this package and must get nothing else with it.
+# These are the modules of the names that are not in `tracing.api`.
 _HOMES = {
     "RunFailed": "tracing.format.failure",
     "Trace": "tracing.format.trace",

@@ -11,6 +11,12 @@ from typing import Any, Literal
 
 import pandas as pd
 
+# These have functions of the same names as the ones here, which call them by their full names.
+import tracing.features.doctor
+import tracing.features.record
+import tracing.features.whatif
+import tracing.stats.breakdown
+import tracing.stats.summary
 from dflash2.errors import UserError
 from tracing.counters.files import read_counters
 from tracing.engines.interface import Progress, silent
@@ -18,24 +24,14 @@ from tracing.engines.listener import Listener
 from tracing.engines.model_cache import MODELS
 from tracing.features.compare import Scoreboard
 from tracing.features.compare.scoreboard import WORST, letter
-from tracing.features.doctor import consultation as diagnose
-from tracing.features.doctor import lossless as checking
-from tracing.features.doctor.examination import COLUMNS as FINDING_COLUMNS
-from tracing.features.export import writing as exporting
+from tracing.features.doctor import Check, check_trace, examination
+from tracing.features.export import check_export, framed, save_export, trace_page
 from tracing.features.inside import with_insides
-from tracing.features.record import (
-    Destination,
-    answer,
-    record_set,
-    replay_log,
-    replay_text,
-    replay_trace,
-)
+from tracing.features.record import Destination, record_set, replay_log, replay_text, replay_trace
 from tracing.features.servers import CounterSummary, summarize_counters
 from tracing.features.whatif import Costs, exact_whatif, quick_whatif
-from tracing.features.whatif import calibration as calibrating
 from tracing.features.whatif.own_policy import OwnPolicy
-from tracing.features.whatif.policies import parse as parse_policy
+from tracing.features.whatif.policies import parse
 from tracing.format.failure import raise_if_failed
 from tracing.format.files import Sources
 from tracing.format.trace import Message, Trace
@@ -45,11 +41,10 @@ from tracing.request.prompt_files import open_prompts, read_prompts
 from tracing.request.request import EMPTY_PROMPT, Request
 from tracing.runs import library
 from tracing.runs.tables.trace_set import TraceSet, open_set
-from tracing.stats import breakdown as breaking
-from tracing.stats import comparison as comparing
-from tracing.stats import summary as statistics
+from tracing.stats.comparison import Comparison
 from tracing.stats.frames import frame
 from tracing.stats.pooling import set_warnings, skipped_notes
+from tracing.stats.summary import Summary
 
 Conversation = str | Sequence[Mapping[str, Any] | Message] | Mapping[str, Any]
 
@@ -68,7 +63,7 @@ def record(prompt: Conversation, *, progress: Progress = silent, **options: Any)
     Models stay loaded until `free_models`. After Ctrl-C it warns, and gives the steps so far with
     the status "cancelled".
     """
-    trace = answer.record(_request(prompt), resolve(options), _listener(progress))
+    trace = tracing.features.record.record(_request(prompt), resolve(options), _listener(progress))
     raise_if_failed(trace)
     if trace.status == "cancelled":
         _tell("The run was interrupted, so the trace holds only its steps so far.")
@@ -128,11 +123,9 @@ def replay(
     return replay_text(_request(prompt), completion, resolve(options), _listener(progress))
 
 
-def check(
-    trace: Trace | str | Path, *, progress: Progress = silent, **options: Any
-) -> checking.Check:
-    """Is a greedy trace's output what plain decoding gives?"""
-    return checking.check_trace(library.one_trace(trace), options, _listener(progress))
+def check(trace: Trace | str | Path, *, progress: Progress = silent, **options: Any) -> Check:
+    """Check that a greedy trace's output is what plain decoding gives."""
+    return check_trace(library.one_trace(trace), options, _listener(progress))
 
 
 def inside(
@@ -142,29 +135,32 @@ def inside(
     progress: Progress = silent,
     **options: Any,
 ) -> Trace:
-    """A copy in which these steps, or all, have `inside`: the drafter's workings, by layer."""
+    """A copy of a trace in which these steps, or all, have the drafter's workings as `inside`."""
     return with_insides(library.one_trace(trace), steps, options, _listener(progress))
 
 
 def calibrate(traces: Sources, *, progress: Progress = silent, **options: Any) -> list[Trace]:
-    """Copies with the target timed at each verify width, so that `whatif` can estimate speed."""
+    """Copies of traces with the target timed at each verify width, for `whatif`'s speeds."""
     opened = _open(traces, skipped_notes)
-    timed = opened.calibrated(calibrating.calibrate(opened, options, progress))
+    seconds = tracing.features.whatif.calibrate(opened, options, progress)
+    timed = opened.calibrated(seconds)
     return [timed.load(number) for number in range(len(timed))]
 
 
 def free_models() -> None:
+    """Unload the models that earlier calls left in memory."""
     MODELS.free()
 
 
 def list_runs(folder: str | Path | None = None) -> pd.DataFrame:
-    """A row a run, newest first: the app's saved runs, or those in a folder. No trace is opened."""
+    """The app's saved runs, or those in a folder: a row each, newest first. No trace is opened."""
     runs = library.saved_runs() if folder is None else library.runs_in(Path(folder))
     return pd.DataFrame([run.row() for run in runs], columns=list(library.COLUMNS))
 
 
-def summarize(traces: Sources) -> statistics.Summary:
-    return statistics.summarize(_open(traces))
+def summarize(traces: Sources) -> Summary:
+    """The acceptance figures of some traces, pooled, with their intervals."""
+    return tracing.stats.summary.summarize(_open(traces))
 
 
 def engine_counters(file: str | Path) -> CounterSummary:
@@ -173,22 +169,22 @@ def engine_counters(file: str | Path) -> CounterSummary:
 
 
 def steps(traces: Sources) -> pd.DataFrame:
-    """A row a step."""
+    """A frame with a row for each step."""
     return frame(_open(traces, skipped_notes), "steps")
 
 
 def slots(traces: Sources) -> pd.DataFrame:
-    """A row a drafted slot."""
+    """A frame with a row for each drafted slot."""
     return frame(_open(traces, skipped_notes), "slots")
 
 
 def breakdown(traces: Sources) -> dict[str, pd.DataFrame]:
-    """Where the tokens went. `where` lists the steps of a row, as (trace, step)."""
-    frames = breaking.breakdown(_open(traces))
-    for one in frames.values():
-        if "where" in one:
-            pairs = [list(map(tuple, places.tolist())) for places in one["where"]]
-            one["where"] = pd.Series(pairs, dtype=one["where"].dtype)
+    """Frames that show where the tokens went. `where` lists a row's steps, as (trace, step)."""
+    frames = tracing.stats.breakdown.breakdown(_open(traces))
+    for table in frames.values():
+        if "where" in table:
+            pairs = [list(map(tuple, places.tolist())) for places in table["where"]]
+            table["where"] = pd.Series(pairs, dtype=table["where"].dtype)
     return frames
 
 
@@ -211,19 +207,25 @@ def whatif(
         estimates = quick_whatif(opened, False, options, progress)
         _warn(estimates.warnings)
         return estimates.frames()
-    asked = list(map(parse_policy, [policies] if isinstance(policies, str) else policies))
-    typed = None if costs in (None, "measure") else Costs.parse(str(costs))
-    result = exact_whatif(opened, asked, typed, costs == "measure", options, progress)
-    _warn(result.warnings)
-    rows: dict[str, list[Any]] = {"policies": result.only(asked), "baselines": result.policies[:1]}
-    if result.recorded:
-        rows["baselines"].append(result.recorded)
-    if result.recommendation:
-        rows["recommendation"] = [result.recommendation]
+    if isinstance(policies, str):
+        policies = [policies]
+    asked = [parse(policy) for policy in policies]
+    measure = costs == "measure"
+    typed_costs = None if costs is None or measure else Costs.parse(str(costs))
+    figures = exact_whatif(opened, asked, typed_costs, measure, options, progress)
+    _warn(figures.warnings)
+    rows: dict[str, list[Any]] = {
+        "policies": figures.only(asked),
+        "baselines": figures.policies[:1],
+    }
+    if figures.recorded:
+        rows["baselines"].append(figures.recorded)
+    if figures.recommendation:
+        rows["recommendation"] = [figures.recommendation]
     return {name: pd.DataFrame(map(asdict, table)) for name, table in rows.items()}
 
 
-def compare(a: Sources, b: Sources) -> comparing.Comparison:
+def compare(a: Sources, b: Sources) -> Comparison:
     """Two runs side by side, on the prompts that they share."""
     return _scoreboard([a, b]).pair
 
@@ -234,7 +236,9 @@ def scoreboard(*runs: Sources, worst: int = WORST) -> dict[str, pd.DataFrame]:
 
 
 def _scoreboard(runs: Sequence[Sources]) -> Scoreboard:
-    names = [str(x) if isinstance(x, str | Path) else letter(n) for n, x in enumerate(runs)]
+    names = [
+        str(run) if isinstance(run, str | Path) else letter(index) for index, run in enumerate(runs)
+    ]
     board = Scoreboard([open_set(library.resolved(run)) for run in runs], names)
     _warn(board.warnings)
     return board
@@ -243,13 +247,13 @@ def _scoreboard(runs: Sequence[Sources]) -> Scoreboard:
 def doctor(
     traces: Sources, *, probe: bool = False, progress: Progress = silent, **options: Any
 ) -> pd.DataFrame:
-    """A row a finding. `probe` loads the models and replays with likely fixes.
+    """Name the faults in some traces, with a row for each finding.
 
-    Files of an engine's counters may stand among the traces. `.attrs["verdict"]` has the
-    verdict's `kind` and `text`.
+    `probe` loads the models and replays with likely fixes. Files of an engine's counters may stand
+    among the traces. `.attrs["verdict"]` has the verdict's `kind` and `text`.
     """
-    diagnosis = diagnose.doctor(library.resolved(traces), probe, options, progress)
-    findings = pd.DataFrame(diagnosis.rows(), columns=list(FINDING_COLUMNS))
+    diagnosis = tracing.features.doctor.doctor(library.resolved(traces), probe, options, progress)
+    findings = pd.DataFrame(diagnosis.rows(), columns=list(examination.COLUMNS))
     findings.attrs["verdict"] = diagnosis.verdict.row()
     return findings
 
@@ -266,17 +270,19 @@ def export(
 
     `steps` is "A:B", without B, or "N".
     """
-    exporting.check_export(out := Path(out), table)
-    return exporting.save_export(_open(traces, skipped_notes), out, table, steps, redact)
+    out = Path(out)
+    check_export(out, table)
+    return save_export(_open(traces, skipped_notes), out, table, steps, redact)
 
 
 def to_html(traces: Sources, *, frame: bool = False) -> str:
     """The self-contained page; with `frame`, wrapped in an iframe for a notebook."""
-    page = exporting.trace_page(_open(traces, skipped_notes))
-    return exporting.framed(page) if frame else page
+    page = trace_page(_open(traces, skipped_notes))
+    return framed(page) if frame else page
 
 
 def _open(traces: Sources, notes: Callable[[TraceSet], list[str]] = set_warnings) -> TraceSet:
+    """Open some traces, and warn of what `notes` finds in them."""
     opened = open_set(library.resolved(traces))
     _warn(notes(opened))
     return opened
@@ -301,6 +307,7 @@ def _request(prompt: Conversation) -> Request:
     plain = prompt if isinstance(prompt, str) else [dict(message) for message in prompt]
     if not plain or (isinstance(plain, str) and not plain.strip()):
         raise UserError(EMPTY_PROMPT)
-    if (request := request_from(plain, "The prompt")).logged:
+    request = request_from(plain, "The prompt")
+    if request.logged:
         raise UserError("The conversation ends with the assistant. End it with a user message.")
     return request

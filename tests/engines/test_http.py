@@ -2,8 +2,6 @@
 
 import os
 import socket
-import subprocess
-import sys
 import threading
 from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -11,7 +9,6 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from dflash2.errors import UserError
-from tests.conftest import ROOT
 from tracing.engines.server import Refused, Server
 from tracing.request.models import Models
 
@@ -173,16 +170,9 @@ def test_the_api_key_does_not_follow_a_redirect_to_another_server(serve, monkeyp
 def test_the_environment_chooses_the_proxy(serve, monkeypatch):
     address = serve(lambda handler: send(handler, b"direct"))
     proxy = serve(lambda handler: send(handler, f"proxied {handler.path}".encode()))
-    monkeypatch.setenv("all_proxy", proxy.replace("http", "socks5"))
     assert client(address).text("/route") == "direct"
     for spelling in (proxy, proxy.removeprefix("http://")):
         monkeypatch.setenv("http_proxy", spelling)
         assert client(address).text("/route") == f"proxied {address}/route"
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     assert client(address).text("/route") == "direct"
-
-
-def test_httpx_is_loaded_only_for_a_call():
-    script = "import sys, tracing.engines.server; print('httpx' in sys.modules)"
-    printed = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
-    assert printed.strip() == "False"

@@ -5,16 +5,13 @@ import os
 import ssl
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
+from typing import Any
+
+import httpx
 
 from dflash2.advice import Advice, Use
 from dflash2.errors import UserError, first_line
 from tracing.request.models import Models
-
-if TYPE_CHECKING:
-    import httpx  # slow to import, so it is loaded only for a call
 
 _LONGEST_REFUSAL = 400  # characters of a server's own message
 
@@ -62,10 +59,8 @@ class Server:
                 yield json.loads(line)
 
     @contextmanager
-    def _open(self, route: str, body: dict[str, Any] | None) -> Iterator["httpx.Response"]:
+    def _open(self, route: str, body: dict[str, Any] | None) -> Iterator[httpx.Response]:
         """A successful response whose body is still to be read. Any failure is a `UserError`."""
-        import httpx
-
         # Encoded here, since httpx's `json=` refuses a text with a lone surrogate.
         content = None if body is None else json.dumps(body).encode()
         answered = False
@@ -78,8 +73,6 @@ class Server:
                 timeout=self._timeout,
                 follow_redirects=True,  # httpx drops the API key on the way to another host
                 verify=self._certificates,
-                proxy=_proxy_for(self.url),
-                trust_env=False,
             ) as response:
                 if not response.is_success:
                     raise Refused(_refusal(response), response.status_code)
@@ -114,18 +107,6 @@ def _headers() -> dict[str, str]:
     return headers
 
 
-def _proxy_for(url: str) -> str | None:
-    """The proxy that `http_proxy`, `https_proxy` and `no_proxy` choose for a URL.
-
-    Left to choose, httpx would fail on a SOCKS proxy in `all_proxy`, even for a host in `no_proxy`.
-    """
-    parts = urlsplit(url)
-    proxy = getproxies().get(parts.scheme)
-    if not proxy or proxy_bypass(parts.netloc):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
-
-
 def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
     """The lines in a stream of bytes.
 
@@ -139,10 +120,8 @@ def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
         yield unfinished
 
 
-def _refusal(response: "httpx.Response") -> str:
+def _refusal(response: httpx.Response) -> str:
     """Why the server refused, in its own words if it gave any."""
-    import httpx
-
     if response.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
         return "The server refused the API key. Put the right one in VLLM_API_KEY."
     try:

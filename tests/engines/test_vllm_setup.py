@@ -38,8 +38,8 @@ def test_the_cause_is_the_error_that_a_process_logged():
 
 
 def test_a_spawned_process_does_not_build_the_app():
-    assert "demo" not in runpy.run_path(ROOT / "app.py", run_name="__mp_main__")
-    assert runpy.run_path(ROOT / "app.py", run_name="app")["demo"].title == "DFlash2 Lens"
+    assert "demo" not in runpy.run_path(str(ROOT / "app.py"), run_name="__mp_main__")
+    assert runpy.run_path(str(ROOT / "app.py"), run_name="app")["demo"].title == "DFlash2 Lens"
 
 
 def test_the_extra_admits_no_version_that_caps_transformers_below_ours():

@@ -34,7 +34,10 @@ _POLICY = (
 
 def document(title: str, entry: str, data: str, library: str = "", online: bool = False) -> str:
     """A whole page, whose module starts with the JSON `data`. If `online` it may call its host."""
-    data, policy = data.replace("<", "\\u003c"), _POLICY + "; connect-src 'self'" * online
+    data = data.replace("<", "\\u003c")
+    policy = _POLICY
+    if online:
+        policy += "; connect-src 'self'"
     arguments = 'document.querySelector("main"), JSON.parse(document.getElementById("data").text)'
     return f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
@@ -49,44 +52,49 @@ def document(title: str, entry: str, data: str, library: str = "", online: bool 
 
 
 def plotly_file() -> Path:
+    """The plotly.js that comes with the installed package."""
     return Path(str(resources.files("plotly") / "package_data" / "plotly.min.js"))
 
 
 def starter(entry: str, arguments: str) -> str:
     """A script that calls the `start` of a module with these arguments, which are JavaScript."""
-    styles = "".join(x.read_text("utf-8") for x in sorted(asset("viewer", "styles").glob("*.css")))
+    sheets = sorted(asset("viewer", "styles").glob("*.css"))
+    styles = "".join(sheet.read_text("utf-8") for sheet in sheets)
     return _STARTER % (as_script(styles), as_script(_modules(entry)), arguments)
 
 
 def as_script(value: object) -> str:
+    """A value as JavaScript that cannot end the script element round it."""
     return json.dumps(value).replace("<", "\\u003c")
 
 
 @cache
 def _modules(entry: str) -> list[str]:
     """The sources, each after those that it imports, which it then names by their places."""
-    sources, needs, waiting = {}, {}, [entry]
+    sources: dict[str, str] = {}
+    needs: dict[str, list[str]] = {}
+    waiting = [entry]
     while waiting:
         name = waiting.pop()
         sources[name] = asset("viewer", name).read_text("utf-8")
-        needs[name] = [_resolved(name, found) for found in _IMPORT.finditer(sources[name])]
+        needs[name] = [_resolved(name, match) for match in _IMPORT.finditer(sources[name])]
         waiting += [other for other in needs[name] if other not in sources]
     order = list(TopologicalSorter(needs).static_order())
 
     def linked(name: str) -> str:
-        def by_place(found: re.Match[str]) -> str:
-            return f'{found[1]}"module:{order.index(_resolved(name, found))}";'
+        def by_place(match: re.Match[str]) -> str:
+            return f'{match[1]}"module:{order.index(_resolved(name, match))}";'
 
         return f"{_IMPORT.sub(by_place, sources[name])}//# sourceURL=lens/{name}\n"
 
     return list(map(linked, order))
 
 
-def _resolved(importer: str, found: re.Match[str]) -> str:
-    return posixpath.normpath(posixpath.join(posixpath.dirname(importer), found[2]))
+def _resolved(importer: str, match: re.Match[str]) -> str:
+    return posixpath.normpath(posixpath.join(posixpath.dirname(importer), match[2]))
 
 
 def report_page(title: str, content: ViewModel) -> str:
-    """`content` is an `Exported` of assets/viewer/types.d.ts."""
+    """A page with charts that works alone. `content` is an `Exported` of the viewer's types."""
     plotly = plotly_file().read_text(encoding="utf-8")
     return document(title, "standalone.js", encode(content), plotly)

@@ -9,9 +9,7 @@ from tracing.stats.summary import length_by_trace
 
 MOST_TRACES = 12
 MOST_STEPS = 2000
-# The chosen traces repeat the first columns of the set's table, and are sorted by one of them.
-_SORT_COLUMN = 2
-_SHOWN_COLUMNS = 4
+_LAST_COLUMNS = 3  # of the set's table, which the table of the chosen traces leaves out
 
 
 def selection(traces: TraceSet) -> dict[int, str]:
@@ -52,14 +50,16 @@ def selection_report(traces: TraceSet, chosen: dict[int, str]) -> list[Block]:
     everything = set_table(traces)
     if len(chosen) == len(traces):
         return [everything]
-    numbers = sorted(chosen, key=lambda number: everything["rows"][number][_SORT_COLUMN])
-    rows = [[*everything["rows"][number][:_SHOWN_COLUMNS], chosen[number]] for number in numbers]
+    lengths = length_by_trace(traces)
+    numbers = sorted(chosen, key=lambda number: lengths[number] or 0)
+    shown = len(everything["columns"]) - _LAST_COLUMNS
+    rows = [[*everything["rows"][number][:shown], chosen[number]] for number in numbers]
     note = (
         f"The charts cover all {len(traces):,} traces. A page holds the lattices of at most "
         f"{MOST_TRACES} traces and {MOST_STEPS:,} steps, taken in turn from the lowest, the middle "
         "and the highest acceptance lengths. Export any other trace by itself."
     )
-    columns = (*everything["columns"][:_SHOWN_COLUMNS], "Place, from the lowest")
+    columns = (*everything["columns"][:shown], "Place, from the lowest")
     title = f"The {len(chosen)} traces in this page"
     return [
         table(title, note, columns, rows, opens=numbers, wide=True),

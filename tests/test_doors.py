@@ -346,6 +346,23 @@ def test_exact_whatif(recorded, cli, page):
     assert warned == printed["warnings"] == block(shown["notes"], type="cautions")["lines"]
 
 
+def test_empty_costs_are_no_costs(cli):
+    assert "variants" in tracing.whatif("example-code", costs="")
+    assert "variants" in cli("whatif", "example-code", "--costs", "", "--json")
+
+
+def test_a_set_warns_of_what_was_not_honoured(pair, flags, cli, page, tmp_path):
+    request = {"prompt": "a", "response_format": {"type": "json_object"}}
+    prompts = json_lines(tmp_path / "prompts.jsonl", [request, {"prompt": "b"}])
+    with python_warnings() as warned:
+        tracing.record_many(prompts, tmp_path / "python", **pair)
+    cli("trace", *flags, "--prompts", prompts, "--out", tmp_path / "cli")
+    blocks = page.call("whole_set", scope=page.run_file(prompts))["summary"]
+    assert warned == printed_warnings(cli)
+    assert warned[-1].startswith("In 1 of 2 traces part of the request was not honoured")
+    assert warned[-1:] == block(blocks, type="cautions")["lines"]
+
+
 def test_check(recorded, cli, page):
     with python_warnings() as warned:
         check = tracing.check(recorded, drafter="no/such")

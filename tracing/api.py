@@ -27,7 +27,14 @@ from tracing.features.compare.scoreboard import WORST, letter
 from tracing.features.doctor import Check, check_trace, examination
 from tracing.features.export import check_export, framed, save_export, trace_page
 from tracing.features.inside import with_insides
-from tracing.features.record import Destination, record_set, replay_log, replay_text, replay_trace
+from tracing.features.record import (
+    Destination,
+    SavedSet,
+    record_set,
+    replay_log,
+    replay_text,
+    replay_trace,
+)
 from tracing.features.servers import CounterSummary, summarize_counters
 from tracing.features.whatif import Costs, exact_whatif, quick_whatif
 from tracing.features.whatif.own_policy import OwnPolicy
@@ -88,8 +95,7 @@ def record_many(
     else:
         requests = list(map(_request, prompts))
     saved = record_set(requests, resolve(options), Destination(Path(out)), _listener(progress))
-    saved.raise_unless_whole(skip_long)
-    return saved.paths
+    return _paths_of(saved, skip_long)
 
 
 def replay_many(
@@ -103,6 +109,12 @@ def replay_many(
     """Draft along every answer in a log or a file of chats, into a folder. As `record_many`."""
     requests = open_prompts(log).to_replay(_tell)
     saved = replay_log(requests, resolve(options), Destination(Path(out)), _listener(progress))
+    return _paths_of(saved, skip_long)
+
+
+def _paths_of(saved: SavedSet, skip_long: bool) -> list[Path]:
+    if saved.summary:
+        _warn(saved.summary.warnings)
     saved.raise_unless_whole(skip_long)
     return saved.paths
 
@@ -203,6 +215,7 @@ def whatif(
     with costs a `recommendation`. `costs="measure"` times this machine.
     """
     opened = open_set(library.resolved(traces))
+    costs = costs or None
     if not (exact or policies or costs):
         estimates = quick_whatif(opened, False, options, progress)
         _warn(estimates.warnings)

@@ -37,8 +37,8 @@ def whatif(
     as_json: AsJson = False,
 ) -> None:
     """What other ways of drafting would give: quick estimates, or with --exact the true steps."""
-    if exact or policy or costs is not None:
-        _print_exact(given, traces, policy or [], costs, calibrate, as_json)
+    if exact or policy or costs:
+        _print_exact(given, traces, policy or [], costs or None, calibrate, as_json)
     else:
         _print_quick(given, traces, calibrate, as_json)
 

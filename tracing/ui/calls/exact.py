@@ -25,6 +25,7 @@ from tracing.format.trace import Run
 from tracing.report.blocks import cautions
 from tracing.report.view import ViewModel
 from tracing.runs.tables.paged_trace import PagedTrace
+from tracing.stats.speed_caveat import speed_caveat
 from tracing.ui import form
 from tracing.ui.calls.work import DRAFTER_SETTINGS, experiment, place_of, start
 from tracing.ui.jobs import Job
@@ -124,7 +125,7 @@ def measure_costs(workspace: Workspace, scope: str) -> ViewModel | None:
         used = experiments.drafting.changes if experiments.drafting else changes
         costs = whatif.measure_costs(opened.traces, tallies.widest, used, job.progress)
         job.address = place_of(opened) | {"view": "whatif", "costs": str(costs)}
-        return "These are the transformers engine's costs here. A server's would differ."
+        return speed_caveat(["transformers"])
 
     return start(workspace, work, scope)
 

@@ -70,9 +70,9 @@ def worded(value: Any, name_of: Naming) -> Any:
     if isinstance(value, Advice):
         return "".join(worded(part, name_of) for part in value.parts)
     if isinstance(value, dict):
-        return {key: worded(item, name_of) for key, item in value.items()}
+        return {key: worded(part, name_of) for key, part in value.items()}
     if isinstance(value, list | tuple):
-        return [worded(item, name_of) for item in value]
+        return [worded(part, name_of) for part in value]
     if is_dataclass(value):
         return {field.name: worded(getattr(value, field.name), name_of) for field in fields(value)}
     return value

@@ -32,6 +32,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def unwritable(path: Path, error: OSError) -> UserError:
+    """The error to show a user when `path` could not be written."""
     return UserError(
         f"{path} cannot be written: {error.strerror or first_line(error)}. "
         "Free some space or choose another place; finished files are kept."
@@ -39,6 +40,7 @@ def unwritable(path: Path, error: OSError) -> UserError:
 
 
 def write(path: Path, data: bytes) -> Path:
+    """Write `data` to `path`, whole or not at all, and return the path."""
     with replacing(path) as scratch:
         scratch.write_bytes(data)
     return path

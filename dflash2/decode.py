@@ -65,7 +65,8 @@ def generate(
         position = state.length
         hooks.fire("start", position)
         penalties.commit(commit.emitted)
-        draft, block = None, anchor
+        draft = None
+        block = anchor
         if session is not None:
             session.extend(tokens, features)
             draft = session.propose(anchor[0], min(slots, limit - position - 1))
@@ -76,11 +77,11 @@ def generate(
         logits, features = state.verify(block)
         hooks.fire("verify", logits)
         penalized = penalties.apply(logits, block[1:])
-        verdict = rejection_sample(logits, draft, settings, generator, penalized)
-        hooks.fire("accept", verdict)
+        verified = rejection_sample(logits, draft, settings, generator, penalized)
+        hooks.fire("accept", verified)
 
-        anchor = verdict.token
-        outcome = torch.cat([block, verdict.accepted, anchor]).tolist()  # the one host transfer
+        anchor = verified.token
+        outcome = torch.cat([block, verified.accepted, anchor]).tolist()  # the one host transfer
         first, *path, accepted, token = outcome
         state.rollback(kept=accepted + 1)
         tokens = outcome[: accepted + 1]
@@ -115,10 +116,18 @@ class _Ending:
     def commit(
         self, position: int, anchor: int, path: list[int], accepted: int, token: int
     ) -> Commit:
+        """The step's commit, with its tokens cut where the answer ends."""
         room = self.limit - position - 1
         emitted = [*path[:accepted], token][:room]
-        end = next((i for i, one in enumerate(emitted, 1) if one in self.ids), None)
-        if end := self.strings.end(emitted[:end]) or end:
+        end = self._stop_after(emitted)
+        if end is not None:
             return Commit(position, anchor, path, accepted, emitted[:end], "stop")
         reason = "length" if len(emitted) == room else None
         return Commit(position, anchor, path, accepted, emitted, reason)
+
+    def _stop_after(self, tokens: list[int]) -> int | None:
+        """How many tokens to keep, if one of them is a stop id or completes a stop string."""
+        for count, token in enumerate(tokens, 1):
+            if token in self.ids:
+                return self.strings.end(tokens[:count]) or count
+        return self.strings.end(tokens)

@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
+_LONGEST_KEY = 40  # characters
+_LONGEST_LINE = 300
+
 
 class UserError(ValueError):
     """A mistake the user can mend. The message names the cause and the remedy."""
@@ -21,7 +24,7 @@ class UserError(ValueError):
 def explain(error: "ValidationError") -> str:
     """The first fault of a failed validation, on one line."""
     fault = error.errors(include_url=False, include_input=False)[0]
-    place = ".".join(str(part)[:40] for part in fault["loc"])
+    place = ".".join(str(key)[:_LONGEST_KEY] for key in fault["loc"])
     message = fault["msg"].removeprefix("Value error, ")
     return f"{place}: {message[0].lower()}{message[1:]}" if place else message
 
@@ -29,10 +32,13 @@ def explain(error: "ValidationError") -> str:
 def first_line(error: BaseException) -> str:
     """A library's message cut to what fits in one of ours."""
     lines = str(error).strip().splitlines()
-    return lines[0][:300].rstrip(".: ") if lines else type(error).__name__
+    return lines[0][:_LONGEST_LINE].rstrip(".: ") if lines else type(error).__name__
 
 
 def listed(names: Iterable[str], most: int = 4) -> str:
     """The first few names in order, and a count of the rest."""
     ordered = sorted(names)
-    return ", ".join(ordered[:most]) + f" and {len(ordered) - most:,} more" * (len(ordered) > most)
+    text = ", ".join(ordered[:most])
+    if len(ordered) > most:
+        text += f" and {len(ordered) - most:,} more"
+    return text

@@ -16,20 +16,31 @@ LAYER_POINTS: tuple[LayerPoint, ...] = get_args(LayerPoint)
 
 @dataclass(frozen=True)
 class InLayer:
+    """A tensor from inside one of the drafter's layers."""
+
     layer: int  # the drafter's, from 0
     value: Tensor
 
 
 class Hooks:
-    """Observers by point. In a step's order, each point hands over:
+    """The observers of a run, each attached to a named point.
 
-    start: the anchor's position; backbone: the slots' hidden rows; head: the unary logits;
-    draft: the `Draft`; verify: the target's logits; accept: the `Verdict`; commit: the `Commit`.
+    The points of a step, in order, and what each hands to its observers:
 
-    Before `backbone`, each of a block drafter's layers hands over an `InLayer` with, at
-    convolution: each tap's term [rows, taps, H], twice round the attention and twice round the MLP;
-    attention: the weights [heads, rows, keys], the block's own keys last; layer: its output
-    [rows, H]. These are worked out only while they are observed.
+        start        the anchor's position
+        backbone     the slots' hidden rows
+        head         the unary logits
+        draft        the `Draft`
+        verify       the target's logits
+        accept       the `Verification`
+        commit       the `Commit`
+
+    Before `backbone`, each layer of a block drafter hands over an `InLayer` at three more points.
+    Their tensors are worked out only while they are observed.
+
+        convolution  each tap's term [rows, taps, H], before and after the attention and the MLP
+        attention    the weights [heads, rows, keys], the block's own keys last
+        layer        the layer's output [rows, H]
     """
 
     def __init__(self) -> None:
@@ -51,6 +62,8 @@ class Hooks:
             self._observers[point].remove(observer)
 
     def in_layer(self, layer: int) -> "Report":
+        """The function through which a layer offers its tensors to the observers."""
+
         def report(point: LayerPoint, value: Callable[[], Tensor]) -> None:
             if self._observers[point]:
                 self.fire(point, InLayer(layer, value()))
@@ -58,6 +71,7 @@ class Hooks:
         return report
 
     def fire(self, point: HookPoint | LayerPoint, value: object) -> None:
+        """Hand `value` to each observer of `point`."""
         for observer in self._observers[point]:
             # The loop's tensors are inference tensors: out here, writing to one raises.
             with torch.inference_mode(False), torch.no_grad():
@@ -68,4 +82,4 @@ Report = Callable[[LayerPoint, Callable[[], Tensor]], None]
 
 
 def unobserved(point: LayerPoint, value: Callable[[], Tensor]) -> None:
-    pass
+    """The `Report` for a pass that has no hooks. It never works the value out."""

@@ -3,7 +3,7 @@
 Its flag, its field in the page, its check, its place in a trace and its name in vLLM all follow.
 """
 
-from dataclasses import MISSING, dataclass, field, fields, replace
+from dataclasses import MISSING, Field, dataclass, field, fields, replace
 from types import NoneType, UnionType
 from typing import Any, Literal, get_args, get_origin
 
@@ -12,6 +12,8 @@ from dflash2.errors import UserError
 
 @dataclass(frozen=True)
 class Option:
+    """One option's help, limits and names, from which its flag and its field are made."""
+
     group: str
     help: str
     label: str | None = None  # in the page; None keeps it out of the page
@@ -30,24 +32,27 @@ class Option:
     default: Any = None
 
     def check(self, value: Any) -> None:
+        """Refuse a value that is not among the choices, or lies outside the range."""
         if value is None and self.default is None:
             return
         if self.choices:
-            holds, rule = value in self.choices, " or ".join(self.choices)
+            holds = value in self.choices
+            rule = " or ".join(self.choices)
         elif self.most is None:
             return
         elif self.above is not None:
-            holds, rule = self.above < value <= self.most, f"above {self.above:,} and at most "
+            holds = self.above < value <= self.most
+            rule = f"above {self.above:,} and at most {self.most:,}"
         else:
-            holds, rule = self.least <= value <= self.most, f"from {self.least:,} to "
+            holds = self.least <= value <= self.most
+            rule = f"from {self.least:,} to {self.most:,}"
         if not holds:
-            most = "" if self.most is None else f"{self.most:,}"
-            raise UserError(f"{self.name.replace('_', '-')} must be {rule}{most}, not {value}.")
+            raise UserError(f"{self.name.replace('_', '-')} must be {rule}, not {value}.")
 
 
-def option(default: Any, group: str, help: str, **more: Any) -> Any:
-    """A field with this default. `more` are fields of `Option`."""
-    declaration = {"option": Option(group, help, **more)}
+def option(default: Any, group: str, help: str, **details: Any) -> Any:
+    """A dataclass field that declares an option. `details` are further fields of `Option`."""
+    declaration = {"option": Option(group, help, **details)}
     if default == {}:
         return field(default_factory=dict, metadata=declaration)
     return field(default=default, metadata=declaration)
@@ -55,17 +60,29 @@ def option(default: Any, group: str, help: str, **more: Any) -> Any:
 
 def declared(*owners: Any) -> dict[str, Option]:
     """The options of some dataclasses, by name."""
-    found = {}
-    for one in (f for owner in owners for f in fields(owner) if "option" in f.metadata):
-        kind: Any = one.type
-        if isinstance(kind, UnionType):
-            (kind,) = (part for part in get_args(kind) if part is not NoneType)
-        choices = get_args(kind) if get_origin(kind) is Literal else ()
-        found[one.name] = replace(
-            one.metadata["option"],
-            name=one.name,
-            kind=str if choices else get_origin(kind) or kind,
-            choices=choices,
-            default={} if one.default is MISSING else one.default,
-        )
-    return found
+    options = {}
+    for owner in owners:
+        for declaration in fields(owner):
+            if "option" in declaration.metadata:
+                options[declaration.name] = _completed(declaration)
+    return options
+
+
+def _completed(declaration: Field[Any]) -> Option:
+    """A field's option, with the name, kind, choices and default that the field gives it."""
+    annotation: Any = declaration.type
+    if isinstance(annotation, UnionType):  # such as `int | None`
+        (annotation,) = (part for part in get_args(annotation) if part is not NoneType)
+    if get_origin(annotation) is Literal:
+        kind = str
+        choices = get_args(annotation)
+    else:
+        kind = get_origin(annotation) or annotation
+        choices = ()
+    return replace(
+        declaration.metadata["option"],
+        name=declaration.name,
+        kind=kind,
+        choices=choices,
+        default={} if declaration.default is MISSING else declaration.default,
+    )

@@ -12,10 +12,12 @@ class Penalties:
     """The tokens of one text so far, and what they cost the next."""
 
     def __init__(self, settings: Settings, prompt: Sequence[int]) -> None:
-        self._settings, self._prompt = settings, torch.tensor(sorted(set(prompt)))
+        self._settings = settings
+        self._prompt = torch.tensor(sorted(set(prompt)))
         self._answer: list[int] = []
 
     def commit(self, tokens: Sequence[int]) -> None:
+        """Add tokens to the answer so far."""
         self._answer += tokens
 
     def apply(self, logits: Tensor, path: Tensor | None = None) -> Tensor | None:
@@ -23,7 +25,8 @@ class Penalties:
 
         Row i is what plain decoding would have after the first i tokens of `path` [S].
         """
-        settings, device = self._settings, logits.device
+        settings = self._settings
+        device = logits.device
         if not settings.penalizes:
             return None
         logits = logits.float()
@@ -33,7 +36,8 @@ class Penalties:
         if path is not None:
             added[1:].scatter_(1, path.to(device)[:, None], 1.0)
         uses = added.cumsum(0)
-        seen = (uses > 0).index_fill_(1, self._prompt.to(device), True)
+        in_text = (uses > 0).index_fill_(1, self._prompt.to(device), True)
         scale = settings.repetition_penalty
-        logits = torch.where(seen, torch.where(logits > 0, logits / scale, logits * scale), logits)
+        lowered = torch.where(logits > 0, logits / scale, logits * scale)
+        logits = torch.where(in_text, lowered, logits)
         return logits - settings.frequency_penalty * uses - settings.presence_penalty * (uses > 0)

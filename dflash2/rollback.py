@@ -24,23 +24,26 @@ class TargetState:
     def __init__(
         self, target: Target, layer_ids: Sequence[int], width: int, copy_and_replay: bool = False
     ) -> None:
-        self.target, self.layer_ids, self.width = target, layer_ids, width
+        self.target = target
+        self.layer_ids = layer_ids
+        self.width = width
         self.cache = target_cache(target.model.config)
         self.copy_and_replay = copy_and_replay or not self.cache.is_croppable
         self.length = 0
         self._recording = False
+        # True until a verify has shown whether the recurrent layers can be cropped.
         self._on_trial = width > 1 and not self.copy_and_replay and bool(self._recurrent_layers())
-        self._block = torch.empty(0)
-        self._saved: Any = None
+        self._block = torch.empty(0)  # the tokens of the last verify
+        self._saved: Any = None  # a copy of the cache from before it, if one may be needed
 
     def prefill(self, ids: Tensor, keep: int = 1) -> tuple[Tensor, Tensor | None]:
         """Read the prompt [T]. Give the last logits [keep, V] and features [T, taps * H]."""
-        result = self._read(ids, keep)
+        logits, features = self._read(ids, keep)
         # Recording starts only now, so that sliding layers never hold the whole prompt.
         if self.width > 1 and not self.copy_and_replay:
             self.cache.activate_past_recording(recurrent_states_to_keep=self.width)
             self._recording = True
-        return result
+        return logits, features
 
     def verify(self, block: Tensor) -> tuple[Tensor, Tensor | None]:
         """Read the anchor and the path [W]. Give logits [W, V] and features [W, taps * H]."""
@@ -51,23 +54,28 @@ class TargetState:
 
     def rollback(self, kept: int) -> None:
         """Keep only the first `kept` tokens of the last verify."""
-        width, saved, self._saved = len(self._block), self._saved, None
+        width = len(self._block)
+        saved = self._saved
+        self._saved = None
         if self._on_trial and width > 1:
             self._on_trial = False
             self.copy_and_replay = not self._recorded_every_state(width)
-        rejected = width - kept
-        if rejected and self.copy_and_replay:
-            self.cache, self.length, rejected = saved, self.length - width, 0
+        to_crop = width - kept
+        if to_crop and self.copy_and_replay:
+            self.cache = saved
+            self.length -= width
             self._read(self._block[:kept], keep=1)
+            to_crop = 0
         if self._recording:
-            self.cache.crop(-rejected)  # also for 0: it drops the recorded history
-        self.length -= rejected
+            self.cache.crop(-to_crop)  # also for 0: it drops the recorded history
+        self.length -= to_crop
 
     @contextmanager
     def tentatively(self) -> Iterator[None]:
         """Forget all that is read within the block. For a state of width 1."""
-        length, plain = self.length, all(type(x) is GrowingLayer for x in self.cache.layers)
-        saved = None if plain else copy.deepcopy(self.cache)
+        length = self.length
+        can_crop = all(type(layer) is GrowingLayer for layer in self.cache.layers)
+        saved = None if can_crop else copy.deepcopy(self.cache)
         yield
         if saved is None:
             self.cache.crop(length - self.length)
@@ -76,15 +84,16 @@ class TargetState:
         self.length = length
 
     def _recurrent_layers(self) -> list[Any]:
-        return [x for x in self.cache.layers if isinstance(x, LinearAttentionCacheLayerMixin)]
+        layers = self.cache.layers
+        return [layer for layer in layers if isinstance(layer, LinearAttentionCacheLayerMixin)]
 
     def _recorded_every_state(self, width: int) -> bool:
-        return all(
-            len(layer.recurrent_states_history[index]) >= width
-            for layer in self._recurrent_layers()
-            for index, used in layer.is_recurrent_states_initialized.items()
-            if used
-        )
+        """Whether each recurrent layer holds its state after each of the last `width` tokens."""
+        for layer in self._recurrent_layers():
+            for index, in_use in layer.is_recurrent_states_initialized.items():
+                if in_use and len(layer.recurrent_states_history[index]) < width:
+                    return False
+        return True
 
     def _read(self, ids: Tensor, keep: int) -> tuple[Tensor, Tensor | None]:
         device = self.target.device

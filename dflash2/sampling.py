@@ -5,13 +5,18 @@ from torch import Tensor
 
 from dflash2.settings import Settings
 
-_NUCLEUS_GUESS, _GROUP = 1024, 64
+_NUCLEUS_GUESS = 1024  # tokens that nearly always hold the mass of top-p
+_GROUP = 64  # neighbouring columns, of which `top` first takes the maximum
+_FEWEST_GROUPS_PER_PICK = 8  # with fewer, `top` searches all columns at once
 
 
 def top(logits: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """`topk` of the last axis. A CPU first finds the k best groups, which is far faster."""
+    """The k largest values of the last axis, and their columns.
+
+    A CPU first finds the k best groups of columns, which is far faster than `topk` alone.
+    """
     size = logits.shape[-1]
-    if logits.device.type != "cpu" or size % _GROUP or size < 8 * k * _GROUP:
+    if logits.device.type != "cpu" or size % _GROUP or size < _FEWEST_GROUPS_PER_PICK * k * _GROUP:
         values, columns = logits.topk(k)
         return values, columns
     groups = logits.unflatten(-1, (-1, _GROUP)).amax(-1).topk(k).indices
@@ -29,7 +34,9 @@ def tempered(logits: Tensor, temperature: float) -> Tensor:
 
 def distribution(logits: Tensor, settings: Settings) -> Tensor:
     """Probabilities [..., V] after temperature, min-p, top-k and top-p, in vLLM's order."""
-    vocab, top_k, top_p = logits.shape[-1], settings.top_k, settings.top_p
+    vocab = logits.shape[-1]
+    top_k = settings.top_k
+    top_p = settings.top_p
     if 0 < top_k < vocab:
         best, ids = top(logits, top_k)
         kept = _above_min_p(tempered(best, settings.temperature), settings.min_p)

@@ -7,7 +7,8 @@ from dflash2.errors import UserError
 from dflash2.options import declared, option
 
 DraftSampling = Literal["probabilistic", "greedy"]
-MAX_BLOCK_SIZE, MAX_NEW_TOKENS = 256, 1_000_000
+MAX_BLOCK_SIZE = 256
+MAX_NEW_TOKENS = 1_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,17 +128,19 @@ class Settings:
         if not all(isinstance(text, str) and text for text in stop):
             raise UserError("Each stop string must be a text of at least one character.")
         object.__setattr__(self, "stop", stop)
-        for name, one in SETTINGS.items():
-            one.check(getattr(self, name))
+        for name, setting in SETTINGS.items():
+            setting.check(getattr(self, name))
 
     @property
     def penalizes(self) -> bool:
+        """Whether any of the three penalties is on."""
         return bool(self.presence_penalty or self.frequency_penalty or self.repetition_penalty != 1)
 
     @property
     def samples_drafts(self) -> bool:
+        """Whether drafts are drawn from the drafter's distribution, not picked greedily."""
         return self.temperature > 0 and self.draft_sampling == "probabilistic"
 
 
 SETTINGS = declared(Settings)
-SAMPLING = {name: one for name, one in SETTINGS.items() if one.group == "Sampling"}
+SAMPLING = {name: setting for name, setting in SETTINGS.items() if setting.group == "Sampling"}

@@ -8,13 +8,14 @@ Spelling = Callable[[int], bytes]  # what a token adds to the answer's text
 
 
 class StopStrings:
-    """Follows one answer. A string may span tokens and steps, and may end inside a token."""
+    """The stop strings of one answer. One may span tokens and steps, or end inside a token."""
 
     def __init__(self, strings: Sequence[str], spelling: Spelling | None) -> None:
         if strings and spelling is None:
             raise UserError("Stop strings need the tokens' text. Give `generate` a `spelling`.")
         self._strings = [text.encode(errors="surrogatepass") for text in strings]
-        self._spelling, self._tail = spelling, b""
+        self._spelling = spelling
+        self._tail = b""  # the end of the answer so far
 
     def end(self, tokens: Sequence[int]) -> int | None:
         """Take the answer's next tokens. If one completes a string, say how many to keep."""
@@ -30,6 +31,8 @@ class StopStrings:
 
 def cut_at_stop(text: str, strings: Sequence[str]) -> tuple[str, str | None]:
     """The text before the stop string that is complete first, and that string."""
-    found = [string for string in strings if string in text]
-    first = min(found, key=lambda string: text.index(string) + len(string), default=None)
-    return (text, None) if first is None else (text[: text.index(first)], first)
+    present = [string for string in strings if string in text]
+    if not present:
+        return text, None
+    first = min(present, key=lambda string: text.index(string) + len(string))
+    return text[: text.index(first)], first

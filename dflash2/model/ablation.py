@@ -13,16 +13,18 @@ class MeanFeatures:
     """
 
     def __init__(self, layer_ids: Sequence[int], layer: int) -> None:
-        self._ablated = torch.tensor([one == layer for one in layer_ids])
-        self._count, self._total = 0, torch.zeros(())
+        self._ablated = torch.tensor([layer_id == layer for layer_id in layer_ids])
+        self._count = 0  # positions so far
+        self._total = torch.zeros(())
 
     def put_in(self, features: Tensor) -> Tensor:
-        """For the next positions' features [T, taps * H]."""
+        """A copy of the next positions' features [T, taps * H], with the mean in that layer."""
         taps = features.unflatten(-1, (len(self._ablated), -1)).clone()
-        rest = taps[int(self._count == 0) :]
-        totals = self._total + rest[:, self._ablated].float().cumsum(0)
-        counts = max(1, self._count) + torch.arange(len(rest), device=rest.device)
-        rest[:, self._ablated] = (totals / counts[:, None, None]).to(rest)
+        averaged = taps[1:] if self._count == 0 else taps  # a view, so writing to it changes `taps`
+        totals = self._total + averaged[:, self._ablated].float().cumsum(0)
+        counts = max(1, self._count) + torch.arange(len(averaged), device=averaged.device)
+        averaged[:, self._ablated] = (totals / counts[:, None, None]).to(averaged)
         self._count += len(features)
-        self._total = totals[-1] if len(rest) else self._total
+        if len(averaged):
+            self._total = totals[-1]
         return taps.flatten(1)

@@ -17,9 +17,10 @@ Rope = tuple[Tensor, Tensor, bool]  # cos and sin [N, rows, head_dim], and `is_n
 
 
 def _rotate(x: Tensor, rope: Rope) -> Tensor:
-    if not rope[2]:  # queries and keys are reordered alike, which leaves their products the same
+    cos, sin, is_neox_style = rope
+    if not is_neox_style:  # queries and keys are reordered alike, so their products stay the same
         x = torch.cat([x[..., ::2], x[..., 1::2]], dim=-1)
-    return x * rope[0][:, None] + rotate_half(x) * rope[1][:, None]
+    return x * cos[:, None] + rotate_half(x) * sin[:, None]
 
 
 def visibility(
@@ -29,26 +30,34 @@ def visibility(
 
     The context keys are positions `first` to `length` - 1; the blocks' own keys follow them.
     """
-    window, device, count = config.window(layer), anchors.device, anchors.shape[1]
-    row = torch.arange(rows, device=device).repeat(count)
-    block = torch.arange(count, device=device).repeat_interleave(rows)
+    window = config.window(layer)
+    device = anchors.device
+    block_count = anchors.shape[1]
+    # For each of the A * rows queries: its row within its block, its block, and that one's anchor.
+    row = torch.arange(rows, device=device).repeat(block_count)
+    block = torch.arange(block_count, device=device).repeat_interleave(rows)
     anchor = anchors[:, block, None]
     position = torch.arange(first, length, device=device)
-    context, own = position < anchor, block[:, None] == block
+    sees_context = position < anchor
+    sees_block = block[:, None] == block
     if config.causal(layer):
-        own &= row <= row[:, None]
+        sees_block &= row <= row[:, None]
     if window is not None and config.layout == "speculators":  # measured from the anchor
-        context &= position >= anchor - window
+        sees_context &= position >= anchor - window
     elif window is not None:  # measured from each query
-        context &= anchor + row[:, None] - position < window
-        own &= (row - row[:, None]).abs() < window
-    return torch.cat([context, own.expand(len(anchors), -1, -1)], dim=-1)[:, None]
+        sees_context &= anchor + row[:, None] - position < window
+        sees_block &= (row - row[:, None]).abs() < window
+    return torch.cat([sees_context, sees_block.expand(len(anchors), -1, -1)], dim=-1)[:, None]
 
 
 class Attention(nn.Module):
+    """Attention from the blocks' rows to the cached context and to the blocks themselves."""
+
     def __init__(self, config: DrafterConfig) -> None:
         super().__init__()
-        hidden, bias, self.head_dim = config.hidden_size, config.attention_bias, config.head_dim
+        self.head_dim = config.head_dim
+        hidden = config.hidden_size
+        bias = config.attention_bias
         queries = config.num_attention_heads * self.head_dim
         keys = config.num_key_value_heads * self.head_dim
         self.q_proj = nn.Linear(hidden, queries, bias=bias)
@@ -59,8 +68,10 @@ class Attention(nn.Module):
         self.k_norm = Qwen3RMSNorm(self.head_dim, config.rms_norm_eps)
 
     def keys_and_values(self, x: Tensor, rope: Rope) -> tuple[Tensor, Tensor]:
-        """[N, T, H] to two of [N, key-value heads, T, head_dim]: context and block alike."""
-        return _rotate(self.k_norm(self._heads(self.k_proj(x))), rope), self._heads(self.v_proj(x))
+        """Keys and values [N, key-value heads, T, head_dim] of context or block rows [N, T, H]."""
+        keys = _rotate(self.k_norm(self._heads(self.k_proj(x))), rope)
+        values = self._heads(self.v_proj(x))
+        return keys, values
 
     def forward(
         self,
@@ -71,6 +82,7 @@ class Attention(nn.Module):
         mask: Tensor | None,
         report: Report = unobserved,
     ) -> Tensor:
+        """Attend from blocks [N, A, rows, H]. Context before position `first` is left out."""
         x = blocks.flatten(1, 2)  # [N, A * rows, H]
         queries = _rotate(self.q_norm(self._heads(self.q_proj(x))), rope)
         keys, values = context.peek(*self.keys_and_values(x, rope))
@@ -85,10 +97,12 @@ class Attention(nn.Module):
 
 
 def _weights(queries: Tensor, keys: Tensor, mask: Tensor | None) -> Tensor:
-    """The fused attention never forms them."""
+    """The attention weights, for observers: the fused attention never forms them."""
     keys = keys.repeat_interleave(queries.shape[1] // keys.shape[1], dim=1)
     scores = queries.float() @ keys.float().mT / queries.shape[-1] ** 0.5
-    return (scores if mask is None else scores.masked_fill(~mask, -torch.inf)).softmax(-1)
+    if mask is not None:
+        scores = scores.masked_fill(~mask, -torch.inf)
+    return scores.softmax(-1)
 
 
 class Layer(nn.Module):
@@ -125,6 +139,7 @@ class Layer(nn.Module):
 def _wrapped(
     conv: Convolution | None, sublayer: Callable[[Tensor], Tensor], x: Tensor, report: Report
 ) -> Tensor:
+    """Run a sublayer, between its two convolutions if it has them."""
     return sublayer(x) if conv is None else conv(x, sublayer, report)
 
 

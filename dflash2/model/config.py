@@ -22,6 +22,7 @@ _ROPE_PARTS = ("rope_theta", "rope_scaling")
 
 
 def slot_count(block_size: int, anchor_drafts: bool = False) -> int:
+    """The drafts in a block. The anchor's row gives one only if `anchor_drafts` is set."""
     slots = block_size if anchor_drafts else block_size - 1
     if slots < 1:
         raise UserError(
@@ -32,7 +33,7 @@ def slot_count(block_size: int, anchor_drafts: bool = False) -> int:
 
 
 class DrafterConfig(BaseModel):
-    """Names are those of the authors' `config.json`."""
+    """A drafter's settings, under the names of the authors' `config.json`."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
@@ -86,7 +87,8 @@ class DrafterConfig(BaseModel):
         if self.mask_token_id >= self.vocab_size:
             raise ValueError("mask_token_id lies outside the vocabulary")
         if self.method == "dflash2":
-            if absent := [key for key in SELECTOR_KEYS if not getattr(self, key)]:
+            absent = [key for key in SELECTOR_KEYS if not getattr(self, key)]
+            if absent:
                 raise ValueError(f"DFlash2 needs {', '.join(absent)}")
             if self.hidden_size % self.conv_group_size:
                 raise ValueError("conv_group_size must divide hidden_size")
@@ -98,8 +100,14 @@ class DrafterConfig(BaseModel):
 
     @model_serializer(mode="wrap")
     def _without_usual_rope(self, serialize: Any) -> dict[str, Any]:
-        """So that its settings equal those in traces from before it was one."""
-        return {k: x for k, x in serialize(self).items() if (k, x) != ("is_neox_style", True)}
+        """Leave out `is_neox_style` when it is true.
+
+        Older traces lack the key, and the settings of the same drafter must still equal theirs.
+        """
+        values = serialize(self)
+        if values.get("is_neox_style"):
+            del values["is_neox_style"]
+        return values
 
     @classmethod
     def checked(cls, values: Mapping[str, Any]) -> "DrafterConfig":
@@ -110,43 +118,52 @@ class DrafterConfig(BaseModel):
             raise UserError(f"The drafter's settings are not valid: {explain(error)}.") from None
 
     def overridden(self, overrides: Mapping[str, Any]) -> "DrafterConfig":
-        """A copy with some settings replaced. Two names reach into `rope_parameters`:
-        `rope_theta` sets its theta, and a `rope_scaling` of None leaves nothing else in it."""
+        """A copy with some settings replaced.
+
+        Two names reach into `rope_parameters`: `rope_theta` sets its theta, and a `rope_scaling`
+        of None leaves nothing else in it.
+        """
         values = self.model_dump() | dict(overrides)
-        parts = {key: values.pop(key) for key in _ROPE_PARTS if key in values}
-        if unknown := sorted(set(values) - set(type(self).model_fields)):
+        rope_overrides = {key: values.pop(key) for key in _ROPE_PARTS if key in values}
+        unknown = sorted(set(values) - set(type(self).model_fields))
+        if unknown:
             raise UserError(
                 f"The drafter has no setting {unknown[0]!r}. "
                 f"Choose from: {', '.join([*_ROPE_PARTS, *type(self).model_fields])}."
             )
         config = self.checked(values)
-        return config.model_copy(update={"rope_parameters": _rope(config.rope_parameters, parts)})
+        rope = _overridden_rope(config.rope_parameters, rope_overrides)
+        return config.model_copy(update={"rope_parameters": rope})
 
     def slots(self, block_size: int | None = None) -> int:
-        """Drafts a step. The block counts the anchor, whose row may or may not predict."""
+        """The drafts in a step. The block counts the anchor, whose row may or may not predict."""
         size = self.block_size if block_size is None else block_size
         return slot_count(size, self.sample_from_anchor)
 
     def window(self, layer: int) -> int | None:
+        """A layer's sliding window, or None if it sees the whole context."""
         return self.sliding_window if self.layer_types[layer] == "sliding_attention" else None
 
     def causal(self, layer: int) -> bool:
+        """Whether a block's rows, in this layer, cannot see the rows after them."""
         sliding = self.layer_types[layer] == "sliding_attention"
         return sliding if self.is_causal is None else self.is_causal
 
 
-def _rope(parameters: dict[str, Any], parts: Mapping[str, Any]) -> dict[str, Any]:
-    if "rope_scaling" in parts:
-        if parts["rope_scaling"] is not None:
+def _overridden_rope(parameters: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    if "rope_scaling" in overrides:
+        if overrides["rope_scaling"] is not None:
             raise UserError("rope_scaling can only be null. To scale RoPE, set rope_parameters.")
         parameters = {"rope_type": "default", "rope_theta": parameters.get("rope_theta")}
-    if "rope_theta" in parts:
-        if not isinstance(theta := parts["rope_theta"], int | float) or theta <= 0:
+    if "rope_theta" in overrides:
+        theta = overrides["rope_theta"]
+        if not isinstance(theta, int | float) or theta <= 0:
             raise UserError(f"rope_theta must be a positive number, not {theta!r}.")
         parameters = parameters | {"rope_theta": theta}
     return parameters
 
 
+# The settings that `Qwen3Config` has too.
 BACKBONE_KEYS = [
     "vocab_size",
     "hidden_size",

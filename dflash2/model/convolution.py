@@ -15,7 +15,8 @@ def convolve(x: Tensor, base: Tensor, delta: Tensor) -> Tensor:
 
     x is [..., rows, H], base [taps, H] and delta [..., rows, taps, groups].
     """
-    groups, rows = delta.shape[-1], x.shape[-2]
+    groups = delta.shape[-1]
+    rows = x.shape[-2]
     grouped = x.unflatten(-1, (groups, -1))  # [..., rows, groups, group size]
     kernel = base.unflatten(-1, (groups, -1))
     out = (kernel[0] + delta[..., 0, :, None]) * grouped
@@ -26,9 +27,9 @@ def convolve(x: Tensor, base: Tensor, delta: Tensor) -> Tensor:
 
 
 def terms(x: Tensor, base: Tensor, delta: Tensor) -> Tensor:
-    """[..., rows, taps, H]: what `convolve` sums over the taps."""
-    alone = torch.eye(len(base)).to(base)[..., None]
-    return torch.stack([convolve(x, base * one, delta * one) for one in alone], dim=-2)
+    """Each tap's term [..., rows, taps, H] of the sum that `convolve` makes."""
+    tap_masks = torch.eye(len(base)).to(base)[..., None]
+    return torch.stack([convolve(x, base * mask, delta * mask) for mask in tap_masks], dim=-2)
 
 
 class Convolution(nn.Module):
@@ -36,16 +37,18 @@ class Convolution(nn.Module):
 
     def __init__(self, hidden_size: int, taps: int, group_size: int) -> None:
         super().__init__()
-        self.delta_shape = (2, taps, hidden_size // group_size)
+        groups = hidden_size // group_size
+        self.delta_shape = (2, taps, groups)  # before the sublayer, and after it
         base = torch.zeros(2, taps, hidden_size)
         base[:, 0] = 1
         self.base_kernel = nn.Parameter(base)
-        self.kernel_projection = nn.Linear(hidden_size, 2 * taps * self.delta_shape[2], bias=False)
+        self.kernel_projection = nn.Linear(hidden_size, 2 * taps * groups, bias=False)
         nn.init.zeros_(self.kernel_projection.weight)
 
     def forward(
         self, x: Tensor, sublayer: Callable[[Tensor], Tensor], report: Report = unobserved
     ) -> Tensor:
+        """Convolve, run the sublayer, and convolve again. Both kernels' deltas come from `x`."""
         before, after = self.kernel_projection(x).unflatten(-1, self.delta_shape).unbind(-3)
         report("convolution", lambda: terms(x, self.base_kernel[0], before)[0, 0])
         inner = sublayer(convolve(x, self.base_kernel[0], before))

@@ -18,7 +18,7 @@ _DTYPES = {
 
 
 def pick_device(name: str | torch.device = "auto") -> torch.device:
-    """`auto` is CUDA if there is one, then MPS, then the CPU."""
+    """The device of this name. `auto` is CUDA if there is one, then MPS, then the CPU."""
     counts = {"cuda": torch.cuda.device_count(), "mps": int(torch.mps.is_available()), "cpu": 1}
     if name == "auto":
         return torch.device(next(kind for kind, count in counts.items() if count))
@@ -32,7 +32,10 @@ def pick_device(name: str | torch.device = "auto") -> torch.device:
 
 
 def pick_dtype(name: str | torch.dtype, device: torch.device) -> torch.dtype:
-    """`auto` is bf16 on a GPU that has it, otherwise fp32. Never fp16: drafters overflow in it."""
+    """The precision of this name.
+
+    `auto` is bf16 on a GPU that has it, and otherwise fp32. Never fp16: drafters overflow in it.
+    """
     if isinstance(name, torch.dtype):
         return name
     if name == "auto":
@@ -47,15 +50,16 @@ def dtype_name(dtype: torch.dtype) -> str:
 
 
 def long_dtype_name(name: str) -> str:
-    """`bfloat16` for `bf16`, and so on. Any other name is left as it is."""
+    """A precision's full name, such as `bfloat16` for `bf16`. Other names stay as they are."""
     return dtype_name(_DTYPES[name]) if name in _DTYPES else name
 
 
 def device_names(devices: Iterable[torch.device]) -> str:
-    """Such as "cpu", or "NVIDIA L40S + NVIDIA L4" for a model that is spread."""
+    """The devices' names, GPUs first: such as "cpu", or "NVIDIA L40S + NVIDIA L4"."""
+    ordered = sorted(devices, key=lambda device: (device.type == "cpu", device.index or 0))
     return " + ".join(
         torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
-        for device in sorted(devices, key=lambda device: (device.type == "cpu", device.index or 0))
+        for device in ordered
     )
 
 
@@ -67,7 +71,7 @@ def fast_in_bf16(device: torch.device) -> bool:
 
 
 def synchronize(devices: Iterable[torch.device]) -> None:
-    """Wait until each has done all the work that it was given."""
+    """Wait until each device has done all the work that it was given."""
     for device in devices:
         if device.type not in ("cpu", "meta"):
             torch.accelerator.synchronize(device)
@@ -75,9 +79,10 @@ def synchronize(devices: Iterable[torch.device]) -> None:
 
 @contextmanager
 def without_cudnn_attention() -> Iterator[None]:
-    """cuDNN, PyTorch's first choice from the H100 on, builds a plan for each new key length.
+    """Keep PyTorch from using cuDNN's attention within the block.
 
-    In decoding that is every step.
+    It is PyTorch's first choice from the H100 on, but builds a plan for each new key length. In
+    decoding that is every step.
     """
     enabled = torch.backends.cuda.cudnn_sdp_enabled()
     torch.backends.cuda.enable_cudnn_sdp(False)

@@ -20,14 +20,16 @@ Context = list[GrowingLayer]  # each layer's keys and values for the committed t
 class Drafter(nn.Module):
     """A DFlash2, DFlash or DSpark drafter. It borrows the target's embedding and head."""
 
-    d2t: Tensor | None
+    d2t: Tensor | None  # with a reduced vocabulary: what to add to a column to get its token id
 
     def __init__(
         self, config: DrafterConfig, own_embedding: bool = False, own_head: bool = False
     ) -> None:
         super().__init__()
         self.config = config
-        hidden, vocab, qwen = config.hidden_size, config.vocab_size, backbone_config(config)
+        hidden = config.hidden_size
+        vocab = config.vocab_size
+        qwen = backbone_config(config)
         outputs = config.draft_vocab_size or vocab
         self.fc = nn.Linear(len(config.target_layer_ids) * hidden, hidden, bias=False)
         self.hidden_norm = Qwen3RMSNorm(hidden, config.rms_norm_eps)
@@ -40,16 +42,16 @@ class Drafter(nn.Module):
         self.lm_head = nn.Linear(hidden, outputs, bias=False) if own_head or reduced else None
         self.register_buffer("d2t", torch.zeros(outputs, dtype=torch.long) if reduced else None)
 
-        dspark, rank = config.method == "dspark", config.markov_rank
-        self.candidate_selector = (
-            Selector(vocab, hidden, config.selector_rank) if config.method == "dflash2" else None
-        )
-        self.markov_head = MarkovHead(vocab, outputs, rank) if dspark and rank else None
-        self.confidence_head = (
-            ConfidenceHead(hidden, rank if config.confidence_head_with_markov else 0)
-            if dspark and config.enable_confidence_head
-            else None
-        )
+        self.candidate_selector: Selector | None = None
+        self.markov_head: MarkovHead | None = None
+        self.confidence_head: ConfidenceHead | None = None
+        if config.method == "dflash2":
+            self.candidate_selector = Selector(vocab, hidden, config.selector_rank)
+        if config.method == "dspark" and config.markov_rank:
+            self.markov_head = MarkovHead(vocab, outputs, config.markov_rank)
+        if config.method == "dspark" and config.enable_confidence_head:
+            markov_inputs = config.markov_rank if config.confidence_head_with_markov else 0
+            self.confidence_head = ConfidenceHead(hidden, markov_inputs)
 
     @property
     def device(self) -> torch.device:
@@ -82,18 +84,18 @@ class Drafter(nn.Module):
         [N, A], and each block sees only the context before its own anchor. `hooks` are for
         decoding.
         """
-        config, length, decoding = self.config, context[0].get_seq_length(), positions is None
+        config = self.config
+        length = context[0].get_seq_length()
+        decoding = positions is None
         rows = slots if config.sample_from_anchor else slots + 1
-        ids = anchor_ids.new_full((*anchor_ids.shape, rows), config.mask_token_id)
-        ids[..., 0] = anchor_ids
-        embed = target.embed if self.embed_tokens is None else self.embed_tokens
-        x = (embed(ids) * config.input_embedding_scale).to(self.fc.weight)
+        x = self._embed_blocks(target, anchor_ids, rows)
         anchors = torch.full_like(anchor_ids, length) if positions is None else positions
         rope = self._rope(x, (anchors[..., None] + torch.arange(rows, device=x.device)).flatten(1))
 
-        masks: dict[str, Tensor | None] = {}
+        masks: dict[str, Tensor | None] = {}  # layers of one kind share their mask
         for index, (layer, cached) in enumerate(zip(self.layers, context, strict=True)):
-            window, kind = config.window(index), config.layer_types[index]
+            window = config.window(index)
+            kind = config.layer_types[index]
             first = max(0, length - window) if decoding and window else 0
             if kind not in masks:
                 sees_all = decoding and not window and not config.causal(index)
@@ -104,22 +106,31 @@ class Drafter(nn.Module):
             x = layer(x, rope, cached, first, masks[kind], report)
         return self.norm(x[:, :, -slots:])
 
+    def _embed_blocks(self, target: Target, anchor_ids: Tensor, rows: int) -> Tensor:
+        """The blocks' input [N, A, rows, H]: each is its anchor, followed by mask tokens."""
+        ids = anchor_ids.new_full((*anchor_ids.shape, rows), self.config.mask_token_id)
+        ids[..., 0] = anchor_ids
+        embed = target.embed if self.embed_tokens is None else self.embed_tokens
+        return (embed(ids) * self.config.input_embedding_scale).to(self.fc.weight)
+
     def _rope(self, x: Tensor, positions: Tensor) -> Rope:
         cos, sin = self.rotary(x, positions)
         return cos, sin, self.config.is_neox_style
 
     def with_config(self, config: DrafterConfig) -> "Drafter":
-        """The same tensors, under settings that change no shape."""
-        other = copy.copy(self)
-        other.config, other._modules = config, dict(self._modules)
-        other.rotary = Qwen3RotaryEmbedding(backbone_config(config)).to(self.device)
-        return other
+        """A drafter that shares these tensors, under settings that change no shape."""
+        variant = copy.copy(self)
+        variant.config = config
+        variant._modules = dict(self._modules)  # or the new `rotary` would replace ours too
+        variant.rotary = Qwen3RotaryEmbedding(backbone_config(config)).to(self.device)
+        return variant
 
     def logits(self, target: Target, hidden: Tensor) -> Tensor:
         """Unary logits over the draft vocabulary."""
         return self.scaled(target.head(hidden) if self.lm_head is None else self.lm_head(hidden))
 
     def scaled(self, logits: Tensor) -> Tensor:
+        """Raw logits after the config's multiplier and soft cap."""
         if self.config.output_multiplier != 1:
             logits = logits * self.config.output_multiplier
         if cap := self.config.final_logit_softcapping:

@@ -5,6 +5,8 @@ from torch import Tensor, nn
 
 
 class MarkovHead(nn.Module):
+    """A low-rank table of what the previous token adds to each logit. A new one adds nothing."""
+
     def __init__(self, vocab_size: int, draft_vocab_size: int, rank: int) -> None:
         super().__init__()
         self.markov_w1 = nn.Embedding(vocab_size, rank)

@@ -36,7 +36,7 @@ def _get_kernel_if_allowed(repository: str, **options: Any) -> Any:
 
 @contextmanager
 def allowed(permission: bool) -> Iterator[None]:
-    """Whether Transformers may load a kernel by name within the block."""
+    """Allow or forbid Transformers to load a kernel by name, within the block."""
     # Every such kernel passes through this one function. Outside a block, ours changes nothing.
     hub_kernels.get_kernel_hub = _get_kernel_if_allowed
     token = _ALLOWED.set(permission)
@@ -52,10 +52,10 @@ def install(model: Any, device: torch.device) -> None:
     Transformers also lists other publishers. One of those replaces the whole linear-attention
     layer, and with it the history of states that a rollback needs.
     """
-    known = hub_kernels.get_kernel_mapping_transformers()
-    own = {layer: choices for layer, choices in known.items() if _all_own(choices)}
+    offered = hub_kernels.get_kernel_mapping_transformers()
+    trusted = {layer: choices for layer, choices in offered.items() if _all_trusted(choices)}
     # Kept on the model, since each later `eval()` would otherwise apply the whole list again.
-    model.kernel_config = KernelConfig(own, inherit_mapping=False)
+    model.kernel_config = KernelConfig(trusted, inherit_mapping=False)
     model.set_use_kernels(True, mode=Mode.INFERENCE, device_map={"": device})
 
 
@@ -65,8 +65,11 @@ def loaded() -> list[str]:
     return sorted({f"{source.repo_id}@{source.revision}" for source in sources if source})
 
 
-def _all_own(choices: Any) -> bool:
-    """`choices` is a repository, or holds repositories by device and by mode."""
+def _all_trusted(choices: Any) -> bool:
+    """Whether every repository is Hugging Face's own.
+
+    `choices` is one repository, or holds repositories by device and by mode.
+    """
     if isinstance(choices, Mapping):
-        return all(map(_all_own, choices.values()))
+        return all(map(_all_trusted, choices.values()))
     return str(choices).startswith(f"`{_PUBLISHER}")

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor
 from transformers import DynamicCache, PreTrainedConfig
 from transformers.cache_utils import DynamicLayer
@@ -16,12 +15,13 @@ class GrowingLayer(DynamicLayer):
 
     def __init__(self, reserve: int = 256) -> None:
         super().__init__()
-        self._reserve = reserve
-        self._buffers: list[Tensor] = []
+        self._reserve = reserve  # the fewest spare rows after growing
+        self._buffers: list[Tensor] = []  # of the keys and of the values
 
     def update(
         self, key_states: Tensor, value_states: Tensor, *args: Any, **kwargs: Any
     ) -> tuple[Tensor, Tensor]:
+        """Append these rows, and return all keys and values."""
         if not self.is_initialized:
             self.lazy_initialization(key_states, value_states)
         if key_states.requires_grad:  # training: autograd cannot follow reused buffers
@@ -30,11 +30,7 @@ class GrowingLayer(DynamicLayer):
         end = start + key_states.shape[-2]
         fresh = (key_states, value_states)
         if not self._buffers or end > self._buffers[0].shape[-2]:
-            rows = end + max(self._reserve, end // 4)
-            grown = [x.new_empty(*x.shape[:-2], rows, x.shape[-1]) for x in fresh]
-            for new, old in zip(grown, self._buffers, strict=False):
-                new[..., :start, :] = old[..., :start, :]
-            self._buffers = grown
+            self._grow(fresh, kept=start, rows=end + max(self._reserve, end // 4))
         for buffer, states in zip(self._buffers, fresh, strict=True):
             buffer[..., start:end, :] = states
         return self._expose(end)
@@ -46,15 +42,27 @@ class GrowingLayer(DynamicLayer):
         return joined
 
     def reorder_cache(self, beam_idx: Tensor) -> None:
+        """Keep only these sequences of the batch, in this order."""
         length = self.get_seq_length()
-        self._buffers = [b.index_select(0, beam_idx.to(b.device)) for b in self._buffers]
+        self._buffers = [
+            buffer.index_select(0, beam_idx.to(buffer.device)) for buffer in self._buffers
+        ]
         if self._buffers:
             self._expose(length)
 
+    def _grow(self, like: tuple[Tensor, Tensor], kept: int, rows: int) -> None:
+        """Move the first `kept` rows into new buffers of `rows` rows."""
+        grown = [states.new_empty(*states.shape[:-2], rows, states.shape[-1]) for states in like]
+        for new, old in zip(grown, self._buffers, strict=False):
+            new[..., :kept, :] = old[..., :kept, :]
+        self._buffers = grown
+
     def _expose(self, length: int) -> tuple[Tensor, Tensor]:
-        keys, values = (torch.narrow(b, -2, 0, length) for b in self._buffers)
-        self.keys, self.values = keys, values
-        return keys, values
+        """Point `keys` and `values` at the buffers' first rows."""
+        key_buffer, value_buffer = self._buffers
+        self.keys = key_buffer.narrow(-2, 0, length)
+        self.values = value_buffer.narrow(-2, 0, length)
+        return self.keys, self.values
 
 
 def target_cache(config: PreTrainedConfig, reserve: int = 256) -> DynamicCache:

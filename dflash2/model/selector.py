@@ -25,6 +25,8 @@ def at_rows(grids: Tensor, rows: Tensor) -> Tensor:
 
 
 class Selector(nn.Module):
+    """Scores each candidate of a slot after each token that could come before it."""
+
     def __init__(self, vocab_size: int, hidden_size: int, rank: int) -> None:
         super().__init__()
         self.hidden_projection = nn.Linear(hidden_size, rank, bias=False)

@@ -23,7 +23,8 @@ class Target:
     """
 
     def __init__(self, model: Any, hub_kernels: bool = True) -> None:
-        self.model, self.hub_kernels = model, hub_kernels
+        self.model = model
+        self.hub_kernels = hub_kernels
         self.config = model.config.get_text_config(decoder=True)
         accepted = inspect.signature(model.forward).parameters
         self._cache_argument = "cache" if "cache" in accepted else "past_key_values"
@@ -31,7 +32,7 @@ class Target:
 
     @property
     def device(self) -> torch.device:
-        """Where token ids go in."""
+        """The device where token ids go in."""
         return _runs_on(self.model.get_input_embeddings())
 
     @property
@@ -41,16 +42,20 @@ class Target:
     @property
     def devices(self) -> set[torch.device]:
         """Every device that takes part in a pass."""
-        places = {x.device for x in self.model.parameters() if not x.is_meta}
+        places = {weight.device for weight in self.model.parameters() if not weight.is_meta}
         return places | {self.device, self.head_device}
 
     @property
     def stop_ids(self) -> frozenset[int]:
         """Every end token. Some models list them all only in their generation config."""
-        sources = (getattr(self.model, "generation_config", None), self.config)
-        ids = [getattr(source, "eos_token_id", None) for source in sources]
-        lists = [x if isinstance(x, list | tuple) else [x] for x in ids if x is not None]
-        return frozenset(token for tokens in lists for token in tokens)
+        ids: list[int] = []
+        for config in (getattr(self.model, "generation_config", None), self.config):
+            eos = getattr(config, "eos_token_id", None)
+            if isinstance(eos, list | tuple):
+                ids.extend(eos)
+            elif eos is not None:
+                ids.append(eos)
+        return frozenset(ids)
 
     @property
     def embedding_weight(self) -> Tensor:
@@ -90,22 +95,25 @@ class Target:
 
 
 def _runs_on(module: Any) -> torch.device:
-    """An offloaded module holds only meta tensors; its hook knows where it runs."""
+    """The device on which a module runs. An offloaded one holds only meta tensors: ask its hook."""
     if has_offloaded_params(module):
         return torch.device(module._hf_hook.execution_device)
     return next(chain(module.parameters(), module.buffers())).device
 
 
 def _is_plain(module: Any) -> bool:
+    """Whether a module's weight is unquantised: floating point, of 16 bits or more."""
     weight = getattr(module, "weight", None)
     return weight is not None and weight.is_floating_point() and weight.dtype.itemsize > 1
 
 
 def _weight(module: Any, role: str) -> Tensor:
-    """Where it lies: an offloaded one is read in place, not sent to a GPU whole."""
+    """A module's plain weight. An offloaded one is read in place, not sent to a GPU whole."""
     if not _is_plain(module):
         raise UserError(
             f"The target's {role} is quantised, but the drafter needs its plain rows. "
             f"Choose a checkpoint that keeps its {role} in 16 bits."
         )
-    return module._hf_hook.weights_map["weight"] if has_offloaded_params(module) else module.weight
+    if has_offloaded_params(module):
+        return module._hf_hook.weights_map["weight"]
+    return module.weight

@@ -9,6 +9,7 @@ import statistics
 import time
 from collections import defaultdict
 from functools import cache
+from typing import TypeGuard
 
 import torch
 from torch import Tensor, nn
@@ -19,6 +20,7 @@ _FEWEST_WEIGHTS = 1 << 16  # a smaller layer gains nothing, so it keeps one way 
 _TRIAL_CALLS = 7  # with each layout
 _CLEAR_WIN = 0.95  # the share of the plain time under which the packed layout is chosen
 _EXACT_WIDTHS = 32  # wider products, which are prefills, share a choice by powers of two
+_PACKED_FOR_ROWS = 8  # the width of a usual verify
 
 
 class LayoutTrial:
@@ -33,16 +35,21 @@ class LayoutTrial:
         return len(self._seconds[True]) < len(self._seconds[False])
 
     def add(self, packed: bool, seconds_a_row: float) -> None:
+        """Record the time of one call, and choose once each layout has had its calls."""
         self._seconds[packed].append(seconds_a_row)
         if len(self._seconds[True]) >= _TRIAL_CALLS:
-            plain, ours = (statistics.median(self._seconds[side]) for side in (False, True))
-            self.packed = ours < _CLEAR_WIN * plain
+            plain_seconds = statistics.median(self._seconds[False])
+            packed_seconds = statistics.median(self._seconds[True])
+            self.packed = packed_seconds < _CLEAR_WIN * plain_seconds
 
 
+# By inputs, outputs, width and threads.
 TRIALS: dict[tuple[int, ...], LayoutTrial] = defaultdict(LayoutTrial)
 
 
 class PackedLinear(nn.Linear):
+    """A linear layer that holds its weight in both layouts, and uses the faster."""
+
     packed: Tensor
 
     def forward(self, input: Tensor) -> Tensor:
@@ -53,7 +60,8 @@ class PackedLinear(nn.Linear):
         trial = TRIALS[self.in_features, self.out_features, width, torch.get_num_threads()]
         if trial.packed is not None:
             return self._product(input, trial.packed)
-        packed, started = trial.turn(), time.perf_counter()
+        packed = trial.turn()
+        started = time.perf_counter()
         output = self._product(input, packed)
         trial.add(packed, (time.perf_counter() - started) / rows)
         return output
@@ -66,25 +74,32 @@ class PackedLinear(nn.Linear):
 
 def pack(model: nn.Module) -> None:
     """Give a model's fp32 linear layers on the CPU both layouts. Their weights must not change."""
-    layers = [
-        layer
-        for layer in model.modules()
-        if type(layer) is nn.Linear and layer.weight.is_cpu and layer.weight.dtype == torch.float32
-    ]
-    layers = [layer for layer in layers if layer.weight.numel() >= _FEWEST_WEIGHTS]
-    if layers and sum(layer.weight.nbytes for layer in layers) <= _MAX_BYTES and can_pack():
-        for layer in layers:
-            vars(layer)["packed"] = _reordered(layer.weight.detach())
-            layer.__class__ = PackedLinear
+    layers = [module for module in model.modules() if _worth_packing(module)]
+    if not layers or sum(layer.weight.nbytes for layer in layers) > _MAX_BYTES or not can_pack():
+        return
+    for layer in layers:
+        vars(layer)["packed"] = _reordered(layer.weight.detach())
+        layer.__class__ = PackedLinear
+
+
+def _worth_packing(module: nn.Module) -> TypeGuard[nn.Linear]:
+    if type(module) is not nn.Linear:
+        return False
+    weight = module.weight
+    return weight.is_cpu and weight.dtype == torch.float32 and weight.numel() >= _FEWEST_WEIGHTS
 
 
 @cache
 def can_pack() -> bool:
-    """The two operators are private to PyTorch, so they must first give a known product."""
+    """Whether the packed layout works here.
+
+    Its two operators are private to PyTorch, so they must first give a known product.
+    """
     if not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
         return False
     weight = torch.arange(48 * 32, dtype=torch.float32).view(48, 32) % 7
-    rows, bias = weight[:8] - 2, weight[:, 0].clone()
+    rows = weight[:8] - 2
+    bias = weight[:, 0].clone()
     try:
         product = _packed_linear(rows, _reordered(weight), bias)
         return torch.equal(product, F.linear(rows, weight, bias))
@@ -93,7 +108,7 @@ def can_pack() -> bool:
 
 
 def _reordered(weight: Tensor) -> Tensor:
-    return torch.ops.mkldnn._reorder_linear_weight(weight, 8)
+    return torch.ops.mkldnn._reorder_linear_weight(weight, _PACKED_FOR_ROWS)
 
 
 def _packed_linear(input: Tensor, packed: Tensor, bias: Tensor | None) -> Tensor:

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 
 class Method(NamedTuple):
+    """A drafting method's title, and where to find its proposer."""
+
     title: str
     home: str  # its class, as module.Class within this package
     has_weights: bool = False  # if not, its name is a value for --drafter
@@ -24,5 +26,6 @@ WEIGHTLESS = [name for name, method in METHODS.items() if not method.has_weights
 
 
 def proposer_class(method: str) -> Any:
+    """Import and return the proposer class of a method."""
     module, _, name = METHODS[method].home.partition(".")
     return getattr(import_module(f"{__name__}.{module}"), name)

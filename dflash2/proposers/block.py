@@ -21,8 +21,10 @@ DEFAULT_TOP_K = 16
 
 @dataclass(frozen=True)
 class BlockProposer(ABC):
+    """The base of a method that drafts a whole block in one pass of a `Drafter`."""
+
     drafter: Drafter
-    ablated_layer: int | None = None  # of the target
+    ablated_layer: int | None = None  # the target layer whose features are replaced by their mean
 
     @property
     def layer_ids(self) -> Sequence[int]:
@@ -34,8 +36,10 @@ class BlockProposer(ABC):
     def start(
         self, target: Target, settings: Settings, generator: torch.Generator, hooks: Hooks
     ) -> "BlockSession":
-        context, layer = self.drafter.new_context(), self.ablated_layer
-        mean = None if layer is None else MeanFeatures(self.layer_ids, layer)
+        context = self.drafter.new_context()
+        mean = None
+        if self.ablated_layer is not None:
+            mean = MeanFeatures(self.layer_ids, self.ablated_layer)
         return BlockSession(self, target, settings, generator, hooks, context, mean)
 
     @abstractmethod
@@ -51,20 +55,23 @@ class BlockProposer(ABC):
 
     @abstractmethod
     def q_after(self, draft: Draft, previous: Tensor, settings: Settings) -> Tensor:
-        """The chance [..., S, C] of drawing each choice, had the tokens before been these."""
+        """The chance [..., S, C] of drawing each choice, had each slot followed `previous`."""
 
     def lattice(self, draft: Draft) -> Lattice:
         return Lattice.of(draft, self.best_columns(draft))
 
     def best_columns(self, draft: Draft) -> Tensor:
-        """A method that picks from the whole vocabulary is shown by its top K."""
+        """The columns [..., S, K] of the choices that a lattice shows: here, each slot's top K."""
         assert draft.unary is not None
         k = min(self.drafter.config.selector_top_k or DEFAULT_TOP_K, draft.unary.shape[-1])
-        return top(draft.unary, k)[1]
+        _, columns = top(draft.unary, k)
+        return columns
 
 
 @dataclass(frozen=True)
 class BlockSession:
+    """A block drafter's state for one text."""
+
     proposer: BlockProposer
     target: Target
     settings: Settings
@@ -75,7 +82,8 @@ class BlockSession:
 
     def extend(self, tokens: Sequence[int], features: Tensor | None) -> None:
         assert features is not None
-        features = features if self.mean is None else self.mean.put_in(features)
+        if self.mean is not None:
+            features = self.mean.put_in(features)
         self.proposer.drafter.extend(self.context, features[None])
 
     def propose(self, anchor: Tensor, slots: int) -> Draft:
@@ -94,7 +102,7 @@ class BlockSession:
     ) -> tuple[Tensor, Tensor]:
         """Hidden rows [A, S, H] and logits [A, S, V] at A anchors within the tokens so far.
 
-        With `first`, only those of the block's first slots.
+        If `first` is given, the whole block is drafted but only that many slots are returned.
         """
         drafter = self.proposer.drafter
         with without_cudnn_attention():

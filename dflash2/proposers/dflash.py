@@ -10,6 +10,8 @@ from dflash2.settings import Settings
 
 
 class DFlash(BlockProposer):
+    """The proposer that picks from each slot's logits alone."""
+
     def choose(
         self,
         anchor: Tensor,
@@ -21,7 +23,14 @@ class DFlash(BlockProposer):
         ids = self.drafter.token_ids(torch.arange(logits.shape[-1], device=logits.device))
         columns, q = pick(logits, settings, generator, settings.samples_drafts)
         return Draft(
-            anchor, hidden, ids[columns], ids.expand_as(logits), columns, logits, logits, q
+            anchor=anchor,
+            hidden=hidden,
+            path=ids[columns],
+            choices=ids.expand_as(logits),
+            columns=columns,
+            unary=logits,
+            walked=logits,
+            q=q,
         )
 
     def q_after(self, draft: Draft, previous: Tensor, settings: Settings) -> Tensor:

@@ -11,6 +11,8 @@ from dflash2.settings import Settings
 
 
 class DFlash2(DFlash):
+    """The proposer that walks the selector's scores. With the selector off, it is DFlash."""
+
     def choose(
         self,
         anchor: Tensor,
@@ -27,20 +29,27 @@ class DFlash2(DFlash):
         # Choosing for every predecessor at once leaves the walk only pointers to follow.
         q = tempered(scores, settings.temperature) if settings.samples_drafts else None
         rows, columns = walk(scores.argmax(-1) if q is None else draw(q, generator))
-        path, walked = candidates.gather(-1, columns[..., None])[..., 0], at_rows(scores, rows)
-        q = None if q is None else at_rows(q, rows)
-        return Draft(anchor, hidden, path, candidates, columns, unary, walked, q, scores)
+        return Draft(
+            anchor=anchor,
+            hidden=hidden,
+            path=candidates.gather(-1, columns[..., None])[..., 0],
+            choices=candidates,
+            columns=columns,
+            unary=unary,
+            walked=at_rows(scores, rows),
+            q=None if q is None else at_rows(q, rows),
+            scores=scores,
+        )
 
     def q_after(self, draft: Draft, previous: Tensor, settings: Settings) -> Tensor:
         if draft.scores is None:
             return super().q_after(draft, previous, settings)
-        rows = (
-            (predecessor_ids(draft.anchor, draft.choices) == previous[..., None]).int().argmax(-1)
-        )
+        is_previous = predecessor_ids(draft.anchor, draft.choices) == previous[..., None]
+        rows = is_previous.int().argmax(-1)
         return tempered(at_rows(draft.scores, rows), settings.temperature)
 
     def best_columns(self, draft: Draft) -> Tensor:
         if draft.scores is None:
             return super().best_columns(draft)
-        every = torch.arange(draft.choices.shape[-1], device=draft.choices.device)
-        return every.expand_as(draft.choices)
+        all_columns = torch.arange(draft.choices.shape[-1], device=draft.choices.device)
+        return all_columns.expand_as(draft.choices)

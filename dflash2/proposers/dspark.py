@@ -13,6 +13,8 @@ from dflash2.settings import Settings
 
 
 class DSpark(DFlash):
+    """The proposer that picks slot by slot with a Markov head. With that off, it is DFlash."""
+
     def choose(
         self,
         anchor: Tensor,
@@ -25,32 +27,55 @@ class DSpark(DFlash):
         if not settings.selector or markov is None:
             return super().choose(anchor, hidden, logits, settings, generator)
         ids = self.drafter.token_ids(torch.arange(logits.shape[-1], device=logits.device))
-        previous, rows, picks = anchor[..., None], [], []
-        for row in logits.split(1, dim=-2):
-            rows.append(row + markov(previous))
-            picks.append(pick(rows[-1], settings, generator, settings.samples_drafts))
-            previous = ids[picks[-1][0]]
-        walked, columns = torch.cat(rows, -2), torch.cat([column for column, _ in picks], -1)
-        sampled = [q for _, q in picks if q is not None]
-        q = torch.cat(sampled, -2) if sampled else None
+        previous = anchor[..., None]
+        walked_rows = []
+        picked_columns = []
+        q_rows = []
+        for unary in logits.split(1, dim=-2):
+            walked = unary + markov(previous)
+            column, q = pick(walked, settings, generator, settings.samples_drafts)
+            walked_rows.append(walked)
+            picked_columns.append(column)
+            if q is not None:
+                q_rows.append(q)
+            previous = ids[column]
+        columns = torch.cat(picked_columns, -1)
         return Draft(
-            anchor, hidden, ids[columns], ids.expand_as(logits), columns, logits, walked, q
+            anchor=anchor,
+            hidden=hidden,
+            path=ids[columns],
+            choices=ids.expand_as(logits),
+            columns=columns,
+            unary=logits,
+            walked=torch.cat(walked_rows, -2),
+            q=torch.cat(q_rows, -2) if q_rows else None,
         )
 
     def q_after(self, draft: Draft, previous: Tensor, settings: Settings) -> Tensor:
-        if (markov := self.drafter.markov_head) is None or draft.walked is draft.unary:
+        markov = self.drafter.markov_head
+        if markov is None or not _used_markov_head(draft):
             return super().q_after(draft, previous, settings)
         return distribution(draft.unary + markov(previous), settings)
 
     def lattice(self, draft: Draft) -> Lattice:
-        markov, best = self.drafter.markov_head, self.best_columns(draft)
-        lattice, scores, confidence = Lattice.of(draft, best), None, None
+        """The top K, with the Markov head's transition scores and each slot's confidence."""
+        markov = self.drafter.markov_head
+        best = self.best_columns(draft)
+        lattice = Lattice.of(draft, best)
         assert lattice.unary is not None
-        if markov is not None and draft.walked is not draft.unary:
+        scores = None
+        if markov is not None and _used_markov_head(draft):
             before = markov.markov_w1(predecessor_ids(draft.anchor, lattice.ids[..., :-1])).float()
             after = markov.markov_w2.weight[best].float()
             scores = lattice.unary[..., None, :-1] + before @ after.mT
-        if (head := self.drafter.confidence_head) is not None:
+        confidence = None
+        if self.drafter.confidence_head is not None:
             previous = torch.cat([draft.anchor[..., None], draft.path[..., :-1]], -1)
-            confidence = head(draft.hidden, previous, markov).float().sigmoid()
+            logit = self.drafter.confidence_head(draft.hidden, previous, markov)
+            confidence = logit.float().sigmoid()
         return replace(lattice, scores=scores, confidence=confidence)
+
+
+def _used_markov_head(draft: Draft) -> bool:
+    """Whether the head had a part in a draft. Without it, the picks come from the unary logits."""
+    return draft.walked is not draft.unary

@@ -35,16 +35,22 @@ class Draft:
     scores: Tensor | None = None  # [S, K, K] from the selector; slot 0's rows are all alike
 
     def first(self, count: int | None) -> "Draft":
-        """Only so many slots, or all."""
+        """The draft cut to its first `count` slots. With None it stays whole."""
         if count is None:
             return self
-        rows = {k: x[:count] for k, x in vars(self).items() if x is not None and k != "anchor"}
-        return replace(self, **rows)
+        shortened = {}
+        for name, tensor in vars(self).items():
+            if tensor is not None and name != "anchor":
+                shortened[name] = tensor[:count]
+        return replace(self, **shortened)
 
 
 @dataclass(frozen=True)
 class Lattice:
-    """Each [S, K + 1] tensor has the candidates, best first, and then the path's own token."""
+    """The part of a draft that observers keep: K candidates a slot.
+
+    Each [S, K + 1] tensor has the candidates, best first, and then the path's own token.
+    """
 
     ids: Tensor
     q: Tensor
@@ -55,14 +61,17 @@ class Lattice:
 
     @classmethod
     def of(cls, draft: Draft, best: Tensor) -> "Lattice":
-        """`best` [S, K] says which of each slot's choices are its candidates."""
+        """A draft's lattice, whose candidates are the choices in the columns `best` [S, K]."""
         columns = torch.cat([best, draft.columns[..., None]], dim=-1)
-        q, unary, walked = (
-            None if x is None else x.gather(-1, columns).float()
-            for x in (draft.q, draft.unary, draft.walked)
-        )
-        q = (columns == columns[..., -1:]).float() if q is None else q
-        return cls(draft.choices.gather(-1, columns), q, unary, walked, draft.scores)
+
+        def at_columns(values: Tensor | None) -> Tensor | None:
+            return None if values is None else values.gather(-1, columns).float()
+
+        q = at_columns(draft.q)
+        if q is None:  # a greedy pick is certain
+            q = (columns == columns[..., -1:]).float()
+        ids = draft.choices.gather(-1, columns)
+        return cls(ids, q, at_columns(draft.unary), at_columns(draft.walked), draft.scores)
 
 
 class Session(Protocol):
@@ -76,6 +85,8 @@ class Session(Protocol):
 
 
 class Proposer(Protocol):
+    """A drafting method. It holds no state of a text: `start` gives a `Session` for that."""
+
     @property
     def layer_ids(self) -> Sequence[int]:
         """The target's layers whose features it reads."""
@@ -85,10 +96,11 @@ class Proposer(Protocol):
 
     def start(
         self, target: Target, settings: Settings, generator: torch.Generator, hooks: Hooks
-    ) -> Session: ...
+    ) -> Session:
+        """Begin a new text."""
 
     def lattice(self, draft: Draft) -> Lattice:
-        """Decoding never needs this; observers ask for it."""
+        """A draft's candidates and their scores. Only observers ask for it, never decoding."""
 
 
 class SimpleProposer(BaseModel):
@@ -100,12 +112,14 @@ class SimpleProposer(BaseModel):
 
     @classmethod
     def configured(cls, overrides: Mapping[str, Any], **parts: Any) -> Any:
+        """Build the proposer from a user's `overrides`, and `parts` that no user sets."""
         try:
             return cls.model_validate({**overrides, **parts})
         except ValidationError as error:
-            own = [name for name, field in cls.model_fields.items() if not field.exclude]
+            settable = [name for name, field in cls.model_fields.items() if not field.exclude]
             raise UserError(
-                f"The drafter's settings are not valid: {explain(error)}. It has: {', '.join(own)}."
+                f"The drafter's settings are not valid: {explain(error)}. "
+                f"It has: {', '.join(settable)}."
             ) from None
 
     @property
@@ -116,13 +130,13 @@ class SimpleProposer(BaseModel):
         return slot_count(block_size or self.block_size)
 
     def lattice(self, draft: Draft) -> Lattice:
-        """Every choice is a candidate."""
-        every = torch.arange(draft.choices.shape[1], device=draft.choices.device)
-        return Lattice.of(draft, every.expand_as(draft.choices))
+        """A lattice in which every choice is a candidate."""
+        all_columns = torch.arange(draft.choices.shape[1], device=draft.choices.device)
+        return Lattice.of(draft, all_columns.expand_as(draft.choices))
 
 
 def as_proposer(drafter: Drafter | Proposer) -> Proposer:
-    """A loaded checkpoint becomes the proposer of its method."""
+    """The proposer of a loaded drafter's method. A proposer is returned as it is."""
     if isinstance(drafter, Drafter):
         return proposer_class(drafter.config.method)(drafter)
     return drafter

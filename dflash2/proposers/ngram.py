@@ -15,7 +15,10 @@ from dflash2.settings import Settings
 
 
 class NgramLookup(SimpleProposer):
-    """The longest match wins. With none of `min_ngram` tokens, the step drafts nothing."""
+    """The proposer that copies from the text so far.
+
+    The longest match wins. With none of `min_ngram` tokens, the step drafts nothing.
+    """
 
     min_ngram: int = Field(1, ge=1, le=64)
     max_ngram: int = Field(3, ge=1, le=64)
@@ -32,13 +35,17 @@ class NgramLookup(SimpleProposer):
 
 @dataclass(frozen=True)
 class NgramSession:
+    """The n-gram index of one text."""
+
     lookup: Lookup
 
     def extend(self, tokens: Sequence[int], features: Tensor | None) -> None:
         self.lookup.extend(tokens)
 
     def propose(self, anchor: Tensor, slots: int) -> Draft | None:
-        if not (drafts := self.lookup.after(int(anchor), slots)):
+        drafts = self.lookup.after(int(anchor), slots)
+        if not drafts:
             return None
         path = anchor.new_tensor(drafts)
-        return Draft(anchor, None, path, path[:, None], torch.zeros_like(path))
+        # Each slot has one choice: the token that was copied.
+        return Draft(anchor, None, path, choices=path[:, None], columns=torch.zeros_like(path))

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 def count_steps(accepted: Sequence[int]) -> int:
     """The steps of a run over a text, given the drafts accepted at each of its anchors in order."""
-    anchor = steps = 0
+    anchor = 0
+    steps = 0
     while anchor < len(accepted):
-        anchor, steps = anchor + accepted[anchor] + 1, steps + 1
+        anchor += accepted[anchor] + 1
+        steps += 1
     return steps

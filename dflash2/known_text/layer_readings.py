@@ -1,6 +1,5 @@
 """What happens inside a block drafter while it drafts one block, read through its hooks."""
 
-from collections import defaultdict
 from contextlib import ExitStack
 from dataclasses import dataclass
 
@@ -17,45 +16,51 @@ RECENT = 8  # tokens of the context
 
 @dataclass(frozen=True)
 class Insides:
-    """By the drafter's L layers and S slots."""
+    """One draft, with readings for each of the drafter's L layers and S slots."""
 
     draft: Draft
-    neighbour: Tensor | None  # [L, S, groups], if it has a convolution
+    neighbour: Tensor | None  # [L, S, groups] the neighbours' share, if it has a convolution
     logits: Tensor  # [L, S, V] had the drafter ended after that layer
     attention: Tensor  # [L, S, 3] on the earlier context, its last `RECENT` tokens, and the block
 
 
 @torch.inference_mode()
 def look_inside(forcing: TeacherForcing, position: int, slots: int) -> Insides:
+    """Draft one block at `position`, and read each of the drafter's layers on the way."""
     session = forcing.session
     assert isinstance(session, BlockSession)
-    drafter, seen = session.proposer.drafter, defaultdict[str, list[InLayer]](list)
+    drafter = session.proposer.drafter
+    readings: dict[str, list[InLayer]] = {point: [] for point in LAYER_POINTS}
     with ExitStack() as stack:
         for point in LAYER_POINTS:
-            stack.enter_context(forcing.hooks.attach(point, seen[point].append))
+            stack.enter_context(forcing.hooks.attach(point, readings[point].append))
         draft = forcing.draft(position, slots)
     assert draft is not None
-    hidden = torch.stack([one.value for one in seen["layer"]])
+    hidden = torch.stack([output.value for output in readings["layer"]])
     neighbour = None
-    if seen["convolution"]:
-        size = drafter.config.conv_group_size
-        shares = torch.stack([_neighbour_share(one.value, size) for one in seen["convolution"]])
-        neighbour = shares.unflatten(0, (len(hidden), -1)).mean(1)[:, -slots:]
-    attention = torch.stack([_by_place(one.value) for one in seen["attention"]])
+    if readings["convolution"]:
+        group_size = drafter.config.conv_group_size
+        shares = [_neighbour_share(terms.value, group_size) for terms in readings["convolution"]]
+        by_layer = torch.stack(shares).unflatten(0, (len(hidden), -1))
+        neighbour = by_layer.mean(1)[:, -slots:]
+    attention = torch.stack([_by_place(weights.value) for weights in readings["attention"]])
     logits = drafter.logits(session.target, drafter.norm(hidden[:, -slots:]))
     return Insides(draft, neighbour, logits, attention[:, -slots:])
 
 
 def _neighbour_share(terms: Tensor, group_size: int) -> Tensor:
-    """[rows, groups]: the length of the neighbours' terms, over that plus the row's own."""
+    """The share [rows, groups] of a convolution that comes from the rows before, by length."""
     grouped = terms.float().unflatten(-1, (-1, group_size))
-    own, others = grouped[:, 0].norm(dim=-1), grouped[:, 1:].sum(1).norm(dim=-1)
-    return others / (own + others).clamp(min=1e-30)
+    from_row = grouped[:, 0].norm(dim=-1)
+    from_neighbours = grouped[:, 1:].sum(1).norm(dim=-1)
+    return from_neighbours / (from_row + from_neighbours).clamp(min=1e-30)
 
 
 def _by_place(weights: Tensor) -> Tensor:
-    """[rows, 3], as the mean of the heads."""
-    mean, rows = weights.mean(0), weights.shape[1]
-    context, block = mean[:, :-rows], mean[:, -rows:]
-    parts = (context[:, :-RECENT], context[:, -RECENT:], block)
-    return torch.stack([part.sum(-1) for part in parts], dim=-1)
+    """The heads' mean attention [rows, 3] on the earlier context, the recent, and the block."""
+    mean = weights.mean(0)
+    rows = weights.shape[1]
+    context = mean[:, :-rows]
+    block = mean[:, -rows:]
+    places = (context[:, :-RECENT], context[:, -RECENT:], block)
+    return torch.stack([place.sum(-1) for place in places], dim=-1)

@@ -12,7 +12,8 @@ from dflash2.proposers.interface import Draft, Proposer
 from dflash2.rollback import TargetState
 from dflash2.settings import Settings
 
-_CHUNK, _CHUNK_WITH_LOGITS = 1024, 256
+_CHUNK = 1024  # tokens that the target reads in one pass
+_CHUNK_WITH_LOGITS = 256  # the most of them whose logits are kept
 
 
 class TeacherForcing:
@@ -29,10 +30,12 @@ class TeacherForcing:
         selector: bool,
         logits_from: int | None = None,
     ) -> None:
-        settings, self.hooks = Settings(selector=selector), Hooks()
+        self.hooks = Hooks()
+        settings = Settings(selector=selector)
         self.session = proposer.start(target, settings, torch.Generator(), self.hooks)
         self._state = TargetState(target, proposer.layer_ids, width=1)
-        self._text, self._given = text, 0  # how much of the text the session has
+        self._text = text
+        self._given = 0  # how much of the text the session has
         self._logits_from = len(text) if logits_from is None else logits_from
         # Both end where the target has stopped reading.
         self._features: Tensor | None = None
@@ -40,6 +43,7 @@ class TeacherForcing:
 
     @torch.inference_mode()
     def draft(self, position: int, slots: int) -> Draft | None:
+        """The draft whose anchor is the token at `position`."""
         self.advance(position)
         return self.session.propose(torch.tensor(self._text[position]), slots)
 
@@ -54,7 +58,7 @@ class TeacherForcing:
 
     @torch.inference_mode()
     def logits(self, position: int, count: int) -> Tensor:
-        """The target's logits [count, V] after the token at `position`, and after the next."""
+        """The target's logits [count, V] after each of `count` tokens from `position` on."""
         while self._state.length < position + count:
             self._read()
         assert self._logits is not None
@@ -62,6 +66,7 @@ class TeacherForcing:
         return self._logits[:count]
 
     def _take(self, most: int) -> Tensor:
+        """Hand over the features of at most so many of the next positions."""
         if self._state.length == self._given:
             self._read()
         assert self._features is not None
@@ -69,13 +74,15 @@ class TeacherForcing:
         return taken
 
     def _read(self) -> None:
+        """Have the target read the next chunk."""
         start = self._state.length
-        end = min(start + _CHUNK, max(start, self._logits_from) + _CHUNK_WITH_LOGITS)
+        logits_from = max(start, self._logits_from)
+        end = min(start + _CHUNK, logits_from + _CHUNK_WITH_LOGITS)
         ids = torch.tensor(self._text[start:end])
-        wanted = start + len(ids) - max(start, self._logits_from)
-        logits, features = self._state.prefill(ids, max(1, wanted))
+        logit_rows = start + len(ids) - logits_from
+        logits, features = self._state.prefill(ids, keep=max(1, logit_rows))
         self._features = _joined(self._features, features)
-        if wanted > 0:
+        if logit_rows > 0:
             self._logits = _joined(self._logits, logits)
 
 
@@ -91,12 +98,14 @@ def plain_logits(
     settings: Settings = Settings(),  # noqa: B008 (frozen)
 ) -> Iterator[Tensor]:
     """The logits [V] before each output token, penalties applied, from one-token passes."""
-    state, penalties = TargetState(target, (), width=1), Penalties(settings, prompt)
+    state = TargetState(target, (), width=1)
+    penalties = Penalties(settings, prompt)
     for index in range(len(output)):
-        last = output[index - 1 : index] if index else []
-        logits, _ = (
-            state.verify(torch.tensor(last)) if last else state.prefill(torch.tensor(prompt))
-        )
-        penalties.commit(last)
+        if index == 0:
+            logits, _ = state.prefill(torch.tensor(prompt))
+        else:
+            previous = [output[index - 1]]
+            logits, _ = state.verify(torch.tensor(previous))
+            penalties.commit(previous)
         penalized = penalties.apply(logits)
         yield (logits if penalized is None else penalized)[0]

@@ -1,5 +1,6 @@
 """Trying one drafter under many settings, on a text that the target has read once."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
@@ -7,64 +8,95 @@ import torch
 from torch import Tensor
 
 from dflash2.hooks import Hooks
+from dflash2.model.drafter import Drafter
 from dflash2.model.target import Target
 from dflash2.proposers.block import BlockProposer
 from dflash2.rollback import TargetState
 from dflash2.settings import Settings
 
-_CHUNK, _ANCHORS = 1024, 16
-_SCORED_SLOTS, _DECAY = 3, 0.7
+_CHUNK = 1024  # tokens in one pass
+_ANCHORS_AT_ONCE = 16
+_SCORED_SLOTS = 3
+_DECAY = 0.7  # of a slot's weight, from each scored slot to the next
+_NO_TOKEN = -1  # stands past the text's end, and matches no draft
 _FLOOR = -7.0  # of a log-probability, so that no one slot decides
 
 
 @dataclass(frozen=True)
 class ReadText:
+    """A text with the target's features of it, and the anchors to try."""
+
     ids: Tensor  # [T]
     anchors: range  # the positions to draft at
     features: dict[int, Tensor]  # [T, H] by layer, on the CPU
 
     def last(self, count: int) -> "ReadText":
-        """As if only so many tokens stood before the first anchor."""
+        """The text cut so that at most `count` tokens stand before the first anchor."""
         cut = max(0, self.anchors.start - count)
         anchors = range(self.anchors.start - cut, self.anchors.stop - cut)
-        return ReadText(self.ids[cut:], anchors, {k: x[cut:] for k, x in self.features.items()})
+        features = {layer: rows[cut:] for layer, rows in self.features.items()}
+        return ReadText(self.ids[cut:], anchors, features)
 
     def thinned(self, count: int) -> "ReadText":
-        return replace(self, anchors=self.anchors[:: -(-len(self.anchors) // count)])
+        """The same text with at most `count` anchors, evenly spaced."""
+        stride = math.ceil(len(self.anchors) / count)
+        return replace(self, anchors=self.anchors[::stride])
 
 
 @torch.inference_mode()
 def read_once(
     target: Target, text: Sequence[int], anchors: range, layers: Collection[int]
 ) -> ReadText:
-    state, ids = TargetState(target, sorted(layers), width=1), torch.tensor(text)
-    chunks = (state.prefill(chunk)[1] for chunk in ids.split(_CHUNK))
-    features = torch.cat([x.cpu() for x in chunks if x is not None]).chunk(len(layers), dim=-1)
-    return ReadText(ids, anchors, dict(zip(sorted(layers), features, strict=True)))
+    """Have the target read a text, and keep its features at these layers."""
+    layer_ids = sorted(layers)
+    state = TargetState(target, layer_ids, width=1)
+    ids = torch.tensor(text)
+    chunks = []
+    for chunk in ids.split(_CHUNK):
+        _, features = state.prefill(chunk)
+        if features is not None:
+            chunks.append(features.cpu())
+    by_layer = torch.cat(chunks).chunk(len(layer_ids), dim=-1)
+    return ReadText(ids, anchors, dict(zip(layer_ids, by_layer, strict=True)))
 
 
 @torch.inference_mode()
 def foresight(
     target: Target, proposer: BlockProposer, text: ReadText, slots: int, settings: Settings | None
 ) -> tuple[list[float], list[int]]:
-    """At each anchor, the mean log-probability of the text in the first slots, and with `settings`
-    the greedy drafts that it accepts. The first is a far finer measure."""
-    drafter, generator = proposer.drafter, torch.Generator()
+    """How well a drafter foresees the text at each anchor, by two measures.
+
+    The first, and far the finer, is the mean log-probability of the text in the first slots. The
+    second is the number of greedy drafts that the text accepts; it is empty without `settings`.
+    """
+    drafter = proposer.drafter
+    device = drafter.device
+    generator = torch.Generator()
     session = proposer.start(target, Settings(), generator, Hooks())
-    layers = [text.features[layer].split(_CHUNK) for layer in proposer.layer_ids]
-    for chunk in zip(*layers, strict=True):
+    chunks_by_layer = [text.features[layer].split(_CHUNK) for layer in proposer.layer_ids]
+    for chunk in zip(*chunks_by_layer, strict=True):
         session.extend((), torch.cat(chunk, dim=-1))
-    ids = torch.cat([text.ids, text.ids.new_full((slots,), -1)]).to(drafter.device)
-    weights = _DECAY ** torch.arange(min(slots, _SCORED_SLOTS), device=drafter.device)
-    likelihoods, accepted = [], list[int]()
-    for positions in torch.tensor(text.anchors, device=drafter.device).split(_ANCHORS):
-        ahead = ids[positions[:, None] + 1 + torch.arange(slots, device=drafter.device)]
-        rows = session.rows_at(ids[positions], positions, slots, None if settings else len(weights))
-        logs = rows[1][:, : len(weights)].float().log_softmax(-1).nan_to_num(nan=_FLOOR)
-        choices = drafter.token_ids(torch.arange(logs.shape[-1], device=logs.device))
-        own = logs.where(choices == ahead[:, : len(weights), None], _FLOOR).amax(-1)
-        likelihoods += (own @ weights / weights.sum()).tolist()
+
+    ids = torch.cat([text.ids, text.ids.new_full((slots,), _NO_TOKEN)]).to(device)
+    scored = min(slots, _SCORED_SLOTS)
+    weights = _DECAY ** torch.arange(scored, device=device)
+    needed_slots = scored if settings is None else slots
+    likelihoods: list[float] = []
+    accepted: list[int] = []
+    for positions in torch.tensor(text.anchors, device=device).split(_ANCHORS_AT_ONCE):
+        anchors = ids[positions]
+        ahead = ids[positions[:, None] + 1 + torch.arange(slots, device=device)]
+        hidden, logits = session.rows_at(anchors, positions, slots, needed_slots)
+        logprobs = _logprobs_of(ahead[:, :scored], logits[:, :scored], drafter)
+        likelihoods += (logprobs @ weights / weights.sum()).tolist()
         if settings is not None:
-            path = proposer.choose(ids[positions], *rows, settings, generator).path
+            path = proposer.choose(anchors, hidden, logits, settings, generator).path
             accepted += (path == ahead).cumprod(-1).sum(-1).tolist()
     return likelihoods, accepted
+
+
+def _logprobs_of(tokens: Tensor, logits: Tensor, drafter: Drafter) -> Tensor:
+    """Each token's log-probability [A, S] under the logits [A, S, V], and at least `_FLOOR`."""
+    logprobs = logits.float().log_softmax(-1).nan_to_num(nan=_FLOOR)
+    choices = drafter.token_ids(torch.arange(logprobs.shape[-1], device=logprobs.device))
+    return logprobs.where(choices == tokens[..., None], _FLOOR).amax(-1)

@@ -17,55 +17,72 @@ from dflash2.model.drafter import Drafter
 from dflash2.model.selector import pair_scores
 from dflash2.sampling import top
 
-HIDDEN, VOCABULARY, BLOCK, K, CALLS, RANK, GROUPS, TAPS = 5120, 248_320, 8, 16, 20, 256, 320, 2
+# The published drafter's shape.
+HIDDEN = 5120
+VOCABULARY = 248_320
+BLOCK = 8
+K = 16  # candidates a slot
+RANK = 256  # of the selector
+CONVOLUTIONS = 20  # in one step
+GROUPS = 320
+TAPS = 2
+
 BATCHES = (1, 8, 32)
+_WARM_UP_ROUNDS = 2
 _ROUNDS = 9
+_LONGEST_REASON = 80  # characters
 
 
-def seconds(function: Callable[[], object], device: torch.device) -> float:
-    """The median, after a warm-up."""
+def median_seconds(function: Callable[[], object], device: torch.device) -> float:
+    """The median time of a call, after a warm-up."""
     times = []
-    for _ in range(_ROUNDS + 2):
+    for _ in range(_WARM_UP_ROUNDS + _ROUNDS):
         started = time.perf_counter()
         function()
         synchronize([device])
         times.append(time.perf_counter() - started)
-    return statistics.median(times[2:])
+    return statistics.median(times[_WARM_UP_ROUNDS:])
 
 
 @torch.inference_mode()
 def convolution_seconds(drafter: Drafter, rows: int) -> float:
-    """All of one step's convolutions with their projections, run without the layers they wrap."""
+    """The time of one step's convolutions and their projections, without the layers they wrap."""
     x = drafter.fc.weight.new_ones(1, 1, rows, drafter.config.hidden_size)
-    parts = [module for module in drafter.modules() if isinstance(module, Convolution)]
-    return seconds(lambda: [part(x, lambda inner: inner) for part in parts], drafter.device)
+    convolutions = [module for module in drafter.modules() if isinstance(module, Convolution)]
+
+    def run_all() -> list[Tensor]:
+        return [convolution(x, lambda inner: inner) for convolution in convolutions]
+
+    return median_seconds(run_all, drafter.device)
 
 
 def _convolutions(x: Tensor, base: Tensor, deltas: Tensor) -> Tensor:
-    for call in range(CALLS):
+    for call in range(CONVOLUTIONS):
         x = convolve.__wrapped__(x, base, deltas[call])  # type: ignore[attr-defined]
     return x
 
 
 @torch.no_grad()
 def published_shape(device: torch.device, dtype: torch.dtype) -> Iterator[dict[str, Any]]:
-    """Rows of part, variant, batch, and seconds or else the reason why there are none."""
+    """Time each variant of each part at the published shape, for each batch size.
+
+    A row has `part`, `variant`, `batch`, and either `seconds` or, in `skipped`, why there are none.
+    """
 
     def random(*shape: int) -> Tensor:
         return torch.randn(shape, device=device).to(dtype)
 
     eager_scores = pair_scores.__wrapped__  # type: ignore[attr-defined]
-    compiled: list[Callable[..., Tensor]] = [
-        torch.compile(f, dynamic=False, fullgraph=True) for f in (_convolutions, eager_scores)
-    ]
+    compiled_convolutions = torch.compile(_convolutions, dynamic=False, fullgraph=True)
+    compiled_scores = torch.compile(eager_scores, dynamic=False, fullgraph=True)
     for batch in BATCHES:
         slots = (batch, BLOCK - 1)
-        rows = (
+        convolution_inputs = (
             random(batch, BLOCK, HIDDEN),
             random(TAPS, HIDDEN),
-            random(CALLS, batch, BLOCK, TAPS, GROUPS),
+            random(CONVOLUTIONS, batch, BLOCK, TAPS, GROUPS),
         )
-        pairs = (
+        selector_inputs = (
             random(*slots, K),
             random(*slots, K, RANK),
             random(*slots, RANK),
@@ -73,10 +90,10 @@ def published_shape(device: torch.device, dtype: torch.dtype) -> Iterator[dict[s
         )
         logits = random(batch * (BLOCK - 1), VOCABULARY)
         cases: dict[tuple[str, str], Callable[[], object]] = {
-            ("20 convolutions", "eager"): partial(_convolutions, *rows),
-            ("20 convolutions", "compiled"): partial(compiled[0], *rows),
-            ("selector scores", "eager"): partial(eager_scores, *pairs),
-            ("selector scores", "compiled"): partial(compiled[1], *pairs),
+            ("20 convolutions", "eager"): partial(_convolutions, *convolution_inputs),
+            ("20 convolutions", "compiled"): partial(compiled_convolutions, *convolution_inputs),
+            ("selector scores", "eager"): partial(eager_scores, *selector_inputs),
+            ("selector scores", "compiled"): partial(compiled_scores, *selector_inputs),
             ("top-k", "torch.topk"): partial(torch.topk, logits, K),
             ("top-k", "this program"): partial(top, logits, K),
             ("top-k", "FlashInfer"): partial(_flashinfer_top_k, logits),
@@ -84,9 +101,9 @@ def published_shape(device: torch.device, dtype: torch.dtype) -> Iterator[dict[s
         for (part, variant), function in cases.items():
             row = {"part": part, "variant": variant, "batch": batch}
             try:
-                yield row | {"seconds": seconds(function, device)}
+                yield row | {"seconds": median_seconds(function, device)}
             except Exception as error:  # no compiler, or no FlashInfer: the other rows still count
-                yield row | {"skipped": first_line(error)[:80]}
+                yield row | {"skipped": first_line(error)[:_LONGEST_REASON]}
 
 
 def _flashinfer_top_k(logits: Tensor) -> object:

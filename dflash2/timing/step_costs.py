@@ -13,39 +13,51 @@ from dflash2.proposers.interface import Proposer
 from dflash2.rollback import TargetState
 
 _ROUNDS = 5
+_TIMED_ANCHORS = 12
 
 
 def verify_seconds(target: Target, context: Sequence[int], widest: int) -> list[float]:
-    """Median seconds at widths 1 to `widest`."""
-    return list(map(statistics.median, verify_rounds(target, context, range(1, widest + 1))))
+    """The median time of a verify at each width from 1 to `widest`."""
+    times_by_width = verify_rounds(target, context, range(1, widest + 1))
+    return [statistics.median(times) for times in times_by_width]
 
 
 @torch.inference_mode()
 def verify_rounds(
     target: Target, context: Sequence[int], widths: Sequence[int], rounds: int = _ROUNDS
 ) -> list[list[float]]:
-    """Seconds by width and round, after a warm-up. Widths take turns, so a busy moment hits all."""
-    state, devices = TargetState(target, (), max(widths)), target.devices
+    """The seconds of each verify, by width and then by round, after one round of warm-up.
+
+    The widths take turns, so that a busy moment slows them all alike.
+    """
+    state = TargetState(target, (), max(widths))
+    devices = target.devices
     state.prefill(torch.tensor(context))
-    times: list[list[float]] = [[] for _ in widths]
+    times_by_width: list[list[float]] = [[] for _ in widths]
     for _ in range(rounds + 1):
-        for own, width in zip(times, widths, strict=True):
+        for times, width in zip(times_by_width, widths, strict=True):
             started = time.perf_counter()
-            state.verify(torch.full((width,), context[-1]))[0].argmax(-1).tolist()
+            logits, _ = state.verify(torch.full((width,), context[-1]))
+            logits.argmax(-1).tolist()  # a step also brings its choices to the host
             state.rollback(kept=1)
             synchronize(devices)
-            own.append(time.perf_counter() - started)
-    return [own[1:] for own in times]
+            times.append(time.perf_counter() - started)
+    return [times[1:] for times in times_by_width]
 
 
 def draft_seconds(
     target: Target, proposer: Proposer, text: Sequence[int], slots: int, selector: bool
 ) -> float:
-    """The median over the text's last anchors. The target's own pass falls in the first."""
-    forcing, times = TeacherForcing(target, proposer, text, selector), []
-    for position in range(max(1, len(text) - 2 * _ROUNDS - 2), len(text)):
+    """The median time of one draft, over the text's last anchors.
+
+    The first anchor includes the target's pass over the text, so it counts only if it is alone.
+    """
+    forcing = TeacherForcing(target, proposer, text, selector)
+    times = []
+    for position in range(max(1, len(text) - _TIMED_ANCHORS), len(text)):
         started = time.perf_counter()
-        if (draft := forcing.draft(position, slots)) is not None:
-            draft.path.tolist()
+        draft = forcing.draft(position, slots)
+        if draft is not None:
+            draft.path.tolist()  # waits for the device
         times.append(time.perf_counter() - started)
     return statistics.median(times[1:] or times)

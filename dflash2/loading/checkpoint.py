@@ -18,7 +18,7 @@ from dflash2.loading.layouts import write_config
 from dflash2.loading.model_files import weight_files
 from dflash2.loading.tensor_files import save_tensors
 from dflash2.model.config import DrafterConfig
-from dflash2.model.devices import pick_device, pick_dtype
+from dflash2.model.devices import dtype_name, pick_device, pick_dtype
 from dflash2.model.drafter import Drafter
 
 # Speculators saves these for training; drafting never reads them.
@@ -43,7 +43,12 @@ def load_drafter(
     place = pick_device(device)
     precision = pick_dtype(dtype, place)
     hub.locate_weights(str(name), folder)
-    tensors: dict[str, Tensor] = {}
+    return assemble(config, _read_tensors(folder, place, precision))
+
+
+def _read_tensors(folder: Path, device: torch.device, dtype: torch.dtype) -> dict[str, Tensor]:
+    """The tensors that drafting reads, under their published names."""
+    tensors = {}
     for path in weight_files(folder):
         try:
             shard = load_file(path)
@@ -53,30 +58,43 @@ def load_drafter(
             ) from None
         for key, tensor in shard.items():
             if key not in _TRAINING_TENSORS:
-                kind = precision if tensor.is_floating_point() else tensor.dtype
                 # The authors' `save_pretrained` adds ".weight" to the codebooks' published names.
-                tensors[key.replace("_codebook.weight", "_codebook")] = tensor.to(place, kind)
-    return assemble(config, tensors)
+                published = key.replace("_codebook.weight", "_codebook")
+                tensors[published] = _moved(tensor, device, dtype)
+    return tensors
+
+
+def _moved(tensor: Tensor, device: str | torch.device, dtype: torch.dtype) -> Tensor:
+    """The tensor on `device`. It takes `dtype` only if it is floating point, so ids stay ids."""
+    return tensor.to(device, dtype if tensor.is_floating_point() else tensor.dtype)
 
 
 def assemble(config: DrafterConfig, tensors: Mapping[str, Tensor]) -> Drafter:
     """A drafter around these tensors, which it shares and does not copy."""
     try:
         with torch.device("meta"):
-            drafter = Drafter(config, "embed_tokens.weight" in tensors, "lm_head.weight" in tensors)
+            drafter = Drafter(
+                config,
+                own_embedding="embed_tokens.weight" in tensors,
+                own_head="lm_head.weight" in tensors,
+            )
     except KeyError as error:
         raise UserError(
             f"The drafter's hidden_act or rope_parameters name {error}, which is unknown or absent."
         ) from None
-    expected = drafter.state_dict()
-    for problem, names in (
-        ("lacks the tensors", expected.keys() - tensors.keys()),
-        ("has tensors that its config does not use:", tensors.keys() - expected.keys()),
-    ):
-        if names:
-            raise UserError(
-                f"The drafter {problem} {listed(names)}. Check that its files belong together."
-            )
+    _check_tensors(tensors, drafter.state_dict())
+    drafter.load_state_dict(tensors, assign=True)
+    return drafter.to(drafter.device).eval().requires_grad_(False)
+
+
+def _check_tensors(tensors: Mapping[str, Tensor], expected: Mapping[str, Tensor]) -> None:
+    """Refuse tensors that are missing, unused, or of another shape or kind than expected."""
+    missing = expected.keys() - tensors.keys()
+    if missing:
+        raise _mismatch(f"lacks the tensors {listed(missing)}")
+    unused = tensors.keys() - expected.keys()
+    if unused:
+        raise _mismatch(f"has tensors that its config does not use: {listed(unused)}")
     for key, want in expected.items():
         have = tensors[key]
         if have.shape != want.shape or have.is_floating_point() != want.is_floating_point():
@@ -84,18 +102,20 @@ def assemble(config: DrafterConfig, tensors: Mapping[str, Tensor]) -> Drafter:
                 f"The drafter's tensor {key} is {list(have.shape)} of {have.dtype}, but its "
                 f"settings call for {list(want.shape)}. Check its config and any overrides."
             )
-    drafter.load_state_dict(tensors, assign=True)
-    return drafter.to(drafter.device).eval().requires_grad_(False)
+
+
+def _mismatch(problem: str) -> UserError:
+    return UserError(f"The drafter {problem}. Check that its files belong together.")
 
 
 def save_drafter(drafter: Drafter, folder: str | Path, dtype: torch.dtype = torch.bfloat16) -> None:
     """Write `config.json` and `model.safetensors`, each replaced only once it is whole."""
     folder = Path(folder)
     tensors = {
-        key: tensor.to("cpu", dtype if tensor.is_floating_point() else tensor.dtype).contiguous()
+        key: _moved(tensor, "cpu", dtype).contiguous()
         for key, tensor in drafter.state_dict().items()
     }
-    config = write_config(drafter.config) | {"dtype": str(dtype).removeprefix("torch.")}
+    config = write_config(drafter.config) | {"dtype": dtype_name(dtype)}
     save_tensors(tensors, folder / "model.safetensors")
     text = json.dumps(config, indent=2, sort_keys=True) + "\n"
     atomic.write(folder / "config.json", text.encode())

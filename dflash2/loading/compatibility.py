@@ -7,18 +7,21 @@ from dflash2.model.config import DrafterConfig
 
 
 def check_pair(drafter: DrafterConfig, target_config: Any) -> None:
+    """Refuse a drafter whose shapes, vocabulary or stated depth are not the target's."""
     check_shapes(drafter, target_config)
     text = target_config.get_text_config(decoder=True)
     if drafter.vocab_size != text.vocab_size:
         raise _misfit(f"its vocabulary is {drafter.vocab_size:,}, the target's {text.vocab_size:,}")
-    if (depth := drafter.num_target_layers) not in (None, text.num_hidden_layers):
+    depth = drafter.num_target_layers
+    if depth not in (None, text.num_hidden_layers):
         raise _misfit(f"it was made for {depth} layers, the target has {text.num_hidden_layers}")
 
 
 def check_shapes(drafter: DrafterConfig, target_config: Any) -> None:
-    """The part without which no engine can run the pair."""
+    """Refuse a pair that no engine can run: of two hidden sizes, or with a tap past the end."""
     text = target_config.get_text_config(decoder=True)
-    depth, deepest = text.num_hidden_layers, max(drafter.target_layer_ids)
+    depth = text.num_hidden_layers
+    deepest = max(drafter.target_layer_ids)
     if drafter.hidden_size != text.hidden_size:
         raise _misfit(f"its hidden size is {drafter.hidden_size}, the target's {text.hidden_size}")
     if deepest >= depth:
@@ -33,10 +36,21 @@ def _misfit(problem: str) -> UserError:
 
 
 def check_tokenizers(drafter: Any, target: Any) -> None:
-    """A draft model's ids must mean what the target's do. One may have a few more at the end."""
-    ours, theirs = ({i: text for text, i in x.get_vocab().items()} for x in (drafter, target))
-    if other := sum(ours[i] != theirs[i] for i in ours.keys() & theirs.keys()):
+    """Refuse a draft model's tokenizer whose ids do not mean what the target's do.
+
+    Either may have a few more ids at the end.
+    """
+    drafter_tokens = _tokens_by_id(drafter)
+    target_tokens = _tokens_by_id(target)
+    shared_ids = drafter_tokens.keys() & target_tokens.keys()
+    differing = sum(drafter_tokens[i] != target_tokens[i] for i in shared_ids)
+    if differing:
         raise UserError(
-            f"The draft model's tokenizer spells {other:,} token ids otherwise than the target's. "
+            f"The draft model's tokenizer spells {differing:,} token ids otherwise than the "
+            "target's. "
             "Choose a model with the target's vocabulary, such as a smaller one of its family."
         )
+
+
+def _tokens_by_id(tokenizer: Any) -> dict[int, str]:
+    return {token_id: token for token, token_id in tokenizer.get_vocab().items()}

@@ -1,7 +1,7 @@
 """Finding a model's files, in a folder or on the Hugging Face hub."""
 
 import glob
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from dflash2.loading.model_files import MASK_EMBEDDING, resolved_revision, shard
 
 SMALL_FILES = ("*.json", "*.jinja", "*.txt", "*.model", "*.tiktoken")
 DRAFTER_FILES = ("*.json", MASK_EMBEDDING)
+_NOT_FOUND_STATUSES = (401, 403, 404)  # the hub answers alike for private and absent models
 
 
 def locate(
@@ -48,27 +49,16 @@ def locate(
     except errors.GatedRepoError:
         problem = f"{name} is gated. Accept its terms on the hub, then run `hf auth login`."
     except Exception as error:  # the hub client wraps transport errors in several types
-        problem = _unreachable(name, error)
+        problem = _download_problem(name, error)
     raise UserError(problem)
 
 
 def locate_weights(name: str, folder: Path, allow_pickle: bool = False, **download: Any) -> None:
     """Add the weights to a `folder` that `locate` gave: the shards that its index lists, if any."""
-    kinds = [("model", ".safetensors"), *[("pytorch_model", ".bin")] * allow_pickle]
-    for stem, ending in kinds:
-        indexes, whole = folder.glob(f"{stem}{ending}.index*.json"), stem + ending
-        shards = [shard for index in indexes for shard in shard_names(index)]
-        files = [whole, *map(glob.escape, shards)] if shards else [f"{stem}*{ending}"]
-        locate(name, resolved_revision(folder), files, **download)
-        absent = [shard for shard in shards if not (folder / shard).is_file()]
-        # Transformers takes one whole file before an index, which may be left from another export.
-        if absent and (whole in shards or not (folder / whole).is_file()):
-            raise UserError(
-                f"{name} lacks {listed(absent)}, which its index lists. "
-                "The copy is incomplete: fetch it again, or choose another revision."
-            )
-        if shards or any(folder.glob(f"*{ending}")):
-            return
+    if _locate_format(name, folder, "model", ".safetensors", download):
+        return
+    if allow_pickle and _locate_format(name, folder, "pytorch_model", ".bin", download):
+        return
     raise UserError(
         Advice(
             f"{name} has no safetensors weights. Pickled weights can run code, so a drafter's "
@@ -79,15 +69,40 @@ def locate_weights(name: str, folder: Path, allow_pickle: bool = False, **downlo
     )
 
 
-def _unreachable(name: str, error: BaseException) -> str:
-    for cause in (error, error.__cause__):
-        if getattr(getattr(cause, "response", None), "status_code", None) in (401, 403, 404):
-            if "/" not in name:
-                return f"There is no folder or hub model {name}. Hub ids look like owner/name."
-            return (
-                f"The model {name} was not found on the hub. "
-                "Check the name, or run `hf auth login` if it is private."
-            )
+def _locate_format(
+    name: str, folder: Path, stem: str, ending: str, download: Mapping[str, Any]
+) -> bool:
+    """Fetch the weights that are in one file format, and say whether the model has any."""
+    whole = stem + ending
+    shards = []
+    for index in folder.glob(f"{whole}.index*.json"):
+        shards += shard_names(index)
+    files = [whole, *map(glob.escape, shards)] if shards else [f"{stem}*{ending}"]
+    locate(name, resolved_revision(folder), files, **download)
+    absent = [shard for shard in shards if not (folder / shard).is_file()]
+    # Transformers takes one whole file before an index, which may be left from another export.
+    if absent and (whole in shards or not (folder / whole).is_file()):
+        raise UserError(
+            f"{name} lacks {listed(absent)}, which its index lists. "
+            "The copy is incomplete: fetch it again, or choose another revision."
+        )
+    return bool(shards) or any(folder.glob(f"*{ending}"))
+
+
+def _is_not_found(error: BaseException | None) -> bool:
+    response = getattr(error, "response", None)
+    return getattr(response, "status_code", None) in _NOT_FOUND_STATUSES
+
+
+def _download_problem(name: str, error: BaseException) -> str:
+    """The message for a failed download: no such model, a fault of the disk, or no network."""
+    if _is_not_found(error) or _is_not_found(error.__cause__):
+        if "/" not in name:
+            return f"There is no folder or hub model {name}. Hub ids look like owner/name."
+        return (
+            f"The model {name} was not found on the hub. "
+            "Check the name, or run `hf auth login` if it is private."
+        )
     if isinstance(error, OSError) and error.errno and not isinstance(error, ConnectionError):
         return f"{name} could not be saved ({first_line(error)}). Check the hub cache's disk."
     return (

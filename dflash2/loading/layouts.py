@@ -6,14 +6,24 @@ maths is either honoured here or refused by name.
 
 import copy
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from transformers import CONFIG_MAPPING, PreTrainedConfig, Qwen3Config
+from transformers import CONFIG_MAPPING, Qwen3Config
 
 from dflash2.advice import Advice, Use
 from dflash2.errors import UserError, first_line
+from dflash2.loading.config_keys import (
+    DRAFTING_KEYS,
+    DSPARK_DEFAULTS,
+    GENERAL_KEYS,
+    METHOD_KEYS,
+    SCALE_KEYS,
+    SPECULATORS_KEYS,
+    SPECULATORS_SELECTOR,
+    UNSUPPORTED,
+)
 from dflash2.model.config import BACKBONE_KEYS, SELECTOR_KEYS, DrafterConfig, Method
 
 _METHODS: dict[str, Method] = {
@@ -22,59 +32,16 @@ _METHODS: dict[str, Method] = {
     "DSparkDraftModel": "dspark",
     "Qwen3DSparkModel": "dspark",
 }
-_SCALE_KEYS = ("input_embedding_scale", "output_multiplier", "final_logit_softcapping")
-_DSPARK_DEFAULTS = {
-    "markov_rank": 256,
-    "enable_confidence_head": True,
-    "confidence_head_with_markov": True,
-}
-DSPARK_KEYS = tuple(_DSPARK_DEFAULTS)
-_TRAINING_KEYS = {
-    *("num_anchors", "max_anchors", "loss_decay_gamma", "confidence_head_alpha"),
-    "training_block_size",
-}
-_SPECULATORS_KEYS = {
-    *("speculators_model_type", "speculators_config", "speculators_version"),
-    *("transformer_layer_config", "aux_hidden_state_layer_ids", "sliding_window_non_causal"),
-}
-# What Transformers may write into any model's config.
-_GENERAL_KEYS = {
-    *PreTrainedConfig().to_dict(),
-    *("auto_map", "torch_dtype", "tie_word_embeddings", "has_no_defaults_at_init", "use_cache"),
-    *("bos_token_id", "eos_token_id", "pad_token_id"),
-}
-# Keys that are not implemented, each with the values under which it changes nothing.
-_UNSUPPORTED: dict[str, tuple[Any, ...]] = {
-    "attention_sink_bias": (False,),
-    "add_swa_attention_sink_bias": (False,),
-    "add_full_attention_sink_bias": (False,),
-    "attention_sinks": (False,),
-    "attention_value_scale": (1,),
-    "attention_mode": ("gqa",),
-    "backbone_rotary_base": (),
-    "causal": (),
-    "eagle_aux_hidden_state_layer_ids": (),
-    "logit_scale": (1,),
-    "markov_head_type": ("vanilla",),
-    "mlp_bias": (False,),
-    "no_rope_layers": ([],),
-    "partial_rotary_factor": (1,),
-    "projector_type": ("dspark",),
-    "quantization_config": (),
-    "rope_interleaved": (False,),
-    "swa_window_size": (),
-    "use_aux_hidden_state": (True,),
-    "use_swa": (False,),
-}
-_OWN_KEYS = {
-    *DrafterConfig.model_fields,
-    *(*_UNSUPPORTED, "target_hidden_size", "v_head_dim"),
-    *_TRAINING_KEYS,
-} - set(BACKBONE_KEYS)
-KNOWN_KEYS = {
-    *(*_OWN_KEYS, *BACKBONE_KEYS, *_SPECULATORS_KEYS, *_GENERAL_KEYS),
-    *("dflash_config", "dspark_config", "rope_theta", "rope_scaling"),
-}
+_AUTHORS_BLOCK_SIZE = 16
+_SPECULATORS_BLOCK_SIZE = 8
+# The keys from which a config class of Transformers works out the backbone's settings.
+_BACKBONE_INPUTS = (
+    *BACKBONE_KEYS,
+    "rope_theta",
+    "rope_scaling",
+    "use_sliding_window",
+    "max_window_layers",
+)
 
 
 @dataclass(frozen=True)
@@ -87,6 +54,7 @@ class Sections:
 
     @classmethod
     def of(cls, raw: Mapping[str, Any]) -> "Sections":
+        """Split the contents of a `config.json` in either layout."""
         backbone = raw.get("transformer_layer_config") if "speculators_model_type" in raw else raw
         if not isinstance(backbone, Mapping):
             raise UserError("The drafter's config.json lacks transformer_layer_config.")
@@ -95,11 +63,12 @@ class Sections:
 
     @property
     def speculators(self) -> bool:
+        """Whether the config is in the speculators layout."""
         return self.backbone is not self.top
 
     @property
     def keys(self) -> dict[str, Any]:
-        """Every key that has a value, the later sections first."""
+        """Every key that has a value. `nested` overrules `top`, which overrules `backbone`."""
         merged = {**self.backbone, **self.top, **self.nested}
         return {key: value for key, value in merged.items() if value is not None}
 
@@ -112,16 +81,17 @@ class Sections:
 
 def is_drafter(raw: Mapping[str, Any]) -> bool:
     """Whether a config is that of a drafter of any method, not of a language model."""
-    named = re.search("Draft|DFlash|DSpark|Domino|Eagle3|Assistant", str(raw.get("architectures")))
-    return bool(named or {"speculators_model_type", "dflash_config"} & raw.keys())
+    if re.search("Draft|DFlash|DSpark|Domino|Eagle3|Assistant", str(raw.get("architectures"))):
+        return True
+    return "speculators_model_type" in raw or "dflash_config" in raw
 
 
 def is_language_model(raw: Mapping[str, Any]) -> bool:
     """Whether a config is that of an ordinary model, which drafts with no help from the target."""
     names = str(raw.get("architectures"))
     ordinary = re.search("ForCausalLM|LMHeadModel|ForConditionalGeneration", names)
-    helped = re.search("eagle|mtp|medusa", names, re.I) or {"target_layer_ids"} & raw.keys()
-    return bool(ordinary) and not helped and not is_drafter(raw)
+    reads_target = bool(re.search("eagle|mtp|medusa", names, re.I)) or "target_layer_ids" in raw
+    return bool(ordinary) and not reads_target and not is_drafter(raw)
 
 
 def stated_drafts(keys: Mapping[str, Any]) -> int | None:
@@ -139,87 +109,154 @@ def read_config(raw: Mapping[str, Any]) -> DrafterConfig:
 
 
 def _resolved(sections: Sections) -> DrafterConfig:
-    speculators, keys, method = sections.speculators, sections.keys, _method(sections)
+    method = _method(sections)
     values = _backbone(sections)
     _refuse_unsupported(sections, values)
 
-    block_size = keys.get("block_size", 8 if speculators else 16)
-    # In the speculators layout the engines take an absent sample_from_anchor as false.
-    anchor_drafts = method == "dspark" and (not speculators or stated_drafts(keys) == block_size)
-    values |= {key: keys[key] for key in _SCALE_KEYS if key in keys}
-    if values.get("final_logit_softcapping", 1) <= 0:
-        del values["final_logit_softcapping"]
+    keys = sections.keys
+    values |= _block_settings(sections, method)
+    values |= _scale_settings(keys)
+    values |= _method_settings(sections, method)
     values |= {
         "method": method,
-        "block_size": block_size,
         "is_neox_style": keys.get("is_neox_style", True),
-        "mask_token_id": keys.get("mask_token_id"),
-        "sample_from_anchor": keys.get("sample_from_anchor", anchor_drafts),
         "num_target_layers": keys.get("num_target_layers"),
     }
     if keys.get("draft_vocab_size", values["vocab_size"]) != values["vocab_size"]:
         values["draft_vocab_size"] = keys["draft_vocab_size"]
-    if method == "dflash2":
-        defaults = (2, 16, 256, 16) if speculators else (0, 0, 0, 0)
-        values |= {k: keys.get(k, d) for k, d in zip(SELECTOR_KEYS, defaults, strict=True)}
-    if method == "dspark":
-        values |= {key: keys.get(key, default) for key, default in _DSPARK_DEFAULTS.items()}
-    if speculators:
-        if "aux_hidden_state_layer_ids" not in keys:
-            raise UserError("The drafter's config.json lacks aux_hidden_state_layer_ids.")
-        values["layout"] = "speculators"
-        values["target_layer_ids"] = [i - 1 for i in keys["aux_hidden_state_layer_ids"]]
-        slides = "sliding_attention" in values["layer_types"]
-        values["is_causal"] = False if keys.get("sliding_window_non_causal", slides) else None
+    if sections.speculators:
+        values |= _speculators_settings(keys, values["layer_types"])
     else:
         values["target_layer_ids"] = keys.get("target_layer_ids") or _spread_layers(values)
         values["is_causal"] = keys.get("is_causal")
     return DrafterConfig.checked(values)
 
 
+def _block_settings(sections: Sections, method: Method) -> dict[str, Any]:
+    """The block's size, its mask token, and whether the anchor's row drafts."""
+    keys = sections.keys
+    if sections.speculators:
+        block_size = keys.get("block_size", _SPECULATORS_BLOCK_SIZE)
+        # In this layout the engines take an absent sample_from_anchor as false.
+        anchor_drafts = method == "dspark" and stated_drafts(keys) == block_size
+    else:
+        block_size = keys.get("block_size", _AUTHORS_BLOCK_SIZE)
+        anchor_drafts = method == "dspark"
+    return {
+        "block_size": block_size,
+        "mask_token_id": keys.get("mask_token_id"),
+        "sample_from_anchor": keys.get("sample_from_anchor", anchor_drafts),
+    }
+
+
+def _scale_settings(keys: Mapping[str, Any]) -> dict[str, Any]:
+    """The scales that the config gives. A soft cap of zero or less means that there is none."""
+    scales = {key: keys[key] for key in SCALE_KEYS if key in keys}
+    if "final_logit_softcapping" in scales and scales["final_logit_softcapping"] <= 0:
+        del scales["final_logit_softcapping"]
+    return scales
+
+
+def _method_settings(sections: Sections, method: Method) -> dict[str, Any]:
+    """The settings of the parts that only this method has."""
+    if method == "dspark":
+        defaults = DSPARK_DEFAULTS
+    elif method == "dflash2" and sections.speculators:
+        defaults = SPECULATORS_SELECTOR
+    elif method == "dflash2":  # the authors' layout has no defaults, and a 0 is refused
+        defaults = dict.fromkeys(SELECTOR_KEYS, 0)
+    else:
+        defaults = {}
+    keys = sections.keys
+    return {key: keys.get(key, default) for key, default in defaults.items()}
+
+
+def _speculators_settings(keys: Mapping[str, Any], layer_types: Sequence[str]) -> dict[str, Any]:
+    """The taps and causality, which the speculators layout says in other words."""
+    if "aux_hidden_state_layer_ids" not in keys:
+        raise UserError("The drafter's config.json lacks aux_hidden_state_layer_ids.")
+    # It counts the embedding as layer 0.
+    taps = [layer - 1 for layer in keys["aux_hidden_state_layer_ids"]]
+    slides = "sliding_attention" in layer_types
+    non_causal = keys.get("sliding_window_non_causal", slides)
+    return {
+        "layout": "speculators",
+        "target_layer_ids": taps,
+        "is_causal": False if non_causal else None,
+    }
+
+
 def write_config(config: DrafterConfig) -> dict[str, Any]:
     """The contents of `config.json`, in the layout that the settings came from."""
-    values = config.model_dump(mode="json")
     architecture = next(name for name, method in _METHODS.items() if method == config.method)
-    backbone = {key: values[key] for key in BACKBONE_KEYS}
-    backbone |= {"model_type": "qwen3", "use_sliding_window": config.sliding_window is not None}
-    backbone |= {} if config.is_neox_style else {"is_neox_style": False}
-    names = {"dflash2": SELECTOR_KEYS, "dspark": DSPARK_KEYS, "dflash": ()}
-    own = {key: values[key] for key in ("block_size", "mask_token_id", *names[config.method])}
-    own |= {k: values[k] for k in _SCALE_KEYS if values[k] != DrafterConfig.model_fields[k].default}
-    if config.method == "dspark" or config.sample_from_anchor:
-        own["sample_from_anchor"] = config.sample_from_anchor
     top = {
         "architectures": [architecture],
         "tie_word_embeddings": False,
         "draft_vocab_size": config.draft_vocab_size or config.vocab_size,
     }
     if config.layout == "speculators":
-        proposal = {"proposal_type": "greedy", "speculative_tokens": config.slots()}
-        return {
-            **top,
-            **own,
-            "speculators_model_type": config.method,
-            "speculators_config": {
-                "algorithm": config.method,
-                "default_proposal_method": "greedy",
-                "proposal_methods": [proposal],
-                "verifier": {"architectures": [], "name_or_path": None},
-            },
-            "transformer_layer_config": backbone,
-            "aux_hidden_state_layer_ids": [i + 1 for i in config.target_layer_ids],
-            "sliding_window_non_causal": config.is_causal is False,
-        }
-    own["target_layer_ids"] = values["target_layer_ids"]
+        return top | _speculators_layout(config)
+    return top | _authors_layout(config)
+
+
+def _speculators_layout(config: DrafterConfig) -> dict[str, Any]:
+    proposal = {"proposal_type": "greedy", "speculative_tokens": config.slots()}
+    return {
+        **_drafting_section(config),
+        "speculators_model_type": config.method,
+        "speculators_config": {
+            "algorithm": config.method,
+            "default_proposal_method": "greedy",
+            "proposal_methods": [proposal],
+            "verifier": {"architectures": [], "name_or_path": None},
+        },
+        "transformer_layer_config": _backbone_section(config),
+        "aux_hidden_state_layer_ids": [layer + 1 for layer in config.target_layer_ids],
+        "sliding_window_non_causal": config.is_causal is False,
+    }
+
+
+def _authors_layout(config: DrafterConfig) -> dict[str, Any]:
+    top: dict[str, Any] = {}
+    nested = _drafting_section(config)
+    nested["target_layer_ids"] = list(config.target_layer_ids)
     if config.method == "dspark":  # published DSpark configs repeat their keys at the top level
-        own["markov_head_type"] = "vanilla"
-        top |= own
-        del own["sample_from_anchor"]  # vLLM refuses it inside dflash_config
-    top |= {k: values[k] for k in ("is_causal", "num_target_layers") if values[k] is not None}
-    return {**top, **backbone, "dflash_config": own}
+        nested["markov_head_type"] = "vanilla"
+        top |= nested
+        del nested["sample_from_anchor"]  # vLLM refuses it inside dflash_config
+    if config.is_causal is not None:
+        top["is_causal"] = config.is_causal
+    if config.num_target_layers is not None:
+        top["num_target_layers"] = config.num_target_layers
+    return {**top, **_backbone_section(config), "dflash_config": nested}
+
+
+def _backbone_section(config: DrafterConfig) -> dict[str, Any]:
+    """The backbone's keys, as both layouts write them."""
+    values = config.model_dump(mode="json")
+    section = {key: values[key] for key in BACKBONE_KEYS}
+    section["model_type"] = "qwen3"
+    section["use_sliding_window"] = config.sliding_window is not None
+    if not config.is_neox_style:
+        section["is_neox_style"] = False
+    return section
+
+
+def _drafting_section(config: DrafterConfig) -> dict[str, Any]:
+    """The keys of the block, the method and the scales, as both layouts write them."""
+    values = config.model_dump(mode="json")
+    keys = ("block_size", "mask_token_id", *METHOD_KEYS[config.method])
+    section = {key: values[key] for key in keys}
+    for key in SCALE_KEYS:
+        if values[key] != DrafterConfig.model_fields[key].default:
+            section[key] = values[key]
+    if config.method == "dspark" or config.sample_from_anchor:
+        section["sample_from_anchor"] = config.sample_from_anchor
+    return section
 
 
 def unsupported(what: str) -> UserError:
+    """The error for a drafter that the transformers engine would run wrongly."""
     return UserError(
         Advice(
             f"The drafter {what}, which the transformers engine does not implement, so it "
@@ -231,33 +268,36 @@ def unsupported(what: str) -> UserError:
 
 
 def _method(sections: Sections) -> Method:
+    """The method that a config names. Any other architecture is refused."""
     name = sections.architecture
     if sections.speculators:
-        method = next((one for one in _METHODS.values() if one == name), None)
-    else:
-        method = "dspark" if sections.keys.get("projector_type") == "dspark" else _METHODS.get(name)
-    if method is None and is_drafter(sections.top):
+        for method in _METHODS.values():
+            if method == name:
+                return method
+    elif sections.keys.get("projector_type") == "dspark":
+        return "dspark"
+    elif name in _METHODS:
+        return _METHODS[name]
+    if is_drafter(sections.top):
         raise unsupported(f"has the architecture {name}")
-    if method is None:
-        raise UserError(
-            f"The drafter's architecture is {name}, not DFlash2, DFlash or DSpark. "
-            "Check that the target and the drafter are not swapped."
-        )
-    return method
+    raise UserError(
+        f"The drafter's architecture is {name}, not DFlash2, DFlash or DSpark. "
+        "Check that the target and the drafter are not swapped."
+    )
 
 
 def _backbone(sections: Sections) -> dict[str, Any]:
-    """Defaults, RoPE and the window are what the config's class made of them in training.
+    """The backbone's settings: its defaults, RoPE and window as they were in training.
 
-    That is `Qwen3Config` for the authors, and the class of `model_type` for speculators.
+    The config's class decides those: `Qwen3Config` for the authors, and the class of `model_type`
+    for speculators.
     """
-    raw, kind = sections.backbone, sections.backbone.get("model_type", "qwen3")
-    names = (*BACKBONE_KEYS, "rope_theta", "rope_scaling", "use_sliding_window")
-    given = {key: copy.deepcopy(raw[key]) for key in (*names, "max_window_layers") if key in raw}
+    raw = sections.backbone
+    model_type = raw.get("model_type", "qwen3")
+    given = {key: copy.deepcopy(raw[key]) for key in _BACKBONE_INPUTS if key in raw}
     try:
-        if sections.speculators and kind != "qwen3":
-            own = CONFIG_MAPPING[kind](**given)
-            given = {k: x for k in BACKBONE_KEYS if (x := getattr(own, k, None)) is not None}
+        if sections.speculators and model_type != "qwen3":
+            given = _as_read_by(model_type, given)
         if sections.speculators:
             slides = "sliding_attention" in (given.get("layer_types") or ())
             given.setdefault("use_sliding_window", slides and bool(given.get("sliding_window")))
@@ -267,16 +307,25 @@ def _backbone(sections: Sections) -> dict[str, Any]:
     return {key: getattr(resolved, key) for key in BACKBONE_KEYS}
 
 
+def _as_read_by(model_type: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The backbone's settings that the config class of `model_type` makes of the given keys."""
+    config = CONFIG_MAPPING[model_type](**given)
+    settings = {key: getattr(config, key, None) for key in BACKBONE_KEYS}
+    return {key: value for key, value in settings.items() if value is not None}
+
+
 def _refuse_unsupported(sections: Sections, backbone: Mapping[str, Any]) -> None:
-    harmless = _UNSUPPORTED | {
+    """Refuse, by name, each key that could change the maths and is not implemented."""
+    harmless = UNSUPPORTED | {
         "target_hidden_size": (backbone["hidden_size"],),
         "v_head_dim": (backbone["head_dim"],),
     }
     given = {**backbone["rope_parameters"], **sections.keys}
     refused = [key for key, values in harmless.items() if key in given and given[key] not in values]
-    refused += _unknown(sections.nested, _OWN_KEYS)
-    if sections.speculators:  # this layout says these two in other words
-        known = (_OWN_KEYS - {"is_causal", "target_layer_ids"}) | _SPECULATORS_KEYS | _GENERAL_KEYS
+    refused += _unknown(sections.nested, DRAFTING_KEYS)
+    if sections.speculators:
+        said_otherwise = {"is_causal", "target_layer_ids"}
+        known = (DRAFTING_KEYS - said_otherwise) | SPECULATORS_KEYS | GENERAL_KEYS
         refused += _unknown(sections.top, known)
     if refused:
         raise unsupported(f"sets {', '.join(refused)}")
@@ -288,7 +337,8 @@ def _unknown(section: Mapping[str, Any], known: set[str]) -> list[str]:
 
 def _spread_layers(values: Mapping[str, Any]) -> list[int]:
     """The authors' default taps: evenly from layer 1 to the third from the end."""
-    depth, count = values["num_target_layers"], values["num_hidden_layers"]
+    depth = values["num_target_layers"]
+    count = values["num_hidden_layers"]
     if not isinstance(depth, int):
         raise UserError("The drafter's config has neither target_layer_ids nor num_target_layers.")
     if count == 1:

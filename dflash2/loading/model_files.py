@@ -8,10 +8,13 @@ from typing import Any
 
 from dflash2.errors import UserError, first_line
 
-INDEX, MASK_EMBEDDING = "model.safetensors.index.json", "mask_embedding.pt"
+INDEX = "model.safetensors.index.json"
+MASK_EMBEDDING = "mask_embedding.pt"
+_READ_BYTES = 1 << 24
 
 
 def read_json(path: Path) -> dict[str, Any]:
+    """The JSON object in one of a model's files."""
     try:
         content = json.loads(path.read_bytes())
     except FileNotFoundError:
@@ -30,10 +33,10 @@ def resolved_revision(folder: Path) -> str | None:
 
 def shard_names(index: Path) -> list[str]:
     """The files that an index lists. They may have any name, but lie within its folder."""
-    listed = read_json(index).get("weight_map")
-    if not listed or not isinstance(listed, dict):
+    weight_map = read_json(index).get("weight_map")
+    if not weight_map or not isinstance(weight_map, dict):
         raise UserError(f"{index} has no weight_map, so it lists no weights.")
-    names = sorted(set(map(str, listed.values())))
+    names = sorted(set(map(str, weight_map.values())))
     for name in names:
         if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts:
             raise UserError(f"{index} lists {name}, which lies outside the model's folder.")
@@ -56,6 +59,6 @@ def files_hash(paths: Iterable[Path]) -> str:
     digest = hashlib.sha256()
     for path in paths:
         with path.open("rb") as file:
-            while chunk := file.read(1 << 24):
+            while chunk := file.read(_READ_BYTES):
                 digest.update(chunk)
     return digest.hexdigest()

@@ -16,10 +16,13 @@ from dflash2.model.config import DrafterConfig
 from dflash2.model.drafter import Drafter
 
 HEADROOM = 1.05  # for caches and activations, at the least
-_FILL_STEPS = 100
+_FILL_STEPS = 100  # `spread` fills the GPUs fuller in so many steps
+_STRATEGIES = ("auto", "balanced", "balanced_low_0", "sequential")  # of `device_map`
 
 
 class TooLarge(UserError):
+    """The error for models that do not fit in the free memory."""
+
     def __init__(self, needed: int, kind: str, free: list[int], expanded: bool) -> None:
         amounts = " + ".join(f"{size / 1e9:.1f}" for size in free)
         self.need = (
@@ -61,20 +64,27 @@ class Footprint:
 
 
 def footprint(model: Any, quantizer: Any, expanded: bool) -> Footprint:
-    """Of a model on the meta device."""
+    """The footprint of a model that has been built on the meta device."""
     sizes = compute_module_sizes(model, quantizer, only_modules=False)[0]
-    embedding, head = model.get_input_embeddings(), model.get_output_embeddings()
+    embedding = model.get_input_embeddings()
+    head = model.get_output_embeddings()
     whole = {type(embedding).__name__, type(head).__name__, *(model._no_split_modules or ())}
-    body = {name: int(sizes[name]) for name in _parts(model, whole)}
-    ends = (head, embedding) if model.all_tied_weights_keys else (head,)
-    names = [name for name, module in model.named_modules() if module in ends and name in body]
-    return Footprint(body, {name: body.pop(name) for name in names}, expanded)
+    body_sizes = {name: int(sizes[name]) for name in _parts(model, whole)}
+    with_head = (head, embedding) if model.all_tied_weights_keys else (head,)
+    head_sizes = {}
+    for name, module in model.named_modules():
+        if module in with_head and name in body_sizes:
+            head_sizes[name] = body_sizes.pop(name)
+    return Footprint(body_sizes, head_sizes, expanded)
 
 
 def _parts(module: nn.Module, whole: set[str], prefix: str = "") -> list[str]:
-    """Layers, leaves, modules of the `whole` classes, and the tensors that a container holds."""
-    own = (*module.named_parameters(recurse=False), *module.named_buffers(recurse=False))
-    names = [prefix + name for name, _ in own]
+    """The names of the parts that cannot be split over devices.
+
+    These are layers, leaves, modules of the `whole` classes, and tensors that a container holds.
+    """
+    tensors = (*module.named_parameters(recurse=False), *module.named_buffers(recurse=False))
+    names = [prefix + name for name, _ in tensors]
     for name, child in module.named_children():
         is_leaf = not list(child.children())
         if is_leaf or isinstance(module, nn.ModuleList) or type(child).__name__ in whole:
@@ -85,10 +95,11 @@ def _parts(module: nn.Module, whole: set[str], prefix: str = "") -> list[str]:
 
 
 def drafter_bytes(config: DrafterConfig | None, dtype: torch.dtype) -> int:
+    """The bytes that a drafter's weights will take, or 0 if there is no drafter."""
     if config is None:
         return 0
     with torch.device("meta"):
-        return sum(x.numel() for x in Drafter(config).parameters()) * dtype.itemsize
+        return sum(weight.numel() for weight in Drafter(config).parameters()) * dtype.itemsize
 
 
 def free_bytes(device: torch.device) -> int:
@@ -110,38 +121,65 @@ def place(
 
     `device_map` and `max_memory` are the user's own. With a `device_map` nothing is refused.
     """
-    caps = {
-        int(key) if str(key).isdigit() else key: convert_file_size_to_int(size)
-        for key, size in (max_memory or {}).items()
-    }
-    strategies = ("auto", "balanced", "balanced_low_0", "sequential")
-    if device_map is not None and (device_map not in strategies or caps or device.type != "cuda"):
-        return {"device_map": device_map, "max_memory": caps or None}
-
-    needed, first = target.total + drafter, device.index or 0
-
-    def room(index: int) -> int:
-        free = free_bytes(torch.device(device.type, index))
-        return min(free, caps.get(index if device.type == "cuda" else device.type, free))
-
-    if device_map is None and needed * HEADROOM <= room(first):
-        return {"device_map": {"": device}}  # asking the other GPUs would take memory on each
-    several = device.type == "cuda" and (any_gpu or device_map is not None)
-    indices = range(torch.cuda.device_count()) if several else [first]
-    free = {index: room(index) for index in indices}
-    if device_map in (None, "auto") and several and (found := spread(target, drafter, free)):
-        return {"device_map": found}
+    caps = _caps_in_bytes(max_memory or {})
     if device_map is None:
+        return {"device_map": _fitting_map(target, drafter, device, any_gpu, caps)}
+    if device_map in _STRATEGIES and not caps and device.type == "cuda":
+        return _by_strategy(target, drafter, device_map)
+    return {"device_map": device_map, "max_memory": caps or None}
+
+
+def _caps_in_bytes(max_memory: Mapping[Any, Any]) -> dict[int | str, int]:
+    """The user's `max_memory` in bytes, by a GPU's number or another device's type."""
+    caps = {}
+    for key, size in max_memory.items():
+        device = int(key) if str(key).isdigit() else key
+        caps[device] = convert_file_size_to_int(size)
+    return caps
+
+
+def _room(kind: str, index: int, caps: Mapping[int | str, int]) -> int:
+    """The bytes that are free on a device, or the user's cap for it if that is less."""
+    free = free_bytes(torch.device(kind, index))
+    return min(free, caps.get(index if kind == "cuda" else kind, free))
+
+
+def _fitting_map(
+    target: Footprint,
+    drafter: int,
+    device: torch.device,
+    any_gpu: bool,
+    caps: Mapping[int | str, int],
+) -> Mapping[str, Any]:
+    """A device map that offloads nothing: all on `device`, or else over several GPUs."""
+    needed = target.total + drafter
+    room = _room(device.type, device.index or 0, caps)
+    if needed * HEADROOM <= room:
+        return {"": device}  # asking the other GPUs would take memory on each
+    if device.type != "cuda" or not any_gpu:
+        raise TooLarge(needed, device.type, [room], target.expanded)
+    free = {index: _room("cuda", index, caps) for index in range(torch.cuda.device_count())}
+    device_map = spread(target, drafter, free)
+    if not device_map:
         raise TooLarge(needed, device.type, list(free.values()), target.expanded)
+    return device_map
+
+
+def _by_strategy(target: Footprint, drafter: int, strategy: str) -> dict[str, Any]:
+    """`from_pretrained`'s arguments for a strategy over all GPUs, with room for the drafter."""
+    gpus = range(torch.cuda.device_count())
+    free = {index: free_bytes(torch.device("cuda", index)) for index in gpus}
+    if strategy == "auto":
+        device_map = spread(target, drafter, free)
+        if device_map:
+            return {"device_map": device_map}
+        # `auto` would give each GPU an equal share, and offload what the smallest cannot hold.
+        strategy = "sequential"
     budgets: dict[int | str, int] = {index: int(size / HEADROOM) for index, size in free.items()}
     roomiest = max(free, key=free.__getitem__)
     budgets[roomiest] = max(0, budgets[roomiest] - drafter)
     budgets["cpu"] = int(free_bytes(torch.device("cpu")) / HEADROOM)
-    # `auto` would give each GPU an equal share, and offload what the smallest cannot hold.
-    return {
-        "device_map": "sequential" if device_map == "auto" else device_map,
-        "max_memory": budgets,
-    }
+    return {"device_map": strategy, "max_memory": budgets}
 
 
 def spread(target: Footprint, drafter: int, free: Mapping[int, int]) -> dict[str, int] | None:
@@ -154,12 +192,15 @@ def spread(target: Footprint, drafter: int, free: Mapping[int, int]) -> dict[str
     for count in range(1, len(free) + 1):
         for step in range(1, _FILL_STEPS + 1):
             share = step / _FILL_STEPS / HEADROOM
-            if found := _fill(target, drafter, {i: free[i] * share for i in by_room[-count:]}):
-                return found
+            room = {index: free[index] * share for index in by_room[-count:]}
+            device_map = _fill(target, drafter, room)
+            if device_map:
+                return device_map
     return None
 
 
 def _fill(target: Footprint, drafter: int, room: dict[int, float]) -> dict[str, int] | None:
+    """A device map that fills the GPUs in the order of `room`, or None if the models do not fit."""
     order = list(room)
     places = dict.fromkeys(target.head, order[-1])
     room[order[-1]] -= drafter + sum(target.head.values())
@@ -174,7 +215,10 @@ def _fill(target: Footprint, drafter: int, room: dict[int, float]) -> dict[str, 
 
 
 def drafter_device(head: torch.device, devices: set[torch.device], needed: int) -> torch.device:
-    """Beside the head, since its rows go through that in every step; or else where it fits."""
+    """The device for a drafter of `needed` bytes: the head's if it fits, or else the roomiest.
+
+    The drafter's rows go through the target's head in every step.
+    """
     if free_bytes(head) >= needed * HEADROOM:
         return head
     return max((device for device in devices if device.type == head.type), key=free_bytes)

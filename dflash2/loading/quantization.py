@@ -13,14 +13,17 @@ from dflash2.errors import UserError, first_line
 
 # These multiply with kernels from the hub. Most can be expanded to 16 bits while loading instead.
 _NEED_HUB_KERNELS = {"fp8", "mxfp8", "mxfp4", "metal", "nvfp4", "eetq"}
+# Files beside config.json that show a quantisation, each with its method.
 _SIDE_FILES = {"hf_quant_config.json": "modelopt", "quantize_config.json": "gptq"}
 _INSTEAD = Advice("Choose another checkpoint, or use ", Use("engine", "vllm"), ".")
 
 
 def declared(config: Any) -> dict[str, Any]:
     """The checkpoint's own `quantization_config`; empty if it has none."""
-    places = (config, config.get_text_config(decoder=True))
-    return next(filter(None, (getattr(x, "quantization_config", None) for x in places)), {})
+    for section in (config, config.get_text_config(decoder=True)):
+        if getattr(section, "quantization_config", None):
+            return section.quantization_config
+    return {}
 
 
 def requested(folder: Path, config: Any, given: Any, hub_kernels: bool) -> Any:
@@ -28,31 +31,26 @@ def requested(folder: Path, config: Any, given: Any, hub_kernels: bool) -> Any:
 
     Refuses a quantisation that Transformers would ignore.
     """
-    own = declared(config)
-    if not own:
-        for name, method in _SIDE_FILES.items():
-            if (folder / name).exists():
-                raise UserError(
-                    f"The target is quantised with {method} ({name}), but its config.json does "
-                    f"not say so, and Transformers would drop its scales. " + _INSTEAD
-                )
-    elif not AutoHfQuantizer.supports_quant_method(own):
+    stored = declared(config)
+    if not stored:
+        _refuse_undeclared(folder)
+    elif not AutoHfQuantizer.supports_quant_method(stored):
         raise UserError(
-            f"The target is quantised with {own['quant_method']}, which Transformers does not "
+            f"The target is quantised with {stored['quant_method']}, which Transformers does not "
             f"implement: it would drop the scales and give wrong text. " + _INSTEAD
         )
     if isinstance(given, dict):
         given = AutoQuantizationConfig.from_dict(given)
-    if own and given and not hasattr(given, "get_loading_attributes"):
+    if stored and given and not hasattr(given, "get_loading_attributes"):
         raise UserError(
             "The target is quantised already, so Transformers would ignore the "
             "quantization_config argument. Drop it."
         )
-    method = _name(given.quant_method if given else own.get("quant_method"))
+    method = _method_name(given.quant_method if given else stored.get("quant_method"))
     if hub_kernels or method not in _NEED_HUB_KERNELS:
         return given
-    expanded = copy.copy(given) if given else AutoQuantizationConfig.from_dict(own)
-    if not own or not hasattr(expanded, "dequantize"):
+    expanded = copy.copy(given) if given else AutoQuantizationConfig.from_dict(stored)
+    if not stored or not hasattr(expanded, "dequantize"):
         raise UserError(
             Advice(
                 f"Transformers runs {method} with a kernel from the hub. "
@@ -63,6 +61,16 @@ def requested(folder: Path, config: Any, given: Any, hub_kernels: bool) -> Any:
         )
     expanded.dequantize = True
     return expanded
+
+
+def _refuse_undeclared(folder: Path) -> None:
+    """Refuse a quantisation that only a file beside config.json shows."""
+    for name, method in _SIDE_FILES.items():
+        if (folder / name).exists():
+            raise UserError(
+                f"The target is quantised with {method} ({name}), but its config.json does "
+                f"not say so, and Transformers would drop its scales. " + _INSTEAD
+            )
 
 
 def quantizer_for(config: Any, request: Any, device_map: Any) -> Any:
@@ -80,10 +88,11 @@ def quantizer_for(config: Any, request: Any, device_map: Any) -> Any:
 
 
 def fetch_kernel(quantizer: Any) -> None:
-    """Transformers would fetch FP8's kernel only in the first pass, after all the weights."""
-    if quantizer and _name(quantizer.quantization_config.quant_method) in ("fp8", "mxfp8"):
+    """Fetch FP8's kernel now. Transformers would wait for the first pass, after all the weights."""
+    if quantizer and _method_name(quantizer.quantization_config.quant_method) in ("fp8", "mxfp8"):
         finegrained_fp8.load_finegrained_fp8_kernel()
 
 
-def _name(method: Any) -> str:
+def _method_name(method: Any) -> str:
+    """The name of a quantisation method, which Transformers holds as an enum or as text."""
     return str(getattr(method, "value", method))

@@ -22,7 +22,9 @@ from dflash2.model.devices import pick_device, pick_dtype
 from dflash2.model.hub_kernels import allowed, install
 from dflash2.model.target import Target
 
-_IMPLEMENTATIONS = ("attn_implementation", "experts_implementation")
+_TOKENIZER_FILES = ("tokenizer*", "vocab*", "*.model", "*.tiktoken")
+# The arguments of `from_pretrained` that `from_config` takes too.
+_BUILD_ARGUMENTS = ("dtype", "trust_remote_code", "attn_implementation", "experts_implementation")
 # Tensors that no pass over text reads: other modalities, MTP heads, and old saved attention masks.
 _IDLE_TENSORS = (
     r"(^|\.)(vis(ual|ion)|audio|multi_modal|embed_vision|embed_audio|mtp)[a-z_]*\."
@@ -32,7 +34,10 @@ _IDLE_TENSORS = (
 
 def target_files(trust_remote_code: bool) -> list[str]:
     """The patterns of the files to download, weights aside."""
-    return [*hub.SMALL_FILES, *["*.py"] * trust_remote_code]
+    patterns = list(hub.SMALL_FILES)
+    if trust_remote_code:
+        patterns.append("*.py")
+    return patterns
 
 
 def refuse_drafter_as_target(raw: Mapping[str, Any]) -> None:
@@ -41,6 +46,7 @@ def refuse_drafter_as_target(raw: Mapping[str, Any]) -> None:
 
 
 def load_target_config(folder: Path, trust_remote_code: bool = False) -> Any:
+    """A target's config. A drafter's is refused, and so is one that needs untrusted code."""
     raw = read_json(folder / "config.json")
     refuse_drafter_as_target(raw)
     known = raw.get("model_type") in transformers.CONFIG_MAPPING
@@ -58,9 +64,7 @@ def load_target_config(folder: Path, trust_remote_code: bool = False) -> Any:
 
 
 def load_tokenizer(folder: Path, trust_remote_code: bool = False) -> Any:
-    if not any(
-        any(folder.glob(name)) for name in ("tokenizer*", "vocab*", "*.model", "*.tiktoken")
-    ):
+    if not any(any(folder.glob(pattern)) for pattern in _TOKENIZER_FILES):
         raise UserError(f"The target in {folder} has no tokenizer files. Save them beside it.")
     with _explained("tokenizer"):
         return transformers.AutoTokenizer.from_pretrained(
@@ -69,7 +73,10 @@ def load_tokenizer(folder: Path, trust_remote_code: bool = False) -> Any:
 
 
 def model_class(config: Any) -> Any:
-    """The causal class where there is one: it leaves a wrapper's vision tower on disk."""
+    """The auto class that loads this config.
+
+    The causal class comes first, since it leaves a wrapper's vision tower on disk.
+    """
     remote = "AutoModelForCausalLM" in (getattr(config, "auto_map", None) or {})
     if remote or type(config) in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
         return AutoModelForCausalLM
@@ -80,8 +87,10 @@ def model_class(config: Any) -> Any:
 
 
 class TargetLoader:
-    """Loads a target in two stages. Making the loader refuses all that a config can show to be
-    wrong, and needs no weights; `load` then reads them.
+    """Loads a target in two stages.
+
+    Making the loader needs no weights, and refuses all that a config can show to be wrong. `load`
+    then reads the weights.
 
     `arguments` go to `from_pretrained`, except `ignore_tensors`: a regular expression for tensors
     of the files that may go unused.
@@ -97,54 +106,60 @@ class TargetLoader:
         hub_kernels: bool = False,
         arguments: Mapping[str, Any] | None = None,
     ) -> None:
-        self.folder, self.device = folder, device
+        self.folder = folder
+        self.device = device
         self.config = load_target_config(folder, trust_remote_code)
-        self._arguments = given = {"device_map": {"": device}, **(arguments or {})}
-        self._installs_kernels = bool(given.pop("use_kernels", False)) or hub_kernels
+        self._arguments = {
+            "device_map": {"": device},
+            **(arguments or {}),
+            "dtype": dtype,
+            "trust_remote_code": trust_remote_code,
+            "use_safetensors": None if allow_pickle else True,
+        }
+        self._installs_kernels = bool(self._arguments.pop("use_kernels", False)) or hub_kernels
         # To name a kernel in an argument is to ask for it.
-        self._allows_kernels = self._installs_kernels or is_kernel(
-            str(given.get("attn_implementation"))
-        )
-        given |= {"dtype": dtype, "trust_remote_code": trust_remote_code}
-        given |= {"use_safetensors": None if allow_pickle else True}
+        attention = str(self._arguments.get("attn_implementation"))
+        self._allows_kernels = self._installs_kernels or is_kernel(attention)
         with _explained("config"), allowed(self._allows_kernels):
-            self._idle = re.compile(given.pop("ignore_tensors", "^$") + "|" + _IDLE_TENSORS)
-            request = given.pop("quantization_config", None)
-            request = quantization.requested(folder, self.config, request, self._installs_kernels)
+            ignored = self._arguments.pop("ignore_tensors", "^$")
+            self._idle = re.compile(ignored + "|" + _IDLE_TENSORS)
+            given = self._arguments.pop("quantization_config", None)
+            request = quantization.requested(folder, self.config, given, self._installs_kernels)
             if request is not None:  # None would erase the checkpoint's own
-                given["quantization_config"] = request
+                self._arguments["quantization_config"] = request
             self.footprint = self._rehearse()
 
     def load(self, **placement: Any) -> Target:
-        """`placement` is `device_map` and `max_memory`, in place of those in the arguments."""
-        own_kernels = self._installs_kernels and "kernel_config" in self._arguments
+        """Read the weights. `placement` overrules `device_map` and `max_memory` in `arguments`."""
+        user_chose_kernels = self._installs_kernels and "kernel_config" in self._arguments
         with _explained("weights"), allowed(self._allows_kernels):
             model, report = model_class(self.config).from_pretrained(
                 self.folder,
-                use_kernels=own_kernels,
+                use_kernels=user_chose_kernels,
                 output_loading_info=True,
                 **self._arguments | placement,
             )
             self._check_tensors(report)
-            if self._installs_kernels and not own_kernels:
+            if self._installs_kernels and not user_chose_kernels:
                 install(model, self.device)
         return Target(model.eval().requires_grad_(False), self._allows_kernels)
 
     def _rehearse(self) -> Footprint:
-        """Build the model on the meta device as `from_pretrained` will: its packages and kernels
-        are then looked for, and its size is the true one."""
-        given, config = self._arguments, copy.deepcopy(self.config)
-        quantizer = quantization.quantizer_for(
-            config, given.get("quantization_config"), given["device_map"]
-        )
-        names = ("dtype", "trust_remote_code", *_IMPLEMENTATIONS)
+        """Build the model on the meta device as `from_pretrained` will, and give its footprint.
+
+        That way its packages and kernels are looked for, and its size is the true one.
+        """
+        arguments = self._arguments
+        device_map = arguments["device_map"]
+        config = copy.deepcopy(self.config)
+        request = arguments.get("quantization_config")
+        quantizer = quantization.quantizer_for(config, request, device_map)
+        build_arguments = {name: arguments[name] for name in _BUILD_ARGUMENTS if name in arguments}
         with torch.device("meta"):
-            model = model_class(config).from_config(
-                config, **{name: given[name] for name in names if name in given}
-            )
+            model = model_class(config).from_config(config, **build_arguments)
             if quantizer is not None:
                 quantizer.preprocess_model(
-                    model, given["dtype"], device_map=given["device_map"], checkpoint_files=None
+                    model, arguments["dtype"], device_map=device_map, checkpoint_files=None
                 )
         if self._installs_kernels:
             with _explained("kernels"):
@@ -154,7 +169,9 @@ class TargetLoader:
         return footprint(model, quantizer, expanded)
 
     def _check_tensors(self, report: Mapping[str, Any]) -> None:
-        if unused := [key for key in report["unexpected_keys"] if not self._idle.search(key)]:
+        """Refuse a load that dropped tensors of the files, or left some of the model's unfilled."""
+        unused = [key for key in report["unexpected_keys"] if not self._idle.search(key)]
+        if unused:
             raise UserError(
                 Advice(
                     f"Transformers would drop the target's tensors {listed(unused)}, so the text "
@@ -164,7 +181,9 @@ class TargetLoader:
                     ".",
                 )
             )
-        if missing := [*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])]:
+        misshapen = [key for key, *_ in report["mismatched_keys"]]
+        missing = [*report["missing_keys"], *misshapen]
+        if missing:
             raise UserError(
                 f"The target's files lack {len(missing)} of its tensors, such as {min(missing)}. "
                 "Fetch it again."
@@ -184,14 +203,17 @@ def load_target(
     """Load from a folder or the hub. `arguments` go to `from_pretrained`, such as `device_map`."""
     place = pick_device(device)
     folder = hub.locate(str(name), revision, target_files(trust_remote_code))
-    permissions = (trust_remote_code, allow_pickle, hub_kernels)
-    loader = TargetLoader(folder, place, pick_dtype(dtype, place), *permissions, arguments)
+    precision = pick_dtype(dtype, place)
+    loader = TargetLoader(
+        folder, place, precision, trust_remote_code, allow_pickle, hub_kernels, arguments
+    )
     hub.locate_weights(str(name), folder, allow_pickle)
     return loader.load()
 
 
 @contextmanager
 def _explained(part: str) -> Iterator[None]:
+    """Turn a library's error within the block into one that names this part of the target."""
     try:
         yield
     except (UserError, MemoryError, torch.OutOfMemoryError):

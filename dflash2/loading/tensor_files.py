@@ -1,4 +1,8 @@
-"""Writing tensors whole or not at all. Both libraries hide a full disk in errors of their own."""
+"""Writing tensors whole or not at all.
+
+safetensors and torch each hide a full disk in an error of their own. It becomes an `OSError` again
+here, which `atomic.replacing` explains to the user.
+"""
 
 from pathlib import Path
 from typing import Any
@@ -12,6 +16,7 @@ from dflash2 import atomic
 
 
 def save_tensors(tensors: dict[str, Tensor], path: Path) -> None:
+    """Write a safetensors file."""
     with atomic.replacing(path) as scratch:
         try:
             save_file(tensors, scratch, metadata={"format": "pt"})
@@ -20,6 +25,7 @@ def save_tensors(tensors: dict[str, Tensor], path: Path) -> None:
 
 
 def save_state(state: dict[str, Any], path: Path) -> None:
+    """Write a training state with `torch.save`."""
     with atomic.replacing(path) as scratch, scratch.open("wb") as file:
         try:
             torch.save(state, file)

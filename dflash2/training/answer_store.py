@@ -4,7 +4,6 @@ import hashlib
 import json
 import random
 from collections.abc import Callable, Sequence
-from itertools import accumulate, groupby
 from pathlib import Path
 
 import torch
@@ -18,6 +17,7 @@ from dflash2.training.answers import Answer, generate_answers, read_answer
 
 _FIELDS = ("tokens", "features", "top_ids", "top_logprobs")
 _SHARD_TOKENS = 8192
+_SHORTEST_ANSWER = 2  # it needs an anchor and one token after it to teach anything
 LoggedText = tuple[list[int], list[int]]  # a prompt and its answer
 
 
@@ -38,11 +38,12 @@ def build_missing(
     paths: Sequence[Path], build: Callable[[int, Path], None], progress: Callable[[int], None]
 ) -> None:
     """Call `build(index, path)` for each absent file. Processes on one folder share the work."""
-    for timeout in (0, -1):  # first whatever is free, then wait for what others hold
+    # First build whatever is free, then wait without a limit (-1) for what others hold.
+    for timeout in (0, -1):
         for index, path in enumerate(paths):
             if path.exists():
                 continue
-            progress(sum(p.exists() for p in paths))
+            progress(sum(map(Path.exists, paths)))
             try:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 with FileLock(path.with_suffix(".lock"), timeout=timeout):
@@ -83,25 +84,34 @@ def write_logged_shards(
     folder: Path,
     progress: Callable[[int, int], None],
 ) -> list[Path]:
-    """As `write_shards`, for answers that are already written."""
-    ends = accumulate(len(prompt) + len(answer) for prompt, answer in texts)
-    placed = groupby(zip(ends, texts, strict=True), lambda pair: pair[0] // _SHARD_TOKENS)
-    batches = [[text for _, text in group] for _, group in placed]
-    paths = [folder / f"{digest(target_name, list(layer_ids), x)}.safetensors" for x in batches]
+    """Read the logged answers that the folder does not hold yet, and give every shard's file."""
+    batches = _batched_by_tokens(texts)
+    names = [digest(target_name, list(layer_ids), batch) for batch in batches]
+    paths = [folder / f"{name}.safetensors" for name in names]
 
     def build(index: int, path: Path) -> None:
-        _save([read_answer(target, *text, layer_ids) for text in batches[index]], path)
+        batch = batches[index]
+        _save([read_answer(target, prompt, answer, layer_ids) for prompt, answer in batch], path)
 
     build_missing(paths, build, lambda done: progress(done, len(paths)))
     return paths
 
 
+def _batched_by_tokens(texts: Sequence[LoggedText]) -> list[list[LoggedText]]:
+    """The texts in order, in batches of about `_SHARD_TOKENS` tokens."""
+    batches: dict[int, list[LoggedText]] = {}
+    tokens = 0
+    for prompt, answer in texts:
+        tokens += len(prompt) + len(answer)
+        batches.setdefault(tokens // _SHARD_TOKENS, []).append((prompt, answer))
+    return list(batches.values())
+
+
 def _save(answers: Sequence[Answer], path: Path) -> None:
-    tensors = {
-        f"{row}.{field}": getattr(answer, field).clone()
-        for row, answer in enumerate(answers)
-        for field in _FIELDS
-    }
+    tensors = {}
+    for row, answer in enumerate(answers):
+        for field in _FIELDS:
+            tensors[f"{row}.{field}"] = getattr(answer, field).clone()
     save_tensors(tensors, path)
 
 
@@ -112,10 +122,10 @@ class AnswerStore:
         self._index: list[tuple[Path, int]] = []
         for path in paths:
             with safe_open(path, "pt") as shard:
-                rows = len(shard.keys()) // len(_FIELDS)
-                lengths = [shard.get_slice(f"{r}.top_ids").get_shape()[0] for r in range(rows)]
-            # An answer needs an anchor and one token after it to teach anything.
-            self._index += [(path, row) for row, length in enumerate(lengths) if length >= 2]
+                for row in range(len(shard.keys()) // len(_FIELDS)):
+                    length = shard.get_slice(f"{row}.top_ids").get_shape()[0]
+                    if length >= _SHORTEST_ANSWER:
+                        self._index.append((path, row))
 
     def __len__(self) -> int:
         return len(self._index)
@@ -124,10 +134,12 @@ class AnswerStore:
         return Answer(*(self.field(index, name) for name in _FIELDS))
 
     def prompt_of(self, index: int) -> str:
-        """Equal for two answers to one prompt."""
-        return digest(self.field(index, "tokens")[: -len(self.field(index, "top_ids"))].tolist())
+        """A digest of an answer's prompt, which is equal for two answers to one prompt."""
+        answer_length = len(self.field(index, "top_ids"))
+        return digest(self.field(index, "tokens")[:-answer_length].tolist())
 
     def field(self, index: int, name: str) -> torch.Tensor:
+        """One tensor of an answer, read without the others."""
         path, row = self._index[index]
         with safe_open(path, "pt") as shard:
             return shard.get_tensor(f"{row}.{name}").clone()

@@ -12,9 +12,12 @@ from dflash2.model.kv_cache import target_cache
 from dflash2.model.target import Target
 from dflash2.rollback import TargetState
 
-SOFT_LABELS = 8
+SOFT_LABELS = 8  # how many of the target's favourites are kept at each position
 _SAMPLING_TOP_K = 50
-_PROMPT_CHUNK, _ANSWER_CHUNK = 1024, 256
+_PROMPT_CHUNK = 1024  # tokens that are read in one pass
+_ANSWER_CHUNK = 256
+# Dropping finished rows copies the cache, so it waits until less than this share is unfinished.
+_DROP_ROWS_BELOW = 0.85
 
 
 @dataclass
@@ -40,7 +43,9 @@ def generate_answers(
     generator: torch.Generator | None = None,
 ) -> list[Answer]:
     """Continue every prompt at once: greedily, or sampled if there is a (CPU) generator."""
-    count, width, device = len(prompts), max(map(len, prompts)), target.device
+    device = target.device
+    count = len(prompts)
+    width = max(map(len, prompts))  # prompts are padded on the left, so that all end here
     pads = torch.tensor([width - len(prompt) for prompt in prompts])
     tokens = torch.zeros(count, width + max_new_tokens, dtype=torch.long)
     for row, prompt in enumerate(prompts):
@@ -54,7 +59,8 @@ def generate_answers(
     stops = torch.tensor(sorted(target.stop_ids), dtype=torch.long)
     cache = target_cache(target.model.config, reserve=max_new_tokens)
 
-    rows, start = torch.arange(count), 0
+    rows = torch.arange(count)  # those that are still in the cache
+    start = 0  # the first column that the target has not read
     for made in range(max_new_tokens):
         end = width + made
         logits, tapped = target.forward(
@@ -67,21 +73,16 @@ def generate_answers(
         )
         if tapped is not None:
             features[rows, start:end] = tapped.to("cpu", torch.bfloat16)
-        wanted = SOFT_LABELS if generator is None else _SAMPLING_TOP_K
-        best = F.log_softmax(logits[:, 0].float(), -1).topk(min(wanted, logits.shape[-1]))
-        logprobs, ids = best.values.cpu(), best.indices.cpu()
-        picked = ids[:, 0]
-        if generator is not None:
-            picked = ids.gather(1, torch.multinomial(logprobs.exp(), 1, generator=generator))[:, 0]
+        picked, ids, logprobs = _pick_next(logits[:, 0], generator)
         tokens[rows, end] = picked
-        top_ids[rows, made] = ids[:, :SOFT_LABELS].int()
-        top_logprobs[rows, made] = logprobs[:, :SOFT_LABELS]
+        top_ids[rows, made] = ids.int()
+        top_logprobs[rows, made] = logprobs
         ended = rows[torch.isin(picked, stops)]
         lengths[ended] = lengths[ended].clamp(max=made + 1)
         alive = (lengths[rows] > made + 1).nonzero()[:, 0]
         if len(alive) == 0:
             break
-        if len(alive) < 0.85 * len(rows):  # dropping rows copies the cache, so do it seldom
+        if len(alive) < _DROP_ROWS_BELOW * len(rows):
             cache.reorder_cache(cast(torch.LongTensor, alive))
             rows = rows[alive]
         start = end
@@ -97,22 +98,41 @@ def generate_answers(
     ]
 
 
+def _pick_next(logits: Tensor, generator: torch.Generator | None) -> tuple[Tensor, Tensor, Tensor]:
+    """From logits [N, V]: each row's token, and its favourites' ids and log-probabilities."""
+    wanted = SOFT_LABELS if generator is None else _SAMPLING_TOP_K
+    best = F.log_softmax(logits.float(), -1).topk(min(wanted, logits.shape[-1]))
+    logprobs = best.values.cpu()
+    ids = best.indices.cpu()
+    if generator is None:
+        picked = ids[:, 0]
+    else:
+        picked = ids.gather(1, torch.multinomial(logprobs.exp(), 1, generator=generator))[:, 0]
+    return picked, ids[:, :SOFT_LABELS], logprobs[:, :SOFT_LABELS]
+
+
 @torch.inference_mode()
 def read_answer(
     target: Target, prompt: Sequence[int], answer: Sequence[int], layer_ids: Sequence[int]
 ) -> Answer:
-    """One that is already written, as in a log. The target only reads it."""
-    tokens, state = torch.tensor([*prompt, *answer]), TargetState(target, layer_ids, width=1)
-    before, predicting = tokens[: len(prompt) - 1], tokens[len(prompt) - 1 : -1]
-    features = [state.prefill(chunk)[1] for chunk in before.split(_PROMPT_CHUNK) if len(chunk)]
-    tops = []
+    """The `Answer` of a text that is already written, as in a log. The target only reads it."""
+    tokens = torch.tensor([*prompt, *answer])
+    state = TargetState(target, layer_ids, width=1)
+    before = tokens[: len(prompt) - 1]
+    predicting = tokens[len(prompt) - 1 : -1]  # each is followed by a token of the answer
+    features = []
+    for chunk in before.split(_PROMPT_CHUNK):
+        if len(chunk):
+            _, tapped = state.prefill(chunk)
+            features.append(tapped)
+    favourites = []
     for chunk in predicting.split(_ANSWER_CHUNK):
-        logits, tapped = state.prefill(chunk, len(chunk))
+        logits, tapped = state.prefill(chunk, keep=len(chunk))
         features.append(tapped)
-        tops.append(logits.float().log_softmax(-1).topk(SOFT_LABELS))
+        favourites.append(logits.float().log_softmax(-1).topk(SOFT_LABELS))
     return Answer(
         tokens,
-        torch.cat([x.to("cpu", torch.bfloat16) for x in features if x is not None]),
-        torch.cat([top.indices for top in tops]).int().cpu(),
-        torch.cat([top.values for top in tops]).cpu(),
+        torch.cat([rows.to("cpu", torch.bfloat16) for rows in features if rows is not None]),
+        torch.cat([best.indices for best in favourites]).int().cpu(),
+        torch.cat([best.values for best in favourites]).cpu(),
     )

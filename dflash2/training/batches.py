@@ -11,6 +11,11 @@ from torch.nn.utils.rnn import pad_sequence
 
 from dflash2.training.answers import Answer
 
+_FEWEST_RANDOM_IDS = 320  # in a scored vocabulary
+_ALWAYS_SCORED = 2  # a priority above every random one
+_LENGTH_MULTIPLE = 16
+_VOCABULARY_MULTIPLE = 256
+
 
 @dataclass
 class Batch:
@@ -32,28 +37,38 @@ def make_batch(
     answers: Sequence[Answer], anchors: int | None, slots: int, generator: torch.Generator
 ) -> Batch:
     """Take `anchors` random anchors from each answer, or with None all of them, in order."""
-    parts = []
-    for answer in answers:
-        start, end = answer.prompt_length, len(answer.tokens)
-        positions = torch.arange(start, end - 1)
-        if anchors is not None:
-            positions = positions[torch.randperm(len(positions), generator=generator)[:anchors]]
-        ahead = positions[:, None] + torch.arange(1, slots + 1)
-        valid, ahead = ahead < end, ahead.clamp(max=end - 1)
-        parts.append(
-            (
-                answer.features[: int(positions.max())],
-                positions,
-                answer.tokens[positions],
-                answer.tokens[ahead],
-                valid,
-                answer.top_ids[ahead - start].long(),
-                answer.top_logprobs[ahead - start],
-            )
-        )
-    features, *rest = (pad_sequence(list(x), batch_first=True) for x in zip(*parts, strict=True))
-    length = features.shape[1]
-    return Batch(F.pad(features, (0, 0, 0, _round_up(length, 16) - length)), *rest)
+    examples = [_example(answer, anchors, slots, generator) for answer in answers]
+    padded = {}
+    for field in fields(Batch):
+        tensors = [example[field.name] for example in examples]
+        padded[field.name] = pad_sequence(tensors, batch_first=True)
+    length = padded["features"].shape[1]
+    extra_rows = _round_up(length, _LENGTH_MULTIPLE) - length
+    padded["features"] = F.pad(padded["features"], (0, 0, 0, extra_rows))
+    return Batch(**padded)
+
+
+def _example(
+    answer: Answer, anchors: int | None, slots: int, generator: torch.Generator
+) -> dict[str, Tensor]:
+    """One answer's part of each field of a `Batch`."""
+    start = answer.prompt_length
+    end = len(answer.tokens)
+    positions = torch.arange(start, end - 1)
+    if anchors is not None:
+        positions = positions[torch.randperm(len(positions), generator=generator)[:anchors]]
+    ahead = positions[:, None] + torch.arange(1, slots + 1)
+    valid = ahead < end
+    ahead = ahead.clamp(max=end - 1)
+    return {
+        "features": answer.features[: int(positions.max())],
+        "positions": positions,
+        "anchors": answer.tokens[positions],
+        "labels": answer.tokens[ahead],
+        "valid": valid,
+        "soft_ids": answer.top_ids[ahead - start].long(),
+        "soft_logprobs": answer.top_logprobs[ahead - start],
+    }
 
 
 def scored_vocabulary(
@@ -65,13 +80,16 @@ def scored_vocabulary(
     for many: unweighted, rare tokens would go unpunished and fill the candidates.
     """
     priority = torch.rand(vocab_size, generator=generator).to(frequent.device)
-    priority[torch.cat([frequent, batch.labels.flatten(), batch.soft_ids.flatten()])] = 2
-    fixed = int((priority == 2).sum())
-    size = min(_round_up(fixed + 320, 256), vocab_size)
+    needed = torch.cat([frequent, batch.labels.flatten(), batch.soft_ids.flatten()])
+    priority[needed] = _ALWAYS_SCORED
+    fixed = int((priority == _ALWAYS_SCORED).sum())
+    size = min(_round_up(fixed + _FEWEST_RANDOM_IDS, _VOCABULARY_MULTIPLE), vocab_size)
     ids = priority.topk(size).indices.sort().values
-    return ids, (priority[ids] < 2) * math.log(max(vocab_size - fixed, 1) / max(size - fixed, 1))
+    is_random = priority[ids] < _ALWAYS_SCORED
+    stands_for = max(vocab_size - fixed, 1) / max(size - fixed, 1)
+    return ids, is_random * math.log(stands_for)
 
 
 def _round_up(size: int, multiple: int) -> int:
-    """CPU kernels are built anew for each shape, so shapes should be few."""
-    return -(-size // multiple) * multiple
+    """Round a size up to a multiple, to keep shapes few: CPU kernels are built anew for each."""
+    return math.ceil(size / multiple) * multiple

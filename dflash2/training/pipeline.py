@@ -20,8 +20,9 @@ from dflash2.training.recipe import Recipe, initial_drafter
 from dflash2.training.trainer import Trainer
 
 Report = Callable[[str, float, str], None]  # the stage, the share of it done, and a remark
-_SAVE_SECONDS, _MEASUREMENTS = 60, 5
 BeforeAndAfter = tuple[Counts | None, Counts]
+_SAVE_SECONDS = 60
+_MEASUREMENTS = 5  # of held-out acceptance, spread evenly over the budget
 
 
 def gather_answers(
@@ -34,8 +35,13 @@ def gather_answers(
     folder: Path,
     report: Report,
 ) -> list[Path]:
-    """The target's answers on disk. Sets are batched apart, so adding one keeps the others."""
-    batches = [batch for prompts in prompt_sets for batch in plan_batches(prompts, batch_size)]
+    """Have the target answer the prompts, and give the files that hold its answers.
+
+    Sets are batched apart, so that adding one keeps the files of the others.
+    """
+    batches = []
+    for prompts in prompt_sets:
+        batches += plan_batches(prompts, batch_size)
 
     def progress(done: int) -> None:
         report("Answering", done / (len(batches) or 1), f"{done} of {len(batches)} batches")
@@ -63,34 +69,29 @@ def train(
         raise UserError("Training needs two or more answers of two or more tokens. Add prompts.")
     torch.manual_seed(recipe.seed)
     drafter = initial_drafter(config, target, start).to(target.device)
-    split, others = Split.of(store), AnswerStore(general)
+    split = Split.of(store)
+    general_store = AnswerStore(general)
 
     def counts(model: Drafter, stage: str) -> dict[str, Counts]:
         report(stage, 0, "")
+        held_out_answers = (store[i] for i in split.held_out)
+        general_answers = (general_store[i] for i in range(len(general_store)))
         return {
-            "held_out": greedy_counts(target, model, (store[i] for i in split.held_out)),
-            "general": greedy_counts(target, model, (others[i] for i in range(len(others)))),
+            "held_out": greedy_counts(target, model, held_out_answers),
+            "general": greedy_counts(target, model, general_answers),
         }
 
-    before = counts(drafter, "Measuring before training") if start else {}
+    before = {} if start is None else counts(drafter, "Measuring before training")
     trainer = Trainer(target, drafter, store, split, recipe, fresh=start is None)
-    # A larger budget goes on from the saved state; any other change would be another run.
-    identity = digest(
-        config.model_dump(),
-        asdict(replace(recipe, minutes=None, steps=None, compile=False)),
-        [path.name for path in shards],
-        start and float(start.fc.weight.double().sum()),
-        *[split.training] * (0 < len(split.held_out) < len(store) - len(split.training)),
-    )
+    identity = _run_identity(config, recipe, shards, start, split, len(store))
     if state.exists():
         trainer.restore(state, identity)
 
     with _denormals_flushed():
         _spend_budget(trainer, state, identity, out, report)
     save_drafter(trainer.exported(), out)
-    after = counts(
-        load_drafter(out, None, target.device, torch.float32), "Measuring what was saved"
-    )
+    saved = load_drafter(out, device=target.device, dtype=torch.float32)
+    after = counts(saved, "Measuring what was saved")
     summary = {
         "recipe": asdict(recipe),
         "answers": len(store),
@@ -98,7 +99,33 @@ def train(
         "minutes": round(trainer.progress.seconds / 60, 1),
         "held_out_acceptance_by_step": trainer.curve,
     }
-    return summary, {name: (before.get(name), own) for name, own in after.items() if own}
+    return summary, {name: (before.get(name), after[name]) for name in after if after[name]}
+
+
+def _run_identity(
+    config: DrafterConfig,
+    recipe: Recipe,
+    shards: Sequence[Path],
+    start: Drafter | None,
+    split: Split,
+    answer_count: int,
+) -> str:
+    """A digest that a saved state must match for training to go on from it.
+
+    A larger budget goes on from the saved state; any other change would be another run.
+    """
+    parts: list[object] = [
+        config.model_dump(),
+        asdict(replace(recipe, minutes=None, steps=None, compile=False)),
+        [path.name for path in shards],
+        None if start is None else float(start.fc.weight.double().sum()),
+    ]
+    # Only a run that leaves out copies of its held-out prompts names its training answers, so that
+    # all other runs keep the identity that their saved states have.
+    copies_left_out = answer_count - len(split.held_out) - len(split.training)
+    if split.held_out and copies_left_out > 0:
+        parts.append(split.training)
+    return digest(*parts)
 
 
 def _spend_budget(trainer: Trainer, state: Path, identity: str, out: Path, report: Report) -> None:
@@ -107,9 +134,10 @@ def _spend_budget(trainer: Trainer, state: Path, identity: str, out: Path, repor
     last_saved = time.monotonic()
     measurements = int(trainer.spent * _MEASUREMENTS)
     for progress in trainer.run():
-        due = int(trainer.spent * _MEASUREMENTS) > measurements
+        measurements_due = int(trainer.spent * _MEASUREMENTS)
+        due = measurements_due > measurements
         if due:
-            measurements = int(trainer.spent * _MEASUREMENTS)
+            measurements = measurements_due
             if trainer.held_out:
                 curve.append((progress.step, round(trainer.held_out_acceptance(), 3)))
         if due or time.monotonic() - last_saved > _SAVE_SECONDS:
@@ -118,13 +146,17 @@ def _spend_budget(trainer: Trainer, state: Path, identity: str, out: Path, repor
             last_saved = time.monotonic()
         remark = f"step {progress.step}, loss {progress.loss:.2f}"
         if curve:
-            remark += f", held-out acceptance {curve[-1][1]:.2f}"
+            _, acceptance = curve[-1]
+            remark += f", held-out acceptance {acceptance:.2f}"
         report("Training", trainer.spent, remark)
 
 
 @contextmanager
 def _denormals_flushed() -> Iterator[None]:
-    """Early gradients are full of denormal numbers, which halve a CPU's speed."""
+    """Treat denormal numbers as zero within the block.
+
+    Early gradients are full of them, and they halve a CPU's speed.
+    """
     torch.set_flush_denormal(True)
     try:
         yield

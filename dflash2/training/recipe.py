@@ -7,15 +7,19 @@ import torch
 from torch import nn
 
 from dflash2.errors import UserError
-from dflash2.loading.layouts import DSPARK_KEYS
+from dflash2.loading.config_keys import DSPARK_KEYS
 from dflash2.model.config import SELECTOR_KEYS, DrafterConfig, Method
 from dflash2.model.drafter import Drafter
 from dflash2.model.target import Target
 
+_LAYERS = 3
+_LATE_TAP = 0.82  # the depth of the third tap, as a share of the last one's
+_OUTPUT_SCALE = 0.2  # of a new layer's outputs, which would drown the anchor's small raw embedding
+
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """Training stops at whichever budget, `minutes` or `steps`, is spent first."""
+    """How to train. Training stops at whichever budget, `minutes` or `steps`, is spent first."""
 
     method: Method = "dflash2"
     minutes: float | None = 30.0
@@ -30,11 +34,12 @@ class Recipe:
 
 def default_config(target: Target, tokenizer: Any, method: Method) -> DrafterConfig:
     """A three-layer drafter of 7 slots, in proportion to the target."""
-    hidden, depth = target.config.hidden_size, target.config.num_hidden_layers
+    hidden = target.config.hidden_size
+    depth = target.config.num_hidden_layers
     head_dim = 64 if hidden >= 192 else 16
     key_heads = max(1, hidden // (3 * head_dim))
     last = max(depth - 2, 0)  # engines disagree on whether the very last layer is normed
-    taps = sorted({min(1, last), last // 2, round(last * 0.82), last})
+    taps = sorted({min(1, last), last // 2, round(last * _LATE_TAP), last})
     # Any token that text never holds can stand for "mask": the drafter learns what it means.
     spare = [i for i in sorted(tokenizer.added_tokens_decoder) if i not in target.stop_ids]
     return DrafterConfig.checked(
@@ -43,24 +48,25 @@ def default_config(target: Target, tokenizer: Any, method: Method) -> DrafterCon
             "vocab_size": target.config.vocab_size,
             "hidden_size": hidden,
             "intermediate_size": 64 * (hidden // 64 + 1),
-            "num_hidden_layers": 3,
+            "num_hidden_layers": _LAYERS,
             "num_attention_heads": 2 * key_heads,
             "num_key_value_heads": key_heads,
             "head_dim": head_dim,
             "max_position_embeddings": getattr(target.config, "max_position_embeddings", 32768),
             "rope_parameters": {"rope_type": "default", "rope_theta": 10000.0},
-            "layer_types": ["full_attention"] * 3,
+            "layer_types": ["full_attention"] * _LAYERS,
             "is_causal": False,
             "target_layer_ids": taps,
             "num_target_layers": depth,
             "block_size": 8,
             "mask_token_id": spare[-1] if spare else target.config.vocab_size - 1,
         }
-        | _own_settings(method, hidden)
+        | _method_settings(method, hidden)
     )
 
 
-def _own_settings(method: Method, hidden: int) -> dict[str, Any]:
+def _method_settings(method: Method, hidden: int) -> dict[str, Any]:
+    """The default settings of the parts that only this method has."""
     if method == "dflash2":
         return {
             "conv_kernel_size": 2,
@@ -68,18 +74,25 @@ def _own_settings(method: Method, hidden: int) -> dict[str, Any]:
             "selector_rank": 32,
             "selector_top_k": 16,
         }
-    dspark = {"markov_rank": 32, "enable_confidence_head": True}
-    return dspark | {"block_size": 7, "sample_from_anchor": True} if method == "dspark" else {}
+    if method == "dspark":
+        return {
+            "markov_rank": 32,
+            "enable_confidence_head": True,
+            "block_size": 7,
+            "sample_from_anchor": True,
+        }
+    return {}
 
 
 def as_method(config: DrafterConfig, method: Method) -> DrafterConfig:
     """The same backbone, with another method's parts in place of its own."""
     if method == config.method:
         return config
-    theirs = (*SELECTOR_KEYS, *DSPARK_KEYS, "sample_from_anchor")
-    values = {key: x for key, x in config.model_dump().items() if key not in theirs}
-    values |= {"method": method, **_own_settings(method, config.hidden_size)}
-    values["block_size"] = config.slots() + (not values.get("sample_from_anchor"))
+    method_keys = (*SELECTOR_KEYS, *DSPARK_KEYS, "sample_from_anchor")
+    values = {key: value for key, value in config.model_dump().items() if key not in method_keys}
+    values |= {"method": method, **_method_settings(method, config.hidden_size)}
+    slots = config.slots()  # stays the same, whether or not the anchor's row now drafts
+    values["block_size"] = slots if values.get("sample_from_anchor") else slots + 1
     return DrafterConfig.checked(values)
 
 
@@ -90,29 +103,40 @@ def initial_drafter(config: DrafterConfig, target: Target, start: Drafter | None
     """
     if config.draft_vocab_size and start is None:
         raise UserError("A reduced vocabulary can only come from a checkpoint. Give --init.")
-    own_parts = [x is not None for x in (start.embed_tokens, start.lm_head)] if start else []
-    drafter = Drafter(config, *own_parts)
-    for part in filter(None, (drafter.embed_tokens, drafter.lm_head)):
-        part.requires_grad_(False)
+    drafter = Drafter(
+        config,
+        own_embedding=start is not None and start.embed_tokens is not None,
+        own_head=start is not None and start.lm_head is not None,
+    )
+    for part in (drafter.embed_tokens, drafter.lm_head):
+        if part is not None:
+            part.requires_grad_(False)
     with torch.no_grad():
         for name, parameter in drafter.named_parameters():
             if name.endswith(("o_proj.weight", "down_proj.weight")):
-                parameter.mul_(0.2)  # or the layers drown the anchor's small raw embedding
+                parameter.mul_(_OUTPUT_SCALE)
         if drafter.candidate_selector is not None:
             _seed_table(drafter.candidate_selector.predecessor_codebook, target)
         if drafter.markov_head is not None:
             _seed_table(drafter.markov_head.markov_w1.weight, target)
-        own = drafter.state_dict()
-        for name, tensor in (start.state_dict() if start else {}).items():
-            if name in own and own[name].shape != tensor.shape:
-                raise UserError(f"The starting drafter's {name} has another shape than this one's.")
-            if name in own:
-                own[name].copy_(tensor)
+        if start is not None:
+            _copy_shared_tensors(start, drafter)
     return drafter
 
 
+def _copy_shared_tensors(start: Drafter, drafter: Drafter) -> None:
+    """Copy each tensor of `start` into the one of the same name, where `drafter` has one."""
+    tensors = drafter.state_dict()
+    for name, start_tensor in start.state_dict().items():
+        if name not in tensors:
+            continue
+        if tensors[name].shape != start_tensor.shape:
+            raise UserError(f"The starting drafter's {name} has another shape than this one's.")
+        tensors[name].copy_(start_tensor)
+
+
 def _seed_table(table: torch.Tensor | nn.Parameter, target: Target) -> None:
-    """Start from the embedding's principal components, so that similar tokens start alike."""
+    """Fill a table with the embedding's principal components, so similar tokens start alike."""
     rows = target.embedding_weight.detach().float().cpu()[: len(table)]
     rank = min(table.shape[1], *rows.shape)
     components = torch.pca_lowrank(rows, q=rank)[0]

@@ -62,7 +62,8 @@ _OPENERS = [
     "There are",
     "A",
 ]
-_BATCH, _MAX_TOKENS = 128, 36
+_BATCH = 128  # prompts in one file
+_MAX_TOKENS = 36  # after the opener
 
 
 def self_prompts(
@@ -74,6 +75,7 @@ def self_prompts(
     progress: Callable[[int, int], None],
 ) -> list[str]:
     """Sample `count` prompts, and keep the distinct ones that hold a whole sentence."""
+    # What the chat template puts before a user's words, for which "\0" stands.
     turn = [{"role": "user", "content": "\0"}]
     prefix = tokenizer.apply_chat_template(turn, tokenize=False).partition("\0")[0]
     paths = [
@@ -85,18 +87,24 @@ def self_prompts(
         openers = [_OPENERS[(index * _BATCH + i) % len(_OPENERS)] for i in range(_BATCH)]
         starts = [tokenizer.encode(prefix + text, add_special_tokens=False) for text in openers]
         generator = torch.Generator().manual_seed(index)
+        answers = generate_answers(target, starts, (), _MAX_TOKENS, generator)
         prompts = []
-        for opener, answer in zip(
-            openers, generate_answers(target, starts, (), _MAX_TOKENS, generator), strict=True
-        ):
+        for opener, answer in zip(openers, answers, strict=True):
             ids = answer.tokens[answer.prompt_length :].tolist()
             text = opener + tokenizer.decode(ids, skip_special_tokens=True)
-            if ids[-1] not in target.stop_ids:
-                sentences = re.match(r".*[.?!]", text, re.DOTALL)
-                text = sentences[0] if sentences else ""
+            if ids[-1] not in target.stop_ids:  # the length limit cut it off
+                text = _whole_sentences(text)
             prompts.append(text.strip())
         atomic.write(path, json.dumps(prompts).encode())
 
     build_missing(paths, build, lambda done: progress(done, len(paths)))
-    texts = [text for path in paths for text in json.loads(path.read_text(encoding="utf-8"))]
+    texts = []
+    for path in paths:
+        texts += json.loads(path.read_text(encoding="utf-8"))
     return [text for text in dict.fromkeys(texts[:count]) if text]
+
+
+def _whole_sentences(text: str) -> str:
+    """The text up to the end of its last whole sentence. Empty if it has none."""
+    sentences = re.match(r".*[.?!]", text, re.DOTALL)
+    return sentences[0] if sentences else ""

@@ -21,11 +21,18 @@ from dflash2.training.loss import batch_loss, greedy_steps
 from dflash2.training.optimizer import make_optimizers
 from dflash2.training.recipe import Recipe
 
-_ANSWERS_PER_PASS, _FREQUENT_TOKENS, _WARM_UP_STEPS = 4, 1536, 20
+_ANSWERS_PER_PASS = 4
+_FREQUENT_TOKENS = 1536  # these are in every scored vocabulary
+_WARM_UP_STEPS = 20
+_ANSWERS_FOR_SCALE = 64
+_ANSWERS_FOR_FREQUENCY = 1024
+_SEED_STRIDE = 1_000_003  # keeps the draws of runs with neighbouring seeds apart
 
 
 @dataclass(frozen=True)
 class TrainingState:
+    """How far a run has come. `loss` is a moving average over the last steps."""
+
     step: int = 0
     seconds: float = 0.0
     loss: float = float("nan")
@@ -47,9 +54,14 @@ class Trainer:
         recipe: Recipe,
         fresh: bool,
     ) -> None:
-        self.target, self.drafter, self.store, self.recipe = target, drafter, store, recipe
-        self.held_out, self.training = split.held_out, split.training
-        self.scale, self.frequent = (x.to(drafter.device) for x in self._survey())
+        self.target = target
+        self.drafter = drafter
+        self.store = store
+        self.recipe = recipe
+        self.held_out = split.held_out
+        self.training = split.training
+        self.scale = self._channel_scales().to(drafter.device)
+        self.frequent = self._frequent_tokens().to(drafter.device)
         if not fresh:
             drafter.fc.weight.data /= self.scale
         self.optimizers = make_optimizers(drafter, recipe.learning_rate)
@@ -63,14 +75,18 @@ class Trainer:
     @property
     def spent(self) -> float:
         """The share of the budget that is used."""
-        minutes, steps = self.recipe.minutes, self.recipe.steps
+        minutes = self.recipe.minutes
+        steps = self.recipe.steps
         by_time = self.progress.seconds / (60 * minutes) if minutes else 0.0
-        return min(1.0, max(by_time, self.progress.step / steps if steps else 0.0))
+        by_steps = self.progress.step / steps if steps else 0.0
+        return min(1.0, max(by_time, by_steps))
 
     def run(self) -> Iterator[TrainingState]:
+        """Train until the budget is spent, and yield the state after each step."""
         while self.spent < 1:
             started = time.monotonic()
-            loss, before = self._step(), self.progress
+            loss = self._step()
+            before = self.progress
             smooth = loss if before.step == 0 else 0.9 * before.loss + 0.1 * loss
             self.progress = TrainingState(
                 before.step + 1, before.seconds + time.monotonic() - started, smooth
@@ -85,11 +101,13 @@ class Trainer:
         return sum(tokens for tokens, _ in counts) / sum(steps for _, steps in counts)
 
     def exported(self) -> Drafter:
+        """A copy of the drafter that takes the target's features unscaled."""
         drafter = copy.deepcopy(self.drafter)
         drafter.fc.weight.data *= self.scale
         return drafter
 
     def save(self, path: Path, identity: str) -> None:
+        """Write all that is needed to go on, under the `identity` of this run."""
         state = {
             "identity": identity,
             "drafter": self.drafter.state_dict(),
@@ -100,6 +118,7 @@ class Trainer:
         save_state(state, path)
 
     def restore(self, path: Path, identity: str) -> None:
+        """Go on from a saved state. One of another `identity` is refused."""
         state = torch.load(path, self.drafter.device, weights_only=True)
         if state["identity"] != identity:
             raise UserError(
@@ -109,7 +128,8 @@ class Trainer:
         self.drafter.load_state_dict(state["drafter"])
         for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):
             optimizer.load_state_dict(saved)
-        self.progress, self.curve = TrainingState(**state["progress"]), state["curve"]
+        self.progress = TrainingState(**state["progress"])
+        self.curve = state["curve"]
 
     def _autocast(self) -> torch.autocast:
         device = self.drafter.device
@@ -118,26 +138,36 @@ class Trainer:
     def _groups(self) -> list[dict[str, Any]]:
         return [group for optimizer in self.optimizers for group in optimizer.param_groups]
 
-    def _step(self) -> float:
-        recipe, step = self.recipe, self.progress.step
-        falling = min(1.0, (1 - self.spent) / recipe.anneal) if recipe.anneal else 1.0
+    def _generator(self, number: int) -> torch.Generator:
+        """A generator seeded by a step's or an epoch's number, so that resuming changes no draw."""
+        return torch.Generator().manual_seed(self.recipe.seed * _SEED_STRIDE + number)
+
+    def _set_rates(self) -> None:
+        """Set this step's learning rates: they rise at the start, and fall to zero at the end."""
+        anneal = self.recipe.anneal
+        rising = min(1.0, (self.progress.step + 1) / _WARM_UP_STEPS)
+        falling = min(1.0, (1 - self.spent) / anneal) if anneal else 1.0
         for group, rate in zip(self._groups(), self._rates, strict=True):
-            group["lr"] = rate * min(1.0, (step + 1) / _WARM_UP_STEPS) * falling
-        # All of a step's randomness follows from its number, so resuming changes nothing.
-        generator = torch.Generator().manual_seed(recipe.seed * 1_000_003 + step)
-        chosen = self._answers_for(step)
+            group["lr"] = rate * rising * falling
+
+    def _step(self) -> float:
+        """Update the weights once, from several small passes, and return the loss."""
+        self._set_rates()
+        generator = self._generator(self.progress.step)
+        chosen = self._answers_for(self.progress.step)
         passes = [
             chosen[i : i + _ANSWERS_PER_PASS] for i in range(0, len(chosen), _ANSWERS_PER_PASS)
         ]
-        total, vocab_size = 0.0, self.drafter.config.vocab_size
+        vocab_size = self.drafter.config.vocab_size
+        total = 0.0
         for indices in passes:
-            batch = self._batch(indices, recipe.anchors_per_answer, generator)
-            vocabulary = scored_vocabulary(batch, self.frequent, vocab_size, generator)
+            batch = self._batch(indices, self.recipe.anchors_per_answer, generator)
+            ids, log_weights = scored_vocabulary(batch, self.frequent, vocab_size, generator)
             with self._autocast():
-                loss = self._loss(self.target, self.drafter, batch, *vocabulary) / len(passes)
+                loss = self._loss(self.target, self.drafter, batch, ids, log_weights) / len(passes)
             loss.backward()
             total += loss.item()
-        torch.nn.utils.clip_grad_norm_(self.drafter.parameters(), 1.0)
+        torch.nn.utils.clip_grad_norm_(self.drafter.parameters(), max_norm=1.0)
         for optimizer in self.optimizers:
             optimizer.step()
             optimizer.zero_grad()
@@ -147,8 +177,7 @@ class Trainer:
         """The next answers of a pass over the data, by length, so that neighbours pad little."""
         size = min(self.recipe.answers_per_step, len(self.training))
         epoch, turn = divmod(step, len(self.training) // size)
-        shuffle = torch.Generator().manual_seed(self.recipe.seed * 1_000_003 + epoch)
-        order = torch.randperm(len(self.training), generator=shuffle)
+        order = torch.randperm(len(self.training), generator=self._generator(epoch))
         chosen = [self.training[i] for i in order[turn * size : (turn + 1) * size].tolist()]
         return sorted(chosen, key=lambda i: len(self.store.field(i, "tokens")))
 
@@ -158,10 +187,16 @@ class Trainer:
         batch = batch.to(self.drafter.device)
         return replace(batch, features=batch.features * self.scale)
 
-    def _survey(self) -> tuple[torch.Tensor, torch.Tensor]:
-        """Each feature channel's scale, and the most frequent tokens."""
-        # The first token's features are huge (it is the attention sink), so leave it out.
-        squares = [self.store[i].features[1:].float().square().mean(0) for i in self.training[:64]]
-        tokens = torch.cat([self.store.field(i, "top_ids")[:, 0] for i in self.training[:1024]])
-        frequent = tokens.bincount().argsort(descending=True, stable=True)[:_FREQUENT_TOKENS]
-        return (torch.stack(squares).mean(0) + 1e-8).rsqrt(), frequent
+    def _channel_scales(self) -> torch.Tensor:
+        """The factor that brings each feature channel to unit size."""
+        squares = []
+        for index in self.training[:_ANSWERS_FOR_SCALE]:
+            # The first token's features are huge (it is the attention sink), so leave it out.
+            squares.append(self.store[index].features[1:].float().square().mean(0))
+        return (torch.stack(squares).mean(0) + 1e-8).rsqrt()
+
+    def _frequent_tokens(self) -> torch.Tensor:
+        """The tokens that are most often the target's favourite."""
+        indices = self.training[:_ANSWERS_FOR_FREQUENCY]
+        tokens = torch.cat([self.store.field(index, "top_ids")[:, 0] for index in indices])
+        return tokens.bincount().argsort(descending=True, stable=True)[:_FREQUENT_TOKENS]

@@ -81,7 +81,7 @@ def test_a_new_answer_is_drafted_everywhere_and_timed(url, visit):
     press(page, "Draft at every position")
     expect(row(page, "block:3")).to_be_visible()
     press(page, "Measure here")
-    expect(message(page)).to_contain_text("costs here")
+    expect(message(page)).to_contain_text("say little about a server")
     expect(card(page, "Recommendation")).to_contain_text("too little text")
     assert "draft=" in address(page)["costs"] == page.get_by_label("Your server's ms").input_value()
 

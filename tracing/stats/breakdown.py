@@ -1,4 +1,7 @@
-"""Where the tokens went. A row has the steps it stands for in `where`, as rows of (trace, step)."""
+"""Acceptance broken down by slot, position, kind of token and more.
+
+A row's `where` holds the steps that it stands for, as an array of (trace, step) pairs.
+"""
 
 from collections.abc import Iterable
 from typing import Any
@@ -9,62 +12,67 @@ from numpy.typing import NDArray
 
 from tracing.runs.tables.token_types import TOKEN_TYPES
 from tracing.runs.tables.trace_set import TraceSet, once_a_set
-from tracing.stats.summary import summarize
+from tracing.stats.summary import Summary, summarize
 
 _POSITION_BINS = 24
-
+_NARROWEST_BIN = 8  # positions
+_CONFIDENCE_BINS = 5
 
 Groups = Iterable[tuple[Any, pd.DataFrame]]
 
 
 def breakdown(traces: TraceSet) -> dict[str, pd.DataFrame]:
-    """Frames by name. One that the traces hold no data for is empty."""
-    summary, steps = summarize(traces), traces.steps("position", "length", "cause", "thinking")
-    reached, runs = reached_slots(traces), [header.run for header in traces.headers]
-    listed, rejected = reached[reached.candidates > 0], reached[~reached.accepted]
-    by_slot = {
-        "slot": range(len(summary.survival)),
-        "survival": summary.survival,
-        "conditional": pd.array(summary.conditional, dtype="float64"),
-        "where": [_where(rejected[rejected.slot == s]) for s in range(len(summary.survival))],
-    }
+    """Every breakdown, by name. A frame is empty if the traces hold no data for it."""
+    summary = summarize(traces)
+    runs = [header.run for header in traces.headers]
+    steps = traces.steps("position", "length", "cause", "thinking")
+    reached = reached_slots(traces)
+    with_candidates = reached[reached.candidates > 0]
     lengths = range(1, max([*summary.histogram, *(run.slots + 1 for run in runs)]) + 1)
-    inside = steps.thinking.map({False: "outside", True: "inside"})
-    events = {"rescues": listed[listed.rescue], "overrulings": steps[steps.cause == "overruled"]}
-    selects = len(listed) and any(run.selector for run in runs)
+    selector_events = {}
+    if len(with_candidates) and any(run.selector for run in runs):
+        selector_events["rescues"] = with_candidates[with_candidates.rescue]
+        selector_events["overrulings"] = steps[steps.cause == "overruled"]
     return {
-        "lengths": _counted("tokens", ((n, steps[steps.length == n]) for n in lengths)),
-        "causes": _counted("cause", ((c, steps[steps.cause == c]) for c in summary.causes)),
-        "slots": pd.DataFrame(by_slot),
+        "lengths": _counted("tokens", _split(steps, "length", lengths)),
+        "causes": _counted("cause", _split(steps, "cause", summary.causes)),
+        "slots": _slots(summary, reached),
         "positions": _positions(steps),
-        "selector": _counted("event", events.items() if selects else (), "count"),
-        "ranks": _ranks(listed),
+        "selector": _counted("event", selector_events.items(), "count"),
+        "ranks": _ranks(with_candidates),
         "recall": _recall(traces),
-        "kinds": _rates("kind", ((kind, reached[reached.kind == kind]) for kind in TOKEN_TYPES)),
-        "thinking": _lengths("think block", steps if steps.thinking.any() else steps[:0], inside),
+        "kinds": _rates("kind", _split(reached, "kind", TOKEN_TYPES)),
+        "thinking": _thinking(steps),
         "confidence": _confidence(reached[reached.confidence.between(0, 1)]),
     }
 
 
 @once_a_set
 def reached_slots(traces: TraceSet) -> pd.DataFrame:
-    """Those whose draft the verify came to."""
+    """The slots that verification came to: the accepted ones, and each step's first rejection."""
     columns = ("slot", "accepted", "rescue", "candidates", "committed_rank", "kind", "confidence")
     return traces.slots(*columns, only="reached")
 
 
+def _split(rows: pd.DataFrame, column: str, values: Iterable[Any]) -> Groups:
+    """Each value, with the rows that have it in `column`."""
+    return ((value, rows[rows[column] == value]) for value in values)
+
+
 def _where(rows: pd.DataFrame) -> NDArray[np.int32]:
+    """The (trace, step) pairs of these rows, each once."""
     places = np.column_stack([rows["trace"].to_numpy(), rows["step"].to_numpy()])
     return places[np.diff(places, axis=0, prepend=-1).any(1)]  # repeats are neighbours
 
 
 def _counted(name: str, groups: Groups, unit: str = "steps") -> pd.DataFrame:
+    """The number of rows in each group."""
     rows = [(key, len(group), _where(group)) for key, group in groups]
     return pd.DataFrame(rows, columns=[name, unit, "where"])
 
 
 def _rates(name: str, groups: Groups) -> pd.DataFrame:
-    """Of the reached slots in each group, the share accepted; `where` has the rejections."""
+    """The share of each group's reached slots that was accepted. `where` has the rejections."""
     rows = [
         (key, len(group), group.accepted.mean(), _where(group[~group.accepted]))
         for key, group in groups
@@ -74,34 +82,62 @@ def _rates(name: str, groups: Groups) -> pd.DataFrame:
 
 
 def _lengths(name: str, steps: pd.DataFrame, keys: pd.Series) -> pd.DataFrame:
+    """The acceptance length of each group of steps that share a key."""
     rows = [
-        (key, len(g), g.length.mean(), _where(g)) for key, g in steps.groupby(keys[steps.index])
+        (key, len(group), group.length.mean(), _where(group))
+        for key, group in steps.groupby(keys[steps.index])
     ]
     return pd.DataFrame(rows, columns=[name, "steps", "acceptance length", "where"])
 
 
-def _positions(steps: pd.DataFrame) -> pd.DataFrame:
-    span = int(steps.position.max() - steps.position.min()) + 1 if len(steps) else 1
-    width = max(8, 1 << (span // _POSITION_BINS).bit_length())
-    return _lengths("position", steps, steps.position.astype("int64") // width * width).assign(
-        width=width
+def _slots(summary: Summary, reached: pd.DataFrame) -> pd.DataFrame:
+    """Each slot's acceptance rates. `where` has the steps that were rejected in that slot."""
+    rejected = reached[~reached.accepted]
+    slots = range(len(summary.survival))
+    return pd.DataFrame(
+        {
+            "slot": slots,
+            "survival": summary.survival,
+            "conditional": pd.array(summary.conditional, dtype="float64"),
+            "where": [_where(rejected[rejected.slot == slot]) for slot in slots],
+        }
     )
 
 
-def _ranks(listed: pd.DataFrame) -> pd.DataFrame:
-    """The wanted token's rank where a draft was rejected."""
-    rejected = listed[~listed.accepted & listed.kind.notna()]  # only committed text has a kind
+def _thinking(steps: pd.DataFrame) -> pd.DataFrame:
+    """The acceptance length inside and outside think blocks; empty if no step is inside one."""
+    sides = steps.thinking.map({False: "outside", True: "inside"})
+    if not steps.thinking.any():
+        steps = steps[:0]
+    return _lengths("think block", steps, sides)
+
+
+def _positions(steps: pd.DataFrame) -> pd.DataFrame:
+    """The acceptance length along the text, in bins whose width is a power of two."""
+    span = int(steps.position.max() - steps.position.min()) + 1 if len(steps) else 1
+    width = max(_NARROWEST_BIN, 1 << (span // _POSITION_BINS).bit_length())
+    bin_starts = steps.position.astype("int64") // width * width
+    return _lengths("position", steps, bin_starts).assign(width=width)
+
+
+def _ranks(slots: pd.DataFrame) -> pd.DataFrame:
+    """The rejections, counted by the wanted token's rank among the candidates."""
+    rejected = slots[~slots.accepted & slots.kind.notna()]  # only committed text has a kind
     if rejected.empty:
         return _counted("rank", ())
     ranks = rejected.committed_rank.fillna(0)
-    names = {str(r): r for r in range(1, int(rejected.candidates.max()) + 1)} | {"none": 0}
-    return _counted("rank", ((name, rejected[ranks == r]) for name, r in names.items()))
+    groups = {
+        str(rank): rejected[ranks == rank] for rank in range(1, int(rejected.candidates.max()) + 1)
+    }
+    groups["none"] = rejected[ranks == 0]
+    return _counted("rank", groups.items())
 
 
 def _recall(traces: TraceSet) -> pd.DataFrame:
     """How often the committed token is in a slot's top k."""
-    slots, rows = traces.slots("slot", "candidates", "committed_rank", "kind"), []
+    slots = traces.slots("slot", "candidates", "committed_rank", "kind")
     known = (slots.candidates > 0) & slots.kind.notna()
+    rows = []
     for slot in sorted(slots.slot[known].unique().tolist()):
         group = slots[known & (slots.slot == slot)]
         k = int(group.candidates.max())
@@ -111,8 +147,12 @@ def _recall(traces: TraceSet) -> pd.DataFrame:
 
 
 def _confidence(reached: pd.DataFrame) -> pd.DataFrame:
-    fifth = (reached.confidence * 5).astype(int).clip(upper=4)
-    groups = {f"{i / 5:.1f} to {(i + 1) / 5:.1f}": reached[fifth == i] for i in range(5)}
+    """The share of drafts accepted, beside the share that the drafter's confidence promised."""
+    bins = (reached.confidence * _CONFIDENCE_BINS).astype(int).clip(upper=_CONFIDENCE_BINS - 1)
+    groups = {
+        f"{i / _CONFIDENCE_BINS:.1f} to {(i + 1) / _CONFIDENCE_BINS:.1f}": reached[bins == i]
+        for i in range(_CONFIDENCE_BINS)
+    }
     frame = _rates("confidence", groups.items())
     frame.insert(2, "expected", [groups[key].confidence.mean() for key in frame["confidence"]])
     return frame

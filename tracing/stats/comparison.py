@@ -37,7 +37,8 @@ class Comparison:
     def frames(self) -> dict[str, pd.DataFrame]:
         settings = [(key, *pair) for key, pair in self.settings.items()]
         counts = pd.DataFrame({"a": self.histogram_a, "b": self.histogram_b})
-        diverging = pd.DataFrame(self.divergences, columns=[f.name for f in fields(Divergence)])
+        columns = [column.name for column in fields(Divergence)]
+        diverging = pd.DataFrame(self.divergences, columns=columns)
         return {
             "settings": pd.DataFrame(settings, columns=["setting", "a", "b"]),
             "histograms": counts.fillna(0).astype(int).sort_index().rename_axis("tokens"),
@@ -51,79 +52,95 @@ def compare_in_order(a: TraceSet, b: TraceSet) -> Comparison:
     shared = shared_steps(a, b) if len(a) == len(b) else []
     paired = len(a) == len(b) and _wholly_shared(a, b, shared)
     hindsight = paired and any(header.kind == "replay" for header in (*a.headers, *b.headers))
-    first, second = (step_lengths(side, hindsight) for side in (a, b))
-    stepped = [side["trace"].nunique() for side in (first, second)]
-    estimate = difference(a, b, first, second, paired)
-    diverging, compared, gap = divergences(a, b, shared)
+    steps_a = step_lengths(a, hindsight)
+    steps_b = step_lengths(b, hindsight)
+    fewest_traces = min(steps_a["trace"].nunique(), steps_b["trace"].nunique())
+    estimate = difference(a, b, steps_a, steps_b, paired)
+    diverging, compared_steps, logit_gap = divergences(a, b, shared)
     if any(side.steps("overflowed").overflowed.any() for side in (a, b)):
-        gap = None  # it would be of the finite logits alone
+        logit_gap = None  # it would be of the finite logits alone
     settings = differing_settings([a.headers[0], b.headers[0]])
     return Comparison(
         settings={name: (in_a, in_b) for name, (in_a, in_b) in settings.items()},
         paired=paired,
-        unit="prompts" if min(stepped) > 1 else "steps",
-        acceptance_length_a=float(first.length.mean()),
-        acceptance_length_b=float(second.length.mean()),
-        difference=float(second.length.mean() - first.length.mean()),
+        unit="prompts" if fewest_traces > 1 else "steps",
+        acceptance_length_a=float(steps_a.length.mean()),
+        acceptance_length_b=float(steps_b.length.mean()),
+        difference=float(steps_b.length.mean() - steps_a.length.mean()),
         interval=interval(estimate),
-        histogram_a=histogram(first.length),
-        histogram_b=histogram(second.length),
+        histogram_a=histogram(steps_a.length),
+        histogram_b=histogram(steps_b.length),
         partings=diverging,
-        largest_logit_gap=gap,
-        compared_steps=compared,
+        largest_logit_gap=logit_gap,
+        compared_steps=compared_steps,
     )
 
 
 def same_anchors(a: TraceSet, b: TraceSet) -> bool:
-    """Whether both have the same texts, in the same steps."""
+    """Whether both sides have the same texts, cut into the same steps."""
     return len(a) == len(b) and _wholly_shared(a, b, shared_steps(a, b))
 
 
 def _wholly_shared(a: TraceSet, b: TraceSet, shared: list[int]) -> bool:
+    """Whether each pair of traces has one text, and shares every step."""
     return all(
-        x.text == y.text and x.steps == y.steps == n
-        for x, y, n in zip(a.headers, b.headers, shared, strict=True)
+        header_a.text == header_b.text and header_a.steps == header_b.steps == shared_count
+        for header_a, header_b, shared_count in zip(a.headers, b.headers, shared, strict=True)
     )
 
 
 def difference(
-    a: TraceSet, b: TraceSet, first: pd.DataFrame, second: pd.DataFrame, paired: bool
+    a: TraceSet, b: TraceSet, steps_a: pd.DataFrame, steps_b: pd.DataFrame, paired: bool
 ) -> Estimate | None:
-    """B - A, from each side's `step_lengths`. It is `paired` if they have the same anchors."""
-    stepped = [side["trace"].nunique() for side in (first, second)]
-    if min(stepped) > 1:
-        same_prompts = len(a) == len(b) and all(
-            x.question == y.question and bool(x.steps) == bool(y.steps)
-            for x, y in zip(a.headers, b.headers, strict=True)
-        )
-        return _over_prompts(a, b, first, second, paired or same_prompts)
+    """Estimate B's acceptance length less A's, from each side's `step_lengths`.
+
+    `paired` says that the sides have the same anchors.
+    """
+    traces_a = steps_a["trace"].nunique()
+    traces_b = steps_b["trace"].nunique()
+    if min(traces_a, traces_b) > 1:
+        return _over_prompts(a, b, steps_a, steps_b, paired or _same_prompts(a, b))
+    if max(traces_a, traces_b) == 1:
+        return _over_steps(steps_a.length, steps_b.length, paired)
     # One answer's steps say nothing of how prompts vary, so they do not compare with a set.
-    return _over_steps(first.length, second.length, paired) if max(stepped) == 1 else None
+    return None
+
+
+def _same_prompts(a: TraceSet, b: TraceSet) -> bool:
+    """Whether the sides ask the same questions in order, and have steps for the same ones."""
+    return len(a) == len(b) and all(
+        header_a.question == header_b.question and bool(header_a.steps) == bool(header_b.steps)
+        for header_a, header_b in zip(a.headers, b.headers, strict=True)
+    )
 
 
 def step_lengths(traces: TraceSet, hindsight: bool) -> pd.DataFrame:
+    """Each step's `length`: the tokens that it gave, or in `hindsight` would have given."""
     steps = traces.steps("length", "matched")
     return steps.assign(length=steps.matched + 1) if hindsight else steps
 
 
 def _over_prompts(
-    a: TraceSet, b: TraceSet, first: pd.DataFrame, second: pd.DataFrame, paired: bool
+    a: TraceSet, b: TraceSet, steps_a: pd.DataFrame, steps_b: pd.DataFrame, paired: bool
 ) -> Estimate | None:
-    groups = [conversations(a), conversations(b)]
+    groups_a = conversations(a)
+    groups_b = conversations(b)
+    if paired:  # both sides need the same units, so take the grouping that has fewer
+        groups_a = groups_b = min(groups_a, groups_b, key=np.max)
+    units_a = grouped(groups_a[steps_a["trace"]], steps_a.length, np.ones(len(steps_a)))
+    units_b = grouped(groups_b[steps_b["trace"]], steps_b.length, np.ones(len(steps_b)))
     if paired:
-        groups = [min(groups, key=np.max)] * 2
-    units_a, units_b = (
-        grouped(own[steps["trace"]], steps.length, np.ones(len(steps)))
-        for own, steps in zip(groups, (first, second), strict=True)
-    )
-    return (
-        over_units(units_b, units_a) if paired else _less(over_units(units_b), over_units(units_a))
-    )
+        return over_units(units_b, less=units_a)
+    return _unpaired_difference(over_units(units_b), over_units(units_a))
 
 
-def _over_steps(a: pd.Series, b: pd.Series, paired: bool) -> Estimate | None:
-    return over_steps(b - a) if paired else _less(over_steps(b), over_steps(a))
+def _over_steps(lengths_a: pd.Series, lengths_b: pd.Series, paired: bool) -> Estimate | None:
+    if paired:
+        return over_steps(lengths_b - lengths_a)
+    return _unpaired_difference(over_steps(lengths_b), over_steps(lengths_a))
 
 
-def _less(b: Estimate | None, a: Estimate | None) -> Estimate | None:
-    return b - a if a and b else None
+def _unpaired_difference(b: Estimate | None, a: Estimate | None) -> Estimate | None:
+    if a is None or b is None:
+        return None
+    return b - a

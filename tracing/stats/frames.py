@@ -52,16 +52,25 @@ _TRACES_AT_ONCE = 32
 
 
 def frame(traces: TraceSet, table: str) -> pd.DataFrame:
-    """A slot's `committed` is the text finally at its position; past a rejection, hindsight."""
-    if table not in ("steps", "slots"):
-        raise UserError(f"There is no table {table!r}. Use steps or slots.")
-    read, columns = (
-        (traces.steps, STEP_COLUMNS) if table == "steps" else (traces.slots, SLOT_COLUMNS)
-    )
-    return read(*list(columns)[2:]).astype(columns)
+    """The public table "steps" or "slots".
+
+    A slot's `committed` is the text finally at its position. Past a rejection, that is hindsight.
+    """
+    if table == "steps":
+        return traces.steps(*_columns_to_read(STEP_COLUMNS)).astype(STEP_COLUMNS)
+    if table == "slots":
+        return traces.slots(*_columns_to_read(SLOT_COLUMNS)).astype(SLOT_COLUMNS)
+    raise UserError(f"There is no table {table!r}. Use steps or slots.")
+
+
+def _columns_to_read(columns: dict[str, Any]) -> list[str]:
+    """All but `trace` and `step`, which every frame comes with."""
+    return [name for name in columns if name not in ("trace", "step")]
 
 
 def frame_in_parts(traces: TraceSet, table: str) -> Iterator[pd.DataFrame]:
+    """Yield the rows of `frame` a few traces at a time, so that a large set fits in memory."""
     for first in range(0, len(traces), _TRACES_AT_ONCE):
-        part = frame(traces.only(range(len(traces))[first : first + _TRACES_AT_ONCE]), table)
+        numbers = range(first, min(first + _TRACES_AT_ONCE, len(traces)))
+        part = frame(traces.only(numbers), table)
         yield part.assign(trace=part["trace"] + first)

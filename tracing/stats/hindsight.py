@@ -15,7 +15,7 @@ from tracing.runs.tables.trace_set import TraceSet, once_a_set
 from tracing.stats.intervals import Interval, interval, over_steps, ratio_interval
 from tracing.stats.pooling import conversations, grouped, set_warnings
 from tracing.stats.speed_caveat import speed_caveat
-from tracing.stats.summary import summarize
+from tracing.stats.summary import Summary, summarize
 
 
 @once_a_set
@@ -28,7 +28,8 @@ def hindsight_lengths(traces: TraceSet) -> pd.DataFrame:
     steps = steps[steps.slots > 0]
     lengths = {"trace": steps["trace"], "step": steps["step"]}
     for name, column in ACCEPTED.items():
-        lacking = steps["trace"].isin(steps["trace"][steps[column].isna()].unique())
+        incomplete_traces = steps["trace"][steps[column].isna()].unique()
+        lacking = steps["trace"].isin(incomplete_traces)
         lengths[name] = (steps[column] + 1.0).clip(upper=steps.room).mask(lacking)
     return pd.DataFrame(lengths)
 
@@ -41,20 +42,29 @@ def with_and_without_selector(traces: TraceSet) -> pd.DataFrame:
 
 @once_a_set
 def variants(traces: TraceSet) -> pd.DataFrame:
-    """The variants that all traces with a lattice have. `change` is from the greedy walk."""
+    """The acceptance length of each variant that all traces with a lattice have.
+
+    `change` is the difference from the greedy walk, and `low` and `high` are its interval.
+    """
     lengths = hindsight_lengths(traces).dropna(how="all", subset=list(ACCEPTED)).dropna(axis=1)
     rows = []
-    for name in (name for name in ACCEPTED if name in lengths and len(lengths)):
-        change = spread = None
+    for name in ACCEPTED:
+        if name not in lengths or not len(lengths):
+            continue
+        change = None
+        spread = None
         if name != BASELINE and BASELINE in lengths:
             gaps = lengths[name] - lengths[BASELINE]
-            change, spread = gaps.mean(), _interval(traces, lengths["trace"], gaps)
-        rows.append((name, lengths[name].mean(), change, *(spread or (None, None))))
+            change = gaps.mean()
+            spread = _interval(traces, lengths["trace"], gaps)
+        low, high = spread or (None, None)
+        rows.append((name, lengths[name].mean(), change, low, high))
     frame = pd.DataFrame(rows, columns=["variant", "acceptance length", "change", "low", "high"])
     return frame.astype(dict.fromkeys(frame.columns[1:], "float64"))
 
 
 def _interval(traces: TraceSet, numbers: pd.Series, gaps: pd.Series) -> Interval | None:
+    """The interval of the mean gap: over steps for one trace, and over prompts for several."""
     if numbers.iloc[0] == numbers.iloc[-1]:
         return interval(over_steps(gaps))
     return ratio_interval(*grouped(conversations(traces)[numbers], gaps, np.ones(len(gaps))))
@@ -63,15 +73,23 @@ def _interval(traces: TraceSet, numbers: pd.Series, gaps: pd.Series) -> Interval
 @once_a_set
 def blocks(traces: TraceSet) -> pd.DataFrame:
     """Acceptance length with fewer drafts a step and, after a calibration, the speed it means."""
-    summary, widest = summarize(traces), int(traces.steps("slots").slots.to_numpy().max(initial=0))
+    summary = summarize(traces)
+    widest = int(traces.steps("slots").slots.to_numpy().max(initial=0))
     widest = min(widest, max(header.run.verify or widest for header in traces.headers))
-    drafts, counted = list(range(1, widest + 1)), summary.histogram.items()
-    estimates = [sum(min(size, s + 1) * n for size, n in counted) / summary.steps for s in drafts]
-    frame = pd.DataFrame({"drafts": drafts, "acceptance length": estimates})
-    if (costs := _step_costs(traces, widest)) is not None:
+    draft_counts = list(range(1, widest + 1))
+    lengths = [_length_with(drafts, summary) for drafts in draft_counts]
+    frame = pd.DataFrame({"drafts": draft_counts, "acceptance length": lengths})
+    costs = _step_costs(traces, widest)
+    if costs is not None:
         frame["break-even"] = costs
         frame["speed-up"] = frame["acceptance length"] / frame["break-even"]
     return frame
+
+
+def _length_with(drafts: int, summary: Summary) -> float:
+    """The acceptance length if each recorded step had verified only so many drafts."""
+    tokens = sum(min(length, drafts + 1) * steps for length, steps in summary.histogram.items())
+    return tokens / summary.steps
 
 
 def _step_costs(traces: TraceSet, widest: int) -> list[float] | None:
@@ -86,18 +104,20 @@ def _step_costs(traces: TraceSet, widest: int) -> list[float] | None:
     timed = steady_steps(traces).query("verified == @widest and verify_seconds > 0")
     if timed.empty:
         return None
-    rest = (timed.seconds / timed.verify_seconds - 1).median() * calibration[widest]
-    return [(rest + seconds) / calibration[0] for seconds in calibration[1 : widest + 1]]
+    drafting = (timed.seconds / timed.verify_seconds - 1).median() * calibration[widest]
+    return [(drafting + seconds) / calibration[0] for seconds in calibration[1 : widest + 1]]
 
 
 def steady_steps(traces: TraceSet) -> pd.DataFrame:
-    """Those that were timed, and did not warm up."""
+    """The steps that were timed and were not part of the warm-up."""
     steps = traces.steps("slots", "verified", "seconds", "verify_seconds", "warm_up")
     return steps[steps.seconds.notna() & ~steps.warm_up]
 
 
 @dataclass(frozen=True)
 class Estimates:
+    """The result of quick what-if."""
+
     traces: TraceSet  # with their calibration, if one was made
     variants: pd.DataFrame
     blocks: pd.DataFrame

@@ -11,12 +11,15 @@ from numpy.typing import ArrayLike, NDArray
 
 Interval = tuple[float, float]
 Units = tuple[ArrayLike, ArrayLike]
-_FEWEST_STEPS, _BATCHES = 50, 3
+_FEWEST_STEPS = 50
+_BATCHES = 3
 NO_INTERVAL = (
     "No interval can be given: one needs several prompts whose figures vary, or one answer of at "
     f"least {_FEWEST_STEPS} steps that is much the same throughout."
 )
 _SHORTEST_BATCH = 4  # in correlation times
+_LEAST_VARIANCE = 1e-20  # anything less is rounding
+_LARGEST_EXPONENT = 50  # keeps exp from overflowing
 _STUDENT_T = {  # its 97.5% point, by degrees of freedom
     **{np.inf: 1.96, 20: 2.086, 8: 2.306, 5: 2.5706, 4: 2.7764},
     **{3: 3.1824, 2: 4.3027, 1.5: 6.0167, 1.2: 8.6488, 1: 12.7062},
@@ -25,19 +28,24 @@ _STUDENT_T = {  # its 97.5% point, by degrees of freedom
 
 @dataclass(frozen=True)
 class Estimate:
+    """A figure, with what its interval is worked out from."""
+
     value: float
     variance: float
     degrees: float  # of freedom
 
     def __sub__(self, other: "Estimate") -> "Estimate":
-        """For independent sides. The fewer degrees of freedom are the safe choice."""
+        """The difference of independent estimates. The fewer degrees of freedom are safer."""
         degrees = min(self.degrees, other.degrees)
         return Estimate(self.value - other.value, self.variance + other.variance, degrees)
 
 
 def interval(estimate: Estimate | None) -> Interval | None:
-    """Units that all agree show no spread, which on a few of them proves nothing."""
-    if estimate is None or estimate.variance < 1e-20:
+    """An estimate's 95% interval.
+
+    None if all its units agree: they show no spread, which on a few of them proves nothing.
+    """
+    if estimate is None or estimate.variance < _LEAST_VARIANCE:
         return None
     half = student_t(estimate.degrees) * estimate.variance**0.5
     return estimate.value - half, estimate.value + half
@@ -48,28 +56,39 @@ def excludes_zero(spread: Interval | None) -> bool:
 
 
 def ratio_interval(totals: ArrayLike, counts: ArrayLike) -> Interval | None:
+    """The interval of sum(totals) / sum(counts), over units."""
     return interval(over_units((totals, counts)))
 
 
 def length_interval(units: Units, most: int) -> Interval | None:
-    """For an acceptance length, which lies between 1 and `most`.
+    """The interval of an acceptance length, which lies between 1 and `most`.
 
     A few easy prompts skew it upwards, so it is taken on the log scale of the accepted drafts.
     """
-    if (plain := ratio_interval(*units)) is None or (drafts := sum(plain) / 2 - 1) <= 0:
+    symmetric = ratio_interval(*units)
+    if symmetric is None:
         return None
-    factor = float(np.exp(min((plain[1] - plain[0]) / 2 / drafts, 50)))
+    low, high = symmetric
+    drafts = (low + high) / 2 - 1
+    if drafts <= 0:
+        return None
+    factor = float(np.exp(min((high - low) / 2 / drafts, _LARGEST_EXPONENT)))
     return 1 + drafts / factor, min(1 + drafts * factor, float(most))
 
 
 def over_units(units: Units, less: Units | None = None) -> Estimate | None:
-    """By the jackknife. `less` gives the paired difference from other figures of the same units."""
-    if (count := np.size(units[0])) < 2:
+    """Estimate the units' figure by the jackknife; None with fewer than two units.
+
+    With `less`, other totals and counts of the same units, estimate the paired difference.
+    """
+    count = np.size(units[0])
+    if count < 2:
         return None
     value, without_each = _leaving_one_out(units)
     if less is not None:
-        other, without_other = _leaving_one_out(less)
-        value, without_each = value - other, without_each - without_other
+        baseline, baseline_without_each = _leaving_one_out(less)
+        value = value - baseline
+        without_each = without_each - baseline_without_each
     # A few long answers outweigh the rest, so the units are worth fewer (Kish's effective count).
     weights = np.asarray(units[1], float)
     effective = weights.sum() ** 2 / (weights @ weights)
@@ -77,7 +96,9 @@ def over_units(units: Units, less: Units | None = None) -> Estimate | None:
 
 
 def _leaving_one_out(units: Units) -> tuple[float, NDArray[np.float64]]:
-    totals, counts = (np.asarray(side, float) for side in units)
+    """The figure of all the units, and the figure without each unit in turn."""
+    totals = np.asarray(units[0], float)
+    counts = np.asarray(units[1], float)
     return float(totals.sum() / counts.sum()), (totals.sum() - totals) / (counts.sum() - counts)
 
 
@@ -102,7 +123,10 @@ def over_steps(values: ArrayLike) -> Estimate | None:
 
 
 def student_t(degrees: float) -> float:
-    """Its logarithm is nearly straight in 1 / degrees, so a short table gives it within 1%."""
+    """The 97.5% point of Student's t.
+
+    Its logarithm is nearly straight in 1 / degrees, so a short table gives it within 1%.
+    """
     inverses, points = 1 / np.array(list(_STUDENT_T)), np.log(list(_STUDENT_T.values()))
     return float(np.exp(np.interp(1 / degrees, inverses, points)))
 

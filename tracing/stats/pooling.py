@@ -12,41 +12,57 @@ from tracing.runs.sameness import differing_settings, may_differ_in_a_set
 from tracing.runs.tables.trace_set import TraceSet, once_a_set
 from tracing.stats.intervals import Units
 
+_MOST_SETTINGS_NAMED = 3
+_VALUE_CHARACTERS = 40
+_HASH_CHARACTERS = 12
+
 
 @once_a_set
 def unlike(traces: TraceSet) -> str:
     """A sentence on the settings that differ within the set; empty if none does."""
-    seen = {
-        key: dict.fromkeys(_shown(key, value) for value in values)
+    differing = {
+        key: values
         for key, values in differing_settings(traces.headers).items()
         if not may_differ_in_a_set(key)
     }
-    differing = list(seen)
     if not differing:
         return ""
-    differing.sort(key=lambda key: not key.endswith((".name", "temperature", "kind")))
-    named = [f"{key} ({listed(x[:40] for x in seen[key])})" for key in differing[:3]]
-    more = f", and {len(differing) - 3} more" * (len(differing) > 3)
-    return f"These figures pool unlike runs, which differ in {'; '.join(named)}{more}."
+    # The settings that tell a reader most come first.
+    keys = sorted(differing, key=lambda key: not key.endswith((".name", "temperature", "kind")))
+    named = "; ".join(_with_values(key, differing[key]) for key in keys[:_MOST_SETTINGS_NAMED])
+    if len(keys) > _MOST_SETTINGS_NAMED:
+        named += f", and {len(keys) - _MOST_SETTINGS_NAMED} more"
+    return f"These figures pool unlike runs, which differ in {named}."
+
+
+def _with_values(key: str, values: Sequence[Any]) -> str:
+    texts = {_shown(key, value) for value in values}
+    return f"{key} ({listed(text[:_VALUE_CHARACTERS] for text in texts)})"
 
 
 def _shown(key: str, value: Any) -> str:
     text = value if isinstance(value, str) else json.dumps(value)
-    return text[:12] if key.endswith("hash") else text
+    return text[:_HASH_CHARACTERS] if key.endswith("hash") else text
 
 
 def skipped_notes(traces: TraceSet) -> list[str]:
-    return [f"Skipped {one.file}: {one.problem}" for one in traces.skipped]
+    """A sentence for each damaged file that was left out of the set."""
+    return [f"Skipped {skipped.file}: {skipped.problem}" for skipped in traces.skipped]
 
 
 def set_warnings(traces: TraceSet) -> list[str]:
     """What a reader of any pooled figure must be told."""
-    changed = [header.not_honoured for header in traces.headers if header.not_honoured]
-    lost = (
-        f"In {len(changed)} of {len(traces)} traces part of the request was not honoured: "
-        f"{listed({name for names in changed for name in names})}."
-    )
-    return skipped_notes(traces) + [*filter(None, [unlike(traces)])] + [lost] * bool(changed)
+    warnings = skipped_notes(traces)
+    if unlike_runs := unlike(traces):
+        warnings.append(unlike_runs)
+    changed = [header for header in traces.headers if header.not_honoured]
+    if changed:
+        names = {name for header in changed for name in header.not_honoured}
+        warnings.append(
+            f"In {len(changed)} of {len(traces)} traces part of the request was not honoured: "
+            f"{listed(names)}."
+        )
+    return warnings
 
 
 @once_a_set
@@ -56,25 +72,29 @@ def conversations(traces: TraceSet) -> NDArray[np.int64]:
     Those are not independent, so an interval counts them once.
     """
     headers = traces.headers
-    copies: dict[str, int] = {}
+    number_of_text: dict[str, int] = {}
     turns = {header.conversation: header for header in headers}
     numbers = []
     for header in headers:
         first = header
         while first.follows in turns:
             first = turns[first.follows]
-        numbers.append(copies.setdefault(first.text, len(copies)))
+        numbers.append(number_of_text.setdefault(first.text, len(number_of_text)))
     return np.array(numbers, int)
 
 
 def grouping_tags(tags: Sequence[dict[str, str]]) -> list[str]:
-    """Those that differ among some prompts, with the fewest groups first."""
-    names = dict.fromkeys(name for own in tags for name in own)
-    groups = {name: len({own.get(name) for own in tags}) for name in names}
-    return sorted((name for name in names if groups[name] > 1), key=groups.__getitem__)
+    """The names of the tags that differ among some prompts, with the fewest groups first."""
+    names = dict.fromkeys(name for prompt_tags in tags for name in prompt_tags)
+    group_counts = {name: len({prompt_tags.get(name) for prompt_tags in tags}) for name in names}
+    differing = [name for name in names if group_counts[name] > 1]
+    return sorted(differing, key=lambda name: group_counts[name])
 
 
 def grouped(groups: ArrayLike, totals: ArrayLike, counts: ArrayLike) -> Units:
     """Totals and counts summed by group, without the groups that count nothing."""
-    top, bottom = (np.bincount(np.asarray(groups, int), np.asarray(x)) for x in (totals, counts))
-    return top[bottom > 0], bottom[bottom > 0]
+    numbers = np.asarray(groups, int)
+    group_totals = np.bincount(numbers, np.asarray(totals))
+    group_counts = np.bincount(numbers, np.asarray(counts))
+    counted = group_counts > 0
+    return group_totals[counted], group_counts[counted]

@@ -1,4 +1,4 @@
-"""Whose speed a timing tells."""
+"""The caveat that goes beside a speed which was not measured on a serving engine."""
 
 from collections.abc import Iterable
 

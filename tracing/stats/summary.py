@@ -16,7 +16,10 @@ from tracing.stats.speed_caveat import speed_caveat
 
 @dataclass(frozen=True)
 class Summary:
-    """An acceptance length is None with no steps; its interval, with fewer than two prompts."""
+    """The headline figures of one trace or a set.
+
+    An acceptance length is None with no steps, and its interval with fewer than two prompts.
+    """
 
     traces: int
     steps: int
@@ -34,30 +37,29 @@ class Summary:
     looping: int  # answers that end by repeating themselves
     tokens_per_second: float | None  # with recording, but not the prefill or the warm-up steps
     speed_note: str = ""  # what that speed does not tell
-    skipped: list[SkippedFile] = field(
-        default_factory=list
-    )  # damaged files, which count in nothing
+    skipped: list[SkippedFile] = field(default_factory=list)  # damaged, and in no figure
     warnings: list[str] = field(default_factory=list)
     acceptance_rate: float | None = None  # accepted drafts, of those verified
 
 
 @once_a_set
 def summarize(traces: TraceSet) -> Summary:
-    headers, steps = (
-        traces.headers,
-        traces.steps("verified", "accepted", "length", "cause", "rescues"),
-    )
+    """The headline figures of these traces."""
+    headers = traces.headers
+    steps = traces.steps("verified", "accepted", "length", "cause", "rescues")
     judged = steps.groupby(["verified", "accepted"]).size()
     survival, conditional = by_slot(Counter(dict(zip(judged.index, judged.tolist(), strict=True))))
-    causes, seconds = steps.cause.value_counts(), sum(one.steady_seconds for one in headers)
-    totals, counts = tokens_by_trace(traces), [header.steps for header in headers]
+    causes = steps.cause.value_counts()
+    steady_seconds = sum(header.steady_seconds for header in headers)
+    steady_tokens = sum(header.steady_tokens for header in headers)
+    steps_by_trace = [header.steps for header in headers]
     drafted = steps.verified.sum()
     most = 1 + max(len(survival), *(header.run.slots for header in headers))
     return Summary(
         traces=len(headers),
         steps=len(steps),
         tokens=sum(header.tokens for header in headers),
-        **acceptance_lengths(conversations(traces), totals, counts, most),
+        **acceptance_lengths(conversations(traces), tokens_by_trace(traces), steps_by_trace, most),
         hindsight=any(header.kind == "replay" for header in headers),
         histogram=histogram(steps.length),
         survival=survival,
@@ -65,7 +67,7 @@ def summarize(traces: TraceSet) -> Summary:
         causes={cause: int(causes[cause]) for cause in get_args(Cause) if causes.get(cause)},
         rescues=int(steps.rescues.sum()),
         looping=sum(header.loops for header in headers),
-        tokens_per_second=sum(one.steady_tokens for one in headers) / seconds if seconds else None,
+        tokens_per_second=steady_tokens / steady_seconds if steady_seconds else None,
         speed_note=speed_caveat(header.run.engine for header in headers if header.steady_tokens),
         skipped=traces.skipped,
         warnings=set_warnings(traces),
@@ -75,7 +77,7 @@ def summarize(traces: TraceSet) -> Summary:
 
 @once_a_set
 def tokens_by_trace(traces: TraceSet) -> list[float]:
-    """What each trace's steps gave together."""
+    """For each trace, the tokens that its steps gave in all."""
     steps = traces.steps("length")
     return np.bincount(steps["trace"], steps.length, minlength=len(traces)).tolist()
 
@@ -89,32 +91,45 @@ def length_by_trace(traces: TraceSet) -> list[float | None]:
 def acceptance_lengths(
     groups: ArrayLike, tokens: ArrayLike, steps: ArrayLike, most: int
 ) -> dict[str, Any]:
-    """Both definitions with their intervals, from each request's conversation, tokens and steps.
+    """The acceptance length, pooled and per request, with intervals, keyed as in `Summary`.
 
-    `most` is what one step can give at best.
+    The arrays hold each request's conversation, tokens and steps. `most` is the most tokens that
+    one step can give.
     """
     stepped = np.asarray(steps) > 0
     pooled = grouped(groups, tokens, steps)
-    each = grouped(groups, np.asarray(tokens) / np.maximum(steps, 1), stepped)
-    found: dict[str, Any] = {}
-    for name, units in (("acceptance_length", pooled), ("acceptance_length_per_request", each)):
-        found[name] = float(np.sum(units[0]) / np.sum(units[1])) if stepped.any() else None
-        found[f"{name}_interval"] = length_interval(units, most)
-    return found
+    per_request = grouped(groups, np.asarray(tokens) / np.maximum(steps, 1), stepped)
+    definitions = {"acceptance_length": pooled, "acceptance_length_per_request": per_request}
+    figures: dict[str, Any] = {}
+    for name, units in definitions.items():
+        totals, counts = units
+        figures[name] = float(np.sum(totals) / np.sum(counts)) if stepped.any() else None
+        figures[f"{name}_interval"] = length_interval(units, most)
+    return figures
 
 
 def histogram(lengths: ArrayLike) -> dict[int, int]:
+    """How many steps gave each number of tokens."""
     values, counts = np.unique(lengths, return_counts=True)
     return dict(zip(values.tolist(), counts.tolist(), strict=True))
 
 
 def by_slot(judged: Counter[tuple[int, int]]) -> tuple[list[float], list[float | None]]:
-    """Survival and conditional rates, from steps counted by (verified, accepted)."""
-    survival, conditional = [], []
+    """Each slot's survival and conditional rates, from steps counted by (verified, accepted)."""
+    survival = []
+    conditional = []
     for slot in range(max((verified for verified, _ in judged), default=0)):
-        seen = [(accepted, n) for (verified, accepted), n in judged.items() if verified > slot]
-        passed = sum(n for accepted, n in seen if accepted > slot)
-        reached = sum(n for accepted, n in seen if accepted >= slot)
-        survival.append(passed / sum(n for _, n in seen))
-        conditional.append(passed / reached if reached else None)
+        steps_verifying = 0
+        steps_reaching = 0
+        steps_accepting = 0
+        for (verified, accepted), steps in judged.items():
+            if verified <= slot:
+                continue
+            steps_verifying += steps
+            if accepted >= slot:
+                steps_reaching += steps
+            if accepted > slot:
+                steps_accepting += steps
+        survival.append(steps_accepting / steps_verifying)
+        conditional.append(steps_accepting / steps_reaching if steps_reaching else None)
     return survival, conditional

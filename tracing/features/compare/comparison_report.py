@@ -1,8 +1,8 @@
-"""The comparison report."""
+"""The report that compares runs: the scoreboard, and for two runs their paths side by side."""
 
 from functools import lru_cache
 
-from tracing.features.compare import scoreboard_report as scoreboard
+from tracing.features.compare import scoreboard_report
 from tracing.features.compare.scoreboard import Scoreboard
 from tracing.report.blocks import Block, axis, bars, cautions, chart, table, text
 from tracing.report.palette import COLOURS
@@ -19,25 +19,29 @@ _NOT_COMPARED = (
 
 
 def comparison_report(board: Scoreboard) -> list[Block]:
-    """The result first. Paths are compared between two runs only."""
-    blocks = [*scoreboard.result(board), *cautions(board.warnings), *scoreboard.weak_spots(board)]
+    """The whole report, with the result first. Paths are compared between two runs only."""
+    blocks = [
+        *scoreboard_report.result(board),
+        *cautions(board.warnings),
+        *scoreboard_report.weak_spots(board),
+    ]
     if len(board.sides) == 2:
-        found = board.pair
         blocks += [
-            paths_table(found),
-            _histograms(found) | {"span": 2},
-            _side_by_side(found, board),
+            paths_table(board.pair),
+            _histograms(board.pair) | {"span": 2},
+            _side_by_side(board.pair, board),
         ]
-    return blocks + scoreboard.settings(board)
+    return blocks + scoreboard_report.settings(board)
 
 
-def _side_by_side(result: Comparison, board: Scoreboard) -> Block:
+def _side_by_side(comparison: Comparison, board: Scoreboard) -> Block:
+    """Show both runs' lattices at the first few divergences, or the reason why there are none."""
     sides = board.sides
-    if not result.compared_steps:
+    if not comparison.compared_steps:
         return text("No paths were compared", _NOT_COMPARED, wide=True)
-    if not result.divergences:
-        totals = " and ".join(f"{sum(x.steps for x in side.headers):,}" for side in sides)
-        note = f"That is {result.compared_steps:,} steps; the sides have {totals}."
+    if not comparison.divergences:
+        totals = " and ".join(f"{sum(header.steps for header in side.headers):,}" for side in sides)
+        note = f"That is {comparison.compared_steps:,} steps; the sides have {totals}."
         return text("The paths agree wherever both drafted from the same text", note, wide=True)
 
     @lru_cache(maxsize=1)
@@ -47,51 +51,46 @@ def _side_by_side(result: Comparison, board: Scoreboard) -> Block:
 
     pairs = [
         {
-            "caption": divergence_text(one),
-            "slot": one.slot,
-            "sides": [one_step(trace, one.step) for trace in loaded(one.trace)],
+            "caption": divergence_text(divergence),
+            "slot": divergence.slot,
+            "sides": [one_step(trace, divergence.step) for trace in loaded(divergence.trace)],
         }
-        for one in result.divergences[:_PAIRS_SHOWN]
+        for divergence in comparison.divergences[:_PAIRS_SHOWN]
     ]
-    total = len(result.divergences)
-    note = f"The first {len(pairs)} of {total:,}." * (total > len(pairs))
+    total = len(comparison.divergences)
+    note = f"The first {len(pairs)} of {total:,}." if total > len(pairs) else ""
     return {"type": "pair", "title": "Where the paths diverge", "note": note, "pairs": pairs}
 
 
-def divergence_text(p: Divergence) -> str:
-    margins = [
-        f" {side} preferred its own by {margin:g}."
-        for side, margin in (("A", p.margin_a), ("B", p.margin_b))
-        if margin is not None
-    ]
-    place = f"Trace {p.trace + 1}, step {p.step}, slot {p.slot}"
-    return f"{place}: A drafted {p.a!r} and B {p.b!r}.{''.join(margins)}"
+def divergence_text(divergence: Divergence) -> str:
+    """Say where two paths diverge, what each side drafted, and by what margin."""
+    place = f"Trace {divergence.trace + 1}, step {divergence.step}, slot {divergence.slot}"
+    sentences = [f"{place}: A drafted {divergence.a!r} and B {divergence.b!r}."]
+    for side, margin in (("A", divergence.margin_a), ("B", divergence.margin_b)):
+        if margin is not None:
+            sentences.append(f"{side} preferred its own by {margin:g}.")
+    return " ".join(sentences)
 
 
-def paths_table(result: Comparison) -> Block:
-    rows = [
-        (
-            "Steps whose paths diverge",
-            f"{len(result.divergences):,} of {result.compared_steps:,} compared"
-            if result.compared_steps
-            else "none could be compared",
-        ),
-    ]
-    if result.largest_logit_gap is not None:
-        rows.append(("Largest gap in a unary logit", f"{result.largest_logit_gap:g}"))
+def paths_table(comparison: Comparison) -> Block:
+    """The table of how often two runs' paths diverge, and how far apart their logits are."""
+    if comparison.compared_steps:
+        diverging = f"{len(comparison.divergences):,} of {comparison.compared_steps:,} compared"
+    else:
+        diverging = "none could be compared"
+    rows = [("Steps whose paths diverge", diverging)]
+    if comparison.largest_logit_gap is not None:
+        rows.append(("Largest gap in a unary logit", f"{comparison.largest_logit_gap:g}"))
     return table("Paths", "", ("Measure", "Value"), rows)
 
 
-def _histograms(result: Comparison) -> Block:
-    sides = (("A", result.histogram_a, "accepted"), ("B", result.histogram_b, "wanted"))
-    data = [
-        bars(
-            list(counts),
-            [n / sum(counts.values()) for n in counts.values()],
-            COLOURS[colour],
-            name=name,
-        )
-        for name, counts, colour in sides
-    ]
-    x, y = axis("tokens", dtick=1), axis("share of steps", tickformat=".0%")
-    return chart("Tokens per step", "", data, x, y)
+def _histograms(comparison: Comparison) -> Block:
+    sides = (("A", comparison.histogram_a, "accepted"), ("B", comparison.histogram_b, "wanted"))
+    series = []
+    for name, histogram, colour in sides:
+        all_steps = sum(histogram.values())
+        shares = [steps / all_steps for steps in histogram.values()]
+        series.append(bars(list(histogram), shares, COLOURS[colour], name=name))
+    x_axis = axis("tokens", dtick=1)
+    y_axis = axis("share of steps", tickformat=".0%")
+    return chart("Tokens per step", "", series, x_axis, y_axis)

@@ -5,14 +5,13 @@ from collections.abc import Iterable
 from typing import Any
 
 from dflash2.errors import UserError
-from tracing.format.trace import Trace
+from tracing.format.trace import Message, Trace
 
 
 def prompt_file(traces: Iterable[Trace]) -> bytes:
-    """JSON Lines, with each request's messages, tools, template arguments and tags."""
-    return "".join(
-        json.dumps(_entry(trace), ensure_ascii=False) + "\n" for trace in traces
-    ).encode()
+    """The traces' requests as JSON Lines, with messages, tools, template arguments and tags."""
+    lines = (json.dumps(_entry(trace), ensure_ascii=False) + "\n" for trace in traces)
+    return "".join(lines).encode()
 
 
 def _entry(trace: Trace) -> dict[str, Any]:
@@ -21,10 +20,16 @@ def _entry(trace: Trace) -> dict[str, Any]:
         raise UserError("A redacted trace has no prompt to save.")
     if not prompt.messages:  # the body of a request with no messages is read as raw text
         return prompt.tags | {"request": {"prompt": prompt.text}}
-    messages = [
-        one.model_dump(exclude={"parts"})
-        | ({"content": [{"type": "text", "text": x} for x in one.parts]} if one.parts else {})
-        for one in prompt.messages
-    ]
-    more = {"tools": prompt.tools, "chat_template_kwargs": prompt.template_args}
-    return prompt.tags | {"request": {"messages": messages} | {k: x for k, x in more.items() if x}}
+    request: dict[str, Any] = {"messages": [_as_saved(message) for message in prompt.messages]}
+    if prompt.tools:
+        request["tools"] = prompt.tools
+    if prompt.template_args:
+        request["chat_template_kwargs"] = prompt.template_args
+    return prompt.tags | {"request": request}
+
+
+def _as_saved(message: Message) -> dict[str, Any]:
+    fields = message.model_dump(exclude={"parts"})
+    if message.parts:
+        fields["content"] = [{"type": "text", "text": text} for text in message.parts]
+    return fields

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -23,18 +23,22 @@ from tracing.stats.comparison import (
 from tracing.stats.intervals import Interval, excludes_zero, interval, length_interval
 from tracing.stats.pooling import conversations, grouped, grouping_tags, set_warnings
 
-MOST_RUNS, MOST_GROUPS, WORST = 26, 24, 10
-_COSTLIEST = 10
+MOST_RUNS = 26  # each has a letter
+MOST_GROUPS = 24  # values of one tag
+WORST = 10  # prompts
+_COSTLIEST = 10  # tokens, or phrases
 _NO_REJECTION = ("stopped", "all accepted", "plain")
 _REPLAYED = (
     "A replay keeps its source's anchors, so its figure is an estimate. To rank drafters, give "
     "each a run of its own."
 )
 
+Row = dict[str, Any]
+
 
 @dataclass(frozen=True)
 class RunScore:
-    """Of one run, on some prompts. The first run has no `difference` from itself."""
+    """One run's figures on some prompts. The first run has no `difference` from itself."""
 
     acceptance_length: float
     interval: Interval | None
@@ -49,6 +53,8 @@ class RunScore:
 
 @dataclass(frozen=True)
 class Group:
+    """The prompts that have one value of a tag, and how each run does on them."""
+
     tag: str
     value: str | None
     prompts: int
@@ -58,6 +64,8 @@ class Group:
 
 @dataclass(frozen=True)
 class RankedPrompt:
+    """A prompt, with its acceptance length in each run that answers it."""
+
     text: str
     traces: list[int | None]  # its number in each run, from 0
     lengths: list[float | None]
@@ -65,6 +73,8 @@ class RankedPrompt:
 
 @dataclass(frozen=True)
 class Cost:
+    """A token or a phrase, and the steps that ended in a rejection there."""
+
     text: str
     where: list[list[list[int]]]  # by run, the (trace, step) pairs that it ended
 
@@ -74,11 +84,16 @@ class Cost:
 
 
 def letter(run: int) -> str:
+    """A run's letter in reports: A for the first."""
     return chr(ord("A") + run)
 
 
 class Scoreboard:
-    """`sides` hold the prompts that all the runs share, in one order; if none, all their own."""
+    """Some runs, each measured against the first.
+
+    `sides` has each run's traces of the prompts that all the runs share, in one order. If they
+    share no prompt, it has every answered trace of each run.
+    """
 
     def __init__(self, runs: Sequence[TraceSet], names: Sequence[str]) -> None:
         if not 0 < len(runs) <= MOST_RUNS:
@@ -92,14 +107,17 @@ class Scoreboard:
         self.shared = bool(self.numbers[0])
         if not self.shared:
             self.numbers = [run.answered_numbers() for run in runs]
-        self.sides = [run.only(own) for run, own in zip(runs, self.numbers, strict=True)]
+        self.sides = [run.only(numbers) for run, numbers in zip(runs, self.numbers, strict=True)]
         self.same_anchors = all(same_anchors(self.sides[0], side) for side in self.sides[1:])
-        replays = any(x.kind == "replay" for side in self.sides for x in side.headers)
-        self.hindsight = self.same_anchors and replays and len(runs) > 1
+        self._replays = [
+            header for side in self.sides for header in side.headers if header.kind == "replay"
+        ]
+        self.hindsight = self.same_anchors and bool(self._replays) and len(runs) > 1
         self._steps = [step_lengths(side, self.hindsight) for side in self.sides]
 
     @cached_property
     def scores(self) -> list[RunScore]:
+        """Each run's score against the first."""
         return [self.between(0, run) for run in range(len(self.runs))]
 
     @cached_property
@@ -114,98 +132,114 @@ class Scoreboard:
 
     @cached_property
     def same_texts(self) -> int:
-        """The prompts that every run answered with the same text."""
-        rows = zip(*(side.headers for side in self.sides), strict=False)
-        return sum(len({header.text for header in row}) == 1 for row in rows) * self.shared
+        """The number of prompts that every run answered with the same text."""
+        if not self.shared:
+            return 0
+        by_prompt = zip(*(side.headers for side in self.sides), strict=True)
+        return sum(len({header.text for header in headers}) == 1 for headers in by_prompt)
 
     @cached_property
     def warnings(self) -> list[str]:
-        found = [
-            f"{letter(run)}: {text}"
-            for run, own in enumerate(self.runs)
-            for text in set_warnings(own)
-        ]
-        lost = [len(run) - len(side) for run, side in zip(self.runs, self.sides, strict=True)]
-        if counts := [f"{count} of {letter(run)}" for run, count in enumerate(lost) if count]:
-            found.append(
-                f"Traces left out, as not every run answers their prompt: {', '.join(counts)}."
+        """Each run's own warnings, and then those on how the runs were paired."""
+        warnings = []
+        left_out = []
+        for run, (traces, side) in enumerate(zip(self.runs, self.sides, strict=True)):
+            warnings += [f"{letter(run)}: {text}" for text in set_warnings(traces)]
+            if len(side) < len(traces):
+                left_out.append(f"{len(traces) - len(side)} of {letter(run)}")
+        if left_out:
+            warnings.append(
+                f"Traces left out, as not every run answers their prompt: {', '.join(left_out)}."
             )
         if not self.shared:
-            found.append(
+            warnings.append(
                 "The runs share no prompt, so a difference may come from the prompts alone."
             )
-        anchored = any(
-            x.kind == "replay" and not x.logged for side in self.sides for x in side.headers
-        )
-        return found + [_REPLAYED] * (anchored and len(self.runs) > 1)
+        if len(self.runs) > 1 and any(not replay.logged for replay in self._replays):
+            warnings.append(_REPLAYED)
+        return warnings
 
     def between(
-        self, first: int, run: int, chosen: Sequence[Sequence[int]] | None = None
+        self, baseline: int, run: int, chosen: Sequence[Sequence[int]] | None = None
     ) -> RunScore:
-        """A run's score against another's, on each side's `chosen` traces or on all."""
-        sides, steps = [], []
-        for one in (first, run):
-            own = list(chosen[one] if chosen else range(len(self.sides[one])))
-            rows = self._steps[one][self._steps[one]["trace"].isin(own)]
-            sides.append(self.sides[one].only(own))
-            steps.append(rows.assign(trace=np.searchsorted(own, rows["trace"])))
-        units = grouped(
-            conversations(sides[1])[steps[1]["trace"]], steps[1].length, np.ones(len(steps[1]))
-        )
-        most = 1 + max(header.run.slots for header in sides[1].headers)
-        length, spread = float(steps[1].length.mean()), length_interval(units, most)
-        if first == run or steps[0].empty:
+        """A run's score against a baseline run, on each side's `chosen` traces or on all."""
+        traces, steps = self._part_of(run, chosen)
+        units = grouped(conversations(traces)[steps["trace"]], steps.length, np.ones(len(steps)))
+        most = 1 + max(header.run.slots for header in traces.headers)
+        length = float(steps.length.mean())
+        spread = length_interval(units, most)
+        baseline_traces, baseline_steps = self._part_of(baseline, chosen)
+        if baseline == run or baseline_steps.empty:
             return RunScore(length, spread, None, None)
-        estimate = difference(sides[0], sides[1], steps[0], steps[1], self.same_anchors)
-        return RunScore(length, spread, length - float(steps[0].length.mean()), interval(estimate))
+        gain = length - float(baseline_steps.length.mean())
+        estimate = difference(baseline_traces, traces, baseline_steps, steps, self.same_anchors)
+        return RunScore(length, spread, gain, interval(estimate))
+
+    def _part_of(
+        self, run: int, chosen: Sequence[Sequence[int]] | None
+    ) -> tuple[TraceSet, pd.DataFrame]:
+        """A side's chosen traces and their steps, with the traces numbered from 0 again."""
+        places = list(chosen[run] if chosen else range(len(self.sides[run])))
+        steps = self._steps[run]
+        steps = steps[steps["trace"].isin(places)]
+        renumbered = steps.assign(trace=np.searchsorted(places, steps["trace"]))
+        return self.sides[run].only(places), renumbered
 
     @cached_property
     def groups(self) -> list[Group]:
-        return list(self._groups())
-
-    def _groups(self) -> Iterator[Group]:
-        """A shared prompt has a tag if any run gives it."""
-        tags = [[header.tags for header in side.headers] for side in self.sides]
+        """The scores for the commonest values of each tag that groups the prompts."""
+        tags_by_side = [[header.tags for header in side.headers] for side in self.sides]
         if self.shared:
-            rows = zip(*reversed(tags), strict=True)
-            tags = [[{k: x for own in row for k, x in own.items()} for row in rows]] * len(tags)
-        every = [own for side in tags[: 1 if self.shared else None] for own in side]
-        for tag in grouping_tags(every):
-            counts = Counter(own.get(tag) for own in every)
+            tags_by_prompt = [_merged(tags) for tags in zip(*tags_by_side, strict=True)]
+            tags_by_side = [tags_by_prompt for _ in self.sides]
+        else:
+            tags_by_prompt = [tags for side_tags in tags_by_side for tags in side_tags]
+        groups = []
+        for tag in grouping_tags(tags_by_prompt):
+            counts = Counter(tags.get(tag) for tags in tags_by_prompt)
             if max(counts.values()) < 2:
                 continue  # it names prompts, as an id does, and does not group them
             for value, count in counts.most_common(MOST_GROUPS):
-                chosen = [
-                    [i for i, own in enumerate(side) if own.get(tag) == value] for side in tags
-                ]
-                scores = [
-                    self.between(0, run, chosen) if own else None for run, own in enumerate(chosen)
-                ]
-                traces = [
-                    [numbers[i] for i in own]
-                    for numbers, own in zip(self.numbers, chosen, strict=True)
-                ]
-                yield Group(tag, value, count, scores, traces)
+                groups.append(self._group(tag, value, count, tags_by_side))
+        return groups
+
+    def _group(
+        self, tag: str, value: str | None, prompts: int, tags_by_side: list[list[dict[str, str]]]
+    ) -> Group:
+        chosen = [
+            [place for place, tags in enumerate(side_tags) if tags.get(tag) == value]
+            for side_tags in tags_by_side
+        ]
+        scores = []
+        traces = []
+        for run, places in enumerate(chosen):
+            scores.append(self.between(0, run, chosen) if places else None)
+            traces.append([self.numbers[run][place] for place in places])
+        return Group(tag, value, prompts, scores, traces)
 
     def worst(self, count: int = WORST) -> list[RankedPrompt]:
-        """By the mean of the runs' acceptance lengths."""
-        prompts, runs = [], range(len(self.runs))
-        lengths = [steps.groupby("trace").length.mean().tolist() for steps in self._steps]
-        for held in [runs] if self.shared else [[run] for run in runs]:
-            for index, header in enumerate(self.sides[held[0]].headers):
-                numbers = [self.numbers[run][index] if run in held else None for run in runs]
-                own = [lengths[run][index] if run in held else None for run in runs]
-                prompts.append(RankedPrompt(header.prompt_start, numbers, own))
-        return sorted(prompts, key=lambda x: float(np.mean(list(filter(None, x.lengths)))))[:count]
+        """The prompts with the lowest acceptance length, as a mean over the runs."""
+        runs = range(len(self.runs))
+        lengths_by_side = [steps.groupby("trace").length.mean().tolist() for steps in self._steps]
+        # Shared prompts are answered by all the runs, and other prompts by one run each.
+        run_groups = [list(runs)] if self.shared else [[run] for run in runs]
+        prompts = []
+        for answering in run_groups:
+            for place, header in enumerate(self.sides[answering[0]].headers):
+                numbers = [self.numbers[run][place] if run in answering else None for run in runs]
+                lengths = [
+                    lengths_by_side[run][place] if run in answering else None for run in runs
+                ]
+                prompts.append(RankedPrompt(header.prompt_start, numbers, lengths))
+        return sorted(prompts, key=_mean_length)[:count]
 
     def hard_traces(self, count: int = WORST) -> Iterator[Trace]:
-        """One of each of the worst prompts."""
+        """Yield a trace of each of the worst prompts, from the first run that answers it."""
         for prompt in self.worst(count):
-            yield next(
-                run.load(n)
-                for run, n in zip(self.runs, prompt.traces, strict=True)
-                if n is not None
-            )
+            for run, number in zip(self.runs, prompt.traces, strict=True):
+                if number is not None:
+                    yield run.load(number)
+                    break
 
     def costliest(self, column: Literal["wanted", "phrase"]) -> list[Cost]:
         """The tokens, or the phrases that end in one, at which the most drafts were rejected."""
@@ -214,56 +248,72 @@ class Scoreboard:
             steps = side.steps("cause", column)
             steps = steps[~steps.cause.isin(_NO_REJECTION)]
             rejections.append(steps.assign(trace=np.take(numbers, steps["trace"])))
-        each = pd.concat([own[column].value_counts() for own in rejections], axis=1).fillna(0)
-        totals = each[each.max(axis=1) > 1].sum(axis=1).sort_index()
-        return [
-            Cost(
-                text,
-                [
-                    own.loc[own[column] == text, ["trace", "step"]].values.tolist()
-                    for own in rejections
-                ],
-            )
-            for text in totals.sort_values(ascending=False, kind="stable").index[:_COSTLIEST]
-        ]
+        by_run = [steps[column].value_counts() for steps in rejections]
+        counts = pd.concat(by_run, axis=1).fillna(0)
+        repeated = counts[counts.max(axis=1) > 1]
+        totals = repeated.sum(axis=1).sort_index().sort_values(ascending=False, kind="stable")
+        costs = []
+        for text in totals.index[:_COSTLIEST]:
+            ended = [steps.loc[steps[column] == text, ["trace", "step"]] for steps in rejections]
+            costs.append(Cost(text, [steps.values.tolist() for steps in ended]))
+        return costs
 
     def frames(self, worst: int = WORST) -> dict[str, pd.DataFrame]:
-        """`run` is a run's letter, and `trace` a number within it, from 0."""
-        letters = list(map(letter, range(len(self.runs))))
-        runs = zip(letters, self.names, self.sides, self.scores, strict=True)
-        rows = {
-            "runs": [{"run": a, "name": b, "prompts": len(c), **vars(d)} for a, b, c, d in runs],
-            "tags": [
-                {
-                    "tag": one.tag,
-                    "value": one.value,
-                    "run": run,
-                    "prompts": one.prompts,
-                    **vars(score),
-                }
-                for one in self.groups
-                for run, score in zip(letters, one.scores, strict=True)
-                if score
-            ],
-            "worst": [
-                {"prompt": one.text, "run": run, "trace": trace, "acceptance_length": length}
-                for one in self.worst(worst)
-                for run, trace, length in zip(letters, one.traces, one.lengths, strict=True)
-                if trace is not None
-            ],
+        """The scoreboard as tables. `run` is a run's letter, and `trace` a number in it, from 0."""
+        return {
+            "runs": pd.DataFrame(self._run_rows()),
+            "tags": pd.DataFrame(_tag_rows(self.groups)),
+            "worst": pd.DataFrame(_prompt_rows(self.worst(worst))),
+            "tokens": pd.DataFrame(_cost_rows(self.costliest("wanted"))),
+            "phrases": pd.DataFrame(_cost_rows(self.costliest("phrase"))),
         }
-        for name, costs in (
-            ("tokens", self.costliest("wanted")),
-            ("phrases", self.costliest("phrase")),
-        ):
-            rows[name] = [
-                {
-                    "text": one.text,
-                    "run": run,
-                    "steps": len(where),
-                    "where": list(map(tuple, where)),
-                }
-                for one in costs
-                for run, where in zip(letters, one.where, strict=True)
-            ]
-        return {name: pd.DataFrame(own) for name, own in rows.items()}
+
+    def _run_rows(self) -> list[Row]:
+        return [
+            {"run": letter(run), "name": self.names[run], "prompts": len(self.sides[run])}
+            | vars(score)
+            for run, score in enumerate(self.scores)
+        ]
+
+
+def _merged(tags_by_run: Sequence[dict[str, str]]) -> dict[str, str]:
+    """A shared prompt's tags: all that any run gives it. The earliest run's value wins."""
+    merged: dict[str, str] = {}
+    for tags in reversed(tags_by_run):
+        merged |= tags
+    return merged
+
+
+def _mean_length(prompt: RankedPrompt) -> float:
+    return float(np.mean([length for length in prompt.lengths if length]))
+
+
+def _tag_rows(groups: Sequence[Group]) -> list[Row]:
+    rows = []
+    for group in groups:
+        for run, score in enumerate(group.scores):
+            if score:
+                row = {"tag": group.tag, "value": group.value, "run": letter(run)}
+                rows.append({**row, "prompts": group.prompts, **vars(score)})
+    return rows
+
+
+def _prompt_rows(prompts: Sequence[RankedPrompt]) -> list[Row]:
+    rows = []
+    for prompt in prompts:
+        for run, (trace, length) in enumerate(zip(prompt.traces, prompt.lengths, strict=True)):
+            if trace is not None:
+                row = {"prompt": prompt.text, "run": letter(run)}
+                rows.append({**row, "trace": trace, "acceptance_length": length})
+    return rows
+
+
+def _cost_rows(costs: Sequence[Cost]) -> list[Row]:
+    rows = []
+    for cost in costs:
+        for run, where in enumerate(cost.where):
+            pairs = [tuple(pair) for pair in where]
+            rows.append(
+                {"text": cost.text, "run": letter(run), "steps": len(pairs), "where": pairs}
+            )
+    return rows

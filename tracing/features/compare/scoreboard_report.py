@@ -15,38 +15,46 @@ from tracing.runs.sameness import differing_settings
 from tracing.stats.intervals import NO_INTERVAL
 
 _PROMPT_CHARACTERS = 110
+_HASH_CHARACTERS = 12
 _ARCHITECTURE = ("drafter_settings.", "versions.", "drafter.hash", "target.hash", "candidate_walk")
 
 
 def result(board: Scoreboard) -> list[Block]:
+    """The verdict on which run is best, and the table of runs."""
     kind, text = _ranking(board)
-    kinds = [described(side.headers[0].run, side.headers[0].kind) for side in board.sides]
-    unlike = len(set(kinds)) > 1
-    rows = [
-        (
-            *(letter(run), board.names[run], *[kinds[run]] * unlike),
-            with_interval(score.acceptance_length, score.interval),
-            with_interval(score.difference, score.difference_interval, "+"),
-        )
-        for run, score in enumerate(board.scores)
-    ]
-    columns = ("", "Run", *["Made with"] * unlike, "Tokens a step", "Difference from A")
-    note = f"{kinds[0]}. " * (not unlike) + _pairing(board)
-    return [
-        {"type": "verdict", "kind": kind, "text": text + _falls(board), "wide": True},
-        table("Runs", note, columns, rows, wide=True),
-    ]
+    verdict = {"type": "verdict", "kind": kind, "text": text + _falls(board), "wide": True}
+    return [verdict, _runs_table(board)]
+
+
+def _runs_table(board: Scoreboard) -> Block:
+    """A row for each run. How the runs were made is a column if it differs, and else a note."""
+    made_with = [described(side.headers[0].run, side.headers[0].kind) for side in board.sides]
+    made_alike = len(set(made_with)) == 1
+    rows = []
+    for run, score in enumerate(board.scores):
+        row = [letter(run), board.names[run]]
+        if not made_alike:
+            row.append(made_with[run])
+        length = with_interval(score.acceptance_length, score.interval)
+        change = with_interval(score.difference, score.difference_interval, "+")
+        rows.append((*row, length, change))
+    columns = ["", "Run"]
+    note = _pairing(board)
+    if made_alike:
+        note = f"{made_with[0]}. {note}"
+    else:
+        columns.append("Made with")
+    return table("Runs", note, (*columns, "Tokens a step", "Difference from A"), rows, wide=True)
 
 
 def _falls(board: Scoreboard) -> str:
-    """A gain overall can hide these."""
-    found = [
-        f"{letter(run)} on {_group_name(group)}"
-        for group in board.groups
-        for run, score in enumerate(group.scores)
-        if score and score.clear and (score.difference or 0) < 0
-    ]
-    return f" Clearly below A: {listed(found)}." * bool(found)
+    """A sentence on the tags where a run is clearly below A, which a gain overall can hide."""
+    falls = []
+    for group in board.groups:
+        for run, score in enumerate(group.scores):
+            if score and score.clear and (score.difference or 0) < 0:
+                falls.append(f"{letter(run)} on {_group_name(group)}")
+    return f" Clearly below A: {listed(falls)}." if falls else ""
 
 
 def _group_name(group: Group) -> str:
@@ -54,6 +62,7 @@ def _group_name(group: Group) -> str:
 
 
 def _ranking(board: Scoreboard) -> tuple[str, str]:
+    """The kind and the text of the verdict on which run is best."""
     scores = board.scores
     best, *others = sorted(range(len(scores)), key=lambda run: -scores[run].acceptance_length)
     leads = {run: board.between(run, best) for run in others}
@@ -67,10 +76,11 @@ def _ranking(board: Scoreboard) -> tuple[str, str]:
             f"No interval: {letter(best)} has the most, {figure}, but it takes more prompts to "
             "say how sure that is."
         )
-    if level := [letter(run) for run, lead in leads.items() if not lead.clear]:
+    tied = [letter(run) for run, lead in leads.items() if not lead.clear]
+    if tied:
         return "no clear best", (
             f"No clear best: {letter(best)} has {figure}, but these traces do not tell it from "
-            f"{' or '.join(level)}."
+            f"{' or '.join(tied)}."
         )
     lead = leads[others[0]]
     return "best", (
@@ -80,6 +90,7 @@ def _ranking(board: Scoreboard) -> tuple[str, str]:
 
 
 def _pairing(board: Scoreboard) -> str:
+    """The note on how the runs were paired, and on their intervals."""
     count = len(board.sides[0])
     if not board.shared:
         paired = "Not paired: the prompts differ."
@@ -87,53 +98,72 @@ def _pairing(board: Scoreboard) -> str:
         paired = f"One prompt, with {'the same text' if board.same_texts else 'different texts'}."
     else:
         paired = f"Paired on {count:,} prompts, {board.same_texts:,} of them with the same text."
-    hindsight = " The anchors are the same too, so all are scored in hindsight." * board.hindsight
-    known = any(score.interval or score.difference_interval for score in board.scores)
-    return f"{paired}{hindsight} {'In brackets, 95% intervals.' if known else NO_INTERVAL}"
+    if board.hindsight:
+        paired += " The anchors are the same too, so all are scored in hindsight."
+    if any(score.interval or score.difference_interval for score in board.scores):
+        return f"{paired} In brackets, 95% intervals."
+    return f"{paired} {NO_INTERVAL}"
 
 
 def weak_spots(board: Scoreboard, worst: int = WORST) -> list[Block]:
-    """By tag, by the `worst` prompts, by token and by phrase."""
-    several = len(board.runs) > 1
-    letters = list(map(letter, range(len(board.runs))))
-    heads = letters if several else ["Steps"]
-    found = [
-        _by_tag(board, letters if several else ["Tokens a step"]),
-        *[_worst(board, letters if several else ["Tokens a step"], worst)]
-        * (max(map(len, board.sides)) > 1),
-        _costs("Token", "The token that the target wanted.", board.costliest("wanted"), heads),
-        _costs(
-            "Phrase", "The wanted token, after the two before it.", board.costliest("phrase"), heads
-        ),
+    """The tables of where the runs do badly: by tag, by prompt, by token and by phrase."""
+    if len(board.runs) > 1:
+        length_heads = step_heads = [letter(run) for run in range(len(board.runs))]
+    else:
+        length_heads = ["Tokens a step"]
+        step_heads = ["Steps"]
+    blocks = [_by_tag(board, length_heads)]
+    if any(len(side) > 1 for side in board.sides):
+        blocks.append(_worst(board, length_heads, worst))
+    tokens = board.costliest("wanted")
+    phrases = board.costliest("phrase")
+    blocks += [
+        _costs("Token", "The token that the target wanted.", tokens, step_heads),
+        _costs("Phrase", "The wanted token, after the two before it.", phrases, step_heads),
     ]
-    return [block for block in found if block["rows"]]
+    return [block for block in blocks if block["rows"]]
 
 
 def _by_tag(board: Scoreboard, heads: list[str]) -> Block:
-    rows, links = [], []
+    rows = []
+    links = []
     for group in board.groups:
-        cells: list[tuple[object, object]] = [(_group_name(group), None), (group.prompts, None)]
-        for run, (score, traces) in enumerate(zip(group.scores, group.traces, strict=True)):
-            spread = score.interval if score and len(heads) == 1 else None
-            length = score and with_interval(score.acceptance_length, spread)
-            cells.append((length, _link(run, "", [[number, 0] for number in traces])))
-            if run:
-                change = score and with_interval(score.difference, score.difference_interval, "+")
-                cells.append((change, None))
-        rows.append([cell for cell, _ in cells])
+        cells = _group_cells(group)
+        rows.append([value for value, _ in cells])
         links.append([link for _, link in cells])
-    later = (name for head in heads[1:] for name in (head, f"{head} − A"))
+    columns = ["Tag", "Prompts", heads[0]]
+    for head in heads[1:]:
+        columns += [head, f"{head} − A"]
     note = f"Tokens a step, for up to {MOST_GROUPS} values of each tag."
-    return table("By tag", note, ("Tag", "Prompts", heads[0], *later), rows, links=links, wide=True)
+    return table("By tag", note, columns, rows, links=links, wide=True)
+
+
+def _group_cells(group: Group) -> list[tuple[object, object]]:
+    """A group's row, as the value and the link of each cell."""
+    cells: list[tuple[object, object]] = [(_group_name(group), None), (group.prompts, None)]
+    for run, (score, traces) in enumerate(zip(group.scores, group.traces, strict=True)):
+        length = None
+        change = None
+        if score:
+            spread = score.interval if len(group.scores) == 1 else None
+            length = with_interval(score.acceptance_length, spread)
+            change = with_interval(score.difference, score.difference_interval, "+")
+        cells.append((length, _link(run, "", [[number, 0] for number in traces])))
+        if run > 0:
+            cells.append((change, None))
+    return cells
 
 
 def _worst(board: Scoreboard, heads: list[str], count: int) -> Block:
-    prompts = board.worst(count)
-    rows = [(_start_of(one.text), *one.lengths) for one in prompts]
-    links = [
-        [None, *(_link(run, "", [] if n is None else [[n, 0]]) for run, n in enumerate(one.traces))]
-        for one in prompts
-    ]
+    rows = []
+    links = []
+    for prompt in board.worst(count):
+        rows.append((_start_of(prompt.text), *prompt.lengths))
+        trace_links = [
+            None if number is None else _link(run, "", [[number, 0]])
+            for run, number in enumerate(prompt.traces)
+        ]
+        links.append([None, *trace_links])
     return table(
         "The worst prompts",
         "Tokens a step.",
@@ -147,43 +177,56 @@ def _worst(board: Scoreboard, heads: list[str], count: int) -> Block:
 
 def _start_of(prompt: str) -> str:
     line = " ".join(prompt.split())
-    return line[:_PROMPT_CHARACTERS] + "…" * (len(line) > _PROMPT_CHARACTERS)
+    if len(line) > _PROMPT_CHARACTERS:
+        return line[:_PROMPT_CHARACTERS] + "…"
+    return line
 
 
 def _costs(name: str, note: str, costs: Sequence[Cost], heads: list[str]) -> Block:
-    rows = [(f"“{visible(one.text)}”", *one.steps) for one in costs]
-    links = [
-        [None, *(_link(run, f"ended at {row[0]}", where) for run, where in enumerate(one.where))]
-        for one, row in zip(costs, rows, strict=True)
-    ]
+    rows = []
+    links = []
+    for cost in costs:
+        quoted = f"“{visible(cost.text)}”"
+        rows.append((quoted, *cost.steps))
+        step_links = [
+            _link(run, f"ended at {quoted}", where) for run, where in enumerate(cost.where)
+        ]
+        links.append([None, *step_links])
     title = f"{name}s that end the most steps"
     return table(title, note, (name, *heads), rows, links=links, half=True)
 
 
 def _link(run: int, name: str, where: list[list[int]]) -> dict[str, Any] | None:
-    """With no name it leads to whole traces."""
+    """A cell's link to some (trace, step) pairs of a run. With no name it opens whole traces."""
     return {"run": run, "name": name, "where": places([np.array(where)])[0]} if where else None
 
 
 def settings(board: Scoreboard) -> list[Block]:
-    """Those that differ between the runs' first traces. The architecture is folded away."""
+    """The tables of settings that differ between the runs' first traces.
+
+    Differences of architecture are folded away, unless a run overrode them.
+    """
     headers = [side.headers[0] for side in board.sides]
     overridden = {name for header in headers for name in header.run.checkpoint_settings}
-    rows: dict[bool, list[tuple[str, ...]]] = {False: [], True: []}
+    setting_rows = []
+    architecture_rows = []
     for key, values in differing_settings(headers).items():
         shown = [value if isinstance(value, str) else json.dumps(value) for value in values]
         if key.endswith("hash"):
-            shown = [text[:12] for text in shown]
-        folded = key.startswith(_ARCHITECTURE) and overridden.isdisjoint(key.split(".")[1:2])
-        rows[folded].append((key, *shown))
+            shown = [text[:_HASH_CHARACTERS] for text in shown]
+        is_overridden = "." in key and key.split(".")[1] in overridden
+        if key.startswith(_ARCHITECTURE) and not is_overridden:
+            architecture_rows.append((key, *shown))
+        else:
+            setting_rows.append((key, *shown))
     columns = ("Setting", *map(letter, range(len(headers))))
     blocks = [
-        table("Settings that differ", "", columns, rows[False], wide=True),
+        table("Settings that differ", "", columns, setting_rows, wide=True),
         table(
-            f"Differences of architecture and weights ({len(rows[True])})",
+            f"Differences of architecture and weights ({len(architecture_rows)})",
             "",
             columns,
-            rows[True],
+            architecture_rows,
             wide=True,
             folded=True,
         ),

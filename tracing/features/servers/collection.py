@@ -30,8 +30,11 @@ from tracing.request.options import Options
 from tracing.request.request import Request
 from tracing.request.responses import logged_answer
 
-_ONE_REQUESTS_FAULT = (400, 413, 422)
-_METRICS_TRIES, _METRICS_PAUSE = 4, 0.1  # a server may count a request just after it answers
+_BAD_REQUEST_STATUSES = (400, 413, 422)  # these refuse one request, and the others may still work
+_METRICS_TRIES = 4  # a server may count a request just after it answers
+_METRICS_PAUSE = 0.1  # seconds
+# Template arguments that a chat request has as fields of its own.
+_TOP_LEVEL_ARGUMENTS = ("add_generation_prompt", "continue_final_message", "documents")
 _NO_COUNTERS = (
     "The server gave no counters, so a replay will show the drafter but cannot judge the engine. "
     "Check that the server drafts. vLLM needs to be otherwise idle, or from 0.35 on "
@@ -52,6 +55,8 @@ def is_stock(models: Models) -> bool:
 
 @dataclass(frozen=True)
 class Collected:
+    """What a finished collection holds."""
+
     answers: int
     refused: list[str]  # a sentence for each request that the server refused
     counters: CounterSummary | None  # None if the server gave none
@@ -61,11 +66,7 @@ def collect(
     requests: Sequence[Request], options: Options, log: Path, listener: Listener = NOBODY
 ) -> Collected:
     """Add a row to the log for each turn that it lacks."""
-    for name, option in declared(Settings, Models).items():
-        if name in options.chosen and (option.group == "Drafting" or name == "engine_args"):
-            raise UserError(
-                f"A running server keeps its own way of drafting. Drop {flag_of(name)}."
-            )
+    _refuse_drafting_options(options)
     server = Server(options.models)
     model = _model(server, options.models.target)
     for notice in gathered(_notices(request, options) for request in requests):
@@ -97,6 +98,14 @@ def collect(
     return Collected(answers, refused, _counters(log, listener))
 
 
+def _refuse_drafting_options(options: Options) -> None:
+    for name, option in declared(Settings, Models).items():
+        if name in options.chosen and (option.group == "Drafting" or name == "engine_args"):
+            raise UserError(
+                f"A running server keeps its own way of drafting. Drop {flag_of(name)}."
+            )
+
+
 def _counters(log: Path, listener: Listener) -> CounterSummary | None:
     try:
         return summarize_counters(read_counters(log))
@@ -106,6 +115,7 @@ def _counters(log: Path, listener: Listener) -> CounterSummary | None:
 
 
 def _model(server: Server, target: str) -> str:
+    """The name of the server's model that requests should ask for."""
     try:
         names = [str(model["id"]) for model in server.json("/v1/models")["data"]]
     except (Refused, KeyError, TypeError):
@@ -118,38 +128,58 @@ def _model(server: Server, target: str) -> str:
 
 
 def _notices(request: Request, options: Options) -> list[str]:
-    """The server gets the fields that only it can honour, but a replay of its answer will not."""
+    """What to tell the user about a request before it is sent.
+
+    The server gets the fields that only it can honour, but a replay of its answer will not.
+    """
     lost = [f"A replay of its answer will not honour: {name}." for name in request.not_honoured]
     return [*lost, *request.notices, *overridden(request, options)]
 
 
 def _body(request: Request, options: Options, index: int) -> dict[str, Any]:
-    """Every sampling option is sent, since each engine has defaults of its own."""
+    """A request's body. It has every sampling option, since each engine has defaults of its own."""
     settings = settings_for(request, options, index)
-    body = {one.vllm or name: getattr(settings, name) for name, one in SAMPLING.items()}
+    body = {option.vllm or name: getattr(settings, name) for name, option in SAMPLING.items()}
     body |= {"top_k": settings.top_k or -1, "repeat_penalty": settings.repetition_penalty}
     body |= {"return_token_ids": True, "return_spec_tokens_details": True}
     if request.raw or options.raw:
         return {"prompt": request.text} | body | request.for_servers
-    messages = request.for_servers.get("messages") or list(map(_as_sent, request.messages))
-    if options.system:
-        rest = (one for one in messages if one.get("role") not in ("system", "developer"))
-        messages = [{"role": "system", "content": options.system}, *rest]
-    arguments = request.template_args | options.template_args
-    if word := (options.reasoning or "").lower():
-        arguments.pop("reasoning_effort", None)
-        arguments |= {"enable_thinking": word != "off"}
-        arguments |= {} if word in ("on", "off") else {"reasoning_effort": word}
-    own = ("add_generation_prompt", "continue_final_message", "documents")
-    body |= {key: arguments.pop(key) for key in own if key in arguments}
+    messages = _messages(request, options)
+    arguments = _template_arguments(request, options)
+    for key in _TOP_LEVEL_ARGUMENTS:
+        if key in arguments:
+            body[key] = arguments.pop(key)
     if body.get("continue_final_message"):
         body.setdefault("add_generation_prompt", False)
-    body |= {"tools": request.tools} if request.tools else {}
-    body |= {"chat_template_kwargs": arguments} if arguments else {}
+    if request.tools:
+        body["tools"] = request.tools
+    if arguments:
+        body["chat_template_kwargs"] = arguments
     return body | request.for_servers | {"messages": messages}
 
 
+def _messages(request: Request, options: Options) -> list[dict[str, Any]]:
+    """The messages to send. The option `system` replaces the request's own instructions."""
+    messages = request.for_servers.get("messages") or list(map(_as_sent, request.messages))
+    if not options.system:
+        return messages
+    turns = [message for message in messages if message.get("role") not in ("system", "developer")]
+    return [{"role": "system", "content": options.system}, *turns]
+
+
+def _template_arguments(request: Request, options: Options) -> dict[str, Any]:
+    arguments = request.template_args | options.template_args
+    if options.reasoning:
+        reasoning = options.reasoning.lower()
+        arguments.pop("reasoning_effort", None)
+        arguments["enable_thinking"] = reasoning != "off"
+        if reasoning not in ("on", "off"):
+            arguments["reasoning_effort"] = reasoning
+    return arguments
+
+
 def _as_sent(message: Message) -> dict[str, Any]:
+    """A message in the form that the chat API takes."""
     fields = message.model_dump(exclude={"parts", "tool_calls"})
     if message.parts:
         fields["content"] = [{"type": "text", "text": text} for text in message.parts]
@@ -162,13 +192,13 @@ def _as_sent(message: Message) -> dict[str, Any]:
 
 
 def _answer(server: Server, body: dict[str, Any]) -> dict[str, Any]:
+    """Send one request. The response gains counters from /metrics if it has none of its own."""
     before = _counts(server)
+    route = "/v1/completions" if "prompt" in body else "/v1/chat/completions"
     try:
-        response = server.json(
-            "/v1/completions" if "prompt" in body else "/v1/chat/completions", body
-        )
+        response = server.json(route, body)
     except Refused as refusal:
-        if refusal.status not in _ONE_REQUESTS_FAULT:
+        if refusal.status not in _BAD_REQUEST_STATUSES:
             raise
         return {"error": str(refusal)}
     if before is not None and counters_of(response) is None:
@@ -177,7 +207,7 @@ def _answer(server: Server, body: dict[str, Any]) -> dict[str, Any]:
 
 
 def _counts(server: Server) -> Counter[str] | None:
-    """None unless the server has vLLM's running counts."""
+    """The server's running counts; None unless it has vLLM's."""
     try:
         dump = metrics.dumps_in(server.text("/metrics").splitlines())[0]
     except Refused:
@@ -187,17 +217,33 @@ def _counts(server: Server) -> Counter[str] | None:
 
 
 def _counted_meanwhile(server: Server, before: Counter[str], tokens: int | None) -> dict[str, Any]:
-    """The rise of the counts is this request's only if the server wrote no other tokens."""
+    """The rise of the counts since `before`, as a field for the response; empty if unknown.
+
+    The rise is this request's only if the server wrote no other tokens.
+    """
     for _ in range(_METRICS_TRIES):
         change = _counts(server) or Counter()
         change.subtract(before)
         if change["generated"] == tokens:
-            reading = metrics.reading_of(change)
-            alive = [change["steps"], *map(int, reading.survived or ()), 0]
-            counts = {key: change[key] for key in ("steps", "drafted", "accepted")}
-            by_slot = {"histogram": [a - b for a, b in pairwise(alive)], "slots": len(alive) - 2}
-            return {FROM_METRICS: {"engine": VLLM} | counts | (by_slot if reading.survived else {})}
+            return {FROM_METRICS: _as_logged(change)}
         if change["generated"] > (tokens or 0):
             break
         time.sleep(_METRICS_PAUSE)
     return {}
+
+
+def _as_logged(change: Counter[str]) -> dict[str, Any]:
+    """One request's counters, in the form that the log keeps."""
+    counters: dict[str, Any] = {"engine": VLLM}
+    for key in ("steps", "drafted", "accepted"):
+        counters[key] = change[key]
+    survived = metrics.reading_of(change).survived
+    if survived:
+        at_least = [
+            change["steps"],
+            *map(int, survived),
+            0,
+        ]  # steps that accepted 0, 1, ... or more
+        counters["histogram"] = [steps - longer for steps, longer in pairwise(at_least)]
+        counters["slots"] = len(survived)
+    return counters

@@ -1,57 +1,87 @@
 """The report on an engine's counters. It draws only what the file holds."""
 
+from typing import Any
+
 from tracing.features.servers.counter_summary import CounterSummary
 from tracing.report.blocks import Block, axis, bars, chart, line, share_axis, table, with_interval
 from tracing.report.palette import COLOURS
 
 _FORMS = {"log": "log", "metrics": "/metrics", "responses": "responses"}
+_MINUTE = 60  # seconds
+_HOUR = 3600
 
 
-def counters_table(s: CounterSummary) -> Block:
-    rows = [("Acceptance length", with_interval(s.acceptance_length, s.acceptance_length_interval))]
-    if s.acceptance_rate is not None:
-        rows.append(("Acceptance rate, accepted over drafted", f"{s.acceptance_rate:.1%}"))
-    if s.steps is not None:
-        rows.append(("Steps, drafted, accepted", f"{s.steps:,}, {s.drafted:,}, {s.accepted:,}"))
-    rows.append((f"{s.unit.capitalize()}s", f"{s.readings:,}"))
-    notes = ["The interval is 95%, over requests."] * bool(s.acceptance_length_interval) + s.notes
-    title = f"From {s.engine}'s {_FORMS[s.form]}: {s.file}"
+def counters_table(summary: CounterSummary) -> Block:
+    """The table of headline figures."""
+    length = with_interval(summary.acceptance_length, summary.acceptance_length_interval)
+    rows = [("Acceptance length", length)]
+    if summary.acceptance_rate is not None:
+        rows.append(("Acceptance rate, accepted over drafted", f"{summary.acceptance_rate:.1%}"))
+    if summary.steps is not None:
+        counts = f"{summary.steps:,}, {summary.drafted:,}, {summary.accepted:,}"
+        rows.append(("Steps, drafted, accepted", counts))
+    rows.append((f"{summary.unit.capitalize()}s", f"{summary.readings:,}"))
+    notes = summary.notes
+    if summary.acceptance_length_interval:
+        notes = ["The interval is 95%, over requests.", *notes]
+    title = f"From {summary.engine}'s {_FORMS[summary.form]}: {summary.file}"
     return table(title, " ".join(notes), ("Measure", "Value"), rows, wide=True)
 
 
-def counters_report(s: CounterSummary) -> list[Block]:
-    return [counters_table(s), *[_by_slot(s)] * bool(s.survival), *_trends(s)]
+def counters_report(summary: CounterSummary) -> list[Block]:
+    """The table, and the charts that the file has figures for."""
+    blocks = [counters_table(summary)]
+    if summary.survival:
+        blocks.append(_by_slot(summary))
+    return blocks + _trends(summary)
 
 
-def _by_slot(s: CounterSummary) -> Block:
-    slots = range(len(s.survival))
+def _by_slot(summary: CounterSummary) -> Block:
+    slots = range(len(summary.survival))
     data = [
-        bars(slots, s.survival, name="survival"),
-        line(slots, s.conditional, COLOURS["wanted"], name="conditional"),
+        bars(slots, summary.survival, name="survival"),
+        line(slots, summary.conditional, COLOURS["wanted"], name="conditional"),
     ]
     note = "Survival is of all steps; conditional, of those that accepted the slot before."
     return chart("By slot", note, data, axis("slot", dtick=1), share_axis("accepted"))
 
 
-def _trends(s: CounterSummary) -> list[Block]:
-    if len(s.trend) < 2:
+def _trends(summary: CounterSummary) -> list[Block]:
+    """The charts of acceptance over time; none if there is only one point."""
+    points = summary.trend
+    if len(points) < 2:
         return []
-    if (span := s.trend[-1].seconds) is None:
-        x, across = [float(point.number) for point in s.trend], axis(s.unit, tickformat="d")
+    x, x_axis = _along_the_trend(summary)
+    readings_a_point = points[0].number
+    if readings_a_point > 1:
+        note = f"Each point pools {readings_a_point:,} {summary.unit}s."
     else:
-        unit, size = (
-            ("hours", 3600) if span > 7200 else ("minutes", 60) if span > 120 else ("seconds", 1)
-        )
-        x = [(point.seconds or 0) / size for point in s.trend]
-        across = axis(f"{unit} since the first {s.unit}", hoverformat=".1f")
-    each = s.trend[0].number
-    note = f"Each point pools {each:,} {s.unit}s." if each > 1 else f"Each point is one {s.unit}."
-    lengths = [line(x, [point.acceptance_length for point in s.trend], COLOURS["accepted"])]
-    up = axis("tokens a step", rangemode="tozero", hoverformat=".2f")
-    charts = [chart("Acceptance length over time", note, lengths, across, up)]
-    if s.acceptance_rate is not None:
-        rates = [line(x, [point.acceptance_rate for point in s.trend], COLOURS["bonus"])]
+        note = f"Each point is one {summary.unit}."
+    lengths = [line(x, [point.acceptance_length for point in points], COLOURS["accepted"])]
+    y_axis = axis("tokens a step", rangemode="tozero", hoverformat=".2f")
+    charts = [chart("Acceptance length over time", note, lengths, x_axis, y_axis)]
+    if summary.acceptance_rate is not None:
+        rates = [line(x, [point.acceptance_rate for point in points], COLOURS["bonus"])]
         charts.append(
-            chart("Acceptance rate over time", note, rates, across, share_axis("of drafts"))
+            chart("Acceptance rate over time", note, rates, x_axis, share_axis("of drafts"))
         )
     return charts
+
+
+def _along_the_trend(summary: CounterSummary) -> tuple[list[float], dict[str, Any]]:
+    """Each point's x, and the axis: by time if the readings have it, and else by their number."""
+    span = summary.trend[-1].seconds
+    if span is None:
+        return [float(point.number) for point in summary.trend], axis(summary.unit, tickformat="d")
+    unit, unit_seconds = _time_unit(span)
+    times = [(point.seconds or 0) / unit_seconds for point in summary.trend]
+    return times, axis(f"{unit} since the first {summary.unit}", hoverformat=".1f")
+
+
+def _time_unit(span: float) -> tuple[str, int]:
+    """The unit in which to draw a span of so many seconds, and its size in seconds."""
+    if span > 2 * _HOUR:
+        return "hours", _HOUR
+    if span > 2 * _MINUTE:
+        return "minutes", _MINUTE
+    return "seconds", 1

@@ -1,5 +1,6 @@
 """The figures that an engine's counters hold."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise, zip_longest
@@ -21,7 +22,10 @@ class Point:
 
 @dataclass(frozen=True)
 class CounterSummary:
-    """A count is None if the engine gives only ratios. A list is empty if the file lacks it."""
+    """The figures in a file of an engine's counters.
+
+    A count is None if the engine gives only ratios. A list is empty if the file lacks it.
+    """
 
     file: str
     engine: str
@@ -41,17 +45,20 @@ class CounterSummary:
 
 
 def summarize_counters(file: CounterFile, most_points: int = 200) -> CounterSummary:
-    readings, notes = file.readings, list(file.notes)
-    by_slot = [one for one in readings if one.survived]
+    """Work out the figures in a file of counters. Its trend has at most `most_points` points."""
+    readings = file.readings
+    notes = list(file.notes)
+    by_slot = [reading for reading in readings if reading.survived]
     if by_slot and len(by_slot) < len(readings):
         notes.append(f"Only {len(by_slot):,} of {len(readings):,} readings have figures by slot.")
-    survived = [sum(row) for row in zip_longest(*(x.survived or () for x in by_slot), fillvalue=0)]
-    reached = [sum(one.steps for one in by_slot), *survived]
-    steps = [one.steps for one in readings]
-    units = [one.steps + one.accepted for one in readings], steps
+    slot_counts = zip_longest(*(reading.survived or () for reading in by_slot), fillvalue=0)
+    survived = [sum(counts) for counts in slot_counts]
+    reached = [sum(reading.steps for reading in by_slot), *survived]
 
     def total(name: str) -> int | None:
-        return round(sum(getattr(one, name) for one in readings)) if file.counted else None
+        if not file.counted:
+            return None
+        return round(sum(getattr(reading, name) for reading in readings))
 
     return CounterSummary(
         file=file.name,
@@ -63,9 +70,7 @@ def summarize_counters(file: CounterFile, most_points: int = 200) -> CounterSumm
         drafted=total("drafted"),
         accepted=total("accepted"),
         acceptance_length=pooled_length(readings),
-        acceptance_length_interval=length_interval(units, MAX_SLOTS)
-        if file.unit == "request"
-        else None,
+        acceptance_length_interval=_interval(readings) if file.unit == "request" else None,
         acceptance_rate=_rate(readings),
         survival=[count / reached[0] for count in survived],
         conditional=[now / before if before else None for before, now in pairwise(reached)],
@@ -75,23 +80,37 @@ def summarize_counters(file: CounterFile, most_points: int = 200) -> CounterSumm
 
 
 def pooled_length(readings: Sequence[Reading]) -> float:
-    return 1 + sum(one.accepted for one in readings) / sum(one.steps for one in readings)
+    """The acceptance length of these readings, pooled over their steps."""
+    accepted = sum(reading.accepted for reading in readings)
+    steps = sum(reading.steps for reading in readings)
+    return 1 + accepted / steps
+
+
+def _interval(requests: Sequence[Reading]) -> Interval | None:
+    tokens = [request.steps + request.accepted for request in requests]
+    steps = [request.steps for request in requests]
+    return length_interval((tokens, steps), MAX_SLOTS)
 
 
 def _rate(readings: Sequence[Reading]) -> float | None:
-    if drafted := sum(one.drafted or 0 for one in readings):
-        return sum(one.accepted for one in readings) / drafted
-    rated = [(one.rate, one.steps) for one in readings if one.rate is not None]
-    return sum(rate * steps for rate, steps in rated) / sum(n for _, n in rated) if rated else None
+    """Accepted over drafted. With no such counts, the engine's own rates, weighted by steps."""
+    drafted = sum(reading.drafted or 0 for reading in readings)
+    if drafted:
+        return sum(reading.accepted for reading in readings) / drafted
+    rated = [(reading.rate, reading.steps) for reading in readings if reading.rate is not None]
+    if not rated:
+        return None
+    return sum(rate * steps for rate, steps in rated) / sum(steps for _, steps in rated)
 
 
 def _trend(readings: Sequence[Reading], most_points: int) -> list[Point]:
-    times = [one.time for one in readings if one.time is not None]
+    times = [reading.time for reading in readings if reading.time is not None]
     # A log of several starts goes back in time, and is then drawn in its own order.
     timed = len(times) == len(readings) and times == sorted(times) and times[0] < times[-1]
-    size, points = -(-len(readings) // most_points), []
+    size = math.ceil(len(readings) / most_points)
+    points = []
     for start in range(0, len(readings), size):
-        own = readings[start : start + size]
-        seconds = times[start + len(own) - 1] - times[0] if timed else None
-        points.append(Point(start + len(own), seconds, pooled_length(own), _rate(own)))
+        pooled = readings[start : start + size]
+        seconds = times[start + len(pooled) - 1] - times[0] if timed else None
+        points.append(Point(start + len(pooled), seconds, pooled_length(pooled), _rate(pooled)))
     return points

@@ -12,14 +12,14 @@ from tracing.runs.library import home, slug
 
 
 def add_counters(file: CounterFile) -> str:
-    """Gives the name of the copy."""
+    """Save a copy of some counters in the library, and return the copy's name."""
     data = file.model_dump_json()
     name = f"{slug(file.name)}-{content_hash(data)[:6]}"
     return atomic.write(home() / "counters" / f"{name}.json", data.encode()).stem
 
 
 def saved_counters() -> dict[str, Path]:
-    """Newest first."""
+    """The files of the saved counters by name, newest first."""
     paths = (home() / "counters").glob("*.json")
     return {path.stem: path for path in sorted(paths, key=lambda path: -path.stat().st_mtime)}
 

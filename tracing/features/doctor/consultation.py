@@ -9,7 +9,7 @@ from dflash2.errors import UserError
 from tracing.counters.files import split_sources
 from tracing.engines.interface import Progress, silent
 from tracing.features.doctor.examination import Diagnosis, examine
-from tracing.features.doctor.probing import probe_traces as probing
+from tracing.features.doctor.probing import probe_traces
 from tracing.format.trace import Trace
 from tracing.mentions import REPLAY_LOG
 from tracing.request.unused import changed_from, choices_in
@@ -35,10 +35,11 @@ def doctor(
         raise UserError(
             Advice("Counters hold no text to probe. Replay a log with ", REPLAY_LOG, ".")
         )
-    return examine(traces, counters, probing.probe(traces, changes, progress))
+    return examine(traces, counters, probe_traces.probe(traces, changes, progress))
 
 
 def _refuse_unused(choices: Mapping[str, Any], traces: TraceSet | None) -> None:
+    """Refuse an option that only a probe would use, unless it repeats what the trace has."""
     unused = sorted(choices)
     if choices and traces is not None:
         unused = changed_from(traces.load(0), choices)

@@ -1,4 +1,4 @@
-"""The doctor: names faults, with evidence and advice. docs/diagnosing.md lists the codes."""
+"""Running the checks that need no model, and ranking their findings into a diagnosis."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -7,11 +7,11 @@ from tracing.counters.readings import CounterFile
 from tracing.features.doctor.checks import (
     acceptance,
     across,
+    drafter_settings,
     failing,
     numbers,
     served,
 )
-from tracing.features.doctor.checks import drafter_settings as settings
 from tracing.features.doctor.checks.engine_counters import diagnose_counters
 from tracing.features.doctor.finding import Evidence, Finding
 from tracing.features.doctor.verdict import Verdict, verdict
@@ -22,15 +22,18 @@ _CHECKS = (
     *served.CHECKS,
     *failing.CHECKS,
     *numbers.CHECKS,
-    *settings.CHECKS,
+    *drafter_settings.CHECKS,
     *acceptance.CHECKS,
     *across.CHECKS,
 )
 _SEVERITIES = ("error", "warning", "note")
+COLUMNS = ("code", "severity", "evidence", "advice")
 
 
 @dataclass(frozen=True)
 class Diagnosis:
+    """All that the doctor says of some traces or counters."""
+
     verdict: Verdict
     findings: list[Finding]  # the gravest first
 
@@ -42,9 +45,6 @@ class Diagnosis:
     def rows(self) -> list[dict[str, str]]:
         """The findings as Python and JSON give them."""
         return [{name: getattr(finding, name) for name in COLUMNS} for finding in self.findings]
-
-
-COLUMNS = ("code", "severity", "evidence", "advice")
 
 
 def examine(
@@ -62,13 +62,16 @@ def examine(
 
 @once_a_set
 def diagnose(traces: TraceSet) -> list[Finding]:
-    """What the traces show by themselves."""
+    """The findings that the traces show by themselves, with no model."""
     evidence = Evidence(traces)
     return _ranked(finding for check in _CHECKS for finding in check(evidence))
 
 
 def _ranked(findings: Iterable[Finding]) -> list[Finding]:
-    """The gravest first, and each only once. None asks for a probe that has already run."""
+    """The findings, gravest first and each only once.
+
+    If a probe has run, advice that asks for one is replaced.
+    """
     unique = list(dict.fromkeys(findings))
     if any(finding.from_probe for finding in unique):
         unique = [

@@ -15,11 +15,15 @@ from tracing.stats.summary import Summary, summarize
 
 Severity = Literal["error", "warning", "note"]
 ENOUGH = 20  # steps or drafts, below which a rate says too little to warn of
-_MOST_STEPS, _SURE = 2000, 0.8
+_MOST_STEPS = 2000  # that a finding points to
+_SURE = 0.8  # a token is predictable if the target gives it a higher probability than this
+_FEW_ACCEPTING = 0.2  # of steps that accept a draft
 
 
 @dataclass(frozen=True)
 class Finding:
+    """One thing that the doctor found: its code, how grave it is, what shows it and what to do."""
+
     code: str
     severity: Severity
     evidence: str
@@ -36,12 +40,14 @@ class Finding:
 
 
 def steps_in(rows: pd.DataFrame) -> list[list[int]]:
-    """For `Finding.where`, from rows of steps or slots."""
+    """The (trace, step) pairs of some rows of steps or slots, for `Finding.where`."""
     return rows[["trace", "step"]].drop_duplicates().head(_MOST_STEPS).to_numpy().tolist()
 
 
 @dataclass
 class Evidence:
+    """The traces under examination, with the figures that several checks need."""
+
     traces: TraceSet
 
     @property
@@ -64,12 +70,13 @@ class Evidence:
 
     def trained(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The rows of traces whose drafts came from a trained model."""
-        return rows[rows["trace"].isin([i for i, run in enumerate(self.runs) if run.has_weights])]
+        numbers = [number for number, run in enumerate(self.runs) if run.has_weights]
+        return rows[rows["trace"].isin(numbers)]
 
     @cached_property
     def accepts_little(self) -> bool:
         """Whether fewer than a fifth of the steps accepted any draft."""
-        return bool((self.steps.accepted > 0).mean() < 0.2)
+        return bool((self.steps.accepted > 0).mean() < _FEW_ACCEPTING)
 
     @cached_property
     def first_slot_recall(self) -> float | None:

@@ -11,7 +11,7 @@ from tracing.engines.interface import Progress, silent
 from tracing.engines.listener import NOBODY, Listener
 from tracing.engines.model_cache import MODELS
 from tracing.engines.replaying import check_replayable
-from tracing.features.doctor.examination import Finding
+from tracing.features.doctor.finding import Finding
 from tracing.format.tokens import token_text
 from tracing.format.trace import Trace
 from tracing.request.models import DRAFTER_OPTIONS
@@ -30,7 +30,10 @@ _SAMPLED = (
 
 @dataclass(frozen=True)
 class Check:
-    """All but the first two fields describe the difference that decides the verdict."""
+    """The result of the lossless check.
+
+    The fields from `index` on describe the difference that decides the verdict.
+    """
 
     verdict: Literal["identical", "near-tie", "mismatch"]
     tokens: int
@@ -41,7 +44,7 @@ class Check:
     margin: float | None = None  # plain decoding's logit for its token, less that for the trace's
 
     def finding(self, of: str = "") -> Finding:
-        """`of` names the trace, where there are several."""
+        """The result as one of the doctor's findings. `of` names the trace, if one of several."""
         if self.verdict == "mismatch":
             advice = "Check that the target and its revision are those that made the trace."
             return Finding("not-lossless", "error", f"{of}{self}", advice)
@@ -61,7 +64,8 @@ class Check:
 
 def check_trace(trace: Trace, changes: Mapping[str, Any], listener: Listener = NOBODY) -> Check:
     """Check one greedy trace, with `changes` to where its target lies and how it loads."""
-    drafting = {name: x for name, x in choices_in(changes).items() if name in DRAFTER_OPTIONS}
+    choices = choices_in(changes)
+    drafting = {name: value for name, value in choices.items() if name in DRAFTER_OPTIONS}
     if drafting:
         for name in changed_from(trace, drafting):
             listener.tell(Advice("The check runs no drafter, so it ignores ", Use(name), "."))
@@ -69,7 +73,10 @@ def check_trace(trace: Trace, changes: Mapping[str, Any], listener: Listener = N
 
 
 def check(trace: Trace, options: Options, progress: Progress = silent) -> Check:
-    """Plain decoding reads the trace's own tokens, so one near-tie cannot hide a later mismatch."""
+    """Compare a trace's output with plain decoding, token by token.
+
+    Plain decoding reads the trace's own tokens, so one near-tie cannot hide a later mismatch.
+    """
     from dflash2.known_text.teacher_forcing import plain_logits
 
     output = trace.output.token_ids
@@ -78,7 +85,7 @@ def check(trace: Trace, options: Options, progress: Progress = silent) -> Check:
     if not output:
         raise UserError("The trace has no output to check.")
     options = replace(options, models=options.models.without_drafter())
-    found = []
+    differences = []
     with MODELS.pytorch(options, progress) as engine:
         check_replayable(engine, trace)
         dtypes = (trace.run.dtype, engine.describe(options.settings).dtype)
@@ -86,16 +93,26 @@ def check(trace: Trace, options: Options, progress: Progress = silent) -> Check:
         rows = plain_logits(engine.target, trace.prompt.token_ids, output, options.settings)
         for index, (token, logits) in enumerate(zip(output, rows, strict=True)):
             progress("Decoding plainly", index / len(output))
-            if (best := int(logits.argmax())) != token:
-                margin = float(logits[best].float() - logits[token].float())
-                tie = margin <= max(floor, share * abs(float(logits[best])))
-                texts = [token_text(engine.chat.token(i)) for i in (token, best)]
-                verdict: Literal["near-tie", "mismatch"] = "near-tie" if tie else "mismatch"
-                found.append(Check(verdict, len(output), 0, index, texts[0], texts[1], margin))
-    if not found:
+            best = int(logits.argmax())
+            if best == token:
+                continue
+            margin = float(logits[best].float() - logits[token].float())
+            is_tie = margin <= max(floor, share * abs(float(logits[best])))
+            differences.append(
+                Check(
+                    verdict="near-tie" if is_tie else "mismatch",
+                    tokens=len(output),
+                    index=index,
+                    recorded=token_text(engine.chat.token(token)),
+                    plain=token_text(engine.chat.token(best)),
+                    margin=margin,
+                )
+            )
+    if not differences:
         return Check("identical", len(output))
-    worst = next((one for one in found if one.verdict == "mismatch"), found[0])
-    return replace(worst, differences=len(found))
+    mismatches = [difference for difference in differences if difference.verdict == "mismatch"]
+    worst = mismatches[0] if mismatches else differences[0]
+    return replace(worst, differences=len(differences))
 
 
 def check_set(
@@ -105,26 +122,46 @@ def check_set(
     if len(traces) == 1:
         return [check_trace(traces.load(0), changes, Listener(progress=progress)).finding()]
     greedy = [
-        i for i, x in enumerate(traces.headers) if x.tokens and not x.run.sampling.temperature
+        number
+        for number, header in enumerate(traces.headers)
+        if header.tokens and not header.run.sampling.temperature
     ]
     if not greedy:
         raise UserError(_SAMPLED)
-    results = {}
+    checks = {}
     for done, number in enumerate(greedy):
-        place, trace = f"Checking trace {number + 1}", traces.load(number)
-        report = partial(_within, progress, place, done / len(greedy))
-        results[number] = check(trace, options_from(trace, changes), report)
-    wrong = [x.finding(f"Trace {n + 1}. ") for n, x in results.items() if x.verdict == "mismatch"]
-    ties = sum(result.verdict == "near-tie" for result in results.values())
-    text = (
-        f"Checked {len(greedy)} of {len(traces)} traces: {len(greedy) - ties - len(wrong)} are "
-        f"identical to plain decoding, {ties} differ only at near-ties, and {len(wrong)} by more."
-    )
-    rest = "The others are sampled or empty, and cannot be checked." * (len(greedy) < len(traces))
-    if wrong:
-        return [*wrong, Finding("not-lossless", "error", text, rest or "Open each that is named.")]
-    return [Finding("lossless", "note", text, rest or "Their output is sound.")]
+        trace = traces.load(number)
+        report = partial(
+            _fixed_progress, progress, f"Checking trace {number + 1}", done / len(greedy)
+        )
+        checks[number] = check(trace, options_from(trace, changes), report)
+    return _findings_of_set(checks, len(traces))
 
 
-def _within(progress: Progress, text: str, share: float, *own: object) -> None:
+def _fixed_progress(progress: Progress, text: str, share: float, *ignored: object) -> None:
+    """Report the set's progress, in place of the progress within one trace."""
     progress(text, share)
+
+
+def _findings_of_set(checks: Mapping[int, Check], set_size: int) -> list[Finding]:
+    """A finding for each mismatch, and one for the whole set. `checks` are by trace number."""
+    mismatches = [
+        checked.finding(f"Trace {number + 1}. ")
+        for number, checked in checks.items()
+        if checked.verdict == "mismatch"
+    ]
+    ties = sum(checked.verdict == "near-tie" for checked in checks.values())
+    identical = len(checks) - ties - len(mismatches)
+    text = (
+        f"Checked {len(checks)} of {set_size} traces: {identical} are identical to plain "
+        f"decoding, {ties} differ only at near-ties, and {len(mismatches)} by more."
+    )
+    if len(checks) < set_size:
+        advice = "The others are sampled or empty, and cannot be checked."
+    elif mismatches:
+        advice = "Open each that is named."
+    else:
+        advice = "Their output is sound."
+    if mismatches:
+        return [*mismatches, Finding("not-lossless", "error", text, advice)]
+    return [Finding("lossless", "note", text, advice)]

@@ -1,4 +1,4 @@
-"""The doctor's one sentence."""
+"""The doctor's verdict: one sentence that sums up its findings."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,9 +7,7 @@ from typing import Literal
 from dflash2.advice import Advice
 from tracing.features.doctor.checks.failing import FEWEST_PREDICTABLE
 from tracing.features.doctor.finding import ENOUGH, Evidence, Finding
-from tracing.mentions import (
-    PROBE,
-)
+from tracing.mentions import PROBE
 from tracing.runs.tables.trace_set import TraceSet
 from tracing.stats.breakdown import reached_slots
 
@@ -18,9 +16,11 @@ Kind = Literal[
 ]
 _UNSETTLED: Kind = "too little evidence"
 _OFTEN = 0.65  # of steps that accept a draft
-_MOST, _FEW = 0.7, 0.5  # of predictable tokens that are drafted, and of tokens that are predictable
+_MOST_DRAFTED = 0.7  # of the predictable tokens
+_FEW_PREDICTABLE = 0.5  # of the reached slots
 _PROBE = Advice(PROBE, " would tell a broken drafter from hard text.")
 _MILD = "Mild damage is not ruled out."
+_SMALL_FAULT = "Only a probe finds a small fault."
 # The first of these that has a warning decides. A cause comes before its symptoms.
 _CAUSES: list[tuple[Kind, tuple[str, ...], str]] = [
     ("the engine", ("not-lossless",), "its text is not the target's own."),
@@ -60,40 +60,45 @@ class Verdict:
 
 
 def verdict(findings: Sequence[Finding], traces: TraceSet | None) -> Verdict:
-    """With no traces, the findings are of counters."""
-    grave = {one.code for one in findings if one.severity != "note"}
-    codes = {one.code for one in findings}
-    probed = next((one for one in findings if one.reason), None)
+    """Sum up the findings in one sentence. With no traces, the findings are of counters."""
+    grave = {finding.code for finding in findings if finding.severity != "note"}
+    codes = {finding.code for finding in findings}
+    probed = next((finding for finding in findings if finding.reason), None)
     kind = _probed_kind(probed) if probed else None
     if probed and kind == "a wrong setting" and not grave & {"not-lossless", "engine-differs"}:
         return Verdict(kind, probed.reason)
-    for cause, own, reason in _CAUSES:
-        if grave.intersection(own):
+    for cause, cause_codes, reason in _CAUSES:
+        if grave.intersection(cause_codes):
             return Verdict(cause, reason)
     if probed and kind:
         return Verdict(kind, probed.reason)
     if "hard-text" in codes:
         return Verdict("hard text", f"it passes the control prompts, and does worse here. {_MILD}")
     if traces is None:
-        low = "acceptance is low, but " * ("low-acceptance" in grave)
-        return Verdict(_UNSETTLED, f"{low}counters hold no text. Replay a log to find a cause.")
+        reason = "counters hold no text. Replay a log to find a cause."
+        if "low-acceptance" in grave:
+            reason = f"acceptance is low, but {reason}"
+        return Verdict(_UNSETTLED, reason)
     if grave & {"low-acceptance", "weak-candidates"} and "probe" not in codes:
         return Verdict(_UNSETTLED, "the drafter fails here. " + _PROBE)
     if grave:
         return Verdict(_UNSETTLED, f"settle the warning {min(grave)} first.")
-    found = _without_warnings(Evidence(traces), codes)
-    rest = " The server's engine was not judged." * ("cannot-tell" in codes)
-    return Verdict(found.kind, found.reason + rest)
+    of_drafter = _without_warnings(Evidence(traces), codes)
+    if "cannot-tell" in codes:
+        return Verdict(of_drafter.kind, of_drafter.reason + " The server's engine was not judged.")
+    return of_drafter
 
 
 def _probed_kind(finding: Finding) -> Kind:
+    """The kind of verdict that a probe's finding leads to."""
     if finding.severity == "note":
         return _UNSETTLED
     return "hard text" if finding.code == "context-length" else "a wrong setting"
 
 
 def _without_warnings(evidence: Evidence, codes: set[str]) -> Verdict:
-    steps, easy = evidence.trained(evidence.steps), evidence.predictable
+    """The verdict when no finding is graver than a note."""
+    steps = evidence.trained(evidence.steps)
     if not len(evidence.steps):
         return Verdict(_UNSETTLED, "nothing was drafted here. Run a prompt with a drafter.")
     if not len(steps):
@@ -102,19 +107,22 @@ def _without_warnings(evidence: Evidence, codes: set[str]) -> Verdict:
         return Verdict(
             "sound", f"it passes the control prompts, and no setting tried clearly helps. {_MILD}"
         )
-    often = (steps.accepted > 0).mean()
-    if len(easy) < FEWEST_PREDICTABLE and (len(steps) < ENOUGH or often < _OFTEN):
+    if len(evidence.predictable) >= FEWEST_PREDICTABLE:
+        return _by_predictable_tokens(evidence)
+    accepting = (steps.accepted > 0).mean()
+    if len(steps) < ENOUGH or accepting < _OFTEN:
         return Verdict(_UNSETTLED, "too few tokens here could be predicted. " + _PROBE)
-    if len(easy) < FEWEST_PREDICTABLE:
-        return Verdict(
-            "sound", f"{often:.0%} of steps accept a draft. Only a probe finds a small fault."
-        )
-    share = easy.drafted_favourite.mean()
-    seen = f"the drafter has {share:.0%} of the predictable tokens"
-    if share < _MOST:
-        return Verdict(_UNSETTLED, f"{seen}, which a fault or the text could explain. " + _PROBE)
-    if (sure := len(easy) / len(evidence.trained(reached_slots(evidence.traces)))) < _FEW:
-        return Verdict(
-            "hard text", f"{seen}, but only {sure:.0%} are so. Only a probe finds a small fault."
-        )
-    return Verdict("sound", f"{seen}. Only a probe finds a small fault.")
+    return Verdict("sound", f"{accepting:.0%} of steps accept a draft. {_SMALL_FAULT}")
+
+
+def _by_predictable_tokens(evidence: Evidence) -> Verdict:
+    """Judge the drafter by how many it drafted of the tokens that the target was sure of."""
+    drafted = evidence.predictable.drafted_favourite.mean()
+    figure = f"the drafter has {drafted:.0%} of the predictable tokens"
+    if drafted < _MOST_DRAFTED:
+        return Verdict(_UNSETTLED, f"{figure}, which a fault or the text could explain. " + _PROBE)
+    reached = evidence.trained(reached_slots(evidence.traces))
+    predictable = len(evidence.predictable) / len(reached)
+    if predictable < _FEW_PREDICTABLE:
+        return Verdict("hard text", f"{figure}, but only {predictable:.0%} are so. {_SMALL_FAULT}")
+    return Verdict("sound", f"{figure}. {_SMALL_FAULT}")

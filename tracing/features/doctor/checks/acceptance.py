@@ -7,15 +7,21 @@ import pandas as pd
 from dflash2.advice import Advice, Use
 from tracing.features.doctor.finding import ENOUGH, Evidence, Finding, steps_in
 from tracing.format.trace import Run
-from tracing.mentions import (
-    EXACT_WHATIF,
-)
-from tracing.stats import hindsight as whatif
+from tracing.mentions import EXACT_WHATIF
+from tracing.stats import hindsight
 from tracing.stats.breakdown import reached_slots
 from tracing.stats.intervals import z_score
 from tracing.stats.speed_caveat import speed_caveat
 
 _CLEAR = 3.0  # standard errors
+# Acceptance in one part of the text gets a warning if it is below this share of that in the rest.
+_COLLAPSED_SHARE = 0.3
+_THINKING_SHARE = 0.5
+_LANGUAGE_SHARE = 0.6
+_CUTS = [512 * 2**doubling for doubling in range(12)]  # positions at which to look for a collapse
+_HARDLY_SURVIVES = 0.05
+_CLEARLY_FASTER = 1.03  # times the speed-up of the full block
+_DEFINITIONS_DIFFER = 0.02  # of the pooled acceptance length
 
 
 def far_lower(low: pd.Series, high: pd.Series, share: float) -> bool:
@@ -27,11 +33,15 @@ def far_lower(low: pd.Series, high: pd.Series, share: float) -> bool:
 
 
 def _accepting(*groups: tuple[str, pd.Series]) -> tuple[tuple[str, float], ...]:
-    return tuple((f"{name}: steps that accept a draft", (x > 0).mean()) for name, x in groups)
+    """A finding's bars, from each group's name and the drafts that its steps accepted."""
+    return tuple(
+        (f"{name}: steps that accept a draft", (accepted > 0).mean()) for name, accepted in groups
+    )
 
 
 def selector(evidence: Evidence) -> Iterator[Finding]:
-    steps = whatif.with_and_without_selector(evidence.traces)
+    """Say what the selector gains in hindsight, or warn if it clearly loses."""
+    steps = hindsight.with_and_without_selector(evidence.traces)
     if steps.empty:
         return
     text = (
@@ -45,7 +55,7 @@ def selector(evidence: Evidence) -> Iterator[Finding]:
             Use("selector", False),
             ".",
         )
-        worse = whatif.hindsight_lengths(evidence.traces).loc[steps.index[steps.on < steps.off]]
+        worse = hindsight.hindsight_lengths(evidence.traces).loc[steps.index[steps.on < steps.off]]
         yield Finding("selector-harms", "warning", text, advice, where=steps_in(worse))
     else:
         advice = "A metric that reads the unary argmax sees only the second figure."
@@ -61,11 +71,13 @@ def window_of(run: Run) -> int | None:
 
 
 def collapse(evidence: Evidence) -> Iterator[Finding]:
+    """Warn of the first position found from which acceptance is far lower than before it."""
     steps = evidence.steps
-    windows = [window for run in evidence.runs if (window := window_of(run))]
-    for cut in [*windows[:1], *(512 << doubling for doubling in range(12))]:
-        before, after = steps.accepted[steps.position < cut], steps.accepted[steps.position >= cut]
-        if far_lower(after, before, 0.3):
+    windows = [window for window in map(window_of, evidence.runs) if window]
+    for cut in windows[:1] + _CUTS:
+        before = steps.accepted[steps.position < cut]
+        after = steps.accepted[steps.position >= cut]
+        if far_lower(after, before, _COLLAPSED_SHARE):
             place = f"{cut:,}, the drafter's window" if cut in windows else f"{cut:,}"
             yield Finding(
                 "position-collapse",
@@ -81,15 +93,17 @@ def collapse(evidence: Evidence) -> Iterator[Finding]:
 
 
 def thinking_mode(evidence: Evidence) -> Iterator[Finding]:
+    """Warn if acceptance differs greatly in and out of think blocks, or else note the mode."""
     steps = evidence.steps
-    inside, outside = steps.accepted[steps.thinking], steps.accepted[~steps.thinking]
-    switched = [one for one in evidence.headers if "enable_thinking" in one.template_args]
+    inside = steps.accepted[steps.thinking]
+    outside = steps.accepted[~steps.thinking]
+    switched = [header for header in evidence.headers if "enable_thinking" in header.template_args]
     advice = Advice(
         "A drafter does best in the mode it was trained in. Run the prompt with ",
         Use("reasoning"),
         " on and off, and compare.",
     )
-    if far_lower(inside, outside, 0.5) or far_lower(outside, inside, 0.5):
+    if far_lower(inside, outside, _THINKING_SHARE) or far_lower(outside, inside, _THINKING_SHARE):
         text = (
             f"A step accepts {inside.mean():.2f} drafts inside a think block and "
             f"{outside.mean():.2f} outside."
@@ -106,64 +120,75 @@ def thinking_mode(evidence: Evidence) -> Iterator[Finding]:
 
 
 def language(evidence: Evidence) -> Iterator[Finding]:
+    """Warn if non-Latin text is accepted far less than the rest, or note that most text is so."""
     reached = reached_slots(evidence.traces)
-    foreign, known = reached.kind == "other script", reached.kind.notna()
-    other, rest = (reached.accepted[mask].astype(float) for mask in (foreign, known & ~foreign))
-    text = f"{other.mean():.0%} of {len(other)} drafts of non-Latin text were accepted"
+    is_non_latin = reached.kind == "other script"
+    non_latin = reached.accepted[is_non_latin].astype(float)
+    rest = reached.accepted[reached.kind.notna() & ~is_non_latin].astype(float)
+    text = f"{non_latin.mean():.0%} of {len(non_latin)} drafts of non-Latin text were accepted"
     advice = (
         "A drafter is weak in a language it never saw. Compare with English prompts, and train "
         "or choose one for this language."
     )
-    if far_lower(other, rest, 0.6):
-        bars = (("Non-Latin drafts accepted", other.mean()), ("Other drafts accepted", rest.mean()))
+    if far_lower(non_latin, rest, _LANGUAGE_SHARE):
+        bars = (
+            ("Non-Latin drafts accepted", non_latin.mean()),
+            ("Other drafts accepted", rest.mean()),
+        )
         text += f", against {rest.mean():.0%} of the rest."
-        yield Finding("language", "warning", text, advice, bars, steps_in(reached[foreign]))
-    elif len(other) >= max(ENOUGH, len(rest)):
+        yield Finding("language", "warning", text, advice, bars, steps_in(reached[is_non_latin]))
+    elif len(non_latin) >= max(ENOUGH, len(rest)):
         yield Finding("language", "note", f"{text}; most of the answer is such text.", advice)
 
 
 def first_late_slot(survival: Sequence[float]) -> int | None:
-    """From which slot drafts hardly ever survive, if the first slot's do."""
-    if not (survival and survival[-1] < 0.05 <= survival[0]):
+    """The slot from which drafts hardly ever survive, provided that the first slot's do."""
+    if not (survival and survival[-1] < _HARDLY_SURVIVES <= survival[0]):
         return None
-    return next(slot for slot, rate in enumerate(survival) if rate < 0.05)
+    return next(slot for slot, rate in enumerate(survival) if rate < _HARDLY_SURVIVES)
 
 
 def late_slots(evidence: Evidence) -> Iterator[Finding]:
-    blocks, survival = whatif.blocks(evidence.traces), evidence.summary.survival
-    advice = Advice(
-        "Fewer drafts may be faster. ", EXACT_WHATIF, " gives the steps and the speed of each."
-    )
+    """Note if fewer drafts may be faster: by the calibrated speeds, or else by survival."""
+    blocks = hindsight.blocks(evidence.traces)
     if "speed-up" in blocks and len(blocks):
-        best, full = blocks.iloc[int(blocks["speed-up"].argmax())], blocks.iloc[-1]
-        if best["speed-up"] > 1.03 * full["speed-up"]:
+        best = blocks.iloc[int(blocks["speed-up"].argmax())]
+        full = blocks.iloc[-1]
+        if best["speed-up"] > _CLEARLY_FASTER * full["speed-up"]:
             text = (
                 f"The estimated speed-up is {best['speed-up']:.2f} with {best.drafts:.0f} drafts a "
                 f"step, and {full['speed-up']:.2f} with {full.drafts:.0f}."
             )
             caveat = speed_caveat(run.engine for run in evidence.runs)
-            yield Finding(
-                "late-slots", "note", text, Advice("Try a lower ", Use("block_size"), f". {caveat}")
-            )
-    elif len(evidence.steps) >= ENOUGH and (first := first_late_slot(survival)) is not None:
+            advice = Advice("Try a lower ", Use("block_size"), f". {caveat}")
+            yield Finding("late-slots", "note", text, advice)
+        return
+    first = first_late_slot(evidence.summary.survival)
+    if len(evidence.steps) >= ENOUGH and first is not None:
         text = f"From slot {first} on, a draft survives in under 5% of steps."
+        advice = Advice(
+            "Fewer drafts may be faster. ", EXACT_WHATIF, " gives the steps and the speed of each."
+        )
         yield Finding("late-slots", "note", text, advice)
 
 
 def two_definitions(evidence: Evidence) -> Iterator[Finding]:
+    """Note if the acceptance length depends on how it is averaged."""
     summary = evidence.summary
-    pooled, each = summary.acceptance_length, summary.acceptance_length_per_request
-    if pooled and each and abs(each / pooled - 1) > 0.02:
+    pooled = summary.acceptance_length
+    per_request = summary.acceptance_length_per_request
+    if pooled and per_request and abs(per_request / pooled - 1) > _DEFINITIONS_DIFFER:
         yield Finding(
             "two-definitions",
             "note",
-            f"The acceptance length is {pooled:.2f} pooled over steps and {each:.2f} as a mean per "
-            "request.",
+            f"The acceptance length is {pooled:.2f} pooled over steps and {per_request:.2f} as a "
+            "mean per request.",
             "Compare like with like: vLLM logs the pooled figure; the authors publish the other.",
         )
 
 
 def looping(evidence: Evidence) -> Iterator[Finding]:
+    """Note the answers that end by repeating themselves."""
     if count := evidence.summary.looping:
         yield Finding(
             "target-loops",

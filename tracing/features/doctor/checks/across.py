@@ -1,81 +1,106 @@
 """Checks on a set as a whole, and between two of its traces."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from dflash2.advice import Advice, Use
 from tracing.features.doctor.checks.acceptance import far_lower
 from tracing.features.doctor.finding import Evidence, Finding
-from tracing.mentions import (
-    COMPARE,
-)
+from tracing.format.trace import Run
+from tracing.mentions import COMPARE
 from tracing.runs.sameness import same_but_for_the_prefix_cache, same_drafts_on_another_engine
+from tracing.runs.tables.header import Header
 from tracing.runs.tables.trace_set import TraceSet
 from tracing.stats.comparison import compare_in_order
+from tracing.stats.divergences import Divergence
 from tracing.stats.pooling import skipped_notes, unlike
 
 # Two engines round differently; these are the most that rounding has been allowed to explain.
-_LOGIT_TOLERANCE, _LOGIT_TOLERANCE_16_BIT = 0.02, 1.0
+_LOGIT_TOLERANCE = 0.02
+_LOGIT_TOLERANCE_16_BIT = 1.0
+# In 16 bits a rare token just outside the top K can win, so one step in so many may diverge.
+_STEPS_A_DIVERGENCE_16_BIT = 20
+_CHARACTERS_SHOWN = {"hash": 12, "revision": 10}
+_MOST_RUNS_A_PROMPT = 8  # that are compared in pairs, cold against warm
+_WARM_SHARE = 0.8  # of the cold acceptance length, below which the prefix cache is blamed
 
 
 def other_weights(evidence: Evidence) -> Iterator[Finding]:
+    """Warn if a model of one name has several hashes or revisions among the traces."""
+    advice = Advice(
+        "Pin it with ", Use("revision"), " or ", Use("drafter_revision"), ", and compare by replay."
+    )
     for role in ("drafter", "target"):
-        for field, size in (("hash", 12), ("revision", 10)):
-            seen: dict[str, dict[str, None]] = defaultdict(dict)
-            for model in (getattr(run, role) for run in evidence.runs):
-                if model is not None and (value := getattr(model, field)):
-                    seen[model.name][value] = None
-            for name, values in seen.items():
+        for field, characters in _CHARACTERS_SHOWN.items():
+            for name, values in _values_by_model(evidence.runs, role, field).items():
                 if len(values) > 1:
-                    yield Finding(
-                        "weights-differ",
-                        "warning",
+                    text = (
                         f"The {role} {name} is not the same in all these traces: its {field} is "
-                        f"{' and '.join(value[:size] for value in values)}.",
-                        Advice(
-                            "Pin it with ",
-                            Use("revision"),
-                            " or ",
-                            Use("drafter_revision"),
-                            ", and compare by replay.",
-                        ),
+                        f"{' and '.join(value[:characters] for value in values)}."
                     )
+                    yield Finding("weights-differ", "warning", text, advice)
+
+
+def _values_by_model(runs: Sequence[Run], role: str, field: str) -> dict[str, list[str]]:
+    """For each name of a drafter or a target, the different values that it has in `field`."""
+    values: dict[str, list[str]] = defaultdict(list)
+    for run in runs:
+        model = getattr(run, role)
+        if model is None:
+            continue
+        value = getattr(model, field)
+        if value and value not in values[model.name]:
+            values[model.name].append(value)
+    return values
 
 
 def prefix_cache(evidence: Evidence) -> Iterator[Finding]:
-    """A greedy run of one prompt should accept the same drafts, cold or warm."""
-    headers, groups = evidence.headers, defaultdict(list)
-    for number, header in enumerate(headers):
-        if header.kind == "run" and header.steps:
-            groups[header.prompt].append(number)
-    advice = Advice(
-        "Trace the prompt cold and warm, or with ",
-        Use("engine_args", {"enable_prefix_caching": False}),
-        ".",
-    )
+    """Warn if a prompt does worse with the prefix cache, or else note that the cache was used.
+
+    A greedy run of one prompt should accept the same drafts, cold or warm.
+    """
     warned = False
-    for pair in (pair for group in groups.values() for pair in combinations(group[:8], 2)):
-        cold, warm = sorted(pair, key=lambda number: headers[number].run.cached_tokens or 0)
-        if not (cached := headers[warm].run.cached_tokens):
-            continue
-        if not same_but_for_the_prefix_cache(headers[cold], headers[warm]):
-            continue
-        a, b = (evidence.traces.only([number]).steps("length").length for number in (cold, warm))
-        if far_lower(b, a, 0.8):
+    for cold, warm in _cold_and_warm(evidence.headers):
+        cold_lengths = evidence.traces.only([cold]).steps("length").length
+        warm_lengths = evidence.traces.only([warm]).steps("length").length
+        if far_lower(warm_lengths, cold_lengths, _WARM_SHARE):
             warned = True
+            cached = evidence.headers[warm].run.cached_tokens
             text = (
-                f"One prompt gives {a.mean():.2f} tokens a step cold, and {b.mean():.2f} with "
-                f"{cached} tokens taken from the prefix cache."
+                f"One prompt gives {cold_lengths.mean():.2f} tokens a step cold, and "
+                f"{warm_lengths.mean():.2f} with {cached} tokens taken from the prefix cache."
             )
             yield Finding("prefix-cache", "warning", text, "Turn prefix caching off in the engine.")
     if not warned and any(run.cached_tokens for run in evidence.runs):
         text = "The engine took part of a prompt from its prefix cache."
+        advice = Advice(
+            "Trace the prompt cold and warm, or with ",
+            Use("engine_args", {"enable_prefix_caching": False}),
+            ".",
+        )
         yield Finding("prefix-cache", "note", text, advice)
 
 
+def _cold_and_warm(headers: Sequence[Header]) -> Iterator[tuple[int, int]]:
+    """Yield the numbers of two runs that differ only in the prefix cache, the colder first."""
+    runs_by_prompt = defaultdict(list)
+    for number, header in enumerate(headers):
+        if header.kind == "run" and header.steps:
+            runs_by_prompt[header.prompt].append(number)
+    for numbers in runs_by_prompt.values():
+        for pair in combinations(numbers[:_MOST_RUNS_A_PROMPT], 2):
+            cold, warm = sorted(pair, key=lambda number: headers[number].run.cached_tokens or 0)
+            if not headers[warm].run.cached_tokens:
+                continue
+            if same_but_for_the_prefix_cache(headers[cold], headers[warm]):
+                yield cold, warm
+
+
 def engines(evidence: Evidence) -> Iterator[Finding]:
-    runs, numbered = evidence.runs, list(enumerate(evidence.headers))
+    """Cross-check each run against its replay by another engine."""
+    runs = evidence.runs
+    numbered = list(enumerate(evidence.headers))
     sources = {header.fingerprint: number for number, header in numbered if header.kind == "run"}
     for replay, header in numbered:
         source = sources.get(header.source or "") if header.kind == "replay" else None
@@ -90,43 +115,62 @@ def between_engines(traces: TraceSet) -> list[Finding]:
 
 def cross_check(source: TraceSet, replay: TraceSet) -> Finding:
     """Do an engine's drafts agree with the PyTorch engine's on the same text? One trace a side."""
-    run, here = source.headers[0].run, replay.headers[0].run
-    text = f"{run.engine} and {here.engine} "
-    broken = [int(side.steps("overflowed").overflowed.sum()) for side in (source, replay)]
-    if any(broken):
-        text += f"have scores that are not finite in {broken[0]} and {broken[1]} steps."
-        return _undecided(text, "Settle non-finite first.") if all(broken) else _differs(text)
-    result = compare_in_order(source, replay)
-    exact = {x.dtype for x in (run, here, run.drafter, here.drafter) if x} <= {"float32", None}
-    tolerance = _LOGIT_TOLERANCE if exact else _LOGIT_TOLERANCE_16_BIT
-    sampled = run.samples_drafts
-    gap, count = result.largest_logit_gap, result.compared_steps
-    if not count or (sampled and gap is None):
-        why = "the drafts were sampled, and no logits were recorded" if count else "no step drafted"
+    source_run = source.headers[0].run
+    replay_run = replay.headers[0].run
+    both = f"{source_run.engine} and {replay_run.engine}"
+    overflows = [int(side.steps("overflowed").overflowed.sum()) for side in (source, replay)]
+    if any(overflows):
+        text = f"{both} have scores that are not finite in {overflows[0]} and {overflows[1]} steps."
+        return _undecided(text, "Settle non-finite first.") if all(overflows) else _differs(text)
+
+    comparison = compare_in_order(source, replay)
+    steps = comparison.compared_steps
+    gap = comparison.largest_logit_gap
+    sampled = source_run.samples_drafts
+    if not steps or (sampled and gap is None):
+        why = "the drafts were sampled, and no logits were recorded" if steps else "no step drafted"
         advice = "Trace the prompt at temperature 0, and replay that."
-        return _undecided(f"Nothing could be compared between {text.strip()}: {why}.", advice)
-    diverging = [] if sampled else result.divergences  # a sampled path leaves a greedy one anyway
-    real = [p for p in diverging if p.margin_b is None or abs(p.margin_b) > tolerance]
-    if first := next(iter(real or diverging), None):
-        by = "" if first.margin_b is None else f", by {first.margin_b:g} in score"
-        text += (
-            f"diverge in step {first.step}, slot {first.slot}: {first.a!r} against {first.b!r}{by}."
-        )
-    elif sampled:
-        text += f"were compared in {count} steps by their unary logits alone, not by their paths."
-    else:
-        text += f"draft the same path in all {count} steps that were compared."
-    text += (
-        " No logits were compared."
-        if gap is None
-        else f" Their unary logits differ by {gap:g} at most."
-    )
-    # In 16 bits a rare token just outside the top K can win, so a few such steps are allowed.
-    if len(real) > (0 if exact else count // 20) or (gap or 0) > tolerance:
+        return _undecided(f"Nothing could be compared between {both}: {why}.", advice)
+
+    in_float32 = _in_float32(source_run) and _in_float32(replay_run)
+    tolerance = _LOGIT_TOLERANCE if in_float32 else _LOGIT_TOLERANCE_16_BIT
+    allowed_divergences = 0 if in_float32 else steps // _STEPS_A_DIVERGENCE_16_BIT
+    # A sampled path leaves a greedy one anyway.
+    divergences = [] if sampled else comparison.divergences
+    beyond_rounding = [
+        divergence
+        for divergence in divergences
+        if divergence.margin_b is None or abs(divergence.margin_b) > tolerance
+    ]
+    text = f"{both} {_on_paths(beyond_rounding or divergences, steps, sampled)} {_on_logits(gap)}"
+    if len(beyond_rounding) > allowed_divergences or (gap or 0) > tolerance:
         return _differs(text)
-    return Finding(
-        "engines-agree", "note", text, "In that, the engine drafts as the reference does."
-    )
+    advice = "In that, the engine drafts as the reference does."
+    return Finding("engines-agree", "note", text, advice)
+
+
+def _in_float32(run: Run) -> bool:
+    """Whether neither model is known to have run in another precision than float32."""
+    drafter_dtype = run.drafter.dtype if run.drafter else None
+    return {run.dtype, drafter_dtype} <= {"float32", None}
+
+
+def _on_paths(divergences: Sequence[Divergence], steps: int, sampled: bool) -> str:
+    """The end of a sentence on how two engines' paths compare."""
+    if divergences:
+        first = divergences[0]
+        margin = "" if first.margin_b is None else f", by {first.margin_b:g} in score"
+        drafts = f"{first.a!r} against {first.b!r}"
+        return f"diverge in step {first.step}, slot {first.slot}: {drafts}{margin}."
+    if sampled:
+        return f"were compared in {steps} steps by their unary logits alone, not by their paths."
+    return f"draft the same path in all {steps} steps that were compared."
+
+
+def _on_logits(gap: float | None) -> str:
+    if gap is None:
+        return "No logits were compared."
+    return f"Their unary logits differ by {gap:g} at most."
 
 
 def _differs(text: str) -> Finding:
@@ -139,6 +183,7 @@ def _undecided(text: str, advice: str) -> Finding:
 
 
 def whole_set(evidence: Evidence) -> Iterator[Finding]:
+    """Warn of damaged files, and of a set that pools unlike runs."""
     for text in skipped_notes(evidence.traces):
         advice = "It was not checked, and counts in no figure. Copy or record it again."
         yield Finding("damaged-trace", "warning", text, advice)

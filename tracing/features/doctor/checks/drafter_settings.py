@@ -6,11 +6,9 @@ from collections.abc import Iterator
 from dflash2.advice import Advice, Drop, Use
 from tracing.features.doctor.finding import ENOUGH, Evidence, Finding
 from tracing.format.trace import Run
-from tracing.mentions import (
-    PROBE,
-)
+from tracing.mentions import PROBE
 
-CODES = {
+CODES = {  # the code of the finding on each setting
     "target_layer_ids": "layer-ids",
     "rope_parameters": "rope",
     "is_neox_style": "rope",
@@ -19,16 +17,28 @@ CODES = {
 }
 _HARMLESS = {"block_size", "selector_top_k", "num_target_layers", "max_position_embeddings"}
 _RISKY = {"target_layer_ids", "rope_parameters", "sliding_window"}  # no one convention holds
-_CHECKED = {
-    *("vocab_size", "hidden_size", "intermediate_size", "num_hidden_layers", "head_dim"),
-    *("num_attention_heads", "num_key_value_heads", "conv_kernel_size", "conv_group_size"),
-    *("selector_rank", "markov_rank", "enable_confidence_head", "confidence_head_with_markov"),
+_CHECKED = {  # a wrong value is refused when the tensors are loaded
+    "vocab_size",
+    "hidden_size",
+    "intermediate_size",
+    "num_hidden_layers",
+    "head_dim",
+    "num_attention_heads",
+    "num_key_value_heads",
+    "conv_kernel_size",
+    "conv_group_size",
+    "selector_rank",
+    "markov_rank",
+    "enable_confidence_head",
+    "confidence_head_with_markov",
 }
+_CLEAR_LOSS = 1.05  # times the acceptance of greedy drafts, that sampled ones would have had
 
 
 def overridden(evidence: Evidence) -> Iterator[Finding]:
+    """Report each setting that a run changed from its checkpoint's."""
     for run in evidence.runs:
-        for key, own in run.checkpoint_settings.items():
+        for key, in_checkpoint in run.checkpoint_settings.items():
             if key in (run.assumed_settings or ()):
                 continue  # the checkpoint says nothing; `guessed` reports it
             advice = "A wrong setting leaves the text right and only slows it."
@@ -36,14 +46,17 @@ def overridden(evidence: Evidence) -> Iterator[Finding]:
                 CODES.get(key, "settings-changed"),
                 "note" if key in _HARMLESS else "warning",
                 f"The drafter ran with {key} = {json.dumps(run.drafter_settings.get(key))}, but "
-                f"its checkpoint says {json.dumps(own)}.",
+                f"its checkpoint says {json.dumps(in_checkpoint)}.",
                 Advice(f"{advice} ", PROBE, " drafts the same text with the checkpoint's own."),
                 after_probe=advice,
             )
 
 
 def ablated(evidence: Evidence) -> Iterator[Finding]:
-    for run in (run for run in evidence.runs if run.ablation):
+    """Warn of each run that had a part of its drafter switched off."""
+    for run in evidence.runs:
+        if not run.ablation:
+            continue
         text = Advice(
             "The drafter ran with ", Use("ablate", run.ablation), ", which switches that part off."
         )
@@ -51,24 +64,30 @@ def ablated(evidence: Evidence) -> Iterator[Finding]:
 
 
 def guessed(evidence: Evidence) -> Iterator[Finding]:
-    """A wrong size is refused with the tensors. Nothing checks the other guesses."""
+    """Report each setting that the checkpoint leaves open, and that had to be guessed.
+
+    A wrong size is refused with the tensors. Nothing checks the other guesses.
+    """
     for run in evidence.runs:
-        for key, how in (run.assumed_settings or {}).items():
+        for key, basis in (run.assumed_settings or {}).items():
             open_guess = key not in run.checkpoint_settings and key not in _HARMLESS | _CHECKED
             grave = open_guess and (key in _RISKY or evidence.accepts_little)
-            yield Finding("guessed-setting", "warning" if grave else "note", *_guess(run, key, how))
+            text, advice = _describe_guess(run, key, basis)
+            yield Finding("guessed-setting", "warning" if grave else "note", text, advice)
 
 
-def _guess(run: Run, key: str, how: str) -> tuple[str, str]:
-    """The evidence and the advice."""
+def _describe_guess(run: Run, key: str, basis: str) -> tuple[str, str]:
+    """The evidence and the advice on a guessed setting. `basis` says how it was guessed."""
     if key not in run.drafter_settings:
         advice = "If that is wrong, the text stays right and fewer drafts are accepted."
-        return f"In the drafter's config, {key} is {how}.", advice
+        return f"In the drafter's config, {key} is {basis}.", advice
     value = run.drafter_settings[key]
     if key in run.checkpoint_settings:
         used = f"It ran with {json.dumps(value)}, not {json.dumps(run.checkpoint_settings[key])}."
+    elif value is None:
+        used = f"Assumed: {basis}."
     else:
-        used = f"Assumed: {how}." if value is None else f"Assumed {json.dumps(value)}: {how}."
+        used = f"Assumed {json.dumps(value)}: {basis}."
     advice = Advice(
         "A wrong guess leaves the text right and only slows it. Find the value that the drafter "
         "was trained with, and put it in config.json or give it with ",
@@ -79,10 +98,11 @@ def _guess(run: Run, key: str, how: str) -> tuple[str, str]:
 
 
 def selector_unused(evidence: Evidence) -> Iterator[Finding]:
+    """Warn if a DFlash2 checkpoint ran without its selector."""
     steps = evidence.traces.steps("slots", "scored")
-    scoreless = set(steps["trace"][steps.slots > 0].unique()) - set(
-        steps["trace"][steps.scored].unique()
-    )
+    drafting = set(steps["trace"][steps.slots > 0].unique())
+    scored = set(steps["trace"][steps.scored].unique())
+    scoreless = drafting - scored
     for number, run in enumerate(evidence.runs):
         unexplained = number in scoreless and "scores" not in run.missing
         if run.candidate_walk and (not run.selector or unexplained):
@@ -99,6 +119,7 @@ def selector_unused(evidence: Evidence) -> Iterator[Finding]:
 
 
 def context_length(evidence: Evidence) -> Iterator[Finding]:
+    """Warn if a text runs past the last position that the drafter was made for."""
     for header in evidence.headers:
         limit = header.run.drafter_settings.get("max_position_embeddings")
         if isinstance(limit, int) and header.steps and header.last_position > limit:
@@ -112,19 +133,22 @@ def context_length(evidence: Evidence) -> Iterator[Finding]:
 
 
 def greedy_drafts(evidence: Evidence) -> Iterator[Finding]:
-    """A draft from q is accepted with probability sum(min(p, q)); a greedy one with its own p."""
+    """Report greedy drafts for a sampling target, with a warning if they clearly lose.
+
+    A draft from q is accepted with probability sum(min(p, q)); a greedy one with its own p.
+    """
     numbers = [
         number
         for number, header in enumerate(evidence.headers)
-        if header.kind == "run" and header.run.has_weights
-        if header.run.sampling.temperature > 0 and header.run.draft_sampling == "greedy"
+        if header.kind == "run" and _drafts_greedily_while_sampling(header.run)
     ]
     if not numbers:
         return
     drafts = evidence.traces.only(numbers).slots("p", "overlap", only="reached").dropna()
-    text, loses = "Drafts were greedy although the target sampled.", False
+    text = "Drafts were greedy although the target sampled."
+    loses = False
     if len(drafts):
-        loses = len(drafts) >= ENOUGH and drafts.overlap.sum() > 1.05 * drafts.p.sum()
+        loses = len(drafts) >= ENOUGH and drafts.overlap.sum() > _CLEAR_LOSS * drafts.p.sum()
         text += (
             f" A reached draft had an acceptance probability of {drafts.p.mean():.0%}; drawn from "
             f"q it would have had {drafts.overlap.mean():.0%}."
@@ -141,7 +165,12 @@ def greedy_drafts(evidence: Evidence) -> Iterator[Finding]:
     )
 
 
+def _drafts_greedily_while_sampling(run: Run) -> bool:
+    return run.has_weights and run.sampling.temperature > 0 and run.draft_sampling == "greedy"
+
+
 def biased_engine(evidence: Evidence) -> Iterator[Finding]:
+    """Note sampled drafts on a vLLM version where they are reported to bias the output."""
     for run in evidence.runs:
         if run.samples_drafts and run.drafter and run.versions.get("vllm", "").startswith("0.28."):
             yield Finding(

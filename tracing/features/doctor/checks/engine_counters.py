@@ -1,24 +1,26 @@
 """What can be said from an engine's counters alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from dflash2.advice import Advice
-from tracing.counters.readings import CounterFile
+from tracing.counters.readings import CounterFile, Reading
 from tracing.features.doctor.checks.acceptance import first_late_slot
 from tracing.features.doctor.finding import ENOUGH, Finding
 from tracing.features.servers import summarize_counters
 from tracing.features.servers.counter_summary import pooled_length
-from tracing.mentions import (
-    REPLAY_LOG,
-)
-from tracing.stats.intervals import interval, over_units
+from tracing.mentions import REPLAY_LOG
+from tracing.stats.intervals import Estimate, interval, over_units
 
-_LOW_LENGTH, _GREAT_DROP = 1.3, 0.7
+_LOW_LENGTH = 1.3  # tokens a step
+_GREAT_DROP = 0.7  # the share of the early accepted drafts a step that is left
+_FEWEST_IN_A_THIRD = 3  # readings
 
 
 def diagnose_counters(file: CounterFile) -> Iterator[Finding]:
+    """Yield the findings on one file of counters. The last says how little counters can tell."""
     summary = summarize_counters(file)
-    length, rate = summary.acceptance_length, summary.acceptance_rate
+    length = summary.acceptance_length
+    rate = summary.acceptance_rate
     enough = summary.steps is None or summary.steps >= ENOUGH
     figures = f"{file.engine} gives {length:.2f} tokens a step in {file.name}"
     figures += "." if rate is None else f", and accepts {rate:.1%} of its drafts."
@@ -35,7 +37,8 @@ def diagnose_counters(file: CounterFile) -> Iterator[Finding]:
         advice = "Drafting this poorly is likely slower than none. " + next_step
         yield Finding("low-acceptance", "warning", figures, advice)
     yield from _drop(file)
-    if enough and (first := first_late_slot(summary.survival)) is not None:
+    first = first_late_slot(summary.survival)
+    if enough and first is not None:
         text = f"From slot {first} on, a draft survives in under 5% of steps in {file.name}."
         yield Finding("late-slots", "note", text, "Fewer drafts a step may be faster.")
     yield Finding(
@@ -48,15 +51,18 @@ def diagnose_counters(file: CounterFile) -> Iterator[Finding]:
 
 
 def _drop(file: CounterFile) -> Iterator[Finding]:
-    """The last third of the readings against the first."""
-    if (third := len(file.readings) // 3) < 3:
+    """Warn if acceptance in the last third of the readings is far below that in the first."""
+    third = len(file.readings) // 3
+    if third < _FEWEST_IN_A_THIRD:
         return
-    sides = file.readings[:third], file.readings[-third:]
-    early, late = (over_units(([x.accepted for x in s], [x.steps for x in s])) for s in sides)
-    assert early is not None and late is not None
+    first_third = file.readings[:third]
+    last_third = file.readings[-third:]
+    early = _accepted_a_step(first_third)
+    late = _accepted_a_step(last_third)
     spread = interval(late - early)
     if late.value < _GREAT_DROP * early.value and (spread is None or spread[1] < 0):
-        before, after = map(pooled_length, sides)
+        before = pooled_length(first_third)
+        after = pooled_length(last_third)
         yield Finding(
             "acceptance-drop",
             "warning",
@@ -64,3 +70,11 @@ def _drop(file: CounterFile) -> Iterator[Finding]:
             "in the last.",
             "Look for what changed: the traffic, the length of the contexts, or the server.",
         )
+
+
+def _accepted_a_step(readings: Sequence[Reading]) -> Estimate:
+    accepted = [reading.accepted for reading in readings]
+    steps = [reading.steps for reading in readings]
+    estimate = over_units((accepted, steps))
+    assert estimate is not None
+    return estimate

@@ -4,30 +4,36 @@ from collections.abc import Iterator
 
 from dflash2.advice import Advice, Use
 from tracing.features.doctor.finding import Evidence, Finding, steps_in
-from tracing.mentions import (
-    CHECK,
-    PROBE,
-)
+from tracing.format.trace import Run
+from tracing.mentions import CHECK, PROBE
 from tracing.runs.tables.reduce import NEAR_TIE
 
-_RARELY = 0.3
+# Shares of steps that have the right token among slot 0's candidates.
+_WEAK_RECALL = 0.3
+_POOR_RECALL = 0.5
+# If the recall is unknown, candidates are weak when hardly any of many steps accept a draft.
+_MANY_STEPS = 40
+_HARDLY_ANY = 0.05
 
 
 def non_finite(evidence: Evidence) -> Iterator[Finding]:
+    """Report NaN or infinite values in the drafter's scores, and NaN in the target's logits."""
     steps = evidence.traces.steps("overflowed", "target_nans")
-    if len(broken := steps["trace"][steps.overflowed]):
-        drafter = evidence.runs[broken.iloc[0]].drafter
+    broken = steps[steps.overflowed]
+    if len(broken):
+        drafter = evidence.runs[broken["trace"].iloc[0]].drafter
+        dtype = drafter.dtype if drafter else None
         yield Finding(
             "non-finite",
             "error",
             f"The drafter's scores are NaN or infinite in {len(broken)} of {len(steps)} steps, so "
-            f"its candidates there mean nothing. It ran in {drafter and drafter.dtype}.",
+            f"its candidates there mean nothing. It ran in {dtype}.",
             Advice(
                 "Drafters overflow in float16: use ",
                 Use("dtype", "bfloat16"),
                 " or float32. If that does not help, its weights are damaged; fetch them again.",
             ),
-            where=steps_in(steps[steps.overflowed]),
+            where=steps_in(broken),
         )
     if count := steps.target_nans.sum():
         yield Finding(
@@ -40,11 +46,13 @@ def non_finite(evidence: Evidence) -> Iterator[Finding]:
 
 
 def weak_candidates(evidence: Evidence) -> Iterator[Finding]:
-    recall, steps = evidence.first_slot_recall, evidence.trained(evidence.steps)
-    if recall is not None and recall < _RARELY:
-        seen = f"Even in slot 0 the right token is a candidate in only {recall:.0%} of steps."
-    elif recall is None and len(steps) >= 40 and (steps.accepted > 0).mean() < 0.05:
-        seen = f"Only {(steps.accepted > 0).sum()} of {len(steps)} steps accepted any draft."
+    """Warn if the right token is seldom even a candidate."""
+    recall = evidence.first_slot_recall
+    steps = evidence.trained(evidence.steps)
+    if recall is not None and recall < _WEAK_RECALL:
+        text = f"Even in slot 0 the right token is a candidate in only {recall:.0%} of steps."
+    elif recall is None and len(steps) >= _MANY_STEPS and (steps.accepted > 0).mean() < _HARDLY_ANY:
+        text = f"Only {(steps.accepted > 0).sum()} of {len(steps)} steps accepted any draft."
     else:
         return
     advice = (
@@ -54,7 +62,7 @@ def weak_candidates(evidence: Evidence) -> Iterator[Finding]:
     yield Finding(
         "weak-candidates",
         "warning",
-        seen,
+        text,
         Advice(f"{advice} Run ", PROBE, " to try likely fixes."),
         where=steps_in(steps[steps.accepted == 0]),
         after_probe=advice,
@@ -62,38 +70,46 @@ def weak_candidates(evidence: Evidence) -> Iterator[Finding]:
 
 
 def precision(evidence: Evidence) -> Iterator[Finding]:
+    """Report a drafter in low precision, with a warning if it also does poorly."""
     recall = evidence.first_slot_recall
-    poor = recall < 0.5 if recall is not None else evidence.accepts_little
-    for run in (run for run in evidence.runs if run.drafter):
-        assert run.drafter is not None
-        cache = str(run.engine_args.get("kv_cache_dtype", "auto"))
-        low = [f"runs in {run.drafter.dtype}"] * (
-            run.drafter.dtype not in (None, "float32", "bfloat16")
+    poor = recall < _POOR_RECALL if recall is not None else evidence.accepts_little
+    for run in evidence.runs:
+        phrases = _low_precision_phrases(run)
+        if not phrases:
+            continue
+        text = f"The drafter {' and '.join(phrases)}."
+        if recall is not None:
+            text += f" In slot 0 the right token is a candidate in {recall:.0%} of steps."
+        advice = Advice(
+            "Drafters suffer from low precision far more than targets. Replay with ",
+            Use("drafter_dtype", "bfloat16"),
+            " or float32, and compare.",
         )
-        low += [f"is quantised ({run.drafter.quantization})"] * bool(run.drafter.quantization)
-        low += [f"has its cache in {cache}"] * (cache not in ("auto", "bfloat16", "float32"))
-        if low:
-            seen = (
-                ""
-                if recall is None
-                else f" In slot 0 the right token is a candidate in {recall:.0%} of steps."
-            )
-            yield Finding(
-                "low-precision",
-                "warning" if poor else "note",
-                f"The drafter {' and '.join(low)}.{seen}",
-                Advice(
-                    "Drafters suffer from low precision far more than targets. Replay with ",
-                    Use("drafter_dtype", "bfloat16"),
-                    " or float32, and compare.",
-                ),
-            )
+        yield Finding("low-precision", "warning" if poor else "note", text, advice)
+
+
+def _low_precision_phrases(run: Run) -> list[str]:
+    """Each way in which the run's drafter has low precision, worded to follow "The drafter"."""
+    if not run.drafter:
+        return []
+    phrases = []
+    if run.drafter.dtype not in (None, "float32", "bfloat16"):
+        phrases.append(f"runs in {run.drafter.dtype}")
+    if run.drafter.quantization:
+        phrases.append(f"is quantised ({run.drafter.quantization})")
+    cache = str(run.engine_args.get("kv_cache_dtype", "auto"))
+    if cache not in ("auto", "bfloat16", "float32"):
+        phrases.append(f"has its cache in {cache}")
+    return phrases
 
 
 def losslessness(evidence: Evidence) -> Iterator[Finding]:
+    """Report committed tokens that the target could not have chosen, and note near-ties."""
     steps = evidence.traces.steps("impossible", "near_ties")
     generated = [number for number, header in enumerate(evidence.headers) if header.kind == "run"]
-    impossible, ties = steps.impossible[steps["trace"].isin(generated)].sum(), steps.near_ties.sum()
+    is_generated = steps["trace"].isin(generated)
+    impossible = steps.impossible[is_generated].sum()
+    ties = steps.near_ties.sum()
     if impossible:
         yield Finding(
             "not-lossless",
@@ -105,7 +121,7 @@ def losslessness(evidence: Evidence) -> Iterator[Finding]:
                 CHECK,
                 " for the first divergence and its margin.",
             ),
-            where=steps_in(steps[(steps.impossible > 0) & steps["trace"].isin(generated)]),
+            where=steps_in(steps[(steps.impossible > 0) & is_generated]),
         )
     if ties:
         yield Finding(
@@ -123,6 +139,7 @@ def losslessness(evidence: Evidence) -> Iterator[Finding]:
 
 
 def cut_short(evidence: Evidence) -> Iterator[Finding]:
+    """Report each run that failed before its end."""
     for header in evidence.headers:
         if header.status == "failed":
             yield Finding(

@@ -16,23 +16,32 @@ from tracing.stats.intervals import interval, over_units, z_score
 
 # Shares of the replay's acceptance length. Less than the first is rounding and counting; to agree,
 # the interval must rule out the second.
-_NEGLIGIBLE, _MATERIAL = 0.02, 0.05
-_FEWEST_REQUESTS, _FEWEST_STEPS = 3, 50
+_NEGLIGIBLE = 0.02
+_MATERIAL = 0.05
+_FEWEST_REQUESTS = 3
+_FEWEST_STEPS = 50
 _GROSS = 1.5  # times the replay's steps, which needs no interval
 # The variance of a sound server's extra steps on greedy text. Rounding gave 0.024 a step between
 # bfloat16 and float32 (benchmarks/logs.py), and engines may count a request's last step or not.
-_ROUNDING_A_STEP, _COUNTING_A_REQUEST, _SURE = 0.03, 0.25, 3.0
+_ROUNDING_A_STEP = 0.03
+_COUNTING_A_REQUEST = 0.25
+_SURE = 3.0  # standard deviations of those extra steps
 _ONE_SIDED = 1.645  # standard errors
 _MOST_UNLIKELY = 0.1  # of a log's tokens
+_MISCOUNTED = 0.02  # of an answer's tokens, by which the server's count and ours may differ
+_MOST_NAMED = 8
 
 
 @dataclass(frozen=True)
 class _Pair:
+    """A logged request's replay, and the server's counters for the same answer."""
+
     header: Header
     served: Counters
 
 
 def changed_requests(evidence: Evidence) -> Iterator[Finding]:
+    """Report the parts of requests that were not honoured, and the notices on requests."""
     headers = evidence.headers
     if lost := Counter(name for header in headers for name in header.not_honoured):
         yield Finding(
@@ -46,13 +55,21 @@ def changed_requests(evidence: Evidence) -> Iterator[Finding]:
         yield Finding("request-notice", "note", _counted(notices, len(headers), " "), advice)
 
 
-def _counted(counts: Counter[str], total: int, between: str) -> str:
-    named = [x + f" ({n} of {total} traces)" * (total > 1) for x, n in counts.most_common(8)]
-    return between.join(named + [f"and {len(counts) - 8} more"] * (len(counts) > 8))
+def _counted(counts: Counter[str], traces: int, separator: str) -> str:
+    """The commonest texts, each with the number of traces that have it, if there are several."""
+    named = [
+        f"{text} ({count} of {traces} traces)" if traces > 1 else text
+        for text, count in counts.most_common(_MOST_NAMED)
+    ]
+    if len(counts) > _MOST_NAMED:
+        named.append(f"and {len(counts) - _MOST_NAMED} more")
+    return separator.join(named)
 
 
 def other_text(evidence: Evidence) -> Iterator[Finding]:
-    if (share := _unlikely_share(evidence)) > _MOST_UNLIKELY:
+    """Warn if the logged answers are not what this target would have written."""
+    share = _unlikely_share(evidence)
+    if share > _MOST_UNLIKELY:
         yield Finding(
             "text-differs",
             "warning",
@@ -69,6 +86,7 @@ def other_text(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _unlikely_share(evidence: Evidence) -> float:
+    """The share of the logged tokens that the target could not have chosen."""
     numbers = [number for number, header in enumerate(evidence.headers) if header.logged]
     if not numbers:
         return 0.0
@@ -77,7 +95,7 @@ def _unlikely_share(evidence: Evidence) -> float:
 
 
 def engine_or_drafter(evidence: Evidence) -> Iterator[Finding]:
-    """The server's steps against the replay's, for the same answers. One finding a drafter."""
+    """Compare the server's steps with the replay's, for the same answers: one finding a drafter."""
     runs = evidence.runs
     groups: list[list[int]] = []
     for number, header in enumerate(evidence.headers):
@@ -89,12 +107,17 @@ def engine_or_drafter(evidence: Evidence) -> Iterator[Finding]:
         else:
             groups.append([number])
     for numbers in groups:
-        yield _verdict(Evidence(evidence.traces.only(numbers)))
+        yield _judge_the_server(Evidence(evidence.traces.only(numbers)))
 
 
-def _verdict(evidence: Evidence) -> Finding:
+def _judge_the_server(evidence: Evidence) -> Finding:
+    """The finding on the replays that one drafter made."""
     headers = evidence.headers
-    counted = [(x, x.logged.counters) for x in headers if x.logged and x.logged.counters]
+    counted = [
+        _Pair(header, header.logged.counters)
+        for header in headers
+        if header.logged and header.logged.counters
+    ]
     if not counted:
         return _cannot_tell(
             "The log has no counters, so the server's own acceptance is unknown.",
@@ -105,26 +128,38 @@ def _verdict(evidence: Evidence) -> Finding:
             f"The replay ran with the ablation {ablation}, and no server switches that part off.",
             Advice("Replay the log without ", Use("ablate"), "."),
         )
-    reasons = Counter(filter(None, (_unlike_served(header) for header, _ in counted)))
-    pairs = [_Pair(x, served) for x, served in counted if not _unlike_served(x)]
-    reasons += Counter({"no counters": len(headers) - len(counted)})
-    left = "; ".join(f"{count} with {reason}" for reason, count in reasons.items())
-    rest = f" Left out of {len(headers)} requests: {left}." * bool(left)
+    pairs = [pair for pair in counted if not _unlike_served(pair.header)]
+    left_out = _left_out(counted, len(headers))
     if not pairs:
         advice = Advice(
             "Replay with the server's own target and chat template, as ", Use("target"), "."
         )
-        return _cannot_tell(f"No request could be compared.{rest}", advice)
+        return _cannot_tell(f"No request could be compared.{left_out}", advice)
     if _unlikely_share(evidence) > _MOST_UNLIKELY:
         text = "The logged answers are not what this target writes with these settings."
         return _cannot_tell(text, "Settle `text-differs` first.")
-    return _other_block(pairs) or _compared(pairs, rest)
+    return _other_block(pairs) or _compared(pairs, left_out)
+
+
+def _left_out(counted: Sequence[_Pair], requests: int) -> str:
+    """A sentence to append on the requests that cannot be compared; empty if all can."""
+    reasons: Counter[str] = Counter()
+    for pair in counted:
+        if reason := _unlike_served(pair.header):
+            reasons[reason] += 1
+    if len(counted) < requests:
+        reasons["no counters"] = requests - len(counted)
+    if not reasons:
+        return ""
+    counts = "; ".join(f"{count} with {reason}" for reason, count in reasons.items())
+    return f" Left out of {requests} requests: {counts}."
 
 
 def _unlike_served(header: Header) -> str:
     """Why the replay is not of the same text under the same rules; empty if it is."""
     assert header.logged is not None
-    prompt, output = header.logged.prompt_tokens, header.logged.output_tokens
+    prompt = header.logged.prompt_tokens
+    output = header.logged.output_tokens
     if header.not_honoured:
         return "something that was not honoured"
     if header.run.verified < header.run.slots:
@@ -133,21 +168,23 @@ def _unlike_served(header: Header) -> str:
         return "an answer that was too short or not finished"
     if prompt not in (None, header.prompt_tokens):
         return "another number of prompt tokens than the server counted"
-    if output is not None and abs(output - header.tokens) > 1 + 0.02 * output:
+    if output is not None and abs(output - header.tokens) > 1 + _MISCOUNTED * output:
         return "another number of output tokens than the server counted"
     return ""
 
 
 def _other_block(pairs: Sequence[_Pair]) -> Finding | None:
-    run, stated = pairs[0].header.run, {pair.served.slots for pair in pairs}
-    theirs = sum(x.served.drafted for x in pairs) / sum(x.served.steps for x in pairs)
-    ours = sum(x.header.slots for x in pairs) / sum(x.header.steps for x in pairs)
+    """The finding if the server drafts another number of tokens a step than the replay."""
+    run = pairs[0].header.run
+    stated = {pair.served.slots for pair in pairs}
+    served = sum(pair.served.drafted for pair in pairs) / sum(pair.served.steps for pair in pairs)
+    replayed = sum(pair.header.slots for pair in pairs) / sum(pair.header.steps for pair in pairs)
     # Blocks are shortened near a length limit, so a mean is only near the block's size.
-    if stated == {run.slots} or (None in stated and ours - 0.5 <= theirs <= run.slots + 0.5):
+    if stated == {run.slots} or (None in stated and replayed - 0.5 <= served <= run.slots + 0.5):
         return None
-    slots = max(filter(None, stated), default=int(np.ceil(theirs)))
+    slots = max((count for count in stated if count), default=int(np.ceil(served)))
     return _cannot_tell(
-        f"The server drafts {theirs:.1f} tokens a step, and the replay {ours:.1f}.",
+        f"The server drafts {served:.1f} tokens a step, and the replay {replayed:.1f}.",
         Advice(
             "Replay with the server's block: ",
             Use("block_size", slots + run.block_size - run.slots),
@@ -156,45 +193,83 @@ def _other_block(pairs: Sequence[_Pair]) -> Finding | None:
     )
 
 
-def _compared(pairs: Sequence[_Pair], rest: str) -> Finding:
-    unique = list({pair.header.text: pair for pair in pairs}.values())  # a repeat proves no more
-    tokens = [pair.header.tokens - 1 for pair in unique]
-    theirs, ours = [x.served.steps for x in unique], [x.header.steps for x in unique]
-    served, replayed = sum(tokens) / sum(theirs), sum(tokens) / sum(ours)
-    change, run = served / replayed - 1, pairs[0].header.run
-    estimate = over_units((tokens, theirs), less=(tokens, ours))
-    low, high = (end / replayed for end in interval(estimate) or (served - replayed,) * 2)
-    enough = len(unique) >= _FEWEST_REQUESTS and sum(ours) >= _FEWEST_STEPS
-    spread = f" (95% interval {low:+.1%} to {high:+.1%})" * (enough and low < high)
-    engine = " and ".join(sorted({pair.served.engine for pair in pairs}))
-    drafter = run.drafter.name if run.drafter else "none"
-    text = (
-        f"On the same {len(unique)} answer{'s' * (len(unique) > 1)}, {engine} took {sum(theirs):,} "
-        f"steps and the replay {sum(ours):,}: {served:.2f} tokens a step against {replayed:.2f}, a "
-        f"change of {change:+.1%}{spread}. The replay's drafter is {drafter}.{rest}"
-    )
-    sampled = any(pair.header.run.sampling.temperature > 0 for pair in pairs)
-    gross = sum(theirs) >= _GROSS * sum(ours) and sum(theirs) - sum(ours) >= ENOUGH
-    noise = (_ROUNDING_A_STEP * sum(ours) + _COUNTING_A_REQUEST * len(unique)) ** 0.5
-    past_noise = not sampled and sum(theirs) - sum(ours) > _SURE * noise
-    # Another drafter also moves the steps past that noise, but both ways.
-    past_noise &= z_score(np.subtract(theirs, ours)) > _ONE_SIDED
-    if gross or (enough and (high < 0 or past_noise) and change < -_NEGLIGIBLE):
-        text += f" Rounding explains {_SURE * noise:.0f} extra steps at most." * past_noise
+class _StepCounts:
+    """The steps that the server and the replay took for the same answers, and what they show."""
+
+    def __init__(self, pairs: Sequence[_Pair]) -> None:
+        unique = {pair.header.text: pair for pair in pairs}.values()  # a repeat proves no more
+        tokens = [pair.header.tokens - 1 for pair in unique]
+        served = [pair.served.steps for pair in unique]
+        replayed = [pair.header.steps for pair in unique]
+        self.answers = len(unique)
+        self.served_steps = sum(served)
+        self.replayed_steps = sum(replayed)
+        self.enough = self.answers >= _FEWEST_REQUESTS and self.replayed_steps >= _FEWEST_STEPS
+        self.sampled = any(pair.header.run.sampling.temperature > 0 for pair in pairs)
+
+        # The server's acceptance length against the replay's, as a share of the replay's.
+        self.served_length = sum(tokens) / self.served_steps
+        self.replayed_length = sum(tokens) / self.replayed_steps
+        self.change = self.served_length / self.replayed_length - 1
+        gap = self.served_length - self.replayed_length
+        low, high = interval(over_units((tokens, served), less=(tokens, replayed))) or (gap, gap)
+        self.low = low / self.replayed_length
+        self.high = high / self.replayed_length
+
+        self.extra_steps = self.served_steps - self.replayed_steps
+        variance = _ROUNDING_A_STEP * self.replayed_steps + _COUNTING_A_REQUEST * self.answers
+        self.explained_steps = _SURE * variance**0.5
+        # Another drafter also moves the steps past that noise, but both ways.
+        one_way = z_score(np.subtract(served, replayed)) > _ONE_SIDED
+        self.past_noise = not self.sampled and self.extra_steps > self.explained_steps and one_way
+
+    @property
+    def server_loses(self) -> bool:
+        if self.served_steps >= _GROSS * self.replayed_steps and self.extra_steps >= ENOUGH:
+            return True
+        beyond_chance = self.high < 0 or self.past_noise
+        return self.enough and beyond_chance and self.change < -_NEGLIGIBLE
+
+
+def _compared(pairs: Sequence[_Pair], left_out: str) -> Finding:
+    """The finding on requests that were served and replayed alike."""
+    counts = _StepCounts(pairs)
+    text = _figures(counts, pairs) + left_out
+    if counts.server_loses:
+        if counts.past_noise:
+            text += f" Rounding explains {counts.explained_steps:.0f} extra steps at most."
         advice = (
             "If the server runs this same drafter, it loses drafts that the drafter can make. "
             "Check how it was converted and set up there: its layer ids, RoPE and precision."
         )
-        advice += " The replay drafts greedily; have the server do so too, to be sure." * sampled
+        if counts.sampled:
+            advice += " The replay drafts greedily; have the server do so too, to be sure."
         return Finding("engine-differs", "warning", text, advice)
-    if enough and low > 0 and change > _MATERIAL:
+    if counts.enough and counts.low > 0 and counts.change > _MATERIAL:
         advice = "The server does better than the replay. Replay with its own drafter and settings."
-        advice += " It may draw its drafts, where a replay drafts greedily." * sampled
+        if counts.sampled:
+            advice += " It may draw its drafts, where a replay drafts greedily."
         return _cannot_tell(text, advice)
-    if enough and low > -_MATERIAL:
+    if counts.enough and counts.low > -_MATERIAL:
         advice = "The engine is not the cause. What is lost here is the drafter's, on this text."
         return Finding("engines-agree", "note", text, advice)
     return _cannot_tell(text, "That is too little evidence either way. Replay more requests.")
+
+
+def _figures(counts: _StepCounts, pairs: Sequence[_Pair]) -> str:
+    """The sentences that give both sides' steps, and name the engine and the drafter."""
+    answers = "answers" if counts.answers > 1 else "answer"
+    engine = " and ".join(sorted({pair.served.engine for pair in pairs}))
+    change = f"{counts.change:+.1%}"
+    if counts.enough and counts.low < counts.high:
+        change += f" (95% interval {counts.low:+.1%} to {counts.high:+.1%})"
+    drafter = pairs[0].header.run.drafter
+    return (
+        f"On the same {counts.answers} {answers}, {engine} took {counts.served_steps:,} steps and "
+        f"the replay {counts.replayed_steps:,}: {counts.served_length:.2f} tokens a step against "
+        f"{counts.replayed_length:.2f}, a change of {change}. The replay's drafter is "
+        f"{drafter.name if drafter else 'none'}."
+    )
 
 
 def _cannot_tell(evidence: str, advice: str) -> Finding:

@@ -41,9 +41,14 @@ _CONTROL_PROMPTS = (
     "A farm has 6 barns with 14 cows in each barn, and sells 20 cows. How many cows are left?",
     "Lena buys 3 notebooks for 4 dollars each and 2 pens for 2 dollars each. What does she pay?",
 )
-_CONTROL_TOKENS, _ANSWER_TOKENS, _FEW_ANCHORS, _FINALISTS, _SHORT_CONTEXT = 64, 160, 16, 3, 128
+_CONTROL_TOKENS = 64  # in each answer to a control prompt
+_ANSWER_TOKENS = 160  # scored at the end of each of the user's answers
+_SHORT_CONTEXT = 128  # tokens, that the drafter is shown of a long text
+_FEW_ANCHORS = 16  # of a text, on which every suspect is tried
 _PROMISING = 0.02  # nats a slot over the settings in force
-_ROUNDS, _FEW_VALUES = 4, 6
+_FINALISTS = 3  # the most promising changes, which are tried on all anchors
+_FEW_VALUES = 6  # of the most promising setting, which are too
+_ROUNDS = 4  # each keeps at most one change
 _CONTROLS: WeakKeyDictionary[Target, list[tuple[list[int], range]]] = WeakKeyDictionary()
 
 
@@ -53,6 +58,7 @@ def experiment(
     options: Options,
     progress: Progress = silent,
 ) -> Experiment:
+    """Score the drafter as it is, and search for settings with which it does better."""
     search = _Search(engine, traces, options, progress)
     baseline = search.trial([])
     reached, unproved = search.climb(baseline)
@@ -63,18 +69,18 @@ def experiment(
         retapped = search.retapped(baseline)
         if retapped and worth_keeping(baseline, retapped):
             retapped, _ = search.climb(retapped)
-            best = retapped if works(retapped) else best
-    long = any(text.anchors.start > LONG_CONTEXT for text in search.own)
-    ends = [text.last(_SHORT_CONTEXT) for text in search.own]
-    return Experiment(
-        baseline,
-        best,
-        tried,
-        shortened=search.scores([], ends, search.greedy) if long else None,
-    )
+            if works(retapped):
+                best = retapped
+    shortened = None
+    if any(text.anchors.start > LONG_CONTEXT for text in search.user_texts):
+        ends = [text.last(_SHORT_CONTEXT) for text in search.user_texts]
+        shortened = search.scores([], ends, search.greedy)
+    return Experiment(baseline, best, tried, shortened)
 
 
 class _Search:
+    """The drafter and the texts of one probe, on which changes are tried."""
+
     def __init__(
         self,
         engine: TransformersEngine,
@@ -83,32 +89,40 @@ class _Search:
         progress: Progress,
     ) -> None:
         assert engine.drafter is not None
-        self.engine, self.drafter, self.options = engine, engine.drafter, options
-        self.run, self.progress = engine.describe(options.settings), progress
+        self.engine = engine
+        self.drafter = engine.drafter
+        self.options = options
+        self.progress = progress
+        self.run = engine.describe(options.settings)
         self.greedy = Settings(selector=options.settings.selector)
         progress("Answering the control prompts", 0)
-        self._texts = [*_control_texts(engine), *((x.text_ids, _last_anchors(x)) for x in traces)]
+        answers = [(trace.text_ids, _last_anchors(trace)) for trace in traces]
+        self._texts = _control_texts(engine) + answers
         self.target_layers = range(-1, engine.target.config.num_hidden_layers)  # -1: the embedding
-        self._layers: set[int] = set()
+        self._layers: set[int] = set()  # whose features were kept when the texts were read
         self._read_for(self.suspects([]))
 
     def suspects(self, made: Sequence[Change]) -> list[Change]:
+        """The changes worth trying on top of those already `made`."""
         overrides, dtype = combined(made)
-        config, engine = self.drafter.config.overridden(overrides), self.engine
-        found = suspects(self.run, config, engine.target.config, engine.chat.tokenizer)
-        return [change for change in found if not (dtype and change.dtype)]
+        config = self.drafter.config.overridden(overrides)
+        changes = suspects(self.run, config, self.engine.target.config, self.engine.chat.tokenizer)
+        return [change for change in changes if not (dtype and change.dtype)]
 
     def climb(self, reached: Trial) -> tuple[Trial, Trial | None]:
         """Where the changes that clearly help lead, and the best change after that, if any."""
         for _ in range(_ROUNDS):
-            found = self.best_after(reached)
-            if found is None or not worth_keeping(reached, found):
-                return reached, found
-            reached = found
+            candidate = self.best_after(reached)
+            if candidate is None or not worth_keeping(reached, candidate):
+                return reached, candidate
+            reached = candidate
         return reached, None
 
     def retapped(self, baseline: Trial) -> Trial | None:
-        """With any of the target's layers. They are all kept for one short text only."""
+        """The best trial with each tap free to move to any of the target's layers, if one moves.
+
+        All layers are kept for one short text only.
+        """
         self.progress("Trying each layer id at every layer of the target", 0.9)
         text = read_once(self.engine.target, *self._texts[0], self.target_layers)
         few = [text.thinned(_FEW_ANCHORS)]
@@ -116,76 +130,109 @@ class _Search:
         def score(ids: list[int]) -> float:
             return fmean(self.scores([tapping(ids)], few, None)[0].likelihoods)
 
-        own = self.drafter.config.target_layer_ids
-        changes = [tapping(ids) for ids in sweep(own, self.target_layers, score, _PROMISING)]
+        in_force = self.drafter.config.target_layer_ids
+        changes = [tapping(ids) for ids in sweep(in_force, self.target_layers, score, _PROMISING)]
         self._read_for(changes)
-        return best_of(baseline, [self.trial([x]) for x in changes]) if changes else None
+        if not changes:
+            return None
+        return best_of(baseline, [self.trial([change]) for change in changes])
 
     def best_after(self, reached: Trial) -> Trial | None:
-        """Every suspect sees a few anchors, and the best few then see them all."""
-        changes, first = self.suspects(reached.changes), []
-        self._read_for(changes)
-        few = [text.thinned(_FEW_ANCHORS) for text in (self.own[0], self.control[0])]
-        for done, added in enumerate([[], *([change] for change in changes)]):
-            words = " and ".join(x.words for x in reached.changes + added) or "it as it is"
-            self.progress(f"Trying {words}", 0.2 + 0.7 * done / len(changes))
-            scores = self.scores(reached.changes + added, few, None)
-            first.append(fmean(x for score in scores for x in score.likelihoods))
-        gains = sorted(zip(first[1:], changes, strict=True), key=lambda pair: -pair[0])
-        ranked = [change for own, change in gains if own - first[0] > _PROMISING]
+        """The best trial with one more change; None if no change is promising.
+
+        Every suspect is tried on a few anchors, and the best few then on all.
+        """
+        ranked = self._promising(reached.changes)
         if not ranked:
             return None
         # A few anchors find the setting, but may not tell its values apart.
         values = [change for change in ranked if change.setting == ranked[0].setting]
         chosen = ranked[:_FINALISTS] + values[:_FEW_VALUES]
         finalists = [change for change in ranked if change in chosen or change.declared]
-        best = best_of(reached, [self.trial([*reached.changes, x]) for x in finalists])
+        best = best_of(reached, [self.trial([*reached.changes, change]) for change in finalists])
         return replace(best, changes=self._net(best.changes))
 
+    def _promising(self, made: list[Change]) -> list[Change]:
+        """The further changes that make a few anchors likelier, the most helpful first."""
+        changes = self.suspects(made)
+        self._read_for(changes)
+        few = [text.thinned(_FEW_ANCHORS) for text in (self.user_texts[0], self.control_texts[0])]
+
+        def likelihood(tried: list[Change], done: int) -> float:
+            words = " and ".join(change.words for change in tried) or "it as it is"
+            self.progress(f"Trying {words}", 0.2 + 0.7 * done / len(changes))
+            scores = self.scores(tried, few, None)
+            return fmean(nats for score in scores for nats in score.likelihoods)
+
+        unchanged = likelihood(made, 0)
+        scored = [
+            (likelihood([*made, change], done), change) for done, change in enumerate(changes, 1)
+        ]
+        scored.sort(key=lambda pair: -pair[0])
+        return [change for nats, change in scored if nats - unchanged > _PROMISING]
+
     def trial(self, changes: list[Change]) -> Trial:
-        own, control = (self.scores(changes, x, self.greedy) for x in (self.own, self.control))
-        return Trial(changes, own, control)
+        """Score the drafter with these changes, on every anchor of every text."""
+        return Trial(
+            changes,
+            own=self.scores(changes, self.user_texts, self.greedy),
+            control=self.scores(changes, self.control_texts, self.greedy),
+        )
 
     def scores(
         self, changes: Sequence[Change], texts: Sequence[ReadText], settings: Settings | None
     ) -> list[TextScore]:
-        (overrides, dtype), config = combined(changes), self.drafter.config
-        drafter = (self._exact if dtype else self.drafter).with_config(config.overridden(overrides))
-        proposer, slots = proposer_class(config.method)(drafter), config.slots()
+        overrides, dtype = combined(changes)
+        config = self.drafter.config
+        drafter = self._float32_drafter if dtype else self.drafter
+        proposer = proposer_class(config.method)(drafter.with_config(config.overridden(overrides)))
+        slots = config.slots()
         return [
-            TextScore(*foresight(self.engine.target, proposer, x, slots, settings), slots)
-            for x in texts
+            TextScore(*foresight(self.engine.target, proposer, text, slots, settings), slots)
+            for text in texts
         ]
 
     @cached_property
-    def _exact(self) -> Drafter:
+    def _float32_drafter(self) -> Drafter:
         models = self.options.models
         folder = hub.locate(str(models.drafter_source), models.drafter_revision, hub.DRAFTER_FILES)
         return load_drafter(folder, None, self.drafter.device, torch.float32)
 
     def _net(self, changes: Sequence[Change]) -> list[Change]:
-        """Without those that a later one replaced, or that only put a setting back."""
-        config, last = self.drafter.config, {(*x.overrides,): x for x in changes}
-        return [x for x in last.values() if x.dtype or config.overridden(x.overrides) != config]
+        """The changes, without any that a later one replaced or that only puts a setting back."""
+        config = self.drafter.config
+        latest = {tuple(change.overrides): change for change in changes}
+        return [
+            change
+            for change in latest.values()
+            if change.dtype or config.overridden(change.overrides) != config
+        ]
 
     def _read_for(self, changes: Sequence[Change]) -> None:
-        """The target reads the texts again only if a suspect needs a layer that was not kept."""
-        layers = {i for x in changes for i in x.overrides.get("target_layer_ids", ())}
-        if not (layers := layers | set(self.drafter.config.target_layer_ids)) <= self._layers:
-            self.progress("Reading the answers", 0.1)
-            self._layers |= layers
-            texts = [read_once(self.engine.target, *text, self._layers) for text in self._texts]
-            self.control, self.own = texts[: len(_CONTROL_PROMPTS)], texts[len(_CONTROL_PROMPTS) :]
+        """Have the target read the texts, unless every layer that these changes need is kept."""
+        layers = set(self.drafter.config.target_layer_ids)
+        for change in changes:
+            layers.update(change.overrides.get("target_layer_ids", ()))
+        if layers <= self._layers:
+            return
+        self.progress("Reading the answers", 0.1)
+        self._layers |= layers
+        texts = [read_once(self.engine.target, *text, self._layers) for text in self._texts]
+        self.control_texts = texts[: len(_CONTROL_PROMPTS)]
+        self.user_texts = texts[len(_CONTROL_PROMPTS) :]
 
 
 def _last_anchors(trace: Trace) -> range:
-    """The answer's end, where a fault that grows with the position shows most."""
+    """The anchors at the answer's end, where a fault that grows with the position shows most."""
     end = len(trace.text_ids) - 1
     return range(max(len(trace.prompt.token_ids), end - _ANSWER_TOKENS), end)
 
 
 def _control_texts(engine: TransformersEngine) -> list[tuple[list[int], range]]:
-    """The target's own greedy answers, which do not depend on the drafter."""
+    """The ids and anchors of the target's greedy answers to the control prompts.
+
+    They do not depend on the drafter, so they are kept for each target.
+    """
     if engine.target not in _CONTROLS:
         texts = []
         for question in _CONTROL_PROMPTS:

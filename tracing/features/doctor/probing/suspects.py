@@ -15,42 +15,68 @@ _SCALES = {  # each with its name, and the value that does nothing
     "output_multiplier": ("logit multiplier", 1.0),
     "final_logit_softcapping": ("logit soft cap", None),
 }
+# The settings that can change without changing the shape of any tensor.
 _SHAPELESS = {*CODES, *_SCALES, "sample_from_anchor", "is_causal", "mask_token_id"}
 
 
 def suspects(run: Run, config: DrafterConfig, target: Any, tokenizer: Any) -> list[Change]:
-    """`target` is the target's config. Each gives a config that no earlier one does."""
-    seen, found = [config], []
-    usual = (*_usual(config, target), *_switched_off(config), *_masks(config, tokenizer))
-    for change in (*_checkpoints_own(run), *usual):
-        if (tried := config.overridden(change.overrides)) not in seen:
-            seen.append(tried)
-            found.append(change)
+    """The changes to try, each giving a config that no earlier one does.
+
+    `target` is the target's config.
+    """
+    candidates = (
+        *_checkpoints_own(run),
+        *_layer_ids(config, target),
+        *_attention(config),
+        *_rope(config, target),
+        *_switched_off(config),
+        *_masks(config, tokenizer),
+    )
+    configs = [config]
+    changes = []
+    for change in candidates:
+        changed_config = config.overridden(change.overrides)
+        if changed_config not in configs:
+            configs.append(changed_config)
+            changes.append(change)
     if run.drafter and run.drafter.dtype != "float32":
-        found.append(Change("low-precision", "precision", "the drafter in float32", {}, "float32"))
-    return found
+        changes.append(
+            Change("low-precision", "precision", "the drafter in float32", {}, "float32")
+        )
+    return changes
 
 
 def tapping(ids: list[int]) -> Change:
+    """The change that has the drafter read these layers of the target."""
     return Change("layer-ids", "layer ids", f"the layer ids {ids}", {"target_layer_ids": ids})
 
 
 def _checkpoints_own(run: Run) -> Iterator[Change]:
-    own = {key: x for key, x in run.checkpoint_settings.items() if key in _SHAPELESS}
-    for key, value in own.items():
+    """Yield the changes that undo a run's overrides: each alone, and then all together."""
+    recorded = {key: value for key, value in run.checkpoint_settings.items() if key in _SHAPELESS}
+    for key, value in recorded.items():
         code = CODES.get(key, "settings-changed")
         yield Change(code, "overrides", f"the checkpoint's own {key}", {key: value}, declared=True)
     words = "all of the checkpoint's own settings"
-    yield Change("settings-changed", "overrides", words, own, declared=True)
+    yield Change("settings-changed", "overrides", words, recorded, declared=True)
 
 
-def _usual(config: DrafterConfig, target: Any) -> Iterator[Change]:
-    ids, top = list(config.target_layer_ids), target.num_hidden_layers - 1
-    shifted = [[min(max(i + by, -1), top) for i in ids] for by in (1, -1)]
-    yield from map(tapping, (*shifted, sorted(ids), ids[::-1]))
-    other = not config.sample_from_anchor
-    words = f"a block whose first draft comes from the {'anchor' if other else 'first mask'}'s row"
-    yield Change("block-layout", "block layout", words, {"sample_from_anchor": other})
+def _layer_ids(config: DrafterConfig, target: Any) -> Iterator[Change]:
+    """Yield the layer ids one higher, one lower, sorted and reversed. -1 is the embedding."""
+    ids = list(config.target_layer_ids)
+    top = target.num_hidden_layers - 1
+    for shift in (1, -1):
+        yield tapping([min(max(layer + shift, -1), top) for layer in ids])
+    yield tapping(sorted(ids))
+    yield tapping(ids[::-1])
+
+
+def _attention(config: DrafterConfig) -> Iterator[Change]:
+    """Yield the other block layout, and other choices of what the block attends to."""
+    from_anchor = not config.sample_from_anchor
+    row = "anchor" if from_anchor else "first mask"
+    words = f"a block whose first draft comes from the {row}'s row"
+    yield Change("block-layout", "block layout", words, {"sample_from_anchor": from_anchor})
     for causal in (False, True):
         if any(config.causal(i) != causal for i in range(config.num_hidden_layers)):
             words = f"{'causal' if causal else 'two-way'} attention within the block"
@@ -60,8 +86,15 @@ def _usual(config: DrafterConfig, target: Any) -> Iterator[Change]:
     if config.sliding_window:
         sliding = {"layer_types": ["sliding_attention"] * config.num_hidden_layers}
         yield Change("window", "window", "the window on every layer", sliding)
-    rope = getattr(target, "rope_parameters", None) or {}
-    for theta in filter(None, (*_THETAS, rope.get("rope_theta"))):
+
+
+def _rope(config: DrafterConfig, target: Any) -> Iterator[Change]:
+    """Yield the usual thetas, the target's own, and RoPE's other layout."""
+    thetas = list(_THETAS)
+    target_rope = getattr(target, "rope_parameters", None) or {}
+    if target_rope.get("rope_theta"):
+        thetas.append(target_rope["rope_theta"])
+    for theta in thetas:
         yield Change(
             "rope", "RoPE's theta", f"a RoPE theta of {theta:,.0f}", {"rope_theta": float(theta)}
         )
@@ -70,7 +103,10 @@ def _usual(config: DrafterConfig, target: Any) -> Iterator[Change]:
 
 
 def _switched_off(config: DrafterConfig) -> Iterator[Change]:
-    """A config that began as a copy of the target's may keep what the drafter never had."""
+    """Yield a change that switches off each kind of scaling.
+
+    A config that began as a copy of the target's may keep what the drafter never had.
+    """
     if config.rope_parameters.get("rope_type", "default") != "default":
         yield Change("rope", "RoPE's scaling", "no RoPE scaling", {"rope_scaling": None})
     for key, (name, neutral) in _SCALES.items():
@@ -78,11 +114,17 @@ def _switched_off(config: DrafterConfig) -> Iterator[Change]:
 
 
 def _masks(config: DrafterConfig, tokenizer: Any) -> Iterator[Change]:
-    """A mask is a token that no text has: a control token, or a row past the tokenizer's."""
-    own, added = config.mask_token_id, tokenizer.added_tokens_decoder
-    named = [i for i, token in added.items() if "mask" in token.content.lower()]
-    near = sorted(added, key=lambda i: abs(i - own))
-    ids = dict.fromkeys([*named, own - 1, own + 1, len(tokenizer), config.vocab_size - 1, *near])
-    for token in [i for i in ids if 0 <= i < config.vocab_size][:_MOST_MASKS]:
-        words, overrides = f"the mask token {token}", {"mask_token_id": token}
-        yield Change("mask-token", "mask token", words, overrides, declared=token in named)
+    """Yield other mask tokens, the likeliest first.
+
+    A mask is a token that no text has: a control token, or a row past the tokenizer's.
+    """
+    mask = config.mask_token_id
+    added = tokenizer.added_tokens_decoder
+    named = [token_id for token_id, token in added.items() if "mask" in token.content.lower()]
+    nearest = sorted(added, key=lambda token_id: abs(token_id - mask))
+    guesses = [*named, mask - 1, mask + 1, len(tokenizer), config.vocab_size - 1, *nearest]
+    ids = [token_id for token_id in dict.fromkeys(guesses) if 0 <= token_id < config.vocab_size]
+    for token_id in ids[:_MOST_MASKS]:
+        words = f"the mask token {token_id}"
+        overrides = {"mask_token_id": token_id}
+        yield Change("mask-token", "mask token", words, overrides, declared=token_id in named)

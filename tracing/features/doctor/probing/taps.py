@@ -6,16 +6,19 @@ from collections.abc import Callable, Sequence
 def sweep(
     ids: Sequence[int], layers: Sequence[int], score: Callable[[list[int]], float], margin: float
 ) -> list[list[int]]:
-    """Moves each tap in turn to the layer that scores best, if that gains `margin`.
+    """Move each tap in turn to the layer that scores best, if that gains `margin`.
 
-    Gives the ids that it ends with, or nothing if none moved. Neighbouring layers hold much the
-    same features, so after those come their rivals: the same ids with one tap at its runner-up."""
-    best, runners_up = list(ids), []
-    for tap, own in enumerate(ids):
-        scores = {layer: score(_moved(best, tap, layer)) for layer in {own, *layers}}
-        scores[own] += margin
-        best[tap], runner_up = sorted(scores, key=lambda layer: -scores[layer])[:2]
-        runners_up.append(runner_up)
+    Returns the ids that it ends with, or nothing if none moved. Neighbouring layers hold much the
+    same features, so after those ids come their rivals: the same with one tap at its runner-up.
+    """
+    best = list(ids)
+    runners_up = []
+    for tap, current in enumerate(ids):
+        scores = {layer: score(_moved(best, tap, layer)) for layer in {current, *layers}}
+        scores[current] += margin
+        ranked = sorted(scores, key=lambda layer: -scores[layer])
+        best[tap] = ranked[0]
+        runners_up.append(ranked[1])
     if best == list(ids):
         return []
     return [best, *(_moved(best, tap, layer) for tap, layer in enumerate(runners_up))]

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from dflash2.advice import Advice, Use
 from tracing.features.doctor.experiment import LONG_CONTEXT
 from tracing.features.doctor.finding import ENOUGH, Evidence, Finding, steps_in
@@ -70,9 +68,9 @@ def low_acceptance(evidence: Evidence) -> Iterator[Finding]:
 
 def _at_most(count: int, total: int, share: float) -> float:
     """The binomial chance of `count` or fewer."""
-    ks = np.arange(count)
-    steps = np.log((total - ks) / (ks + 1) * share / (1 - share))
-    return float(np.exp(total * np.log(1 - share) + np.append(0, steps.cumsum())).sum())
+    from scipy.special import bdtr  # slow to import, and few commands need it
+
+    return float(bdtr(count, total, share))
 
 
 def shifted_block(evidence: Evidence) -> Iterator[Finding]:

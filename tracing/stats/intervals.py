@@ -20,10 +20,6 @@ NO_INTERVAL = (
 _SHORTEST_BATCH = 4  # in correlation times
 _LEAST_VARIANCE = 1e-20  # anything less is rounding
 _LARGEST_EXPONENT = 50  # keeps exp from overflowing
-_STUDENT_T = {  # its 97.5% point, by degrees of freedom
-    **{np.inf: 1.96, 20: 2.086, 8: 2.306, 5: 2.5706, 4: 2.7764},
-    **{3: 3.1824, 2: 4.3027, 1.5: 6.0167, 1.2: 8.6488, 1: 12.7062},
-}
 
 
 @dataclass(frozen=True)
@@ -123,12 +119,10 @@ def over_steps(values: ArrayLike) -> Estimate | None:
 
 
 def student_t(degrees: float) -> float:
-    """The 97.5% point of Student's t.
+    """The 97.5% point of Student's t with so many degrees of freedom."""
+    from scipy.special import stdtrit  # slow to import, and many commands give no interval
 
-    Its logarithm is nearly straight in 1 / degrees, so a short table gives it within 1%.
-    """
-    inverses, points = 1 / np.array(list(_STUDENT_T)), np.log(list(_STUDENT_T.values()))
-    return float(np.exp(np.interp(1 / degrees, inverses, points)))
+    return float(stdtrit(degrees, 0.975))
 
 
 def z_score(differences: ArrayLike) -> float:

@@ -18,129 +18,182 @@ from pathlib import Path
 from typing import Any
 
 import tracing
+from benchmarks.split_prompts import CODE_TRAINED, GENERAL_TRAINED
 from dflash2.atomic import write
 from tests.planted import DRAFTERS, FAULTS, FURTHER, HELD_OUT, Fault, planted
 from tracing.bundled.assets import asset
 from tracing.engines.model_cache import MODELS
 from tracing.features.doctor.examination import diagnose
 from tracing.features.doctor.experiment import conclusion
-from tracing.features.doctor.finding import Evidence
+from tracing.features.doctor.finding import Evidence, Finding
 from tracing.features.doctor.probing.search import experiment
 from tracing.features.doctor.verdict import verdict
 from tracing.request.options import options_from
 from tracing.request.prompt_files import read_prompts
 from tracing.runs.tables.trace_set import open_set
 
-Case = dict[str, Any]
+Case = dict[str, Any]  # as it is saved
+Prompts = dict[str, list[str]]  # by kind
+
+_FAULTS_OF_PART = {"tuning": FAULTS, "report": FAULTS + HELD_OUT, "further": FURTHER}
 _SOUND_RUNS = 100
-_COSTLY = 0.8
+_PROMPTS_OF_FAULTS = 12
+# A fault is costly if it leaves at most this share of the sound drafter's tokens a step.
+_COSTLY_SHARE = 0.8
 _FILLER = Path(__file__).with_name("general-prompts.txt")
 
+# What sound runs take in turn. The periods, with that of the three drafters, share no factor.
+_KINDS = ("arithmetic", "code", "prose", "arithmetic", "prose")
+_LENGTHS = (48, 16, 64, 32, 64, 24, 192)
+_SAMPLINGS: tuple[dict[str, float], ...] = ({}, {}, {}, {"temperature": 0.8, "top_p": 0.95})
 
-def prompts(folder: Path, part: str) -> dict[str, list[str]]:
-    """None that the demo drafters were trained on."""
 
-    def texts(path: Path) -> list[str]:
-        return [request.text for request in read_prompts(path)]
-
-    sums, code = texts(folder / "gsm8k-test-200.jsonl"), texts(folder / "humaneval.jsonl")[130:]
+def prompts(folder: Path, part: str) -> Prompts:
+    """Return a part's prompts, none of which the demo drafters were trained on."""
+    arithmetic = _texts(folder / "gsm8k-test-200.jsonl")
+    code = _texts(folder / "humaneval.jsonl")[CODE_TRAINED:]
     if part == "further":
-        return {"arithmetic": sums[100:180]}
+        return {"arithmetic": arithmetic[100:180]}
     if part == "tuning":
-        prose = texts(folder / "self-instruct.jsonl")[340:]
-        return {"arithmetic": sums[:100], "code": code[::2], "prose": prose}
-    prose = texts(asset("general-prompts.txt"))[24:]
-    return {"arithmetic": sums[180:], "code": code[1::2], "prose": prose}
+        prose = _texts(folder / "self-instruct.jsonl")[GENERAL_TRAINED:]
+        return {"arithmetic": arithmetic[:100], "code": code[::2], "prose": prose}
+    prose = _texts(asset("general-prompts.txt"))[24:]
+    return {"arithmetic": arithmetic[180:], "code": code[1::2], "prose": prose}
 
 
-def examined(trace: tracing.Trace) -> Case:
-    one, options = open_set(trace), options_from(trace, {})
+def _texts(path: Path) -> list[str]:
+    return [request.text for request in read_prompts(path)]
+
+
+def examine(trace: tracing.Trace) -> Case:
+    """Return what the doctor says of a trace, from the trace alone and with the probe."""
+    traces = open_set(trace)
+    options = options_from(trace, {})
     with MODELS.pytorch(options) as engine:
-        result = experiment(engine, [trace], options)
-    alone, probed, easy = diagnose(one), [conclusion(result)], Evidence(one).predictable
+        probe = experiment(engine, [trace], options)
+    findings = diagnose(traces)
+    probe_finding = conclusion(probe)
+    predictable = Evidence(traces).predictable
     return {
         "length": tracing.summarize(trace).acceptance_length,
-        "alone": [x.code for x in alone if x.severity != "note"],
-        "probed": [x.code for x in probed if x.severity != "note"],
-        "fix": next((x.fix for x in probed if x.fix), None),
-        "verdicts": [verdict(found, one).kind for found in (alone, alone + probed)],
-        "predictable": [int(easy.drafted_favourite.sum()), len(easy)],
-        "experiment": asdict(result),
+        "alone": _warning_codes(findings),
+        "probed": _warning_codes([probe_finding]),
+        "fix": probe_finding.fix or None,
+        "verdicts": [
+            verdict(findings, traces).kind,
+            verdict([*findings, probe_finding], traces).kind,
+        ],
+        "predictable": [int(predictable.drafted_favourite.sum()), len(predictable)],
+        "experiment": asdict(probe),
     }
 
 
-def sound(texts: dict[str, list[str]], number: int) -> Case:
-    """Kinds, drafters, lengths and sampling take turns at rates that share no factor."""
-    kind = ("arithmetic", "code", "prose", "arithmetic", "prose")[number % 5]
-    options = {"drafter": DRAFTERS[number % 3], "seed": number}
-    options["max_new_tokens"] = (48, 16, 64, 32, 64, 24, 192)[number % 7]
-    options |= {"temperature": 0.8, "top_p": 0.95} if number % 4 == 3 else {}
-    text = texts[kind][(number // 5 * 2 + (number % 5 > 2)) % len(texts[kind])]
-    return {"kind": kind} | examined(tracing.record(text, **options))
+def _warning_codes(findings: list[Finding]) -> list[str]:
+    return [finding.code for finding in findings if finding.severity != "note"]
+
+
+def sound_case(texts: Prompts, number: int) -> Case:
+    """Examine a run with no fault, whose prompt and options follow from its number."""
+    cycle, place = divmod(number, len(_KINDS))
+    kind = _KINDS[place]
+    # A kind comes up to twice in a cycle, each time with a prompt of its own.
+    index = 2 * cycle + _KINDS[:place].count(kind)
+    options: dict[str, Any] = {
+        "drafter": DRAFTERS[number % len(DRAFTERS)],
+        "seed": number,
+        "max_new_tokens": _LENGTHS[number % len(_LENGTHS)],
+        **_SAMPLINGS[number % len(_SAMPLINGS)],
+    }
+    trace = tracing.record(texts[kind][index % len(texts[kind])], **options)
+    return {"kind": kind} | examine(trace)
 
 
 @cache
-def answer(text: str) -> str:
+def greedy_answer(text: str) -> str:
     return tracing.record(text, max_new_tokens=96).output.text
 
 
 @cache
 def sound_length(text: str, drafter: str) -> float | None:
-    well = tracing.replay(prompt=text, completion=answer(text), drafter=drafter)
-    return tracing.summarize(well).acceptance_length
+    """Return the drafter's tokens a step along the greedy answer, with no fault planted."""
+    trace = tracing.replay(prompt=text, completion=greedy_answer(text), drafter=drafter)
+    return tracing.summarize(trace).acceptance_length
 
 
-def faulty(texts: dict[str, list[str]], fault: Fault, drafter: str, number: int) -> Case:
-    """The drafter walks along the target's greedy answer, which gives a real run's steps."""
-    text = texts["arithmetic"][number % 12]
+def faulty_case(texts: Prompts, fault: Fault, drafter: str, number: int) -> Case:
+    """Examine a trace with a planted fault.
+
+    Unless the fault changes the answer, the drafter walks along the target's greedy one, which
+    gives a real run's steps.
+    """
+    text = texts["arithmetic"][number % _PROMPTS_OF_FAULTS]
     with tempfile.TemporaryDirectory() as folder:
         options = planted(fault, drafter, Path(folder))
-        asked = fault.prompt(text, [x.text for x in read_prompts(_FILLER)][::2])
+        prompt = fault.prompt(text, _texts(_FILLER)[::2])
         if fault.runs:
-            trace = tracing.record(asked, max_new_tokens=64, **options)
+            trace = tracing.record(prompt, max_new_tokens=64, **options)
         else:
-            trace = tracing.replay(prompt=asked, completion=answer(text), **options)
-        found = examined(trace)
-    right = fault.right(drafter)
-    return found | {
+            trace = tracing.replay(prompt=prompt, completion=greedy_answer(text), **options)
+        case = examine(trace)
+    return case | {
         "fault": fault.name,
-        "right": right,
+        "right": fault.right(drafter),
         "sound": sound_length(text, drafter),
     }
 
 
 def cases(folder: Path, part: str) -> Iterator[tuple[str, Callable[[], Case]]]:
+    """Yield the name of each case in a part, and the function that runs it."""
     texts = prompts(folder, part)
-    faults = {"tuning": FAULTS, "report": FAULTS + HELD_OUT, "further": FURTHER}[part]
-    pairs = [(one, drafter) for drafter in DRAFTERS for one in faults if drafter in one.drafters]
+    pairs = []
+    for drafter in DRAFTERS:
+        pairs += [(fault, drafter) for fault in _FAULTS_OF_PART[part] if drafter in fault.drafters]
     for number, (fault, drafter) in enumerate(pairs):
-        yield f"{drafter} {fault.name}", partial(faulty, texts, fault, drafter, number)
-    for number in range(0 if part == "further" else _SOUND_RUNS):
-        yield f"sound {number}", partial(sound, texts, number)
+        yield f"{drafter} {fault.name}", partial(faulty_case, texts, fault, drafter, number)
+    if part != "further":
+        for number in range(_SOUND_RUNS):
+            yield f"sound {number}", partial(sound_case, texts, number)
 
 
-def report(done: list[Case]) -> None:
-    faults, well = [x for x in done if "fault" in x], [x for x in done if "fault" not in x]
-    costly = [x for x in faults if x["length"] <= _COSTLY * x["sound"]]
-    mendable, fixed = [x for x in costly if x["right"]], [x for x in done if x["fix"]]
-    rows = {
-        "Costly faults with a warning, from the trace alone": (costly, lambda x: x["alone"]),
-        "The same with the probe": (costly, lambda x: x["alone"] or x["probed"]),
-        "Mendable ones with the right fix": (mendable, lambda x: x["fix"] == x["right"]),
-        "Fixes that are wrong": (fixed, lambda x: x["fix"] != x.get("right")),
-        "Sound runs with a warning, from the trace alone": (well, lambda x: x["alone"]),
-        "Sound runs with a warning, with the probe": (well, lambda x: x["alone"] or x["probed"]),
-    }
-    print(f"{len({x['fault'] for x in faults})} kinds of fault in {len(faults)} cases")
-    for name, (among, holds) in rows.items():
-        print(f"| {name} | {sum(bool(holds(x)) for x in among)} of {len(among)} |")
+def _warns_alone(case: Case) -> bool:
+    return bool(case["alone"])
+
+
+def _warns_with_probe(case: Case) -> bool:
+    return bool(case["alone"] or case["probed"])
+
+
+def _fix_is_right(case: Case) -> bool:
+    return case["fix"] == case.get("right")
+
+
+def report(finished: list[Case]) -> None:
+    """Print how often the doctor warned, and how often its fix was the right one."""
+    faulty = [case for case in finished if "fault" in case]
+    sound = [case for case in finished if "fault" not in case]
+    costly = [case for case in faulty if case["length"] <= _COSTLY_SHARE * case["sound"]]
+    mendable = [case for case in costly if case["right"]]
+    with_a_fix = [case for case in finished if case["fix"]]
+    print(f"{len({case['fault'] for case in faulty})} kinds of fault in {len(faulty)} cases")
+    _print_row("Costly faults with a warning, from the trace alone", costly, _warns_alone)
+    _print_row("The same with the probe", costly, _warns_with_probe)
+    _print_row("Mendable ones with the right fix", mendable, _fix_is_right)
+    _print_row("Fixes that are wrong", with_a_fix, lambda case: not _fix_is_right(case))
+    _print_row("Sound runs with a warning, from the trace alone", sound, _warns_alone)
+    _print_row("Sound runs with a warning, with the probe", sound, _warns_with_probe)
+
+
+def _print_row(label: str, among: list[Case], holds: Callable[[Case], bool]) -> None:
+    print(f"| {label} | {sum(map(holds, among))} of {len(among)} |")
 
 
 def main(folder: str, part: str, out: str, share: str = "0/1") -> None:
-    own, of = map(int, share.split("/"))
-    for number, (name, case) in enumerate(cases(Path(folder), part)):
-        if number % of == own and not (path := Path(out, part, f"{name}.json")).exists():
-            write(path, json.dumps(case()).encode())
+    """Run this process's share of the cases that are not saved yet, and report on all saved."""
+    this_process, processes = map(int, share.split("/"))
+    for number, (name, run_case) in enumerate(cases(Path(folder), part)):
+        path = Path(out, part, f"{name}.json")
+        if number % processes == this_process and not path.exists():
+            write(path, json.dumps(run_case()).encode())
     report([json.loads(path.read_text()) for path in Path(out, part).glob("*.json")])
 
 

@@ -14,43 +14,56 @@ from benchmarks.timing import Rows, ratio, seconds
 from tracing.bundled.gallery import example
 from tracing.request.prompt_files import read_prompts
 
-_TOKENS, _ROUNDS = 256, 4
+_TOKENS = 256
+_ROUNDS = 4  # after one that warms up
 
 
 def log_cost(work: Path) -> Rows:
-    """Both sides read the prompt, trace every step and save the trace."""
+    """Time the replay of a logged answer against generating it.
+
+    Both sides read the prompt, trace every step and save the trace.
+    """
     for name in ("arithmetic", "code", "prose"):
-        text, generated, replayed = example(name).prompt.text, [], []
-        log = _logged(work / f"{name}.jsonl", [tracing.record(text, max_new_tokens=_TOKENS)])
+        text = example(name).prompt.text
+        log = _write_log(work / f"{name}.jsonl", [tracing.record(text, max_new_tokens=_TOKENS)])
+        generating_times = []
+        replaying_times = []
         for turn in range(1 + _ROUNDS):
-            out = work / f"{name}-{turn}"
-            generated.append(
-                seconds(partial(tracing.record_many, [text], out / "a", max_new_tokens=_TOKENS))
-            )
-            replayed.append(seconds(partial(tracing.replay_many, log, out / "b")))
-        tokens = tracing.summarize(out / "b").tokens
-        what = f"A logged token over a generated one, {name}, {tokens} tokens"
-        yield what, ratio(replayed[1:], generated[1:])
+            generated = work / f"{name}-{turn}" / "generated"
+            replayed = work / f"{name}-{turn}" / "replayed"
+            generate = partial(tracing.record_many, [text], generated, max_new_tokens=_TOKENS)
+            replay = partial(tracing.replay_many, log, replayed)
+            generating_times.append(seconds(generate))
+            replaying_times.append(seconds(replay))
+        tokens = tracing.summarize(replayed).tokens
+        label = f"A logged token over a generated one, {name}, {tokens} tokens"
+        yield label, ratio(replaying_times[1:], generating_times[1:])
 
 
 def rounding(work: Path, prompts: str, count: int) -> None:
-    """A sound server in bfloat16 writes the answers, and float32 replays them."""
+    """Print how many more steps a sound server takes in bfloat16 than its replay in float32."""
     texts = [request.text for request in read_prompts(prompts)[:count]]
     served = [tracing.record(text, dtype="bfloat16", max_new_tokens=96) for text in texts]
-    paths = tracing.replay_many(_logged(work / "log.jsonl", served), work / "replay")
-    ours = [len(tracing.load(path).steps) for path in paths]
-    gaps = [len(trace.steps) - steps for trace, steps in zip(served, ours, strict=True)]
-    print(f"{sum(gaps):+} of {sum(ours)} steps; by answer: {gaps}")
-    print(f"Variance a step: {sum(gap**2 for gap in gaps) / sum(ours):.3f}")
+    paths = tracing.replay_many(_write_log(work / "log.jsonl", served), work / "replay")
+    replayed_steps = [len(tracing.load(path).steps) for path in paths]
+    gaps = [len(trace.steps) - steps for trace, steps in zip(served, replayed_steps, strict=True)]
+    print(f"{sum(gaps):+} of {sum(replayed_steps)} steps; by answer: {gaps}")
+    print(f"Variance a step: {sum(gap**2 for gap in gaps) / sum(replayed_steps):.3f}")
 
 
-def _logged(path: Path, traces: list[tracing.Trace]) -> Path:
+def _write_log(path: Path, traces: list[tracing.Trace]) -> Path:
+    """Write the traces' prompts and answers as a server's log of greedy requests."""
     with path.open("w") as file:
         for trace in traces:
-            choice = {"message": {"content": trace.output.text}}
-            choice["finish_reason"] = trace.output.finish_reason
-            request = {"messages": [one.model_dump() for one in trace.prompt.messages]}
-            row = {"request": request | {"temperature": 0}, "response": {"choices": [choice]}}
+            request = {
+                "messages": [message.model_dump() for message in trace.prompt.messages],
+                "temperature": 0,
+            }
+            choice = {
+                "message": {"content": trace.output.text},
+                "finish_reason": trace.output.finish_reason,
+            }
+            row = {"request": request, "response": {"choices": [choice]}}
             print(json.dumps(row), file=file)
     return path
 

@@ -6,7 +6,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import NamedTuple
 from unittest.mock import patch
 
 import tracing
@@ -16,9 +18,10 @@ from tests import servers
 from tests.visitor import Visitor
 from tracing.format.disk import SETTLED_SECONDS
 
-DISTINCT = 48  # more than one cached file usually holds, so that repeats do not shrink it
+# More traces than one cached file usually holds, so that repeats do not shrink it.
+DISTINCT_TRACES = 48
 COMMANDS = ("doctor", "whatif", "compare", "serve")
-_WITH_PEAK = """
+_MAIN_THAT_PRINTS_ITS_PEAK = """
 import atexit, sys
 from benchmarks.timing import peak_kib
 from tracing.cli.main import main
@@ -27,76 +30,116 @@ main()
 """
 
 
-def two_sets(work: Path, traces: int, steps: int) -> tuple[Path, Path]:
-    """A run of tiny random models, with 7 slots of 16 candidates, and its replay with no selector.
+class Sets(NamedTuple):
+    """The folders of a run and of its replay with no selector."""
+
+    run: Path
+    replay: Path
+
+
+def two_sets(work: Path, traces: int, steps: int) -> Sets:
+    """Return a run of tiny random models, with 7 slots of 16 candidates, and its replay.
 
     Past the first traces the files are links to those, which the analyses cannot tell.
     """
-    pool, sides = work / f"pool-{steps}", [work / f"{x}-{traces}-{steps}" for x in "ab"]
+    pool = work / f"pool-{steps}"
     if not pool.exists():
-        for n in range(DISTINCT):
-            trace = tracing.record(
-                f"Prompt {n}", max_new_tokens=steps + 1, seed=n, **tiny_pair(work)
-            )
-            trace.save(pool / f"a{n}.json")
-            tracing.replay(trace, selector=False).save(pool / f"b{n}.json")
-    for side in (side for side in sides if not side.exists()):
-        side.mkdir()
-        for n in range(traces):
-            os.link(pool / f"{side.name[0]}{n % DISTINCT}.json", side / f"{n:04}.json")
+        _record_pool(work, pool, steps)
+    sets = Sets(work / f"run-{traces}-{steps}", work / f"replay-{traces}-{steps}")
+    for kind, folder in (("run", sets.run), ("replay", sets.replay)):
+        if folder.exists():
+            continue
+        folder.mkdir()
+        for number in range(traces):
+            os.link(pool / f"{kind}-{number % DISTINCT_TRACES}.json", folder / f"{number:04}.json")
         time.sleep(SETTLED_SECONDS)
-    return sides[0], sides[1]
+    return sets
+
+
+def _record_pool(work: Path, pool: Path, steps: int) -> None:
+    for number in range(DISTINCT_TRACES):
+        prompt = f"Prompt {number}"
+        trace = tracing.record(prompt, max_new_tokens=steps + 1, seed=number, **tiny_pair(work))
+        trace.save(pool / f"run-{number}.json")
+        tracing.replay(trace, selector=False).save(pool / f"replay-{number}.json")
 
 
 def memory(work: Path) -> Rows:
-    """Each command has a process of its own, and an empty cache."""
-    few, many = (two_sets(work, count, 100) for count in (20, 200))
+    """Measure each command's peak memory on 200 traces against that on 20."""
+    few = two_sets(work, traces=20, steps=100)
+    many = two_sets(work, traces=200, steps=100)
     for command in COMMANDS:
-        a, b = (_peak_gb(work, command, *sides) for sides in (many, few))
+        peak_of_many = _peak_gb(work, command, many)
+        peak_of_few = _peak_gb(work, command, few)
         yield (
             f"Peak memory of {command}, 200 traces over 20",
-            f"{a / b:.2f} ({a:.2f} GB over {b:.2f})",
+            f"{peak_of_many / peak_of_few:.2f} ({peak_of_many:.2f} GB over {peak_of_few:.2f})",
         )
 
 
 def published_size(work: Path) -> Rows:
-    run, replay = two_sets(work, 1319, 300)
-    with patch.dict(os.environ, DFLASH2_LENS_CACHE=tempfile.mkdtemp(dir=work)):
-        first, second = (seconds(lambda: tracing.doctor(run)) for _ in range(2))
-        steps = tracing.summarize(run).steps
+    """Measure the doctor's time and each command's memory on as many traces as GSM8K's test set."""
+    sets = two_sets(work, traces=1319, steps=300)
+    with _empty_cache(work):
+        first = seconds(lambda: tracing.doctor(sets.run))
+        second = seconds(lambda: tracing.doctor(sets.run))
+        steps = tracing.summarize(sets.run).steps
     yield (
         f"A first doctor over a second, 1,319 traces and {steps:,} steps",
         f"{first / second:.1f} ({first:.0f} s over {second:.1f})",
     )
     for command in COMMANDS:
-        yield f"Peak memory of {command} on them", f"{_peak_gb(work, command, run, replay):.2f} GB"
+        yield f"Peak memory of {command} on them", f"{_peak_gb(work, command, sets):.2f} GB"
 
 
 def first_pass(work: Path) -> Rows:
-    run, _ = two_sets(work, 200, 100)
+    """Time the summary of a set that is not cached against only parsing its files."""
+    run = two_sets(work, traces=200, steps=100).run
 
-    def with_an_empty_cache() -> None:
-        with patch.dict(os.environ, DFLASH2_LENS_CACHE=tempfile.mkdtemp(dir=work)):
+    def summarize() -> None:
+        with _empty_cache(work):
             tracing.summarize(run)
 
-    def only_parsed() -> None:
+    def only_parse() -> None:
         for path in run.iterdir():
             with path.open("rb") as file:
                 json.load(file)
 
-    times = in_turns(with_an_empty_cache, only_parsed, rounds=4)
+    times = in_turns(summarize, only_parse, rounds=4)
     yield "A first pass over 200 traces, over json.load", ratio(*times)
 
 
-def _peak_gb(work: Path, command: str, run: Path, replay: Path) -> float:
-    own = Path(tempfile.mkdtemp(dir=work))
-    if command == "serve":  # with the set's own page drawn, and one of its traces
-        with servers.app(own, run) as process:
-            visitor = Visitor(process.url)
-            for call in ("whole_set", "whatif", "trace"):
-                visitor.call(call, scope=visitor.call("site")["start"])
-            return peak_kib(process.pid) * 1024 / 1e9
-    words = [sys.executable, "-c", _WITH_PEAK, command, run, *[replay] * (command == "compare")]
-    environment = os.environ | {"DFLASH2_LENS_CACHE": str(own)}
-    done = subprocess.run(words, env=environment, capture_output=True, text=True, check=True)
-    return int(done.stderr.split()[-1]) * 1024 / 1e9
+def _empty_cache(work: Path) -> AbstractContextManager:
+    return patch.dict(os.environ, DFLASH2_LENS_CACHE=tempfile.mkdtemp(dir=work))
+
+
+def _peak_gb(work: Path, command: str, sets: Sets) -> float:
+    """Return the peak memory of a command that has a process of its own, and an empty cache."""
+    scratch = Path(tempfile.mkdtemp(dir=work))
+    if command == "serve":
+        kib = _peak_kib_of_app(scratch, sets.run)
+    elif command == "compare":
+        kib = _peak_kib_of_command(scratch, command, sets.run, sets.replay)
+    else:
+        kib = _peak_kib_of_command(scratch, command, sets.run)
+    return kib * 1024 / 1e9
+
+
+def _peak_kib_of_app(scratch: Path, run: Path) -> int:
+    """Return the app's peak once it has drawn the set's own page, its what-if and one trace."""
+    with servers.app(scratch, run) as process:
+        visitor = Visitor(process.url)
+        for call in ("whole_set", "whatif", "trace"):
+            visitor.call(call, scope=visitor.call("site")["start"])
+        return peak_kib(process.pid)
+
+
+def _peak_kib_of_command(cache: Path, *words: str | Path) -> int:
+    process = subprocess.run(
+        [sys.executable, "-c", _MAIN_THAT_PRINTS_ITS_PEAK, *words],
+        env=os.environ | {"DFLASH2_LENS_CACHE": str(cache)},
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    return int(process.stderr.split()[-1])

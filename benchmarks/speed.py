@@ -9,8 +9,9 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-# Imported on use: `scaling` starts processes that read this file, and measures their memory.
-PARTS = {
+# Each part is a function of that name in the module given. A module is imported only on use,
+# since `scaling` starts processes that import this file, and measures their memory.
+MODULE_OF_PART = {
     "decoding": "decoding",
     "overhead": "decoding",
     "layouts": "decoding",
@@ -28,13 +29,16 @@ PARTS = {
 
 
 def main(parts: list[str]) -> None:
-    if unknown := set(parts) - PARTS.keys():
-        sys.exit(f"There is no part {min(unknown)!r}. Choose from: {', '.join(PARTS)}.")
+    """Print the rows of these parts, or of all parts, as a Markdown table."""
+    if unknown := set(parts) - MODULE_OF_PART.keys():
+        sys.exit(f"There is no part {min(unknown)!r}. Choose from: {', '.join(MODULE_OF_PART)}.")
     with tempfile.TemporaryDirectory() as folder:
         os.environ["DFLASH2_LENS_CACHE"] = folder
-        for part in parts or PARTS:
-            for row in getattr(import_module(f"benchmarks.{PARTS[part]}"), part)(Path(folder)):
-                print("| {} | {} |".format(*row), flush=True)
+        for part in parts or MODULE_OF_PART:
+            module = import_module(f"benchmarks.{MODULE_OF_PART[part]}")
+            measure = getattr(module, part)
+            for label, figure in measure(Path(folder)):
+                print(f"| {label} | {figure} |", flush=True)
 
 
 if __name__ == "__main__":

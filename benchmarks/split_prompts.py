@@ -11,6 +11,10 @@ import sys
 from pathlib import Path
 
 STEP_BY_STEP = "\nPlease reason step by step, and put your final answer within \\boxed{}."
+# How many prompts of each set, from its start, are trained on.
+GSM8K_TRAINED = 5120
+CODE_TRAINED = 130
+GENERAL_TRAINED = 340
 
 
 def _read(path: Path) -> list[str]:
@@ -18,17 +22,24 @@ def _read(path: Path) -> list[str]:
     return [row.get("question") or row["prompt"] for row in rows]
 
 
+def _every_sixth_step_by_step(questions: list[str]) -> list[str]:
+    return [text + STEP_BY_STEP if i % 6 == 5 else text for i, text in enumerate(questions)]
+
+
 def split(source: Path) -> dict[str, list[str]]:
-    train, test = _read(source / "gsm8k-train.jsonl"), _read(source / "gsm8k-test-200.jsonl")
-    code, general = _read(source / "humaneval.jsonl"), _read(source / "self-instruct.jsonl")
+    """Return the prompts of each file to write, by its name."""
+    gsm8k_train = _read(source / "gsm8k-train.jsonl")
+    gsm8k_test = _read(source / "gsm8k-test-200.jsonl")
+    code = _read(source / "humaneval.jsonl")
+    general = _read(source / "self-instruct.jsonl")
     return {
-        "train-gsm8k": [text + STEP_BY_STEP * (i % 6 == 5) for i, text in enumerate(train[:5120])],
-        "train-code": code[:130],
-        "train-general": general[:340],
-        "test-gsm8k": test,
-        "test-gsm8k-steps": [text + STEP_BY_STEP for text in test],
-        "test-code": code[130:],
-        "test-general": general[340:],
+        "train-gsm8k": _every_sixth_step_by_step(gsm8k_train[:GSM8K_TRAINED]),
+        "train-code": code[:CODE_TRAINED],
+        "train-general": general[:GENERAL_TRAINED],
+        "test-gsm8k": gsm8k_test,
+        "test-gsm8k-steps": [text + STEP_BY_STEP for text in gsm8k_test],
+        "test-code": code[CODE_TRAINED:],
+        "test-general": general[GENERAL_TRAINED:],
     }
 
 

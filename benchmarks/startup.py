@@ -10,14 +10,16 @@ from benchmarks.timing import Rows, in_turns, ratio
 
 
 def help_text(work: Path) -> Rows:
-    """Both sides have their bytecode cached, as after an install."""
-    cached = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(work / "pyc")}
-    run = partial(subprocess.run, check=True, capture_output=True, env=cached)
-    bare, command = (
-        [sys.executable, "-c", "import typer"],
-        Path(sys.executable).with_name("dflash2-lens"),
-    )
+    """Time `--help` against a Python that only imports Typer.
+
+    Both sides have their bytecode cached, as after an install.
+    """
+    keep_bytecode = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(work / "pyc")}
+    run = partial(subprocess.run, check=True, capture_output=True, env=os.environ | keep_bytecode)
+    command = Path(sys.executable).with_name("dflash2-lens")
+    import_typer = partial(run, [sys.executable, "-c", "import typer"])
     for words in (["--help"], ["trace", "--help"]):
-        run([command, *words])
-        times = in_turns(partial(run, [command, *words]), partial(run, bare), rounds=20)
+        print_help = partial(run, [command, *words])
+        print_help()  # writes the bytecode
+        times = in_turns(print_help, import_typer, rounds=20)
         yield f"`{' '.join(words)}` over `import typer`", ratio(*times)

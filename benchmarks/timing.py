@@ -2,7 +2,7 @@
 
 import gc
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from tracing.stats.intervals import ratio_interval
@@ -11,6 +11,7 @@ Rows = Iterator[tuple[str, str]]  # what was measured, and the result
 
 
 def seconds(function: Callable[[], object]) -> float:
+    """Return how long one call takes, with earlier garbage collected beforehand."""
     gc.collect()
     started = time.perf_counter()
     function()
@@ -18,19 +19,31 @@ def seconds(function: Callable[[], object]) -> float:
 
 
 def in_turns(*functions: Callable[[], object], rounds: int) -> list[list[float]]:
-    """Seconds by function and round. They take turns, so that a busy moment hits all alike."""
-    times = [[seconds(function) for function in functions] for _ in range(rounds)]
-    return [list(own) for own in zip(*times, strict=True)]
+    """Return each function's seconds in each round.
+
+    The functions take turns, so that a busy moment hits all alike.
+    """
+    times: list[list[float]] = [[] for _ in functions]
+    for _ in range(rounds):
+        for function, function_times in zip(functions, times, strict=True):
+            function_times.append(seconds(function))
+    return times
 
 
-def ratio(top: list[float], bottom: list[float]) -> str:
-    """Of the totals, with a 95% interval over the rounds if there are several."""
-    spread = ratio_interval(top, bottom)
-    return f"{sum(top) / sum(bottom):.3f}" + (
-        " ({:.3f} to {:.3f})".format(*spread) if spread else ""
-    )
+def ratio(top: Sequence[float], bottom: Sequence[float]) -> str:
+    """Format the ratio of the totals, with a 95% interval over the rounds if there are several."""
+    interval = ratio_interval(top, bottom)
+    text = f"{sum(top) / sum(bottom):.3f}"
+    if interval is None:
+        return text
+    low, high = interval
+    return f"{text} ({low:.3f} to {high:.3f})"
 
 
 def peak_kib(process: int | str = "self") -> int:
-    """Its peak resident memory. Not from `getrusage`, whose peak a child inherits."""
-    return int(Path(f"/proc/{process}/status").read_text().partition("VmHWM:")[2].split()[0])
+    """Return a process's peak resident memory.
+
+    It is read from /proc, since a child inherits the peak that `getrusage` reports.
+    """
+    status = Path(f"/proc/{process}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0])

@@ -1,3 +1,5 @@
+"""A person's requests to a running app, made over HTTP with no browser."""
+
 import base64
 import http.cookiejar
 import json
@@ -6,7 +8,7 @@ import urllib.request
 
 
 class Refused(Exception):
-    pass
+    """The app answered with an error."""
 
 
 class Visitor:
@@ -24,13 +26,12 @@ class Visitor:
         self.component = page["id"]
         self.form = self.call("site")["form"]
 
-    def call(self, name, wait=False, **given):
-        asked = {"name": name, "with": given, "wait": wait}
+    def call(self, name, /, wait=False, **arguments):
         body = {
             "component_id": self.component,
             "fn_name": "call",
             "session_hash": "s",
-            "data": asked,
+            "data": {"name": name, "with": arguments, "wait": wait},
         }
         request = urllib.request.Request(
             f"{self.url}/gradio_api/component_server/",
@@ -43,7 +44,7 @@ class Visitor:
         return answer["value"]
 
     def upload(self, name, data):
-        """Gives its path on the server."""
+        """Upload a file, and return its path on the server."""
         head = f'--b\r\nContent-Disposition: form-data; name="files"; filename="{name}"\r\n\r\n'
         request = urllib.request.Request(
             f"{self.url}/gradio_api/upload",
@@ -57,10 +58,16 @@ class Visitor:
         return self.call("run", text=text, earlier=[], settings=self.form["defaults"] | typed)
 
     def ask(self, text, tokens):
-        """The first steps as the viewer gets them, the places in the queue, and the saved trace."""
-        job, places = self.run(text, max_new_tokens=tokens), []
+        """Run a prompt to its end.
+
+        Return the first steps as the viewer gets them, the places that the job had in the queue,
+        and the saved trace.
+        """
+        job = self.run(text, max_new_tokens=tokens)
+        places = []
         while job["busy"]:
-            places += [job["place"]] if job["place"] else []
+            if job["place"]:
+                places.append(job["place"])
             job = self.call("job", wait=True)
         assert not job["failed"], job["text"]
         scope = job["address"]["run"]

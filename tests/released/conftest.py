@@ -1,7 +1,7 @@
 import pytest
 
 from tests.released.commands import working_in
-from tests.released.page import open_page
+from tests.released.demo_page import open_page
 from tests.released.releases import NEWEST
 
 

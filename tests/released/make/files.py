@@ -12,8 +12,8 @@ from tests.released.commands import (
     once_when,
     status_of,
 )
+from tests.released.demo_page import FILE_JOBS, open_page
 from tests.released.make import inputs
-from tests.released.page import FILE_JOBS, open_page
 from tests.released.stock_server import responses_in, stock_server
 from tracing.features.doctor.probing.search import _CONTROL_PROMPTS, _CONTROL_TOKENS
 

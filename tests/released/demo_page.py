@@ -1,10 +1,8 @@
-"""What a person does in the page. Its calls are private, so only this file names them."""
+"""What a person does in `app.demo`. The page's calls are private, so only this file names them."""
 
-import json
 import runpy
 from contextlib import contextmanager
 from pathlib import Path
-from urllib.request import Request
 
 from tests.released.commands import PAIR
 from tests.released.releases import ROOT
@@ -40,7 +38,7 @@ class Page:
         typed = {option: str(value) for option, value in PAIR.items()}
         settings = self._visitor.form["defaults"] | typed
         self._visitor.call("read_file", path=self._upload(name))
-        self._call_with_name(FILE_JOBS[name], name, settings=settings)
+        self._visitor.call(FILE_JOBS[name], name=name, settings=settings)
         return self._finished_job()
 
     def stop(self):
@@ -59,24 +57,10 @@ class Page:
         return self._visitor.call("trace", scope=f"{run_id}:{number}")["head"]["steps"]
 
     def counters(self, name):
-        return self._call_with_name("counters", name)
+        return self._visitor.call("counters", name=name)
 
     def benchmark(self, name):
-        return self._call_with_name("benchmark", name)
-
-    def _call_with_name(self, call, name, **arguments):
-        """`Visitor.call` cannot pass an argument that is called `name`."""
-        body = {
-            "component_id": self._visitor.component,
-            "fn_name": "call",
-            "session_hash": "s",
-            "data": {"name": call, "with": {"name": name} | arguments},
-        }
-        url = f"{self._visitor.url}/gradio_api/component_server/"
-        request = Request(url, json.dumps(body).encode(), {"Content-Type": "application/json"})
-        answer = json.loads(json.load(self._visitor.opener.open(request)))
-        assert "error" not in answer, answer
-        return answer["value"]
+        return self._visitor.call("benchmark", name=name)
 
     def _upload(self, name):
         return self._visitor.upload(Path(name).name, Path(name).read_bytes())

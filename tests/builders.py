@@ -18,13 +18,14 @@ RUN = {
 }
 
 
-def step(path, accepted, token, **more):
+def step(path, accepted, token, **fields):
+    """Return the fields of a step that accepts so much of its path, and then emits `token`."""
     return {
         "path": path,
         "verified": len(path),
         "accepted": accepted,
         "emitted": [*path[:accepted], token],
-    } | more
+    } | fields
 
 
 def lengths(counts, slots=7):
@@ -33,14 +34,20 @@ def lengths(counts, slots=7):
 
 
 def trace(steps, finish=None, prompt=(0,), spell=None, **run):
-    text, built = [*prompt, 0], []
-    for one in steps:
-        built.append(Step(position=len(text) - 1, anchor=text[-1], **one))
-        text += one["emitted"]
-    used = set(text).union(*(one.token_ids() for one in built))
+    """Return a trace of these steps, in whose run the keyword arguments replace those of RUN.
+
+    `spell` gives tokens' texts by id. Any other token i reads " ti".
+    """
+    text = [*prompt, 0]
+    built = []
+    for fields in steps:
+        built.append(Step(position=len(text) - 1, anchor=text[-1], **fields))
+        text += fields["emitted"]
+    used = set(text).union(*(built_step.token_ids() for built_step in built))
+    slots = max((len(built_step.path) for built_step in built), default=0)
     return Trace(
         status="complete",
-        run=RUN | {"slots": max((len(one.path) for one in built), default=0)} | run,
+        run=RUN | {"slots": slots} | run,
         prompt={"text": "p", "rendered": "p", "token_ids": prompt},
         output={"text": "", "token_ids": text[len(prompt) :], "finish_reason": finish},
         tokens={i: Token(bytes=(spell or {}).get(i, f" t{i}").encode().hex()) for i in used},
@@ -54,19 +61,23 @@ def exactly(count, items):
 
 @st.composite
 def steps(draw, numbers):
-    slots, k, ids = draw(st.integers(0, 3)), draw(st.integers(1, 3)), st.integers(0, 9)
+    """Draw the fields of any valid step, with its scores taken from `numbers`."""
+    ids = st.integers(0, 9)
+    slots = draw(st.integers(0, 3))
+    k = draw(st.integers(1, 3))
     verified = draw(st.integers(0, slots))
-    one = step(
-        draw(exactly(slots, ids)), draw(st.integers(0, verified)), draw(ids), verified=verified
-    )
+    path = draw(exactly(slots, ids))
+    accepted = draw(st.integers(0, verified))
+    fields = step(path, accepted, draw(ids), verified=verified)
     if slots and draw(st.booleans()):
         row = exactly(k, numbers)
-        one["candidates"] = draw(exactly(slots, st.lists(ids, min_size=k, max_size=k, unique=True)))
+        candidates = st.lists(ids, min_size=k, max_size=k, unique=True)
+        fields["candidates"] = draw(exactly(slots, candidates))
         optional = {name: exactly(slots, row) for name in ("unary", "walk_scores", "q")}
         optional |= {"p": exactly(verified, row), "confidence": exactly(slots, numbers)}
         optional["scores"] = st.tuples(*(exactly(k if slot else 1, row) for slot in range(slots)))
-        one |= draw(st.fixed_dictionaries({}, optional=optional))
-    return one
+        fields |= draw(st.fixed_dictionaries({}, optional=optional))
+    return fields
 
 
 @st.composite

@@ -2,6 +2,7 @@ import gc
 import json
 import os
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -43,7 +44,8 @@ def pytest_runtest_setup(item):
         from tracing.request.models import Models
 
         try:
-            is_fetched(Models()) or fetch(Models(), silent)
+            if not is_fetched(Models()):
+                fetch(Models(), silent)
         except UserError as error:
             unavailable(f"the demo target cannot be fetched: {error}")
 
@@ -107,6 +109,7 @@ def folders(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def pair(folders):
+    """The options that run the tiny target with its DFlash2 drafter."""
     return {
         "target": str(folders / "target"),
         "drafter": str(folders / "dflash2"),
@@ -122,7 +125,10 @@ def flags(pair):
 
 @pytest.fixture
 def cli(capfd):
-    """Runs the command in this process. Gives its output, or its error if `status` is 2."""
+    """Runs the command in this process. Gives its output, or its error if `status` is 2.
+
+    The output of `--json` is parsed. What the last command wrote to stderr is in `cli.notices`.
+    """
     from tracing.cli.main import main
 
     def run(*words, status=0):
@@ -133,7 +139,9 @@ def cli(capfd):
         assert ended.value.code == status, out + err
         assert "Traceback" not in err
         run.notices = err
-        return err if status == 2 else json.loads(out) if "--json" in words else out
+        if status == 2:
+            return err
+        return json.loads(out) if "--json" in words else out
 
     return run
 
@@ -165,7 +173,11 @@ def slow_but(quick, values):
 
 
 def words_for(options):
-    return [word for key, x in options.items() for word in (f"--{key.replace('_', '-')}", x)]
+    """Return the command line's flags and values for these options."""
+    words = []
+    for name, value in options.items():
+        words += [f"--{name.replace('_', '-')}", value]
+    return words
 
 
 def json_lines(path, rows):
@@ -187,11 +199,10 @@ def compile_with(monkeypatch):
     from dflash2.model import compiled, convolution, selector
 
     def use(backend):
-        real = torch.compile
         torch.compiler.reset()
         monkeypatch.setenv("DFLASH2_COMPILE", "1")
         monkeypatch.setattr(compiled, "FAILURES", {})
-        monkeypatch.setattr(torch, "compile", lambda f, **how: real(f, backend=backend, **how))
+        monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
         for module, name in ((convolution, "convolve"), (selector, "pair_scores")):
             fresh = compiled.compiled_on_cuda(getattr(module, name).__wrapped__)
             monkeypatch.setattr(module, name, fresh)
@@ -232,6 +243,12 @@ def opened(monkeypatch):
     """The names of the files that were reduced to rows."""
     from tracing.runs.tables import shards
 
-    names, load = [], shards.load
-    monkeypatch.setattr(shards, "load", lambda path: names.append(path.name) or load(path))
+    names = []
+    load = shards.load
+
+    def load_and_note(path):
+        names.append(path.name)
+        return load(path)
+
+    monkeypatch.setattr(shards, "load", load_and_note)
     return names

@@ -14,30 +14,34 @@ LAYERS = [1, 14, 23, 28]
 
 @dataclass(frozen=True)
 class Fault:
+    """One fault: changes to a drafter's config or weights, to the options, or to the prompt."""
+
     name: str
     config: dict = field(default_factory=dict)
     mend: dict | None = None  # the overrides that undo it
-    weights: Callable | None = None  # of each tensor's name and value
+    weights: Callable | None = None  # gives a tensor's new value or None, from its name and value
     options: dict = field(default_factory=dict)
     prompt: Callable = lambda text, others: text
     runs: bool = False  # whether it changes the answer
     drafters: tuple = DRAFTERS
 
     def right(self, drafter):
+        """Return the fix that the doctor should offer, or None if there is none."""
         if "drafter_dtype" in self.options:
             return {"drafter_dtype": "float32"}
-        return self.mend and {"overrides": self.mend}
+        return {"overrides": self.mend} if self.mend else None
 
 
 def planted(fault, drafter, folder):
-    """The options that run it."""
+    """Save a copy of the drafter with this fault in `folder`. Return the options that run it."""
     model = load_drafter(
         Models(drafter=drafter).drafter_source, device="cpu", overrides=fault.config
     )
     torch.manual_seed(0)
-    for name, weight in model.named_parameters() if fault.weights else ():
-        if (changed := fault.weights(name, weight)) is not None:
-            weight.data = changed.contiguous()
+    if fault.weights:
+        for name, weight in model.named_parameters():
+            if (changed := fault.weights(name, weight)) is not None:
+                weight.data = changed.contiguous()
     save_drafter(model, folder, torch.float32)
     return {"drafter": folder} | fault.options
 
@@ -47,11 +51,12 @@ def layers(name, ids):
 
 
 def where(part, change):
+    """Apply `change` only to the weights whose names hold `part`."""
     return lambda name, weight: change(weight) if part in name else None
 
 
 def interleaved(name, weight):
-    """As if trained with RoPE's other layout: each head's channels in pairs."""
+    """Pair each head's channels, as if the drafter was trained with RoPE's other layout."""
     if any(part in name for part in ("q_proj", "k_proj", "q_norm", "k_norm")):
         return weight.unflatten(0, (-1, 2, 32)).transpose(1, 2).flatten(0, 2)
     return None
@@ -59,10 +64,10 @@ def interleaved(name, weight):
 
 def rounded(levels):
     def change(name, weight):
+        if "layers." not in name or weight.dim() != 2:
+            return None
         step = weight.abs().max() / levels
-        return (
-            torch.round(weight / step) * step if "layers." in name and weight.dim() == 2 else None
-        )
+        return torch.round(weight / step) * step
 
     return change
 
@@ -142,7 +147,7 @@ def rope_scaled(name, **scaling):
 
 
 def taps(change):
-    """Of the projection's weights, as [hidden, tap, hidden]."""
+    """Apply `change` to the projection's weights, viewed as [hidden, tap, hidden]."""
     return where("fc.", lambda x: change(x.unflatten(1, (len(LAYERS), -1))).flatten(1))
 
 

@@ -14,6 +14,8 @@ from urllib.parse import unquote
 
 import psutil
 
+_COMMIT = "c" * 40  # of every repository on the loopback hub
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -21,6 +23,7 @@ def free_port():
 
 
 def wait_for(port, process, log, seconds=900):
+    """Wait until a server listens on the port. If it never does, fail with the end of its log."""
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline and process.poll() is None:
         try:
@@ -31,35 +34,49 @@ def wait_for(port, process, log, seconds=900):
 
 
 def hub(repositories, asked=None):
-    """Enough of the Hugging Face hub for its real client.
+    """Serve enough of the Hugging Face hub for its real client.
 
     `repositories` is {name: {path: bytes}}, each a model, a data set and a kernel at once. The
     list `asked` gains the address of every request.
     """
-    commit, routes = "c" * 40, {}
+    routes = {}
     for name, files in repositories.items():
-        tree = [
-            {"type": "file", "path": path, "size": len(data), "oid": hashlib.sha1(data).hexdigest()}
-            for path, data in files.items()
-        ]
-        about = json.dumps({"id": name, "sha": commit}).encode()
-        for kind, prefix in (("datasets", "/datasets"), ("models", ""), ("kernels", "/kernels")):
-            routes[f"/api/{kind}/{name}/revision/main"] = about
-            routes[f"/api/{kind}/{name}/tree/{commit}"] = json.dumps(tree).encode()
-            routes |= {f"{prefix}/{name}/resolve/{commit}/{path}": x for path, x in files.items()}
-        branches = [
-            {"name": f"v{n}", "ref": f"refs/heads/v{n}", "targetCommit": commit} for n in range(9)
-        ]
-        builds = {path.rpartition("/")[0] for path in files if path.startswith("build/")}
-        for route, answer in {
-            f"kernels/{name}/refs": {"branches": branches, "converts": [], "tags": []},
-            f"kernels/{name}/tree/{commit}/build": [
-                {"type": "directory", "path": path, "oid": commit} for path in builds
-            ],
-            f"organizations/{name.partition('/')[0]}/overview": {"trustedKernelPublisher": True},
-        }.items():
-            routes[f"/api/{route}"] = json.dumps(answer).encode()
-    return static(routes, asked, {"X-Repo-Commit": commit})
+        routes |= _repository_routes(name, files)
+        routes |= _kernel_routes(name, files)
+    return static(routes, asked, {"X-Repo-Commit": _COMMIT})
+
+
+def _repository_routes(name, files):
+    """Return a repository's revision, list of files and files, as each kind of repository."""
+    revision = {"id": name, "sha": _COMMIT}
+    tree = [
+        {"type": "file", "path": path, "size": len(data), "oid": hashlib.sha1(data).hexdigest()}
+        for path, data in files.items()
+    ]
+    routes = {}
+    for kind, prefix in (("datasets", "/datasets"), ("models", ""), ("kernels", "/kernels")):
+        routes[f"/api/{kind}/{name}/revision/main"] = json.dumps(revision).encode()
+        routes[f"/api/{kind}/{name}/tree/{_COMMIT}"] = json.dumps(tree).encode()
+        for path, data in files.items():
+            routes[f"{prefix}/{name}/resolve/{_COMMIT}/{path}"] = data
+    return routes
+
+
+def _kernel_routes(name, files):
+    """Return what only a kernel is asked for: its versions, its builds and its publisher."""
+    branches = [
+        {"name": f"v{n}", "ref": f"refs/heads/v{n}", "targetCommit": _COMMIT} for n in range(9)
+    ]
+    builds = {path.rpartition("/")[0] for path in files if path.startswith("build/")}
+    publisher = name.partition("/")[0]
+    answers = {
+        f"/api/kernels/{name}/refs": {"branches": branches, "converts": [], "tags": []},
+        f"/api/kernels/{name}/tree/{_COMMIT}/build": [
+            {"type": "directory", "path": path, "oid": _COMMIT} for path in builds
+        ],
+        f"/api/organizations/{publisher}/overview": {"trustedKernelPublisher": True},
+    }
+    return {route: json.dumps(answer).encode() for route, answer in answers.items()}
 
 
 @contextmanager
@@ -97,11 +114,15 @@ def static(routes, asked=None, headers=None):
 
 @contextmanager
 def app(folder, *words, port=None, **environment):
-    """The real command. Gives the process, with the page's address as `url`."""
-    port, log = port or free_port(), folder / "log"
+    """Start the app by its real command, and yield the process, with its address as `url`."""
+    port = port or free_port()
+    log = folder / "log"
     folder.mkdir(exist_ok=True)
-    places = {"DFLASH2_LENS_HOME": str(folder / "home"), "GRADIO_TEMP_DIR": str(folder / "uploads")}
-    places["DFLASH2_LENS_CACHE"] = str(folder / "cache")
+    places = {
+        "DFLASH2_LENS_HOME": str(folder / "home"),
+        "GRADIO_TEMP_DIR": str(folder / "uploads"),
+        "DFLASH2_LENS_CACHE": str(folder / "cache"),
+    }
     command = [sys.executable, "-m", "tracing.cli", "serve", "--port", str(port), *map(str, words)]
     with log.open("w") as file:
         process = subprocess.Popen(
@@ -109,7 +130,8 @@ def app(folder, *words, port=None, **environment):
         )
     try:
         wait_for(port, process, log)
-        process.port, process.url = port, f"http://127.0.0.1:{port}"
+        process.port = port
+        process.url = f"http://127.0.0.1:{port}"
         yield process
     finally:
         for child in psutil.Process(process.pid).children(recursive=True):

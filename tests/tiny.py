@@ -10,8 +10,11 @@ from dflash2.model.config import DrafterConfig
 from dflash2.model.drafter import Drafter
 from tracing.features.selftest import checkpoints
 
-VOCAB, HIDDEN, LAYERS = 272, 32, 4
-END, OTHER_END = 257, 258
+VOCAB = 272
+HIDDEN = 32
+LAYERS = 4
+END = 257  # the id of </s>
+OTHER_END = 258  # the id of <eot>
 SELECTOR = {"conv_kernel_size": 2, "conv_group_size": 8, "selector_rank": 8, "selector_top_k": 16}
 DSPARK = {
     "block_size": 7,
@@ -137,9 +140,9 @@ def drafter(method="dflash2", vocab=VOCAB, seed=1, **changes):
         "block_size": 8,
         "mask_token_id": vocab - 1,
     }
-    own = {"dflash2": SELECTOR, "dspark": DSPARK, "dflash": {}}[method]
+    of_method = {"dflash2": SELECTOR, "dspark": DSPARK, "dflash": {}}[method]
     torch.manual_seed(seed)
-    return randomized(Drafter(DrafterConfig.checked(values | own | changes)))
+    return randomized(Drafter(DrafterConfig.checked(values | of_method | changes)))
 
 
 def randomized(model):
@@ -154,11 +157,11 @@ def nearby(model, noise=0.02):
     return model
 
 
-def reference(model, prompt, count, **more):
+def reference(model, prompt, count, **options):
     """Transformers' own greedy answer."""
     ids = torch.tensor([prompt], device=model.device)
     output = model.generate(
-        ids, attention_mask=torch.ones_like(ids), max_new_tokens=count, do_sample=False, **more
+        ids, attention_mask=torch.ones_like(ids), max_new_tokens=count, do_sample=False, **options
     )
     return output[0, len(prompt) :].tolist()
 
@@ -172,8 +175,8 @@ def saved(model, folder, tensors=None, **config):
     model.save_pretrained(folder)
     tokenizer().save_pretrained(folder)
     if tensors:
-        own = {name: x.clone() for name, x in load_file(folder / "model.safetensors").items()}
-        save_file(own | tensors, folder / "model.safetensors", {"format": "pt"})
+        stored = {name: x.clone() for name, x in load_file(folder / "model.safetensors").items()}
+        save_file(stored | tensors, folder / "model.safetensors", {"format": "pt"})
     path = folder / "config.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | config))
     return folder

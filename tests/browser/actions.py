@@ -22,7 +22,7 @@ def tab(page, name):
 
 
 def pick(page, name):
-    """A run in the history."""
+    """Open a run in the history."""
     page.locator(".lens-history a", has=page.get_by_text(name, exact=True)).first.click()
 
 
@@ -42,12 +42,15 @@ def download(page, menu, name, folder):
 
 
 def settings(page, **values):
-    """By label, with _ for a space."""
+    """Fill in Settings. Each keyword is a field's label, with _ for a space."""
     press(page, "Settings")
     page.locator("#lens-settings details").evaluate("(more) => { more.open = true; }")
     for name, value in values.items():
         field = page.get_by_label(name.replace("_", " "), exact=True)
-        field.set_checked(value) if isinstance(value, bool) else field.fill(str(value))
+        if isinstance(value, bool):
+            field.set_checked(value)
+        else:
+            field.fill(str(value))
     press(page, "Done")
 
 

@@ -20,7 +20,13 @@ expect.set_options(timeout=TIMEOUT_MS)
 
 
 def chromium():
-    return os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, NAMES)), None)
+    """Return Chromium's path, or None if there is none."""
+    if path := os.environ.get("CHROMIUM"):
+        return path
+    for name in NAMES:
+        if path := shutil.which(name):
+            return path
+    return None
 
 
 @pytest.fixture(scope="session")
@@ -48,7 +54,8 @@ def firefox(tmp_path):
 @pytest.fixture
 def visit(browser):
     """Opens a page. Any script error, or request to another host, fails the test."""
-    contexts, faults = [], []
+    contexts = []
+    faults = []
 
     def open_page(url, ready=".lens-lattice rect", **options):
         contexts.append(
@@ -56,13 +63,16 @@ def visit(browser):
         )
         page = contexts[-1].new_page()
         page.set_default_timeout(TIMEOUT_MS)
-        page.requests, origin = [], url.partition("#")[0]
+        page.requests = []
+        origin = url.partition("#")[0]
+
+        def note_request(request):
+            page.requests.append(request.url)
+            if not request.url.startswith((origin, "data:", "blob:")):
+                faults.append(request.url)
+
         page.on("pageerror", lambda error: faults.append(error.stack))
-        page.on("request", lambda request: page.requests.append(request.url))
-        page.on(
-            "request",
-            lambda r: r.url.startswith((origin, "data:", "blob:")) or faults.append(r.url),
-        )
+        page.on("request", note_request)
         page.goto(url)
         page.wait_for_selector(ready, timeout=TIMEOUT_MS)
         return page

@@ -15,11 +15,12 @@ from speculators.models.dspark.config import DSparkSpeculatorConfig
 from speculators.models.dspark.core import DSparkDraftModel
 from transformers import Qwen3Config
 
-VOCAB, HIDDEN, LENGTH, ANCHOR = 40, 16, 24, 11
-DSPARK, DFLASH2 = (
-    (DSparkSpeculatorConfig, DSparkDraftModel),
-    (DFlash2SpeculatorConfig, DFlash2DraftModel),
-)
+VOCAB = 40
+HIDDEN = 16
+LENGTH = 24  # of the text
+ANCHOR = 11  # its position in the text
+DSPARK = (DSparkSpeculatorConfig, DSparkDraftModel)
+DFLASH2 = (DFlash2SpeculatorConfig, DFlash2DraftModel)
 YARN = {
     "rope_type": "yarn",
     "factor": 32.0,
@@ -49,7 +50,7 @@ CASES = {
 
 
 @torch.no_grad()
-def make(folder, classes, backbone, own):
+def make(folder, kind, backbone, changes):
     torch.manual_seed(0)
     sizes = {
         "num_hidden_layers": 2,
@@ -67,36 +68,42 @@ def make(folder, classes, backbone, own):
         "mask_token_id": 0,
         "aux_hidden_state_layer_ids": [1, 3],
     }
-    config = classes[0](transformer_layer_config=layers, **settings | own)
-    model = classes[1](config).eval()
+    config_class, model_class = kind
+    config = config_class(transformer_layer_config=layers, **settings | changes)
+    model = model_class(config).eval()
     for name, parameter in model.named_parameters():
         parameter.normal_(float("norm" in name), 0.3)
     if config.draft_vocab_size < VOCAB:
         kept = torch.randperm(VOCAB)[: config.draft_vocab_size].sort().values
         model.d2t.copy_(kept - torch.arange(len(kept)))
 
-    features, ids = torch.randn(1, LENGTH, 2 * HIDDEN), torch.randint(VOCAB, (1, LENGTH))
+    features = torch.randn(1, LENGTH, 2 * HIDDEN)
+    ids = torch.randint(VOCAB, (1, LENGTH))
     mask = (torch.arange(LENGTH) == ANCHOR)[None]
     hidden, logits, _, _, places = model._backbone_forward(
         features, ids, mask, features[..., :HIDDEN], torch.zeros_like(ids), max_anchors=1
     )
     assert places[0] == ANCHOR
-    hidden, logits = (x[0, 0 if config.sample_from_anchor else 1 :] for x in (hidden, logits))
-    previous, walked, path, confidence = ids[0, ANCHOR].view(1), [], [], []
+    first_row = 0 if config.sample_from_anchor else 1
+    hidden = hidden[0, first_row:]
+    logits = logits[0, first_row:]
+    previous = ids[0, ANCHOR].view(1)
+    walked = []
+    path = []
+    confidence = []
     for row, unary in zip(hidden[:, None], logits[:, None], strict=True):
-        if classes is DSPARK:
+        if kind is DSPARK:
             bias = model.markov_head.block_bias(
                 prev_token_ids=previous[None], hidden_states=row[None]
             )
-            seen = [row, model.markov_head.prev_embeddings(previous)][
-                : 1 + config.confidence_head_with_markov
-            ]
-            confidence.append(model.confidence_head(torch.cat(seen, -1)).sigmoid())
+            head_inputs = [row]
+            if config.confidence_head_with_markov:
+                head_inputs.append(model.markov_head.prev_embeddings(previous))
+            confidence.append(model.confidence_head(torch.cat(head_inputs, -1)).sigmoid())
             walked.append(unary + bias[0])
             previous = walked[-1].argmax(-1)
-            previous = (
-                previous + model.d2t[previous] if config.draft_vocab_size < VOCAB else previous
-            )
+            if config.draft_vocab_size < VOCAB:
+                previous = previous + model.d2t[previous]
         else:
             candidates = unary.topk(config.selector_top_k).indices
             walked.append(
@@ -112,7 +119,8 @@ def make(folder, classes, backbone, own):
     save_file({k: x.clone() for k, x in model.state_dict().items()}, folder / "model.safetensors")
     values = {"features": features[0, :ANCHOR], "anchor": ids[0, ANCHOR], "unary": logits}
     values |= {"walked": torch.cat(walked), "path": torch.cat(path)}
-    values |= {"confidence": torch.cat(confidence)} if confidence else {}
+    if confidence:
+        values["confidence"] = torch.cat(confidence)
     save_file({k: x.clone() for k, x in values.items()}, folder / "expected.safetensors")
 
 

@@ -35,7 +35,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         os.environ["DFLASH2_LENS_HOME"] = os.environ["DFLASH2_LENS_CACHE"] = folder
         library.save(example("code"), "Code")
-        own = People(Site()).workspace("")
+        workspace = People(Site()).workspace("")
         for name, (call, given) in ASKED.items():
-            value = json.dumps(json.loads(encode(CALLS[call](own, **given))))
+            value = json.dumps(json.loads(encode(CALLS[call](workspace, **given))))
             print(f'/** @type {{Answers["{call}"]}} */\nexport const {name} = {value};')

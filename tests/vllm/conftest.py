@@ -52,7 +52,8 @@ def models(tmp_path_factory):
     from tests import tiny
     from tracing.cli.main import main
 
-    root, model = tmp_path_factory.mktemp("vllm"), tiny.target(head_dim=32)
+    root = tmp_path_factory.mktemp("vllm")
+    model = tiny.target(head_dim=32)
     model.save_pretrained(root / "target")
     tiny.tokenizer().save_pretrained(root / "target")
     (root / "prompts.txt").write_text("\n".join(LEARNED * 3))

@@ -33,7 +33,8 @@ def rotary_embedding(positions, query, key, head_dim, table, neox):
     for tensor in (query, key):
         if tensor is not None:
             heads = tensor.view(len(positions), -1, head_dim)
-            a, b = heads[..., :half].clone(), heads[..., half : 2 * half].clone()
+            a = heads[..., :half].clone()
+            b = heads[..., half : 2 * half].clone()
             heads[..., :half], heads[..., half : 2 * half] = a * cos - b * sin, b * cos + a * sin
 
 
@@ -45,9 +46,11 @@ def store(key, value, key_cache, value_cache, slots, *args, **kwargs):
     value_cache[places // page, :, places % page] = value[:count][used]
 
 
-def attend(*, query, key_cache, value_cache, output, query_start_loc, seq_lens, block_table, **how):
-    assert not how["softcap"] and how["s_aux"] is None and how["alibi_slopes"] is None
-    window = how["sliding_window"]
+def attend(
+    *, query, key_cache, value_cache, output, query_start_loc, seq_lens, block_table, **options
+):
+    assert not options["softcap"] and options["s_aux"] is None and options["alibi_slopes"] is None
+    window = options["sliding_window"]
     page, bounds = key_cache.shape[2], query_start_loc.tolist()
     for row, length in enumerate(seq_lens.tolist()):
         low, high = bounds[row : row + 2]
@@ -59,10 +62,12 @@ def attend(*, query, key_cache, value_cache, output, query_start_loc, seq_lens, 
             for c in (key_cache, value_cache)
         )
         behind = torch.arange(length - (high - low), length)[:, None] - torch.arange(length)
-        mask = behind >= (0 if how["causal"] else -length)
+        mask = behind >= (0 if options["causal"] else -length)
         mask &= behind.abs() < (window if window > 0 else length)
         q = query[low:high].transpose(0, 1)[None]
-        mixed = F.scaled_dot_product_attention(q, k, v, mask, scale=how["scale"], enable_gqa=True)
+        mixed = F.scaled_dot_product_attention(
+            q, k, v, mask, scale=options["scale"], enable_gqa=True
+        )
         output[low:high] = mixed[0].transpose(0, 1)
 
 
@@ -70,14 +75,18 @@ def _recurrent_requests(plan):
     """Each request's token rows, its state slots, and how many tokens its last verify kept."""
     rows = torch.arange(plan.num_actual_tokens)
     mixed = plan.spec_sequence_masks is not None and plan.num_prefills + plan.num_decodes > 0
-    own, rest = (plan.spec_token_indx, plan.non_spec_token_indx) if mixed else (rows, rows)
+    speculative, plain = (plan.spec_token_indx, plan.non_spec_token_indx) if mixed else (rows, rows)
     for i in range(plan.num_spec_decodes):
         low, high = plan.spec_query_start_loc[i : i + 2]
-        yield own[low:high], plan.spec_state_indices_tensor[i], int(plan.num_accepted_tokens[i])
+        yield (
+            speculative[low:high],
+            plan.spec_state_indices_tensor[i],
+            int(plan.num_accepted_tokens[i]),
+        )
     for i in range(plan.num_decodes + plan.num_prefills):
         low, high = plan.non_spec_query_start_loc[i : i + 2]
         resumes = plan.has_initial_state is None or plan.has_initial_state[i]
-        yield rest[low:high], plan.non_spec_state_indices_tensor[i : i + 1], int(resumes)
+        yield plain[low:high], plan.non_spec_state_indices_tensor[i : i + 1], int(resumes)
 
 
 def gated_delta_rule(

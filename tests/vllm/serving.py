@@ -13,7 +13,8 @@ from pathlib import Path
 from tests.servers import free_port, wait_for
 from tests.vllm.conftest import SMALL_MACHINE
 
-KEY, ROOT = "a-key-for-this-test", Path(__file__).parents[2]
+KEY = "a-key-for-this-test"
+ROOT = Path(__file__).parents[2]
 
 
 def documented(start):
@@ -23,20 +24,29 @@ def documented(start):
 
 
 @contextmanager
-def serving(python, models, home, *more, tapped=True, **variables):
-    """With the tiny models, away from the checkout. Its log is `log` in `home`."""
-    port, log, words = free_port(), home / "log", documented("vllm serve")
+def serving(python, models, home, *flags, tapped=True, **variables):
+    """Serve the tiny models from `home`, away from the checkout, and yield the address.
+
+    The server's log is the file `log` in `home`.
+    """
+    port = free_port()
+    log = home / "log"
+    words = documented("vllm serve")
     shutil.copy(ROOT / "tests" / "vllm" / "cpu_shim.py", home)
     place = words.index("--speculative-config") + 1
-    own = {"model": str(models / "dflash2"), "num_speculative_tokens": 3}
-    words[place] = json.dumps(json.loads(words[place]) | own)
+    tiny_drafter = {"model": str(models / "dflash2"), "num_speculative_tokens": 3}
+    words[place] = json.dumps(json.loads(words[place]) | tiny_drafter)
     words[words.index("$VLLM_API_KEY")] = KEY
     words[:3] = [python, "-m", "vllm.entrypoints.cli.main", "serve", str(models / "target")]
-    words = words if tapped else words[: words.index("--worker-extension-cls")]
-    words += ["--host", "127.0.0.1", "--port", str(port), "--dtype", "float32", *more]
+    if not tapped:
+        words = words[: words.index("--worker-extension-cls")]
+    words += ["--host", "127.0.0.1", "--port", str(port), "--dtype", "float32", *flags]
     for key, value in (SMALL_MACHINE | {"max_num_batched_tokens": 128}).items():
-        text = value.removeprefix("tests.vllm.") if isinstance(value, str) else json.dumps(value)
-        words += [f"--{key.replace('_', '-')}", *([] if value is True else [text])]
+        words.append(f"--{key.replace('_', '-')}")
+        if isinstance(value, str):
+            words.append(value.removeprefix("tests.vllm."))  # the shim was copied to `home`
+        elif value is not True:
+            words.append(json.dumps(value))
     environment = os.environ | {"HF_HUB_OFFLINE": "1", "VLLM_ENABLE_V1_MULTIPROCESSING": "1"}
     environment |= {"PYTHONPATH": str(home)} | variables
     with log.open("w") as file:

@@ -16,8 +16,8 @@ CPU = {"device": "cpu"}
 
 
 def warnings(traces, **options):
-    found = tracing.doctor(traces, **options | CPU)
-    return found[found.severity != "note"]
+    findings = tracing.doctor(traces, **options | CPU)
+    return findings[findings.severity != "note"]
 
 
 def planted(tmp_path, change=None):

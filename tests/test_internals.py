@@ -13,7 +13,8 @@ from tracing.ui import gradio_internals
 
 def test_gradios_internals_are_where_they_were_and_may_go(tmp_path, monkeypatch):
     monkeypatch.setenv("GRADIO_TEMP_DIR", str(tmp_path))
-    blocks, bare = gr.Blocks(analytics_enabled=False), SimpleNamespace()
+    blocks = gr.Blocks(analytics_enabled=False)
+    bare = SimpleNamespace()
     app = gr.routes.App.create_app(blocks)
     assert gradio_internals.slow_idle_polling(blocks)
     cookies = {"access-token-of-another-app": "a", "access-token-ours": "b", "theme": "c"}

@@ -63,7 +63,8 @@ def test_run_click_save_and_open_again(url, visit, tmp_path):
 def test_the_pair_that_is_named_is_the_one_that_runs(url, visit):
     page = visit(url)
     press(page, "Settings")
-    pair, drafter = page.get_by_label("Pair"), page.get_by_label("Drafter", exact=True)
+    pair = page.get_by_label("Pair")
+    drafter = page.get_by_label("Drafter", exact=True)
     drafter.fill("demo-dspork")
     expect(pair.locator("option:checked")).to_have_text("Other models")
     press(page, "Done")
@@ -123,7 +124,8 @@ def test_replay_probe_check_and_calibration(url, visit):
 
 def test_a_verdict_leads_to_its_steps_and_to_a_fix_that_one_button_applies(url, visit):
     page = visit(f"{url}#run=example-fault")
-    verdict, doctor = seen(page, "button.lens-verdict"), page.get_by_label("Doctor", exact=True)
+    verdict = seen(page, "button.lens-verdict")
+    doctor = page.get_by_label("Doctor", exact=True)
     expect(verdict).to_contain_text("A wrong setting:")
     expect(verdict).to_be_in_viewport()
     verdict.click()

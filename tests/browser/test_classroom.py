@@ -60,8 +60,8 @@ def test_thirty_visitors_at_once(app, folder):
     print("resident MiB after each wave:", memory)
     assert max(places) >= 20
     assert memory[-1] - memory[1] < 40  # keeping a wave's traces unzipped would take over 50 MiB
-    own = [run["name"] for run in visitors[7].call("runs")["saved"]]
-    assert own == [f"visitor 7 of wave {wave}" for wave in reversed(range(waves))]
+    saved_names = [run["name"] for run in visitors[7].call("runs")["saved"]]
+    assert saved_names == [f"visitor 7 of wave {wave}" for wave in reversed(range(waves))]
     with pytest.raises(Refused, match="not here"):
         visitors[8].call("trace", scope=visitors[7].call("runs")["saved"][0]["id"])
     assert not [path for path in folder.rglob("*") if path.is_file() and path.name != "log"]
@@ -90,7 +90,8 @@ def test_visitors_are_limited(app, tmp_path):
     stranger.opener = urllib.request.build_opener()  # no cookie
     with pytest.raises(urllib.error.HTTPError, match="401"):
         stranger.run("x")
-    visitor, private = Visitor(app.url, PASSWORD), example("code").save(tmp_path / "private.json")
+    visitor = Visitor(app.url, PASSWORD)
+    private = example("code").save(tmp_path / "private.json")
     assert not {"target", "server", "overrides", "device"} & visitor.form["defaults"].keys()
     for attempt, refusal in (
         (lambda: visitor.run("x", max_new_tokens=CAP + 1), f"capped at {CAP}"),
@@ -123,14 +124,14 @@ def test_every_text_counts_toward_the_cap(app):
 
 @pytest.mark.slow
 def test_a_greedy_visitor_among_thirty_takes_only_a_share(flags, tmp_path):
-    zipped, bomb = (
-        gzip.compress(dumps(example("japanese"))),
-        gzip.compress(b'{"' + b" " * (30 << 20)),
-    )
+    zipped = gzip.compress(dumps(example("japanese")))
+    bomb = gzip.compress(b'{"' + b" " * (30 << 20))
     with servers.app(tmp_path, *flags, DFLASH2_LENS_PASSWORD=PASSWORD) as app:
         greedy, *others = [Visitor(app.url, PASSWORD) for _ in range(30)]
         first = [visitor.ask("before", 4)[2] for visitor in others]
-        server, refusals, places = psutil.Process(app.pid), Counter(), []
+        server = psutil.Process(app.pid)
+        refusals = Counter()
+        places = []
         before, memory = server.memory_info().rss, []
 
         def grab(number):
@@ -152,7 +153,8 @@ def test_a_greedy_visitor_among_thirty_takes_only_a_share(flags, tmp_path):
         grown = (max(memory) - before) >> 20
         print(f"{dict(refusals)}; {stored >> 20} MiB on disk; memory grew by {grown} MiB")
         assert {trace["status"] for trace in (*first, *(x[2] for x in answers))} == {"complete"}
-        assert max(place for _, own, _ in answers for place in own) <= 30 >= max(places)
+        assert max(place for _, visitor_places, _ in answers for place in visitor_places) <= 30
+        assert max(places) <= 30
         for visitor in others:
             assert [run["name"] for run in visitor.call("runs")["saved"]] == ["during", "before"]
         assert len(greedy.call("runs")["saved"]) <= VISITOR_RUNS
@@ -197,7 +199,8 @@ def sign_in(page, name, password=PASSWORD):
 @pytest.mark.slow
 @pytest.mark.browser
 def test_a_visitor_signs_in_loses_the_network_and_signs_out(app, visit):
-    page, namesake = visit(app.url, ready="input[type=password]"), Visitor(app.url, PASSWORD)
+    page = visit(app.url, ready="input[type=password]")
+    namesake = Visitor(app.url, PASSWORD)
     for given, problem in ((("  ",), "Type a name"), (("x", "wrong"), "not the password")):
         sign_in(page, *given)
         expect(page.get_by_role("alert")).to_contain_text(problem)

@@ -13,7 +13,9 @@ from tracing.features.lesson.chapters import lesson_view
 pytestmark = pytest.mark.browser
 LESSON = lesson_view()
 PLACES = [
-    (c + 1, b + 1) for c, one in enumerate(LESSON["chapters"]) for b in range(len(one["beats"]))
+    (c + 1, b + 1)
+    for c, chapter in enumerate(LESSON["chapters"])
+    for b in range(len(chapter["beats"]))
 ]
 PROJECTOR = {"viewport": {"width": 1280, "height": 720}, "reduced_motion": "reduce"}
 PHONE = {"viewport": {"width": 390, "height": 700}, "has_touch": True, "is_mobile": True}
@@ -61,9 +63,9 @@ def test_the_whole_lesson_by_clicker_fits_a_projector(url, visit):
     page.keyboard.press("p")  # before it has loaded
     for place in PLACES:
         at(page, *place)
-        found = page.locator(".lens-lesson").evaluate(MEASURE)
-        assert found.pop("scene") > 460, place
-        assert found == {"smallest": 24, "size": [1280, 720], "cut": []}, place
+        measured = page.locator(".lens-lesson").evaluate(MEASURE)
+        assert measured.pop("scene") > 460, place
+        assert measured == {"smallest": 24, "size": [1280, 720], "cut": []}, place
         assert not re.search("undefined|NaN|^$", words(page).text_content()), place
         page.keyboard.press("PageDown")
     assert page.locator(".lens-projected, .lens-presenting").count() == 1
@@ -87,15 +89,15 @@ def test_the_race_ends_with_one_text_at_the_recorded_times(file, visit):
 def test_guessing_on_a_phone_counts_each_vote_once_and_leaks_nothing(file, visit):
     page, rounds = visit(file + "#chapter=10", ready=".lens-votes", **PHONE), LESSON["rounds"]
     assert page.locator(".lens-lesson").evaluate(MEASURE)["smallest"] >= 15
-    for number, one in enumerate(rounds):
+    for number, question in enumerate(rounds):
         for part in (".lens-passage", ".lens-drafts", ".lens-votes"):
             expect(seen(page, part)).to_be_in_viewport(ratio=1)
         shown = page.locator(".lens-guessing").inner_html()
         assert not re.search('title=|is-accepted|is-rejected|data-right="true"', shown)
-        press(page, f"{(one['accepted'] + bool(number)) % 8} accepted")
-        expect(words(page)).to_contain_text(f"accepted {one['accepted']} of the 7")
+        press(page, f"{(question['accepted'] + bool(number)) % 8} accepted")
+        expect(words(page)).to_contain_text(f"accepted {question['accepted']} of the 7")
         press(page, "Back")
-        press(page, f"{one['accepted']} accepted")
+        press(page, f"{question['accepted']} accepted")
         expect(seen(page, ".lens-score")).to_contain_text(f"1 right of {number + 1}")
         press(page, "Next")
     at(page, 11, 1)

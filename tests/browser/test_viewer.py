@@ -36,7 +36,7 @@ from tracing.report.telling import telling_step
 from tracing.runs.tables.outcomes import outcomes
 
 pytestmark = pytest.mark.browser
-PATHS = {one.name: one.path for one in EXAMPLES}
+PATHS = {entry.name: entry.path for entry in EXAMPLES}
 PENCILS = example("arithmetic").prompt.text
 
 
@@ -48,9 +48,11 @@ def url(tmp_path_factory):
 
 
 def test_the_first_screen_and_moving_through_a_trace(url, visit):
-    page, trace = visit(url), example("arithmetic")
+    page = visit(url)
+    trace = example("arithmetic")
     expect(page.locator(".lens-hint")).to_contain_text("not on this computer yet")
-    at, found = telling_step(trace), outcomes(trace)
+    at = telling_step(trace)
+    step_outcomes = outcomes(trace)
     at_step(page, at)
     expect(page.locator(".lens-aside .bars")).to_be_attached()
     for part in (".lens-text", ".lens-lattice", ".lens-sentence", ".lens-aside .lens-chart"):
@@ -65,13 +67,15 @@ def test_the_first_screen_and_moving_through_a_trace(url, visit):
         page.keyboard.press(key)
         at_step(page, expected)
     seen(page, ".lens-strip").click(position={"x": 2, "y": 20})
-    missed = [index for index, x in enumerate(found) if x.cause == "not a candidate" and index]
+    missed = [
+        index for index, x in enumerate(step_outcomes) if x.cause == "not a candidate" and index
+    ]
     seen(page, ".lens-controls .lens-chip").filter(has_text="not a candidate").click()
     page.keyboard.press("ArrowRight")
     at_step(page, missed[1])
     click_bar(page, "Tokens per step", 1)
     expect(seen(page, ".lens-chip[aria-pressed=true]")).to_contain_text("steps of 2 tokens")
-    assert found[step(page)].length == 2
+    assert step_outcomes[step(page)].length == 2
     click_bar(page, "By slot", 1)
     expect(seen(page, ".lens-chip[aria-pressed=true]")).to_contain_text("rejected in slot 1")
     assert trace.steps[step(page)].accepted == 1
@@ -147,9 +151,9 @@ def test_the_address_is_the_state_even_after_a_restart(visit, tmp_path):
 @pytest.mark.slow
 def test_every_example_and_every_version_1_file_draws(url, visit):
     page = visit(url, color_scheme="dark")
-    for one in EXAMPLES:
-        pick(page, one.title)
-        expect(seen(page, ".lens-example")).to_contain_text(one.notice)
+    for entry in EXAMPLES:
+        pick(page, entry.title)
+        expect(seen(page, ".lens-example")).to_contain_text(entry.notice)
     upload(page, "Open", *FIXTURES.glob("*.json"))
     prompts = card(page, f"{len(VERSION_1)} traces")
     expect(page.locator(".lens-set .lens-notices")).to_contain_text("pool unlike runs")
@@ -281,7 +285,7 @@ def test_a_long_answer_is_sent_as_it_is_needed(url, visit, tmp_path):
     upload(page, "Open", builders.trace(steps, spell={7: " needle"}).save(tmp_path / "long.json"))
     shows(page, "p")
     assert seen(page, ".lens-step").count() < 300
-    assert [one["with"]["number"] for one in asked if one["name"] == "page"] == [1]
+    assert [call["with"]["number"] for call in asked if call["name"] == "page"] == [1]
     seen(page, ".lens-search").fill("needle")
     page.keyboard.press("Enter")
     at_step(page, 2500)
@@ -293,7 +297,8 @@ def test_a_long_answer_is_sent_as_it_is_needed(url, visit, tmp_path):
 
 @pytest.mark.slow
 def test_guessing_gives_nothing_away_and_ends(url, visit):
-    page, trace = visit(url + "#run=example-rescue&step=6"), example("rescue")
+    page = visit(url + "#run=example-rescue&step=6")
+    trace = example("rescue")
     shows(page, trace.prompt.text)
     seen(page, ".lens-viewer").get_by_label("Speed").select_option("4")
     page.keyboard.press("g")

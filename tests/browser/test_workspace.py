@@ -251,13 +251,12 @@ def test_compare_names_the_runs_that_its_figures_are_about(url, visit):
 @pytest.mark.slow
 def test_the_main_flow_in_firefox(url, firefox):
     def part(selector, text=""):
-        def found(_):
+        def matching_node(_):
             nodes = firefox.find_elements("css selector", selector)
-            return next((one for one in nodes if text in one.get_property("textContent")), None)
+            return next((node for node in nodes if text in node.get_property("textContent")), None)
 
-        return Wait(firefox, TIMEOUT_MS / 1000, ignored_exceptions=StaleElementException).until(
-            found
-        )
+        wait = Wait(firefox, TIMEOUT_MS / 1000, ignored_exceptions=StaleElementException)
+        return wait.until(matching_node)
 
     firefox.navigate(url)
     part(".lens-lattice rect")

@@ -48,15 +48,15 @@ def read(tmp_path, lines, encode=str.encode):
 )
 @pytest.mark.parametrize("wrapping", WRAPPINGS)
 def test_vllms_intervals_are_pooled_by_their_steps(wrapping, encode, tmp_path):
-    found = read(tmp_path, map(WRAPPINGS[wrapping], VLLM), encode)
-    assert (found.steps, found.acceptance_length, found.acceptance_rate) == (100, 1.6, 0.2)
-    assert found.survival == pytest.approx([0.44, 0.14, 0.02]) and not found.notes
-    assert [(x.seconds, x.acceptance_length) for x in found.trend] == [(0, 2.5), (10, 1.5)]
+    summary = read(tmp_path, map(WRAPPINGS[wrapping], VLLM), encode)
+    assert (summary.steps, summary.acceptance_length, summary.acceptance_rate) == (100, 1.6, 0.2)
+    assert summary.survival == pytest.approx([0.44, 0.14, 0.02]) and not summary.notes
+    assert [(x.seconds, x.acceptance_length) for x in summary.trend] == [(0, 2.5), (10, 1.5)]
 
 
 def test_steps_are_called_estimated_where_blocks_were_short(tmp_path):
-    found = read(tmp_path, [vllm_line(0, "2.50", 15, 24, "0.800, 0.500, 0.200")])
-    assert found.steps == 10 and "estimated" in found.notes[0]
+    summary = read(tmp_path, [vllm_line(0, "2.50", 15, 24, "0.800, 0.500, 0.200")])
+    assert summary.steps == 10 and "estimated" in summary.notes[0]
 
 
 def dump(steps, accepted, engine=0):
@@ -72,8 +72,8 @@ def dump(steps, accepted, engine=0):
 
 def test_metrics_add_up_over_engines_but_not_over_dumps(tmp_path):
     assert read(tmp_path, dump(10, 10) + dump(30, 10, engine=1)).acceptance_length == 1.5
-    found = read(tmp_path, dump(10, 10) + dump(10, 10) + dump(30, 20) + dump(5, 0))
-    assert (found.steps, [x.acceptance_length for x in found.trend]) == (35, [2, 1.5, 1])
+    summary = read(tmp_path, dump(10, 10) + dump(10, 10) + dump(30, 20) + dump(5, 0))
+    assert (summary.steps, [x.acceptance_length for x in summary.trend]) == (35, [2, 1.5, 1])
     with pytest.raises(UserError, match="count no drafts yet"):
         read(tmp_path, dump(0, 0))
 
@@ -92,9 +92,13 @@ def test_sglangs_three_forms(tmp_path):
     metrics = read(tmp_path, gauges)
     assert (metrics.acceptance_length, metrics.acceptance_rate) == (3.5, 0.5)
     assert "only the last stretch" in metrics.notes[0] and not metrics.survival
-    own = {"spec_verify_ct": 4, "spec_num_correct_drafts": 5, "spec_num_proposed_drafts": 8}
-    own["spec_correct_drafts_histogram"] = [1, 1, 2]
-    rows = [{"meta_info": own}, {"response": {"sglext": {"spec_tokens_details": own}}}, {"id": 3}]
+    details = {"spec_verify_ct": 4, "spec_num_correct_drafts": 5, "spec_num_proposed_drafts": 8}
+    details["spec_correct_drafts_histogram"] = [1, 1, 2]
+    rows = [
+        {"meta_info": details},
+        {"response": {"sglext": {"spec_tokens_details": details}}},
+        {"id": 3},
+    ]
     each = tracing.engine_counters(json_lines(tmp_path / "x.jsonl", rows))
     assert (each.acceptance_length, each.acceptance_rate, each.survival) == (
         2.25,
@@ -112,8 +116,8 @@ def test_llama_cpp_counts_a_restored_step_once_among_other_requests(tmp_path):
         "slot update: id  0 | task 1 | accepted  2/ 2 draft tokens",
         "slot update: id  0 | task 1 | accepted  0/ 3 draft tokens",
     ]
-    found = read(tmp_path, lines)
-    assert (found.steps, found.drafted, found.accepted, found.readings) == (3, 9, 4, 2)
+    summary = read(tmp_path, lines)
+    assert (summary.steps, summary.drafted, summary.accepted, summary.readings) == (3, 9, 4, 2)
 
 
 @pytest.mark.parametrize("ending", ["log", "prom", "jsonl"])
@@ -122,13 +126,13 @@ def test_llama_cpp_counts_a_restored_step_once_among_other_requests(tmp_path):
     [("sound", 188, 191, 1292, 517), ("faulty", 200, 203, 1358, 505)],
 )
 def test_llama_cpps_real_output(name, steps, in_responses, drafted, accepted, ending, engines, cli):
-    found = cli("show", engines / f"llama-{name}.{ending}", "--json")
+    shown = cli("show", engines / f"llama-{name}.{ending}", "--json")
     steps = in_responses if ending == "jsonl" else steps
-    assert (found["steps"], found["drafted"], found["accepted"]) == (steps, drafted, accepted)
-    assert found["acceptance_length"] == pytest.approx(1 + accepted / steps)
-    assert found["acceptance_rate"] == pytest.approx(accepted / drafted)
+    assert (shown["steps"], shown["drafted"], shown["accepted"]) == (steps, drafted, accepted)
+    assert shown["acceptance_length"] == pytest.approx(1 + accepted / steps)
+    assert shown["acceptance_rate"] == pytest.approx(accepted / drafted)
     if (name, ending) == ("sound", "log"):
-        assert found["survival"] == tracing.engine_counters(engines / "llama-sound.prom").survival
+        assert shown["survival"] == tracing.engine_counters(engines / "llama-sound.prom").survival
 
 
 def test_the_doctor_claims_no_more_than_counters_hold(cli, tmp_path):
@@ -148,7 +152,7 @@ def test_the_doctor_claims_no_more_than_counters_hold(cli, tmp_path):
 def test_files_are_not_pooled_and_one_without_counters_is_refused(cli, tmp_path):
     read(tmp_path, VLLM)
     log = tmp_path / "server.log"
-    assert [one["steps"] for one in cli("show", log, log, "--json")["files"]] == [100, 100]
+    assert [file["steps"] for file in cli("show", log, log, "--json")["files"]] == [100, 100]
     assert "Over time" in cli("show", log) and "20.0%" in cli("show", log)
     assert "apart from traces" in cli("show", log, "example-code", status=2)
     assert "replay --prompts" in cli("show", INPUTS / "request-response.jsonl", status=2)

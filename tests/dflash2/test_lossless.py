@@ -32,7 +32,8 @@ def script_drafts(monkeypatch, answer, pattern):
     real, counts, text = BlockSession.propose, itertools.cycle(pattern), PROMPT + answer + [0] * 8
 
     def propose(session, anchor, slots):
-        draft, right = real(session, anchor, slots), next(counts)
+        draft = real(session, anchor, slots)
+        right = next(counts)
         at = session.context[0].get_seq_length()
         path = [(text[at + 1 + i] + (i == right)) % tiny.VOCAB for i in range(len(draft.path))]
         return replace(draft, path=torch.tensor(path))
@@ -58,7 +59,8 @@ def test_greedy_equals_generate_at_every_accept_point(kind, copy_and_replay, mon
 @pytest.mark.parametrize("offered", [True, False])
 def test_a_hybrid_rolls_back_the_fast_way_only_where_it_is_offered(offered, monkeypatch):
     target = Target(tiny.target("hybrid"))
-    state, fresh = rollback.TargetState(target, (), 4), rollback.TargetState(target, (), 1)
+    state = rollback.TargetState(target, (), 4)
+    fresh = rollback.TargetState(target, (), 1)
     state.prefill(torch.tensor(PROMPT))
     state.verify(torch.tensor([1, 2, 3, 4]))
     for layer in () if offered else state._recurrent_layers():
@@ -132,7 +134,8 @@ def test_penalties_equal_generate_at_every_accept_point(changes, monkeypatch):
 
 @pytest.mark.parametrize("span", [(0, 1), (3, 5), (7, 11)])
 def test_a_stop_string_ends_the_answer_where_generate_does(span, monkeypatch):
-    model, tokenizer = tiny.target(vocab=94), tiny.tokenizer()  # these ids are printable ASCII
+    model = tiny.target(vocab=94)  # these ids are printable ASCII
+    tokenizer = tiny.tokenizer()
     prompt = [token % 94 for token in PROMPT]
     whole = tiny.reference(model, prompt, 20)
     stop = tokenizer.decode(whole[slice(*span)])
@@ -199,8 +202,8 @@ def fit(answers, model, settings):
     rows = [penalize(EVERY_TEXT[:, :end], logits[:, end - 1]) for end in (3, 4, 5)]
     probs = torch.stack([warped(row, settings) for row in rows], dim=1)
     expected = probs.gather(2, EVERY_TEXT[:, 3:, None]).prod(1)[:, 0].double()
-    seen = Counter(map(tuple, answers))
-    observed = torch.tensor([seen[tuple(text)] for text in EVERY_TEXT[:, 3:].tolist()]).double()
+    counts = Counter(map(tuple, answers))
+    observed = torch.tensor([counts[tuple(text)] for text in EVERY_TEXT[:, 3:].tolist()]).double()
     if observed[expected == 0].sum():
         return 0.0
     expected *= len(answers) / expected.sum()
@@ -228,7 +231,8 @@ def test_the_distribution_test_fails_a_wrong_acceptance_rule(monkeypatch):
 @pytest.mark.slow
 def test_the_decode_loops_samples_follow_the_targets_distribution():
     model, drafter = small_pair("dflash2")
-    target, settings = Target(model), replace(SAMPLED, **PENALIZED)
+    target = Target(model)
+    settings = replace(SAMPLED, **PENALIZED)
     answers = [
         tiny.emitted(generate(target, drafter, SHORT_PROMPT, replace(settings, seed=seed)))
         for seed in range(DRAWS)
@@ -237,17 +241,21 @@ def test_the_decode_loops_samples_follow_the_targets_distribution():
 
 
 def test_seeds_repeat_and_hooks_change_nothing():
-    target, drafter, hooks, seen = Target(tiny.target()), tiny.drafter(), Hooks(), []
+    target = Target(tiny.target())
+    drafter = tiny.drafter()
+    hooks = Hooks()
+    drafts = []
     settings = Settings(temperature=1.5, max_new_tokens=12)
     plain = list(generate(target, drafter, PROMPT, settings))
-    with hooks.attach("draft", seen.append):
+    with hooks.attach("draft", drafts.append):
         assert list(generate(target, drafter, PROMPT, settings, hooks)) == plain
     assert list(generate(target, drafter, PROMPT, replace(settings, seed=1), hooks)) != plain
-    assert [draft.path.tolist() for draft in seen] == [commit.path for commit in plain[1:]]
+    assert [draft.path.tolist() for draft in drafts] == [commit.path for commit in plain[1:]]
 
 
 def test_a_hook_cannot_write_and_is_removed_whatever_happens():
-    target, hooks = Target(tiny.target()), Hooks()
+    target = Target(tiny.target())
+    hooks = Hooks()
     with (
         pytest.raises(RuntimeError, match=r"[Ii]nference"),
         hooks.attach("verify", torch.Tensor.zero_),
@@ -258,7 +266,8 @@ def test_a_hook_cannot_write_and_is_removed_whatever_happens():
 
 def test_packed_weights_give_the_same_logits(monkeypatch):
     monkeypatch.setattr("dflash2.model.weight_layout._FEWEST_WEIGHTS", 1)
-    model, ids = tiny.target(attention_bias=True), torch.tensor([PROMPT])
+    model = tiny.target(attention_bias=True)
+    ids = torch.tensor([PROMPT])
     tiny.randomized(model)
     expected = model(ids).logits
     pack(model)

@@ -43,7 +43,9 @@ SHAPES = [
 
 def run_both(model, folder, prompt, count):
     """Our commits and lattices; the authors' output, the blocks they verified, and their rows."""
-    ours, lattices, hooks = load_drafter(folder, device="cpu"), [], Hooks()
+    ours = load_drafter(folder, device="cpu")
+    lattices = []
+    hooks = Hooks()
     with hooks.attach("draft", lambda draft: lattices.append(as_proposer(ours).lattice(draft))):
         commits = list(
             generate(Target(model), ours, prompt, Settings(max_new_tokens=count), hooks, ())
@@ -131,10 +133,8 @@ def test_the_authors_package_runs_the_demo_drafters_alike(method):
 @torch.inference_mode()
 def test_the_speculators_layout_equals_speculators(case):
     folder = ROOT / "tests" / "golden" / case
-    drafter, expected = (
-        load_drafter(folder, device="cpu"),
-        load_file(folder / "expected.safetensors"),
-    )
+    drafter = load_drafter(folder, device="cpu")
+    expected = load_file(folder / "expected.safetensors")
     proposer = as_proposer(drafter)
     # No target: these drafters ship their own embedding and head, which must be the ones used.
     session = proposer.start(None, Settings(), None, Hooks())

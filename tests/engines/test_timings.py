@@ -25,7 +25,7 @@ def timed(first, last, engine="transformers"):
         step([1] * slots, 1, 2, timings={"backbone": backbone, "verify": 0.1})
         for slots, backbone in ((3, first), (3, 0.025), (3, 0.025), (1, last))
     ]
-    total = sum(sum(one["timings"].values()) for one in steps)
+    total = sum(sum(fields["timings"].values()) for fields in steps)
     return trace(steps, engine=engine, decode_seconds=total, verify_seconds=[0.1] * 4)
 
 
@@ -64,10 +64,10 @@ def test_only_warm_up_steps_compile(compiler, pair):
 def test_nothing_compiles_after_a_benchmarks_warm_up(compiler, pair):
     options = resolve(pair)
     with MODELS.engine(options) as engine:
-        one, other = (engine.chat.render(Request.of(text).messages) for text in ("a", "longer"))
-        warm_up(engine, one, options.settings)
+        short, longer = (engine.chat.render(Request.of(text).messages) for text in ("a", "longer"))
+        warm_up(engine, short, options.settings)
         before = compiler.frame_count
-        engine.answer([other], [options.settings], 1)
+        engine.answer([longer], [options.settings], 1)
     assert compiler.frame_count == before > 0
 
 
@@ -83,7 +83,8 @@ def test_a_phase_is_charged_with_the_work_queued_on_any_device(names, monkeypatc
     timer = clock.Clock(devices)
     start = timer.mark()
     queued[[device for device in devices if device.type != "cpu"][-1]] = 5.0
-    middle, end = timer.mark(), timer.mark()
+    middle = timer.mark()
+    end = timer.mark()
     assert (timer.seconds(start, middle), timer.seconds(middle, end)) == (5, 0)
 
 
@@ -115,8 +116,8 @@ def test_a_speed_from_the_transformers_engine_says_so(cli, flags, prompts, tmp_p
     def says_so(*words):
         return "say little about a server's" in " ".join(str(cli(*words)).split())
 
-    own, served = (timed(1, 1, name).save(tmp_path / name) for name in ("transformers", "vllm"))
+    local, served = (timed(1, 1, name).save(tmp_path / name) for name in ("transformers", "vllm"))
     for words in (["show"], ["show", "--json"], ["whatif"], ["whatif", "--json"]):
-        assert (says_so(*words, own), says_so(*words, served)) == (True, False)
+        assert (says_so(*words, local), says_so(*words, served)) == (True, False)
     words = ["bench", *flags, "--prompts", prompts, "--limit", 1, "--out", tmp_path / "b"]
     assert says_so(*words) and says_so(*words, "--json")

@@ -49,8 +49,8 @@ def test_the_extra_admits_no_version_that_caps_transformers_below_ours():
 
 
 def test_the_defaults_yield_to_the_users_and_dtypes_get_their_long_names():
-    found = arguments.engine_arguments(Models(dtype="bf16", engine_args={"max_model_len": 9}))
-    assert (found["dtype"], found["max_model_len"], found["max_num_seqs"]) == ("bfloat16", 9, 32)
+    chosen = arguments.engine_arguments(Models(dtype="bf16", engine_args={"max_model_len": 9}))
+    assert (chosen["dtype"], chosen["max_model_len"], chosen["max_num_seqs"]) == ("bfloat16", 9, 32)
 
 
 def test_a_target_too_large_for_vllms_gpus_is_refused_from_its_index(tmp_path, monkeypatch):
@@ -90,14 +90,15 @@ def for_vllm(tmp_path, monkeypatch):
     ],
 )
 def test_published_drafters_reach_vllm_unchanged(name, method, drafts, for_vllm, published):
-    found, changed = for_vllm(published(name))
-    assert (found["method"], found["num_speculative_tokens"], changed) == (method, drafts, None)
+    speculative, changed = for_vllm(published(name))
+    assert (speculative["method"], speculative["num_speculative_tokens"]) == (method, drafts)
+    assert changed is None
 
 
 def test_a_drafter_of_a_class_that_only_vllm_has(for_vllm):
     raw = {"architectures": ["MuseGlimmerAssistantModel"], "block_size": 16, "mask_token_id": 1}
-    found = for_vllm(raw)[0]
-    assert (found["method"], found["num_speculative_tokens"]) == ("dflash", 15)
+    speculative = for_vllm(raw)[0]
+    assert (speculative["method"], speculative["num_speculative_tokens"]) == ("dflash", 15)
     with pytest.raises(UserError, match="`overrides` cannot change"):
         for_vllm(raw, overrides={"block_size": 4})
     with pytest.raises(UserError, match="not swapped"):

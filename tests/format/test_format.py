@@ -52,9 +52,9 @@ def strict_json(data):
 
 
 def view_everything(trace):
-    one = PagedTrace(open_set(trace))
+    paged = PagedTrace(open_set(trace))
     shown = strict_json(
-        encode([whole(one), trace_reports(one), whatif_report(estimates(one.one))])
+        encode([whole(paged), trace_reports(paged), whatif_report(estimates(paged.one))])
     )[0]
     return {key: [x for page in shown["pages"] for x in page[key]] for key in ("steps", "notes")}
 
@@ -69,9 +69,10 @@ def contains(whole, part):
 
 @pytest.mark.parametrize("name", VERSION_1)
 def test_version_1_files_open_whole(name):
-    """These files are the promise: never record them again."""
+    """The files of version 1 are the promise: never record them again."""
     path = FIXTURES / f"{name}.json"
-    trace, raw = tracing.load(path), strict_json(path.read_bytes())
+    trace = tracing.load(path)
+    raw = strict_json(path.read_bytes())
     assert VERSION_1[name](trace)
     assert contains(strict_json(dumps(trace)), raw)
     jsonschema.validate(raw, tracing.json_schema())
@@ -215,9 +216,9 @@ def test_labels_hide_nothing_and_running_text_joins_characters():
     assert pieces([0, 1, 2], tokens) == [" a\n", "", "日"]
 
 
-@pytest.mark.parametrize("one", EXAMPLES, ids=lambda one: one.name)
-def test_a_step_stays_within_its_size(one, tmp_path):
-    trace = tracing.load(one.path)
+@pytest.mark.parametrize("entry", EXAMPLES, ids=lambda entry: entry.name)
+def test_a_step_stays_within_its_size(entry, tmp_path):
+    trace = tracing.load(entry.path)
     for step in trace.steps:
         step.inside = None  # an ordinary trace has none
     zipped = trace.save(tmp_path / "t.json.gz").read_bytes()

@@ -59,7 +59,7 @@ def test_each_sample_gives_its_prompts_and_its_notice(name, texts, notice):
     file = sample(name)
     assert [request.text for request in file.requests] == texts
     assert notice in " ".join(file.notices) if notice else not file.notices
-    assert all(one.messages[-1].role == "user" and not one.follow_ups for one in file.requests)
+    assert all(chat.messages[-1].role == "user" and not chat.follow_ups for chat in file.requests)
 
 
 def test_a_saved_chat_has_every_answer_to_replay_and_a_log_only_its_response():
@@ -97,8 +97,14 @@ def test_system_prompts_limits_and_tags_are_kept():
 
 def test_a_requests_own_options_are_used_or_named():
     (request,) = sample("request-options.jsonl").requests
-    own = {"temperature": 0.7, "presence_penalty": 1.5, "stop": ("\n",), "max_new_tokens": 4}
-    assert (request.options, request.template_args) == (own, {"enable_thinking": False})
+    expected_options = {
+        "temperature": 0.7,
+        "presence_penalty": 1.5,
+        "stop": ("\n",),
+        "max_new_tokens": 4,
+    }
+    assert request.options == expected_options
+    assert request.template_args == {"enable_thinking": False}
     assert (request.tools[0]["function"]["name"], request.not_honoured) == (
         "get_weather",
         ("response_format",),

@@ -123,8 +123,8 @@ def test_whatever_a_spreadsheet_writes_is_read_back(texts, delimiter):
 def test_damage_gives_prompts_or_a_one_line_refusal(name, at, cut, junk):
     data = FILES[name].encode()
     try:
-        found = parse_prompts(data[:at] + junk + data[at + cut :], name).requests
+        requests = parse_prompts(data[:at] + junk + data[at + cut :], name).requests
     except UserError as refusal:
         assert "\n" not in str(refusal)
     else:
-        assert found and all(question.text.strip() for question in found)
+        assert requests and all(question.text.strip() for question in requests)

@@ -42,7 +42,7 @@ def test_a_folder_of_runs(run, tmp_path, cli):
     write_header(tmp_path / "all" / "a", {})
     (tmp_path / "all" / "notes").mkdir()
     listed = cli("runs", tmp_path / "all", "--json")["runs"]
-    assert sorted((one["name"], one["traces"]) for one in listed) == [("a", 4), ("b", 4)]
+    assert sorted((row["name"], row["traces"]) for row in listed) == [("a", 4), ("b", 4)]
     assert tracing.summarize(tmp_path / "all").traces == 8
     assert "holds no run" in cli("runs", tmp_path / "all" / "notes")
     assert "cannot be read" in cli("runs", tmp_path / "absent", status=2)

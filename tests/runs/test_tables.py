@@ -41,9 +41,9 @@ def test_no_later_analysis_opens_a_trace(run, opened, cli):
     assert len(opened) == 4
 
 
-@pytest.mark.parametrize("name", [one.name for one in EXAMPLES])
+@pytest.mark.parametrize("name", [entry.name for entry in EXAMPLES])
 def test_cached_rows_equal_those_of_the_trace_in_memory(name, opened):
-    path = next(one.path for one in EXAMPLES if one.name == name)
+    path = next(entry.path for entry in EXAMPLES if entry.name == name)
     tracing.summarize(path)
     for analysis in (tracing.steps, tracing.slots, tracing.doctor):
         pd.testing.assert_frame_equal(analysis(path), analysis(example(name)))
@@ -52,7 +52,8 @@ def test_cached_rows_equal_those_of_the_trace_in_memory(name, opened):
 
 def test_a_file_changed_in_place_is_read_again_even_at_its_old_size_and_time(run):
     path, before = run / "0001.json", length(run)
-    data, stat = path.read_bytes(), path.stat()
+    data = path.read_bytes()
+    stat = path.stat()
     while path.stat().st_ctime_ns == stat.st_ctime_ns:
         path.write_bytes(data.replace(b"207432", b"207439"))  # the token " t2" is now " t9"
         os.utime(path, ns=(stat.st_atime_ns, stat.st_mtime_ns))
@@ -87,7 +88,8 @@ def test_the_key_holds_all_the_code_that_makes_rows():
 
 @pytest.mark.parametrize("harm", ["delete", "cut", "flip"])
 def test_a_harmed_cache_changes_no_figure(run, harm):
-    traces, expected = open_set(run), tracing.slots(run)
+    traces = open_set(run)
+    expected = tracing.slots(run)
     for path in cache.folder().iterdir():
         data = path.read_bytes()
         if harm == "delete":
@@ -131,7 +133,8 @@ def test_a_damaged_trace_is_named_and_the_rest_are_analysed(run, cli, capfd):
     shown = cli("show", run, "--json")
     assert (shown["traces"], shown["skipped"][0]["file"]) == (3, str(run / "0001.json"))
     assert "0001.json" in cli("whatif", run, "--json")["warnings"][0]
-    assert "damaged-trace" in (said := cli("doctor", run)) and "No warnings" not in said
+    report = cli("doctor", run)
+    assert "damaged-trace" in report and "No warnings" not in report
     with pytest.warns(tracing.SetWarning):
         assert "0001.json" in page_data(run)["set"]["summary"][0]["lines"][0]
     assert "is cut off" in cli("show", run / "0001.json", status=2)
@@ -158,8 +161,8 @@ def test_pooling_unlike_runs_gives_a_warning(change, named):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         summary = tracing.summarize([trace(lengths([1])), trace(lengths([2]), **change)])
-    assert [str(one.message) for one in caught] == summary.warnings
-    assert [named in text for text in summary.warnings] == [True] * bool(named)
+    assert [str(warning.message) for warning in caught] == summary.warnings
+    assert [named in text for text in summary.warnings] == ([True] if named else [])
 
 
 def test_an_export_finds_each_steps_outcome_once(monkeypatch):

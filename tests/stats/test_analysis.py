@@ -57,8 +57,8 @@ def test_each_cause_and_its_sentence():
         step([], 0, 9),
         step([1, 4], 0, 3, **CANDIDATES),
     ]
-    one = trace(steps, "stop")
-    found = outcomes(one)
+    recorded = trace(steps, "stop")
+    step_outcomes = outcomes(recorded)
     causes = [
         "all accepted",
         "overruled",
@@ -68,13 +68,13 @@ def test_each_cause_and_its_sentence():
         "plain",
         "stopped",
     ]
-    assert [outcome.cause for outcome in found] == causes
-    assert [outcome.rescues for outcome in found[:2]] == [(0,), ()]
+    assert [outcome.cause for outcome in step_outcomes] == causes
+    assert [outcome.rescues for outcome in step_outcomes[:2]] == [(0,), ()]
     assert (
-        sentence(one, one.steps[2], found[2])
+        sentence(recorded, recorded.steps[2], step_outcomes[2])
         == "In slot 0 the target wanted “␣t3”, candidate 3, but the walk took “␣t1”."
     )
-    frames = tracing.breakdown(one)
+    frames = tracing.breakdown(recorded)
     assert frames["selector"][["count", "where"]].to_numpy().tolist() == [
         [1, [(0, 0)]],
         [1, [(0, 1)]],
@@ -90,10 +90,10 @@ def test_each_cause_and_its_sentence():
 
 def test_a_sampled_draft_loses_the_draw_only_if_it_had_a_chance():
     steps = [step([1, 4], 0, 3, **CANDIDATES, picks=[{"p": p, "q": 0.8}, {}]) for p in (0.2, 0.0)]
-    one = trace(steps, sampling={"temperature": 1, "max_new_tokens": 9})
-    assert [outcome.cause for outcome in outcomes(one)] == ["lost the draw", "not picked"]
+    sampled = trace(steps, sampling={"temperature": 1, "max_new_tokens": 9})
+    assert [outcome.cause for outcome in outcomes(sampled)] == ["lost the draw", "not picked"]
     assert "p = 0.2 and q = 0.8, an acceptance probability of 25%" in sentence(
-        one, one.steps[0], outcomes(one)[0]
+        sampled, sampled.steps[0], outcomes(sampled)[0]
     )
 
 
@@ -109,14 +109,16 @@ def test_viterbi_equals_brute_force(seed):
         )
 
     lattices = paths.Lattices.of([[scores[0, :1].tolist(), *scores[1:].tolist()]])
-    (found,) = lattices.viterbi(lattices.rows)
-    assert tuple(found) == max(itertools.product(range(3), repeat=4), key=total)
+    (best_path,) = lattices.viterbi(lattices.rows)
+    assert tuple(best_path) == max(itertools.product(range(3), repeat=4), key=total)
 
 
 def test_what_if_on_a_lattice_where_the_variants_diverge():
     scores = [[[0, 0.9, 1]], [[0, 0, 0], [0, 5, 0], [1, 0, 0]]]
-    one = trace([step([3, 4], 0, 2, **CANDIDATES, scores=scores), step([], 0, 5), step([], 0, 9)])
-    frames = tracing.whatif(one)
+    recorded = trace(
+        [step([3, 4], 0, 2, **CANDIDATES, scores=scores), step([], 0, 5), step([], 0, 9)]
+    )
+    frames = tracing.whatif(recorded)
     assert dict(frames["variants"][["variant", "acceptance length"]].to_numpy()) == {
         "greedy walk": 1,
         "selector off": 1,
@@ -157,8 +159,8 @@ def test_unpaired_intervals_cover_chance_and_exclude_a_real_gap():
 
 def test_thinking_is_followed_from_the_prompt_across_split_tags():
     spell = {7: "<think>", 8: "</th", 9: "ink>"}
-    one = trace([step([1], 0, token) for token in (2, 8, 9, 2, 2)], prompt=(7,), spell=spell)
-    assert tracing.steps(one).thinking.tolist() == [True, True, True, False, False]
+    recorded = trace([step([1], 0, token) for token in (2, 8, 9, 2, 2)], prompt=(7,), spell=spell)
+    assert tracing.steps(recorded).thinking.tolist() == [True, True, True, False, False]
 
 
 def test_loops_and_accuracy():
@@ -176,8 +178,8 @@ def test_loops_and_accuracy():
 
 def test_tables_keep_formulas_as_text(tmp_path):
     spell = {1: "=SUM(", 2: " -2+3", 3: '"a",\n', 4: "@x"}
-    one = trace([step([1, 2, 3, 4], 0, 5)], spell=spell)
-    with tracing.export(one, tmp_path / "t.csv", table="slots").open(
+    recorded = trace([step([1, 2, 3, 4], 0, 5)], spell=spell)
+    with tracing.export(recorded, tmp_path / "t.csv", table="slots").open(
         encoding="utf-8-sig", newline=""
     ) as file:
         assert [row["drafted"] for row in csv.DictReader(file)] == [
@@ -186,7 +188,7 @@ def test_tables_keep_formulas_as_text(tmp_path):
             '"a",\n',
             "'@x",
         ]
-    exact = pd.read_parquet(tracing.export(one, tmp_path / "t.parquet", table="slots"))
+    exact = pd.read_parquet(tracing.export(recorded, tmp_path / "t.parquet", table="slots"))
     assert exact.drafted.tolist() == list(spell.values())
 
 

@@ -5,7 +5,9 @@ from tracing.ui.jobs import Job, JobQueue
 
 
 def test_jobs_run_in_order_and_those_that_are_left_free_their_place():
-    queue, gate, order = JobQueue(), threading.Event(), []
+    queue = JobQueue()
+    gate = threading.Event()
+    order = []
     first = Job(lambda job: gate.wait())
     jobs = [Job(lambda job, n=n: order.append(n), patience=1000) for n in range(4)]
     failing = Job(lambda job: 1 / 0)

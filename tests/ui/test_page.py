@@ -25,8 +25,8 @@ from tracing.ui.workspace import People
 
 
 def caller(**site):
-    own = People(Site(**site)).workspace("")
-    return lambda name, **given: json.loads(view.encode(CALLS[name](own, **given)))
+    workspace = People(Site(**site)).workspace("")
+    return lambda name, **given: json.loads(view.encode(CALLS[name](workspace, **given)))
 
 
 def whole(source):
@@ -90,11 +90,11 @@ def test_a_run_that_changes_on_disk_is_read_again(run):
 def test_restored_settings_are_those_that_the_trace_was_made_with(name):
     site, run = Site(), example(name).run
     values = form.form(site)["defaults"] | caller()("request", scope=f"example-{name}")["settings"]
-    found = form.options(site, values)
-    assert found.models.drafter == (run.drafter.name if run.drafter else "none")
-    assert found.models.overrides == {k: run.drafter_settings[k] for k in run.checkpoint_settings}
+    options = form.options(site, values)
+    assert options.models.drafter == (run.drafter.name if run.drafter else "none")
+    assert options.models.overrides == {k: run.drafter_settings[k] for k in run.checkpoint_settings}
     assert {
-        key: found.flat()[key] for key in run.sampling.model_dump()
+        key: options.flat()[key] for key in run.sampling.model_dump()
     } == run.sampling.model_dump()
 
 

@@ -41,7 +41,7 @@ def traced_by_vllm_alone(drafter, on_vllm, on_torch, **options):
 
 
 def test_a_drafter_with_a_quantization_config(models, on_vllm, on_torch, tmp_path):
-    """Its layers are all exempt, since vLLM has no quantised kernel here."""
+    """The drafter's layers are all exempt, since vLLM has no quantised kernel here."""
     scheme = {
         "targets": ["Linear"],
         "weights": {"num_bits": 8, "type": "int", "strategy": "channel"},
@@ -93,7 +93,7 @@ def test_an_eagle3_head(on_vllm, on_torch, tmp_path):
 
 
 def test_the_trace_has_the_settings_that_vllm_built(models, on_vllm, tmp_path):
-    """It sorts the layer ids, and in the speculators layout makes full layers causal."""
+    """vLLM sorts the layer ids, and in the speculators layout makes full layers causal."""
     drafter = load_drafter(models / "dflash", device="cpu")
     ids = drafter.config.target_layer_ids
     changes = {"layout": "speculators", "is_causal": None, "target_layer_ids": ids[::-1]}
@@ -158,8 +158,8 @@ def test_a_targets_own_mtp_head(hybrid, cli, tmp_path):
     assert all(len(step.path) == 3 and step.picks[0].p in (0, 1) for step in trace.steps)
     assert "MTP" in tracing.to_html(parse(dumps(trace)))
     assert tracing.compare(trace, ours).difference is not None
-    found = tracing.whatif(trace, policies=["ngram"], drafter=hybrid["drafter"])["baselines"]
-    assert found.steps.tolist() == [len(ours.steps), len(trace.steps)]
+    baselines = tracing.whatif(trace, policies=["ngram"], drafter=hybrid["drafter"])["baselines"]
+    assert baselines.steps.tolist() == [len(ours.steps), len(trace.steps)]
 
     (tmp_path / "prompts.txt").write_text("one")
     words = [*words_for(options), *engine_words(ARGUMENTS), "--engine", "vllm", "--drafter", "mtp"]

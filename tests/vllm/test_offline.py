@@ -49,32 +49,32 @@ def preempted(engine, worker, patch, options):
 def runs(on_vllm):
     """Everything that needs the DFlash2 engine, since starting it is slow."""
     before = counters(on_vllm)
-    found = SimpleNamespace(
+    recorded = SimpleNamespace(
         greedy={text: tracing.record(text, **on_vllm) for text in [*LEARNED, UNSEEN]}
     )
-    found.sampled = tracing.record("one", **on_vllm | SAMPLED)
-    found.counted = counters(on_vllm) - before
-    found.penalized = [
+    recorded.sampled = tracing.record("one", **on_vllm | SAMPLED)
+    recorded.counted = counters(on_vllm) - before
+    recorded.penalized = [
         tracing.record("one", **on_vllm | PENALTIES | more) for more in ({}, {"temperature": 0.9})
     ]
-    found.stop = next(x for x in found.greedy["one"].output.text[1:] if x.isascii() and x != "\0")
-    found.stopped = tracing.record("one", **on_vllm, stop=[found.stop])
+    recorded.stop = next(
+        x for x in recorded.greedy["one"].output.text[1:] if x.isascii() and x != "\0"
+    )
+    recorded.stopped = tracing.record("one", **on_vllm, stop=[recorded.stop])
     from tracing.engines.vllm import worker
 
     with MODELS.engine(resolve(on_vllm)) as engine, pytest.MonkeyPatch.context() as patch:
-        found.held, found.preempted = preempted(engine, worker, patch, resolve(on_vllm))
+        recorded.held, recorded.preempted = preempted(engine, worker, patch, resolve(on_vllm))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(worker, "_selected", lambda *tensors: None)  # a graph without the tap
-        found.stale = tracing.record("three", **on_vllm)
+        recorded.stale = tracing.record("three", **on_vllm)
     with pytest.MonkeyPatch.context() as patch, pytest.raises(tracing.RunFailed) as raised:
         patch.setattr(worker, "TOP_TOKENS", "broken")
         tracing.record("three", **on_vllm)
-    found.broken, worker.STATE.fault, found.left = (
-        raised.value.trace,
-        None,
-        dict(worker.STATE.watched),
-    )
-    return found
+    recorded.broken = raised.value.trace
+    recorded.left = dict(worker.STATE.watched)
+    worker.STATE.fault = None
+    return recorded
 
 
 @pytest.mark.parametrize("text", [*LEARNED, UNSEEN])
@@ -152,7 +152,8 @@ def test_each_slots_p_has_the_penalties_of_the_drafts_before_it(runs, on_torch):
     from dflash2.sampling import distribution
 
     trace, model = runs.penalized[1], load_target(on_torch["target"], device="cpu").model
-    settings, start = Settings(temperature=0.9, **PENALTIES), len(trace.prompt.token_ids)
+    settings = Settings(temperature=0.9, **PENALTIES)
+    start = len(trace.prompt.token_ids)
     for step in trace.steps:
         text, penalties = (
             trace.text_ids[: step.position + 1],
@@ -193,8 +194,10 @@ def test_placeholders_are_read_where_vllm_marks_them(runs):
 
     from tracing.engines.vllm import worker
 
-    logits, judged = torch.randn(4, 272), torch.tensor([9, -1, -1, -1])
-    first, token = torch.tensor([0]), torch.tensor([5])
+    logits = torch.randn(4, 272)
+    judged = torch.tensor([9, -1, -1, -1])
+    first = torch.tensor([0])
+    token = torch.tensor([5])
     kept = worker._reduced(worker.Watched(True), logits, logits, judged, first, token)
     assert kept["fed"].tolist() == [9, -1, -1, -1]
 

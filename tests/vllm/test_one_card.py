@@ -43,10 +43,10 @@ def planned(tmp_path, monkeypatch):
 
 
 def test_the_defaults_fit_an_80_gb_card_and_vllms_own_do_not(planned):
-    said = planned()
-    found = re.search(r"(\d+) blocks, (\d+) tokens", said)
-    assert found, said
-    blocks, context = map(int, found.groups())
+    message = planned()
+    match = re.search(r"(\d+) blocks, (\d+) tokens", message)
+    assert match, message
+    blocks, context = map(int, match.groups())
     assert 32 <= blocks < 1024  # with CUDA graphs vLLM needs a block for each of max_num_seqs
     assert context > 100_000
     assert "KV cache is needed" in planned(max_model_len=None)

@@ -23,19 +23,24 @@ from tracing.request.request import Request
 
 @pytest.fixture(scope="module")
 def python():
-    """With `make test-tap`, that of a venv with vLLM alone, after the documented install."""
+    """Return the Python that runs the server.
+
+    Under `make test-tap` it is that of a venv with vLLM alone, after the documented install.
+    """
     if "TAP_VENV" not in os.environ:
         return sys.executable
-    own = str(ROOT / os.environ["TAP_VENV"] / "bin" / "python")
+    tap_python = str(ROOT / os.environ["TAP_VENV"] / "bin" / "python")
 
     def others():
-        listed = subprocess.check_output([own, "-m", "pip", "list", "--format=freeze"], text=True)
+        listed = subprocess.check_output(
+            [tap_python, "-m", "pip", "list", "--format=freeze"], text=True
+        )
         return [line for line in listed.split() if not line.startswith("dflash2")]
 
     before = others()
-    subprocess.run([own, *documented("python -m pip")[1:]], cwd=ROOT, check=True)
+    subprocess.run([tap_python, *documented("python -m pip")[1:]], cwd=ROOT, check=True)
     assert others() == before and not [line for line in before if line.startswith("gradio")]
-    return own
+    return tap_python
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +55,7 @@ def key(monkeypatch):
 
 
 def trace_from(server, text, watch=None, **changes):
-    """With an engine of its own, as a separate client would have."""
+    """Trace a prompt on the server through a new engine, as a separate client would."""
     options = resolve({"server": server, "max_new_tokens": 10} | changes)
     engine = open_engine(options.models, options.settings, silent)
     return record_prompt(

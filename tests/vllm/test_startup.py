@@ -60,7 +60,7 @@ print(bool(killed), len(engines()))
 
 
 def test_the_cause_of_a_failed_start_is_in_the_message(hybrid, tmp_path):
-    """With the length that vLLM itself would choose."""
+    """The start fails at the context length that vLLM itself would choose."""
     words = ["--target", hybrid["target"], "--drafter", hybrid["drafter"], "--dtype", "float32"]
     words += engine_words(SMALL_MACHINE | {"max_model_len": None})
     words += ["--engine", "vllm", "--prompt", "one", "--out", tmp_path / "t.json"]

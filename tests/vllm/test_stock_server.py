@@ -70,7 +70,8 @@ def test_a_request_has_the_token_ids_that_vllm_gives_it(name, template, stock):
     body = {k: v for k, v in BODIES[name].items() if k not in ("model", "response_format")}
     asked = body | {"chat_template": template, "max_completion_tokens": 1, "return_token_ids": True}
     theirs = json.load(post(f"{stock}/v1/chat/completions", asked))["prompt_token_ids"]
-    request, tokenizer = entry_request(body), tiny.tokenizer(template)
+    request = entry_request(body)
+    tokenizer = tiny.tokenizer(template)
     ours = Chat(tokenizer).render(
         request.messages, template_args=request.template_args, tools=request.tools
     )
@@ -86,9 +87,9 @@ def test_from_a_stock_server_to_a_verdict(stock, models, place, cli, tmp_path, m
     assert ("speculative_decoding" in log.read_text()) == PER_REQUEST
 
     def counts(path):
-        found = cli("show", path, "--json")
-        figures = found["acceptance_length"], found["acceptance_rate"], *found["survival"]
-        return pytest.approx((found["drafted"], found["accepted"], *figures), abs=0.01)
+        shown = cli("show", path, "--json")
+        figures = shown["acceptance_length"], shown["acceptance_rate"], *shown["survival"]
+        return pytest.approx((shown["drafted"], shown["accepted"], *figures), abs=0.01)
 
     urllib.request.urlretrieve(f"{stock}/metrics", tmp_path / "metrics.txt")
     time.sleep(5)  # the server logs every two seconds

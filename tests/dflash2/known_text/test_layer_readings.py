@@ -21,16 +21,17 @@ SLIDING = {"layer_types": ["sliding_attention", "full_attention"], "sliding_wind
 
 
 def decode(drafter, hooks=None, count=12):
-    target, settings = Target(tiny.target()), Settings(max_new_tokens=count)
+    target = Target(tiny.target())
+    settings = Settings(max_new_tokens=count)
     return [(x.path, x.emitted) for x in generate(target, drafter, PROMPT, settings, hooks, ())]
 
 
 def observed(drafter, count=12):
-    hooks, seen = Hooks(), {point: [] for point in LAYER_POINTS}
+    hooks, readings = Hooks(), {point: [] for point in LAYER_POINTS}
     with ExitStack() as stack:
         for point in LAYER_POINTS:
-            stack.enter_context(hooks.attach(point, seen[point].append))
-        return decode(drafter, hooks, count), seen
+            stack.enter_context(hooks.attach(point, readings[point].append))
+        return decode(drafter, hooks, count), readings
 
 
 @pytest.mark.parametrize("shape", [{}, SLIDING, {"is_causal": True, "conv_kernel_size": 3}])
@@ -50,19 +51,21 @@ def test_attention_and_layers_are_those_of_the_authors_model(shape, tmp_path, mo
     with monkeypatch.context() as patched:
         patched.setattr(torch.nn.functional, "scaled_dot_product_attention", spy)
         dflash_generate(theirs, tiny.target(), torch.tensor([PROMPT]), 12, None, 0.0)
-    _, seen = observed(ours)
+    _, readings = observed(ours)
     for layer in range(2):
-        own = seen["attention"][layer].value
-        torch.testing.assert_close(own, weights[layer][..., -own.shape[-1] :], atol=1e-5, rtol=0)
+        attention = readings["attention"][layer].value
+        torch.testing.assert_close(
+            attention, weights[layer][..., -attention.shape[-1] :], atol=1e-5, rtol=0
+        )
         rounding = 1e-5 * float(outputs[layer].abs().max())  # they reach the hundreds
         torch.testing.assert_close(
-            seen["layer"][layer].value, outputs[layer], atol=rounding, rtol=0
+            readings["layer"][layer].value, outputs[layer], atol=rounding, rtol=0
         )
 
 
 def test_observing_changes_nothing_and_costs_nothing_when_unused(monkeypatch):
-    commits, seen = observed(tiny.drafter())
-    assert [one.layer for one in seen["convolution"][:8]] == [0] * 4 + [1] * 4
+    commits, readings = observed(tiny.drafter())
+    assert [reading.layer for reading in readings["convolution"][:8]] == [0] * 4 + [1] * 4
     monkeypatch.setattr(backbone, "_weights", None)
     monkeypatch.setattr(convolution, "terms", None)
     assert decode(tiny.drafter(), Hooks()) == commits
@@ -72,7 +75,9 @@ def test_observing_changes_nothing_and_costs_nothing_when_unused(monkeypatch):
 
 
 def test_the_terms_are_each_taps_part_of_the_convolution():
-    x, base, delta = torch.randn(5, 8), torch.randn(3, 8), torch.randn(5, 3, 2)
+    x = torch.randn(5, 8)
+    base = torch.randn(3, 8)
+    delta = torch.randn(5, 3, 2)
     terms = convolution.terms(x, base, delta)
     torch.testing.assert_close(terms.sum(1), convolution.convolve(x, base, delta))
     torch.testing.assert_close(terms[4, 2, :4], (base[2, :4] + delta[4, 2, 0]) * x[2, :4])
@@ -83,24 +88,26 @@ def test_the_last_layer_predicts_what_was_drafted(method):
     forcing = TeacherForcing(
         Target(tiny.target()), as_proposer(tiny.drafter(method)), PROMPT, False
     )
-    seen = look_inside(forcing, 12, 7)
-    assert torch.equal(seen.logits[-1].argmax(-1), seen.draft.path)
-    torch.testing.assert_close(seen.attention.sum(-1), torch.ones(2, 7))
-    assert (seen.neighbour is None) == (method != "dflash2")
+    insides = look_inside(forcing, 12, 7)
+    assert torch.equal(insides.logits[-1].argmax(-1), insides.draft.path)
+    torch.testing.assert_close(insides.attention.sum(-1), torch.ones(2, 7))
+    assert (insides.neighbour is None) == (method != "dflash2")
 
 
 def test_without_the_convolution_no_slot_takes_from_its_neighbour():
-    whole, ablated = tiny.drafter(), proposer_without("convolution", tiny.drafter())
+    whole = tiny.drafter()
+    ablated = proposer_without("convolution", tiny.drafter())
     for proposer, takes in ((as_proposer(whole), True), (ablated, False)):
         forcing = TeacherForcing(Target(tiny.target()), proposer, PROMPT, True)
         assert bool(look_inside(forcing, 12, 7).neighbour.any()) == takes
-    own = [x.layers[0].mlp_conv.base_kernel[:, 0] for x in (whole, ablated.drafter)]
-    assert torch.equal(*own)
+    kernels = [x.layers[0].mlp_conv.base_kernel[:, 0] for x in (whole, ablated.drafter)]
+    assert torch.equal(*kernels)
 
 
 def test_a_layers_mean_does_not_depend_on_how_the_text_arrives():
     features = torch.randn(9, 6)
-    whole, parts = MeanFeatures([4, 7, 9], 7).put_in(features), MeanFeatures([4, 7, 9], 7)
+    whole = MeanFeatures([4, 7, 9], 7).put_in(features)
+    parts = MeanFeatures([4, 7, 9], 7)
     torch.testing.assert_close(torch.cat(list(map(parts.put_in, features.split([1, 3, 5])))), whole)
     torch.testing.assert_close(whole[5, 2:4], features[1:6, 2:4].mean(0))
     assert torch.equal(whole[:, [0, 1, 4, 5]], features[:, [0, 1, 4, 5]])

@@ -80,23 +80,24 @@ def test_what_the_published_configs_leave_open(name, assumed, published, read):
     ],
 )
 def test_an_absent_key_is_settled_and_listed(layout, absent, setting, value, read):
-    found = read(without(config(layout=layout, **SLIDING), absent))
-    assert (list(found.assumed), getattr(found.config, setting)) == ([setting], value)
+    reading = read(without(config(layout=layout, **SLIDING), absent))
+    assert (list(reading.assumed), getattr(reading.config, setting)) == ([setting], value)
 
 
 @pytest.mark.parametrize(("drafts", "from_anchor"), [(7, True), (6, False), (None, False)])
 def test_a_speculators_dspark_without_sample_from_anchor(drafts, from_anchor, read):
     raw = without(config("dspark", layout="speculators"), "sample_from_anchor")
     raw["speculators_config"]["proposal_methods"][0]["speculative_tokens"] = drafts
-    found = read(raw)
-    assert (found.config.sample_from_anchor, found.config.block_size) == (from_anchor, 7)
-    assert ("speculative_tokens" in found.assumed["sample_from_anchor"]) == bool(drafts)
+    reading = read(raw)
+    assert (reading.config.sample_from_anchor, reading.config.block_size) == (from_anchor, 7)
+    assert ("speculative_tokens" in reading.assumed["sample_from_anchor"]) == bool(drafts)
 
 
 def test_a_speculators_backbone_is_read_by_its_own_class(published, read):
     raw = published("speculators-window-without-flag")
-    found = read(raw).config
-    assert [(found.window(i), found.causal(i)) for i in range(3)] == [(2048, True)] * 3
+    drafter_config = read(raw).config
+    by_layer = [(drafter_config.window(i), drafter_config.causal(i)) for i in range(3)]
+    assert by_layer == [(2048, True)] * 3
     assert read(without(raw, "head_dim")).config.head_dim == 576 // 6  # Llama's rule, not Qwen3's
 
 
@@ -151,5 +152,5 @@ def test_the_trace_the_doctor_and_the_page_say_what_was_assumed(pair, cli, tmp_p
 @pytest.mark.parametrize(("counts", "severity"), [([3, 4], "note"), ([0] * 9 + [1], "warning")])
 def test_a_customary_default_is_a_warning_only_if_little_is_accepted(counts, severity):
     assumed = {"sample_from_anchor": "a default", "head_dim": "a default"}
-    found = tracing.doctor(trace(lengths(counts), method="dspark", assumed_settings=assumed))
-    assert list(found.severity[found.code == "guessed-setting"]) == [severity, "note"]
+    findings = tracing.doctor(trace(lengths(counts), method="dspark", assumed_settings=assumed))
+    assert list(findings.severity[findings.code == "guessed-setting"]) == [severity, "note"]

@@ -63,10 +63,8 @@ def test_mimo_is_refused_by_name(published):
 
 def test_the_fit_comes_from_the_configs(published, tmp_path):
     (tmp_path / "config.json").write_text(json.dumps(published("Qwen3.8-27B")))
-    target, drafter = (
-        AutoConfig.from_pretrained(tmp_path),
-        read_config(published("Qwen3.8-27B-DFlash2")),
-    )
+    target = AutoConfig.from_pretrained(tmp_path)
+    drafter = read_config(published("Qwen3.8-27B-DFlash2"))
     check_pair(drafter, target)
     check_pair(read_config(published("Qwen3.8-27B-DSpark")), target)
     with pytest.raises(UserError, match="hidden size is 2560"):
@@ -147,13 +145,14 @@ def test_a_mask_embedding_file_is_refused(tmp_path):
 
 @pytest.mark.parametrize("kind", ["wrapped-hybrid", "muse"])
 def test_sharded_multimodal_targets_load(kind, tmp_path):
-    model, ids = tiny.target(kind), torch.tensor([[1, 2, 3]])
+    model = tiny.target(kind)
+    ids = torch.tensor([[1, 2, 3]])
     model.save_pretrained(tmp_path, max_shard_size="100KB")
     loaded = load_target(tmp_path, device="cpu")
     torch.testing.assert_close(loaded.model(ids).logits, model(ids).logits)
-    own = sum(p.nbytes for p in loaded.model.parameters())
-    own += sum(x.nbytes for x in loaded.model.buffers())
-    assert TargetLoader(tmp_path, torch.device("cpu"), torch.float32).footprint.total == own
+    model_bytes = sum(p.nbytes for p in loaded.model.parameters())
+    model_bytes += sum(x.nbytes for x in loaded.model.buffers())
+    assert TargetLoader(tmp_path, torch.device("cpu"), torch.float32).footprint.total == model_bytes
 
 
 def test_pickles_load_only_when_asked(tmp_path):
@@ -186,12 +185,14 @@ def test_a_target_with_missing_tensors_is_an_error(tmp_path):
 
 
 def test_ropes_other_layout_is_the_usual_one_with_its_channels_paired(tmp_path):
-    usual, paired = tiny.drafter(), tiny.drafter(is_neox_style=False)
+    usual = tiny.drafter()
+    paired = tiny.drafter(is_neox_style=False)
     for name, weight in paired.named_parameters():
         if any(part in name for part in ("q_proj", "k_proj", "q_norm", "k_norm")):
             weight.data = weight.unflatten(0, (-1, 2, 8)).transpose(1, 2).flatten(0, 2)
     save_drafter(paired, tmp_path, torch.float32)
-    target, settings = Target(tiny.target()), Settings(max_new_tokens=12)
+    target = Target(tiny.target())
+    settings = Settings(max_new_tokens=12)
     misread = paired.with_config(usual.config)
     a, b, c = (
         [commit.path for commit in generate(target, drafter, [1, 2, 3], settings)]

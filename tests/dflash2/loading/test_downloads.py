@@ -24,8 +24,8 @@ def sharded(folder, *names):
     tensors = load(files.pop("model.safetensors"))
     places = {key: names[number % len(names)] for number, key in enumerate(tensors)}
     for name in names:
-        own = {key: tensors[key] for key in tensors if places[key] == name}
-        files[name] = save(own, {"format": "pt"})
+        shard = {key: tensors[key] for key in tensors if places[key] == name}
+        files[name] = save(shard, {"format": "pt"})
     return files | {INDEX: json.dumps({"metadata": {}, "weight_map": places}).encode()}
 
 
@@ -91,6 +91,6 @@ def test_fetch_takes_what_only_vllm_can_run_and_says_so(hub, folders):
     drafter = tiny.files(folders / "dflash") | {"mask_embedding.pt": b"for vLLM"}
     hub({"own/target": tiny.files(folders / "target"), "own/drafter": drafter})
     warnings = []
-    found = fetch(Models(target="own/target", drafter="own/drafter"), silent, warnings.append)
-    assert (found[1][1] / "mask_embedding.pt").exists()
+    fetched = fetch(Models(target="own/target", drafter="own/drafter"), silent, warnings.append)
+    assert (fetched[1][1] / "mask_embedding.pt").exists()
     assert "could not run these here" in warnings[0] and "mask_embedding.pt" in warnings[0]

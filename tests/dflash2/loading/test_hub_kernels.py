@@ -50,7 +50,8 @@ def on_cuda(monkeypatch):
 
 @pytest.mark.parametrize("kind", ["llama", "wrapped-hybrid"])
 def test_a_run_asks_the_hub_for_nothing(kind, on_cuda, hub, pair, tmp_path):
-    model, asked = tiny.target(kind), hub({})
+    model = tiny.target(kind)
+    asked = hub({})
     folder = tiny.saved(model, tmp_path / "target")
     trace = tracing.record("Hello", **pair | {"target": folder})
     assert trace.output.token_ids == tiny.reference(model, trace.prompt.token_ids, 12)
@@ -120,7 +121,8 @@ def test_a_missing_attention_package_is_not_replaced_from_the_hub(hub, folders):
 
 
 def test_a_layer_cannot_fetch_a_kernel_in_its_first_pass(hub):
-    asked, model = hub({}), tiny.target()
+    asked = hub({})
+    model = tiny.target()
     model.lm_head.register_forward_hook(lambda *_: finegrained_fp8.load_finegrained_fp8_kernel())
     with pytest.raises(UserError, match=r"finegrained-fp8.*hub_kernels=True"):
         next(generate(Target(model, hub_kernels=False), None, [1, 2]))

@@ -42,10 +42,10 @@ def model(plan, tmp_path):
 
 def loads(model, device_map):
     """Bytes by device, by Transformers' own count."""
-    sizes, found = compute_module_sizes(model, only_modules=False)[0], Counter()
+    sizes, by_device = compute_module_sizes(model, only_modules=False)[0], Counter()
     for name, device in device_map.items():
-        found[device] += sizes[name]
-    return found
+        by_device[device] += sizes[name]
+    return by_device
 
 
 def test_one_gpu_is_used_if_it_is_enough(gpus, plan):
@@ -92,9 +92,10 @@ def test_device_map_auto_offloads_only_what_does_not_fit(gpus, plan, model):
     auto = {"engine_args": {"device_map": "auto"}}
     gpus(48, 24)
     assert plan(**auto) == plan()
-    free, found = gpus(32, 16), plan(**auto)
-    assert found["device_map"] == "sequential"
-    places = infer_auto_device_map(model, found["max_memory"], model._no_split_modules)
+    free = gpus(32, 16)
+    placement = plan(**auto)
+    assert placement["device_map"] == "sequential"
+    places = infer_auto_device_map(model, placement["max_memory"], model._no_split_modules)
     used = loads(model, places)
     assert used[0] + DRAFTER_BYTES < free[0] and 0.85 * free[1] < used[1] < free[1]
 
@@ -115,7 +116,8 @@ def test_a_tied_embedding_stays_with_its_head(tmp_path):
 
 @pytest.mark.parametrize("kind", ["llama", "wrapped-hybrid", "muse", "gpt2"])
 def test_transformers_takes_the_planned_map_of_each_class(kind, tmp_path):
-    model, ids = tiny.target(kind), torch.tensor([[1, 2, 3]])
+    model = tiny.target(kind)
+    ids = torch.tensor([[1, 2, 3]])
     loader = TargetLoader(tiny.saved(model, tmp_path), torch.device("cpu"), torch.float32)
     room = dict.fromkeys((0, 1), int(0.75 * loader.footprint.total))
     planned = placement.spread(loader.footprint, 0, room)

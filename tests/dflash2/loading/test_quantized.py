@@ -28,7 +28,8 @@ def in_fp8(model, scale_name):
 
 @pytest.mark.parametrize("kind", ["llama", "wrapped-hybrid"])
 def test_fp8_is_expanded_unless_its_kernel_may_be_fetched(kind, capability, hub, pair, tmp_path):
-    model, asked = tiny.target(kind), hub({})
+    model = tiny.target(kind)
+    asked = hub({})
     tensors = in_fp8(model, "_scale_inv")
     folder = tiny.saved(model, tmp_path / "target", tensors, quantization_config=FP8)
     capability(9, 0)

@@ -21,7 +21,8 @@ def drafter(model):
 
 @pytest.mark.parametrize("kind", ["llama", "sliding", "hybrid"])
 def test_its_drafts_are_its_own_generate_and_the_text_the_targets(kind):
-    model, small = tiny.target(kind), tiny.nearby(tiny.target(kind), 0.01)
+    model = tiny.target(kind)
+    small = tiny.nearby(tiny.target(kind), 0.01)
     commits = list(generate(Target(model), drafter(small), PROMPT, Settings(max_new_tokens=40)))
     text = PROMPT + tiny.emitted(commits)
     assert text[5:] == tiny.reference(model, PROMPT, 40)
@@ -32,7 +33,8 @@ def test_its_drafts_are_its_own_generate_and_the_text_the_targets(kind):
 
 @pytest.mark.parametrize("vocab", [264, 280])
 def test_another_padding_and_a_shorter_context_do_no_harm(vocab):
-    model, small = tiny.target(), tiny.target("gpt2", vocab, max_position_embeddings=12)
+    model = tiny.target()
+    small = tiny.target("gpt2", vocab, max_position_embeddings=12)
     commits = list(
         generate(Target(model), drafter(small), [*PROMPT, 270], Settings(max_new_tokens=20))
     )
@@ -41,17 +43,18 @@ def test_another_padding_and_a_shorter_context_do_no_harm(vocab):
 
 
 def test_sampled_drafts_keep_the_targets_distribution():
-    model, small = tiny.target(), drafter(tiny.nearby(tiny.target(), 0.03))
+    model = tiny.target()
+    small = drafter(tiny.nearby(tiny.target(), 0.03))
     sampler = Sampler(model, small, PROMPT, Settings(temperature=1, top_k=3, max_new_tokens=2))
-    seen = Counter(sampler.answer() for _ in range(1200))
+    observed = Counter(sampler.answer() for _ in range(1200))
 
     def chances(ids):
         best = model(torch.tensor([ids])).logits[0, -1].topk(3)
         return zip(best.indices.tolist(), best.values.softmax(-1).tolist(), strict=True)
 
     due = {(a, b): 1200 * p * q for a, p in chances(PROMPT) for b, q in chances([*PROMPT, a])}
-    assert seen.keys() <= due.keys()
-    assert sum((seen[key] - n) ** 2 / n for key, n in due.items()) < 26.1  # chi-square's 99.9%
+    assert observed.keys() <= due.keys()
+    assert sum((observed[key] - n) ** 2 / n for key, n in due.items()) < 26.1  # chi-square's 99.9%
 
 
 def test_it_is_traced_replayed_compared_and_benchmarked(pair, cli, tmp_path):

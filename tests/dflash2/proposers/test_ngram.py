@@ -51,6 +51,6 @@ def test_sampled_output_follows_the_target():
     expected = rows[0, -2].softmax(-1)[:, None] * rows[:, -1].softmax(-1)
     sampler = Sampler(model, NgramLookup(), prompt, Settings(temperature=2, max_new_tokens=2))
     counts = Counter(sampler.answer() for _ in range(800))
-    seen = [counts[a, b] for a in range(4) for b in range(4)]
-    assert chisquare(seen, 800 * expected.flatten()).pvalue > 0.001
+    observed = [counts[a, b] for a in range(4) for b in range(4)]
+    assert chisquare(observed, 800 * expected.flatten()).pvalue > 0.001
     assert 80 < sampler.accepted < 720

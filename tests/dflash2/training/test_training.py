@@ -41,10 +41,8 @@ def test_batched_answers_equal_generate():
 
 @pytest.mark.parametrize("method", ["dflash2", "dflash", "dspark"])
 def test_held_out_acceptance_equals_a_real_run(method):
-    target, drafter = (
-        Target(tiny.target(vocab=8)),
-        tiny.drafter(method, 8, seed=2, selector_top_k=4),
-    )
+    target = Target(tiny.target(vocab=8))
+    drafter = tiny.drafter(method, 8, seed=2, selector_top_k=4)
     (answer,) = generate_answers(target, [[1, 2, 3]], [0, 2], 60)
     answer.features = target.forward(answer.tokens[None], None, [0, 2], 1)[1][0]  # not rounded
     commits = list(generate(target, drafter, [1, 2, 3], Settings(max_new_tokens=70)))
@@ -124,8 +122,9 @@ def test_init_takes_the_whole_architecture(method, shape, own_parts, train, cli,
     assert (
         "fc.weight" not in same and ({"embed_tokens.weight", "lm_head.weight"} <= same) == own_parts
     )
-    found = json.loads((tmp_path / "out" / "training.json").read_text())["acceptance"]["general"]
-    assert found["after"] > found["before"]
+    training = json.loads((tmp_path / "out" / "training.json").read_text())
+    acceptance = training["acceptance"]["general"]
+    assert acceptance["after"] > acceptance["before"]
 
 
 def test_another_method_keeps_the_backbone_and_says_what_changed(train, cli, tmp_path):
@@ -144,11 +143,13 @@ def test_before_and_after_are_what_replays_give_and_a_fall_is_named(train, cli, 
     words = ("--init", tmp_path / "good", "--general", tmp_path / "general.txt")
     assert "The general prompts" in train("tuned", *words, "--steps", 20, "--learning-rate", 0.3)
     assert "On the general prompts it fell" in cli.notices and "1 general prompts" in cli.notices
-    found = json.loads((tmp_path / "tuned" / "training.json").read_text())["acceptance"]["general"]
+    training = json.loads((tmp_path / "tuned" / "training.json").read_text())
+    acceptance = training["acceptance"]["general"]
     for key, name in (("before", "good"), ("after", "tuned")):
         options = pair | {"drafter": tmp_path / name, "max_new_tokens": 16}
         real = tracing.summarize([tracing.record(text, **options) for text in texts])
-        assert found[key] == pytest.approx(real.acceptance_length, rel=0.03)  # features in 16 bits
+        # The features are stored in 16 bits.
+        assert acceptance[key] == pytest.approx(real.acceptance_length, rel=0.03)
 
 
 def test_reading_an_answer_equals_writing_it():
@@ -160,8 +161,8 @@ def test_reading_an_answer_equals_writing_it():
 
 @pytest.mark.slow
 def test_logged_answers_are_learned_as_they_are_and_copies_stay_on_one_side(cli, pair, tmp_path):
-    said = "Thank you for writing to us."
-    rows = [{"prompt": f"Ticket {n % 12}", "completion": said} for n in range(36)]
+    reply = "Thank you for writing to us."
+    rows = [{"prompt": f"Ticket {n % 12}", "completion": reply} for n in range(36)]
     log, models = json_lines(tmp_path / "log.jsonl", rows), ("--target", pair["target"])
     cli(
         "train",
@@ -176,7 +177,7 @@ def test_logged_answers_are_learned_as_they_are_and_copies_stay_on_one_side(cli,
         0.02,
     )
     options = {"target": pair["target"], "drafter": tmp_path / "d"}
-    replay = tracing.replay(prompt="Ticket 99", completion=said, **options)
+    replay = tracing.replay(prompt="Ticket 99", completion=reply, **options)
     assert tracing.summarize(replay).acceptance_length > 3
     store = AnswerStore(list((tmp_path / "d" / "work" / "answers").glob("*.safetensors")))
     split = Split.of(store)

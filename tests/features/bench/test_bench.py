@@ -48,10 +48,14 @@ def data_sets(hub):
 def test_data_sets_are_fetched_worded_and_shuffled_as_by_the_authors(name, data_sets, tmp_path):
     path, _, row = LAYOUTS[name]
     rows = authors._select_dataset([row(i) for i in range(9)], 4)
-    found = datasets.benchmark_requests(name, None, 4, print)
-    expected = [authors.DATASETS[name]["format"](one) for one in rows]
-    assert [[q.text, *q.follow_ups] if q.follow_ups else q.text for q in found] == expected
-    assert [q.answer for q in found] == [one.get("answer") for one in rows]
+    requests = datasets.benchmark_requests(name, None, 4, print)
+    expected = [authors.DATASETS[name]["format"](entry) for entry in rows]
+    wordings = [
+        [request.text, *request.follow_ups] if request.follow_ups else request.text
+        for request in requests
+    ]
+    assert wordings == expected
+    assert [request.answer for request in requests] == [entry.get("answer") for entry in rows]
     fetched = [x for x in tmp_path.glob("cache/*/snapshots/**/*") if x.is_file()]
     assert [x.as_posix().endswith(path) for x in fetched] == [True]
 

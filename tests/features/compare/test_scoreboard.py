@@ -33,14 +33,14 @@ def runs(tmp_path):
 
 
 def test_runs_tags_and_worst_prompts(runs):
-    found = tracing.scoreboard(*runs, worst=4)
+    board = tracing.scoreboard(*runs, worst=4)
     expected = [np.mean([drafts(n, more) for n in range(12)]) + 1 for more in (0, 1, 5)]
-    assert list(found["runs"].acceptance_length) == pytest.approx(expected)
-    assert found["runs"].difference_interval[2] == tracing.compare(runs[0], runs[2]).interval
-    tags = found["tags"].set_index(["value", "run"])
+    assert list(board["runs"].acceptance_length) == pytest.approx(expected)
+    assert board["runs"].difference_interval[2] == tracing.compare(runs[0], runs[2]).interval
+    tags = board["tags"].set_index(["value", "run"])
     assert set(tags.tag) == {"language"} and tags.difference["en", "C"] == 0
     assert tags.difference["ja", "C"] == pytest.approx(2.5)
-    assert set(found["worst"].prompt) == {"p0", "p1", "p2", "p3"}
+    assert set(board["worst"].prompt) == {"p0", "p1", "p2", "p3"}
 
 
 def test_prompts_are_paired_by_their_text_and_the_rest_are_named(runs, cli):
@@ -50,9 +50,9 @@ def test_prompts_are_paired_by_their_text_and_the_rest_are_named(runs, cli):
         whole.difference_interval[1]
     )
     (runs[2] / "00.json").unlink()
-    found = cli("compare", *runs, "--json")["scoreboard"]
-    assert {row["prompts"] for row in found["runs"]} == {11} and "1 of A, 1 of B" in cli.notices
-    assert {row["trace"] for row in found["worst"] if row["prompt"] == "p2"} == {2, 1}
+    board = cli("compare", *runs, "--json")["scoreboard"]
+    assert {row["prompts"] for row in board["runs"]} == {11} and "1 of A, 1 of B" in cli.notices
+    assert {row["trace"] for row in board["worst"] if row["prompt"] == "p2"} == {2, 1}
     with pytest.warns(tracing.SetWarning, match="share no prompt"):
         tracing.scoreboard(runs[0] / "01.json", runs[1] / "02.json")
 
@@ -60,9 +60,9 @@ def test_prompts_are_paired_by_their_text_and_the_rest_are_named(runs, cli):
 def test_costly_tokens_and_phrases_lead_to_their_steps():
     spell = {1: " of", 2: " the", 3: " sea"}
     steps = [step([1, 2, 9], 2, 3), step([1], 1, 3), step([1, 2, 9], 2, 3), step([9], 0, 3)]
-    found = tracing.scoreboard(answer(0, steps, spell=spell))
-    assert found["tokens"].loc[0, ["text", "where"]].tolist() == [" sea", [(0, 0), (0, 2), (0, 3)]]
-    assert found["phrases"][["text", "steps"]].values.tolist() == [[" of the sea", 2]]
+    board = tracing.scoreboard(answer(0, steps, spell=spell))
+    assert board["tokens"].loc[0, ["text", "where"]].tolist() == [" sea", [(0, 0), (0, 2), (0, 3)]]
+    assert board["phrases"][["text", "steps"]].values.tolist() == [[" of the sea", 2]]
 
 
 def test_the_result_comes_first_and_claims_no_more_than_it_knows(runs, cli, tmp_path):
@@ -104,8 +104,8 @@ def test_the_hard_prompts_read_back_as_they_were_asked(cli, tmp_path):
         {"type": "function", "function": {"name": "f", "description": "d", "parameters": {}}}
     ]
     chat.prompt.template_args, raw.prompt.messages = {"enable_thinking": False}, []
-    for number, one in enumerate((easy, raw, chat)):
-        one.save(tmp_path / "run" / f"{number}.json")
+    for number, recorded in enumerate((easy, raw, chat)):
+        recorded.save(tmp_path / "run" / f"{number}.json")
     cli("compare", tmp_path / "run", "--worst", 2, "--save-hard", tmp_path / "hard.jsonl")
     first, second = read_prompts(tmp_path / "hard.jsonl")
     asked = [getattr(chat.prompt, name) for name in ("messages", "tools", "template_args", "tags")]

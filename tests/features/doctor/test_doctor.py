@@ -11,8 +11,8 @@ WINDOW = {"sliding_window": 700, "layer_types": ["sliding_attention"]}
 
 
 def codes(traces, severity=("warning", "error")):
-    found = tracing.doctor(traces)
-    return set(found.code[found.severity.isin(severity)])
+    findings = tracing.doctor(traces)
+    return set(findings.code[findings.severity.isin(severity)])
 
 
 def made(counts, **run):
@@ -74,7 +74,7 @@ def test_notes():
 
 
 @pytest.mark.parametrize(
-    "name", [one.name for one in EXAMPLES if one.name not in ("fault", "japanese", "ablated")]
+    "name", [entry.name for entry in EXAMPLES if entry.name not in ("fault", "japanese", "ablated")]
 )
 def test_healthy_examples_raise_no_warning(name):
     assert codes(example(name)) == set()
@@ -137,8 +137,8 @@ def test_drafts_that_are_one_slot_off(shift, advice):
             )
         )
         at += len(steps[-1]["emitted"])
-    found = tracing.doctor(trace(steps, method="dflash")).query("code == 'block-layout'")
-    assert [advice in text for text in found.advice] == [True] * bool(shift)
+    findings = tracing.doctor(trace(steps, method="dflash")).query("code == 'block-layout'")
+    assert [advice in text for text in findings.advice] == ([True] if shift else [])
 
 
 def test_lookup_is_named_where_it_would_do_better():
@@ -158,16 +158,16 @@ def cross_checked(change=None, **replayed):
     if change:
         change(source)
     again.kind, again.source = "replay", source.fingerprint()
-    found = tracing.doctor([source, again]).query("code.str.contains('engine|tell')")
-    return list(zip(found.code, found.evidence, strict=True))
+    findings = tracing.doctor([source, again]).query("code.str.contains('engine|tell')")
+    return list(zip(findings.code, findings.evidence, strict=True))
 
 
 def test_the_cross_check_claims_only_what_it_compared():
     def sampled_without_lattices(made):
         made.run.sampling.temperature = 1
-        for one in made.steps:
-            one.candidates = one.unary = one.scores = one.walk_scores = None
-            one.q = one.p = one.logprobs = None
+        for made_step in made.steps:
+            made_step.candidates = made_step.unary = made_step.scores = made_step.walk_scores = None
+            made_step.q = made_step.p = made_step.logprobs = None
 
     def overflowed(made):
         made.steps[3].unary[0] = [float("nan")] * 16

@@ -178,7 +178,8 @@ def test_the_layer_ids_that_the_probe_comes_nearest_with_draft_well(live):
 @pytest.mark.parametrize("case", slow_but("linear RoPE scaling", cases.CASES))
 def test_a_live_probe_measures_what_was_recorded(case, live):
     """If the search was changed on purpose, run `python -m tests.probes.make`."""
-    now, then = live(case), recorded(case)
+    now = live(case)
+    then = recorded(case)
     assert now.experiment.tried == then.experiment.tried
     assert conclusion(now.experiment).fix == conclusion(then.experiment).fix
     assert warned(now.findings) == warned(then.findings)

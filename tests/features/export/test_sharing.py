@@ -30,7 +30,8 @@ from tracing.format.trace import (
 )
 
 TEXTS = ["anchor", "wanted", "wanted_id", "drafted", "drafted_id", "committed", "committed_id"]
-TRACES = {one.name: one.path for one in EXAMPLES} | {x.name: x for x in FIXTURES.glob("*.json")}
+TRACES = {entry.name: entry.path for entry in EXAMPLES}
+TRACES |= {path.name: path for path in FIXTURES.glob("*.json")}
 
 
 def figures(frame):
@@ -46,7 +47,8 @@ def test_a_redacted_trace_keeps_every_figure_and_finding(name, cli, tmp_path):
         assert figures(table(out)).equals(figures(table(whole)))
     for key, frame in tracing.breakdown(whole).items():
         assert tracing.breakdown(out)[key].equals(frame)
-    before, after = tracing.doctor(whole), tracing.doctor(out)
+    before = tracing.doctor(whole)
+    after = tracing.doctor(out)
     worded = ~before.code.isin(["run-failed"])
     assert after[worded].equals(before[worded]) and after.attrs == before.attrs
 
@@ -88,8 +90,8 @@ def test_nothing_of_the_text_or_the_machine_is_left(tmp_path):
 
 def test_no_field_is_copied_into_a_redacted_trace_unseen():
     """Redaction copies these parts. Before you list a new field, see that it holds no text or id,
-    or remove it in analysis/redaction.py."""
-    seen = {
+    or remove it in features/export/redaction.py."""
+    reviewed_fields = {
         Run: """engine method selector candidate_walk draft_sampling missing decode_seconds
             prefill_seconds target drafter slots verify drafter_settings checkpoint_settings
             assumed_settings ablation dtype device sampling seed versions hub_kernels engine_args
@@ -107,7 +109,7 @@ def test_no_field_is_copied_into_a_redacted_trace_unseen():
         Counters: "engine steps drafted accepted histogram slots",
         Excerpt: "first_step steps tokens_before",
     }
-    for part, names in seen.items():
+    for part, names in reviewed_fields.items():
         assert part.model_fields.keys() == set(names.split()), part
 
 

@@ -20,7 +20,7 @@ def test_insides_are_saved_only_when_asked_and_open_again(run, cli, tmp_path):
     assert not cli.notices
     steps = tracing.load(tmp_path / "seen.json").steps
     assert [index for index, step in enumerate(steps) if step.inside] == [1, 3]
-    best = [one.ids for one in steps[3].inside.predictions[-1]]
+    best = [prediction.ids for prediction in steps[3].inside.predictions[-1]]
     assert best == [row[:3] for row in steps[3].candidates]
     assert tracing.steps(tmp_path / "seen.json").equals(tracing.steps(run))
 
@@ -36,10 +36,10 @@ def test_insides_of_another_run_are_refused_or_flagged(run, cli, folders, pair, 
     assert "this is not that run" in cli.notices
     with pytest.raises(tracing.UserError, match="Only a DFlash2"):
         tracing.inside(tracing.record("one", **pair | {"drafter": "ngram"}))
-    seen = tracing.inside(run, [0])
-    seen.steps[0].inside.attention[1].pop()
+    with_insides = tracing.inside(run, [0])
+    with_insides.steps[0].inside.attention[1].pop()
     with pytest.raises(tracing.UserError, match="inside is not of"):
-        tracing.load(seen.save(tmp_path / "damaged.json"))
+        tracing.load(with_insides.save(tmp_path / "damaged.json"))
 
 
 @pytest.mark.parametrize("part", ["convolution", "layer:2"])
@@ -48,7 +48,8 @@ def test_an_ablation_is_recorded_and_leaves_the_next_run_whole(part, run, cli, p
         return [step.path for step in trace.steps]
 
     assert "ablation" in cli("replay", run, "--ablate", part, "--out", tmp_path / "off.json")
-    source, ablated = tracing.load(run), tracing.load(tmp_path / "off.json")
+    source = tracing.load(run)
+    ablated = tracing.load(tmp_path / "off.json")
     assert ablated.run.ablation == part and paths(ablated) != paths(source)
     assert paths(tracing.replay(run)) == paths(source)
     real = tracing.record("one two", **pair, ablate=part)
@@ -78,5 +79,5 @@ def test_the_bundled_insides_are_the_demo_pairs():
     bundled = example("arithmetic")
     again = tracing.inside(bundled, [4]).steps[4].inside
     assert again.logit_gap < 0.01
-    for own, saved in zip(again.attention, bundled.steps[4].inside.attention, strict=True):
-        assert np.allclose(own, saved, atol=0.002)
+    for recomputed, saved in zip(again.attention, bundled.steps[4].inside.attention, strict=True):
+        assert np.allclose(recomputed, saved, atol=0.002)

@@ -126,6 +126,6 @@ def test_checking_a_set_checks_every_trace_and_names_the_wrong_one(pair):
     (sound,) = check_set(open_set(traces), {"device": "cpu"})
     assert (sound.code, sound.evidence[:30]) == ("lossless", "Checked 2 of 3 traces: 2 are i")
     traces[2].run.sampling.temperature = 0  # its tokens are not the greedy ones
-    found = check_set(open_set(traces), {"device": "cpu"})
-    assert {one.code for one in found} == {"not-lossless"}
-    assert found[0].evidence.startswith("Trace 3. Mismatch")
+    findings = check_set(open_set(traces), {"device": "cpu"})
+    assert {finding.code for finding in findings} == {"not-lossless"}
+    assert findings[0].evidence.startswith("Trace 3. Mismatch")

@@ -25,10 +25,8 @@ def test_a_trace_is_the_untraced_run_with_true_figures(method, temperature, pair
     sampling = {"temperature": temperature, "seed": 5}
     trace = tracing.record("Hello", **pair | sampling | {"drafter": folders / method})
     assert parse(dumps(trace)) == trace
-    target, drafter = (
-        load_target(pair["target"], device="cpu"),
-        load_drafter(folders / method, device="cpu"),
-    )
+    target = load_target(pair["target"], device="cpu")
+    drafter = load_drafter(folders / method, device="cpu")
     commits = list(
         generate(target, drafter, trace.prompt.token_ids, Settings(max_new_tokens=12, **sampling))
     )
@@ -37,7 +35,8 @@ def test_a_trace_is_the_untraced_run_with_true_figures(method, temperature, pair
         logits = target.model(
             torch.tensor([trace.text_ids[: step.position + 1] + step.path])
         ).logits[0, step.position :]
-        logprobs, p = logits.log_softmax(-1), (logits / (temperature or 1e-5)).softmax(-1)
+        logprobs = logits.log_softmax(-1)
+        p = (logits / (temperature or 1e-5)).softmax(-1)
         for slot, (ids, pick) in enumerate(zip(step.candidates, step.picks, strict=True)):
             both = [*ids, step.path[slot]]
             assert [*step.logprobs[slot], pick.logprob] == pytest.approx(
@@ -251,8 +250,8 @@ def test_the_top_layer_is_the_targets_when_the_config_does_not_say():
 def test_a_scale_is_tried_switched_off_only_where_it_is_on():
     from tracing.features.doctor.probing.suspects import suspects
 
-    def scales(**own):
-        config = tiny.drafter(**own).config
+    def scales(**changes):
+        config = tiny.drafter(**changes).config
         tried = suspects(Run(**builders.RUN), config, tiny.target().config, tiny.tokenizer())
         return [change.overrides for change in tried if "scal" in change.code + change.setting]
 

@@ -84,7 +84,7 @@ def test_an_answers_reasoning_calls_and_end_token_are_put_back(agent, pair, cli,
     messages = [{"content": "Hi"}, {"reasoning": "Ask.", "content": None, "tool_calls": [call]}]
     rows = [
         {"messages": [{"role": "user", "content": "Tide?"}], "response": {"choices": [choice]}}
-        for choice in ({"message": one, "finish_reason": "stop"} for one in messages)
+        for choice in ({"message": message, "finish_reason": "stop"} for message in messages)
     ]
     log = json_lines(tmp_path / "log.jsonl", rows)
     plain, called = map(tracing.load, tracing.replay_many(log, tmp_path / "o", **agent))
@@ -136,10 +136,10 @@ def replays(served, steps=20, slots=7, **changes):
     ],
 )
 def test_the_verdict_claims_only_what_was_compared(traces, code, words):
-    found = tracing.doctor(traces).query(
+    findings = tracing.doctor(traces).query(
         "code in ('engine-differs', 'engines-agree', 'cannot-tell')"
     )
-    assert found.code.tolist() == [code] and words in " ".join(found.iloc[0])
+    assert findings.code.tolist() == [code] and words in " ".join(findings.iloc[0])
 
 
 @pytest.mark.slow

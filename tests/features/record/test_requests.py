@@ -55,13 +55,15 @@ def test_a_rows_options_apply_unless_a_flag_overrides_them(agent, cli, tmp_path)
     words = ["trace", *words_for(agent), "--prompts", INPUTS / "request-options.jsonl", "--out"]
     cli(*words, tmp_path / "own")
     assert "Prompt 1: Not honoured: response_format." in cli.notices
-    own = tracing.load(tmp_path / "own" / "0000.json")
-    assert own.run.sampling.model_dump(exclude_defaults=True) == {
+    as_requested = tracing.load(tmp_path / "own" / "0000.json")
+    assert as_requested.run.sampling.model_dump(exclude_defaults=True) == {
         "temperature": 0.7, "presence_penalty": 1.5, "stop": ("\n",), "max_new_tokens": 4,
     }  # fmt: skip
-    assert own.prompt.rendered.endswith("<think></think>") and "get_weather" in own.prompt.rendered
-    assert (own.prompt.not_honoured, own.prompt.tags) == (["response_format"], {"model": "m"})
-    assert "not-honoured" in set(tracing.doctor(own).query("severity == 'warning'").code)
+    assert as_requested.prompt.rendered.endswith("<think></think>")
+    assert "get_weather" in as_requested.prompt.rendered
+    assert as_requested.prompt.not_honoured == ["response_format"]
+    assert as_requested.prompt.tags == {"model": "m"}
+    assert "not-honoured" in set(tracing.doctor(as_requested).query("severity == 'warning'").code)
 
     cli(*words, tmp_path / "flags", "--temperature", 0, "--template-arg", "enable_thinking=true")
     assert "override the request's own enable_thinking, temperature" in cli.notices
@@ -120,7 +122,8 @@ def test_a_sampled_rejection_is_the_penaltys_only_if_it_made_most_of_it(unpenali
 
 
 def test_vllm_has_min_p_only_without_a_drafter_or_greedily():
-    sampled, run = Settings(temperature=1, min_p=0.1), Run(**builders.RUN)
+    sampled = Settings(temperature=1, min_p=0.1)
+    run = Run(**builders.RUN)
     assert list(protocol.unsupported(run, sampled)) == ["min_p"]
     assert not protocol.unsupported(run, Settings(min_p=0.1))
     assert not protocol.unsupported(run.model_copy(update={"drafter": None}), sampled)

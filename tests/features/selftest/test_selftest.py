@@ -44,7 +44,7 @@ def only(monkeypatch):
 def test_a_sound_machine_passes_with_no_network(cli, hub, tmp_path):
     asked = hub({})
     report = cli("selftest", "--device", "cpu", "--json")
-    skipped = [one["name"] for one in report["checks"] if one["status"] != "passed"]
+    skipped = [row["name"] for row in report["checks"] if row["status"] != "passed"]
     assert (report["passed"], asked, len(report["checks"])) == (True, [], 16)
     assert [name.partition(":")[0] for name in skipped] == [
         *("Compiled against eager", "Several GPUs", "vLLM", "vLLM")
@@ -70,9 +70,9 @@ def stale_recurrent_state(monkeypatch):
 def test_a_wrong_rollback_fails_in_either_precision(dtype, check, monkeypatch):
     assert check(f"{HYBRID}: lossless", dtype).status == "passed"
     stale_recurrent_state(monkeypatch)
-    found = [check(f"{HYBRID}: {name}", dtype) for name in ("rollback", "lossless")]
-    assert [result.status for result in found] == ["failed", "failed"]
-    assert "after accept point 3" in found[0].detail
+    results = [check(f"{HYBRID}: {name}", dtype) for name in ("rollback", "lossless")]
+    assert [result.status for result in results] == ["failed", "failed"]
+    assert "after accept point 3" in results[0].detail
 
 
 def test_a_fault_at_one_accept_point_alone_is_found(check, monkeypatch):
@@ -110,9 +110,10 @@ def test_a_wrong_acceptance_rule_fails(check, monkeypatch):
 
 def test_a_crash_is_a_failure_that_names_its_place_and_no_path(check, monkeypatch, tmp_path):
     monkeypatch.setattr(checks, "parse", lambda text: open(tmp_path / "absent.so"))  # noqa: PTH123, SIM115
-    found = check(f"{HYBRID}: tracing")
-    assert (found.status, str(tmp_path) in found.detail) == ("failed", False)
-    assert "FileNotFoundError in test_selftest.py:" in found.detail and "absent.so" in found.detail
+    result = check(f"{HYBRID}: tracing")
+    assert (result.status, str(tmp_path) in result.detail) == ("failed", False)
+    assert "FileNotFoundError in test_selftest.py:" in result.detail
+    assert "absent.so" in result.detail
     assert without_paths(r"C:\Users\ann\x.dll, a/b, 1/2") == ".../x.dll, a/b, 1/2"
 
 
@@ -140,8 +141,8 @@ def test_a_gpu_that_pytorch_does_not_see_is_a_failure(cli, monkeypatch, tmp_path
     monkeypatch.setattr(machine, "_GPUS", tmp_path)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    (found,) = cli("selftest", "--json", status=1)["checks"]
-    assert "has an NVIDIA GPU, but PyTorch" in found["detail"]
+    (result,) = cli("selftest", "--json", status=1)["checks"]
+    assert "has an NVIDIA GPU, but PyTorch" in result["detail"]
 
 
 def test_the_full_size_is_the_published_one(published, tmp_path):
@@ -159,11 +160,13 @@ def narrow(monkeypatch, tmp_path, only):
     sizes = {"vocab_size": 512, "hidden_size": 64, "intermediate_size": 64}
     heads = {"num_attention_heads": 2, "num_key_value_heads": 1}
     linear = {"linear_num_key_heads": 1, "linear_num_value_heads": 2, "num_hidden_layers": 16}
-    own = {"mask_token_id": 511, "target_layer_ids": [1, 4, 8, 11, 15]}
+    token_and_layer_ids = {"mask_token_id": 511, "target_layer_ids": [1, 4, 8, 11, 15]}
     monkeypatch.setattr(
         shapes, "PUBLISHED_TARGET", shapes.PUBLISHED_TARGET | sizes | heads | linear
     )
-    monkeypatch.setattr(shapes, "PUBLISHED_DRAFTER", shapes.PUBLISHED_DRAFTER | sizes | heads | own)
+    monkeypatch.setattr(
+        shapes, "PUBLISHED_DRAFTER", shapes.PUBLISHED_DRAFTER | sizes | heads | token_and_layer_ids
+    )
     monkeypatch.setattr(measures, "_MOST_ROUNDS", 5)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     only()
@@ -177,7 +180,7 @@ def test_full_size_reports_memory_phases_and_the_cost_of_tracing(narrow, cli, tm
     run = partial(cli, "selftest", "--device", "cpu", "--full-size")
     narrow(1000)
     report = run("--json")
-    figures, statuses = report["full_size"], [one["status"] for one in report["checks"]]
+    figures, statuses = report["full_size"], [row["status"] for row in report["checks"]]
     assert (figures["layers"], statuses) == (16, ["passed"] * 4 + ["skipped"])
     assert list(figures["phase_ms"]) == ["backbone", "head", "select", "verify", "accept", "commit"]
     assert figures["tracing_cost"] > 0 and figures["memory_gb"] and figures["step_ms"]["plain"] > 0

@@ -57,7 +57,8 @@ def test_it_collects_a_log_that_reads_back_as_the_same_requests(stock, cli, tmp_
     log = tmp_path / "o" / "log.jsonl"
     assert f"replay --prompts {log} --target TARGET --drafter d/d --out" in printed
     assert cli("show", tmp_path / "o", "--json")["acceptance_length"] == 4
-    again, originals = read_prompts(log), read_prompts(file)
+    again = read_prompts(log)
+    originals = read_prompts(file)
     assert len(again) == 6 and [m.content for m in again[3].messages][1:] == [
         "Yes.",
         "Now make them rhyme.",

@@ -67,7 +67,8 @@ def test_every_policy_that_can_run_has_the_anchors_and_drafts_of_its_run(
     drafter, trained, monkeypatch
 ):
     monkeypatch.setattr(every_position, "_MOST_ANCHORS", 7)
-    options, accept_points = trained(drafter, repetition_penalty=1.05), set()
+    options = trained(drafter, repetition_penalty=1.05)
+    accept_points = set()
     for prompt in PROMPTS:
         trace = tracing.record(prompt, **options)
         for spec, change in REAL.items():
@@ -112,13 +113,14 @@ def test_sampled_drafts_have_the_chances_of_their_runs(drafter, spec, trained):
 
     A run records the q and the p that it drew with, so the slots that it reached can be checked.
     """
-    expected, found = [], []
+    expected, predicted = [], []
     for seed in range(6):
         run, source = sampled_run(trained, drafter, spec, temperature=1.3, seed=seed)
         (row,) = tracing.whatif(source, policies=spec)["policies"].itertuples()
         policy = parse(spec)
         lattices = kept_for(open_set(source), 0, source.run, [policy]).popitem()[1]
-        table, shares = chances(policy, lattices), spent(policy, lattices)
+        table = chances(policy, lattices)
+        shares = spent(policy, lattices)
         assert row.drafts == "sampled"
         assert row.steps == pytest.approx(shares.share.sum())
         for step in run.steps:
@@ -128,8 +130,8 @@ def test_sampled_drafts_have_the_chances_of_their_runs(drafter, spec, trained):
                 chance = recorded_chance(step, slot, run.text_ids[step.position + 1 + slot])
                 if chance is not None:
                     expected.append(chance)
-                    found.append(table[anchor, slot])
-    assert found == pytest.approx(expected, abs=1e-3)
+                    predicted.append(table[anchor, slot])
+    assert predicted == pytest.approx(expected, abs=1e-3)
     assert any(0.05 < chance < 0.95 for chance in expected)  # greedy drafts have only 0 or 1
 
 
@@ -203,8 +205,8 @@ def test_a_log_and_a_plain_trace_are_drafted_along(trained, cli, tmp_path):
     run, plain = (tracing.record("one", **trained() | x) for x in ({}, {"drafter": "none"}))
     path = plain.save(tmp_path / "plain.json")
     assert "Name one to try with --drafter" in cli("whatif", path, "--exact", status=2)
-    found = cli("whatif", path, "--exact", "--drafter", trained()["drafter"], "--json")
-    assert (found["baseline"]["steps"], found["recorded"]["steps"]) == (len(run.steps), 39)
+    shown = cli("whatif", path, "--exact", "--drafter", trained()["drafter"], "--json")
+    assert (shown["baseline"]["steps"], shown["recorded"]["steps"]) == (len(run.steps), 39)
     choice = {
         "message": {"content": ""},
         "token_ids": run.output.token_ids,
@@ -219,7 +221,7 @@ def test_a_log_and_a_plain_trace_are_drafted_along(trained, cli, tmp_path):
         "--out",
         tmp_path / "o",
     )
-    assert cli("whatif", tmp_path / "o", "--exact", "--json")["policies"] == found["policies"]
+    assert cli("whatif", tmp_path / "o", "--exact", "--json")["policies"] == shown["policies"]
 
 
 def test_other_weights_and_another_engine_are_not_passed_off_as_the_runs(trained, cli, tmp_path):
@@ -235,13 +237,13 @@ def test_other_weights_and_another_engine_are_not_passed_off_as_the_runs(trained
 
 def test_costs_are_measured_for_the_widest_policy(trained, cli, tmp_path):
     path = tracing.record("one", **trained()).save(tmp_path / "t.json")
-    found = cli("whatif", path, "--policy", "tree:10", "--calibrate", "--json")
-    assert [item.split("=")[0] for item in found["costs"].split(",")][-3:] == [
+    shown = cli("whatif", path, "--policy", "tree:10", "--calibrate", "--json")
+    assert [item.split("=")[0] for item in shown["costs"].split(",")][-3:] == [
         "11",
         "draft",
         "error",
     ]
-    assert found["policies"][0]["speed_up"] > 0 and "say little" in found["speed_note"]
+    assert shown["policies"][0]["speed_up"] > 0 and "say little" in shown["speed_note"]
 
 
 def test_verify_drafts_the_whole_block_and_stays_lossless(trained, cli, tmp_path):

@@ -33,7 +33,8 @@ def lattices():
 
 @pytest.mark.parametrize("name", WITH_LATTICES)
 def test_the_shipped_lattices_are_those_of_the_recorded_steps(name):
-    trace, by_slots = example(name), shipped(name)
+    trace = example(name)
+    by_slots = shipped(name)
     assert all(by_slots.values())
     for step in trace.steps:
         row = step.position - len(trace.prompt.token_ids)
@@ -65,7 +66,8 @@ def test_a_tree_and_viterbi_are_what_trying_every_path_gives(lattices):
 
 @pytest.mark.parametrize("name", ["prose", "dspark"])
 def test_a_cutoff_follows_the_recorded_confidence(name):
-    trace, counts = example(name), set()
+    trace = example(name)
+    counts = set()
     propose = proposals.cutoff(shipped(name)[7], 0.2)
     for step in trace.steps:
         walked = np.exp(log_softmax(np.array(step.walk_scores)).max(-1))
@@ -77,35 +79,36 @@ def test_a_cutoff_follows_the_recorded_confidence(name):
 
 def test_hybrid_looks_up_only_after_a_long_match():
     lattices = shipped("arithmetic")[7]
-    text, kinds = lattices.text.tolist(), set()
+    text = lattices.text.tolist()
+    kinds = set()
     for step in steps_of(parse("hybrid:3"), lattices):
         end = lattices.start + step.row + 1
-        seen = any(text[i - 3 : i] == text[end - 3 : end] for i in range(3, end))
-        kinds.add(seen)
-        assert step.proposal.looked_up == seen
+        has_match = any(text[i - 3 : i] == text[end - 3 : end] for i in range(3, end))
+        kinds.add(has_match)
+        assert step.proposal.looked_up == has_match
     assert kinds == {True, False}
 
 
 def test_a_users_policy_sees_the_lattice_and_the_past_alone(cli, tmp_path):
     (tmp_path / "mine.py").write_text("def short(lattice, past):\n    return lattice.path[:2]\n")
     words = ["--policy", f"{tmp_path}/mine.py:short", "--policy", "verify:2", "--json"]
-    own, built_in = cli("whatif", "example-code", *words)["policies"]
-    assert own["steps"] == built_in["steps"] and own["verified_per_step"] <= 2
-    text, seen = example("code").text_ids, []
+    users, built_in = cli("whatif", "example-code", *words)["policies"]
+    assert users["steps"] == built_in["steps"] and users["verified_per_step"] <= 2
+    text, past_lengths = example("code").text_ids, []
 
     def forks(lattice, past):
-        seen.append(len(past))
+        past_lengths.append(len(past))
         arrays = (lattice.candidates, lattice.unary, lattice.scores)
         assert past == text[: len(past)] and all(array.base is None for array in arrays)
         branches = [[lattice.path[0], token] for token in lattice.candidates[-1, :2]]
         lattice.candidates[:], past[:] = 0, []
         return branches
 
-    found = tracing.whatif("example-code", policies=[forks, "no-selector"])["policies"]
-    assert seen[0] == len(example("code").prompt.token_ids) + 1
-    assert (found.steps[0], found.verified_per_step[0]) == (len(seen), 3)
+    policies = tracing.whatif("example-code", policies=[forks, "no-selector"])["policies"]
+    assert past_lengths[0] == len(example("code").prompt.token_ids) + 1
+    assert (policies.steps[0], policies.verified_per_step[0]) == (len(past_lengths), 3)
     assert (
-        found.steps[1]
+        policies.steps[1]
         == tracing.whatif("example-code", policies="no-selector")["policies"].steps[0]
     )
 
@@ -142,14 +145,14 @@ def test_costs_are_read_as_people_type_them():
 
 def test_a_speed_is_the_tokens_over_the_steps_costs(lattices):
     with pytest.warns(tracing.SetWarning, match="too narrow for tree:15"):
-        found = tracing.whatif(
+        policies = tracing.whatif(
             "example-prose", policies=["cutoff:0.2", "ngram", "tree:15"], costs="1=10,8=17,draft=3"
         )["policies"]
-    for row, drafter in zip(found.itertuples(), (3, 0), strict=False):
+    for row, drafter in zip(policies.itertuples(), (3, 0), strict=False):
         steps = steps_of(parse(row.policy), lattices)
         total = sum(10 + len(step.proposal.tokens) + drafter for step in steps)
         assert row.speed_up == pytest.approx(10 * len(lattices) / total)
-    assert np.isnan(found.speed_up[2])
+    assert np.isnan(policies.speed_up[2])
 
 
 @pytest.mark.parametrize(
@@ -164,8 +167,8 @@ def test_a_speed_is_the_tokens_over_the_steps_costs(lattices):
     ],
 )
 def test_nothing_inside_the_error_is_recommended(name, spec, costs, policy, words, cli):
-    found = cli("whatif", f"example-{name}", "--policy", spec, "--costs", costs, "--json")
-    assert found["recommendation"]["policy"] == policy and words in str(found["recommendation"])
+    shown = cli("whatif", f"example-{name}", "--policy", spec, "--costs", costs, "--json")
+    assert shown["recommendation"]["policy"] == policy and words in str(shown["recommendation"])
 
 
 def test_labels_of_one_point_go_to_different_places():

@@ -4,7 +4,9 @@ import functools
 from contextlib import chdir
 from pathlib import Path
 
+import numpy as np
 import pytest
+import scipy.special
 
 from tests.released.figures import FIGURES, without_keys
 from tests.released.releases import RELEASES, ROOT, assert_holds
@@ -13,6 +15,22 @@ from tests.released.releases import RELEASES, ROOT, assert_holds
 CORRECTED = {"35d8de0": ".*interval|low|high|tokens_per_second"}
 # The figures of any other example or fixture are slow tests.
 QUICK = {"arithmetic.json.gz", "dspark.json.gz", "sampling.json.gz", "dflash2.json", "replay.json"}
+# The releases interpolated the 97.5% point of Student's t between these, by degrees of freedom.
+RELEASED_T = {np.inf: 1.96, 20: 2.086, 8: 2.306, 5: 2.5706, 4: 2.7764, 3: 3.1824, 2: 4.3027}
+RELEASED_T |= {1.5: 6.0167, 1.2: 8.6488, 1: 12.7062}
+
+
+@pytest.fixture(autouse=True)
+def released_student_t(monkeypatch):
+    """Puts back the releases' t, up to 0.46% too high. Intervals must then match exactly."""
+    inverses = [1 / degrees for degrees in RELEASED_T]
+    logarithms = np.log(list(RELEASED_T.values()))
+
+    def interpolated(degrees, share):
+        assert share == 0.975
+        return np.exp(np.interp(1 / degrees, inverses, logarithms))
+
+    monkeypatch.setattr(scipy.special, "stdtrit", interpolated)
 
 
 def case(release, paths, pinned, marks=()):

@@ -6,7 +6,7 @@ from scipy import stats
 
 import tracing
 from tests.builders import lengths, trace
-from tracing.stats.intervals import interval, over_steps, over_units, ratio_interval, student_t
+from tracing.stats.intervals import interval, over_steps, over_units, ratio_interval
 from tracing.stats.summary import acceptance_lengths
 
 TRIALS, SLOTS = 2000, 7
@@ -82,15 +82,11 @@ def test_over_one_answers_correlated_steps(steps, stretch):
     assert covered >= LEAST and (steps < 400 or given > 0.99)
 
 
-def test_student_t_equals_scipys():
-    for degrees in (*np.arange(1, 40, 0.1), 1318):
-        assert student_t(degrees) == pytest.approx(stats.t.ppf(0.975, degrees), rel=0.01)
-
-
-def test_equal_units_give_the_textbook_interval():
-    values = [2.5, 4.3, 3, 3.75, 3.5]
+@pytest.mark.parametrize("count", [5, 7, 13])
+def test_equal_units_give_the_textbook_interval(count):
+    values = np.resize([2.5, 4.3, 3, 3.75, 3.5], count)
     expected = stats.ttest_1samp(values, 0).confidence_interval()
-    assert ratio_interval(values, [1] * 5) == pytest.approx(expected, abs=1e-3)
+    assert ratio_interval(values, [1] * count) == pytest.approx(expected)
 
 
 def test_none_is_given_where_none_would_hold():

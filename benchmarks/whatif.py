@@ -18,7 +18,7 @@ from tracing.bundled.gallery import example
 from tracing.engines.model_cache import MODELS
 from tracing.features.whatif.drafting import draft
 from tracing.features.whatif.lattices import limit_of
-from tracing.features.whatif.policies import usual
+from tracing.features.whatif.policies import usual_policies
 from tracing.features.whatif.simulate import spent
 from tracing.request.options import options_from
 from tracing.request.prompt_files import read_prompts
@@ -49,7 +49,8 @@ def exact(work: Path) -> Rows:
         yield label, ratio(drafting_times, generating_times)
 
         policy_times = {
-            policy.spec: seconds(partial(spent, policy, lattices)) for policy in usual(trace.run)
+            policy.spec: seconds(partial(spent, policy, lattices))
+            for policy in usual_policies(trace.run)
         }
         slowest = max(policy_times, key=lambda spec: policy_times[spec])
         times_faster = min(generating_times) / policy_times[slowest]

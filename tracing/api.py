@@ -23,9 +23,9 @@ from tracing.engines.interface import Progress, silent
 from tracing.engines.listener import Listener
 from tracing.engines.model_cache import MODELS
 from tracing.features.compare import Scoreboard
-from tracing.features.compare.scoreboard import WORST, letter
+from tracing.features.compare.scoreboard import WORST_PROMPTS, letter
 from tracing.features.doctor import Check, check_trace, examination
-from tracing.features.export import check_export, framed, save_export, trace_page
+from tracing.features.export import check_export, in_iframe, save_export, trace_page
 from tracing.features.inside import with_insides
 from tracing.features.record import (
     Destination,
@@ -38,7 +38,7 @@ from tracing.features.record import (
 from tracing.features.servers import CounterSummary, summarize_counters
 from tracing.features.whatif import Costs, exact_whatif, quick_whatif
 from tracing.features.whatif.own_policy import OwnPolicy
-from tracing.features.whatif.policies import parse
+from tracing.features.whatif.policies import parse_policy
 from tracing.format.failure import raise_if_failed
 from tracing.format.files import Sources
 from tracing.format.trace import Message, Trace
@@ -222,7 +222,7 @@ def whatif(
         return estimates.frames()
     if isinstance(policies, str):
         policies = [policies]
-    asked = [parse(policy) for policy in policies]
+    asked = [parse_policy(policy) for policy in policies]
     measure = costs == "measure"
     typed_costs = None if costs is None or measure else Costs.parse(str(costs))
     figures = exact_whatif(opened, asked, typed_costs, measure, options, progress)
@@ -243,7 +243,7 @@ def compare(a: Sources, b: Sources) -> Comparison:
     return _scoreboard([a, b]).pair
 
 
-def scoreboard(*runs: Sources, worst: int = WORST) -> dict[str, pd.DataFrame]:
+def scoreboard(*runs: Sources, worst: int = WORST_PROMPTS) -> dict[str, pd.DataFrame]:
     """Runs against the first, in the frames `runs`, `tags`, `worst`, `tokens` and `phrases`."""
     return _scoreboard(runs).frames(worst)
 
@@ -291,7 +291,7 @@ def export(
 def to_html(traces: Sources, *, frame: bool = False) -> str:
     """The self-contained page; with `frame`, wrapped in an iframe for a notebook."""
     page = trace_page(_open(traces, skipped_notes))
-    return framed(page) if frame else page
+    return in_iframe(page) if frame else page
 
 
 def _open(traces: Sources, notes: Callable[[TraceSet], list[str]] = set_warnings) -> TraceSet:

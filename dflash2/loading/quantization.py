@@ -18,7 +18,7 @@ _SIDE_FILES = {"hf_quant_config.json": "modelopt", "quantize_config.json": "gptq
 _INSTEAD = Advice("Choose another checkpoint, or use ", Use("engine", "vllm"), ".")
 
 
-def declared(config: Any) -> dict[str, Any]:
+def stored_quantization(config: Any) -> dict[str, Any]:
     """The checkpoint's own `quantization_config`; empty if it has none."""
     for section in (config, config.get_text_config(decoder=True)):
         if getattr(section, "quantization_config", None):
@@ -31,7 +31,7 @@ def requested(folder: Path, config: Any, given: Any, hub_kernels: bool) -> Any:
 
     Refuses a quantisation that Transformers would ignore.
     """
-    stored = declared(config)
+    stored = stored_quantization(config)
     if not stored:
         _refuse_undeclared(folder)
     elif not AutoHfQuantizer.supports_quant_method(stored):

@@ -165,7 +165,7 @@ class TargetLoader:
             with _explained("kernels"):
                 install(model, self.device)
                 quantization.fetch_kernel(quantizer)
-        expanded = quantizer is None and bool(quantization.declared(self.config))
+        expanded = quantizer is None and bool(quantization.stored_quantization(self.config))
         return footprint(model, quantizer, expanded)
 
     def _check_tensors(self, report: Mapping[str, Any]) -> None:

@@ -19,7 +19,7 @@ from dflash2.training.held_out import Counts, Split, greedy_counts
 from dflash2.training.recipe import Recipe, initial_drafter
 from dflash2.training.trainer import Trainer
 
-Report = Callable[[str, float, str], None]  # the stage, the share of it done, and a remark
+ReportProgress = Callable[[str, float, str], None]  # the stage, the share of it done, and a remark
 BeforeAndAfter = tuple[Counts | None, Counts]
 _SAVE_SECONDS = 60
 _MEASUREMENTS = 5  # of held-out acceptance, spread evenly over the budget
@@ -33,7 +33,7 @@ def gather_answers(
     max_new_tokens: int,
     batch_size: int,
     folder: Path,
-    report: Report,
+    report: ReportProgress,
 ) -> list[Path]:
     """Have the target answer the prompts, and give the files that hold its answers.
 
@@ -56,7 +56,7 @@ def train(
     recipe: Recipe,
     out: Path,
     state: Path,
-    report: Report,
+    report: ReportProgress,
     start: Drafter | None,
     general: Sequence[Path],
 ) -> tuple[dict[str, Any], dict[str, BeforeAndAfter]]:
@@ -128,7 +128,9 @@ def _run_identity(
     return digest(*parts)
 
 
-def _spend_budget(trainer: Trainer, state: Path, identity: str, out: Path, report: Report) -> None:
+def _spend_budget(
+    trainer: Trainer, state: Path, identity: str, out: Path, report: ReportProgress
+) -> None:
     """Train, measuring and saving now and then."""
     curve = trainer.curve
     last_saved = time.monotonic()

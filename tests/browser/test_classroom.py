@@ -187,7 +187,7 @@ def test_newcomers_push_no_ones_runs_out():
     last.store.save(example("plain"), "mine", "id")
     with pytest.raises(UserError, match="The app is full"):
         people.workspace("one more")
-    assert people.workspace("0").store.own()
+    assert people.workspace("0").store.saved()
 
 
 def sign_in(page, name, password=PASSWORD):

@@ -54,7 +54,7 @@ def strict_json(data):
 def view_everything(trace):
     paged = PagedTrace(open_set(trace))
     shown = strict_json(
-        encode([whole(paged), trace_reports(paged), whatif_report(estimates(paged.one))])
+        encode([whole(paged), trace_reports(paged), whatif_report(estimates(paged.trace_set))])
     )[0]
     return {key: [x for page in shown["pages"] for x in page[key]] for key in ("steps", "notes")}
 

@@ -79,7 +79,7 @@ def print_scoreboard(board: "Scoreboard", worst: int = 0, architecture: bool = F
     from tracing.features.compare import scoreboard_report
     from tracing.features.compare.comparison_report import divergence_text, paths_table
 
-    ranking, runs = scoreboard_report.result(board)
+    ranking, runs = scoreboard_report.ranking_blocks(board)
     say(ranking["text"])
     tables = [runs]
     if worst:
@@ -89,7 +89,7 @@ def print_scoreboard(board: "Scoreboard", worst: int = 0, architecture: bool = F
         print_tables([paths_table(board.pair)])
         if board.pair.divergences:
             say(f"\nThe paths first diverge here. {divergence_text(board.pair.divergences[0])}")
-    for block in scoreboard_report.settings(board):
+    for block in scoreboard_report.settings_tables(board):
         if block.get("folded") and not architecture:
             say(f"\n{block['title']}: `compare --architecture` lists them.")
         else:

@@ -89,10 +89,10 @@ def _print_exact(
 ) -> None:
     from tracing.cli.console import print_json, print_tables, progress_bar, read_set, say, warn
     from tracing.features.whatif import Costs, exact_whatif
-    from tracing.features.whatif.policies import parse
+    from tracing.features.whatif.policies import parse_policy
     from tracing.features.whatif.policy_report import policy_table, recommendation
 
-    policies = [parse(spec) for spec in specs]
+    policies = [parse_policy(spec) for spec in specs]
     typed_costs = None if costs is None else Costs.parse(costs)
     loaded = read_set(traces, None)
     with progress_bar() as progress:

@@ -37,7 +37,7 @@ def ask(
     prompt.tags = request.tags
     explained = [f"{name} ({reason})" for name, reason in dropped.items()]
     prompt.not_honoured = [*request.not_honoured, *explained]
-    prompt.notices += [*request.notices, *overridden(request, options)]
+    prompt.notices += [*request.notices, *override_notices(request, options)]
     return prompt, settings
 
 
@@ -53,7 +53,7 @@ def settings_for(request: Request, options: Options, index: int) -> Settings:
     return replace(options.settings, **requested)
 
 
-def overridden(request: Request, options: Options) -> list[str]:
+def override_notices(request: Request, options: Options) -> list[str]:
     """A notice that names the request's settings which give way to the user's, if any do."""
     names = []
     for name in sorted(options.chosen & request.options.keys()):

@@ -9,7 +9,7 @@ from dflash2.settings import MAX_BLOCK_SIZE, MAX_NEW_TOKENS, Settings
 from tracing.engines.asking import ask, notices_of
 from tracing.engines.interface import Progress
 from tracing.engines.logged_text import OWN_MODEL, NotRebuilt, as_served, logged_output
-from tracing.engines.preflight import Warn, described, gathered
+from tracing.engines.preflight import Warn, notice_lines, too_long_warning
 from tracing.format.trace import Logged, Output, Prompt, content_hash
 from tracing.request.options import Options
 from tracing.request.prompt_files import Tell
@@ -84,11 +84,11 @@ def replayable(
             usable.append(index)
         else:
             too_long[index] = text.tokens
-    for notice in gathered(notices):
+    for notice in notice_lines(notices):
         tell(notice)
-    left_out = gathered(problems)
+    left_out = notice_lines(problems)
     if too_long:
-        left_out.append(described(too_long, requests, engine.context))
+        left_out.append(too_long_warning(too_long, requests, engine.context))
     if not usable:
         raise UserError(f"No logged answer can be replayed. {' '.join(left_out)}")
     for message in left_out:

@@ -17,7 +17,7 @@ _QUOTED_PROMPTS = 5  # of those that are too long; the rest are only numbered
 _QUOTED_CHARACTERS = 30
 
 
-def fits(engine: Engine, prompt: Prompt) -> bool:
+def leaves_room(engine: Engine, prompt: Prompt) -> bool:
     """Whether the prompt leaves room in the engine's context for an answer."""
     return engine.context is None or len(prompt.token_ids) < engine.context
 
@@ -38,16 +38,18 @@ def preflight(
         except UserError as error:
             raise UserError(f"Prompt {index + 1}: " + error.message) from None
         notices.append(notices_of(prompt))
-        if not fits(engine, prompt):
+        if not leaves_room(engine, prompt):
             too_long[index] = len(prompt.token_ids)
     if len(too_long) == len(requests):
-        raise UserError(f"No prompt can run. {described(too_long, requests, engine.context)}")
-    for notice in gathered(notices):
+        raise UserError(
+            f"No prompt can run. {too_long_warning(too_long, requests, engine.context)}"
+        )
+    for notice in notice_lines(notices):
         tell(notice)
     return too_long
 
 
-def gathered(notices: Iterable[Iterable[str]]) -> list[str]:
+def notice_lines(notices: Iterable[Iterable[str]]) -> list[str]:
     """One line for each notice that occurs, from a list of notices for each prompt."""
     prompts_with: dict[str, list[int]] = defaultdict(list)
     for number, prompt_notices in enumerate(notices, 1):
@@ -62,7 +64,9 @@ def gathered(notices: Iterable[Iterable[str]]) -> list[str]:
     return lines
 
 
-def described(too_long: dict[int, int], requests: Sequence[Request], context: int | None) -> str:
+def too_long_warning(
+    too_long: dict[int, int], requests: Sequence[Request], context: int | None
+) -> str:
     """The warning about prompts that are too long. `too_long` has their lengths, by index."""
     names: list[str] = []
     for index, tokens in too_long.items():

@@ -18,7 +18,7 @@ from dflash2.loading.checkpoint import load_drafter
 from dflash2.loading.compatibility import check_pair
 from dflash2.loading.model_files import resolved_revision, weights_hash
 from dflash2.loading.placement import drafter_bytes, drafter_device, free_bytes, place
-from dflash2.loading.quantization import declared
+from dflash2.loading.quantization import stored_quantization
 from dflash2.loading.target_loader import TargetLoader, load_tokenizer, target_files
 from dflash2.model import hub_kernels
 from dflash2.model.config import DrafterConfig
@@ -75,7 +75,7 @@ class TransformersEngine:
             revision=resolved_revision(loader.folder),
             hash=target_hash(models, progress),
             dtype=dtype_name(pick_dtype(models.dtype, loader.device)),
-            quantization=declared(loader.config).get("quant_method"),
+            quantization=stored_quantization(loader.config).get("quant_method"),
         )
         self.drafter: Drafter | None = None  # if the proposer is a block drafter
         self.proposer: Proposer | None = None

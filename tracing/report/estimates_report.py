@@ -20,12 +20,14 @@ from tracing.report.blocks import (
 from tracing.report.palette import COLOURS
 from tracing.runs.tables.paths import BASELINE
 from tracing.runs.tables.trace_set import TraceSet
-from tracing.stats.hindsight import Estimates, hindsight_lengths
+from tracing.stats.hindsight import HindsightEstimates, hindsight_lengths
 from tracing.stats.intervals import NO_INTERVAL
 from tracing.stats.speed_caveat import speed_caveat
 
 
-def whatif_report(estimates: Estimates, reachable: Sequence[int] | None = None) -> list[Block]:
+def whatif_report(
+    estimates: HindsightEstimates, reachable: Sequence[int] | None = None
+) -> list[Block]:
     """The report of the quick estimates: other paths, shorter blocks, and their speed.
 
     A click on a row leads into the `reachable` traces, by default into any.

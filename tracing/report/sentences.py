@@ -3,7 +3,7 @@
 from tracing.format.tokens import label
 from tracing.format.trace import Step, Trace
 from tracing.runs.tables.outcomes import Outcome, acceptance_probability, ahead_of, pick_values
-from tracing.runs.tables.trace_set import TraceSet, once_a_set
+from tracing.runs.tables.trace_set import TraceSet, cached_per_set
 
 _WHY_IT_FINISHED = {"stop": "the target ended its answer", "length": "the length limit was reached"}
 
@@ -24,7 +24,7 @@ def step_outcomes(tables: TraceSet, trace: Trace, first: int = 0) -> list[Outcom
     return outcomes
 
 
-@once_a_set
+@cached_per_set
 def rescued_slots(tables: TraceSet) -> dict[int, tuple[int, ...]]:
     """The slots that were rescued, by step, in a set of one trace."""
     by_step: dict[int, tuple[int, ...]] = {}

@@ -55,7 +55,7 @@ def encode(value: Any) -> str:
 
 def head(trace: PagedTrace) -> ViewModel:
     """What stands above a finished trace: its figures, its notices and its prompt."""
-    tables = trace.one
+    tables = trace.trace_set
     summary = summarize(tables)
     shown = _head(trace.text, trace.header.steps, summary.acceptance_length, running=False)
     if summary.acceptance_rate is not None:
@@ -69,8 +69,10 @@ def head(trace: PagedTrace) -> ViewModel:
 
 def outline(trace: PagedTrace) -> ViewModel:
     """A finished trace's text, and a bar for each of its steps."""
-    (steps,) = trace.one.by_trace("steps", ("position", "accepted", "verified", "length", "cause"))
-    rescues = rescued_slots(trace.one)
+    (steps,) = trace.trace_set.by_trace(
+        "steps", ("position", "accepted", "verified", "length", "cause")
+    )
+    rescues = rescued_slots(trace.trace_set)
     rows = zip(*steps.to_pydict().values(), strict=True)
     bars = [_Bar._make((*row, rescues.get(index, ()))) for index, row in enumerate(rows)]
     return _outline(trace.text, 0, bars)
@@ -79,8 +81,8 @@ def outline(trace: PagedTrace) -> ViewModel:
 def page(trace: PagedTrace, number: int) -> ViewModel:
     """A page of a finished trace's steps, with the paths that other ways of drafting would take."""
     first = number * PAGE_STEPS
-    shown = steps_page(trace.one, trace.page(number), first)
-    paths = _paths(trace.one, first, len(shown["steps"]))
+    shown = steps_page(trace.trace_set, trace.page(number), first)
+    paths = _paths(trace.trace_set, first, len(shown["steps"]))
     for note, paths_of_step in zip(shown["notes"], paths, strict=True):
         note["paths"] = paths_of_step
     return shown
@@ -296,4 +298,4 @@ def one_step(trace: PagedTrace, index: int) -> ViewModel:
     number, place = divmod(index, PAGE_STEPS)
     part = trace.page(number)
     part = part.model_copy(update={"steps": part.steps[place : place + 1]})
-    return {"manner": manner(part), "page": steps_page(trace.one, part, index)}
+    return {"manner": manner(part), "page": steps_page(trace.trace_set, part, index)}

@@ -102,7 +102,7 @@ def add_to_header(folder: Path, values: dict[str, Any]) -> None:
     write_header(folder, (read_header(folder) or {}) | values)
 
 
-def result_of(traces: TraceSet) -> dict[str, Any]:
+def result_entry(traces: TraceSet) -> dict[str, Any]:
     """The entry of a header from which runs are listed, since a list opens no trace."""
     lengths = traces.steps("length").length
     pooled = float(lengths.mean()) if len(lengths) else None
@@ -134,11 +134,11 @@ def claim(
             "Repeat those to resume it, or choose a new folder."
         )
     if target_is_unchecked(held, settings):
-        tell(unchecked_target(folder))
+        tell(unchecked_target_notice(folder))
     write_header(folder, held | settings)  # so that what it did not record is checked next time
 
 
-def unchecked_target(folder: Path) -> str:
+def unchecked_target_notice(folder: Path) -> str:
     """The notice that a job resumes without knowing whether its target was replaced."""
     return (
         f"{folder} does not record the target's weights, so the job goes on without checking "

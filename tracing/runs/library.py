@@ -26,7 +26,7 @@ from tracing.runs.folder import (
     id_by_name,
     locked,
     read_header,
-    result_of,
+    result_entry,
     trace_settings,
     write_header,
 )
@@ -203,7 +203,7 @@ def save(trace: Trace, name: str, run_id: str | None = None, **noted: Any) -> Pa
     `noted` goes into the run's header.
     """
     with new_folder(name) as folder:
-        settings = trace_settings(trace) | result_of(open_set(trace)) | noted
+        settings = trace_settings(trace) | result_entry(open_set(trace)) | noted
         write_header(folder, settings, short_name(name), run_id)
         return trace.save(folder / "0000.json.gz")
 
@@ -234,7 +234,7 @@ def add_files(files: Sequence[Path]) -> Path:
         for number, file in enumerate(files):
             with atomic.replacing(folder / f"{number:04}_{_trace_name(file)}") as copy:
                 shutil.copyfile(file, copy)
-        add_to_header(folder, result_of(open_set(folder)))
+        add_to_header(folder, result_entry(open_set(folder)))
     return folder
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tracing.runs.tables.token_types import TOKEN_TYPES
-from tracing.runs.tables.trace_set import TraceSet, once_a_set
+from tracing.runs.tables.trace_set import TraceSet, cached_per_set
 from tracing.stats.summary import Summary, summarize
 
 _POSITION_BINS = 24
@@ -47,7 +47,7 @@ def breakdown(traces: TraceSet) -> dict[str, pd.DataFrame]:
     }
 
 
-@once_a_set
+@cached_per_set
 def reached_slots(traces: TraceSet) -> pd.DataFrame:
     """The slots that verification came to: the accepted ones, and each step's first rejection."""
     columns = ("slot", "accepted", "rescue", "candidates", "committed_rank", "kind", "confidence")

@@ -11,14 +11,14 @@ import pandas as pd
 
 from tracing.runs.tables.paths import BASELINE, SELECTOR_OFF
 from tracing.runs.tables.reduce import ACCEPTED
-from tracing.runs.tables.trace_set import TraceSet, once_a_set
+from tracing.runs.tables.trace_set import TraceSet, cached_per_set
 from tracing.stats.intervals import Interval, interval, over_steps, ratio_interval
 from tracing.stats.pooling import conversations, grouped, set_warnings
 from tracing.stats.speed_caveat import speed_caveat
 from tracing.stats.summary import Summary, summarize
 
 
-@once_a_set
+@cached_per_set
 def hindsight_lengths(traces: TraceSet) -> pd.DataFrame:
     """Each drafting step's `trace` and `step`, and its tokens by variant.
 
@@ -40,7 +40,7 @@ def with_and_without_selector(traces: TraceSet) -> pd.DataFrame:
     return pd.DataFrame({"on": lengths[BASELINE], "off": lengths[SELECTOR_OFF]}).dropna()
 
 
-@once_a_set
+@cached_per_set
 def variants(traces: TraceSet) -> pd.DataFrame:
     """The acceptance length of each variant that all traces with a lattice have.
 
@@ -70,7 +70,7 @@ def _interval(traces: TraceSet, numbers: pd.Series, gaps: pd.Series) -> Interval
     return ratio_interval(*grouped(conversations(traces)[numbers], gaps, np.ones(len(gaps))))
 
 
-@once_a_set
+@cached_per_set
 def blocks(traces: TraceSet) -> pd.DataFrame:
     """Acceptance length with fewer drafts a step and, after a calibration, the speed it means."""
     summary = summarize(traces)
@@ -115,7 +115,7 @@ def steady_steps(traces: TraceSet) -> pd.DataFrame:
 
 
 @dataclass(frozen=True)
-class Estimates:
+class HindsightEstimates:
     """The result of quick what-if."""
 
     traces: TraceSet  # with their calibration, if one was made
@@ -128,8 +128,8 @@ class Estimates:
         return {"variants": self.variants, "blocks": self.blocks}
 
 
-def estimates(traces: TraceSet) -> Estimates:
+def estimates(traces: TraceSet) -> HindsightEstimates:
     """All that quick what-if says of these traces."""
     run = traces.headers[0].run
     note = speed_caveat([run.engine]) if run.verify_seconds else ""
-    return Estimates(traces, variants(traces), blocks(traces), note, set_warnings(traces))
+    return HindsightEstimates(traces, variants(traces), blocks(traces), note, set_warnings(traces))

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from dflash2.errors import listed
 from tracing.runs.sameness import differing_settings, may_differ_in_a_set
-from tracing.runs.tables.trace_set import TraceSet, once_a_set
+from tracing.runs.tables.trace_set import TraceSet, cached_per_set
 from tracing.stats.intervals import Units
 
 _MOST_SETTINGS_NAMED = 3
@@ -17,7 +17,7 @@ _VALUE_CHARACTERS = 40
 _HASH_CHARACTERS = 12
 
 
-@once_a_set
+@cached_per_set
 def unlike(traces: TraceSet) -> str:
     """A sentence on the settings that differ within the set; empty if none does."""
     differing = {
@@ -65,7 +65,7 @@ def set_warnings(traces: TraceSet) -> list[str]:
     return warnings
 
 
-@once_a_set
+@cached_per_set
 def conversations(traces: TraceSet) -> NDArray[np.int64]:
     """A number for each trace, shared by the turns of one conversation and by repeats of one text.
 

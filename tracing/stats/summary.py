@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tracing.runs.tables.outcomes import Cause
-from tracing.runs.tables.trace_set import SkippedFile, TraceSet, once_a_set
+from tracing.runs.tables.trace_set import SkippedFile, TraceSet, cached_per_set
 from tracing.stats.intervals import Interval, length_interval
 from tracing.stats.pooling import conversations, grouped, set_warnings
 from tracing.stats.speed_caveat import speed_caveat
@@ -42,7 +42,7 @@ class Summary:
     acceptance_rate: float | None = None  # accepted drafts, of those verified
 
 
-@once_a_set
+@cached_per_set
 def summarize(traces: TraceSet) -> Summary:
     """The headline figures of these traces."""
     headers = traces.headers
@@ -75,7 +75,7 @@ def summarize(traces: TraceSet) -> Summary:
     )
 
 
-@once_a_set
+@cached_per_set
 def tokens_by_trace(traces: TraceSet) -> list[float]:
     """For each trace, the tokens that its steps gave in all."""
     steps = traces.steps("length")

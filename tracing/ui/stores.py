@@ -12,7 +12,7 @@ from dflash2.errors import UserError
 from tracing.format import files
 from tracing.format.trace import Trace, content_hash, dumps
 from tracing.runs import library
-from tracing.runs.folder import new_id, result_of, trace_settings
+from tracing.runs.folder import new_id, result_entry, trace_settings
 from tracing.runs.library import SavedRun
 from tracing.runs.tables.trace_set import SkippedFile, TraceSet, open_set
 from tracing.ui.site import VISITOR_RUN_BYTES, VISITOR_RUNS, VISITOR_UPLOAD_BYTES, Site
@@ -27,7 +27,7 @@ class Store(ABC):
         self._results: dict[str, dict[str, Any]] = {}  # of the runs that were opened, by id
 
     @abstractmethod
-    def own(self) -> list[SavedRun]:
+    def saved(self) -> list[SavedRun]:
         """The person's own runs, newest first."""
 
     @abstractmethod
@@ -68,7 +68,7 @@ class Store(ABC):
         """The run with an id. Listing is slow beside a change of step, so it is done only once."""
         if run_id not in self._listed or not self._listed[run_id].path.exists():
             self._listed = {
-                run.id: run for run in (*library.examples(), *self.given(), *self.own())
+                run.id: run for run in (*library.examples(), *self.given(), *self.saved())
             }
         if run_id not in self._listed:
             raise UserError(
@@ -91,7 +91,7 @@ class Store(ABC):
 
     def open(self, run: SavedRun) -> TraceSet:
         traces = open_set(self._sources(run))
-        self._results[run.id] = result_of(traces)
+        self._results[run.id] = result_entry(traces)
         return traces
 
     def with_results(self, runs: Sequence[SavedRun]) -> list[SavedRun]:
@@ -113,7 +113,7 @@ class Store(ABC):
 class LibraryStore(Store):
     """The owner's runs, which are folders in the library."""
 
-    def own(self) -> list[SavedRun]:
+    def saved(self) -> list[SavedRun]:
         return library.saved_runs()
 
     def save(self, trace: Trace, name: str, run_id: str, **noted: Any) -> None:
@@ -140,7 +140,7 @@ class MemoryStore(Store):
         super().__init__(site)
         self._held: dict[str, _Held] = {}  # newest first; replaced, never changed
 
-    def own(self) -> list[SavedRun]:
+    def saved(self) -> list[SavedRun]:
         return [held.run for held in self._held.values()]
 
     def find(self, run_id: str) -> SavedRun:
@@ -148,7 +148,7 @@ class MemoryStore(Store):
         return super().find(run_id)
 
     def save(self, trace: Trace, name: str, run_id: str, **noted: Any) -> None:
-        settings = trace_settings(trace) | result_of(open_set(trace)) | noted
+        settings = trace_settings(trace) | result_entry(open_set(trace)) | noted
         run = SavedRun(run_id, library.short_name(name), Path(), 1, settings=settings)
         self._hold(run, [_zipped(trace)])
 
@@ -162,7 +162,7 @@ class MemoryStore(Store):
                 skipped.append(SkippedFile(path.name, str(error)))
         if not traces:
             raise UserError(skipped[0].problem)
-        settings = trace_settings(traces[0]) | result_of(open_set(traces))
+        settings = trace_settings(traces[0]) | result_entry(open_set(traces))
         run = SavedRun(new_id(), _name_of_files(paths), Path(), len(traces), settings=settings)
         self._hold(run, list(map(_zipped, traces)), skipped)
         return run.id

@@ -181,7 +181,7 @@ class Workspace:
     @property
     def holds_something(self) -> bool:
         """Whether the person has a run, or a job that has not ended."""
-        return bool(self.store.own() or (self.job and not self.job.done))
+        return bool(self.store.saved() or (self.job and not self.job.done))
 
     def clear(self) -> None:
         """Stop a visitor's job, and forget their runs."""

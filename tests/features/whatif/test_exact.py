@@ -11,7 +11,7 @@ from tests import tiny
 from tests.conftest import json_lines, slow_but, words_for
 from tracing.engines.model_cache import MODELS
 from tracing.features.whatif.kept import kept_for
-from tracing.features.whatif.policies import parse
+from tracing.features.whatif.policies import parse_policy
 from tracing.features.whatif.simulate import chances, spent, steps_of
 from tracing.runs.tables import cache
 from tracing.runs.tables.trace_set import open_set
@@ -49,12 +49,12 @@ def trained(tmp_path_factory):
 
 def lattices_of(trace, spec="chain"):
     tracing.whatif(trace, policies=spec)
-    return kept_for(open_set(trace), 0, trace.run, [parse(spec)]).popitem()[1]
+    return kept_for(open_set(trace), 0, trace.run, [parse_policy(spec)]).popitem()[1]
 
 
 def simulated(trace, spec):
     lattices = lattices_of(trace, spec)
-    steps = steps_of(parse(spec), lattices)
+    steps = steps_of(parse_policy(spec), lattices)
     return [(lattices.start + step.row, step.proposal.tokens) for step in steps]
 
 
@@ -117,7 +117,7 @@ def test_sampled_drafts_have_the_chances_of_their_runs(drafter, spec, trained):
     for seed in range(6):
         run, source = sampled_run(trained, drafter, spec, temperature=1.3, seed=seed)
         (row,) = tracing.whatif(source, policies=spec)["policies"].itertuples()
-        policy = parse(spec)
+        policy = parse_policy(spec)
         lattices = kept_for(open_set(source), 0, source.run, [policy]).popitem()[1]
         table = chances(policy, lattices)
         shares = spent(policy, lattices)
@@ -164,7 +164,7 @@ def test_a_tree_accepts_what_a_tree_masked_verify_does(trained):
     trace = tracing.record("unseen", **trained(max_new_tokens=120))
     model, text = load_target(trained()["target"], device="cpu").model, trace.text_ids
     lattices, branched = lattices_of(trace), 0
-    for step in list(steps_of(parse("tree:12"), lattices))[:-1]:
+    for step in list(steps_of(parse_policy("tree:12"), lattices))[:-1]:
         (tokens, parents, _), known = step.proposal, lattices.start + step.row + 1
         sees = torch.ones(known + 12, known + 12).tril().bool()
         for node, parent in enumerate(parents):

@@ -14,8 +14,8 @@ from tracing.bundled.gallery import WITH_LATTICES, example
 from tracing.features.whatif import proposals
 from tracing.features.whatif.costs import Costs
 from tracing.features.whatif.kept import kept_for
-from tracing.features.whatif.labels import offsets
-from tracing.features.whatif.policies import parse, usual
+from tracing.features.whatif.labels import label_offsets
+from tracing.features.whatif.policies import parse_policy, usual_policies
 from tracing.features.whatif.simulate import steps_of
 from tracing.runs.tables.paths import log_softmax
 from tracing.runs.tables.trace_set import open_set
@@ -23,7 +23,7 @@ from tracing.runs.tables.trace_set import open_set
 
 def shipped(name):
     trace = example(name)
-    return kept_for(open_set(trace), 0, trace.run, usual(trace.run))
+    return kept_for(open_set(trace), 0, trace.run, usual_policies(trace.run))
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +81,7 @@ def test_hybrid_looks_up_only_after_a_long_match():
     lattices = shipped("arithmetic")[7]
     text = lattices.text.tolist()
     kinds = set()
-    for step in steps_of(parse("hybrid:3"), lattices):
+    for step in steps_of(parse_policy("hybrid:3"), lattices):
         end = lattices.start + step.row + 1
         has_match = any(text[i - 3 : i] == text[end - 3 : end] for i in range(3, end))
         kinds.add(has_match)
@@ -149,7 +149,7 @@ def test_a_speed_is_the_tokens_over_the_steps_costs(lattices):
             "example-prose", policies=["cutoff:0.2", "ngram", "tree:15"], costs="1=10,8=17,draft=3"
         )["policies"]
     for row, drafter in zip(policies.itertuples(), (3, 0), strict=False):
-        steps = steps_of(parse(row.policy), lattices)
+        steps = steps_of(parse_policy(row.policy), lattices)
         total = sum(10 + len(step.proposal.tokens) + drafter for step in steps)
         assert row.speed_up == pytest.approx(10 * len(lattices) / total)
     assert np.isnan(policies.speed_up[2])
@@ -172,6 +172,6 @@ def test_nothing_inside_the_error_is_recommended(name, spec, costs, policy, word
 
 
 def test_labels_of_one_point_go_to_different_places():
-    moves = np.array(offsets([(200, 150)] * 5, ["verify:3"] * 5, (400, 300)))
+    moves = np.array(label_offsets([(200, 150)] * 5, ["verify:3"] * 5, (400, 300)))
     gaps = abs(moves[:, None] - moves)[np.triu_indices(5, 1)]
     assert ((gaps[:, 0] > 50) | (gaps[:, 1] > 12.9)).all()

@@ -13,7 +13,7 @@ from tracing.engines.asking import ask
 from tracing.engines.interface import Engine, Progress
 from tracing.engines.listener import Listener
 from tracing.engines.model_cache import MODELS
-from tracing.engines.preflight import Warn, described, fits, preflight
+from tracing.engines.preflight import Warn, leaves_room, preflight, too_long_warning
 from tracing.engines.recording import record_prompt
 from tracing.engines.target_hash import target_hash
 from tracing.engines.vllm.protocol import DEFAULT_SEQUENCES
@@ -76,7 +76,7 @@ def measure(
     with MODELS.engine(_with_room_for(max(concurrencies), options), progress) as engine:
         too_long = preflight(engine, questions, options, progress, listener.tell)
         if too_long.keys() - set(results.too_long):
-            message = described(too_long, questions, engine.context)
+            message = too_long_warning(too_long, questions, engine.context)
             _leave_out(results, too_long, message, listener.warn)
         usable = sorted(set(range(len(questions))) - set(results.too_long))
         for concurrency in remaining:
@@ -207,7 +207,7 @@ def _answer(
         settings = {}
         for index, request in conversations.items():
             prompt, its_settings = ask(engine, request, options, index)
-            if fits(engine, prompt):
+            if leaves_room(engine, prompt):
                 prompts[index] = prompt
                 settings[index] = its_settings
             else:

@@ -21,7 +21,7 @@ _NOT_COMPARED = (
 def comparison_report(board: Scoreboard) -> list[Block]:
     """The whole report, with the result first. Paths are compared between two runs only."""
     blocks = [
-        *scoreboard_report.result(board),
+        *scoreboard_report.ranking_blocks(board),
         *cautions(board.warnings),
         *scoreboard_report.weak_spots(board),
     ]
@@ -31,7 +31,7 @@ def comparison_report(board: Scoreboard) -> list[Block]:
             _histograms(board.pair) | {"span": 2},
             _side_by_side(board.pair, board),
         ]
-    return blocks + scoreboard_report.settings(board)
+    return blocks + scoreboard_report.settings_tables(board)
 
 
 def _side_by_side(comparison: Comparison, board: Scoreboard) -> Block:

@@ -25,7 +25,7 @@ from tracing.stats.pooling import conversations, grouped, grouping_tags, set_war
 
 MOST_RUNS = 26  # each has a letter
 MOST_GROUPS = 24  # values of one tag
-WORST = 10  # prompts
+WORST_PROMPTS = 10  # prompts
 _COSTLIEST = 10  # tokens, or phrases
 _NO_REJECTION = ("stopped", "all accepted", "plain")
 _REPLAYED = (
@@ -217,7 +217,7 @@ class Scoreboard:
             traces.append([self.numbers[run][place] for place in places])
         return Group(tag, value, prompts, scores, traces)
 
-    def worst(self, count: int = WORST) -> list[RankedPrompt]:
+    def worst(self, count: int = WORST_PROMPTS) -> list[RankedPrompt]:
         """The prompts with the lowest acceptance length, as a mean over the runs."""
         runs = range(len(self.runs))
         lengths_by_side = [steps.groupby("trace").length.mean().tolist() for steps in self._steps]
@@ -233,7 +233,7 @@ class Scoreboard:
                 prompts.append(RankedPrompt(header.prompt_start, numbers, lengths))
         return sorted(prompts, key=_mean_length)[:count]
 
-    def hard_traces(self, count: int = WORST) -> Iterator[Trace]:
+    def hard_traces(self, count: int = WORST_PROMPTS) -> Iterator[Trace]:
         """Yield a trace of each of the worst prompts, from the first run that answers it."""
         for prompt in self.worst(count):
             for run, number in zip(self.runs, prompt.traces, strict=True):
@@ -258,7 +258,7 @@ class Scoreboard:
             costs.append(Cost(text, [steps.values.tolist() for steps in ended]))
         return costs
 
-    def frames(self, worst: int = WORST) -> dict[str, pd.DataFrame]:
+    def frames(self, worst: int = WORST_PROMPTS) -> dict[str, pd.DataFrame]:
         """The scoreboard as tables. `run` is a run's letter, and `trace` a number in it, from 0."""
         return {
             "runs": pd.DataFrame(self._run_rows()),

@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 
 from dflash2.errors import listed
-from tracing.features.compare.scoreboard import MOST_GROUPS, WORST, Cost, Group, Scoreboard, letter
+from tracing.features.compare.scoreboard import (
+    MOST_GROUPS,
+    WORST_PROMPTS,
+    Cost,
+    Group,
+    Scoreboard,
+    letter,
+)
 from tracing.format.tokens import visible
 from tracing.report.blocks import Block, places, table, with_interval
 from tracing.report.names import described
@@ -19,7 +26,7 @@ _HASH_CHARACTERS = 12
 _ARCHITECTURE = ("drafter_settings.", "versions.", "drafter.hash", "target.hash", "candidate_walk")
 
 
-def result(board: Scoreboard) -> list[Block]:
+def ranking_blocks(board: Scoreboard) -> list[Block]:
     """The verdict on which run is best, and the table of runs."""
     kind, text = _ranking(board)
     verdict = {"type": "verdict", "kind": kind, "text": text + _falls(board), "wide": True}
@@ -105,7 +112,7 @@ def _pairing(board: Scoreboard) -> str:
     return f"{paired} {NO_INTERVAL}"
 
 
-def weak_spots(board: Scoreboard, worst: int = WORST) -> list[Block]:
+def weak_spots(board: Scoreboard, worst: int = WORST_PROMPTS) -> list[Block]:
     """The tables of where the runs do badly: by tag, by prompt, by token and by phrase."""
     if len(board.runs) > 1:
         length_heads = step_heads = [letter(run) for run in range(len(board.runs))]
@@ -201,7 +208,7 @@ def _link(run: int, name: str, where: list[list[int]]) -> dict[str, Any] | None:
     return {"run": run, "name": name, "where": places([np.array(where)])[0]} if where else None
 
 
-def settings(board: Scoreboard) -> list[Block]:
+def settings_tables(board: Scoreboard) -> list[Block]:
     """The tables of settings that differ between the runs' first traces.
 
     Differences of architecture are folded away, unless a run overrode them.

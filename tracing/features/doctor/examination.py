@@ -15,7 +15,7 @@ from tracing.features.doctor.checks import (
 from tracing.features.doctor.checks.engine_counters import diagnose_counters
 from tracing.features.doctor.finding import Evidence, Finding
 from tracing.features.doctor.verdict import Verdict, verdict
-from tracing.runs.tables.trace_set import TraceSet, once_a_set
+from tracing.runs.tables.trace_set import TraceSet, cached_per_set
 
 __all__ = ["COLUMNS", "Diagnosis", "Finding", "diagnose", "examine"]
 _CHECKS = (
@@ -60,7 +60,7 @@ def examine(
     return Diagnosis(verdict(findings, traces), findings)
 
 
-@once_a_set
+@cached_per_set
 def diagnose(traces: TraceSet) -> list[Finding]:
     """The findings that the traces show by themselves, with no model."""
     evidence = Evidence(traces)

@@ -5,11 +5,11 @@
 
 from tracing.features.export.writing import (
     check_export,
-    framed,
+    in_iframe,
     save_export,
     shared_part,
     trace_page,
     write_export,
 )
 
-__all__ = ["check_export", "framed", "save_export", "shared_part", "trace_page", "write_export"]
+__all__ = ["check_export", "in_iframe", "save_export", "shared_part", "trace_page", "write_export"]

@@ -147,7 +147,7 @@ def trace_page(traces: TraceSet) -> str:
     return bundle.report_page(title, content)
 
 
-def framed(document: str) -> str:
+def in_iframe(document: str) -> str:
     """An iframe that shows this HTML document, as in a notebook."""
     return (
         f'<iframe srcdoc="{html.escape(document)}" sandbox="allow-scripts allow-downloads" '

@@ -27,7 +27,7 @@ class Ablation:
 
     @cached_property
     def _effect(self) -> str:
-        comparison = compare_in_order(self.whole.one, self.ablated.one)
+        comparison = compare_in_order(self.whole.trace_set, self.ablated.trace_set)
         return (
             f"Without {part_name(self.ablated.header.run.ablation or '')}, the answer's steps "
             f"give {comparison.acceptance_length_b:.2f} tokens instead of "

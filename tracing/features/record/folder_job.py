@@ -14,7 +14,7 @@ from tracing.format.failure import RunFailed
 from tracing.format.files import load
 from tracing.format.trace import Status, Trace
 from tracing.request.request import Request
-from tracing.runs.folder import OtherSettings, add_to_header, locked, result_of
+from tracing.runs.folder import OtherSettings, add_to_header, locked, result_entry
 from tracing.runs.tables.trace_set import TraceSet, open_set
 from tracing.stats.summary import Summary, summarize
 
@@ -84,7 +84,7 @@ def fill_folder(
             saved.error = error
         if saved.paths:
             saved.traces = open_set(saved.paths)
-            add_to_header(destination.folder, destination.noted | result_of(saved.traces))
+            add_to_header(destination.folder, destination.noted | result_entry(saved.traces))
     return saved
 
 

@@ -11,7 +11,7 @@ from tracing.engines.asking import notices_of
 from tracing.engines.listener import NOBODY, Listener, Watch
 from tracing.engines.logged_answers import LoggedText, fits_context, logged_text, replayable
 from tracing.engines.model_cache import MODELS
-from tracing.engines.preflight import described
+from tracing.engines.preflight import too_long_warning
 from tracing.engines.provenance import sampling_of
 from tracing.engines.replaying import replayed
 from tracing.features.record.folder_job import (
@@ -45,7 +45,7 @@ def replay_text(
             raise UserError("The completion needs two or more tokens. Give a longer one.")
         text = logged_text(engine, replace(request, logged=answer), options, 0)
         if not fits_context(engine, text):
-            raise UserError(described({0: text.tokens}, [request], engine.context))
+            raise UserError(too_long_warning({0: text.tokens}, [request], engine.context))
         for notice in notices_of(text.prompt):
             listener.tell(notice)
         return _replay(engine, text, None)

@@ -10,7 +10,7 @@ from tracing.engines.asking import ask
 from tracing.engines.interface import Engine
 from tracing.engines.listener import NOBODY, Listener, Watch
 from tracing.engines.model_cache import MODELS
-from tracing.engines.preflight import described, fits, outgrown, preflight
+from tracing.engines.preflight import leaves_room, outgrown, preflight, too_long_warning
 from tracing.engines.provenance import sampling_of
 from tracing.engines.recording import record_prompt
 from tracing.features.record.folder_job import (
@@ -55,14 +55,14 @@ def _answer_all(
         claim(folder, job_settings, listener.tell, destination.name)
         check_holds_only(folder, (names[index] for index in usable))
         if too_long:
-            listener.warn(described(too_long, requests, engine.context))
+            listener.warn(too_long_warning(too_long, requests, engine.context))
         for index in usable:
             listener.progress(f"Prompt {index + 1} of {len(requests)}", index / len(requests))
             request = requests[index]
             for turn, name in enumerate(names[index]):
                 try:
                     prompt, settings = ask(engine, request, options, index)
-                    if not fits(engine, prompt):
+                    if not leaves_room(engine, prompt):
                         listener.warn(outgrown(index, turn, engine.context))
                         break
                     trace = _turn(engine, prompt, settings, folder / name, listener.watch)

@@ -15,7 +15,7 @@ from tracing.format.files import folders_in, traces_in
 from tracing.format.trace import Trace
 from tracing.request.options import Options, options_from
 from tracing.request.unused import changed_from, choices_in
-from tracing.runs.folder import add_to_header, locked, result_of, trace_settings, write_header
+from tracing.runs.folder import add_to_header, locked, result_entry, trace_settings, write_header
 from tracing.runs.tables.trace_set import TraceSet, open_set
 
 # The options that shaped the text. The seed and the length limit also shape a replay's record.
@@ -73,7 +73,7 @@ def replay_set(
         replays = open_set(places)
         for folder in begun_folders:
             in_folder = [index for index, place in enumerate(places) if place.parent == folder]
-            add_to_header(folder, result_of(replays.only(in_folder)))
+            add_to_header(folder, result_entry(replays.only(in_folder)))
     return ReplayedSet(sources, replays)
 
 

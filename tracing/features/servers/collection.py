@@ -16,9 +16,9 @@ from tracing.counters import metrics
 from tracing.counters.files import read_counters
 from tracing.counters.readings import VLLM
 from tracing.counters.responses import FROM_METRICS, counters_of, logged_of
-from tracing.engines.asking import overridden, settings_for
+from tracing.engines.asking import override_notices, settings_for
 from tracing.engines.listener import NOBODY, Listener
-from tracing.engines.preflight import gathered
+from tracing.engines.preflight import notice_lines
 from tracing.engines.server import Refused, Server
 from tracing.engines.vllm.protocol import ROUTE
 from tracing.features.servers.counter_summary import CounterSummary, summarize_counters
@@ -69,7 +69,7 @@ def collect(
     _refuse_drafting_options(options)
     server = Server(options.models)
     model = _model(server, options.models.target)
-    for notice in gathered(_notices(request, options) for request in requests):
+    for notice in notice_lines(_notices(request, options) for request in requests):
         listener.tell(notice)
     answers = 0
     refused = []
@@ -133,7 +133,7 @@ def _notices(request: Request, options: Options) -> list[str]:
     The server gets the fields that only it can honour, but a replay of its answer will not.
     """
     lost = [f"A replay of its answer will not honour: {name}." for name in request.not_honoured]
-    return [*lost, *request.notices, *overridden(request, options)]
+    return [*lost, *request.notices, *override_notices(request, options)]
 
 
 def _body(request: Request, options: Options, index: int) -> dict[str, Any]:

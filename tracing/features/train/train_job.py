@@ -9,7 +9,7 @@ from dflash2.errors import UserError
 from tracing.bundled.assets import asset
 from tracing.engines.asking import notices_of
 from tracing.engines.listener import Listener
-from tracing.engines.preflight import gathered
+from tracing.engines.preflight import notice_lines
 from tracing.features.train.effect import TrainingEffect
 from tracing.request.options import Options, resolve
 from tracing.request.prompt_files import Tell, open_prompts, read_prompts
@@ -109,7 +109,7 @@ def _prompt_set(path: Path, tell: Tell) -> list[Request]:
         if request.options:
             notices.append("Its own sampling options are not used: training sets those.")
         notices_by_request.append(notices)
-    for notice in gathered(notices_by_request):
+    for notice in notice_lines(notices_by_request):
         tell(notice)
     return requests
 

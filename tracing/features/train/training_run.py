@@ -19,7 +19,7 @@ from dflash2.model.config import DrafterConfig, Method
 from dflash2.model.devices import fast_in_bf16, pick_device
 from dflash2.model.drafter import Drafter
 from dflash2.training.answer_store import digest, write_logged_shards
-from dflash2.training.pipeline import Report, gather_answers, train
+from dflash2.training.pipeline import ReportProgress, gather_answers, train
 from dflash2.training.recipe import Recipe, as_method, default_config
 from dflash2.training.self_prompts import self_prompts
 from tracing.engines.asking import ask
@@ -33,7 +33,7 @@ from tracing.request.models import Models
 from tracing.request.options import Options
 from tracing.request.prompt_files import Tell
 from tracing.request.request import Request
-from tracing.runs.folder import locked, unchecked_target
+from tracing.runs.folder import locked, unchecked_target_notice
 
 TokenIds = list[int]
 
@@ -61,7 +61,7 @@ class Training:
     method: Method | None  # to change `init` to
     init: str | None
     out: Path
-    report: Report
+    report: ReportProgress
     tell: Tell
 
     def run(self) -> tuple[dict[str, Any], dict[str, TrainingEffect]]:
@@ -120,7 +120,7 @@ class Training:
                 )
             return
         if any(folder.glob("*.safetensors")):
-            self.tell(unchecked_target(folder))
+            self.tell(unchecked_target_notice(folder))
         atomic.write(record, weights.encode())
 
     def _start(self) -> Drafter | None:

@@ -13,8 +13,8 @@ from tracing.runs.tables.trace_set import TraceSet
 
 def trace_reports(trace: PagedTrace, probed: Sequence[Finding] = ()) -> ViewModel:
     """The reports beside one trace. `probed` is what a probe or a check has found."""
-    diagnosis = examine(trace.one, experiments=probed)
-    charts = acceptance_report(trace.one)
+    diagnosis = examine(trace.trace_set, experiments=probed)
+    charts = acceptance_report(trace.trace_set)
     return {
         "warnings": diagnosis.warnings,
         "histogram": next((block for block in charts if block.get("title") == HISTOGRAM), None),

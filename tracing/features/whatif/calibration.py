@@ -10,7 +10,7 @@ from tracing.engines.interface import Progress, silent
 from tracing.engines.model_cache import MODELS
 from tracing.engines.replaying import check_replayable
 from tracing.features.whatif.costs import Costs
-from tracing.features.whatif.kept import answered
+from tracing.features.whatif.kept import traces_with_steps
 from tracing.format.trace import Trace
 from tracing.request.options import options_from
 from tracing.runs.tables.trace_set import TraceSet
@@ -67,7 +67,7 @@ def measure_costs(
     """Time the transformers engine's steps on this machine, halfway through the first answer."""
     from dflash2.timing.step_costs import draft_seconds, verify_rounds
 
-    trace = answered(traces).load(0)
+    trace = traces_with_steps(traces).load(0)
     options = options_from(trace, changes)
     with MODELS.pytorch(options, progress) as engine:
         assert engine.proposer is not None

@@ -13,10 +13,10 @@ from tracing.engines.model_cache import MODELS
 from tracing.features.whatif.calibration import measure_costs
 from tracing.features.whatif.costs import Costs
 from tracing.features.whatif.drafting import draft, drafted, drafting_runs, is_own_drafter
-from tracing.features.whatif.kept import answered, with_baseline
+from tracing.features.whatif.kept import traces_with_steps, with_baseline
 from tracing.features.whatif.lattices import key_of, limit_of, shipped_name
-from tracing.features.whatif.policies import Policy, usual
-from tracing.features.whatif.policy_results import Exact, results
+from tracing.features.whatif.policies import Policy, usual_policies
+from tracing.features.whatif.policy_results import ExactWhatIf, policy_figures
 from tracing.features.whatif.tallies import Tallies, tally
 from tracing.format.files import load
 from tracing.format.trace import Run
@@ -42,7 +42,7 @@ def draft_and_tally(
     progress: Progress = silent,
 ) -> Drafting:
     """Draft the lattices that are not kept yet, and run the policies that suit the drafter."""
-    traces = answered(traces)
+    traces = traces_with_steps(traces)
     runs = drafting_runs(traces, changes, progress)
     policies = with_baseline(runs[0], policies_for(runs[0]))
     tallies = tally(traces, drafted(traces, runs, policies, changes, progress), policies)
@@ -56,7 +56,7 @@ def exact_whatif(
     measure: bool,
     changes: Mapping[str, Any],
     progress: Progress = silent,
-) -> Exact:
+) -> ExactWhatIf:
     """Run these policies along every answer, or the usual ones if none is given.
 
     `measure` takes the costs from this machine.
@@ -70,13 +70,15 @@ def exact_whatif(
                 ", not both.",
             )
         )
-    drafting = draft_and_tally(traces, lambda run: policies or usual(run), changes, progress)
+    drafting = draft_and_tally(
+        traces, lambda run: policies or usual_policies(run), changes, progress
+    )
     tallies = drafting.tallies
     speed_note = ""
     if measure:
         costs = measure_costs(traces, tallies.widest, changes, progress)
         speed_note = speed_caveat(["transformers"])
-    exact = results(traces, tallies, costs, is_own_drafter(changes))
+    exact = policy_figures(traces, tallies, costs, is_own_drafter(changes))
     return replace(exact, speed_note=speed_note)
 
 
@@ -87,7 +89,7 @@ def save_lattices(files: Sequence[Path], out: Path, progress: Progress) -> None:
     for trace in map(load, files):
         header = header_of(trace)
         options = options_from(trace, {})
-        sizes = sorted({policy.slots(trace.run) for policy in usual(trace.run)})
+        sizes = sorted({policy.slots(trace.run) for policy in usual_policies(trace.run)})
         with MODELS.pytorch(options, progress) as engine:
             by_slots = draft(engine, trace, limit_of(header), sizes, options.settings, progress)
         for size, lattices in by_slots.items():

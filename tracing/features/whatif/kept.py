@@ -9,15 +9,15 @@ from tracing.features.whatif.lattices import AnswerLattices
 from tracing.features.whatif.policies import Policy, baseline
 from tracing.features.whatif.tallies import Drafted
 from tracing.format.trace import Run
-from tracing.runs.tables.trace_set import TraceSet, once_a_set
+from tracing.runs.tables.trace_set import TraceSet, cached_per_set
 
 
 class NotKept(UserError):
     """Some lattices have yet to be drafted."""
 
 
-@once_a_set
-def answered(traces: TraceSet) -> TraceSet:
+@cached_per_set
+def traces_with_steps(traces: TraceSet) -> TraceSet:
     """The traces that have at least one step."""
     if not (numbers := traces.answered_numbers()):
         raise UserError("No trace has steps, so there is nothing to draft along.")

@@ -35,7 +35,7 @@ class _Box(NamedTuple):
         )
 
 
-def offsets(points: Sequence[Point], texts: Sequence[str], size: Point) -> list[Point]:
+def label_offsets(points: Sequence[Point], texts: Sequence[str], size: Point) -> list[Point]:
     """The move from each point to its label's centre: the nearest free place within the plot."""
     marks = [_Box(x, y, _MARK_RADIUS, _MARK_RADIUS) for x, y in points]
     labels: list[_Box] = []

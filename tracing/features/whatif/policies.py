@@ -97,7 +97,7 @@ class Policy:
         return KINDS[self.kind].propose(lattices, self.argument)
 
 
-def parse(spec: str | OwnPolicy, files: bool = True) -> Policy:
+def parse_policy(spec: str | OwnPolicy, files: bool = True) -> Policy:
     """Read a policy from its name or its function.
 
     With `files`, FILE.py:FUNCTION runs that file.
@@ -141,10 +141,10 @@ def _count(name: str, argument: str) -> int:
 
 def baseline(run: Run) -> Policy:
     """The run's own way of drafting."""
-    return parse(f"verify:{run.verified}" if run.verified < run.slots else "chain")
+    return parse_policy(f"verify:{run.verified}" if run.verified < run.slots else "chain")
 
 
-def usual(run: Run) -> list[Policy]:
+def usual_policies(run: Run) -> list[Policy]:
     """A spread of each kind that suits this drafter."""
     slots = run.slots
     specs = ["chain"]
@@ -162,4 +162,4 @@ def usual(run: Run) -> list[Policy]:
         specs += ["viterbi", "oracle"]
     if run.method != "ngram":
         specs += ["cutoff:0.1", "cutoff:0.3", "ngram", "hybrid"]
-    return list(map(parse, specs))
+    return list(map(parse_policy, specs))

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tracing.features.whatif.labels import Point, offsets
-from tracing.features.whatif.policy_results import Exact, PolicyResult
+from tracing.features.whatif.labels import Point, label_offsets
+from tracing.features.whatif.policy_results import ExactWhatIf, PolicyResult
 from tracing.features.whatif.tallies import Floats
 from tracing.report.blocks import (
     Block,
@@ -34,7 +34,7 @@ _DRAFT_TICKS = (0.25, 0.5, 1, 2, 3, 5, 7, 10, 15, 31, 63, 127, 255)
 Points = dict[PolicyResult, tuple[float, float]]  # each policy's place in the chart
 
 
-def policy_table(exact: Exact) -> Block:
+def policy_table(exact: ExactWhatIf) -> Block:
     """A table with a row for each policy, and one for the recorded run."""
     rows = list(exact.policies)
     if exact.recorded:
@@ -67,7 +67,7 @@ def _cells(row: PolicyResult, timed: bool) -> list[object]:
     return cells
 
 
-def recommendation(exact: Exact) -> list[Block]:
+def recommendation(exact: ExactWhatIf) -> list[Block]:
     """The block that says what to set, or no block if the costs are unknown."""
     if (advice := exact.recommendation) is None:
         return []
@@ -79,7 +79,7 @@ def recommendation(exact: Exact) -> list[Block]:
     return [text("Recommendation", advice.text, code=settings or None, wide=True)]
 
 
-def policy_chart(exact: Exact, picked: str, speed: bool = False) -> Block:
+def policy_chart(exact: ExactWhatIf, picked: str, speed: bool = False) -> Block:
     """A chart of each policy's tokens a step, or its speed, against the drafts that it verifies.
 
     Each point has its policy as `customdata`, and each label has it as `name`.
@@ -97,7 +97,7 @@ def policy_chart(exact: Exact, picked: str, speed: bool = False) -> Block:
     places = np.array([(np.log10(x), y) for x, y in points.values()])
     low, high = _padded_range(places)
     pixels = abs((places - low) / (high - low) - (0, 1)) * _PLOT  # with y downwards
-    moves = offsets(pixels.tolist(), [row.policy for row in points], _PLOT)
+    moves = label_offsets(pixels.tolist(), [row.policy for row in points], _PLOT)
     labels = [
         _label(row.policy, place, move, picked)
         for row, place, move in zip(points, places.tolist(), moves, strict=True)

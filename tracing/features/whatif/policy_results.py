@@ -57,7 +57,7 @@ class Recommendation:
 
 
 @dataclass(frozen=True)
-class Exact:
+class ExactWhatIf:
     """The result of exact what-if."""
 
     policies: list[PolicyResult]  # the baseline first
@@ -73,7 +73,9 @@ class Exact:
         return [rows[policy.spec] for policy in policies] or self.policies
 
 
-def results(traces: TraceSet, tallies: Tallies, costs: Costs | None, own_drafter: bool) -> Exact:
+def policy_figures(
+    traces: TraceSet, tallies: Tallies, costs: Costs | None, own_drafter: bool
+) -> ExactWhatIf:
     """The figures of the policies that were tallied over these traces."""
     rows = [_result(tallies, policy, costs) for policy in tallies.policies]
     recorded = None
@@ -89,7 +91,7 @@ def results(traces: TraceSet, tallies: Tallies, costs: Costs | None, own_drafter
                 "figures are the transformers engine's."
             )
     if costs is None:
-        return Exact(rows, recorded, None, None, warnings)
+        return ExactWhatIf(rows, recorded, None, None, warnings)
     if costs.draft is None:
         warnings.append("The costs have no draft=MS, so drafting is taken as free.")
     if too_wide := [row.policy for row in rows if row.speed_up is None]:
@@ -97,7 +99,7 @@ def results(traces: TraceSet, tallies: Tallies, costs: Costs | None, own_drafter
             f"The costs end at width {max(costs.verify)}, which is too narrow for "
             f"{listed(too_wide)}."
         )
-    return Exact(rows, recorded, str(costs), _recommendation(tallies, rows, costs), warnings)
+    return ExactWhatIf(rows, recorded, str(costs), _recommendation(tallies, rows, costs), warnings)
 
 
 def _result(tallies: Tallies, policy: Policy, costs: Costs | None) -> PolicyResult:

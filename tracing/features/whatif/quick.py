@@ -9,12 +9,12 @@ from tracing.engines.interface import Progress, silent
 from tracing.features.whatif.calibration import calibrate
 from tracing.request.unused import changed_from, choices_in
 from tracing.runs.tables.trace_set import TraceSet
-from tracing.stats.hindsight import Estimates, estimates
+from tracing.stats.hindsight import HindsightEstimates, estimates
 
 
 def quick_whatif(
     traces: TraceSet, measure: bool, changes: Mapping[str, Any], progress: Progress = silent
-) -> Estimates:
+) -> HindsightEstimates:
     """Estimate other paths and shorter blocks. `measure` times the target, for their speed."""
     if measure:
         return estimates(traces.calibrated(calibrate(traces, changes, progress)))

@@ -13,7 +13,7 @@ class PagedTrace:
     """
 
     def __init__(self, traces: TraceSet) -> None:
-        self.one = traces
+        self.trace_set = traces
         self.header = traces.headers[0]
         self._key: str | None = None  # of its pages, while they are in the cache
         path = traces.path(0)
@@ -32,7 +32,7 @@ class PagedTrace:
             if page := cached_page(self._key, self.text, number):
                 return page
             # The cache was emptied.
-            self.text = self.one.load(0)
+            self.text = self.trace_set.load(0)
             self._key = None
         steps = self.text.steps[number * PAGE_STEPS : (number + 1) * PAGE_STEPS]
         return self.text.model_copy(update={"steps": steps})

@@ -45,7 +45,7 @@ class TraceSet:
         self._members = members
         self.skipped = list(skipped)
         self.headers = [member.header for member in members]
-        self.results: dict[Any, Any] = {}  # see `once_a_set`
+        self.results: dict[Any, Any] = {}  # see `cached_per_set`
 
     def __len__(self) -> int:
         return len(self._members)
@@ -168,7 +168,7 @@ def _by_shard(sources: Sequence[Trace | str | Path]) -> list[list[Any]]:
     return shard_sources
 
 
-def once_a_set(analysis: Callable[[TraceSet], Result]) -> Callable[[TraceSet], Result]:
+def cached_per_set(analysis: Callable[[TraceSet], Result]) -> Callable[[TraceSet], Result]:
     """Make an analysis keep its result with the set, for every report that needs it.
 
     Callers share the result, so they must not change it.

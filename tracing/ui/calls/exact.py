@@ -11,14 +11,14 @@ from tracing.features.whatif import Costs, draft_and_tally
 from tracing.features.whatif.kept import (
     NotKept,
     all_kept,
-    answered,
     can_draft,
     kept_for,
+    traces_with_steps,
     with_baseline,
 )
-from tracing.features.whatif.policies import Policy, parse, usual
+from tracing.features.whatif.policies import Policy, parse_policy, usual_policies
 from tracing.features.whatif.policy_report import policy_chart, policy_table, recommendation
-from tracing.features.whatif.policy_results import results
+from tracing.features.whatif.policy_results import policy_figures
 from tracing.features.whatif.policy_view import PolicyView
 from tracing.features.whatif.tallies import Tallies, tally
 from tracing.format.trace import Run
@@ -55,7 +55,7 @@ def exact(
         tallies = _tallies(workspace, opened, runs, policies)
     except NotKept:
         return undrafted
-    figures = results(opened.traces, tallies, typed_costs, own_drafter)
+    figures = policy_figures(opened.traces, tallies, typed_costs, own_drafter)
     names = [row.policy for row in figures.policies]
     picked = policy if policy in names else names[0]
     notes = [*cautions([*problems, *figures.warnings]), *recommendation(figures)]
@@ -162,12 +162,12 @@ def _policies(run: Run, typed: str, problems: list[str]) -> list[Policy]:
     added = []
     for spec in specs[:_MOST_ADDED]:
         try:
-            policy = parse(spec, files=False)
+            policy = parse_policy(spec, files=False)
             policy.slots(run)  # this refuses a policy that does not fit the run
             added.append(policy)
         except UserError as error:
             problems.append(error.message)
-    return with_baseline(run, [*usual(run), *added])
+    return with_baseline(run, [*usual_policies(run), *added])
 
 
 def _tallies(
@@ -178,7 +178,7 @@ def _tallies(
     The last tallies are held and used again, since a large set's lattices may not all be kept.
     """
     experiments = workspace.experiments(scope)
-    traces = answered(scope.traces)
+    traces = traces_with_steps(scope.traces)
     if experiments.tallies is not None and list(experiments.tallies.policies) == policies:
         return experiments.tallies
     kept = kept_for(traces, len(traces) - 1, runs[-1], policies)
@@ -192,9 +192,9 @@ def _tallies(
 def _view(workspace: Workspace, scope: str, spec: str) -> PolicyView:
     """The scope's first answer as a policy drafts it."""
     opened = workspace.scope(scope)
-    policy = parse(spec, files=False)
+    policy = parse_policy(spec, files=False)
     runs = _drafting_runs(workspace, opened)
-    traces = answered(opened.traces)
+    traces = traces_with_steps(opened.traces)
     run = runs[0] if runs else None
 
     def make() -> PolicyView:

@@ -145,7 +145,7 @@ def delete(workspace: Workspace, run: str) -> None:
     """Delete one of the person's saved runs."""
     if workspace.site.view_only:
         raise UserError("This app only views, so it deletes nothing.")
-    if run not in (saved.id for saved in workspace.store.own()):
+    if run not in (saved.id for saved in workspace.store.saved()):
         raise UserError("Only a saved run can be deleted, and that is not one.")
     workspace.store.delete(workspace.store.find(run))
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 import tracing.features.record.preview
 from dflash2.errors import UserError
 from dflash2.settings import SAMPLING
-from tracing.engines.asking import notices_of, overridden
-from tracing.engines.preflight import gathered
+from tracing.engines.asking import notices_of, override_notices
+from tracing.engines.preflight import notice_lines
 from tracing.features.record import FolderJob, SavedSet, record_set, replay_log, run_in_library
 from tracing.report.view import ViewModel
 from tracing.request.options import Options
@@ -51,8 +51,8 @@ def preview(
     except UserError as error:
         options = workspace.site.options
         problems.append(error.message)
-    of_requests = gathered(
-        notices_of(request) + overridden(request, options) for request in file.requests
+    of_requests = notice_lines(
+        notices_of(request) + override_notices(request, options) for request in file.requests
     )
     notices = list(map(for_the_page, [*problems, *of_requests, *file.notices]))
     return {

@@ -51,7 +51,7 @@ def site(workspace: Workspace) -> ViewModel:
 def runs(workspace: Workspace) -> ViewModel:
     """All that the person can open, and whether the app's models are downloaded."""
     store = workspace.store
-    saved = store.own()
+    saved = store.saved()
     saved_ids = {run.id for run in saved}
     given = [run for run in store.given() if run.id not in saved_ids]
     examples = entries(library.examples())

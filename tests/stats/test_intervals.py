@@ -32,7 +32,7 @@ def prompts(generator, count, shape):
 
 
 def coverage(intervals, truth):
-    given = [one for one in intervals if one is not None]
+    given = [ends for ends in intervals if ends is not None]
     return np.mean([low <= truth <= high for low, high in given]), len(given) / len(intervals)
 
 
@@ -45,7 +45,7 @@ def population(request):
 def test_over_prompts(count, population):
     steps, tokens, better = population
     draws = np.random.default_rng(count).integers(len(steps), size=(TRIALS, count))
-    found = [acceptance_lengths(range(count), tokens[i], steps[i], SLOTS + 1) for i in draws]
+    summaries = [acceptance_lengths(range(count), tokens[i], steps[i], SLOTS + 1) for i in draws]
     paired = [interval(over_units((better[i], steps[i]), (tokens[i], steps[i]))) for i in draws]
     unpaired = [
         interval(over_units((better[i], steps[i])) - over_units((tokens[j], steps[j])))
@@ -53,9 +53,12 @@ def test_over_prompts(count, population):
     ]
     gain = (better - tokens).sum() / steps.sum()
     cases = {
-        "pooled": ([x["acceptance_length_interval"] for x in found], tokens.sum() / steps.sum()),
+        "pooled": (
+            [x["acceptance_length_interval"] for x in summaries],
+            tokens.sum() / steps.sum(),
+        ),
         "per request": (
-            [x["acceptance_length_per_request_interval"] for x in found],
+            [x["acceptance_length_per_request_interval"] for x in summaries],
             (tokens / steps).mean(),
         ),
         "paired": (paired, gain),
@@ -72,12 +75,13 @@ def test_over_prompts(count, population):
 @pytest.mark.parametrize("stretch", [1, 4, 12])
 def test_over_one_answers_correlated_steps(steps, stretch):
     """The text switches between easy and hard stretches, of about so many steps each."""
-    generator, rates = np.random.default_rng(steps + stretch), np.array([0.35, 0.85])
+    generator = np.random.default_rng(steps + stretch)
+    rates = np.array([0.35, 0.85])
     truth = np.mean([sum(rate**n for n in range(SLOTS + 1)) for rate in rates])
     switches = generator.random((TRIALS, steps)) < min(0.5, 1 / stretch)
     easy = (switches.cumsum(1) + generator.integers(2, size=(TRIALS, 1))) % 2
-    found = [interval(over_steps(1 + one)) for one in accepted(generator, rates[easy])]
-    covered, given = coverage(found, truth)
+    intervals = [interval(over_steps(1 + answer)) for answer in accepted(generator, rates[easy])]
+    covered, given = coverage(intervals, truth)
     print(f"{steps} steps in stretches of {stretch}: {covered:.1%}, given in {given:.0%}")
     assert covered >= LEAST and (steps < 400 or given > 0.99)
 
@@ -90,8 +94,9 @@ def test_equal_units_give_the_textbook_interval(count):
 
 
 def test_none_is_given_where_none_would_hold():
-    one, short = trace(lengths([1, 3, 0] * 30)), trace(lengths([1, 3, 0] * 5))
-    assert tracing.summarize(one).acceptance_length_interval is None
-    assert tracing.summarize([one] * 5).acceptance_length_interval is None  # copies count once
+    long = trace(lengths([1, 3, 0] * 30))
+    short = trace(lengths([1, 3, 0] * 5))
+    assert tracing.summarize(long).acceptance_length_interval is None
+    assert tracing.summarize([long] * 5).acceptance_length_interval is None  # copies count once
     assert tracing.compare(short, trace(lengths([2, 0] * 9))).interval is None
     assert interval(over_steps([1] * 60 + [7] * 60)) is None

@@ -1,4 +1,4 @@
-"""All that reaches past Gradio's public interface. Each part fails safe if Gradio has moved it."""
+"""The private parts of Gradio that the app reads or sets. Each use copes if one has moved."""
 
 from pathlib import Path
 from typing import Any

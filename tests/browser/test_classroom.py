@@ -64,7 +64,8 @@ def test_thirty_visitors_at_once(app, folder):
     assert saved_names == [f"visitor 7 of wave {wave}" for wave in reversed(range(waves))]
     with pytest.raises(Refused, match="not here"):
         visitors[8].call("trace", scope=visitors[7].call("runs")["saved"][0]["id"])
-    assert not [path for path in folder.rglob("*") if path.is_file() and path.name != "log"]
+    written = [path for path in folder.rglob("*") if path.is_file() and path.name != "log"]
+    assert [path for path in written if path.parent.name != "weights"] == []  # the target's hash
     assert "visitor" not in (folder / "log").read_text()
 
 

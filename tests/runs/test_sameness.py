@@ -125,6 +125,14 @@ def test_new_tags_make_a_new_run_in_the_page(page, tmp_path):
     assert page.run_file(tagged(file, "old")) == old
 
 
+def test_a_run_with_no_tags_resumes_in_the_page_and_gets_them(page, tmp_path):
+    """The first release kept no tags, even where the file had them."""
+    file = json_lines(tmp_path / "prompts.jsonl", [{"prompt": "one"}, {"prompt": "two"}])
+    untagged = page.run_file(file)
+    assert page.run_file(tagged(file, "new")) == untagged
+    assert tags_in(folder_of(untagged)) == ["new", "new"]
+
+
 def test_new_tags_reach_a_named_folder_without_new_answers(flags, cli, tmp_path):
     words = ["trace", *flags, "--out", tmp_path / "out", "--prompts"]
     cli(*words, tagged(tmp_path / "prompts.jsonl", "old"))

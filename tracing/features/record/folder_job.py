@@ -124,7 +124,8 @@ def keep_tags_current(
     """Give a finished trace the tags that its request has now. They do not change its answer."""
     if trace.prompt.tags == request.tags:
         return
-    if not destination.may_retag:
+    # A trace with no tags loses nothing, and may be from before tags were kept.
+    if trace.prompt.tags and not destination.may_retag:
         raise OtherSettings(f"{path} has other tags.")
     trace.prompt.tags = request.tags
     trace.save(path)

@@ -7,18 +7,19 @@ from tracing.format.trace import Trace
 from tracing.request.models import LOADING
 from tracing.request.options import as_recorded, resolve
 
-# These only say how to reach the models, so no figure depends on them.
+# These only say how to reach and load the models, so a job that loads none may ignore them.
 _HARMLESS = {*LOADING, "server", "timeout"}
 
 
 def choices_in(given: Mapping[str, Any]) -> dict[str, Any]:
     """The given options that could change a figure. An unknown name or a bad value is refused."""
     resolved = resolve(given).flat()
-    return {
-        name: resolved.get(name, value)
-        for name, value in given.items()
-        if value is not None and name not in _HARMLESS and (name, value) != ("dtype", "auto")
-    }
+    choices = {}
+    for name, value in given.items():
+        left_open = value is None or (name == "dtype" and value == "auto")
+        if not left_open and name not in _HARMLESS:
+            choices[name] = resolved.get(name, value)  # a preset has no resolved value
+    return choices
 
 
 def changed_from(trace: Trace, choices: Mapping[str, Any]) -> list[str]:

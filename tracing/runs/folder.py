@@ -103,7 +103,10 @@ def add_to_header(folder: Path, values: dict[str, Any]) -> None:
 
 
 def result_entry(traces: TraceSet) -> dict[str, Any]:
-    """The entry of a header from which runs are listed, since a list opens no trace."""
+    """The header's entry with a run's tokens a step, so that a list of runs opens no trace.
+
+    The figure is `summarize`'s pooled acceptance length, which this layer cannot import.
+    """
     lengths = traces.steps("length").length
     pooled = float(lengths.mean()) if len(lengths) else None
     return {"result": {"traces": len(traces) + len(traces.skipped), "acceptance_length": pooled}}

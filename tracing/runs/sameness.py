@@ -1,9 +1,10 @@
 """What "the same" means: for two models, two runs, and a job and the folder that it resumes.
 
-Every field of `Run` has one role below, and a test fails until a new field is given one. Each
-question is then answered from those roles, so no other module keeps a list of keys.
+Every field of `Run` has one role below, and a test fails until a new field is given one. Most
+questions are answered from those roles. The key of kept lattices and the marks list their fields
+themselves, since released files are found by them.
 
-A hash that was not recorded is unknown, and so never counts as a difference.
+Earlier releases recorded no hash of the target. A missing one is unknown, and is no difference.
 """
 
 import json
@@ -147,11 +148,12 @@ _RECORDED_LATER = ("target_hash", "references")
 
 def run_settings(run: Run) -> dict[str, Any]:
     """The settings that decide a trace, as a folder's header holds them."""
-    decisive = TARGET | DRAFTER | BLOCK | ENGINE | {"seed", "draft_sampling", "checkpoint_settings"}
+    decisive = TARGET | DRAFTER | BLOCK | SAMPLING | ENGINE | {"checkpoint_settings"}
+    decisive.remove("sampling")  # its fields stand in the header one by one
     return run.sampling.model_dump(mode="json") | run.model_dump(mode="json", include=decisive)
 
 
-def set_settings(run: Run, options: Options) -> dict[str, Any]:
+def prompt_set_settings(run: Run, options: Options) -> dict[str, Any]:
     """What a folder of traces must have been begun with. Its prompts are checked one by one."""
     return asdict(options.settings) | run_settings(run) | options.asking
 
@@ -213,7 +215,8 @@ def same_question(a: Prompt, b: Prompt) -> bool:
     return all(getattr(a, part) == getattr(b, part) for part in parts)
 
 
-# Finding a job's folder in the library. Released folders have these marks in their names.
+# Finding a job's folder in the library. A mark is a short hash of the job's prompts and options,
+# and ends the folder's name. Released folders have them, so they must not change.
 
 # The options that existed when marks began. A later one counts only when it is not at its default.
 _ALWAYS_MARKED = {
@@ -224,7 +227,7 @@ _ALWAYS_MARKED = {
 }
 
 
-def set_mark(requests: Sequence[Request], options: Options) -> str:
+def prompt_set_mark(requests: Sequence[Request], options: Options) -> str:
     """The end of the name of a prompt set's folder."""
     marked: dict[str, Any] = {
         "models": _marked(asdict(options.models)),
@@ -237,7 +240,7 @@ def set_mark(requests: Sequence[Request], options: Options) -> str:
 def log_mark(requests: Sequence[Request], options: Options) -> str:
     """The end of the name of a replayed log's folder."""
     answers = [request.logged.message.model_dump() for request in requests if request.logged]
-    return content_hash(set_mark(requests, options), answers)[:8]
+    return content_hash(prompt_set_mark(requests, options), answers)[:8]
 
 
 def _marked(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from tracing.format.failure import RunFailed
 from tracing.format.files import load
 from tracing.format.trace import Status, Trace
 from tracing.request.request import Request
-from tracing.runs.folder import OtherSettings, add_to_header, locked, result_entry
+from tracing.runs.folder import OtherSettings, add_to_header, claim, locked, result_entry
 from tracing.runs.tables.trace_set import TraceSet, open_set
 from tracing.stats.summary import Summary, summarize
 
@@ -111,8 +111,18 @@ def trace_names(requests: Sequence[Request]) -> list[list[str]]:
     return names
 
 
-def check_holds_only(folder: Path, names: Iterable[list[str]]) -> None:
-    """Refuse a folder that has a trace which this job would not write."""
+def claim_destination(
+    destination: Destination,
+    settings: dict[str, Any],
+    names: Iterable[list[str]],
+    listener: Listener,
+) -> None:
+    """Mark the folder as this job's. It is refused if it has other settings, or other traces.
+
+    `names` are the files that the job will write, request by request.
+    """
+    folder = destination.folder
+    claim(folder, settings, listener.tell, destination.name)
     held = {path.name for path in folder.glob("*.json")}
     if held.difference(*names):
         raise OtherSettings(f"{folder} holds traces of other prompts. Choose a new folder.")
@@ -129,10 +139,10 @@ def keep_tags_current(
         raise OtherSettings(f"{path} has other tags.")
     trace.prompt.tags = request.tags
     trace.save(path)
-    listener.tell(f"Traces that {destination.folder} held already now have the file's new tags.")
+    listener.tell(f"The finished traces in {destination.folder} were given the file's new tags.")
 
 
-def finished(path: Path) -> Trace | None:
+def finished_trace(path: Path) -> Trace | None:
     """The complete trace in this file, or None if it has yet to be made."""
     try:
         trace = load(path)

@@ -18,17 +18,17 @@ from tracing.features.record.folder_job import (
     Destination,
     SavedSet,
     SavedTraces,
-    check_holds_only,
+    claim_destination,
     fill_folder,
-    finished,
+    finished_trace,
     keep_tags_current,
     trace_names,
 )
 from tracing.format.trace import Message, Trace
 from tracing.request.options import Options
 from tracing.request.request import LoggedAnswer, Request
-from tracing.runs.folder import OtherSettings, claim
-from tracing.runs.sameness import set_settings
+from tracing.runs.folder import OtherSettings
+from tracing.runs.sameness import prompt_set_settings
 
 if TYPE_CHECKING:
     from tracing.engines.pytorch import TransformersEngine
@@ -73,14 +73,14 @@ def _replay_all(
         usable = replayable(
             engine, requests, options, listener.progress, listener.warn, listener.tell
         )
-        job_settings = set_settings(engine.describe(options.settings), options)
-        claim(folder, job_settings | {"kind": "replay"}, listener.tell, destination.name)
-        check_holds_only(folder, (names[index] for index in usable))
+        job_settings = prompt_set_settings(engine.describe(options.settings), options)
+        usable_names = [names[index] for index in usable]
+        claim_destination(destination, job_settings | {"kind": "replay"}, usable_names, listener)
         for index in usable:
             listener.progress(f"Answer {index + 1} of {len(requests)}", index / len(requests))
             path = folder / names[index][0]
             text = logged_text(engine, requests[index], options, index)
-            trace = finished(path)
+            trace = finished_trace(path)
             if trace is None:
                 trace = _replay(engine, text, listener.watch)
                 if trace.status == "cancelled":

@@ -17,17 +17,17 @@ from tracing.features.record.folder_job import (
     Destination,
     SavedSet,
     SavedTraces,
-    check_holds_only,
+    claim_destination,
     fill_folder,
-    finished,
+    finished_trace,
     keep_tags_current,
     trace_names,
 )
 from tracing.format.trace import Prompt, Trace
 from tracing.request.options import Options
 from tracing.request.request import Request
-from tracing.runs.folder import OtherSettings, claim
-from tracing.runs.sameness import same_question, set_settings
+from tracing.runs.folder import OtherSettings
+from tracing.runs.sameness import prompt_set_settings, same_question
 
 
 def record_set(
@@ -51,9 +51,9 @@ def _answer_all(
     with MODELS.engine(options, listener.progress) as engine:
         too_long = preflight(engine, requests, options, listener.progress, listener.tell)
         usable = [index for index in range(len(requests)) if index not in too_long]
-        job_settings = set_settings(engine.describe(options.settings), options)
-        claim(folder, job_settings, listener.tell, destination.name)
-        check_holds_only(folder, (names[index] for index in usable))
+        job_settings = prompt_set_settings(engine.describe(options.settings), options)
+        usable_names = [names[index] for index in usable]
+        claim_destination(destination, job_settings, usable_names, listener)
         if too_long:
             listener.warn(too_long_warning(too_long, requests, engine.context))
         for index in usable:
@@ -67,7 +67,7 @@ def _answer_all(
                         break
                     trace = _turn(engine, prompt, settings, folder / name, listener.watch)
                 except OtherSettings:
-                    raise
+                    raise  # with its type, by which the library knows to try another folder
                 except UserError as error:
                     raise UserError(f"Prompt {index + 1}: " + error.message) from None
                 keep_tags_current(trace, folder / name, request, destination, listener)
@@ -82,7 +82,7 @@ def _turn(
 
     Prompts are checked one by one, so a file may be mended or extended past those done.
     """
-    if (trace := finished(path)) is None:
+    if (trace := finished_trace(path)) is None:
         trace = record_prompt(engine, prompt, settings, watch)
         trace.save(path)
     elif trace.kind != "run" or not same_question(trace.prompt, prompt):

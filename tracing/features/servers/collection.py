@@ -92,7 +92,7 @@ def collect(
                 request = request.next_turn(answer.message.content)
         rows.finish()
     if rows.retagged:
-        listener.tell(f"Rows that {log} held already now have the file's new tags.")
+        listener.tell(f"The finished rows in {log} were given the file's new tags.")
     if not answers:
         raise UserError(f"The server answered no request. To try again, delete {log}.")
     return Collected(answers, refused, _counters(log, listener))

@@ -14,7 +14,7 @@ from tracing.request.options import Options
 from tracing.request.prompt_files import PromptFile, open_prompts
 from tracing.request.request import Request
 from tracing.runs import library
-from tracing.runs.sameness import log_mark, set_mark
+from tracing.runs.sameness import log_mark, prompt_set_mark
 from tracing.ui import form
 from tracing.ui.calls.files import uploaded
 from tracing.ui.calls.work import check_owner, start
@@ -70,7 +70,7 @@ def run_file(
     """Start answering the waiting file's prompts."""
     file = _waiting_file(workspace, name)
     options = _options(workspace, settings, override)
-    mark = set_mark(file.requests, options)
+    mark = prompt_set_mark(file.requests, options)
     return _start_set(workspace, record_set, file.requests, options, settings, mark, name)
 
 

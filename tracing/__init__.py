@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         free_models,
         inside,
         list_runs,
+        load,
         record,
         record_many,
         replay,
@@ -30,7 +31,6 @@ if TYPE_CHECKING:
         whatif,
     )
     from tracing.format.failure import RunFailed
-    from tracing.format.files import load
     from tracing.format.trace import Trace, json_schema
 
 __all__ = [
@@ -69,7 +69,6 @@ _HOMES = {
     "Trace": "tracing.format.trace",
     "UserError": "dflash2.errors",
     "json_schema": "tracing.format.trace",
-    "load": "tracing.format.files",
 }
 
 

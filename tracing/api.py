@@ -15,6 +15,7 @@ import pandas as pd
 import tracing.features.doctor
 import tracing.features.record
 import tracing.features.whatif
+import tracing.format.files
 import tracing.stats.breakdown
 import tracing.stats.summary
 from dflash2.errors import UserError
@@ -40,7 +41,7 @@ from tracing.features.whatif import Costs, exact_whatif, quick_whatif
 from tracing.features.whatif.own_policy import OwnPolicy
 from tracing.features.whatif.policies import parse_policy
 from tracing.format.failure import raise_if_failed
-from tracing.format.files import Sources
+from tracing.format.files import MAX_BYTES, Sources
 from tracing.format.trace import Message, Trace
 from tracing.request.entries import request_from
 from tracing.request.options import resolve
@@ -50,7 +51,7 @@ from tracing.runs import library
 from tracing.runs.tables.trace_set import TraceSet, open_set
 from tracing.stats.comparison import Comparison
 from tracing.stats.frames import frame
-from tracing.stats.pooling import set_warnings, skipped_notes
+from tracing.stats.pooling import OLDER_REDACTION, file_notes, set_warnings
 from tracing.stats.summary import Summary
 
 Conversation = str | Sequence[Mapping[str, Any] | Message] | Mapping[str, Any]
@@ -153,7 +154,7 @@ def inside(
 
 def calibrate(traces: Sources, *, progress: Progress = silent, **options: Any) -> list[Trace]:
     """Copies of traces with the target timed at each verify width, for `whatif`'s speeds."""
-    opened = _open(traces, skipped_notes)
+    opened = _open(traces, file_notes)
     seconds = tracing.features.whatif.calibrate(opened, options, progress)
     timed = opened.calibrated(seconds)
     return [timed.load(number) for number in range(len(timed))]
@@ -180,14 +181,22 @@ def engine_counters(file: str | Path) -> CounterSummary:
     return summarize_counters(read_counters(file))
 
 
+def load(path: str | Path, max_bytes: int = MAX_BYTES) -> Trace:
+    """Open a `.json` or `.json.gz` trace. Anything wrong with it is a one-line `UserError`."""
+    trace = tracing.format.files.load(path, max_bytes)
+    if trace.redacted and trace.redacted.is_older_form:
+        warnings.warn(OLDER_REDACTION, SetWarning, stacklevel=2)
+    return trace
+
+
 def steps(traces: Sources) -> pd.DataFrame:
     """A frame with a row for each step."""
-    return frame(_open(traces, skipped_notes), "steps")
+    return frame(_open(traces, file_notes), "steps")
 
 
 def slots(traces: Sources) -> pd.DataFrame:
     """A frame with a row for each drafted slot."""
-    return frame(_open(traces, skipped_notes), "slots")
+    return frame(_open(traces, file_notes), "slots")
 
 
 def breakdown(traces: Sources) -> dict[str, pd.DataFrame]:
@@ -285,12 +294,12 @@ def export(
     """
     out = Path(out)
     check_export(out, table)
-    return save_export(_open(traces, skipped_notes), out, table, steps, redact)
+    return save_export(_open(traces, file_notes), out, table, steps, redact)
 
 
 def to_html(traces: Sources, *, frame: bool = False) -> str:
     """The self-contained page; with `frame`, wrapped in an iframe for a notebook."""
-    page = trace_page(_open(traces, skipped_notes))
+    page = trace_page(_open(traces, file_notes))
     return in_iframe(page) if frame else page
 
 

@@ -20,7 +20,7 @@ def export(
         Option(metavar="A:B", help="Only the steps from A up to B, without B. Or one: N."),
     ] = None,
     redact: Annotated[
-        bool, Option("--redact", help="Remove all text, token ids, tags and local paths.")
+        bool, Option("--redact", help="Remove the text, and the scores that could give it away.")
     ] = False,
     lesson: Annotated[bool, Option("--lesson", help="The whole lesson, as one page.")] = False,
 ) -> None:
@@ -28,7 +28,7 @@ def export(
     from tracing.cli.console import read_set, say
     from tracing.features.export import check_export, save_export
     from tracing.features.lesson import save_lesson
-    from tracing.stats.pooling import skipped_notes
+    from tracing.stats.pooling import file_notes
 
     if lesson == bool(traces):
         raise UserError("Give either the traces to export, or --lesson.")
@@ -39,5 +39,5 @@ def export(
         say(f"Saved {saved}.")
         return
     check_export(out, table)
-    saved = save_export(read_set(traces, skipped_notes), out, table, steps, redact)
+    saved = save_export(read_set(traces, file_notes), out, table, steps, redact)
     say(f"Saved {saved}.")

@@ -95,12 +95,12 @@ def _replay_traces(trace: Path, given: Given, out: Path) -> None:
     from tracing.format.disk import check_writable
     from tracing.runs.library import path_of
     from tracing.runs.tables.trace_set import open_set
-    from tracing.stats.pooling import skipped_notes
+    from tracing.stats.pooling import file_notes
 
     trace = path_of(trace)
     if out.resolve() == trace.resolve():
         raise UserError("--out would overwrite the source. Choose another place.")
-    sources = read_set([trace], skipped_notes)
+    sources = read_set([trace], file_notes)
     with listening() as listener:
         if trace.is_dir():
             replayed = replay_set(sources, given, out, listener)

@@ -2,7 +2,16 @@
 
 from collections.abc import Sequence, Sized
 
-from tracing.format.trace import MAX_CANDIDATES, Grid, Inside, Step, Trace
+from tracing.format.trace import (
+    MAX_CANDIDATES,
+    Grid,
+    Inside,
+    Redacted,
+    RedactedStep,
+    Step,
+    Totals,
+    Trace,
+)
 
 _ATTENTION_SHARES = 3  # on the earlier context, on its last tokens, and on the block
 
@@ -19,14 +28,12 @@ def contradiction(trace: Trace) -> str | None:
     """The first way in which the trace contradicts itself, if it does."""
     text = trace.text_ids
     prompt_length = len(trace.prompt.token_ids)
-    output_length = len(trace.output.token_ids)
     if trace.kind == "replay" and not trace.source:
         return "it is a replay with no source"
     if trace.output.token_ids[1:] != [token for step in trace.steps for token in step.emitted]:
         return "its steps do not rebuild its output"
-    redacted = trace.redacted
-    if redacted and not len(redacted.types) == len(redacted.thinking) == output_length:
-        return "what it keeps of its redacted text has another length than its output"
+    if trace.redacted and (problem := _redaction_problem(trace, trace.redacted)):
+        return problem
     if trace.excerpt and trace.excerpt.tokens_before >= prompt_length:
         return "it is an excerpt with no prompt"
 
@@ -40,6 +47,43 @@ def contradiction(trace: Trace) -> str | None:
     if unknown := used_ids - trace.tokens.keys():
         return f"token {min(unknown)} is not in its token table"
     return None
+
+
+def _redaction_problem(trace: Trace, redacted: Redacted) -> str | None:
+    """How what a redacted trace has kept fails to fit the trace, if it does."""
+    output_length = len(trace.output.token_ids)
+    for by_token in (redacted.thinking, redacted.types):
+        if by_token is not None and len(by_token) != output_length:
+            return "what it keeps of its redacted text has another length than its output"
+    if redacted.steps is None:
+        return "it is redacted, and lacks `redacted.steps`" if redacted.types is None else None
+    if len(redacted.steps) != len(trace.steps):
+        return "`redacted.steps` has another length than its steps"
+    for index, (kept, step) in enumerate(zip(redacted.steps, trace.steps, strict=True)):
+        if not _fits_its_step(kept, step):
+            return f"in step {index}, `redacted` names a slot or a candidate that is not there"
+    slots = sum(len(step.path) for step in trace.steps)
+    if redacted.totals is None or not _totals_fit(redacted.totals, slots):
+        return "`redacted.totals` is absent, or counts more drafts than there are"
+    return None
+
+
+def _fits_its_step(kept: RedactedStep, step: Step) -> bool:
+    slots = len(step.path)
+    k = len(step.candidates[0]) if step.candidates else 0
+    for ranks in kept.paths.values():
+        if len(ranks) != slots or not all(1 <= rank <= k for rank in ranks):
+            return False
+    return all(slot < slots for slot in [*kept.predictable, *kept.predictable_missed])
+
+
+def _totals_fit(totals: Totals, slots: int) -> bool:
+    for counts in (list(totals.kinds.values()), totals.confidence):
+        if any(count.accepted > count.drafts for count in counts):
+            return False
+        if sum(count.drafts for count in counts) > slots:
+            return False
+    return totals.greedy_drafts is None or totals.greedy_drafts.drafts <= slots
 
 
 def _step_problem(trace: Trace, step: Step, text: Sequence[int], position: int) -> str | None:

@@ -34,12 +34,14 @@ MAX_CANDIDATES = 1024
 _GZIP_LEVEL = 4  # a third of the time of the usual 6, for a tenth more bytes
 
 Status = Literal["complete", "cancelled", "failed"]
+TokenType = Literal["word", "number", "punctuation", "space", "other script", "special"]
 Count = Annotated[int, Field(strict=True, ge=0, lt=2**31)]
 Number = Annotated[
     float,
     WithJsonSchema({"anyOf": [{"type": "number"}, {"enum": ["NaN", "Infinity", "-Infinity"]}]}),
 ]
 Amount = Annotated[float, Field(ge=0, le=1e12, allow_inf_nan=False)]
+Share = Annotated[float, Field(ge=0, le=1)]
 Grid = list[list[Number]]
 
 
@@ -394,17 +396,89 @@ class Excerpt(Part):
     """The tokens of the answer that now end the prompt."""
 
 
-class Redacted(Part):
-    """What analyses need to know of a text that has been removed."""
+class RedactedStep(Part):
+    """What a step's scores and probabilities said, worked out before they were removed."""
 
-    types: list[str] = Field(max_length=MAX_TOKENS)
-    """For each output token: word, number, punctuation, space, other script or special."""
+    cause: Literal["penalized", "lost the draw", "rejected"] | None = None
+    """Why the step ended, where its ranks cannot tell."""
+    paths: dict[str, list[Count]] = {}
+    """For each other way through the lattice, by its name, the rank that it picks in each slot."""
+    predictable: list[Count] = []
+    """The reached slots in which the target was over 80% sure of its token."""
+    predictable_missed: list[Count] = []
+    """Those of them in which the drafter did not have that token."""
+    scored: bool = False
+    """Whether the step had transition scores."""
+    overflowed: bool = False
+    """Whether any of the drafter's scores was not finite."""
+    target_nans: Count = 0
+    """Positions at which the target's logits were NaN."""
+    impossible: Count = 0
+    """Committed tokens to which the target gave no chance."""
+    near_ties: Count = 0
+    """Committed tokens that rounding may have decided."""
+
+
+class DraftCount(Part):
+    """Some of the drafts that the verify reached."""
+
+    drafts: Count
+    """How many there were."""
+    accepted: Count
+    """How many of them were accepted."""
+
+
+class ConfidenceCount(DraftCount):
+    """The reached drafts in one fifth of the range of DSpark's confidence."""
+
+    fifth: Annotated[Count, Field(lt=5)]
+    """0 for a confidence below 0.2, and so on."""
+    mean: Share
+    """Their mean confidence, to two decimals."""
+
+
+class GreedyDrafts(Part):
+    """The reached drafts that were picked greedily for a target that sampled."""
+
+    drafts: Count
+    """How many there were."""
+    p: Share
+    """Their mean chance of acceptance, to two decimals."""
+    overlap: Share
+    """That chance had they been drawn from q, to two decimals."""
+
+
+class Totals(Part):
+    """Figures of a whole redacted answer, which do not say where in it anything was."""
+
+    kinds: dict[TokenType, DraftCount] = {}
+    """By the kind of token that belonged in the slot, such as word or number."""
+    confidence: list[ConfidenceCount] = Field(default=[], max_length=5)
+    """Empty unless the drafter gave confidences."""
+    greedy_drafts: GreedyDrafts | None = None
+    """Null unless drafts were greedy and the target sampled."""
+
+
+class Redacted(Part):
+    """What analyses need to know of a text that has been removed, and of its numbers."""
+
     thinking: list[bool] = Field(max_length=MAX_TOKENS)
     """For each output token, whether a think block is open after it."""
     loops: bool
     """Whether the answer ends by repeating itself."""
     lookup_steps: Count
     """The steps that n-gram lookup would take."""
+    steps: list[RedactedStep] | None = Field(None, max_length=MAX_TOKENS)
+    """One for each step. Null in the older form, which kept the numbers and so is not safe."""
+    totals: Totals | None = None
+    """Null in the older form."""
+    types: list[str] | None = Field(default=None, max_length=MAX_TOKENS)
+    """Only in the older form: each output token's kind, such as word or number."""
+
+    @property
+    def is_older_form(self) -> bool:
+        """Whether the trace still has the numbers from which its text can be worked out."""
+        return self.steps is None
 
 
 class Trace(Part):
@@ -440,6 +514,11 @@ class Trace(Part):
     def text_ids(self) -> list[int]:
         """Prompt + output, which step positions index."""
         return self.prompt.token_ids + self.output.token_ids
+
+    @property
+    def redacted_steps(self) -> list[RedactedStep] | None:
+        """What stands in for the steps' numbers; None if they were not removed."""
+        return self.redacted.steps if self.redacted else None
 
     def fingerprint(self) -> str:
         """SHA-256 of the text and the paths: what a replay's `source` holds."""

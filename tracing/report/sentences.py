@@ -60,18 +60,21 @@ def _rejection(trace: Trace, step: Step, outcome: Outcome, wanted: str) -> str:
     drafted = _quoted(trace, step.path[slot])
     judge = "text has" if trace.kind == "replay" else "target wanted"
     start = f"In slot {slot} the {judge} {wanted}"
-    if cause == "penalized" and step.unpenalized:
+    values = pick_values(step, slot)
+    if cause == "penalized":
         if trace.run.sampling.temperature == 0:
             return (
                 f"{start}. The drafted {drafted} was its first choice until a penalty lowered it."
             )
+        fall = ""
+        if step.unpenalized and values.p is not None:
+            fall = f" from {step.unpenalized[slot]:.3g} to {values.p:.3g}"
         return (
-            f"In slot {slot} a penalty lowered the p of {drafted} from "
-            f"{step.unpenalized[slot]:.3g} to {pick_values(step, slot).p:.3g}, and {wanted} "
-            "replaced it."
+            f"In slot {slot} a penalty lowered the p of {drafted}{fall}, and {wanted} replaced it."
         )
     if cause == "lost the draw":
-        values = pick_values(step, slot)
+        if values.p is None:  # redacted
+            return f"In slot {slot} {drafted} lost the draw, and {wanted} replaced it."
         chance = acceptance_probability(values)
         odds = f"p = {values.p:.3g}"
         if chance is not None:

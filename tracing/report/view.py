@@ -29,9 +29,17 @@ from tracing.runs.tables.paths import ORACLE, successors
 from tracing.runs.tables.reduce import ACCEPTED, PATH
 from tracing.runs.tables.trace_set import TraceSet
 from tracing.stats.hindsight import variants, with_and_without_selector
+from tracing.stats.pooling import OLDER_REDACTION
 from tracing.stats.summary import summarize
 
 ViewModel = dict[str, Any]
+_REDACTED = (
+    "Redacted: t12 stands for token 12 of the answer, and c3 for a slot's third candidate. "
+    "Scores and probabilities are removed."
+)
+_OLDER_REDACTED = (
+    f"{OLDER_REDACTION} t12 stands for a token of the answer, and c3 for another candidate."
+)
 _MOST_NOT_HONOURED = 4
 _MOST_PROMPT_NOTICES = 6
 _LEAD_TOKENS = 3  # a character of four bytes may begin this many tokens before its end
@@ -137,6 +145,7 @@ def manner(trace: Trace) -> ViewModel:
         "about": described(run, trace.kind),
         "slots": run.slots,
         "sampled": run.sampling.temperature > 0 and trace.kind == "run",
+        "redacted": trace.redacted is not None,
     }
 
 
@@ -176,9 +185,7 @@ def _notices(trace: Trace, running: bool) -> list[str]:
             f"An excerpt: step 0 here is step {part.first_step:,} of a trace with {part.steps:,}."
         )
     if trace.redacted:
-        notices.append(
-            "Redacted: t12 stands for a token of the answer, and c3 for another candidate."
-        )
+        notices.append(_OLDER_REDACTED if trace.redacted.is_older_form else _REDACTED)
     if trace.output.untraced:
         notices.append(f"The answer went on: {trace.output.untraced}")
     if run.dropped:

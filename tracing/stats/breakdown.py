@@ -11,12 +11,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tracing.runs.tables.token_types import TOKEN_TYPES
-from tracing.runs.tables.trace_set import TraceSet, cached_per_set
+from tracing.runs.tables.trace_set import TraceSet
+from tracing.stats.drafts import CONFIDENCE_BINS, by_confidence, by_kind, placed, reached_slots
 from tracing.stats.summary import Summary, summarize
 
 _POSITION_BINS = 24
 _NARROWEST_BIN = 8  # positions
-_CONFIDENCE_BINS = 5
 
 Groups = Iterable[tuple[Any, pd.DataFrame]]
 
@@ -41,17 +41,10 @@ def breakdown(traces: TraceSet) -> dict[str, pd.DataFrame]:
         "selector": _counted("event", selector_events.items(), "count"),
         "ranks": _ranks(with_candidates),
         "recall": _recall(traces),
-        "kinds": _rates("kind", _split(reached, "kind", TOKEN_TYPES)),
+        "kinds": _rates("kind", _split(by_kind(traces), "kind", TOKEN_TYPES)),
         "thinking": _thinking(steps),
-        "confidence": _confidence(reached[reached.confidence.between(0, 1)]),
+        "confidence": _confidence(by_confidence(traces)),
     }
-
-
-@cached_per_set
-def reached_slots(traces: TraceSet) -> pd.DataFrame:
-    """The slots that verification came to: the accepted ones, and each step's first rejection."""
-    columns = ("slot", "accepted", "rescue", "candidates", "committed_rank", "kind", "confidence")
-    return traces.slots(*columns, only="reached")
 
 
 def _split(rows: pd.DataFrame, column: str, values: Iterable[Any]) -> Groups:
@@ -74,7 +67,7 @@ def _counted(name: str, groups: Groups, unit: str = "steps") -> pd.DataFrame:
 def _rates(name: str, groups: Groups) -> pd.DataFrame:
     """The share of each group's reached slots that was accepted. `where` has the rejections."""
     rows = [
-        (key, len(group), group.accepted.mean(), _where(group[~group.accepted]))
+        (key, len(group), group.accepted.mean(), _where(placed(group[~group.accepted])))
         for key, group in groups
         if len(group)
     ]
@@ -122,7 +115,7 @@ def _positions(steps: pd.DataFrame) -> pd.DataFrame:
 
 def _ranks(slots: pd.DataFrame) -> pd.DataFrame:
     """The rejections, counted by the wanted token's rank among the candidates."""
-    rejected = slots[~slots.accepted & slots.kind.notna()]  # only committed text has a kind
+    rejected = slots[~slots.accepted & slots.committed_id.notna()]
     if rejected.empty:
         return _counted("rank", ())
     ranks = rejected.committed_rank.fillna(0)
@@ -135,8 +128,8 @@ def _ranks(slots: pd.DataFrame) -> pd.DataFrame:
 
 def _recall(traces: TraceSet) -> pd.DataFrame:
     """How often the committed token is in a slot's top k."""
-    slots = traces.slots("slot", "candidates", "committed_rank", "kind")
-    known = (slots.candidates > 0) & slots.kind.notna()
+    slots = traces.slots("slot", "candidates", "committed_rank", "committed_id")
+    known = (slots.candidates > 0) & slots.committed_id.notna()
     rows = []
     for slot in sorted(slots.slot[known].unique().tolist()):
         group = slots[known & (slots.slot == slot)]
@@ -146,12 +139,11 @@ def _recall(traces: TraceSet) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["slot", "k", "recall"])
 
 
-def _confidence(reached: pd.DataFrame) -> pd.DataFrame:
+def _confidence(drafts: pd.DataFrame) -> pd.DataFrame:
     """The share of drafts accepted, beside the share that the drafter's confidence promised."""
-    bins = (reached.confidence * _CONFIDENCE_BINS).astype(int).clip(upper=_CONFIDENCE_BINS - 1)
     groups = {
-        f"{i / _CONFIDENCE_BINS:.1f} to {(i + 1) / _CONFIDENCE_BINS:.1f}": reached[bins == i]
-        for i in range(_CONFIDENCE_BINS)
+        f"{i / CONFIDENCE_BINS:.1f} to {(i + 1) / CONFIDENCE_BINS:.1f}": drafts[drafts.fifth == i]
+        for i in range(CONFIDENCE_BINS)
     }
     frame = _rates("confidence", groups.items())
     frame.insert(2, "expected", [groups[key].confidence.mean() for key in frame["confidence"]])

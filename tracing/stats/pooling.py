@@ -12,6 +12,10 @@ from tracing.runs.sameness import differing_settings, may_differ_in_a_set
 from tracing.runs.tables.trace_set import TraceSet, cached_per_set
 from tracing.stats.intervals import Units
 
+OLDER_REDACTION = (
+    "This trace was redacted by an earlier release, which kept numbers that may give its text "
+    "away. Redact it again before you share it."
+)
 _MOST_SETTINGS_NAMED = 3
 _VALUE_CHARACTERS = 40
 _HASH_CHARACTERS = 12
@@ -50,9 +54,24 @@ def skipped_notes(traces: TraceSet) -> list[str]:
     return [f"Skipped {skipped.file}: {skipped.problem}" for skipped in traces.skipped]
 
 
+def older_redaction_notes(traces: TraceSet) -> list[str]:
+    """A sentence on the traces that are redacted in the older, unsafe form, if there are any."""
+    count = sum(header.redaction == "older" for header in traces.headers)
+    if not count:
+        return []
+    if len(traces) == 1:
+        return [OLDER_REDACTION]
+    return [f"In {count} of {len(traces)} traces: {OLDER_REDACTION}"]
+
+
+def file_notes(traces: TraceSet) -> list[str]:
+    """What must be said of a set's files, whatever is done with them."""
+    return skipped_notes(traces) + older_redaction_notes(traces)
+
+
 def set_warnings(traces: TraceSet) -> list[str]:
     """What a reader of any pooled figure must be told."""
-    warnings = skipped_notes(traces)
+    warnings = file_notes(traces)
     if unlike_runs := unlike(traces):
         warnings.append(unlike_runs)
     changed = [header for header in traces.headers if header.not_honoured]

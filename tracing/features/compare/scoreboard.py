@@ -246,7 +246,9 @@ class Scoreboard:
         rejections = []
         for side, numbers in zip(self.sides, self.numbers, strict=True):
             steps = side.steps("cause", column)
-            steps = steps[~steps.cause.isin(_NO_REJECTION)]
+            # A redacted trace's tokens are named by their place, and say nothing of the text.
+            has_text = np.array([not header.redaction for header in side.headers], bool)
+            steps = steps[~steps.cause.isin(_NO_REJECTION) & has_text[steps["trace"]]]
             rejections.append(steps.assign(trace=np.take(numbers, steps["trace"])))
         by_run = [steps[column].value_counts() for steps in rejections]
         counts = pd.concat(by_run, axis=1).fillna(0)

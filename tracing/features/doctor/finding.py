@@ -10,13 +10,12 @@ import pandas as pd
 from tracing.format.trace import Run
 from tracing.runs.tables.header import Header
 from tracing.runs.tables.trace_set import TraceSet
-from tracing.stats.breakdown import reached_slots
+from tracing.stats.drafts import reached_slots
 from tracing.stats.summary import Summary, summarize
 
 Severity = Literal["error", "warning", "note"]
 ENOUGH = 20  # steps or drafts, below which a rate says too little to warn of
 _MOST_STEPS = 2000  # that a finding points to
-_SURE = 0.8  # a token is predictable if the target gives it a higher probability than this
 _FEW_ACCEPTING = 0.2  # of steps that accept a draft
 
 
@@ -89,6 +88,6 @@ class Evidence:
     def predictable(self) -> pd.DataFrame:
         """A trained drafter's reached slots in which the target was sure of its token."""
         slots = self.trained(
-            self.traces.slots("slot", "favourite", "drafted_favourite", only="reached")
+            self.traces.slots("slot", "predictable", "drafted_favourite", only="reached")
         )
-        return slots[slots.favourite > _SURE]
+        return slots[slots.predictable]

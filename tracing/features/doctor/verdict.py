@@ -9,7 +9,7 @@ from tracing.features.doctor.checks.failing import FEWEST_PREDICTABLE
 from tracing.features.doctor.finding import ENOUGH, Evidence, Finding
 from tracing.mentions import PROBE
 from tracing.runs.tables.trace_set import TraceSet
-from tracing.stats.breakdown import reached_slots
+from tracing.stats.drafts import reached_slots
 
 Kind = Literal[
     "sound", "hard text", "a broken drafter", "a wrong setting", "the engine", "too little evidence"

@@ -1,15 +1,14 @@
 """Traces as files to share: a page, a table, a picture, an excerpt or a redacted trace.
 
-`save_export` writes a file. `shared_part` and `write_export` are its two halves, for a download.
+`save_export` writes a file. `write_export` writes to an open one, for a download.
 """
 
 from tracing.features.export.writing import (
     check_export,
     in_iframe,
     save_export,
-    shared_part,
     trace_page,
     write_export,
 )
 
-__all__ = ["check_export", "in_iframe", "save_export", "shared_part", "trace_page", "write_export"]
+__all__ = ["check_export", "in_iframe", "save_export", "trace_page", "write_export"]

@@ -1,61 +1,65 @@
 """A trace without its text.
 
-One id for each token would be a substitution cipher, which long texts give away. So an id only
-says which tokens are equal at one place, and whether they equal the text next to it.
+Whoever has the models can work a token out from numbers that depend on it: DSpark's `scores` less
+its `unary`, for one, depend on two token ids alone. So no score, logit or probability is kept.
+What analyses need of them is worked out first, and kept as ranks, flags and totals.
+
+One id for each token would be a substitution cipher, which long texts give away. So the answer's
+tokens are named by their position, and other candidates by their rank.
 """
 
+import hashlib
 import re
 import secrets
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tracing.format.trace import Model, Output, Prompt, Redacted, Run, Step, Token, Trace
+from tracing.format.trace import (
+    Model,
+    Output,
+    Prompt,
+    Redacted,
+    RedactedStep,
+    Run,
+    Step,
+    Token,
+    Trace,
+)
 from tracing.request.models import NAMED_DRAFTERS
-from tracing.runs.tables.header import header_of
-from tracing.runs.tables.token_types import thinking, token_types
+from tracing.runs.tables.outcomes import cause_in_the_numbers, rank_of
+from tracing.runs.tables.paths import ORACLE
+from tracing.runs.tables.reduce import PATH
+from tracing.runs.tables.token_types import thinking
+from tracing.runs.tables.trace_set import TraceSet, open_set
+from tracing.stats.drafts import totals_of
 
 REMOVED = "(removed)"
-# The answer's new ids are positions in it. Other tokens, and the prompt's, get ids from here on.
-_FIRST_OTHER_ID = 1 << 22
+# The answer's new ids are positions in it. A draft that is no candidate gets this id, and a
+# candidate gets this plus its rank.
+_OTHER_ID = 1 << 22
 _FIRST_PROMPT_ID = 1 << 30
 _KEPT_ENGINE_ARGUMENTS = ("kv_cache_dtype", "quantization", "dtype")
+_KEPT_STEP_COLUMNS = ("scored", "overflowed", "target_nans", "impossible", "near_ties")
 
 
-class _NewIds:
-    """The ids that take the place of a trace's tokens. Positions count within the answer."""
-
-    def __init__(self, answer: Sequence[int]) -> None:
-        self._answer = answer
-        self._others = defaultdict[int, dict[int, int]](dict)  # by position, and then by token
-        self.text: list[int] = []  # the answer in new ids
-        for position in range(len(answer)):
-            self.text.append(self._in_text(position))
-
-    def _in_text(self, position: int) -> int:
-        """A token's id is its position, unless it repeats one of the two tokens before it."""
-        for earlier in (position - 1, position - 2):
-            if earlier >= 0 and self._answer[earlier] == self._answer[position]:
-                return self.text[earlier]
-        return position
-
-    def of(self, position: int, token: int) -> int:
-        """The id of a token that is drafted or scored at this position."""
-        for nearby in (position, position - 1, position + 1):
-            if 0 <= nearby < len(self._answer) and self._answer[nearby] == token:
-                return self.text[nearby]
-        known = self._others[position]
-        return known.setdefault(token, _FIRST_OTHER_ID + len(known))
+def redacted_set(traces: TraceSet) -> TraceSet:
+    """The set with every trace redacted. It holds one whole trace at a time."""
+    marks = [_new_mark() for _ in traces.headers]
+    return traces.rewritten(lambda number: redacted(traces.load(number), marks[number]))
 
 
-def redacted(trace: Trace) -> Trace:
-    """A copy of the trace with its figures, and with no text, path or private name."""
-    header = header_of(trace)
-    start = len(trace.prompt.token_ids)
-    mark = secrets.randbelow(_FIRST_PROMPT_ID)  # at random, so that no two are taken for one prompt
+def _new_mark() -> int:
+    """A number that names a redacted trace. It is random, so that no two pass for one prompt."""
+    return secrets.randbelow(_FIRST_PROMPT_ID)
+
+
+def redacted(trace: Trace, mark: int | None = None) -> Trace:
+    """A copy of the trace with its figures, and with no text, token's number or private name."""
+    if mark is None:
+        mark = _new_mark()
     prompt_id = _FIRST_PROMPT_ID + mark
-    new_ids = _NewIds(trace.output.token_ids)
-    steps = [_step(step, step.position - start, new_ids) for step in trace.steps]
+    new_ids = _NewIds(trace)
+    steps = [_step(step, new_ids) for step in trace.steps]
     used = sorted(set(new_ids.text).union(*(step.token_ids() for step in steps)))
     spellings = {token: _spelling(token) for token in used}
     spellings[prompt_id] = "·"
@@ -65,7 +69,7 @@ def redacted(trace: Trace) -> Trace:
     return Trace(
         kind=trace.kind,
         # The real hash would confirm a guess at the text.
-        source=secrets.token_hex(32) if trace.source else trace.source,
+        source=hashlib.sha256(str(mark).encode()).hexdigest() if trace.source else None,
         status=trace.status,
         run=_run(trace.run),
         prompt=_prompt(trace.prompt, f"Redacted {mark:08x}", prompt_id),
@@ -77,19 +81,115 @@ def redacted(trace: Trace) -> Trace:
         ),
         logged=trace.logged,
         excerpt=excerpt,
-        redacted=Redacted(
-            types=token_types(trace, trace.output.token_ids),
-            thinking=thinking(trace)[start:],
-            loops=header.loops,
-            lookup_steps=header.lookup_steps,
-        ),
+        redacted=_worked_out_beforehand(trace),
         tokens={token: Token(bytes=text.encode().hex()) for token, text in spellings.items()},
         steps=steps,
     )
 
 
+class _NewIds:
+    """The ids that take the place of a trace's tokens. Places count from the answer's start.
+
+    They say which draft or candidate is the answer's token at its own place. They also say which
+    wrong draft is the token before or after its place, since that shows a shifted block.
+    """
+
+    def __init__(self, trace: Trace) -> None:
+        self.start = len(trace.prompt.token_ids)
+        self._answer = dict(enumerate(trace.output.token_ids))
+        self.text = list(self._answer)  # the answer in new ids
+        for place in sorted(self._drafted_between_twins(trace)):
+            self.text[place + 1] = self.text[place - 1]
+
+    def _drafted_between_twins(self, trace: Trace) -> Iterator[int]:
+        """Yield the places at which a wrong draft equals both its neighbours: they need one id."""
+        answer = self._answer
+        for step in trace.steps:
+            for place, draft in enumerate(step.path, step.position + 1 - self.start):
+                if answer.get(place - 1) == draft == answer.get(place + 1) != answer.get(place):
+                    yield place
+
+    def in_slot(self, step: Step, slot: int) -> tuple[int, list[int]]:
+        """The new ids of a slot's draft and of its candidates."""
+        place = step.position + 1 + slot - self.start
+        draft = step.path[slot]
+        candidates = step.candidates[slot] if step.candidates else []
+        ids: dict[int, int] = {}
+        if place in self._answer:
+            ids[self._answer[place]] = self.text[place]
+        for neighbour in (place - 1, place + 1):
+            if self._answer.get(neighbour) == draft:
+                ids.setdefault(draft, self.text[neighbour])
+        for rank, token in enumerate(candidates, 1):
+            ids.setdefault(token, _OTHER_ID + rank)
+        return ids.get(draft, _OTHER_ID), [ids[token] for token in candidates]
+
+
+def _step(step: Step, new_ids: _NewIds) -> Step:
+    """A step with new ids and no numbers. It is built anew, so that no new field slips through."""
+    anchor = step.position - new_ids.start
+    slots = [new_ids.in_slot(step, slot) for slot in range(len(step.path))]
+    return Step(
+        position=step.position,
+        anchor=new_ids.text[anchor],
+        path=[draft for draft, _ in slots],
+        verified=step.verified,
+        accepted=step.accepted,
+        emitted=new_ids.text[anchor + 1 : anchor + 1 + len(step.emitted)],
+        candidates=[candidates for _, candidates in slots] if step.candidates else None,
+        timings=step.timings,
+    )
+
+
 def _spelling(new_id: int) -> str:
-    return f" t{new_id}" if new_id < _FIRST_OTHER_ID else f"c{new_id - _FIRST_OTHER_ID}"
+    if new_id < _OTHER_ID:
+        return f" t{new_id}"
+    rank = new_id - _OTHER_ID
+    return f"c{rank}" if rank else "other"
+
+
+def _worked_out_beforehand(trace: Trace) -> Redacted:
+    """What the analyses would have read from the trace's text and from its numbers."""
+    tables = open_set(trace)
+    (header,) = tables.headers
+    (steps,) = tables.by_trace("steps", _KEPT_STEP_COLUMNS)
+    (slots,) = tables.by_trace(
+        "slots", ["reached", "predictable", "drafted_favourite", *PATH.values()]
+    )
+    kept_steps = []
+    first_slot = 0
+    for index, (step, counts) in enumerate(zip(trace.steps, steps.to_pylist(), strict=True)):
+        rows = slots.slice(first_slot, len(step.path)).to_pylist()
+        first_slot += len(step.path)
+        reached = [(slot, row) for slot, row in enumerate(rows) if row["reached"]]
+        predictable = [slot for slot, row in reached if row["predictable"]]
+        missed = [slot for slot in predictable if not rows[slot]["drafted_favourite"]]
+        kept = RedactedStep(
+            cause=cause_in_the_numbers(trace, index),
+            paths=_paths_as_ranks(step, rows),
+            predictable=predictable,
+            predictable_missed=missed,
+            **counts,
+        )
+        kept_steps.append(kept)
+    return Redacted(
+        thinking=thinking(trace)[len(trace.prompt.token_ids) :],
+        loops=header.loops,
+        lookup_steps=header.lookup_steps,
+        steps=kept_steps,
+        totals=totals_of(tables),
+    )
+
+
+def _paths_as_ranks(step: Step, slot_rows: Sequence[dict[str, Any]]) -> dict[str, list[int]]:
+    """The other paths through a step's lattice. The oracle's follows from the ranks themselves."""
+    paths = {}
+    for name, column in PATH.items():
+        ranks = [rank_of(step, slot, row[column]) for slot, row in enumerate(slot_rows)]
+        known = [rank for rank in ranks if rank is not None]
+        if name != ORACLE and known and known == ranks:
+            paths[name] = known
+    return paths
 
 
 def _removed_if_any(text: str | None) -> str | None:
@@ -111,38 +211,13 @@ def _prompt(prompt: Prompt, title: str, token: int) -> Prompt:
     )
 
 
-def _step(step: Step, anchor: int, new_ids: _NewIds) -> Step:
-    """The step with new ids for its tokens. `anchor` is its position within the answer."""
-
-    def in_slot(slot: int, tokens: Sequence[int]) -> list[int]:
-        return [new_ids.of(anchor + 1 + slot, token) for token in tokens]
-
-    def with_new_ids(tops: Sequence[Any]) -> list[Any]:
-        """Copies of records that have `ids`, one for each slot."""
-        return [
-            top.model_copy(update={"ids": in_slot(slot, top.ids)}) for slot, top in enumerate(tops)
-        ]
-
-    # Other tokens are numbered as they are first met, so the order of these matters.
-    changes: dict[str, Any] = {"anchor": new_ids.text[anchor]}
-    if step.candidates:
-        changes["candidates"] = [in_slot(slot, row) for slot, row in enumerate(step.candidates)]
-    changes["path"] = [new_ids.of(anchor + 1 + slot, token) for slot, token in enumerate(step.path)]
-    changes["emitted"] = new_ids.text[anchor + 1 : anchor + 1 + len(step.emitted)]
-    if step.target_top:
-        changes["target_top"] = with_new_ids(step.target_top)
-    if step.inside:
-        predictions = [with_new_ids(layer) for layer in step.inside.predictions]
-        changes["inside"] = step.inside.model_copy(update={"predictions": predictions})
-    return step.model_copy(update=changes)
-
-
 def _run(run: Run) -> Run:
     values = _without_paths(run.model_dump(mode="json"))
     for name, value in values["engine_args"].items():
         if name not in _KEPT_ENGINE_ARGUMENTS and not isinstance(value, int | float):
             values["engine_args"][name] = REMOVED
     values["sampling"]["stop"] = [REMOVED] * len(run.sampling.stop)
+    values["seed"] = 0  # the real one tells which tokens a sampler's noise favoured at each place
     values["target"] = _model(run.target)
     values["drafter"] = _model(run.drafter) if run.drafter else None
     values["error"] = _removed_if_any(run.error)

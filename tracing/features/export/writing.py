@@ -3,6 +3,7 @@
 import codecs
 import csv
 import html
+from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,9 +14,10 @@ import pyarrow.parquet as pq
 from dflash2 import atomic
 from dflash2.advice import Advice, Use
 from dflash2.errors import UserError
+from tracing.features.doctor import Finding, between_engines
 from tracing.features.export.excerpt import excerpt, step_range
 from tracing.features.export.picture import lattice_svg
-from tracing.features.export.redaction import redacted
+from tracing.features.export.redaction import redacted_set
 from tracing.features.export.selection import selection, selection_report
 from tracing.features.viewer import set_reports, trace_reports
 from tracing.format import disk
@@ -39,21 +41,16 @@ def check_export(out: Path, table: str) -> None:
         raise UserError(Advice(Use("table"), f" must be steps or slots, not {table!r}."))
 
 
-def shared_part(traces: TraceSet, steps: str | None, redact: bool) -> TraceSet:
+def _shared_part(traces: TraceSet, steps: str | None, redact: bool) -> TraceSet:
     """The part of the traces to share: only `steps` if given, and without the text if `redact`."""
-    if steps is None and not redact:
-        return traces
-    if steps is not None and len(traces) > 1:
-        raise UserError(
-            f"An excerpt is of one trace, and these are {len(traces)}. Give one of them."
-        )
-    parts = []
-    for number in range(len(traces)):
-        trace = traces.load(number)
-        if steps is not None:
-            trace = excerpt(trace, step_range(steps, len(trace.steps)))
-        parts.append(redacted(trace) if redact else trace)
-    return open_set(parts)
+    if steps is not None:
+        if len(traces) > 1:
+            raise UserError(
+                f"An excerpt is of one trace, and these are {len(traces)}. Give one of them."
+            )
+        trace = traces.load(0)
+        traces = open_set(excerpt(trace, step_range(steps, len(trace.steps))))
+    return redacted_set(traces) if redact else traces
 
 
 def save_export(
@@ -64,11 +61,10 @@ def save_export(
         raise UserError(Advice(Use("out"), " would overwrite the source. Choose another name."))
     if out.suffix.lower() == ".svg":
         step = _pictured_step(traces, steps)
-        uncut = shared_part(traces, None, redact)  # the later steps stay, for the final text
+        uncut = _shared_part(traces, None, redact)  # the later steps stay, for the final text
         return atomic.write(out, lattice_svg(PagedTrace(uncut), step))
-    traces = shared_part(traces, steps, redact)
     with atomic.replacing(out) as scratch, scratch.open("wb") as file:
-        write_export(traces, file, out.suffix.lower(), table)
+        write_export(traces, file, out.suffix.lower(), table, steps, redact)
     return out
 
 
@@ -90,15 +86,20 @@ def _pictured_step(traces: TraceSet, steps: str | None) -> int:
     )
 
 
-def write_export(traces: TraceSet, file: BinaryIO, ending: str, table: str = "steps") -> None:
+def write_export(
+    whole_set: TraceSet, file: BinaryIO, ending: str, table: str, steps: str | None, redact: bool
+) -> None:
     """Write the traces as a page, JSON, CSV or Parquet, as the file name's `ending` says."""
+    if ending == ".json" and len(whole_set) > 1:
+        raise UserError(
+            f"JSON holds one trace, and these are {len(whole_set)}. Choose one of them."
+        )
+    traces = _shared_part(whole_set, steps, redact)
     if ending in (".html", ".htm"):
-        file.write(trace_page(traces).encode())
+        # Two engines' lattices can be compared only while they have their tokens.
+        findings = between_engines(whole_set, quoting=False) if redact else []
+        file.write(trace_page(traces, findings).encode())
     elif ending == ".json":
-        if len(traces) > 1:
-            raise UserError(
-                f"JSON holds one trace, and these are {len(traces)}. Choose one of them."
-            )
         file.write(dumps(traces.load(0)))
     elif ending == ".csv":
         file.write(codecs.BOM_UTF8)  # without the mark, Excel does not read it as UTF-8
@@ -132,8 +133,11 @@ def _csv(frame: pd.DataFrame, header: bool) -> str:
     )
 
 
-def trace_page(traces: TraceSet) -> str:
-    """One self-contained HTML page with the viewer, these traces and their reports."""
+def trace_page(traces: TraceSet, findings: Sequence[Finding] = ()) -> str:
+    """One self-contained HTML page with the viewer, these traces and their reports.
+
+    `findings` are added to what the doctor finds in a set.
+    """
     chosen = selection(traces)
     views = {}
     for number in chosen:
@@ -141,7 +145,7 @@ def trace_page(traces: TraceSet) -> str:
         views[number] = whole(trace) | {"reports": for_the_command_line(trace_reports(trace))}
     content = {"traces": views, "whatif": whatif_report(estimates(traces), list(chosen))}
     if len(traces) + len(traces.skipped) > 1:
-        reports = set_reports(traces, selection_report(traces, chosen), (), list(chosen))
+        reports = set_reports(traces, selection_report(traces, chosen), findings, list(chosen))
         content["set"] = for_the_command_line(reports)
     title = f"{len(traces):,} traces" if len(traces) > 1 else traces.headers[0].prompt_start[:60]
     return bundle.report_page(title, content)

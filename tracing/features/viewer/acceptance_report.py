@@ -194,15 +194,21 @@ def _recall(frame: pd.DataFrame) -> Block:
 def _kinds(frame: pd.DataFrame) -> Block:
     names = [f"{kind} ({count} drafts)" for kind, count in frame[["kind", "drafts"]].to_numpy()]
     data = [bars(frame.accepted, names, orientation="h")]
-    note = (
-        "Of the drafts that the verify reached, by the kind of token that belonged there. "
-        "A click leads to the rejections."
-    )
+    note = "Of the drafts that the verify reached, by the kind of token that belonged there."
     x_axis = share_axis("accepted") | {"showgrid": True}
     y_axis = axis("", autorange="reversed", showgrid=False)
-    return chart(
-        "By kind of token", note, data, x_axis, y_axis, frame["where"], "rejected among {}"
-    )
+    return _with_rejections(chart("By kind of token", note, data, x_axis, y_axis), frame, "among")
+
+
+def _with_rejections(block: Block, frame: pd.DataFrame, preposition: str) -> Block:
+    """The chart with clicks that lead to its rejections, if it is known where any of them are."""
+    if not any(map(len, frame["where"])):
+        return block
+    return block | {
+        "note": f"{block['note']} A click leads to the rejections.",
+        "where": places(frame["where"]),
+        "leadsTo": f"rejected {preposition} {{}}",
+    }
 
 
 def _thinking(frame: pd.DataFrame) -> Iterator[Block]:
@@ -219,15 +225,9 @@ def _confidence(frame: pd.DataFrame) -> Block:
         bars(frame.confidence, frame.accepted, name="really accepted"),
         line(frame.confidence, frame.expected, COLOURS["wanted"], name="mean confidence"),
     ]
-    note = (
-        "DSpark's own estimate for each reached slot, beside what happened. "
-        "A click leads to the rejections."
-    )
-    x_axis = axis("confidence")
-    y_axis = share_axis("accepted")
-    return chart(
-        "Confidence", note, data, x_axis, y_axis, frame["where"], "rejected at confidence {}"
-    )
+    note = "DSpark's own estimate for each reached slot, beside what happened."
+    block = chart("Confidence", note, data, axis("confidence"), share_axis("accepted"))
+    return _with_rejections(block, frame, "at confidence")
 
 
 # By the name of the breakdown's frame that each draws, in the order of the report.

@@ -67,6 +67,8 @@ def run_report(trace: Trace) -> list[Block]:
     run = trace.run.model_dump(mode="json", exclude_none=True)
     drafter = run.pop("drafter_settings")
     assumed = run.pop("assumed_settings", {})
+    if trace.redacted_steps is not None:
+        run["seed"] = "(removed)"
     heading = {"kind": trace.kind, "source": trace.source, "status": trace.status}
     columns = ("Field", "Value")
 

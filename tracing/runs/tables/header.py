@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from dflash2.proposers.lookup import Lookup
 from tracing.format.consistency import matching_prefix
-from tracing.format.trace import Logged, Message, Part, Run, Status, Trace, content_hash
+from tracing.format.trace import Logged, Message, Part, Run, Status, Totals, Trace, content_hash
 from tracing.runs.tables.steady_timing import steady_decoding
 
 _PROMPT_START_LENGTH = 160
@@ -29,6 +29,8 @@ class Header(Part):
     not_honoured: list[str]
     notices: list[str]
     logged: Logged | None
+    redaction: Literal["current", "older"] | None  # the form in which it is redacted, if it is
+    totals: Totals | None  # of the drafts whose figures redaction took out of the rows
     finish_reason: str | None
     prompt_tokens: int
     tokens: int  # of output
@@ -68,6 +70,8 @@ def header_of(trace: Trace) -> Header:
         not_honoured=prompt.not_honoured,
         notices=prompt.notices,
         logged=trace.logged,
+        redaction=_redaction(trace),
+        totals=trace.redacted.totals if trace.redacted else None,
         finish_reason=output.finish_reason,
         prompt_tokens=len(prompt.token_ids),
         tokens=len(output.token_ids),
@@ -86,6 +90,12 @@ def header_of(trace: Trace) -> Header:
         conversation=_messages_hash([*prompt.messages, answer]),
         follows=_messages_hash(prompt.messages[:-1]),
     )
+
+
+def _redaction(trace: Trace) -> Literal["current", "older"] | None:
+    if trace.redacted is None:
+        return None
+    return "older" if trace.redacted.is_older_form else "current"
 
 
 def _lookup_steps(trace: Trace) -> int:

@@ -73,17 +73,18 @@ def _cell(grid: Grid | None, slot: int, rank: int | None) -> float | None:
 def outcomes(trace: Trace, start: int = 0, end: int | None = None) -> list[Outcome]:
     """The outcome of each of a trace's steps, or of those from `start` to before `end`."""
     text = trace.text_ids
-    return [_outcome(trace, step, text) for step in trace.steps[start:end]]
+    return [_outcome(trace, index, text) for index in range(len(trace.steps))[start:end]]
 
 
-def _outcome(trace: Trace, step: Step, text: Sequence[int]) -> Outcome:
+def _outcome(trace: Trace, index: int, text: Sequence[int]) -> Outcome:
+    step = trace.steps[index]
     wanted_position = step.position + 1 + step.accepted
     wanted = text[wanted_position] if wanted_position < len(text) else None
     rank = rank_of(step, step.accepted, wanted)
     accepted_rows = (step.candidates or [])[: step.accepted]
     rescues = tuple(slot for slot, row in enumerate(accepted_rows) if row[0] != step.path[slot])
     return Outcome(
-        cause=_cause(trace, step, wanted, rank),
+        cause=_cause(trace, index, wanted, rank),
         length=step_length(trace, step),
         wanted=wanted,
         wanted_rank=rank,
@@ -92,13 +93,32 @@ def _outcome(trace: Trace, step: Step, text: Sequence[int]) -> Outcome:
     )
 
 
-def _cause(trace: Trace, step: Step, wanted: int | None, rank: int | None) -> Cause:
+def _cause(trace: Trace, index: int, wanted: int | None, rank: int | None) -> Cause:
+    step = trace.steps[index]
     if wanted is None or (trace.output.finish_reason and step is trace.steps[-1]):
         return "stopped"
     if not step.verified:
         return "plain"
     if step.accepted == step.verified:
         return "all accepted"
+    if cause := cause_in_the_numbers(trace, index):
+        return cause
+    if not step.candidates:
+        return "rejected"
+    if rank is None:
+        return "not a candidate"
+    return "overruled" if rank == 1 and trace.run.selector else "not picked"
+
+
+def cause_in_the_numbers(
+    trace: Trace, index: int
+) -> Literal["penalized", "lost the draw", "rejected"] | None:
+    """Why a step's draft was rejected, if the probabilities decide that and not the ranks."""
+    if trace.redacted_steps is not None:
+        return trace.redacted_steps[index].cause
+    step = trace.steps[index]
+    if step.accepted == step.verified:
+        return None
     values = pick_values(step, step.accepted)
     if step.unpenalized and _is_the_penaltys(values, step.unpenalized[step.accepted]):
         return "penalized"
@@ -107,11 +127,7 @@ def _cause(trace: Trace, step: Step, wanted: int | None, rank: int | None) -> Ca
             return "rejected"
         if values.p is not None and values.p > 0:
             return "lost the draw"
-    if not step.candidates:
-        return "rejected"
-    if rank is None:
-        return "not a candidate"
-    return "overruled" if rank == 1 and trace.run.selector else "not picked"
+    return None
 
 
 def _is_the_penaltys(values: Values, unpenalized: float) -> bool:

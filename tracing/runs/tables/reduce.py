@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from tracing.format.tokens import pieces, token_text
-from tracing.format.trace import Grid, Step, Trace, Values
+from tracing.format.trace import Grid, RedactedStep, Step, Trace, Values
 from tracing.runs.tables import paths
 from tracing.runs.tables.header import Header, header_of
 from tracing.runs.tables.outcomes import Cause, Outcome, outcomes, pick_values
@@ -19,6 +19,7 @@ from tracing.runs.tables.slots import ABSENT, Slots
 from tracing.runs.tables.steady_timing import warm_up_steps
 from tracing.runs.tables.token_types import TOKEN_TYPES, thinking, token_types
 
+SURE = 0.8  # a token is predictable if the target gives it a higher probability than this
 NEAR_TIE = 0.07  # between two logits in 16 bits
 ACCEPTED = {name: f"accepted: {name}" for name in paths.VARIANTS}  # step columns, in hindsight
 PATH = {name: f"path: {name}" for name in paths.VARIANTS}  # slot columns
@@ -50,6 +51,10 @@ def reduce(trace: Trace) -> Rows:
     slot_columns = _slot_columns(slots, step_outcomes, spelling)
     slot_columns |= {PATH[name]: _ints(path) for name, path in variants.items()}
     slot_columns |= _candidate_columns(slots, unary)
+
+    if trace.redacted_steps is not None:
+        step_columns |= _kept_step_columns(trace.redacted_steps)
+        slot_columns |= _kept_slot_columns(trace.redacted_steps, slots)
     return Rows(header_of(trace), pa.table(step_columns), pa.table(slot_columns))
 
 
@@ -254,7 +259,7 @@ def _candidate_columns(slots: Slots, unary: Floats) -> dict[str, pa.Array]:
 
 
 def _favourite_columns(steps: Sequence[Step]) -> dict[str, pa.Array]:
-    """The raw probability of the target's top token, and whether the drafter's best was that."""
+    """Whether the target was sure of its top token, and whether the drafter's best was that."""
     logprobs = []
     drafted_it = []
     for step in steps:
@@ -267,7 +272,7 @@ def _favourite_columns(steps: Sequence[Step]) -> dict[str, pa.Array]:
                 logprobs.append(-math.inf)
                 drafted_it.append(False)
     return {
-        "favourite": _floats(np.exp(logprobs)),
+        "predictable": pa.array(np.exp(logprobs) > SURE),
         "drafted_favourite": pa.array(drafted_it, pa.bool_()),
     }
 
@@ -305,6 +310,35 @@ def _overlap(step: Step, slots: int, temperature: float) -> Floats:
     return np.where(np.isfinite(scores).all(-1), overlap, np.nan)
 
 
+def _kept_step_columns(kept: Sequence[RedactedStep]) -> dict[str, pa.Array]:
+    """The step columns that rest on numbers which redaction has removed."""
+    return {
+        "scored": pa.array([step.scored for step in kept], pa.bool_()),
+        "overflowed": pa.array([step.overflowed for step in kept], pa.bool_()),
+        "target_nans": _ints([step.target_nans for step in kept]),
+        "impossible": _ints([step.impossible for step in kept]),
+        "near_ties": _ints([step.near_ties for step in kept]),
+    }
+
+
+def _kept_slot_columns(kept: Sequence[RedactedStep], slots: Slots) -> dict[str, pa.Array]:
+    """The slot columns that rest on numbers which redaction has removed."""
+    predictable = np.zeros(len(slots.step), bool)
+    missed = np.zeros(len(slots.step), bool)
+    for start, step in zip(slots.starts, kept, strict=True):
+        predictable[start + np.array(step.predictable, int)] = True
+        missed[start + np.array(step.predictable_missed, int)] = True
+    # Its lattices can be compared with no others, so the rows need not hold them.
+    no_offsets = pa.array(np.zeros(len(slots.step) + 1, np.int32))
+    return {
+        "predictable": pa.array(predictable),
+        "drafted_favourite": pa.array(predictable & ~missed),
+        "candidate_ids": pa.ListArray.from_arrays(no_offsets, _ints([])),
+        "candidate_unary": pa.ListArray.from_arrays(no_offsets, _floats([])),
+        "candidate_scores": pa.ListArray.from_arrays(no_offsets, _floats([])),
+    }
+
+
 def _ints(values: Any) -> pa.Array:
     """A column of whole numbers, in which `ABSENT` becomes null."""
     numbers = np.asarray(values, np.int32)
@@ -316,7 +350,7 @@ def _floats(values: Any) -> pa.Array:
     return pa.array(np.ascontiguousarray(values, float))
 
 
-def _category(values: Sequence[str], names: Sequence[str]) -> pa.Array:
-    """A column in which every value is one of `names`."""
-    codes = np.array([names.index(value) for value in values], np.int8)
-    return pa.DictionaryArray.from_arrays(codes, names)
+def _category(values: Sequence[str | None], names: Sequence[str]) -> pa.Array:
+    """A column in which every value is one of `names`, or null."""
+    codes = [None if value is None else names.index(value) for value in values]
+    return pa.DictionaryArray.from_arrays(pa.array(codes, pa.int8()), names)

@@ -1,7 +1,7 @@
 """The rows of a few traces, kept together: a file for each trace would be slow to read."""
 
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,6 +18,15 @@ from tracing.runs.tables.reduce import reduce
 _USUAL_FILES = 32  # in a shard, on average
 _MOST_BYTES = 64 << 20  # a shard takes no more files once it has this much
 
+# A file, a trace in memory, or a function that makes a trace whenever it is needed.
+Source = Path | Trace | Callable[[], Trace]
+
+
+def trace_from(source: Source) -> Trace:
+    if isinstance(source, Path):
+        return load(source)
+    return source if isinstance(source, Trace) else source()
+
 
 class Shard:
     """The tables of a few traces, from the cache or else worked out.
@@ -25,7 +34,7 @@ class Shard:
     `headers` has each source's header, or else the reason why its file does not open.
     """
 
-    def __init__(self, sources: Sequence[Path] | Sequence[Trace], paged: bool = False) -> None:
+    def __init__(self, sources: Sequence[Source], paged: bool = False) -> None:
         self.sources = sources
         # Whether its one trace is likely to be viewed, so that its pages are cached in one pass.
         self._paged = paged
@@ -61,7 +70,7 @@ class Shard:
         slots = []
         for source in self.sources:
             try:
-                trace = source if isinstance(source, Trace) else load(source)
+                trace = trace_from(source)
                 reduced = reduce(trace)
             except UserError as error:
                 rows.append({"header": "", "problem": str(error)})

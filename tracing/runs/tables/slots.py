@@ -87,6 +87,12 @@ class Slots:
             for name, columns in lattices.variants().items():
                 ids[name][place] = self.candidates[self.offsets[place] + columns[lattice, slot]]
 
+        for index, kept in enumerate(self.trace.redacted_steps or ()):
+            place = self.starts[index] + np.arange(self.counts[index])
+            for name in kept.paths.keys() & ids.keys():
+                columns = np.array(kept.paths[name], int) - 1
+                ids[name][place] = self.candidates[self.offsets[place] + columns]
+
         reachable = self._leading(self.ranks(self.committed) != ABSENT)
         ids[paths.ORACLE][reachable] = self.committed[reachable]
         if run.sampling.temperature == 0 or run.draft_sampling == "greedy":

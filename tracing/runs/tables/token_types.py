@@ -1,22 +1,25 @@
 """What sort of text each token of a trace is."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import accumulate
+from typing import get_args
 
 from tracing.format.tokens import pieces
-from tracing.format.trace import Token, Trace
+from tracing.format.trace import Token, TokenType, Trace
 
-TOKEN_TYPES = ("word", "number", "punctuation", "space", "other script", "special")
+TOKEN_TYPES: tuple[TokenType, ...] = get_args(TokenType)
 _OPEN = "<think>"
 _CLOSE = "</think>"
 
 
-def token_types(trace: Trace, ids: Iterable[int]) -> list[str]:
-    """The type of each of these tokens. A redacted trace kept only those of its output."""
+def token_types(trace: Trace, ids: Sequence[int]) -> list[str | None]:
+    """The type of each of these tokens. Of redacted traces, only the older form knows any."""
     if trace.redacted is None:
         return [token_type(trace.tokens[token]) for token in ids]
+    if trace.redacted.types is None:
+        return [None] * len(ids)
     kept = dict(zip(trace.output.token_ids, trace.redacted.types, strict=True))
     return [kept[token] if kept.get(token) in TOKEN_TYPES else "special" for token in ids]
 

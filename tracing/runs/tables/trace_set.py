@@ -12,12 +12,13 @@ import pandas as pd
 import pyarrow as pa
 
 from dflash2.errors import UserError
-from tracing.format.files import Sources, load, trace_files
+from tracing.format.files import Sources, trace_files
 from tracing.format.trace import Trace
 from tracing.runs.tables.header import Header
-from tracing.runs.tables.shards import Shard, changed, groups
+from tracing.runs.tables.shards import Shard, Source, changed, groups, trace_from
 
 Result = TypeVar("Result")
+_RELATIONS = {"prompt", "text", "conversation", "follows"}  # the header's hashes that link traces
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class _Member:
     """One trace of a set, and where its rows are."""
 
     header: Header
-    source: Path | Trace
+    source: Source
     shard: Shard
     first_rows: dict[str, int]  # in the shard's tables
 
@@ -62,7 +63,7 @@ class TraceSet:
         return self._frame("slots", columns, only)
 
     def by_trace(self, name: str, columns: Sequence[str]) -> Iterator[pa.Table]:
-        """Each trace's `steps` or `slots`, with member shard in memory at a time."""
+        """Each trace's `steps` or `slots`, with one shard in memory at a time."""
         for shard, members in groupby(self._members, lambda member: member.shard):
             table = shard.table(name, columns)
             for member in members:
@@ -77,15 +78,16 @@ class TraceSet:
         """A whole trace, with the set's calibration. A file that has changed is refused."""
         header = self.headers[index]
         source = self._members[index].source
-        if isinstance(source, Path):
-            trace = load(source)
-            if trace.fingerprint() != header.fingerprint:
-                raise changed(source)
-        else:
-            trace = source
+        trace = trace_from(source)
+        if isinstance(source, Path) and trace.fingerprint() != header.fingerprint:
+            raise changed(source)
         if trace.run.verify_seconds == header.run.verify_seconds:
             return trace
         return trace.model_copy(update={"run": header.run})
+
+    def has_redacted(self) -> bool:
+        """Whether any trace is redacted, so that the set cannot be run again."""
+        return any(header.redaction for header in self.headers)
 
     def answered_numbers(self) -> list[int]:
         """The numbers of the traces that have steps."""
@@ -109,6 +111,23 @@ class TraceSet:
             run = header.run.model_copy(update={"verify_seconds": seconds})
             members[i] = replace(members[i], header=header.model_copy(update={"run": run}))
         return TraceSet(members, self.skipped)
+
+    def rewritten(self, rewrite: Callable[[int], Trace]) -> "TraceSet":
+        """The set of the traces that `rewrite` makes from the numbers of these.
+
+        Only their rows are held, so `rewrite` is called again whenever a trace is loaded. Traces
+        that shared a prompt, a text or a conversation still count as sharing it.
+        """
+        members = []
+        for number, old in enumerate(self.headers):
+            source = functools.partial(rewrite, number)
+            shard = Shard([source])
+            (header,) = shard.headers
+            if not isinstance(header, Header):
+                raise UserError(header)
+            header = header.model_copy(update=old.model_dump(include=_RELATIONS))
+            members.append(_Member(header, source, shard, {"steps": 0, "slots": 0}))
+        return TraceSet(members)
 
     def _frame(self, name: str, columns: Sequence[str], only: str | None = None) -> pd.DataFrame:
         if only:

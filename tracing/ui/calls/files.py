@@ -12,7 +12,7 @@ from tracing.counters.files import counters_in
 from tracing.counters.readings import CounterFile
 from tracing.features.bench.saved_benchmarks import add_benchmark
 from tracing.features.compare.hard_prompts import prompt_file
-from tracing.features.export import shared_part, write_export
+from tracing.features.export import write_export
 from tracing.features.lesson import lesson_page
 from tracing.features.servers.saved_counters import add_counters
 from tracing.format.tokens import pieces
@@ -114,7 +114,7 @@ def download(
     if experiments.verify_seconds:
         traces = traces.calibrated(experiments.verify_seconds)
     file = io.BytesIO()
-    write_export(shared_part(traces, steps, redact), file, f".{ending}", table)
+    write_export(traces, file, f".{ending}", table, steps, redact)
 
     title = opened.run.name if len(traces) > 1 else traces.headers[0].prompt_start
     words = [

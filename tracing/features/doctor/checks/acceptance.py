@@ -9,7 +9,7 @@ from tracing.features.doctor.finding import ENOUGH, Evidence, Finding, steps_in
 from tracing.format.trace import Run
 from tracing.mentions import EXACT_WHATIF
 from tracing.stats import hindsight
-from tracing.stats.breakdown import reached_slots
+from tracing.stats.drafts import by_kind, placed
 from tracing.stats.intervals import z_score
 from tracing.stats.speed_caveat import speed_caveat
 
@@ -112,19 +112,19 @@ def thinking_mode(evidence: Evidence) -> Iterator[Finding]:
         weak = steps[steps.thinking == (inside.mean() < outside.mean())]
         yield Finding("thinking-mode", "warning", text, advice, bars, steps_in(weak))
     elif len(steps) and (len(inside) or switched):
-        ending = (switched or evidence.headers)[0].prompt_end
-        text = (
-            f"{len(inside)} of {len(steps)} steps are in a think block. The prompt ends {ending!r}."
-        )
+        header = (switched or evidence.headers)[0]
+        text = f"{len(inside)} of {len(steps)} steps are in a think block."
+        if not header.redaction:
+            text += f" The prompt ends {header.prompt_end!r}."
         yield Finding("thinking-mode", "note", text, advice)
 
 
 def language(evidence: Evidence) -> Iterator[Finding]:
     """Warn if non-Latin text is accepted far less than the rest, or note that most text is so."""
-    reached = reached_slots(evidence.traces)
+    reached = by_kind(evidence.traces)
     is_non_latin = reached.kind == "other script"
     non_latin = reached.accepted[is_non_latin].astype(float)
-    rest = reached.accepted[reached.kind.notna() & ~is_non_latin].astype(float)
+    rest = reached.accepted[~is_non_latin].astype(float)
     text = f"{non_latin.mean():.0%} of {len(non_latin)} drafts of non-Latin text were accepted"
     advice = (
         "A drafter is weak in a language it never saw. Compare with English prompts, and train "
@@ -136,7 +136,8 @@ def language(evidence: Evidence) -> Iterator[Finding]:
             ("Other drafts accepted", rest.mean()),
         )
         text += f", against {rest.mean():.0%} of the rest."
-        yield Finding("language", "warning", text, advice, bars, steps_in(reached[is_non_latin]))
+        where = steps_in(placed(reached[is_non_latin]))
+        yield Finding("language", "warning", text, advice, bars, where)
     elif len(non_latin) >= max(ENOUGH, len(rest)):
         yield Finding("language", "note", f"{text}; most of the answer is such text.", advice)
 

@@ -14,7 +14,7 @@ from tracing.runs.tables.header import Header
 from tracing.runs.tables.trace_set import TraceSet
 from tracing.stats.comparison import compare_in_order
 from tracing.stats.divergences import Divergence
-from tracing.stats.pooling import skipped_notes, unlike
+from tracing.stats.pooling import older_redaction_notes, skipped_notes, unlike
 
 # Two engines round differently; these are the most that rounding has been allowed to explain.
 _LOGIT_TOLERANCE = 0.02
@@ -99,21 +99,28 @@ def _cold_and_warm(headers: Sequence[Header]) -> Iterator[tuple[int, int]]:
 
 def engines(evidence: Evidence) -> Iterator[Finding]:
     """Cross-check each run against its replay by another engine."""
-    runs = evidence.runs
-    numbered = list(enumerate(evidence.headers))
+    return _cross_checks(evidence.traces, quoting=True)
+
+
+def between_engines(traces: TraceSet, quoting: bool = True) -> list[Finding]:
+    """The findings on each run that has a replay by another engine among these traces.
+
+    Without `quoting` they name no token and no token's score.
+    """
+    return list(_cross_checks(traces, quoting))
+
+
+def _cross_checks(traces: TraceSet, quoting: bool) -> Iterator[Finding]:
+    runs = [header.run for header in traces.headers]
+    numbered = list(enumerate(traces.headers))
     sources = {header.fingerprint: number for number, header in numbered if header.kind == "run"}
     for replay, header in numbered:
         source = sources.get(header.source or "") if header.kind == "replay" else None
         if source is not None and same_drafts_on_another_engine(runs[source], runs[replay]):
-            yield cross_check(evidence.traces.only([source]), evidence.traces.only([replay]))
+            yield cross_check(traces.only([source]), traces.only([replay]), quoting)
 
 
-def between_engines(traces: TraceSet) -> list[Finding]:
-    """The findings on each run that has a replay by another engine among these traces."""
-    return list(engines(Evidence(traces)))
-
-
-def cross_check(source: TraceSet, replay: TraceSet) -> Finding:
+def cross_check(source: TraceSet, replay: TraceSet, quoting: bool = True) -> Finding:
     """Do an engine's drafts agree with the PyTorch engine's on the same text? One trace a side."""
     source_run = source.headers[0].run
     replay_run = replay.headers[0].run
@@ -142,7 +149,8 @@ def cross_check(source: TraceSet, replay: TraceSet) -> Finding:
         for divergence in divergences
         if divergence.margin_b is None or abs(divergence.margin_b) > tolerance
     ]
-    text = f"{both} {_on_paths(beyond_rounding or divergences, steps, sampled)} {_on_logits(gap)}"
+    on_paths = _on_paths(beyond_rounding or divergences, steps, sampled, quoting)
+    text = f"{both} {on_paths} {_on_logits(gap)}"
     if len(beyond_rounding) > allowed_divergences or (gap or 0) > tolerance:
         return _differs(text)
     advice = "In that, the engine drafts as the reference does."
@@ -155,13 +163,16 @@ def _in_float32(run: Run) -> bool:
     return {run.dtype, drafter_dtype} <= {"float32", None}
 
 
-def _on_paths(divergences: Sequence[Divergence], steps: int, sampled: bool) -> str:
+def _on_paths(divergences: Sequence[Divergence], steps: int, sampled: bool, quoting: bool) -> str:
     """The end of a sentence on how two engines' paths compare."""
     if divergences:
         first = divergences[0]
+        place = f"step {first.step}, slot {first.slot}"
+        if not quoting:
+            return f"diverge in {place}."
         margin = "" if first.margin_b is None else f", by {first.margin_b:g} in score"
         drafts = f"{first.a!r} against {first.b!r}"
-        return f"diverge in step {first.step}, slot {first.slot}: {drafts}{margin}."
+        return f"diverge in {place}: {drafts}{margin}."
     if sampled:
         return f"were compared in {steps} steps by their unary logits alone, not by their paths."
     return f"draft the same path in all {steps} steps that were compared."
@@ -183,10 +194,12 @@ def _undecided(text: str, advice: str) -> Finding:
 
 
 def whole_set(evidence: Evidence) -> Iterator[Finding]:
-    """Warn of damaged files, and of a set that pools unlike runs."""
+    """Warn of damaged files and of a set that pools unlike runs, and note an unsafe redaction."""
     for text in skipped_notes(evidence.traces):
         advice = "It was not checked, and counts in no figure. Copy or record it again."
         yield Finding("damaged-trace", "warning", text, advice)
+    for text in older_redaction_notes(evidence.traces):
+        yield Finding("older-redaction", "note", text, "Its figures are not affected.")
     if text := unlike(evidence.traces):
         advice = Advice(
             "A figure for the whole set describes none of them. Use ", COMPARE, " on two runs."

@@ -7,6 +7,7 @@ from dflash2.advice import Advice, Drop, Use
 from tracing.features.doctor.finding import ENOUGH, Evidence, Finding
 from tracing.format.trace import Run
 from tracing.mentions import PROBE
+from tracing.stats.drafts import greedy_for_a_sampling_target
 
 CODES = {  # the code of the finding on each setting
     "target_layer_ids": "layer-ids",
@@ -144,7 +145,7 @@ def greedy_drafts(evidence: Evidence) -> Iterator[Finding]:
     ]
     if not numbers:
         return
-    drafts = evidence.traces.only(numbers).slots("p", "overlap", only="reached").dropna()
+    drafts = greedy_for_a_sampling_target(evidence.traces.only(numbers))
     text = "Drafts were greedy although the target sampled."
     loses = False
     if len(drafts):

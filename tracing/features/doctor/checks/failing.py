@@ -80,10 +80,12 @@ def shifted_block(evidence: Evidence) -> Iterator[Finding]:
     early = (slots.slot < _SHIFTED_SLOTS) & slots.committed_id.notna()
     if early.sum() < ENOUGH:
         return
-    in_place = (slots.drafted_id == slots.committed_id)[early].mean()
+    is_right = slots.drafted_id == slots.committed_id
+    in_place = is_right[early].mean()
     for side, shift in (("before", 1), ("after", -1)):
         neighbour = by_step.shift(shift)
-        hits = (slots.drafted_id == neighbour)[early & neighbour.notna()]
+        is_off = (slots.drafted_id == neighbour) & ~is_right  # the text may repeat a token
+        hits = is_off[early & neighbour.notna()]
         if len(hits) >= ENOUGH and hits.mean() > max(_SHIFTED_SHARE, _SHIFTED_LEAD * in_place):
             yield Finding(
                 "block-layout",

@@ -79,6 +79,7 @@ interface Manner {
   about: string;
   slots: number;
   sampled: boolean;
+  redacted: boolean;
 }
 
 /** What is known of a trace before its steps are fetched. */
@@ -481,9 +482,10 @@ interface Answers {
     page: Page | null;
   };
   outline: { head: Head; outline: Outline };
-  whole_set: SetReports & { name: string; traces: number };
-  whatif: { name: string; traces: number; blocks: Block[] };
-  exact: { ownDrafter: boolean; missing: string[]; found: ExactFigures | null };
+  whole_set: SetReports & { name: string; traces: number; redacted: boolean };
+  redacted_scopes: string[];
+  whatif: { name: string; traces: number; redacted: boolean; blocks: Block[] };
+  exact: { ownDrafter: boolean; redacted: boolean; missing: string[]; found: ExactFigures | null };
   policy_outline: { head: Head; outline: Outline };
   policy_page: Page;
   draft_everywhere: Job;

@@ -344,6 +344,45 @@ def test_a_scoreboard_of_three_leads_to_lattices_and_back(url, visit, tmp_path):
 
 
 @pytest.mark.slow
+def test_a_redacted_trace_offers_nothing_that_needs_its_text(url, visit, tmp_path):
+    files = [tmp_path / "a.json", tmp_path / "b.json"]
+    for file in files:
+        tracing.export(PATHS["sampling"], file, redact=True)
+    page = visit(url)
+    in_inspect = ["Probe likely fixes", "Check it is lossless", "Follow up", "Reuse"]
+
+    def assert_offers(names, count):
+        for name in names:
+            expect(page.get_by_role("button", name=name)).to_have_count(count)
+
+    assert_offers(in_inspect, 1)
+    upload(page, "Open", files[0])
+    expect(seen(page, ".lens-heading")).to_contain_text("Scores and probabilities are removed")
+    press(page, "Inside")
+    expect(seen(page, ".lens-inside")).to_contain_text("needs the text")
+    expect(seen(page, ".lens-numbers")).to_have_count(0)
+    assert_offers([*in_inspect, "Look inside", "Switch it off"], 0)
+    press(page, "Save")
+    assert_offers(["Redacted trace as JSON"], 1)
+    assert_offers(["Five steps from here"], 0)
+    tab(page, "What if")
+    expect(seen(page, ".lens-whatif")).to_contain_text("Exact figures need the text")
+    expect(seen(page, ".lens-whatif .lens-chart").first).to_be_visible()
+    assert_offers(["Draft at every position", "Estimate the speed"], 0)
+    tab(page, "Compare")
+    expect(seen(page, ".lens-compare")).to_contain_text("Choose B")
+    assert_offers(["Replay A with the current settings", "Save the worst prompts"], 0)
+
+    upload(page, "Open", *files)
+    expect(card(page, "2 traces")).to_be_visible()
+    press(page, "Save")
+    assert_offers(["Page as HTML"], 1)
+    assert_offers([*in_inspect, "The worst prompts as a file"], 0)
+    page.goto(url + "#run=example-code")
+    assert_offers(in_inspect, 1)
+
+
+@pytest.mark.slow
 def test_saved_insides_need_no_model(url, visit):
     page = visit(url + "#run=example-arithmetic&step=4")
     press(page, "Inside")

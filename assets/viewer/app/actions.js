@@ -8,6 +8,18 @@ import { button, menu } from "../common/controls.js";
 
 export const LOADS_MODELS = "This loads the models that the trace names.";
 
+/** Marks a control that needs the text. It is hidden within what `markRedacted` marks. */
+export const NEEDS_TEXT = { "data-needs-text": "" };
+
+/**
+ * Says whether what a part of the page shows is redacted.
+ * @param {HTMLElement} node
+ * @param {boolean} isRedacted
+ */
+export function markRedacted(node, isRedacted) {
+  node.toggleAttribute("data-redacted", isRedacted);
+}
+
 /** The formats in which both a trace and a set can be saved. */
 const FORMATS = [
   { text: "Page as HTML", format: "html" },
@@ -87,8 +99,8 @@ export function traceSaveMenu(app, scope, step) {
   return menu("Save", [
     ["Trace as JSON", () => save({ format: "json" })],
     ...formatItems(app, scope),
-    ["Five steps from here, as JSON", () => saveExcerpt("json")],
-    ["Five steps from here, as HTML", () => saveExcerpt("html")],
+    ["Five steps from here, as JSON", () => saveExcerpt("json"), NEEDS_TEXT],
+    ["Five steps from here, as HTML", () => saveExcerpt("html"), NEEDS_TEXT],
     ["Redacted trace as JSON", () => save({ format: "json", redact: true })],
   ]);
 }
@@ -101,7 +113,11 @@ export function traceSaveMenu(app, scope, step) {
 export function setSaveMenu(app, scope) {
   return menu("Save", [
     ...formatItems(app, scope),
-    ["The worst prompts as a file", () => app.save("download_hard", { scopes: [scope()] })],
+    [
+      "The worst prompts as a file",
+      () => app.save("download_hard", { scopes: [scope()] }),
+      NEEDS_TEXT,
+    ],
   ]);
 }
 
@@ -114,7 +130,7 @@ export function doctorButtons(app, scope) {
   if (!app.site.owner) {
     return [];
   }
-  const attributes = { title: LOADS_MODELS };
+  const attributes = { title: LOADS_MODELS, ...NEEDS_TEXT };
   return [
     button("Probe likely fixes", () => app.jobs.start("probe", { scope: scope() }), attributes),
     button("Check it is lossless", () => app.jobs.start("check", { scope: scope() }), attributes),

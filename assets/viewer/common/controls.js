@@ -4,7 +4,7 @@ import { box, el, fill } from "./dom.js";
 
 /** @import { Attributes } from "./dom.js" */
 
-/** @typedef {[text: string, act: () => unknown]} MenuItem */
+/** @typedef {[text: string, act: () => unknown, attributes?: Attributes]} MenuItem */
 
 /** The classes of the button that a user most likely wants. */
 export const PRIMARY = "lens-button lens-primary";
@@ -68,8 +68,8 @@ export function menu(title, items) {
     { class: "lens-button", role: "button", "aria-label": title, "data-key": title },
     title,
   );
-  const choices = items.map(([text, act]) =>
-    button(text, () => choose(act), { class: "lens-choice" }),
+  const choices = items.map(([text, act, attributes]) =>
+    button(text, () => choose(act), { class: "lens-choice", ...attributes }),
   );
   const node = el("details", { class: "lens-menu" }, summary, el("div", { tabindex: -1 }, choices));
 

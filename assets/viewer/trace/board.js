@@ -62,6 +62,7 @@ export class Board {
       onchange: viewer.onPathChange,
     });
     this.allEdges = el("input", { type: "checkbox", onchange: viewer.redraw });
+    this.allEdgesLabel = el("label", {}, this.allEdges, " All edges");
     this.rowsButton = button("All candidates", () => this.toggleRows(), {
       title: "All candidates, or only the top rows (A)",
       repeats: true,
@@ -85,7 +86,7 @@ export class Board {
     const toolbar = box(
       "toolbar",
       this.otherPath,
-      el("label", {}, this.allEdges, " All edges"),
+      this.allEdgesLabel,
       this.rowsButton,
       this.tools,
       pictureMenu,
@@ -123,6 +124,9 @@ export class Board {
     const scale = latticeScale(isPresenting);
     if (!this.fittingRows && this.node.clientWidth) {
       this.fittingRows = this.measureRows(step, scale, isPresenting);
+    }
+    if (step.path.length) {
+      this.allEdgesLabel.hidden = !step.scores;
     }
     const name = this.otherPath.value;
     const path = note.paths[name];

@@ -142,7 +142,7 @@ function scoreColumns({ step, manner }) {
   if (step.scores) {
     columns.push("+ edge", "= score");
   }
-  if (manner.sampled) {
+  if (manner.sampled && (step.picks || step.q || step.p)) {
     columns.push("q", "p");
   }
   return columns;

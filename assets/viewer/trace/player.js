@@ -20,13 +20,14 @@ const VERIFY_SECONDS = 0.7;
  */
 export function phaseCaption(phase, { step, manner }) {
   const choosing = manner.sampled ? "draws a" : "takes the best";
+  const withoutScores = manner.redacted
+    ? "Each slot gets its draft."
+    : "Each slot picks on its own.";
   const captions = {
     block: `The drafter reads the anchor and fills ${step.path.length} slots in one pass.`,
-    candidates: "Each slot keeps its best tokens; the darker, the likelier.",
+    candidates: `Each slot keeps its best tokens${step.unary ? "; the darker, the likelier" : ""}.`,
     scores: "Every pair of candidates in neighbouring slots gets a transition score.",
-    walk: step.scores
-      ? `The walk ${choosing} next token, slot by slot.`
-      : "Each slot picks on its own.",
+    walk: step.scores ? `The walk ${choosing} next token, slot by slot.` : withoutScores,
     verify: "The target has read the whole path in one pass, and judges each draft in turn.",
     done: "",
   };

@@ -29,6 +29,13 @@ export class CompareView {
   /** @type {Side[]} */
   sides = [];
   sidesHolder = box("side-choices");
+  replayButton = button("Replay A with the current settings", () => this.replay(), {
+    title: REPLAY_TITLE,
+    class: PRIMARY,
+  });
+  saveButton = button("Save the worst prompts", () => this.saveWorst(), {
+    title: "As a prompt file, to run or to train on",
+  });
 
   /** @param {Context} app */
   constructor(app) {
@@ -44,19 +51,12 @@ export class CompareView {
   }
 
   makeToolbar() {
-    const { app } = this;
     return box(
       "toolbar",
-      app.site.owner &&
-        button("Replay A with the current settings", () => this.replay(), {
-          title: REPLAY_TITLE,
-          class: PRIMARY,
-        }),
+      this.app.site.owner && this.replayButton,
       fileButton("Open two files", (files) => this.openFiles(files), { multiple: true }),
       button("Swap", () => this.swap(), { title: "Swap A and B" }),
-      button("Save the worst prompts", () => app.save("download_hard", { scopes: this.scopes }), {
-        title: "As a prompt file, to run or to train on",
-      }),
+      this.saveButton,
     );
   }
 
@@ -79,6 +79,10 @@ export class CompareView {
     if (second) {
       this.compare([second, first, ...others]);
     }
+  }
+
+  saveWorst() {
+    this.app.save("download_hard", { scopes: this.scopes });
   }
 
   replay() {
@@ -111,16 +115,34 @@ export class CompareView {
     const { server, site } = this.app;
     this.report.load([]); // so that no figure stands under the names of other runs
     this.drawSides();
+    const redacted = await this.offerWhatNeedsText(scopes);
     if (scopes.length < 2) {
-      const advice = site.owner
-        ? "Pick another run, or replay A: a replay keeps the text, so that even a small " +
-          "difference shows."
-        : "Pick another run.";
+      const advice =
+        site.owner && !redacted.length
+          ? "Pick another run, or replay A: a replay keeps the text, so that even a small " +
+            "difference shows."
+          : "Pick another run.";
       return excuse("Choose B", advice);
     }
     return server
       .read("compare", { scopes })
       .catch((error) => excuse("Nothing was compared", error.message));
+  }
+
+  /**
+   * Hides the buttons that a redacted run would refuse, and returns the redacted scopes.
+   * @param {string[]} scopes
+   */
+  async offerWhatNeedsText(scopes) {
+    // If a scope does not open, the comparison says why.
+    const redacted = await this.app.server
+      .read("redacted_scopes", { scopes })
+      .catch(() => /** @type {string[]} */ ([]));
+    if (scopes.join() === this.scopes.join()) {
+      this.replayButton.hidden = redacted.includes(scopes[0]);
+      this.saveButton.hidden = redacted.length > 0;
+    }
+    return redacted;
   }
 
   /** Shows a side for each scope, and an empty one for adding another. */

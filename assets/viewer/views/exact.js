@@ -194,6 +194,14 @@ export class ExactPanel {
    * @param {Question} question
    */
   drawOffer(answer, { scope, more }) {
+    if (answer.redacted) {
+      fill(
+        this.offer,
+        remark("Exact figures need the text, which a redacted trace does not have."),
+      );
+      this.offer.hidden = false;
+      return;
+    }
     const { jobs, settings, site } = this.app;
     const hasFigures = Boolean(answer.found);
     const start = () => jobs.start("draft_everywhere", { scope, more, settings: settings?.values });

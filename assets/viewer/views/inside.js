@@ -132,6 +132,9 @@ export class InsideTools {
    */
   placeholder(step, isPossible) {
     const { app, scope } = this;
+    if (this.panel.viewer.head?.redacted) {
+      return remark("Looking inside needs the text, which a redacted trace does not have.");
+    }
     if (!isPossible) {
       return remark("Only a DFlash2, DFlash or DSpark drafter can be looked into.");
     }

@@ -1,6 +1,6 @@
 // Inspect: one trace, with the prompt box above it and the history beside it.
 
-import { doctorButtons, traceSaveMenu } from "../app/actions.js";
+import { doctorButtons, markRedacted, NEEDS_TEXT, traceSaveMenu } from "../app/actions.js";
 import { Composer } from "../app/composer.js";
 import { Loader } from "../app/loader.js";
 import { button, signButton } from "../common/controls.js";
@@ -62,9 +62,11 @@ export class InspectView {
       viewer.heading.actions.append(
         button("Follow up", () => app.attempt(() => this.followUp()), {
           title: "Go on with this conversation",
+          ...NEEDS_TEXT,
         }),
         button("Reuse", () => app.attempt(() => this.reuse()), {
           title: "Put its prompt in the box, and its settings in Settings",
+          ...NEEDS_TEXT,
         }),
       );
     }
@@ -136,6 +138,7 @@ export class InspectView {
     this.traceCount = traces;
     this.panel.node.hidden = false;
     this.panel.load(null);
+    markRedacted(this.node, head.redacted);
     fill(viewer.heading.pager, traces > 1 && this.makePager(name, Number(traceNumber)));
     viewer.name = traces > 1 ? scope.replace(":", "-") : run;
     /** @param {number} number */

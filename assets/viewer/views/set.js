@@ -1,6 +1,12 @@
 // A set's own page, and that of a benchmark or of an engine's counters.
 
-import { doctorButtons, reportActions, scoreboardActions, setSaveMenu } from "../app/actions.js";
+import {
+  doctorButtons,
+  markRedacted,
+  reportActions,
+  scoreboardActions,
+  setSaveMenu,
+} from "../app/actions.js";
 import { Loader } from "../app/loader.js";
 import { box, el, fill } from "../common/dom.js";
 import { Report } from "../report/report.js";
@@ -53,6 +59,7 @@ export class SetView {
       () => this.app.server.read("whole_set", { scope: run }),
       (reports) => {
         fill(this.title, reports.name);
+        markRedacted(this.node, reports.redacted);
         this.panel.load(reports, trace && trace - 1);
       },
     );

@@ -1,6 +1,6 @@
 // What if, for a trace or a whole set: exact figures, and quick estimates that need no drafting.
 
-import { reportActions } from "../app/actions.js";
+import { markRedacted, NEEDS_TEXT, reportActions } from "../app/actions.js";
 import { scopeOf } from "../app/address.js";
 import { Loader } from "../app/loader.js";
 import { button } from "../common/controls.js";
@@ -24,6 +24,7 @@ export class WhatIfView {
     this.exact = new ExactPanel(app);
     const speedButton = button("Estimate the speed", () => this.estimateSpeed(), {
       title: "This loads the target, and times it at each verify width.",
+      ...NEEDS_TEXT,
     });
     this.estimates = el(
       "details",
@@ -70,9 +71,10 @@ export class WhatIfView {
    * @param {Answers["whatif"]} answer
    * @param {Address} address
    */
-  drawEstimates({ name, traces, blocks }, address) {
+  drawEstimates({ name, traces, redacted, blocks }, address) {
     const trace = address.trace ?? 1;
     fill(this.title, name);
+    markRedacted(this.node, redacted);
     fill(
       this.scopeLinks,
       traces > 1 && [

@@ -45,7 +45,8 @@ def exact(
     opened = workspace.scope(scope)
     runs = _drafting_runs(workspace, opened)
     own_drafter = _has_own_drafter(opened)
-    undrafted: ViewModel = {"found": None, "missing": [], "ownDrafter": own_drafter}
+    about = {"ownDrafter": own_drafter, "redacted": opened.traces.has_redacted()}
+    undrafted: ViewModel = about | {"found": None, "missing": []}
     if runs is None:
         return undrafted
     problems: list[str] = []
@@ -60,7 +61,7 @@ def exact(
     picked = policy if policy in names else names[0]
     notes = [*cautions([*problems, *figures.warnings]), *recommendation(figures)]
     has_speeds = bool(figures.policies[0].speed_up)
-    return {
+    return about | {
         "found": {
             "picked": picked,
             "policies": names,
@@ -70,7 +71,6 @@ def exact(
             "table": policy_table(figures),
         },
         "missing": [asked.spec for asked in policies if asked.spec not in names],
-        "ownDrafter": own_drafter,
     }
 
 

@@ -28,7 +28,7 @@ def inside(workspace: Workspace, scope: str, step: NonNegativeInt) -> ViewModel:
     return {
         "possible": has_insides(header.run),
         "found": None if trace is None else inside_view(trace, trace.steps[step]),
-        "parts": _parts_to_switch_off(header.run),
+        "parts": [] if header.redaction else _parts_to_switch_off(header.run),
         "ablation": None if ablation is None else ablation.view(step),
     }
 

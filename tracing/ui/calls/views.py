@@ -129,7 +129,8 @@ def whole_set(workspace: Workspace, scope: str) -> ViewModel:
     if any(header.steps for header in traces.headers):
         spots = weak_spots(workspace.scoreboard([scope]), 0)
     shown = set_reports(traces, [set_table(traces), *spots], experiments.findings)
-    return {"name": opened.name, "traces": len(traces)} | _worded(shown)
+    about = {"name": opened.name, "traces": len(traces), "redacted": traces.has_redacted()}
+    return about | _worded(shown)
 
 
 def whatif(workspace: Workspace, scope: str) -> ViewModel:
@@ -138,7 +139,17 @@ def whatif(workspace: Workspace, scope: str) -> ViewModel:
     seconds = workspace.experiments(opened).verify_seconds
     traces = opened.traces.calibrated(seconds) if seconds else opened.traces
     blocks = whatif_report(quick_whatif(traces, False, {}))
-    return {"name": opened.name, "traces": len(opened.whole), "blocks": blocks}
+    return {
+        "name": opened.name,
+        "traces": len(opened.whole),
+        "redacted": traces.has_redacted(),
+        "blocks": blocks,
+    }
+
+
+def redacted_scopes(workspace: Workspace, scopes: list[str]) -> list[str]:
+    """The scopes that hold a redacted trace."""
+    return [scope for scope in scopes if workspace.scope(scope).traces.has_redacted()]
 
 
 def compare(workspace: Workspace, scopes: list[str]) -> list[Block]:
@@ -196,6 +207,7 @@ CALLS = (
     reports,
     whole_set,
     whatif,
+    redacted_scopes,
     compare,
     benchmark,
     counters,

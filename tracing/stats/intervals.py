@@ -57,11 +57,15 @@ def ratio_interval(totals: ArrayLike, counts: ArrayLike) -> Interval | None:
 
 
 def length_interval(units: Units, most: int) -> Interval | None:
-    """The interval of an acceptance length, which lies between 1 and `most`.
+    """The interval of an acceptance length over units, which lies between 1 and `most`."""
+    return skewed_for_length(ratio_interval(*units), most)
+
+
+def skewed_for_length(symmetric: Interval | None, most: int) -> Interval | None:
+    """The interval of an acceptance length, from its symmetric one.
 
     A few easy prompts skew it upwards, so it is taken on the log scale of the accepted drafts.
     """
-    symmetric = ratio_interval(*units)
     if symmetric is None:
         return None
     low, high = symmetric

@@ -12,7 +12,7 @@ from dflash2 import UserError
 from tests import builders
 from tests.conftest import INPUTS, json_lines
 from tests.request.test_logs_as_prompts import VALUES
-from tracing.counters.responses import from_responses
+from tracing.counters.responses import Responses
 
 
 def vllm_line(second, length, accepted, drafted, rates):
@@ -165,4 +165,7 @@ def test_traces_have_the_rate_that_engines_print():
 
 @given(st.lists(VALUES))
 def test_json_without_counters_has_none(rows):
-    assert from_responses(rows) is None
+    responses = Responses()
+    for row in rows:
+        responses.add(row)
+    assert responses.finish() is None

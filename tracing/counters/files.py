@@ -1,34 +1,25 @@
 """Telling a file of counters from a trace, and reading it."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import from_json
-
 from dflash2.advice import Advice
 from dflash2.errors import UserError
-from tracing.counters import logs
-from tracing.counters.metrics import from_metrics
 from tracing.counters.readings import CounterFile
-from tracing.counters.responses import from_responses
+from tracing.counters.scan import LONGEST_ENTRY, scan
 from tracing.format import disk
 from tracing.format.files import load, traces_in
 from tracing.format.trace import FORMAT
 from tracing.mentions import REPLAY_LOG
 
-MAX_BYTES = 1 << 30
 COLLECTED = "log.jsonl"  # the requests and responses that were collected from a server
-_MOST_LINE_LENGTH = 4000  # the rest of a longer line is not searched
-_COLOUR = re.compile(r"(?:\x1b|\\u001b|#033)\[[\d;]*m")
-_WORTH_READING = re.compile(r"SpecDecoding|accept|spec_|eval time|task \d")
-_NO_COUNTERS = Advice(
-    " Nor does it hold an engine's speculative-decoding counters. "
-    "For a log of requests and answers, use ",
-    REPLAY_LOG,
-    ".",
-)
+_TRACE_MARK = re.compile(rf'"format"\s*:\s*"{FORMAT}"')
+_MARK_LENGTH = 200  # at most, with the spaces in it
+_SMALL_BYTES = 1 << 20  # a file of this size is cheap to load, which says best why it is no trace
+_OFFER_REPLAY = Advice(" For a log of requests and answers, use ", REPLAY_LOG, ".")
+_NO_COUNTERS = " Nor does it hold an engine's speculative-decoding counters." + _OFFER_REPLAY
 
 
 def read_counters(path: str | Path) -> CounterFile:
@@ -59,56 +50,47 @@ def counters_in(path: Path) -> CounterFile | None:
     """
     if path.is_dir() and (path / COLLECTED).is_file() and not traces_in(path):
         path = path / COLLECTED
-    if not path.is_file() or FORMAT.encode() in disk.first_bytes(path):
+    if not path.is_file() or _TRACE_MARK.search(disk.first_bytes(path).decode("latin-1")):
         return None
-    if counter_file := _parsed(path):
-        if not counter_file.readings:
-            raise UserError(
-                f"{path.name} has {counter_file.engine}'s counters, but they count no drafts yet. "
-                "Send the server some requests, and save them again."
-            )
-        return counter_file.model_copy(update={"name": path.name})
-    try:
-        load(path)
-    except UserError as error:
-        raise UserError(error.message + _NO_COUNTERS) from None
-    return None
-
-
-def _parsed(path: Path) -> CounterFile | None:
-    """The first kind of counters that a file holds, with a note for each other kind in it."""
-    text, _ = disk.decode(disk.read_limited(path, MAX_BYTES), path.name, errors="replace")
-    if responses := from_responses(_json_rows(text)):
-        return responses
-    lines = [
-        _COLOUR.sub("", line[:_MOST_LINE_LENGTH])
-        for line in text.splitlines()
-        if _WORTH_READING.search(line)
-    ]
-    kinds = []
-    for read in (logs.from_vllm, logs.from_sglang, logs.from_llama_cpp, from_metrics):
-        if counter_file := read(lines):
-            kinds.append(counter_file)
-    if not kinds:
+    counters, skipped_lines = scan(path)
+    if counters is None:
+        _refuse_unless_trace(path, skipped_lines)
         return None
-    first, *unread = kinds
-    for kind in unread:
-        first.notes.append(f"The file also holds {kind.engine}'s {kind.form}, which is not read.")
-    return first
+    if not counters.readings:
+        raise UserError(
+            f"{path.name} has {counters.engine}'s counters, but they count no drafts yet. "
+            "Send the server some requests, and save them again."
+        )
+    return counters.model_copy(update={"name": path.name})
 
 
-def _json_rows(text: str) -> Iterator[Any]:
-    """The entries of a JSON document, or else the object on each line, after any prefix."""
-    try:
-        whole = from_json(text)
-    except ValueError:
-        for line in filter(str.strip, text.split("\n")):
-            try:
-                yield from_json(line[line.index("{") :])
-            except ValueError:
-                yield {}  # it counts as an entry with no counters
+def _refuse_unless_trace(path: Path, skipped_lines: int) -> None:
+    """Refuse a file in which no counters were found, unless it loads as a trace."""
+    small = len(disk.first_bytes(path, _SMALL_BYTES)) < _SMALL_BYTES
+    if small or _may_be_trace(path):
+        try:
+            load(path)
+        except UserError as error:
+            raise UserError(error.message + _NO_COUNTERS) from None
+    elif skipped_lines:
+        raise UserError(
+            f"{path.name} is not a trace, and has a line of over {LONGEST_ENTRY:,} characters, "
+            "which is too long to search for an engine's counters. Its other lines, if any, have "
+            "none." + _OFFER_REPLAY
+        )
     else:
-        if isinstance(whole, list):
-            yield from whole
-        else:
-            yield whole
+        raise UserError(f"{path.name} is not a trace." + _NO_COUNTERS)
+
+
+def _may_be_trace(path: Path) -> bool:
+    """Whether a file begins as a JSON object, and has a trace's mark anywhere."""
+    text = ""
+    for piece in disk.text_pieces(path):
+        if not text:
+            piece = piece.lstrip()
+            if piece and not piece.startswith("{"):
+                return False
+        text = text[-_MARK_LENGTH:] + piece
+        if _TRACE_MARK.search(text):
+            return True
+    return False

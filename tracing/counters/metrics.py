@@ -5,12 +5,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from dflash2.errors import listed
+from dflash2.errors import UserError, listed
+from tracing.counters.pooling import Tally
 from tracing.counters.readings import LLAMA_CPP, SGLANG, VLLM, CounterFile, Reading
 
-_SAMPLE = re.compile(
-    r"(vllm|llamacpp|sglang)[:_](\w+)(\{.*\})?[ \t]+(\d+\.?\d*(?:[eE][+-]?\d+)?)\b"
-)
 _ENGINES = {"vllm": VLLM, "llamacpp": LLAMA_CPP, "sglang": SGLANG}
 _COUNTS = {
     "spec_decode_num_drafts_total": "steps",
@@ -22,26 +20,37 @@ _COUNTS = {
 }
 _LENGTH_GAUGE = "spec_accept_length"
 _RATE_GAUGE = "spec_accept_rate"
-_NAMES_READ = {*_COUNTS, _LENGTH_GAUGE, _RATE_GAUGE}
-Dump = dict[tuple[str, str, str], float]  # by engine, name and labels
+_NAMES_READ = "|".join([*_COUNTS, _LENGTH_GAUGE, _RATE_GAUGE])
+_SAMPLE = re.compile(
+    rf"(vllm|llamacpp|sglang)[:_]({_NAMES_READ})(\{{.*\}})?[ \t]+(\d+\.?\d*(?:[eE][+-]?\d+)?)\b"
+)
+_POSITION = re.compile(r'position="(\d{1,3})"')
+_MODEL = re.compile(r'model_name="([^"]*)"')
+MOST_SERIES = 50_000  # in one dump
+_MOST_LABEL_CHARACTERS = 16_000_000  # of all the series in one dump
+_MOST_MODELS_NAMED = 100
+Series = tuple[str, str, str]  # engine, name and labels
+Dump = dict[Series, float]
 
 
-def dumps_in(lines: Iterable[str]) -> list[Dump]:
-    """The dumps in some lines. A sample that comes a second time begins the next dump."""
-    dumps: list[Dump] = [{}]
-    for line in lines:
-        match = _SAMPLE.search(line)
-        if not match:
-            continue
-        prefix, name, labels, number = match.groups(default="")
-        value = float(number)
-        if name not in _NAMES_READ or not math.isfinite(value):
-            continue
-        key = (_ENGINES[prefix], name, labels)
-        if key in dumps[-1]:
-            dumps.append({})
-        dumps[-1][key] = value
-    return dumps
+def first_dump(lines: Iterable[str]) -> Dump:
+    """The first value of each series in some lines."""
+    dump: Dump = {}
+    for series, value in filter(None, map(_sample, lines)):
+        dump.setdefault(series, value)
+    return dump
+
+
+def _sample(line: str) -> tuple[Series, float] | None:
+    """A line's series and value; None unless it is a sample of a metric that is read."""
+    match = _SAMPLE.search(line)
+    if not match:
+        return None
+    prefix, name, labels, number = match.groups(default="")
+    value = float(number)
+    if not math.isfinite(value):
+        return None
+    return (_ENGINES[prefix], name, labels), value
 
 
 def totals(dump: Dump) -> Counter[str]:
@@ -51,7 +60,7 @@ def totals(dump: Dump) -> Counter[str]:
     """
     counts: Counter[str] = Counter()
     for (_, name, labels), value in dump.items():
-        slot = re.search(r'position="(\d{1,3})"', labels)
+        slot = _POSITION.search(labels)
         if name in _COUNTS:
             counts[slot[1] if slot else _COUNTS[name]] += round(value)
     return counts
@@ -69,55 +78,87 @@ def reading_of(counts: Counter[str]) -> Reading:
     )
 
 
-def from_metrics(lines: Iterable[str]) -> CounterFile | None:
-    """The readings in dumps of `/metrics`; None if they say nothing of speculative decoding."""
-    dumps = dumps_in(lines)
-    engines = set()
-    models = set()
-    for dump in dumps:
-        for engine, name, labels in dump:
-            if name.startswith("spec_"):
-                engines.add(engine)
-                models.update(re.findall(r'model_name="([^"]*)"', labels))
-    if not engines:
-        return None
-    engine = " and ".join(sorted(engines))
-    notes = []
-    if len(models) > 1:
-        notes.append(f"These figures pool several models: {listed(models)}.")
-    if engine == SGLANG:
-        readings = [reading for dump in dumps for reading in _gauges(dump)]
-        notes.append("SGLang's gauges hold only the last stretch before each dump, and no counts.")
-    else:
-        readings = _changes(dumps)
-        notes.append("The counts run from the server's start.")
-    return CounterFile(
-        engine=engine,
-        form="metrics",
-        unit="interval",
-        readings=readings,
-        counted=engine != SGLANG,
-        notes=notes,
-    )
+class MetricsDumps:
+    """Makes readings of dumps of `/metrics`. A series that comes again begins the next dump."""
 
+    def __init__(self, file_name: str) -> None:
+        self._file_name = file_name
+        self._dump: Dump = {}
+        self._label_characters = 0
+        self._counts_before: Counter[str] = Counter()
+        self._changes = Tally()
+        self._gauges = Tally()
+        self._engines: set[str] = set()
+        self._models: set[str] = set()
 
-def _changes(dumps: list[Dump]) -> list[Reading]:
-    """A reading for what each dump has counted since the one before it.
+    def feed(self, line: str) -> None:
+        sample = _sample(line) if "spec_" in line else None
+        if not sample:
+            return
+        series, value = sample
+        if series in self._dump:
+            self._end_dump()
+        self._dump[series] = value
+        engine, name, labels = series
+        if name.startswith("spec_"):
+            self._engines.add(engine)
+            if len(self._models) <= _MOST_MODELS_NAMED:
+                self._models.update(_MODEL.findall(labels))
+        self._label_characters += len(labels)
+        if len(self._dump) > MOST_SERIES or self._label_characters > _MOST_LABEL_CHARACTERS:
+            raise UserError(
+                f"{self._file_name} has a dump of metrics with over {MOST_SERIES:,} series, or "
+                f"over {_MOST_LABEL_CHARACTERS:,} characters of labels. Keep one server's lines."
+            )
 
-    Counts only rise, so a fall is a restart. A dump that was cut short, as the last may be, is
-    left out.
-    """
-    readings = []
-    before: Counter[str] = Counter()
-    for now in map(totals, dumps):
-        if not {"steps", "drafted", "accepted"} <= now.keys():
-            continue
-        change = now.copy()
-        if now["steps"] >= before["steps"]:
-            change.subtract(before)
-        readings.append(reading_of(change))
-        before = now
-    return [reading for reading in readings if reading.steps > 0]
+    def finish(self) -> CounterFile | None:
+        self._end_dump()
+        if not self._engines:
+            return None
+        engine = " and ".join(sorted(self._engines))
+        notes = []
+        if len(self._models) > _MOST_MODELS_NAMED:
+            notes.append(f"These figures pool over {_MOST_MODELS_NAMED} models.")
+        elif len(self._models) > 1:
+            notes.append(f"These figures pool several models: {listed(self._models)}.")
+        if engine == SGLANG:
+            tally = self._gauges
+            notes.append(
+                "SGLang's gauges hold only the last stretch before each dump, and no counts."
+            )
+        else:
+            tally = self._changes
+            notes.append("The counts run from the server's start.")
+        return CounterFile(
+            engine=engine,
+            form="metrics",
+            unit="interval",
+            readings=tally.readings(),
+            counted=engine != SGLANG,
+            notes=notes,
+        )
+
+    def _end_dump(self) -> None:
+        for reading in _gauges(self._dump):
+            self._gauges.add(reading)
+        self._add_change(totals(self._dump))
+        self._dump = {}
+        self._label_characters = 0
+
+    def _add_change(self, counts: Counter[str]) -> None:
+        """Add a reading for what a dump has counted since the one before it.
+
+        Counts only rise, so a fall is a restart. A dump that was cut short, as the last may be, is
+        left out.
+        """
+        if not {"steps", "drafted", "accepted"} <= counts.keys():
+            return
+        change = counts.copy()
+        if counts["steps"] >= self._counts_before["steps"]:
+            change.subtract(self._counts_before)
+        if change["steps"] > 0:
+            self._changes.add(reading_of(change))
+        self._counts_before = counts
 
 
 def _gauges(dump: Dump) -> list[Reading]:

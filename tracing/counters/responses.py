@@ -1,14 +1,18 @@
 """The counters that an engine puts in a response."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from pydantic import ValidationError
+from pydantic_core import from_json
 
+from tracing.counters.pooling import Tally
 from tracing.counters.readings import LLAMA_CPP, SGLANG, VLLM, CounterFile, Reading, survivors
 from tracing.format.trace import Counters, Logged
 
 FROM_METRICS = "counters_from_metrics"  # what `trace --server` adds to a response that has none
+# A response that has counters has one of these keys.
+COUNTER_KEYS = (FROM_METRICS, "num_spec_steps", "spec_verify_ct", "draft_n_accepted")
+_MOST_ENGINES_NAMED = 10
 _LLAMA_STEPS = (
     "llama.cpp gives no count of steps in a response. They are taken as the tokens after the "
     "first, less the accepted drafts, which also counts a last step that drafted nothing."
@@ -45,40 +49,62 @@ def counters_of(body: dict[str, Any]) -> Counters | None:
     return counters
 
 
-def from_responses(rows: Iterable[Any]) -> CounterFile | None:
-    """A reading for each response that has counters; None if none has.
+class Responses:
+    """Makes a reading of each response that has counters."""
 
-    Each row is a response, or holds one.
-    """
-    readings = []
-    engines = []
-    total = 0
-    for row in rows:
-        if not isinstance(row, dict):
-            continue
-        total += 1
-        body = body_of(_part(row, "response") or _part(row, "response_body") or row)
+    def __init__(self) -> None:
+        self.tally = Tally()
+        self.left_out = 0  # the entries that have no counters
+        self._engines: list[str] = []
+
+    def feed(self, line: str) -> None:
+        """Take the object on a line, after any prefix."""
+        try:
+            entry = from_json(line[line.index("{") :])
+        except ValueError:
+            self.left_out += 1
+        else:
+            self.add(entry)
+
+    def add(self, entry: Any) -> None:
+        """Take an entry that is a response, or holds one."""
+        if not isinstance(entry, dict):
+            return
+        body = body_of(_part(entry, "response") or _part(entry, "response_body") or entry)
         counters = counters_of(body)
         if counters is None:
-            continue
-        engines.append(counters.engine)
-        reading = Reading(
-            steps=counters.steps, accepted=counters.accepted, drafted=counters.drafted
+            self.left_out += 1
+            return
+        if counters.engine not in self._engines and len(self._engines) < _MOST_ENGINES_NAMED:
+            self._engines.append(counters.engine)
+        self.tally.add(
+            Reading(
+                steps=counters.steps,
+                accepted=counters.accepted,
+                drafted=counters.drafted,
+                survived=survivors(counters.histogram) if counters.histogram else None,
+                time=_count(body.get("created")),
+            )
         )
-        reading.survived = survivors(counters.histogram) if counters.histogram else None
-        reading.time = _count(body.get("created"))
-        readings.append(reading)
-    if not readings:
-        return None
-    notes = []
-    if LLAMA_CPP in engines:
-        notes.append(_LLAMA_STEPS)
-    if left_out := total - len(readings):
-        notes.append(f"{left_out:,} of {total:,} entries have no counters, and are left out.")
-    engine = " and ".join(dict.fromkeys(engines))
-    return CounterFile(
-        engine=engine, form="responses", unit="request", readings=readings, notes=notes
-    )
+
+    def finish(self) -> CounterFile | None:
+        if not self.tally.count:
+            return None
+        notes = []
+        if LLAMA_CPP in self._engines:
+            notes.append(_LLAMA_STEPS)
+        if self.left_out:
+            total = self.tally.count + self.left_out
+            notes.append(
+                f"{self.left_out:,} of {total:,} entries have no counters, and are left out."
+            )
+        return CounterFile(
+            engine=" and ".join(self._engines),
+            form="responses",
+            unit="request",
+            readings=self.tally.readings(),
+            notes=notes,
+        )
 
 
 def _vllm(body: dict[str, Any]) -> dict[str, Any] | None:

@@ -209,7 +209,7 @@ def _answer(server: Server, body: dict[str, Any]) -> dict[str, Any]:
 def _counts(server: Server) -> Counter[str] | None:
     """The server's running counts; None unless it has vLLM's."""
     try:
-        dump = metrics.dumps_in(server.text("/metrics").splitlines())[0]
+        dump = metrics.first_dump(server.text("/metrics").splitlines())
     except Refused:
         return None
     counts = metrics.totals({key: value for key, value in dump.items() if key[0] == VLLM})

@@ -1,15 +1,16 @@
 """What can be said from an engine's counters alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from dflash2.advice import Advice
-from tracing.counters.readings import CounterFile, Reading
+from tracing.counters.pooling import pool
+from tracing.counters.readings import CounterFile
 from tracing.features.doctor.checks.acceptance import first_late_slot
 from tracing.features.doctor.finding import ENOUGH, Finding
 from tracing.features.servers import summarize_counters
-from tracing.features.servers.counter_summary import pooled_length
+from tracing.features.servers.counter_summary import accepted_a_step, length_of
 from tracing.mentions import REPLAY_LOG
-from tracing.stats.intervals import Estimate, interval, over_units
+from tracing.stats.intervals import interval
 
 _LOW_LENGTH = 1.3  # tokens a step
 _GREAT_DROP = 0.7  # the share of the early accepted drafts a step that is left
@@ -57,12 +58,13 @@ def _drop(file: CounterFile) -> Iterator[Finding]:
         return
     first_third = file.readings[:third]
     last_third = file.readings[-third:]
-    early = _accepted_a_step(first_third)
-    late = _accepted_a_step(last_third)
+    early = accepted_a_step(first_third)
+    late = accepted_a_step(last_third)
+    assert early is not None and late is not None
     spread = interval(late - early)
     if late.value < _GREAT_DROP * early.value and (spread is None or spread[1] < 0):
-        before = pooled_length(first_third)
-        after = pooled_length(last_third)
+        before = length_of(pool(first_third))
+        after = length_of(pool(last_third))
         yield Finding(
             "acceptance-drop",
             "warning",
@@ -70,11 +72,3 @@ def _drop(file: CounterFile) -> Iterator[Finding]:
             "in the last.",
             "Look for what changed: the traffic, the length of the contexts, or the server.",
         )
-
-
-def _accepted_a_step(readings: Sequence[Reading]) -> Estimate:
-    accepted = [reading.accepted for reading in readings]
-    steps = [reading.steps for reading in readings]
-    estimate = over_units((accepted, steps))
-    assert estimate is not None
-    return estimate

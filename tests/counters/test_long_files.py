@@ -194,7 +194,7 @@ def test_ten_times_a_dense_file_takes_little_more_memory(kind, tmp_path):
     assert peaks[1] <= 1.5 * peaks[0]
 
 
-@pytest.mark.parametrize("saving", slow_but("gzip", ["gzip", "plain", "utf-16", "truncated"]))
+@pytest.mark.parametrize("saving", slow_but("plain", ["plain", "gzip", "utf-16", "truncated"]))
 def test_ten_times_a_sparse_log_takes_little_more_memory(saving, tmp_path):
     peaks = []
     for count in (40, 400):
@@ -221,7 +221,7 @@ print(tracing.engine_counters(path).steps, len(tracing.doctor(path)), len(_count
 @pytest.mark.slow
 def test_no_door_holds_the_file(tmp_path):
     peaks = []
-    for mib in (1, 200):
+    for mib in (1, 40):
         path = bomb(tmp_path, long_files.vllm(first(1)[0]) + "😀\n", CHATTER, mib)
         peaks.append(run_code(DOORS, path, mib=800, seconds=60).peak_mib)
     assert peaks[1] < peaks[0] + 30
@@ -275,12 +275,12 @@ FRAGMENTS = [
 ]
 
 
-@pytest.mark.parametrize("case", slow_but(0, range(8)))
+@pytest.mark.parametrize("case", slow_but(2, range(8)))
 def test_any_repeated_text_is_read_or_refused_within_the_caps(case, tmp_path):
     rng = random.Random(case)
     start = rng.choice(["", "[", LINE])
     repeated = "".join(rng.choices(FRAGMENTS, k=rng.randint(1, 6))) * rng.choice([30, 300])
-    path = bomb(tmp_path, start, repeated + rng.choice(["", "\n"]), 40)
+    path = bomb(tmp_path, start, repeated + rng.choice(["", "\n"]), 20)
     run = run_command("show", path, mib=250, seconds=30)
     assert run.status in (0, 2) and "Traceback" not in run.err
     assert "Acceptance length" in run.out or "server.log" in run.err

@@ -86,14 +86,17 @@ def check_expansion(path: Path) -> None:
         for chunk in _chunks(file):
             size += len(chunk)
             lines += max(chunk.count(b"\n"), chunk.count(b"\r"))
-            if size > most_bytes or lines > most_lines:
-                limit = (
-                    f"{most_lines:,} lines" if lines > most_lines else f"{most_bytes >> 20:,} MiB"
-                )
-                raise UserError(
-                    f"{path.name} unzips to over {limit}, the limit for a gzip file of its size. "
-                    "If it is a real log, unzip it first."
-                )
+            if size > most_bytes:
+                raise _expands_past(f"{most_bytes >> 20:,} MiB", path)
+            if lines > most_lines:
+                raise _expands_past(f"{most_lines:,} lines", path)
+
+
+def _expands_past(limit: str, path: Path) -> UserError:
+    return UserError(
+        f"{path.name} unzips to over {limit}, the limit for a gzip file of its size. "
+        "If it is a real log, unzip it first."
+    )
 
 
 @contextmanager

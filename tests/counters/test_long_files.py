@@ -191,7 +191,7 @@ def test_ten_times_a_dense_file_takes_little_more_memory(kind, tmp_path):
         summary, peak = shown(written(tmp_path, text_of(kind, some)))
         assert_exact(summary, kind, some)
         peaks.append(peak)
-    assert peaks[1] <= 1.5 * peaks[0]
+    assert peaks[1] < peaks[0] + 25  # at these sizes, the imports would hide growth in a ratio
 
 
 @pytest.mark.parametrize("saving", slow_but("plain", ["plain", "gzip", "utf-16", "truncated"]))

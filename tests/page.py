@@ -19,7 +19,7 @@ class Page:
     """One person's page. Uploads need GRADIO_TEMP_DIR, which the `page` fixture sets."""
 
     def __init__(self, **site):
-        self.workspace = People(Site(**site)).workspace("")
+        self.workspace = People(Site(**site)).workspace("a sign-in")
         self.settings = self.call("site")["form"]["defaults"]
 
     def call(self, call_name, /, **arguments):

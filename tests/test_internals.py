@@ -21,6 +21,9 @@ def test_gradios_internals_are_where_they_were_and_may_go(tmp_path, monkeypatch)
     app.tokens["b"] = "anyone"
     assert gradio_internals.login_of(SimpleNamespace(cookies=cookies, app=app)) == "b"
     assert gradio_internals.login_of(SimpleNamespace(cookies=cookies)) == "a b"
+    gradio_internals.end_login(SimpleNamespace(cookies=cookies, app=app))
+    assert gradio_internals.login_of(SimpleNamespace(cookies=cookies, app=app)) == ""
+    gradio_internals.end_login(SimpleNamespace(cookies=cookies))
     assert list(map(gradio_internals.is_upload, [tmp_path / "x", Path("x")])) == [True, False]
 
     monkeypatch.delattr(gr.utils, "get_upload_folder")

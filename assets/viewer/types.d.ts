@@ -379,6 +379,7 @@ interface Site {
   form: Form | null;
   owner: boolean;
   shared: boolean;
+  startId: string;
   canDelete: boolean;
   library: string | null;
 }

@@ -17,6 +17,12 @@ def press(page, name):
     button(page, name).click()
 
 
+def sign_in(page, name, password):
+    page.get_by_label("Your name").fill(name)
+    page.get_by_label("Password").fill(password)
+    press(page, "Sign in")
+
+
 def tab(page, name):
     page.locator("header nav").get_by_text(name, exact=True).click()
 

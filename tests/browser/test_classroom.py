@@ -16,7 +16,7 @@ from playwright.sync_api import expect
 
 from dflash2 import UserError
 from tests import servers
-from tests.browser.actions import press, run, seen, settings, shows
+from tests.browser.actions import press, run, seen, settings, shows, sign_in
 from tests.visitor import Refused, Visitor
 from tracing.bundled.gallery import example
 from tracing.format.trace import dumps
@@ -191,21 +191,15 @@ def test_newcomers_push_no_ones_runs_out():
     assert people.workspace("0").store.saved()
 
 
-def sign_in(page, name, password=PASSWORD):
-    page.get_by_label("Your name").fill(name)
-    page.get_by_label("Password").fill(password)
-    press(page, "Sign in")
-
-
 @pytest.mark.slow
 @pytest.mark.browser
 def test_a_visitor_signs_in_loses_the_network_and_signs_out(app, visit):
     page = visit(app.url, ready="input[type=password]")
     namesake = Visitor(app.url, PASSWORD)
-    for given, problem in ((("  ",), "Type a name"), (("x", "wrong"), "not the password")):
+    for given, problem in ((("  ", PASSWORD), "Type a name"), (("x", "wrong"), "not the password")):
         sign_in(page, *given)
         expect(page.get_by_role("alert")).to_contain_text(problem)
-    sign_in(page, "x")
+    sign_in(page, "x", PASSWORD)
     expect(seen(page, ".lens-lattice")).to_have_count(1)
     settings(page, New_tokens=CAP)
     run(page, "Mine")
@@ -222,7 +216,7 @@ def test_a_visitor_signs_in_loses_the_network_and_signs_out(app, visit):
     expect(seen(page, ".lens-inside")).to_contain_text("Only the app's owner")
     page.on("dialog", lambda dialog: dialog.accept())
     press(page, "Sign out")
-    sign_in(page, "x")
+    sign_in(page, "x", PASSWORD)
     expect(seen(page, ".lens-problem")).to_have_count(0)
     expect(seen(page, ".lens-history")).not_to_contain_text("Mine")
     assert namesake.call("site")

@@ -38,8 +38,13 @@ def build_app(site: Site | None = None) -> gr.Blocks:
 
     async def call(asked: dict[str, Any], request: gr.Request) -> str:
         name = str(asked.get("name"))
+        login = gradio_internals.login_of(request)
+        if name == "sign_out":
+            gradio_internals.end_login(request)
+            people.sign_out(login)
+            return encode({"value": None})
         try:
-            workspace = people.workspace(gradio_internals.login_of(request))
+            workspace = people.workspace(login)
         except UserError as error:
             return encode({"error": str(error)})
         if asked.get("wait"):
@@ -114,10 +119,11 @@ def _launch_options(site: Site) -> dict[str, Any]:
     theme = gr.themes.Base(
         primary_hue="blue", neutral_hue="slate", font=fonts, font_mono=["ui-monospace", "monospace"]
     )
+    middleware = [Middleware(door.Door, site.start_id)]
     return {
         "theme": theme,
         "auth": admits if site.shared else None,
-        "app_kwargs": {"middleware": [Middleware(door.Door)]} if site.shared else None,
+        "app_kwargs": {"middleware": middleware} if site.shared else None,
         "max_file_size": VISITOR_UPLOAD_BYTES if site.shared else MAX_BYTES,
         "state_session_capacity": 64,  # Gradio's own record of each tab, which nothing here uses
         "footer_links": [],

@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, PlainTextResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, PlainTextResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tracing.report import bundle
@@ -28,10 +28,14 @@ class _Upload(NamedTuple):
 
 
 class Door:
-    """An ASGI middleware that serves the sign-in page, and turns away what is too large."""
+    """An ASGI middleware that serves the sign-in's page and state, and refuses what is too large.
 
-    def __init__(self, app: ASGIApp) -> None:
+    `start_id` is the site's.
+    """
+
+    def __init__(self, app: ASGIApp, start_id: str) -> None:
         self._app = app
+        self._start_id = start_id
         self._uploads: deque[_Upload] = deque()  # oldest first
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -46,11 +50,16 @@ class Door:
         login = gradio_internals.login_of(request)
         path = request.url.path.rstrip("/")
         if request.method in ("GET", "HEAD"):
+            if path.endswith("/sign-in-state"):
+                state = {"isSignedIn": bool(login), "startId": self._start_id}
+                return JSONResponse(state, headers={"Cache-Control": "no-store"})
             return HTMLResponse(_sign_in_page()) if not path and not login else None
         length = request.headers.get("content-length", "")
         if not length.isdecimal():
             return PlainTextResponse("A request must state its length.", 411)
-        if login and path.endswith("/upload"):
+        if path.endswith("/upload"):
+            if not login:
+                return PlainTextResponse("An upload needs a sign-in.", 401)
             allowed = self._take_upload(login, int(length))
         else:
             allowed = int(length) <= _CALL_BYTES

@@ -34,6 +34,15 @@ def login_of(request: Any) -> str:
     return next((token for token in tokens if token in issued), "")
 
 
+def end_login(request: Any) -> None:
+    """Have Gradio refuse a request's sign-in from now on.
+
+    Its own sign-out leaves the token valid if the connection is plain HTTP.
+    """
+    issued = getattr(getattr(request, "app", None), "tokens", {})
+    issued.pop(login_of(request), None)
+
+
 def is_upload(path: Path) -> bool:
     """Whether a file is Gradio's own copy, which alone may be read and deleted."""
     get_folder = getattr(getattr(gr, "utils", None), "get_upload_folder", None)

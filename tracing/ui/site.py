@@ -1,5 +1,6 @@
 """What the person who starts the app decides."""
 
+import secrets
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -31,6 +32,8 @@ class Site:
     view_only: bool = False
     password: str | None = None
     token_cap: int = VISITOR_TOKENS
+    # New at each start, so that a page can tell a restart from a sign-out.
+    start_id: str = field(default_factory=lambda: secrets.token_hex(8))
 
     @property
     def shared(self) -> bool:

@@ -183,13 +183,6 @@ class Workspace:
         """Whether the person has a run, or a job that has not ended."""
         return bool(self.store.saved() or (self.job and not self.job.done))
 
-    def clear(self) -> None:
-        """Stop a visitor's job, and forget their runs."""
-        if self.job:
-            self.queue.cancel(self.job)
-        self.store = MemoryStore(self.site)
-        self.job = None
-
 
 class People:
     """The workspaces of all who use the app.
@@ -206,6 +199,11 @@ class People:
 
     def workspace(self, login: str) -> Workspace:
         """The workspace of a sign-in. A newcomer gets a new one, if there is room."""
+        if self._site.shared and not login:
+            raise UserError(
+                "The app cannot tell your sign-in from other visitors', so it cannot let you in. "
+                "Its owner needs to install a version of Gradio that DFlash2 Lens supports."
+            )
         key = login if self._site.shared else ""
         if key in self._workspaces:
             self._workspaces[key].last_call = time.monotonic()
@@ -217,6 +215,14 @@ class People:
                 self._site, self._queue, self._open_runs, self._policy_views
             )
         return self._workspaces[key]
+
+    def sign_out(self, login: str) -> None:
+        """Stop a visitor's job, and forget their runs."""
+        if not self._site.shared:
+            return
+        workspace = self._workspaces.pop(login, None)
+        if workspace and workspace.job:
+            self._queue.cancel(workspace.job)
 
     def _forget(self, full: bool) -> None:
         """Drop the workspaces that have long been idle, and if the app is `full`, the empty ones.

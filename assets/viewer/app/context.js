@@ -27,6 +27,8 @@ export class Context {
    * @type {Filter | null}
    */
   pendingFilter = null;
+  /** Tells the browser's other tabs of a sign-out. */
+  signOuts = new BroadcastChannel("dflash2-lens sign-outs");
 
   /**
    * @param {Site} site

@@ -71,6 +71,7 @@ export class Header {
     }
     app.attempt(async () => {
       await app.server.call("sign_out");
+      app.signOuts.postMessage(null);
       location.href = "logout?all_session=false"; // others may have typed the same name
     });
   }

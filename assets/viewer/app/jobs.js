@@ -6,7 +6,9 @@ import { Stored } from "./storage.js";
 
 /** @import { Context } from "./context.js" */
 
-const JOB_LOST = "The app was started again, and the job was lost with it. Run it again.";
+const JOB_LOST = "The app was started again, which ended the job. What it saved is under Runs.";
+const VISITORS_JOB_LOST =
+  "The app no longer has your job. A sign-out, a restart or an hour away deletes it.";
 
 export class Jobs {
   /** @type {Job | null} */
@@ -152,7 +154,7 @@ export class Jobs {
   tellIfOver(hasJustEnded) {
     const { job } = this;
     if (!job && hasJustEnded) {
-      this.app.status.say(JOB_LOST, { failed: true });
+      this.app.status.say(this.app.site.shared ? VISITORS_JOB_LOST : JOB_LOST, { failed: true });
     } else if (job && !job.busy && (hasJustEnded || this.toldJob.get() !== job.id)) {
       this.tellEnd(job);
     }

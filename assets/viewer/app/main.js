@@ -73,6 +73,8 @@ class AppPage {
       this.listRuns();
       jobs.find();
     });
+    // Asking for anything shows whether the sign-in that has ended is this tab's too.
+    this.app.signOuts.onmessage = () => this.listRuns();
     await Promise.all([this.show(false), this.listRuns(), jobs.find({ goesToResult: true })]);
   }
 
@@ -181,7 +183,7 @@ export async function start(host, gradio, plotlySource) {
   fetchPlotlyFrom(plotlySource);
   const site = await server.read("site").catch((error) => status.fail(error));
   if (site) {
-    server.isShared = site.shared;
+    server.site = site;
     await new AppPage(site, server, status).mount(host);
   }
 }

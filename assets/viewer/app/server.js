@@ -1,18 +1,19 @@
 // Calls to the app, through Gradio.
 
-/** @typedef {"up" | "down" | "signed out"} ConnectionState */
+import { fetchSignInState } from "./sign_in_state.js";
+
+/** @typedef {"up" | "down" | "signed out" | "restarted"} ConnectionState */
 
 const RETRY_MS = 1000;
 /** In characters. A shared app turns a longer call away unread, which would look like no answer. */
 const LONGEST_SHARED_CALL = 40000;
-const UNAUTHORIZED = 401;
 
-class Unreachable extends Error {}
+/** A request got no answer. */
+class Unanswered extends Error {}
 
-/** Returns whether the app is there, but has forgotten this person's sign-in. */
-async function isSignedOut() {
-  const response = await fetch("config").catch(() => null);
-  return response?.status === UNAUTHORIZED;
+/** A request needs a sign-in that the app does not know. The connection's line says why. */
+export class SignInLost extends Error {
+  message = "You are not signed in.";
 }
 
 /** @param {number} milliseconds */
@@ -21,7 +22,11 @@ function sleep(milliseconds) {
 }
 
 export class Server {
-  isShared = false;
+  /**
+   * What the app said of itself when the page was loaded.
+   * @type {Site | null}
+   */
+  site = null;
 
   /**
    * @param {Gradio} gradio
@@ -42,14 +47,13 @@ export class Server {
    * @returns {Promise<Answers[Name]>}
    */
   async call(name, parameters = {}, { wait = false } = {}) {
-    if (this.isShared && JSON.stringify(parameters).length > LONGEST_SHARED_CALL) {
+    if (this.site?.shared && JSON.stringify(parameters).length > LONGEST_SHARED_CALL) {
       throw new Error("That is far more text than a visitor may send. Shorten it.");
     }
     const reply = await this.gradio.server.call({ name, with: parameters, wait }).catch(() => null);
     if (typeof reply !== "string") {
-      throw new Unreachable(
-        "The app does not answer. Nothing here is lost; try again when it is back.",
-      );
+      await this.checkSignIn();
+      throw new Unanswered("The app does not answer. Try again when it is back.");
     }
     this.onConnection("up");
     const { value, error } = JSON.parse(reply);
@@ -72,13 +76,25 @@ export class Server {
       try {
         return await this.call(name, parameters, options);
       } catch (error) {
-        if (!(error instanceof Unreachable)) {
+        if (error instanceof Unanswered) {
+          this.onConnection("down");
+        } else if (!(error instanceof SignInLost)) {
           throw error;
         }
       }
-      this.onConnection((await isSignedOut()) ? "signed out" : "down");
       await sleep(RETRY_MS);
     }
+  }
+
+  /** Throws, and has the page say why, if the app is there but does not know the sign-in. */
+  async checkSignIn() {
+    const state = await fetchSignInState();
+    if (!state || state.isSignedIn) {
+      return;
+    }
+    const wasRestarted = this.site?.shared && this.site.startId !== state.startId;
+    this.onConnection(wasRestarted ? "restarted" : "signed out");
+    throw new SignInLost();
   }
 
   /**
@@ -90,6 +106,7 @@ export class Server {
     for (const file of files) {
       const sent = await this.gradio.upload(file).catch(() => null);
       if (!sent?.path) {
+        await this.checkSignIn();
         throw new Error(
           `${file.name} was not sent: it is too large for this app, or too much was sent in two ` +
             "minutes, or the app does not answer.",

@@ -3,8 +3,29 @@
 import { PRIMARY } from "../common/controls.js";
 import { el, fill } from "../common/dom.js";
 import { followSystemTheme } from "../common/theme.js";
+import { fetchSignInState } from "./sign_in_state.js";
 
 const BAD_REQUEST = 400;
+const NO_ANSWER = "The app does not answer. Try again in a moment.";
+
+/** Returns why the app does not know a sign-in with the right password, or nothing if it does. */
+async function checkSignIn() {
+  const state = await fetchSignInState();
+  if (state?.isSignedIn) {
+    return "";
+  }
+  const gradioReply = await fetch("config").catch(() => null);
+  if (!state || !gradioReply) {
+    return NO_ANSWER;
+  }
+  if (!gradioReply.ok) {
+    return "Your browser did not keep the sign-in. Allow cookies for this page.";
+  }
+  return (
+    "The app cannot tell your sign-in from other visitors', so it cannot let you in. " +
+    "Its owner needs to install a version of Gradio that DFlash2 Lens supports."
+  );
+}
 
 /**
  * Tries to sign in, and returns what is wrong, or nothing if it worked.
@@ -21,12 +42,12 @@ async function signIn(username, password) {
   const body = new URLSearchParams({ username, password });
   const response = await fetch("login", { method: "POST", body }).catch(() => null);
   if (response?.ok) {
-    return "";
+    return checkSignIn();
   }
   if (response?.status === BAD_REQUEST) {
     return "That is not the password.";
   }
-  return "The app does not answer. Try again in a moment.";
+  return NO_ANSWER;
 }
 
 /**

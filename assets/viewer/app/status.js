@@ -2,10 +2,15 @@
 
 import { button, signButton } from "../common/controls.js";
 import { box, el, fill } from "../common/dom.js";
+import { SignInLost } from "./server.js";
 
 /** @import { ConnectionState } from "./server.js" */
 
 const MESSAGE_LIFE_MS = 7000;
+const WHY_NOT_SIGNED_IN = {
+  "signed out": "You are signed out, and your runs here are gone.",
+  restarted: "The app was started again, so your sign-in and your runs here are gone.",
+};
 
 export class Status {
   job = box("toast job");
@@ -50,11 +55,15 @@ export class Status {
    * @param {unknown} error
    */
   fail(error) {
+    if (error instanceof SignInLost) {
+      this.clear(); // the connection's line has the cause and the way on
+      return;
+    }
     this.say(error instanceof Error ? error.message : String(error), { failed: true });
   }
 
   /**
-   * Says so if the app does not answer, or has forgotten the sign-in.
+   * Says so if the app does not answer, or does not know the sign-in.
    * @param {ConnectionState} state
    */
   showConnection(state) {
@@ -62,14 +71,18 @@ export class Status {
       return;
     }
     this.connection.dataset.state = state;
+    const isSignInLost = state in WHY_NOT_SIGNED_IN;
+    // What was last heard of a job no longer holds.
+    this.job.hidden = isSignInLost;
     if (state === "up") {
       fill(this.connection);
     } else if (state === "down") {
-      fill(this.connection, "The app does not answer. Trying again; nothing here is lost.");
+      fill(this.connection, "The app does not answer. Trying again.");
     } else {
+      this.clear();
       fill(
         this.connection,
-        el("span", {}, "The app was started again, and has forgotten your sign-in."),
+        el("span", {}, WHY_NOT_SIGNED_IN[state]),
         button("Sign in", () => location.reload()),
       );
     }

@@ -150,14 +150,7 @@ def delete(workspace: Workspace, run: str) -> None:
     workspace.store.delete(workspace.store.find(run))
 
 
-def sign_out(workspace: Workspace) -> None:
-    """Forget what a visitor holds."""
-    if workspace.site.shared:
-        workspace.clear()
-
-
 CALLS = (
-    sign_out,
     open_files,
     open_traces,
     open_benchmark,

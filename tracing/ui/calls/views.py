@@ -43,6 +43,7 @@ def site(workspace: Workspace) -> ViewModel:
         "form": None if workspace.site.view_only else form.form(workspace.site),
         "owner": workspace.site.owner_runs,
         "shared": workspace.site.shared,
+        "startId": workspace.site.start_id,
         "canDelete": not workspace.site.view_only,
         "library": None if workspace.site.shared else str(library.runs_folder()),
     }

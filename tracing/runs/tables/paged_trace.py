@@ -18,11 +18,13 @@ class PagedTrace:
         self._key: str | None = None  # of its pages, while they are in the cache
         path = traces.path(0)
         if path and (cached := cached_text(path)):
-            self._key, self.text = cached
+            self._key, stored = cached
+            self.text = traces.with_its_run(0, stored)
             return
         key = cache.key_of([path]) if path else None
-        self.text = traces.load(0)
-        if cache_pages(key, self.text):
+        stored = traces.stored(0)
+        self.text = traces.with_its_run(0, stored)
+        if cache_pages(key, stored):
             self._key = key
             self.text = self.text.model_copy(update={"steps": []})
 

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from dflash2.errors import UserError
 from tracing.format.files import Sources, trace_files
-from tracing.format.trace import Trace
+from tracing.format.trace import Run, Trace
 from tracing.runs.tables.header import Header
 from tracing.runs.tables.shards import Shard, Source, changed, groups, trace_from
 
@@ -37,6 +37,7 @@ class _Member:
     source: Source
     shard: Shard
     first_rows: dict[str, int]  # in the shard's tables
+    stored_run: Run  # as the trace has it, whatever the set makes of it
 
 
 class TraceSet:
@@ -75,15 +76,25 @@ class TraceSet:
         return source if isinstance(source, Path) else None
 
     def load(self, index: int) -> Trace:
-        """A whole trace, with the set's calibration. A file that has changed is refused."""
-        header = self.headers[index]
+        """A whole trace, with the set's changes to its run, such as a calibration."""
+        return self.with_its_run(index, self.stored(index))
+
+    def stored(self, index: int) -> Trace:
+        """A whole trace as it was given. A file that has changed is refused."""
         source = self._members[index].source
         trace = trace_from(source)
-        if isinstance(source, Path) and trace.fingerprint() != header.fingerprint:
+        if isinstance(source, Path) and trace.fingerprint() != self.headers[index].fingerprint:
             raise changed(source)
-        if trace.run.verify_seconds == header.run.verify_seconds:
-            return trace
-        return trace.model_copy(update={"run": header.run})
+        return trace
+
+    def stored_run(self, index: int) -> Run:
+        """A trace's run as it was given."""
+        return self._members[index].stored_run
+
+    def with_its_run(self, index: int, trace: Trace) -> Trace:
+        """A stored trace, with the run that the set has for it."""
+        run = self.headers[index].run
+        return trace if trace.run == run else trace.model_copy(update={"run": run})
 
     def has_redacted(self) -> bool:
         """Whether any trace is redacted, so that the set cannot be run again."""
@@ -112,6 +123,14 @@ class TraceSet:
             members[i] = replace(members[i], header=header.model_copy(update={"run": run}))
         return TraceSet(members, self.skipped)
 
+    def with_runs(self, change: Callable[[Run], Run]) -> "TraceSet":
+        """A copy of the set in which each trace has the run that `change` makes of its own."""
+        members = []
+        for member in self._members:
+            header = member.header.model_copy(update={"run": change(member.header.run)})
+            members.append(replace(member, header=header))
+        return TraceSet(members, self.skipped)
+
     def rewritten(self, rewrite: Callable[[int], Trace]) -> "TraceSet":
         """The set of the traces that `rewrite` makes from the numbers of these.
 
@@ -126,7 +145,7 @@ class TraceSet:
             if not isinstance(header, Header):
                 raise UserError(header)
             header = header.model_copy(update=old.model_dump(include=_RELATIONS))
-            members.append(_Member(header, source, shard, {"steps": 0, "slots": 0}))
+            members.append(_Member(header, source, shard, {"steps": 0, "slots": 0}, header.run))
         return TraceSet(members)
 
     def _frame(self, name: str, columns: Sequence[str], only: str | None = None) -> pd.DataFrame:
@@ -163,7 +182,7 @@ def open_set(sources: Sources, progress: Callable[[str, float], object] | None =
         first_rows = {"steps": 0, "slots": 0}
         for source, header in zip(group, shard.headers, strict=True):
             if isinstance(header, Header):
-                members.append(_Member(header, source, shard, dict(first_rows)))
+                members.append(_Member(header, source, shard, dict(first_rows), header.run))
                 first_rows["steps"] += header.steps
                 first_rows["slots"] += header.slots
             elif source in named_files:

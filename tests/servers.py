@@ -113,8 +113,11 @@ def static(routes, asked=None, headers=None):
 
 
 @contextmanager
-def app(folder, *words, port=None, **environment):
-    """Start the app by its real command, and yield the process, with its address as `url`."""
+def app(folder, *words, port=None, start=("-m", "tracing.cli", "serve"), **environment):
+    """Start the app by its real command, and yield the process, with its address as `url`.
+
+    `start` is what Python is to run.
+    """
     port = port or free_port()
     log = folder / "log"
     folder.mkdir(exist_ok=True)
@@ -123,7 +126,7 @@ def app(folder, *words, port=None, **environment):
         "GRADIO_TEMP_DIR": str(folder / "uploads"),
         "DFLASH2_LENS_CACHE": str(folder / "cache"),
     }
-    command = [sys.executable, "-m", "tracing.cli", "serve", "--port", str(port), *map(str, words)]
+    command = [sys.executable, *start, "--port", str(port), *map(str, words)]
     with log.open("w") as file:
         process = subprocess.Popen(
             command, env=os.environ | places | environment, stdout=file, stderr=file
@@ -134,8 +137,9 @@ def app(folder, *words, port=None, **environment):
         process.url = f"http://127.0.0.1:{port}"
         yield process
     finally:
-        for child in psutil.Process(process.pid).children(recursive=True):
-            child.kill()
+        if process.poll() is None:
+            for child in psutil.Process(process.pid).children(recursive=True):
+                child.kill()
         process.kill()
         process.wait()
     text = log.read_text()  # vLLM logs a traceback for each optional package that it lacks

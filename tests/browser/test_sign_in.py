@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from tests import servers
-from tests.browser.actions import pick, press, run, seen, settings, sign_in, upload
+from tests.browser.actions import press, run, seen, settings, sign_in, upload
 from tests.visitor import Refused, Visitor
 from tracing.bundled.gallery import example
 from tracing.format.trace import dumps
@@ -100,7 +100,8 @@ def test_a_tab_tells_a_sign_out_from_a_restart(visit, flags, tmp_path):
         sign_in(first, "x", PASSWORD)
         expect(second.locator(".lens-connection")).to_be_hidden()
         expect(status).not_to_contain_text("started again")
-    pick(first, "Japanese")
+        expect(first.get_by_role("link", name="Japanese")).to_be_visible()
+    first.get_by_role("link", name="Japanese").click()
     connection = first.locator(".lens-connection")
     expect(connection).to_have_text("The app does not answer. Trying again.")
     with servers.app(tmp_path, "--view-only", port=app.port, DFLASH2_LENS_PASSWORD=PASSWORD):

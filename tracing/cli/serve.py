@@ -1,6 +1,7 @@
 """The `serve` command: starting the app."""
 
 import ipaddress
+import signal
 import socket
 from dataclasses import replace
 from pathlib import Path
@@ -93,6 +94,9 @@ def _launch(app: "gradio.Blocks", host: str, port: int | None, browser: bool) ->
     except OSError as error:
         raise UserError(f"The app cannot listen on {host}. Check --host and --port.") from error
     say(f"DFlash2 Lens is running on http://{host}:{app.server_port}. Ctrl-C ends it.")
+    # The app handles Ctrl-C while it serves. After that, one more must not print a traceback.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
     app.block_thread()
 
 

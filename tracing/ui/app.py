@@ -19,6 +19,7 @@ from tracing.report import bundle
 from tracing.report.view import encode
 from tracing.ui import door, gradio_internals
 from tracing.ui.calls import CALLS
+from tracing.ui.ending import serve_until_ended
 from tracing.ui.site import VISITOR_UPLOAD_BYTES, Site
 from tracing.ui.wording import for_the_page
 from tracing.ui.workspace import People, Workspace
@@ -78,6 +79,7 @@ def build_app(site: Site | None = None) -> gr.Blocks:
     gradio_internals.slow_idle_polling(blocks)
     # Gradio takes these at launch. Binding them here lets a bare `demo.launch()` get them too.
     blocks.launch = partial(blocks.launch, **_launch_options(site))
+    blocks.block_thread = partial(serve_until_ended, blocks, people.queue, site)
     return blocks
 
 
@@ -107,7 +109,7 @@ def answer_call(workspace: Workspace, name: str, arguments: object) -> str:
     except Exception as error:  # Gradio would answer with a bare status, like a lost connection
         logging.getLogger(__name__).exception("A call failed")
         problem = f"{type(error).__name__}: {first_line(error)}."
-    return encode({"error": problem})
+    return encode({"error": workspace.site.shown(problem)})
 
 
 def _launch_options(site: Site) -> dict[str, Any]:

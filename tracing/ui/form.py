@@ -39,7 +39,7 @@ def form(site: Site) -> dict[str, Any]:
     """All that the page needs to draw the form: its fields, their defaults and the presets."""
     return {
         "fields": [_field(name, option) for name, option in offered(site).items()],
-        "defaults": typed(site, site.options.flat()),
+        "defaults": defaults(site),
         "pairs": [
             {"label": pair.label, "values": _values_of_pair(site, pair)} for pair in _pairs(site)
         ],
@@ -65,6 +65,19 @@ def typed(site: Site, values: Mapping[str, Any]) -> dict[str, str | bool]:
     """Options as the form holds them: a bool for a switch, and a text for any other."""
     names = {*offered(site), "drafter"}
     return {name: _as_typed(value) for name, value in values.items() if name in names}
+
+
+def _drafter_shown(site: Site, drafter: str) -> str:
+    """What the form holds for a drafter. A visitor's never holds a path."""
+    if site.shared and drafter == site.options.models.drafter:
+        return site.private_names.of_model("drafter", drafter)
+    return drafter
+
+
+def defaults(site: Site) -> dict[str, str | bool]:
+    """The values that the form starts with."""
+    drafter = _drafter_shown(site, site.options.models.drafter)
+    return typed(site, site.options.flat() | {"drafter": drafter})
 
 
 def _as_typed(value: Any) -> str | bool:
@@ -101,6 +114,10 @@ def given(site: Site, values: Values) -> dict[str, Any]:
         raise UserError("The page is older than the app. Reload it; your settings stay.")
     entered = {name: _read(fields[name], value) for name, value in values.items()}
     if site.shared:
+        if entered["drafter"] == _drafter_shown(site, at_start.drafter):
+            entered["drafter"] = at_start.drafter
+        elif entered["drafter"] == at_start.drafter:  # or a guess at its path would be confirmed
+            entered["drafter"] = None
         _check_visitor(site, entered)
         if entered["drafter"] != at_start.drafter:
             entered |= {"overrides": {}, "drafter_revision": None, "ablate": None}
@@ -180,4 +197,5 @@ def _values_of_pair(site: Site, pair: Pair) -> dict[str, str | bool]:
     """The values that choosing a pair puts in the form. What was set for the last drafter goes."""
     at_start = site.options.models
     revision = at_start.revision if pair.target == at_start.target else None
-    return typed(site, asdict(pair) | {"revision": revision, "overrides": {}, "ablate": None})
+    values = asdict(pair) | {"revision": revision, "overrides": {}, "ablate": None}
+    return typed(site, values | {"drafter": _drafter_shown(site, pair.drafter)})

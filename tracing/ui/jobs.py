@@ -5,16 +5,23 @@ import secrets
 import threading
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 
 from dflash2.errors import UserError, first_line
 from tracing.engines.listener import Listener
 from tracing.format.failure import RunFailed
-from tracing.format.trace import Trace
+from tracing.format.tokens import pieces
+from tracing.format.trace import Trace, snapshot
 from tracing.runs.folder import new_id
 
 MAX_WAITING = 200
+
+
+def spelt_answer(trace: Trace) -> str:
+    """The text of an answer that is still being written, spelt from its tokens."""
+    return "".join(pieces(trace.output.token_ids, trace.tokens))
 
 
 class Job:
@@ -38,6 +45,9 @@ class Job:
         self.trace: Trace | None = None  # the one that is growing
         self.notices: list[str] = []
         self.seen = time.monotonic()  # when a page last asked for its state
+        self.has_saved_answer = False
+        self._save: Callable[[Trace], object] | None = None
+        self._saving = threading.Lock()
         self._work = work
         self._patience = patience
         self._asked_to_stop = False
@@ -71,6 +81,30 @@ class Job:
         watch = self.watch if show_steps else lambda trace: self.stopped
         return Listener(progress=self.progress, tell=self.notices.append, watch=watch)
 
+    def saves_with(self, save: Callable[[Trace], object]) -> None:
+        """Say how the growing trace is to be saved, whichever thread comes to do it."""
+        self._save = save
+
+    def save_answer(self, trace: Trace) -> None:
+        """Save the job's trace, unless that is done. If another thread is at it, wait for that."""
+        with self._saving:
+            if self._save is not None and not self.has_saved_answer:
+                self._save(trace)
+                self.has_saved_answer = True
+
+    def save_steps_so_far(self) -> None:
+        """Save the growing trace, if there is one, without waiting for the worker's next step."""
+        growing = self.trace  # read once, since the worker may clear it
+        if growing is None:
+            return
+        trace = snapshot(growing)
+        trace.output.text = spelt_answer(trace)
+        try:
+            self.save_answer(trace)
+        except UserError as error:
+            self.text = error.message
+            self.failed = True
+
     def stop(self) -> None:
         self._asked_to_stop = True
 
@@ -90,7 +124,9 @@ class Job:
             self.text = f"{type(error).__name__}: {first_line(error)}."
             self.failed = True
         finally:
-            del self._work  # it holds the prompt
+            del self._work  # it holds the prompt, as `_save` does
+            with self._saving:
+                self._save = None
             self.trace = None
             self.request = None
             self.ended.set_result(None)
@@ -101,11 +137,20 @@ class JobQueue:
 
     def __init__(self) -> None:
         self._waiting: deque[Job] = deque()
+        self._running: Job | None = None
         self._working = False
+        self._closed = False
         self._lock = threading.Lock()
+
+    @property
+    def is_working(self) -> bool:
+        """Whether a job is running, or is about to."""
+        return self._working
 
     def submit(self, job: Job) -> None:
         with self._lock:
+            if self._closed:
+                raise UserError("The app is ending, so it starts nothing more.")
             if len(self._waiting) >= MAX_WAITING:
                 raise UserError("The queue is full. Try again in a minute.")
             self._waiting.append(job)
@@ -128,12 +173,28 @@ class JobQueue:
             self._waiting.remove(job)
         job.run()  # it stops at once
 
+    @contextmanager
+    def closed(self) -> Iterator[Job | None]:
+        """Stop every job, take no more meanwhile, and give the one that was running."""
+        with self._lock:
+            self._closed = True
+            running = self._running
+            waiting = list(self._waiting)
+        for job in waiting:
+            self.cancel(job)
+        if running:
+            running.stop()
+        try:
+            yield running
+        finally:
+            self._closed = False
+
     def _work(self) -> None:
         while True:
             with self._lock:
+                self._running = None  # the worker holds nothing of a job that has ended
                 if not self._waiting:
                     self._working = False
                     return
-                job = self._waiting.popleft()
-            job.run()
-            del job  # the worker holds nothing of a job that has ended
+                self._running = self._waiting.popleft()
+            self._running.run()

@@ -1,11 +1,13 @@
 """What the person who starts the app decides."""
 
 import secrets
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from dflash2.settings import Settings
 from tracing.request.options import Options
+from tracing.ui.private_names import PrivateNames, with_whole_paths
 
 DEFAULT_TOKENS = 128  # the length limit that the form starts with
 
@@ -34,6 +36,20 @@ class Site:
     token_cap: int = VISITOR_TOKENS
     # New at each start, so that a page can tell a restart from a sign-out.
     start_id: str = field(default_factory=lambda: secrets.token_hex(8))
+
+    def __post_init__(self) -> None:
+        if self.shared:
+            options = replace(self.options, models=with_whole_paths(self.options.models))
+            object.__setattr__(self, "options", options)  # the class is frozen
+
+    @cached_property
+    def private_names(self) -> PrivateNames:
+        """What the visitors of a shared app see in place of paths."""
+        return PrivateNames(self.options.models)
+
+    def shown(self, message: str) -> str:
+        """One of the app's messages as the page may have it: for visitors, with no path."""
+        return self.private_names.in_text(message) if self.shared else message
 
     @property
     def shared(self) -> bool:

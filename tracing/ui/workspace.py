@@ -25,7 +25,8 @@ from tracing.runs.tables.trace_set import TraceSet
 from tracing.ui.jobs import Job, JobQueue
 from tracing.ui.recent import Recent
 from tracing.ui.site import MOST_VISITORS, VISITOR_PATIENCE_SECONDS, Site
-from tracing.ui.stores import LibraryStore, MemoryStore, Store
+from tracing.ui.stores import LibraryStore, Store
+from tracing.ui.visitor_store import VisitorStore
 
 # How much the caches hold.
 _OPEN_AT_ONCE = 8  # runs, for the owner
@@ -113,7 +114,7 @@ class Workspace:
         self._open_runs = open_runs
         self.policy_views = policy_views
         self.turn = asyncio.Lock()  # held while one of a visitor's calls is answered
-        self.store: Store = MemoryStore(site) if site.shared else LibraryStore(site)
+        self.store: Store = VisitorStore(site) if site.shared else LibraryStore(site)
         self.job: Job | None = None
         self._stopping: Job | None = None  # the one before, which may not have saved its run yet
         self.prompt_file: PromptFile | None = None  # read, and waiting to be run
@@ -150,7 +151,10 @@ class Workspace:
         for job in (self.job, self._stopping):
             if job and job.run_id == _run_id_of(name):
                 trace = job.trace  # read once, since the worker may clear it
-                return None if trace is None else snapshot(trace)
+                if trace is None:
+                    return None
+                trace = snapshot(trace)
+                return self.site.private_names.in_trace(trace) if self.site.shared else trace
         return None
 
     def experiments(self, scope: Scope) -> Experiments:
@@ -192,7 +196,7 @@ class People:
 
     def __init__(self, site: Site) -> None:
         self._site = site
-        self._queue = JobQueue()
+        self.queue = JobQueue()
         self._open_runs = Recent(_OPEN_FOR_VISITORS if site.shared else _OPEN_AT_ONCE, _OPEN_BYTES)
         self._policy_views = Recent(_POLICY_VIEWS)
         self._workspaces: dict[str, Workspace] = {}
@@ -212,7 +216,7 @@ class People:
             if len(self._workspaces) >= MOST_VISITORS:
                 raise UserError(f"The app is full, with {MOST_VISITORS} visitors. Try again later.")
             self._workspaces[key] = Workspace(
-                self._site, self._queue, self._open_runs, self._policy_views
+                self._site, self.queue, self._open_runs, self._policy_views
             )
         return self._workspaces[key]
 
@@ -222,7 +226,7 @@ class People:
             return
         workspace = self._workspaces.pop(login, None)
         if workspace and workspace.job:
-            self._queue.cancel(workspace.job)
+            self.queue.cancel(workspace.job)
 
     def _forget(self, full: bool) -> None:
         """Drop the workspaces that have long been idle, and if the app is `full`, the empty ones.

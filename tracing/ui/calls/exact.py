@@ -138,7 +138,8 @@ def _drafting_runs(workspace: Workspace, scope: Scope) -> Sequence[Run] | None:
     """The run by which each answer's lattices are drafted, or None if no drafter is known yet."""
     if drafting := workspace.experiments(scope).drafting:
         return drafting.runs
-    runs = [header.run for header in scope.traces.headers if header.steps]
+    # Lattices are kept under the models' true names, which a visitor's headers do not have.
+    runs = list(map(scope.traces.stored_run, scope.traces.answered_numbers()))
     return runs if runs and _has_own_drafter(scope) else None
 
 

@@ -15,11 +15,11 @@ from tracing.features.compare.hard_prompts import prompt_file
 from tracing.features.export import write_export
 from tracing.features.lesson import lesson_page
 from tracing.features.servers.saved_counters import add_counters
-from tracing.format.tokens import pieces
 from tracing.format.trace import dumps
 from tracing.runs.library import slug
 from tracing.runs.tables.trace_set import open_set
 from tracing.ui import gradio_internals
+from tracing.ui.jobs import spelt_answer
 from tracing.ui.workspace import Workspace
 
 Format = Literal[
@@ -102,7 +102,7 @@ def download(
     if format == "json" and steps is None and not redact:
         growing = workspace.growing(scope)
         if growing:
-            growing.output.text = "".join(pieces(growing.output.token_ids, growing.tokens))
+            growing.output.text = spelt_answer(growing)
             return _sent(f"{slug(growing.prompt.text)}-{scope_in_name}-so-far.json", dumps(growing))
 
     opened = workspace.scope(scope)

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from dflash2.errors import UserError
@@ -49,7 +50,7 @@ def job(workspace: Workspace) -> ViewModel | None:
         text = "Stopping"
     return {
         "id": last.id,
-        "text": for_the_page(text),
+        "text": workspace.site.shown(for_the_page(text)),
         "share": share,
         "busy": not done,
         "stopping": last.stopped,
@@ -94,8 +95,9 @@ def run(
         )
 
     def work(job: Job) -> str:
+        job.saves_with(partial(_save, workspace, job, name=request.text, form=dict(settings)))
         trace = record(request, options, job.listener(show_steps=True))
-        _save(workspace, job, trace, request.text, form=dict(settings))
+        job.save_answer(trace)
         raise_if_failed(trace)
         return ""  # the viewer shows the request's notices from the trace
 
@@ -217,7 +219,7 @@ def _characters_written(
     written = [text, tools]
     for message in earlier:
         written += message.model_dump().values()
-    defaults = form.typed(workspace.site, workspace.site.options.flat())
+    defaults = form.defaults(workspace.site)
     for name, value in settings.items():
         changed = value != defaults[name] and name != "drafter"
         if changed and isinstance(value, str) and not _NUMBER.fullmatch(value):

@@ -1,6 +1,9 @@
 import threading
 import time
 
+import pytest
+
+from dflash2 import UserError
 from tracing.ui.jobs import Job, JobQueue
 
 
@@ -23,3 +26,27 @@ def test_jobs_run_in_order_and_those_that_are_left_free_their_place():
     while not jobs[3].done:
         time.sleep(0.01)
     assert (order, failing.failed) == ([2, 3], True)
+
+
+def test_a_closed_queue_stops_every_job_and_takes_none_until_it_opens():
+    queue = JobQueue()
+    begun = threading.Event()
+
+    def until_stopped(job):
+        begun.set()
+        while True:
+            job.progress("Working", None)
+
+    running = Job(until_stopped)
+    waiting = Job(lambda job: "It ran.")
+    later = Job(lambda job: "It ran.")
+    queue.submit(running)
+    queue.submit(waiting)
+    begun.wait()
+    with queue.closed() as stopped:
+        with pytest.raises(UserError, match="is ending"):
+            queue.submit(later)
+        stopped.ended.result(60)
+    queue.submit(later)
+    later.ended.result(60)
+    assert [job.text for job in (running, waiting, later)] == ["Stopped.", "Stopped.", "It ran."]

@@ -101,12 +101,12 @@ def test_a_visitor_gets_no_path_from_a_real_app(private_pair, page_with, prompts
         assert not job["failed"], job["text"]
         assert any(reply["head"]["running"] for reply in growing)
 
-        own = job["address"]["run"]
+        own_run = job["address"]["run"]
         replies += [*growing, call("site"), call("runs"), call("whole_set", scope=given)]
-        replies += [*all_of_a_trace(call, own), *all_of_a_trace(call, f"{given}:1")]
+        replies += [*all_of_a_trace(call, own_run), *all_of_a_trace(call, f"{given}:1")]
         replies.append(downloaded(call("download", scope=given, format="html")))
         replies.append(downloaded(call("download_hard", scopes=[given])))
-        replies.append(call("compare", scopes=[f"{given}:1", own, "example-code"]))
+        replies.append(call("compare", scopes=[f"{given}:1", own_run, "example-code"]))
         policy = call("exact", scope=f"{given}:1")["found"]["picked"]  # the owner's lattices
         replies.append(call("policy_outline", scope=f"{given}:1", policy=policy))
         replies.append(call("policy_page", scope=f"{given}:1", policy=policy, number=0))

@@ -197,5 +197,5 @@ def _values_of_pair(site: Site, pair: Pair) -> dict[str, str | bool]:
     """The values that choosing a pair puts in the form. What was set for the last drafter goes."""
     at_start = site.options.models
     revision = at_start.revision if pair.target == at_start.target else None
-    values = asdict(pair) | {"revision": revision, "overrides": {}, "ablate": None}
-    return typed(site, values | {"drafter": _drafter_shown(site, pair.drafter)})
+    shown = replace(pair, drafter=_drafter_shown(site, pair.drafter))
+    return typed(site, asdict(shown) | {"revision": revision, "overrides": {}, "ablate": None})

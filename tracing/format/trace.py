@@ -25,6 +25,7 @@ from pydantic_core import to_json
 from dflash2 import atomic
 from dflash2.options import Option
 from dflash2.settings import SAMPLING
+from tracing.format.first_fault import stop_at_first_fault
 
 FORMAT = "dflash2-trace"
 VERSION = 1
@@ -50,6 +51,10 @@ class Part(BaseModel):
     model_config = ConfigDict(
         extra="ignore", ser_json_inf_nan="strings", use_attribute_docstrings=True
     )
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any, /) -> Any:
+        return stop_at_first_fault(handler(source))
 
 
 class Model(Part):

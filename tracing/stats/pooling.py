@@ -112,7 +112,8 @@ def grouping_tags(tags: Sequence[dict[str, str]]) -> list[str]:
 
 def grouped(groups: ArrayLike, totals: ArrayLike, counts: ArrayLike) -> Units:
     """Totals and counts summed by group, without the groups that count nothing."""
-    numbers = np.asarray(groups, int)
+    # Numbered afresh, so that a large number in a file makes no large array.
+    _, numbers = np.unique(np.asarray(groups, int), return_inverse=True)
     group_totals = np.bincount(numbers, np.asarray(totals))
     group_counts = np.bincount(numbers, np.asarray(counts))
     counted = group_counts > 0

@@ -50,7 +50,8 @@ def arm_figures(results: Results) -> pd.DataFrame:
     plain_speeds = {arm.concurrency: _speed(arm) for arm in finished if arm.run.drafter is None}
     rows = []
     for arm in results.arms:
-        plain_speed = plain_speeds.get(arm.concurrency) if arm in finished else None
+        is_finished = arm.prompts_done == results.prompts
+        plain_speed = plain_speeds.get(arm.concurrency) if is_finished else None
         speed = _speed(arm)
         speed_up = speed / plain_speed if speed and plain_speed else None
         rows.append(_figures(arm) | {"speed_up": speed_up})

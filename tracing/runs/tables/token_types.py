@@ -29,7 +29,7 @@ def token_type(token: Token) -> str:
     return "special" if token.special or not token.bytes else _type_of(token.bytes)
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=1 << 12)  # a key may be 8 KiB long
 def _type_of(hex_bytes: str) -> str:
     text = bytes.fromhex(hex_bytes).decode("utf-8", "replace")
     letters = [character for character in text if character.isalpha()]

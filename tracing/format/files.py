@@ -11,12 +11,13 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from dflash2.errors import UserError, explain, first_line
-from tracing.format import disk
+from tracing.format import disk, memory
 from tracing.format.consistency import contradiction
 from tracing.format.trace import FORMAT, MAX_TOKENS, VERSION, Step, Trace
 
 MAX_BYTES = 1 << 30
 MAX_SETTINGS_DEPTH = 16
+_STEP_KEYS = (b'"position"', b'"timings"')  # a step begins and ends with these
 _LONG_BYTES = 16 << 20  # the garbage collector is kept from scanning a trace that is longer
 
 Sources = Trace | str | Path | Sequence[Trace | str | Path]
@@ -30,8 +31,29 @@ def load(path: str | Path, max_bytes: int = MAX_BYTES) -> Trace:
 
 def parse(data: bytes, name: str = "The file") -> Trace:
     """The trace in a file's bytes, checked throughout. Errors call the file `name`."""
-    with _collector_paused(skip_young=len(data) > _LONG_BYTES):
-        raw = _document(data, name)
+    trace, _ = parse_within(data, name)
+    return trace
+
+
+def parse_within(data: bytes, name: str, most_memory: int | None = None) -> tuple[Trace, int]:
+    """The trace in a file's bytes, and the memory that it takes while it is open.
+
+    It is refused if that is over `most_memory`, or by default over what a recording could take.
+    """
+    text = data if data.startswith(b'{"') else disk.decode(data, name)[0].encode()
+    limit = memory.allowance(text, _STEP_KEYS) if most_memory is None else most_memory
+    sizes = memory.json_sizes(text)
+    memory.check(sizes, limit, name)
+    trace = _checked_trace(text, name)
+    if most_memory is None:
+        limit += memory.text_size(trace)  # `MAX_TOKENS` is the limit of a long prompt
+    return trace, memory.check(sizes | memory.table_sizes(trace), limit, name)
+
+
+def _checked_trace(text: bytes, name: str) -> Trace:
+    """The trace that some JSON holds, if it is valid and does not contradict itself."""
+    with _collector_paused(skip_young=len(text) > _LONG_BYTES):
+        raw = _document(text, name)
         _check_version(raw, name)
         _convert_steps(raw.get("steps"))
         try:
@@ -83,9 +105,8 @@ def _entries(folder: Path) -> list[Path]:
         raise UserError(f"The folder {folder} cannot be read: {error.strerror}.") from None
 
 
-def _document(data: bytes, name: str) -> Any:
+def _document(text: bytes, name: str) -> Any:
     """A file's JSON. If there is none, the error says what the file is instead."""
-    text = data if data.startswith(b'{"') else disk.decode(data, name)[0].encode()
     if not text or text.isspace():
         raise UserError(f"{name} is empty, so it is not a trace.")
     try:

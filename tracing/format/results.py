@@ -3,14 +3,16 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from dflash2 import atomic
 from dflash2.errors import UserError, explain
-from tracing.format import disk
+from tracing.format import disk, memory
 from tracing.format.trace import Amount, Count, Part, Run
 
 _MAX_BYTES = 256 << 20
+_REQUEST_KEYS = (b'"prompt"', b'"loops"')  # a request's result begins and ends with these
+_MOST_ROWS = 1000  # of arms, and of timings: a report sets each against all the others
 
 
 class RequestResult(Part):
@@ -63,8 +65,8 @@ class Results(Part):
     prompts: Count
     too_long: list[Count] = []
     """Prompts that are left out of every arm, since they leave no room for an answer."""
-    arms: list[Arm] = []
-    micro: list[Timing] = []
+    arms: list[Arm] = Field([], max_length=_MOST_ROWS)
+    micro: list[Timing] = Field([], max_length=_MOST_ROWS)
     micro_device: str | None = None
 
     def save(self, path: Path) -> Path:
@@ -73,7 +75,9 @@ class Results(Part):
 
 def load_results(path: Path) -> Results:
     """Open a benchmark's results. Anything wrong with the file is a one-line `UserError`."""
+    text = disk.read_limited(path, _MAX_BYTES)
+    memory.check(memory.json_sizes(text), memory.allowance(text, _REQUEST_KEYS), path.name)
     try:
-        return Results.model_validate_json(disk.read_limited(path, _MAX_BYTES))
+        return Results.model_validate_json(text)
     except ValidationError as error:
         raise UserError(f"{path.name} is not a benchmark's results: {explain(error)}.") from None

@@ -2,7 +2,7 @@
 
 import codecs
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from tracing.format.trace import Token
 
@@ -13,7 +13,7 @@ _INVISIBLE_CATEGORIES = ("Cc", "Cf", "Zs", "Zl", "Zp")  # Unicode's controls, fo
 def token_text(token: Token) -> str:
     """A token's text, with any byte that is not part of a whole character shown as hex."""
     text = bytes.fromhex(token.bytes).decode("utf-8", "surrogateescape")
-    return "".join(map(_stray_byte_as_hex, text))
+    return _replaced(text, _stray_byte_as_hex)
 
 
 def _stray_byte_as_hex(character: str) -> str:
@@ -30,7 +30,7 @@ def label(token_id: int, token: Token) -> str:
 
 def visible(text: str) -> str:
     """A text with a symbol or a code point in place of each invisible character."""
-    return "".join(map(_visible, text))
+    return _replaced(text, _visible)
 
 
 def _visible(character: str) -> str:
@@ -38,6 +38,13 @@ def _visible(character: str) -> str:
         return _VISIBLE[character]
     hidden = unicodedata.category(character) in _INVISIBLE_CATEGORIES
     return f"‹U+{ord(character):04X}›" if hidden else character
+
+
+def _replaced(text: str, replace: Callable[[str], str]) -> str:
+    """A text with each character put through `replace`, which is asked once for each kind."""
+    if text.isprintable() and " " not in text:  # nothing in it is stray or invisible
+        return text
+    return text.translate({ord(character): replace(character) for character in set(text)})
 
 
 def pieces(ids: Iterable[int], tokens: Mapping[int, Token]) -> list[str]:

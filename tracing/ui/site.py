@@ -14,8 +14,10 @@ DEFAULT_TOKENS = 128  # the length limit that the form starts with
 # What one visitor may hold. docs/teaching.md adds these up.
 MOST_VISITORS = 100
 VISITOR_RUNS = 20
-VISITOR_RUN_BYTES = 8 << 20  # of all their runs, zipped
+VISITOR_RUN_BYTES = 8 << 20  # of all their runs, while they are not open
 VISITOR_UPLOAD_BYTES = 8 << 20  # of one upload, unzipped
+VISITOR_UPLOAD_FILES = 100
+VISITOR_UPLOAD_MEMORY = 192 << 20  # of one upload once it is open: what 8 MiB of steps may take
 VISITOR_PROMPT_CHARACTERS = 4000
 VISITOR_PATIENCE_SECONDS = 60
 VISITOR_BLOCK_SIZE = 16

@@ -1,6 +1,7 @@
 """Where a person's runs are: the owner's in the library, a visitor's only in memory."""
 
 import gzip
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -8,14 +9,23 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import to_json
+
 from dflash2.errors import UserError
-from tracing.format import files
+from tracing.format import disk, files, memory
 from tracing.format.trace import Trace, content_hash, dumps
 from tracing.runs import library
 from tracing.runs.folder import new_id, result_entry, trace_settings
 from tracing.runs.library import SavedRun
 from tracing.runs.tables.trace_set import SkippedFile, TraceSet, open_set
-from tracing.ui.site import VISITOR_RUN_BYTES, VISITOR_RUNS, VISITOR_UPLOAD_BYTES, Site
+from tracing.ui.site import (
+    VISITOR_RUN_BYTES,
+    VISITOR_RUNS,
+    VISITOR_UPLOAD_BYTES,
+    VISITOR_UPLOAD_FILES,
+    VISITOR_UPLOAD_MEMORY,
+    Site,
+)
 
 
 class Store(ABC):
@@ -86,7 +96,7 @@ class Store(ABC):
         return tuple((path, stat.st_size, stat.st_ctime_ns) for path, stat in stats)
 
     def weight(self, run: SavedRun) -> int:
-        """The bytes of JSON that stay in memory while a run is open."""
+        """The bytes of memory that a visitor's run takes while it is open; 0 for other runs."""
         return 0
 
     def open(self, run: SavedRun) -> TraceSet:
@@ -130,7 +140,9 @@ class LibraryStore(Store):
 class _Held:
     run: SavedRun
     zipped: list[bytes]  # a tenth of the memory of the traces themselves
-    skipped: Sequence[SkippedFile] = ()
+    skipped: Sequence[SkippedFile]
+    open_size: int  # the memory that it takes while it is open
+    closed_size: int  # and while it is only held
 
 
 class MemoryStore(Store):
@@ -150,21 +162,13 @@ class MemoryStore(Store):
     def save(self, trace: Trace, name: str, run_id: str, **noted: Any) -> None:
         settings = trace_settings(trace) | result_entry(open_set(trace)) | noted
         run = SavedRun(run_id, library.short_name(name), Path(), 1, settings=settings)
-        self._hold(run, [_zipped(trace)])
+        self._hold(run, [trace])
 
     def add_files(self, paths: Sequence[Path]) -> str:
-        traces = []
-        skipped = []
-        for path in paths:
-            try:
-                traces.append(files.load(path, VISITOR_UPLOAD_BYTES // len(paths)))
-            except UserError as error:
-                skipped.append(SkippedFile(path.name, str(error)))
-        if not traces:
-            raise UserError(skipped[0].problem)
+        traces, skipped = _read_upload(paths)
         settings = trace_settings(traces[0]) | result_entry(open_set(traces))
         run = SavedRun(new_id(), _name_of_files(paths), Path(), len(traces), settings=settings)
-        self._hold(run, list(map(_zipped, traces)), skipped)
+        self._hold(run, traces, skipped)
         return run.id
 
     def delete(self, run: SavedRun) -> None:
@@ -175,7 +179,7 @@ class MemoryStore(Store):
 
     def weight(self, run: SavedRun) -> int:
         held = self._held.get(run.id)
-        return 0 if held is None else sum(map(_unzipped_size, held.zipped))
+        return 0 if held is None else held.open_size
 
     def open(self, run: SavedRun) -> TraceSet:
         held = self._held.get(run.id)
@@ -187,25 +191,74 @@ class MemoryStore(Store):
         return open_set(traces) + TraceSet([], held.skipped)
 
     def _hold(
-        self, run: SavedRun, zipped: list[bytes], skipped: Sequence[SkippedFile] = ()
+        self, run: SavedRun, traces: Sequence[Trace], skipped: Sequence[SkippedFile] = ()
     ) -> None:
         """Add a run, and drop those that no longer fit in a visitor's share."""
-        newest = _Held(replace(run, created=datetime.now().astimezone()), zipped, skipped)
+        newest = _packed(replace(run, created=datetime.now().astimezone()), traces, skipped)
         kept = {run.id: newest}
-        size = sum(map(len, zipped))
+        size = newest.closed_size
         for key, held in list(self._held.items())[: VISITOR_RUNS - 1]:
-            size += sum(map(len, held.zipped))
+            size += held.closed_size
             if size <= VISITOR_RUN_BYTES:
                 kept[key] = held
         self._held = kept
 
 
-def _zipped(trace: Trace) -> bytes:
-    return gzip.compress(dumps(trace), compresslevel=1)
+def _read_upload(paths: Sequence[Path]) -> tuple[list[Trace], list[SkippedFile]]:
+    """The traces in a visitor's upload, and the files of it that do not open.
+
+    The files share the limits of one upload. One that is too large alone is skipped.
+    """
+    if len(paths) > VISITOR_UPLOAD_FILES:
+        raise UserError(
+            f"Those are {len(paths):,} files, and a visitor may open {VISITOR_UPLOAD_FILES} at a "
+            "time. Choose fewer."
+        )
+    traces = []
+    skipped = []
+    unzipped_size = 0
+    open_size = 0
+    for path in paths:
+        try:
+            data = disk.read_limited(path, VISITOR_UPLOAD_BYTES)
+            unzipped_size += len(data)
+            trace, size = files.parse_within(data, path.name, VISITOR_UPLOAD_MEMORY)
+            open_size += size
+            traces.append(trace)
+        except UserError as error:
+            skipped.append(SkippedFile(path.name, str(error)))
+        _check_together(unzipped_size, VISITOR_UPLOAD_BYTES, ", unzipped")
+        _check_together(open_size, VISITOR_UPLOAD_MEMORY, " of memory, once open")
+    if not traces:
+        raise UserError(skipped[0].problem)
+    return traces, skipped
 
 
-def _unzipped_size(zipped: bytes) -> int:
-    return int.from_bytes(zipped[-4:], "little")  # gzip ends in the length of what it holds
+def _check_together(size: int, limit: int, measure: str) -> None:
+    if size > limit:
+        raise UserError(
+            f"Together those files are over the limit of {limit >> 20} MiB{measure}. Choose fewer."
+        )
+
+
+def _packed(run: SavedRun, traces: Sequence[Trace], skipped: Sequence[SkippedFile]) -> _Held:
+    """A run in the form in which it is held. It is refused if it is over a visitor's share."""
+    zipped = []
+    open_size = 0
+    for trace in traces:
+        text = dumps(trace)
+        zipped.append(gzip.compress(text, compresslevel=1))
+        open_size += sum((memory.json_sizes(text) | memory.table_sizes(trace)).values())
+    # The settings stay unzipped, for the list of runs.
+    settings_size = sum(memory.json_sizes(to_json(run.settings)).values())
+    closed_size = settings_size + sum(map(len, zipped))
+    if closed_size > VISITOR_RUN_BYTES:
+        raise UserError(
+            f"{run.name} is too large to keep here. With its settings and its system prompt it "
+            f"takes {math.ceil(closed_size / 2**20)} MiB, and a visitor's runs may take "
+            f"{VISITOR_RUN_BYTES >> 20} MiB."
+        )
+    return _Held(run, zipped, skipped, open_size, closed_size)
 
 
 def _name_of_files(paths: Sequence[Path]) -> str:

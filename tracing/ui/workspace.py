@@ -31,7 +31,7 @@ from tracing.ui.visitor_store import VisitorStore
 # How much the caches hold.
 _OPEN_AT_ONCE = 8  # runs, for the owner
 _OPEN_FOR_VISITORS = 40  # runs, for all visitors together
-_OPEN_BYTES = 24 << 20  # of all visitors' JSON together. Parsed, it takes about ten times that.
+_OPEN_BYTES = 320 << 20  # of memory, for all visitors' open runs together
 _SCOPES_A_RUN = 4
 _POLICY_VIEWS = 4
 _VISITOR_EXPERIMENTS = 4

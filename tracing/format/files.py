@@ -46,7 +46,7 @@ def parse_within(data: bytes, name: str, most_memory: int | None = None) -> tupl
     memory.check(sizes, limit, name)
     trace = _checked_trace(text, name)
     if most_memory is None:
-        limit += memory.text_size(trace)  # `MAX_TOKENS` is the limit of a long prompt
+        limit += memory.text_allowance(trace)
     return trace, memory.check(sizes | memory.table_sizes(trace), limit, name)
 
 
@@ -60,7 +60,7 @@ def _checked_trace(text: bytes, name: str) -> Trace:
             trace = Trace.model_validate(raw)
         except ValidationError as error:
             raise UserError(f"{name} is not a valid trace: {explain(error)}.") from None
-    if depth([raw["run"], raw["prompt"].get("template_args")]) > MAX_SETTINGS_DEPTH:
+    if max(depth(raw["run"]), depth(raw["prompt"].get("template_args"))) > MAX_SETTINGS_DEPTH:
         raise UserError(f"{name} has settings nested more than {MAX_SETTINGS_DEPTH} deep.")
     if problem := contradiction(trace):
         raise UserError(f"{name} contradicts itself: {problem}.")

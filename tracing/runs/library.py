@@ -225,12 +225,12 @@ def add_files(files: Sequence[Path]) -> Path:
     for run in saved_runs():
         if run.settings.get("uploaded") == digest and run.traces == len(files):
             return run.path
-    first = _first_that_opens(files)
+    settings = trace_settings(_first_that_opens(files))  # the trace itself is not kept meanwhile
     name = files[0].name
     if len(files) > 1:
         name += f" and {len(files) - 1} more"
     with new_folder(name) as folder:
-        write_header(folder, trace_settings(first) | {"uploaded": digest}, name)
+        write_header(folder, settings | {"uploaded": digest}, name)
         for number, file in enumerate(files):
             with atomic.replacing(folder / f"{number:04}_{_trace_name(file)}") as copy:
                 shutil.copyfile(file, copy)
@@ -250,13 +250,13 @@ def delete(run: SavedRun) -> None:
 
 
 def _first_that_opens(files: Sequence[Path]) -> Trace:
-    problems = []
+    problems = []  # only the messages: an error would keep its file's content in memory
     for file in files:
         try:
             return load(file)
         except UserError as error:
-            problems.append(error)
-    raise problems[0]
+            problems.append(error.message)
+    raise UserError(problems[0])
 
 
 def _digest(file: Path) -> str:

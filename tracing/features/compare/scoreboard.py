@@ -25,6 +25,7 @@ from tracing.stats.pooling import conversations, grouped, grouping_tags, set_war
 
 MOST_RUNS = 26  # each has a letter
 MOST_GROUPS = 24  # values of one tag
+MOST_TAGS = 32  # that are scored: each of their values takes a pass over the steps
 WORST_PROMPTS = 10  # prompts
 _COSTLIEST = 10  # tokens, or phrases
 _NO_REJECTION = ("stopped", "all accepted", "plain")
@@ -195,7 +196,7 @@ class Scoreboard:
         else:
             tags_by_prompt = [tags for side_tags in tags_by_side for tags in side_tags]
         groups = []
-        for tag in grouping_tags(tags_by_prompt):
+        for tag in grouping_tags(tags_by_prompt)[:MOST_TAGS]:
             counts = Counter(tags.get(tag) for tags in tags_by_prompt)
             if max(counts.values()) < 2:
                 continue  # it names prompts, as an id does, and does not group them

@@ -9,6 +9,7 @@ import numpy as np
 from dflash2.errors import listed
 from tracing.features.compare.scoreboard import (
     MOST_GROUPS,
+    MOST_TAGS,
     WORST_PROMPTS,
     Cost,
     Group,
@@ -142,6 +143,8 @@ def _by_tag(board: Scoreboard, heads: list[str]) -> Block:
     for head in heads[1:]:
         columns += [head, f"{head} − A"]
     note = f"Tokens a step, for up to {MOST_GROUPS} values of each tag."
+    if len({group.tag for group in board.groups}) == MOST_TAGS:
+        note += f" Only the {MOST_TAGS} tags with the fewest values are scored."
     return table("By tag", note, columns, rows, links=links, wide=True)
 
 

@@ -135,6 +135,8 @@ def test_a_visitors_upload_is_shown_in_proportion_or_refused(upload):
     for place in expanding.PLACES_OF_A_TOKEN:
         spelling = rng.choice("a \x01") * rng.choice([16, 256, 4096])
         seeded.append(upload(expanding.spelled(place, 1 << rng.randint(9, 15), spelling)))
+    tags = [json.dumps({f"{file}-{tag}": "" for tag in range(2000)}) for file in range(10)]
+    seeded.append(upload(*(with_json_at(sample(), ["prompt", "tags"], text) for text in tags)))
     for place in rng.sample(expanding.places_in(sample()), 12):
         seeded.append(upload(expanding.swollen(sample(), place, rng, size=1 << 20)))
 

@@ -36,7 +36,10 @@ def inside(workspace: Workspace, scope: str, step: NonNegativeInt) -> ViewModel:
 def _parts_to_switch_off(run: Run) -> list[str]:
     if not has_insides(run) or run.ablation:
         return []
-    layers = [f"layer:{layer}" for layer in run.drafter_settings.get("target_layer_ids", ())]
+    layer_ids = run.drafter_settings.get("target_layer_ids")  # a file may hold anything here
+    if not isinstance(layer_ids, list | tuple):
+        layer_ids = ()
+    layers = [f"layer:{layer}" for layer in layer_ids]
     return ["convolution", *layers] if run.method == "dflash2" else layers
 
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dflash2 import UserError
-from tracing.request import prompt_files
+from tracing.request import budget
 from tracing.request.prompt_files import parse_prompts
 
 TEXTS = ['What is 1,5 + 2; and "why"?', "日本語\u2028で", "Again", "Again"]
@@ -99,7 +99,7 @@ def test_an_ambiguous_or_broken_file_is_refused_with_the_cause(name, data, messa
 
 
 def test_too_many_prompts_are_refused(monkeypatch):
-    monkeypatch.setattr(prompt_files, "MAX_PROMPTS", 3)
+    monkeypatch.setattr(budget, "MAX_PROMPTS", 3)
     with pytest.raises(UserError, match="more than 3 prompts"):
         read("a\nb\nc\nd", "x.txt")
 

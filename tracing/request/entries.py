@@ -1,6 +1,7 @@
 """One entry of a prompt file or a log, from whichever shape it came in."""
 
 import re
+import sys
 from dataclasses import replace
 from string import ascii_uppercase
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from dflash2.errors import UserError
 from tracing.format.files import MAX_SETTINGS_DEPTH, depth
 from tracing.format.trace import Message
+from tracing.request.budget import OBJECT_BYTES, Budget
 from tracing.request.fields import (
     NAME_LENGTH,
     tags_of,
@@ -47,61 +49,63 @@ def request_from(value: Any, where: str) -> Request:
     `where` names the entry in the error.
     """
     try:
-        return entry_request(value)
+        return entry_request(value, Budget(where))
     except NoRequest as problem:
         raise UserError(f"{where} {problem}.") from None
 
 
-def entry_request(value: Any) -> Request:
+def entry_request(value: Any, budget: Budget | None = None) -> Request:
     """The request in an entry. `NoRequest` says why if it holds none.
 
     A chat that ends with an answer gives the request before it, with that answer logged.
+    `budget` is that of the file which the entry is from.
     """
+    budget = budget or Budget("The request")
     written = value if isinstance(value, dict) else {"prompt": value}
     # Each step below removes the fields that it uses. What is left at the end becomes tags.
-    fields = _filled(written)
+    fields = _filled(written, budget)
     response = _take(fields, RESPONSE_KEYS)
 
     # A server's log has the body that was sent inside an envelope of other fields.
     envelope: dict[str, Any] = {}
-    body = _take_body(fields)
+    body = _take_body(fields, budget)
     sent = body is not None
     if body is not None:
         envelope = {key: fields[key] for key in fields if key not in _ROUTING}
         written = body
-        fields = _filled(body)
+        fields = _filled(body, budget)
     for key in ("extra_body", "sampling_params"):
         if isinstance(fields.get(key), dict):
-            fields |= _filled(fields.pop(key))
+            fields |= _filled(fields.pop(key), budget)
 
-    prompt_key, content = _take_prompt(fields, written)
+    prompt_key, content = _take_prompt(fields, written, budget)
     # A body with no messages is a completion. So is a bare row that only a server would take.
     for_a_server = sent or {"model", "max_tokens"} <= fields.keys() or _is_completion(response)
     raw = for_a_server and prompt_key in ("prompt", "text") and not _is_chat(content)
     lost: list[str] = []  # what the entry asks for and a model here cannot be given
-    request = _conversation(content, raw, lost)
+    request = _conversation(content, raw, lost, budget)
     # A server can still be given the messages as they came, with their images and the like.
     whole_messages = {"messages": content} if lost and prompt_key == "messages" else {}
 
-    template_args = take_template_args(fields)
+    template_args = take_template_args(fields, budget)
     if not template_args.get("continue_final_message"):
         request = _without_last_answer(request)
     if not raw:
-        request = _with_other_columns(request, prompt_key, fields)
+        request = _with_other_columns(request, prompt_key, fields, budget)
     if not request.text.strip():
         raise NoRequest("has no user message")
 
-    tools = tools_from(fields.pop("tools", None))
-    options = take_options(fields, lost)
+    tools = tools_from(fields.pop("tools", None), budget)
+    options = take_options(fields, lost, budget)
     if depth(template_args) >= MAX_SETTINGS_DEPTH or depth([tools, content]) > _MOST_DEPTH:
         raise NoRequest("is nested too deep")
     if response is not None:
-        answer = logged_answer(_unpacked_response(response), lost)
+        answer = logged_answer(_unpacked_response(response, budget), lost, budget)
         request = replace(request, logged=answer or LoggedAnswer(_NO_ANSWER, from_response=True))
 
     for_servers = take_not_honoured(fields, sent)
     not_honoured = [name[:NAME_LENGTH] for name in for_servers] + lost
-    tags, unused = tags_of(envelope, fields)
+    tags, unused = tags_of(envelope, fields, budget=budget)
     return replace(
         request,
         tools=tools,
@@ -115,9 +119,9 @@ def entry_request(value: Any) -> Request:
     )
 
 
-def _filled(entry: dict[str, Any]) -> dict[str, Any]:
+def _filled(entry: dict[str, Any], budget: Budget) -> dict[str, Any]:
     """An entry's fields that are neither null nor empty text, by their keys in lower case."""
-    return {key: value for key, value in by_key(entry).items() if value != ""}
+    return {key: value for key, value in by_key(entry, budget).items() if value != ""}
 
 
 def _take(fields: dict[str, Any], keys: tuple[str, ...]) -> Any:
@@ -128,17 +132,19 @@ def _take(fields: dict[str, Any], keys: tuple[str, ...]) -> Any:
     return None
 
 
-def _take_body(fields: dict[str, Any]) -> dict[str, Any] | None:
+def _take_body(fields: dict[str, Any], budget: Budget) -> dict[str, Any] | None:
     """Remove and return the body that was sent to a server, if a field holds one."""
     for key in BODY_KEYS:
-        body = unpacked(fields.get(key))
+        body = unpacked(fields.get(key), budget)
         if isinstance(body, dict):
             del fields[key]
             return body
     return None
 
 
-def _take_prompt(fields: dict[str, Any], written: dict[str, Any]) -> tuple[str, Any]:
+def _take_prompt(
+    fields: dict[str, Any], written: dict[str, Any], budget: Budget
+) -> tuple[str, Any]:
     """Remove the prompt's field, and return its key and its content.
 
     `written` is the entry as the file has it, with its blank and its repeated fields.
@@ -153,18 +159,18 @@ def _take_prompt(fields: dict[str, Any], written: dict[str, Any]) -> tuple[str, 
         raise NoRequest(f"has {key} twice")
     content = fields.pop(key)
     if key in CONVERSATION_KEYS and isinstance(content, str) and content.lstrip().startswith("["):
-        content = unpacked(content)
+        content = unpacked(content, budget)
         if isinstance(content, str):
             raise NoRequest(f"has {key} that are not valid JSON")
     return key, content
 
 
-def _unpacked_response(value: Any) -> Any:
+def _unpacked_response(value: Any, budget: Budget) -> Any:
     """A response that was logged as JSON text, as an object.
 
     A model's own answer may be JSON too, and that stays text.
     """
-    inner = unpacked(value)
+    inner = unpacked(value, budget)
     if isinstance(inner, dict) and inner.keys() & {"choices", "status_code", "meta_info"}:
         return inner
     return value
@@ -178,11 +184,12 @@ def _is_chat(content: Any) -> bool:
     return isinstance(content, list) and bool(content) and all(map(is_message, content))
 
 
-def _conversation(content: Any, raw: bool, lost: list[str]) -> Request:
+def _conversation(content: Any, raw: bool, lost: list[str], budget: Budget) -> Request:
     """A request with only its messages, from a chat, a text or a list of a user's turns."""
     if _is_chat(content):
-        return Request(tuple(message_from(message, lost) for message in content))
+        return Request(tuple(message_from(message, lost, budget) for message in content))
     texts = content if isinstance(content, list) else [content]
+    budget.spend(len(texts[1:]) * OBJECT_BYTES, "the number of its turns")
     if not all(isinstance(text, str) for text in texts):
         raise NoRequest("is not a text, a list of turns or a list of chat messages")
     if not texts or not all(text.strip() for text in texts):
@@ -194,13 +201,15 @@ def _conversation(content: Any, raw: bool, lost: list[str]) -> Request:
 
 def _without_last_answer(request: Request) -> Request:
     """The request before a chat's closing assistant turns, with the first of those logged."""
-    while request.messages and request.messages[-1].role == "assistant":
-        last = request.messages[-1]
-        request = replace(request, messages=request.messages[:-1], logged=LoggedAnswer(last))
-    return request
+    end = len(request.messages)
+    while end and request.messages[end - 1].role == "assistant":
+        end -= 1
+    return replace(request, messages=request.messages[:end], logged=request.answer_at(end))
 
 
-def _with_other_columns(request: Request, prompt_key: str, fields: dict[str, Any]) -> Request:
+def _with_other_columns(
+    request: Request, prompt_key: str, fields: dict[str, Any], budget: Budget
+) -> Request:
     """The request with what a data set keeps beside the question.
 
     That is the system prompt, the context, the choices and the reference answer.
@@ -215,13 +224,15 @@ def _with_other_columns(request: Request, prompt_key: str, fields: dict[str, Any
             if isinstance(fields.get(name), str):
                 paragraphs.append(fields.pop(name))
                 notices.append(f"The field {name} is put after the prompt.")
-        if choices := _lettered(fields.get("choices")):
+        if choices := _lettered(fields.get("choices"), budget):
             del fields["choices"]
             paragraphs.append(choices)
             answer = None  # it is a place in the list, which cannot be scored
             notices.append("The choices are put after the prompt, lettered from A.")
         if len(paragraphs) > 1:
-            messages[0] = Message(role="user", content="\n\n".join(paragraphs))
+            joined = "\n\n".join(paragraphs)
+            budget.spend(sys.getsizeof(joined), "the context that is put after each prompt")
+            messages[0] = Message(role="user", content=joined)
     for name in _SYSTEM_KEYS:
         if isinstance(fields.get(name), str):
             messages.insert(0, Message(role="system", content=fields.pop(name)))
@@ -230,9 +241,9 @@ def _with_other_columns(request: Request, prompt_key: str, fields: dict[str, Any
     return replace(request, messages=tuple(messages), answer=reference, notices=tuple(notices))
 
 
-def _lettered(value: Any) -> str:
+def _lettered(value: Any, budget: Budget) -> str:
     """A question's choices as lines "A. ...", "B. ..."; empty if the value is no such list."""
-    choices = unpacked(value)
+    choices = unpacked(value, budget)
     if isinstance(choices, dict):
         choices = choices.get("text")
     if not isinstance(choices, list) or len(choices) > len(ascii_uppercase):

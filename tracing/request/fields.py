@@ -6,6 +6,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from dflash2.errors import UserError
 from dflash2.settings import SAMPLING, Settings
+from tracing.request.budget import Budget, TooLarge
 from tracing.request.messages import unpacked
 from tracing.request.request import NoRequest
 
@@ -41,7 +42,7 @@ _NOT_HONOURED: dict[str, tuple[Any, ...]] = {
 }
 
 
-def take_options(fields: dict[str, Any], lost: list[str]) -> dict[str, Any]:
+def take_options(fields: dict[str, Any], lost: list[str], budget: Budget) -> dict[str, Any]:
     """Remove the sampling options from `fields`, and return them by their names in `Settings`.
 
     An invalid value is named in `lost`.
@@ -55,15 +56,17 @@ def take_options(fields: dict[str, Any], lost: list[str]) -> dict[str, Any]:
     options: dict[str, Any] = {}
     for name, value in given.items():
         try:
-            options |= _as_option(name, value)
+            options |= _as_option(name, value, budget)
+        except TooLarge:
+            raise
         except (ValidationError, UserError, TypeError):
             lost.append(f"{name} = {str(value)[:20]}, which is not a valid value")
     return options
 
 
-def _as_option(name: str, written: Any) -> dict[str, Any]:
+def _as_option(name: str, written: Any, budget: Budget) -> dict[str, Any]:
     """The option that a sampling field sets, checked as `Settings` checks it; empty for none."""
-    value = unpacked(written) if name == "stop" else _READERS[name].validate_python(written)
+    value = unpacked(written, budget) if name == "stop" else _READERS[name].validate_python(written)
     # A server takes -1 for "none".
     if value == -1 and name == "top_k":
         return {"top_k": 0}
@@ -74,11 +77,12 @@ def _as_option(name: str, written: Any) -> dict[str, Any]:
     return {name: getattr(Settings(**{name: value}), name)}
 
 
-def take_template_args(fields: dict[str, Any]) -> dict[str, Any]:
+def take_template_args(fields: dict[str, Any], budget: Budget) -> dict[str, Any]:
     """Remove the chat template's variables from `fields`, and return them."""
-    given = unpacked(fields.pop("chat_template_kwargs", {}))
+    given = unpacked(fields.pop("chat_template_kwargs", {}), budget)
     if not isinstance(given, dict):
         raise NoRequest("has chat_template_kwargs that are not an object")
+    budget.check_width(len(given))
     arguments = {key: value for key, value in given.items() if value is not None}
     arguments |= {key: fields.pop(key) for key in _TEMPLATE_FIELDS if key in fields}
     if effort := fields.pop("reasoning_effort", None):
@@ -104,7 +108,7 @@ def take_not_honoured(fields: dict[str, Any], sent: bool) -> dict[str, Any]:
     return not_honoured
 
 
-def tags_of(*levels: dict[str, Any]) -> tuple[dict[str, str], list[str]]:
+def tags_of(*levels: dict[str, Any], budget: Budget) -> tuple[dict[str, str], list[str]]:
     """The leftover fields that are short enough to be tags, and the names of the others.
 
     The fields of a `metadata` object count too. A later level's field replaces an earlier one's.
@@ -112,6 +116,7 @@ def tags_of(*levels: dict[str, Any]) -> tuple[dict[str, str], list[str]]:
     fields: dict[str, Any] = {}
     for level in levels:
         if isinstance(level.get("metadata"), dict):
+            budget.check_width(len(level["metadata"]))
             fields |= level.pop("metadata")
         fields |= level
     tags = {}

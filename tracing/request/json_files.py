@@ -1,10 +1,13 @@
 """The entries of a JSON or JSON Lines file, as people and tools lay them out."""
 
+import re
+from collections.abc import Iterator
 from typing import Any
 
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from dflash2.errors import UserError, first_line
+from tracing.request.budget import CELL_BYTES, VALUE_BYTES, Budget
 from tracing.request.entries import BODY_KEYS, CONVERSATION_KEYS, PROMPT_KEYS
 from tracing.request.messages import is_message
 from tracing.request.request import key_of
@@ -13,74 +16,103 @@ Entries = list[tuple[str, Any]]  # where an entry stands, and the entry
 # The usual names of the list that holds a document's entries.
 _LISTS = ("prompts", "questions", "data", "rows", "items", "examples", "requests")
 _WHOLE = ("stop", "tools", "documents")  # lists that are one value, and never a column
+_NAMES = "its columns' names, which count for each row"
 
 
-def json_entries(text: str, name: str, lines: bool) -> Entries:
+def json_entries(text: str, budget: Budget, lines: bool) -> Entries:
     """The entries of a JSON or JSON Lines text. `lines` is whether its name says JSON Lines."""
+    data = text.encode()
+    budget.spend_on_json(data, "the number of its JSON values")
     try:
-        document = from_json(text.encode())
+        document = from_json(data)
     except ValueError as error:
         if not lines and "trailing characters" not in str(error):
-            raise _invalid(name, error) from None
-        return _with_batch_outputs_joined(_by_line(text, name))
+            raise _invalid(budget.name, error) from None
+        return _with_batch_outputs_joined(_by_line(text, budget))
     if isinstance(document, dict):
-        document = _rows(document, lines)
+        document = _rows(document, lines, budget)
     is_one_chat = isinstance(document, list) and document and all(map(is_message, document))
     if is_one_chat or not isinstance(document, list):
         document = [document]
+    _check_count(len(document), budget)
     entries = [(f"Entry {number}", entry) for number, entry in enumerate(document, 1)]
     return _with_batch_outputs_joined(entries)
 
 
-def numbered_lines(text: str) -> list[tuple[int, str]]:
-    # Not `splitlines`: it also splits at characters that a prompt may hold, such as U+2028.
+def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
     """The lines that are not blank, each with its number from 1."""
-    lines = (line.lstrip("\ufeff") for line in text.split("\n"))
-    return [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
+    # Not `splitlines`: it also splits at characters that a prompt may hold, such as U+2028.
+    for number, match in enumerate(re.finditer(r"^.*", text, re.M), 1):
+        line = match[0].lstrip("\ufeff")
+        if line.strip():
+            yield number, line
 
 
-def _by_line(text: str, name: str) -> Entries:
+def _check_count(entries: int, budget: Budget) -> None:
+    """Refuse too many entries. A batch has two for a prompt: its input and its output."""
+    budget.check_prompts(entries // 2)
+
+
+def _by_line(text: str, budget: Budget) -> Entries:
     entries = []
     for number, line in numbered_lines(text):
         try:
             entries.append((f"Line {number}", from_json(line.encode())))
         except ValueError as error:
-            raise _invalid(f"Line {number} of {name}", error) from None
+            raise _invalid(f"Line {number} of {budget.name}", error) from None
+        _check_count(len(entries), budget)
     return entries
 
 
-def _rows(document: dict[str, Any], lines: bool) -> Any:
+def _rows(document: dict[str, Any], lines: bool, budget: Budget) -> Any:
     """The entries that an object holds, or the object itself if it is one entry.
 
     It may be a table in any of pandas' layouts, or a list with fields that all its entries share.
     """
     if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
-        return _rows_under(document["columns"], document["data"])
+        return _rows_under(document["columns"], document["data"], budget)
+    budget.check_width(len(document))
     keys = set(map(key_of, document))
     values = list(document.values())
     if values and all(isinstance(value, dict) for value in values) and keys.isdisjoint(BODY_KEYS):
         if keys.isdisjoint(PROMPT_KEYS):  # the keys label rows, and not columns
             return values
-        return _rows_of_columns(document)
+        return _rows_of_columns(document, budget)
     list_key = _key_of_the_entries(document, lines)
     if list_key is None:
         return document
-    return _with_shared_fields(document, list_key)
+    return _with_shared_fields(document, list_key, budget)
 
 
-def _rows_under(columns: list[Any], rows: list[Any]) -> list[Any]:
+def _rows_under(columns: list[Any], rows: list[Any], budget: Budget) -> list[Any]:
     """Each row that is a list of cells, as an object keyed by the columns' names."""
+    _check_count(len(rows), budget)
+    budget.check_width(len(columns))
     names = list(map(str, columns))
-    return [dict(zip(names, row, strict=False)) if isinstance(row, list) else row for row in rows]
+    objects = []
+    for row in rows:
+        if isinstance(row, list):
+            budget.spend(_size_of_names(names[: len(row)]), _NAMES)
+            objects.append(dict(zip(names, row, strict=False)))
+        else:
+            objects.append(row)
+    return objects
 
 
-def _rows_of_columns(columns: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
+def _size_of_names(names: list[str]) -> int:
+    """The bytes that a row takes for having fields of these names."""
+    return len(names) * (CELL_BYTES - VALUE_BYTES) + sum(map(len, names))
+
+
+def _rows_of_columns(columns: dict[str, dict[str, Any]], budget: Budget) -> list[dict[str, Any]]:
     """The rows of a table that is laid out as {column: {row label: cell}}."""
-    labels = dict.fromkeys(label for cells in columns.values() for label in cells)
-    rows = []
-    for label in labels:
-        rows.append({name: cells.get(label) for name, cells in columns.items()})
-    return rows
+    rows: dict[str, dict[str, Any]] = {}
+    for name, cells in columns.items():
+        budget.spend(len(cells) * len(name), _NAMES)
+        for label, cell in cells.items():
+            rows.setdefault(label, {})[name] = cell
+            _check_count(len(rows), budget)
+    return list(rows.values())
 
 
 def _key_of_the_entries(document: dict[str, Any], lines: bool) -> str | None:
@@ -96,12 +128,15 @@ def _key_of_the_entries(document: dict[str, Any], lines: bool) -> str | None:
     return None
 
 
-def _with_shared_fields(document: dict[str, Any], list_key: str) -> list[dict[str, Any]]:
+def _with_shared_fields(
+    document: dict[str, Any], list_key: str, budget: Budget
+) -> list[dict[str, Any]]:
     """The entries of one of an object's lists, each with the object's other fields.
 
     Another list of the same length is a column, of which each entry gets its own cell.
     """
     entries = document[list_key]
+    _check_count(len(entries), budget)
     columns = {}
     shared = {}
     for key, value in document.items():
@@ -111,6 +146,11 @@ def _with_shared_fields(document: dict[str, Any], list_key: str) -> list[dict[st
             columns[key] = value
         elif key != "schema":  # pandas' description of the columns
             shared[key] = value
+    budget.spend(len(entries) * _size_of_names(list(columns)), _NAMES)
+    shared_json = to_json(shared)
+    cause = f"the fields that its {len(entries):,} prompts share, which count for each"
+    budget.spend(len(entries) * len(shared_json), cause)
+    budget.spend_on_json(shared_json, cause, copies=len(entries))
     rows = []
     for place, entry in enumerate(entries):
         cells = {key: column[place] for key, column in columns.items()}

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from tracing.format.trace import Message
+from tracing.request.budget import OBJECT_BYTES, Budget
 from tracing.request.request import NoRequest, by_key, key_of
 
 _ROLES = {
@@ -16,6 +17,7 @@ _ROLES = {
     "bing": "assistant",
     "model": "assistant",
 }
+_SPEAKERS = {"role", "from"}
 _BODIES = {"content", "value", "tool_calls"}
 _TEXT_KEYS = ("text", "thinking", "refusal")
 _NOT_PASSED = ("function_call", "audio", "images")
@@ -25,13 +27,13 @@ def is_message(value: Any) -> bool:
     """Whether a value is an object with a speaker and something said."""
     if not isinstance(value, dict):
         return False
-    keys = set(map(key_of, value))
-    return bool(keys & {"role", "from"} and keys & _BODIES)
+    keys = (_SPEAKERS | _BODIES).intersection(map(key_of, value))
+    return bool(keys & _SPEAKERS and keys & _BODIES)
 
 
-def message_from(value: dict[str, Any], lost: list[str]) -> Message:
+def message_from(value: dict[str, Any], lost: list[str], budget: Budget) -> Message:
     """A message from its object. What no chat template here can be given is named in `lost`."""
-    fields = by_key(value)
+    fields = by_key(value, budget)
     role = fields.get("role", fields.get("from"))
     content = fields.get("content", fields.get("value"))
     if not isinstance(role, str) or not isinstance(content, str | list | None):
@@ -40,11 +42,15 @@ def message_from(value: dict[str, Any], lost: list[str]) -> Message:
     calls = fields.get("tool_calls") or []
     if role == "function_call":  # ShareGPT's form of a tool call
         role = "assistant"
-        calls = [{"function": unpacked(content)}]
+        calls = [{"function": unpacked(content, budget)}]
         content = None
     if not isinstance(calls, list):
         raise NoRequest("has tool calls that are not a list")
-    parts = _text_parts(content, lost) if isinstance(content, list) else [content or ""]
+    part_count = len(content) if isinstance(content, list) else 0
+    budget.spend(
+        (1 + part_count + len(calls)) * OBJECT_BYTES, "the number of its messages and their parts"
+    )
+    parts = _text_parts(content, lost, budget) if isinstance(content, list) else [content or ""]
     lost += [f"a message's {key}" for key in _NOT_PASSED if fields.get(key)]
     texts = {key: text for key, text in fields.items() if isinstance(text, str)}
     return Message(
@@ -53,19 +59,20 @@ def message_from(value: dict[str, Any], lost: list[str]) -> Message:
         parts=parts if len(parts) > 1 else None,
         name=texts.get("name"),
         reasoning_content=texts.get("reasoning", texts.get("reasoning_content")),
-        tool_calls=[_tool_call(call, lost) for call in calls] or None,
+        tool_calls=[_tool_call(call, lost, budget) for call in calls] or None,
         tool_call_id=texts.get("tool_call_id"),
     )
 
 
-def tools_from(value: Any) -> list[dict[str, Any]]:
+def tools_from(value: Any, budget: Budget) -> list[dict[str, Any]]:
     """A request's tools, with the keys that vLLM gives a chat template and in its order.
 
     The order matters because templates print the tools as JSON.
     """
-    written = unpacked(value) or []
+    written = unpacked(value, budget) or []
     if not isinstance(written, list) or not all(isinstance(tool, dict) for tool in written):
         raise NoRequest("has tools that are not a list of objects")
+    budget.spend(len(written) * 2 * OBJECT_BYTES, "the number of its tools")
     tools = []
     for tool in written:
         function = tool.get("function", tool)
@@ -78,21 +85,22 @@ def tools_from(value: Any) -> list[dict[str, Any]]:
     return tools
 
 
-def unpacked(value: Any) -> Any:
+def unpacked(value: Any, budget: Budget) -> Any:
     """The list or object that a cell or a log's field holds as JSON text, or else the value."""
     if not isinstance(value, str) or not value.lstrip().startswith(("[", "{")):
         return value
+    budget.spend_on_json(value.encode(), "the number of JSON values that its texts hold")
     try:
         return from_json(value)
     except ValueError:
         return value
 
 
-def _text_parts(content: list[Any], lost: list[str]) -> list[str]:
+def _text_parts(content: list[Any], lost: list[str], budget: Budget) -> list[str]:
     """The texts among a message's parts. Any other part, such as an image, is named in `lost`."""
     parts = []
     for part in content:
-        fields = by_key(part) if isinstance(part, dict) else {"text": part}
+        fields = by_key(part, budget) if isinstance(part, dict) else {"text": part}
         text = next((fields[key] for key in _TEXT_KEYS if isinstance(fields.get(key), str)), None)
         if text is not None:
             parts.append(text)
@@ -102,12 +110,12 @@ def _text_parts(content: list[Any], lost: list[str]) -> list[str]:
     return parts
 
 
-def _tool_call(call: Any, lost: list[str]) -> dict[str, Any]:
+def _tool_call(call: Any, lost: list[str], budget: Budget) -> dict[str, Any]:
     """A tool call in OpenAI's form, with its arguments as an object."""
     function = call.get("function", call) if isinstance(call, dict) else None
     if not isinstance(function, dict) or not isinstance(function.get("name"), str):
         raise NoRequest("has a tool call without a function's name")
-    arguments = unpacked(function.get("arguments")) or {}
+    arguments = unpacked(function.get("arguments"), budget) or {}
     if not isinstance(arguments, dict):
         lost.append("a tool call's arguments that are not a JSON object")
         arguments = {}

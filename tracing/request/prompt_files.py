@@ -1,25 +1,25 @@
 """Files of prompts or of logged requests: text, CSV, TSV, JSON, JSON Lines, Parquet and Excel."""
 
-import io
 import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 from dflash2.advice import Advice
-from dflash2.errors import UserError, first_line, listed
+from dflash2.errors import UserError, listed
 from tracing.format import disk
 from tracing.format.trace import Message
 from tracing.mentions import RECORD_FILE, REPLAY_LOG
+from tracing.request.budget import MAX_BYTES, MAX_PROMPTS, VALUE_BYTES, Budget
 from tracing.request.entries import entry_request
 from tracing.request.json_files import Entries, json_entries, numbered_lines
 from tracing.request.request import LoggedAnswer, NoRequest, Request
-from tracing.request.spreadsheets import delimited_entries, workbook_entries
+from tracing.request.spreadsheets import delimited_entries
 
-MAX_BYTES = 128 << 20
-MAX_PROMPTS = 200_000
 _LINES_A_PROMPT = 20  # a file may have this many lines for each of `MAX_PROMPTS`
+_TURN_BYTES = 512  # a request to replay, beside its list of messages
 _TAGS_NAMED = 12  # in the notice that lists them
 _ZIP_SIGNATURE = b"PK\x03\x04"  # an Excel workbook is a zip archive
 _PARQUET_SIGNATURE = b"PAR1"
@@ -45,7 +45,7 @@ class PromptFile:
             tell(
                 Advice(
                     f"Logged answers are left out, and the model writes its own: {count:,} of "
-                    f"{len(self.requests):,} requests have request. ",
+                    f"{len(self.requests):,} requests have one. ",
                     REPLAY_LOG,
                     " traces those.",
                 )
@@ -54,10 +54,23 @@ class PromptFile:
 
     def answered(self) -> list[Request]:
         """A request for each logged answer. With none at all, the reference answers stand in."""
+        budget = Budget(self.name)
+        for request in self.requests:
+            places = request.answer_places()
+            budget.spend(
+                len(places) * _TURN_BYTES + sum(places) * VALUE_BYTES,
+                "its long chats, where each answer to replay has all the turns before it",
+            )
         turns = [turn for request in self.requests for turn in request.answered_turns()]
         if not turns:
             turns = [_with_reference_logged(request) for request in self.requests]
-        return [turn for turn in turns if _has_answer(turn)]
+        return [turn for turn in turns if _has_answer(turn.logged)]
+
+    def count_answers(self) -> int:
+        """How many requests `answered` gives, without making them."""
+        if not any(request.answer_places() for request in self.requests):
+            return sum(bool(request.answer) for request in self.requests)
+        return sum(map(_count_answers, self.requests))
 
     def to_replay(self, tell: Tell) -> list[Request]:
         """The requests that have an answer to replay. The file's notices go to `tell`."""
@@ -73,9 +86,9 @@ class PromptFile:
             )
         for notice in self.notices:
             tell(notice)
-        if not any(request.answered_turns() for request in self.requests):
+        if not any(request.answer_places() for request in self.requests):
             tell("No request has a response, so the field answer is replayed in its place.")
-        elif unanswered := sum(map(_is_unanswered, self.requests)):
+        elif unanswered := sum(_count_answers(request) == 0 for request in self.requests):
             tell(
                 f"Skipped {unanswered:,} of {len(self.requests):,} requests, which have no logged "
                 "answer."
@@ -97,19 +110,19 @@ def open_prompts(path: str | Path) -> PromptFile:
 def parse_prompts(data: bytes, name: str) -> PromptFile:
     """The requests in a file's bytes. An entry that holds none is skipped, with a notice."""
     notices: list[str] = []
-    entries = _entries(data, name, notices)
+    budget = Budget(name)
+    entries = _entries(data, budget, notices)
     if entries is None:
         raise UserError(
             f"{name} has no column named prompt or question. "
             "Add that header, or save one prompt a line as .txt."
         )
-    if len(entries) > MAX_PROMPTS:
-        raise UserError(f"{name} has more than {MAX_PROMPTS:,} prompts. Split it.")
+    budget.check_prompts(len(entries))
     requests = []
     skipped = []
     for where, entry in entries:
         try:
-            requests.append(entry_request(entry))
+            requests.append(entry_request(entry, budget))
         except NoRequest as problem:
             skipped.append((where, str(problem)))
     if not requests:
@@ -131,17 +144,15 @@ def _with_reference_logged(request: Request) -> Request:
     return replace(request, logged=LoggedAnswer(reference))
 
 
-def _is_unanswered(request: Request) -> bool:
-    return not any(map(_has_answer, request.answered_turns()))
+def _count_answers(request: Request) -> int:
+    return sum(_has_answer(request.answer_at(place)) for place in request.answer_places())
 
 
-def _has_answer(request: Request) -> bool:
-    if request.logged is None:
+def _has_answer(logged: LoggedAnswer | None) -> bool:
+    if logged is None:
         return False
-    answer = request.logged.message
-    return bool(
-        answer.content or answer.tool_calls or answer.reasoning_content or request.logged.token_ids
-    )
+    answer = logged.message
+    return bool(answer.content or answer.tool_calls or answer.reasoning_content or logged.token_ids)
 
 
 def _skipped_notice(skipped: list[tuple[str, str]], total: int) -> str:
@@ -158,8 +169,9 @@ def _skipped_notice(skipped: list[tuple[str, str]], total: int) -> str:
     return ". ".join(sentences) + "."
 
 
-def _entries(data: bytes, name: str, notices: list[str]) -> Entries | None:
+def _entries(data: bytes, budget: Budget, notices: list[str]) -> Entries | None:
     """A file's entries, by its format; None for a table that has no prompt column."""
+    name = budget.name
     ending = Path(name.lower().removesuffix(".gz")).suffix
     if ending in (".yaml", ".yml"):
         raise UserError(
@@ -168,63 +180,37 @@ def _entries(data: bytes, name: str, notices: list[str]) -> Entries | None:
     if ending in (".xls", ".ods"):
         raise UserError(f"{name} is in a spreadsheet format that is not read. Save it as .xlsx.")
     if ending == ".parquet" or data[:4] == data[-4:] == _PARQUET_SIGNATURE:
-        return _parquet_entries(data, name)
+        from tracing.request.parquet_files import parquet_rows  # pyarrow is slow to import
+
+        return [(f"Row {number}", row) for number, row in enumerate(parquet_rows(data, budget), 1)]
     if data.startswith(_ZIP_SIGNATURE):
-        return workbook_entries(data, name, MAX_BYTES, notices)
+        from tracing.request.workbooks import workbook_entries  # and so is openpyxl
+
+        return workbook_entries(data, budget, notices)
     text = _plain_text(data, name, notices)
     if not text.strip():
         return []
     if ending in (".json", ".jsonl", ".ndjson") or _JSON_OPENING.match(text):
-        return json_entries(text, name, lines=ending in (".jsonl", ".ndjson"))
+        return json_entries(text, budget, lines=ending in (".jsonl", ".ndjson"))
     if ending in (".csv", ".tsv", ".tab"):
         delimiters = ",;\t|" if ending == ".csv" else "\t,;|"  # the likeliest first
-        return delimited_entries(text, name, delimiters, notices)
+        return delimited_entries(text, budget, delimiters, notices)
     # Excel's "Unicode Text" and "Text (Tab delimited)" are tables that end in .txt.
     if _TABBED_HEADER.search(text[:_HEADER_REACH]):
-        return delimited_entries(text, name, "\t", notices)
-    return [(f"Line {number}", line.strip()) for number, line in numbered_lines(text)]
+        return delimited_entries(text, budget, "\t", notices)
+    lines = islice(numbered_lines(text), MAX_PROMPTS + 1)  # enough to tell that it has too many
+    return [(f"Line {number}", line.strip()) for number, line in lines]
 
 
 def _plain_text(data: bytes, name: str, notices: list[str]) -> str:
     """A file's text, with one kind of line ending. Binary data and rich text are refused."""
     text, encoding_notices = disk.decode(data, name)
     notices += encoding_notices
-    text = re.sub(r"\r\r?\n?", "\n", text).rstrip("\x1a")  # DOS marks a file's end so
+    text = text.replace("\r\r", "\r").replace("\r\n", "\n").replace("\r", "\n")
+    text = text.rstrip("\x1a")  # DOS marks a file's end so
     if "\0" in text or text.startswith("{\\rtf"):
         raise UserError(f"{name} holds binary data or rich text. Save it as plain UTF-8 text.")
     most_lines = _LINES_A_PROMPT * MAX_PROMPTS
     if text.count("\n") > most_lines:
         raise UserError(f"{name} has more than {most_lines:,} lines. Split it.")
     return text
-
-
-def _parquet_entries(data: bytes, name: str) -> Entries:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    entries: Entries = []
-    size = 0
-    try:
-        for batch in pq.ParquetFile(io.BytesIO(data)).iter_batches(batch_size=256):
-            size += batch.nbytes
-            if size > MAX_BYTES or len(entries) > MAX_PROMPTS:
-                raise UserError(
-                    f"{name} has more than {MAX_PROMPTS:,} rows or {MAX_BYTES >> 20} MiB. Split it."
-                )
-            for row in batch.to_pylist():
-                entries.append((f"Row {len(entries) + 1}", _without_nulls(row)))
-    except (pa.ArrowException, OSError) as error:
-        raise UserError(f"{name} cannot be read as Parquet: {first_line(error)}.") from None
-    return entries
-
-
-def _without_nulls(value: object) -> object:
-    """A value without its null fields, at any depth.
-
-    Parquet gives each object the keys of all the others, as nulls.
-    """
-    if isinstance(value, dict):
-        return {key: _without_nulls(inner) for key, inner in value.items() if inner is not None}
-    if isinstance(value, list):
-        return list(map(_without_nulls, value))
-    return value

@@ -5,6 +5,7 @@ from typing import Any
 
 from dflash2.errors import UserError
 from tracing.format.trace import Logged, Message
+from tracing.request.budget import Budget
 
 EMPTY_PROMPT = "The prompt is empty. Give the model some text to answer."
 
@@ -75,34 +76,51 @@ class Request:
         )
         return replace(self, messages=messages, follow_ups=self.follow_ups[1:])
 
-    def answered_turns(self) -> list["Request"]:
-        """A request for each answer to replay, in order.
+    def answer_places(self) -> list[int]:
+        """For each answer to replay, in order, the number of messages before it.
 
         A server's response gives only itself, since its log has the earlier turns in earlier rows.
         """
-        last_turn = replace(self, follow_ups=())
         if self.logged and self.logged.from_response:
-            return [last_turn]
-        turns = []
-        for index, message in enumerate(self.messages):
-            if message.role != "assistant":
-                continue
-            turn = replace(last_turn, messages=self.messages[:index], logged=LoggedAnswer(message))
-            if turn.text.strip():
-                turns.append(turn)
+            return [len(self.messages)]
+        places = []
+        asked = False
+        for place, message in enumerate(self.messages):
+            if message.role == "user":
+                asked = bool(message.content.strip())
+            elif message.role == "assistant" and asked:
+                places.append(place)
         if self.logged:
-            turns.append(last_turn)
-        return turns
+            places.append(len(self.messages))
+        return places
+
+    def answer_at(self, place: int) -> LoggedAnswer | None:
+        """The answer that follows the first `place` messages."""
+        if place == len(self.messages):
+            return self.logged
+        return LoggedAnswer(self.messages[place])
+
+    def answered_turns(self) -> list["Request"]:
+        """A request for each answer to replay, in order."""
+        return [
+            replace(
+                self, messages=self.messages[:place], follow_ups=(), logged=self.answer_at(place)
+            )
+            for place in self.answer_places()
+        ]
 
 
 def key_of(name: object) -> str:
     """A field's or a column's name in lower case, with no outer spaces or byte-order mark."""
-    return str(name).strip().lstrip("\ufeff").lower()
+    written = str(name)
+    key = written.strip().lstrip("\ufeff").lower()
+    return written if key == written else key  # so that a table's rows share one copy
 
 
-def by_key(value: dict[Any, Any]) -> dict[str, Any]:
+def by_key(value: dict[Any, Any], budget: Budget) -> dict[str, Any]:
     """An object's fields by `key_of` their names.
 
     Nulls are left out, since that is how a table writes a field that a row lacks.
     """
+    budget.check_width(len(value))
     return {key_of(key): item for key, item in value.items() if item is not None}

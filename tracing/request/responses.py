@@ -6,6 +6,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from tracing.counters.responses import body_of, logged_of
 from tracing.format.trace import Count, Message
+from tracing.request.budget import Budget
 from tracing.request.messages import is_message, message_from
 from tracing.request.request import LoggedAnswer
 
@@ -21,7 +22,7 @@ _ENDINGS = {
 }
 
 
-def logged_answer(response: Any, lost: list[str]) -> LoggedAnswer | None:
+def logged_answer(response: Any, lost: list[str], budget: Budget) -> LoggedAnswer | None:
     """The answer in a response; None for an error, or for a form that holds no whole answer."""
     if isinstance(response, str):
         return LoggedAnswer(Message(role="assistant", content=response), from_response=True)
@@ -30,7 +31,7 @@ def logged_answer(response: Any, lost: list[str]) -> LoggedAnswer | None:
     if not isinstance(response, dict):
         return None
     if is_message(response):
-        return LoggedAnswer(message_from(response, lost), from_response=True)
+        return LoggedAnswer(message_from(response, lost, budget), from_response=True)
     body = body_of(response)
     choices = body.get("choices")
     choice = choices[0] if isinstance(choices, list) and choices else body
@@ -38,7 +39,7 @@ def logged_answer(response: Any, lost: list[str]) -> LoggedAnswer | None:
         return None
     text = choice.get("text", choice.get("content"))
     if isinstance(choice.get("message"), dict):
-        message = message_from(choice["message"] | {"role": "assistant"}, lost)
+        message = message_from(choice["message"] | {"role": "assistant"}, lost, budget)
     elif isinstance(text, str):
         message = Message(role="assistant", content=text)
     else:

@@ -1,27 +1,34 @@
-"""Tables as spreadsheets save them: CSV, TSV and Excel, with title rows above the header."""
+"""Tables as spreadsheets save them, with title rows above the header, and CSV and TSV files."""
 
 import csv
-import io
 import re
-import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any, NamedTuple
 
-from dflash2.errors import UserError, first_line
+from dflash2.errors import UserError
+from tracing.request.budget import CELL_BYTES, Budget, TooLarge
 from tracing.request.entries import BODY_KEYS, PROMPT_KEYS
 from tracing.request.json_files import Entries
 from tracing.request.request import key_of
 
-_TITLE_ROWS = 50  # the most that may stand above the header
+HEADER_ROWS = 51  # the header is one of the first so many
 _PROMPT_COLUMNS = (*PROMPT_KEYS, *BODY_KEYS)
 _AMBIGUOUS_NUMBER = re.compile(r"\s*-?[1-9]\d{0,2}[.,]\d{3}\s*")
+_LINE = re.compile(r".*\n|.+")
 
 
-class _HeaderRow(NamedTuple):
-    row: int  # from 0
-    width: int  # its cells that are not blank
+class Row(NamedTuple):
+    """A row of a table. Its empty cells take no room, however many there are."""
+
+    number: int  # from 1
+    cells: dict[int, str]  # those that are not empty, by their places from 0
+    length: int  # of the row as it is written, with its empty cells
+
+    def names(self) -> dict[int, str]:
+        """The columns' names by their places, if this row is a header."""
+        return {place: key_of(cell) for place, cell in self.cells.items() if cell.strip()}
 
 
 @contextmanager
@@ -35,22 +42,27 @@ def _cells_of_any_length() -> Iterator[None]:
 
 
 @_cells_of_any_length()
-def delimited_entries(text: str, name: str, delimiters: str, notices: list[str]) -> Entries | None:
+def delimited_entries(
+    text: str, budget: Budget, delimiters: str, notices: list[str]
+) -> Entries | None:
     """The rows under the header, or None if no row names a prompt column."""
     if hint := re.match(r'"?sep=(.)"?[,;\t]*\n', text, re.I):  # Excel's way to name a delimiter
         delimiters = hint[1]
         text = text[hint.end() :]
-    headers = _headers_by_delimiter(text, delimiters)
+    headers = _headers_by_delimiter(text, delimiters, budget)
     if not headers:
         return None
     # A one-column header fits every delimiter, so take the first under which the rows fit too.
-    widest = max(header.width for header in headers.values())
+    widest = max(len(header.names()) for header in headers.values())
     errors = []
     for delimiter, header in headers.items():
-        if header.width < widest:
+        if len(header.names()) < widest:
             continue
         try:
-            entries = _entries(_table(text, name, delimiter), header.row, name, delimiter)
+            table = _table(text, delimiter, budget)
+            entries = entries_under(_same_row(header, table), table, budget, delimiter)
+        except TooLarge:
+            raise
         except UserError as error:
             errors.append(error)
             continue
@@ -60,12 +72,12 @@ def delimited_entries(text: str, name: str, delimiters: str, notices: list[str])
     raise errors[0]
 
 
-def _headers_by_delimiter(text: str, delimiters: str) -> dict[str, _HeaderRow]:
+def _headers_by_delimiter(text: str, delimiters: str, budget: Budget) -> dict[str, Row]:
     """The header that each delimiter finds in a text, for those that find one."""
     headers = {}
     for delimiter in delimiters:
         try:
-            header = _header(_reader(text, delimiter))
+            header = find_header(_rows(text, delimiter, budget))
         except csv.Error:
             continue
         if header:
@@ -73,113 +85,115 @@ def _headers_by_delimiter(text: str, delimiters: str) -> dict[str, _HeaderRow]:
     return headers
 
 
-def workbook_entries(data: bytes, name: str, most_bytes: int, notices: list[str]) -> Entries | None:
-    """The rows of every sheet that has a prompt column, or None if none has."""
-    sheets = _sheets(data, name, most_bytes)
-    headers = {}
-    for title, rows in sheets.items():
-        if header := _header(rows):
-            headers[title] = header
-        elif rows:
-            notices.append(f"The sheet {title} has no prompt column, and is not read.")
-    if not headers:
-        return None
-    entries = []
-    for title, header in headers.items():
-        for where, row in _entries(sheets[title], header.row, name, delimiter=None):
-            if len(headers) > 1:
-                row["sheet"] = title
-            entries.append((f"{where} of sheet {title}", row))
-    return entries
+def _rows(text: str, delimiter: str, budget: Budget, **dialect: Any) -> Iterator[Row]:
+    """The rows of a text. A `csv.Error` has the number of its line as a second argument."""
+    delimiters_in_row = 0
 
+    def lines() -> Iterator[str]:
+        # `csv` builds a whole row before it returns, so its width is checked as its lines go in.
+        nonlocal delimiters_in_row
+        for match in _LINE.finditer(text):
+            line = match[0]
+            delimiters_in_row += line.count(delimiter)
+            budget.check_width(delimiters_in_row + 1)
+            yield line
 
-def _sheets(data: bytes, name: str, most_bytes: int) -> dict[str, list[list[str]]]:
-    """The rows of each of a workbook's sheets, by its title."""
-    import openpyxl
-
+    reader = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True, **dialect)
     try:
-        parts = zipfile.ZipFile(io.BytesIO(data)).infolist()
-        if sum(part.file_size for part in parts) > most_bytes:
-            raise UserError(f"it is over the limit of {most_bytes >> 20} MiB, unzipped")
-        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-        return {sheet.title: _sheet_rows(sheet) for sheet in book.worksheets}
-    except Exception as error:  # a damaged archive fails in many ways
-        raise UserError(
-            f"{name} cannot be read as an Excel workbook: {first_line(error)}."
-        ) from None
-
-
-def _sheet_rows(sheet: Any) -> list[list[str]]:
-    sheet.reset_dimensions()  # some programs write a wrong size, which would hide rows
-    return [["" if cell is None else str(cell) for cell in row] for row in sheet.values]
-
-
-def _reader(text: str, delimiter: str, **dialect: Any) -> Any:
-    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, **dialect)
-
-
-def _table(text: str, name: str, delimiter: str) -> list[list[str]]:
-    reader = _reader(text, delimiter, strict=True)
-    try:
-        return list(reader)
+        for number, cells in enumerate(reader, 1):
+            delimiters_in_row = 0
+            yield Row(number, {place: cell for place, cell in enumerate(cells) if cell}, len(cells))
     except csv.Error as error:
-        if delimiter == "\t" and "expected after" in str(error):  # TSV often quotes nothing
-            return list(_reader(text, delimiter, quoting=csv.QUOTE_NONE))
-        raise UserError(
-            f"{name} has a stray or unclosed quote by line {reader.line_num}. "
-            "It may be cut off; save it again from the spreadsheet."
-        ) from None
+        raise csv.Error(str(error), reader.line_num) from None
 
 
-def _header(rows: Iterable[Sequence[str]]) -> _HeaderRow | None:
+def _table(text: str, delimiter: str, budget: Budget) -> list[Row]:
+    try:
+        return list(paid_rows(_rows(text, delimiter, budget, strict=True), budget))
+    except csv.Error as error:
+        reason, line = error.args
+    if delimiter == "\t" and "expected after" in reason:  # TSV often quotes nothing
+        return list(paid_rows(_rows(text, delimiter, budget, quoting=csv.QUOTE_NONE), budget))
+    raise UserError(
+        f"{budget.name} has a stray or unclosed quote by line {line}. "
+        "It may be cut off; save it again from the spreadsheet."
+    )
+
+
+def _same_row(row: Row, table: list[Row]) -> Row:
+    """A row as a table has it, which may have been read with another rule for quotes."""
+    return next((other for other in table if other.number == row.number), row)
+
+
+def paid_rows(rows: Iterable[Row], budget: Budget) -> Iterator[Row]:
+    """The rows that are not blank, each paid for."""
+    count = 0
+    for row in rows:
+        texts = row.cells.values()
+        size = len(texts) * CELL_BYTES + sum(map(len, texts))
+        budget.spend(size, "its cells, where a repeated text counts each time")
+        if any(text.strip(",;\t ") for text in texts):
+            count += 1
+            # In files that were joined, each prompt may stand under a header of its own.
+            budget.check_prompts((count - HEADER_ROWS) // 2)
+            yield row
+
+
+def find_header(rows: Iterable[Row]) -> Row | None:
     """The first row that names a prompt column, if one does.
 
     A lone word above another such row, such as "Prompts", is a title and not the header.
     """
     header = None
     header_names: list[str] = []
-    for index, cells in enumerate(islice(rows, _TITLE_ROWS + 1)):
-        names = [key_of(cell) for cell in cells if cell.strip()]
-        if not any(name in _PROMPT_COLUMNS for name in names):
+    for row in islice(rows, HEADER_ROWS):
+        names = list(row.names().values())
+        if row.number > HEADER_ROWS or not any(name in _PROMPT_COLUMNS for name in names):
             continue
         was_a_plural = header_names in (["prompts"], ["questions"])
         was_a_lone_word = len(header_names) == 1 and len(names) > 1
         if header is None or was_a_plural or was_a_lone_word:
-            header = _HeaderRow(row=index, width=len(names))
+            header = row
             header_names = names
     return header
 
 
-def _entries(table: list[list[str]], header_row: int, name: str, delimiter: str | None) -> Entries:
+def entries_under(
+    header: Row, rows: Iterable[Row], budget: Budget, delimiter: str | None
+) -> Entries:
     """Each row under the header, as an object. A workbook's table has no `delimiter`."""
-    header = [key_of(cell) for cell in table[header_row]]
-    if twice := [key for key in _PROMPT_COLUMNS if header.count(key) > 1]:
+    name = budget.name
+    columns = header.names()
+    prompt_columns = {place: key for place, key in columns.items() if key in _PROMPT_COLUMNS}
+    prompt_keys = list(prompt_columns.values())
+    if twice := [key for key in _PROMPT_COLUMNS if prompt_keys.count(key) > 1]:
         raise UserError(f"{name} has two columns named {twice[0]}. Keep one.")
-    prompt_places = [place for place, key in enumerate(header) if key in _PROMPT_COLUMNS]
-    if not prompt_places:
+    if not prompt_columns:
         raise UserError(f"{name} has quotes around its header but not its cells. Save it again.")
-    entries = []
-    for number, cells in enumerate(table[header_row + 1 :], header_row + 2):
-        is_blank = not "".join(cells).strip(",;\t ")
-        repeats_the_header = [key_of(cell) for cell in cells] == header
-        if is_blank or repeats_the_header:
+    entries: Entries = []
+    for row in rows:
+        if row.number <= header.number or _repeats(row, columns):
             continue
-        too_short = len(cells) <= prompt_places[-1]
-        too_long = any(cell.strip() for cell in cells[len(header) :])
+        too_short = row.length <= max(prompt_columns)
+        too_long = any(place >= header.length and cell.strip() for place, cell in row.cells.items())
         if delimiter and (too_short or too_long):
             raise UserError(
-                f"Row {number} of {name} has {len(cells)} cells, but its header has "
-                f"{len(header)}. Put quotes around any cell that holds {delimiter!r}."
+                f"Row {row.number} of {name} has {row.length} cells, but its header has "
+                f"{header.length}. Put quotes around any cell that holds {delimiter!r}."
             )
-        row = {_column_name(header, place): cell for place, cell in enumerate(cells)}
-        entries.append((f"Row {number}", row))
+        entry = dict.fromkeys(prompt_keys, "")
+        for place, cell in row.cells.items():
+            entry[columns.get(place) or f"column {place + 1}"] = cell
+        budget.spend(sum(map(len, entry)), "its columns' names, which count for each row")
+        entries.append((f"Row {row.number}", entry))
+        budget.check_prompts(len(entries))
     return entries
 
 
-def _column_name(header: list[str], place: int) -> str:
-    if place < len(header) and header[place]:
-        return header[place]
-    return f"column {place + 1}"
+def _repeats(row: Row, columns: dict[int, str]) -> bool:
+    """Whether a row is the header again."""
+    same_names = all(key_of(row.cells.get(place, "")) == key for place, key in columns.items())
+    return same_names and row.names() == columns
 
 
 def _drop_ambiguous_answers(entries: Entries) -> list[str]:

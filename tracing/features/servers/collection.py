@@ -24,6 +24,7 @@ from tracing.engines.vllm.protocol import ROUTE
 from tracing.features.servers.counter_summary import CounterSummary, summarize_counters
 from tracing.features.servers.growing_log import GrowingLog
 from tracing.format.trace import Message
+from tracing.request.budget import Budget
 from tracing.request.flags import flag_of
 from tracing.request.models import Models
 from tracing.request.options import Options
@@ -82,7 +83,7 @@ def collect(
                 response = rows.held(body, request.tags)
                 if response is None:
                     response = rows.add(body, _answer(server, body), request.tags)
-                answer = logged_answer(response, [])
+                answer = logged_answer(response, [], Budget("The server's answer"))
                 if answer is None:
                     reason = response.get("error", "no answer")
                     refused.append(f"Prompt {index + 1} was refused: {reason}")

@@ -58,7 +58,7 @@ def preview(
     return {
         "name": file.name,
         "requests": len(file.requests),
-        "answers": len(file.answered()),
+        "answers": file.count_answers(),
         "ownOptions": any(request.options for request in file.requests),
         "blocks": tracing.features.record.preview.preview(file.requests, notices),
     }

@@ -7,6 +7,7 @@ themselves, since released files are found by them.
 Earlier releases recorded no hash of the target. A missing one is unknown, and is no difference.
 """
 
+import hashlib
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
@@ -253,16 +254,20 @@ def _marked(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _prompts_hash(requests: Sequence[Request]) -> str:
-    hashed = []
-    for request in requests:
+    """The `content_hash` of a list of the requests, which is never written out whole."""
+    digest = hashlib.sha256(b"[[")
+    for place, request in enumerate(requests):
         messages = [message.model_dump() for message in request.messages]
         parts: list[Any] = [messages, request.follow_ups]
         later_parts = [request.tools, request.template_args, request.options, request.raw]
         # A request that is only messages hashes as it did before it could be more.
         if any(later_parts):
             parts += later_parts
-        hashed.append(parts)
-    return content_hash(hashed)
+        if place:
+            digest.update(b",")
+        digest.update(json.dumps(parts, separators=(",", ":")).encode())
+    digest.update(b"]]")
+    return digest.hexdigest()
 
 
 def _overriding(requests: Sequence[Request], options: Options) -> dict[str, list[str]]:

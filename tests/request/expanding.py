@@ -1,4 +1,4 @@
-"""Files that become far more than their size on disk, and honest files that are merely large.
+"""Files that become far more than their size on disk.
 
 Each maker takes two numbers, `rows` and `size`, and gives the bytes of a file. Whatever can be read
 of that file is `rows` prompts, and prompt number i starts with "Q{i}.".
@@ -52,7 +52,7 @@ def objects_in_a_row(rows, size):
 
 @maker(".jsonl")
 def objects_in_a_text(rows, size):
-    return lines_with(rows, b'"tools":"' + array_of(b"{}", size).replace(b"[", b"\\u005b") + b'"')
+    return lines_with(rows, b'"stop":"' + array_of(b"{}", size).replace(b"[", b"\\u005b") + b'"')
 
 
 @maker(".jsonl")
@@ -158,6 +158,7 @@ def shared_prefixes(rows, size):
 
 @maker(".parquet")
 def run_of_nulls(rows, size):
+    size *= 3  # a null takes no room, so more are needed to pass the limit
     lists = pa.ListArray.from_arrays([0, *[size] * rows], pa.nulls(size))
     return parquet({"prompt": prompts(rows), "x": lists})
 

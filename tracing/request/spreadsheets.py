@@ -1,4 +1,4 @@
-"""Tables as spreadsheets save them, with title rows above the header, and CSV and TSV files."""
+"""CSV and TSV files, and any table's rows under a header that may have titles above it."""
 
 import csv
 import re

@@ -17,7 +17,7 @@ from tests.conftest import INPUTS
 from tests.request import expanding
 from tests.request.expanding import MAKERS, array_of, as_json, prompts
 from tracing.request import budget, unpacking
-from tracing.request.budget import CELL_BYTES, VALUE_BYTES, Budget, TooLarge
+from tracing.request.budget import CONTAINER_BYTES, TEXT_BYTES, VALUE_BYTES, Budget, TooLarge
 from tracing.request.prompt_files import open_prompts, parse_prompts
 
 # It prints each prompt's first line or the refusal, and the peak of the process that unpacks.
@@ -180,11 +180,11 @@ VALUES = st.recursive(
 def price(value):
     """What a parsed value should have cost."""
     if isinstance(value, str):
-        return CELL_BYTES - VALUE_BYTES
+        return TEXT_BYTES
     if not isinstance(value, list | dict):
         return 0
     inner = [*value, *value.values()] if isinstance(value, dict) else value
-    return CELL_BYTES + max(len(value) - 1, 0) * VALUE_BYTES + sum(map(price, inner))
+    return CONTAINER_BYTES + max(len(value) - 1, 0) * VALUE_BYTES + sum(map(price, inner))
 
 
 @given(VALUES)
@@ -222,3 +222,13 @@ def test_a_log_of_token_ids_at_the_limit_of_size_is_read(tmp_path):
     line = as_json({"request": {"prompt": "a"}, "response": {"choices": [choice]}}) + b"\n"
     rows = budget.MAX_BYTES // len(line)
     assert read_capped(saved(tmp_path, "x.jsonl", line * rows), mib=1800) == ["a"] * rows
+
+
+def test_a_dense_log_of_tools_grows_slowly_enough_to_be_read_at_the_limit_of_size(monkeypatch):
+    properties = {name: {"type": "string"} for name in "abc"}
+    parameters = {"type": "object", "properties": properties, "required": ["a"]}
+    tool = {"type": "function", "function": {"name": "get", "parameters": parameters}}
+    line = as_json({"messages": [{"role": "user", "content": "a"}], "tools": [tool] * 8}) + b"\n"
+    growth = budget.MAX_READ_BYTES // budget.MAX_BYTES
+    monkeypatch.setattr(budget, "MAX_READ_BYTES", growth * len(line) * 100)
+    assert len(parse_prompts(line * 100, "x.jsonl").requests) == 100

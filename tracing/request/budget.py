@@ -11,8 +11,9 @@ MAX_READ_BYTES = 1 << 30  # of all that reading it makes
 
 # About what Python takes for each, beside its characters.
 VALUE_BYTES = 24  # a number, or any value's place in a list
-CELL_BYTES = 64  # a text, or a field of a row
-OBJECT_BYTES = 128  # a message, or another object that is made of a value
+TEXT_BYTES = 16  # more for a text or a field's name, most of which are short and shared
+CONTAINER_BYTES = 64  # more for a list, an object or an element of XML
+MESSAGE_BYTES = 128  # a message, or a part, a turn or a tool that is made of a value
 _COPIED_FIELD_BYTES = 512  # a field in all the copies that are made while its row is read
 
 _NOT_JSON_MARKS = bytes(set(range(256)) - set(b'"{[,'))
@@ -49,12 +50,12 @@ class Budget:
         unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")
         marks = unescaped.translate(None, _NOT_JSON_MARKS)
         texts = marks.count(b'"') // 2
-        self.spend(copies * texts * (CELL_BYTES - VALUE_BYTES), cause)
+        self.spend(copies * texts * TEXT_BYTES, cause)
         # Most texts hold no mark, and `replace` removes those much faster than a pattern does.
         outside_texts = re.sub(rb'"[^"]*"', b"", marks.replace(b'""', b""))
         values = outside_texts.count(b",")
         containers = len(outside_texts) - values
-        self.spend(copies * (values * VALUE_BYTES + containers * CELL_BYTES), cause)
+        self.spend(copies * (values * VALUE_BYTES + containers * CONTAINER_BYTES), cause)
 
     def check_width(self, fields: int) -> None:
         """Refuse the file if what is left is too little to work on a row of this many fields."""

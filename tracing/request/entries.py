@@ -9,7 +9,7 @@ from typing import Any
 from dflash2.errors import UserError
 from tracing.format.files import MAX_SETTINGS_DEPTH, depth
 from tracing.format.trace import Message
-from tracing.request.budget import OBJECT_BYTES, Budget
+from tracing.request.budget import MESSAGE_BYTES, Budget
 from tracing.request.fields import (
     NAME_LENGTH,
     tags_of,
@@ -189,7 +189,7 @@ def _conversation(content: Any, raw: bool, lost: list[str], budget: Budget) -> R
     if _is_chat(content):
         return Request(tuple(message_from(message, lost, budget) for message in content))
     texts = content if isinstance(content, list) else [content]
-    budget.spend(len(texts[1:]) * OBJECT_BYTES, "the number of its turns")
+    budget.spend(len(texts[1:]) * MESSAGE_BYTES, "the number of its turns")
     if not all(isinstance(text, str) for text in texts):
         raise NoRequest("is not a text, a list of turns or a list of chat messages")
     if not texts or not all(text.strip() for text in texts):

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from dflash2.errors import UserError, first_line
-from tracing.request.budget import CELL_BYTES, VALUE_BYTES, Budget
+from tracing.request.budget import TEXT_BYTES, Budget
 from tracing.request.entries import BODY_KEYS, CONVERSATION_KEYS, PROMPT_KEYS
 from tracing.request.messages import is_message
 from tracing.request.request import key_of
@@ -101,7 +101,7 @@ def _rows_under(columns: list[Any], rows: list[Any], budget: Budget) -> list[Any
 
 def _size_of_names(names: list[str]) -> int:
     """The bytes that a row takes for having fields of these names."""
-    return len(names) * (CELL_BYTES - VALUE_BYTES) + sum(map(len, names))
+    return len(names) * TEXT_BYTES + sum(map(len, names))
 
 
 def _rows_of_columns(columns: dict[str, dict[str, Any]], budget: Budget) -> list[dict[str, Any]]:

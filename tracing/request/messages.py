@@ -5,7 +5,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from tracing.format.trace import Message
-from tracing.request.budget import OBJECT_BYTES, Budget
+from tracing.request.budget import MESSAGE_BYTES, Budget
 from tracing.request.request import NoRequest, by_key, key_of
 
 _ROLES = {
@@ -48,7 +48,7 @@ def message_from(value: dict[str, Any], lost: list[str], budget: Budget) -> Mess
         raise NoRequest("has tool calls that are not a list")
     part_count = len(content) if isinstance(content, list) else 0
     budget.spend(
-        (1 + part_count + len(calls)) * OBJECT_BYTES, "the number of its messages and their parts"
+        (1 + part_count + len(calls)) * MESSAGE_BYTES, "the number of its messages and their parts"
     )
     parts = _text_parts(content, lost, budget) if isinstance(content, list) else [content or ""]
     lost += [f"a message's {key}" for key in _NOT_PASSED if fields.get(key)]
@@ -72,7 +72,7 @@ def tools_from(value: Any, budget: Budget) -> list[dict[str, Any]]:
     written = unpacked(value, budget) or []
     if not isinstance(written, list) or not all(isinstance(tool, dict) for tool in written):
         raise NoRequest("has tools that are not a list of objects")
-    budget.spend(len(written) * 2 * OBJECT_BYTES, "the number of its tools")
+    budget.spend(len(written) * MESSAGE_BYTES, "the number of its tools")
     tools = []
     for tool in written:
         function = tool.get("function", tool)

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from dflash2.errors import UserError, first_line
-from tracing.request.budget import CELL_BYTES, VALUE_BYTES, Budget
+from tracing.request.budget import CONTAINER_BYTES, TEXT_BYTES, VALUE_BYTES, Budget
 from tracing.request.unpacking import unpack_apart
 
 _BATCH_ROWS = 256
@@ -66,7 +66,7 @@ def _size_of_fields(names: Iterable[str], columns: Iterable[pa.Array]) -> int:
     size = 0
     for name, column in zip(names, columns, strict=True):
         filled = len(column) - column.null_count
-        size += filled * (CELL_BYTES - VALUE_BYTES + len(name)) + _size_of(column)
+        size += filled * (TEXT_BYTES + len(name)) + _size_of(column)
     return size
 
 
@@ -79,16 +79,16 @@ def _size_of(values: pa.Array) -> int:
     filled = len(values) - values.null_count
     if pa.types.is_struct(kind):
         names = [field.name for field in kind]
-        return size + filled * CELL_BYTES + _size_of_fields(names, values.flatten())
+        return size + filled * CONTAINER_BYTES + _size_of_fields(names, values.flatten())
     if pa.types.is_nested(kind):  # a list or a map
-        return size + filled * CELL_BYTES + _size_of(values.values)
+        return size + filled * CONTAINER_BYTES + _size_of(values.values)
     if pa.types.is_dictionary(kind) and kind.value_type in _TEXTS:
         lengths = _lengths(values.dictionary).take(values.indices)
         return size + (pc.sum(lengths).as_py() or 0)
     if kind in _TEXTS:
         return size + (pc.sum(_lengths(values)).as_py() or 0)
     if pa.types.is_decimal(kind) or pa.types.is_temporal(kind):
-        return size + filled * CELL_BYTES
+        return size + filled * CONTAINER_BYTES
     return size
 
 

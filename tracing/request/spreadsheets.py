@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from dflash2.errors import UserError
-from tracing.request.budget import CELL_BYTES, Budget, TooLarge
+from tracing.request.budget import TEXT_BYTES, VALUE_BYTES, Budget, TooLarge
 from tracing.request.entries import BODY_KEYS, PROMPT_KEYS
 from tracing.request.json_files import Entries
 from tracing.request.request import key_of
@@ -130,7 +130,7 @@ def paid_rows(rows: Iterable[Row], budget: Budget) -> Iterator[Row]:
     count = 0
     for row in rows:
         texts = row.cells.values()
-        size = len(texts) * CELL_BYTES + sum(map(len, texts))
+        size = len(texts) * (VALUE_BYTES + TEXT_BYTES) + sum(map(len, texts))
         budget.spend(size, "its cells, where a repeated text counts each time")
         if any(text.strip(",;\t ") for text in texts):
             count += 1

@@ -14,7 +14,7 @@ from openpyxl.styles.stylesheet import apply_stylesheet
 from openpyxl.worksheet._reader import WorkSheetParser
 
 from dflash2.errors import UserError, first_line
-from tracing.request.budget import CELL_BYTES, Budget
+from tracing.request.budget import CONTAINER_BYTES, Budget
 from tracing.request.json_files import Entries
 from tracing.request.spreadsheets import HEADER_ROWS, Row, entries_under, find_header, paid_rows
 from tracing.request.unpacking import unpack_apart
@@ -35,7 +35,7 @@ class _PaidArchive(zipfile.ZipFile):
         with super().open(name) as part:
             xml = part.read(size)
         elements = xml.count(b"<") - xml.count(b"</")
-        self._budget.spend(elements * CELL_BYTES, "the number of its cells, texts and styles")
+        self._budget.spend(elements * CONTAINER_BYTES, "the number of its cells, texts and styles")
         return io.BytesIO(xml)
 
 

@@ -59,12 +59,15 @@ def serve(folder: str) -> None:
     except MemoryError:
         result = _too_much_memory(budget.name)
     with Path(folder, "outcome").open("wb") as outcome:
-        pickle.dump((result, budget), outcome)
+        pickle.dump((result, budget), outcome, pickle.HIGHEST_PROTOCOL)
 
 
 def _run_watched(folder: str, name: str) -> int:
     """Run the job in a folder, within the limits, and return its exit status."""
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    environment = os.environ | {
+        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
+        "ARROW_DEFAULT_MEMORY_POOL": "system",  # Arrow's own keeps what is freed, which would count
+    }
     # In its own session it does not get the terminal's Ctrl-C, and so prints no traceback.
     process = subprocess.Popen(
         [sys.executable, "-P", "-c", _START, folder], env=environment, start_new_session=True

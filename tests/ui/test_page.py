@@ -16,7 +16,7 @@ from tracing.report import view
 from tracing.report.palette import CAUSE_COLOURS, COLOURS
 from tracing.request.options import resolve
 from tracing.runs import library
-from tracing.runs.tables import cache, pages, trace_set
+from tracing.runs.tables import cache, pages, shards, trace_set
 from tracing.runs.tables.paged_trace import PagedTrace
 from tracing.ui import form
 from tracing.ui.calls import CALLS
@@ -38,7 +38,7 @@ def test_a_long_trace_is_shown_from_cached_pages_as_it_is_from_memory(run, monke
     path = example("japanese").save(run / "long.json.gz")
     tracing.doctor(path)
     with monkeypatch.context() as patch:
-        patch.setattr(trace_set, "load", None)
+        patch.setattr(shards, "load", None)
         assert whole(path) == whole(example("japanese"))
         opened = PagedTrace(trace_set.open_set(path))
     cache.forget(run)

@@ -114,6 +114,12 @@ def replays(served, steps=20, slots=7, **changes):
     return traces
 
 
+def with_run(traces, **changes):
+    for trace in traces:
+        trace.run = trace.run.model_copy(update=changes)
+    return traces
+
+
 @pytest.mark.parametrize(
     ("traces", "code", "words"),
     [
@@ -124,7 +130,25 @@ def replays(served, steps=20, slots=7, **changes):
         (replays([80]), "engine-differs", "1.00 tokens a step against 4.00"),
         (replays([22]), "cannot-tell", "too little evidence"),
         (replays([22]) * 9, "cannot-tell", "same 1 answer,"),
-        (replays([14, 27, 20, 25]), "cannot-tell", "too little evidence"),
+        (replays([18, 23, 20, 21]), "cannot-tell", "too little evidence"),
+        (replays([14, 27, 20, 25]), "cannot-tell", "has another drafter"),
+        (replays([17, 23] * 20), "cannot-tell", "has another drafter"),
+        (replays([19] * 8), "cannot-tell", "too little evidence"),
+        (replays([199] * 8, steps=200), "engines-agree", "not the cause"),
+        (replays([193, 194, 192, 195], steps=200), "cannot-tell", "does better than the replay"),
+        (replays([20], steps=45), "cannot-tell", "does better than the replay"),
+        (with_run(replays([20] * 5), selector=False), "cannot-tell", "selector off"),
+        (with_run(replays([40] * 5), ablation="convolution"), "cannot-tell", "the ablation"),
+        (
+            with_run(replays([20] * 5), checkpoint_settings={"target_layer_ids": [1]}),
+            "cannot-tell",
+            "with target_layer_ids changed",
+        ),
+        (
+            with_run(replays([20] * 5), checkpoint_settings={"block_size": 16}),
+            "engines-agree",
+            "not the cause",
+        ),
         (replays([15, 16, 15, 14]), "cannot-tell", "does better than the replay"),
         (replays([26] * 5, slots=3), "cannot-tell", "`block_size=4`"),
         (
@@ -157,3 +181,13 @@ def test_both_llama_cpp_servers_get_the_right_verdict(name, code, steps, engines
     assert code in codes and not codes & {"cannot-tell", "text-differs", "request-notice"}
     stopped = tracing.load(tmp_path / "o" / "0006.json")  # its logged text lacks the end token
     assert len(stopped.output.token_ids) == stopped.logged.output_tokens
+
+
+@pytest.mark.slow
+@pytest.mark.demo
+@pytest.mark.parametrize("options", ["--no-selector", "--drafter demo-dflash"])
+def test_another_drafter_does_not_clear_the_faulty_server(options, engines, cli, tmp_path):
+    log = engines / "llama-faulty.jsonl"
+    words = ["--prompts", log, "--out", tmp_path / "o", "--device", "cpu", *options.split()]
+    printed = cli("replay", *words)
+    assert "cannot-tell" in printed and "not the cause" not in printed

@@ -16,7 +16,7 @@ CODES = {  # the code of the finding on each setting
     "sliding_window": "window",
     "layer_types": "window",
 }
-_HARMLESS = {"block_size", "selector_top_k", "num_target_layers", "max_position_embeddings"}
+HARMLESS = {"block_size", "selector_top_k", "num_target_layers", "max_position_embeddings"}
 _RISKY = {"target_layer_ids", "rope_parameters", "sliding_window"}  # no one convention holds
 _CHECKED = {  # a wrong value is refused when the tensors are loaded
     "vocab_size",
@@ -45,7 +45,7 @@ def overridden(evidence: Evidence) -> Iterator[Finding]:
             advice = "A wrong setting leaves the text right and only slows it."
             yield Finding(
                 CODES.get(key, "settings-changed"),
-                "note" if key in _HARMLESS else "warning",
+                "note" if key in HARMLESS else "warning",
                 f"The drafter ran with {key} = {json.dumps(run.drafter_settings.get(key))}, but "
                 f"its checkpoint says {json.dumps(in_checkpoint)}.",
                 Advice(f"{advice} ", PROBE, " drafts the same text with the checkpoint's own."),
@@ -71,7 +71,7 @@ def guessed(evidence: Evidence) -> Iterator[Finding]:
     """
     for run in evidence.runs:
         for key, basis in (run.assumed_settings or {}).items():
-            open_guess = key not in run.checkpoint_settings and key not in _HARMLESS | _CHECKED
+            open_guess = key not in run.checkpoint_settings and key not in HARMLESS | _CHECKED
             grave = open_guess and (key in _RISKY or evidence.accepts_little)
             text, advice = _describe_guess(run, key, basis)
             yield Finding("guessed-setting", "warning" if grave else "note", text, advice)

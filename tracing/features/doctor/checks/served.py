@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dflash2.advice import Advice, Use
+from dflash2.advice import Advice, Drop, Use
+from tracing.features.doctor.checks.drafter_settings import HARMLESS
 from tracing.features.doctor.finding import ENOUGH, Evidence, Finding
-from tracing.format.trace import Counters
+from tracing.format.trace import Counters, Run
 from tracing.runs.sameness import same_drafting
 from tracing.runs.tables.header import Header
 from tracing.runs.tables.trace_set import TraceSet
@@ -26,10 +27,16 @@ _GROSS = 1.5  # times the replay's steps, which needs no interval
 _ROUNDING_A_STEP = 0.03
 _COUNTING_A_REQUEST = 0.25
 _SURE = 3.0  # standard deviations of those extra steps
+# The requests' steps differ by more than rounding if their variance is so many times rounding's,
+# and chance would give that less often than this.
+_OTHER_DRAFTS_VARIANCE = 3.0
+_OTHER_DRAFTS_CHANCE = 0.001
 _ONE_SIDED = 1.645  # standard errors
 _MOST_UNLIKELY = 0.1  # of a log's tokens
 _MISCOUNTED = 0.02  # of an answer's tokens, by which the server's count and ours may differ
 _MOST_NAMED = 8
+CANNOT_TELL = "The doctor cannot tell whether the engine loses drafts."
+_OWN_DRAFTER = Advice("Set ", Use("drafter"), " to the server's own, and replay the log again.")
 
 
 @dataclass(frozen=True)
@@ -123,11 +130,6 @@ def _judge_the_server(evidence: Evidence) -> Finding:
             "The log has no counters, so the server's own acceptance is unknown.",
             "`dflash2-lens trace --server URL --prompts FILE` collects a log that has them.",
         )
-    if ablation := headers[0].run.ablation:
-        return _cannot_tell(
-            f"The replay ran with the ablation {ablation}, and no server switches that part off.",
-            Advice("Replay the log without ", Use("ablate"), "."),
-        )
     pairs = [pair for pair in counted if not _unlike_served(pair.header)]
     left_out = _left_out(counted, len(headers))
     if not pairs:
@@ -139,6 +141,20 @@ def _judge_the_server(evidence: Evidence) -> Finding:
         text = "The logged answers are not what this target writes with these settings."
         return _cannot_tell(text, "Settle `text-differs` first.")
     return _other_block(pairs) or _compared(pairs, left_out)
+
+
+def _changed_setting(run: Run) -> tuple[str, Advice] | None:
+    """How the replay's drafter was changed from its checkpoint, and how to undo that."""
+    if run.ablation:
+        undo = Advice("Replay the log without ", Use("ablate"), ".")
+        return f"with the ablation {run.ablation}, and no server switches that part off", undo
+    has_selector = run.candidate_walk or run.drafter_settings.get("markov_rank")
+    if has_selector and not run.selector:
+        return "with the drafter's selector off", Advice(Drop("selector"), ", and replay the log.")
+    if changed := sorted(run.checkpoint_settings.keys() - HARMLESS):
+        undo = Advice("Replay the log without ", Use("overrides"), ".")
+        return f"with {' and '.join(changed)} changed from the drafter's own", undo
+    return None
 
 
 def _left_out(counted: Sequence[_Pair], requests: int) -> str:
@@ -220,8 +236,10 @@ class _StepCounts:
         variance = _ROUNDING_A_STEP * self.replayed_steps + _COUNTING_A_REQUEST * self.answers
         self.explained_steps = _SURE * variance**0.5
         # Another drafter also moves the steps past that noise, but both ways.
-        one_way = z_score(np.subtract(served, replayed)) > _ONE_SIDED
-        self.past_noise = not self.sampled and self.extra_steps > self.explained_steps and one_way
+        one_way = abs(z_score(np.subtract(served, replayed))) > _ONE_SIDED
+        past_rounding = abs(self.extra_steps) > self.explained_steps
+        self.past_noise = not self.sampled and past_rounding and one_way
+        self.other_drafts = not self.sampled and _scatter_past_rounding(served, replayed)
 
     @property
     def server_loses(self) -> bool:
@@ -230,11 +248,33 @@ class _StepCounts:
         beyond_chance = self.high < 0 or self.past_noise
         return self.enough and beyond_chance and self.change < -_NEGLIGIBLE
 
+    @property
+    def server_wins(self) -> bool:
+        if self.replayed_steps >= _GROSS * self.served_steps and -self.extra_steps >= ENOUGH:
+            return True
+        beyond_chance = self.low > 0 or self.past_noise
+        # Counting may leave out each request's last step, which is no gain.
+        beyond_counting = -self.extra_steps > self.answers
+        return self.enough and beyond_chance and beyond_counting and self.change > _NEGLIGIBLE
+
+
+def _scatter_past_rounding(served: Sequence[int], replayed: Sequence[int]) -> bool:
+    """Whether the requests' steps differ, either way, by more than one drafter's would."""
+    from scipy.special import chdtrc  # slow to import, and few commands need it
+
+    variances = _ROUNDING_A_STEP * np.array(replayed) + _COUNTING_A_REQUEST
+    squares = np.subtract(served, replayed) ** 2 / variances
+    beyond_chance = chdtrc(len(squares), squares.sum()) < _OTHER_DRAFTS_CHANCE
+    return bool(beyond_chance and squares.mean() > _OTHER_DRAFTS_VARIANCE)
+
 
 def _compared(pairs: Sequence[_Pair], left_out: str) -> Finding:
     """The finding on requests that were served and replayed alike."""
     counts = _StepCounts(pairs)
     text = _figures(counts, pairs) + left_out
+    if changed := _changed_setting(pairs[0].header.run):
+        how, undo = changed
+        return _cannot_tell(f"The replay ran {how}. {text}", undo)
     if counts.server_loses:
         if counts.past_noise:
             text += f" Rounding explains {counts.explained_steps:.0f} extra steps at most."
@@ -245,13 +285,20 @@ def _compared(pairs: Sequence[_Pair], left_out: str) -> Finding:
         if counts.sampled:
             advice += " The replay drafts greedily; have the server do so too, to be sure."
         return Finding("engine-differs", "warning", text, advice)
-    if counts.enough and counts.low > 0 and counts.change > _MATERIAL:
-        advice = "The server does better than the replay. Replay with its own drafter and settings."
+    if counts.server_wins:
+        advice = Advice("The server does better than the replay. ", _OWN_DRAFTER)
         if counts.sampled:
             advice += " It may draw its drafts, where a replay drafts greedily."
         return _cannot_tell(text, advice)
-    if counts.enough and counts.low > -_MATERIAL:
-        advice = "The engine is not the cause. What is lost here is the drafter's, on this text."
+    if counts.other_drafts:
+        text += " Request by request, their steps differ by more than rounding explains."
+        advice = Advice("The server has another drafter, or a much lower precision. ", _OWN_DRAFTER)
+        return _cannot_tell(text, advice)
+    if counts.enough and counts.low > -_MATERIAL and counts.change < _MATERIAL:
+        advice = (
+            "The engine is not the cause. What is lost here is the drafter's, on this text: open a "
+            "trace to see why its drafts are rejected."
+        )
         return Finding("engines-agree", "note", text, advice)
     return _cannot_tell(text, "That is too little evidence either way. Replay more requests.")
 
@@ -263,18 +310,24 @@ def _figures(counts: _StepCounts, pairs: Sequence[_Pair]) -> str:
     change = f"{counts.change:+.1%}"
     if counts.enough and counts.low < counts.high:
         change += f" (95% interval {counts.low:+.1%} to {counts.high:+.1%})"
-    drafter = pairs[0].header.run.drafter
+    run = pairs[0].header.run
     return (
         f"On the same {counts.answers} {answers}, {engine} took {counts.served_steps:,} steps and "
         f"the replay {counts.replayed_steps:,}: {counts.served_length:.2f} tokens a step against "
         f"{counts.replayed_length:.2f}, a change of {change}. The replay's drafter is "
-        f"{drafter.name if drafter else 'none'}."
+        f"{run.drafter.name if run.drafter else 'none'}, and its target {run.target.name}."
     )
 
 
 def _cannot_tell(evidence: str, advice: str) -> Finding:
-    text = f"The doctor cannot tell whether the engine loses drafts. {evidence}"
-    return Finding("cannot-tell", "note", text, advice)
+    return Finding("cannot-tell", "note", f"{CANNOT_TELL} {evidence}", advice)
+
+
+def on_the_engine(replays: TraceSet) -> list[Finding]:
+    """The finding on the server's engine, for each drafter. Only a log with counters has any."""
+    if not any(header.logged and header.logged.counters for header in replays.headers):
+        return []
+    return list(engine_or_drafter(Evidence(replays)))
 
 
 def against_the_server(replays: TraceSet) -> list[Finding]:

@@ -248,6 +248,7 @@ interface FindingBlock extends BlockFrame, Links {
 
 interface VerdictBlock extends BlockFrame {
   type: "verdict";
+  advice?: string;
   kind: string;
   text: string;
 }
@@ -282,6 +283,7 @@ interface TraceReports {
 }
 
 interface SetReports {
+  verdicts: Block[];
   summary: Block[];
   doctor: Block[];
   acceptance: Block[];

@@ -29,6 +29,7 @@ from tests.browser.actions import (
     upload,
 )
 from tests.browser.markup import MARKUP, assert_markup_is_text, with_markup
+from tests.features.record.test_replay_log import replays
 from tests.format.test_format import FIXTURES, VERSION_1
 from tracing.bundled.gallery import EXAMPLES, example
 from tracing.format.results import Arm, RequestResult, Results
@@ -380,6 +381,20 @@ def test_a_redacted_trace_offers_nothing_that_needs_its_text(url, visit, tmp_pat
     assert_offers([*in_inspect, "The worst prompts as a file"], 0)
     page.goto(url + "#run=example-code")
     assert_offers(in_inspect, 1)
+
+
+def test_a_replayed_log_leads_with_the_verdict_on_its_server(url, visit, tmp_path):
+    page = visit(url)
+    for served, verdict, next_step in (
+        ([26] * 4, "The server loses drafts: on the same 4 answers", "layer ids"),
+        ([15] * 4, "The server was not judged", "“Drafter” to the server's own"),
+    ):
+        traces = replays(served)
+        files = [trace.save(tmp_path / f"{number}.json") for number, trace in enumerate(traces)]
+        upload(page, "Open", *files)
+        expect(seen(page, ".lens-set .lens-verdict").first).to_contain_text(verdict)
+        expect(seen(page, ".lens-next-step")).to_contain_text(next_step)
+        expect(seen(page, ".lens-next-step")).to_be_in_viewport(ratio=1)
 
 
 @pytest.mark.slow

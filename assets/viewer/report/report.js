@@ -36,12 +36,11 @@ export function verdictWords({ kind, text }) {
 }
 
 /**
- * Makes a remark of a text in which backquotes mark code.
+ * Returns the parts of a text in which backquotes mark code.
  * @param {string} text
  */
-function remarkWithCode(text) {
-  const parts = text.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part));
-  return remark(parts);
+function withCode(text) {
+  return text.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part));
 }
 
 /**
@@ -106,7 +105,7 @@ export class Report {
       "section",
       attributes,
       block.title && el("h4", {}, block.title),
-      block.note && remarkWithCode(block.note),
+      block.note && remark(withCode(block.note)),
       this.body(block),
     );
   }
@@ -129,7 +128,10 @@ export class Report {
       case "cautions":
         return notices(block.lines);
       case "verdict":
-        return el("p", { class: "lens-verdict", "data-kind": block.kind }, verdictWords(block));
+        return [
+          el("p", { class: "lens-verdict", "data-kind": block.kind }, verdictWords(block)),
+          block.advice && el("p", { class: "lens-next-step" }, withCode(block.advice)),
+        ];
       default:
         return block.code && el("pre", { tabindex: 0 }, block.code);
     }
@@ -175,7 +177,7 @@ export class Report {
       el("h4", {}, el("span", { class: `lens-severity lens-${severity}` }, severity), code),
       el("p", {}, block.evidence),
       meters(block.bars),
-      remarkWithCode(block.advice),
+      remark(withCode(block.advice)),
       tools,
       chips,
     ];

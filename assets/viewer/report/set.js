@@ -30,7 +30,7 @@ export class SetPanel {
    */
   load(reports, openedTrace) {
     this.actions.openedTrace = openedTrace;
-    this.verdict.load(reports.doctor.slice(0, 1));
+    this.verdict.load(reports.verdicts);
     this.summary.load(reports.summary);
     this.doctor.load(reports.doctor);
     this.acceptance.load(reports.acceptance);

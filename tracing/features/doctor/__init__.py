@@ -9,7 +9,7 @@ from tracing.features.doctor.checks.served import against_the_server
 from tracing.features.doctor.consultation import doctor
 from tracing.features.doctor.examination import Diagnosis, examine
 from tracing.features.doctor.finding import Finding
-from tracing.features.doctor.findings_report import doctor_report
+from tracing.features.doctor.findings_report import doctor_report, verdicts_report
 from tracing.features.doctor.lossless import Check, check_set, check_trace
 from tracing.features.doctor.probing.probe_traces import probe
 
@@ -25,4 +25,5 @@ __all__ = [
     "doctor_report",
     "examine",
     "probe",
+    "verdicts_report",
 ]

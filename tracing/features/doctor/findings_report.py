@@ -2,9 +2,36 @@
 
 from collections.abc import Sequence
 
+from tracing.features.doctor.checks.served import CANNOT_TELL, on_the_engine
 from tracing.features.doctor.examination import Diagnosis
 from tracing.features.doctor.finding import Finding
 from tracing.report.blocks import Block
+from tracing.runs.tables.trace_set import TraceSet
+
+_ON_THE_ENGINE = {  # by the finding's code
+    "engine-differs": "the server loses drafts",
+    "engines-agree": "the server drafts as it should",
+    "cannot-tell": "the server was not judged",
+}
+
+
+def verdicts_report(traces: TraceSet, diagnosis: Diagnosis) -> list[Block]:
+    """The verdicts that lead a set's page: on a log's server, and then the doctor's own."""
+    blocks = []
+    findings = on_the_engine(traces)
+    for finding in findings:
+        kind = _ON_THE_ENGINE[finding.code]
+        evidence = finding.evidence.removeprefix(CANNOT_TELL).strip()
+        text = f"{kind.capitalize()}: {evidence[0].lower()}{evidence[1:]}"
+        blocks.append(_verdict_block(kind, text) | {"advice": finding.advice})
+    is_said = any(finding.code == "engine-differs" for finding in findings)
+    if not (is_said and diagnosis.verdict.kind == "the engine"):
+        blocks.append(_verdict_block(diagnosis.verdict.kind, diagnosis.verdict.text))
+    return blocks
+
+
+def _verdict_block(kind: str, text: str) -> Block:
+    return {"type": "verdict", "kind": kind, "text": text, "wide": True}
 
 
 def doctor_report(diagnosis: Diagnosis, reachable: Sequence[int] | None = None) -> list[Block]:
@@ -12,8 +39,7 @@ def doctor_report(diagnosis: Diagnosis, reachable: Sequence[int] | None = None) 
 
     If `reachable` lists some traces, the findings link only to steps of those.
     """
-    verdict = diagnosis.verdict
-    blocks = [{"type": "verdict", "kind": verdict.kind, "text": verdict.text, "wide": True}]
+    blocks = [_verdict_block(diagnosis.verdict.kind, diagnosis.verdict.text)]
     for finding in diagnosis.findings:
         if finding.code != "selector-gain":
             blocks.append(_finding_block(finding, reachable))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tracing.features.doctor import Finding, doctor_report, examine
+from tracing.features.doctor import Finding, doctor_report, examine, verdicts_report
 from tracing.features.viewer.acceptance_report import HISTOGRAM, acceptance_report
 from tracing.features.viewer.details import run_report
 from tracing.report.blocks import Block
@@ -38,8 +38,10 @@ def set_reports(
     blocks = acceptance_report(traces, reachable)
     kinds = [block["type"] for block in blocks]
     first_chart = kinds.index("chart") if "chart" in kinds else len(blocks)
+    diagnosis = examine(traces, experiments=probed)
     return {
+        "verdicts": verdicts_report(traces, diagnosis),
         "summary": [*blocks[:first_chart], *prompts],
-        "doctor": doctor_report(examine(traces, experiments=probed), reachable),
+        "doctor": doctor_report(diagnosis, reachable),
         "acceptance": blocks[first_chart:],
     }

@@ -196,7 +196,8 @@ def request(workspace: Workspace, scope: str) -> ViewModel:
 
 def _worded(reports: ViewModel) -> ViewModel:
     """The reports, with the doctor's advice in the page's words."""
-    return reports | {"doctor": for_the_page(reports["doctor"])}
+    with_advice = reports.keys() & {"verdicts", "doctor"}
+    return reports | {key: for_the_page(reports[key]) for key in with_advice}
 
 
 CALLS = (

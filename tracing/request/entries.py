@@ -18,7 +18,16 @@ from tracing.request.fields import (
     take_template_args,
 )
 from tracing.request.messages import is_message, message_from, tools_from, unpacked
-from tracing.request.request import LoggedAnswer, NoRequest, Request, by_key, key_of
+from tracing.request.request import (
+    CHAT,
+    COMPLETIONS,
+    LoggedAnswer,
+    NoRequest,
+    Request,
+    Written,
+    by_key,
+    key_of,
+)
 from tracing.request.responses import logged_answer
 
 CONVERSATION_KEYS = ("messages", "conversations", "conversation", "turns")
@@ -38,7 +47,7 @@ BODY_KEYS = ("request", "body", "request_body")
 RESPONSE_KEYS = ("response", "response_body", "completion", "output")
 _SYSTEM_KEYS = ("system", "system_prompt", "system_message")
 _CONTEXT_KEYS = ("context", "passage")
-_ROUTING = ("method", "url")
+_ROUTING = ("method", "url", "route")
 _NO_ANSWER = Message(role="assistant", content="")
 _MOST_DEPTH = 100  # of nesting in tools and messages: a trace must hold them, and still open
 
@@ -95,6 +104,12 @@ def entry_request(value: Any, budget: Budget | None = None) -> Request:
     if not request.text.strip():
         raise NoRequest("has no user message")
 
+    as_written = None
+    if raw and prompt_key == "prompt":
+        as_written = Written(COMPLETIONS, written)
+    elif isinstance(written.get("messages"), list) and (sent or "model" in fields):
+        as_written = None if request.logged else Written(CHAT, written)
+
     tools = tools_from(fields.pop("tools", None), budget)
     options = take_options(fields, lost, budget)
     if depth(template_args) >= MAX_SETTINGS_DEPTH or depth([tools, content]) > _MOST_DEPTH:
@@ -112,6 +127,7 @@ def entry_request(value: Any, budget: Budget | None = None) -> Request:
         template_args=template_args,
         options=options,
         raw=raw,
+        written=as_written,
         tags=tags,
         not_honoured=tuple(dict.fromkeys(not_honoured)),
         for_servers=for_servers | whole_messages,

@@ -9,6 +9,12 @@ from tracing.request.budget import Budget
 
 EMPTY_PROMPT = "The prompt is empty. Give the model some text to answer."
 
+# The routes of the APIs whose requests are read.
+CHAT = "/v1/chat/completions"
+COMPLETIONS = "/v1/completions"
+MESSAGES = "/v1/messages"
+RESPONSES = "/v1/responses"
+
 
 class NoRequest(Exception):
     """An entry of a file holds no request.
@@ -31,6 +37,14 @@ class LoggedAnswer:
 
 
 @dataclass(frozen=True)
+class Written:
+    """An API request as its client wrote it."""
+
+    route: str
+    body: dict[str, Any]  # out of any log's wrapping, and otherwise unchanged
+
+
+@dataclass(frozen=True)
 class Request:
     """One thing to ask a model: its messages, and all else that came with them."""
 
@@ -46,6 +60,8 @@ class Request:
     for_servers: dict[str, Any] = field(default_factory=dict)  # those fields, as they came
     notices: tuple[str, ...] = ()
     logged: LoggedAnswer | None = None
+    # None for a row that was no API request, and for a turn that was made of one.
+    written: Written | None = field(default=None, compare=False)
 
     @classmethod
     def of(cls, text: str) -> "Request":
@@ -74,7 +90,7 @@ class Request:
             Message(role="assistant", content=answer),
             Message(role="user", content=self.follow_ups[0]),
         )
-        return replace(self, messages=messages, follow_ups=self.follow_ups[1:])
+        return replace(self, messages=messages, follow_ups=self.follow_ups[1:], written=None)
 
     def answer_places(self) -> list[int]:
         """For each answer to replay, in order, the number of messages before it.

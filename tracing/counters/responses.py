@@ -29,6 +29,11 @@ def logged_of(body: dict[str, Any]) -> Logged:
     counts = _part(body, "meta_info") | _part(body, "usage")
     prompt = counts.get("prompt_tokens", body.get("tokens_evaluated"))
     output = counts.get("completion_tokens", body.get("tokens_predicted"))
+    if prompt is None and _count(counts.get("input_tokens")) is not None:  # Messages or Responses
+        cached = ("cache_read_input_tokens", "cache_creation_input_tokens")  # apart, in Messages
+        prompt = sum(_count(counts.get(key)) or 0 for key in ("input_tokens", *cached))
+    if output is None:
+        output = counts.get("output_tokens")
     choices = body.get("choices")
     if isinstance(choices, list) and len(choices) > 1:  # the counts are of all of them
         return Logged(prompt_tokens=_count(prompt))

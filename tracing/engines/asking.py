@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from dflash2.errors import listed
+from dflash2.errors import UserError, listed
 from dflash2.settings import Settings
 from tracing.engines.interface import Engine
 from tracing.format.trace import Prompt
@@ -26,19 +26,30 @@ def ask(
         if name not in options.chosen
     }
     settings = replace(settings, **{name: getattr(options.settings, name) for name in dropped})
-    prompt = engine.chat.render(
-        request.messages,
-        options.system,
-        options.reasoning,
-        options.raw or request.raw,
-        request.template_args | options.template_args,
-        request.tools,
-    )
+    prompt = _prompt(engine, request, options)
     prompt.tags = request.tags
     explained = [f"{name} ({reason})" for name, reason in dropped.items()]
     prompt.not_honoured = [*request.not_honoured, *explained]
     prompt.notices += [*request.notices, *override_notices(request, options)]
     return prompt, settings
+
+
+def _prompt(engine: Engine, request: Request, options: Options) -> Prompt:
+    if request.tokens is None:
+        return engine.chat.render(
+            request.messages,
+            options.system,
+            options.reasoning,
+            options.raw or request.raw,
+            request.template_args | options.template_args,
+            request.tools,
+        )
+    if options.system or options.reasoning or options.template_args:
+        raise UserError(
+            "A prompt of token ids skips the chat template, so it takes no system prompt, "
+            "reasoning setting or template arguments. Drop those."
+        )
+    return engine.chat.prompt_of_ids(request.tokens)
 
 
 def settings_for(request: Request, options: Options, index: int) -> Settings:

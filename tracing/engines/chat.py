@@ -9,8 +9,9 @@ from transformers.convert_slow_tokenizer import bytes_to_unicode
 from dflash2.advice import Advice, Use
 from dflash2.errors import UserError
 from tracing.engines.chat_template import ChatTemplate, Tools, with_system_prompt
+from tracing.engines.logged_text import OWN_MODEL
 from tracing.format.trace import Message, Prompt, Token
-from tracing.request.request import EMPTY_PROMPT
+from tracing.request.request import EMPTY_PROMPT, TokenPrompt
 
 # How a text begins that has been through a chat template.
 _TEMPLATED = re.compile(r"\s*(<[|｜]\S{1,40}?[|｜]>|<s>|<bos>|<start_of_turn>|\[INST\])")
@@ -20,6 +21,11 @@ _TEMPLATED_TWICE = (
     "The prompt seems to be in a chat template already, and is put in the target's too. "
     "To send it as it is, run it as raw text."
 )
+_UNCHECKED_IDS = (
+    "The file has the prompt only as token ids, so nothing shows that they are of the target's "
+    "tokenizer. Check that the prompt reads as it should."
+)
+_CHECKED_CHARACTERS = 24  # of a logged text, to look for in what its token ids spell
 # A byte-level tokenizer writes each byte as one printable character.
 _BYTE_OF = {character: byte for byte, character in bytes_to_unicode().items()}
 
@@ -91,6 +97,29 @@ class Chat:
             rendered=rendered,
             token_ids=self.encode(rendered),
         )
+
+    def prompt_of_ids(self, tokens: TokenPrompt) -> Prompt:
+        """The prompt that a file gives as token ids. Another tokenizer's are refused."""
+        if max(tokens.ids) >= self._vocabulary_size:
+            raise UserError("The file has token ids past the target's vocabulary. " + OWN_MODEL)
+        rendered = str(self.tokenizer.decode(tokens.ids))
+        if not tokens.text.startswith(rendered):  # the file's text may go on into the answer
+            self.check_ids(tokens.ids, tokens.text)
+        notices = [] if tokens.text else [_UNCHECKED_IDS]
+        return Prompt(text=rendered, rendered=rendered, token_ids=tokens.ids, notices=notices)
+
+    def check_ids(self, ids: list[int], text: str) -> None:
+        """Refuse token ids that do not spell the beginning of a logged text.
+
+        A server's text has its control tokens or leaves them out, as the request says.
+        """
+        spelled = b"".join(bytes.fromhex(self.token(token_id).bytes) for token_id in ids)
+        with_control_tokens = spelled.decode(errors="replace")
+        beginning = text.strip()[:_CHECKED_CHARACTERS]
+        if beginning not in self.decode(ids) and beginning not in with_control_tokens:
+            raise UserError(
+                "The log's token ids do not spell its text with this tokenizer. " + OWN_MODEL
+            )
 
     def encode(self, text: str) -> list[int]:
         """The token ids of a text, with no special tokens added."""

@@ -102,11 +102,14 @@ def logged_text(
     """Rebuild the tokens and the settings of request number `index` of a log."""
     logged = request.logged
     assert logged is not None
+    if logged.tools is not None:
+        request = replace(request, tools=logged.tools)
     prompt, settings = ask(engine, request, options, index)
     if logged.from_response and "temperature" not in {*request.options, *options.chosen}:
         prompt.notices.append(NO_TEMPERATURE)
     as_served(engine.chat, prompt, logged)
-    output = logged_output(engine.chat, prompt, logged, settings, engine.target.stop_ids)
+    limit = request.options.get("max_new_tokens")
+    output = logged_output(engine.chat, prompt, logged, settings, engine.target.stop_ids, limit)
     if max(*prompt.token_ids, *output.token_ids) >= engine.target.config.vocab_size:
         raise UserError("The log has token ids past the target's vocabulary. " + OWN_MODEL)
     room = (engine.context or MAX_NEW_TOKENS) - len(prompt.token_ids)

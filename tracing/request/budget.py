@@ -45,6 +45,10 @@ class Budget:
                 f"because of {greatest_cause}. Split it, or leave out what is not needed."
             )
 
+    def spend_on_parts(self, count: int) -> None:
+        """Pay for so many messages, or parts of messages."""
+        self.spend(count * MESSAGE_BYTES, "the number of its messages and their parts")
+
     def spend_on_json(self, data: bytes, cause: str, copies: int = 1) -> None:
         """Pay for the values in a JSON text, without parsing it."""
         unescaped = data.replace(b"\\\\", b"").replace(b'\\"', b"")

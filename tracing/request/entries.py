@@ -1,15 +1,14 @@
 """One entry of a prompt file or a log, from whichever shape it came in."""
 
-import re
-import sys
 from dataclasses import replace
-from string import ascii_uppercase
 from typing import Any
 
 from dflash2.errors import UserError
 from tracing.format.files import MAX_SETTINGS_DEPTH, depth
-from tracing.format.trace import Message
+from tracing.request import messages_api, responses_api, token_rows
+from tracing.request.apis import agent_api_of, route_in
 from tracing.request.budget import MESSAGE_BYTES, Budget
+from tracing.request.columns import with_other_columns
 from tracing.request.fields import (
     NAME_LENGTH,
     tags_of,
@@ -17,38 +16,34 @@ from tracing.request.fields import (
     take_options,
     take_template_args,
 )
-from tracing.request.messages import is_message, message_from, tools_from, unpacked
+from tracing.request.messages import is_chat, message_from
+from tracing.request.names import CONVERSATION_KEYS, PROMPT_KEYS, prompt_key_of
+from tracing.request.other_shapes import refuse_other_shapes
+from tracing.request.pairing import is_answer
 from tracing.request.request import (
     CHAT,
     COMPLETIONS,
-    LoggedAnswer,
+    MESSAGES,
+    RESPONSES,
     NoRequest,
     Request,
     Written,
-    by_key,
+)
+from tracing.request.responses import answer_and_body
+from tracing.request.tools import functions_of, served_tools, vllm_tools
+from tracing.request.values import (
+    Fields,
+    as_object,
+    as_text,
+    filled,
     key_of,
+    objects_in,
+    token_ids,
+    unpacked,
 )
-from tracing.request.responses import logged_answer
+from tracing.request.wrappers import Entry, unwrapped
 
-CONVERSATION_KEYS = ("messages", "conversations", "conversation", "turns")
-# The first of these that an entry has holds its prompt.
-PROMPT_KEYS = (
-    *CONVERSATION_KEYS,
-    "prompt",
-    "prompts",
-    "question",
-    "questions",
-    "problem",
-    "instruction",
-    "text",
-    "input",
-)
-BODY_KEYS = ("request", "body", "request_body")
-RESPONSE_KEYS = ("response", "response_body", "completion", "output")
-_SYSTEM_KEYS = ("system", "system_prompt", "system_message")
-_CONTEXT_KEYS = ("context", "passage")
-_ROUTING = ("method", "url", "route")
-_NO_ANSWER = Message(role="assistant", content="")
+_NESTED_OPTIONS = ("extra_body", "sampling_params", "model_parameters", "optional_params")
 _MOST_DEPTH = 100  # of nesting in tools and messages: a trace must hold them, and still open
 
 
@@ -64,155 +59,231 @@ def request_from(value: Any, where: str) -> Request:
 
 
 def entry_request(value: Any, budget: Budget | None = None) -> Request:
-    """The request in an entry. `NoRequest` says why if it holds none.
+    """The last request in an entry, which is nearly always its only one."""
+    return entry_requests(value, budget or Budget("The request"))[-1]
+
+
+def entry_requests(value: Any, budget: Budget) -> list[Request]:
+    """The request in an entry, or one for each answer in a row of token ids.
+
+    `NoRequest` says why if it holds none. `budget` is that of the file which the entry is from.
+    """
+    if isinstance(value, dict) and is_answer(value):
+        raise NoRequest("is a server's answer, without the request that it answers")
+    entry = unwrapped(value, budget)
+    # Each step below removes the fields that it uses. What is left at the end becomes tags.
+    fields = _fields_of(entry, budget)
+    refuse_other_shapes(fields, entry.address, entry.response)
+    if not token_rows.has_mask(fields):
+        return [_request(entry, fields, budget)]
+
+    answers = token_rows.take_answers(fields, budget)
+    text = as_text(fields.pop("text", None))
+    if len(answers) == 1 and prompt_key_of(fields):
+        return [replace(_request(entry, fields, budget), logged=answers[0])]
+    if prompt_key_of(fields) in CONVERSATION_KEYS:
+        request = _request(entry, fields, budget)
+        return [replace(request, notices=(*request.notices, "The field input_ids is not used."))]
+    requests = []
+    for answer in answers:
+        assert answer.prompt_ids
+        budget.spend(len(fields) * MESSAGE_BYTES, "the fields that each answer of a row has")
+        request = token_rows.request_of_ids(answer.prompt_ids, text)
+        request = _with_other_fields(request, entry, dict(fields), budget)
+        requests.append(replace(request, logged=answer, written=_completion_of_ids(request)))
+    return requests
+
+
+def _fields_of(entry: Entry, budget: Budget) -> Fields:
+    """An entry's fields, with its nested options among them and its JSON texts parsed."""
+    fields = filled(entry.body, budget)
+    if "input_ids" in fields:
+        token_rows.lift_sampling(fields)
+    for key in _NESTED_OPTIONS:
+        if isinstance(options := unpacked(fields.get(key), budget), dict):
+            del fields[key]
+            fields |= filled(options, budget)
+    if "tools" in fields:
+        fields["tools"] = unpacked(fields["tools"], budget)
+    key = prompt_key_of(fields)
+    text = as_text(fields.get(key))
+    if key in CONVERSATION_KEYS and text.lstrip().startswith("["):
+        fields[key] = unpacked(text, budget)
+        if isinstance(fields[key], str):
+            raise NoRequest(f"has {key} that are not valid JSON")
+    elif '"role"' in text and not entry.sent and is_chat(chat := unpacked(text, budget)):
+        fields[key] = chat
+    return fields
+
+
+def _request(entry: Entry, fields: Fields, budget: Budget) -> Request:
+    """The request in an entry's fields.
 
     A chat that ends with an answer gives the request before it, with that answer logged.
-    `budget` is that of the file which the entry is from.
     """
-    budget = budget or Budget("The request")
-    written = value if isinstance(value, dict) else {"prompt": value}
-    # Each step below removes the fields that it uses. What is left at the end becomes tags.
-    fields = _filled(written, budget)
-    response = _take(fields, RESPONSE_KEYS)
+    lost = entry.lost  # what the entry asks for and a model here cannot be given
+    notices: list[str] = []
+    is_api_request = entry.sent or bool(fields.keys() & {"model", "anthropic_version"})
+    route = agent_api_of(fields, route_in(entry.address), entry.sent, entry.response)
+    if route == MESSAGES:
+        fields = messages_api.as_chat(fields, lost, notices, budget)
+    elif route == RESPONSES:
+        fields = responses_api.as_chat(fields, lost, budget)
 
-    # A server's log has the body that was sent inside an envelope of other fields.
-    envelope: dict[str, Any] = {}
-    body = _take_body(fields, budget)
-    sent = body is not None
-    if body is not None:
-        envelope = {key: fields[key] for key in fields if key not in _ROUTING}
-        written = body
-        fields = _filled(body, budget)
-    for key in ("extra_body", "sampling_params"):
-        if isinstance(fields.get(key), dict):
-            fields |= _filled(fields.pop(key), budget)
-
-    prompt_key, content = _take_prompt(fields, written, budget)
-    # A body with no messages is a completion. So is a bare row that only a server would take.
-    for_a_server = sent or {"model", "max_tokens"} <= fields.keys() or _is_completion(response)
-    raw = for_a_server and prompt_key in ("prompt", "text") and not _is_chat(content)
-    lost: list[str] = []  # what the entry asks for and a model here cannot be given
-    request = _conversation(content, raw, lost, budget)
+    prompt_key, content = _take_prompt(fields, entry.body)
+    request = _conversation(content, prompt_key, _is_completion(entry, fields), lost, budget)
     # A server can still be given the messages as they came, with their images and the like.
-    whole_messages = {"messages": content} if lost and prompt_key == "messages" else {}
-
-    template_args = take_template_args(fields, budget)
-    if not template_args.get("continue_final_message"):
+    if lost and prompt_key == "messages":
+        request = replace(request, for_servers={"messages": content})
+    request = replace(request, template_args=take_template_args(fields, budget))
+    if not request.template_args.get("continue_final_message"):
         request = _without_last_answer(request)
-    if not raw:
-        request = _with_other_columns(request, prompt_key, fields, budget)
-    if not request.text.strip():
-        raise NoRequest("has no user message")
+    asked = request.messages
+    if not request.raw:
+        request = with_other_columns(request, prompt_key, fields, budget)
+    _check_user_message(request, lost)
 
-    as_written = None
-    if raw and prompt_key == "prompt":
-        as_written = Written(COMPLETIONS, written)
-    elif isinstance(written.get("messages"), list) and (sent or "model" in fields):
-        as_written = None if request.logged else Written(CHAT, written)
-
-    tools = tools_from(fields.pop("tools", None), budget)
-    options = take_options(fields, lost, budget)
-    if depth(template_args) >= MAX_SETTINGS_DEPTH or depth([tools, content]) > _MOST_DEPTH:
+    functions = functions_of(fields.pop("tools", None), budget)
+    request = replace(request, tools=vllm_tools(functions), notices=(*request.notices, *notices))
+    if depth([request.tools, content]) > _MOST_DEPTH:
         raise NoRequest("is nested too deep")
-    if response is not None:
-        answer = logged_answer(_unpacked_response(response, budget), lost, budget)
-        request = replace(request, logged=answer or LoggedAnswer(_NO_ANSWER, from_response=True))
+    tool_choice = fields.get("tool_choice")
+    is_saved_chat = request.logged is not None and entry.response is None
+    request = _with_other_fields(request, entry, fields, budget)
+    if is_api_request and not is_saved_chat and request.messages == asked:
+        request = replace(request, written=_as_written(entry.body, route, request, budget))
+    if request.tokens and not request.written:
+        request = replace(request, written=_completion_of_ids(request))
+    if entry.response is None:
+        return request
+    return _with_response(request, entry, functions, tool_choice, budget)
 
-    for_servers = take_not_honoured(fields, sent)
-    not_honoured = [name[:NAME_LENGTH] for name in for_servers] + lost
-    tags, unused = tags_of(envelope, fields, budget=budget)
+
+def _with_other_fields(request: Request, entry: Entry, fields: Fields, budget: Budget) -> Request:
+    """The request with its options, its tags, and the names of all that is not used."""
+    template_args = request.template_args | take_template_args(fields, budget)
+    if depth(template_args) >= MAX_SETTINGS_DEPTH:
+        raise NoRequest("is nested too deep")
+    options = take_options(fields, entry.lost, budget)
+    for_servers = take_not_honoured(fields, entry.sent)
+    not_honoured = [name[:NAME_LENGTH] for name in for_servers] + entry.lost
+    tags, unused = tags_of(dict(entry.envelope), fields, budget=budget)
     return replace(
         request,
-        tools=tools,
-        template_args=template_args,
+        template_args={} if request.tokens else template_args,  # its ids hold their effect
         options=options,
-        raw=raw,
-        written=as_written,
         tags=tags,
         not_honoured=tuple(dict.fromkeys(not_honoured)),
-        for_servers=for_servers | whole_messages,
+        for_servers=for_servers | request.for_servers,
         notices=request.notices + tuple(f"The field {name} is not used." for name in unused),
     )
 
 
-def _filled(entry: dict[str, Any], budget: Budget) -> dict[str, Any]:
-    """An entry's fields that are neither null nor empty text, by their keys in lower case."""
-    return {key: value for key, value in by_key(entry, budget).items() if value != ""}
+def _with_response(
+    request: Request, entry: Entry, functions: list[Fields], tool_choice: Any, budget: Budget
+) -> Request:
+    """The request with the answer in its entry's response."""
+    lost = list(request.not_honoured)
+    limit = request.options.get("max_new_tokens")
+    answer, body = answer_and_body(entry.response, limit, entry.counts, lost, budget)
+    if request.logged and request.logged.message.content != answer.message.content:
+        lost.append("the assistant's message at the end of the request")
+    notices = request.notices
+    if answer.broke_off:
+        notices += ("The saved stream breaks off, so the answer is only what came before.",)
+    return replace(
+        request,
+        logged=replace(answer, tools=served_tools(functions, tool_choice, body, budget)),
+        not_honoured=tuple(dict.fromkeys(lost)),
+        notices=notices,
+    )
 
 
-def _take(fields: dict[str, Any], keys: tuple[str, ...]) -> Any:
-    """Remove the first of these fields that is present, and return its value; else None."""
-    for key in keys:
-        if key in fields:
-            return fields.pop(key)
-    return None
+def _as_written(
+    body: Fields, route: str | None, request: Request, budget: Budget
+) -> Written | None:
+    """The body with its route, if a server would take it as it is."""
+    has_messages = any("role" in message for message in objects_in(body.get("messages")))
+    if route == RESPONSES:
+        has_its_prompt = "input" in body
+    elif request.raw:
+        route = COMPLETIONS
+        has_its_prompt = "prompt" in body
+    else:
+        route = route or CHAT
+        has_its_prompt = has_messages
+    has_tools_as_text = isinstance(body.get("tools"), str)
+    if not has_its_prompt or has_tools_as_text or body.keys() & set(_NESTED_OPTIONS[1:]):
+        return None
+    if "extra_body" in body:  # a client's SDK sends these fields beside the others
+        rest = {key: value for key, value in body.items() if key != "extra_body"}
+        body = rest | as_object(unpacked(body["extra_body"], budget))
+    return Written(route, body)
 
 
-def _take_body(fields: dict[str, Any], budget: Budget) -> dict[str, Any] | None:
-    """Remove and return the body that was sent to a server, if a field holds one."""
-    for key in BODY_KEYS:
-        body = unpacked(fields.get(key), budget)
-        if isinstance(body, dict):
-            del fields[key]
-            return body
-    return None
+def _completion_of_ids(request: Request) -> Written:
+    """The request that gives a server a prompt of token ids, which has no text to send."""
+    assert request.tokens
+    options = dict(request.options)
+    if "max_new_tokens" in options:
+        options["max_tokens"] = options.pop("max_new_tokens")
+    return Written(COMPLETIONS, {"prompt": request.tokens.ids} | options)
 
 
-def _take_prompt(
-    fields: dict[str, Any], written: dict[str, Any], budget: Budget
-) -> tuple[str, Any]:
+def _take_prompt(fields: Fields, written: Fields) -> tuple[str, Any]:
     """Remove the prompt's field, and return its key and its content.
 
     `written` is the entry as the file has it, with its blank and its repeated fields.
     """
     names = list(map(key_of, written))
-    key = next((key for key in PROMPT_KEYS if key in fields), None)
-    if key is None:
+    key = prompt_key_of(fields)
+    if not key and token_ids(fields.get("input_ids")):
+        key = "input_ids"
+    if not key:
         if any(name in PROMPT_KEYS for name in names):
             raise NoRequest("is empty")
-        raise NoRequest("has no prompt, question, turns or messages")
+        raise NoRequest("has no prompt, question, turns or messages under those names")
     if names.count(key) > 1:
         raise NoRequest(f"has {key} twice")
-    content = fields.pop(key)
-    if key in CONVERSATION_KEYS and isinstance(content, str) and content.lstrip().startswith("["):
-        content = unpacked(content, budget)
-        if isinstance(content, str):
-            raise NoRequest(f"has {key} that are not valid JSON")
-    return key, content
+    return key, fields.pop(key)
 
 
-def _unpacked_response(value: Any, budget: Budget) -> Any:
-    """A response that was logged as JSON text, as an object.
-
-    A model's own answer may be JSON too, and that stays text.
-    """
-    inner = unpacked(value, budget)
-    if isinstance(inner, dict) and inner.keys() & {"choices", "status_code", "meta_info"}:
-        return inner
-    return value
+def _is_completion(entry: Entry, fields: Fields) -> bool:
+    """Whether a prompt that is no chat went to a server, or is one that only a server takes."""
+    was_completed = as_object(entry.response).get("object") == "text_completion"
+    return entry.sent or {"model", "max_tokens"} <= fields.keys() or was_completed
 
 
-def _is_completion(response: Any) -> bool:
-    return isinstance(response, dict) and response.get("object") == "text_completion"
-
-
-def _is_chat(content: Any) -> bool:
-    return isinstance(content, list) and bool(content) and all(map(is_message, content))
-
-
-def _conversation(content: Any, raw: bool, lost: list[str], budget: Budget) -> Request:
-    """A request with only its messages, from a chat, a text or a list of a user's turns."""
-    if _is_chat(content):
+def _conversation(
+    content: Any, key: str, is_completion: bool, lost: list[str], budget: Budget
+) -> Request:
+    """A request with only its messages, from a chat, a text, token ids or a user's turns."""
+    if is_chat(content):
         return Request(tuple(message_from(message, lost, budget) for message in content))
     texts = content if isinstance(content, list) else [content]
+    if key in ("prompt", "input_ids") and (ids := token_ids(content)):
+        return token_rows.request_of_ids(ids)
     budget.spend(len(texts[1:]) * MESSAGE_BYTES, "the number of its turns")
     if not all(isinstance(text, str) for text in texts):
         raise NoRequest("is not a text, a list of turns or a list of chat messages")
     if not texts or not all(text.strip() for text in texts):
         raise NoRequest("is empty")
-    if raw and len(texts) > 1:
+    if not is_completion or key not in ("prompt", "text"):
+        return replace(Request.of(texts[0]), follow_ups=tuple(texts[1:]))
+    if len(texts) > 1:
         lost.append("the prompts after the first in its list")
-    return replace(Request.of(texts[0]), follow_ups=() if raw else tuple(texts[1:]))
+    return replace(Request.of(texts[0]), raw=True)
+
+
+def _check_user_message(request: Request, lost: list[str]) -> None:
+    """Refuse a request that gives the model nothing to answer."""
+    if request.text.strip():
+        return
+    if all(message.role != "user" for message in request.messages):
+        raise NoRequest("has no user message")
+    if parts := [name for name in lost if name.startswith("a content part")]:
+        raise NoRequest(f"has no text in its last user message, and {parts[-1]} cannot be read")
+    raise NoRequest("has no text in its last user message")
 
 
 def _without_last_answer(request: Request) -> Request:
@@ -221,63 +292,3 @@ def _without_last_answer(request: Request) -> Request:
     while end and request.messages[end - 1].role == "assistant":
         end -= 1
     return replace(request, messages=request.messages[:end], logged=request.answer_at(end))
-
-
-def _with_other_columns(
-    request: Request, prompt_key: str, fields: dict[str, Any], budget: Budget
-) -> Request:
-    """The request with what a data set keeps beside the question.
-
-    That is the system prompt, the context, the choices and the reference answer.
-    """
-    messages = list(request.messages)
-    notices = []
-    answer = fields.pop("answer", None)
-    if prompt_key not in CONVERSATION_KEYS and len(messages) == 1:
-        paragraphs = [messages[0].content]
-        context_keys = ("input", *_CONTEXT_KEYS) if prompt_key == "instruction" else _CONTEXT_KEYS
-        for name in context_keys:
-            if isinstance(fields.get(name), str):
-                paragraphs.append(fields.pop(name))
-                notices.append(f"The field {name} is put after the prompt.")
-        if choices := _lettered(fields.get("choices"), budget):
-            del fields["choices"]
-            paragraphs.append(choices)
-            answer = None  # it is a place in the list, which cannot be scored
-            notices.append("The choices are put after the prompt, lettered from A.")
-        if len(paragraphs) > 1:
-            joined = "\n\n".join(paragraphs)
-            budget.spend(sys.getsizeof(joined), "the context that is put after each prompt")
-            messages[0] = Message(role="user", content=joined)
-    for name in _SYSTEM_KEYS:
-        if isinstance(fields.get(name), str):
-            messages.insert(0, Message(role="system", content=fields.pop(name)))
-            break
-    reference = None if answer is None else _with_decimal_point(str(answer))
-    return replace(request, messages=tuple(messages), answer=reference, notices=tuple(notices))
-
-
-def _lettered(value: Any, budget: Budget) -> str:
-    """A question's choices as lines "A. ...", "B. ..."; empty if the value is no such list."""
-    choices = unpacked(value, budget)
-    if isinstance(choices, dict):
-        choices = choices.get("text")
-    if not isinstance(choices, list) or len(choices) > len(ascii_uppercase):
-        return ""
-    if any(isinstance(choice, dict | list) for choice in choices):
-        return ""
-    lettered = zip(ascii_uppercase, choices, strict=False)
-    return "\n".join(f"{letter}. {choice}" for letter, choice in lettered)
-
-
-def _with_decimal_point(text: str) -> str:
-    """A reference answer such as "1.234,5" as "1234.5". Any other text stays as it is.
-
-    A comma is taken for a decimal comma only where it cannot part thousands, as it can in "1,234".
-    """
-    match = re.fullmatch(r"\s*(-?\d+|-?\d{1,3}(?:[. \xa0]\d{3})+),(\d+)\s*", text)
-    may_part_thousands = re.fullmatch(r"\s*-?[1-9]\d{0,2},\d{3}\s*", text)
-    if match is None or may_part_thousands:
-        return text
-    whole, fraction = match.groups()
-    return re.sub(r"[. \xa0]", "", whole) + "." + fraction

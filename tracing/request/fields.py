@@ -7,10 +7,16 @@ from pydantic import TypeAdapter, ValidationError
 from dflash2.errors import UserError
 from dflash2.settings import SAMPLING, Settings
 from tracing.request.budget import Budget, TooLarge
-from tracing.request.messages import unpacked
 from tracing.request.request import NoRequest
+from tracing.request.values import unpacked
 
-_LENGTH_LIMITS = ("max_completion_tokens", "max_tokens", "max_new_tokens", "n_predict")
+_LENGTH_LIMITS = (
+    "max_completion_tokens",
+    "max_tokens",
+    "max_new_tokens",
+    "n_predict",
+    "max_output_tokens",
+)
 _READERS = {name: TypeAdapter(option.kind) for name, option in SAMPLING.items() if name != "stop"}
 _TEMPLATE_FIELDS = ("documents", "add_generation_prompt", "continue_final_message")
 _TAG_LENGTH = 200  # a longer value is no tag
@@ -22,11 +28,17 @@ _HARMLESS = {
     *("prompt_cache_key", "parallel_tool_calls", "include_reasoning", "timings_per_token"),
     *("skip_special_tokens", "spaces_between_special_tokens", "include_stop_str_in_output"),
     *("return_token_ids", "return_spec_tokens_details", "return_logprob", "method", "url"),
+    *("safety_identifier", "prompt_cache_retention", "prompt_cache_options", "return_tokens"),
+    *("return_prompt_token_ids", "return_meta_info", "return_progress", "id_slot"),
+    *("extra_headers", "max_retries", "num_retries", "drop_params"),
 }
+# These are harmless too, but in a data set they are its own columns.
+_HARMLESS_IF_SENT = {"session_id", "timeout", "prediction"}
 # These change the answer, except at the values given.
 _NOT_HONOURED: dict[str, tuple[Any, ...]] = {
     "response_format": ({"type": "text"},),
     "tool_choice": ("auto", "none"),
+    "modalities": (["text"],),
     **dict.fromkeys(("n", "best_of", "typical_p", "repeat_penalty", "length_penalty"), (1,)),
     **dict.fromkeys(
         (
@@ -35,11 +47,13 @@ _NOT_HONOURED: dict[str, tuple[Any, ...]] = {
             *("allowed_token_ids", "stop_token_ids", "ignore_eos", "min_tokens", "functions"),
             *("use_beam_search", "mirostat", "dry_multiplier", "xtc_probability", "suffix"),
             *("chat_template", "truncate_prompt_tokens", "thinking_token_budget", "lora_path"),
-            *("image", "images", "image_data", "audio", "video"),
+            *("image", "images", "image_data", "audio", "video", "mcp_servers"),
+            *("context_management", "output_format"),
         ),
         (),
     ),
 }
+_ALSO_COLUMNS = ("n", "modalities", "output_format")  # that a data set may have of its own
 
 
 def take_options(fields: dict[str, Any], lost: list[str], budget: Budget) -> dict[str, Any]:
@@ -98,10 +112,10 @@ def take_not_honoured(fields: dict[str, Any], sent: bool) -> dict[str, Any]:
     """
     not_honoured = {}
     for key, value in list(fields.items()):
-        is_a_column = key == "n" and not sent and "model" not in fields  # a data set's own `n`
+        is_a_column = key in _ALSO_COLUMNS and not sent and "model" not in fields
         known = key in _NOT_HONOURED and not is_a_column
         changes_nothing = known and (not value or value in _NOT_HONOURED[key])
-        if key in _HARMLESS or changes_nothing:
+        if key in _HARMLESS or changes_nothing or (sent and key in _HARMLESS_IF_SENT):
             del fields[key]
         elif known or (sent and key not in ("model", "metadata")):
             not_honoured[key] = fields.pop(key)

@@ -8,19 +8,29 @@ from pydantic_core import from_json, to_json
 
 from dflash2.errors import UserError, first_line
 from tracing.request.budget import TEXT_BYTES, Budget
-from tracing.request.entries import BODY_KEYS, CONVERSATION_KEYS, PROMPT_KEYS
-from tracing.request.messages import is_message
-from tracing.request.request import key_of
+from tracing.request.messages import is_chat, is_message
+from tracing.request.names import BODY_KEYS, CONVERSATION_KEYS, PROMPT_KEYS
+from tracing.request.pairing import Entries, with_answers_joined
+from tracing.request.values import filled, key_of, objects_in
+from tracing.request.wrappers import is_observation
 
-Entries = list[tuple[str, Any]]  # where an entry stands, and the entry
 # The usual names of the list that holds a document's entries.
 _LISTS = ("prompts", "questions", "data", "rows", "items", "examples", "requests")
 _WHOLE = ("stop", "tools", "documents")  # lists that are one value, and never a column
+_SSE_LINE = re.compile(r"\n(event: \w|data: ?\{|: (ping|keep-alive))")
 _NAMES = "its columns' names, which count for each row"
 
 
 def json_entries(text: str, budget: Budget, lines: bool) -> Entries:
     """The entries of a JSON or JSON Lines text. `lines` is whether its name says JSON Lines."""
+    if stream := _SSE_LINE.search(text):  # a request, and under it the stream that answered it
+        entries = json_entries(text[: stream.start()], budget, lines)
+        if len(entries) == 1:
+            return with_answers_joined([*entries, ("The stream", text[stream.start() :])])
+        raise UserError(
+            f"{budget.name} has a stream under several entries, and does not say which it answers. "
+            'Save each on a line as {"request": ..., "response": ...}.'
+        )
     data = text.encode()
     budget.spend_on_json(data, "the number of its JSON values")
     try:
@@ -28,15 +38,14 @@ def json_entries(text: str, budget: Budget, lines: bool) -> Entries:
     except ValueError as error:
         if not lines and "trailing characters" not in str(error):
             raise _invalid(budget.name, error) from None
-        return _with_batch_outputs_joined(_by_line(text, budget))
+        return with_answers_joined(_by_line(text, budget))
     if isinstance(document, dict):
         document = _rows(document, lines, budget)
-    is_one_chat = isinstance(document, list) and document and all(map(is_message, document))
-    if is_one_chat or not isinstance(document, list):
+    if is_chat(document) or not isinstance(document, list):
         document = [document]
     _check_count(len(document), budget)
     entries = [(f"Entry {number}", entry) for number, entry in enumerate(document, 1)]
-    return _with_batch_outputs_joined(entries)
+    return with_answers_joined(entries)
 
 
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
@@ -72,6 +81,9 @@ def _rows(document: dict[str, Any], lines: bool, budget: Budget) -> Any:
     if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
         return _rows_under(document["columns"], document["data"], budget)
     budget.check_width(len(document))
+    observations = objects_in(document.get("observations"))  # of a trace saved from Langfuse
+    if observations and is_observation(filled(observations[0], budget)):
+        return observations
     keys = set(map(key_of, document))
     values = list(document.values())
     if values and all(isinstance(value, dict) for value in values) and keys.isdisjoint(BODY_KEYS):
@@ -124,8 +136,15 @@ def _key_of_the_entries(document: dict[str, Any], lines: bool) -> str | None:
         return None
     for key, values in lists.items():
         if key_of(key) in PROMPT_KEYS and values:
-            return None if any(map(is_message, values)) else key
+            return None if _is_one_prompt(key, values) else key
     return None
+
+
+def _is_one_prompt(key: str, values: list[Any]) -> bool:
+    """Whether a list is of one request's messages, items or token ids, and not of prompts."""
+    if key == "input" and any("type" in item for item in objects_in(values)):
+        return True
+    return any(map(is_message, values)) or type(values[0]) is int
 
 
 def _with_shared_fields(
@@ -157,25 +176,6 @@ def _with_shared_fields(
         fields = entry if isinstance(entry, dict) else {"prompt": entry}
         rows.append(shared | cells | fields)
     return rows
-
-
-def _with_batch_outputs_joined(entries: Entries) -> Entries:
-    """The entries, with each output of a batch moved into the earlier input that has its id.
-
-    A batch's output holds no request, so it is of no use alone.
-    """
-    unanswered: dict[str, dict[str, Any]] = {}
-    kept = []
-    for where, entry in entries:
-        if isinstance(entry, dict) and "custom_id" in entry:
-            custom_id = str(entry["custom_id"])
-            if "body" in entry:
-                unanswered[custom_id] = entry
-            elif custom_id in unanswered and "response" in entry:
-                unanswered.pop(custom_id)["response"] = entry["response"]
-                continue
-        kept.append((where, entry))
-    return kept
 
 
 def _invalid(where: str, error: ValueError) -> UserError:

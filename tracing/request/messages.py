@@ -2,11 +2,10 @@
 
 from typing import Any
 
-from pydantic_core import from_json
-
 from tracing.format.trace import Message
-from tracing.request.budget import MESSAGE_BYTES, Budget
-from tracing.request.request import NoRequest, by_key, key_of
+from tracing.request.budget import Budget
+from tracing.request.request import NoRequest
+from tracing.request.values import by_key, key_of, unpacked
 
 _ROLES = {
     "human": "user",
@@ -31,6 +30,13 @@ def is_message(value: Any) -> bool:
     return bool(keys & _SPEAKERS and keys & _BODIES)
 
 
+def is_chat(value: Any) -> bool:
+    """Whether a value is a list of messages. Some of them may have only a speaker."""
+    if not isinstance(value, list) or not any(map(is_message, value)):
+        return False
+    return all(is_message(turn) or (isinstance(turn, dict) and "role" in turn) for turn in value)
+
+
 def message_from(value: dict[str, Any], lost: list[str], budget: Budget) -> Message:
     """A message from its object. What no chat template here can be given is named in `lost`."""
     fields = by_key(value, budget)
@@ -47,9 +53,7 @@ def message_from(value: dict[str, Any], lost: list[str], budget: Budget) -> Mess
     if not isinstance(calls, list):
         raise NoRequest("has tool calls that are not a list")
     part_count = len(content) if isinstance(content, list) else 0
-    budget.spend(
-        (1 + part_count + len(calls)) * MESSAGE_BYTES, "the number of its messages and their parts"
-    )
+    budget.spend_on_parts(1 + part_count + len(calls))
     parts = _text_parts(content, lost, budget) if isinstance(content, list) else [content or ""]
     lost += [f"a message's {key}" for key in _NOT_PASSED if fields.get(key)]
     texts = {key: text for key, text in fields.items() if isinstance(text, str)}
@@ -62,38 +66,6 @@ def message_from(value: dict[str, Any], lost: list[str], budget: Budget) -> Mess
         tool_calls=[_tool_call(call, lost, budget) for call in calls] or None,
         tool_call_id=texts.get("tool_call_id"),
     )
-
-
-def tools_from(value: Any, budget: Budget) -> list[dict[str, Any]]:
-    """A request's tools, with the keys that vLLM gives a chat template and in its order.
-
-    The order matters because templates print the tools as JSON.
-    """
-    written = unpacked(value, budget) or []
-    if not isinstance(written, list) or not all(isinstance(tool, dict) for tool in written):
-        raise NoRequest("has tools that are not a list of objects")
-    budget.spend(len(written) * MESSAGE_BYTES, "the number of its tools")
-    tools = []
-    for tool in written:
-        function = tool.get("function", tool)
-        if not isinstance(function, dict) or not isinstance(function.get("name"), str):
-            raise NoRequest("has a tool that is not a named function")
-        definition = {key: function.get(key) for key in ("name", "description", "parameters")}
-        if function.get("strict") is not None:
-            definition["strict"] = function["strict"]
-        tools.append({"type": "function", "function": definition})
-    return tools
-
-
-def unpacked(value: Any, budget: Budget) -> Any:
-    """The list or object that a cell or a log's field holds as JSON text, or else the value."""
-    if not isinstance(value, str) or not value.lstrip().startswith(("[", "{")):
-        return value
-    budget.spend_on_json(value.encode(), "the number of JSON values that its texts hold")
-    try:
-        return from_json(value)
-    except ValueError:
-        return value
 
 
 def _text_parts(content: list[Any], lost: list[str], budget: Budget) -> list[str]:
@@ -115,7 +87,8 @@ def _tool_call(call: Any, lost: list[str], budget: Budget) -> dict[str, Any]:
     function = call.get("function", call) if isinstance(call, dict) else None
     if not isinstance(function, dict) or not isinstance(function.get("name"), str):
         raise NoRequest("has a tool call without a function's name")
-    arguments = unpacked(function.get("arguments"), budget) or {}
+    written = function.get("arguments", function.get("args"))  # the second is LangChain's name
+    arguments = unpacked(written, budget) or {}
     if not isinstance(arguments, dict):
         lost.append("a tool call's arguments that are not a JSON object")
         arguments = {}

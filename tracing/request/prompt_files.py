@@ -13,10 +13,12 @@ from tracing.format import disk
 from tracing.format.trace import Message
 from tracing.mentions import RECORD_FILE, REPLAY_LOG
 from tracing.request.budget import MAX_BYTES, MAX_PROMPTS, VALUE_BYTES, Budget
-from tracing.request.entries import entry_request
-from tracing.request.json_files import Entries, json_entries, numbered_lines
+from tracing.request.entries import entry_requests
+from tracing.request.json_files import json_entries, numbered_lines
+from tracing.request.pairing import Entries
 from tracing.request.request import LoggedAnswer, NoRequest, Request
 from tracing.request.spreadsheets import delimited_entries
+from tracing.request.streams import is_stream
 
 _LINES_A_PROMPT = 20  # a file may have this many lines for each of `MAX_PROMPTS`
 _TURN_BYTES = 512  # a request to replay, beside its list of messages
@@ -41,7 +43,7 @@ class PromptFile:
         """The requests for the model to answer. The file's notices go to `tell`."""
         for notice in self.notices:
             tell(notice)
-        if count := sum(request.logged is not None for request in self.requests):
+        if count := sum(_has_answer(request.logged) for request in self.requests):
             tell(
                 Advice(
                     f"Logged answers are left out, and the model writes its own: {count:,} of "
@@ -75,11 +77,15 @@ class PromptFile:
     def to_replay(self, tell: Tell) -> list[Request]:
         """The requests that have an answer to replay. The file's notices go to `tell`."""
         answered = self.answered()
+        unread = self._unread_notice()
+        if not answered and unread:
+            raise UserError(f"No response in {self.name} can be replayed. {unread}")
         if not answered:
             raise UserError(
                 Advice(
-                    f"{self.name} holds no logged answers. Each request needs its response, or a "
-                    "chat its assistant turns. To have the model write answers, use ",
+                    f"{self.name} holds no logged answers under a name that is read: response, "
+                    "output, completion, answer, or a chat's assistant turns. "
+                    "To have the model write answers, use ",
                     RECORD_FILE,
                     ".",
                 )
@@ -88,12 +94,27 @@ class PromptFile:
             tell(notice)
         if not any(request.answer_places() for request in self.requests):
             tell("No request has a response, so the field answer is replayed in its place.")
-        elif unanswered := sum(_count_answers(request) == 0 for request in self.requests):
+        elif unanswered := sum(map(_is_unanswered, self.requests)):
             tell(
                 f"Skipped {unanswered:,} of {len(self.requests):,} requests, which have no logged "
                 "answer."
             )
+        if unread:
+            tell(f"Some responses are left out. {unread}")
         return answered
+
+    def _unread_notice(self) -> str:
+        """A sentence on the responses that could not be read; empty if there are none."""
+        unread = [
+            (number, request.logged.unread)
+            for number, request in enumerate(self.requests, 1)
+            if request.logged and request.logged.unread
+        ]
+        if not unread:
+            return ""
+        number, reason = unread[0]
+        more = f" (and {len(unread) - 1:,} more cannot be read)" if len(unread) > 1 else ""
+        return f"The response to request {number} is {reason}{more}."
 
 
 def read_prompts(path: str | Path, tell: Tell = lambda notice: None) -> list[Request]:
@@ -122,15 +143,15 @@ def parse_prompts(data: bytes, name: str) -> PromptFile:
     skipped = []
     for where, entry in entries:
         try:
-            requests.append(entry_request(entry, budget))
+            requests += entry_requests(entry, budget)
         except NoRequest as problem:
             skipped.append((where, str(problem)))
+        budget.check_prompts(len(requests))
+    if not requests and not skipped:
+        raise UserError(f"{name} holds no prompts.")
     if not requests:
-        message = f"{name} holds no prompts."
-        if skipped:
-            where, reason = skipped[0]
-            message += f" {where} of {name} {reason}."
-        raise UserError(message)
+        where, reason = skipped[0]
+        raise UserError(f"{name} holds no prompts that can be read. {where} of {name} {reason}.")
     if skipped:
         notices.append(_skipped_notice(skipped, len(entries)))
     if tags := dict.fromkeys(tag for request in requests for tag in request.tags):
@@ -148,6 +169,10 @@ def _count_answers(request: Request) -> int:
     return sum(_has_answer(request.answer_at(place)) for place in request.answer_places())
 
 
+def _is_unanswered(request: Request) -> bool:
+    return _count_answers(request) == 0 and not (request.logged and request.logged.unread)
+
+
 def _has_answer(logged: LoggedAnswer | None) -> bool:
     if logged is None:
         return False
@@ -160,7 +185,7 @@ def _skipped_notice(skipped: list[tuple[str, str]], total: int) -> str:
     first_places: dict[str, str] = {}
     for where, reason in skipped:
         first_places.setdefault(reason, where)
-    sentences = [f"Skipped {len(skipped):,} of {total:,} entries, which hold no request"]
+    sentences = [f"Skipped {len(skipped):,} of {total:,} entries, which hold no readable request"]
     for reason, count in Counter(reason for _, reason in skipped).most_common():
         sentence = f"{first_places[reason]} {reason}"
         if count > 1:
@@ -190,6 +215,11 @@ def _entries(data: bytes, budget: Budget, notices: list[str]) -> Entries | None:
     text = _plain_text(data, name, notices)
     if not text.strip():
         return []
+    if is_stream(text):
+        raise UserError(
+            f"{name} is a saved stream: a server's answer, without the request that it answers. "
+            "To replay it, put the request's JSON above it."
+        )
     if ending in (".json", ".jsonl", ".ndjson") or _JSON_OPENING.match(text):
         return json_entries(text, budget, lines=ending in (".jsonl", ".ndjson"))
     if ending in (".csv", ".tsv", ".tab"):

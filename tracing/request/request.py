@@ -5,7 +5,6 @@ from typing import Any
 
 from dflash2.errors import UserError
 from tracing.format.trace import Logged, Message
-from tracing.request.budget import Budget
 
 EMPTY_PROMPT = "The prompt is empty. Give the model some text to answer."
 
@@ -34,6 +33,18 @@ class LoggedAnswer:
     token_ids: list[int] | None = None
     prompt_ids: list[int] | None = None
     record: Logged = field(default_factory=Logged)
+    broke_off: bool = False  # it is from a stream that has no end
+    cut_arguments: str | None = None  # the beginning of its last call's, if they were cut short
+    tools: list[dict[str, Any]] | None = None  # as its engine passed them, if that was not vLLM
+    unread: str = ""  # why its response could not be read, worded to follow "is"
+
+
+@dataclass(frozen=True)
+class TokenPrompt:
+    """A prompt that a file gives as token ids."""
+
+    ids: list[int]
+    text: str = ""  # what the file says that they begin with
 
 
 @dataclass(frozen=True)
@@ -60,6 +71,7 @@ class Request:
     for_servers: dict[str, Any] = field(default_factory=dict)  # those fields, as they came
     notices: tuple[str, ...] = ()
     logged: LoggedAnswer | None = None
+    tokens: TokenPrompt | None = None  # if so, its one message only says how many
     # None for a row that was no API request, and for a turn that was made of one.
     written: Written | None = field(default=None, compare=False)
 
@@ -120,23 +132,11 @@ class Request:
         """A request for each answer to replay, in order."""
         return [
             replace(
-                self, messages=self.messages[:place], follow_ups=(), logged=self.answer_at(place)
+                self,
+                messages=self.messages[:place],
+                follow_ups=(),
+                logged=self.answer_at(place),
+                written=self.written if place == len(self.messages) else None,
             )
             for place in self.answer_places()
         ]
-
-
-def key_of(name: object) -> str:
-    """A field's or a column's name in lower case, with no outer spaces or byte-order mark."""
-    written = str(name)
-    key = written.strip().lstrip("\ufeff").lower()
-    return written if key == written else key  # so that a table's rows share one copy
-
-
-def by_key(value: dict[Any, Any], budget: Budget) -> dict[str, Any]:
-    """An object's fields by `key_of` their names.
-
-    Nulls are left out, since that is how a table writes a field that a row lacks.
-    """
-    budget.check_width(len(value))
-    return {key_of(key): item for key, item in value.items() if item is not None}

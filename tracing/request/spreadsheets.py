@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 from dflash2.errors import UserError
 from tracing.request.budget import TEXT_BYTES, VALUE_BYTES, Budget, TooLarge
-from tracing.request.entries import BODY_KEYS, PROMPT_KEYS
-from tracing.request.json_files import Entries
-from tracing.request.request import key_of
+from tracing.request.names import BODY_KEYS, PROMPT_KEYS
+from tracing.request.pairing import Entries
+from tracing.request.values import key_of
 
 HEADER_ROWS = 51  # the header is one of the first so many
-_PROMPT_COLUMNS = (*PROMPT_KEYS, *BODY_KEYS)
+_PROMPT_COLUMNS = (*PROMPT_KEYS, *BODY_KEYS, "proxy_server_request", "input_ids")
 _AMBIGUOUS_NUMBER = re.compile(r"\s*-?[1-9]\d{0,2}[.,]\d{3}\s*")
 _LINE = re.compile(r".*\n|.+")
 

@@ -15,7 +15,7 @@ from openpyxl.worksheet._reader import WorkSheetParser
 
 from dflash2.errors import UserError, first_line
 from tracing.request.budget import CONTAINER_BYTES, Budget
-from tracing.request.json_files import Entries
+from tracing.request.pairing import Entries
 from tracing.request.spreadsheets import HEADER_ROWS, Row, entries_under, find_header, paid_rows
 from tracing.request.unpacking import unpack_apart
 

@@ -240,7 +240,11 @@ def prompt_set_mark(requests: Sequence[Request], options: Options) -> str:
 
 def log_mark(requests: Sequence[Request], options: Options) -> str:
     """The end of the name of a replayed log's folder."""
-    answers = [request.logged.message.model_dump() for request in requests if request.logged]
+    answers = [
+        request.logged.token_ids if request.tokens else request.logged.message.model_dump()
+        for request in requests
+        if request.logged
+    ]
     return content_hash(prompt_set_mark(requests, options), answers)[:8]
 
 
@@ -263,6 +267,8 @@ def _prompts_hash(requests: Sequence[Request]) -> str:
         # A request that is only messages hashes as it did before it could be more.
         if any(later_parts):
             parts += later_parts
+        if request.tokens:
+            parts.append(request.tokens.ids)
         if place:
             digest.update(b",")
         digest.update(json.dumps(parts, separators=(",", ":")).encode())

@@ -109,6 +109,7 @@ SAVED = {
     "a list as JSON text": lambda events: log_of(json.dumps(events)),
     "a list of lines": lambda events: log_of(sse(events).splitlines()),
     "a list of JSON texts": lambda events: log_of(list(map(json.dumps, events))),
+    "JSON lines in a text": lambda events: log_of("\n".join(map(json.dumps, events))),
     "events with data": lambda events: log_of([{"event": "e", "data": x} for x in events]),
     "an HTTP body": lambda events: log_of({"status_code": 200, "body": sse(events)}),
     "another key": lambda events: json.dumps({"request": CHAT, "chunks": events}),
@@ -246,6 +247,8 @@ def test_an_answer_that_a_model_wrote_as_json_stays_text():
         (litellm(messages=[ASKED | {"content": "a... (litellm_truncated skipped 9"}]), "cut"),
         (litellm(messages={}), "store_prompts_in_spend_logs"),
         (litellm(call_type="aembedding", messages=[ASKED]), "of type aembedding"),
+        (langfuse(input=json.dumps([ASKED])[:-5]), "cut short"),
+        ({"prompt": str([ASKED])}, "Python's notation"),
         (langfuse(input={"contents": [{"parts": []}]}), "Gemini"),
         ({"input_ids": [1, 2], "loss_mask": [0]}, "different lengths"),
         ({"input_ids": [1, 2], "loss_mask": [0, 0]}, "marks none"),
@@ -255,6 +258,29 @@ def test_an_answer_that_a_model_wrote_as_json_stays_text():
 def test_a_record_that_lacks_its_request_says_why(row, words):
     with pytest.raises(UserError, match=words):
         of(row)
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        json.dumps({"id": "chatcmpl-1"} | COMPLETION)[:-9],
+        str(HELLO),
+        "ModelResponse(id='1', choices=[])",
+        json.dumps({"candidates": [{}], "usageMetadata": {}}),
+        json.dumps({"error": {"message": "Too long."}}),
+    ],
+)
+def test_the_text_of_a_record_is_never_replayed_as_the_answer(record):
+    assert not of({"request": CHAT, "response": record}).answered()
+
+
+def test_llama_cpps_own_response_is_read_as_text_and_as_a_stream():
+    last = {"content": "", "stop": True, "stop_type": "limit", "tokens_predicted": 2}
+    pieces = [{"content": x, "tokens": [7], "stop": False, "tokens_predicted": 1} for x in "ab"]
+    for response in (json.dumps(last | {"content": "ab", "tokens": [7, 7]}), sse([*pieces, last])):
+        logged = entry_request({"request": {"prompt": "Once"}, "response": response}).logged
+        assert (logged.message.content, logged.token_ids) == ("ab", [7, 7])
+        assert (logged.finish_reason, logged.record.output_tokens) == ("length", 2)
 
 
 ROW = {"input_ids": [1, 2, 3, 4, 5, 6, 0], "loss_mask": [0, 0, 1, 0, 1, 1, 0]}

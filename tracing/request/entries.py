@@ -16,7 +16,7 @@ from tracing.request.fields import (
     take_options,
     take_template_args,
 )
-from tracing.request.messages import is_chat, message_from
+from tracing.request.messages import CHAT_AS_TEXT, is_chat, message_from
 from tracing.request.names import CONVERSATION_KEYS, PROMPT_KEYS, prompt_key_of
 from tracing.request.other_shapes import refuse_other_shapes
 from tracing.request.pairing import is_answer
@@ -113,6 +113,8 @@ def _fields_of(entry: Entry, budget: Budget) -> Fields:
             raise NoRequest(f"has {key} that are not valid JSON")
     elif '"role"' in text and not entry.sent and is_chat(chat := unpacked(text, budget)):
         fields[key] = chat
+    elif CHAT_AS_TEXT.match(text) and text.rstrip().endswith("'}]") and not entry.sent:
+        raise NoRequest("has messages in Python's notation, and not in JSON")
     return fields
 
 
@@ -135,8 +137,7 @@ def _request(entry: Entry, fields: Fields, budget: Budget) -> Request:
     # A server can still be given the messages as they came, with their images and the like.
     if lost and prompt_key == "messages":
         request = replace(request, for_servers={"messages": content})
-    request = replace(request, template_args=take_template_args(fields, budget))
-    if not request.template_args.get("continue_final_message"):
+    if request.messages[-1].role == "assistant" and not _continues(fields, budget):
         request = _without_last_answer(request)
     asked = request.messages
     if not request.raw:
@@ -161,7 +162,7 @@ def _request(entry: Entry, fields: Fields, budget: Budget) -> Request:
 
 def _with_other_fields(request: Request, entry: Entry, fields: Fields, budget: Budget) -> Request:
     """The request with its options, its tags, and the names of all that is not used."""
-    template_args = request.template_args | take_template_args(fields, budget)
+    template_args = take_template_args(fields, budget)
     if depth(template_args) >= MAX_SETTINGS_DEPTH:
         raise NoRequest("is nested too deep")
     options = take_options(fields, entry.lost, budget)
@@ -273,6 +274,11 @@ def _conversation(
     if len(texts) > 1:
         lost.append("the prompts after the first in its list")
     return replace(Request.of(texts[0]), raw=True)
+
+
+def _continues(fields: Fields, budget: Budget) -> bool:
+    """Whether a request asks for its last message to be continued."""
+    return bool(take_template_args(dict(fields), budget).get("continue_final_message"))
 
 
 def _check_user_message(request: Request, lost: list[str]) -> None:

@@ -1,5 +1,6 @@
 """Chat messages in OpenAI's and ShareGPT's forms, read as vLLM reads them."""
 
+import re
 from typing import Any
 
 from tracing.format.trace import Message
@@ -20,6 +21,8 @@ _SPEAKERS = {"role", "from"}
 _BODIES = {"content", "value", "tool_calls"}
 _TEXT_KEYS = ("text", "thinking", "refusal")
 _NOT_PASSED = ("function_call", "audio", "images")
+# How a chat begins as text, in JSON or as Python prints it.
+CHAT_AS_TEXT = re.compile(r"""\s*(\{\s*["']messages["']: ?)?\[\s*\{\s*["'](role|content)["']:""")
 
 
 def is_message(value: Any) -> bool:

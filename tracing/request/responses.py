@@ -1,5 +1,6 @@
 """A logged response, whole or streamed: of the four APIs, or of SGLang's or llama.cpp's own."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -30,6 +31,20 @@ _ENDINGS = {
     "eos": "stop",
     "word": "stop",
 }
+# Fields that only a server's response has together, in the APIs that are read and in others.
+_SERVERS_FIELDS = (
+    {"status_code"},
+    {"meta_info"},
+    {"content", "tokens_predicted"},
+    {"candidates", "usageMetadata"},
+    {"output", "stopReason"},
+    {"model", "done"},
+)
+# How the text of a response begins, if it is cut short or in Python's notation.
+_RECORD_START = re.compile(
+    r"""\s*((ChatCompletion|ModelResponse|Message|Response)\(id=|"""
+    r"""\{\s*["'](id["']: ?["'](chatcmpl-|cmpl-|msg_|resp_)|role["']: ?["']assistant["']))"""
+)
 _KEYS_NAMED = 4  # of a response in an unknown form
 
 
@@ -77,6 +92,8 @@ def answer_and_body(
     """
     streamed = is_stream(response)
     if isinstance(response, str) and not streamed:
+        if _RECORD_START.match(response):
+            return replace(NO_ANSWER, unread="cut short or in Python's notation, and not JSON"), {}
         response = {"content": response}
     try:
         whole = whole_response(response, budget) if streamed else response
@@ -157,7 +174,9 @@ def _is_logged_json(value: Any) -> bool:
         is_output = responses_api.are_items(value) or messages_api.are_blocks(value)
         return is_one_message or is_output or is_stream(value)
     body = as_object(value)
-    if body.keys() & {"status_code", "meta_info"} or objects_in(body.get("choices")):
+    if any(fields <= body.keys() for fields in _SERVERS_FIELDS) or objects_in(body.get("choices")):
+        return True
+    if body.keys() <= {"error", "type"} and "message" in as_object(body.get("error")):
         return True
     is_an_answer = body.get("role") == "assistant" and is_message(body)
     is_an_item = "id" in body and responses_api.are_items([body])

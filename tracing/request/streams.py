@@ -8,10 +8,11 @@ from tracing.request.budget import Budget
 from tracing.request.values import Fields, as_object, as_text, objects_in, type_of, unpacked
 
 # How a text of server-sent events begins, after any comments.
-SSE_START = re.compile(r"\s*(?::[^\n]*\n\s*){0,50}(?:(?:event|id): ?\S+\s*){0,2}data: ?\{")
+_SSE_START = re.compile(r"\s*(?::[^\n]*\n\s*){0,50}(?:(?:event|id): ?\S+\s*){0,2}data: ?\{")
 _FIRST_EVENT = re.compile(r'(event: \S+\s+)?data: ?\{|\{.*"(choices"|message_start"|response\.\w)')
 _FIRST_LINES = 8  # of a list, one of which has a stream's first event
-_DATA_LINE = re.compile(r"^data: ?(.*)", re.M)
+_FIRST_CHARACTERS = 100_000  # of a text, which hold its first event
+_DATA_LINE = re.compile(r"^(?:data:|(?=\{))(.*)", re.M)
 _MESSAGES_EVENTS = ("message_start", "content_block_start", "content_block_delta")
 _CHAT_TEXTS = ("content", "reasoning", "reasoning_content")
 # By the kind of a Messages delta: the field that it has, and the block's field that it adds to.
@@ -40,9 +41,9 @@ def is_event(value: Any) -> bool:
 
 
 def is_stream(value: Any) -> bool:
-    """Whether a value is a text of server-sent events, or a list of events or of their lines."""
+    """Whether a value is a list of events, or their lines in a list or a text."""
     if isinstance(value, str):
-        return bool(SSE_START.match(value))
+        return bool(_SSE_START.match(value) or _is_json_lines(value))
     if not isinstance(value, list) or not value:
         return False
     if all(isinstance(line, str) for line in value):
@@ -59,9 +60,32 @@ def whole_response(stream: Any, budget: Budget) -> Fields:
         return _response(events)
     if any(map(_is_chunk, events)):
         return _completion(events)
+    if any(map(_is_llama_cpp_event, events)):
+        return _completion(list(map(_as_chunk, events)))
     if events and events[-1].get("error"):
         return events[-1]
     raise BrokenStream("a stream of an API that is not read")
+
+
+def _is_json_lines(text: str) -> bool:
+    first_line, _, rest = text[:_FIRST_CHARACTERS].partition("\n")
+    is_an_event = first_line.rstrip().endswith("}") and _FIRST_EVENT.match(first_line)
+    return bool(is_an_event) and rest.lstrip().startswith("{")
+
+
+def _is_llama_cpp_event(event: Fields) -> bool:
+    return isinstance(event.get("stop"), bool) and {"content", "tokens_predicted"} <= event.keys()
+
+
+def _as_chunk(event: Fields) -> Fields:
+    """An event of llama.cpp's own API, as a chunk of a completion."""
+    piece = {
+        "text": event.get("content"),
+        "token_ids": event.get("tokens"),
+        "finish_reason": event.get("stop_type"),
+        "stopping_word": event.get("stopping_word"),
+    }
+    return event | {"choices": [piece]}
 
 
 def _is_chunk(event: Fields) -> bool:
@@ -83,9 +107,8 @@ def _is_responses_event(event: Fields) -> bool:
 
 def _events(stream: Any, budget: Budget) -> list[Fields]:
     """A stream's events as objects. Only the last may be cut short."""
-    if isinstance(stream, list) and isinstance(stream[0], str):
-        lines = (f"data: {line}" if line.startswith("{") else line for line in map(as_text, stream))
-        stream = "\n".join(lines)
+    if isinstance(stream, list) and not objects_in(stream):
+        stream = "\n".join(map(as_text, stream))
     if isinstance(stream, list):
         return [as_object(item.get("data")) or item for item in objects_in(stream)]
     events = []

@@ -7,7 +7,7 @@ from pydantic_core import from_json, to_json
 
 from tracing.format.trace import Logged
 from tracing.request.budget import Budget
-from tracing.request.messages import is_chat
+from tracing.request.messages import CHAT_AS_TEXT, is_chat
 from tracing.request.names import BODY_KEYS, RESPONSE_KEYS, prompt_key_of
 from tracing.request.request import NoRequest
 from tracing.request.responses import is_response, response_in
@@ -220,6 +220,8 @@ def _langfuse_input(value: Any, budget: Budget) -> Fields:
     if not any(turn.keys() & {"role", "type"} for turn in turns):
         if not isinstance(value, str):
             raise NoRequest("is a Langfuse generation whose input is no text, chat or request")
+        if CHAT_AS_TEXT.match(value):
+            raise NoRequest("is a Langfuse generation whose messages are cut short or not JSON")
         return {"messages": [{"role": "user", "content": value}]}
     parts = [part for turn in turns for part in objects_in(turn.get("content"))]
     if not is_chat(turns) or any(type_of(part) == "input_text" for part in parts):

@@ -66,6 +66,10 @@ def test_a_request_reads_alike_bare_as_a_document_and_in_a_log(route, body):
         ({"instruction": "Add.", "input": "1, 2", "output": "3"}, None),
         ({"input": [ASKED], "ideal": "Hello"}, None),
         ({"model": "m", "prompt": "Which?", "options": {"A": "x"}}, None),
+        ({"model": "m", "prompt": "Sum it up.", "contents": "A text."}, None),
+        ({"messages": [ASKED], "url": "https://forum.example/messages"}, None),
+        ({"messages": [ASKED], "input_ids": [1, 2], "labels": [1, 2]}, None),
+        ({"text": "Good or bad?", "input_ids": [1, 2], "labels": 1}, None),
         ({"question": "Which?", "choices": [{"text": "x", "index": 0}]}, None),
     ],
 )

@@ -218,6 +218,7 @@ def test_a_wrapped_request_is_the_request(name):
         for part in ("messages", "tools", "options", "not_honoured", "notices"):
             assert getattr(request, part) == getattr(expected, part)
         assert request.logged.message.content == "Hello"
+        assert request.written.body["temperature"] == 0.5
         assert request.tags.keys() <= {"id", "traceid", "model"}
 
 

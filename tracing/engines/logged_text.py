@@ -77,14 +77,14 @@ def _written_ids(
         return ids
     if not message.tool_calls and not message.reasoning_content:
         return chat.encode(message.content + (logged.stop_string or ""))
-    whole = _from_the_template(chat, prompt, message, end_ids)
+    closed = _from_the_template(chat, prompt, message, end_ids)
     count = logged.record.output_tokens
     # vLLM reports a call that it cut short as a finished one, and its parser may close it.
-    is_past_the_limit = message.tool_calls and count and count == limit and len(whole) > count
+    is_past_the_limit = message.tool_calls and count and count == limit and len(closed) > count
     if not _was_cut(logged) and not is_past_the_limit:
-        return whole
+        return closed
     if message.tool_calls and logged.cut_arguments is None and count:
-        return whole[:count]
+        return closed[:count]
     return chat.encode(_cut_text(chat, prompt, logged))
 
 
@@ -120,11 +120,11 @@ def _text_to_cut_call(chat: "Chat", prompt: Prompt, message: Message, cut: str |
         return _answer_text(chat, prompt, marked)
 
     # A template that writes the arguments as JSON takes the log's text as it is.
-    before, found, _ = text_with(arguments={_CUT: 0}).partition(json.dumps({_CUT: 0}))
-    if found and cut is not None:
+    before, has_mark, _ = text_with(arguments={_CUT: 0}).partition(json.dumps({_CUT: 0}))
+    if has_mark and cut is not None:
         return before + cut
     arguments = call["function"]["arguments"] if cut is None else _begun_arguments(cut)
-    if found:
+    if has_mark:
         return before + json.dumps(arguments, ensure_ascii=False)
     if not arguments:
         return _before_the_mark(text_with(name=call["function"]["name"] + _CUT))
@@ -147,8 +147,8 @@ def _begun_arguments(cut: str) -> dict[str, Any]:
 
 
 def _before_the_mark(text: str) -> str:
-    before, found, _ = text.partition(_CUT)
-    if not found:
+    before, has_mark, _ = text.partition(_CUT)
+    if not has_mark:
         raise NotRebuilt("The chat template does not show where this answer was cut off.")
     return before
 

@@ -77,13 +77,10 @@ def entry_requests(value: Any, budget: Budget) -> list[Request]:
     if not token_rows.has_mask(fields):
         return [_request(entry, fields, budget)]
 
+    text = as_text(fields.pop("text", None))  # all of the row's ids, spelled out
+    if prompt_key_of(fields):
+        return [_request_beside_ids(entry, fields, budget)]
     answers = token_rows.take_answers(fields, budget)
-    text = as_text(fields.pop("text", None))
-    if len(answers) == 1 and prompt_key_of(fields):
-        return [replace(_request(entry, fields, budget), logged=answers[0])]
-    if prompt_key_of(fields) in CONVERSATION_KEYS:
-        request = _request(entry, fields, budget)
-        return [replace(request, notices=(*request.notices, "The field input_ids is not used."))]
     requests = []
     for answer in answers:
         assert answer.prompt_ids
@@ -92,6 +89,20 @@ def entry_requests(value: Any, budget: Budget) -> list[Request]:
         request = _with_other_fields(request, entry, dict(fields), budget)
         requests.append(replace(request, logged=answer, written=_completion_of_ids(request)))
     return requests
+
+
+def _request_beside_ids(entry: Entry, fields: Fields, budget: Budget) -> Request:
+    """The request in a row that has it both as text and as ids. A lone answer keeps its ids."""
+    rest = dict(fields)
+    try:
+        answers = token_rows.take_answers(rest, budget)
+    except NoRequest:
+        answers = []
+    if len(answers) != 1:
+        return _request(entry, fields, budget)  # which names the ids as not used
+    request = _request(entry, rest, budget)
+    message = (request.logged or answers[0]).message
+    return replace(request, logged=replace(answers[0], message=message))
 
 
 def _fields_of(entry: Entry, budget: Budget) -> Fields:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from tracing.request.names import prompt_key_of
 from tracing.request.request import NoRequest
 from tracing.request.values import Fields, as_object, as_text, objects_in, type_of
 
@@ -20,7 +21,8 @@ def refuse_other_shapes(fields: Fields, address: str, response: Any) -> None:
     """
     if _is_ollama(fields, address, as_object(response)):
         raise NoRequest("is a request for Ollama's own API, which is not read")
-    for name, fits in _SHAPES.items():
+    shapes = _SHAPES if prompt_key_of(fields) else _SHAPES_WITH_OTHER_PROMPTS | _SHAPES
+    for name, fits in shapes.items():
         if fits(fields):
             raise NoRequest(f"is {name}, which is not read")
 
@@ -79,7 +81,7 @@ def _is_old_anthropic(fields: Fields) -> bool:
 
 
 def _is_embedding(fields: Fields) -> bool:
-    if not {"model", "input"} <= fields.keys():
+    if "model" not in fields or prompt_key_of(fields) != "input":
         return False
     texts = fields["input"]
     is_a_batch = isinstance(texts, list) and not objects_in(texts) and len(fields) == 2
@@ -113,16 +115,19 @@ def _is_transcript(fields: Fields) -> bool:
     return is_claude_code or (is_codex and as_text(fields["type"]) in kinds)
 
 
-_SHAPES: dict[str, Callable[[Fields], bool]] = {
+# These keep their prompt under a name that is not read.
+_SHAPES_WITH_OTHER_PROMPTS: dict[str, Callable[[Fields], bool]] = {
     "a Gemini request": _is_gemini,
-    "a Bedrock Converse request": _is_converse,
-    "a record of Bedrock's invocation log": _is_bedrock_log,
     "a Cohere chat request": _is_cohere,
     "a request for Text Generation Inference's own API": _is_tgi,
+    "a line of a Claude Code or Codex transcript": _is_transcript,
+}
+_SHAPES: dict[str, Callable[[Fields], bool]] = {
+    "a Bedrock Converse request": _is_converse,
+    "a record of Bedrock's invocation log": _is_bedrock_log,
     "a request for Anthropic's Text Completions": _is_old_anthropic,
     "a request for embeddings": _is_embedding,
     "a chat in the form of Vercel's AI SDK": _is_ai_sdk,
     "a chat of messages with parts, as Gemini, OpenTelemetry or the AI SDK writes it": _has_parts,
     "a chat in LangChain's form": _is_langchain,
-    "a line of a Claude Code or Codex transcript": _is_transcript,
 }

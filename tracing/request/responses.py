@@ -96,21 +96,21 @@ def answer_and_body(
             return replace(NO_ANSWER, unread="cut short or in Python's notation, and not JSON"), {}
         response = {"content": response}
     try:
-        whole = whole_response(response, budget) if streamed else response
+        unstreamed = whole_response(response, budget) if streamed else response
     except BrokenStream as problem:
         return replace(NO_ANSWER, unread=str(problem)), {}
-    body = as_completion(whole, lost, budget)
+    body = as_completion(unstreamed, lost, budget)
     choices = objects_in(body.get("choices"))
     choice = choices[0] if choices else body
     text = choice.get("text", choice.get("content"))
     if isinstance(choice.get("message"), dict) and (choices or is_message(choice["message"])):
-        said = choice["message"]
+        message = choice["message"]
     elif isinstance(text, str):
-        said = {"content": text}
+        message = {"content": text}
     elif _answer_ids(body, choice):
-        said = {}
+        message = {}
     else:
-        return _without_answer(whole), body
+        return _without_answer(unstreamed), body
 
     ending, matched = _ending(choice)
     record = logged_of(body)
@@ -118,8 +118,8 @@ def answer_and_body(
         record = counts
     reason = _ENDINGS.get(str(ending))
     at_the_limit = limit is not None and (record.output_tokens or 0) >= limit
-    said, cut_arguments = _without_cut_arguments(
-        said, reason == "length" or at_the_limit or (streamed and ending is None), budget
+    message, cut_arguments = _without_cut_arguments(
+        message, reason == "length" or at_the_limit or (streamed and ending is None), budget
     )
     # vLLM reports a call that it cut short as a finished one.
     if at_the_limit and (ending is None or cut_arguments is not None):
@@ -128,7 +128,7 @@ def answer_and_body(
     if ids and "output_ids" in choice and record.output_tokens:
         ids = ids[-record.output_tokens :]  # some versions of SGLang begin with the prompt's end
     answer = LoggedAnswer(
-        message_from(said | {"role": "assistant"}, lost, budget),
+        message_from(message | {"role": "assistant"}, lost, budget),
         from_response=True,
         finish_reason=reason,
         stop_string=as_text(matched) or None,
@@ -206,7 +206,7 @@ def _without_cut_arguments(
     arguments = function.get("arguments")
     if not isinstance(arguments, str) or isinstance(unpacked(arguments, budget), dict):
         return message, None
-    emptied = calls[-1] | {"function": function | {"arguments": {}}}
+    emptied: Fields = calls[-1] | {"function": function | {"arguments": {}}}
     return message | {"tool_calls": [*calls[:-1], emptied]}, arguments
 
 

@@ -21,7 +21,8 @@ def request_of_ids(ids: list[int], text: str = "") -> Request:
 
 def has_mask(fields: Fields) -> bool:
     """Whether a row has token ids, and says which of them are answers."""
-    return "input_ids" in fields and bool(fields.keys() & {"loss_mask", "labels"})
+    has_labels = isinstance(fields.get("labels"), list | str)  # and not a number for a class
+    return "input_ids" in fields and ("loss_mask" in fields or has_labels)
 
 
 def take_answers(fields: Fields, budget: Budget) -> list[LoggedAnswer]:

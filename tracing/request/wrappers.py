@@ -1,5 +1,6 @@
 """Taking a request and its response out of what a log has wrapped them in."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -37,6 +38,11 @@ _ADDED_BY_LITELLM = (
     *("litellm_", "user_api_key", "metadata", "proxy_server_request", "secret_fields"),
     *("provider_specific_header", "headers", "api_"),
 )
+_OBSERVATIONS = (
+    *("GENERATION", "SPAN", "EVENT", "AGENT", "TOOL", "CHAIN", "RETRIEVER", "EVALUATOR"),
+    *("EMBEDDING", "GUARDRAIL"),
+)
+_NUMBER = re.compile(r"-?(0|[1-9]\d{0,17})(\.\d+)?")
 _NO_LIMIT = ("inf", "Infinity", float("inf"))  # Langfuse's `max_tokens` for a request without one
 
 
@@ -77,7 +83,8 @@ def unwrapped(value: Any, budget: Budget) -> Entry:
     body = _take_body(fields, budget)
     if body is None:
         row = {key: item for key, item in value.items() if key_of(key) not in answer_keys}
-        return Entry(row, response, address=_address(fields))
+        is_a_data_sets_row = "model" not in fields  # whose `url` is no server's
+        return Entry(row, response, address="" if is_a_data_sets_row else _address(fields))
     address = _address(fields)
     # A proxy logs the HTTP request, whose own body is the API's request.
     http = filled(body, budget)
@@ -90,13 +97,11 @@ def unwrapped(value: Any, budget: Budget) -> Entry:
 
 def is_observation(fields: Fields) -> bool:
     """Whether an entry's fields, by their keys in lower case, are of a Langfuse observation."""
-    has_trace = "type" in fields and fields.keys() & {"trace_id", "traceid"}
-    is_timed = fields.keys() & {"start_time", "starttime"}
-    has_parameters = fields.keys() & {"model_parameters", "modelparameters"}
-    is_generation = fields.get("type") == "GENERATION"
-    if has_trace and is_timed and as_text(fields["type"]).isupper():
-        return True
-    return "input" in fields and bool(has_parameters or is_generation)
+    is_traced = bool(fields.keys() & {"trace_id", "traceid", "start_time", "starttime"})
+    has_parameters = bool(fields.keys() & {"model_parameters", "modelparameters"})
+    if type_of(fields) in _OBSERVATIONS:
+        return is_traced or has_parameters or {"input", "output", "model"} <= fields.keys()
+    return "input" in fields and has_parameters and is_traced
 
 
 def _address(fields: Fields) -> str:
@@ -238,13 +243,15 @@ def _langfuse_input(value: Any, budget: Budget) -> Fields:
 
 
 def _langfuse_parameters(fields: Fields, lost: list[str], budget: Budget) -> Fields:
-    """A generation's options. Langfuse keeps a list or an object among them as a text."""
+    """A generation's options. Langfuse may keep a number, a list or an object as a text."""
     logged = unpacked(_unquoted(take(fields, ("model_parameters", "modelparameters"))), budget)
     if logged and not isinstance(logged, dict):
         raise NoRequest("is a Langfuse generation whose model parameters are not valid JSON")
     parameters = {}
     for name, written in filled(logged or {}, budget).items():
         value = unpacked(written, budget)
+        if name != "stop" and _NUMBER.fullmatch(as_text(value)):
+            value = from_json(value)
         if as_text(value).startswith(("['", "{'")):
             lost.append(f"{name[:40]}, which is logged in Python's notation")
         elif value not in _NO_LIMIT and name != "reasoning_summary":

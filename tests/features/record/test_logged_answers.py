@@ -12,7 +12,9 @@ from tracing.engines.chat import Chat
 from tracing.engines.logged_text import logged_output
 from tracing.request.entries import entry_request
 
-pytestmark = pytest.mark.filterwarnings("ignore::tracing.RequestWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::tracing.RequestWarning", "ignore:In 1 of 1 traces part of the request"
+)
 
 ASKED = {"messages": [{"role": "user", "content": "Tide?"}]}
 # Like Qwen3.5's, it opens the reasoning in the prompt, trims it, and writes arguments as tags.

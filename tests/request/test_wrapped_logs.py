@@ -155,6 +155,11 @@ def test_answers_on_lines_of_their_own_are_joined_only_if_they_take_turns():
     assert not side_by_side.answered() and "a server's answer" in side_by_side.notices[0]
 
 
+def test_lines_that_hold_choices_are_no_stream():
+    for row in ({"request": CHAT, "response": COMPLETION}, {"prompt": "a", "choices": ["b"]}):
+        assert len(of(row, row).requests) == 2
+
+
 def litellm(**fields):
     row = {"id": "1", "call_type": "acompletion", "model": "m", "response_cost": 0.1}
     return row | {"requester_ip_address": "10.0.0.1", "response": COMPLETION} | fields

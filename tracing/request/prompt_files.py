@@ -18,7 +18,7 @@ from tracing.request.json_files import json_entries, numbered_lines
 from tracing.request.pairing import Entries
 from tracing.request.request import LoggedAnswer, NoRequest, Request
 from tracing.request.spreadsheets import delimited_entries
-from tracing.request.streams import is_stream
+from tracing.request.streams import is_sse
 
 _LINES_A_PROMPT = 20  # a file may have this many lines for each of `MAX_PROMPTS`
 _TURN_BYTES = 512  # a request to replay, beside its list of messages
@@ -215,7 +215,7 @@ def _entries(data: bytes, budget: Budget, notices: list[str]) -> Entries | None:
     text = _plain_text(data, name, notices)
     if not text.strip():
         return []
-    if is_stream(text):
+    if is_sse(text):
         raise UserError(
             f"{name} is a saved stream: a server's answer, without the request that it answers. "
             "To replay it, put the request's JSON above it."

@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from typing import Any
 
+from pydantic_core import from_json
+
 from tracing.request.budget import Budget
 from tracing.request.values import Fields, as_object, as_text, objects_in, type_of, unpacked
 
@@ -40,10 +42,15 @@ def is_event(value: Any) -> bool:
     return _is_chunk(event) or _is_messages_event(event) or _is_responses_event(event)
 
 
+def is_sse(text: str) -> bool:
+    """Whether a text is of server-sent events."""
+    return bool(_SSE_START.match(text))
+
+
 def is_stream(value: Any) -> bool:
     """Whether a value is a list of events, or their lines in a list or a text."""
     if isinstance(value, str):
-        return bool(_SSE_START.match(value) or _is_json_lines(value))
+        return is_sse(value) or _is_json_lines(value)
     if not isinstance(value, list) or not value:
         return False
     if all(isinstance(line, str) for line in value):
@@ -68,9 +75,14 @@ def whole_response(stream: Any, budget: Budget) -> Fields:
 
 
 def _is_json_lines(text: str) -> bool:
+    """Whether a text has an event on its first line, and more JSON under it."""
     first_line, _, rest = text[:_FIRST_CHARACTERS].partition("\n")
-    is_an_event = first_line.rstrip().endswith("}") and _FIRST_EVENT.match(first_line)
-    return bool(is_an_event) and rest.lstrip().startswith("{")
+    if not first_line.startswith("{") or not rest.lstrip().startswith("{"):
+        return False
+    try:
+        return is_event(from_json(first_line))
+    except ValueError:
+        return False
 
 
 def _is_llama_cpp_event(event: Fields) -> bool:

@@ -145,6 +145,8 @@ def _request(entry: Entry, fields: Fields, budget: Budget) -> Request:
 
     prompt_key, content = _take_prompt(fields, entry.body)
     request = _conversation(content, prompt_key, _is_completion(entry, fields), lost, budget)
+    if route == RESPONSES:
+        responses_api.put_names_first(request.messages)
     # A server can still be given the messages as they came, with their images and the like.
     if lost and prompt_key == "messages":
         request = replace(request, for_servers={"messages": content})

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tracing.format.trace import Message
 from tracing.request.budget import Budget
 from tracing.request.request import NoRequest
 from tracing.request.values import Fields, as_object, as_text, objects_in, type_of
@@ -37,6 +38,16 @@ def as_chat(body: Fields, lost: list[str], budget: Budget) -> Fields:
         fields["tools"] = _tools(fields["tools"], lost, budget)
     _convert_settings(fields, lost)
     return fields
+
+
+def put_names_first(messages: tuple[Message, ...]) -> None:
+    """Put each call's name before its arguments, as vLLM does for this API alone.
+
+    The order matters to a template that prints a call as JSON.
+    """
+    for message in messages:
+        for call in message.tool_calls or ():
+            call["function"] = {key: call["function"][key] for key in ("name", "arguments")}
 
 
 def is_response(value: Fields) -> bool:

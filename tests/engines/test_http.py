@@ -120,6 +120,8 @@ def test_a_broken_connection_is_one_line(respond, serve):
         (400, b'{"error": {"message": "too\\nlong"}}', "too long"),
         (400, b'{"message": "no such model"}', "no such model"),
         (501, b'{"error": "no taps"}', "no taps"),
+        (404, b'{"detail": "Not Found"}', "Not Found"),
+        (503, b'{"error": ""}', "The server answered 503 Service Unavailable. See its log."),
         (401, b"", "The server refused the API key. Put the right one in VLLM_API_KEY."),
         (502, b"<html>", "The server answered 502 Bad Gateway. See its log."),
         (500, b"[]", "The server answered 500 Internal Server Error. See its log."),

@@ -14,14 +14,36 @@ from dflash2.errors import UserError, first_line
 from tracing.request.models import Models
 
 _LONGEST_REFUSAL = 400  # characters of a server's own message
+KEY_REFUSED = "The server refused the API key. Put the right one in VLLM_API_KEY."
 
 
 class Refused(UserError):
     """The server answered, with an HTTP status that is not a success."""
 
-    def __init__(self, message: str, status: int) -> None:
-        super().__init__(message)
-        self.status = status
+    def __init__(self, response: httpx.Response) -> None:
+        self.status = response.status_code
+        self.words = _words_of(response)  # the server's own, and empty if it gave none
+        self.retry_after: str = response.headers.get("Retry-After", "")
+        if self.status in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
+            super().__init__(KEY_REFUSED)
+        elif self.words:
+            super().__init__(self.words)
+        else:
+            super().__init__(
+                f"The server answered {self.status} {response.reason_phrase}. See its log."
+            )
+
+
+class TimedOut(UserError):
+    """The server sent nothing within the time-out."""
+
+
+class Broken(UserError):
+    """The connection broke before the answer was whole."""
+
+
+class Unreachable(UserError):
+    """No connection to the server could be made."""
 
 
 class Server:
@@ -75,13 +97,13 @@ class Server:
                 verify=self._certificates,
             ) as response:
                 if not response.is_success:
-                    raise Refused(_refusal(response), response.status_code)
+                    raise Refused(response)
                 answered = True
                 yield response
         except Refused:
             raise
         except httpx.TimeoutException:
-            raise UserError(
+            raise TimedOut(
                 Advice(
                     f"{self.url} sent nothing for {self._timeout:g} seconds, so it timed out. "
                     "Check the server, or raise ",
@@ -93,8 +115,8 @@ class Server:
         except (httpx.HTTPError, httpx.InvalidURL, ValueError, ImportError) as error:
             cause = first_line(error)
             if answered or isinstance(error, httpx.ReadError | httpx.RemoteProtocolError):
-                raise UserError(f"The connection to the server broke: {cause}.") from None
-            raise UserError(
+                raise Broken(f"The connection to the server broke: {cause}.") from None
+            raise Unreachable(
                 f"{self.url} cannot be reached ({cause}). Check that it is running."
             ) from None
 
@@ -120,14 +142,19 @@ def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
         yield unfinished
 
 
-def _refusal(response: httpx.Response) -> str:
-    """Why the server refused, in its own words if it gave any."""
-    if response.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):
-        return "The server refused the API key. Put the right one in VLLM_API_KEY."
+def _words_of(response: httpx.Response) -> str:
+    """Why the server refused, in its own words; empty if it gave none."""
     try:
-        answer = json.loads(response.read())
-        error = answer.get("error", answer)
-        message = error["message"] if isinstance(error, dict) else error
-    except (httpx.HTTPError, ValueError, KeyError, AttributeError):
-        return f"The server answered {response.status_code} {response.reason_phrase}. See its log."
+        return complaint_in(json.loads(response.read()))
+    except (httpx.HTTPError, ValueError):
+        return ""
+
+
+def complaint_in(answer: Any) -> str:
+    """The error message in a server's JSON, on one line; empty if it holds none."""
+    if not isinstance(answer, dict):
+        return ""
+    message = answer.get("error") or answer.get("message") or answer.get("detail") or ""
+    if isinstance(message, dict):
+        message = message.get("message") or ""
     return " ".join(str(message).split())[:_LONGEST_REFUSAL]

@@ -25,10 +25,14 @@ def collect_log(
     if collected.counters:
         print_tables([counters_table(collected.counters)])
     say(f"\nNext, replay them with the server's own models:\n  {_replay_command(log, options)}")
-    if collected.refused and not skip_long:
-        raise UserError(
-            "The server refused some requests; the rest are saved. --skip-long accepts that."
-        )
+    unanswered = collected.refused + collected.failed
+    if collected.failed or (collected.refused and not skip_long):
+        noun = "requests" if unanswered > 1 else "request"
+        message = f"{unanswered:,} {noun} got no answer; the rest are saved. "
+        message += "The same command asks again for what is missing."
+        if not collected.failed:
+            message += " --skip-long accepts refusals."
+        raise UserError(message)
 
 
 def _replay_command(log: Path, options: Options) -> str:

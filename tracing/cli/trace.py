@@ -37,6 +37,7 @@ def trace(
     """
     from tracing.cli.collect import collect_log
     from tracing.cli.console import tell
+    from tracing.engines.listener import Listener
     from tracing.features.servers import is_stock
     from tracing.request.prompt_files import read_prompts
 
@@ -44,7 +45,7 @@ def trace(
         raise UserError("Give either --prompt TEXT (or --messages FILE) or --prompts FILE.")
     options = resolve(given)
     requests = read_prompts(prompts, tell) if prompts else [one_request(prompt, messages)]
-    if options.models.server and is_stock(options.models):
+    if options.models.server and is_stock(options.models, Listener(tell=tell)):
         collect_log(requests, options, out, several=prompts is not None, skip_long=skip_long)
     elif prompts:
         _record_set(requests, options, out, skip_long)

@@ -4,9 +4,10 @@
 asks a server some prompts, and writes a log that can be replayed.
 """
 
-from tracing.features.servers.collection import collect, is_stock
+from tracing.features.servers.collection import collect
 from tracing.features.servers.counter_report import counters_report, counters_table
 from tracing.features.servers.counter_summary import CounterSummary, summarize_counters
+from tracing.features.servers.stock_server import is_stock
 
 __all__ = [
     "CounterSummary",

@@ -1,41 +1,28 @@
 """Collecting a log of requests, answers and counters from a stock server. It needs no model."""
 
-import json
-import time
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
+from dflash2.advice import Advice, Use
 from dflash2.errors import UserError
 from dflash2.options import declared
-from dflash2.settings import SAMPLING, Settings
-from tracing.counters import metrics
+from dflash2.settings import Settings
 from tracing.counters.files import read_counters
-from tracing.counters.readings import VLLM
-from tracing.counters.responses import FROM_METRICS, counters_of, logged_of
-from tracing.engines.asking import override_notices, settings_for
+from tracing.engines.asking import override_notices
 from tracing.engines.listener import NOBODY, Listener
 from tracing.engines.preflight import notice_lines
-from tracing.engines.server import Refused, Server
-from tracing.engines.vllm.protocol import ROUTE
+from tracing.features.servers.bodies import route_of, to_send, unsendable
 from tracing.features.servers.counter_summary import CounterSummary, summarize_counters
-from tracing.features.servers.growing_log import GrowingLog
-from tracing.format.trace import Message
-from tracing.request.budget import Budget
+from tracing.features.servers.growing_log import GrowingLog, Place
+from tracing.features.servers.retries import Failure
+from tracing.features.servers.stock_server import StockServer
 from tracing.request.flags import flag_of
 from tracing.request.models import Models
 from tracing.request.options import Options
-from tracing.request.request import Request
-from tracing.request.responses import logged_answer
+from tracing.request.request import LoggedAnswer, Request, Written
 
-_BAD_REQUEST_STATUSES = (400, 413, 422)  # these refuse one request, and the others may still work
-_METRICS_TRIES = 4  # a server may count a request just after it answers
-_METRICS_PAUSE = 0.1  # seconds
-# Template arguments that a chat request has as fields of its own.
-_TOP_LEVEL_ARGUMENTS = ("add_generation_prompt", "continue_final_message", "documents")
+_QUOTED_CHARACTERS = 40  # of a prompt that failed
 _NO_COUNTERS = (
     "The server gave no counters, so a replay will show the drafter but cannot judge the engine. "
     "Check that the server drafts. vLLM needs to be otherwise idle, or from 0.35 on "
@@ -43,60 +30,129 @@ _NO_COUNTERS = (
 )
 
 
-def is_stock(models: Models) -> bool:
-    """Whether the server lacks the tracing route."""
-    try:
-        Server(models).text(ROUTE)
-    except Refused as refusal:
-        if refusal.status != 404:
-            raise
-        return True
-    return False
-
-
 @dataclass(frozen=True)
 class Collected:
     """What a finished collection holds."""
 
     answers: int
-    refused: list[str]  # a sentence for each request that the server refused
+    refused: int  # requests that the server turned down
+    failed: int  # other requests that got no answer
     counters: CounterSummary | None  # None if the server gave none
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One request to send: a prompt, or a follow-up to it."""
+
+    request: Request
+    model: str
+    index: int  # of the prompt
+    number: int = 0  # of the turns before it
+    failed_before: bool = False
+
+    @property
+    def place(self) -> Place:
+        return self.index, self.number
+
+    @property
+    def name(self) -> str:
+        prompt = f"Prompt {self.index + 1}"
+        return f"{prompt}, turn {self.number + 1}," if self.number else prompt
+
+    def after(self, answer: LoggedAnswer) -> "Turn | None":
+        """The turn that follows this answer; None if the prompt has no more."""
+        request = self.request.next_turn(answer.message.content)
+        return Turn(request, self.model, self.index, self.number + 1) if request else None
 
 
 def collect(
     requests: Sequence[Request], options: Options, log: Path, listener: Listener = NOBODY
 ) -> Collected:
-    """Add a row to the log for each turn that it lacks."""
+    """Ask for each turn that the log has no answer to. One that fails does not stop the rest."""
     _refuse_drafting_options(options)
-    server = Server(options.models)
-    model = _model(server, options.models.target)
-    for notice in notice_lines(_notices(request, options) for request in requests):
+    server = StockServer(options.models, listener)
+    served = server.model_names()
+    turns = [
+        Turn(request, _model_for(request, served, options), index)
+        for index, request in enumerate(requests)
+    ]
+    for notice in notice_lines(_notices(turn, options) for turn in turns):
         listener.tell(notice)
-    answers = 0
-    refused = []
     with GrowingLog(log) as rows:
-        for index, first_turn in enumerate(requests):
-            listener.progress(f"Prompt {index + 1} of {len(requests)}", index / len(requests))
-            request: Request | None = first_turn
-            while request is not None:
-                body = {"model": model} | _body(request, options, index)
-                response = rows.held(body, request.tags)
-                if response is None:
-                    response = rows.add(body, _answer(server, body), request.tags)
-                answer = logged_answer(response, [], Budget("The server's answer"))
-                if answer is None:
-                    reason = response.get("error", "no answer")
-                    refused.append(f"Prompt {index + 1} was refused: {reason}")
-                    listener.warn(refused[-1])
-                    break
-                answers += 1
-                request = request.next_turn(answer.message.content)
-        rows.finish()
-    if rows.retagged:
-        listener.tell(f"The finished rows in {log} were given the file's new tags.")
-    if not answers:
-        raise UserError(f"The server answered no request. To try again, delete {log}.")
-    return Collected(answers, refused, _counters(log, listener))
+        job = _Job(server, rows, options, listener)
+        open_turns = [turn for turn in map(job.first_unanswered, turns) if turn]
+        rows.accept()
+        if rows.retagged:
+            listener.tell(f"The finished rows in {log} were given the file's new tags.")
+        # Earlier failures go last, so that they cannot stop every run at the same place.
+        open_turns.sort(key=lambda turn: turn.failed_before)
+        for done, turn in enumerate(open_turns, len(turns) - len(open_turns)):
+            listener.progress(f"Prompt {turn.index + 1} of {len(turns)}", done / len(turns))
+            job.ask_from(turn)
+    if not job.answers:
+        raise UserError("The server answered no request. The same command tries them again.")
+    return Collected(job.answers, job.refused, job.failed, _counters(log, listener))
+
+
+class _Job:
+    """Takes turns from the log or the server, and counts how they end."""
+
+    def __init__(
+        self, server: StockServer, rows: GrowingLog, options: Options, listener: Listener
+    ) -> None:
+        self._server = server
+        self._rows = rows
+        self._options = options
+        self._listener = listener
+        self.answers = 0
+        self.refused = 0
+        self.failed = 0
+
+    def first_unanswered(self, turn: Turn | None) -> Turn | None:
+        """Claim a prompt's rows in the log, and return the first turn that has no answer there."""
+        while turn:
+            sent = self._sent_for(turn)
+            rewritten = self._sent_for(replace(turn, request=replace(turn.request, written=None)))
+            row = self._rows.claim(turn.place, sent, rewritten, turn.request.tags)
+            if row is None or row.answer is None:
+                return replace(turn, failed_before=row is not None)
+            self.answers += 1
+            turn = turn.after(row.answer)
+        return None
+
+    def ask_from(self, turn: Turn | None) -> None:
+        """Ask a turn and those after it, until one fails."""
+        while turn:
+            sent = self._sent_for(turn)
+            try:
+                response = self._server.ask(sent, turn.name)
+            except Failure as failure:
+                self._record_failure(turn, sent, failure)
+                return
+            row = self._rows.add(turn.place, sent, response, turn.request.tags)
+            assert row.answer is not None
+            self.answers += 1
+            turn = turn.after(row.answer)
+
+    def _sent_for(self, turn: Turn) -> Written:
+        return to_send(turn.request, self._options, turn.index, turn.model)
+
+    def _record_failure(self, turn: Turn, sent: Written, failure: Failure) -> None:
+        """Log and report a failure, and end the job if no other request can work."""
+        response = {"error": failure.cause, "status": failure.status}
+        self._rows.add(turn.place, sent, response, turn.request.tags)
+        if failure.is_refusal:
+            self.refused += 1
+        else:
+            self.failed += 1
+        verb = "was refused" if failure.is_refusal else "failed"
+        beginning = " ".join(turn.request.text[:_QUOTED_CHARACTERS].split())
+        details = f" ({failure.circumstances(sent.route)}; it begins “{beginning}”)"
+        self._listener.warn(f"{turn.name} {verb}: " + failure.cause + details)
+        if reason := self._server.reason_to_stop(failure):
+            raise UserError(
+                f"{reason} Answers saved so far: {self.answers:,}. The same command goes on."
+            )
 
 
 def _refuse_drafting_options(options: Options) -> None:
@@ -115,136 +171,36 @@ def _counters(log: Path, listener: Listener) -> CounterSummary | None:
         return None
 
 
-def _model(server: Server, target: str) -> str:
-    """The name of the server's model that requests should ask for."""
-    try:
-        names = [str(model["id"]) for model in server.json("/v1/models")["data"]]
-    except (Refused, KeyError, TypeError):
-        names = []
-    if not names:
-        raise UserError(f"{server.url} has no tracing route, and lists no model at /v1/models.")
-    if target not in names and len(names) > 1:
-        raise UserError(f"The server has several models: {', '.join(names)}. Name one as --target.")
-    return target if target in names else names[0]
+def _model_for(request: Request, served: list[str], options: Options) -> str:
+    """The served model to ask: the one that the user or else the request names, or the only one."""
+    target = options.models.target
+    own = _own_model(request)
+    for name in (target, own) if "target" in options.chosen else (own, target):
+        if name is not None and name in served:
+            return name
+    if len(served) > 1:
+        names = ", ".join(served)
+        raise UserError(
+            Advice(f"The server has several models: {names}. Name one as ", Use("target"), ".")
+        )
+    return served[0]
 
 
-def _notices(request: Request, options: Options) -> list[str]:
+def _own_model(request: Request) -> str | None:
+    model = request.written.body.get("model") if request.written else None
+    return model if isinstance(model, str) else None
+
+
+def _notices(turn: Turn, options: Options) -> list[str]:
     """What to tell the user about a request before it is sent.
 
     The server gets the fields that only it can honour, but a replay of its answer will not.
     """
-    lost = [f"A replay of its answer will not honour: {name}." for name in request.not_honoured]
-    return [*lost, *request.notices, *override_notices(request, options)]
-
-
-def _body(request: Request, options: Options, index: int) -> dict[str, Any]:
-    """A request's body. It has every sampling option, since each engine has defaults of its own."""
-    settings = settings_for(request, options, index)
-    body = {option.vllm or name: getattr(settings, name) for name, option in SAMPLING.items()}
-    body |= {"top_k": settings.top_k or -1, "repeat_penalty": settings.repetition_penalty}
-    body |= {"return_token_ids": True, "return_spec_tokens_details": True}
-    if request.raw or options.raw:
-        return {"prompt": request.text} | body | request.for_servers
-    messages = _messages(request, options)
-    arguments = _template_arguments(request, options)
-    for key in _TOP_LEVEL_ARGUMENTS:
-        if key in arguments:
-            body[key] = arguments.pop(key)
-    if body.get("continue_final_message"):
-        body.setdefault("add_generation_prompt", False)
-    if request.tools:
-        body["tools"] = request.tools
-    if arguments:
-        body["chat_template_kwargs"] = arguments
-    return body | request.for_servers | {"messages": messages}
-
-
-def _messages(request: Request, options: Options) -> list[dict[str, Any]]:
-    """The messages to send. The option `system` replaces the request's own instructions."""
-    messages = request.for_servers.get("messages") or list(map(_as_sent, request.messages))
-    if not options.system:
-        return messages
-    turns = [message for message in messages if message.get("role") not in ("system", "developer")]
-    return [{"role": "system", "content": options.system}, *turns]
-
-
-def _template_arguments(request: Request, options: Options) -> dict[str, Any]:
-    arguments = request.template_args | options.template_args
-    if options.reasoning:
-        reasoning = options.reasoning.lower()
-        arguments.pop("reasoning_effort", None)
-        arguments["enable_thinking"] = reasoning != "off"
-        if reasoning not in ("on", "off"):
-            arguments["reasoning_effort"] = reasoning
-    return arguments
-
-
-def _as_sent(message: Message) -> dict[str, Any]:
-    """A message in the form that the chat API takes."""
-    fields = message.model_dump(exclude={"parts", "tool_calls"})
-    if message.parts:
-        fields["content"] = [{"type": "text", "text": text} for text in message.parts]
-    for number, call in enumerate(message.tool_calls or ()):
-        function = call["function"] | {"arguments": json.dumps(call["function"]["arguments"])}
-        fields.setdefault("tool_calls", []).append(
-            {"id": f"call{number}"} | call | {"function": function}
-        )
-    return fields
-
-
-def _answer(server: Server, body: dict[str, Any]) -> dict[str, Any]:
-    """Send one request. The response gains counters from /metrics if it has none of its own."""
-    before = _counts(server)
-    route = "/v1/completions" if "prompt" in body else "/v1/chat/completions"
-    try:
-        response = server.json(route, body)
-    except Refused as refusal:
-        if refusal.status not in _BAD_REQUEST_STATUSES:
-            raise
-        return {"error": str(refusal)}
-    if before is not None and counters_of(response) is None:
-        response |= _counted_meanwhile(server, before, logged_of(response).output_tokens)
-    return response
-
-
-def _counts(server: Server) -> Counter[str] | None:
-    """The server's running counts; None unless it has vLLM's."""
-    try:
-        dump = metrics.first_dump(server.text("/metrics").splitlines())
-    except Refused:
-        return None
-    counts = metrics.totals({key: value for key, value in dump.items() if key[0] == VLLM})
-    return counts if "steps" in counts else None
-
-
-def _counted_meanwhile(server: Server, before: Counter[str], tokens: int | None) -> dict[str, Any]:
-    """The rise of the counts since `before`, as a field for the response; empty if unknown.
-
-    The rise is this request's only if the server wrote no other tokens.
-    """
-    for _ in range(_METRICS_TRIES):
-        change = _counts(server) or Counter()
-        change.subtract(before)
-        if change["generated"] == tokens:
-            return {FROM_METRICS: _as_logged(change)}
-        if change["generated"] > (tokens or 0):
-            break
-        time.sleep(_METRICS_PAUSE)
-    return {}
-
-
-def _as_logged(change: Counter[str]) -> dict[str, Any]:
-    """One request's counters, in the form that the log keeps."""
-    counters: dict[str, Any] = {"engine": VLLM}
-    for key in ("steps", "drafted", "accepted"):
-        counters[key] = change[key]
-    survived = metrics.reading_of(change).survived
-    if survived:
-        at_least = [
-            change["steps"],
-            *map(int, survived),
-            0,
-        ]  # steps that accepted 0, 1, ... or more
-        counters["histogram"] = [steps - longer for steps, longer in pairwise(at_least)]
-        counters["slots"] = len(survived)
-    return counters
+    request = turn.request
+    notices = [f"A replay of its answer will not honour: {name}." for name in request.not_honoured]
+    notices += [*request.notices, *override_notices(request, options)]
+    if _own_model(request) not in (None, turn.model):
+        notices.append(f"It names another model, and is sent to {turn.model}.")
+    for name in unsendable(request, options):
+        notices.append(f"{route_of(request, options)} has no field for {name}, so it is not sent.")
+    return notices

@@ -210,8 +210,10 @@ def _exact_key(sent: Written) -> bytes:
 
 def _key_as_read(body: dict[str, Any]) -> bytes:
     """What two bodies share if they ask a model the same, however each is written."""
+    fields = json.loads(_line_of(body))
+    fields.pop("repeat_penalty", None)  # it is read only where `repetition_penalty` is absent
     try:
-        request = entry_request({"request": json.loads(_line_of(body))})
+        request = entry_request({"request": fields})
     except NoRequest:
         return b""
     messages = [message.model_dump() for message in request.messages]

@@ -101,3 +101,30 @@ def test_from_a_stock_server_to_a_verdict(stock, models, place, cli, tmp_path, m
         return tracing.doctor(paths).query("code.str.contains('engine|tell')").iloc[0]
 
     assert verdict("dflash2").code == "engines-agree", verdict("dflash2").evidence
+
+
+def test_each_api_is_collected_as_written_and_replayed(stock, models, cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("VLLM_API_KEY", KEY)
+    one, four, three = ({"role": "user", "content": text} for text in LEARNED[:3])
+    bodies = {
+        "/v1/chat/completions": {"messages": [one], "max_completion_tokens": 12, "stream": True},
+        "/v1/completions": {"prompt": "one", "max_tokens": 12},
+        "/v1/messages": {"messages": [three], "stop_sequences": ["END"], "max_tokens": 12},
+        "/v1/responses": {"input": [four], "max_output_tokens": 12},
+    }
+    too_long = {"model": "m", "prompt": "one", "max_tokens": 10**5}
+    rows = [too_long, *({"model": "m"} | body for body in bodies.values())]
+    log = tmp_path / "log.jsonl"
+    words = ["--server", stock, "--prompts", json_lines(tmp_path / "requests.jsonl", rows)]
+    error = cli("trace", *words, "--out", log, status=2)
+    assert "Prompt 1 was refused" in error and "status 400 from /v1/completions" in error
+    answered = [json.loads(line) for line in log.read_text().splitlines()[1:]]
+    assert [row["route"] for row in answered] == list(bodies)
+
+    pair = {"target": models / "target", "drafter": models / "dflash2", "dtype": "float32"}
+    traces = map(tracing.load, tracing.replay_many(log, tmp_path / "replayed", **pair))
+    for row, trace in zip(answered, traces, strict=True):
+        usage = row["response"]["usage"]
+        assert len(trace.prompt.token_ids) == usage.get("prompt_tokens", usage.get("input_tokens"))
+        assert not trace.prompt.not_honoured
+        assert trace.logged.counters.engine == "vLLM" and trace.logged.counters.drafted > 0

@@ -128,5 +128,6 @@ def one_request(prompt: str | None, messages: Path | None) -> "Request":
     if prompt is not None:
         answer = (first.logged.message,) if first.logged else ()
         turns = first.messages + answer + Request.of(prompt).messages
-        file = replace(file, requests=[replace(first, messages=turns, logged=None)])
+        request = replace(first, messages=turns, logged=None, written=None)
+        file = replace(file, requests=[request])
     return file.to_run(tell)[0]

@@ -147,24 +147,25 @@ def _request(entry: Entry, fields: Fields, budget: Budget) -> Request:
     request = _conversation(content, prompt_key, _is_completion(entry, fields), lost, budget)
     if route == RESPONSES:
         responses_api.put_names_first(request.messages)
-    # A server can still be given the messages as they came, with their images and the like.
-    if lost and prompt_key == "messages":
-        request = replace(request, for_servers={"messages": content})
     if request.messages[-1].role == "assistant" and not _continues(fields, budget):
         request = _without_last_answer(request)
     asked = request.messages
+    # A server can still be given the messages as they came, with their images and the like.
+    if lost and prompt_key == "messages":
+        request = replace(request, for_servers={"messages": content[: len(asked)]})
     if not request.raw:
         request = with_other_columns(request, prompt_key, fields, budget)
     _check_user_message(request, lost)
 
-    functions = functions_of(fields.pop("tools", None), budget)
+    request = replace(request, tools_as_written=fields.pop("tools", None) or [])
+    functions = functions_of(request.tools_as_written, budget)
     request = replace(request, tools=vllm_tools(functions), notices=(*request.notices, *notices))
     if depth([request.tools, content]) > _MOST_DEPTH:
         raise NoRequest("is nested too deep")
     tool_choice = fields.get("tool_choice")
     is_saved_chat = request.logged is not None and entry.response is None
     request = _with_other_fields(request, entry, fields, budget)
-    if is_api_request and not is_saved_chat and request.messages == asked:
+    if (is_api_request or route) and not is_saved_chat and request.messages == asked:
         request = replace(request, written=_as_written(entry.body, route, request, budget))
     if request.tokens and not request.written:
         request = replace(request, written=_completion_of_ids(request))
@@ -179,7 +180,8 @@ def _with_other_fields(request: Request, entry: Entry, fields: Fields, budget: B
     if depth(template_args) >= MAX_SETTINGS_DEPTH:
         raise NoRequest("is nested too deep")
     options = take_options(fields, entry.lost, budget)
-    for_servers = take_not_honoured(fields, entry.sent)
+    columns = as_object(entry.envelope.get("metadata"))
+    for_servers = take_not_honoured(fields, entry.sent, columns)
     not_honoured = [name[:NAME_LENGTH] for name in for_servers] + entry.lost
     tags, unused = tags_of(dict(entry.envelope), fields, budget=budget)
     return replace(

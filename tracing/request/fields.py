@@ -104,11 +104,12 @@ def take_template_args(fields: dict[str, Any], budget: Budget) -> dict[str, Any]
     return arguments
 
 
-def take_not_honoured(fields: dict[str, Any], sent: bool) -> dict[str, Any]:
+def take_not_honoured(fields: dict[str, Any], sent: bool, tags: dict[str, Any]) -> dict[str, Any]:
     """Remove and return the fields that change a server's answer, and are not honoured here.
 
     If the fields were `sent` to a server, any that is unknown may have changed the answer. Those
-    that are known to change nothing are removed too.
+    that are known to change nothing are removed too. One that the log has among its `tags` was a
+    column of the row that was sent, and stays.
     """
     not_honoured = {}
     for key, value in list(fields.items()):
@@ -117,7 +118,7 @@ def take_not_honoured(fields: dict[str, Any], sent: bool) -> dict[str, Any]:
         changes_nothing = known and (not value or value in _NOT_HONOURED[key])
         if key in _HARMLESS or changes_nothing or (sent and key in _HARMLESS_IF_SENT):
             del fields[key]
-        elif known or (sent and key not in ("model", "metadata")):
+        elif known or (sent and key not in ("model", "metadata") and key not in tags):
             not_honoured[key] = fields.pop(key)
     return not_honoured
 

@@ -74,6 +74,7 @@ class Request:
     tokens: TokenPrompt | None = None  # if so, its one message only says how many
     # None for a row that was no API request, and for a turn that was made of one.
     written: Written | None = field(default=None, compare=False)
+    tools_as_written: list[dict[str, Any]] = field(default_factory=list, compare=False)
 
     @classmethod
     def of(cls, text: str) -> "Request":

@@ -91,23 +91,38 @@ def test_a_request_goes_to_its_route_as_it_was_written(route, wrapped, stock, co
     assert (row["route"], json.dumps(row["request"])) == (route, json.dumps(sent))
 
 
-def test_a_row_with_no_model_keeps_its_tools_and_messages(stock, collect):
-    collect([{"messages": CHAT["messages"], "tools": [TOOL], "category": "agent"}])
+def test_a_data_sets_chat_keeps_its_tools_and_leaves_its_columns(stock, collect):
+    collect([{"messages": [ASKED], "tools": [TOOL], "category": "agent"}])
     (sent,) = stock.bodies
-    assert json.dumps([sent["messages"], sent["tools"]]) == json.dumps([CHAT["messages"], [TOOL]])
+    assert json.dumps(sent["tools"]) == json.dumps([TOOL])
     assert "category" not in sent
 
 
+@pytest.mark.parametrize("route", ["/v1/messages", "/v1/responses"])
+def test_an_agents_request_needs_no_model_to_find_its_route(route, stock, collect):
+    collect([{key: value for key, value in BODIES[route].items() if key != "model"}])
+    assert (stock.routes, stock.bodies[0]["model"]) == ([route], "served")
+
+
+def test_a_tag_that_was_sent_along_does_not_cost_the_replay_its_verdict(stock, collect, log):
+    collect([{"model": "served", "messages": [ASKED], "category": "math"}])
+    (request,) = read_prompts(log)
+    assert stock.bodies[0]["category"] == request.tags["category"] == "math"
+    assert request.not_honoured == ()
+
+
 def test_a_tool_beside_a_question_gains_no_nulls(stock, collect):
-    collect([{"question": "Hi", "tools": [{"name": "f"}]}])
+    collect([{"question": "Hi", "tools": [{"name": "f", "description": None}]}])
     assert stock.bodies[0]["tools"] == [{"type": "function", "function": {"name": "f"}}]
 
 
 def test_an_answer_that_the_row_holds_is_not_sent(stock, collect):
     answered = [ASKED, {"role": "assistant", "content": "Old."}]
-    collect([CHAT | {"messages": answered}, CHAT | {"response": "Old."}])
+    image = {"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:,"}}]}
+    changes = [{"messages": answered}, {"messages": [image, *answered]}, {"response": "Old."}]
+    collect([CHAT | change for change in changes])
     assert "Old." not in json.dumps(stock.bodies)
-    assert [json.dumps(body["tools"]) for body in stock.bodies] == [json.dumps([TOOL])] * 2
+    assert [json.dumps(body["tools"]) for body in stock.bodies] == [json.dumps([TOOL])] * 3
 
 
 def test_a_prompt_after_a_conversation_is_sent(stock, cli, log, tmp_path):

@@ -42,8 +42,6 @@ def to_send(request: Request, options: Options, index: int, model: str) -> Writt
     route = route_of(request, options)
     if request.written and request.written.route == route:
         body = dict(request.written.body)
-        if isinstance(body.get("extra_body"), dict):  # as the clients' libraries send it
-            body |= body.pop("extra_body")
     else:
         body = {"model": model} | _composed(request, route)
     body["model"] = model
@@ -75,8 +73,8 @@ def _composed(request: Request, route: str) -> Body:
     if route == COMPLETIONS:
         return {"prompt": request.text} | request.for_servers
     body: Body = {"messages": list(map(_as_sent, request.messages))}
-    if request.tools:
-        body["tools"] = list(map(_without_nulls, request.tools))
+    if request.tools_as_written:
+        body["tools"] = list(map(_as_chat_tool, request.tools_as_written))
     _add_template_arguments(body, CHAT, request.template_args)
     return body | request.for_servers
 
@@ -94,10 +92,15 @@ def _as_sent(message: Message) -> dict[str, Any]:
     return fields
 
 
-def _without_nulls(tool: dict[str, Any]) -> dict[str, Any]:
-    """A tool without the nulls that stand for what it left out, which llama.cpp cannot read."""
+def _as_chat_tool(tool: dict[str, Any]) -> dict[str, Any]:
+    """A data set's tool in the chat API's form, with its keys in their order.
+
+    A table writes null for a field that a tool lacks, and llama.cpp cannot read that.
+    """
+    if "function" not in tool:
+        tool = {"type": "function", "function": {key: tool[key] for key in tool if key != "type"}}
     function = {key: value for key, value in tool["function"].items() if value is not None}
-    return tool | {"function": function}
+    return tool | {"type": "function", "function": function}
 
 
 def _ask_for_one_response(body: Body) -> None:

@@ -18,6 +18,12 @@ from tracing.request.wrappers import is_observation
 _LISTS = ("prompts", "questions", "data", "rows", "items", "examples", "requests")
 _WHOLE = ("stop", "tools", "documents")  # lists that are one value, and never a column
 _SSE_LINE = re.compile(r"\n(event: \w|data: ?\{|: (ping|keep-alive))")
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_HIGH = r"\\ud[89ab][0-9a-f]{2}"
+_LOW = r"\\ud[c-f][0-9a-f]{2}"
+# The group is the escaped backslashes before it, after which its own still begins an escape.
+_LONE_SURROGATE = re.compile(rf"(?<!\\)((?:\\\\)*+)(?:{_HIGH}(?!{_LOW})|(?<!{_HIGH}){_LOW})", re.I)
+_MOST_SURROGATES = 100_000  # that are replaced, since each takes memory
 _NAMES = "its columns' names, which count for each row"
 
 
@@ -46,6 +52,16 @@ def json_entries(text: str, budget: Budget, lines: bool) -> Entries:
     _check_count(len(document), budget)
     entries = [(f"Entry {number}", entry) for number, entry in enumerate(document, 1)]
     return with_answers_joined(entries)
+
+
+def without_lone_surrogates(text: str, notices: list[str]) -> str:
+    """A JSON text with U+FFFD for each half of a surrogate pair, such as a cut emoji leaves."""
+    if not _SURROGATE.search(text):
+        return text
+    text, count = _LONE_SURROGATE.subn(r"\1\\ufffd", text, _MOST_SURROGATES)
+    if count:
+        notices.append(f"Halves of characters (lone surrogates) are read as U+FFFD: {count:,}.")
+    return text
 
 
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:

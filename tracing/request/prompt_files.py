@@ -14,7 +14,7 @@ from tracing.format.trace import Message
 from tracing.mentions import RECORD_FILE, REPLAY_LOG
 from tracing.request.budget import MAX_BYTES, MAX_PROMPTS, VALUE_BYTES, Budget
 from tracing.request.entries import entry_requests
-from tracing.request.json_files import json_entries, numbered_lines
+from tracing.request.json_files import json_entries, numbered_lines, without_lone_surrogates
 from tracing.request.pairing import Entries
 from tracing.request.request import LoggedAnswer, NoRequest, Request
 from tracing.request.spreadsheets import delimited_entries
@@ -221,6 +221,7 @@ def _entries(data: bytes, budget: Budget, notices: list[str]) -> Entries | None:
             "To replay it, put the request's JSON above it."
         )
     if ending in (".json", ".jsonl", ".ndjson") or _JSON_OPENING.match(text):
+        text = without_lone_surrogates(text, notices)
         return json_entries(text, budget, lines=ending in (".jsonl", ".ndjson"))
     if ending in (".csv", ".tsv", ".tab"):
         delimiters = ",;\t|" if ending == ".csv" else "\t,;|"  # the likeliest first

@@ -197,6 +197,12 @@ def test_a_failed_turn_is_named_and_its_follow_ups_come_later(stock, collect, lo
     assert answered(log) == [*THREE, "four"]
 
 
+def test_a_lone_surrogate_in_a_request_does_not_spoil_the_file(stock, collect, cli):
+    collect(["cut \ud83d", "\udc00😀\\\ud83d\ud83d", "the text \\ud83d"])
+    assert stock.prompts == ["cut \ufffd", "\ufffd😀\\\ufffd\ufffd", "the text \\ud83d"]
+    assert "are read as U+FFFD: 4." in cli.notices
+
+
 def test_a_lone_surrogate_does_not_spoil_the_log(stock, collect, log, cli):
     stock.replies["one"] = Reply(200, ANSWER | {"choices": [{"text": "😀 a\ud83d"}]})
     stock.replies["three"] = [Reply(400, {"error": "bad \udc00"})]

@@ -87,6 +87,7 @@ def test_a_released_log_of_rewritten_requests_goes_on(stock, collect, log):
     requests = rows_in(INPUTS / "to-collect.jsonl")
     before = rows_in(INPUTS / "collected-by-510316f.jsonl")
     json_lines(log, before)
+    assert len(open_prompts(log).answered()) == len(requests) - 2
     collect(requests)
     assert stock.prompts == ["refused", "loading"]
     after = rows_in(log)

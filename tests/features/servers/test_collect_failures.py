@@ -68,7 +68,7 @@ def test_the_waiting_is_bounded(header, taken, stock, collect, log, pauses):
 
 
 @pytest.mark.parametrize(
-    ("reply", "said", "tries"),
+    ("reply", "phrase", "tries"),
     [
         (Reply(400, {"error": {"message": "too\nlong"}}), "was refused: too long (status 400", 1),
         (Reply(403, {"error": "blocked"}), "failed: blocked (status 403", 1),
@@ -80,11 +80,11 @@ def test_the_waiting_is_bounded(header, taken, stock, collect, log, pauses):
         (Reply(fault="hang"), "timed out. Check the server, or raise --timeout. (no status", 1),
     ],
 )
-def test_a_bad_row_is_named_and_a_rerun_asks_only_for_it(reply, said, tries, stock, collect, log):
+def test_a_bad_row_is_named_and_a_rerun_asks_only_for_it(reply, phrase, tries, stock, collect, log):
     stock.replies["two"] = reply
     error = collect(THREE, "--timeout", 2 if reply.fault == "hang" else 60, status=2)
     (warning,) = [line for line in error.splitlines() if line.startswith("Warning: Prompt 2 ")]
-    assert said in warning and f"from {CHAT}" in warning and "“two”" in warning
+    assert phrase in warning and f"from {CHAT}" in warning and "“two”" in warning
     assert "1 request got no answer; the rest are saved" in error
     assert stock.prompts == ["one", *["two"] * tries, "three"]
     assert answered(log) == ["one", "three"]
@@ -98,10 +98,10 @@ def test_a_bad_row_is_named_and_a_rerun_asks_only_for_it(reply, said, tries, sto
 
 @pytest.mark.parametrize("name", NO_ANSWERS)
 def test_a_success_without_an_answer_is_not_saved_as_one(name, stock, collect, log):
-    body, said = NO_ANSWERS[name]
+    body, phrase = NO_ANSWERS[name]
     stock.replies["two"] = Reply(200, body)
     error = collect(THREE, status=2)
-    assert said in error and f"status 200 from {CHAT}, 5 tries" in error
+    assert phrase in error and f"status 200 from {CHAT}, 5 tries" in error
     assert rows_in(log)[1]["response"].keys() == {"error", "status"}
     stock.replies.clear()
     collect(THREE)

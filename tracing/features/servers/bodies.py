@@ -8,6 +8,7 @@ from tracing.engines.asking import settings_for
 from tracing.format.trace import Message
 from tracing.request.options import Options
 from tracing.request.request import CHAT, COMPLETIONS, MESSAGES, RESPONSES, Request, Written
+from tracing.request.values import as_object
 
 Body = dict[str, Any]
 
@@ -169,7 +170,7 @@ def _add_template_arguments(body: Body, route: str, arguments: dict[str, Any]) -
         if route == CHAT and name in _TOP_LEVEL_ARGUMENTS:
             body[name] = value
         else:
-            own = body.get("chat_template_kwargs")
-            body["chat_template_kwargs"] = (own if isinstance(own, dict) else {}) | {name: value}
+            written = as_object(body.get("chat_template_kwargs"))
+            body["chat_template_kwargs"] = written | {name: value}
     if route == CHAT and arguments.get("continue_final_message"):
         body.setdefault("add_generation_prompt", False)

@@ -174,8 +174,8 @@ def _counters(log: Path, listener: Listener) -> CounterSummary | None:
 def _model_for(request: Request, served: list[str], options: Options) -> str:
     """The served model to ask: the one that the user or else the request names, or the only one."""
     target = options.models.target
-    own = _own_model(request)
-    for name in (target, own) if "target" in options.chosen else (own, target):
+    named = _own_model(request)
+    for name in (target, named) if "target" in options.chosen else (named, target):
         if name is not None and name in served:
             return name
     if len(served) > 1:

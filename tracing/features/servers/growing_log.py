@@ -126,11 +126,14 @@ class GrowingLog:
             self._changed = True
         elif not _is_cut_row(rest):
             raise self._not_a_log()
-        for line in filter(bytes.strip, lines):
-            self._hold(line)
+        keyed = [self._key_and_row(line) for line in lines if line.strip()]
+        self._rows = [row for _, row in keyed]
+        # A killed job can leave both a request's failure and its later answer, which counts.
+        for key, row in sorted(keyed, key=lambda pair: pair[1].answer is None):
+            self._unclaimed[key].append(row)
 
-    def _hold(self, line: bytes) -> None:
-        """Take in a line of the file, for the job to claim."""
+    def _key_and_row(self, line: bytes) -> tuple[bytes, Row]:
+        """The key by which the job claims a line of the file, and the line's row."""
         written = _fields_in(line)
         if written is None:
             raise self._not_a_log()
@@ -143,11 +146,7 @@ class GrowingLog:
         else:
             key = _key_as_read(fields["request"])
             self._has_rows_without_routes = True
-        row = Row(line, answer_in(fields["response"]))
-        self._rows.append(row)
-        alike = self._unclaimed[key]
-        # A killed job can leave both a request's failure and its later answer.
-        alike.insert(sum(other.answer is not None for other in alike), row)
+        return key, Row(line, answer_in(fields["response"]))
 
     def _tidy(self) -> None:
         """Leave the newest row of each turn, in order. A failure that was not claimed goes."""

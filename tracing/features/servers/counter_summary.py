@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from tracing.counters.pooling import pool
@@ -31,27 +31,46 @@ class Point:
 
 
 @dataclass(frozen=True)
+class GroupSummary:
+    """The figures of one rank, model or server in a file that holds several."""
+
+    name: str
+    readings: int
+    steps: int | None
+    acceptance_length: float | None
+    acceptance_rate: float | None
+
+
+@dataclass(frozen=True)
 class CounterSummary:
     """The figures in a file of an engine's counters.
 
-    A count is None if the engine gives only ratios. A list is empty if the file lacks it.
+    A figure is None if the file does not give it. A list is empty if the file lacks it.
     """
 
     file: str
     engine: str
-    form: str  # log, metrics or responses
-    unit: str  # what one reading is of: a request or an interval
+    form: str  # log, metrics, responses or benchmark
+    unit: str  # what one reading is of: a request, an interval or a run
     readings: int
     steps: int | None
     drafted: int | None
     accepted: int | None
-    acceptance_length: float  # 1 + accepted / steps
+    acceptance_length: float | None  # tokens a step; None if the file counts no steps
     acceptance_length_interval: Interval | None  # over requests
     acceptance_rate: float | None  # accepted / drafted
     survival: list[float]  # by slot: accepted, of all steps
     conditional: list[float | None]  # by slot: accepted, of the steps that accepted the one before
     trend: list[Point]
     notes: list[str]
+    # If not, `steps`, the length and the survival are over only the steps that drafted.
+    over_all_steps: bool = False
+    drafting_steps: int | None = None
+    engine_length: float | None = None  # the engine's own figure, over the steps that drafted
+    engine_rate: float | None = None  # the engine's own, if it may not be accepted / drafted
+    verified: int | None = None  # drafts that the target checked
+    left_out: int = 0  # readings that are in no figure; the notes say why
+    groups: list[GroupSummary] = field(default_factory=list)  # empty unless there are several
 
 
 def summarize_counters(file: CounterFile, most_points: int = 200) -> CounterSummary:

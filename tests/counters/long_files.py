@@ -52,7 +52,7 @@ def vllm(request):
     return (
         f"INFO {request.clock:%m-%d %H:%M:%S} [metrics.py:120] SpecDecoding metrics: Mean "
         f"acceptance length: {1 + accepted / steps:.2f}, Accepted: {accepted} tokens, Drafted: "
-        f"{drafted} tokens, Per-position acceptance rate: {rates}, Avg Draft acceptance rate: 1%\n"
+        f"{drafted} tokens, Per-position acceptance rate: {rates}\n"
     )
 
 
@@ -74,8 +74,8 @@ def llama_unfinished(request):
 def llama(request):
     _, drafted, accepted = counts(request.histogram)
     return llama_unfinished(request) + (
-        f"slot print_timing: id  0 | task {request.number} | draft acceptance = 0.5 "
-        f"({accepted} accepted / {drafted} generated)\n"
+        f"slot print_timing: id  0 | task {request.number} | draft acceptance = "
+        f"{accepted / drafted:.5f} ({accepted} accepted / {drafted} generated)\n"
     )
 
 
@@ -87,7 +87,7 @@ def metrics(request):
         for name, count in zip(names, counts(histogram), strict=True)
     ]
     lines += [
-        f'vllm:spec_decode_num_accepted_tokens_per_pos_total{{position="{slot}"}} {count}\n'
+        f'vllm:spec_decode_num_accepted_tokens_per_pos_total{{model_name="m",position="{slot}"}} {count}\n'
         for slot, count in enumerate(survived(histogram))
     ]
     return "".join(lines)

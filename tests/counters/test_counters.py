@@ -20,7 +20,7 @@ def vllm_line(second, length, accepted, drafted, rates):
         f"INFO 12-26 10:00:{second:02} [metrics.py:120] SpecDecoding metrics: Mean acceptance "
         f"length: {length}, Accepted throughput: 1.00 tokens/s, Drafted throughput: 3.00 tokens/s, "
         f"Accepted: {accepted} tokens, Drafted: {drafted} tokens, Per-position acceptance rate: "
-        f"{rates}, Avg Draft acceptance rate: 33.3%"
+        f"{rates}, Avg Draft acceptance rate: {accepted / drafted:.1%}"
     )
 
 
@@ -50,13 +50,15 @@ def read(tmp_path, lines, encode=str.encode):
 def test_vllms_intervals_are_pooled_by_their_steps(wrapping, encode, tmp_path):
     summary = read(tmp_path, map(WRAPPINGS[wrapping], VLLM), encode)
     assert (summary.steps, summary.acceptance_length, summary.acceptance_rate) == (100, 1.6, 0.2)
-    assert summary.survival == pytest.approx([0.44, 0.14, 0.02]) and not summary.notes
+    assert summary.survival == pytest.approx([0.44, 0.14, 0.02])
+    (note,) = summary.notes
+    assert "only the steps that drafted" in note and not summary.over_all_steps
     assert [(x.seconds, x.acceptance_length) for x in summary.trend] == [(0, 2.5), (10, 1.5)]
 
 
 def test_steps_are_called_estimated_where_blocks_were_short(tmp_path):
-    summary = read(tmp_path, [vllm_line(0, "2.50", 15, 24, "0.800, 0.500, 0.200")])
-    assert summary.steps == 10 and "estimated" in summary.notes[0]
+    summary = read(tmp_path, [vllm_line(0, "2.50", 1500, 2400, "0.800, 0.500, 0.200")])
+    assert summary.steps == 1000 and "estimated" in summary.notes[0]
 
 
 def dump(steps, accepted, engine=0):

@@ -18,7 +18,7 @@ from tests.conftest import slow_but
 from tests.counters import long_files
 from tests.counters.long_files import CHATTER, KINDS, counts, requests, survived, text_of
 from tests.request.test_logs_as_prompts import VALUES
-from tracing.counters import json_document, logs, pooling, scan
+from tracing.counters import json_document, llama_log, pooling, scan
 from tracing.counters.files import counters_in, read_counters
 from tracing.counters.readings import CounterFile
 from tracing.features.servers import summarize_counters
@@ -67,7 +67,7 @@ def test_totals_are_exact_wherever_the_pieces_end(kind, saving, tmp_path, monkey
     rng = random.Random(kind.__name__ + saving)
     monkeypatch.setattr(disk, "_CHUNK_BYTES", rng.randrange(300, 2000))
     monkeypatch.setattr(pooling, "MOST_READINGS", rng.randrange(1, 40))
-    monkeypatch.setattr(logs, "_MOST_OPEN_TASKS", 8)
+    monkeypatch.setattr(llama_log, "_MOST_OPEN_TASKS", 8)
     some = first(rng.randrange(100, 400), rng.random())
     text = text_of(kind, some, between=CHATTER + "😀 50%|██  |\r")
     summary = tracing.engine_counters(written(tmp_path, SAVINGS[saving](text)))
@@ -105,7 +105,7 @@ def test_pools_keep_what_only_some_readings_have(tmp_path, monkeypatch):
     monkeypatch.setattr(pooling, "MOST_READINGS", 1)
     pooled = tracing.engine_counters(path)
     assert pooled.survival == apart.survival and pooled.trend[-1].seconds is None
-    assert pooled.notes[0] == "Only 132 of 198 readings have figures by slot."
+    assert "Only 132 of 198 readings have figures by slot." in pooled.notes
 
 
 def test_pooled_requests_that_all_agree_have_no_interval(tmp_path, monkeypatch):
@@ -116,7 +116,7 @@ def test_pooled_requests_that_all_agree_have_no_interval(tmp_path, monkeypatch):
 
 
 def test_a_slow_request_outlasts_many_abandoned_ones(tmp_path, monkeypatch):
-    monkeypatch.setattr(logs, "_MOST_OPEN_TASKS", 4)
+    monkeypatch.setattr(llama_log, "_MOST_OPEN_TASKS", 4)
     step = "task {} | accepted 1/ 3 draft tokens\n"
     text = "".join(step.format(0) + step.format(task) for task in range(1, 21))
     text += "task 0 | draft acceptance = 0.3 (20 accepted / 60 generated)"

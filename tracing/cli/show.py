@@ -58,6 +58,18 @@ def show(
         if length < fail_below:
             say(f"The acceptance length, {length:.3f}, is below {fail_below:g}.", stderr=True)
             raise typer.Exit(1)
+    _say_caveats(counter_files)
+
+
+def _say_caveats(files: list["CounterFile"]) -> None:
+    """Say in what way the lengths that passed --fail-below are less than the whole truth."""
+    from tracing.cli.console import say
+    from tracing.features.servers.counter_report import gate_caveats
+    from tracing.features.servers.counter_summary import summarize_counters
+
+    for file in files:
+        for caveat in gate_caveats(summarize_counters(file)):
+            say(f"--fail-below passes, with a caveat. {caveat}", stderr=True)
 
 
 def _show_traces(paths: list[Path], as_json: bool, full: bool, steps: bool) -> float | None:
@@ -152,10 +164,10 @@ def _show_counters(files: list["CounterFile"], as_json: bool) -> list[float | No
 
 
 def _counter_tables(summary: "CounterSummary") -> list["Block"]:
-    from tracing.features.servers import counters_table
+    from tracing.features.servers.counter_report import counters_table, groups_tables
     from tracing.report.blocks import table
 
-    tables = [counters_table(summary), _slot_table(summary)]
+    tables = [counters_table(summary), *groups_tables(summary), _slot_table(summary)]
     if len(summary.trend) > 1:
         columns = (f"Up to {summary.unit}", "Seconds", "Acceptance length", "Acceptance rate")
         rows = [

@@ -2,33 +2,50 @@
 
 import math
 import re
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
 
-from dflash2.errors import UserError, listed
-from tracing.counters.pooling import Tally
+from dflash2.errors import UserError
+from tracing.counters.ledger import Ledger
 from tracing.counters.readings import LLAMA_CPP, SGLANG, VLLM, CounterFile, Reading
+from tracing.counters.running_totals import STARTED, RunningTotals
+from tracing.counters.sglang_log import RateMeaning
+from tracing.counters.stated import Group, Rounded, Stated
 
+WORDS = ("spec_", "generation_tokens_total", "tokens_predicted_total", "request_success_total")
 _ENGINES = {"vllm": VLLM, "llamacpp": LLAMA_CPP, "sglang": SGLANG}
 _COUNTS = {
     "spec_decode_num_drafts_total": "steps",
     "spec_decode_num_draft_tokens_total": "drafted",
     "spec_decode_num_accepted_tokens_total": "accepted",
+    "spec_decode_num_verified_tokens_total": "verified",
     "spec_decode_num_accepted_tokens_per_pos_total": "slot",
     "generation_tokens_total": "generated",
     "tokens_predicted_total": "generated",
+    "request_success_total": "requests",
+}
+_STARTED = "spec_decode_num_drafts_created"
+# The order in which each engine lists its counts on drafts.
+_ORDERS = {
+    VLLM: ("steps", "drafted", "accepted", "verified", "slot"),
+    LLAMA_CPP: ("drafted", "accepted", "steps", "slot"),
 }
 _LENGTH_GAUGE = "spec_accept_length"
 _RATE_GAUGE = "spec_accept_rate"
-_NAMES_READ = "|".join([*_COUNTS, _LENGTH_GAUGE, _RATE_GAUGE])
+_NAMES_READ = "|".join([*_COUNTS, _STARTED, _LENGTH_GAUGE, _RATE_GAUGE])
 _SAMPLE = re.compile(
-    rf"(vllm|llamacpp|sglang)[:_]({_NAMES_READ})(\{{.*\}})?[ \t]+(\d+\.?\d*(?:[eE][+-]?\d+)?)\b"
+    rf"(vllm|llamacpp|sglang)[:_]({_NAMES_READ})(\{{.*\}})?[ \t|]+(\d+\.?\d*(?:[eE][+-]?\d+)?)\b"
 )
 _POSITION = re.compile(r'position="(\d{1,3})"')
-_MODEL = re.compile(r'model_name="([^"]*)"')
+_LABEL = re.compile(r'\b(\w{1,100})="([^"]*)"')
+_WITHIN_A_GROUP = ("position", "finished_reason")  # labels
+_LABEL_NAMES = {"model_name": "model", "engine": "rank", "dp_rank": "rank"}
+_LONGEST_LABEL = 200
 MOST_SERIES = 50_000  # in one dump
 _MOST_LABEL_CHARACTERS = 16_000_000  # of all the series in one dump
-_MOST_MODELS_NAMED = 100
+_GAUGES_NOTE = "SGLang's gauges hold only the last stretch before each dump, and no counts."
+_GAUGE_ERROR = 1e-4
 Series = tuple[str, str, str]  # engine, name and labels
 Dump = dict[Series, float]
 
@@ -56,7 +73,7 @@ def _sample(line: str) -> tuple[Series, float] | None:
 def totals(dump: Dump) -> Counter[str]:
     """A dump's counts, summed over all labels.
 
-    The keys are steps, drafted, accepted, generated, and each slot's number.
+    The keys are steps, drafted, verified, accepted, generated, requests, and each slot's number.
     """
     counts: Counter[str] = Counter()
     for (_, name, labels), value in dump.items():
@@ -68,14 +85,17 @@ def totals(dump: Dump) -> Counter[str]:
 
 def reading_of(counts: Counter[str]) -> Reading:
     """The reading for what `totals` gives, or for the difference of two such."""
-    slots = 1 + max((int(key) for key in counts if key.isdecimal()), default=-1)
-    survived = [float(counts[str(slot)]) for slot in range(slots)]
     return Reading(
         steps=counts["steps"],
         accepted=counts["accepted"],
         drafted=counts["drafted"],
-        survived=survived or None,
+        survived=_survived(counts),
     )
+
+
+def _survived(counts: Mapping[str, float]) -> list[float] | None:
+    slots = 1 + max((int(key) for key in counts if key.isdecimal()), default=-1)
+    return [float(counts.get(str(slot), 0)) for slot in range(slots)] or None
 
 
 class MetricsDumps:
@@ -84,26 +104,29 @@ class MetricsDumps:
     def __init__(self, file_name: str) -> None:
         self._file_name = file_name
         self._dump: Dump = {}
+        self._is_first_dump = True
         self._label_characters = 0
-        self._counts_before: Counter[str] = Counter()
-        self._changes = Tally()
-        self._gauges = Tally()
+        self._last_line = ""  # that had a sample
+        self._counts_have_a_point = False  # as in "60.0"
+        self._ledger = Ledger("metrics", "interval")
+        self._totals = RunningTotals()
+        self._rate_meaning = RateMeaning()
         self._engines: set[str] = set()
-        self._models: set[str] = set()
+        self._notes: dict[str, None] = {}  # in order, and each once
 
     def feed(self, line: str) -> None:
-        sample = _sample(line) if "spec_" in line else None
+        sample = _sample(line) if "_total" in line or "spec_" in line else None
         if not sample:
             return
         series, value = sample
         if series in self._dump:
-            self._end_dump()
+            self._begin_next_dump(series)
         self._dump[series] = value
+        self._counts_have_a_point = "." in self._last_line.rpartition(" ")[2]
+        self._last_line = line
         engine, name, labels = series
         if name.startswith("spec_"):
             self._engines.add(engine)
-            if len(self._models) <= _MOST_MODELS_NAMED:
-                self._models.update(_MODEL.findall(labels))
         self._label_characters += len(labels)
         if len(self._dump) > MOST_SERIES or self._label_characters > _MOST_LABEL_CHARACTERS:
             raise UserError(
@@ -111,61 +134,135 @@ class MetricsDumps:
                 f"over {_MOST_LABEL_CHARACTERS:,} characters of labels. Keep one server's lines."
             )
 
+    def doubt(self, unended_line: str) -> None:
+        """Take back the last sample if the file ends within its number."""
+        if not unended_line or unended_line != self._last_line:
+            return
+        series, value = next(reversed(self._dump.items()))
+        number = unended_line.rpartition(" ")[2]
+        if series[1] not in _COUNTS or re.fullmatch(r"\d+\.\d+e[+-]?\d\d", number):
+            return
+        lost_its_end = self._counts_have_a_point and not number.endswith(".0")
+        key = (series[0], _group(series[2]))
+        counts = totals({series: value})
+        fell = any(count < self._totals.last(key).get(name, 0) for name, count in counts.items())
+        if lost_its_end or (fell and not self._others_fell(key, but=series)):
+            del self._dump[series]
+            self._notes["The file ends within a number, which is not used."] = None
+        elif not number.endswith(".0"):
+            self._notes["The file has no final line break, so its last number may be cut."] = None
+
     def finish(self) -> CounterFile | None:
-        self._end_dump()
         if not self._engines:
             return None
-        engine = " and ".join(sorted(self._engines))
-        notes = []
-        if len(self._models) > _MOST_MODELS_NAMED:
-            notes.append(f"These figures pool over {_MOST_MODELS_NAMED} models.")
-        elif len(self._models) > 1:
-            notes.append(f"These figures pool several models: {listed(self._models)}.")
-        if engine == SGLANG:
-            tally = self._gauges
-            notes.append(
-                "SGLang's gauges hold only the last stretch before each dump, and no counts."
-            )
-        else:
-            tally = self._changes
-            notes.append("The counts run from the server's start.")
-        return CounterFile(
-            engine=engine,
-            form="metrics",
-            unit="interval",
-            readings=tally.readings(),
-            counted=engine != SGLANG,
-            notes=notes,
-        )
+        if not any(name.startswith("spec_") for _, name, _ in self._dump):
+            self._ledger.distrust_tokens()  # they came before the drafts of their dump, or after
+        self._end_dump()
+        notes = [_GAUGES_NOTE] if self._engines == {SGLANG} else self._totals.notes()
+        file = self._ledger.finish([*notes, *self._notes])
+        if file is None:
+            engine = " and ".join(sorted(self._engines))
+            return CounterFile(engine=engine, form="metrics", unit="interval", readings=[])
+        file.engine = file.engine or " and ".join(sorted(self._engines))
+        self._rate_meaning.mark(file)
+        return file
+
+    def _others_fell(self, key: tuple[str, Group], but: Series) -> bool:
+        """Whether other counts of a group have fallen too, as they do in a restart."""
+        others = _by_group(self._dump)[key]
+        del others[but]
+        before = self._totals.last(key)
+        return any(count < before.get(name, 0) for name, count in totals(others).items())
+
+    def _begin_next_dump(self, repeated: Series) -> None:
+        if self._is_first_dump and (second_dump := _after_headless_dump(self._dump)):
+            self._dump = second_dump
+            self._notes["The first dump lacks its start, and is not used."] = None
+        self._is_first_dump = False
+        if repeated in self._dump:
+            self._end_dump()
 
     def _end_dump(self) -> None:
-        for reading in _gauges(self._dump):
-            self._gauges.add(reading)
-        self._add_change(totals(self._dump))
+        parts = []
+        for (engine, group), samples in _by_group(self._dump).items():
+            if engine == SGLANG:
+                part = self._gauges(group, samples)
+            else:
+                part = self._rise(engine, group, samples)
+            if part:
+                parts.append(part)
+        self._ledger.add_together(parts)
         self._dump = {}
         self._label_characters = 0
 
-    def _add_change(self, counts: Counter[str]) -> None:
-        """Add a reading for what a dump has counted since the one before it.
+    def _rise(self, engine: str, group: Group, samples: Dump) -> Stated | None:
+        """What a group has counted since the dump before; None if that is not known."""
+        counts: dict[str, float] = dict(totals(samples))
+        needed = {"steps", "drafted", "accepted"}
+        had = needed & self._totals.last((engine, group)).keys()
+        if not (had or needed & counts.keys()):
+            return None
+        if not had | {"drafted", "accepted"} <= counts.keys():
+            self._ledger.leave_out("its dump is cut short")
+            return None
+        for (_, name, _), value in samples.items():
+            if name == _STARTED:
+                counts[STARTED] = value
+        rise = self._totals.rise((engine, group), counts)
+        tokens = None
+        if "generated" in rise:
+            tokens = max(0, rise["generated"] - rise.get("requests", 0))
+        return Stated(
+            engine,
+            group,
+            steps=rise.get("steps"),
+            drafted=rise["drafted"],
+            verified=rise.get("verified"),
+            accepted=rise["accepted"],
+            tokens=tokens,
+            tokens_are_exact=False,
+            survived=_survived(rise),
+        )
 
-        Counts only rise, so a fall is a restart. A dump that was cut short, as the last may be, is
-        left out.
-        """
-        if not {"steps", "drafted", "accepted"} <= counts.keys():
-            return
-        change = counts.copy()
-        if counts["steps"] >= self._counts_before["steps"]:
-            change.subtract(self._counts_before)
-        if change["steps"] > 0:
-            self._changes.add(reading_of(change))
-        self._counts_before = counts
+    def _gauges(self, group: Group, samples: Dump) -> Stated | None:
+        """SGLang's ratios for a group; None if it has decoded nothing yet."""
+        gauges = {name: Rounded(value, _GAUGE_ERROR) for (_, name, _), value in samples.items()}
+        length = gauges.get(_LENGTH_GAUGE)
+        if length is None or not length.value:
+            return None
+        rate = gauges.get(_RATE_GAUGE)
+        self._rate_meaning.add(length, rate)
+        return Stated(SGLANG, group, length=length, rate=rate, every_step_drafts=True)
 
 
-def _gauges(dump: Dump) -> list[Reading]:
-    """A reading for each of SGLang's gauges of the acceptance length, all with one weight."""
-    readings = []
-    for (engine, name, labels), value in dump.items():
-        if name == _LENGTH_GAUGE and value >= 1:
-            rate = dump.get((engine, _RATE_GAUGE, labels))
-            readings.append(Reading(steps=1, accepted=value - 1, rate=rate))
-    return readings
+def _group(labels: str) -> Group:
+    return tuple(
+        f"{_LABEL_NAMES.get(name, name)} {value[:_LONGEST_LABEL]}"
+        for name, value in sorted(_LABEL.findall(labels))
+        if name not in _WITHIN_A_GROUP
+    )
+
+
+def _by_group(dump: Dump) -> dict[tuple[str, Group], Dump]:
+    """A dump's samples by their engine, and their server, model and rank."""
+    groups: dict[tuple[str, Group], Dump] = defaultdict(dict)
+    for series, value in dump.items():
+        engine, _, labels = series
+        groups[engine, _group(labels)][series] = value
+    return groups
+
+
+def _after_headless_dump(samples: Dump) -> Dump | None:
+    """The second dump's part of some samples that begin within the first; None if they do not.
+
+    Such samples are in the engine's order, but for one place where that order begins again.
+    """
+    places = [
+        (index, _ORDERS[engine].index(_COUNTS[name]))
+        for index, (engine, name, _) in enumerate(samples)
+        if _COUNTS.get(name) in _ORDERS.get(engine, ())
+    ]
+    falls = [index for (_, before), (index, place) in pairwise(places) if place < before]
+    if len(falls) != 1 or places[-1][1] > places[0][1]:
+        return None
+    return dict(list(samples.items())[falls[0] :])

@@ -56,7 +56,8 @@ def pool(readings: Sequence[Reading]) -> Pool:
     return Pool(
         steps=sum(reading.steps for reading in readings),
         accepted=sum(reading.accepted for reading in readings),
-        drafted=sum(drafted) if drafted else None,
+        surplus=sum(reading.surplus for reading in readings),
+        drafted=sum(drafted) if len(drafted) == len(readings) else None,
         rate=sums.rate_by_steps / sums.steps_with_rate if sums.steps_with_rate else None,
         survived=[sum(counts) for counts in by_slot] or None,
         time=last_time,

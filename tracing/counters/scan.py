@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dflash2.errors import UserError
-from tracing.counters import json_document
-from tracing.counters.logs import LlamaCppLog, SglangLog, VllmLog
-from tracing.counters.metrics import MetricsDumps
+from tracing.counters import benchmarks, json_document, llama_log, metrics, sglang_log, vllm_log
+from tracing.counters.ledger import LEFT_OUT
 from tracing.counters.readings import CounterFile, LineReader
 from tracing.counters.responses import COUNTER_KEYS, Responses
 from tracing.format import disk
@@ -17,7 +16,13 @@ LONGEST_ENTRY = 16_000_000  # characters in a line, or in an entry of a JSON lis
 _LONGEST_LOG_LINE = 4000  # the rest of a longer line is not searched
 _MOST_WITHOUT_COUNTERS = 500_000  # entries of a JSON list, each of which has to be parsed
 _COLOUR = re.compile(r"(?:\x1b|\\u001b|#033)\[[\d;]*m")
-_LOG_WORDS = ("SpecDecoding", "accept", "spec_", "eval time", "task ")  # one is in each useful line
+_LOG_WORDS = (  # one is in each useful line
+    *vllm_log.WORDS,
+    *sglang_log.WORDS,
+    *llama_log.WORDS,
+    *metrics.WORDS,
+    *benchmarks.WORDS,
+)
 _SURELY_COUNTERS = re.compile("SpecDecoding metrics:|accept len: |draft acceptance|spec_decode_num")
 
 
@@ -28,9 +33,18 @@ class Scan(NamedTuple):
 
 def scan(path: Path) -> Scan:
     """Read the counters in a file of any size, if it has any."""
+    result = _scan(path)
+    counters = result.counters
+    if counters and counters.left_out and not counters.readings:
+        reasons = " ".join(note for note in counters.notes if note.startswith(LEFT_OUT))
+        raise UserError(f"{path.name} has counters, but none that give a figure. {reasons}")
+    return result
+
+
+def _scan(path: Path) -> Scan:
     disk.check_expansion(path)
     document = _responses_in_document(path)
-    if document and document.tally.count:
+    if document and document.count:
         return Scan(document.finish(), skipped_lines=0)
     responses = Responses()
     logs = _Logs(path.name)
@@ -40,7 +54,7 @@ def scan(path: Path) -> Scan:
             _feed_responses(responses, block)
         for line in _lines_with(_LOG_WORDS, block):
             logs.feed(line)
-    counters = responses.finish() or logs.finish()
+    counters = responses.finish() or logs.finish(blocks.unended_line)
     if counters and blocks.skipped_lines:
         counters.notes.append(
             f"Lines of over {LONGEST_ENTRY:,} characters are left out, with any counters in them. "
@@ -59,7 +73,7 @@ def _responses_in_document(path: Path) -> Responses | None:
     try:
         for count, entry in enumerate(entries, 1):
             responses.add(entry)
-            if count - responses.tally.count > _MOST_WITHOUT_COUNTERS:
+            if count - responses.count > _MOST_WITHOUT_COUNTERS:
                 fault = f"has over {_MOST_WITHOUT_COUNTERS:,} entries without counters"
                 break
         else:
@@ -70,7 +84,7 @@ def _responses_in_document(path: Path) -> Responses | None:
         return None
     except json_document.EntryTooLong:
         fault = f"has an entry of over {LONGEST_ENTRY:,} characters"
-    if responses.tally.count:
+    if responses.count:
         raise UserError(
             f"{path.name} is a JSON list of responses that {fault}. Saved with one response a "
             "line, those that can be read are counted."
@@ -100,11 +114,13 @@ class _Logs:
     """The readers of the engines' logs and metrics, fed together."""
 
     def __init__(self, file_name: str) -> None:
+        self._metrics = metrics.MetricsDumps(file_name)
         self._readers: list[LineReader] = [
-            VllmLog(),
-            SglangLog(),
-            LlamaCppLog(),
-            MetricsDumps(file_name),
+            vllm_log.VllmLog(),
+            sglang_log.SglangLog(),
+            llama_log.LlamaCppLog(),
+            self._metrics,
+            benchmarks.BenchmarkOutput(),
         ]
         self._lines_read_in_part = 0
 
@@ -115,12 +131,13 @@ class _Logs:
         for reader in self._readers:
             reader.feed(plain)
 
-    def finish(self) -> CounterFile | None:
+    def finish(self, unended_line: str) -> CounterFile | None:
         """The first kind of counters that was found, with a note on what was not read."""
+        self._metrics.doubt(unended_line)
         kinds = [kind for reader in self._readers if (kind := reader.finish())]
         if not kinds:
             return None
-        first, *unread = kinds
+        first, *unread = sorted(kinds, key=lambda kind: not kind.readings)
         for kind in unread:
             first.notes.append(
                 f"The file also holds {kind.engine}'s {kind.form}, which is not read."
@@ -138,6 +155,7 @@ class _Blocks:
 
     def __init__(self, pieces: Iterable[str]) -> None:
         self.skipped_lines = 0
+        self.unended_line = ""  # what follows the last line break, once all is read
         self._pieces = pieces
         self._parts: list[str] = []  # of the line that has not ended yet
         self._length = 0
@@ -152,7 +170,8 @@ class _Blocks:
                 whole_lines, _, line_start = rest.rpartition("\n")
                 yield whole_lines
                 self._extend_line(line_start)
-        yield self._end_line()
+        self.unended_line = self._end_line()
+        yield self.unended_line
 
     def _extend_line(self, part: str) -> None:
         self._length += len(part)

@@ -6,20 +6,14 @@ from tracing.features.servers.counter_summary import CounterSummary
 from tracing.report.blocks import Block, axis, bars, chart, line, share_axis, table, with_interval
 from tracing.report.palette import COLOURS
 
-_FORMS = {"log": "log", "metrics": "/metrics", "responses": "responses"}
+_FORMS = {"log": "log", "metrics": "/metrics", "responses": "responses", "benchmark": "benchmark"}
 _MINUTE = 60  # seconds
 _HOUR = 3600
 
 
 def counters_table(summary: CounterSummary) -> Block:
     """The table of headline figures."""
-    length = with_interval(summary.acceptance_length, summary.acceptance_length_interval)
-    rows = [("Acceptance length", length)]
-    if summary.acceptance_rate is not None:
-        rows.append(("Acceptance rate, accepted over drafted", f"{summary.acceptance_rate:.1%}"))
-    if summary.steps is not None:
-        counts = f"{summary.steps:,}, {summary.drafted:,}, {summary.accepted:,}"
-        rows.append(("Steps, drafted, accepted", counts))
+    rows = [*_length_rows(summary), *_rate_rows(summary), *_count_rows(summary)]
     rows.append((f"{summary.unit.capitalize()}s", f"{summary.readings:,}"))
     notes = summary.notes
     if summary.acceptance_length_interval:
@@ -28,9 +22,82 @@ def counters_table(summary: CounterSummary) -> Block:
     return table(title, " ".join(notes), ("Measure", "Value"), rows, wide=True)
 
 
+def _length_rows(summary: CounterSummary) -> list[tuple[str, str]]:
+    length = summary.acceptance_length
+    if length is None:
+        return [("Acceptance length", "unknown")]
+    shown = with_interval(length, summary.acceptance_length_interval)
+    if not summary.over_all_steps:
+        return [(f"Acceptance length, {summary.engine}'s own, over the steps that drafted", shown)]
+    rows = [("Acceptance length", shown)]
+    if own := differing_engine_length(summary):
+        rows.append((f"{summary.engine}'s own figure, over the steps that drafted", f"{own:.2f}"))
+    return rows
+
+
+def _rate_rows(summary: CounterSummary) -> list[tuple[str, str]]:
+    rows = []
+    if summary.acceptance_rate not in (None, summary.engine_rate):
+        rows.append(("Acceptance rate, accepted over drafted", f"{summary.acceptance_rate:.1%}"))
+    if summary.engine_rate is not None:
+        rows.append((f"{summary.engine}'s own accept rate", f"{summary.engine_rate:.1%}"))
+    return rows
+
+
+def _count_rows(summary: CounterSummary) -> list[tuple[str, str]]:
+    counts = {"steps": summary.steps, "drafted": summary.drafted, "accepted": summary.accepted}
+    known = {name: f"{count:,}" for name, count in counts.items() if count is not None}
+    rows = []
+    if known:
+        rows.append((", ".join(known).capitalize(), ", ".join(known.values())))
+    if summary.drafting_steps not in (None, summary.steps):
+        rows.append(("Steps that drafted", f"{summary.drafting_steps:,}"))
+    if summary.verified is not None:
+        rows.append(("Drafts verified", f"{summary.verified:,}"))
+    return rows
+
+
+def differing_engine_length(summary: CounterSummary) -> float | None:
+    """The engine's own acceptance length, if it does not print as the one over all steps does."""
+    own = summary.engine_length
+    length = summary.acceptance_length
+    if own is None or length is None or f"{own:.2f}" == f"{length:.2f}":
+        return None
+    return own
+
+
+def groups_tables(summary: CounterSummary) -> list[Block]:
+    """The table of each rank's, model's or server's figures; none if the file has only one."""
+    if not summary.groups:
+        return []
+    columns = ["Part", f"{summary.unit.capitalize()}s", "Acceptance length", "Acceptance rate"]
+    rows = [
+        (group.name, group.readings, group.acceptance_length, group.acceptance_rate)
+        for group in summary.groups
+    ]
+    return [table("Each part on its own", "", columns, rows)]
+
+
+def gate_caveats(summary: CounterSummary) -> list[str]:
+    """What someone must know who holds the acceptance length against a threshold."""
+    caveats = []
+    if not summary.over_all_steps:
+        caveats.append(
+            f"{summary.file} gives only {summary.engine}'s own acceptance length, over the steps "
+            "that drafted. The length over all steps is unknown, and may be lower."
+        )
+    if summary.left_out:
+        total = summary.readings + summary.left_out
+        caveats.append(
+            f"The acceptance length of {summary.file} leaves out {summary.left_out:,} of "
+            f"{total:,} {summary.unit}s."
+        )
+    return caveats
+
+
 def counters_report(summary: CounterSummary) -> list[Block]:
-    """The table, and the charts that the file has figures for."""
-    blocks = [counters_table(summary)]
+    """The tables, and the charts that the file has figures for."""
+    blocks = [counters_table(summary), *groups_tables(summary)]
     if summary.survival:
         blocks.append(_by_slot(summary))
     return blocks + _trends(summary)
@@ -42,7 +109,8 @@ def _by_slot(summary: CounterSummary) -> Block:
         bars(slots, summary.survival, name="survival"),
         line(slots, summary.conditional, COLOURS["wanted"], name="conditional"),
     ]
-    note = "Survival is of all steps; conditional, of those that accepted the slot before."
+    steps = "all steps" if summary.over_all_steps else "the steps that drafted"
+    note = f"Survival is of {steps}; conditional, of those that accepted the slot before."
     return chart("By slot", note, data, axis("slot", dtick=1), share_axis("accepted"))
 
 
@@ -57,9 +125,11 @@ def _trends(summary: CounterSummary) -> list[Block]:
         note = f"Each point pools {readings_a_point:,} {summary.unit}s."
     else:
         note = f"Each point is one {summary.unit}."
-    lengths = [line(x, [point.acceptance_length for point in points], COLOURS["accepted"])]
-    y_axis = axis("tokens a step", rangemode="tozero", hoverformat=".2f")
-    charts = [chart("Acceptance length over time", note, lengths, x_axis, y_axis)]
+    charts = []
+    if summary.acceptance_length is not None:
+        lengths = [line(x, [point.acceptance_length for point in points], COLOURS["accepted"])]
+        y_axis = axis("tokens a step", rangemode="tozero", hoverformat=".2f")
+        charts.append(chart("Acceptance length over time", note, lengths, x_axis, y_axis))
     if summary.acceptance_rate is not None:
         rates = [line(x, [point.acceptance_rate for point in points], COLOURS["bonus"])]
         charts.append(

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from tracing.counters.pooling import pool
-from tracing.counters.readings import CounterFile, Pool, Reading
+from tracing.counters.readings import LLAMA_CPP, SGLANG, VLLM, CounterFile, Pool, Reading
+from tracing.features.servers.counter_signs import possible_loop, unlike_groups
 from tracing.format.trace import MAX_SLOTS
 from tracing.stats.intervals import (
     Estimate,
@@ -18,6 +19,17 @@ from tracing.stats.intervals import (
 )
 
 _ROUNDING = 1e-12  # of a sum of many floats, as a share of it
+_ONLY_DRAFTING = (
+    "The acceptance length is {engine}'s own, over only the steps that drafted. If some steps "
+    "draft nothing, as with n-gram lookup, the length over all steps is lower. That needs {more}."
+)
+_NO_STEPS = "The file gives no steps, so the acceptance length is unknown. It needs {more}."
+_WHAT_TELLS_STEPS = {
+    (VLLM, "log"): 'the log\'s "Avg generation throughput" lines too',
+    (LLAMA_CPP, "log"): 'the log\'s "eval time" lines too',
+    (VLLM, "metrics"): "generation_tokens_total too",
+    (LLAMA_CPP, "metrics"): "tokens_predicted_total too",
+}
 
 
 @dataclass(frozen=True)
@@ -26,7 +38,7 @@ class Point:
 
     number: int  # of the last of them, from 1
     seconds: float | None  # from the first reading to it, if all have their time
-    acceptance_length: float
+    acceptance_length: float | None
     acceptance_rate: float | None
 
 
@@ -64,13 +76,13 @@ class CounterSummary:
     trend: list[Point]
     notes: list[str]
     # If not, `steps`, the length and the survival are over only the steps that drafted.
-    over_all_steps: bool = False
-    drafting_steps: int | None = None
-    engine_length: float | None = None  # the engine's own figure, over the steps that drafted
-    engine_rate: float | None = None  # the engine's own, if it may not be accepted / drafted
-    verified: int | None = None  # drafts that the target checked
-    left_out: int = 0  # readings that are in no figure; the notes say why
-    groups: list[GroupSummary] = field(default_factory=list)  # empty unless there are several
+    over_all_steps: bool
+    drafting_steps: int | None
+    engine_length: float | None  # the engine's own figure, over the steps that drafted
+    engine_rate: float | None  # the engine's own, if it may count the bonus token
+    verified: int | None  # drafts that the target checked
+    left_out: int  # readings that are in no figure; the notes say why
+    groups: list[GroupSummary]  # empty unless there are several
 
 
 def summarize_counters(file: CounterFile, most_points: int = 200) -> CounterSummary:
@@ -79,39 +91,54 @@ def summarize_counters(file: CounterFile, most_points: int = 200) -> CounterSumm
     whole = pool(readings)
     survived = whole.survived or []
     reached = [whole.pooled.steps_with_slots, *survived]
-
-    def total(count: float | None) -> int | None:
-        return round(count) if file.counted and count is not None else None
-
+    only_drafting = file.basis == "drafting steps"
+    has_interval = file.unit == "request" and file.counted and whole.steps
+    signs = [unlike_groups(file), possible_loop(file)]
     return CounterSummary(
         file=file.name,
         engine=file.engine,
         form=file.form,
         unit=file.unit,
         readings=whole.pooled.readings,
-        steps=total(whole.steps),
-        drafted=total(whole.drafted),
-        accepted=total(whole.accepted),
-        acceptance_length=length_of(whole),
-        acceptance_length_interval=_interval(readings, whole) if file.unit == "request" else None,
-        acceptance_rate=_rate(whole),
+        steps=_total(file, whole.steps or None),
+        drafted=_total(file, whole.drafted),
+        accepted=_total(file, whole.accepted),
+        acceptance_length=whole.length,
+        acceptance_length_interval=_interval(readings, whole) if has_interval else None,
+        acceptance_rate=file.rate_of(whole),
         survival=[count / reached[0] for count in survived],
         conditional=[now / before if before else None for before, now in pairwise(reached)],
-        trend=_trend(readings, whole, most_points),
-        notes=_notes(file, whole),
+        trend=_trend(file, whole, most_points),
+        notes=[*filter(None, signs), *notes_on_reading(file)],
+        over_all_steps=file.basis == "all steps",
+        drafting_steps=_total(file, whole.steps if only_drafting else file.drafting_steps),
+        engine_length=file.engine_length or _engines_ratio(file, whole),
+        engine_rate=None if file.rate_counts == "drafts" else whole.rate,
+        verified=_total(file, file.verified),
+        left_out=file.left_out,
+        groups=[_group(file, name, group) for name, group in file.groups.items()],
     )
 
 
-def length_of(reading: Reading) -> float:
-    """The acceptance length of a reading, or of a pool of them."""
-    return 1 + reading.accepted / reading.steps
+def _total(file: CounterFile, count: float | None) -> int | None:
+    return round(count) if file.counted and count is not None else None
+
+
+def _engines_ratio(file: CounterFile, whole: Pool) -> float | None:
+    """The length, if it is the engine's own."""
+    return whole.length if file.basis == "drafting steps" or not file.counted else None
+
+
+def _group(file: CounterFile, name: str, group: Pool) -> GroupSummary:
+    steps = _total(file, group.steps or None)
+    return GroupSummary(name, group.pooled.readings, steps, group.length, file.rate_of(group))
 
 
 def accepted_a_step(readings: Sequence[Reading]) -> Estimate | None:
     """Estimate the accepted drafts a step, with each reading as a unit; None if there is one."""
     if _any_pooled(readings):
         return _estimate_from_sums(pool(readings))
-    accepted = [reading.accepted for reading in readings]
+    accepted = [reading.gained for reading in readings]
     steps = [reading.steps for reading in readings]
     return over_units((accepted, steps))
 
@@ -122,7 +149,7 @@ def _estimate_from_sums(whole: Pool) -> Estimate:
     The jackknife needs each reading. On the thousands that a pool stands for, the two agree.
     """
     sums = whole.pooled
-    ratio = whole.accepted / whole.steps
+    ratio = whole.gained / whole.steps
     # The sum over the readings of (accepted - ratio * steps) squared, multiplied out.
     residuals = (
         sums.accepted_squared
@@ -142,23 +169,32 @@ def _any_pooled(readings: Sequence[Reading]) -> bool:
 
 def _interval(requests: Sequence[Reading], whole: Pool) -> Interval | None:
     if _any_pooled(requests):
-        length = replace(_estimate_from_sums(whole), value=length_of(whole))
+        length = replace(_estimate_from_sums(whole), value=1 + whole.gained / whole.steps)
         return skewed_for_length(interval(length), MAX_SLOTS)
-    tokens = [request.steps + request.accepted for request in requests]
+    tokens = [request.steps + request.gained for request in requests]
     steps = [request.steps for request in requests]
     return length_interval((tokens, steps), MAX_SLOTS)
 
 
-def _rate(reading: Reading) -> float | None:
-    """Accepted over drafted. With no such counts, the engine's own rate."""
-    return reading.accepted / reading.drafted if reading.drafted else reading.rate
-
-
-def _notes(file: CounterFile, whole: Pool) -> list[str]:
+def notes_on_reading(file: CounterFile) -> list[str]:
+    """What a file does not tell, what was left out of it, and how its figures were got."""
+    whole = pool(file.readings)
     notes = list(file.notes)
+    if file.basis == "drafting steps":
+        notes.append(_ONLY_DRAFTING.format(engine=file.engine, more=_what_tells_steps(file)))
+    if file.basis == "no steps":
+        more = "whole dumps" if file.form == "metrics" else _what_tells_steps(file)
+        notes.append(_NO_STEPS.format(more=more))
+    if not file.counted and file.readings[0].steps and file.engine != SGLANG:
+        notes.append("The file gives ratios without their counts, so these are plain means.")
+    if file.verified and whole.drafted and file.verified < whole.drafted:
+        notes.append(
+            f"The target verified only {file.verified:,.0f} of the {whole.drafted:,.0f} drafts, "
+            f"and accepted {whole.accepted / file.verified:.1%} of those."
+        )
     count = whole.pooled.readings
     with_slots = whole.pooled.readings_with_slots
-    if 0 < with_slots < count:
+    if whole.survived and with_slots < count:
         notes.append(f"Only {with_slots:,} of {count:,} readings have figures by slot.")
     if len(file.readings) < count:
         notes.append(
@@ -168,7 +204,13 @@ def _notes(file: CounterFile, whole: Pool) -> list[str]:
     return notes
 
 
-def _trend(readings: Sequence[Reading], whole: Pool, most_points: int) -> list[Point]:
+def _what_tells_steps(file: CounterFile) -> str:
+    """The lines or fields from which all the steps could be worked out."""
+    return _WHAT_TELLS_STEPS.get((file.engine, file.form), "the number of tokens generated")
+
+
+def _trend(file: CounterFile, whole: Pool, most_points: int) -> list[Point]:
+    readings = file.readings
     # A log of several starts goes back in time, and is then drawn in its own order.
     origin = whole.first_time if whole.first_time != whole.time else None
     size = math.ceil(len(readings) / most_points)
@@ -178,5 +220,5 @@ def _trend(readings: Sequence[Reading], whole: Pool, most_points: int) -> list[P
         part = pool(readings[start : start + size])
         number += part.pooled.readings
         seconds = None if origin is None or part.time is None else part.time - origin
-        points.append(Point(number, seconds, length_of(part), _rate(part)))
+        points.append(Point(number, seconds, part.length, file.rate_of(part)))
     return points

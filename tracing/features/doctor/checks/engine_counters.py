@@ -7,8 +7,10 @@ from tracing.counters.pooling import pool
 from tracing.counters.readings import CounterFile
 from tracing.features.doctor.checks.acceptance import first_late_slot
 from tracing.features.doctor.finding import ENOUGH, Finding
-from tracing.features.servers import summarize_counters
-from tracing.features.servers.counter_summary import accepted_a_step, length_of
+from tracing.features.servers import CounterSummary, summarize_counters
+from tracing.features.servers.counter_report import differing_engine_length
+from tracing.features.servers.counter_signs import possible_loop, unlike_groups
+from tracing.features.servers.counter_summary import accepted_a_step, notes_on_reading
 from tracing.mentions import REPLAY_LOG
 from tracing.stats.intervals import interval
 
@@ -21,10 +23,8 @@ def diagnose_counters(file: CounterFile) -> Iterator[Finding]:
     """Yield the findings on one file of counters. The last says how little counters can tell."""
     summary = summarize_counters(file)
     length = summary.acceptance_length
-    rate = summary.acceptance_rate
     enough = summary.steps is None or summary.steps >= ENOUGH
-    figures = f"{file.engine} gives {length:.2f} tokens a step in {file.name}"
-    figures += "." if rate is None else f", and accepts {rate:.1%} of its drafts."
+    figures = _figures(summary)
     if file.form == "responses":
         next_step = Advice("Replay this file with the server's own models: ", REPLAY_LOG, ".")
     else:
@@ -34,14 +34,16 @@ def diagnose_counters(file: CounterFile) -> Iterator[Finding]:
             REPLAY_LOG,
             ").",
         )
-    if enough and length < _LOW_LENGTH:
+    if enough and length is not None and length < _LOW_LENGTH:
         advice = "Drafting this poorly is likely slower than none. " + next_step
         yield Finding("low-acceptance", "warning", figures, advice)
     yield from _drop(file)
-    first = first_late_slot(summary.survival)
-    if enough and first is not None:
-        text = f"From slot {first} on, a draft survives in under 5% of steps in {file.name}."
-        yield Finding("late-slots", "note", text, "Fewer drafts a step may be faster.")
+    yield from _signs(file)
+    if enough:
+        yield from _late_slots(summary)
+    if notes := notes_on_reading(file):
+        advice = "Read this file's figures with that in mind."
+        yield Finding("counter-notes", "note", f"{file.name}: {' '.join(notes)}", advice)
     yield Finding(
         "counters-only",
         "note",
@@ -51,10 +53,57 @@ def diagnose_counters(file: CounterFile) -> Iterator[Finding]:
     )
 
 
+def _figures(summary: CounterSummary) -> str:
+    """The headline figures in a sentence or two, each with whose it is."""
+    engine = summary.engine
+    length = summary.acceptance_length
+    if length is None:
+        text = f"{engine} gives an unknown number of tokens a step in {summary.file}"
+    elif summary.over_all_steps:
+        text = f"{engine} gives {length:.2f} tokens a step in {summary.file}"
+    else:
+        text = f"{engine} gives {length:.2f} tokens a step that drafted in {summary.file}"
+    rate = summary.acceptance_rate
+    if rate is None:
+        text += "."
+    elif rate == summary.engine_rate:
+        text += f", and its own accept rate is {rate:.1%}."
+    else:
+        text += f", and accepts {rate:.1%} of its drafts."
+    if own := differing_engine_length(summary):
+        text += f" Its own figure, over the steps that drafted, is {own:.2f}."
+    return text
+
+
+def _signs(file: CounterFile) -> Iterator[Finding]:
+    """Tell of groups that differ, and of a loop. Only one server's ranks ought to be alike."""
+    if unlike := unlike_groups(file):
+        evidence = f"{file.name}: {unlike}"
+        if all(name.startswith("rank ") for name in file.groups):
+            advice = "Ranks share one drafter. Check that each loaded it, and gets like traffic."
+            yield Finding("parts-differ", "warning", evidence, advice)
+        else:
+            yield Finding("parts-differ", "note", evidence, "Judge each by its own figure.")
+    if loop := possible_loop(file):
+        advice = "Read the answers from that time. If they repeat, that acceptance is no gain."
+        yield Finding("may-loop", "note", f"{file.name}: {loop}", advice)
+
+
+def _late_slots(summary: CounterSummary) -> Iterator[Finding]:
+    """Note the slots that hardly survive. A step that drafts nothing costs none of them."""
+    drafting_share = 1.0
+    if summary.steps and summary.drafting_steps:
+        drafting_share = summary.drafting_steps / summary.steps
+    first = first_late_slot([share / drafting_share for share in summary.survival])
+    if first is not None:
+        text = f"From slot {first} on, a draft survives in under 5% of steps in {summary.file}."
+        yield Finding("late-slots", "note", text, "Fewer drafts a step may be faster.")
+
+
 def _drop(file: CounterFile) -> Iterator[Finding]:
     """Warn if acceptance in the last third of the readings is far below that in the first."""
     third = len(file.readings) // 3
-    if third < _FEWEST_IN_A_THIRD:
+    if third < _FEWEST_IN_A_THIRD or file.basis == "no steps":
         return
     first_third = file.readings[:third]
     last_third = file.readings[-third:]
@@ -63,8 +112,8 @@ def _drop(file: CounterFile) -> Iterator[Finding]:
     assert early is not None and late is not None
     spread = interval(late - early)
     if late.value < _GREAT_DROP * early.value and (spread is None or spread[1] < 0):
-        before = length_of(pool(first_third))
-        after = length_of(pool(last_third))
+        before = pool(first_third).length
+        after = pool(last_third).length
         yield Finding(
             "acceptance-drop",
             "warning",

@@ -87,7 +87,8 @@ def metrics(request):
         for name, count in zip(names, counts(histogram), strict=True)
     ]
     lines += [
-        f'vllm:spec_decode_num_accepted_tokens_per_pos_total{{model_name="m",position="{slot}"}} {count}\n'
+        "vllm:spec_decode_num_accepted_tokens_per_pos_total"
+        f'{{model_name="m",position="{slot}"}} {count}\n'
         for slot, count in enumerate(survived(histogram))
     ]
     return "".join(lines)

@@ -28,7 +28,7 @@ class Request:
 
     @property
     def tokens(self):
-        """With the first, which the prefill gives."""
+        """The answer's tokens with the first, which the prefill gives."""
         return 1 + self.plain_steps + self.steps + self.accepted
 
     @property

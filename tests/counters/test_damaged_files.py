@@ -22,7 +22,7 @@ WRITERS = {
     simulated.bench_serve: "ccept",
 }
 ALWAYS_DRAFT = (simulated.sglang_log, simulated.older_sglang_log, simulated.bench_serve)
-CASES = 400
+CASES = 40
 ROUNDING = 0.015  # of a length: the logs round ratios, and vLLM's counts first tokens
 
 

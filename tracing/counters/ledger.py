@@ -18,6 +18,13 @@ _ROUGH_STEPS = (
     "The steps that did not draft are estimated from the tokens generated. An answer's first token "
     "may count as one, so the length is a little low if answers are short."
 )
+_ROOM_FOR_STEPS = (
+    "The tokens generated leave room for up to {steps:,.0f} more steps, which answers' first "
+    "tokens can explain. So every step is taken to have drafted."
+)
+_UNCHECKED = (
+    "In {readings}, the file does not show that every step drafted, as it does for the others."
+)
 _NEVER_DRAFTED = "the server or model drafted nothing at all, so it may have no drafter"
 _MAY_BE_CUT = "the file ends before it says whether there were drafts"
 _UNDRAFTED = "In {readings}, no drafts are logged, so each token counts as a step."
@@ -114,6 +121,7 @@ class Ledger:
 
     def __init__(self, form: Form, unit: Unit) -> None:
         self.count = 0  # of the readings that tell of drafts, whether or not they are used
+        self.answers = 0  # that the file shows, if their first tokens are among inexact tokens
         self._form = form
         self._unit = unit
         self._engines: list[str] = []
@@ -289,19 +297,22 @@ class Ledger:
     def _choose_over_all_steps(self) -> tuple[_Column, Basis, list[str]]:
         """The engine's own counts if the tokens show that they are of all steps; else ours."""
         totals = self._totals
-        other_steps = totals.other_steps
-        if not (totals.unsorted_steps or totals.surplus):
-            if not other_steps:
-                return self._drafting_steps, "all steps", []
-            share = other_steps / totals.drafting_steps_among_all
-            if not totals.tokens_are_exact and share <= _FIRST_TOKENS:
-                note = (
-                    f"The tokens generated leave room for up to {other_steps:,.0f} more steps "
-                    f"({share:.1%}). Answers' first tokens can explain those, so every step is "
-                    "taken to have drafted."
-                )
-                return self._drafting_steps, "all steps", [note]
-        return self._all_steps, "all steps", [] if totals.tokens_are_exact else [_ROUGH_STEPS]
+        if totals.unsorted_steps or totals.surplus or not self._other_steps_are_first_tokens():
+            return self._all_steps, "all steps", [] if totals.tokens_are_exact else [_ROUGH_STEPS]
+        notes = []
+        if totals.other_steps:
+            notes.append(_ROOM_FOR_STEPS.format(steps=totals.other_steps))
+        if unchecked := self._drafting_steps.with_drafts - self._all_steps.with_drafts:
+            notes.append(_UNCHECKED.format(readings=self._counted(unchecked)))
+        return self._drafting_steps, "all steps", notes
+
+    def _other_steps_are_first_tokens(self) -> bool:
+        """Whether the steps beyond the engine's count, if any, may all be answers' first tokens."""
+        totals = self._totals
+        if totals.tokens_are_exact:
+            return not totals.other_steps
+        unexplained = totals.other_steps - self.answers
+        return unexplained <= _FIRST_TOKENS * totals.drafting_steps_among_all
 
     def _add_engines_own(self, file: CounterFile, column: _Column) -> None:
         """Add the figures over the drafting steps, as far as they are of the same readings."""

@@ -91,6 +91,7 @@ class LlamaCppLog:
         self._summaries: OrderedDict[Task, _Summary] = OrderedDict()
         self._tasks_begun = 0
         self._lines_fed = 0
+        self._first_line_is_headless = False
         self._last_step_line = ""
         self._method_ledger = Ledger("log", "interval")
         self._method_totals = RunningTotals()
@@ -122,9 +123,9 @@ class LlamaCppLog:
         for task in sorted(self._steps, key=lambda task: self._steps[task].order):
             self._add_unfinished(task)
         file = self._ledger.finish()
-        if file is None:
-            return self._method_ledger.finish(self._method_totals.notes())
-        if file.readings and not any(reading.survived for reading in file.readings):
+        if file is None or file.basis == "no steps":
+            file = self._method_ledger.finish(self._method_totals.notes()) or file
+        if file and file.readings and not any(reading.survived for reading in file.readings):
             file.notes.append(_NO_SLOTS)
         return file
 
@@ -167,11 +168,11 @@ class LlamaCppLog:
         return self._summaries[task]
 
     def _add_tokens(self, line: str, tokens: int) -> None:
-        task = self._task(line)
-        first = self._summaries.get(task) if self._lines_fed == 2 else None
-        if first and not first.has_draft_line:  # the file began within "prompt eval time"
-            del self._summaries[task]
-        summary = self._begin_summary(task, line)
+        if self._lines_fed == 2 and self._first_line_is_headless:
+            self._summaries.clear()  # that line was the end of "prompt eval time"
+        if self._lines_fed == 1:
+            self._first_line_is_headless = not _TASK.search(line)
+        summary = self._begin_summary(self._task(line), line)
         summary.stated.tokens = max(0, tokens - 1)  # the prefill gives the first
 
     def _add_draft_line(self, line: str) -> None:
@@ -218,11 +219,11 @@ class LlamaCppLog:
         self._ledger.add(stated)
 
     def _add_method_totals(self, line: str) -> None:
-        """Take a drafting method's running totals, for a file that has nothing on requests."""
-        found = {name: count_in(pattern, line) for name, pattern in _METHOD_TOTALS.items()}
-        counts = {name: count for name, count in found.items() if count is not None}
+        """Take a drafting method's running totals, for a file that gives no steps of requests."""
+        on_line = {name: count_in(pattern, line) for name, pattern in _METHOD_TOTALS.items()}
+        counts = {name: count for name, count in on_line.items() if count is not None}
         method = _METHOD.search(line)
-        if not method or len(counts) < len(found):
+        if not method or len(counts) < len(on_line):
             return
         group = (*source_of(line), f"method {method[1]}")
         rise = self._method_totals.rise(group, counts)

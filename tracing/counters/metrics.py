@@ -220,7 +220,7 @@ class MetricsDumps:
             verified=rise.get("verified"),
             accepted=rise["accepted"],
             tokens=tokens,
-            tokens_are_exact=False,
+            tokens_are_exact=_accounts_for_first_tokens(rise),
             survived=_survived(rise),
         )
 
@@ -233,6 +233,17 @@ class MetricsDumps:
         rate = gauges.get(_RATE_GAUGE)
         self._rate_meaning.add(length, rate)
         return Stated(SGLANG, group, length=length, rate=rate, every_step_drafts=True)
+
+
+def _accounts_for_first_tokens(rise: Mapping[str, float]) -> bool:
+    """Whether some counts tell the tokens that steps emitted.
+
+    That needs the requests, and no request can end with more than a block of drafts to spare.
+    """
+    if not (rise.get("requests") and rise.get("steps") and "generated" in rise):
+        return False
+    surplus = rise["steps"] + rise["accepted"] + rise["requests"] - rise["generated"]
+    return surplus <= rise["requests"] * math.ceil(rise["drafted"] / rise["steps"])
 
 
 def _group(labels: str) -> Group:

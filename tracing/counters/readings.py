@@ -49,8 +49,10 @@ class Reading(BaseModel):
 
     @property
     def length(self) -> float | None:
-        """Tokens a step; None if the steps are not known."""
-        return 1 + self.gained / self.steps if self.steps else None
+        """Tokens a step; None if that depends on steps that are not known."""
+        if self.steps:
+            return 1 + self.gained / self.steps
+        return 1.0 if self.drafted and not self.accepted else None
 
     def impossibility(self) -> str | None:
         """Why no engine can have counted this; None if one can."""

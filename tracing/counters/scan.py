@@ -6,7 +6,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dflash2.errors import UserError
-from tracing.counters import benchmarks, json_document, llama_log, metrics, sglang_log, vllm_log
+from tracing.counters import (
+    benchmarks,
+    json_document,
+    llama_log,
+    metrics,
+    pasted_timings,
+    sglang_log,
+    vllm_log,
+)
 from tracing.counters.ledger import LEFT_OUT
 from tracing.counters.readings import CounterFile, LineReader
 from tracing.counters.responses import COUNTER_KEYS, Responses
@@ -22,6 +30,7 @@ _LOG_WORDS = (  # one is in each useful line
     *llama_log.WORDS,
     *metrics.WORDS,
     *benchmarks.WORDS,
+    *pasted_timings.WORDS,
 )
 _SURELY_COUNTERS = re.compile("SpecDecoding metrics:|accept len: |draft acceptance|spec_decode_num")
 
@@ -54,6 +63,7 @@ def _scan(path: Path) -> Scan:
             _feed_responses(responses, block)
         for line in _lines_with(_LOG_WORDS, block):
             logs.feed(line)
+        logs.vllm.count_answers(block)
     counters = responses.finish() or logs.finish(blocks.unended_line)
     if counters and blocks.skipped_lines:
         counters.notes.append(
@@ -114,13 +124,15 @@ class _Logs:
     """The readers of the engines' logs and metrics, fed together."""
 
     def __init__(self, file_name: str) -> None:
+        self.vllm = vllm_log.VllmLog()
         self._metrics = metrics.MetricsDumps(file_name)
         self._readers: list[LineReader] = [
-            vllm_log.VllmLog(),
+            self.vllm,
             sglang_log.SglangLog(),
             llama_log.LlamaCppLog(),
             self._metrics,
             benchmarks.BenchmarkOutput(),
+            pasted_timings.PastedTimings(),
         ]
         self._lines_read_in_part = 0
 

@@ -62,7 +62,7 @@ class RateMeaning:
 
 
 def _fitting(slots: range, tokens: Rounded, rate: Rounded, beside: int) -> range:
-    """Those numbers of slots for which `rate` can be `tokens / (slots + beside)`."""
+    """The numbers of slots for which `rate` can be `tokens / (slots + beside)`."""
     fewest = math.ceil((tokens.value - tokens.error) / (rate.value + rate.error)) - beside
     most = MAX_SLOTS
     if rate.value > rate.error:

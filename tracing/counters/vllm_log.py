@@ -28,6 +28,7 @@ _RATE = re.compile(rf"Draft acceptance rate: {DECIMAL}%")
 _SURVIVAL = re.compile(r"Per-position acceptance rate: ([\d., ]+)")
 _DRAFTED_A_SECOND = re.compile(rf"Drafted throughput: {DECIMAL} ")
 _GENERATED_A_SECOND = re.compile(rf"Avg generation throughput: {DECIMAL} ")
+_ANSWERED = re.compile(r"POST /v1/(?:chat/completions|completions|messages|responses) \S{9,10} 200")
 _ENGINE = re.compile(r"Engine (\d{1,4}): ")
 # The V0 engine logs running totals instead.
 _V0_LINE = "Speculative metrics:"
@@ -101,6 +102,13 @@ class VllmLog:
             if source in self._servers:
                 self._close(self._servers.pop(source))
             self._ledger.restart(source)
+
+    def count_answers(self, text: str) -> None:
+        """Count the requests that some whole lines log as answered.
+
+        They are most of a log, so they are not fed one by one.
+        """
+        self._ledger.answers += len(_ANSWERED.findall(text))
 
     def finish(self) -> CounterFile | None:
         for server in self._servers.values():

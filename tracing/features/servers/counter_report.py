@@ -30,8 +30,10 @@ def _length_rows(summary: CounterSummary) -> list[tuple[str, str]]:
     if not summary.over_all_steps:
         return [(f"Acceptance length, {summary.engine}'s own, over the steps that drafted", shown)]
     rows = [("Acceptance length", shown)]
-    if own := differing_engine_length(summary):
-        rows.append((f"{summary.engine}'s own figure, over the steps that drafted", f"{own:.2f}"))
+    if engine_length := differing_engine_length(summary):
+        rows.append(
+            (f"{summary.engine}'s own figure, over the steps that drafted", f"{engine_length:.2f}")
+        )
     return rows
 
 
@@ -59,11 +61,11 @@ def _count_rows(summary: CounterSummary) -> list[tuple[str, str]]:
 
 def differing_engine_length(summary: CounterSummary) -> float | None:
     """The engine's own acceptance length, if it does not print as the one over all steps does."""
-    own = summary.engine_length
+    engine_length = summary.engine_length
     length = summary.acceptance_length
-    if own is None or length is None or f"{own:.2f}" == f"{length:.2f}":
+    if engine_length is None or length is None or f"{engine_length:.2f}" == f"{length:.2f}":
         return None
-    return own
+    return engine_length
 
 
 def groups_tables(summary: CounterSummary) -> list[Block]:

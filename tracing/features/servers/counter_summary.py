@@ -110,7 +110,7 @@ def summarize_counters(file: CounterFile, most_points: int = 200) -> CounterSumm
         conditional=[now / before if before else None for before, now in pairwise(reached)],
         trend=_trend(file, whole, most_points),
         notes=[*filter(None, signs), *notes_on_reading(file)],
-        over_all_steps=file.basis == "all steps",
+        over_all_steps=file.basis == "all steps" or whole.length == 1,
         drafting_steps=_total(file, whole.steps if only_drafting else file.drafting_steps),
         engine_length=file.engine_length or _engines_ratio(file, whole),
         engine_rate=None if file.rate_counts == "drafts" else whole.rate,
@@ -180,9 +180,9 @@ def notes_on_reading(file: CounterFile) -> list[str]:
     """What a file does not tell, what was left out of it, and how its figures were got."""
     whole = pool(file.readings)
     notes = list(file.notes)
-    if file.basis == "drafting steps":
+    if file.basis == "drafting steps" and whole.length != 1:
         notes.append(_ONLY_DRAFTING.format(engine=file.engine, more=_what_tells_steps(file)))
-    if file.basis == "no steps":
+    if whole.length is None:
         more = "whole dumps" if file.form == "metrics" else _what_tells_steps(file)
         notes.append(_NO_STEPS.format(more=more))
     if not file.counted and file.readings[0].steps and file.engine != SGLANG:

@@ -42,8 +42,8 @@ def diagnose_counters(file: CounterFile) -> Iterator[Finding]:
     if enough:
         yield from _late_slots(summary)
     if notes := notes_on_reading(file):
-        advice = "Read this file's figures with that in mind."
-        yield Finding("counter-notes", "note", f"{file.name}: {' '.join(notes)}", advice)
+        evidence = f"{file.name}: {' '.join(notes)}"
+        yield Finding("counter-notes", "note", evidence, "Read its figures with that in mind.")
     yield Finding(
         "counters-only",
         "note",
@@ -70,8 +70,8 @@ def _figures(summary: CounterSummary) -> str:
         text += f", and its own accept rate is {rate:.1%}."
     else:
         text += f", and accepts {rate:.1%} of its drafts."
-    if own := differing_engine_length(summary):
-        text += f" Its own figure, over the steps that drafted, is {own:.2f}."
+    if engine_length := differing_engine_length(summary):
+        text += f" Its own figure, over the steps that drafted, is {engine_length:.2f}."
     return text
 
 

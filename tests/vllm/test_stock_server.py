@@ -88,7 +88,7 @@ def test_from_a_stock_server_to_a_verdict(stock, models, place, cli, tmp_path, m
 
     def counts(path):
         shown = cli("show", path, "--json")
-        figures = shown["acceptance_length"], shown["acceptance_rate"], *shown["survival"]
+        figures = shown["engine_length"], shown["acceptance_rate"], *shown["survival"]
         return pytest.approx((shown["drafted"], shown["accepted"], *figures), abs=0.01)
 
     urllib.request.urlretrieve(f"{stock}/metrics", tmp_path / "metrics.txt")

@@ -227,6 +227,14 @@ def test_an_idle_gap_is_not_taken_for_an_interval(tmp_path):
     assert read(tmp_path, texts).steps == 303
 
 
+def test_a_short_pause_is_not_taken_for_an_interval(tmp_path):
+    line = "INFO 01-01 00:00:{:02} Engine 000: Avg generation throughput: {} tokens/s"
+    lines = [line.format(0, 0.5), line.format(2, 125.0), vllm_line(2, "2.50", 150, 300, "")]
+    lines += [line.format(4, 0.0), line.format(12, 125.0), vllm_line(12, "2.50", 150, 300, "")]
+    summary = read(tmp_path, lines)
+    assert (summary.steps, summary.over_all_steps) == (200, True)
+
+
 def test_first_tokens_of_short_answers_are_not_taken_for_steps(tmp_path):
     answered = ['INFO: 127.0.0.1:5 - "POST /v1/chat/completions HTTP/1.1" 200 OK'] * 20
     summary = read(tmp_path, answered + simulated.vllm_log([Request(0, 3, [1, 2] * 20, 19)]))

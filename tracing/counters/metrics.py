@@ -13,7 +13,7 @@ from tracing.counters.running_totals import STARTED, RunningTotals
 from tracing.counters.sglang_log import RateMeaning
 from tracing.counters.stated import Group, Rounded, Stated
 
-WORDS = ("spec_", "generation_tokens_total", "tokens_predicted_total", "request_success_total")
+WORDS = ("spec_", "generation_tokens", "tokens_predicted", "request_success", "token_seconds_count")
 _ENGINES = {"vllm": VLLM, "llamacpp": LLAMA_CPP, "sglang": SGLANG}
 _COUNTS = {
     "spec_decode_num_drafts_total": "steps",
@@ -23,7 +23,8 @@ _COUNTS = {
     "spec_decode_num_accepted_tokens_per_pos_total": "slot",
     "generation_tokens_total": "generated",
     "tokens_predicted_total": "generated",
-    "request_success_total": "requests",
+    "request_success_total": "requests",  # that have ended
+    "time_to_first_token_seconds_count": "first tokens",
 }
 _STARTED = "spec_decode_num_drafts_created"
 # The order in which each engine lists its counts on drafts.
@@ -73,7 +74,7 @@ def _sample(line: str) -> tuple[Series, float] | None:
 def totals(dump: Dump) -> Counter[str]:
     """A dump's counts, summed over all labels.
 
-    The keys are steps, drafted, verified, accepted, generated, requests, and each slot's number.
+    The keys are the values of `_COUNTS`, with each slot's number in place of "slot".
     """
     counts: Counter[str] = Counter()
     for (_, name, labels), value in dump.items():
@@ -115,7 +116,7 @@ class MetricsDumps:
         self._notes: dict[str, None] = {}  # in order, and each once
 
     def feed(self, line: str) -> None:
-        sample = _sample(line) if "_total" in line or "spec_" in line else None
+        sample = _sample(line)
         if not sample:
             return
         series, value = sample
@@ -211,7 +212,7 @@ class MetricsDumps:
         rise = self._totals.rise((engine, group), counts)
         tokens = None
         if "generated" in rise:
-            tokens = max(0, rise["generated"] - rise.get("requests", 0))
+            tokens = max(0, rise["generated"] - _first_tokens(rise))
         return Stated(
             engine,
             group,
@@ -235,15 +236,23 @@ class MetricsDumps:
         return Stated(SGLANG, group, length=length, rate=rate, every_step_drafts=True)
 
 
+def _first_tokens(rise: Mapping[str, float]) -> float:
+    """The generated tokens that are known to come from a prefill."""
+    return rise.get("first tokens", rise.get("requests", 0))
+
+
 def _accounts_for_first_tokens(rise: Mapping[str, float]) -> bool:
     """Whether some counts tell the tokens that steps emitted.
 
     That needs the requests, and no request can end with more than a block of drafts to spare.
     """
-    if not (rise.get("requests") and rise.get("steps") and "generated" in rise):
+    if "steps" not in rise or "generated" not in rise:
         return False
-    surplus = rise["steps"] + rise["accepted"] + rise["requests"] - rise["generated"]
-    return surplus <= rise["requests"] * math.ceil(rise["drafted"] / rise["steps"])
+    if "first tokens" not in rise and not rise.get("requests"):
+        return False
+    surplus = rise["steps"] + rise["accepted"] + _first_tokens(rise) - rise["generated"]
+    block = math.ceil(rise["drafted"] / rise["steps"]) if rise["steps"] else 0
+    return surplus <= min(rise["accepted"], rise.get("requests", 0) * block)
 
 
 def _group(labels: str) -> Group:

@@ -35,6 +35,7 @@ _SURPLUS = (
     "In {readings}, the engine counts accepted drafts past the end of the answer. The acceptance "
     "length counts only the tokens that were emitted."
 )
+_FEW_TOKENS = 20  # that an interval may count before or after their drafts
 _FLOAT_ERROR = 1e-9
 
 
@@ -236,7 +237,7 @@ def _widened(drafting: Reading, stated: Stated, remarks: list[str]) -> Reading |
     if other_steps >= 0:  # an answer's last token leaves no room for a draft
         return drafting
     if not stated.tokens_are_exact:
-        if -other_steps < stated.tokens:
+        if -other_steps < max(stated.tokens, _FEW_TOKENS):
             return drafting
     elif stated.steps != drafting.steps:  # an estimate cannot show a surplus
         return drafting

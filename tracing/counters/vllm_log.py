@@ -77,7 +77,7 @@ class _Server:
         elif gap and gap <= _LONGEST_PERIOD:
             if self.period is None or abs(self.period - gap) > _CLOCK_ERROR:
                 self.period = gap
-        elif since_drafts and since_drafts <= _LONGEST_PERIOD:
+        elif self.period is None and since_drafts and since_drafts <= _LONGEST_PERIOD:
             self.period = since_drafts
         return self.period
 
@@ -140,7 +140,7 @@ class VllmLog:
         gap = None
         if time is not None and last_time is not None and time > last_time:
             gap = time - last_time
-        server.last_times[group] = time
+        server.last_times[group] = time if generated_a_second.value else None  # idle from now on
         server.open_interval = _Interval(group, time, generated_a_second.value, gap)
 
     def _close(self, server: _Server, may_be_cut: bool = False) -> None:

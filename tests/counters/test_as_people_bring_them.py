@@ -228,7 +228,7 @@ def test_an_idle_gap_is_not_taken_for_an_interval(tmp_path):
 
 
 def test_a_short_pause_is_not_taken_for_an_interval(tmp_path):
-    line = "INFO 01-01 00:00:{:02} Engine 000: Avg generation throughput: {} tokens/s"
+    line = "INFO 12-26 10:00:{:02} Engine 000: Avg generation throughput: {} tokens/s"
     lines = [line.format(0, 0.5), line.format(2, 125.0), vllm_line(2, "2.50", 150, 300, "")]
     lines += [line.format(4, 0.0), line.format(12, 125.0), vllm_line(12, "2.50", 150, 300, "")]
     summary = read(tmp_path, lines)

@@ -73,7 +73,9 @@ def test_no_other_file_is_said_to_loop_or_to_have_unlike_parts(name):
 
 
 def test_ranks_are_shown_apart(cli):
-    groups = tracing.engine_counters(INPUTS / "sglang-dp.log").groups
+    summary = tracing.engine_counters(INPUTS / "sglang-dp.log")
+    assert [point.seconds for point in summary.trend] == list(range(6))
+    groups = summary.groups
     assert [group.name for group in groups] == [f"rank {rank}" for rank in range(4)]
     assert [group.acceptance_length for group in groups] == approx([3.18, *[1.13] * 3], abs=0.03)
     assert "rank 2" in cli("show", INPUTS / "sglang-dp.log")

@@ -77,7 +77,7 @@ def groups_tables(summary: CounterSummary) -> list[Block]:
         (group.name, group.readings, group.acceptance_length, group.acceptance_rate)
         for group in summary.groups
     ]
-    return [table("Each part on its own", "", columns, rows)]
+    return [table("Each part on its own", "", columns, rows, wide=True)]
 
 
 def gate_caveats(summary: CounterSummary) -> list[str]:

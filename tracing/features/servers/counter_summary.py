@@ -214,6 +214,8 @@ def _trend(file: CounterFile, whole: Pool, most_points: int) -> list[Point]:
     # A log of several starts goes back in time, and is then drawn in its own order.
     origin = whole.first_time if whole.first_time != whole.time else None
     size = math.ceil(len(readings) / most_points)
+    if file.form == "log" and any("rank " in name for name in file.groups):
+        size = math.ceil(size / len(file.groups)) * len(file.groups)  # ranks log in turn
     points = []
     number = 0
     for start in range(0, len(readings), size):

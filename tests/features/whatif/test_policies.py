@@ -12,13 +12,13 @@ import tracing
 from dflash2 import UserError
 from tracing.bundled.gallery import WITH_LATTICES, example
 from tracing.features.whatif import proposals
-from tracing.features.whatif.costs import Costs
 from tracing.features.whatif.kept import kept_for
 from tracing.features.whatif.labels import label_offsets
 from tracing.features.whatif.policies import parse_policy, usual_policies
 from tracing.features.whatif.simulate import steps_of
 from tracing.runs.tables.paths import log_softmax
 from tracing.runs.tables.trace_set import open_set
+from tracing.stats.costs import Costs
 
 
 def shipped(name):

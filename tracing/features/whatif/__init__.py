@@ -5,9 +5,9 @@ those lattices, and runs each policy along them. `calibrate` and `measure_costs`
 """
 
 from tracing.features.whatif.calibration import calibrate, measure_costs
-from tracing.features.whatif.costs import Costs
 from tracing.features.whatif.exact import Drafting, draft_and_tally, exact_whatif, save_lattices
 from tracing.features.whatif.quick import quick_whatif
+from tracing.stats.costs import Costs
 
 __all__ = [
     "Costs",

@@ -9,11 +9,11 @@ from dflash2.errors import UserError
 from tracing.engines.interface import Progress, silent
 from tracing.engines.model_cache import MODELS
 from tracing.engines.replaying import check_replayable
-from tracing.features.whatif.costs import Costs
 from tracing.features.whatif.kept import traces_with_steps
 from tracing.format.trace import Trace
 from tracing.request.options import options_from
 from tracing.runs.tables.trace_set import TraceSet
+from tracing.stats.costs import Costs
 from tracing.stats.hindsight import steady_steps
 from tracing.stats.intervals import student_t
 

@@ -11,7 +11,6 @@ from dflash2.errors import UserError
 from tracing.engines.interface import Progress, silent
 from tracing.engines.model_cache import MODELS
 from tracing.features.whatif.calibration import measure_costs
-from tracing.features.whatif.costs import Costs
 from tracing.features.whatif.drafting import draft, drafted, drafting_runs, is_own_drafter
 from tracing.features.whatif.kept import traces_with_steps, with_baseline
 from tracing.features.whatif.lattices import key_of, limit_of, shipped_name
@@ -23,6 +22,7 @@ from tracing.format.trace import Run
 from tracing.request.options import options_from
 from tracing.runs.tables.header import header_of
 from tracing.runs.tables.trace_set import TraceSet
+from tracing.stats.costs import Costs
 from tracing.stats.speed_caveat import speed_caveat
 
 

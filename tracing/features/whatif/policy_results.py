@@ -8,11 +8,11 @@ import numpy as np
 
 from dflash2.advice import Advice, Use
 from dflash2.errors import listed
-from tracing.features.whatif.costs import Costs
 from tracing.features.whatif.policies import Policy
 from tracing.features.whatif.tallies import Floats, Tallies
 from tracing.format.trace import Run
 from tracing.runs.tables.trace_set import TraceSet
+from tracing.stats.costs import Costs
 from tracing.stats.pooling import set_warnings
 
 RECORDED = "recorded"

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, Protocol, Self
 
 from pydantic import BaseModel, model_validator
 
+from tracing.counters.speeds import Speeds
 from tracing.format.trace import MAX_SLOTS
 
 VLLM = "vLLM"
@@ -109,6 +110,7 @@ class CounterFile(BaseModel):
     slots: int | None = None
     groups: dict[str, Pool] = {}  # by rank, model or server, if there are several
     left_out: int = 0  # readings that are in no figure
+    speeds: Speeds | None = None  # a file from a server with no drafter has these and no readings
 
     def rate_of(self, reading: Reading) -> float | None:
         """Accepted over drafted in some of the readings. With no such counts, the engine's rate."""

@@ -18,6 +18,8 @@ from tracing.counters import (
 from tracing.counters.ledger import LEFT_OUT
 from tracing.counters.readings import CounterFile, LineReader
 from tracing.counters.responses import COUNTER_KEYS, Responses
+from tracing.counters.speed_readers.all_readers import SPEED_KEYS, SpeedReaders
+from tracing.counters.speeds import Speeds
 from tracing.format import disk
 
 LONGEST_ENTRY = 16_000_000  # characters in a line, or in an entry of a JSON list
@@ -52,19 +54,26 @@ def scan(path: Path) -> Scan:
 
 def _scan(path: Path) -> Scan:
     disk.check_expansion(path)
-    document = _responses_in_document(path)
+    speeds = SpeedReaders()
+    document = _responses_in_document(path, speeds)
     if document and document.count:
-        return Scan(document.finish(), skipped_lines=0)
+        return Scan(_with_speeds(document.finish(), speeds.finish()), skipped_lines=0)
+    if document is None:
+        speeds = SpeedReaders()  # the lines give again whatever entries were read
     responses = Responses()
     logs = _Logs(path.name)
     blocks = _Blocks(disk.text_pieces(path))
     for block in blocks:
         if document is None:
             _feed_responses(responses, block)
+            for line in _lines_with(SPEED_KEYS, block):
+                speeds.feed_json(line)
+        _feed_speeds(speeds, block)
         for line in _lines_with(_LOG_WORDS, block):
             logs.feed(line)
         logs.vllm.count_answers(block)
     counters = responses.finish() or logs.finish(blocks.unended_line)
+    counters = _with_speeds(counters, speeds.finish())
     if counters and blocks.skipped_lines:
         counters.notes.append(
             f"Lines of over {LONGEST_ENTRY:,} characters are left out, with any counters in them. "
@@ -73,7 +82,26 @@ def _scan(path: Path) -> Scan:
     return Scan(counters, blocks.skipped_lines)
 
 
-def _responses_in_document(path: Path) -> Responses | None:
+def _with_speeds(counters: CounterFile | None, speeds: Speeds | None) -> CounterFile | None:
+    """The counters with a file's speeds. A file that has only speeds gets no readings."""
+    if speeds is None:
+        return counters
+    if counters is None:
+        return CounterFile(
+            engine=speeds.engine, form=speeds.form, unit="interval", readings=[], speeds=speeds
+        )
+    if counters.readings or speeds.by_load:
+        counters.speeds = speeds
+    return counters
+
+
+def _feed_speeds(speeds: SpeedReaders, block: str) -> None:
+    for reader in speeds.of_lines:
+        for line in _lines_with(reader.words, block):
+            reader.feed(_COLOUR.sub("", line[:_LONGEST_LOG_LINE]))
+
+
+def _responses_in_document(path: Path, speeds: SpeedReaders) -> Responses | None:
     """The responses in a file that is one JSON document; None if it should be read by lines.
 
     A log shows within its first line or two that it is no such document.
@@ -83,6 +111,7 @@ def _responses_in_document(path: Path) -> Responses | None:
     try:
         for count, entry in enumerate(entries, 1):
             responses.add(entry)
+            speeds.add(entry)
             if count - responses.count > _MOST_WITHOUT_COUNTERS:
                 fault = f"has over {_MOST_WITHOUT_COUNTERS:,} entries without counters"
                 break

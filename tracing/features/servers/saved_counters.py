@@ -1,5 +1,6 @@
 """Engines' counters that were opened in the app. Only the figures are kept, and no text."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -9,6 +10,8 @@ from dflash2.errors import UserError
 from tracing.counters.readings import CounterFile
 from tracing.format.trace import content_hash
 from tracing.runs.library import home, slug
+
+SCOPE_PREFIX = "log:"  # tells the name of saved counters from a run's id, in the page's address
 
 
 def add_counters(file: CounterFile) -> str:
@@ -22,6 +25,12 @@ def saved_counters() -> dict[str, Path]:
     """The files of the saved counters by name, newest first."""
     paths = (home() / "counters").glob("*.json")
     return {path.stem: path for path in sorted(paths, key=lambda path: -path.stat().st_mtime)}
+
+
+def scopes_to_compare(names: Sequence[str]) -> list[str]:
+    """The scopes of some saved counters, with those that count no drafts first, as the base."""
+    in_order = sorted(names, key=lambda name: bool(load_counters(name).readings))
+    return [SCOPE_PREFIX + name for name in in_order]
 
 
 def load_counters(name: str) -> CounterFile:

@@ -1,0 +1,54 @@
+"""The report of what-if on a server's counters."""
+
+from tracing.features.servers.fewer_drafts import DraftCount, FewerDrafts
+from tracing.report.blocks import Block, axis, bars, cautions, chart, table
+from tracing.report.palette import COLOURS
+
+_METHOD = (
+    "An estimate cuts each counted step short. A real shorter block may draft worse, and its "
+    "steps start at other tokens."
+)
+
+
+def fewer_drafts_report(result: FewerDrafts) -> list[Block]:
+    """The advice, the table and the chart."""
+    return [
+        {"type": "verdict", "kind": "estimate", "text": result.advice, "wide": True},
+        *cautions(result.warnings),
+        fewer_drafts_table(result),
+        _chart(result.blocks),
+    ]
+
+
+def fewer_drafts_table(result: FewerDrafts) -> Block:
+    """A row for each number of drafts, which says whether its length was measured."""
+    columns = ["Drafts", "Tokens a step", "Source"]
+    rows: list[list[object]] = [
+        [row.drafts, row.acceptance_length, "estimate" if row.estimate else "measured"]
+        for row in result.blocks
+    ]
+    note = _METHOD
+    if any(row.speed_up for row in result.blocks):
+        columns += ["Estimated tokens a second", "Estimated speed-up"]
+        for cells, row in zip(rows, result.blocks, strict=True):
+            speed = None if row.tokens_per_second is None else f"{row.tokens_per_second:,.1f}"
+            cells += [speed, row.speed_up]
+        note += " Speeds are of one request, at the load at which the costs were timed."
+    return table(f"Fewer drafts, estimated from {result.file}", note, columns, rows, half=True)
+
+
+def _chart(rows: list[DraftCount]) -> Block:
+    """The lengths as bars, of which the estimates are hatched."""
+    data = []
+    for name, is_estimate in (("estimate", True), ("measured", False)):
+        shown = [row for row in rows if row.estimate == is_estimate]
+        if shown:
+            lengths = [row.acceptance_length for row in shown]
+            series = bars([row.drafts for row in shown], lengths, COLOURS["accepted"], name=name)
+            if is_estimate:
+                series["marker"]["pattern"] = {"shape": "/", "fillmode": "replace"}
+            data.append(series)
+    x_axis = axis("drafts a step", dtick=1)
+    y_axis = axis("tokens a step", hoverformat=".2f")
+    figure = chart("Tokens a step", "", data, x_axis, y_axis, barmode="overlay", height=280)
+    return figure | {"half": True}

@@ -153,14 +153,39 @@ def _show_counters(files: list["CounterFile"], as_json: bool) -> list[float | No
     from tracing.cli.console import print_json, print_tables
     from tracing.features.servers import summarize_counters
 
+    lengths = []
+    documents = []
+    for file in files:
+        summary = None
+        if file.readings and as_json:
+            summary = summarize_counters(file)
+        elif file.readings:
+            summary = summarize_counters(file, _MOST_TREND_ROWS)
+        lengths.append(summary.acceptance_length if summary else None)
+        if as_json:
+            about = {"file": file.name, "engine": file.engine, "form": file.form}
+            figures = vars(summary) if summary else about | {"acceptance_length": None}
+            documents.append(figures | {"speeds": file.speeds})
+        else:
+            print_tables(_counter_tables(summary) if summary else [])
+            _print_speeds(file)
     if as_json:
-        summaries = [summarize_counters(file) for file in files]
-        print_json(summaries[0] if len(summaries) == 1 else {"files": summaries})
-    else:
-        summaries = [summarize_counters(file, _MOST_TREND_ROWS) for file in files]
-        for summary in summaries:
-            print_tables(_counter_tables(summary))
-    return [summary.acceptance_length for summary in summaries]
+        print_json(documents[0] if len(documents) == 1 else {"files": documents})
+    return lengths
+
+
+def _print_speeds(file: "CounterFile") -> None:
+    from tracing.cli.console import print_tables, say
+    from tracing.counters.files import no_drafts_in
+    from tracing.features.servers.speed_report import speed_table
+
+    if file.speeds:
+        table = speed_table(file.name, file.speeds)
+        print_tables([table])
+        if not table["rows"]:
+            say("\n" + table["note"])
+    if not file.readings:
+        say("\n" + no_drafts_in(file))
 
 
 def _counter_tables(summary: "CounterSummary") -> list["Block"]:

@@ -9,10 +9,11 @@ from dflash2.advice import Advice
 from dflash2.errors import UserError
 from tracing.counters.readings import CounterFile
 from tracing.counters.scan import LONGEST_ENTRY, scan
+from tracing.counters.speeds import Speeds
 from tracing.format import disk
 from tracing.format.files import load, traces_in
 from tracing.format.trace import FORMAT
-from tracing.mentions import REPLAY_LOG
+from tracing.mentions import COMPARE, REPLAY_LOG
 
 COLLECTED = "log.jsonl"  # the requests and responses that were collected from a server
 _TRACE_MARK = re.compile(rf'"format"\s*:\s*"{FORMAT}"')
@@ -27,7 +28,33 @@ def read_counters(path: str | Path) -> CounterFile:
     counter_file = counters_in(Path(path))
     if counter_file is None:
         raise UserError(f"{path} holds traces, not an engine's counters.")
+    if not counter_file.readings:
+        raise UserError(no_drafts_in(counter_file))
     return counter_file
+
+
+def read_speeds(path: str | Path) -> Speeds:
+    """The speeds in an engine's log, its `/metrics`, its responses or its benchmark."""
+    counter_file = counters_in(Path(path))
+    if counter_file is None or counter_file.speeds is None:
+        raise UserError(f"{path} holds no speeds of a server.")
+    return counter_file.speeds
+
+
+def no_drafts_in(file: CounterFile) -> Advice:
+    """What to say of a file that has only speeds."""
+    if file.speeds and file.speeds.shows_drafter:
+        server = "although its server has a drafter"
+        other = "none"
+    else:
+        server = "as from a server with no drafter"
+        other = "one"
+    return Advice(
+        f"{file.name} holds {file.engine}'s speeds and counts no drafts, {server}. "
+        "To see whether drafting pays, give it to ",
+        COMPARE,
+        f" with a file of the same kind from a server that has {other}.",
+    )
 
 
 def split_sources(paths: Sequence[Any]) -> tuple[list[CounterFile], list[Any]]:
@@ -56,7 +83,7 @@ def counters_in(path: Path) -> CounterFile | None:
     if counters is None:
         _refuse_unless_trace(path, skipped_lines)
         return None
-    if not counters.readings:
+    if not counters.readings and not counters.speeds:
         raise UserError(
             f"{path.name} has {counters.engine}'s counters, but they count no drafts yet. "
             "Send the server some requests, and save them again."

@@ -6,7 +6,7 @@ from typing import Any
 
 from dflash2.advice import Advice, Use
 from dflash2.errors import UserError
-from tracing.counters.files import split_sources
+from tracing.counters.files import no_drafts_in, split_sources
 from tracing.engines.interface import Progress, silent
 from tracing.features.doctor.examination import Diagnosis, examine
 from tracing.features.doctor.probing import probe_traces
@@ -25,6 +25,9 @@ def doctor(
     """Name the faults in some files. A `probe` loads the models, with these `changes`."""
     choices = choices_in(changes)
     counters, trace_sources = split_sources(sources)
+    for file in counters:
+        if not file.readings:
+            raise UserError(no_drafts_in(file))
     traces = None
     if trace_sources or not counters:
         traces = open_set(trace_sources, progress)

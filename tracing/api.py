@@ -19,7 +19,9 @@ import tracing.format.files
 import tracing.stats.breakdown
 import tracing.stats.summary
 from dflash2.errors import UserError
-from tracing.counters.files import read_counters
+from tracing.counters.files import read_counters, read_speeds
+from tracing.counters.readings import CounterFile
+from tracing.counters.speeds import Speeds
 from tracing.engines.interface import Progress, silent
 from tracing.engines.listener import Listener
 from tracing.engines.model_cache import MODELS
@@ -36,7 +38,14 @@ from tracing.features.record import (
     replay_text,
     replay_trace,
 )
-from tracing.features.servers import CounterSummary, summarize_counters
+from tracing.features.servers import (
+    CounterSummary,
+    ServerComparison,
+    compare_servers,
+    fewer_drafts,
+    server_files,
+    summarize_counters,
+)
 from tracing.features.whatif import Costs, exact_whatif, quick_whatif
 from tracing.features.whatif.own_policy import OwnPolicy
 from tracing.features.whatif.policies import parse_policy
@@ -47,6 +56,7 @@ from tracing.request.entries import request_from
 from tracing.request.options import resolve
 from tracing.request.prompt_files import open_prompts, read_prompts
 from tracing.request.request import EMPTY_PROMPT, Request
+from tracing.request.unused import choices_in
 from tracing.runs import library
 from tracing.runs.tables.trace_set import TraceSet, open_set
 from tracing.stats.comparison import Comparison
@@ -181,6 +191,11 @@ def engine_counters(file: str | Path) -> CounterSummary:
     return summarize_counters(read_counters(file))
 
 
+def engine_speeds(file: str | Path) -> Speeds:
+    """The tokens a second, by load, in an engine's log, metrics, responses or benchmark."""
+    return read_speeds(file)
+
+
 def load(path: str | Path, max_bytes: int = MAX_BYTES) -> Trace:
     """Open a `.json` or `.json.gz` trace. Anything wrong with it is a one-line `UserError`."""
     trace = tracing.format.files.load(path, max_bytes)
@@ -222,9 +237,17 @@ def whatif(
 
     With `exact`, `policies` or `costs`, the true steps instead: `policies`, their `baselines`, and
     with costs a `recommendation`. `costs="measure"` times this machine.
+
+    Given an engine's counters, it estimates fewer drafts (`blocks`), and with `costs` their speed.
     """
-    opened = open_set(library.resolved(traces))
+    sources = library.resolved(traces)
     costs = costs or None
+    if files := server_files(sources):
+        needs_text = bool(exact or policies or costs == "measure" or choices_in(options))
+        result = fewer_drafts(files, costs, needs_text)
+        _warn(result.warnings)
+        return result.frames()
+    opened = open_set(sources)
     if not (exact or policies or costs):
         estimates = quick_whatif(opened, False, options, progress)
         _warn(estimates.warnings)
@@ -247,14 +270,38 @@ def whatif(
     return {name: pd.DataFrame(map(asdict, table)) for name, table in rows.items()}
 
 
-def compare(a: Sources, b: Sources) -> Comparison:
-    """Two runs side by side, on the prompts that they share."""
+def compare(a: Sources, b: Sources) -> Comparison | ServerComparison:
+    """Two runs side by side, on the prompts that they share.
+
+    Two of a server's logs, metrics or benchmarks give a `verdict` on whether drafting pays.
+    """
+    if files := _server_files([a, b]):
+        return _compare_servers(files)
     return _scoreboard([a, b]).pair
 
 
 def scoreboard(*runs: Sources, worst: int = WORST_PROMPTS) -> dict[str, pd.DataFrame]:
-    """Runs against the first, in the frames `runs`, `tags`, `worst`, `tokens` and `phrases`."""
+    """Runs against the first, in the frames `runs`, `tags`, `worst`, `tokens` and `phrases`.
+
+    A server's files give the frames `files`, `verdicts`, `acceptance` and `speeds`.
+    """
+    if files := _server_files(runs):
+        return _compare_servers(files).frames()
     return _scoreboard(runs).frames(worst)
+
+
+def _server_files(runs: Sequence[Sources]) -> list[CounterFile]:
+    sides = [library.resolved(run) for run in runs]
+    files = server_files([source for side in sides for source in side])
+    if files and len(files) != len(sides):
+        raise UserError("A server's files are never pooled. Give one file for each side.")
+    return files
+
+
+def _compare_servers(files: Sequence[CounterFile]) -> ServerComparison:
+    comparison = compare_servers(files)
+    _warn(comparison.warnings)
+    return comparison
 
 
 def _scoreboard(runs: Sequence[Sources]) -> Scoreboard:

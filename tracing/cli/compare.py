@@ -1,4 +1,4 @@
-"""The `compare` command: a scoreboard of runs."""
+"""The `compare` command: a scoreboard of runs, or of a server's files."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -10,9 +10,10 @@ from dflash2.errors import UserError
 from tracing.cli.shared import AsJson
 
 if TYPE_CHECKING:
+    from tracing.counters.readings import CounterFile
     from tracing.features.compare import Scoreboard
 
-_RUN_HELP = "A trace, a folder of them, or an id from `runs`."
+_RUN_HELP = "A trace, a folder of them, an id from `runs`, or a server's log, metrics or benchmark."
 
 
 def compare(
@@ -34,11 +35,13 @@ def compare(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """A scoreboard of runs: overall, by tag, by prompt and by token."""
+    """A scoreboard of runs, or from a server's logs whether drafting pays."""
     from dflash2 import atomic
     from tracing.cli.console import read_set, say, warn
     from tracing.features.compare import Scoreboard, large_drops
     from tracing.features.compare.hard_prompts import prompt_file
+    from tracing.features.servers import server_files
+    from tracing.runs.library import resolved
 
     if fail_on_drop is not None and not (b and 0 <= fail_on_drop < 100):
         raise UserError(
@@ -47,6 +50,14 @@ def compare(
     if save_hard and save_hard.suffix.lower() != ".jsonl":
         raise UserError("The hard prompts are saved as JSON Lines, so the name must end in .jsonl.")
     paths = [a, *(b or ())]
+    if files := server_files(resolved(paths)):
+        if save_hard or architecture:
+            raise UserError(
+                "Counters hold no prompts and no architecture, so --save-hard and --architecture "
+                "are only for traces."
+            )
+        _compare_servers(files, fail_on_drop, as_json)
+        return
     board = Scoreboard([read_set([path], None) for path in paths], list(map(str, paths)))
     for message in board.warnings:
         warn(message)
@@ -59,6 +70,29 @@ def compare(
         say(f"\nSaved the {len(board.worst(worst))} worst prompts in {save_hard}.", stderr=as_json)
     if fail_on_drop is not None:
         drops = large_drops(board, fail_on_drop)
+        for drop in drops:
+            say(drop.text, stderr=True)
+        if any(drop.fails for drop in drops):
+            raise typer.Exit(1)
+
+
+def _compare_servers(files: list["CounterFile"], fail_on_drop: float | None, as_json: bool) -> None:
+    from tracing.cli.console import print_json, print_tables, say, warn
+    from tracing.features.servers import compare_servers
+    from tracing.features.servers.server_comparison import server_drops
+    from tracing.features.servers.server_comparison_report import server_comparison_report
+
+    comparison = compare_servers(files)
+    for message in comparison.warnings:
+        warn(message)
+    if as_json:
+        print_json(comparison)
+    else:
+        for pair in comparison.pairs:
+            say(pair.verdict.text)
+        print_tables(server_comparison_report(comparison))
+    if fail_on_drop is not None:
+        drops = server_drops(comparison, fail_on_drop)
         for drop in drops:
             say(drop.text, stderr=True)
         if any(drop.fails for drop in drops):

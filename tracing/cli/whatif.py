@@ -1,11 +1,14 @@
 """The `whatif` command: what other ways of drafting would give."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tracing.cli.shared import AsJson, Given, Traces, with_options
+
+if TYPE_CHECKING:
+    from tracing.features.servers import FewerDrafts
 
 
 @with_options("Models")
@@ -28,7 +31,7 @@ def whatif(
         typer.Option(
             metavar="TEXT",
             help="Your server's ms for a verify of each width, and for the drafter: "
-            "1=12,8=14,32=21,draft=2. Implies --exact.",
+            "1=12,8=14,32=21,draft=2. For traces, implies --exact.",
         ),
     ] = None,
     calibrate: Annotated[
@@ -37,10 +40,30 @@ def whatif(
     as_json: AsJson = False,
 ) -> None:
     """What other ways of drafting would give: quick estimates, or with --exact the true steps."""
-    if exact or policy or costs:
+    from tracing.features.servers import fewer_drafts, server_files
+    from tracing.request.unused import choices_in
+    from tracing.runs.library import resolved
+
+    if files := server_files(resolved(traces)):
+        needs_text = bool(exact or policy or calibrate or choices_in(given))
+        _print_fewer_drafts(fewer_drafts(files, costs, needs_text), as_json)
+    elif exact or policy or costs:
         _print_exact(given, traces, policy or [], costs or None, calibrate, as_json)
     else:
         _print_quick(given, traces, calibrate, as_json)
+
+
+def _print_fewer_drafts(result: "FewerDrafts", as_json: bool) -> None:
+    from tracing.cli.console import print_json, print_tables, say, warn
+    from tracing.features.servers.fewer_drafts_report import fewer_drafts_table
+
+    for message in result.warnings:
+        warn(message)
+    if as_json:
+        print_json(result)
+        return
+    print_tables([fewer_drafts_table(result)])
+    say("\n" + result.advice)
 
 
 def _print_quick(given: Given, traces: list[Path], measure: bool, as_json: bool) -> None:

@@ -14,7 +14,8 @@ from tracing.features.bench.saved_benchmarks import add_benchmark
 from tracing.features.compare.hard_prompts import prompt_file
 from tracing.features.export import write_export
 from tracing.features.lesson import lesson_page
-from tracing.features.servers.saved_counters import add_counters
+from tracing.features.servers import server_files
+from tracing.features.servers.saved_counters import add_counters, scopes_to_compare
 from tracing.format.trace import dumps
 from tracing.runs.library import slug
 from tracing.runs.tables.trace_set import open_set
@@ -57,7 +58,10 @@ def open_files(workspace: Workspace, paths: list[str]) -> dict[str, str]:
         if len(counters) < len(copies):
             raise UserError("Open an engine's counters apart from other files.")
         names = list(map(add_counters, counters))
-        return {"view": "counters", "log": names[0]} if len(names) == 1 else {"view": "runs"}
+        if len(names) == 1:
+            return {"view": "counters", "log": names[0]}
+        first, *others = scopes_to_compare(names)
+        return {"view": "compare", "a": first, "b": ",".join(others)}
 
 
 def _counters_among(copies: list[Path]) -> list[CounterFile]:
@@ -83,6 +87,9 @@ def open_traces(workspace: Workspace, paths: list[str], apart: bool = False) -> 
             return [workspace.store.add_files(copies)]
         if len(copies) > 2:
             raise UserError("Choose two files, for A and B, or one for B.")
+        counters = [] if workspace.site.shared else server_files(copies)
+        if counters:
+            return scopes_to_compare(list(map(add_counters, counters)))
         return [workspace.store.add_files([copy]) for copy in copies]
 
 

@@ -11,6 +11,7 @@ import pytest
 import tracing
 from tests import builders
 from tests.conftest import INPUTS, json_lines, words_for
+from tests.counters import timed_files
 from tests.page import Refused
 from tracing.bundled.assets import asset
 from tracing.engines.pytorch import TransformersEngine
@@ -443,3 +444,39 @@ def test_a_folder_with_no_header_gets_its_tokens_a_step_once_it_is_opened(page_w
     page.call("trace", scope=run)
     length = tracing.summarize("example-code").acceptance_length
     assert page.listed(run)["length"] == pytest.approx(length)
+
+
+def test_compare_a_servers_files(cli, page_with, tmp_path):
+    page = page_with({})
+    plain, drafting = timed_files.with_and_without(tmp_path)
+    comparison = tracing.compare(plain, drafting)
+    printed = cli("compare", plain, drafting, "--json")
+    address = page.call("open_files", paths=[page.upload(drafting), page.upload(plain)])
+    blocks = page.call("compare", scopes=[address["a"], address["b"]])
+    assert comparison.verdict.startswith("Depends on the load")
+    assert comparison.verdict == printed["verdict"] == block(blocks, type="verdict")["text"]
+    changes = [change.change for change in comparison.pairs[0].speeds]
+    assert changes == [change["change"] for change in printed["pairs"][0]["speeds"]]
+    assert changes == tracing.scoreboard(plain, drafting)["speeds"].change.tolist()
+
+    with pytest.raises(tracing.UserError, match="cannot be taken together") as in_python:
+        tracing.compare(plain, "example-prose")
+    with pytest.raises(Refused) as in_the_page:
+        page.call("compare", scopes=[address["a"], "example-prose"])
+    refusal = cli("compare", plain, "example-prose", status=2)
+    assert str(in_python.value) == refusal.strip() == str(in_the_page.value)
+
+
+def test_whatif_on_counters(cli, page_with, tmp_path):
+    page = page_with({})
+    _, drafting = timed_files.with_and_without(tmp_path)
+    costs = "1=10,4=25"
+    with python_warnings() as warned:
+        frame = tracing.whatif(drafting, costs=costs)["blocks"]
+    printed = cli("whatif", drafting, "--costs", costs, "--json")
+    name = page.call("open_files", paths=[page.upload(drafting)])["log"]
+    blocks = page.call("counters_whatif", name=name, costs=costs)
+    speed_ups = [row[-1] for row in block(blocks, type="table")["rows"]]
+    assert frame["speed-up"].tolist() == [row["speed_up"] for row in printed["blocks"]] == speed_ups
+    assert "no time for the drafter" in warned[-1]
+    assert warned == printed_warnings(cli) == block(blocks, type="cautions")["lines"]

@@ -476,6 +476,7 @@ interface Answers {
   compare: Block[];
   benchmark: Block[];
   counters: Block[];
+  counters_whatif: Block[];
   trace: {
     name: string;
     traces: number;

@@ -42,6 +42,14 @@ test("another run or trace forgets the step, and another view does not", () => {
   assert.equal(hashAfter({ run: "s" }), "#view=inspect&run=s");
 });
 
+test("an engine's counters stay open, with their costs, until a run is opened", () => {
+  const from = { view: "whatif", run: "r", a: "log:l", log: "l", costs: "1" };
+  const hashAfter = (changes) => formatAddress(changedAddress(from, changes));
+  assert.equal(hashAfter({ view: "compare" }), "#view=compare&run=r&a=log:l&log=l&costs=1");
+  assert.equal(hashAfter({ log: "m" }), "#view=whatif&run=r&log=m");
+  assert.equal(hashAfter({ view: "inspect" }), "#view=inspect&run=r");
+});
+
 test("signed figures sort by size, and empty cells go last either way", () => {
   const withInterval = "+0.10 (-0.2 to +0.4)";
   const cells = [withInterval, null, "-0.05", "+1.58", "−0.22", "–", "1,200"];

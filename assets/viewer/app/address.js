@@ -1,6 +1,8 @@
 // The page's state is its address. Nothing here touches the page.
 
 const VIEWS = ["inspect", "runs", "set", "bench", "counters", "compare", "whatif", "learn"];
+/** @type {Set<string | undefined>} */
+const VIEWS_OF_A_RUN = new Set(["inspect", "set"]);
 
 /**
  * An address's keys, in the order in which they are written, and what each holds.
@@ -72,6 +74,11 @@ export function changedAddress(from, changes) {
   const changesRun = "run" in changes && changes.run !== from.run;
   const changesTrace = "trace" in changes && (changes.trace ?? 1) !== (from.trace ?? 1);
   const kept = { ...from };
+  // An engine's counters are what is open, until a run is.
+  if (changesRun || VIEWS_OF_A_RUN.has(changes.view)) {
+    delete kept.log;
+  }
+  const changesLog = { ...kept, ...changes }.log !== from.log;
   if (changesRun) {
     delete kept.trace;
     delete kept.path;
@@ -80,9 +87,12 @@ export function changedAddress(from, changes) {
   if (changesRun || changesTrace) {
     delete kept.step;
     delete kept.at;
-    if (!from.b) {
-      delete kept.a; // until there is a B, A is whatever is open
-    }
+  }
+  if (changesLog) {
+    delete kept.costs;
+  }
+  if ((changesRun || changesTrace || changesLog) && !from.b) {
+    delete kept.a; // until there is a B, A is whatever is open
   }
   return { ...kept, ...changes };
 }
@@ -93,4 +103,20 @@ export function changedAddress(from, changes) {
  */
 export function scopeOf({ run, trace }) {
   return trace ? `${run}:${trace}` : `${run}`;
+}
+
+/**
+ * Returns what Compare calls an engine's saved counters.
+ * @param {string} name
+ */
+export function logScope(name) {
+  return `log:${name}`;
+}
+
+/**
+ * Returns whether a scope names an engine's saved counters, and not a run.
+ * @param {string} scope
+ */
+export function isLogScope(scope) {
+  return scope.startsWith(logScope(""));
 }

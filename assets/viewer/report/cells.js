@@ -2,8 +2,8 @@
 
 import { NO_FIGURE } from "../common/numbers.js";
 
-/** A number, and then perhaps a unit or an interval in brackets. */
-const FIGURE = /^([-+−]?\d[\d,]*(?:\.\d+)?(?:e[-+]?\d+)?)(?:%|×| ms| \(.*\))?$/;
+/** A number, and then perhaps a unit and an interval in brackets. */
+const FIGURE = /^([-+−]?\d[\d,]*(?:\.\d+)?(?:e[-+]?\d+)?)(?:%|×| ms)?(?: \(.*\))?$/;
 
 /**
  * Returns the number that a cell starts with, as in "−0.22 (−0.40 to +0.03)", or NaN if the cell

@@ -1,7 +1,7 @@
-// Compare: a scoreboard of runs or traces, against the first.
+// Compare: a scoreboard of runs, traces or engines' counters, against the first.
 
 import { scoreboardActions } from "../app/actions.js";
-import { scopeOf } from "../app/address.js";
+import { isLogScope, logScope, scopeOf } from "../app/address.js";
 import { Loader } from "../app/loader.js";
 import { button, fileButton, PRIMARY } from "../common/controls.js";
 import { box, el } from "../common/dom.js";
@@ -13,6 +13,9 @@ import { LETTERS, Side } from "./compare_side.js";
 const REPLAY_TITLE =
   "Drafts A's text again with the drafter, precision, block size, selector and overrides now in " +
   "Settings. The replay becomes B.";
+const OTHER_LOG =
+  "Pick or open another of the server's files, such as a log from before a change, or from a " +
+  "run with no drafter.";
 
 /**
  * Returns a report that only says why there is no scoreboard.
@@ -96,7 +99,7 @@ export class CompareView {
    */
   async show(address, isStale) {
     if (!address.a) {
-      this.app.router.note({ a: scopeOf(address) });
+      this.app.router.note({ a: address.log ? logScope(address.log) : scopeOf(address) });
     }
     const { scopes } = this;
     await this.loader.load(
@@ -115,10 +118,13 @@ export class CompareView {
     const { server, site } = this.app;
     this.report.load([]); // so that no figure stands under the names of other runs
     this.drawSides();
-    const redacted = await this.offerWhatNeedsText(scopes);
+    const textless = await this.offerWhatNeedsText(scopes);
+    if (scopes.length < 2 && scopes.some(isLogScope)) {
+      return excuse("Choose B", OTHER_LOG);
+    }
     if (scopes.length < 2) {
       const advice =
-        site.owner && !redacted.length
+        site.owner && !textless.length
           ? "Pick another run, or replay A: a replay keeps the text, so that even a small " +
             "difference shows."
           : "Pick another run.";
@@ -130,19 +136,21 @@ export class CompareView {
   }
 
   /**
-   * Hides the buttons that a redacted run would refuse, and returns the redacted scopes.
+   * Hides the buttons that counters or a redacted run would refuse, and returns the scopes that
+   * hold no text.
    * @param {string[]} scopes
    */
   async offerWhatNeedsText(scopes) {
     // If a scope does not open, the comparison says why.
     const redacted = await this.app.server
-      .read("redacted_scopes", { scopes })
+      .read("redacted_scopes", { scopes: scopes.filter((scope) => !isLogScope(scope)) })
       .catch(() => /** @type {string[]} */ ([]));
+    const textless = [...redacted, ...scopes.filter(isLogScope)];
     if (scopes.join() === this.scopes.join()) {
-      this.replayButton.hidden = redacted.includes(scopes[0]);
-      this.saveButton.hidden = redacted.length > 0;
+      this.replayButton.hidden = textless.includes(scopes[0]);
+      this.saveButton.hidden = textless.length > 0;
     }
-    return redacted;
+    return textless;
   }
 
   /** Shows a side for each scope, and an empty one for adding another. */

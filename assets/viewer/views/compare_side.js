@@ -1,5 +1,6 @@
-// One side of a comparison: the choice of a run and, in a set, of all of it or one trace.
+// One side of a comparison: a run, one trace of a set, or an engine's counters.
 
+import { isLogScope, logScope } from "../app/address.js";
 import { button, setOptions } from "../common/controls.js";
 import { box, el, fill } from "../common/dom.js";
 import { counted, range } from "../common/numbers.js";
@@ -34,6 +35,15 @@ function runGroup(label, runs) {
   return runs.length ? el("optgroup", { label }, runs.map(runOption)) : null;
 }
 
+/**
+ * Makes the group of options for engines' saved counters, or null if there are none.
+ * @param {string[]} names
+ */
+function countersGroup(names) {
+  const options = names.map((name) => el("option", { value: logScope(name) }, name));
+  return names.length ? el("optgroup", { label: "Engines' counters" }, options) : null;
+}
+
 export class Side {
   /**
    * @param {number} place
@@ -63,15 +73,17 @@ export class Side {
    * @param {RunList} runs
    * @param {string} scope Empty for the side that adds another run.
    */
-  draw({ given, saved, examples }, scope = "") {
-    const [id] = scope.split(":");
+  draw({ given, saved, counters, examples }, scope = "") {
+    const id = isLogScope(scope) ? scope : scope.split(":")[0];
     const chosen = [...given, ...saved, ...examples].find((run) => run.id === id);
+    const isHere = Boolean(chosen) || counters.map(logScope).includes(id);
     const standIn = id ? `${id} (not here)` : "Add a run…";
     fill(
       this.runSelect,
-      chosen ? null : el("option", { value: id }, standIn),
+      isHere ? null : el("option", { value: id }, standIn),
       runGroup("Opened at the start", given),
       runGroup("Saved", saved),
+      countersGroup(counters),
       runGroup("Examples", examples),
     );
     this.runSelect.value = id;

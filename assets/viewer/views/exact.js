@@ -16,6 +16,7 @@ import { Viewer } from "../trace/viewer.js";
 
 /** @typedef {{ scope: string, more: string, costs: string, policy: string }} Question */
 
+export const COSTS_LABEL = "Your server's ms for a verify of each width, and for the drafter";
 const INVITATION =
   "Draft once at every position of the answer, and any policy can be run along it exactly: fewer " +
   "drafts, a tree, a cutoff or lookup.";
@@ -25,7 +26,7 @@ const INVITATION =
  * @param {string} key
  * @param {string} example
  */
-function addressInput(key, example) {
+export function addressInput(key, example) {
   return el("input", {
     id: `lens-policy-${key}`,
     type: "text",
@@ -40,7 +41,7 @@ function addressInput(key, example) {
  * @param {HTMLInputElement} input
  * @param {string} value
  */
-function showApplied(input, value) {
+export function showApplied(input, value) {
   if (input.dataset.applied !== value) {
     input.dataset.applied = value;
     input.value = value;
@@ -112,7 +113,7 @@ export class ExactPanel {
       "form",
       { class: "lens-policy-fields", onsubmit: (event) => this.applyForm(event) },
       labelled("More policies", this.moreInput),
-      labelled("Your server's ms for a verify of each width, and for the drafter", this.costsInput),
+      labelled(COSTS_LABEL, this.costsInput),
       el("button", { class: "lens-button" }, "Apply"),
       site.owner && button("Measure here", measure, { title: measureTitle }),
     );

@@ -25,6 +25,23 @@ function titleRow(app, title, tools) {
   return box("row title", el("h2", {}, runsLink, " › ", title), tools);
 }
 
+/**
+ * Makes the links from an engine's counters to the views that take them.
+ * @param {Context} app
+ */
+function countersTools({ router }) {
+  const attributes = { class: "lens-button" };
+  return box(
+    "toolbar",
+    router.link(
+      { view: "compare", a: undefined, b: undefined },
+      attributes,
+      "Compare with another file",
+    ),
+    router.link({ view: "whatif" }, attributes, "What if, with fewer drafts"),
+  );
+}
+
 export class SetView {
   loader = new Loader();
   title = el("span");
@@ -81,7 +98,8 @@ export class ReportView {
     this.app = app;
     this.call = call;
     this.key = key;
-    this.node = box(`view ${key}`, titleRow(app, this.title), this.report.node);
+    const tools = call === "counters" ? countersTools(app) : undefined;
+    this.node = box(`view ${key}`, titleRow(app, this.title, tools), this.report.node);
   }
 
   /**

@@ -9,10 +9,8 @@ from tracing.features.bench.bench_report import bench_report
 from tracing.features.bench.saved_benchmarks import saved_benchmarks
 from tracing.features.compare.comparison_report import comparison_report
 from tracing.features.compare.scoreboard_report import weak_spots
-from tracing.features.doctor import doctor_report, examine
 from tracing.features.lesson import lesson_view
-from tracing.features.servers import counters_report, summarize_counters
-from tracing.features.servers.saved_counters import load_counters, saved_counters
+from tracing.features.servers.saved_counters import SCOPE_PREFIX, saved_counters
 from tracing.features.viewer import set_reports, trace_reports
 from tracing.features.viewer.details import set_table
 from tracing.features.whatif import quick_whatif
@@ -26,6 +24,7 @@ from tracing.runs import library
 from tracing.runs.tables.pages import PAGE_STEPS
 from tracing.stats.pooling import skipped_notes
 from tracing.ui import form
+from tracing.ui.calls.servers import compare_counters
 from tracing.ui.history import entries
 from tracing.ui.wording import for_the_page
 from tracing.ui.workspace import Workspace
@@ -155,6 +154,8 @@ def redacted_scopes(workspace: Workspace, scopes: list[str]) -> list[str]:
 
 def compare(workspace: Workspace, scopes: list[str]) -> list[Block]:
     """The scoreboard of some scopes, against the first."""
+    if any(scope.startswith(SCOPE_PREFIX) for scope in scopes):
+        return compare_counters(workspace, scopes)
     return comparison_report(workspace.scoreboard(scopes))
 
 
@@ -163,15 +164,6 @@ def benchmark(workspace: Workspace, name: str) -> list[Block]:
     if workspace.site.shared or name not in saved_benchmarks():
         raise UserError("That benchmark is not here. Choose another in Runs.")
     return bench_report(load_results(saved_benchmarks()[name]))
-
-
-def counters(workspace: Workspace, name: str) -> list[Block]:
-    """The report of an engine's saved counters, with the doctor's findings."""
-    if workspace.site.shared:
-        raise UserError("An engine's counters are only for the app's owner.")
-    file = load_counters(name)
-    doctor = for_the_page(doctor_report(examine(None, [file])))
-    return [*counters_report(summarize_counters(file)), *doctor]
 
 
 def lesson(workspace: Workspace) -> ViewModel:
@@ -212,7 +204,6 @@ CALLS = (
     redacted_scopes,
     compare,
     benchmark,
-    counters,
     lesson,
     request,
 )

@@ -148,7 +148,8 @@ def test_what_counters_cannot_do_is_refused_by_its_true_cause(cli, tmp_path):
     refusals = {
         "cannot be taken together": ("compare", drafting, TRACE),
         "from 2 to 26": ("compare", drafting),
-        "does not exist": ("compare", drafting, tmp_path / "absent.log"),
+        "absent.log": ("compare", drafting, tmp_path / "absent.log"),
+        "workload.jsonl": ("compare", drafting, INPUTS / "workload.jsonl"),
         "only for traces": ("compare", plain, drafting, "--save-hard", tmp_path / "hard.jsonl"),
         "counts no drafts": ("whatif", plain),
         "takes one file": ("whatif", plain, drafting),

@@ -7,6 +7,7 @@ from dflash2.errors import UserError
 from tracing.counters.files import counters_in
 from tracing.counters.readings import CounterFile
 from tracing.format.trace import Trace
+from tracing.runs.tables.trace_set import open_set
 
 MIXED = (
     "Traces and a server's counters cannot be taken together: counters hold no prompts, and a "
@@ -17,6 +18,7 @@ MIXED = (
 def server_files(sources: Sequence[Trace | Path]) -> list[CounterFile]:
     """Read the sources if they are logs, metrics or benchmarks; empty if none of them is."""
     files = []
+    others = []
     refusals = []
     for source in sources:
         try:
@@ -26,12 +28,12 @@ def server_files(sources: Sequence[Trace | Path]) -> list[CounterFile]:
             continue
         if file:
             files.append(file)
+        else:
+            others.append(source)
     # Among traces, a damaged file is skipped or refused when those are opened.
-    if refusals and (files or len(refusals) == len(sources)):
+    if refusals and (files or not others):
         raise refusals[0]
-    if files and len(files) < len(sources):
-        for source in sources:
-            if isinstance(source, Path) and not source.exists():
-                raise UserError(f"{source} does not exist.")
+    if files and others:
+        open_set(others)  # a file that is no trace either is refused as what it is
         raise UserError(MIXED)
     return files

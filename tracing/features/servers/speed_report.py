@@ -69,7 +69,7 @@ def speed_charts(speeds_by_name: Mapping[str, Sequence[Speed]]) -> list[Block]:
     charts = []
     for measure, words in MEASURES.items():
         lines = []
-        loads = set()
+        loads: set[object] = set()
         for (name, speeds), colour in zip(speeds_by_name.items(), cycle(_LINE_COLOURS)):
             points = [s for s in speeds if s.measure == measure and _is_on_the_axis(s)]
             if points:

@@ -3,7 +3,7 @@
 import sys
 
 import tracing
-from tracing.request.prompt_files import read_prompts
+from tracing.kinds.reading import read_prompts
 
 
 def main(file: str, count: str) -> None:

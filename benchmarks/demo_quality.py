@@ -26,9 +26,9 @@ from dflash2.training.answers import Answer
 from tracing.bundled.published import DEMO_TARGET
 from tracing.engines.model_cache import MODELS
 from tracing.format.consistency import matching_prefix
+from tracing.kinds.reading import read_prompts
 from tracing.report.blocks import with_interval
 from tracing.request.options import resolve
-from tracing.request.prompt_files import read_prompts
 from tracing.request.request import Request
 from tracing.runs.tables.header import loops
 from tracing.stats.intervals import length_interval, ratio_interval

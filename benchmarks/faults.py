@@ -28,8 +28,8 @@ from tracing.features.doctor.experiment import conclusion
 from tracing.features.doctor.finding import Evidence, Finding
 from tracing.features.doctor.probing.search import experiment
 from tracing.features.doctor.verdict import verdict
+from tracing.kinds.reading import read_prompts
 from tracing.request.options import options_from
-from tracing.request.prompt_files import read_prompts
 from tracing.runs.tables.trace_set import open_set
 
 Case = dict[str, Any]  # as it is saved

@@ -12,7 +12,7 @@ from pathlib import Path
 import tracing
 from benchmarks.timing import Rows, ratio, seconds
 from tracing.bundled.gallery import example
-from tracing.request.prompt_files import read_prompts
+from tracing.kinds.reading import read_prompts
 
 _TOKENS = 256
 _ROUNDS = 4  # after one that warms up

@@ -20,8 +20,8 @@ from tracing.features.whatif.drafting import draft
 from tracing.features.whatif.lattices import limit_of
 from tracing.features.whatif.policies import usual_policies
 from tracing.features.whatif.simulate import spent
+from tracing.kinds.reading import read_prompts
 from tracing.request.options import options_from
-from tracing.request.prompt_files import read_prompts
 from tracing.runs.tables.header import header_of
 
 # The options with which a real run drafts as each policy does.

@@ -52,9 +52,11 @@ from tracing.features.whatif.policies import parse_policy
 from tracing.format.failure import raise_if_failed
 from tracing.format.files import MAX_BYTES, Sources
 from tracing.format.trace import Message, Trace
+from tracing.kinds.contents import Kind
+from tracing.kinds.reading import read_answers, read_prompts
+from tracing.kinds.refusals import wanting
 from tracing.request.entries import request_from
 from tracing.request.options import resolve
-from tracing.request.prompt_files import open_prompts, read_prompts
 from tracing.request.request import EMPTY_PROMPT, Request
 from tracing.request.unused import choices_in
 from tracing.runs import library
@@ -118,7 +120,7 @@ def replay_many(
     **options: Any,
 ) -> list[Path]:
     """Draft along every answer in a log or a file of chats, into a folder. As `record_many`."""
-    requests = open_prompts(log).to_replay(_tell)
+    requests = read_answers(log, _tell)
     saved = replay_log(requests, resolve(options), Destination(Path(out)), _listener(progress))
     return _paths_of(saved, skip_long)
 
@@ -188,7 +190,9 @@ def summarize(traces: Sources) -> Summary:
 
 def engine_counters(file: str | Path) -> CounterSummary:
     """The figures in an engine's log, its `/metrics`, or a log of its responses."""
-    return summarize_counters(read_counters(file))
+    with wanting(Kind.COUNTERS, [Path(file)]):
+        counters = read_counters(file)
+    return summarize_counters(counters)
 
 
 def engine_speeds(file: str | Path) -> Speeds:
@@ -198,7 +202,8 @@ def engine_speeds(file: str | Path) -> Speeds:
 
 def load(path: str | Path, max_bytes: int = MAX_BYTES) -> Trace:
     """Open a `.json` or `.json.gz` trace. Anything wrong with it is a one-line `UserError`."""
-    trace = tracing.format.files.load(path, max_bytes)
+    with wanting(Kind.TRACES, [Path(path)]):
+        trace = tracing.format.files.load(path, max_bytes)
     if trace.redacted and trace.redacted.is_older_form:
         warnings.warn(OLDER_REDACTION, SetWarning, stacklevel=2)
     return trace

@@ -22,8 +22,11 @@ CHECK = Operation("check", "check", "“Check it is lossless”")
 COMPARE = Operation("compare", "compare", "Compare")
 EXACT_WHATIF = Operation("whatif(exact=True)", "whatif --exact", "What if")
 PROBE = Operation("doctor(probe=True)", "doctor --probe", "“Probe likely fixes”")
-RECORD_FILE = Operation("record_many", "trace --prompts", "“Read a prompt file or log” in Runs")
-REPLAY_LOG = Operation("replay_many", "replay --prompts", "“Read a prompt file or log” in Runs")
+RECORD_FILE = Operation("record_many", "trace --prompts", "Open")
+REPLAY_LOG = Operation("replay_many", "replay --prompts", "Open")
+REPLAY_TRACE = Operation("replay", "replay TRACE", "Compare")
+SHOW_COUNTERS = Operation("engine_counters", "show", "Open")
+SHOW_TRACES = Operation("summarize", "show", "Open")
 
 
 @dataclass(frozen=True)

@@ -71,9 +71,9 @@ def _replay_log(log: Path, given: Given, out: Path, skip_long: bool) -> None:
     from tracing.cli.console import listening, say, say_saved, tell
     from tracing.features.doctor import against_the_server
     from tracing.features.record import Destination, replay_log
-    from tracing.request.prompt_files import open_prompts
+    from tracing.kinds.reading import read_answers
 
-    requests = open_prompts(log).to_replay(tell)
+    requests = read_answers(log, tell)
     with listening() as listener:
         saved = replay_log(requests, resolve(given), Destination(out), listener)
     if saved.summary:

@@ -114,14 +114,14 @@ def _given_options(flags: dict[str, Any]) -> Given:
 def one_request(prompt: str | None, messages: Path | None) -> "Request":
     """The request in --prompt or --messages. With both, the prompt is the next user turn."""
     from tracing.cli.console import tell
-    from tracing.request.prompt_files import open_prompts
+    from tracing.kinds.reading import read_prompt_file
     from tracing.request.request import EMPTY_PROMPT, Request
 
     if prompt is not None and not prompt.strip():
         raise UserError(EMPTY_PROMPT)
     if messages is None:
         return Request.of(prompt or "")
-    file = open_prompts(messages)
+    file = read_prompt_file(messages)
     first, *others = file.requests
     if others or first.follow_ups:
         raise UserError(f"{messages} holds several prompts, not one conversation. Use --prompts.")

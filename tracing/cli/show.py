@@ -36,7 +36,7 @@ def show(
     ] = None,
 ) -> None:
     """Statistics of traces, or of an engine's log, /metrics or responses."""
-    from tracing.cli.console import say
+    from tracing.cli.console import read_set, say
     from tracing.counters.files import split_sources
 
     if fail_below is not None and not fail_below >= 1:
@@ -44,6 +44,8 @@ def show(
             f"--fail-below takes tokens a step, which are 1 or more, not {fail_below:g}."
         )
     counter_files, trace_paths = split_sources(traces)
+    if counter_files and trace_paths:
+        read_set(trace_paths, None)  # a file that is no trace either is refused as what it is
     if counter_files and (trace_paths or full or steps):
         raise UserError("Counters hold no steps. Show them apart from traces, with no other flag.")
     if counter_files:

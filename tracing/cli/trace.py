@@ -39,7 +39,7 @@ def trace(
     from tracing.cli.console import tell
     from tracing.engines.listener import Listener
     from tracing.features.servers import is_stock
-    from tracing.request.prompt_files import read_prompts
+    from tracing.kinds.reading import read_prompts
 
     if (prompts is None) == (prompt is None and messages is None):
         raise UserError("Give either --prompt TEXT (or --messages FILE) or --prompts FILE.")

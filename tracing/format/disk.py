@@ -8,7 +8,7 @@ import os
 import re
 import time
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -31,6 +31,10 @@ _FIRST_BYTES = 200  # enough to tell what sort of file it is
 SETTLED_SECONDS = 2.0  # the coarsest clock of a file system: a younger file may change unseen
 
 
+class NotText(UserError):
+    """A file holds binary data."""
+
+
 def read_limited(path: Path, limit: int) -> bytes:
     """The file's bytes, unzipped if it is gzip, whatever its name."""
     too_large = UserError(f"{path.name} is over the limit of {limit >> 20:,} MiB, unzipped.")
@@ -47,7 +51,7 @@ def read_limited(path: Path, limit: int) -> bytes:
         return b"".join(chunks)
 
 
-def text_pieces(path: Path) -> Iterator[str]:
+def text_pieces(path: Path) -> Generator[str, None, None]:
     """Yield a file's text a piece at a time, unzipped if it is gzip, and without its NULs.
 
     The encoding is told from the start of the text. Bytes that do not fit it are replaced.
@@ -146,7 +150,7 @@ def _encoding(data: bytes, name: str) -> str:
     uncoloured = data.replace(b"\x1b[", b"[")  # a terminal's codes would make it pass for binary
     guess = chardet.detect(uncoloured, max_bytes=len(data) + 1, exclude_encodings=_NEVER_GUESSED)
     if guess["encoding"] is None:
-        raise UserError(f"{name} is not a text file: it looks like {guess['mime_type']}.")
+        raise NotText(f"{name} is not a text file: it looks like {guess['mime_type']}.")
     return guess["encoding"]
 
 

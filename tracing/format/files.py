@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from dflash2.errors import UserError, explain, first_line
-from tracing.format import disk, memory
+from tracing.format import disk, memory, results
 from tracing.format.consistency import contradiction
 from tracing.format.trace import FORMAT, MAX_TOKENS, VERSION, Step, Trace
 
@@ -19,6 +19,9 @@ MAX_BYTES = 1 << 30
 MAX_SETTINGS_DEPTH = 16
 _STEP_KEYS = (b'"position"', b'"timings"')  # a step begins and ends with these
 _LONG_BYTES = 16 << 20  # the garbage collector is kept from scanning a trace that is longer
+_MARK = re.compile(rf'"format"\s*:\s*"({FORMAT}|{results.FORMAT})"')
+_MARK_LENGTH = 200  # at most, with the spaces in it
+_SMALL_BYTES = 1 << 20  # a file of this size is cheap to parse, which says best why it is no trace
 
 Sources = Trace | str | Path | Sequence[Trace | str | Path]
 
@@ -26,7 +29,44 @@ Sources = Trace | str | Path | Sequence[Trace | str | Path]
 def load(path: str | Path, max_bytes: int = MAX_BYTES) -> Trace:
     """Open a `.json` or `.json.gz` trace. Anything wrong with it is a one-line `UserError`."""
     path = Path(path)
+    if not _declared_at_start(path) and _is_large(path) and not declared_format(path):
+        raise _lacks_mark(path.name)
     return parse(disk.read_limited(path, max_bytes), path.name)
+
+
+def declared_format(path: Path) -> str | None:
+    """The format that a file says it has, if it is a trace or a benchmark's results.
+
+    The file is not held in memory, and may yet be damaged.
+    """
+    if declared := _declared_at_start(path):
+        return declared
+    disk.check_expansion(path)
+    text = ""
+    with suppress(disk.NotText):
+        for piece in disk.text_pieces(path):
+            if not text:
+                piece = piece.lstrip()
+                if piece and not piece.startswith("{"):
+                    return None
+            text = text[-_MARK_LENGTH:] + piece
+            if mark := _MARK.search(text):
+                return mark[1]
+    return None
+
+
+def _declared_at_start(path: Path) -> str | None:
+    start = disk.first_bytes(path).decode("latin-1")
+    mark = _MARK.search(start)
+    return mark[1] if mark and start.startswith("{") else None
+
+
+def _is_large(path: Path) -> bool:
+    return len(disk.first_bytes(path, _SMALL_BYTES)) == _SMALL_BYTES
+
+
+def _lacks_mark(name: str) -> UserError:
+    return UserError(f'{name} is not a trace: it lacks "format": "{FORMAT}".')
 
 
 def parse(data: bytes, name: str = "The file") -> Trace:
@@ -115,6 +155,8 @@ def _document(text: bytes, name: str) -> Any:
         reason = first_line(error)
     if not text.lstrip().startswith((b"{", b"[")):
         raise UserError(f"{name} is not JSON, so it is not a trace.")
+    if "trailing characters" in reason and FORMAT.encode() not in text:
+        raise _lacks_mark(name)
     if "EOF" in reason:
         raise UserError(f"{name} is cut off before its end. Copy or record it again.")
     if "recursion" in reason:
@@ -124,7 +166,7 @@ def _document(text: bytes, name: str) -> Any:
 
 def _check_version(raw: Any, name: str) -> None:
     if not isinstance(raw, dict) or raw.get("format") != FORMAT:
-        raise UserError(f'{name} is not a trace: it lacks "format": "{FORMAT}".')
+        raise _lacks_mark(name)
     version = raw.get("version")
     if type(version) is not int or version < 1:
         raise UserError(f"{name} has no valid format version.")

@@ -10,6 +10,7 @@ from dflash2.errors import UserError, explain
 from tracing.format import disk, memory
 from tracing.format.trace import Amount, Count, Part, Run
 
+FORMAT = "dflash2-bench"
 _MAX_BYTES = 256 << 20
 _REQUEST_KEYS = (b'"prompt"', b'"loops"')  # a request's result begins and ends with these
 _MOST_ROWS = 1000  # of arms, and of timings: a report sets each against all the others

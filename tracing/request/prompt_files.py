@@ -117,11 +117,6 @@ class PromptFile:
         return f"The response to request {number} is {reason}{more}."
 
 
-def read_prompts(path: str | Path, tell: Tell = lambda notice: None) -> list[Request]:
-    """The requests to run."""
-    return open_prompts(path).to_run(tell)
-
-
 def open_prompts(path: str | Path) -> PromptFile:
     """Read a file of prompts or of logged requests, in any of the formats."""
     path = Path(path)

@@ -21,6 +21,8 @@ from dflash2.errors import UserError
 from tracing.bundled.gallery import EXAMPLES
 from tracing.format.files import Sources, folders_in, load, trace_files, traces_in
 from tracing.format.trace import Trace, content_hash
+from tracing.kinds.contents import Kind
+from tracing.kinds.refusals import wanting
 from tracing.runs.folder import (
     add_to_header,
     id_by_name,
@@ -123,6 +125,9 @@ def runs_in(*folders: Path) -> list[SavedRun]:
     """The runs in some folders, newest first. Each folder is a run, or holds runs."""
     places = []
     for folder in folders:
+        if folder.is_file():
+            with wanting(Kind.TRACES, [folder]):
+                raise UserError(f"{folder} is a file, not a folder of runs.")
         if traces_in(folder):
             places.append(folder)
         else:
@@ -169,10 +174,12 @@ def one_trace(source: Trace | str | Path) -> Trace:
     """The trace that a file, a folder or a run's id stands for. Several are refused."""
     if isinstance(source, Trace):
         return source
-    first, *others = trace_files([path_of(source)])
-    if others:
-        raise UserError(f"{source} holds {1 + len(others)} traces. Give one of them.")
-    return load(first)
+    path = path_of(source)
+    with wanting(Kind.TRACES, [path]):
+        first, *others = trace_files([path])
+        if others:
+            raise UserError(f"{source} holds {1 + len(others)} traces. Give one of them.")
+        return load(first)
 
 
 @contextmanager
@@ -225,7 +232,8 @@ def add_files(files: Sequence[Path]) -> Path:
     for run in saved_runs():
         if run.settings.get("uploaded") == digest and run.traces == len(files):
             return run.path
-    settings = trace_settings(_first_that_opens(files))  # the trace itself is not kept meanwhile
+    with wanting(Kind.TRACES, files):
+        settings = trace_settings(_first_that_opens(files))  # the trace itself is not kept
     name = files[0].name
     if len(files) > 1:
         name += f" and {len(files) - 1} more"

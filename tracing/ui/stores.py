@@ -14,6 +14,8 @@ from pydantic_core import to_json
 from dflash2.errors import UserError
 from tracing.format import disk, files, memory
 from tracing.format.trace import Trace, content_hash, dumps
+from tracing.kinds.contents import Kind
+from tracing.kinds.refusals import wanting
 from tracing.runs import library
 from tracing.runs.folder import new_id, result_entry, trace_settings
 from tracing.runs.library import SavedRun
@@ -61,7 +63,8 @@ class Store(ABC):
         if not self._given or (len(self._given) == 1 and runs):
             return runs
         paths = [path.resolve() for path in self._given]
-        count = len(files.trace_files(self._given))
+        with wanting(Kind.TRACES, self._given):
+            count = len(files.trace_files(self._given))
         return [SavedRun(self._pool_id, _name_of_files(paths), paths[0], count), *runs]
 
     def first_sources(self) -> Sequence[Path]:

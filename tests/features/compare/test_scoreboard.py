@@ -6,7 +6,7 @@ import pytest
 import tracing
 from tests.builders import lengths, step, trace
 from tracing.format.trace import Message
-from tracing.request.prompt_files import read_prompts
+from tracing.kinds.reading import read_prompts
 
 
 def answer(number, steps, **run):

@@ -11,9 +11,9 @@ from tests.conftest import INPUTS, json_lines, words_for
 from tracing.engines.chat import Chat
 from tracing.engines.vllm import protocol
 from tracing.format.trace import Run, Values
+from tracing.kinds.reading import read_prompts
 from tracing.report.sentences import sentence
 from tracing.request.entries import entry_request
-from tracing.request.prompt_files import read_prompts
 from tracing.runs.tables.outcomes import outcomes
 
 pytestmark = pytest.mark.filterwarnings("ignore::tracing.RequestWarning")

@@ -6,7 +6,7 @@ import pytest
 
 from tests.conftest import INPUTS, json_lines
 from tests.features.servers.conftest import ANSWER, rows_in
-from tracing.request.prompt_files import read_prompts
+from tracing.kinds.reading import read_prompts
 
 ASKED = {"role": "user", "content": "Hi"}
 TOOL = {"function": {"parameters": {"z": 1, "a": 2}, "name": "f", "x": 3}, "type": "function"}

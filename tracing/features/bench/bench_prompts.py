@@ -9,8 +9,9 @@ from huggingface_hub import snapshot_download
 
 from dflash2.errors import UserError, first_line
 from tracing.bundled.datasets import DATASETS, Dataset
+from tracing.kinds.reading import read_prompts
 from tracing.request.entries import request_from
-from tracing.request.prompt_files import Tell, read_prompts
+from tracing.request.prompt_files import Tell
 from tracing.request.request import Request
 
 _AUTHORS_SEED = 42  # of their shuffle

@@ -11,8 +11,9 @@ from tracing.engines.asking import notices_of
 from tracing.engines.listener import Listener
 from tracing.engines.preflight import notice_lines
 from tracing.features.train.effect import TrainingEffect
+from tracing.kinds.reading import read_answers, read_prompts
 from tracing.request.options import Options, resolve
-from tracing.request.prompt_files import Tell, open_prompts, read_prompts
+from tracing.request.prompt_files import Tell
 from tracing.request.request import Request
 
 MEASURED_ON = {"held_out": "your held-out answers", "general": "the general prompts"}
@@ -59,7 +60,7 @@ def train(plan: TrainingPlan, given: Mapping[str, Any], out: Path, listener: Lis
     sets = [_prompt_set(path, listener.tell) for path in plan.prompts]
     logged = []
     for path in plan.logged:
-        logged += open_prompts(path).to_replay(listener.tell)
+        logged += read_answers(path, listener.tell)
     general = []
     if plan.general or plan.init:
         general = read_prompts(plan.general or asset("general-prompts.txt"), listener.tell)

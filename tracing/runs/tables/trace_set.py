@@ -14,6 +14,8 @@ import pyarrow as pa
 from dflash2.errors import UserError
 from tracing.format.files import Sources, trace_files
 from tracing.format.trace import Run, Trace
+from tracing.kinds.contents import Kind
+from tracing.kinds.refusals import wanting
 from tracing.runs.tables.header import Header
 from tracing.runs.tables.shards import Shard, Source, changed, groups, trace_from
 
@@ -170,8 +172,16 @@ def open_set(sources: Sources, progress: Callable[[str, float], object] | None =
         sources = [sources]
     if not sources:
         raise UserError("No trace was given.")
-    shard_sources = _by_shard(sources)
-    named_files = {Path(source) for source in sources if not isinstance(source, Trace)}
+    paths = [Path(source) for source in sources if not isinstance(source, Trace)]
+    with wanting(Kind.TRACES, paths):
+        return _read_shards(_by_shard(sources), set(paths), progress)
+
+
+def _read_shards(
+    shard_sources: list[list[Any]],
+    named_files: set[Path],
+    progress: Callable[[str, float], object] | None,
+) -> TraceSet:
     members: list[_Member] = []
     skipped: list[SkippedFile] = []
     total = sum(map(len, shard_sources))

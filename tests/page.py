@@ -20,7 +20,8 @@ class Page:
 
     def __init__(self, **site):
         self.workspace = People(Site(**site)).workspace("a sign-in")
-        self.settings = self.call("site")["form"]["defaults"]
+        form = self.call("site")["form"]
+        self.settings = form["defaults"] if form else None  # an app that only views has no form
 
     def call(self, call_name, /, **arguments):
         answer = json.loads(answer_call(self.workspace, call_name, arguments))
@@ -48,7 +49,7 @@ class Page:
 
     def run_file(self, path, call_name="run_file"):
         """Runs or replays a prompt file, and gives the id of its run."""
-        self.call("read_file", path=self.upload(path))
+        self.call("open_files", paths=[self.upload(path)])
         return self.job(call_name, name=path.name, settings=self.settings)["address"]["run"]
 
     def listed(self, run_id):

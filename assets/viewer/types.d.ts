@@ -462,6 +462,10 @@ interface FilePreview {
   name: string;
   requests: number;
   answers: number;
+  areReferences: boolean;
+  suitsReplay: boolean;
+  /** The saved name of the counters that were opened with it. */
+  counters: string | null;
   ownOptions: boolean;
   blocks: Block[];
 }
@@ -502,11 +506,10 @@ interface Answers {
     settings: Settings;
   };
   preview: FilePreview | null;
-  read_file: null;
+  replay_models: { target: string; drafter: string | null; changed: string[] };
   close_file: null;
-  open_files: Address;
+  open_files: Address & { note?: string; waiting?: string };
   open_traces: string[];
-  open_benchmark: string;
   download: SavedFile;
   download_hard: SavedFile;
   download_lesson: SavedFile;

@@ -24,7 +24,6 @@ from tests.browser.actions import (
 from tests.conftest import INPUTS, json_lines, words_for
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
-READ = "Read a prompt file or log"
 
 
 @pytest.fixture(scope="module")
@@ -42,13 +41,13 @@ def test_a_file_is_previewed_with_its_notices_and_runs_with_its_own_options(url,
     page = visit(url)
     tab(page, "Runs")
     preview = page.get_by_label("Preview")
-    upload(page, READ, INPUTS / "shift-jis.csv")
+    upload(page, "Open", INPUTS / "shift-jis.csv")
     expect(preview).to_contain_text("is not Unicode")
-    upload(page, READ, INPUTS / "list.yaml")
+    upload(page, "Open", INPUTS / "list.yaml")
     expect(message(page)).to_contain_text("YAML")
-    expect(preview).to_be_hidden()
+    expect(preview).to_contain_text("shift-jis.csv")
 
-    upload(page, READ, INPUTS / "request-options.jsonl")
+    upload(page, "Open", INPUTS / "request-options.jsonl")
     expect(preview).to_contain_text("Not honoured: response_format")
     page.reload()
     button(page, "Run 1 request").dblclick()
@@ -68,7 +67,7 @@ def test_a_log_is_replayed(url, visit, tmp_path):
     chats = json.loads((INPUTS / "sharegpt.json").read_text().replace("plum", "<b>plum</b>"))
     page = visit(url)
     tab(page, "Runs")
-    upload(page, READ, json_lines(tmp_path / "chats.jsonl", chats))
+    upload(page, "Open", json_lines(tmp_path / "chats.jsonl", chats))
     press(page, "Replay 3 logged answers")
     expect(page.get_by_label("Doctor, on the whole set")).to_contain_text("cannot-tell")
     card(page, "3 traces").locator("tbody tr").first.click()

@@ -264,7 +264,7 @@ def test_an_opened_benchmark_keeps_its_own_name(url, visit, tmp_path):
     arm = Arm(drafter=MARKUP, concurrency=1, run=example("arithmetic").run, requests=[request])
     for dataset in ("mine", "theirs"):
         results = Results(format="dflash2-bench", version=1, dataset=dataset, prompts=1, arms=[arm])
-        upload(page, "Open a benchmark", results.save(tmp_path / "results.json"))
+        upload(page, "Open", results.save(tmp_path / "results.json"))
         expect(seen(page, "h2")).to_contain_text(f"results-{dataset}")
         tab(page, "Runs")
     card(page, "Benchmarks").get_by_text("results-mine").click()

@@ -202,8 +202,7 @@ def test_a_set_is_run_walked_checked_whole_and_deleted(url, visit, folder, tmp_p
         "id;Prompt\r\n1;Zebras?\r\n2;Apples?\r\n3;Mice?", encoding="utf-16"
     )
     page = visit(url)
-    tab(page, "Runs")
-    upload(page, "Read a prompt file or log", tmp_path / "set.csv")
+    upload(page, "Open", tmp_path / "set.csv")
     press(page, "Run 3 requests")
     prompts = card(page, "3 traces")
     prompts.get_by_role("button", name="Prompt").click()

@@ -211,10 +211,10 @@ import sys
 from pathlib import Path
 
 import tracing
-from tracing.ui.calls.files import _counters_among
+from tracing.kinds.contents import contents_of
 
 path = Path(sys.argv[1])
-print(tracing.engine_counters(path).steps, len(tracing.doctor(path)), len(_counters_among([path])))
+print(tracing.engine_counters(path).steps, len(tracing.doctor(path)), contents_of(path, True).kinds)
 """
 
 
@@ -246,8 +246,8 @@ EXPANDING = {
         "over 500,000 entries without counters",
     ),
     "nesting": ("", "[", 200, "is not a trace"),
-    "no counters": ("", CHATTER, 200, "Nor does it hold an engine's"),
-    "requests": ("", json.dumps({"prompt": CHATTER}) + "\n", 200, "replay --prompts"),
+    "no counters": ("", CHATTER, 200, "has no counters of speculative decoding"),
+    "requests": ("", json.dumps({"prompt": CHATTER}) + "\n", 200, "trace --prompts"),
     "blank lines": ("", "\n", 4000, "unzips to over 10,000,000 lines"),
     "counters": ("", LINE, 1000, "unzips to over 512 MiB"),
     "zeros": ("", "\0", 4000, "unzips to over 512 MiB"),

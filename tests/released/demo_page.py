@@ -37,7 +37,7 @@ class Page:
         """Run or replay a file on the tiny pair, and return the job once it has ended."""
         typed = {option: str(value) for option, value in PAIR.items()}
         settings = self._visitor.form["defaults"] | typed
-        self._visitor.call("read_file", path=self._upload(name))
+        self.open_file(name)
         self._visitor.call(FILE_JOBS[name], name=name, settings=settings)
         return self._finished_job()
 

@@ -117,7 +117,7 @@ def test_a_set_keeps_its_finished_traces(started, tmp_path, job):
     with started(COMMAND) as (app, page):
         settings = page.form["defaults"] | {"max_new_tokens": "60"}
         if job == "run_file":
-            page.call("read_file", path=page.upload("many.txt", b"one\n" * 200))
+            page.call("open_files", paths=[page.upload("many.txt", b"one\n" * 200)])
             page.call("run_file", name="many.txt", settings=settings)
             earlier = []
         else:

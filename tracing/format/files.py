@@ -21,7 +21,6 @@ _STEP_KEYS = (b'"position"', b'"timings"')  # a step begins and ends with these
 _LONG_BYTES = 16 << 20  # the garbage collector is kept from scanning a trace that is longer
 _MARK = re.compile(rf'"format"\s*:\s*"({FORMAT}|{results.FORMAT})"')
 _MARK_LENGTH = 200  # at most, with the spaces in it
-_SMALL_BYTES = 1 << 20  # a file of this size is cheap to parse, which says best why it is no trace
 
 Sources = Trace | str | Path | Sequence[Trace | str | Path]
 
@@ -29,7 +28,7 @@ Sources = Trace | str | Path | Sequence[Trace | str | Path]
 def load(path: str | Path, max_bytes: int = MAX_BYTES) -> Trace:
     """Open a `.json` or `.json.gz` trace. Anything wrong with it is a one-line `UserError`."""
     path = Path(path)
-    if not _declared_at_start(path) and _is_large(path) and not declared_format(path):
+    if not _declared_at_start(path) and disk.is_large(path) and not declared_format(path):
         raise _lacks_mark(path.name)
     return parse(disk.read_limited(path, max_bytes), path.name)
 
@@ -59,10 +58,6 @@ def _declared_at_start(path: Path) -> str | None:
     start = disk.first_bytes(path).decode("latin-1")
     mark = _MARK.search(start)
     return mark[1] if mark and start.startswith("{") else None
-
-
-def _is_large(path: Path) -> bool:
-    return len(disk.first_bytes(path, _SMALL_BYTES)) == _SMALL_BYTES
 
 
 def _lacks_mark(name: str) -> UserError:

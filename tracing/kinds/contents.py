@@ -16,8 +16,7 @@ from tracing.format.files import declared_format, trace_files
 from tracing.kinds.server_output import is_mostly_log
 from tracing.request.prompt_files import PromptFile, open_prompts, parse_prompts
 
-_SMALL_BYTES = 1 << 20  # a file of this size is read whole, even if only its kind is wanted
-_START_CHARACTERS = 200_000  # of a larger file, these show its kind
+_START_CHARACTERS = 200_000  # of a large file, these show its kind
 _GLANCE_BYTES = 64 << 10
 
 
@@ -46,8 +45,8 @@ class Contents:
     counters: CounterFile | None = None
     prompts: PromptFile | None = None  # of a large file only the first, unless it was read whole
     # Why a reader gave up. With no counters and no such problem, the file surely has none.
-    counters_problem: str | None = None
-    prompts_problem: str | None = None
+    counters_problem: str = ""
+    prompts_problem: str = ""
 
 
 def contents_of(path: Path, all_prompts: bool = False) -> Contents:
@@ -120,7 +119,9 @@ def _with_prompts(contents: Contents, all_prompts: bool) -> Contents:
     try:
         prompts = open_prompts(path) if all_prompts else _first_prompts(path)
     except UserError as error:
-        return replace(contents, prompts_problem=error.message)
+        if all_prompts and disk.is_large(path):  # its start may still show what it is
+            contents = _with_prompts(contents, all_prompts=False)
+        return replace(contents, prompts=None, prompts_problem=error.message)
     kinds = contents.kinds | Kind.PROMPTS
     if any(request.answer_places() for request in prompts.requests) and prompts.count_answers():
         kinds |= Kind.ANSWERS
@@ -144,7 +145,7 @@ def _is_server_output(path: Path, has_counters: bool) -> bool:
 
 def _first_prompts(path: Path) -> PromptFile:
     """The prompts of a small file or a binary table, and otherwise those at the file's start."""
-    if len(disk.first_bytes(path, _SMALL_BYTES)) < _SMALL_BYTES:
+    if not disk.is_large(path):
         return open_prompts(path)
     try:
         start = _start_of(path)

@@ -58,9 +58,8 @@ def why_nothing_opens(contents: Contents) -> str:
     name = contents.path.name
     if Kind.SERVER_OUTPUT in contents.kinds:
         return f"{name} {what_it_is(contents.kinds)}." + _NO_COUNTERS + _IF_PROMPTS
-    return f"{name} holds no trace, benchmark or counters, and cannot be read as prompts. " + (
-        contents.prompts_problem or ""
-    )
+    nothing = f"{name} holds no trace, benchmark or counters, and cannot be read as prompts. "
+    return nothing + contents.prompts_problem
 
 
 def _refusal(path: Path, wanted: Kind, problem: str) -> str | None:

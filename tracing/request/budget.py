@@ -34,6 +34,10 @@ class Budget:
         self._left = MAX_READ_BYTES
         self._spent_on: Counter[str] = Counter()
 
+    @property
+    def spent(self) -> int:
+        return self._spent_on.total()
+
     def spend(self, size: int, cause: str) -> None:
         """Take `size` bytes, or refuse the file. `cause` is worded to follow "because of"."""
         self._left -= size

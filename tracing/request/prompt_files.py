@@ -38,6 +38,7 @@ class PromptFile:
     name: str
     requests: list[Request]  # in order, repeats included
     notices: list[str]  # about the file as a whole
+    size: int = 0  # about how many bytes its requests take
 
     def to_run(self, tell: Tell) -> list[Request]:
         """The requests for the model to answer. The file's notices go to `tell`."""
@@ -151,7 +152,7 @@ def parse_prompts(data: bytes, name: str) -> PromptFile:
         notices.append(_skipped_notice(skipped, len(entries)))
     if tags := dict.fromkeys(tag for request in requests for tag in request.tags):
         notices.append(f"Kept as tags, which the model does not see: {listed(tags, _TAGS_NAMED)}.")
-    return PromptFile(name, requests, notices)
+    return PromptFile(name, requests, notices, size=len(data) + budget.spent)
 
 
 def _with_reference_logged(request: Request) -> Request:

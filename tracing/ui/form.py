@@ -24,6 +24,9 @@ from tracing.ui.site import VISITOR_BLOCK_SIZE, Site
 Values = Mapping[str, str | bool]  # as they are typed
 # The fields that are always in sight. The rest fold away.
 _USUAL = ("drafter", "temperature", "max_new_tokens", "block_size", "selector")
+# These change no figure of a replay, or are named by themselves.
+_UNTOLD = ("target", "drafter", "device", "timeout", "max_new_tokens")
+_LONGEST_TOLD = 60  # characters of a value
 
 
 def offered(site: Site) -> dict[str, Option]:
@@ -143,6 +146,28 @@ def options(site: Site, values: Values) -> Options:
         models = replace(resolved.models, trust_remote_code=False, allow_pickle=False)
         return replace(resolved, models=models)
     return resolved
+
+
+def changes_to_a_replay(options: Options) -> list[str]:
+    """In words, the settings that are not the pair's usual ones, as in "selector off".
+
+    Those that the app was started with count as well.
+    """
+    models = options.models
+    usual = resolve({"target": models.target, "drafter": models.drafter}).flat()
+    changes = []
+    for name, value in options.flat().items():
+        label = OPTIONS[name].label
+        if not label or name in _UNTOLD or value == usual[name]:
+            continue
+        if isinstance(value, bool):
+            told = "on" if value else "off"
+        else:
+            told = " ".join(str(_as_typed(value)).split()) or "not set"
+        if len(told) > _LONGEST_TOLD:
+            told = told[: _LONGEST_TOLD - 1] + "…"
+        changes.append(f"{label[0].lower()}{label[1:]} {told}")
+    return changes
 
 
 def _read(option: Option, value: str | bool) -> Any:

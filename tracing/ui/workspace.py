@@ -103,6 +103,14 @@ def _run_id_of(scope_name: str) -> str:
     return scope_name.partition(":")[0]
 
 
+@dataclass(frozen=True)
+class WaitingFile:
+    """Requests that were opened, and wait to be run or replayed. A reload finds them."""
+
+    prompts: PromptFile
+    counters: str | None = None  # the saved name of the counters that were opened with them
+
+
 class Workspace:
     """One person's runs, job and results. The queue and the two caches are everyone's."""
 
@@ -117,7 +125,7 @@ class Workspace:
         self.store: Store = VisitorStore(site) if site.shared else LibraryStore(site)
         self.job: Job | None = None
         self._stopping: Job | None = None  # the one before, which may not have saved its run yet
-        self.prompt_file: PromptFile | None = None  # read, and waiting to be run
+        self.waiting_file: WaitingFile | None = None
         self.last_call = time.monotonic()
         self._experiments = Recent(_VISITOR_EXPERIMENTS if site.shared else _OWNER_EXPERIMENTS)
         self._starting = threading.Lock()

@@ -27,6 +27,8 @@ export class Context {
    * @type {Filter | null}
    */
   pendingFilter = null;
+  /** Whether Open has read requests, to which Runs has yet to give the focus. */
+  hasJustOpened = false;
   /** Tells the browser's other tabs of a sign-out. */
   signOuts = new BroadcastChannel("dflash2-lens sign-outs");
 

@@ -15,6 +15,18 @@ const TABS = {
 /** These have no tab of their own. */
 const VIEWS_UNDER_RUNS = ["set", "bench", "counters"];
 
+/**
+ * Returns the kinds of file that Open takes on a site.
+ * @param {Site} site
+ */
+export function whatOpens({ shared, owner }) {
+  if (shared) {
+    return "a trace, or several as a set";
+  }
+  const toView = "traces, a benchmark's results, or a server's log or /metrics";
+  return owner ? `prompts, logged requests, ${toView}` : toView;
+}
+
 export class Header {
   /** @param {Context} app */
   constructor(app) {
@@ -26,7 +38,7 @@ export class Header {
       "toolbar",
       fileButton("Open", (files) => this.open(files), {
         multiple: true,
-        title: "Open a trace, several as a set, or an engine's log or /metrics",
+        title: `Open ${whatOpens(app.site)}`,
       }),
       app.settings?.opener,
       app.settings?.node,
@@ -59,8 +71,12 @@ export class Header {
   open(files) {
     const { app } = this;
     app.attempt(async () => {
-      const address = await app.openFiles("open_files", files);
+      const { note, waiting, ...address } = await app.openFiles("open_files", files);
+      app.hasJustOpened = Boolean(waiting);
       app.router.go(address);
+      if (note) {
+        app.status.say(note, { stays: true });
+      }
     });
   }
 

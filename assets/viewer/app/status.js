@@ -26,11 +26,11 @@ export class Status {
   timer = 0;
 
   /**
-   * Shows a message for a while. An error, or a message with a link, stays until it is dismissed.
+   * Shows a message for a while. One that `stays`, as errors and links do, has to be dismissed.
    * @param {string} text
-   * @param {{ failed?: boolean, link?: HTMLElement | null }} options
+   * @param {{ failed?: boolean, link?: HTMLElement | null, stays?: boolean }} options
    */
-  say(text, { failed = false, link } = {}) {
+  say(text, { failed = false, link, stays = failed || Boolean(link) } = {}) {
     clearTimeout(this.timer);
     this.message.classList.toggle("lens-failed", failed);
     if (!text) {
@@ -40,7 +40,7 @@ export class Status {
     const dismissButton = signButton("×", "Dismiss", () => this.clear());
     link?.addEventListener("click", () => this.clear());
     fill(this.message, el("span", {}, text), link, dismissButton);
-    if (!failed && !link) {
+    if (!stays) {
       this.timer = setTimeout(() => this.clear(), MESSAGE_LIFE_MS);
     }
   }

@@ -4,11 +4,17 @@ import { button, PRIMARY } from "../common/controls.js";
 import { box, bringIntoView, el, fill } from "../common/dom.js";
 import { counted } from "../common/numbers.js";
 import { Report } from "../report/report.js";
+import { ReplayModels } from "./replay_models.js";
 
 /** @import { Context } from "../app/context.js" */
 /** @import { SettingsPanel } from "../app/settings.js" */
 
 const OVERRIDE_LABEL = " Use Settings in place of all the requests' own sampling options";
+
+/** @param {FilePreview} file */
+function countedAnswers({ answers, areReferences }) {
+  return counted(answers, areReferences ? "reference answer" : "logged answer");
+}
 
 export class Preview {
   node = el("section", {
@@ -29,6 +35,7 @@ export class Preview {
   constructor(app, settings) {
     this.app = app;
     this.settings = settings;
+    this.models = new ReplayModels(app, settings);
     settings.listeners.push(() => {
       if (this.node.checkVisibility()) {
         this.show();
@@ -41,24 +48,13 @@ export class Preview {
     return { settings: this.settings.values, override: this.overrideSwitch.checked };
   }
 
-  /**
-   * Has the app read a file, and shows what it holds.
-   * @param {File} file
-   */
-  read(file) {
-    const { server, status } = this.app;
-    return this.app.attempt(async () => {
-      status.say(`Reading ${file.name}…`);
-      this.overrideSwitch.checked = false;
-      const [path] = await server.upload([file]);
-      try {
-        await server.call("read_file", { path });
-      } finally {
-        await this.show();
-      }
-      status.clear();
+  /** Shows a file that has just been opened, and gives it the focus. */
+  async showAnew() {
+    this.overrideSwitch.checked = false;
+    await this.show();
+    if (!this.node.hidden) {
       bringIntoView(this.node);
-    });
+    }
   }
 
   /** Has the app forget the file, which hides the preview. */
@@ -75,6 +71,9 @@ export class Preview {
     const request = this.requestCount;
     return this.app.attempt(async () => {
       const file = await this.app.server.read("preview", this.options);
+      if (file?.answers) {
+        await this.models.show();
+      }
       if (request !== this.requestCount) {
         return;
       }
@@ -91,28 +90,41 @@ export class Preview {
       "h4",
       {},
       `${file.name}: ${counted(file.requests, "request")}`,
-      file.answers > 0 && ` and ${counted(file.answers, "logged answer")}`,
+      file.answers > 0 && ` and ${countedAnswers(file)}`,
     );
     this.report.load(file.blocks);
-    fill(this.node, title, this.report.node, this.makeToolbar(file));
+    fill(
+      this.node,
+      title,
+      this.report.node,
+      this.makeToolbar(file),
+      file.answers > 0 && this.models.node,
+    );
   }
 
   /** @param {FilePreview} file */
-  makeToolbar({ name, requests, answers, ownOptions }) {
-    const { jobs } = this.app;
+  makeToolbar(file) {
+    const { name, requests, answers, suitsReplay, counters, ownOptions } = file;
+    const { jobs, router } = this.app;
     const replay = () => jobs.start("replay_file", { name, ...this.options });
     const run = () => jobs.start("run_file", { name, ...this.options });
+    const replayButton =
+      answers > 0 &&
+      button(`Replay ${countedAnswers(file)}`, replay, {
+        class: suitsReplay ? PRIMARY : "lens-button",
+        title: "Draft along the file's answers. Nothing is generated.",
+      });
+    const runButton = button(`Run ${counted(requests, "request")}`, run, {
+      class: suitsReplay ? "lens-button" : PRIMARY,
+      title: "The model writes new answers. The same file again goes on where it stopped.",
+    });
     return box(
       "toolbar",
-      answers > 0 &&
-        button(`Replay ${counted(answers, "logged answer")}`, replay, {
-          class: PRIMARY,
-          title: "Draft along the answers as they were logged. Nothing is generated.",
+      suitsReplay ? [replayButton, runButton] : [runButton, replayButton],
+      counters &&
+        button("See the counters", () => router.go({ view: "counters", log: counters }), {
+          title: "What the server itself counted. No model is loaded.",
         }),
-      button(`Run ${counted(requests, "request")}`, run, {
-        class: answers > 0 ? "lens-button" : PRIMARY,
-        title: "The model writes new answers. The same file again goes on where it stopped.",
-      }),
       button("Close", () => this.close()),
       ownOptions && el("label", {}, this.overrideSwitch, OVERRIDE_LABEL),
     );

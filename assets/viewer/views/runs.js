@@ -1,11 +1,14 @@
-// Runs: the library, and the ways to add to it.
+// Runs: the library, and the requests that wait to be run or replayed.
 
-import { button, fileButton, labelled, PRIMARY } from "../common/controls.js";
+import { whatOpens } from "../app/header.js";
+import { button, labelled } from "../common/controls.js";
 import { box, el, fill, remark } from "../common/dom.js";
 import { table } from "../report/table.js";
 import { Preview } from "./preview.js";
+import { ReplayModels } from "./replay_models.js";
 
 /** @import { Context } from "../app/context.js" */
+/** @import { SettingsPanel } from "../app/settings.js" */
 /** @import { Row } from "../report/table.js" */
 
 const RUN_COLUMNS = ["Name", "Drafter", "What differs", "Traces", "Tokens a step", "Made", "Id"];
@@ -51,36 +54,26 @@ export class RunsView {
     this.preview = owner && app.settings ? new Preview(app, app.settings) : null;
     this.node = box(
       "view runs",
-      box("row title", el("h2", {}, "Runs"), this.makeToolbar()),
+      box(
+        "row title",
+        el("h2", {}, "Runs"),
+        remark(el("b", {}, "Open"), `, above, takes ${whatOpens(app.site)}.`),
+      ),
       this.preview?.node,
       this.lists,
-      owner && this.makeLogForm(),
+      owner && app.settings && this.makeLogForm(app.settings),
       remark(library ? `Runs are saved in ${library}` : NO_LIBRARY),
     );
     app.runListeners.push(() => this.draw());
   }
 
-  makeToolbar() {
-    const { preview } = this;
-    return box(
-      "toolbar",
-      preview &&
-        fileButton("Read a prompt file or log", ([file]) => preview.read(file), {
-          class: PRIMARY,
-          title:
-            "Text, CSV, JSON, JSON Lines, Parquet or Excel. You see what was read before " +
-            "anything runs.",
-        }),
-      this.app.site.library &&
-        fileButton("Open a benchmark", ([file]) => this.openBenchmark(file), {
-          title: "A results.json from the bench command",
-        }),
-    );
-  }
-
-  /** Makes the form that replays one pasted prompt and its answer. */
-  makeLogForm() {
-    const { jobs, settings } = this.app;
+  /**
+   * Makes the form that replays one pasted prompt and its answer.
+   * @param {SettingsPanel} settings
+   */
+  makeLogForm(settings) {
+    const { jobs } = this.app;
+    const models = new ReplayModels(this.app, settings);
     const prompt = el("textarea", { id: "lens-logged-prompt", rows: 3 });
     const answer = el("textarea", { id: "lens-logged-answer", rows: 3 });
 
@@ -88,25 +81,37 @@ export class RunsView {
       jobs.start("replay_log", {
         prompt: prompt.value,
         answer: answer.value,
-        settings: settings?.values,
+        settings: settings.values,
       });
     }
 
-    return el(
+    function showModels() {
+      if (form.open) {
+        models.show();
+      }
+    }
+
+    const form = el(
       "details",
-      { class: "lens-card" },
+      { class: "lens-card", ontoggle: showModels },
       el("summary", {}, "Replay one prompt and its answer, pasted from a log"),
       box(
         "fields",
         labelled("Logged prompt", prompt, "field long"),
         labelled("Logged answer", answer, "field long"),
       ),
+      models.node,
       button("Replay the log", replay),
     );
+    settings.listeners.push(showModels);
+    return form;
   }
 
   async show() {
-    await Promise.all([this.app.listRuns(), this.preview?.show()]);
+    const { app, preview } = this;
+    const { hasJustOpened } = app;
+    app.hasJustOpened = false;
+    await Promise.all([app.listRuns(), hasJustOpened ? preview?.showAnew() : preview?.show()]);
     this.draw();
   }
 
@@ -175,16 +180,6 @@ export class RunsView {
       act: () => router.go({ view, [key]: name }),
     }));
     return table(["Name"], rows);
-  }
-
-  /** @param {File} file */
-  openBenchmark(file) {
-    const { server, router } = this.app;
-    this.app.attempt(async () => {
-      const [path] = await server.upload([file]);
-      const bench = await server.call("open_benchmark", { path });
-      router.go({ view: "bench", bench });
-    });
   }
 
   /**

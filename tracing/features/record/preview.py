@@ -3,16 +3,44 @@
 import json
 from collections.abc import Sequence
 
+from tracing.format.trace import Logged
 from tracing.report.blocks import Block, table
-from tracing.request.request import Request
+from tracing.request.prompt_files import PromptFile
+from tracing.request.request import LoggedAnswer, Request
 
 _MOST_ROWS = 8
 _MOST_NOTICES = 12
 _CELL_CHARACTERS = 90
 _OPTIONS_CHARACTERS = 160
+_SHORT_ANSWER = 30  # characters: a number, a letter or a few words, which is about one step
 
 
-def preview(requests: Sequence[Request], notices: Sequence[str]) -> list[Block]:
+def suits_replay(file: PromptFile) -> bool:
+    """Whether a file is likelier meant to be replayed than to be run.
+
+    Reference answers are not a model's. Nor are those of a table that has mostly short ones.
+    """
+    answers = [
+        answer
+        for request in file.requests
+        for place in request.answer_places()
+        if (answer := request.answer_at(place))
+    ]
+    short_count = sum(map(_is_short_and_bare, answers))
+    return file.count_answers() > 0 and 2 * short_count < len(answers)
+
+
+def _is_short_and_bare(answer: LoggedAnswer) -> bool:
+    """Whether an answer is a few words, with nothing else that a server would have logged."""
+    message = answer.message
+    if answer.finish_reason or answer.token_ids or answer.record != Logged():
+        return False
+    if message.tool_calls or message.reasoning_content:
+        return False
+    return answer.from_response and len(message.content) <= _SHORT_ANSWER
+
+
+def preview_blocks(requests: Sequence[Request], notices: Sequence[str]) -> list[Block]:
     """The reader's notices, and a table of the first requests without its empty columns."""
     rows = [_row(number, request) for number, request in enumerate(requests[:_MOST_ROWS], 1)]
     columns = [name for name in rows[0] if any(row[name] for row in rows)]
@@ -43,6 +71,7 @@ def _row(number: int, request: Request) -> dict[str, object]:
         "Its own options": _short(options_text, _OPTIONS_CHARACTERS),
         "Tags": _short(", ".join(f"{key} {value}" for key, value in request.tags.items())),
         "Logged answer": _short(_logged_answer(request)),
+        "Reference answer": _short(request.answer or ""),
     }
 
 

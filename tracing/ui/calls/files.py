@@ -1,4 +1,4 @@
-"""The calls that take files in, give them out, or delete them."""
+"""Uploads, and the calls that give files out or delete them."""
 
 import base64
 import io
@@ -8,14 +8,9 @@ from pathlib import Path
 from typing import Literal
 
 from dflash2.errors import UserError
-from tracing.counters.files import counters_in
-from tracing.counters.readings import CounterFile
-from tracing.features.bench.saved_benchmarks import add_benchmark
 from tracing.features.compare.hard_prompts import prompt_file
 from tracing.features.export import write_export
 from tracing.features.lesson import lesson_page
-from tracing.features.servers import server_files
-from tracing.features.servers.saved_counters import add_counters, scopes_to_compare
 from tracing.format.trace import dumps
 from tracing.runs.library import slug
 from tracing.runs.tables.trace_set import open_set
@@ -43,62 +38,6 @@ def uploaded(workspace: Workspace, paths: Sequence[str]) -> Iterator[list[Path]]
         if not workspace.site.shared:
             for copy in copies:
                 copy.unlink(missing_ok=True)
-
-
-def open_files(workspace: Workspace, paths: list[str]) -> dict[str, str]:
-    """Open uploaded traces as one run, or an engine's counters, and give the page's new address."""
-    with uploaded(workspace, paths) as copies:
-        copies.sort(key=lambda path: path.name)
-        counters = [] if workspace.site.shared else _counters_among(copies)
-        if not counters:
-            return {
-                "view": "set" if len(copies) > 1 else "inspect",
-                "run": workspace.store.add_files(copies),
-            }
-        if len(counters) < len(copies):
-            raise UserError("Open an engine's counters apart from other files.")
-        names = list(map(add_counters, counters))
-        if len(names) == 1:
-            return {"view": "counters", "log": names[0]}
-        first, *others = scopes_to_compare(names)
-        return {"view": "compare", "a": first, "b": ",".join(others)}
-
-
-def _counters_among(copies: list[Path]) -> list[CounterFile]:
-    """The files that hold an engine's counters, read."""
-    files = []
-    for copy in copies:
-        try:
-            counters = counters_in(copy)
-        except UserError:
-            if len(copies) == 1:
-                raise
-            continue  # a damaged trace among others is skipped later, with its name
-        if counters:
-            files.append(counters)
-    return files
-
-
-def open_traces(workspace: Workspace, paths: list[str], apart: bool = False) -> list[str]:
-    """Make one run of some uploaded traces, or if `apart` a run of each, and give the ids."""
-    with uploaded(workspace, paths) as copies:
-        copies.sort(key=lambda path: path.name)
-        if not apart:
-            return [workspace.store.add_files(copies)]
-        if len(copies) > 2:
-            raise UserError("Choose two files, for A and B, or one for B.")
-        counters = [] if workspace.site.shared else server_files(copies)
-        if counters:
-            return scopes_to_compare(list(map(add_counters, counters)))
-        return [workspace.store.add_files([copy]) for copy in copies]
-
-
-def open_benchmark(workspace: Workspace, path: str) -> str:
-    """Keep an uploaded benchmark, and give its name."""
-    with uploaded(workspace, [path]) as (copy,):
-        if workspace.site.shared:
-            raise UserError("Only the app's owner can open a benchmark.")
-        return add_benchmark(copy)
 
 
 def download(
@@ -157,12 +96,4 @@ def delete(workspace: Workspace, run: str) -> None:
     workspace.store.delete(workspace.store.find(run))
 
 
-CALLS = (
-    open_files,
-    open_traces,
-    open_benchmark,
-    download,
-    download_hard,
-    download_lesson,
-    delete,
-)
+CALLS = (download, download_hard, download_lesson, delete)

@@ -1,50 +1,39 @@
-"""The calls that read a prompt file or a log, show what it holds, and then run or replay it."""
+"""The calls that show what an opened prompt file or log holds, and then run or replay it."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-import tracing.features.record.preview
 from dflash2.errors import UserError
 from dflash2.settings import SAMPLING
 from tracing.engines.asking import notices_of, override_notices
 from tracing.engines.preflight import notice_lines
 from tracing.features.record import FolderJob, SavedSet, record_set, replay_log, run_in_library
+from tracing.features.record.preview import preview_blocks, suits_replay
 from tracing.report.view import ViewModel
 from tracing.request.options import Options
-from tracing.request.prompt_files import PromptFile, open_prompts
+from tracing.request.prompt_files import PromptFile
 from tracing.request.request import Request
 from tracing.runs import library
 from tracing.runs.sameness import log_mark, prompt_set_mark
 from tracing.ui import form
-from tracing.ui.calls.files import uploaded
 from tracing.ui.calls.work import check_owner, start
 from tracing.ui.jobs import Job
 from tracing.ui.wording import for_the_page
 from tracing.ui.workspace import Workspace
 
 
-def read_file(workspace: Workspace, path: str) -> None:
-    """Read an uploaded prompt file or log.
-
-    It waits in the workspace until it is run or closed, so a reload finds it.
-    """
-    with uploaded(workspace, [path]) as (copy,):
-        check_owner(workspace)
-        workspace.prompt_file = None  # the last one goes, even if this one cannot be read
-        workspace.prompt_file = open_prompts(copy)
-
-
 def close_file(workspace: Workspace) -> None:
-    workspace.prompt_file = None
+    workspace.waiting_file = None
 
 
 def preview(
     workspace: Workspace, settings: form.Values, override: bool = False
 ) -> ViewModel | None:
     """What the waiting file holds, and the notices that running it would give."""
-    file = workspace.prompt_file
-    if file is None:
+    waiting = workspace.waiting_file
+    if waiting is None:
         return None
+    file = waiting.prompts
     problems = []
     try:
         options = _options(workspace, settings, override)
@@ -59,8 +48,23 @@ def preview(
         "name": file.name,
         "requests": len(file.requests),
         "answers": file.count_answers(),
+        "areReferences": not any(request.answer_places() for request in file.requests),
+        "suitsReplay": suits_replay(file),
+        "counters": waiting.counters,
         "ownOptions": any(request.options for request in file.requests),
-        "blocks": tracing.features.record.preview.preview(file.requests, notices),
+        "blocks": preview_blocks(file.requests, notices),
+    }
+
+
+def replay_models(workspace: Workspace, settings: form.Values) -> ViewModel:
+    """The target and the drafter that a log would be replayed with, and the changed settings."""
+    check_owner(workspace)
+    options = form.options(workspace.site, settings)
+    models = options.models
+    return {
+        "target": models.target,
+        "drafter": None if models.drafter.lower() == "none" else models.drafter,
+        "changed": form.changes_to_a_replay(options),
     }
 
 
@@ -86,9 +90,10 @@ def replay_file(
 
 def _waiting_file(workspace: Workspace, name: str) -> PromptFile:
     check_owner(workspace)
-    if workspace.prompt_file is None or workspace.prompt_file.name != name:
+    waiting = workspace.waiting_file
+    if waiting is None or waiting.prompts.name != name:
         raise UserError(f"{name} is no longer open. Choose it again.")
-    return workspace.prompt_file
+    return waiting.prompts
 
 
 def _options(workspace: Workspace, settings: form.Values, override: bool) -> Options:
@@ -107,15 +112,15 @@ def _start_set(
     name: str,
 ) -> ViewModel | None:
     """Start a job that fills a folder of the library. A folder with the same `mark` resumes."""
-    file = workspace.prompt_file
+    file = workspace.waiting_file
 
     def work(job: Job) -> str:
         noted = {"form": dict(settings)}
         saved = run_in_library(
             folder_job, requests, options, job.listener(), mark=mark, name=name, noted=noted
         )
-        if saved.status == "complete" and workspace.prompt_file is file:
-            workspace.prompt_file = None
+        if saved.status == "complete" and workspace.waiting_file is file:
+            workspace.waiting_file = None
         return _outcome(job, saved)
 
     return start(workspace, work, mark, name)
@@ -140,4 +145,4 @@ def _outcome(job: Job, saved: SavedSet) -> str:
     return outcome
 
 
-CALLS = (read_file, close_file, preview, run_file, replay_file)
+CALLS = (close_file, preview, replay_models, run_file, replay_file)

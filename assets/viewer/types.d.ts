@@ -464,7 +464,7 @@ interface FilePreview {
   answers: number;
   areReferences: boolean;
   suitsReplay: boolean;
-  /** The saved name of the counters that were opened with it. */
+  /** The saved name of the same file's counters. */
   counters: string | null;
   ownOptions: boolean;
   blocks: Block[];

@@ -1,6 +1,7 @@
 """From a server's files to a verdict, in the page."""
 
 import json
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -22,6 +23,7 @@ from tests.browser.actions import (
     upload,
 )
 from tests.conftest import INPUTS, json_lines, words_for
+from tests.kinds.files import write_all
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
@@ -94,3 +96,31 @@ def test_an_engines_log_is_drawn_and_found_again(url, visit, engines):
         expect(seen(page, ".lens-chart .main-svg").first).to_be_visible()
         assert address(page)["view"] == "counters"
         page.reload()
+
+
+def test_one_open_offers_a_logs_counters_and_names_the_models_of_its_replay(url, visit, tmp_path):
+    files = write_all(tmp_path)
+    page = visit(url + "#view=learn", ready="header")
+    with page.expect_file_chooser() as chooser:
+        button(page, "Open").press("Enter")
+    chooser.value.set_files(files / "served.jsonl")
+    preview = page.get_by_label("Preview")
+    expect(preview).to_be_focused()
+    line = preview.locator(".lens-replay-models")
+    expect(line).to_contain_text(re.compile("target .*agent.* and the drafter .*dflash2"))
+    expect(line).to_contain_text("must be the server's own")
+    settings(page, Selector=False, Drafter="ngram")
+    expect(line).to_contain_text(re.compile("drafter ngram, with .*selector off"))
+    page.reload()
+    expect(line).to_contain_text("selector off")
+    press(page, "See its counters")
+    expect(seen(page, "h2")).to_contain_text("served")
+    page.go_back()
+    expect(preview.locator(".lens-primary")).to_have_text("Replay 2 logged answers")
+
+    upload(page, "Open", files / "table.csv")
+    expect(preview.locator(".lens-primary")).to_have_text("Run 2 requests")
+    upload(page, "Open", files / "quiet.txt")
+    expect(message(page)).to_contain_text("quiet.txt is a log")
+    press(page, "Close")
+    expect(preview).to_be_hidden()

@@ -246,7 +246,7 @@ EXPANDING = {
         "over 500,000 entries without counters",
     ),
     "nesting": ("", "[", 200, "is not a trace"),
-    "no counters": ("", CHATTER, 200, "has no counters of speculative decoding"),
+    "no counters": ("", CHATTER, 200, "No counters of speculative decoding"),
     "requests": ("", json.dumps({"prompt": CHATTER}) + "\n", 200, "trace --prompts"),
     "blank lines": ("", "\n", 4000, "unzips to over 10,000,000 lines"),
     "counters": ("", LINE, 1000, "unzips to over 512 MiB"),

@@ -71,7 +71,7 @@ def test_each_kind_is_told(name, files):
 
 @pytest.mark.parametrize("name", LOGS)
 def test_a_log_is_not_run_as_prompts(name, tmp_path):
-    with pytest.raises(UserError, match="is a server's log or metrics, not prompts"):
+    with pytest.raises(UserError, match=r"(output of a server|holds \S+ \w+), not prompts"):
         read_prompts(written(tmp_path, LOGS[name]))
 
 
@@ -147,4 +147,4 @@ def test_a_long_log_is_refused_without_being_held(command, tmp_path):
     path = written(tmp_path, QUIET_LOG * 400_000, "server.log")  # 120 MiB
     words = [path] if command == "export" else ["--prompts", path]
     run = run_command(command, *words, "--out", tmp_path / "out.json", mib=250, seconds=40)
-    assert run.status == 2 and "is a server's log" in run.err
+    assert run.status == 2 and "is a log" in run.err

@@ -78,7 +78,7 @@ def test_only_a_models_answers_are_replayed_by_default(rows, replays, owner, tmp
 @pytest.mark.parametrize(
     ("name", "reason"),
     [
-        ("quiet.txt", "is a server's log or metrics. It has no counters"),
+        ("quiet.txt", "is a log or other output of a server. No counters"),
         ("picture.png", "is not a text file"),
         ("other.json", "holds no trace, benchmark or counters, and cannot be read as prompts"),
     ],
@@ -95,7 +95,7 @@ def test_files_of_all_kinds_open_at_once(owner, files):
     address = opened(owner, *(files / name for name in names), files / "quiet.txt")
     assert address["view"] == "runs"
     assert address["note"].count(" are under ") == 3
-    assert "quiet.txt is a server's log" in address["note"]
+    assert "quiet.txt is a log" in address["note"]
     runs = owner.call("runs")
     assert [len(runs[kind]) for kind in ("saved", "counters", "benchmarks")] == [1, 1, 1]
     shown = preview(owner)

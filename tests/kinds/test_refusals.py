@@ -45,8 +45,8 @@ FUNCTIONS = {
     "record_many": Kind.PROMPTS,
     "replay_many": Kind.PROMPTS,
 }
-LOG = "is a server's log or metrics"
-NO_COUNTERS = "It has no counters"
+LOG = "is a log or other output of a server"
+NO_COUNTERS = "No counters of speculative decoding were found"
 SERVED = "holds requests with their logged answers and counters"
 # What each file is called, and what is offered on the command line and in Python.
 TOLD = {
@@ -55,13 +55,13 @@ TOLD = {
     "results.json": ("holds a benchmark's results", "Open in the app", "Open in the app"),
     "benchmark": ("results.json holds a benchmark's results", "Open in the app", "Open in the app"),
     "model": ("is a model's folder", "--target or --drafter", "`target` or `drafter`"),
-    "vllm-loop.log": (LOG, "`show`", "`engine_counters`"),
-    "sglang-dp.log": (LOG, "`show`", "`engine_counters`"),
-    "llama-paste.txt": (LOG, "`show`", "`engine_counters`"),
-    "restart.prom": (LOG, "`show`", "`engine_counters`"),
+    "vllm-loop.log": ("holds vLLM's log", "`show`", "`engine_counters`"),
+    "sglang-dp.log": ("holds SGLang's log", "`show`", "`engine_counters`"),
+    "llama-paste.txt": ("holds llama.cpp's log", "`show`", "`engine_counters`"),
+    "restart.prom": ("holds vLLM's metrics", "`show`", "`engine_counters`"),
     "quiet.txt": (LOG, NO_COUNTERS, NO_COUNTERS),
     "quiet.log.gz": (LOG, NO_COUNTERS, NO_COUNTERS),
-    "mlx-rounds.jsonl": ("holds an engine's counters", "`show`", "`engine_counters`"),
+    "mlx-rounds.jsonl": ("'s responses", "`show`", "`engine_counters`"),
     "served.jsonl": (SERVED, "`show`. To draft along the answers, use `replay", "`replay_many`"),
     "collected": ("log.jsonl " + SERVED, "`replay --prompts`", "`replay_many`"),
     "answered.jsonl": ("with their logged answers, not", "`replay --prompts`", "`replay_many`"),
@@ -120,7 +120,7 @@ def test_a_collected_folder_is_sent_to_its_log(files, cli, tmp_path):
 
 
 def test_a_list_of_runs_wants_a_folder(files, cli):
-    assert "is a server's log" in cli("runs", files / "vllm-loop.log", status=2)
+    assert "holds vLLM's log" in cli("runs", files / "vllm-loop.log", status=2)
     assert "not a folder of runs" in cli("runs", files / "trace.json.gz", status=2)
 
 

@@ -74,7 +74,8 @@ def test_changed_code_reads_again(run, opened, monkeypatch):
 
 
 def test_the_key_holds_all_the_code_that_makes_rows():
-    script = "import sys, tracing.runs.tables.paged_trace; print(*sys.modules)"
+    # Only the shards, and the pages that they import, write rows.
+    script = "import sys, tracing.runs.tables.shards; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     ours = {name for name in loaded if name.startswith(("dflash2.", "tracing."))}
     sources = {name: Path(find_spec(name).origin) for name in ours}

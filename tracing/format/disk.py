@@ -28,7 +28,7 @@ _UNZIPPED_BYTES = 512 << 20
 _UNZIPPED_LINES = 10_000_000
 _MOST_RATIO = 100
 _FIRST_BYTES = 200  # enough to tell what sort of file it is
-_LARGE_BYTES = 1 << 20
+LARGE_BYTES = 1 << 20
 SETTLED_SECONDS = 2.0  # the coarsest clock of a file system: a younger file may change unseen
 
 
@@ -132,7 +132,7 @@ def first_bytes(path: Path, count: int = _FIRST_BYTES) -> bytes:
 
 def is_large(path: Path) -> bool:
     """Whether a file, unzipped, is too large to be parsed only to find out what it is."""
-    return len(first_bytes(path, _LARGE_BYTES)) == _LARGE_BYTES
+    return len(first_bytes(path, LARGE_BYTES)) == LARGE_BYTES
 
 
 def _chunks(file: io.BufferedReader) -> Iterator[bytes]:

@@ -21,6 +21,7 @@ _STEP_KEYS = (b'"position"', b'"timings"')  # a step begins and ends with these
 _LONG_BYTES = 16 << 20  # the garbage collector is kept from scanning a trace that is longer
 _MARK = re.compile(rf'"format"\s*:\s*"({FORMAT}|{results.FORMAT})"')
 _MARK_LENGTH = 200  # at most, with the spaces in it
+_BEFORE_JSON = b" \t\r\n\0\xef\xbb\xbf\xfe\xff"  # spaces and byte-order marks, in any Unicode
 
 Sources = Trace | str | Path | Sequence[Trace | str | Path]
 
@@ -28,7 +29,8 @@ Sources = Trace | str | Path | Sequence[Trace | str | Path]
 def load(path: str | Path, max_bytes: int = MAX_BYTES) -> Trace:
     """Open a `.json` or `.json.gz` trace. Anything wrong with it is a one-line `UserError`."""
     path = Path(path)
-    if not _declared_at_start(path) and disk.is_large(path) and not declared_format(path):
+    may_be_costly = max_bytes > disk.LARGE_BYTES and not declared_at_start(path)
+    if may_be_costly and disk.is_large(path) and not declared_format(path):
         raise _lacks_mark(path.name)
     return parse(disk.read_limited(path, max_bytes), path.name)
 
@@ -38,23 +40,22 @@ def declared_format(path: Path) -> str | None:
 
     The file is not held in memory, and may yet be damaged.
     """
-    if declared := _declared_at_start(path):
+    if declared := declared_at_start(path):
         return declared
+    if disk.first_bytes(path).lstrip(_BEFORE_JSON)[:1] not in (b"{", b""):
+        return None
     disk.check_expansion(path)
     text = ""
     with suppress(disk.NotText):
         for piece in disk.text_pieces(path):
-            if not text:
-                piece = piece.lstrip()
-                if piece and not piece.startswith("{"):
-                    return None
             text = text[-_MARK_LENGTH:] + piece
             if mark := _MARK.search(text):
                 return mark[1]
     return None
 
 
-def _declared_at_start(path: Path) -> str | None:
+def declared_at_start(path: Path) -> str | None:
+    """The format that a file names in its first bytes, as those do that this program saves."""
     start = disk.first_bytes(path).decode("latin-1")
     mark = _MARK.search(start)
     return mark[1] if mark and start.startswith("{") else None

@@ -60,7 +60,6 @@ def contents_of(path: Path, all_prompts: bool = False) -> Contents:
     try:
         if declared := _DECLARED.get(declared_format(path) or ""):
             return Contents(path, declared)
-        disk.check_expansion(path)
     except UserError as error:
         return Contents(path, Kind.UNKNOWN, counters_problem=error.message)
     contents = _with_counters(Contents(path, Kind.UNKNOWN))

@@ -23,7 +23,10 @@ def read_answers(path: str | Path, tell: Tell = lambda notice: None) -> list[Req
 def read_prompt_file(path: Path, wanted: Kind = Kind.PROMPTS) -> PromptFile:
     """All that a file of requests holds. A file that only reads like one is refused."""
     with wanting(wanted, [path]):
-        is_log = may_be_server_output(path) and Kind.SERVER_OUTPUT in contents_of(path).kinds
-        if is_log or declared_format(path):
+        if declared_format(path) or _is_server_output(path):
             raise UserError(f"{path.name} holds no prompts.")
         return open_prompts(path)
+
+
+def _is_server_output(path: Path) -> bool:
+    return may_be_server_output(path) and Kind.SERVER_OUTPUT in contents_of(path).kinds

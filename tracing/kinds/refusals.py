@@ -14,7 +14,7 @@ _WHAT_IT_IS = {
     Kind.TRACES: "is a trace",
     Kind.BENCHMARK: "holds a benchmark's results",
     Kind.MODEL: "is a model's folder",
-    Kind.SERVER_OUTPUT: "is a server's log or metrics",
+    Kind.SERVER_OUTPUT: "is a log or other output of a server",
     Kind.ANSWERS | Kind.COUNTERS: "holds requests with their logged answers and counters",
     Kind.ANSWERS: "holds requests with their logged answers",
     Kind.PROMPTS: "holds prompts",
@@ -28,8 +28,8 @@ _WANTED = {
     Kind.ANSWERS: "requests with their answers",
 }
 _NO_COUNTERS = (
-    " It has no counters of speculative decoding. An engine prints those only with a drafter, "
-    "once it has answered requests."
+    " No counters of speculative decoding were found in it. An engine prints those only with a "
+    "drafter, once it has answered requests."
 )
 _IF_PROMPTS = " If its lines are meant as prompts, save them as a column named prompt."
 
@@ -75,16 +75,20 @@ def _refusal(path: Path, wanted: Kind, problem: str) -> str | None:
     if wanted == Kind.COUNTERS and contents.counters_problem:
         return None
     if contents.kinds:
-        what = "holds traces" if _is_folder_of_traces(contents) else what_it_is(contents.kinds)
-        return f"{name} {what}, not {_WANTED[wanted]}." + _offers(contents, wanted)
+        return f"{name} {_described(contents)}, not {_WANTED[wanted]}." + _offers(contents, wanted)
     surely_no_counters = path.is_file() and not contents.counters_problem
     if wanted == Kind.TRACES and surely_no_counters and problem.startswith(path.name):
         return problem + " Nor does it hold an engine's speculative-decoding counters."
     return None
 
 
-def _is_folder_of_traces(contents: Contents) -> bool:
-    return Kind.TRACES in contents.kinds and contents.path.is_dir()
+def _described(contents: Contents) -> str | None:
+    """As `what_it_is`, with all that was found out."""
+    if Kind.TRACES in contents.kinds and contents.path.is_dir():
+        return "holds traces"
+    if contents.counters and Kind.PROMPTS not in contents.kinds:
+        return f"holds {contents.counters.engine}'s {contents.counters.form}"
+    return what_it_is(contents.kinds)
 
 
 def _offers(contents: Contents, wanted: Kind) -> Advice:
@@ -103,6 +107,8 @@ def _offers(contents: Contents, wanted: Kind) -> Advice:
         offers += Advice(" To see its counters, use ", SHOW_COUNTERS, ".")
     elif Kind.SERVER_OUTPUT in kinds:
         offers += " " + contents.counters_problem if contents.counters_problem else _NO_COUNTERS
+    elif Kind.ANSWERS in kinds and not contents.counters_problem:
+        offers += " No counters of speculative decoding are logged with them."
     if Kind.SERVER_OUTPUT in kinds and wanted == Kind.PROMPTS:
         offers += _IF_PROMPTS
     if Kind.ANSWERS in kinds:

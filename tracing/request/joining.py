@@ -16,8 +16,6 @@ def check_together(files: Sequence[PromptFile]) -> None:
 def joined(files: Sequence[PromptFile]) -> PromptFile:
     """One file with the requests of all these, in order. Each notice names its own file."""
     first, *others = files
-    if not others:
-        return first
     return PromptFile(
         name=f"{first.name} and {len(others)} more",
         requests=[request for file in files for request in file.requests],

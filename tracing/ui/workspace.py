@@ -108,7 +108,7 @@ class WaitingFile:
     """Requests that were opened, and wait to be run or replayed. A reload finds them."""
 
     prompts: PromptFile
-    counters: str | None = None  # the saved name of the counters that were opened with them
+    counters: str | None = None  # the saved name of the same file's counters
 
 
 class Workspace:

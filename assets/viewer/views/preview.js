@@ -72,7 +72,7 @@ export class Preview {
     return this.app.attempt(async () => {
       const file = await this.app.server.read("preview", this.options);
       if (file?.answers) {
-        await this.models.show();
+        await this.models.show({ isFromServer: !file.areReferences });
       }
       if (request !== this.requestCount) {
         return;
@@ -122,7 +122,7 @@ export class Preview {
       "toolbar",
       suitsReplay ? [replayButton, runButton] : [runButton, replayButton],
       counters &&
-        button("See the counters", () => router.go({ view: "counters", log: counters }), {
+        button("See its counters", () => router.go({ view: "counters", log: counters }), {
           title: "What the server itself counted. No model is loaded.",
         }),
       button("Close", () => this.close()),

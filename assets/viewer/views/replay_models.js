@@ -6,10 +6,10 @@ import { el, fill } from "../common/dom.js";
 /** @import { SettingsPanel } from "../app/settings.js" */
 
 const MUST_BE_THE_SERVERS =
-  "To judge a server, these must be the server's own target, drafter and settings. ";
+  "To judge a server, the target, the drafter and the settings must be the server's own. ";
 
 export class ReplayModels {
-  node = el("p", { class: "lens-replay-models", "aria-live": "polite" });
+  node = el("div", { class: "lens-replay-models", "aria-live": "polite" });
   /** How often the line has been asked for. Only the last answer is shown. */
   requestCount = 0;
 
@@ -27,15 +27,18 @@ export class ReplayModels {
     );
   }
 
-  /** Asks the app what the current settings come to, and shows that. */
-  async show() {
+  /**
+   * Asks the app what the current settings come to, and shows that.
+   * @param {{ isFromServer?: boolean }} answers Whether a server may have written them.
+   */
+  async show({ isFromServer = true } = {}) {
     this.requestCount += 1;
     const request = this.requestCount;
     const words = await this.app.server
       .read("replay_models", { settings: this.settings.values })
       .then(describe, (error) => [`No replay can start. ${error.message} `]);
     if (request === this.requestCount) {
-      fill(this.node, words, this.opener);
+      fill(this.node, words, isFromServer && [el("br"), MUST_BE_THE_SERVERS], this.opener);
     }
   }
 }
@@ -43,12 +46,10 @@ export class ReplayModels {
 /** @param {Answers["replay_models"]} models */
 function describe({ target, drafter, changed }) {
   return [
-    "The replay uses the target ",
+    "A replay uses the target ",
     el("b", {}, target),
     drafter ? [" and the drafter ", el("b", {}, drafter)] : [" and ", el("b", {}, "no drafter")],
     changed.length > 0 && [", with ", el("b", {}, changed.join(", "))],
-    ".",
-    el("br"),
-    MUST_BE_THE_SERVERS,
+    ". ",
   ];
 }

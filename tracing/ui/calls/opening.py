@@ -10,7 +10,6 @@ from tracing.features.servers.saved_counters import add_counters
 from tracing.kinds.contents import Contents, Kind, contents_of, kinds_at_a_glance
 from tracing.kinds.refusals import what_it_is, why_nothing_opens
 from tracing.request.joining import check_together, joined
-from tracing.request.prompt_files import PromptFile
 from tracing.ui.calls.files import uploaded
 from tracing.ui.wording import for_the_page
 from tracing.ui.workspace import WaitingFile, Workspace
@@ -71,7 +70,7 @@ class _Opening:
     traces: list[Path] = field(default_factory=list)
     benchmarks: list[str] = field(default_factory=list)  # by the names of their saved copies
     counters: list[str] = field(default_factory=list)
-    prompts: list[PromptFile] = field(default_factory=list)
+    requests: list[WaitingFile] = field(default_factory=list)
     # Files with both answers and counters are never joined: each server has its own verdict.
     served_names: list[str] = field(default_factory=list)
     last_served: WaitingFile | None = None
@@ -100,12 +99,13 @@ class _Opening:
             raise UserError(f"{holds} This app only views, so it cannot run or replay them.")
         if contents.prompts is None:
             raise UserError(f"{holds} The requests cannot be read: " + contents.prompts_problem)
+        file = WaitingFile(contents.prompts, self.counters[-1] if contents.counters else None)
         if Kind.ANSWERS | Kind.COUNTERS in contents.kinds:
             self.served_names.append(contents.path.name)
-            self.last_served = WaitingFile(contents.prompts, self.counters[-1])
+            self.last_served = file
         else:
-            check_together([*self.prompts, contents.prompts])
-            self.prompts.append(contents.prompts)
+            check_together([earlier.prompts for earlier in self.requests] + [file.prompts])
+            self.requests.append(file)
 
     def finish(self) -> Address:
         """The address of what was opened, with a note on the rest. With nothing, it is refused."""
@@ -148,15 +148,14 @@ class _Opening:
 
     def _waiting_file(self) -> WaitingFile | None:
         """The requests to show before they are run or replayed, if there are any."""
-        if len(self.served_names) == 1 and not self.prompts:
+        if len(self.served_names) == 1 and not self.requests:
             return self.last_served
         if self.served_names:
             names = listed(self.served_names)
             self.notes.append(f"To replay the answers in {names}, open one file at a time.")
-        if not self.prompts:
-            return None
-        counters = self.counters[0] if len(self.counters) == 1 else None
-        return WaitingFile(joined(self.prompts), counters)
+        if len(self.requests) > 1:
+            return WaitingFile(joined([file.prompts for file in self.requests]))
+        return self.requests[0] if self.requests else None
 
     def _where_they_are(self, has_run: bool) -> str:
         sentences = []

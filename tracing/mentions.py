@@ -26,6 +26,7 @@ RECORD_FILE = Operation("record_many", "trace --prompts", "Open")
 REPLAY_LOG = Operation("replay_many", "replay --prompts", "Open")
 REPLAY_TRACE = Operation("replay", "replay TRACE", "Compare")
 SHOW_COUNTERS = Operation("engine_counters", "show", "Open")
+SHOW_SPEEDS = Operation("engine_speeds", "show", "Open")
 SHOW_TRACES = Operation("summarize", "show", "Open")
 
 

@@ -29,6 +29,7 @@ class Kind(Flag):
     MODEL = auto()
     SERVER_OUTPUT = auto()  # a log, metrics or a load test's table, with or without counters
     COUNTERS = auto()
+    SPEEDS = auto()  # and no count of drafts
     PROMPTS = auto()
     ANSWERS = auto()  # logged with the prompts; reference answers do not count
 
@@ -110,7 +111,8 @@ def _with_counters(contents: Contents) -> Contents:
         return replace(contents, counters_problem=error.message)
     if counters is None:
         return contents
-    return replace(contents, kinds=contents.kinds | Kind.COUNTERS, counters=counters)
+    kind = Kind.COUNTERS if counters.readings else Kind.SPEEDS
+    return replace(contents, kinds=contents.kinds | kind, counters=counters)
 
 
 def _with_prompts(contents: Contents, all_prompts: bool) -> Contents:

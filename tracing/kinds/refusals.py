@@ -7,7 +7,14 @@ from pathlib import Path
 from dflash2.advice import Advice, Use
 from dflash2.errors import UserError
 from tracing.kinds.contents import Contents, Kind, contents_of
-from tracing.mentions import RECORD_FILE, REPLAY_LOG, REPLAY_TRACE, SHOW_COUNTERS, SHOW_TRACES
+from tracing.mentions import (
+    RECORD_FILE,
+    REPLAY_LOG,
+    REPLAY_TRACE,
+    SHOW_COUNTERS,
+    SHOW_SPEEDS,
+    SHOW_TRACES,
+)
 
 # Each follows a file's name. The first that fits is said.
 _WHAT_IT_IS = {
@@ -19,6 +26,7 @@ _WHAT_IT_IS = {
     Kind.ANSWERS: "holds requests with their logged answers",
     Kind.PROMPTS: "holds prompts",
     Kind.COUNTERS: "holds an engine's counters",
+    Kind.SPEEDS: "holds a server's speeds",
 }
 # Each follows "not".
 _WANTED = {
@@ -72,8 +80,12 @@ def _refusal(path: Path, wanted: Kind, problem: str) -> str | None:
         return None
     if wanted == Kind.ANSWERS and Kind.PROMPTS in contents.kinds:
         return None  # the reader of prompts has said best what they lack
-    if wanted == Kind.COUNTERS and contents.counters_problem:
+    if wanted == Kind.COUNTERS and (contents.counters or contents.counters_problem):
         return None
+    only_responses = contents.kinds in (Kind.COUNTERS, Kind.SPEEDS)
+    if wanted in (Kind.PROMPTS, Kind.ANSWERS) and only_responses:
+        # Their requests may be there, in a shape that the problem names.
+        return f"{name} {_described(contents)}. " + problem + _offers(contents, wanted)
     if contents.kinds:
         return f"{name} {_described(contents)}, not {_WANTED[wanted]}." + _offers(contents, wanted)
     surely_no_counters = path.is_file() and not contents.counters_problem
@@ -105,6 +117,8 @@ def _offers(contents: Contents, wanted: Kind) -> Advice:
         offers += Advice(" To run it, name it with ", Use("target"), " or ", Use("drafter"), ".")
     if Kind.COUNTERS in kinds:
         offers += Advice(" To see its counters, use ", SHOW_COUNTERS, ".")
+    elif Kind.SPEEDS in kinds:
+        offers += Advice(" It counts no drafts. To see its speeds, use ", SHOW_SPEEDS, ".")
     elif Kind.SERVER_OUTPUT in kinds:
         offers += " " + contents.counters_problem if contents.counters_problem else _NO_COUNTERS
     elif Kind.ANSWERS in kinds and not contents.counters_problem:

@@ -24,7 +24,7 @@ _LOG_BEGINNINGS = (
     r"(?:[a-z0-9]+_\w+|main|build|load|init): ",  # the name of the function that printed
     r"Traceback \(most recent call last\)|\w+(?:Error|Exception): |\S+\.py:\d+: ",
     r"[^|]*\d+%(?: Completed )?\|",  # a progress bar
-    r'\{.*"(?:log|level|levelname|severity)": ?"',
+    rf'\{{(?:"log": ?"|.*"(?:level|levelname|severity)": ?"(?i:{_LEVEL})")',  # a line as JSON
     r"data: (?:\{|\[DONE\])|event: [\w.]+$",
     r"# (?:HELP|TYPE) [\w:]+ ",
     rf"[a-zA-Z]+[_:][\w:]+(?:\{{\w+=\"| {_NUMBER}(?: \d+)?$)",  # a sample of a metric

@@ -100,7 +100,7 @@ class _Opening:
         if contents.prompts is None:
             raise UserError(f"{holds} The requests cannot be read: " + contents.prompts_problem)
         file = WaitingFile(contents.prompts, self.counters[-1] if contents.counters else None)
-        if Kind.ANSWERS | Kind.COUNTERS in contents.kinds:
+        if Kind.ANSWERS in contents.kinds and contents.counters:
             self.served_names.append(contents.path.name)
             self.last_served = file
         else:

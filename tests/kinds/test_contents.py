@@ -33,6 +33,10 @@ LOGS = {
     "a crash": "INFO 09-02 10:00:00 [core.py:71] Starting\nTraceback (most recent call last):\n"
     + '  File "core.py", line 9, in run\n    start the engine\n' * 9
     + "RuntimeError: Engine core initialization failed.\n",
+    "ollama": 'time=2026-09-02T10:00:00.000Z level=INFO source=routes.go:1 msg="Listening"\n'
+    '[GIN] 2026/09/02 - 10:00:01 | 200 | 1.2s | 127.0.0.1 | POST "/api/chat"\n',
+    "json": '{"levelname": "INFO", "text": "Started the engine."}\n{"levelname": "INFO"\n',
+    "cut to its figures": COUNTERS_LINE.partition("] ")[2] + "\n",
     "metrics": '# TYPE http_requests_total counter\nhttp_requests_total{path="/v1"} 3.0\n'
     "process_cpu_seconds_total 41.5\n",
     "a load test": "============ Serving Benchmark Result ============\n"
@@ -52,6 +56,7 @@ PROMPTS = {
     + f"Explain this line: {COUNTERS_LINE}\n" * 3,
     "questions after them": f"{COUNTERS_LINE} Is that good?\n" * 2,
     "a question on figures": "Is draft acceptance = 0.25238 (106 accepted / 420 generated) low?\n",
+    "figures to explain": "Explain: draft acceptance = 0.25238 (106 accepted / 420 generated)\n",
     "sums": "Factorise: 1234\nx = 5\nSolve: 3 + x = 9\n12 + 5 =\n10:30:00 in seconds\n",
     "numbered": "1. Name a fruit.\n2: Name a tree.\n[3] Name a bird.\n(4) Name a fish.\n",
     "code": "def add(a, b):\nprint(add(1, 2))\nmax_tokens is what in an API\n",

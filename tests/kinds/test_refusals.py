@@ -65,7 +65,7 @@ TOLD = {
     "served.jsonl": (SERVED, "`show`. To draft along the answers, use `replay", "`replay_many`"),
     "collected": ("log.jsonl " + SERVED, "`replay --prompts`", "`replay_many`"),
     "answered.jsonl": ("with their logged answers, not", "`replay --prompts`", "`replay_many`"),
-    "prompts.txt": ("holds prompts", "`trace --prompts`", "`record_many`"),
+    "prompts.txt": ("is plain text", "`trace --prompts`", "`record_many`"),
     "table.csv": ("holds prompts", "`trace --prompts`", "`record_many`"),
     "table.parquet": ("holds prompts", "`trace --prompts`", "`record_many`"),
 }
@@ -106,7 +106,7 @@ def test_a_function_says_what_a_file_is(function, files, tmp_path):
 def test_the_odd_file_among_several_is_the_one_named(files, cli):
     for first in ("trace.json.gz", "vllm-loop.log"):
         refusal = cli("show", files / first, files / "prompts.txt", status=2)
-        assert refusal.startswith("prompts.txt holds prompts")
+        assert refusal.startswith("prompts.txt is plain text")
 
 
 def test_prompts_without_answers_are_sent_to_be_run(files, cli, tmp_path):

@@ -45,6 +45,7 @@ class Contents:
     kinds: Kind
     counters: CounterFile | None = None
     prompts: PromptFile | None = None  # of a large file only the first, unless it was read whole
+    is_plain_text: bool = False  # which reads as one prompt a line, whatever it is about
     # Why a reader gave up. With no counters and no such problem, the file surely has none.
     counters_problem: str = ""
     prompts_problem: str = ""
@@ -126,7 +127,11 @@ def _with_prompts(contents: Contents, all_prompts: bool) -> Contents:
     kinds = contents.kinds | Kind.PROMPTS
     if any(request.answer_places() for request in prompts.requests) and prompts.count_answers():
         kinds |= Kind.ANSWERS
-    return replace(contents, kinds=kinds, prompts=prompts)
+    try:
+        is_plain_text = _is_read_by_line(_start_of(path), prompts)
+    except disk.NotText:
+        is_plain_text = False
+    return replace(contents, kinds=kinds, prompts=prompts, is_plain_text=is_plain_text)
 
 
 def _is_server_output(path: Path, has_counters: bool) -> bool:
@@ -138,10 +143,15 @@ def _is_server_output(path: Path, has_counters: bool) -> bool:
     if not is_mostly_log(start, has_counters):
         return False
     try:
-        first_prompt = _prompts_in(start, path.name).requests[0].text
+        return _is_read_by_line(start, _prompts_in(start, path.name))
     except UserError:
         return True
-    return start.lstrip().startswith(first_prompt)  # so each line would be taken for a prompt
+
+
+def _is_read_by_line(start: str, prompts: PromptFile) -> bool:
+    """Whether a text's first line became its first prompt, as a header or JSON never does."""
+    first_prompt = prompts.requests[0].text
+    return bool(first_prompt) and start.lstrip().startswith(first_prompt)
 
 
 def _first_prompts(path: Path) -> PromptFile:

@@ -85,7 +85,7 @@ def _refusal(path: Path, wanted: Kind, problem: str) -> str | None:
     only_responses = contents.kinds in (Kind.COUNTERS, Kind.SPEEDS)
     if wanted in (Kind.PROMPTS, Kind.ANSWERS) and only_responses:
         # Their requests may be there, in a shape that the problem names.
-        return f"{name} {_described(contents)}. " + problem + _offers(contents, wanted)
+        return problem + f" It {_described(contents)}." + _offers(contents, wanted)
     if contents.kinds:
         return f"{name} {_described(contents)}, not {_WANTED[wanted]}." + _offers(contents, wanted)
     surely_no_counters = path.is_file() and not contents.counters_problem
@@ -100,6 +100,8 @@ def _described(contents: Contents) -> str | None:
         return "holds traces"
     if contents.counters and Kind.PROMPTS not in contents.kinds:
         return f"holds {contents.counters.engine}'s {contents.counters.form}"
+    if contents.is_plain_text:
+        return "is plain text"
     return what_it_is(contents.kinds)
 
 
@@ -128,5 +130,6 @@ def _offers(contents: Contents, wanted: Kind) -> Advice:
     if Kind.ANSWERS in kinds:
         offers += Advice(" To draft along the answers, use ", REPLAY_LOG, ".")
     elif Kind.PROMPTS in kinds:
-        offers += Advice(" To have the model answer them, use ", RECORD_FILE, ".")
+        prompts = "each of its lines" if contents.is_plain_text else "them"
+        offers += Advice(f" To have the model answer {prompts}, use ", RECORD_FILE, ".")
     return offers

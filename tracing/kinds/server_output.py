@@ -16,6 +16,8 @@ _WRAPPER = r"(?:[\w.-]+ +\| |\[[^\]]*\]:? ?|\([^)]*\) |\d+[:-] ?|[\w/-]*\.[\w.-]
 _LOG_BEGINNINGS = (
     rf"\[?\d{{4}}[-/]\d\d[-/]\d\d(?:[T ]| - ){_TIME}",
     rf"[A-Z][a-z]{{2}} [ \d]\d {_TIME} ",  # syslog
+    rf"(?:\d\d-\d\d )?{_TIME}[.,\d]* +(?:\[|{_LEVEL})",
+    r"(?:time|ts)=\S+ level=|\[[IWE]\] ",  # Ollama, TensorRT-LLM
     rf"{_LEVEL}(?::|\s+\[?\d|\s+\[)|\[{_LEVEL}\]",
     rf"\[?[IWEF]\d{{3,4}} {_TIME}",  # PyTorch
     r"\(\w+ pid=\d+|\[rank\d+\]|\[Gloo\]",
@@ -34,6 +36,7 @@ _LOG_BEGINNINGS = (
 _LOG_LINE = re.compile(rf"{_WRAPPER}{{0,4}}(?:{'|'.join(_LOG_BEGINNINGS)})")
 # A paste of counters may have lost all that stood before them. A sum to do can look the same.
 _FIGURES = re.compile(rf"(?:[\w#%()./-]+[ ,:] *){{1,8}}?(?:= +|(?<=: ))\(? *{_NUMBER}(?:[ ,%]|$)")
+_ASKING = re.compile(r"(?:explain|summari[sz]e|please|tell|what|why|how|is|can)\b", re.IGNORECASE)
 _WORD = re.compile(r"[^\W\d_]")
 
 
@@ -47,7 +50,7 @@ def is_mostly_log(text: str, has_counters: bool) -> bool:
     after_printed = False
     for whole_line in _COLOUR.sub("", text).splitlines():
         line = whole_line[:_LONGEST_LINE].strip()
-        asks = whole_line.rstrip().endswith(("?", "？"))
+        asks = whole_line.rstrip().endswith(("?", "？")) or _ASKING.match(line)
         if not asks and (_LOG_LINE.match(line) or (has_counters and _FIGURES.match(line))):
             printed += 1
             after_printed = True

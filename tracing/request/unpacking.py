@@ -60,6 +60,7 @@ def serve(folder: str) -> None:
         result = _too_much_memory(budget.name)
     with Path(folder, "outcome").open("wb") as outcome:
         pickle.dump((result, budget), outcome, pickle.HIGHEST_PROTOCOL)
+    os._exit(0)  # Arrow's threads can abort the process while Python shuts down
 
 
 def _run_watched(folder: str, name: str) -> int:

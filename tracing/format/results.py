@@ -66,8 +66,8 @@ class Results(Part):
     prompts: Count
     too_long: list[Count] = []
     """Prompts that are left out of every arm, since they leave no room for an answer."""
-    arms: list[Arm] = Field([], max_length=_MOST_ROWS)
-    micro: list[Timing] = Field([], max_length=_MOST_ROWS)
+    arms: list[Arm] = Field(default=[], max_length=_MOST_ROWS)
+    micro: list[Timing] = Field(default=[], max_length=_MOST_ROWS)
     micro_device: str | None = None
 
     def save(self, path: Path) -> Path:

@@ -74,8 +74,13 @@ def test_120_mb_of_empty_objects_is_refused_wherever_it_lies(tmp_path):
         ("results-arms", RESULTS, ["arms"]),
     ):
         paths.append(write(tmp_path / f"{name}.json.gz", with_json_at(document, place, objects)))
-    for outcome in outcomes(AS_THE_OWNER, paths, mib=700, seconds=30):
-        assert "mainly because of the number of values in its JSON" in outcome["refusal"]
+    for path, outcome in zip(
+        paths, outcomes(AS_THE_OWNER, paths, mib=700, seconds=30), strict=True
+    ):
+        if path.name == "bare.json.gz":  # it lacks a trace's mark, and so is never loaded
+            assert "is not a trace" in outcome["refusal"]
+        else:
+            assert "mainly because of the number of values in its JSON" in outcome["refusal"]
 
 
 @pytest.mark.slow

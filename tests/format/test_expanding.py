@@ -76,8 +76,6 @@ def test_120_mb_of_empty_objects_is_refused_wherever_it_lies(tmp_path):
         paths.append(write(tmp_path / f"{name}.json.gz", with_json_at(document, place, objects)))
     refusals = outcomes(AS_THE_OWNER, paths, mib=700, seconds=30)
     for path, outcome in zip(paths, refusals, strict=True):
-        paths, outcomes(AS_THE_OWNER, paths, mib=700, seconds=30), strict=True
-    ):
         if path.name == "bare.json.gz":  # it lacks a trace's mark, and so is never loaded
             assert "is not a trace" in outcome["refusal"]
         else:

@@ -197,7 +197,8 @@ def engine_counters(file: str | Path) -> CounterSummary:
 
 def engine_speeds(file: str | Path) -> Speeds:
     """The tokens a second, by load, in an engine's log, metrics, responses or benchmark."""
-    return read_speeds(file)
+    with wanting(Kind.COUNTERS, [Path(file)]):
+        return read_speeds(file)
 
 
 def load(path: str | Path, max_bytes: int = MAX_BYTES) -> Trace:

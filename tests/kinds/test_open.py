@@ -105,6 +105,7 @@ def test_files_of_all_kinds_open_at_once(owner, files):
 def test_two_servers_answers_are_not_joined(owner, files, tmp_path):
     other = shutil.copy(files / "served.jsonl", tmp_path / "other.jsonl")
     address = opened(owner, files / "served.jsonl", other)
+    assert address["view"] == "compare"
     assert "open one file at a time" in address["note"]
     assert preview(owner) is None
     assert len(owner.call("runs")["counters"]) == 2

@@ -4,7 +4,7 @@ import pytest
 
 import tracing
 from dflash2.errors import UserError
-from tests.conftest import slow_but
+from tests.conftest import INPUTS, slow_but
 from tests.kinds.files import KINDS
 from tracing.kinds.contents import Kind
 
@@ -42,6 +42,7 @@ FUNCTIONS = {
     "whatif": FIGURES,
     "doctor": FIGURES,
     "engine_counters": Kind.COUNTERS,
+    "engine_speeds": Kind.COUNTERS,
     "record_many": Kind.PROMPTS,
     "replay_many": Kind.PROMPTS,
 }
@@ -105,8 +106,9 @@ def test_a_function_says_what_a_file_is(function, files, tmp_path):
 
 def test_the_odd_file_among_several_is_the_one_named(files, cli):
     for first in ("trace.json.gz", "vllm-loop.log"):
-        refusal = cli("show", files / first, files / "prompts.txt", status=2)
-        assert refusal.startswith("prompts.txt is plain text")
+        for command in ("show", "compare", "whatif", "doctor"):
+            refusal = cli(command, files / first, files / "prompts.txt", status=2)
+            assert refusal.startswith("prompts.txt is plain text")
 
 
 def test_prompts_without_answers_are_sent_to_be_run(files, cli, tmp_path):
@@ -117,6 +119,18 @@ def test_prompts_without_answers_are_sent_to_be_run(files, cli, tmp_path):
 def test_a_collected_folder_is_sent_to_its_log(files, cli, tmp_path):
     refusal = cli("replay", "--prompts", files / "collected", "--out", tmp_path, status=2)
     assert str(files / "collected" / "log.jsonl") in refusal
+
+
+def test_a_saved_stream_is_told_what_it_lacks(cli, tmp_path):
+    refusal = cli("replay", "--prompts", INPUTS / "llama-stream.txt", "--out", tmp_path, status=2)
+    assert "without the request" in refusal and "`show`" in refusal
+
+
+def test_a_log_with_only_speeds_is_offered_for_those(cli, tmp_path):
+    log = tmp_path / "plain.txt"
+    log.write_text("\n".join((INPUTS / "vllm-ngram.log").read_text().splitlines()[::2]))
+    refusal = cli("trace", "--prompts", log, "--out", tmp_path / "out", status=2)
+    assert "holds vLLM's log, not prompts. It counts no drafts. To see its speeds" in refusal
 
 
 def test_a_list_of_runs_wants_a_folder(files, cli):

@@ -27,7 +27,6 @@ _LOG_BEGINNINGS = (
     r"Traceback \(most recent call last\)|\w+(?:Error|Exception): |\S+\.py:\d+: ",
     r"[^|]*\d+%(?: Completed )?\|",  # a progress bar
     rf'\{{(?:"log": ?"|.*"(?:level|levelname|severity)": ?"(?i:{_LEVEL})")',  # a line as JSON
-    r"data: (?:\{|\[DONE\])|event: [\w.]+$",
     r"# (?:HELP|TYPE) [\w:]+ ",
     rf"[a-zA-Z]+[_:][\w:]+(?:\{{\w+=\"| {_NUMBER}(?: \d+)?$)",  # a sample of a metric
     rf"[A-Z][^:]*:  +{_NUMBER}$",  # a row of a benchmark's table

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from dflash2.errors import UserError, listed
 from tracing.features.bench.saved_benchmarks import add_benchmark
-from tracing.features.servers.saved_counters import add_counters
+from tracing.features.servers import server_files
+from tracing.features.servers.saved_counters import add_counters, scopes_to_compare
 from tracing.kinds.contents import Contents, Kind, contents_of, kinds_at_a_glance
 from tracing.kinds.refusals import what_it_is, why_nothing_opens
 from tracing.request.joining import check_together, joined
@@ -40,6 +41,9 @@ def open_traces(workspace: Workspace, paths: list[str], apart: bool = False) -> 
             return [_add_run(workspace, copies)]
         if len(copies) > 2:
             raise UserError("Choose two files, for A and B, or one for B.")
+        counters = [] if workspace.site.shared else server_files(copies)
+        if counters:
+            return scopes_to_compare(list(map(add_counters, counters)))
         return [_add_run(workspace, [copy]) for copy in copies]
 
 
@@ -123,6 +127,9 @@ class _Opening:
             places = [place for place in places if place.get("log", "") != waiting.counters]
         if len(places) == 1 and not waiting:
             address = places[0]
+        elif len(places) == len(self.counters) and not waiting:
+            first, *others = scopes_to_compare(self.counters)
+            address = {"view": "compare", "a": first, "b": ",".join(others)}
         elif places:
             self.notes.insert(0, self._where_they_are(has_run=bool(run)))
         if self.notes:

@@ -263,3 +263,15 @@ def test_an_impossible_figure_that_a_release_saved_is_not_shown():
     summary = summarize_counters(CounterFile.model_validate(saved))
     assert (summary.acceptance_length, summary.steps) == (None, None)
     assert "Open the engine's file again" in notes(summary)
+
+
+def test_llama_cpps_own_count_of_tries_outranks_steps_from_tokens(tmp_path):
+    """A real server, whose /metrics counted 57 passes after the prefills for these 186 tokens."""
+    log = INPUTS / "llama-past-the-end.log"
+    summary = tracing.engine_counters(log)
+    assert (summary.steps, summary.acceptance_length) == (57, approx(186 / 57))
+
+    lines = [line for line in log.read_text().splitlines() if "statistics" not in line]
+    (tmp_path / "grepped.log").write_text("\n".join(lines))
+    grepped = tracing.engine_counters(tmp_path / "grepped.log")
+    assert grepped.steps == 50 and "may be too high" in " ".join(grepped.notes)

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter, OrderedDict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from tracing.counters.ledger import MOST_GROUPS, Ledger
@@ -28,6 +29,7 @@ _COUNTS = re.compile(rf"\( *{COUNT} accepted */ *{COUNT} generated")
 _LENGTH = re.compile(rf"mean (?:len|acceptance length) *= *{DECIMAL}")
 _SURVIVAL = re.compile(r"(?:acceptance rate per position|acc per pos) *= *\(([\d., ]+)\)")
 _METHOD = re.compile(r"statistics +([\w-]{1,40}):")
+_CALLS = re.compile(rf"#calls\(b,g,a\) = *{COUNT} +{COUNT}")  # requests begun, and tries to draft
 _METHOD_TOTALS = {
     name: re.compile(rf"#{words} = *{COUNT}")
     for name, words in (
@@ -38,7 +40,10 @@ _METHOD_TOTALS = {
 }
 _MOST_OPEN_TASKS = 4096  # far more than a server runs at once
 _MOST_OPEN_SUMMARIES = 16  # a summary's lines come together, unless servers share a file
-_NO_SLOTS = "For acceptance by slot, start the server with LLAMA_TRACE=1, or open its /metrics."
+_NO_SLOTS = (
+    "For acceptance by slot, start the server with LLAMA_TRACE=1. Recent builds also have it in "
+    "their /metrics."
+)
 _UNFINISHED = "In {readings}, the file has no summary, so only the logged steps count."
 Task = tuple[Group, str]  # the server, and the task's number if the lines give it
 
@@ -226,7 +231,10 @@ class LlamaCppLog:
         if not method or len(counts) < len(on_line):
             return
         group = (*source_of(line), f"method {method[1]}")
+        if calls := _CALLS.search(line):
+            counts |= {"requests": int(calls[1]), "tries": int(calls[2])}
         rise = self._method_totals.rise(group, counts)
+        self._add_tries(source_of(line), rise)
         self._method_ledger.add(
             Stated(
                 LLAMA_CPP,
@@ -237,6 +245,15 @@ class LlamaCppLog:
                 accepted=rise["accepted"],
             )
         )
+
+    def _add_tries(self, source: Group, rise: Mapping[str, float]) -> None:
+        """Give the request just summed up its tries to draft, if the totals rose by it alone."""
+        newest = next(reversed(self._summaries.values()), None)
+        if newest is None or newest.stated.group != source or rise.get("requests") != 1:
+            return
+        stated = newest.stated
+        if (rise["drafted"], rise["accepted"]) == (stated.drafted, stated.accepted):
+            stated.tries = rise["tries"]
 
 
 def _are_all_steps(steps: _LoggedSteps, summary: Stated) -> bool:

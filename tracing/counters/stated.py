@@ -16,7 +16,8 @@ Group = tuple[str, ...]  # the server, model and rank, as far as the file names 
 ESTIMATED_STEPS = "In {readings}, the steps are estimated from rounded ratios."
 STEPS_FROM_TOKENS = (
     "In {readings}, the steps are taken as the tokens after the first, less the accepted drafts. "
-    "That also counts a last step that drafted nothing."
+    "That also counts a last step that drafted nothing. It counts too few if drafts were "
+    "accepted past an answer's end, so with short answers the length may be too high."
 )
 _LENGTH_DISAGREES = (
     "In {readings}, the counts disagree with the stated acceptance length, which is used."
@@ -62,6 +63,7 @@ class Stated:
     group: Group = ()
     time: float | None = None
     steps: float | None = None  # that drafted
+    tries: float | None = None  # the steps that asked for drafts, whether or not they got any
     drafted: float | None = None
     verified: float | None = None
     accepted: float | None = None
@@ -164,6 +166,27 @@ def _fill_from_counts(derived: Derived, stated: Stated, accepted: float) -> None
     elif stated.tokens and stated.tokens > accepted and stated.tokens_are_exact:
         derived.remarks.append(STEPS_FROM_TOKENS)
         derived.over_all_steps = _reading(stated, stated.tokens - accepted)
+    _count_every_try(derived, stated, accepted)
+
+
+def _count_every_try(derived: Derived, stated: Stated, accepted: float) -> None:
+    """Take the steps that asked for drafts as all the steps, unless the tokens gave more.
+
+    The tokens give too few when drafts were accepted past the answer's end.
+    """
+    reading = derived.over_all_steps
+    if not (reading and stated.tries and stated.tokens):
+        return
+    if not reading.steps <= stated.tries <= stated.tokens:
+        return
+    surplus = stated.tries + accepted - stated.tokens
+    if surplus < 0:
+        return
+    derived.over_all_steps = reading.model_copy(update={"steps": stated.tries, "surplus": surplus})
+    outdated = (STEPS_FROM_TOKENS, _SURPLUS)
+    derived.remarks = [remark for remark in derived.remarks if remark not in outdated]
+    if surplus:
+        derived.remarks.append(_SURPLUS)
 
 
 def _drafting_steps(stated: Stated, accepted: float, remarks: list[str]) -> float | None:

@@ -146,6 +146,7 @@ def test_thinking_is_switched_and_a_prefill_is_continued():
         ({"message": "Hi", "chat_history": [{"role": "USER", "message": "a"}]}, "Cohere"),
         ({"inputs": "Hi", "parameters": {"max_new_tokens": 3}}, "Text Generation Inference"),
         ({"model": "m", "input": ["a", "b"]}, "embeddings"),
+        ({"text": "Paris.", "meta_info": {"completion_tokens": 2}}, "an answer of SGLang"),
         ({"messages": [{"role": "user", "parts": [text("Hi")]}]}, "messages with parts"),
         ({"messages": [{"type": "human", "content": "Hi"}]}, "LangChain"),
         ({"type": "user", "message": ASKED, "uuid": "1", "sessionId": "2"}, "Claude Code"),

@@ -21,6 +21,9 @@ def refuse_other_shapes(fields: Fields, address: str, response: Any) -> None:
     """
     if _is_ollama(fields, address, as_object(response)):
         raise NoRequest("is a request for Ollama's own API, which is not read")
+    counts_an_answer = "completion_tokens" in as_object(fields.get("meta_info"))
+    if counts_an_answer and prompt_key_of(fields) == "text":
+        raise NoRequest("is an answer of SGLang's /generate, without the request that it answers")
     shapes = _SHAPES if prompt_key_of(fields) else _SHAPES_WITH_OTHER_PROMPTS | _SHAPES
     for name, fits in shapes.items():
         if fits(fields):

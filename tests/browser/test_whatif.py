@@ -22,6 +22,10 @@ from tests.browser.actions import (
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
 
+def costs_field(page):
+    return page.get_by_role("textbox", name="Your server's ms")
+
+
 @pytest.fixture(scope="module")
 def url(flags, tmp_path_factory):
     with servers.app(tmp_path_factory.mktemp("whatif"), *flags) as process:
@@ -54,7 +58,7 @@ def test_typed_costs_recommend_and_no_file_is_run(url, visit, tmp_path):
     (tmp_path / "mine.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     page = visit(f"{url}#view=whatif&run=example-prose")
     page.get_by_label("More policies").fill(f"tree: 9, <b>x</b> {tmp_path}/mine.py:f")
-    page.get_by_label("Your server's ms").fill("1=30, 8=44, 32=70, draft=10")
+    costs_field(page).fill("1=30, 8=44, 32=70, draft=10")
     page.keyboard.press("Enter")
     expect(card(page, "Recommendation")).to_contain_text('"num_speculative_tokens": 5')
     expect(seen(page, ".lens-advice")).to_contain_text("no policy '<b>x</b>'")
@@ -83,7 +87,7 @@ def test_a_new_answer_is_drafted_everywhere_and_timed(url, visit):
     press(page, "Measure here")
     expect(message(page)).to_contain_text("say little about a server")
     expect(card(page, "Recommendation")).to_contain_text("too little text")
-    assert "draft=" in address(page)["costs"] == page.get_by_label("Your server's ms").input_value()
+    assert "draft=" in address(page)["costs"] == costs_field(page).input_value()
 
 
 def test_a_plain_answer_takes_the_drafter_in_settings(url, visit):

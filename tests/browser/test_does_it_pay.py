@@ -19,7 +19,7 @@ def url(tmp_path_factory):
 def test_two_logs_lead_to_their_comparison_and_the_address_keeps_it(url, visit, tmp_path):
     page = visit(url)
     upload(page, "Open", *with_and_without(tmp_path))
-    verdict = seen(page, ".lens-verdict")
+    verdict = seen(page, ".lens-compare .lens-verdict")
     for _ in range(2):
         expect(verdict).to_contain_text("Depends on the load: against A, which shows no drafts")
         expect(seen(page, CHART).first).to_be_visible()

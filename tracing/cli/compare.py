@@ -1,5 +1,6 @@
 """The `compare` command: a scoreboard of runs, or of a server's files."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,6 +13,7 @@ from tracing.cli.shared import AsJson
 if TYPE_CHECKING:
     from tracing.counters.readings import CounterFile
     from tracing.features.compare import Scoreboard
+    from tracing.stats.large_drop import LargeDrop
 
 _RUN_HELP = "A trace, a folder of them, an id from `runs`, or a server's log, metrics or benchmark."
 
@@ -69,11 +71,7 @@ def compare(
         atomic.write(save_hard, prompt_file(board.hard_traces(worst)))
         say(f"\nSaved the {len(board.worst(worst))} worst prompts in {save_hard}.", stderr=as_json)
     if fail_on_drop is not None:
-        drops = large_drops(board, fail_on_drop)
-        for drop in drops:
-            say(drop.text, stderr=True)
-        if any(drop.fails for drop in drops):
-            raise typer.Exit(1)
+        _exit_on_drops(large_drops(board, fail_on_drop))
 
 
 def _compare_servers(files: list["CounterFile"], fail_on_drop: float | None, as_json: bool) -> None:
@@ -92,11 +90,17 @@ def _compare_servers(files: list["CounterFile"], fail_on_drop: float | None, as_
             say(pair.verdict.text)
         print_tables(server_comparison_report(comparison))
     if fail_on_drop is not None:
-        drops = server_drops(comparison, fail_on_drop)
-        for drop in drops:
-            say(drop.text, stderr=True)
-        if any(drop.fails for drop in drops):
-            raise typer.Exit(1)
+        _exit_on_drops(server_drops(comparison, fail_on_drop))
+
+
+def _exit_on_drops(drops: Sequence["LargeDrop"]) -> None:
+    """Print each drop, and exit with 1 if any of them fails the gate."""
+    from tracing.cli.console import say
+
+    for drop in drops:
+        say(drop.text, stderr=True)
+    if any(drop.fails for drop in drops):
+        raise typer.Exit(1)
 
 
 def _print_json(board: "Scoreboard", worst: int) -> None:

@@ -8,13 +8,19 @@ from itertools import pairwise
 
 from dflash2.errors import UserError
 from tracing.counters.ledger import Ledger
-from tracing.counters.readings import LLAMA_CPP, SGLANG, VLLM, CounterFile, Reading
+from tracing.counters.readings import (
+    ENGINE_OF_PREFIX,
+    LLAMA_CPP,
+    SGLANG,
+    VLLM,
+    CounterFile,
+    Reading,
+)
 from tracing.counters.running_totals import STARTED, RunningTotals
 from tracing.counters.sglang_log import RateMeaning
 from tracing.counters.stated import Group, Rounded, Stated
 
 WORDS = ("spec_", "generation_tokens", "tokens_predicted", "request_success", "token_seconds_count")
-_ENGINES = {"vllm": VLLM, "llamacpp": LLAMA_CPP, "sglang": SGLANG}
 _COUNTS = {
     "spec_decode_num_drafts_total": "steps",
     "spec_decode_num_draft_tokens_total": "drafted",
@@ -68,7 +74,7 @@ def _sample(line: str) -> tuple[Series, float] | None:
     value = float(number)
     if not math.isfinite(value):
         return None
-    return (_ENGINES[prefix], name, labels), value
+    return (ENGINE_OF_PREFIX[prefix], name, labels), value
 
 
 def totals(dump: Dump) -> Counter[str]:

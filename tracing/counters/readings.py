@@ -13,6 +13,7 @@ VLLM = "vLLM"
 SGLANG = "SGLang"
 LLAMA_CPP = "llama.cpp"
 MLX_VLM = "mlx-vlm"
+ENGINE_OF_PREFIX = {"vllm": VLLM, "llamacpp": LLAMA_CPP, "sglang": SGLANG}  # of a metric's name
 Form = Literal["log", "metrics", "responses", "benchmark"]
 Unit = Literal["request", "interval", "run"]
 Basis = Literal["all steps", "drafting steps", "no steps"]  # what the readings' `steps` count

@@ -4,11 +4,10 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from tracing.counters.readings import LLAMA_CPP, SGLANG, VLLM
+from tracing.counters.readings import ENGINE_OF_PREFIX, LLAMA_CPP, SGLANG
 from tracing.counters.speed_readers.speed_tally import IDLE, SpeedTally, are_alike, why_unsteady
 from tracing.counters.speeds import Speed, Speeds
 
-_ENGINES = {"vllm": VLLM, "llamacpp": LLAMA_CPP, "sglang": SGLANG}
 _COUNTERS = {
     "generation_tokens_total": "generated",
     "tokens_predicted_total": "generated",
@@ -35,6 +34,12 @@ _MODEL = re.compile(r'model_name="([^"]{1,200})"')
 _RANK = re.compile(r'\bengine="([^"]{1,20})"')
 _MOST_SERIES = 5000  # in one dump
 _ROUNDING = 0.01  # of a mean load, from a gauge with six digits
+
+
+def _label_value(label: re.Pattern[str], labels: str) -> str:
+    """The value of one label among a sample's labels; empty if the sample lacks it."""
+    match = label.search(labels)
+    return match[1] if match else ""
 
 
 @dataclass
@@ -81,9 +86,9 @@ class DumpSpeeds:
         if len(self._series) == _MOST_SERIES:
             return
         self._series.add((name, labels))
-        self._tally.engine = _ENGINES[prefix]
-        model = "".join(_MODEL.findall(labels)[:1])
-        rank = "".join(_RANK.findall(labels)[:1])
+        self._tally.engine = ENGINE_OF_PREFIX[prefix]
+        model = _label_value(_MODEL, labels)
+        rank = _label_value(_RANK, labels)
         totals = self._dump.setdefault((model, rank), _Totals())
         totals.add(name, float(value))
         if milliseconds:

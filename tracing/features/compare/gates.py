@@ -1,16 +1,7 @@
 """The gate on a scoreboard, for CI."""
 
-from dataclasses import dataclass
-
 from tracing.features.compare.scoreboard import Scoreboard, letter
-
-
-@dataclass(frozen=True)
-class LargeDrop:
-    """A run that is further below the first than the gate allows."""
-
-    fails: bool  # only if the drop is beyond chance
-    text: str
+from tracing.stats.large_drop import LargeDrop
 
 
 def large_drops(board: Scoreboard, percent: float) -> list[LargeDrop]:

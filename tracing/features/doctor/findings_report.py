@@ -24,8 +24,9 @@ def verdicts_report(traces: TraceSet, diagnosis: Diagnosis) -> list[Block]:
         evidence = finding.evidence.removeprefix(CANNOT_TELL).strip()
         text = f"{kind.capitalize()}: {evidence[0].lower()}{evidence[1:]}"
         blocks.append(_verdict_block(kind, text) | {"advice": finding.advice})
-    is_said = any(finding.code == "engine-differs" for finding in findings)
-    if not (is_said and diagnosis.verdict.kind == "the engine"):
+    server_is_blamed = any(finding.code == "engine-differs" for finding in findings)
+    verdict_repeats_that = server_is_blamed and diagnosis.verdict.kind == "the engine"
+    if not verdict_repeats_that:
         blocks.append(_verdict_block(diagnosis.verdict.kind, diagnosis.verdict.text))
     return blocks
 

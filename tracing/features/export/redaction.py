@@ -54,7 +54,10 @@ def _new_mark() -> int:
 
 
 def redacted(trace: Trace, mark: int | None = None) -> Trace:
-    """A copy of the trace with its figures, and with no text, token's number or private name."""
+    """A copy of the trace that keeps its figures, without its text, scores or private names.
+
+    `mark` becomes its title and its prompt's id. It is random unless given.
+    """
     if mark is None:
         mark = _new_mark()
     prompt_id = _FIRST_PROMPT_ID + mark
@@ -96,17 +99,21 @@ class _NewIds:
 
     def __init__(self, trace: Trace) -> None:
         self.start = len(trace.prompt.token_ids)
-        self._answer = dict(enumerate(trace.output.token_ids))
-        self.text = list(self._answer)  # the answer in new ids
-        for place in sorted(self._drafted_between_twins(trace)):
+        self._answer = dict(enumerate(trace.output.token_ids))  # the real ids, by place
+        self.text = list(range(len(self._answer)))  # the answer in new ids
+        # A draft has one id, so if it is to equal both its neighbours, they must share theirs.
+        for place in sorted(self._wrong_drafts_equal_to_both_neighbours(trace)):
             self.text[place + 1] = self.text[place - 1]
 
-    def _drafted_between_twins(self, trace: Trace) -> Iterator[int]:
-        """Yield the places at which a wrong draft equals both its neighbours: they need one id."""
-        answer = self._answer
+    def _wrong_drafts_equal_to_both_neighbours(self, trace: Trace) -> Iterator[int]:
+        """Yield each place whose draft is wrong, and is both the token before and the one after."""
         for step in trace.steps:
-            for place, draft in enumerate(step.path, step.position + 1 - self.start):
-                if answer.get(place - 1) == draft == answer.get(place + 1) != answer.get(place):
+            first_place = step.position + 1 - self.start
+            for place, draft in enumerate(step.path, first_place):
+                is_wrong = draft != self._answer.get(place)
+                is_previous = draft == self._answer.get(place - 1)
+                is_next = draft == self._answer.get(place + 1)
+                if is_wrong and is_previous and is_next:
                     yield place
 
     def in_slot(self, step: Step, slot: int) -> tuple[int, list[int]]:

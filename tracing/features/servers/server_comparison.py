@@ -25,6 +25,7 @@ from tracing.features.servers.counter_summary import (
 )
 from tracing.features.servers.pay_verdict import PayVerdict, Side, pay_verdict, pooled_setups
 from tracing.features.servers.speed_report import load_words
+from tracing.stats.large_drop import LargeDrop
 
 
 @dataclass(frozen=True)
@@ -171,15 +172,7 @@ def _acceptance_change(befores: list[Length], afters: list[Length]) -> Acceptanc
     return None
 
 
-@dataclass(frozen=True)
-class ServerDrop:
-    """A figure that has fallen by more than the gate allows."""
-
-    fails: bool  # only if the drop is clear
-    text: str
-
-
-def server_drops(comparison: ServerComparison, percent: float) -> list[ServerDrop]:
+def server_drops(comparison: ServerComparison, percent: float) -> list[LargeDrop]:
     """The acceptance lengths, and the speeds at a like load, that fell by over `percent`.
 
     A pair in which neither can be judged is refused, since the gate could not fail on it.
@@ -206,5 +199,5 @@ def server_drops(comparison: ServerComparison, percent: float) -> list[ServerDro
                     f"{pair.after}'s {name} is {-change.change:.1%} below {pair.before}'s, over "
                     f"the {percent:g}% allowed. The gate {outcome}."
                 )
-                drops.append(ServerDrop(fails, text))
+                drops.append(LargeDrop(fails, text))
     return drops

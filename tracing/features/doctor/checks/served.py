@@ -27,10 +27,9 @@ _GROSS = 1.5  # times the replay's steps, which needs no interval
 _ROUNDING_A_STEP = 0.03
 _COUNTING_A_REQUEST = 0.25
 _SURE = 3.0  # standard deviations of those extra steps
-# The requests' steps differ by more than rounding if their variance is so many times rounding's,
-# and chance would give that less often than this.
-_OTHER_DRAFTS_VARIANCE = 3.0
-_OTHER_DRAFTS_CHANCE = 0.001
+# The server is taken to make other drafts if its steps scatter round the replay's this widely:
+_OTHER_DRAFTS_VARIANCE = 3.0  # times the variance that rounding and counting explain
+_OTHER_DRAFTS_CHANCE = 0.001  # that rounding and counting alone would give such a scatter
 _ONE_SIDED = 1.645  # standard errors
 _MOST_UNLIKELY = 0.1  # of a log's tokens
 _MISCOUNTED = 0.02  # of an answer's tokens, by which the server's count and ours may differ
@@ -250,11 +249,12 @@ class _StepCounts:
 
     @property
     def server_wins(self) -> bool:
-        if self.replayed_steps >= _GROSS * self.served_steps and -self.extra_steps >= ENOUGH:
+        saved_steps = self.replayed_steps - self.served_steps
+        if self.replayed_steps >= _GROSS * self.served_steps and saved_steps >= ENOUGH:
             return True
         beyond_chance = self.low > 0 or self.past_noise
         # Counting may leave out each request's last step, which is no gain.
-        beyond_counting = -self.extra_steps > self.answers
+        beyond_counting = saved_steps > self.answers
         return self.enough and beyond_chance and beyond_counting and self.change > _NEGLIGIBLE
 
 

@@ -11,8 +11,13 @@ import scipy.special
 from tests.released.figures import FIGURES, without_keys
 from tests.released.releases import RELEASES, ROOT, assert_holds
 
-# Keys whose figures were wrong. 35d8de0's intervals were too narrow, and its speed had the warm-up.
-CORRECTED = {"35d8de0": ".*interval|low|high|tokens_per_second"}
+# Keys whose figures were wrong.
+CORRECTED = {
+    # Its intervals were too narrow, and its speed had the warm-up.
+    "35d8de0": ".*interval|low|high|tokens_per_second",
+    # It gave one change several intervals, and some that said nothing.
+    "510316f": "(difference_)?interval|(speed_)?(low|high)",
+}
 # The figures of any other example or fixture are slow tests.
 QUICK = {"arithmetic.json.gz", "dspark.json.gz", "sampling.json.gz", "dflash2.json", "replay.json"}
 # The releases interpolated the 97.5% point of Student's t between these, by degrees of freedom.

@@ -41,9 +41,7 @@ def test_pooled_and_per_request_differ_and_unverified_slots_do_not_count():
     summary = tracing.summarize([short, trace(lengths([0], slots=1))])
     assert (summary.acceptance_length, summary.acceptance_length_per_request) == (7 / 4, 1.5)
     assert (summary.survival, summary.conditional) == ([0.5, 0.5], [0.5, 1.0])
-    assert summary.acceptance_length_interval == pytest.approx(
-        (1, 3), abs=0.001
-    )  # rules out nothing
+    assert summary.acceptance_length_interval is None
     assert tracing.summarize(trace([])).acceptance_length is None
 
 

@@ -6,11 +6,13 @@ from scipy import stats
 
 import tracing
 from tests.builders import lengths, trace
-from tracing.stats.intervals import interval, over_steps, over_units, ratio_interval
+from tracing.stats.change import over_other_prompts, over_same_prompts
+from tracing.stats.intervals import interval, over_steps, ratio_interval
 from tracing.stats.summary import acceptance_lengths
 
 TRIALS, SLOTS = 2000, 7
 LEAST = 0.93  # four standard errors under 95%
+SLOW = pytest.mark.slow
 
 
 def accepted(generator, rates):
@@ -41,14 +43,17 @@ def population(request):
     return prompts(np.random.default_rng(0), 50_000, request.param)
 
 
-@pytest.mark.parametrize("count", [2, 3, 5, 10, 50])
+@pytest.mark.parametrize("count", [5, *(pytest.param(n, marks=SLOW) for n in (2, 3, 10, 50))])
 def test_over_prompts(count, population):
     steps, tokens, better = population
     draws = np.random.default_rng(count).integers(len(steps), size=(TRIALS, count))
     summaries = [acceptance_lengths(range(count), tokens[i], steps[i], SLOTS + 1) for i in draws]
-    paired = [interval(over_units((better[i], steps[i]), (tokens[i], steps[i]))) for i in draws]
+    paired = [
+        over_same_prompts((tokens[i], steps[i]), (better[i], steps[i]), SLOTS + 1).interval
+        for i in draws
+    ]
     unpaired = [
-        interval(over_units((better[i], steps[i])) - over_units((tokens[j], steps[j])))
+        over_other_prompts((tokens[j], steps[j]), (better[i], steps[i]), SLOTS + 1).interval
         for i, j in zip(draws, np.roll(draws, 1, 0), strict=True)
     ]
     gain = (better - tokens).sum() / steps.sum()
@@ -64,10 +69,17 @@ def test_over_prompts(count, population):
         "paired": (paired, gain),
         "unpaired": (unpaired, gain),
     }
+    if count == 2:
+        for name in ("pooled", "per request"):
+            intervals, _ = cases.pop(name)
+            assert not any(intervals)
     for name, case in cases.items():
         covered, given = coverage(*case)
-        print(f"{count} prompts, {name}: {covered:.1%}")
-        assert covered >= LEAST and given > 0.99, name
+        print(f"{count} prompts, {name}: {covered:.1%}, given in {given:.0%}")
+        # Two prompts seldom give a useful interval, and those that do hold less often.
+        holds = 1 - given * (1 - covered) if count == 2 else covered
+        assert holds >= LEAST, name
+        assert count < 10 or given > 0.9, f"{name} is withheld too often"
         assert count < 50 or covered < 0.98, f"{name} is needlessly wide"
 
 

@@ -8,8 +8,9 @@ import pandas as pd
 
 from tracing.runs.sameness import differing_settings
 from tracing.runs.tables.trace_set import TraceSet
+from tracing.stats import change
 from tracing.stats.divergences import Divergence, divergences, shared_steps
-from tracing.stats.intervals import Estimate, Interval, interval, over_steps, over_units
+from tracing.stats.intervals import Interval
 from tracing.stats.pooling import conversations, grouped
 from tracing.stats.summary import histogram
 
@@ -55,7 +56,7 @@ def compare_in_order(a: TraceSet, b: TraceSet) -> Comparison:
     steps_a = step_lengths(a, hindsight)
     steps_b = step_lengths(b, hindsight)
     fewest_traces = min(steps_a["trace"].nunique(), steps_b["trace"].nunique())
-    estimate = difference(a, b, steps_a, steps_b, paired)
+    a_to_b = length_change(a, b, steps_a, steps_b, paired)
     diverging, compared_steps, logit_gap = divergences(a, b, shared)
     if any(side.steps("overflowed").overflowed.any() for side in (a, b)):
         logit_gap = None  # it would be of the finite logits alone
@@ -67,7 +68,7 @@ def compare_in_order(a: TraceSet, b: TraceSet) -> Comparison:
         acceptance_length_a=float(steps_a.length.mean()),
         acceptance_length_b=float(steps_b.length.mean()),
         difference=float(steps_b.length.mean() - steps_a.length.mean()),
-        interval=interval(estimate),
+        interval=a_to_b.interval,
         histogram_a=histogram(steps_a.length),
         histogram_b=histogram(steps_b.length),
         partings=diverging,
@@ -89,21 +90,27 @@ def _wholly_shared(a: TraceSet, b: TraceSet, shared: list[int]) -> bool:
     )
 
 
-def difference(
+def length_change(
     a: TraceSet, b: TraceSet, steps_a: pd.DataFrame, steps_b: pd.DataFrame, paired: bool
-) -> Estimate | None:
-    """Estimate B's acceptance length less A's, from each side's `step_lengths`.
+) -> change.Change:
+    """The change from A's acceptance length to B's, from each side's `step_lengths`.
 
     `paired` says that the sides have the same anchors.
     """
-    traces_a = steps_a["trace"].nunique()
-    traces_b = steps_b["trace"].nunique()
-    if min(traces_a, traces_b) > 1:
-        return _over_prompts(a, b, steps_a, steps_b, paired or _same_prompts(a, b))
-    if max(traces_a, traces_b) == 1:
-        return _over_steps(steps_a.length, steps_b.length, paired)
-    # One answer's steps say nothing of how prompts vary, so they do not compare with a set.
-    return None
+    most = 1 + max(header.run.slots for header in (*a.headers, *b.headers))
+    if steps_a["trace"].nunique() > 1 or steps_b["trace"].nunique() > 1:
+        return _over_prompts(a, b, steps_a, steps_b, paired or _same_prompts(a, b), most)
+    lengths_a = steps_a.length.to_numpy(int)
+    lengths_b = steps_b.length.to_numpy(int)
+    if paired:
+        return change.over_same_anchors(lengths_a, lengths_b, most)
+    text_a = a.headers[steps_a["trace"].iloc[0]].text
+    text_b = b.headers[steps_b["trace"].iloc[0]].text
+    if text_a == text_b and lengths_a.sum() == lengths_b.sum():
+        return change.over_same_text(
+            change.steps_by_token(lengths_a), change.steps_by_token(lengths_b), most
+        )
+    return change.over_other_texts(lengths_a, lengths_b, most)
 
 
 def _same_prompts(a: TraceSet, b: TraceSet) -> bool:
@@ -121,8 +128,8 @@ def step_lengths(traces: TraceSet, hindsight: bool) -> pd.DataFrame:
 
 
 def _over_prompts(
-    a: TraceSet, b: TraceSet, steps_a: pd.DataFrame, steps_b: pd.DataFrame, paired: bool
-) -> Estimate | None:
+    a: TraceSet, b: TraceSet, steps_a: pd.DataFrame, steps_b: pd.DataFrame, paired: bool, most: int
+) -> change.Change:
     groups_a = conversations(a)
     groups_b = conversations(b)
     if paired:  # both sides need the same units, so take the grouping that has fewer
@@ -130,17 +137,5 @@ def _over_prompts(
     units_a = grouped(groups_a[steps_a["trace"]], steps_a.length, np.ones(len(steps_a)))
     units_b = grouped(groups_b[steps_b["trace"]], steps_b.length, np.ones(len(steps_b)))
     if paired:
-        return over_units(units_b, less=units_a)
-    return _unpaired_difference(over_units(units_b), over_units(units_a))
-
-
-def _over_steps(lengths_a: pd.Series, lengths_b: pd.Series, paired: bool) -> Estimate | None:
-    if paired:
-        return over_steps(lengths_b - lengths_a)
-    return _unpaired_difference(over_steps(lengths_b), over_steps(lengths_a))
-
-
-def _unpaired_difference(b: Estimate | None, a: Estimate | None) -> Estimate | None:
-    if a is None or b is None:
-        return None
-    return b - a
+        return change.over_same_prompts(units_a, units_b, most)
+    return change.over_other_prompts(units_a, units_b, most)

@@ -12,7 +12,8 @@ import pandas as pd
 from tracing.runs.tables.paths import BASELINE, SELECTOR_OFF
 from tracing.runs.tables.reduce import ACCEPTED
 from tracing.runs.tables.trace_set import TraceSet, cached_per_set
-from tracing.stats.intervals import Interval, interval, over_steps, ratio_interval
+from tracing.stats.change import over_same_anchors, over_same_prompts
+from tracing.stats.intervals import Interval
 from tracing.stats.pooling import conversations, grouped, set_warnings
 from tracing.stats.speed_caveat import speed_caveat
 from tracing.stats.summary import Summary, summarize
@@ -54,20 +55,26 @@ def variants(traces: TraceSet) -> pd.DataFrame:
         change = None
         spread = None
         if name != BASELINE and BASELINE in lengths:
-            gaps = lengths[name] - lengths[BASELINE]
-            change = gaps.mean()
-            spread = _interval(traces, lengths["trace"], gaps)
+            change = (lengths[name] - lengths[BASELINE]).mean()
+            spread = _interval(traces, lengths["trace"], lengths[BASELINE], lengths[name])
         low, high = spread or (None, None)
         rows.append((name, lengths[name].mean(), change, low, high))
     frame = pd.DataFrame(rows, columns=["variant", "acceptance length", "change", "low", "high"])
     return frame.astype(dict.fromkeys(frame.columns[1:], "float64"))
 
 
-def _interval(traces: TraceSet, numbers: pd.Series, gaps: pd.Series) -> Interval | None:
-    """The interval of the mean gap: over steps for one trace, and over prompts for several."""
+def _interval(
+    traces: TraceSet, numbers: pd.Series, before: pd.Series, after: pd.Series
+) -> Interval | None:
+    """The interval of a change in the steps' lengths: over steps for one trace, else prompts."""
+    most = 1 + max(header.run.slots for header in traces.headers)
     if numbers.iloc[0] == numbers.iloc[-1]:
-        return interval(over_steps(gaps))
-    return ratio_interval(*grouped(conversations(traces)[numbers], gaps, np.ones(len(gaps))))
+        return over_same_anchors(before, after, most).interval
+    groups = conversations(traces)[numbers]
+    steps = np.ones(len(groups))
+    units_before = grouped(groups, before, steps)
+    units_after = grouped(groups, after, steps)
+    return over_same_prompts(units_before, units_after, most).interval
 
 
 @cached_per_set

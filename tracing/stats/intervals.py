@@ -13,12 +13,15 @@ Interval = tuple[float, float]
 Units = tuple[ArrayLike, ArrayLike]
 _FEWEST_STEPS = 50
 _BATCHES = 3
+# Two units give a useful interval only if they agree by luck, and then it is too narrow.
+_FEWEST_FOR_A_LENGTH = 3
 NO_INTERVAL = (
-    "No interval can be given: one needs several prompts whose figures vary, or one answer of at "
-    f"least {_FEWEST_STEPS} steps that is much the same throughout."
+    "No interval can be given: a useful one needs several prompts whose figures vary, or one "
+    f"answer of at least {_FEWEST_STEPS} steps that is much the same throughout."
 )
 _SHORTEST_BATCH = 4  # in correlation times
 _LEAST_VARIANCE = 1e-20  # anything less is rounding
+_NEARLY_ALL = 0.9  # of the possible lengths
 _LARGEST_EXPONENT = 50  # keeps exp from overflowing
 
 
@@ -58,6 +61,8 @@ def ratio_interval(totals: ArrayLike, counts: ArrayLike) -> Interval | None:
 
 def length_interval(units: Units, most: int) -> Interval | None:
     """The interval of an acceptance length over units, which lies between 1 and `most`."""
+    if np.size(units[0]) < _FEWEST_FOR_A_LENGTH:
+        return None
     return skewed_for_length(ratio_interval(*units), most)
 
 
@@ -65,6 +70,7 @@ def skewed_for_length(symmetric: Interval | None, most: int) -> Interval | None:
     """The interval of an acceptance length, from its symmetric one.
 
     A few easy prompts skew it upwards, so it is taken on the log scale of the accepted drafts.
+    None if it would cover nearly all the lengths that are possible.
     """
     if symmetric is None:
         return None
@@ -73,29 +79,30 @@ def skewed_for_length(symmetric: Interval | None, most: int) -> Interval | None:
     if drafts <= 0:
         return None
     factor = float(np.exp(min((high - low) / 2 / drafts, _LARGEST_EXPONENT)))
-    return 1 + drafts / factor, min(1 + drafts * factor, float(most))
-
-
-def over_units(units: Units, less: Units | None = None) -> Estimate | None:
-    """Estimate the units' figure by the jackknife; None with fewer than two units.
-
-    With `less`, other totals and counts of the same units, estimate the paired difference.
-    """
-    count = np.size(units[0])
-    if count < 2:
+    least = 1 + drafts / factor
+    greatest = min(1 + drafts * factor, float(most))
+    if greatest - least > _NEARLY_ALL * (most - 1):
         return None
-    value, without_each = _leaving_one_out(units)
-    if less is not None:
-        baseline, baseline_without_each = _leaving_one_out(less)
-        value = value - baseline
-        without_each = without_each - baseline_without_each
+    return least, greatest
+
+
+def over_units(units: Units) -> Estimate | None:
+    """Estimate the units' figure by the jackknife; None with fewer than two units."""
+    if np.size(units[0]) < 2:
+        return None
+    return jackknife(*leaving_one_out(units), weights=units[1])
+
+
+def jackknife(value: float, without_each: NDArray[np.float64], weights: ArrayLike) -> Estimate:
+    """Estimate a figure from what it would be without each unit in turn."""
     # A few long answers outweigh the rest, so the units are worth fewer (Kish's effective count).
-    weights = np.asarray(units[1], float)
-    effective = weights.sum() ** 2 / (weights @ weights)
-    return Estimate(value, float((count - 1) * without_each.var()), max(1.0, effective - 1))
+    sizes = np.asarray(weights, float)
+    effective = sizes.sum() ** 2 / (sizes @ sizes)
+    variance = (len(sizes) - 1) * without_each.var()
+    return Estimate(value, float(variance), max(1.0, effective - 1))
 
 
-def _leaving_one_out(units: Units) -> tuple[float, NDArray[np.float64]]:
+def leaving_one_out(units: Units) -> tuple[float, NDArray[np.float64]]:
     """The figure of all the units, and the figure without each unit in turn."""
     totals = np.asarray(units[0], float)
     counts = np.asarray(units[1], float)
@@ -116,10 +123,14 @@ def over_steps(values: ArrayLike) -> Estimate | None:
     correlation = max(0.0, centred[1:] @ centred[:-1] / (centred @ centred))
     if len(steps) / _BATCHES * (1 - correlation) < _SHORTEST_BATCH * (1 + correlation):
         return None
+    return Estimate(float(steps.mean()), variance_over_steps(steps), _BATCHES - 1)
+
+
+def variance_over_steps(steps: NDArray[np.float64]) -> float:
+    """The variance of the mean of one answer's steps."""
     means = [batch.mean() for batch in np.array_split(steps, _BATCHES)]
     # The thirds can agree by luck, so never claim more than independent steps would give.
-    variance = max(np.var(means, ddof=1) / _BATCHES, steps.var(ddof=1) / len(steps))
-    return Estimate(float(steps.mean()), float(variance), _BATCHES - 1)
+    return float(max(np.var(means, ddof=1) / _BATCHES, steps.var(ddof=1) / len(steps)))
 
 
 def student_t(degrees: float) -> float:

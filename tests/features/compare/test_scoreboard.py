@@ -66,12 +66,12 @@ def test_costly_tokens_and_phrases_lead_to_their_steps():
 
 
 def test_the_result_comes_first_and_claims_no_more_than_it_knows(runs, cli, tmp_path):
-    assert cli("compare", *runs).startswith("No clear best: C")
+    assert cli("compare", *runs).startswith("No clear lead: C")
     for number in range(12):
         better = answer(number, lengths([7, 6 + number % 2, 7]), drafter_settings={"head_dim": 8})
         better.save(tmp_path / "d" / f"{number:02}.json")
     printed = cli("compare", *runs, tmp_path / "d")
-    assert printed.startswith("Best: D") and "head_dim" not in printed
+    assert printed.startswith("Most tokens a step: D") and "head_dim" not in printed
     assert "Clearly below A: B on language" in cli("compare", tmp_path / "d", runs[0])
     assert "head_dim" in cli("compare", *runs, tmp_path / "d", "--architecture")
 

@@ -16,11 +16,11 @@ from tracing.runs.tables.trace_set import TraceSet
 from tracing.stats.comparison import (
     Comparison,
     compare_in_order,
-    difference,
+    length_change,
     same_anchors,
     step_lengths,
 )
-from tracing.stats.intervals import Interval, excludes_zero, interval, length_interval
+from tracing.stats.intervals import Interval, excludes_zero, length_interval
 from tracing.stats.pooling import conversations, grouped, grouping_tags, set_warnings
 
 MOST_RUNS = 26  # each has a letter
@@ -173,8 +173,8 @@ class Scoreboard:
         if baseline == run or baseline_steps.empty:
             return RunScore(length, spread, None, None)
         gain = length - float(baseline_steps.length.mean())
-        estimate = difference(baseline_traces, traces, baseline_steps, steps, self.same_anchors)
-        return RunScore(length, spread, gain, interval(estimate))
+        change = length_change(baseline_traces, traces, baseline_steps, steps, self.same_anchors)
+        return RunScore(length, spread, gain, change.interval)
 
     def _part_of(
         self, run: int, chosen: Sequence[Sequence[int]] | None

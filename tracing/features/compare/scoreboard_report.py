@@ -28,7 +28,7 @@ _ARCHITECTURE = ("drafter_settings.", "versions.", "drafter.hash", "target.hash"
 
 
 def ranking_blocks(board: Scoreboard) -> list[Block]:
-    """The verdict on which run is best, and the table of runs."""
+    """The verdict on which run gives the most tokens a step, and the table of runs."""
     kind, text = _ranking(board)
     verdict = {"type": "verdict", "kind": kind, "text": text + _falls(board), "wide": True}
     return [verdict, _runs_table(board)]
@@ -70,30 +70,35 @@ def _group_name(group: Group) -> str:
 
 
 def _ranking(board: Scoreboard) -> tuple[str, str]:
-    """The kind and the text of the verdict on which run is best."""
+    """The kind and the text of the verdict on which run gives the most tokens a step.
+
+    It names no run as the best: that takes speed, and a step of one run may cost more.
+    """
     scores = board.scores
-    best, *others = sorted(range(len(scores)), key=lambda run: -scores[run].acceptance_length)
-    leads = {run: board.between(run, best) for run in others}
-    figure = f"{scores[best].acceptance_length:.2f} tokens a step"
+    leader, *others = sorted(range(len(scores)), key=lambda run: -scores[run].acceptance_length)
+    leads = {run: board.between(run, leader) for run in others}
+    figure = f"{scores[leader].acceptance_length:.2f} tokens a step"
     if not others:
         return "one run", f"One run: {figure}."
-    if all(score.acceptance_length == scores[best].acceptance_length for score in scores):
-        return "no clear best", f"No clear best: each has {figure}."
+    if all(score.acceptance_length == scores[leader].acceptance_length for score in scores):
+        return "no clear lead", f"No clear lead: each has {figure}."
     if not any(lead.difference_interval for lead in leads.values()):
         return "no interval", (
-            f"No interval: {letter(best)} has the most, {figure}, but it takes more prompts to "
+            f"No interval: {letter(leader)} has the most, {figure}, but it takes more prompts to "
             "say how sure that is."
         )
     tied = [letter(run) for run, lead in leads.items() if not lead.clear]
     if tied:
-        return "no clear best", (
-            f"No clear best: {letter(best)} has {figure}, but these traces do not tell it from "
+        return "no clear lead", (
+            f"No clear lead: {letter(leader)} has {figure}, but these traces do not tell it from "
             f"{' or '.join(tied)}."
         )
     lead = leads[others[0]]
-    return "best", (
-        f"Best: {letter(best)}, with {figure}. It is ahead of the next, {letter(others[0])}, by "
-        f"{with_interval(lead.difference, lead.difference_interval)}."
+    return "most tokens a step", (
+        f"Most tokens a step: {letter(leader)}, with {scores[leader].acceptance_length:.2f}. It is "
+        f"ahead of the next, {letter(others[0])}, by "
+        f"{with_interval(lead.difference, lead.difference_interval)}. Whether it is also the "
+        "fastest depends on what a step costs."
     )
 
 

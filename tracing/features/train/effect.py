@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tracing.stats.intervals import Interval, excludes_zero, interval, over_units
+from tracing.stats.change import over_same_prompts
+from tracing.stats.intervals import Interval, excludes_zero
 
 Counts = list[tuple[int, int]]  # each answer's tokens and steps
 
@@ -19,15 +20,14 @@ class TrainingEffect:
     change_interval: Interval | None
 
     @classmethod
-    def of(cls, before: Counts | None, after: Counts) -> "TrainingEffect":
+    def of(cls, before: Counts | None, after: Counts, slots: int) -> "TrainingEffect":
         tokens, steps = np.array(after).T
         length = tokens.sum() / steps.sum()
         if before is None:
             return cls(len(after), None, length, None)
         tokens_before, steps_before = np.array(before).T
-        length_before = tokens_before.sum() / steps_before.sum()
-        change_interval = interval(over_units((tokens, steps), (tokens_before, steps_before)))
-        return cls(len(after), length_before, length, change_interval)
+        change = over_same_prompts((tokens_before, steps_before), (tokens, steps), slots + 1)
+        return cls(len(after), change.before, length, change.interval)
 
     @property
     def fell(self) -> bool:

@@ -93,7 +93,8 @@ class Training:
                 engine.target, config, shards, recipe, out, state, self.report, start, general
             )
         effects = {
-            name: TrainingEffect.of(before, after) for name, (before, after) in counts.items()
+            name: TrainingEffect.of(before, after, config.slots())
+            for name, (before, after) in counts.items()
         }
         return {"target": self._target_name} | summary, effects
 

@@ -81,7 +81,9 @@ def policy_figures(
     recorded = None
     warnings = set_warnings(traces)
     if tallies.recorded is not None:
-        recorded = _compared(tallies, RECORDED, "The steps in the trace", tallies.recorded, None)
+        recorded = _compared(
+            tallies, RECORDED, "The steps in the trace", tallies.recorded, None, tallies.run.slots
+        )
         gap = abs(recorded.steps - rows[0].steps)
         should_agree = own_drafter and not tallies.sampled
         if should_agree and gap > _TOLERATED_STEPS + _TOLERATED_SHARE * recorded.steps:
@@ -105,8 +107,11 @@ def policy_figures(
 def _result(tallies: Tallies, policy: Policy, costs: Costs | None) -> PolicyResult:
     counts = tallies.steps[policy.spec]
     steps_by_drafts = counts.sum((0, 1))
-    verified_per_step = float(steps_by_drafts @ np.arange(counts.shape[2]) / counts.sum())
-    row = _compared(tallies, policy.spec, policy.words, counts.sum((1, 2)), verified_per_step)
+    verified_per_step = round(float(steps_by_drafts @ np.arange(counts.shape[2]) / counts.sum()), 9)
+    most_drafts = counts.shape[2] - 1
+    row = _compared(
+        tallies, policy.spec, policy.words, counts.sum((1, 2)), verified_per_step, most_drafts
+    )
     row = replace(row, drafts="sampled" if policy.spec in tallies.sampled else "greedy")
     if costs is None:
         return row
@@ -114,7 +119,12 @@ def _result(tallies: Tallies, policy: Policy, costs: Costs | None) -> PolicyResu
 
 
 def _compared(
-    tallies: Tallies, name: str, meaning: str, steps: Floats, verified: float | None
+    tallies: Tallies,
+    name: str,
+    meaning: str,
+    steps: Floats,
+    verified: float | None,
+    most_drafts: int,
 ) -> PolicyResult:
     """The row of a policy that takes these steps by unit, with its change from the baseline."""
     baseline = tallies.policies[0].spec
@@ -125,21 +135,22 @@ def _compared(
         return row
     baseline_steps = tallies.steps[baseline].sum((1, 2))
     baseline_length = float(tallies.tokens.sum() / baseline_steps.sum())
-    low, high = _gains(tallies, steps, baseline_steps, baseline_length)
+    most = 1 + max(most_drafts, tallies.run.slots)
+    low, high = tallies.change(baseline_steps, steps, most).interval or (None, None)
     change = round(length - baseline_length, 9) + 0.0  # the addition turns -0.0 into 0.0
     return replace(row, change=change, low=low, high=high)
 
 
-def _gains(
-    tallies: Tallies, cost: Floats, before: Floats, scale: float = 1, error: float = 0
+def _speed_interval(
+    tallies: Tallies, baseline_time: Floats, time: Floats, error: float
 ) -> tuple[float, float] | tuple[None, None]:
-    """The interval of `scale` times the share gained by spending `cost` in place of `before`."""
-    if (ratios := tallies.ratio_interval(cost, before)) is None:
+    """The interval of the change in speed, as a share, widened by the error of the costs."""
+    baseline_steps = round(tallies.steps[tallies.policies[0].spec].sum())
+    change = tallies.change(baseline_time, time, 1 + tallies.run.slots, baseline_steps)
+    if change.share_interval is None:
         return None, None
-    lowest_ratio, highest_ratio = ratios
-    least_gain = 1 / highest_ratio / (1 + error) - 1
-    most_gain = (1 + error) / lowest_ratio - 1
-    return scale * least_gain, scale * most_gain
+    low, high = change.share_interval
+    return (1 + low) / (1 + error) - 1, (1 + high) * (1 + error) - 1
 
 
 def _time(tallies: Tallies, policy: Policy, costs: Costs) -> Floats | None:
@@ -165,7 +176,7 @@ def _with_speed(
     baseline_time = _time(tallies, baseline, costs)
     if baseline_time is None:
         return row
-    low, high = _gains(tallies, time, baseline_time, error=costs.error)
+    low, high = _speed_interval(tallies, baseline_time, time, costs.error)
     change = float(baseline_time.sum() / time.sum() - 1)
     return replace(row, speed_change=change, speed_low=low, speed_high=high)
 

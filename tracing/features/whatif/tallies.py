@@ -11,7 +11,7 @@ from tracing.features.whatif.policies import Policy
 from tracing.features.whatif.simulate import Spent, chances, spent
 from tracing.format.trace import Run
 from tracing.runs.tables.trace_set import TraceSet
-from tracing.stats.intervals import Interval, interval, over_steps, ratio_interval
+from tracing.stats.change import Change, over_same_prompts, over_same_text, steps_by_token
 from tracing.stats.pooling import conversations
 
 Floats = NDArray[np.float64]
@@ -22,7 +22,7 @@ Drafted = tuple[int, Run, Mapping[int, AnswerLattices]]  # a trace's number, and
 class Tallies:
     """The steps that some policies take, counted by unit.
 
-    A unit is a conversation or, in a single answer, a stretch as long as a usual step.
+    A unit is a conversation or, in a single answer, a token.
     """
 
     run: Run  # how the first answer was drafted
@@ -38,14 +38,14 @@ class Tallies:
         """The most tokens in any policy's verify, the anchor included."""
         return max(counts.shape[2] for counts in self.steps.values())
 
-    def ratio_interval(self, top: Floats, bottom: Floats) -> Interval | None:
-        """The interval of the ratio of two figures' totals, given by unit. None if none holds."""
+    def change(self, before: Floats, after: Floats, most: int, stretches: int = 0) -> Change:
+        """The change in tokens a step, or a ms, between two policies that spend so much by unit.
+
+        `most` and `stretches` are as in `over_same_text`.
+        """
         if self.one_answer:
-            ratio = top.sum() / bottom.sum()
-            bounds = interval(over_steps((top - ratio * bottom) / bottom.mean() + ratio))
-        else:
-            bounds = ratio_interval(top, bottom)
-        return bounds if bounds and bounds[0] > 0 else None
+            return over_same_text(before, after, most, stretches)
+        return over_same_prompts((self.tokens, before), (self.tokens, after), most)
 
 
 def tally(traces: TraceSet, drafted: Iterable[Drafted], policies: Sequence[Policy]) -> Tallies:
@@ -65,16 +65,14 @@ def tally(traces: TraceSet, drafted: Iterable[Drafted], policies: Sequence[Polic
             if chances(policy, used[policy.spec]) is not None:
                 sampled.add(policy.spec)
 
-        baseline_shares = spent_by[policies[0].spec].share
-        token_count = len(baseline_shares)
-        unit_count = round(baseline_shares.sum()) if one_answer else 1
-        unit_of_token = np.arange(token_count) * unit_count // token_count
+        token_count = len(spent_by[policies[0].spec].share)
+        unit_of_token = np.arange(token_count) if one_answer else np.zeros(token_count, int)
         first_unit = conversation_of[number]
         for spec, spending in spent_by.items():
             parts[spec].append((first_unit, _counted(spending, unit_of_token)))
         if one_answer:
-            tokens = np.bincount(unit_of_token).astype(float)
-            recorded = _recorded_steps(traces, unit_of_token)
+            tokens = np.ones(token_count)
+            recorded = _recorded_steps(traces, token_count)
         else:
             tokens[first_unit] += token_count
             recorded[first_unit] += traces.headers[number].steps
@@ -90,13 +88,11 @@ def tally(traces: TraceSet, drafted: Iterable[Drafted], policies: Sequence[Polic
     )
 
 
-def _recorded_steps(single_trace: TraceSet, unit_of_token: NDArray[np.int64]) -> Floats:
-    """The steps that a trace took in each unit. A step is shared evenly among its tokens."""
+def _recorded_steps(single_trace: TraceSet, token_count: int) -> Floats:
+    """The share of a recorded step that each token took."""
     positions = single_trace.steps("position").position.to_numpy(int)
     anchors = positions - single_trace.headers[0].prompt_tokens
-    lengths = np.diff(anchors, append=len(unit_of_token))
-    shares = np.repeat(1 / lengths, lengths)
-    return np.bincount(unit_of_token, weights=shares).astype(float)
+    return steps_by_token(np.diff(anchors, append=token_count))
 
 
 def _counted(spending: Spent, unit_of_token: NDArray[np.int64]) -> Floats:

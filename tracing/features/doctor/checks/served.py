@@ -13,7 +13,8 @@ from tracing.format.trace import Counters, Run
 from tracing.runs.sameness import same_drafting
 from tracing.runs.tables.header import Header
 from tracing.runs.tables.trace_set import TraceSet
-from tracing.stats.intervals import interval, over_units, z_score
+from tracing.stats.change import over_same_prompts
+from tracing.stats.intervals import interval, z_score
 
 # Shares of the replay's acceptance length. Less than the first is rounding and counting; to agree,
 # the interval must rule out the second.
@@ -226,10 +227,11 @@ class _StepCounts:
         self.served_length = sum(tokens) / self.served_steps
         self.replayed_length = sum(tokens) / self.replayed_steps
         self.change = self.served_length / self.replayed_length - 1
-        gap = self.served_length - self.replayed_length
-        low, high = interval(over_units((tokens, served), less=(tokens, replayed))) or (gap, gap)
-        self.low = low / self.replayed_length
-        self.high = high / self.replayed_length
+        most = 1 + max(pair.header.run.slots for pair in pairs)
+        to_server = over_same_prompts((tokens, replayed), (tokens, served), most)
+        self.low = self.high = self.change  # if every answer shows the same change
+        if to_server.spread and (log_ratios := interval(to_server.spread.log_ratio)):
+            self.low, self.high = np.expm1(log_ratios)
 
         self.extra_steps = self.served_steps - self.replayed_steps
         variance = _ROUNDING_A_STEP * self.replayed_steps + _COUNTING_A_REQUEST * self.answers

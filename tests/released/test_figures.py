@@ -15,7 +15,7 @@ from tests.released.releases import RELEASES, ROOT, assert_holds
 CORRECTED = {
     # Its intervals were too narrow, and its speed had the warm-up.
     "35d8de0": ".*interval|low|high|tokens_per_second",
-    # It gave one change several intervals, and some that said nothing.
+    # It gave one change several intervals.
     "510316f": "(difference_)?interval|(speed_)?(low|high)",
 }
 # The figures of any other example or fixture are slow tests.
@@ -71,7 +71,20 @@ def assert_as_released(now, pinned, release):
         now["doctor"] = [row for row in now["doctor"] if row["code"] in released_codes]
     if release.name in CORRECTED:
         pinned = without_keys(pinned, CORRECTED[release.name])
+    for name in ("summary", "counters"):
+        if name in pinned and says_nothing(pinned[name]):
+            assert now[name]["acceptance_length_interval"] is None
+            pinned = without_keys(pinned, "acceptance_length_interval")
     assert_holds(now, pinned)
+
+
+def says_nothing(summary):
+    """Whether a released interval runs from about one token a step to the whole block, or past."""
+    if not summary.get("acceptance_length_interval"):
+        return False
+    low, high = summary["acceptance_length_interval"]
+    slots = len(summary["survival"]) or summary["drafted"] / summary["steps"]
+    return low < 1.1 and high >= 1 + slots
 
 
 @pytest.mark.parametrize(("release", "paths", "pinned"), list(bundled_cases()))

@@ -158,6 +158,17 @@ def over_other_texts(lengths_before: ArrayLike, lengths_after: ArrayLike, most: 
     return Change(float(before.mean()), float(after.mean()), spread, most)
 
 
+def share_between(before: Estimate, after: Estimate) -> Interval | None:
+    """The interval of the change between two independent figures, as a share of `before`."""
+    log_before, log_after = (
+        Estimate(math.log(figure.value), figure.variance / figure.value**2, figure.degrees)
+        for figure in (before, after)
+    )
+    if (ends := interval(log_after - log_before)) is None:
+        return None
+    return math.expm1(ends[0]), math.expm1(ends[1])
+
+
 def steps_by_token(lengths: NDArray[np.int64]) -> Floats:
     """The share of a step that each token takes, from the lengths of the steps."""
     return np.repeat(1 / lengths, lengths)

@@ -5,7 +5,8 @@ from typing import Literal
 
 from tracing.counters.speed_readers.speed_tally import are_alike
 from tracing.counters.speeds import Measure, Speed, Speeds
-from tracing.stats.intervals import Estimate, Interval, excludes_zero, interval
+from tracing.stats.change import share_between
+from tracing.stats.intervals import Estimate, Interval, excludes_zero
 
 Outcome = Literal["higher", "lower", "not clear", "too few samples", "other traffic"]
 LEAST_CHANGE = 0.05  # a server's speed drifts about this much from one run to the next
@@ -104,14 +105,7 @@ def _speed_interval(before: Speed, after: Speed) -> Interval | None:
         Estimate(speed.tokens_per_second, speed.variance or 0, speed.samples - 1)
         for speed in (before, after)
     )
-    return _interval_of_change(base, other)
-
-
-def _interval_of_change(before: Estimate, after: Estimate) -> Interval | None:
-    """The interval of after / before - 1, by the delta method."""
-    ratio = after.value / before.value
-    variance = (after.variance + ratio**2 * before.variance) / before.value**2
-    return interval(Estimate(ratio - 1, variance, min(before.degrees, after.degrees)))
+    return share_between(base, other)
 
 
 def _load_gap(before: Speed, after: Speed) -> float:
@@ -156,7 +150,7 @@ def acceptance_change(before: Length, after: Length) -> AcceptanceChange:
     change = after.value / before.value - 1
     spread = None
     if before.estimate and after.estimate:
-        spread = _interval_of_change(before.estimate, after.estimate)
+        spread = share_between(before.estimate, after.estimate)
     outcome = _outcome(change, spread, least=0)
     has_readings = before.estimate is not None and after.estimate is not None
     if not has_readings and min(before.steps or 0, after.steps or 0) < _FEWEST_BARE_STEPS:

@@ -104,7 +104,7 @@ def summarize_counters(file: CounterFile, most_points: int = 200) -> CounterSumm
         drafted=_total(file, whole.drafted),
         accepted=_total(file, whole.accepted),
         acceptance_length=whole.length,
-        acceptance_length_interval=_interval(readings, whole) if has_interval else None,
+        acceptance_length_interval=_interval(file, whole) if has_interval else None,
         acceptance_rate=file.rate_of(whole),
         survival=[count / reached[0] for count in survived],
         conditional=[now / before if before else None for before, now in pairwise(reached)],
@@ -167,13 +167,27 @@ def _any_pooled(readings: Sequence[Reading]) -> bool:
     return any(isinstance(reading, Pool) for reading in readings)
 
 
-def _interval(requests: Sequence[Reading], whole: Pool) -> Interval | None:
+def _interval(file: CounterFile, whole: Pool) -> Interval | None:
+    requests = file.readings
+    most = 1 + _most_drafts(file, whole)
     if _any_pooled(requests):
         length = replace(_estimate_from_sums(whole), value=1 + whole.gained / whole.steps)
-        return skewed_for_length(interval(length), MAX_SLOTS)
+        return skewed_for_length(interval(length), most)
     tokens = [request.steps + request.gained for request in requests]
     steps = [request.steps for request in requests]
-    return length_interval((tokens, steps), MAX_SLOTS)
+    return length_interval((tokens, steps), most)
+
+
+def _most_drafts(file: CounterFile, whole: Pool) -> int:
+    """The most drafts a step that the file shows. If it counts no drafts, any engine's most."""
+    a_step = [
+        math.ceil(reading.drafted / reading.steps)
+        for reading in file.readings
+        if reading.drafted and reading.steps
+    ]
+    if not a_step:
+        return file.slots or MAX_SLOTS
+    return max(*a_step, len(whole.survived or ()))
 
 
 def notes_on_reading(file: CounterFile) -> list[str]:

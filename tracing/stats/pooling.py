@@ -1,6 +1,7 @@
 """What must be known before a set's traces are pooled: which are alike, and which independent."""
 
 import json
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,6 +17,8 @@ OLDER_REDACTION = (
     "This trace was redacted by an earlier release, which kept numbers that may give its text "
     "away. Redact it again before you share it."
 )
+MOST_GROUPS = 24  # values of one tag
+MOST_TAGS = 32  # that are scored: each of their values takes a pass over the steps
 _MOST_SETTINGS_NAMED = 3
 _VALUE_CHARACTERS = 40
 _HASH_CHARACTERS = 12
@@ -104,10 +107,31 @@ def conversations(traces: TraceSet) -> NDArray[np.int64]:
 
 def grouping_tags(tags: Sequence[dict[str, str]]) -> list[str]:
     """The names of the tags that differ among some prompts, with the fewest groups first."""
-    names = dict.fromkeys(name for prompt_tags in tags for name in prompt_tags)
-    group_counts = {name: len({prompt_tags.get(name) for prompt_tags in tags}) for name in names}
-    differing = [name for name in names if group_counts[name] > 1]
+    values_by_name = defaultdict(list)
+    for prompt_tags in tags:
+        for name, value in prompt_tags.items():
+            values_by_name[name].append(value)
+    group_counts = {}
+    for name, values in values_by_name.items():
+        group_counts[name] = len(set(values))
+        if len(values) < len(tags):
+            group_counts[name] += 1  # the prompts that lack it
+    differing = [name for name, count in group_counts.items() if count > 1]
     return sorted(differing, key=lambda name: group_counts[name])
+
+
+def tag_groups(tags: Sequence[dict[str, str]]) -> list[tuple[str, str | None, int]]:
+    """The commonest values of each tag that groups some prompts, as (tag, value, prompts).
+
+    The value None stands for the prompts that lack the tag.
+    """
+    groups = []
+    for tag in grouping_tags(tags)[:MOST_TAGS]:
+        counts = Counter(prompt_tags.get(tag) for prompt_tags in tags)
+        if max(counts.values()) < 2:
+            continue  # it names prompts, as an id does, and does not group them
+        groups += [(tag, value, count) for value, count in counts.most_common(MOST_GROUPS)]
+    return groups
 
 
 def grouped(groups: ArrayLike, totals: ArrayLike, counts: ArrayLike) -> Units:

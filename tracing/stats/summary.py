@@ -11,6 +11,7 @@ from tracing.runs.tables.outcomes import Cause
 from tracing.runs.tables.trace_set import SkippedFile, TraceSet, cached_per_set
 from tracing.stats.intervals import Interval, length_interval
 from tracing.stats.pooling import conversations, grouped, set_warnings
+from tracing.stats.segments import Segment, segments
 from tracing.stats.speed_caveat import speed_caveat
 
 
@@ -40,6 +41,7 @@ class Summary:
     skipped: list[SkippedFile] = field(default_factory=list)  # damaged, and in no figure
     warnings: list[str] = field(default_factory=list)
     acceptance_rate: float | None = None  # accepted drafts, of those verified
+    segments: list[Segment] = field(default_factory=list)  # by tag, then by part of the answer
 
 
 @cached_per_set
@@ -72,6 +74,7 @@ def summarize(traces: TraceSet) -> Summary:
         skipped=traces.skipped,
         warnings=set_warnings(traces),
         acceptance_rate=float(steps.accepted.sum() / drafted) if drafted else None,
+        segments=segments(traces),
     )
 
 

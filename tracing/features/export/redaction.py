@@ -26,10 +26,10 @@ from tracing.format.trace import (
     Trace,
 )
 from tracing.request.models import NAMED_DRAFTERS
+from tracing.runs.tables.answer_parts import thinking
 from tracing.runs.tables.outcomes import cause_in_the_numbers, rank_of
 from tracing.runs.tables.paths import ORACLE
 from tracing.runs.tables.reduce import PATH
-from tracing.runs.tables.token_types import thinking
 from tracing.runs.tables.trace_set import TraceSet, open_set
 from tracing.stats.drafts import totals_of
 
@@ -180,7 +180,7 @@ def _worked_out_beforehand(trace: Trace) -> Redacted:
         )
         kept_steps.append(kept)
     return Redacted(
-        thinking=thinking(trace)[len(trace.prompt.token_ids) :],
+        thinking=thinking(trace),
         loops=header.loops,
         lookup_steps=header.lookup_steps,
         steps=kept_steps,

@@ -12,12 +12,13 @@ from numpy.typing import NDArray
 from tracing.format.tokens import pieces, token_text
 from tracing.format.trace import Grid, RedactedStep, Step, Trace, Values
 from tracing.runs.tables import paths
+from tracing.runs.tables.answer_parts import ANSWER_PARTS, step_parts
 from tracing.runs.tables.header import Header, header_of
 from tracing.runs.tables.outcomes import Cause, Outcome, outcomes, pick_values
 from tracing.runs.tables.paths import Floats, Ints
 from tracing.runs.tables.slots import ABSENT, Slots
 from tracing.runs.tables.steady_timing import warm_up_steps
-from tracing.runs.tables.token_types import TOKEN_TYPES, thinking, token_types
+from tracing.runs.tables.token_types import TOKEN_TYPES, token_types
 
 SURE = 0.8  # a token is predictable if the target gives it a higher probability than this
 NEAR_TIE = 0.07  # between two logits in 16 bits
@@ -83,7 +84,7 @@ def _step_columns(
 ) -> dict[str, pa.Array]:
     """The columns that say what each step did."""
     steps = trace.steps
-    in_thought = thinking(trace)
+    parts = step_parts(trace, [step.position for step in steps])
     wanted = np.array(
         [ABSENT if outcome.wanted is None else outcome.wanted for outcome in step_outcomes], int
     )
@@ -103,7 +104,8 @@ def _step_columns(
         "wanted_id": _ints(wanted),
         "wanted_rank": _ints([outcome.wanted_rank or ABSENT for outcome in step_outcomes]),
         "rescues": _ints([len(outcome.rescues) for outcome in step_outcomes]),
-        "thinking": pa.array([in_thought[step.position] for step in steps], pa.bool_()),
+        "thinking": pa.array([part == "reasoning" for part in parts], pa.bool_()),
+        "part": _category(parts, ANSWER_PARTS),
         "seconds": _floats(seconds),
         "verify_seconds": _floats([(step.timings or {}).get("verify") for step in steps]),
         "warm_up": pa.array([step.position in warm_up_positions for step in steps], pa.bool_()),

@@ -3,15 +3,11 @@
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import accumulate
 from typing import get_args
 
-from tracing.format.tokens import pieces
 from tracing.format.trace import Token, TokenType, Trace
 
 TOKEN_TYPES: tuple[TokenType, ...] = get_args(TokenType)
-_OPEN = "<think>"
-_CLOSE = "</think>"
 
 
 def token_types(trace: Trace, ids: Sequence[int]) -> list[str | None]:
@@ -41,25 +37,3 @@ def _type_of(hex_bytes: str) -> str:
     if any(character.isdigit() for character in text):
         return "number"
     return "space" if text.isspace() else "punctuation"
-
-
-def thinking(trace: Trace) -> list[bool]:
-    """For each token of prompt + output, whether a think block is open after it."""
-    if trace.redacted:
-        return [False] * len(trace.prompt.token_ids) + trace.redacted.thinking
-    parts = pieces(trace.text_ids, trace.tokens)
-    text = "".join(parts)
-    if _OPEN not in text:
-        return [False] * len(parts)
-    flags = []
-    inside = False
-    start = 0
-    for end in accumulate(map(len, parts)):
-        # The last tag of each kind that ends in this token, or -1. It may begin in an earlier one.
-        opened = text.rfind(_OPEN, max(0, start - len(_OPEN) + 1), end)
-        closed = text.rfind(_CLOSE, max(0, start - len(_CLOSE) + 1), end)
-        if opened != closed:
-            inside = opened > closed
-        flags.append(inside)
-        start = end
-    return flags

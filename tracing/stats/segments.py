@@ -1,0 +1,149 @@
+"""Where a workload's steps go: its segments, by the prompts' tags and by the parts of an answer.
+
+The segments of one tag share out the steps, and so do the parts. So each step is in several.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tracing.runs.tables.answer_parts import ANSWER_PARTS
+from tracing.runs.tables.trace_set import TraceSet, cached_per_set
+from tracing.stats.intervals import Interval, length_interval
+from tracing.stats.pooling import conversations, grouped, tag_groups
+
+# What it takes for a segment to stand out.
+_FEWEST_STEPS = 20  # in it, and in the rest
+_LEAST_RATIO = 1.25  # of the rest's acceptance length to its own
+_LEAST_EXTRA_SHARE = 0.05  # its extra steps, of all the steps
+_LEAST_STANDARD_ERRORS = 2  # between its acceptance length and the rest's
+
+_NAME_CHARACTERS = 60
+_PART_NAMES = {"tool call": "tool calls", "unknown": "redacted text"}
+
+
+@dataclass(frozen=True)
+class Segment:
+    """The steps of the prompts that have one value of a tag, or of one part of the answers."""
+
+    by: Literal["tag", "part"]
+    tag: str | None  # the tag's name; None for a part
+    value: str | None  # the tag's value, or the part; None for the prompts that lack the tag
+    name: str  # for a sentence: 'the prompts with category "german"', or 'tool calls'
+    prompts: int  # traces that have a step in it
+    steps: int
+    tokens: int  # that its steps gave
+    share_of_steps: float
+    acceptance_length: float
+    acceptance_length_interval: Interval | None
+    # Its steps beyond what its tokens would take at the rate of the rest. None with no rest.
+    extra_steps: float | None
+
+    def holds(self, traces: TraceSet) -> NDArray[np.bool_]:
+        """For each row of `traces.steps()`, whether that step is in this segment."""
+        return _holds(traces, self.tag, self.value)
+
+    def where(self, traces: TraceSet) -> NDArray[np.int32]:
+        """Its steps in the set that it was found in, as rows of (trace, step)."""
+        return _steps(traces)[["trace", "step"]].to_numpy()[self.holds(traces)]
+
+    def trace_numbers(self, traces: TraceSet) -> list[int]:
+        """The numbers of the traces that have a step in it, in order."""
+        return list(np.unique(self.where(traces)[:, 0]).tolist())
+
+
+@cached_per_set
+def segments(traces: TraceSet) -> list[Segment]:
+    """The segments that have steps: those of each tag that groups the prompts, then the parts."""
+    tags = [traces.headers[number].tags for number in traces.answered_numbers()]
+    by_tag = [_segment(traces, tag, value) for tag, value, _ in tag_groups(tags)]
+    present = set(_steps(traces).part.unique())
+    by_part = [_segment(traces, None, part) for part in ANSWER_PARTS if part in present]
+    return by_tag + by_part
+
+
+@cached_per_set
+def costliest(traces: TraceSet) -> Segment | None:
+    """The segment with the most extra steps, of those that stand out. None if none does.
+
+    Other text, and the prompts that lack a tag, are only what is left over. They say less than a
+    segment with a name of its own, so they are chosen only if no such segment stands out.
+    """
+    standing_out = [segment for segment in segments(traces) if _stands_out(segment, traces)]
+    named = [segment for segment in standing_out if not _is_left_over(segment)]
+    return max(named or standing_out, key=lambda segment: segment.extra_steps or 0, default=None)
+
+
+def _is_left_over(segment: Segment) -> bool:
+    return segment.value is None or (segment.by == "part" and segment.value == "other text")
+
+
+def _stands_out(segment: Segment, traces: TraceSet) -> bool:
+    """Whether a segment drafts clearly worse than the rest, on enough steps to matter."""
+    if segment.by == "part" and segment.value == "unknown":
+        return False
+    lengths = _steps(traces).length.to_numpy()
+    if min(segment.steps, len(lengths) - segment.steps) < _FEWEST_STEPS:
+        return False
+    if (segment.extra_steps or 0) < _LEAST_EXTRA_SHARE * len(lengths):
+        return False
+    inside = segment.holds(traces)
+    own = lengths[inside]
+    rest = lengths[~inside]
+    standard_error = np.sqrt(own.var(ddof=1) / len(own) + rest.var(ddof=1) / len(rest))
+    is_clear = rest.mean() - own.mean() > _LEAST_STANDARD_ERRORS * standard_error
+    return bool(is_clear and rest.mean() >= _LEAST_RATIO * own.mean())
+
+
+@cached_per_set
+def _steps(traces: TraceSet) -> pd.DataFrame:
+    return traces.steps("length", "part")
+
+
+def _holds(traces: TraceSet, tag: str | None, value: str | None) -> NDArray[np.bool_]:
+    steps = _steps(traces)
+    if tag is None:
+        return (steps.part == value).to_numpy()
+    has_value = np.array([header.tags.get(tag) == value for header in traces.headers])
+    return has_value[steps["trace"].to_numpy()]
+
+
+def _segment(traces: TraceSet, tag: str | None, value: str | None) -> Segment:
+    steps = _steps(traces)
+    own = steps[_holds(traces, tag, value)]
+    tokens = int(own.length.sum())
+    rest_steps = len(steps) - len(own)
+    rest_tokens = int(steps.length.sum()) - tokens
+    numbers = own["trace"].unique()
+    units = grouped(conversations(traces)[own["trace"]], own.length, np.ones(len(own)))
+    most = 1 + max(traces.headers[number].run.slots for number in numbers)
+    return Segment(
+        by="part" if tag is None else "tag",
+        tag=tag,
+        value=value,
+        name=_name(tag, value),
+        prompts=len(numbers),
+        steps=len(own),
+        tokens=tokens,
+        share_of_steps=len(own) / len(steps),
+        acceptance_length=tokens / len(own),
+        acceptance_length_interval=length_interval(units, most),
+        extra_steps=len(own) - tokens * rest_steps / rest_tokens if rest_steps else None,
+    )
+
+
+def _name(tag: str | None, value: str | None) -> str:
+    if tag is None:
+        return _PART_NAMES.get(str(value), str(value))
+    if value is None:
+        return f"the prompts with no {on_one_line(tag)}"
+    return f'the prompts with {on_one_line(tag)} "{on_one_line(value)}"'
+
+
+def on_one_line(text: str) -> str:
+    """A tag's name or value, cut to what fits in a sentence or a cell."""
+    line = " ".join(text.split())
+    return line if len(line) <= _NAME_CHARACTERS else line[: _NAME_CHARACTERS - 1] + "…"

@@ -207,6 +207,8 @@ interface TableBlock extends BlockFrame, Links {
   columns: string[];
   rows: Cell[][];
   opens?: number[] | null;
+  /** For each row, the whole traces that it leads to. */
+  traces?: number[][];
   links?: (CellLink | null)[][];
   fractions?: boolean;
 }

@@ -14,13 +14,13 @@ if TYPE_CHECKING:
 
     from tracing.counters.readings import CounterFile
     from tracing.features.servers import CounterSummary
-    from tracing.format.trace import Run
     from tracing.report.blocks import Block
     from tracing.runs.tables.trace_set import TraceSet
     from tracing.stats.summary import Summary
 
 _MOST_TREND_ROWS = 24
-_IN_THE_SUMMARY = ("lengths", "slots", "causes")  # frames of the breakdown that it has shown
+# Frames of the breakdown whose figures the summary has shown.
+_IN_THE_SUMMARY = ("lengths", "slots", "causes", "thinking", "segments")
 
 
 def show(
@@ -92,7 +92,7 @@ def _show_traces(paths: list[Path], as_json: bool, full: bool, steps: bool) -> f
             shown["reasons"] = reasons
         print_json(shown)
         return summary.acceptance_length
-    print_tables(_summary_tables(summary, traces.headers[0].run))
+    print_tables(_summary_tables(summary, traces, full))
     _print_breakdown(frames)
     for number, sentences in enumerate(reasons):
         say(f"\n{traces.path(number)}")
@@ -112,18 +112,30 @@ def _reasons(traces: "TraceSet", number: int) -> list[str]:
     ]
 
 
-def _summary_tables(summary: "Summary", run: "Run") -> list["Block"]:
+def _summary_tables(summary: "Summary", traces: "TraceSet", full: bool) -> list["Block"]:
     from tracing.features.viewer.acceptance_report import published_table, summary_table
     from tracing.report.blocks import table
 
     rescues = f"Rescues: {summary.rescues}"
     return [
         summary_table(summary),
+        *_segment_tables(traces, full),
         table("Tokens per step", "", ("Tokens", "Steps"), summary.histogram.items()),
         _slot_table(summary),
         table("Why steps ended", rescues, ("Cause", "Steps"), summary.causes.items()),
-        *published_table(run, summary),
+        *published_table(traces.headers[0].run, summary),
     ]
+
+
+def _segment_tables(traces: "TraceSet", full: bool) -> list["Block"]:
+    """Where the steps go. What the page folds away is printed only in the `full` breakdown."""
+    from tracing.features.viewer.segments_report import segment_tables
+
+    tables = segment_tables(traces, lone_part=full)
+    if tables and tables[-1].get("folded") and not full:
+        tables.pop()
+        tables[0]["note"] = f"{tables[0]['note']} --breakdown prints more tags.".strip()
+    return tables
 
 
 def _slot_table(summary: "Summary | CounterSummary") -> "Block":

@@ -13,10 +13,16 @@ from numpy.typing import NDArray
 from tracing.runs.tables.token_types import TOKEN_TYPES
 from tracing.runs.tables.trace_set import TraceSet
 from tracing.stats.drafts import CONFIDENCE_BINS, by_confidence, by_kind, placed, reached_slots
+from tracing.stats.segments import segments
 from tracing.stats.summary import Summary, summarize
 
 _POSITION_BINS = 24
 _NARROWEST_BIN = 8  # positions
+# Fields of `Segment`, with spaces as in the other frames.
+_SEGMENT_COLUMNS = (
+    *("by", "tag", "value", "name", "prompts", "steps", "tokens"),
+    *("share of steps", "acceptance length", "extra steps"),
+)
 
 Groups = Iterable[tuple[Any, pd.DataFrame]]
 
@@ -44,6 +50,7 @@ def breakdown(traces: TraceSet) -> dict[str, pd.DataFrame]:
         "kinds": _rates("kind", _split(by_kind(traces), "kind", TOKEN_TYPES)),
         "thinking": _thinking(steps),
         "confidence": _confidence(by_confidence(traces)),
+        "segments": _segments(traces),
     }
 
 
@@ -103,6 +110,15 @@ def _thinking(steps: pd.DataFrame) -> pd.DataFrame:
     if not steps.thinking.any():
         steps = steps[:0]
     return _lengths("think block", steps, sides)
+
+
+def _segments(traces: TraceSet) -> pd.DataFrame:
+    """A row for each segment, by tag and by part of the answer."""
+    rows = []
+    for segment in segments(traces):
+        figures = [getattr(segment, column.replace(" ", "_")) for column in _SEGMENT_COLUMNS]
+        rows.append([*figures, segment.where(traces)])
+    return pd.DataFrame(rows, columns=[*_SEGMENT_COLUMNS, "where"])
 
 
 def _positions(steps: pd.DataFrame) -> pd.DataFrame:

@@ -81,9 +81,16 @@ def _is_left_over(segment: Segment) -> bool:
     return segment.value is None or (segment.by == "part" and segment.value == "other text")
 
 
+def _is_unknown(segment: Segment, traces: TraceSet) -> bool:
+    """Whether it has steps that are there only because redaction removed their text or tags."""
+    if segment.by == "part":
+        return segment.value == "unknown"
+    return segment.value is None and traces.has_redacted()
+
+
 def _stands_out(segment: Segment, traces: TraceSet) -> bool:
     """Whether a segment drafts clearly worse than the rest, on enough steps to matter."""
-    if segment.by == "part" and segment.value == "unknown":
+    if _is_unknown(segment, traces):
         return False
     lengths = _steps(traces).length.to_numpy()
     if min(segment.steps, len(lengths) - segment.steps) < _FEWEST_STEPS:

@@ -18,14 +18,45 @@ export function offerSteps(name, places, holder, go) {
     return;
   }
   const chips = groups.map(({ trace, steps }) =>
-    el(
-      "button",
-      { type: "button", class: "lens-chip", onclick: () => go(trace, steps) },
-      `trace ${trace + 1}`,
-      name && `: ${counted(steps.length, "step")}`,
-    ),
+    chip(trace, name && `: ${counted(steps.length, "step")}`, () => go(trace, steps)),
   );
   fill(holder, remark(invitation(name, groups.length)), chips);
+}
+
+/**
+ * Goes to a trace if it is the only one, and otherwise offers a chip for each.
+ * @param {string} name What the traces have in common.
+ * @param {number[]} traces
+ * @param {HTMLElement} holder Where the chips go.
+ * @param {(trace: number) => void} go
+ */
+export function offerTraces(name, traces, holder, go) {
+  if (traces.length === 1) {
+    fill(holder);
+    go(traces[0]);
+    return;
+  }
+  const chips = traces.map((trace) => chip(trace, "", () => go(trace)));
+  fill(holder, remark(invitation(name, traces.length)), chips);
+}
+
+/**
+ * Moves the focus to the chips, if there are any. Under a long table they may be out of sight.
+ * @param {HTMLElement} holder
+ */
+export function focusFirstChip(holder) {
+  holder.querySelector("button")?.focus();
+}
+
+/**
+ * Makes the button that goes to a trace.
+ * @param {number} trace
+ * @param {string} detail What follows the trace's number.
+ * @param {() => void} onclick
+ */
+function chip(trace, detail, onclick) {
+  const attributes = { type: "button", class: "lens-chip", onclick };
+  return el("button", attributes, `trace ${trace + 1}`, detail);
 }
 
 /**

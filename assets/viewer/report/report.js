@@ -5,7 +5,7 @@ import { box, el, fill, remark } from "../common/dom.js";
 import { percent } from "../common/numbers.js";
 import { ReportChart } from "./chart.js";
 import { LatticePair } from "./pair.js";
-import { offerSteps } from "./places.js";
+import { focusFirstChip, offerSteps, offerTraces } from "./places.js";
 import { table } from "./table.js";
 
 /** @import { Child } from "../common/dom.js" */
@@ -203,10 +203,26 @@ export class Report {
       const isCurrent = trace === this.actions.openedTrace;
       return { cells, isCurrent, act: () => this.actions.openTrace?.(trace) };
     }
-    if (block.where?.[index].length) {
-      return { cells, act: () => this.follow(block, index, String(cells[0]), chips) };
+    if (block.traces?.[index].length || block.where?.[index].length) {
+      return { cells, act: () => this.followRow(block, index, chips) };
     }
     return { cells };
+  }
+
+  /**
+   * Goes to the traces or the steps of a row.
+   * @param {TableBlock} block
+   * @param {number} index
+   * @param {HTMLElement} chips Where to offer a choice of traces.
+   */
+  followRow(block, index, chips) {
+    const label = String(block.rows[index][0]);
+    if (block.traces) {
+      offerTraces(label, block.traces[index], chips, (trace) => this.actions.openTrace?.(trace));
+    } else {
+      this.follow(block, index, label, chips);
+    }
+    focusFirstChip(chips);
   }
 
   /**

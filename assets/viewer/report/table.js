@@ -120,8 +120,9 @@ function makeClickable(node, act) {
       act();
     }
   };
-  node.onkeydown = ({ key, target }) => {
-    if (key === "Enter" && target === node) {
+  node.onkeydown = (event) => {
+    if (event.key === "Enter" && event.target === node) {
+      event.preventDefault(); // or the key would also press whatever takes the focus
       act();
     }
   };

@@ -121,16 +121,19 @@ def _write_parquet(traces: TraceSet, file: BinaryIO, table: str) -> None:
 
 
 def _csv(frame: pd.DataFrame, header: bool) -> str:
-    """The frame as CSV that is safe to open.
-
-    A spreadsheet would run a text that starts like a formula, so an apostrophe goes before it.
-    """
+    """The frame as CSV that is safe to open in a spreadsheet."""
     for name in map(str, frame.select_dtypes("string").columns):
-        risky = frame[name].str.contains(r"^(?:\s*[=+\-@]|[\t\r'])", na=False)
-        frame[name] = frame[name].mask(risky, "'" + frame[name])
-    return frame.to_csv(
+        frame[name] = _without_formulas(frame[name])
+    headings = _without_formulas(pd.Series(frame.columns, dtype="string"))  # some are users' tags
+    return frame.set_axis(headings, axis="columns").to_csv(
         index=False, header=header, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\r\n"
     )
+
+
+def _without_formulas(texts: pd.Series) -> pd.Series:
+    """The texts, with an apostrophe before each that a spreadsheet would run as a formula."""
+    risky = texts.str.contains(r"^(?:\s*[=+\-@]|[\t\r'])", na=False)
+    return texts.mask(risky, "'" + texts)
 
 
 def trace_page(traces: TraceSet, findings: Sequence[Finding] = ()) -> str:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from tracing.bundled import published
 from tracing.features.doctor.checks.acceptance import window_of
+from tracing.features.viewer.segments_report import segment_tables
 from tracing.format.trace import Run
 from tracing.report.blocks import (
     Block,
@@ -32,7 +33,7 @@ _MOST_TICKS = 12
 
 
 def acceptance_report(traces: TraceSet, reachable: Sequence[int] | None = None) -> list[Block]:
-    """The charts of acceptance, after any cautions and, for a set, its summary.
+    """The charts of acceptance, after any cautions, a set's summary, and where the steps go.
 
     A click on a bar leads into the `reachable` traces, by default into any.
     """
@@ -47,6 +48,7 @@ def acceptance_report(traces: TraceSet, reachable: Sequence[int] | None = None) 
             frame["where"] = [rows[np.isin(rows[:, 0], reachable)] for rows in frame["where"]]
     if len(traces) > 1:
         blocks.append(summary_table(summary) | {"wide": True})
+    blocks += segment_tables(traces, reachable)
     charts = {
         name: draw(frames[name])
         for name, draw in _CHARTS.items()
@@ -54,8 +56,7 @@ def acceptance_report(traces: TraceSet, reachable: Sequence[int] | None = None) 
     }
     if "positions" in charts and (window := window_of(run)):
         _mark_window(charts["positions"], window)
-    blocks += [*charts.values(), *_thinking(frames["thinking"])]
-    return [*blocks, *published_table(run, summary)]
+    return [*blocks, *charts.values(), *published_table(run, summary)]
 
 
 def summary_table(summary: Summary) -> Block:
@@ -209,15 +210,6 @@ def _with_rejections(block: Block, frame: pd.DataFrame, preposition: str) -> Blo
         "where": places(frame["where"]),
         "leadsTo": f"rejected {preposition} {{}}",
     }
-
-
-def _thinking(frame: pd.DataFrame) -> Iterator[Block]:
-    """The table of acceptance inside and outside the think block, if there is such a block."""
-    if len(frame):
-        rows = frame[["think block", "acceptance length", "steps"]].itertuples(index=False)
-        columns = ("Think block", "Tokens a step", "Steps")
-        where = places(frame["where"])
-        yield table("Thinking", "", columns, rows, where=where, leadsTo="{} the think block")
 
 
 def _confidence(frame: pd.DataFrame) -> Block:

@@ -136,7 +136,7 @@ def test_thousands_of_tags_are_bounded(cli, tmp_path):
     columns = tracing.steps(traces).columns.tolist()
     assert columns[-MOST_TAGS - 1 : -MOST_TAGS + 1] == ["part", "half"]
     printed = cli("show", saved(traces, tmp_path))
-    assert "half “0”" in printed and "tag 0" not in printed
+    assert "half: 0" in printed and "tag 0" not in printed
     assert "--breakdown prints more tags" in " ".join(printed.split())
 
 
@@ -159,7 +159,7 @@ def test_show_prints_segments_only_if_there_are_several(cli, tmp_path):
     folder = saved(languages(), tmp_path)
     printed = " ".join(cli("show", folder).split())
     assert 'Costliest: the prompts with language "de".' in printed
-    assert "26 steps fewer" in printed and "language “de” 2 40 67% 1.25" in printed
+    assert "26 steps fewer" in printed and "language: de 2 40 67% 1.25" in printed
     assert "Where the steps go" not in cli("show", folder / "0000.json")
     assert "Other text" in cli("show", folder / "0000.json", "--breakdown")
     one = " ".join(cli("show", prose_then_code().save(tmp_path / "one.json")).split())

@@ -13,7 +13,8 @@ from tracing.stats.segments import Segment, costliest, on_one_line, segments
 
 _BY_TAG = "Where the steps go, by tag"
 _BY_PART = "Where the steps go, by part of the answer"
-_MOST_UNFOLDED_ROWS = 24
+_OUT_OF_REACH = "A row with no arrow has no trace in this page."
+_MOST_UNFOLDED_ROWS = MOST_GROUPS  # so that the first tag always fits
 
 
 def segment_tables(
@@ -31,12 +32,9 @@ def segment_tables(
         blocks.append(_tag_table(_BY_TAG, first_tags, traces, reachable))
     if len(parts) > 1 or (parts and lone_part):
         blocks.append(_part_table(parts, traces, reachable))
-    width = "half" if len(blocks) > 1 else "wide"
-    blocks = [block | {width: True} for block in blocks]
     if more_tags:
         title = f"More tags ({len({segment.tag for segment in more_tags})})"
-        folded = _tag_table(title, more_tags, traces, reachable)
-        blocks.append(folded | {"wide": True, "folded": True})
+        blocks.append(_tag_table(title, more_tags, traces, reachable) | {"folded": True})
     return blocks
 
 
@@ -74,7 +72,7 @@ def _tag_table(
         steps_by_trace = Counter(trace for trace, _ in offered)
         numbers.append([trace for trace, _ in steps_by_trace.most_common()])
     if not all(numbers):
-        notes.append("A row with no arrow has no trace in this page.")
+        notes.append(_OUT_OF_REACH)
     return _table(title, "Tag", tagged, traces, notes) | {"traces": numbers}
 
 
@@ -85,7 +83,7 @@ def _part_table(parts: list[Segment], traces: TraceSet, reachable: Sequence[int]
         notes.append("Redaction keeps only where the reasoning lies, so other parts are unknown.")
     where = places(_reachable_steps(segment, traces, reachable) for segment in parts)
     if not all(where):
-        notes.append("A row with no arrow has no trace in this page.")
+        notes.append(_OUT_OF_REACH)
     return _table(_BY_PART, "Part", parts, traces, notes) | {"where": where}
 
 
@@ -120,7 +118,7 @@ def _table(
         )
     if any(segment.acceptance_length_interval for segment in listed):
         sentences.append("In brackets, 95% intervals.")
-    return table(title, " ".join(sentences), columns, rows)
+    return table(title, " ".join(sentences), columns, rows, wide=True)
 
 
 def _label(segment: Segment) -> str:
@@ -128,4 +126,4 @@ def _label(segment: Segment) -> str:
         return segment.name.capitalize()
     if segment.value is None:
         return f"no {on_one_line(segment.tag)}"
-    return f"{on_one_line(segment.tag)} “{on_one_line(segment.value)}”"
+    return f"{on_one_line(segment.tag)}: {on_one_line(segment.value)}"

@@ -57,7 +57,7 @@ def test_a_segment_leads_to_its_lattices_in_an_export(follow, visit, tmp_path):
 def test_a_segment_leads_to_its_lattices_in_the_app(visit, tmp_path):
     with app(tmp_path / "app", saved(workload(), tmp_path), "--view-only") as server:
         run = address(visit(server.url))["run"]
-        page = visit(f"{server.url}/#view=set&run={run}", ready="tbody tr")
+        page = visit(f"{server.url}/#view=set&run={run}", ready="h4:visible")
         expect(seen(page, "h4").get_by_text("by tag")).to_have_count(1)
         follow_a_tag_by_keyboard(page)
         page.go_back()

@@ -9,6 +9,7 @@ import tracing
 from tests.builders import lengths, step, trace
 from tracing.features.export.excerpt import excerpt
 from tracing.features.export.redaction import redacted
+from tracing.format.trace import Trace
 from tracing.runs.tables.answer_parts import step_parts, token_parts
 
 THOUGHT, CALL, CODE, TEXT = "reasoning", "tool call", "code", "other text"
@@ -132,10 +133,26 @@ def test_an_excerpt_has_the_parts_that_its_steps_had_in_the_whole(name):
         assert step_parts(cut, [each.position for each in cut.steps]) == parts[first:]
 
 
-def test_a_redacted_trace_knows_only_its_reasoning():
+def as_an_earlier_release_redacted(whole):
+    """The redacted trace, read from JSON in which its steps have no part."""
+    fields = redacted(whole).model_dump()
+    for kept in fields["redacted"]["steps"]:
+        del kept["part"]
+    return Trace.model_validate(fields)
+
+
+def test_redaction_keeps_the_part_of_each_step_and_not_of_each_token():
+    spell = {1: "\n```\n", 3: "x", 9: "Hi"}
+    safe = redacted(trace([step([3, 1], 2, 3), step([3], 1, 3)], prompt=(9,), spell=spell))
+    assert tracing.steps(safe).part.tolist() == [TEXT, CODE]
+    assert token_parts(safe) == ["unknown", TEXT, "unknown", "unknown", CODE, "unknown"]
+    assert tracing.steps(redacted(safe)).part.tolist() == [TEXT, CODE]
+
+
+def test_a_trace_that_was_redacted_without_parts_knows_only_its_reasoning():
     whole = answered(f"<think>Hm.</think>So:\n{FENCE}")
     before = tracing.steps(whole)
-    after = tracing.steps(redacted(whole))
+    after = tracing.steps(as_an_earlier_release_redacted(whole))
     assert after.thinking.tolist() == before.thinking.tolist() == (before.part == THOUGHT).tolist()
     assert after.part.tolist() == before.part.where(before.thinking, "unknown").tolist()
 

@@ -7,7 +7,7 @@ import pytest
 
 import tracing
 from tests.builders import lengths, step, trace
-from tracing.features.export.redaction import redacted
+from tests.runs.test_answer_parts import as_an_earlier_release_redacted
 from tracing.features.viewer.segments_report import segment_tables
 from tracing.runs.tables.trace_set import open_set
 from tracing.stats.pooling import MOST_GROUPS, MOST_TAGS
@@ -140,12 +140,12 @@ def test_thousands_of_tags_are_bounded(cli, tmp_path):
     assert "--breakdown prints more tags" in " ".join(printed.split())
 
 
-def test_the_parts_of_redacted_traces_are_unknown_and_never_costliest():
-    traces = open_set([redacted(languages()[1]), *languages()[::2]])
+def test_what_redaction_has_made_unknown_is_never_costliest():
+    traces = open_set([as_an_earlier_release_redacted(languages()[1]), *languages()[::2]])
     parts = [segment for segment in segments(traces) if segment.by == "part"]
     assert [(part.value, part.steps) for part in parts] == [("other text", 20), ("unknown", 20)]
     assert costliest(traces) is None
-    assert "other parts are unknown" in segment_tables(traces)[-1]["note"]
+    assert "its parts are unknown" in segment_tables(traces)[-1]["note"]
 
 
 def saved(traces, folder):

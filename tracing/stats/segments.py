@@ -43,11 +43,11 @@ class Segment:
     extra_steps: float | None
 
     def holds(self, traces: TraceSet) -> NDArray[np.bool_]:
-        """For each row of `traces.steps()`, whether that step is in this segment."""
+        """Return a mask over the rows of `traces.steps()`, true for this segment's steps."""
         return _holds(traces, self.tag, self.value)
 
     def where(self, traces: TraceSet) -> NDArray[np.int32]:
-        """Its steps in the set that it was found in, as rows of (trace, step)."""
+        """The segment's steps in the set that it was found in, as rows of (trace, step)."""
         return _steps(traces)[["trace", "step"]].to_numpy()[self.holds(traces)]
 
     def trace_numbers(self, traces: TraceSet) -> list[int]:
@@ -98,11 +98,11 @@ def _stands_out(segment: Segment, traces: TraceSet) -> bool:
     if (segment.extra_steps or 0) < _LEAST_EXTRA_SHARE * len(lengths):
         return False
     inside = segment.holds(traces)
-    own = lengths[inside]
+    segment_lengths = lengths[inside]
     rest = lengths[~inside]
-    standard_error = np.sqrt(own.var(ddof=1) / len(own) + rest.var(ddof=1) / len(rest))
-    is_clear = rest.mean() - own.mean() > _LEAST_STANDARD_ERRORS * standard_error
-    return bool(is_clear and rest.mean() >= _LEAST_RATIO * own.mean())
+    variance = segment_lengths.var(ddof=1) / segment.steps + rest.var(ddof=1) / len(rest)
+    is_clear = rest.mean() - segment.acceptance_length > _LEAST_STANDARD_ERRORS * variance**0.5
+    return bool(is_clear and rest.mean() >= _LEAST_RATIO * segment.acceptance_length)
 
 
 @cached_per_set
@@ -120,12 +120,12 @@ def _holds(traces: TraceSet, tag: str | None, value: str | None) -> NDArray[np.b
 
 def _segment(traces: TraceSet, tag: str | None, value: str | None) -> Segment:
     steps = _steps(traces)
-    own = steps[_holds(traces, tag, value)]
-    tokens = int(own.length.sum())
-    rest_steps = len(steps) - len(own)
+    inside = steps[_holds(traces, tag, value)]
+    tokens = int(inside.length.sum())
+    rest_steps = len(steps) - len(inside)
     rest_tokens = int(steps.length.sum()) - tokens
-    numbers = own["trace"].unique()
-    units = grouped(conversations(traces)[own["trace"]], own.length, np.ones(len(own)))
+    numbers = inside["trace"].unique()
+    units = grouped(conversations(traces)[inside["trace"]], inside.length, np.ones(len(inside)))
     most = 1 + max(traces.headers[number].run.slots for number in numbers)
     return Segment(
         by="part" if tag is None else "tag",
@@ -133,12 +133,12 @@ def _segment(traces: TraceSet, tag: str | None, value: str | None) -> Segment:
         value=value,
         name=_name(tag, value),
         prompts=len(numbers),
-        steps=len(own),
+        steps=len(inside),
         tokens=tokens,
-        share_of_steps=len(own) / len(steps),
-        acceptance_length=tokens / len(own),
+        share_of_steps=len(inside) / len(steps),
+        acceptance_length=tokens / len(inside),
         acceptance_length_interval=length_interval(units, most),
-        extra_steps=len(own) - tokens * rest_steps / rest_tokens if rest_steps else None,
+        extra_steps=len(inside) - tokens * rest_steps / rest_tokens if rest_steps else None,
     )
 
 

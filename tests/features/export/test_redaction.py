@@ -227,7 +227,10 @@ def test_the_older_form_opens_with_a_warning_and_can_be_redacted_again(dspark, c
             call(OLDER)
 
     again = redacted(parse(gzip.decompress(OLDER.read_bytes())), mark=1)
-    assert again == redacted(dspark, mark=1)
+    # The older form did not keep the steps' parts, so they alone cannot come back.
+    assert set(tracing.steps(again).part) == {"unknown"}
+    parts = {"redacted": {"steps": {"__all__": {"part"}}}}
+    assert again.model_dump(exclude=parts) == redacted(dspark, mark=1).model_dump(exclude=parts)
     printed = cli("show", again.save(tmp_path / "again.json")) + cli.notices
     assert "earlier release" not in printed
 

@@ -39,7 +39,7 @@ REMOVED = "(removed)"
 _OTHER_ID = 1 << 22
 _FIRST_PROMPT_ID = 1 << 30
 _KEPT_ENGINE_ARGUMENTS = ("kv_cache_dtype", "quantization", "dtype")
-_KEPT_STEP_COLUMNS = ("scored", "overflowed", "target_nans", "impossible", "near_ties")
+_KEPT_STEP_COLUMNS = ("scored", "overflowed", "target_nans", "impossible", "near_ties", "part")
 
 
 def redacted_set(traces: TraceSet) -> TraceSet:

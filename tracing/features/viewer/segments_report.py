@@ -80,7 +80,7 @@ def _part_table(parts: list[Segment], traces: TraceSet, reachable: Sequence[int]
     """A table whose rows lead to their own steps."""
     notes = []
     if any(segment.value == "unknown" for segment in parts):
-        notes.append("Redaction keeps only where the reasoning lies, so other parts are unknown.")
+        notes.append("An earlier release redacted some text, and its parts are unknown.")
     where = places(_reachable_steps(segment, traces, reachable) for segment in parts)
     if not all(where):
         notes.append(_OUT_OF_REACH)

@@ -10,7 +10,7 @@ from itertools import accumulate, groupby
 from typing import Literal, NamedTuple, get_args
 
 from tracing.format.tokens import pieces
-from tracing.format.trace import Trace
+from tracing.format.trace import Redacted, Trace
 
 AnswerPart = Literal["reasoning", "tool call", "code", "other text", "unknown"]
 ANSWER_PARTS: tuple[AnswerPart, ...] = get_args(AnswerPart)
@@ -80,7 +80,7 @@ class _Span(NamedTuple):
 
 
 def token_parts(trace: Trace) -> list[AnswerPart]:
-    """The part of each output token. Of a redacted trace, only the reasoning is known."""
+    """The part of each output token. In a redacted trace, most are unknown."""
     return _parts_and_the_next(trace)[:-1]
 
 
@@ -102,8 +102,7 @@ def thinking(trace: Trace) -> list[bool]:
 def _parts_and_the_next(trace: Trace) -> list[AnswerPart]:
     """The part of each output token, and then the part that is still open after the last."""
     if trace.redacted:
-        open_before = [False, *trace.redacted.thinking]
-        return ["reasoning" if is_open else "unknown" for is_open in open_before]
+        return _kept_parts(trace, trace.redacted)
     ids = trace.text_ids
     prompt_length = len(trace.prompt.token_ids)
     moved = min(trace.excerpt.tokens_before, prompt_length) if trace.excerpt else 0
@@ -118,6 +117,17 @@ def _parts_and_the_next(trace: Trace) -> list[AnswerPart]:
         special or not text.strip() for special, text in zip(is_special, texts, strict=False)
     ]
     return _without_blank_stretches(parts, [*is_blank, True])[moved:]
+
+
+def _kept_parts(trace: Trace, kept: Redacted) -> list[AnswerPart]:
+    """What redaction left of the parts: the reasoning, and the part that each step began in."""
+    open_before = [False, *kept.thinking]
+    parts: list[AnswerPart] = ["reasoning" if is_open else "unknown" for is_open in open_before]
+    prompt_length = len(trace.prompt.token_ids)
+    for step, kept_step in zip(trace.steps, kept.steps or (), strict=False):
+        if kept_step.part != "unknown":
+            parts[step.position + 1 - prompt_length] = kept_step.part
+    return parts
 
 
 def _open_turn(trace: Trace, prompt_ids: Sequence[int]) -> str:

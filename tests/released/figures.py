@@ -66,6 +66,12 @@ def reasons(paths):
     return hashed([list(map(as_released, sentences)) for sentences in by_trace])
 
 
+def released_steps(paths):
+    """Return a hash of the steps' released columns. The part and the tags come after those."""
+    steps = tracing.steps(paths).loc[:, :"seconds"]
+    return hashed(json.loads(steps.to_json(orient="records")))
+
+
 # By the name under which a release keeps each.
 FIGURES = {
     "summary": lambda paths: plain(tracing.summarize(paths)),
@@ -81,7 +87,7 @@ FIGURES = {
     "compare": lambda paths: json_of("compare", *paths),
     "scoreboard": lambda paths: rows_of_each(tracing.scoreboard(*paths)),
     # Only 35d8de0 keeps these.
-    "steps": lambda paths: hashed(json.loads(tracing.steps(paths).to_json(orient="records"))),
+    "steps": released_steps,
     "slots": lambda paths: hashed(json.loads(tracing.slots(paths).to_json(orient="records"))),
     "reasons": reasons,
 }

@@ -422,6 +422,8 @@ class RedactedStep(Part):
     """Committed tokens to which the target gave no chance."""
     near_ties: Count = 0
     """Committed tokens that rounding may have decided."""
+    part: Literal["reasoning", "tool call", "code", "other text", "unknown"] = "unknown"
+    """The part of the answer that the step began in."""
 
 
 class DraftCount(Part):

@@ -1,6 +1,5 @@
 """Any number of runs, measured against the first: overall, by tag, by prompt and by token."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,11 +20,9 @@ from tracing.stats.comparison import (
     step_lengths,
 )
 from tracing.stats.intervals import Interval, excludes_zero, length_interval
-from tracing.stats.pooling import conversations, grouped, grouping_tags, set_warnings
+from tracing.stats.pooling import conversations, grouped, set_warnings, tag_groups
 
 MOST_RUNS = 26  # each has a letter
-MOST_GROUPS = 24  # values of one tag
-MOST_TAGS = 32  # that are scored: each of their values takes a pass over the steps
 WORST_PROMPTS = 10  # prompts
 _COSTLIEST = 10  # tokens, or phrases
 _NO_REJECTION = ("stopped", "all accepted", "plain")
@@ -195,14 +192,10 @@ class Scoreboard:
             tags_by_side = [tags_by_prompt for _ in self.sides]
         else:
             tags_by_prompt = [tags for side_tags in tags_by_side for tags in side_tags]
-        groups = []
-        for tag in grouping_tags(tags_by_prompt)[:MOST_TAGS]:
-            counts = Counter(tags.get(tag) for tags in tags_by_prompt)
-            if max(counts.values()) < 2:
-                continue  # it names prompts, as an id does, and does not group them
-            for value, count in counts.most_common(MOST_GROUPS):
-                groups.append(self._group(tag, value, count, tags_by_side))
-        return groups
+        return [
+            self._group(tag, value, prompts, tags_by_side)
+            for tag, value, prompts in tag_groups(tags_by_prompt)
+        ]
 
     def _group(
         self, tag: str, value: str | None, prompts: int, tags_by_side: list[list[dict[str, str]]]

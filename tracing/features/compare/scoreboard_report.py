@@ -8,8 +8,6 @@ import numpy as np
 
 from dflash2.errors import listed
 from tracing.features.compare.scoreboard import (
-    MOST_GROUPS,
-    MOST_TAGS,
     WORST_PROMPTS,
     Cost,
     Group,
@@ -21,6 +19,7 @@ from tracing.report.blocks import Block, places, table, with_interval
 from tracing.report.names import described
 from tracing.runs.sameness import differing_settings
 from tracing.stats.intervals import NO_INTERVAL
+from tracing.stats.pooling import MOST_GROUPS, MOST_TAGS
 
 _PROMPT_CHARACTERS = 110
 _HASH_CHARACTERS = 12
@@ -120,17 +119,26 @@ def _pairing(board: Scoreboard) -> str:
 
 def weak_spots(board: Scoreboard, worst: int = WORST_PROMPTS) -> list[Block]:
     """The tables of where the runs do badly: by tag, by prompt, by token and by phrase."""
-    if len(board.runs) > 1:
-        length_heads = step_heads = [letter(run) for run in range(len(board.runs))]
-    else:
-        length_heads = ["Tokens a step"]
-        step_heads = ["Steps"]
-    blocks = [_by_tag(board, length_heads)]
+    heads = _heads(board, "Tokens a step")
+    blocks = [_by_tag(board, heads)]
     if any(len(side) > 1 for side in board.sides):
-        blocks.append(_worst(board, length_heads, worst))
+        blocks.append(_worst(board, heads, worst))
+    return [block for block in blocks if block["rows"]] + costly_text(board)
+
+
+def _heads(board: Scoreboard, figure: str) -> list[str]:
+    """The heading of each run's column: its letter, or for a lone run the figure's name."""
+    if len(board.runs) == 1:
+        return [figure]
+    return [letter(run) for run in range(len(board.runs))]
+
+
+def costly_text(board: Scoreboard) -> list[Block]:
+    """The tables of the tokens and the phrases that end the most steps."""
+    step_heads = _heads(board, "Steps")
     tokens = board.costliest("wanted")
     phrases = board.costliest("phrase")
-    blocks += [
+    blocks = [
         _costs("Token", "The token that the target wanted.", tokens, step_heads),
         _costs("Phrase", "The wanted token, after the two before it.", phrases, step_heads),
     ]

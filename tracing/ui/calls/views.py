@@ -8,7 +8,7 @@ from tracing.engines.fetching import is_fetched
 from tracing.features.bench.bench_report import bench_report
 from tracing.features.bench.saved_benchmarks import saved_benchmarks
 from tracing.features.compare.comparison_report import comparison_report
-from tracing.features.compare.scoreboard_report import weak_spots
+from tracing.features.compare.scoreboard_report import costly_text
 from tracing.features.lesson import lesson_view
 from tracing.features.servers.saved_counters import SCOPE_PREFIX, saved_counters
 from tracing.features.viewer import set_reports, trace_reports
@@ -127,7 +127,7 @@ def whole_set(workspace: Workspace, scope: str) -> ViewModel:
     traces = opened.traces
     spots = []
     if any(header.steps for header in traces.headers):
-        spots = weak_spots(workspace.scoreboard([scope]), 0)
+        spots = costly_text(workspace.scoreboard([scope]))
     shown = set_reports(traces, [set_table(traces), *spots], experiments.findings)
     about = {"name": opened.name, "traces": len(traces), "redacted": traces.has_redacted()}
     return about | _worded(shown)

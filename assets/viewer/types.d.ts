@@ -457,6 +457,7 @@ interface ExactFigures {
   chart: ChartBlock;
   speedChart: ChartBlock | null;
   table: TableBlock;
+  segments: Block[];
 }
 
 /** What was read from a prompt file or a log. `ownOptions` says that its requests set sampling. */

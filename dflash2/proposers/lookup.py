@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator
 class Lookup:
     """An index of a growing text's n-grams, of `fewest` to `most` tokens.
 
-    The longest match wins, and of those the latest.
+    The longest match wins, and of those the latest, or else the `earliest`.
     """
 
-    def __init__(self, fewest: int, most: int) -> None:
+    def __init__(self, fewest: int, most: int, earliest: bool = False) -> None:
         self._sizes = range(most, fewest - 1, -1)
+        self._earliest = earliest
         self._text: list[int] = []
-        # For each n-gram, the position after its latest occurrence.
+        # For each n-gram, the position after the occurrence that wins.
         self._follows: dict[tuple[int, ...], int] = {}
 
     def __len__(self) -> int:
@@ -21,7 +22,9 @@ class Lookup:
     def extend(self, tokens: Iterable[int]) -> None:
         """Add tokens to the text."""
         for token in tokens:
-            self._follows.update(dict.fromkeys(self._ngrams(token), len(self._text) + 1))
+            for ngram in self._ngrams(token):
+                if not (self._earliest and ngram in self._follows):
+                    self._follows[ngram] = len(self._text) + 1
             self._text.append(token)
 
     def after(self, anchor: int, slots: int) -> list[int]:

@@ -63,5 +63,5 @@ def test_a_log_leads_to_what_if_and_to_compare(url, visit, tmp_path):
     subject.select_option(address(page)["b"].removeprefix("log:"))
     expect(card(page, "Nothing can be estimated")).to_contain_text("counts no drafts")
     subject.select_option("")
-    expect(page.get_by_label("Every policy")).to_be_visible()
+    expect(page.get_by_label("Policies", exact=True)).to_be_visible()
     assert "log" not in address(page)

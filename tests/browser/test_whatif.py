@@ -33,7 +33,7 @@ def url(flags, tmp_path_factory):
 
 
 def row(page, policy):
-    return page.get_by_label("Every policy").locator(f"tr[data-key='{policy}']")
+    return page.get_by_label("Policies", exact=True).locator(f"tr[data-key='{policy}']")
 
 
 def test_a_picked_policy_redraws_the_answer_and_survives_a_reload(url, visit):
@@ -60,7 +60,7 @@ def test_typed_costs_recommend_and_no_file_is_run(url, visit, tmp_path):
     page.get_by_label("More policies").fill(f"tree: 9, <b>x</b> {tmp_path}/mine.py:f")
     costs_field(page).fill("1=30, 8=44, 32=70, draft=10")
     page.keyboard.press("Enter")
-    expect(card(page, "Recommendation")).to_contain_text('"num_speculative_tokens": 5')
+    expect(card(page, "What to deploy")).to_contain_text('"num_speculative_tokens": 5')
     expect(seen(page, ".lens-advice")).to_contain_text("no policy '<b>x</b>'")
     expect(seen(page, ".lens-advice")).to_contain_text("The page runs no file")
     expect(row(page, "tree:9")).to_be_visible()
@@ -71,13 +71,23 @@ def test_typed_costs_recommend_and_no_file_is_run(url, visit, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_segments_follow_the_picked_policy_which_the_table_gains(url, visit):
+    page = visit(f"{url}#view=whatif&run=example-code")
+    expect(card(page, "What to deploy")).to_contain_text("takes the fewest steps")
+    expect(row(page, "recorded")).to_have_count(0)
+    expect(row(page, "viterbi")).to_have_count(0)
+    page.goto(f"{url}#view=whatif&run=example-code&policy=viterbi")
+    expect(row(page, "viterbi")).to_have_attribute("aria-current", "true")
+    expect(card(page, "Where the steps go")).to_contain_text("viterbi")
+
+
 def test_a_new_answer_is_drafted_everywhere_and_timed(url, visit):
     page = visit(url)
     answer(page, "Hello")
     tab(page, "What if")
     expect(card(page, "Another path")).to_be_visible()
     button(page, "Draft at every position").dblclick()
-    expect(row(page, "oracle")).to_be_visible()
+    expect(row(page, "chain")).to_be_visible()
     expect(card(page, "Another path")).to_have_count(0)
     page.get_by_label("More policies").fill("block:3")
     press(page, "Apply")
@@ -86,7 +96,7 @@ def test_a_new_answer_is_drafted_everywhere_and_timed(url, visit):
     expect(row(page, "block:3")).to_be_visible()
     press(page, "Measure here")
     expect(message(page)).to_contain_text("say little about a server")
-    expect(card(page, "Recommendation")).to_contain_text("too little text")
+    expect(card(page, "What to deploy")).to_contain_text("too little text")
     assert "draft=" in address(page)["costs"] == costs_field(page).input_value()
 
 

@@ -22,8 +22,9 @@ def whatif(
         list[str] | None,
         typer.Option(
             metavar="SPEC",
-            help="chain, no-selector, verify:N, block:N, tree:N, cutoff:P, ngram, hybrid, viterbi, "
-            "oracle or FILE.py:FUNCTION. May be repeated, and implies --exact.",
+            help="chain, no-selector, verify:N, block:N, tree:N, cutoff:P, ngram, ngram-padded, "
+            "ngram-earliest, hybrid, viterbi, oracle or FILE.py:FUNCTION. May be repeated, and "
+            "implies --exact.",
         ),
     ] = None,
     costs: Annotated[
@@ -68,7 +69,6 @@ def _print_fewer_drafts(result: "FewerDrafts", as_json: bool) -> None:
 
 def _print_quick(given: Given, traces: list[Path], measure: bool, as_json: bool) -> None:
     from tracing.cli.console import (
-        print_frame,
         print_json,
         print_tables,
         progress_bar,
@@ -78,7 +78,7 @@ def _print_quick(given: Given, traces: list[Path], measure: bool, as_json: bool)
         warn,
     )
     from tracing.features.whatif import quick_whatif
-    from tracing.report.estimates_report import whatif_report
+    from tracing.report.estimates_report import verify_table, whatif_report
 
     loaded = read_set(traces, None)
     with progress_bar() as progress:
@@ -95,10 +95,11 @@ def _print_quick(given: Given, traces: list[Path], measure: bool, as_json: bool)
     if estimates.blocks.empty:
         say("Nothing was drafted. What-if needs a trace made with a drafter.")
     elif "speed-up" not in estimates.blocks:
-        note = "An estimate. Add --calibrate for the speed it means."
-        print_frame("A shorter block", estimates.blocks, note)
+        print_tables([verify_table(estimates.blocks)])
+        say("Add --calibrate for the speed that this means.")
     say(
-        "\nThese are quick estimates. --exact gives the true steps, and tries trees and lookup too."
+        "\nThese are quick estimates. --exact gives the true steps, tries other blocks, trees and "
+        "lookup, and says what to deploy."
     )
 
 
@@ -113,7 +114,12 @@ def _print_exact(
     from tracing.cli.console import print_json, print_tables, progress_bar, read_set, say, warn
     from tracing.features.whatif import Costs, exact_whatif
     from tracing.features.whatif.policies import parse_policy
-    from tracing.features.whatif.policy_report import policy_table, recommendation
+    from tracing.features.whatif.policy_report import (
+        deployment,
+        policy_table,
+        segment_table,
+        usual_rows,
+    )
 
     policies = [parse_policy(spec) for spec in specs]
     typed_costs = None if costs is None else Costs.parse(costs)
@@ -123,15 +129,16 @@ def _print_exact(
     for message in figures.warnings:
         warn(message)
     if as_json:
-        asked = {"policies": figures.only(policies), "baseline": figures.policies[0]}
-        print_json(vars(figures) | asked)
+        print_json(figures.as_json(policies))
         return
-    print_tables([policy_table(figures)])
+    asked = [policy.spec for policy in policies]
+    print_tables([policy_table(figures, asked or usual_rows(figures))])
+    print_tables(segment_table(figures, asked))
     if measure:
         say(f"\nMeasured here: --costs {figures.costs}\n{figures.speed_note}")
-    for block in recommendation(figures):
-        say("\n" + block["note"])
-        if block["code"]:
-            say(block["code"])
+    advice = deployment(figures)
+    say("\n" + advice["note"])
+    if advice["code"]:
+        say("\n" + advice["code"])
     if figures.costs is None:
-        say("\nFor speeds and a recommendation, add your server's --costs, or --calibrate.")
+        say("\nFor speeds, add your server's --costs, or --calibrate to time this machine.")

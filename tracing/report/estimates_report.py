@@ -1,4 +1,4 @@
-"""The what-if report."""
+"""The report of quick what-if."""
 
 from collections.abc import Iterable, Sequence
 
@@ -18,17 +18,25 @@ from tracing.report.blocks import (
     with_interval,
 )
 from tracing.report.palette import COLOURS
-from tracing.runs.tables.paths import BASELINE
+from tracing.report.segment_label import segment_label
+from tracing.runs.tables.paths import BASELINE, ORACLE, SELECTOR_OFF
 from tracing.runs.tables.trace_set import TraceSet
 from tracing.stats.hindsight import HindsightEstimates, hindsight_lengths
 from tracing.stats.intervals import NO_INTERVAL
 from tracing.stats.speed_caveat import speed_caveat
 
+_VERIFY_TITLE = "Fewer drafts verified (verify:N), estimated"
+_VERIFY_NOTE = (
+    "The whole block is drafted, and only its first N drafts are verified. This says nothing about "
+    "a smaller block, which drafts differently."
+)
+_VARIANTS_BY_SEGMENT = (SELECTOR_OFF, ORACLE)
+
 
 def whatif_report(
     estimates: HindsightEstimates, reachable: Sequence[int] | None = None
 ) -> list[Block]:
-    """The report of the quick estimates: other paths, shorter blocks, and their speed.
+    """The report of the quick estimates: other paths, segments, fewer drafts verified, and speed.
 
     A click on a row leads into the `reachable` traces, by default into any.
     """
@@ -39,15 +47,47 @@ def whatif_report(
     report = cautions(estimates.warnings)
     if len(estimates.variants):
         report.append(_variants_table(estimates.variants, traces, reachable))
-    report.append(_shorter_block_chart(by_size))
+    report.append(_verify_chart(by_size))
     if "speed-up" in by_size:
         report.append(speed_table(by_size, traces.headers[0].run))
-    return report
+    return report + _segment_table(estimates.segments)
 
 
-def _shorter_block_chart(by_size: pd.DataFrame) -> Block:
-    note = "An estimate: each recorded step, cut short. A real shorter block drafts worse."
+def _segment_table(segments: pd.DataFrame) -> list[Block]:
+    """The table of where the steps go, or no block if the text is all of one segment."""
+    is_part = segments.by == "part"
+    if is_part.sum() == 1:
+        segments = segments[~is_part]  # it would repeat the whole
+    if segments.empty:
+        return []
+    variants = [name for name in _VARIANTS_BY_SEGMENT if name in segments]
+    rows = []
+    for segment in segments.to_dict("records"):
+        changes = [with_interval(segment[name] - segment[BASELINE], None, "+") for name in variants]
+        label = segment_label(_text(segment["tag"]), _text(segment["value"]))
+        share = f"{segment['share_of_steps']:.0%}"
+        rows.append([label, share, segment["acceptance_length"], *changes])
+    columns = ["Segment", "Share of steps", "Tokens a step"]
+    columns += [f"Estimated change: {name}" for name in variants]
+    note = "The shares and the tokens a step are those of the recorded steps."
+    return [table("Where the steps go", note, columns, rows, wide=True)]
+
+
+def _text(cell: object) -> str | None:
+    return cell if isinstance(cell, str) else None
+
+
+def verify_table(by_size: pd.DataFrame) -> Block:
+    """The estimated tokens a step for each number of drafts verified."""
+    columns = ("Drafts verified", "Tokens a step")
+    rows = by_size[["drafts", "acceptance length"]].itertuples(index=False)
+    return table(_VERIFY_TITLE, _VERIFY_NOTE, columns, rows)
+
+
+def _verify_chart(by_size: pd.DataFrame) -> Block:
+    note = _VERIFY_NOTE
     data = [bars(by_size.drafts, by_size["acceptance length"])]
+    data[0]["marker"]["pattern"] = {"shape": "/", "fillmode": "replace"}  # as estimates are drawn
     if "speed-up" in by_size:
         data[0]["name"] = "acceptance length"
         data.append(
@@ -60,19 +100,20 @@ def _shorter_block_chart(by_size: pd.DataFrame) -> Block:
             )
         )
         note += " Speculation pays where a bar passes the line."
-    x_axis = axis("drafts a step", dtick=1)
+    x_axis = axis("drafts verified", dtick=1)
     y_axis = axis("tokens a step", hoverformat=".2f")
-    return chart("A shorter block", note, data, x_axis, y_axis)
+    return chart(_VERIFY_TITLE, note, data, x_axis, y_axis)
 
 
 def speed_table(by_size: pd.DataFrame, run: Run) -> Block:
-    """The estimated speed-up for each number of drafts a step."""
+    """The estimated speed-up for each number of drafts verified."""
     best = by_size.iloc[int(by_size["speed-up"].argmax())]
     note = (
-        f"Best: {best.drafts:.0f} drafts a step, at {best['speed-up']:.2f}× plain decoding. "
+        f"{_VERIFY_NOTE} The fastest is verify:{best.drafts:.0f}, at about "
+        f"{best['speed-up']:.2f}× plain decoding. "
         f"Holds for the {run.engine} engine on {run.device} in {run.dtype}, one request at a time. "
     ) + speed_caveat([run.engine])
-    columns = ("Drafts", "Acceptance length", "Break-even", "Speed-up")
+    columns = ("Drafts verified", "Tokens a step", "Break-even", "Speed-up")
     return table("Estimated speed", note, columns, by_size.itertuples(index=False), span=2)
 
 
@@ -89,7 +130,6 @@ def _variants_table(
     if variants.change.notna().any() and variants.low.isna().all():
         note += f" {NO_INTERVAL}"
     columns = ("Variant", "Tokens a step", "Change (95% interval)")
-    note += " Click a row for the steps that it changes."
     where = _changed_steps(traces, variants.variant, reachable)
     links = {"where": where, "leadsTo": "changed by {}", "showsPath": True}
     return table("Another path", note, columns, rows, **links, span=2)

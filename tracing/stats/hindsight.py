@@ -15,8 +15,11 @@ from tracing.runs.tables.trace_set import TraceSet, cached_per_set
 from tracing.stats.change import over_same_anchors, over_same_prompts
 from tracing.stats.intervals import Interval
 from tracing.stats.pooling import conversations, grouped, set_warnings
+from tracing.stats.segments import segments
 from tracing.stats.speed_caveat import speed_caveat
 from tracing.stats.summary import Summary, summarize
+
+_SEGMENT_COLUMNS = ("by", "tag", "value", "steps", "tokens", "share_of_steps", "acceptance_length")
 
 
 @cached_per_set
@@ -79,7 +82,10 @@ def _interval(
 
 @cached_per_set
 def blocks(traces: TraceSet) -> pd.DataFrame:
-    """Acceptance length with fewer drafts a step and, after a calibration, the speed it means."""
+    """An estimate of `verify:N` for each N and, after a calibration, the speed that it means.
+
+    Each recorded step is cut short. That says nothing of a smaller block, whatever this is called.
+    """
     summary = summarize(traces)
     widest = int(traces.steps("slots").slots.to_numpy().max(initial=0))
     widest = min(widest, max(header.run.verify or widest for header in traces.headers))
@@ -121,22 +127,42 @@ def steady_steps(traces: TraceSet) -> pd.DataFrame:
     return steps[steps.seconds.notna() & ~steps.warm_up]
 
 
+def variants_by_segment(traces: TraceSet) -> pd.DataFrame:
+    """Each segment's recorded figures, and a column with each variant's estimated length there."""
+    names = list(variants(traces).variant)
+    lengths = hindsight_lengths(traces)[names]
+    rows = []
+    for segment in segments(traces):
+        recorded = {column: getattr(segment, column) for column in _SEGMENT_COLUMNS}
+        in_segment = segment.holds(traces)[lengths.index]
+        rows.append(recorded | lengths[in_segment].mean().to_dict())
+    return pd.DataFrame(rows, columns=[*_SEGMENT_COLUMNS, *names])
+
+
 @dataclass(frozen=True)
 class HindsightEstimates:
     """The result of quick what-if."""
 
     traces: TraceSet  # with their calibration, if one was made
     variants: pd.DataFrame
-    blocks: pd.DataFrame
+    blocks: pd.DataFrame  # of `verify:N`
+    segments: pd.DataFrame
     speed_note: str
     warnings: list[str]
 
     def frames(self) -> dict[str, pd.DataFrame]:
-        return {"variants": self.variants, "blocks": self.blocks}
+        return {"variants": self.variants, "blocks": self.blocks, "segments": self.segments}
 
 
 def estimates(traces: TraceSet) -> HindsightEstimates:
     """All that quick what-if says of these traces."""
     run = traces.headers[0].run
     note = speed_caveat([run.engine]) if run.verify_seconds else ""
-    return HindsightEstimates(traces, variants(traces), blocks(traces), note, set_warnings(traces))
+    return HindsightEstimates(
+        traces=traces,
+        variants=variants(traces),
+        blocks=blocks(traces),
+        segments=variants_by_segment(traces),
+        speed_note=note,
+        warnings=set_warnings(traces),
+    )

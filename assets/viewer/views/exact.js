@@ -83,7 +83,8 @@ export class ExactPanel {
   chartHead = box("offer");
   chart = new PickChart((policy) => this.pick(policy));
   speedSwitch = el("input", { type: "checkbox", onchange: () => this.applyPlot() });
-  tableCard = el("section", { class: "lens-card", "aria-label": "Every policy" });
+  tableCard = el("section", { class: "lens-card", "aria-label": "Policies" });
+  segments = new Report();
 
   /** @param {Context} app */
   constructor(app) {
@@ -97,7 +98,7 @@ export class ExactPanel {
       "panel",
       this.makeForm(),
       box("advice", this.notes.node),
-      box("policies", chartCard, this.tableCard),
+      box("policies", chartCard, box("policy-tables", this.tableCard, this.segments.node)),
       this.viewer.node,
     );
     this.offer.hidden = true;
@@ -183,6 +184,7 @@ export class ExactPanel {
       figures.speedChart && el("label", {}, this.speedSwitch, " Plot speed"),
     );
     this.drawTable(figures);
+    this.segments.load(figures.segments);
     await Promise.all([
       this.chart.load(chart),
       this.showAnswer(question.scope, figures.picked, isStale),
@@ -221,11 +223,11 @@ export class ExactPanel {
    */
   drawTable({ table: block, policies, picked }) {
     const scrollTop = this.tableCard.querySelector(".lens-scroll")?.scrollTop ?? 0;
-    const rows = block.rows.map((cells, index) => ({
+    const rows = block.rows.map((cells) => ({
       cells,
       key: String(cells[0]),
       isCurrent: cells[0] === picked,
-      act: index < policies.length ? () => this.pick(policies[index]) : null,
+      act: policies.includes(String(cells[0])) ? () => this.pick(String(cells[0])) : null,
     }));
     const scroller = table(block.columns, rows);
     fill(this.tableCard, el("h4", {}, block.title), remark(block.note), scroller);

@@ -160,10 +160,10 @@ def test_a_speed_is_the_tokens_over_the_steps_costs(lattices):
     [
         ("prose", "block:4", "1=10,8=80,draft=0", "plain decoding", "without a drafter"),
         ("prose", "block:6", "1=30,8=44,draft=1", "block:6", "--spec-draft-n-max 5"),
-        ("prose", "block:6", "1=30,8=44,draft=1,error=10%", None, "beyond the error"),
-        ("prose", "tree:31", "1=10,32=10,draft=1", "tree:31", "No setting of vLLM"),
+        ("prose", "block:6", "1=30,8=44,draft=1,error=10%", None, "within the error"),
+        ("prose", "tree:31", "1=10,32=10,draft=1", None, "no setting of vLLM"),
         ("prose", "oracle", "1=10,8=10,draft=1", None, "keep chain"),
-        ("arithmetic", "tree:31", "1=10,32=10,draft=1", None, "too little text"),
+        ("arithmetic", "block:6", "1=10,32=10,draft=1", None, "too little text"),
     ],
 )
 def test_nothing_inside_the_error_is_recommended(name, spec, costs, policy, words, cli):

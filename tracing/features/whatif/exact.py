@@ -12,16 +12,17 @@ from tracing.engines.interface import Progress, silent
 from tracing.engines.model_cache import MODELS
 from tracing.features.whatif.calibration import measure_costs
 from tracing.features.whatif.drafting import draft, drafted, drafting_runs, is_own_drafter
-from tracing.features.whatif.kept import traces_with_steps, with_baseline
+from tracing.features.whatif.kept import lacking_lattices, traces_with_steps, with_baseline
+from tracing.features.whatif.larger_block import is_worth_trying
 from tracing.features.whatif.lattices import key_of, limit_of, shipped_name
-from tracing.features.whatif.policies import Policy, usual_policies
-from tracing.features.whatif.policy_results import ExactWhatIf, policy_figures
+from tracing.features.whatif.policies import Policy, larger_block, usual_policies
+from tracing.features.whatif.result import ExactWhatIf, policy_figures
 from tracing.features.whatif.tallies import Tallies, tally
 from tracing.format.files import load
 from tracing.format.trace import Run
 from tracing.request.options import options_from
 from tracing.runs.tables.header import header_of
-from tracing.runs.tables.trace_set import TraceSet
+from tracing.runs.tables.trace_set import TraceSet, open_set
 from tracing.stats.costs import Costs
 from tracing.stats.speed_caveat import speed_caveat
 
@@ -37,14 +38,14 @@ class Drafting:
 
 def draft_and_tally(
     traces: TraceSet,
-    policies_for: Callable[[Run], Sequence[Policy]],
+    policies_for: Callable[[Sequence[Run]], Sequence[Policy]],
     changes: Mapping[str, Any],
     progress: Progress = silent,
 ) -> Drafting:
     """Draft the lattices that are not kept yet, and run the policies that suit the drafter."""
     traces = traces_with_steps(traces)
     runs = drafting_runs(traces, changes, progress)
-    policies = with_baseline(runs[0], policies_for(runs[0]))
+    policies = with_baseline(runs[0], policies_for(runs))
     tallies = tally(traces, drafted(traces, runs, policies, changes, progress), policies)
     return Drafting(runs, changes, tallies)
 
@@ -70,16 +71,40 @@ def exact_whatif(
                 ", not both.",
             )
         )
-    drafting = draft_and_tally(
-        traces, lambda run: policies or usual_policies(run), changes, progress
-    )
-    tallies = drafting.tallies
+    own_drafter = is_own_drafter(changes)
+
+    def policies_for(runs: Sequence[Run]) -> Sequence[Policy]:
+        return policies or _usual_without_more_loading(traces_with_steps(traces), runs, own_drafter)
+
+    tallies = draft_and_tally(traces, policies_for, changes, progress).tallies
     speed_note = ""
     if measure:
         costs = measure_costs(traces, tallies.widest, changes, progress)
         speed_note = speed_caveat(["transformers"])
-    exact = policy_figures(traces, tallies, costs, is_own_drafter(changes))
+    exact = policy_figures(traces, tallies, costs, own_drafter)
     return replace(exact, speed_note=speed_note)
+
+
+def usual_for(traces: TraceSet, run: Run, own_drafter: bool) -> list[Policy]:
+    """The usual policies and, where many steps accept everything, a larger block."""
+    policies = usual_policies(run)
+    if is_worth_trying(traces, own_drafter):
+        policies.append(larger_block(run))
+    return policies
+
+
+def _usual_without_more_loading(
+    traces: TraceSet, runs: Sequence[Run], own_drafter: bool
+) -> list[Policy]:
+    """The usual policies, without the larger block if the models would be loaded for it alone.
+
+    So lattices that were kept without that block still need no model.
+    """
+    policies = usual_for(traces, runs[0], own_drafter)
+    missing = lacking_lattices(traces, runs, policies)
+    if missing == [larger_block(runs[0])]:
+        policies.remove(missing[0])
+    return policies
 
 
 def save_lattices(files: Sequence[Path], out: Path, progress: Progress) -> None:
@@ -89,7 +114,8 @@ def save_lattices(files: Sequence[Path], out: Path, progress: Progress) -> None:
     for trace in map(load, files):
         header = header_of(trace)
         options = options_from(trace, {})
-        sizes = sorted({policy.slots(trace.run) for policy in usual_policies(trace.run)})
+        policies = usual_for(open_set(trace), trace.run, own_drafter=True)
+        sizes = sorted({policy.slots(trace.run) for policy in policies})
         with MODELS.pytorch(options, progress) as engine:
             by_slots = draft(engine, trace, limit_of(header), sizes, options.settings, progress)
         for size, lattices in by_slots.items():

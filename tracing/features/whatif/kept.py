@@ -6,7 +6,7 @@ from dflash2.errors import UserError
 from dflash2.proposers import METHODS
 from tracing.features.whatif import lattices
 from tracing.features.whatif.lattices import AnswerLattices
-from tracing.features.whatif.policies import Policy, baseline
+from tracing.features.whatif.policies import Policy, baseline, vllm_lookups
 from tracing.features.whatif.tallies import Drafted
 from tracing.format.trace import Run
 from tracing.runs.tables.trace_set import TraceSet, cached_per_set
@@ -30,9 +30,17 @@ def can_draft(run: Run) -> bool:
 
 
 def with_baseline(run: Run, policies: Iterable[Policy]) -> list[Policy]:
-    """The run's own policy and then these, each once."""
+    """The run's own policy and then these, each once.
+
+    After them come vLLM's ways of doing each lookup among them, since only those can be deployed.
+    """
+    given = [baseline(run), *policies]
+    on_vllm = []
+    for policy in given:
+        if policy.looks_up(run):
+            on_vllm += vllm_lookups(policy.drafts(run), run)
     by_spec: dict[str, Policy] = {}
-    for policy in (baseline(run), *policies):
+    for policy in [each.fitted_to(run) for each in given + on_vllm]:
         if by_spec.setdefault(policy.spec, policy) != policy:
             raise UserError(f"Two policies have the name {policy.spec}. Give each its own.")
     return list(by_spec.values())
@@ -46,6 +54,14 @@ def kept_for(
     file = traces.path(number)
     sizes = sorted({policy.slots(run) for policy in policies})
     return {size: lattices.find(lattices.key_of(header, run, size), file) for size in sizes}
+
+
+def lacking_lattices(
+    traces: TraceSet, runs: Sequence[Run], policies: Sequence[Policy]
+) -> list[Policy]:
+    """The policies whose lattices are not kept, judged by the trace that is drafted last."""
+    kept = kept_for(traces, len(traces) - 1, runs[-1], policies)
+    return [policy for policy in policies if not kept[policy.slots(runs[-1])]]
 
 
 def all_kept(

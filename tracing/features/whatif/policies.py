@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from dflash2.errors import UserError
@@ -12,6 +12,9 @@ from tracing.features.whatif.own_policy import OwnPolicy
 from tracing.features.whatif.proposals import Propose
 from tracing.format.trace import MAX_SLOTS, Run
 
+EARLIEST = "ngram-earliest"
+PADDED = "ngram-padded"
+_LOOKUPS = ("ngram", EARLIEST, PADDED)
 _LONG_MATCH = 4  # tokens, after which `hybrid` looks up unless it is given another number
 # These drafters draft slot by slot, so a slot's candidates hold only after their own path.
 _ONE_BY_ONE = ("ngram", "draft_model")
@@ -20,8 +23,8 @@ _ONE_BY_ONE = ("ngram", "draft_model")
 class Kind(NamedTuple):
     """A built-in policy, before it is given its argument."""
 
-    propose: Callable[[AnswerLattices, Any], Propose]
-    words: str  # with {} for its argument
+    propose: Callable[[AnswerLattices, "Policy"], Propose]
+    words: str  # with {drafts}, such as "3 drafts", or with {argument}
     argument: str = ""  # N for a count, P for a probability, or [N] if it may be left out
     needs_block: bool = False  # if so, the drafter must give all its slots at once
 
@@ -30,36 +33,47 @@ class Kind(NamedTuple):
         return self.argument in ("N", "P")
 
 
-def _ignoring_argument(
+def _ignoring_policy(
     propose: Callable[[AnswerLattices], Propose],
-) -> Callable[[AnswerLattices, Any], Propose]:
+) -> Callable[[AnswerLattices, "Policy"], Propose]:
     return lambda lattices, _: propose(lattices)
 
 
+def _with_argument(
+    propose: Callable[[AnswerLattices, Any], Propose],
+) -> Callable[[AnswerLattices, "Policy"], Propose]:
+    return lambda lattices, policy: propose(lattices, policy.argument)
+
+
+def _lookup(
+    propose: Callable[[AnswerLattices, int, int, int], Propose],
+) -> Callable[[AnswerLattices, "Policy"], Propose]:
+    def start(lattices: AnswerLattices, policy: "Policy") -> Propose:
+        return propose(lattices, policy.argument or lattices.slots, *policy.match)
+
+    return start
+
+
 KINDS = {
-    "chain": Kind(_ignoring_argument(proposals.chain), "The drafter's whole path"),
-    "no-selector": Kind(_ignoring_argument(proposals.no_selector), "Each slot's first candidate"),
-    "verify": Kind(proposals.chain, "Draft the whole block, verify its first {}", "N"),
+    "chain": Kind(_ignoring_policy(proposals.chain), "All {drafts}"),
+    "no-selector": Kind(_ignoring_policy(proposals.no_selector), "{drafts}, selector off"),
+    "verify": Kind(_with_argument(proposals.chain), "{drafts}, cut from the block", "N"),
     # The block size chooses the lattices themselves, in `Policy.slots`.
-    "block": Kind(_ignoring_argument(proposals.chain), "Draft with a block size of {}", "N"),
-    "tree": Kind(proposals.tree, "A tree of the {} likeliest nodes", "N", needs_block=True),
-    "cutoff": Kind(proposals.cutoff, "End the path where its confidence falls below {}", "P"),
-    "ngram": Kind(
-        lambda lattices, slots: proposals.ngram(lattices, slots or lattices.slots),
-        "N-gram lookup",
-        "[N]",
-    ),
+    "block": Kind(_ignoring_policy(proposals.chain), "A block of {drafts}", "N"),
+    "tree": Kind(_with_argument(proposals.tree), "A tree of {drafts}", "N", needs_block=True),
+    "cutoff": Kind(_with_argument(proposals.cutoff), "Drafts down to confidence {argument}", "P"),
+    "ngram": Kind(_lookup(proposals.ngram), "Lookup, {drafts}", "[N]"),
+    EARLIEST: Kind(_lookup(proposals.ngram_earliest), "Lookup in vLLM 0.28, {drafts}", "[N]"),
+    PADDED: Kind(_lookup(proposals.ngram_padded), "Lookup in vLLM 0.35, {drafts}", "[N]"),
     "hybrid": Kind(
-        lambda lattices, match: proposals.hybrid(lattices, match or _LONG_MATCH),
-        "Lookup after a long match, else the drafter",
+        lambda lattices, policy: proposals.hybrid(lattices, policy.argument or _LONG_MATCH),
+        "Lookup and the drafter together",
         "[N]",
     ),
     "viterbi": Kind(
-        _ignoring_argument(proposals.viterbi), "The likeliest whole path", needs_block=True
+        _ignoring_policy(proposals.viterbi), "The likeliest whole path", needs_block=True
     ),
-    "oracle": Kind(
-        _ignoring_argument(proposals.oracle), "The most that any path could give", needs_block=True
-    ),
+    "oracle": Kind(_ignoring_policy(proposals.oracle), "A perfect selector", needs_block=True),
 }
 NAMES = ", ".join(
     f"{name}:{kind.argument}" if kind.needs_argument else name for name, kind in KINDS.items()
@@ -71,12 +85,44 @@ class Policy:
     """A way of choosing the drafts to verify: a built-in kind with its argument, or a user's."""
 
     spec: str  # as it was given
-    kind: str  # a key of `KINDS`, or "own"
-    argument: Any = None  # its number, or the user's function
+    kind: str  # a key of `KINDS`, "own" or "plain"
+    argument: Any = field(default=None, hash=False)  # its number, or the user's function
+    match: tuple[int, int] = (1, 3)  # the fewest and the most tokens that a lookup matches
 
-    @property
-    def words(self) -> str:
-        return "Your own" if self.kind == "own" else KINDS[self.kind].words.format(self.argument)
+    def words(self, run: Run) -> str:
+        """What a step verifies, in a few words."""
+        if self.kind == "own":
+            return "Your own"
+        count = self.drafts(run)
+        drafts = "1 draft" if count == 1 else f"{count} drafts"
+        kind = self.kind
+        if kind in ("chain", "block") and run.method == "ngram":
+            kind = "ngram"
+        elif kind == "block" and run.method == "draft_model":
+            return drafts
+        return KINDS[kind].words.format(drafts=drafts, argument=self.argument)
+
+    def drafts(self, run: Run) -> int:
+        """The most drafts that a step verifies."""
+        if self.kind == "verify":
+            return min(int(self.argument), run.slots)
+        if self.kind in ("tree", *_LOOKUPS):
+            return int(self.argument or run.slots)
+        return self.slots(run)
+
+    def looks_up(self, run: Run) -> bool:
+        """Whether all its drafts come from lookup."""
+        if run.method == "ngram" and self.kind in ("chain", "block", "verify"):
+            return True
+        return self.kind in _LOOKUPS
+
+    def fitted_to(self, run: Run) -> "Policy":
+        """This policy for a run. If the run looks up, vLLM's lookups match as many tokens as it."""
+        if self.kind not in (EARLIEST, PADDED) or run.method != "ngram":
+            return self
+        fewest = run.drafter_settings.get("min_ngram", self.match[0])
+        most = run.drafter_settings.get("max_ngram", self.match[1])
+        return replace(self, match=(fewest, most))
 
     def slots(self, run: Run) -> int:
         """The slots of the block whose lattices this policy needs."""
@@ -94,7 +140,10 @@ class Policy:
         """The function that gives this policy's proposals along one answer."""
         if self.kind == "own":
             return own_policy.proposer_of(lattices, self.argument, self.spec)
-        return KINDS[self.kind].propose(lattices, self.argument)
+        return KINDS[self.kind].propose(lattices, self)
+
+
+PLAIN = Policy("plain decoding", "plain")
 
 
 def parse_policy(spec: str | OwnPolicy, files: bool = True) -> Policy:
@@ -144,6 +193,27 @@ def baseline(run: Run) -> Policy:
     return parse_policy(f"verify:{run.verified}" if run.verified < run.slots else "chain")
 
 
+def vllm_lookups(drafts: int, run: Run) -> list[Policy]:
+    """Lookup with so many drafts, by the rule of each version of vLLM."""
+    count = "" if drafts == run.slots else f":{drafts}"
+    return [parse_policy(kind + count) for kind in (PADDED, EARLIEST)]
+
+
+def trained_slots(run: Run) -> int:
+    """The drafts in the block that the drafter's checkpoint names."""
+    settings = run.drafter_settings | run.checkpoint_settings
+    return int(settings.get("block_size") or run.block_size) + run.slots - run.block_size
+
+
+def larger_block(run: Run) -> Policy:
+    """The block that the drafter was trained for, if the run's is smaller. Else one half as large
+    again as the run's."""
+    slots = trained_slots(run)
+    if slots <= run.slots:
+        slots = (run.slots + 1) * 3 // 2 - 1
+    return parse_policy(f"block:{min(MAX_SLOTS, slots + run.block_size - run.slots)}")
+
+
 def usual_policies(run: Run) -> list[Policy]:
     """A spread of each kind that suits this drafter."""
     slots = run.slots
@@ -162,4 +232,5 @@ def usual_policies(run: Run) -> list[Policy]:
         specs += ["viterbi", "oracle"]
     if run.method != "ngram":
         specs += ["cutoff:0.1", "cutoff:0.3", "ngram", "hybrid"]
-    return list(map(parse_policy, specs))
+    policies = list(map(parse_policy, specs))
+    return policies + vllm_lookups(slots, run) + vllm_lookups(max(1, slots // 2), run)

@@ -1,28 +1,14 @@
-"""Each policy's figures, its speed at given costs, and what to set."""
+"""Each policy's figures, and its speed at given costs."""
 
-import json
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dflash2.advice import Advice, Use
-from dflash2.errors import listed
-from tracing.features.whatif.policies import Policy
+from tracing.features.whatif.policies import PLAIN, Policy
 from tracing.features.whatif.tallies import Floats, Tallies
-from tracing.format.trace import Run
-from tracing.runs.tables.trace_set import TraceSet
 from tracing.stats.costs import Costs
-from tracing.stats.pooling import set_warnings
 
 RECORDED = "recorded"
-PLAIN = "plain decoding"
-_ENGINES = ("vLLM", "SGLang", "llama.cpp")
-_THIS_PROGRAM = "This program"
-_CANNOT_RUN = ("oracle",)
-# The baseline may differ from the recorded run by this many steps, plus this share of them.
-_TOLERATED_STEPS = 2
-_TOLERATED_SHARE = 0.02
 
 
 @dataclass(frozen=True)
@@ -47,71 +33,29 @@ class PolicyResult:
     speed_high: float | None = None
 
 
-@dataclass(frozen=True)
-class Recommendation:
-    """The policy to use at the given costs, and how to set it."""
-
-    policy: str | None  # None if nothing is clearly faster than the baseline
-    text: str
-    settings: dict[str, str] = field(default_factory=dict)  # by engine, where it has one
-
-
-@dataclass(frozen=True)
-class ExactWhatIf:
-    """The result of exact what-if."""
-
-    policies: list[PolicyResult]  # the baseline first
-    recorded: PolicyResult | None
-    costs: str | None
-    recommendation: Recommendation | None
-    warnings: list[str]
-    speed_note: str = ""  # what the speeds do not tell, if the costs were measured here
-
-    def only(self, policies: Sequence[Policy]) -> list[PolicyResult]:
-        """The rows of these policies, in their order. With none given, all rows."""
-        rows = {row.policy: row for row in self.policies}
-        return [rows[policy.spec] for policy in policies] or self.policies
+def recorded_result(tallies: Tallies) -> PolicyResult | None:
+    """The row of the steps that the traces took, if their anchors are those of a real run."""
+    if tallies.recorded is None:
+        return None
+    meaning = "The steps in the trace"
+    return _compared(tallies, RECORDED, meaning, tallies.recorded, None, tallies.run.slots)
 
 
-def policy_figures(
-    traces: TraceSet, tallies: Tallies, costs: Costs | None, own_drafter: bool
-) -> ExactWhatIf:
-    """The figures of the policies that were tallied over these traces."""
-    rows = [_result(tallies, policy, costs) for policy in tallies.policies]
-    recorded = None
-    warnings = set_warnings(traces)
-    if tallies.recorded is not None:
-        recorded = _compared(
-            tallies, RECORDED, "The steps in the trace", tallies.recorded, None, tallies.run.slots
-        )
-        gap = abs(recorded.steps - rows[0].steps)
-        should_agree = own_drafter and not tallies.sampled
-        if should_agree and gap > _TOLERATED_STEPS + _TOLERATED_SHARE * recorded.steps:
-            warnings.append(
-                f"The run took {recorded.steps:,} steps, but {rows[0].policy} takes "
-                f"{rows[0].steps:,} here. So its engine or its device drafts otherwise, and these "
-                "figures are the transformers engine's."
-            )
-    if costs is None:
-        return ExactWhatIf(rows, recorded, None, None, warnings)
-    if costs.draft is None:
-        warnings.append("The costs have no draft=MS, so drafting is taken as free.")
-    if too_wide := [row.policy for row in rows if row.speed_up is None]:
-        warnings.append(
-            f"The costs end at width {max(costs.verify)}, which is too narrow for "
-            f"{listed(too_wide)}."
-        )
-    return ExactWhatIf(rows, recorded, str(costs), _recommendation(tallies, rows, costs), warnings)
+def plain_result(tallies: Tallies, costs: Costs) -> PolicyResult:
+    """The row of plain decoding, with its change in speed from the baseline."""
+    steps = float(tallies.tokens.sum())
+    row = PolicyResult(PLAIN.spec, "No drafts", steps, acceptance_length=1, verified_per_step=0)
+    return _with_speed(tallies, row, tallies.tokens * costs.verify[1], costs)
 
 
-def _result(tallies: Tallies, policy: Policy, costs: Costs | None) -> PolicyResult:
+def result_of(tallies: Tallies, policy: Policy, costs: Costs | None) -> PolicyResult:
+    """The row of a policy that was tallied."""
     counts = tallies.steps[policy.spec]
     steps_by_drafts = counts.sum((0, 1))
     verified_per_step = round(float(steps_by_drafts @ np.arange(counts.shape[2]) / counts.sum()), 9)
     most_drafts = counts.shape[2] - 1
-    row = _compared(
-        tallies, policy.spec, policy.words, counts.sum((1, 2)), verified_per_step, most_drafts
-    )
+    words = policy.words(tallies.run)
+    row = _compared(tallies, policy.spec, words, counts.sum((1, 2)), verified_per_step, most_drafts)
     row = replace(row, drafts="sampled" if policy.spec in tallies.sampled else "greedy")
     if costs is None:
         return row
@@ -160,7 +104,11 @@ def _time(tallies: Tallies, policy: Policy, costs: Costs) -> Floats | None:
     # A draft model takes a pass for each slot. Any other drafter takes one for a block.
     passes = policy.slots(run) / run.slots if run.method == "draft_model" else 1
     step_ms = costs.of_steps(counts.shape[2] - 1, passes)
-    return None if step_ms is None else (counts * step_ms).sum((1, 2))
+    if step_ms is None:
+        return None
+    if run.method == "ngram":  # the drafter's time is then that of a lookup, by any rule
+        step_ms = step_ms[1]
+    return np.sum(counts * step_ms, axis=(1, 2))
 
 
 def _with_speed(
@@ -179,104 +127,3 @@ def _with_speed(
     low, high = _speed_interval(tallies, baseline_time, time, costs.error)
     change = float(baseline_time.sum() / time.sum() - 1)
     return replace(row, speed_change=change, speed_low=low, speed_high=high)
-
-
-def _recommendation(tallies: Tallies, rows: list[PolicyResult], costs: Costs) -> Recommendation:
-    """Recommend the fastest policy that is clearly faster than the baseline, if there is one."""
-    baseline = rows[0].policy
-    run = tallies.run
-    if rows[0].speed_up is None:
-        return Recommendation(
-            None, f"Give a cost for width {run.verified + 1}, which {baseline} needs."
-        )
-    plain = PolicyResult(
-        PLAIN, "", steps=tallies.tokens.sum(), acceptance_length=1, verified_per_step=0
-    )
-    plain = _with_speed(tallies, plain, tallies.tokens * costs.verify[1], costs)
-    settings = {
-        policy.spec: _settings(policy, run)
-        for policy in tallies.policies
-        if policy.kind not in _CANNOT_RUN
-    }
-    settings[PLAIN] = dict.fromkeys(_ENGINES, "Start it without a drafter.")
-    rivals = [
-        row for row in (*rows[1:], plain) if row.policy in settings and row.speed_change is not None
-    ]
-    faster = [row for row in rivals if (row.speed_low or 0) > 0]
-    if not faster:
-        has_intervals = any(row.speed_low is not None for row in rivals)
-        why = (
-            "Nothing tried is faster beyond the error"
-            if has_intervals
-            else "This is too little text"
-        )
-        return Recommendation(
-            None, f"{why}, so keep {baseline}. More prompts would narrow the error."
-        )
-    faster.sort(key=lambda row: -(row.speed_change or 0))
-    return _recommend_fastest(faster, baseline, settings)
-
-
-def _recommend_fastest(
-    fastest_first: list[PolicyResult], baseline: str, settings: dict[str, dict[str, str]]
-) -> Recommendation:
-    """Name the fastest policy. If no server can be set to it, also name the fastest that can."""
-
-    def gain(row: PolicyResult) -> str:
-        return (
-            f"{row.speed_change:.1%} faster than {baseline} "
-            f"(95% interval {row.speed_low:.1%} to {row.speed_high:.1%})"
-        )
-
-    def is_servable(row: PolicyResult) -> bool:
-        return any(engine in settings[row.policy] for engine in _ENGINES)
-
-    best = fastest_first[0]
-    text = f"At these costs {best.policy} is {gain(best)}."
-    if is_servable(best):
-        return Recommendation(best.policy, text, settings[best.policy])
-    text += " No setting of vLLM, SGLang or llama.cpp is known to give it."
-    if servable := next(filter(is_servable, fastest_first), None):
-        text += f" Of those that they have, {servable.policy} is {gain(servable)}."
-        return Recommendation(best.policy, text, settings[servable.policy])
-    usable_here = next((row for row in fastest_first if settings[row.policy]), None)
-    if usable_here is None:
-        return Recommendation(best.policy, text)
-    if usable_here is not best:
-        text += f" This program's engine has {usable_here.policy}, which is {gain(usable_here)}."
-    return Recommendation(best.policy, text, settings[usable_here.policy])
-
-
-def _settings(policy: Policy, run: Run) -> dict[str, str]:
-    """How to set this policy in each engine that has it.
-
-    A server's draft count shortens the block itself, so it gives `block`, and not `verify`.
-    """
-    if policy.kind in ("block", "chain"):
-        slots = policy.slots(run)
-        return {
-            "vLLM": f'"num_speculative_tokens": {slots} in --speculative-config',
-            "SGLang": f"--speculative-num-draft-tokens {slots + 1}",
-            "llama.cpp": f"--spec-draft-n-max {slots}",
-            _THIS_PROGRAM: Advice(Use("block_size", slots + run.block_size - run.slots)),
-        }
-    if policy.kind == "ngram":
-        slots = policy.argument or run.slots
-        config = {
-            "method": "ngram",
-            "num_speculative_tokens": slots,
-            "prompt_lookup_min": 1,
-            "prompt_lookup_max": 3,
-        }
-        caveat = " (its lookup differs, so measure it)"
-        return {
-            "vLLM": f"--speculative-config '{json.dumps(config)}' (it verifies every slot)",
-            "SGLang": "--speculative-algorithm NGRAM" + caveat,
-            "llama.cpp": "--spec-type ngram-simple" + caveat,
-            _THIS_PROGRAM: Advice(Use("drafter", "ngram"), " ", Use("block_size", slots + 1)),
-        }
-    if policy.kind == "verify":
-        return {_THIS_PROGRAM: Advice(Use("verify", policy.argument))}
-    if policy.kind == "no-selector":
-        return {_THIS_PROGRAM: Advice(Use("selector", False))}
-    return {}

@@ -26,6 +26,7 @@ class PolicyView:
 
     def __init__(self, text: Trace, run: Run, policy: Policy, lattices: AnswerLattices) -> None:
         self._policy = policy
+        self._words = policy.words(run)
         self._lattices = lattices
         self._steps = list(steps_of(policy, lattices))
         run_under_policy = run.model_copy(
@@ -62,7 +63,7 @@ class PolicyView:
                 "This is drawn with greedy drafts. The table has the mean with sampled ones."
             )
         opening["head"] |= {
-            "about": f"{self._policy.spec}: {self._policy.words}",
+            "about": f"{self._policy.spec}: {self._words}",
             "running": False,
             "figures": figures,
             "notices": notices,

@@ -128,8 +128,28 @@ def ngram(lattices: AnswerLattices, slots: int, fewest: int = 1, most: int = 3) 
 
     The ending that must match has `fewest` to `most` tokens.
     """
+    return _looking_up(lattices, Lookup(fewest, most), slots)
+
+
+def ngram_earliest(lattices: AnswerLattices, slots: int, fewest: int, most: int) -> Propose:
+    """Lookup as vLLM 0.28 does it: of the longest matches, it copies from the earliest."""
+    return _looking_up(lattices, Lookup(fewest, most, earliest=True), slots)
+
+
+def ngram_padded(lattices: AnswerLattices, slots: int, fewest: int, most: int) -> Propose:
+    """Lookup as vLLM 0.35 does it: the slots that a match leaves empty repeat the anchor."""
+    look_up = ngram(lattices, slots, fewest, most)
+
+    def propose(row: int) -> Proposal:
+        anchor = int(lattices.text[lattices.start + row])
+        tokens = look_up(row).tokens
+        return Proposal(tokens + [anchor] * (slots - len(tokens)), looked_up=True)
+
+    return propose
+
+
+def _looking_up(lattices: AnswerLattices, lookup: Lookup, slots: int) -> Propose:
     text = lattices.text.tolist()
-    lookup = Lookup(fewest, most)
 
     def propose(row: int) -> Proposal:
         position = lattices.start + row

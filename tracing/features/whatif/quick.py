@@ -15,7 +15,7 @@ from tracing.stats.hindsight import HindsightEstimates, estimates
 def quick_whatif(
     traces: TraceSet, measure: bool, changes: Mapping[str, Any], progress: Progress = silent
 ) -> HindsightEstimates:
-    """Estimate other paths and shorter blocks. `measure` times the target, for their speed."""
+    """Estimate other paths and fewer drafts verified. `measure` times the target, for speeds."""
     if measure:
         return estimates(traces.calibrated(calibrate(traces, changes, progress)))
     choices = choices_in(changes)

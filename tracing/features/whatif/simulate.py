@@ -29,6 +29,8 @@ class Spent(NamedTuple):
     share: NDArray[np.float64]  # the share of a step that the token takes
     verified: NDArray[np.int64]  # the drafts that this step verifies
     drafted: NDArray[np.int64]  # 1 if the drafter runs for this step, else 0
+    starts: NDArray[np.float64]  # the chance that the token is the first of a step
+    gains: NDArray[np.float64]  # that chance, times the tokens which such a step gives
 
 
 def steps_of(policy: Policy, lattices: AnswerLattices) -> Iterator[SimulatedStep]:
@@ -84,10 +86,14 @@ def spent(policy: Policy, lattices: AnswerLattices) -> Spent:
         for step in steps_of(policy, lattices)
     ]
     lengths, verified, drafted = np.array(rows, int).reshape(-1, 3).T
+    gains = np.zeros(len(lattices))
+    gains[lengths.cumsum() - lengths] = lengths
     return Spent(
         share=np.repeat(1 / lengths, lengths),
         verified=np.repeat(verified, lengths),
         drafted=np.repeat(drafted, lengths),
+        starts=np.sign(gains),
+        gains=gains,
     )
 
 
@@ -105,4 +111,8 @@ def _expected(chance: NDArray[np.float32], widths: NDArray[np.int64]) -> Spent:
     starts[0] = 1
     for row in range(count):
         starts[row + 1 : row + slots + 2] += starts[row] * ends[row]
-    return Spent(starts[:count], widths, np.ones(count, int))
+    starts = starts[:count]
+    tokens_left = count - np.arange(count)
+    lengths = np.minimum(np.arange(1, slots + 2), tokens_left[:, None])
+    gains = starts * (ends * lengths).sum(1)
+    return Spent(starts, widths, np.ones(count, int), starts, gains)

@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 from tracing.features.whatif.lattices import AnswerLattices
 from tracing.features.whatif.policies import Policy
 from tracing.features.whatif.simulate import Spent, chances, spent
-from tracing.format.trace import Run
+from tracing.format.trace import Run, Trace
+from tracing.runs.tables.answer_parts import ANSWER_PARTS, step_parts
 from tracing.runs.tables.trace_set import TraceSet
 from tracing.stats.change import Change, over_same_prompts, over_same_text, steps_by_token
 from tracing.stats.pooling import conversations
+from tracing.stats.segments import Segment, segments
 
 Floats = NDArray[np.float64]
 Drafted = tuple[int, Run, Mapping[int, AnswerLattices]]  # a trace's number, and lattices by slots
@@ -28,9 +30,11 @@ class Tallies:
     run: Run  # how the first answer was drafted
     policies: Sequence[Policy]  # the baseline first
     steps: Mapping[str, Floats]  # [units, whether the drafter ran, drafts verified], by policy
+    by_part: Mapping[str, Floats]  # [traces, parts of an answer, steps and tokens], by policy
     sampled: frozenset[str]  # the policies whose steps are expected values, with sampled drafts
     tokens: Floats  # [units]
     recorded: Floats | None  # [units] the steps that the traces took, if their anchors are real
+    recorded_segments: list[Segment]
     one_answer: bool
 
     @property
@@ -52,9 +56,11 @@ def tally(traces: TraceSet, drafted: Iterable[Drafted], policies: Sequence[Polic
     """Run the policies along each answer. Only one answer's lattices are in memory at a time."""
     conversation_of = conversations(traces)
     one_answer = len(traces) == 1
+    recorded_segments = segments(traces)  # now, since lattices may crowd its rows out of the cache
     runs = []
     sampled = set()
-    parts: dict[str, list[tuple[int, Floats]]] = {policy.spec: [] for policy in policies}
+    counts: dict[str, list[tuple[int, Floats]]] = {policy.spec: [] for policy in policies}
+    by_part = {policy.spec: np.zeros((len(traces), len(ANSWER_PARTS), 2)) for policy in policies}
     tokens = np.zeros(conversation_of.max() + 1)
     recorded = np.zeros(conversation_of.max() + 1)
     for number, run, by_slots in drafted:
@@ -68,8 +74,11 @@ def tally(traces: TraceSet, drafted: Iterable[Drafted], policies: Sequence[Polic
         token_count = len(spent_by[policies[0].spec].share)
         unit_of_token = np.arange(token_count) if one_answer else np.zeros(token_count, int)
         first_unit = conversation_of[number]
+        part_of_token = _parts_of_steps(traces.load(number), token_count)
         for spec, spending in spent_by.items():
-            parts[spec].append((first_unit, _counted(spending, unit_of_token)))
+            counts[spec].append((first_unit, _counted(spending, unit_of_token)))
+            steps_and_tokens = np.column_stack([spending.starts, spending.gains])
+            np.add.at(by_part[spec][number], part_of_token, steps_and_tokens)
         if one_answer:
             tokens = np.ones(token_count)
             recorded = _recorded_steps(traces, token_count)
@@ -80,12 +89,21 @@ def tally(traces: TraceSet, drafted: Iterable[Drafted], policies: Sequence[Polic
     return Tallies(
         run=runs[0],
         policies=policies,
-        steps={spec: _by_unit(parts[spec], len(tokens)) for spec in parts},
+        steps={spec: _by_unit(counts[spec], len(tokens)) for spec in counts},
+        by_part=by_part,
         sampled=frozenset(sampled),
         tokens=tokens,
         recorded=recorded if anchors_are_real else None,
+        recorded_segments=recorded_segments,
         one_answer=one_answer,
     )
+
+
+def _parts_of_steps(trace: Trace, token_count: int) -> list[int]:
+    """For each anchor of an answer, the place in `ANSWER_PARTS` of a step that starts there."""
+    start = len(trace.prompt.token_ids)
+    parts = step_parts(trace, range(start, start + token_count))
+    return [ANSWER_PARTS.index(part) for part in parts]
 
 
 def _recorded_steps(single_trace: TraceSet, token_count: int) -> Floats:

@@ -8,18 +8,26 @@ from pydantic import NonNegativeInt
 from dflash2.errors import UserError
 from tracing.features import whatif
 from tracing.features.whatif import Costs, draft_and_tally
+from tracing.features.whatif.exact import usual_for
 from tracing.features.whatif.kept import (
     NotKept,
     all_kept,
     can_draft,
     kept_for,
+    lacking_lattices,
     traces_with_steps,
     with_baseline,
 )
-from tracing.features.whatif.policies import Policy, parse_policy, usual_policies
-from tracing.features.whatif.policy_report import policy_chart, policy_table, recommendation
-from tracing.features.whatif.policy_results import policy_figures
+from tracing.features.whatif.policies import Policy, parse_policy
+from tracing.features.whatif.policy_chart import policy_chart
+from tracing.features.whatif.policy_report import (
+    deployment,
+    policy_table,
+    segment_table,
+    usual_rows,
+)
 from tracing.features.whatif.policy_view import PolicyView
+from tracing.features.whatif.result import policy_figures
 from tracing.features.whatif.tallies import Tallies, tally
 from tracing.format.trace import Run
 from tracing.report.blocks import cautions
@@ -51,7 +59,8 @@ def exact(
         return undrafted
     problems: list[str] = []
     typed_costs = _costs(costs, problems)
-    policies = _policies(runs[0], more, problems)
+    added = _added(runs[0], more, problems)
+    policies = _policies(opened, runs[0], added)
     try:
         tallies = _tallies(workspace, opened, runs, policies)
     except NotKept:
@@ -59,16 +68,18 @@ def exact(
     figures = policy_figures(opened.traces, tallies, typed_costs, own_drafter)
     names = [row.policy for row in figures.policies]
     picked = policy if policy in names else names[0]
-    notes = [*cautions([*problems, *figures.warnings]), *recommendation(figures)]
+    shown = [*usual_rows(figures), *(asked.spec for asked in added), picked]
+    notes = [*cautions([*problems, *figures.warnings]), deployment(figures)]
     has_speeds = bool(figures.policies[0].speed_up)
     return about | {
         "found": {
             "picked": picked,
             "policies": names,
             "notes": for_the_page(notes),
-            "chart": policy_chart(figures, picked),
-            "speedChart": policy_chart(figures, picked, speed=True) if has_speeds else None,
-            "table": policy_table(figures),
+            "chart": policy_chart(figures, picked, shown),
+            "speedChart": policy_chart(figures, picked, shown, speed=True) if has_speeds else None,
+            "table": policy_table(figures, shown),
+            "segments": segment_table(figures, [picked]),
         },
         "missing": [asked.spec for asked in policies if asked.spec not in names],
     }
@@ -101,11 +112,12 @@ def draft_everywhere(
         given = form.given(workspace.site, settings)
         changes |= {key: given[key] for key in DRAFTER_SETTINGS}
 
+    def policies_for(runs: Sequence[Run]) -> list[Policy]:
+        return _policies(opened, runs[0], _added(runs[0], more, []))
+
     def work(job: Job) -> str:
         experiments = workspace.experiments(opened)
-        experiments.drafting = draft_and_tally(
-            opened.traces, lambda run: _policies(run, more, []), changes, job.progress
-        )
+        experiments.drafting = draft_and_tally(opened.traces, policies_for, changes, job.progress)
         experiments.tallies = experiments.drafting.tallies
         job.address = place_of(opened) | {"view": "whatif"}
         return ""
@@ -154,8 +166,14 @@ def _costs(text: str, problems: list[str]) -> Costs | None:
         return None
 
 
-def _policies(run: Run, typed: str, problems: list[str]) -> list[Policy]:
-    """The baseline, the usual policies and the typed ones. Mistakes are added to `problems`."""
+def _policies(scope: Scope, run: Run, added: list[Policy]) -> list[Policy]:
+    """The baseline, the usual policies and the added ones."""
+    usual = usual_for(traces_with_steps(scope.traces), run, _has_own_drafter(scope))
+    return with_baseline(run, [*usual, *added])
+
+
+def _added(run: Run, typed: str, problems: list[str]) -> list[Policy]:
+    """The policies that were typed. Mistakes are added to `problems`."""
     typed = re.sub(r":\s+", ":", typed)  # "tree: 8" is one policy
     specs = [spec for spec in re.split(r"[,;\s]+", typed) if spec]
     if len(specs) > _MOST_ADDED:
@@ -168,7 +186,7 @@ def _policies(run: Run, typed: str, problems: list[str]) -> list[Policy]:
             added.append(policy)
         except UserError as error:
             problems.append(error.message)
-    return with_baseline(run, [*usual_policies(run), *added])
+    return added
 
 
 def _tallies(
@@ -182,9 +200,8 @@ def _tallies(
     traces = traces_with_steps(scope.traces)
     if experiments.tallies is not None and list(experiments.tallies.policies) == policies:
         return experiments.tallies
-    kept = kept_for(traces, len(traces) - 1, runs[-1], policies)
-    baseline = policies[0]
-    usable = [policy for policy in policies if policy is baseline or kept[policy.slots(runs[-1])]]
+    missing = lacking_lattices(traces, runs, policies[1:])
+    usable = [policy for policy in policies if policy not in missing]
     if experiments.tallies is None or list(experiments.tallies.policies) != usable:
         experiments.tallies = tally(traces, all_kept(traces, runs, usable), usable)
     return experiments.tallies
@@ -202,7 +219,8 @@ def _view(workspace: Workspace, scope: str, spec: str) -> PolicyView:
         if run is not None:
             (lattices,) = kept_for(traces, 0, run, [policy]).values()
             if lattices:
-                return PolicyView(PagedTrace(traces.only([0])).text, run, policy, lattices)
+                text = PagedTrace(traces.only([0])).text
+                return PolicyView(text, run, policy.fitted_to(run), lattices)
         raise UserError("This answer's lattices are no longer kept. Open it, and draft again.")
 
     return workspace.policy_views.get((opened.key, spec, repr(run)), make)

@@ -1,0 +1,254 @@
+"""What to deploy: the best policy that a server can run, and what an unavailable one would add.
+
+With costs the best policy is the fastest. Without them it is the one with the fewest steps.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from tracing.features.whatif.engine_settings import (
+    SERVERS,
+    near_relatives,
+    note_on,
+    servers_with,
+    setting_here,
+    settings_by_engine,
+)
+from tracing.features.whatif.policies import PLAIN, Policy
+from tracing.features.whatif.policy_results import PolicyResult
+from tracing.format.trace import Run
+
+_LEAST_GAIN = 0.005  # a smaller one would read as 0%
+_HAVE_A_SELECTOR = ("dflash2", "dspark")
+
+
+@dataclass(frozen=True)
+class ServerChoice:
+    """The best policy that one server can run, and its setting there."""
+
+    engine: str
+    version: str | None
+    policy: str
+    setting: str
+    was_run: bool  # if not, the setting was only read from the engine's source
+    steps: float
+    speed_up: float | None  # over plain decoding
+    note: str | None
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    """The policy to deploy, and how to set it."""
+
+    # What to change to. None unless a policy is clearly better than the baseline, or the baseline
+    # is slower than plain decoding.
+    policy: str | None
+    text: str
+    settings: dict[str, str] = field(default_factory=dict)  # by engine: of `policy`, else of `best`
+    best: str | None = None  # of those that a server can run, however small its lead
+    confirmed: bool = False  # whether the lead of `best` is beyond the error
+    unavailable: str | None = None  # a better policy, which no server has
+    servers: list[ServerChoice] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Contest:
+    """The policies that can be ranked, by speed if they are `timed` and else by steps."""
+
+    run: Run
+    rows: Mapping[Policy, PolicyResult]  # the baseline first
+    timed: bool
+
+    @property
+    def baseline(self) -> Policy:
+        return next(iter(self.rows))
+
+    def merit(self, policy: Policy) -> float:
+        """A policy's speed-up, or its tokens a step."""
+        row = self.rows[policy]
+        return round((row.speed_up or 0) if self.timed else row.acceptance_length, 9)
+
+    def ranking(self) -> list[Policy]:
+        """The best first. A tie goes to the baseline, and then to what more servers have."""
+
+        def rank(policy: Policy) -> tuple[float, bool, int]:
+            return self.merit(policy), policy == self.baseline, len(servers_with(policy, self.run))
+
+        return sorted(self.rows, key=rank, reverse=True)
+
+    def interval(self, policy: Policy) -> tuple[float, float] | None:
+        """The interval of a policy's change from the baseline, if it has one."""
+        row = self.rows[policy]
+        low, high = (row.speed_low, row.speed_high) if self.timed else (row.low, row.high)
+        return None if low is None or high is None else (low, high)
+
+    def differs_clearly(self, policy: Policy) -> bool:
+        """Whether a policy is better or worse than the baseline over its whole interval."""
+        interval = self.interval(policy)
+        return interval is not None and not interval[0] <= 0 <= interval[1]
+
+    def named(self, policy: Policy) -> str:
+        """A policy's name with its meaning, for a sentence."""
+        if policy == PLAIN:
+            return policy.spec
+        words = self.rows[policy].meaning
+        return f"{policy.spec} ({words[0].lower()}{words[1:]})"
+
+
+def recommend(run: Run, rows: Mapping[Policy, PolicyResult], timed: bool) -> Recommendation:
+    """Choose among these policies, of which the first is the baseline.
+
+    If they are `timed`, the rows have speeds, and plain decoding is among them.
+    """
+    baseline = next(iter(rows))
+    if timed and rows[baseline].speed_up is None:
+        width = run.verified + 1
+        return Recommendation(None, f"Give a cost for width {width}, which {baseline.spec} needs.")
+    rankable = {
+        policy: row
+        for policy, row in rows.items()
+        if policy.kind != "oracle" and (row.speed_up or not timed)
+    }
+    contest = _Contest(run, rankable, timed)
+    ranking = contest.ranking()
+    servable = [policy for policy in ranking if servers_with(policy, run)]
+    best = servable[0]
+    change_to = _change_to(contest, servable)
+    doubt = _doubt(contest, servable)
+    unavailable = ranking[0]
+    is_worth_naming = contest.merit(unavailable) > (1 + _LEAST_GAIN) * contest.merit(best)
+
+    text = _fastest_words(contest, best) if timed else _fewest_steps_words(contest, best)
+    text += doubt
+    if change_to and change_to != best:
+        text += f" The best whose gain is confirmed is {contest.named(change_to)}."
+    if is_worth_naming:
+        text += _unavailable_words(contest, unavailable, best)
+    if best != PLAIN and not best.looks_up(run):
+        text += _altered_drafter_words(run)
+    return Recommendation(
+        policy=change_to.spec if change_to else None,
+        text=text,
+        settings=settings_by_engine(change_to or best, run),
+        best=best.spec,
+        confirmed=not doubt,
+        unavailable=unavailable.spec if is_worth_naming else None,
+        servers=_server_choices(contest, servable),
+    )
+
+
+def _change_to(contest: _Contest, servable: list[Policy]) -> Policy | None:
+    """The best policy that is clearly better than the baseline and no slower than plain decoding.
+
+    A baseline that is slower than plain decoding is never kept, even if that is unconfirmed.
+    """
+    baseline_merit = contest.merit(contest.baseline)
+    plain_merit = 1
+    for policy in servable:
+        merit = contest.merit(policy)
+        if merit > baseline_merit and merit >= plain_merit and contest.differs_clearly(policy):
+            return policy
+    return servable[0] if baseline_merit < plain_merit else None
+
+
+def _doubt(contest: _Contest, servable: list[Policy]) -> str:
+    """The sentence that says why the best policy's lead is unconfirmed, or "" if it is confirmed.
+
+    The lead is over the baseline. The baseline's own is over the runner-up.
+    """
+    rivals = [policy for policy in servable if policy != contest.baseline]
+    if not rivals or contest.differs_clearly(rivals[0]):
+        return ""
+    subject = "That"
+    if servable[0] == contest.baseline:
+        subject = f"Its lead over {rivals[0].spec}"
+    if contest.interval(rivals[0]) is None:
+        return f" {subject} is unconfirmed: this is too little text. Try more prompts."
+    return f" {subject} is unconfirmed: it lies within the error, which more prompts would narrow."
+
+
+def _fastest_words(contest: _Contest, best: Policy) -> str:
+    baseline = contest.baseline
+    row = contest.rows[best]
+    if best == baseline:
+        return (
+            f"At these costs, keep {contest.named(best)}. It is the fastest policy that a server "
+            f"can run, at {row.speed_up:.2f}× the speed of plain decoding."
+        )
+    words = f"At these costs, the fastest policy that a server can run is {contest.named(best)}"
+    if best != PLAIN:
+        words += f", at {row.speed_up:.2f}× the speed of plain decoding"
+    change = row.speed_change or 0
+    size = f"{abs(change):.0%}" if abs(change) > _LEAST_GAIN else "under 1%"
+    words += f". It is {size} {'slower' if change < 0 else 'faster'} than {baseline.spec}"
+    if interval := contest.interval(best):
+        words += f" (95% interval {interval[0]:+z.0%} to {interval[1]:+z.0%})"
+    if contest.merit(baseline) < 1:
+        words += f", which has only {contest.merit(baseline):.2f}× the speed of plain decoding"
+    return words + "."
+
+
+def _fewest_steps_words(contest: _Contest, best: Policy) -> str:
+    steps = contest.rows[best].steps
+    words = (
+        f"Of the policies that a server can run, {contest.named(best)} takes the fewest steps: "
+        f"{steps:,.0f}"
+    )
+    if best == contest.baseline:
+        return words + "."
+    baseline_steps = contest.rows[contest.baseline].steps
+    change = steps / baseline_steps - 1
+    return (
+        f"{words}, which is {abs(change):.0%} {'more' if change > 0 else 'fewer'} than the "
+        f"{baseline_steps:,.0f} of {contest.baseline.spec}."
+    )
+
+
+def _unavailable_words(contest: _Contest, unavailable: Policy, best: Policy) -> str:
+    ratio = contest.merit(unavailable) / contest.merit(best)
+    if contest.timed:
+        gain = f"be {ratio - 1:.0%} faster than {best.spec}"
+    else:
+        gain = f"take {1 - 1 / ratio:.0%} fewer steps than {best.spec}"
+    words = (
+        f" On this text {contest.named(unavailable)} would {gain}, but no setting of vLLM, SGLang "
+        "or llama.cpp is known to give it."
+    )
+    if relatives := near_relatives(unavailable, contest.run):
+        words += f" You could measure something like it, with {' or '.join(relatives)}."
+    if setting := setting_here(unavailable, contest.run):
+        words += " This program runs it with " + setting + "."
+    return words
+
+
+def _altered_drafter_words(run: Run) -> str:
+    """The caution for a run whose drafter is not as a server would load it."""
+    if run.ablation or (run.method in _HAVE_A_SELECTOR and not run.selector):
+        return " A server would take other steps, since this run has part of its drafter off."
+    if run.checkpoint_settings and run.engine != "vllm":
+        return " This run overrides the drafter's config, so a server needs the same values in it."
+    return ""
+
+
+def _server_choices(contest: _Contest, servable: list[Policy]) -> list[ServerChoice]:
+    """Each server's best policy, for the servers that can run any."""
+    run = contest.run
+    choices = []
+    for server in SERVERS:
+        settings = {policy: server.setting(policy, run) for policy in servable}
+        runnable = [(policy, setting) for policy, setting in settings.items() if setting]
+        if not runnable:
+            continue
+        policy, setting = runnable[0]
+        choice = ServerChoice(
+            engine=server.engine,
+            version=server.version,
+            policy=policy.spec,
+            setting=setting,
+            was_run=server.was_run,
+            steps=contest.rows[policy].steps,
+            speed_up=contest.rows[policy].speed_up,
+            note=note_on(server, policy, servable[0], run),
+        )
+        choices.append(choice)
+    return choices

@@ -1,0 +1,160 @@
+"""The result of exact what-if: each policy's figures and segments, and what to deploy."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from dflash2.errors import listed
+from tracing.features.whatif.kept import traces_with_steps
+from tracing.features.whatif.larger_block import is_worth_trying, share_accepting_all
+from tracing.features.whatif.policies import PLAIN, Policy, larger_block
+from tracing.features.whatif.policy_results import (
+    RECORDED,
+    PolicyResult,
+    plain_result,
+    recorded_result,
+    result_of,
+)
+from tracing.features.whatif.policy_segments import SegmentResult, as_result, simulated_segments
+from tracing.features.whatif.recommendation import Recommendation, recommend
+from tracing.features.whatif.tallies import Tallies
+from tracing.runs.tables.trace_set import TraceSet
+from tracing.stats.costs import Costs
+from tracing.stats.pooling import set_warnings
+
+# The baseline may differ from the recorded run by this many steps, plus this share of them.
+_TOLERATED_STEPS = 2
+_TOLERATED_SHARE = 0.02
+_NEEDS_COSTS = " Fewer steps are not always faster: speed needs your server's costs."
+
+
+@dataclass(frozen=True)
+class ExactWhatIf:
+    """The result of exact what-if."""
+
+    policies: list[PolicyResult]  # the baseline first
+    recorded: PolicyResult | None
+    costs: str | None
+    advice: Recommendation  # by speed if there are costs, and else by steps
+    segments: list[SegmentResult]
+    larger_block: str | None  # the policy that tries one, if it is among the policies
+    warnings: list[str]
+    speed_note: str = ""  # what the speeds do not tell, if the costs were measured here
+
+    def only(self, policies: Sequence[Policy]) -> list[PolicyResult]:
+        """The rows of these policies, in their order. With none given, all rows."""
+        rows = {row.policy: row for row in self.policies}
+        return [rows[policy.spec] for policy in policies] or self.policies
+
+    def advised(self) -> list[str]:
+        """The simulated policies that the advice names, the most important first."""
+        advice = self.advice
+        names = [advice.best, advice.policy, advice.unavailable]
+        names += [choice.policy for choice in advice.servers]
+        return [name for name in dict.fromkeys(names) if name and name != PLAIN.spec]
+
+    def differing_record(self) -> PolicyResult | None:
+        """The row of the recorded run, unless it has just the baseline's steps."""
+        if self.recorded and self.recorded.steps != self.policies[0].steps:
+            return self.recorded
+        return None
+
+    def as_json(self, asked: Sequence[Policy]) -> dict[str, Any]:
+        """The result by its JSON keys, with the rows of the policies that were asked for."""
+        return {
+            "policies": self.only(asked),
+            "recorded": self.recorded,
+            "costs": self.costs,
+            "recommendation": self.advice if self.costs else None,
+            "fewest_steps": None if self.costs else self.advice,
+            "segments": self.segments,
+            "warnings": self.warnings,
+            "speed_note": self.speed_note,
+            "baseline": self.policies[0],
+        }
+
+    def frames(self, asked: Sequence[Policy]) -> dict[str, pd.DataFrame]:
+        """The result as frames, with the rows of the policies that were asked for."""
+        baselines = [self.policies[0]]
+        if self.recorded:
+            baselines.append(self.recorded)
+        tables: dict[str, list[Any]] = {
+            "policies": self.only(asked),
+            "baselines": baselines,
+            "recommendation" if self.costs else "fewest_steps": [self.advice],
+            "segments": self.segments,
+        }
+        return {name: pd.DataFrame(map(asdict, rows)) for name, rows in tables.items()}
+
+
+def policy_figures(
+    traces: TraceSet, tallies: Tallies, costs: Costs | None, own_drafter: bool
+) -> ExactWhatIf:
+    """The figures of the policies that were tallied over these traces."""
+    answered = traces_with_steps(traces)
+    by_policy = {policy: result_of(tallies, policy, costs) for policy in tallies.policies}
+    rows = list(by_policy.values())
+    recorded = recorded_result(tallies)
+    by_segment = simulated_segments(answered, tallies)
+    warnings = set_warnings(traces)
+    if recorded:
+        by_segment += [as_result(RECORDED, segment) for segment in tallies.recorded_segments]
+        if own_drafter and not tallies.sampled:
+            warnings += _disagreement(rows[0], recorded)
+    if costs:
+        warnings += _gaps_in(costs, rows)
+        by_policy[PLAIN] = plain_result(tallies, costs)
+
+    advice = recommend(tallies.run, by_policy, timed=costs is not None)
+    words = advice.text + _untried_block_words(answered, tallies, own_drafter)
+    if costs is None:
+        words += _NEEDS_COSTS
+    larger = larger_block(tallies.run)
+    return ExactWhatIf(
+        policies=rows,
+        recorded=recorded,
+        costs=str(costs) if costs else None,
+        advice=replace(advice, text=words),
+        segments=by_segment,
+        larger_block=larger.spec if larger in tallies.policies else None,
+        warnings=warnings,
+    )
+
+
+def _disagreement(baseline: PolicyResult, recorded: PolicyResult) -> list[str]:
+    """The warning, if the simulation of the run's own policy is far from the run."""
+    gap = abs(recorded.steps - baseline.steps)
+    if gap <= _TOLERATED_STEPS + _TOLERATED_SHARE * recorded.steps:
+        return []
+    return [
+        f"The run took {recorded.steps:,} steps, but {baseline.policy} takes "
+        f"{baseline.steps:,} here. So its engine or its device drafts otherwise, and these "
+        "figures are the transformers engine's."
+    ]
+
+
+def _gaps_in(costs: Costs, rows: list[PolicyResult]) -> list[str]:
+    """The warnings about what the costs leave out."""
+    warnings = []
+    if costs.draft is None:
+        warnings.append("The costs have no draft=MS, so drafting is taken as free.")
+    if too_wide := [row.policy for row in rows if row.speed_up is None]:
+        warnings.append(
+            f"The costs end at width {max(costs.verify)}, which is too narrow for "
+            f"{listed(too_wide)}."
+        )
+    return warnings
+
+
+def _untried_block_words(traces: TraceSet, tallies: Tallies, own_drafter: bool) -> str:
+    """The sentence that suggests a larger block, if one looks promising and none was tried."""
+    run = tallies.run
+    was_tried = any(policy.slots(run) > run.slots for policy in tallies.policies)
+    if was_tried or not own_drafter or not is_worth_trying(traces, own_drafter):
+        return ""
+    return (
+        f" {share_accepting_all(traces):.0%} of the run's steps accept the whole block, so also "
+        f"try a larger one, with the policy {larger_block(run).spec}."
+    )

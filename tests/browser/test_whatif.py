@@ -37,21 +37,21 @@ def row(page, policy):
 
 
 def test_a_picked_policy_redraws_the_answer_and_survives_a_reload(url, visit):
-    steps = tracing.whatif("example-prose", policies="tree:15")["policies"].steps[0]
+    steps = tracing.whatif("example-prose", policies="tree:31")["policies"].steps[0]
     page = visit(f"{url}#view=whatif&run=example-prose")
-    page.locator(".annotation-text", has_text="tree:15").click(force=True)
+    page.locator(".annotation-text", has_text="tree:31").click(force=True)
     expect(seen(page, ".lens-step")).to_have_count(int(steps))
     page.keyboard.press("ArrowRight")
     page.wait_for_url("**at=1*")
     page.reload()
     at_step(page, 1)
-    assert line(page, "tree").get_attribute("d").count("M") == 15
+    assert line(page, "tree").get_attribute("d").count("M") == 31
     row(page, "verify:3").focus()
     page.keyboard.press("Enter")
     expect(seen(page, ".lens-lattice text").filter(has_text="not verified")).to_have_count(4)
     expect(row(page, "verify:3")).to_be_focused()
     page.go_back()
-    expect(row(page, "tree:15")).to_have_attribute("aria-current", "true")
+    expect(row(page, "tree:31")).to_have_attribute("aria-current", "true")
 
 
 def test_typed_costs_recommend_and_no_file_is_run(url, visit, tmp_path):
@@ -60,7 +60,7 @@ def test_typed_costs_recommend_and_no_file_is_run(url, visit, tmp_path):
     page.get_by_label("More policies").fill(f"tree: 9, <b>x</b> {tmp_path}/mine.py:f")
     costs_field(page).fill("1=30, 8=44, 32=70, draft=10")
     page.keyboard.press("Enter")
-    expect(card(page, "What to deploy")).to_contain_text('"num_speculative_tokens": 5')
+    expect(card(page, "What to deploy")).to_contain_text("[[1, 1024, 3]]")
     expect(seen(page, ".lens-advice")).to_contain_text("no policy '<b>x</b>'")
     expect(seen(page, ".lens-advice")).to_contain_text("The page runs no file")
     expect(row(page, "tree:9")).to_be_visible()

@@ -36,7 +36,7 @@ def usual_rows(exact: ExactWhatIf) -> list[str]:
 def policy_table(exact: ExactWhatIf, shown: Sequence[str]) -> Block:
     """A row for the baseline, and for each policy that is `shown` or that the advice names.
 
-    The recorded run gets one if its steps are not the baseline's.
+    The recorded run gets one if its drafter or its steps are not the baseline's.
     """
     baseline = exact.policies[0]
     names = {baseline.policy, *shown, *exact.advised()}

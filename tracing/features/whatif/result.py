@@ -36,6 +36,7 @@ class ExactWhatIf:
 
     policies: list[PolicyResult]  # the baseline first
     recorded: PolicyResult | None
+    own_drafter: bool  # whether the policies use the drafter that the traces had
     costs: str | None
     advice: Recommendation  # by speed if there are costs, and else by steps
     segments: list[SegmentResult]
@@ -56,10 +57,10 @@ class ExactWhatIf:
         return [name for name in dict.fromkeys(names) if name and name != PLAIN.spec]
 
     def differing_record(self) -> PolicyResult | None:
-        """The row of the recorded run, unless it has just the baseline's steps."""
-        if self.recorded and self.recorded.steps != self.policies[0].steps:
-            return self.recorded
-        return None
+        """The row of the recorded run, unless it has just the baseline's drafter and steps."""
+        if self.own_drafter and self.recorded and self.recorded.steps == self.policies[0].steps:
+            return None
+        return self.recorded
 
     def as_json(self, asked: Sequence[Policy]) -> dict[str, Any]:
         """The result by its JSON keys, with the rows of the policies that were asked for."""
@@ -115,6 +116,7 @@ def policy_figures(
     return ExactWhatIf(
         policies=rows,
         recorded=recorded,
+        own_drafter=own_drafter,
         costs=str(costs) if costs else None,
         advice=replace(advice, text=words),
         segments=by_segment,

@@ -96,6 +96,7 @@ def test_a_new_answer_is_drafted_everywhere_and_timed(url, visit):
     expect(row(page, "block:3")).to_be_visible()
     press(page, "Measure here")
     expect(message(page)).to_contain_text("say little about a server")
+    expect(card(page, "What to deploy")).to_contain_text("At these costs")
     expect(card(page, "What to deploy")).to_contain_text("too little text")
     assert "draft=" in address(page)["costs"] == costs_field(page).input_value()
 

@@ -342,7 +342,11 @@ def test_exact_whatif(recorded, cli, page):
     shown = page.call("exact", scope=scope, costs=costs)["found"]
     steps = policies[["policy", "steps"]].values.tolist()
     assert steps == [[row["policy"], row["steps"]] for row in printed["policies"]]
-    assert steps == [row[:2] for row in shown["table"]["rows"] if row[0] != "recorded"]
+    assert shown["policies"] == list(policies.policy)
+    assert all([row[0], row[2]] in steps for row in shown["table"]["rows"])
+    assert block(shown["notes"], title="What to deploy")["note"].startswith(
+        printed["recommendation"]["text"][:100]
+    )
     assert len(warned) == 2
     assert warned == printed["warnings"] == block(shown["notes"], type="cautions")["lines"]
 

@@ -5,7 +5,6 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Literal
 
@@ -239,10 +238,12 @@ def whatif(
     progress: Progress = silent,
     **options: Any,
 ) -> dict[str, pd.DataFrame]:
-    """Quick estimates for other paths (`variants`) and shorter blocks (`blocks`).
+    """Quick estimates for other paths (`variants`), for verifying fewer drafts (`blocks`), and by
+    segment (`segments`).
 
-    With `exact`, `policies` or `costs`, the true steps instead: `policies`, their `baselines`, and
-    with costs a `recommendation`. `costs="measure"` times this machine.
+    With `exact`, `policies` or `costs`, the true steps instead: `policies`, their `baselines` and
+    `segments`, and a `recommendation` or, with no costs, the policy with the `fewest_steps`.
+    `costs="measure"` times this machine.
 
     Given an engine's counters, it estimates fewer drafts (`blocks`), and with `costs` their speed.
     """
@@ -265,15 +266,7 @@ def whatif(
     typed_costs = None if costs is None or measure else Costs.parse(str(costs))
     figures = exact_whatif(opened, asked, typed_costs, measure, options, progress)
     _warn(figures.warnings)
-    rows: dict[str, list[Any]] = {
-        "policies": figures.only(asked),
-        "baselines": figures.policies[:1],
-    }
-    if figures.recorded:
-        rows["baselines"].append(figures.recorded)
-    if figures.recommendation:
-        rows["recommendation"] = [figures.recommendation]
-    return {name: pd.DataFrame(map(asdict, table)) for name, table in rows.items()}
+    return figures.frames(asked)
 
 
 def compare(a: Sources, b: Sources) -> Comparison | ServerComparison:

@@ -65,10 +65,21 @@ def bundled_figure(name, paths):
         return FIGURES[name](list(paths))
 
 
+def as_whatif_was(now, pinned):
+    """Newer policies follow the released ones. 510316f recommended trees, which no server has."""
+    now = now | {"policies": now["policies"][: len(pinned["policies"])]}
+    released_choice = pinned["recommendation"]["policy"]
+    if released_choice and released_choice.startswith("tree"):
+        now["recommendation"] = {"policy": now["recommendation"]["unavailable"]}
+    return now
+
+
 def assert_as_released(now, pinned, release):
     if "doctor" in now:
         released_codes = release.surface["doctor codes"]
         now["doctor"] = [row for row in now["doctor"] if row["code"] in released_codes]
+    if "exact whatif" in now:
+        now["exact whatif"] = as_whatif_was(now["exact whatif"], pinned["exact whatif"])
     if release.name in CORRECTED:
         pinned = without_keys(pinned, CORRECTED[release.name])
     for name in ("summary", "counters"):

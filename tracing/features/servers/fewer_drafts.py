@@ -180,7 +180,9 @@ def _advice(rows: list[DraftCount]) -> str:
         return f"at these costs fewer drafts are not clearly faster than {as_now} plain decoding."
     return (
         f"at these costs the server is fastest with {_drafts(best.drafts)}, at about "
-        f"{best.speed_up:.2f}× plain decoding, against {as_now}." + confirm
+        f"{best.speed_up:.2f}× plain decoding, against {as_now}. That holds for "
+        f"verify:{best.drafts}, which drafts the whole block and verifies only its start, and not "
+        "for a smaller block." + confirm
     )
 
 

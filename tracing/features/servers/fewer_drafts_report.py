@@ -5,8 +5,8 @@ from tracing.report.blocks import Block, axis, bars, cautions, chart, table
 from tracing.report.palette import COLOURS
 
 _METHOD = (
-    "An estimate cuts each counted step short. A real shorter block may draft worse, and its "
-    "steps start at other tokens."
+    "An estimate is of verify:N: it cuts each counted step short. It says nothing about a smaller "
+    "block, which drafts differently."
 )
 
 

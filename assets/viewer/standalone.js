@@ -17,8 +17,9 @@ class ExportedPage {
   tabs = [];
 
   /** @param {Exported} content */
-  constructor({ traces = {}, set, whatif, benchmark }) {
+  constructor({ traces = {}, traceNames = [], set, whatif, benchmark }) {
     this.traces = traces;
+    this.traceNames = traceNames;
     this.set = set;
     /** The traces' places in their set, from 0. An export may hold only some of them. */
     this.numbers = Object.keys(traces).map(Number);
@@ -27,6 +28,7 @@ class ExportedPage {
 
     /** @type {ReportActions} */
     const actions = {
+      traceNames: async () => traceNames,
       openTrace: (number) => this.openTrace(number),
       openSteps: (number, filter) => this.openTrace(number, filter),
     };
@@ -95,7 +97,7 @@ class ExportedPage {
       fill(
         viewer.heading.pager,
         signButton("‹", "Previous prompt", () => this.movePrompt(-1)),
-        `Trace ${number + 1}`,
+        this.traceNames[number],
         signButton("›", "Next prompt", () => this.movePrompt(1)),
       );
     }

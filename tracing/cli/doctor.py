@@ -1,10 +1,13 @@
 """The `doctor` command: the faults in traces or in an engine's counters."""
 
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from tracing.cli.shared import AsJson, Given, Traces, with_options
+
+if TYPE_CHECKING:
+    from tracing.features.doctor import Diagnosis
 
 
 @with_options("Models")
@@ -20,23 +23,42 @@ def doctor(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Name faults, with evidence and advice. It reads an engine's counters too."""
+    """Give a verdict, the next step, and any faults. It reads an engine's counters too."""
     import tracing.features.doctor
-    from tracing.cli.console import print_json, progress_bar, say
+    from tracing.cli.console import print_json, progress_bar
     from tracing.runs.library import resolved
 
     with progress_bar() as progress:
         diagnosis = tracing.features.doctor.doctor(resolved(traces), probe, given, progress)
     if as_json:
-        print_json({"verdict": diagnosis.verdict.row(), "findings": diagnosis.rows()})
+        print_json(diagnosis.overview() | {"findings": diagnosis.rows()})
     else:
-        verdict = diagnosis.verdict.text
-        if diagnosis.verdict.kind in ("sound", "hard text") and not diagnosis.warnings:
-            verdict += " No warnings."
-        say(verdict)
-        for finding in diagnosis.findings:
-            say(f"\n{finding.severity}: {finding.code}")
-            say("  " + finding.evidence)
-            say("  " + finding.advice)
+        _print(diagnosis)
     if fail_on and any(finding.severity in (fail_on, "error") for finding in diagnosis.findings):
         raise typer.Exit(1)
+
+
+def _print(diagnosis: "Diagnosis") -> None:
+    """Print the verdict, the next step and the warnings; then the notes and the segments."""
+    from tracing.cli.console import print_tables, say
+    from tracing.features.viewer.segments_report import segment_tables
+
+    verdict = diagnosis.verdict
+    is_clear = verdict.kind in ("sound", "hard text") and not diagnosis.warnings
+    say(verdict.text + " No warnings." if is_clear else verdict.text)
+    if verdict.next_step:
+        say("\nNext step: " + verdict.next_step)
+
+    findings = diagnosis.worth_showing()
+    for finding in findings:
+        if finding.severity != "note":
+            say(f"\n{finding.severity}: {finding.code}")
+            say("  " + finding.evidence)
+            if finding.advice != verdict.next_step:
+                say("  " + finding.advice)
+    if notes := [finding for finding in findings if finding.severity == "note"]:
+        say("\nNotes (--json gives advice on each)")
+        for note in notes:
+            say(f"  {note.code}: " + note.evidence)
+    if diagnosis.traces is not None:
+        print_tables(segment_tables(diagnosis.traces))

@@ -2,6 +2,7 @@
 
 from tracing.format.tokens import label
 from tracing.format.trace import Step, Trace
+from tracing.runs.methods import walks
 from tracing.runs.tables.outcomes import Outcome, acceptance_probability, ahead_of, pick_values
 from tracing.runs.tables.trace_set import TraceSet, cached_per_set
 
@@ -84,7 +85,8 @@ def _rejection(trace: Trace, step: Step, outcome: Outcome, wanted: str) -> str:
         mover = "selector" if trace.run.candidate_walk else "Markov term"
         return f"{start}, the drafter's first choice, but the {mover} moved off it to {drafted}."
     if cause == "not picked":
-        return f"{start}, candidate {outcome.wanted_rank}, but the walk took {drafted}."
+        chooser = "walk" if walks(trace.run) else "drafter"
+        return f"{start}, candidate {outcome.wanted_rank}, but the {chooser} took {drafted}."
     if cause == "not a candidate" and step.candidates:
         if len(step.candidates[slot]) == 1:
             return f"{start}, but the only candidate was {drafted}."

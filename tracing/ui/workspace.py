@@ -22,6 +22,7 @@ from tracing.request.prompt_files import PromptFile
 from tracing.runs.library import SavedRun
 from tracing.runs.tables.paged_trace import PagedTrace
 from tracing.runs.tables.trace_set import TraceSet
+from tracing.runs.trace_names import trace_name
 from tracing.ui.jobs import Job, JobQueue
 from tracing.ui.recent import Recent
 from tracing.ui.site import MOST_VISITORS, VISITOR_PATIENCE_SECONDS, Site
@@ -79,7 +80,7 @@ class Scope:
     @property
     def name(self) -> str:
         if self.number is not None and len(self.whole) > 1:
-            return f"{self.run.name}, trace {self.number + 1}"
+            return f"{self.run.name}, {trace_name(self.whole, self.number)}"
         return self.run.name
 
     @cached_property

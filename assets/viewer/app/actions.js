@@ -31,6 +31,15 @@ const FORMATS = [
 const EXCERPT_STEPS = 5;
 
 /**
+ * Fetches what each trace of a scope's run is called, and tells the user if that fails.
+ * @param {Context} app
+ * @param {string} scope
+ */
+export function traceNames(app, scope) {
+  return app.attempt(() => app.server.read("trace_names", { scope }));
+}
+
+/**
  * Returns the actions with which a report about the open run leads into Inspect.
  * @param {Context} app
  * @param {() => number | undefined} [onlyTrace] Returns the trace, if the report is of one alone.
@@ -38,6 +47,7 @@ const EXCERPT_STEPS = 5;
  */
 export function reportActions(app, onlyTrace) {
   return {
+    traceNames: () => traceNames(app, String(app.router.address.run)),
     openTrace(index) {
       app.router.go({ view: "inspect", trace: index + 1 });
     },
@@ -57,6 +67,7 @@ export function reportActions(app, onlyTrace) {
  */
 export function scoreboardActions(app, scopes) {
   return {
+    traceNames: (place) => traceNames(app, scopes()[place]),
     openInRun(place, index, filter) {
       const [run, onlyTrace] = scopes()[place].split(":");
       const trace = Number(onlyTrace) || index + 1;
@@ -121,18 +132,26 @@ export function setSaveMenu(app, scope) {
   ]);
 }
 
-/**
- * Makes the buttons that start the doctor's experiments, which only the app's owner has.
- * @param {Context} app
- * @param {() => string} scope
- */
-export function doctorButtons(app, scope) {
-  if (!app.site.owner) {
-    return [];
+/** The buttons that start the doctor's experiments, which only the app's owner has. */
+export class DoctorButtons {
+  /**
+   * @param {Context} app
+   * @param {() => string} scope
+   */
+  constructor(app, scope) {
+    const attributes = { title: LOADS_MODELS, ...NEEDS_TEXT };
+    /** @param {"probe" | "check"} job */
+    const starter = (job) => () => app.jobs.start(job, { scope: scope() });
+    this.probe = button("Probe likely fixes", starter("probe"), attributes);
+    const check = button("Check it is lossless", starter("check"), attributes);
+    this.nodes = app.site.owner ? [this.probe, check] : [];
   }
-  const attributes = { title: LOADS_MODELS, ...NEEDS_TEXT };
-  return [
-    button("Probe likely fixes", () => app.jobs.start("probe", { scope: scope() }), attributes),
-    button("Check it is lossless", () => app.jobs.start("check", { scope: scope() }), attributes),
-  ];
+
+  /**
+   * Offers the probe only if it can run on the traces that this report is about.
+   * @param {Block[]} doctorReport
+   */
+  fit(doctorReport) {
+    this.probe.hidden = !doctorReport.some((block) => block.type === "verdict" && block.canProbe);
+  }
 }

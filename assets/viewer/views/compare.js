@@ -1,6 +1,6 @@
 // Compare: a scoreboard of runs, traces or engines' counters, against the first.
 
-import { scoreboardActions } from "../app/actions.js";
+import { scoreboardActions, traceNames } from "../app/actions.js";
 import { isLogScope, logScope, scopeOf } from "../app/address.js";
 import { Loader } from "../app/loader.js";
 import { button, fileButton, PRIMARY } from "../common/controls.js";
@@ -160,7 +160,11 @@ export class CompareView {
     const count = Math.min(scopes.length + 1, LETTERS.length);
     while (sides.length < count) {
       const place = sides.length;
-      const side = new Side(place, (scope) => this.compare(this.scopes.toSpliced(place, 1, scope)));
+      const side = new Side(
+        place,
+        (scope) => this.compare(this.scopes.toSpliced(place, 1, scope)),
+        (id) => traceNames(this.app, id),
+      );
       sides.push(side);
       this.sidesHolder.append(side.node);
     }

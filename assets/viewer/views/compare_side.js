@@ -3,7 +3,7 @@
 import { isLogScope, logScope } from "../app/address.js";
 import { button, setOptions } from "../common/controls.js";
 import { box, el, fill } from "../common/dom.js";
-import { counted, range } from "../common/numbers.js";
+import { counted } from "../common/numbers.js";
 
 /** The name of each side. There can be no more sides than this. */
 export const LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";
@@ -48,8 +48,10 @@ export class Side {
   /**
    * @param {number} place
    * @param {(scope: string) => void} onChoose An empty scope removes the side.
+   * @param {(id: string) => Promise<string[] | undefined>} traceNames
    */
-  constructor(place, onChoose) {
+  constructor(place, onChoose, traceNames) {
+    this.traceNames = traceNames;
     const letter = LETTERS[place];
     this.runSelect = el("select", { id: `lens-side-${letter}` });
     this.runSelect.onchange = () => onChoose(this.runSelect.value);
@@ -89,9 +91,23 @@ export class Side {
     this.runSelect.value = id;
     this.removeButton.hidden = !id;
 
-    const traceCount = chosen?.traces ?? 1;
-    const traces = range(traceCount).map((index) => [`${id}:${index + 1}`, `Trace ${index + 1}`]);
-    this.traceSelect.hidden = traceCount < 2;
+    this.traceSelect.hidden = (chosen?.traces ?? 1) < 2;
+    if (!this.traceSelect.hidden) {
+      this.offerTraces(id, scope);
+    }
+  }
+
+  /**
+   * Offers each trace of a set by its name.
+   * @param {string} id
+   * @param {string} scope The one that is chosen.
+   */
+  async offerTraces(id, scope) {
+    const names = (await this.traceNames(id)) ?? [];
+    if (this.runSelect.value !== id) {
+      return; // another run has been chosen meanwhile
+    }
+    const traces = names.map((name, index) => [`${id}:${index + 1}`, name]);
     setOptions(this.traceSelect, [[id, "All its traces"], ...traces], scope);
   }
 }

@@ -1,6 +1,6 @@
 // Inspect: one trace, with the prompt box above it and the history beside it.
 
-import { doctorButtons, markRedacted, NEEDS_TEXT, traceSaveMenu } from "../app/actions.js";
+import { DoctorButtons, markRedacted, NEEDS_TEXT, traceSaveMenu } from "../app/actions.js";
 import { Composer } from "../app/composer.js";
 import { Loader } from "../app/loader.js";
 import { button, signButton } from "../common/controls.js";
@@ -42,6 +42,7 @@ export class InspectView {
     this.viewer = this.panel.viewer;
     this.inside = new InsideTools(app, this.panel);
     this.composer = app.settings ? new Composer(app, app.settings) : null;
+    this.doctorButtons = new DoctorButtons(app, () => this.scope);
     this.addButtons();
     this.panel.node.hidden = true;
     this.node = box("view inspect", this.composer?.node, this.panel.node);
@@ -57,7 +58,7 @@ export class InspectView {
   addButtons() {
     const { app, viewer } = this;
     const scope = () => this.scope;
-    fill(this.panel.tools, doctorButtons(app, scope));
+    fill(this.panel.tools, this.doctorButtons.nodes);
     if (this.composer) {
       viewer.heading.actions.append(
         button("Follow up", () => app.attempt(() => this.followUp()), {
@@ -211,6 +212,7 @@ export class InspectView {
       return; // another trace has been opened meanwhile
     }
     panel.load(reports);
+    this.doctorButtons.fit(reports.doctor);
     if (isAfterJob && panel.doctorSection.contains(document.activeElement)) {
       panel.goToDoctor();
     }

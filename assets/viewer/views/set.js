@@ -1,7 +1,7 @@
 // A set's own page, and that of a benchmark or of an engine's counters.
 
 import {
-  doctorButtons,
+  DoctorButtons,
   markRedacted,
   reportActions,
   scoreboardActions,
@@ -55,7 +55,8 @@ export class SetView {
       ...scoreboardActions(app, () => [scope()]),
       applyFix: () => app.jobs.start("apply_fix", { scope: scope() }),
     });
-    fill(this.panel.tools, doctorButtons(app, scope));
+    this.doctorButtons = new DoctorButtons(app, scope);
+    fill(this.panel.tools, this.doctorButtons.nodes);
     const whatIfLink = app.router.link(
       { view: "whatif", trace: undefined },
       { class: "lens-button" },
@@ -78,6 +79,7 @@ export class SetView {
         fill(this.title, reports.name);
         markRedacted(this.node, reports.redacted);
         this.panel.load(reports, trace && trace - 1);
+        this.doctorButtons.fit(reports.doctor);
       },
     );
   }

@@ -4,6 +4,7 @@ import pytest
 
 import tracing
 from tests.builders import RUN, lengths, step, trace
+from tests.features.doctor.answers import sure_step
 from tracing.bundled.gallery import EXAMPLES, example
 
 GOOD, BAD = [3, 4, 2, 5] * 40, [0, 0, 0, 1] * 15
@@ -87,8 +88,7 @@ def test_the_gallerys_fault_is_found():
 
 def predicted(right, wrong, prompt=(0,)):
     """One-slot steps in which the target is sure, and the draft is its token or not."""
-    tops = [{"ids": [1], "p": [1], "logprobs": [-0.1]}] * 2
-    steps = [step([1], 1, 2, target_top=tops)] * right + [step([3], 0, 1, target_top=tops)] * wrong
+    steps = [sure_step(10 + 2 * number, number < right) for number in range(right + wrong)]
     return trace(steps, prompt=prompt, method="dflash")
 
 

@@ -1,7 +1,8 @@
 """Running the checks that need no model, and ranking their findings into a diagnosis."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 from tracing.counters.readings import CounterFile
 from tracing.features.doctor.checks import (
@@ -16,6 +17,7 @@ from tracing.features.doctor.checks.engine_counters import diagnose_counters
 from tracing.features.doctor.finding import Evidence, Finding
 from tracing.features.doctor.verdict import Verdict, verdict
 from tracing.runs.tables.trace_set import TraceSet, cached_per_set
+from tracing.stats.segments import segments
 
 __all__ = ["COLUMNS", "Diagnosis", "Finding", "diagnose", "examine"]
 _CHECKS = (
@@ -36,11 +38,39 @@ class Diagnosis:
 
     verdict: Verdict
     findings: list[Finding]  # the gravest first
+    traces: TraceSet | None = None  # None with counters alone
 
     @property
     def warnings(self) -> int:
         """How many findings are graver than a note."""
         return sum(finding.severity != "note" for finding in self.findings)
+
+    @property
+    def can_probe(self) -> bool:
+        return self.traces is not None and Evidence(self.traces).can_probe
+
+    def worth_showing(self) -> list[Finding]:
+        """The findings for a reader. Python and JSON give the others too.
+
+        It is no news that the late slots of a failing drafter fail.
+        """
+        codes = {finding.code for finding in self.findings}
+        fails = self.verdict.names_a_fault or not codes.isdisjoint(failing.FAILING_CODES)
+        left_out = {"late-slots"} if fails else set()
+        return [
+            finding
+            for finding in self.findings
+            if not finding.quiet and finding.code not in left_out
+        ]
+
+    def overview(self) -> dict[str, Any]:
+        """All but the findings, as Python and JSON give it."""
+        found = segments(self.traces) if self.traces is not None else []
+        return {
+            "verdict": self.verdict.row(),
+            "next_step": self.verdict.next_step or None,
+            "segments": [asdict(segment) for segment in found],
+        }
 
     def rows(self) -> list[dict[str, str]]:
         """The findings as Python and JSON give them."""
@@ -57,7 +87,7 @@ def examine(
     if traces is not None:
         findings += diagnose(traces)
     findings = _ranked([*findings, *experiments])
-    return Diagnosis(verdict(findings, traces), findings)
+    return Diagnosis(verdict(findings, traces), findings, traces)
 
 
 @cached_per_set

@@ -7,7 +7,10 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from dflash2.advice import Advice
+from dflash2.proposers import METHODS
 from tracing.format.trace import Run
+from tracing.mentions import PROBE
 from tracing.runs.tables.header import Header
 from tracing.runs.tables.trace_set import TraceSet
 from tracing.stats.drafts import reached_slots
@@ -17,6 +20,10 @@ Severity = Literal["error", "warning", "note"]
 ENOUGH = 20  # steps or drafts, below which a rate says too little to warn of
 _MOST_STEPS = 2000  # that a finding points to
 _FEW_ACCEPTING = 0.2  # of steps that accept a draft
+_EASY_PROMPTS = (
+    "Trace some prompts that this drafter should find easy, and examine them together with these. "
+    "If it fails on those too, the drafter is at fault and not the text."
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,8 @@ class Finding:
     # Advice that asks for a probe gives way to `after_probe` beside a finding that is `from_probe`.
     after_probe: str = field(default="", compare=False)
     from_probe: bool = field(default=False, compare=False)
+    # Only Python and JSON give a quiet note, since it would not change what a reader does.
+    quiet: bool = field(default=False, compare=False)
 
 
 def steps_in(rows: pd.DataFrame) -> list[list[int]]:
@@ -62,6 +71,25 @@ class Evidence:
         return summarize(self.traces)
 
     @cached_property
+    def can_draft_again(self) -> bool:
+        """Whether the traces have their text, and methods that run here without vLLM."""
+        methods = {run.method for run in self.runs if run.drafter}
+        return bool(methods) and methods <= METHODS.keys() and not self.traces.has_redacted()
+
+    @cached_property
+    def can_probe(self) -> bool:
+        """Whether a probe would take these traces. It needs their text and an intact drafter."""
+        runs = [header.run for header in self.headers if header.steps and header.run.drafts_blocks]
+        return bool(runs) and self.can_draft_again and not any(run.ablation for run in runs)
+
+    @property
+    def how_to_tell_a_fault(self) -> str:
+        """Advice on telling a faulty drafter from text that is hard for a sound one."""
+        if self.can_probe:
+            return Advice("Run ", PROBE, ", which tells a faulty drafter from hard text.")
+        return _EASY_PROMPTS
+
+    @cached_property
     def steps(self) -> pd.DataFrame:
         """The steps that drafted."""
         steps = self.traces.steps("position", "verified", "accepted", "thinking")
@@ -71,6 +99,16 @@ class Evidence:
         """The rows of traces whose drafts came from a trained model."""
         numbers = [number for number, run in enumerate(self.runs) if run.has_weights]
         return rows[rows["trace"].isin(numbers)]
+
+    def without_loops(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The rows of the answers that do not loop. Any drafter does well on one that does."""
+        numbers = [number for number, header in enumerate(self.headers) if not header.loops]
+        return rows[rows["trace"].isin(numbers)]
+
+    @cached_property
+    def drafter_overflows(self) -> bool:
+        """Whether any of the drafter's own scores is not finite."""
+        return bool(self.traces.steps("overflowed").overflowed.any())
 
     @cached_property
     def accepts_little(self) -> bool:
@@ -87,7 +125,6 @@ class Evidence:
     @cached_property
     def predictable(self) -> pd.DataFrame:
         """A trained drafter's reached slots in which the target was sure of its token."""
-        slots = self.trained(
-            self.traces.slots("slot", "predictable", "drafted_favourite", only="reached")
-        )
+        columns = ("slot", "position", "predictable", "drafted_favourite")
+        slots = self.trained(self.traces.slots(*columns, only="reached"))
         return slots[slots.predictable]

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from tracing.features.doctor.checks.served import CANNOT_TELL, on_the_engine
 from tracing.features.doctor.examination import Diagnosis
 from tracing.features.doctor.finding import Finding
-from tracing.report.blocks import Block
+from tracing.report.blocks import Block, places
 from tracing.runs.tables.trace_set import TraceSet
 
 _ON_THE_ENGINE = {  # by the finding's code
@@ -15,7 +17,9 @@ _ON_THE_ENGINE = {  # by the finding's code
 }
 
 
-def verdicts_report(traces: TraceSet, diagnosis: Diagnosis) -> list[Block]:
+def verdicts_report(
+    traces: TraceSet, diagnosis: Diagnosis, reachable: Sequence[int] | None = None
+) -> list[Block]:
     """The verdicts that lead a set's page: on a log's server, and then the doctor's own."""
     blocks = []
     findings = on_the_engine(traces)
@@ -23,16 +27,29 @@ def verdicts_report(traces: TraceSet, diagnosis: Diagnosis) -> list[Block]:
         kind = _ON_THE_ENGINE[finding.code]
         evidence = finding.evidence.removeprefix(CANNOT_TELL).strip()
         text = f"{kind.capitalize()}: {evidence[0].lower()}{evidence[1:]}"
-        blocks.append(_verdict_block(kind, text) | {"advice": finding.advice})
+        blocks.append(_verdict_block(kind, text, finding.advice))
     server_is_blamed = any(finding.code == "engine-differs" for finding in findings)
     verdict_repeats_that = server_is_blamed and diagnosis.verdict.kind == "the engine"
     if not verdict_repeats_that:
-        blocks.append(_verdict_block(diagnosis.verdict.kind, diagnosis.verdict.text))
+        blocks.append(_doctors_verdict(diagnosis, reachable))
     return blocks
 
 
-def _verdict_block(kind: str, text: str) -> Block:
-    return {"type": "verdict", "kind": kind, "text": text, "wide": True}
+def _verdict_block(kind: str, text: str, advice: str) -> Block:
+    return {"type": "verdict", "kind": kind, "text": text, "advice": advice, "wide": True}
+
+
+def _doctors_verdict(diagnosis: Diagnosis, reachable: Sequence[int] | None) -> Block:
+    """The verdict with its next step. It leads to the steps of the segment that it names."""
+    verdict = diagnosis.verdict
+    advice = "Next step: " + verdict.next_step if verdict.next_step else ""
+    block = _verdict_block(verdict.kind, verdict.text, advice) | {"canProbe": diagnosis.can_probe}
+    if verdict.segment is None or diagnosis.traces is None:
+        return block
+    where = verdict.segment.where(diagnosis.traces)
+    if reachable is not None:
+        where = where[np.isin(where[:, 0], reachable)]
+    return block | {"where": places([where]), "segment": verdict.segment.name}
 
 
 def doctor_report(diagnosis: Diagnosis, reachable: Sequence[int] | None = None) -> list[Block]:
@@ -40,8 +57,8 @@ def doctor_report(diagnosis: Diagnosis, reachable: Sequence[int] | None = None) 
 
     If `reachable` lists some traces, the findings link only to steps of those.
     """
-    blocks = [_verdict_block(diagnosis.verdict.kind, diagnosis.verdict.text)]
-    for finding in diagnosis.findings:
+    blocks = [_doctors_verdict(diagnosis, reachable)]
+    for finding in diagnosis.worth_showing():
         if finding.code != "selector-gain":
             blocks.append(_finding_block(finding, reachable))
     return blocks

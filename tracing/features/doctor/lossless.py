@@ -18,6 +18,7 @@ from tracing.request.models import DRAFTER_OPTIONS
 from tracing.request.options import Options, options_from
 from tracing.request.unused import changed_from, choices_in
 from tracing.runs.tables.trace_set import TraceSet
+from tracing.runs.trace_names import trace_name
 
 # Block and one-token passes round differently, so a margin of a few units in the last place of
 # the top logit decides nothing. Each entry is (absolute floor, share of that logit).
@@ -131,10 +132,9 @@ def check_set(
     checks = {}
     for done, number in enumerate(greedy):
         trace = traces.load(number)
-        report = partial(
-            _fixed_progress, progress, f"Checking trace {number + 1}", done / len(greedy)
-        )
-        checks[number] = check(trace, options_from(trace, changes), report)
+        name = trace_name(traces, number)
+        report = partial(_fixed_progress, progress, f"Checking {name}", done / len(greedy))
+        checks[name] = check(trace, options_from(trace, changes), report)
     return _findings_of_set(checks, len(traces))
 
 
@@ -143,11 +143,11 @@ def _fixed_progress(progress: Progress, text: str, share: float, *ignored: objec
     progress(text, share)
 
 
-def _findings_of_set(checks: Mapping[int, Check], set_size: int) -> list[Finding]:
-    """A finding for each mismatch, and one for the whole set. `checks` are by trace number."""
+def _findings_of_set(checks: Mapping[str, Check], set_size: int) -> list[Finding]:
+    """A finding for each mismatch, and one for the whole set. `checks` are by trace name."""
     mismatches = [
-        checked.finding(f"Trace {number + 1}. ")
-        for number, checked in checks.items()
+        checked.finding(f"Checked {name}. ")
+        for name, checked in checks.items()
         if checked.verdict == "mismatch"
     ]
     ties = sum(checked.verdict == "near-tie" for checked in checks.values())

@@ -1,30 +1,44 @@
-"""The doctor's verdict: one sentence that sums up its findings."""
+"""The doctor's verdict: a few sentences that sum up its findings, and the next step to take."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from dflash2.advice import Advice
-from tracing.features.doctor.checks.failing import FEWEST_PREDICTABLE
+from tracing.features.doctor.checks.failing import (
+    FAILING_CODES,
+    FEWEST_PREDICTABLE,
+    LOOKUP_LEAD,
+    against_lookup,
+)
 from tracing.features.doctor.finding import ENOUGH, Evidence, Finding
-from tracing.mentions import PROBE
+from tracing.features.doctor.uneven_text import HEALTHY_SHARE, guessed_outside, strength
+from tracing.mentions import EXACT_WHATIF, PROBE
 from tracing.runs.tables.trace_set import TraceSet
 from tracing.stats.drafts import reached_slots
+from tracing.stats.segments import Segment, costliest
 
 Kind = Literal[
-    "sound", "hard text", "a broken drafter", "a wrong setting", "the engine", "too little evidence"
+    "sound",
+    "hard text",
+    "a weak spot",
+    "a broken drafter",
+    "a wrong setting",
+    "the engine",
+    "too little evidence",
 ]
 _UNSETTLED: Kind = "too little evidence"
+_FAULTS: tuple[Kind, ...] = ("a broken drafter", "a wrong setting", "the engine")
 _OFTEN = 0.65  # of steps that accept a draft
-_MOST_DRAFTED = 0.7  # of the predictable tokens
 _FEW_PREDICTABLE = 0.5  # of the reached slots
-_PROBE = Advice(PROBE, " would tell a broken drafter from hard text.")
+_GREAT_LOOKUP_LEAD = 1.5  # times the steps that lookup would take
+_SURE_TOKENS = "the tokens that the target was sure of"
 _MILD = "Mild damage is not ruled out."
-_SMALL_FAULT = "Only a probe finds a small fault."
+_SMALL_FAULT = "A small fault is not ruled out."
 # The first of these that has a warning decides. A cause comes before its symptoms.
 _CAUSES: list[tuple[Kind, tuple[str, ...], str]] = [
     ("the engine", ("not-lossless",), "its text is not the target's own."),
-    ("the engine", ("engine-differs",), "it drafts otherwise than the same drafter does here."),
+    ("the engine", ("engine-differs",), "it does not give the drafts that this drafter should."),
     ("the engine", ("prefix-cache",), "acceptance falls when its prefix cache is used."),
     ("a wrong setting", ("ablated",), "a part of the drafter was switched off on purpose."),
     ("a wrong setting", ("block-layout",), "the drafts are one slot off."),
@@ -49,80 +63,214 @@ _CAUSES: list[tuple[Kind, tuple[str, ...], str]] = [
 class Verdict:
     kind: Kind
     reason: str
+    next_step: str = ""  # the most useful thing to do now; empty if there is none
+    segment: Segment | None = None  # the costliest, if the reason names it
 
     @property
     def text(self) -> str:
         return f"{self.kind.capitalize()}: " + self.reason
 
-    def row(self) -> dict[str, str]:
+    @property
+    def names_a_fault(self) -> bool:
+        return self.kind in _FAULTS
+
+    def row(self) -> dict[str, str | None]:
         """The verdict as Python and JSON give it."""
-        return {"kind": self.kind, "text": self.text}
+        segment = self.segment.name if self.segment else None
+        return {"kind": self.kind, "text": self.text, "segment": segment}
 
 
 def verdict(findings: Sequence[Finding], traces: TraceSet | None) -> Verdict:
-    """Sum up the findings in one sentence. With no traces, the findings are of counters."""
-    grave = {finding.code for finding in findings if finding.severity != "note"}
-    codes = {finding.code for finding in findings}
-    probed = next((finding for finding in findings if finding.reason), None)
-    kind = _probed_kind(probed) if probed else None
-    if probed and kind == "a wrong setting" and not grave & {"not-lossless", "engine-differs"}:
-        return Verdict(kind, probed.reason)
-    for cause, cause_codes, reason in _CAUSES:
-        if grave.intersection(cause_codes):
-            return Verdict(cause, reason)
-    if probed and kind:
-        return Verdict(kind, probed.reason)
-    if "hard-text" in codes:
-        return Verdict("hard text", f"it passes the control prompts, and does worse here. {_MILD}")
+    """Sum up the findings, which come gravest first. With no traces, they are of counters."""
     if traces is None:
-        reason = "counters hold no text. Replay a log to find a cause."
-        if "low-acceptance" in grave:
-            reason = f"acceptance is low, but {reason}"
-        return Verdict(_UNSETTLED, reason)
-    if grave & {"low-acceptance", "weak-candidates"} and "probe" not in codes:
-        return Verdict(_UNSETTLED, "the drafter fails here. " + _PROBE)
-    if grave:
-        return Verdict(_UNSETTLED, f"settle the warning {min(grave)} first.")
-    of_drafter = _without_warnings(Evidence(traces), codes)
-    if "cannot-tell" in codes:
-        return Verdict(of_drafter.kind, of_drafter.reason + " The server's engine was not judged.")
-    return of_drafter
+        return _by_cause(findings) or _of_counters(findings)
+    evidence = Evidence(traces)
+    judged = _by_cause(findings, evidence) or _of_the_drafter(findings, evidence)
+    if judged.names_a_fault:
+        return judged  # until that is mended, it is what costs most
+    if lookup := _lookup_that_pays(judged, findings, evidence):
+        judged = replace(judged, next_step=lookup.advice)
+    segment = costliest(traces)
+    if segment and not judged.segment:
+        reason = f"{judged.reason} Drafting loses most on {_with_its_cost(segment, evidence)}."
+        judged = replace(judged, reason=reason, segment=segment)
+    return judged
 
 
-def _probed_kind(finding: Finding) -> Kind:
-    """The kind of verdict that a probe's finding leads to."""
+def _first(findings: Sequence[Finding], *codes: str) -> Finding | None:
+    return next((finding for finding in findings if finding.code in codes), None)
+
+
+def _warnings(findings: Sequence[Finding]) -> list[Finding]:
+    """The findings that are graver than a note."""
+    return [finding for finding in findings if finding.severity != "note"]
+
+
+def _by_cause(findings: Sequence[Finding], evidence: Evidence | None = None) -> Verdict | None:
+    """The verdict if a warning or a probe names a cause."""
+    warnings = _warnings(findings)
+    probed = next(map(_by_the_probe, (finding for finding in findings if finding.reason)), None)
+    engine_fails = _first(warnings, "not-lossless", "engine-differs")
+    if probed and probed.kind == "a wrong setting" and not engine_fails:
+        return probed
+    for kind, codes, reason in _CAUSES:
+        cause = _first(warnings, *codes)
+        if cause is None:
+            continue
+        if cause.code == "non-finite" and evidence and not evidence.drafter_overflows:
+            return Verdict("the engine", "the target's own logits are not finite.", cause.advice)
+        return Verdict(kind, reason, cause.advice)
+    if probed is None and (hard := _first(findings, "hard-text")):
+        reason = f"the drafter passes the control prompts, and does worse here. {_MILD}"
+        return Verdict("hard text", reason, hard.advice)
+    return probed
+
+
+def _by_the_probe(finding: Finding) -> Verdict:
+    """The verdict of a probe's finding that has a `reason`."""
     if finding.severity == "note":
-        return _UNSETTLED
-    return "hard text" if finding.code == "context-length" else "a wrong setting"
+        return Verdict(_UNSETTLED, finding.reason, finding.advice)
+    kind: Kind = "hard text" if finding.code == "context-length" else "a wrong setting"
+    return Verdict(kind, finding.reason, finding.advice)
 
 
-def _without_warnings(evidence: Evidence, codes: set[str]) -> Verdict:
-    """The verdict when no finding is graver than a note."""
-    steps = evidence.trained(evidence.steps)
-    if not len(evidence.steps):
-        return Verdict(_UNSETTLED, "nothing was drafted here. Run a prompt with a drafter.")
-    if not len(steps):
-        return Verdict("sound", "lookup has no weights, and does as well as the text repeats.")
-    if "probe" in codes:
-        return Verdict(
-            "sound", f"it passes the control prompts, and no setting tried clearly helps. {_MILD}"
-        )
-    if len(evidence.predictable) >= FEWEST_PREDICTABLE:
+def _of_counters(findings: Sequence[Finding]) -> Verdict:
+    warnings = _warnings(findings)
+    reason = "counters hold no text, so they cannot show a cause."
+    if _first(warnings, "low-acceptance"):
+        reason = f"acceptance is low, but {reason}"
+    leading = warnings[0] if warnings else _first(findings, "counters-only")
+    return Verdict(_UNSETTLED, reason, leading.advice if leading else "")
+
+
+def _of_the_drafter(findings: Sequence[Finding], evidence: Evidence) -> Verdict:
+    """The verdict when nothing names a cause."""
+    warnings = _warnings(findings)
+    probe = _first(findings, "probe")
+    if _first(warnings, *FAILING_CODES) and not probe:
+        only_fails = all(finding.code in FAILING_CODES for finding in warnings)
+        uneven = _by_uneven_text(evidence) if only_fails else None
+        reason = "the drafter fails here, which a fault or the text could explain."
+        return uneven or Verdict(_UNSETTLED, reason, evidence.how_to_tell_a_fault)
+    if warnings:
+        reason = f"settle the {warnings[0].severity} {warnings[0].code} first."
+        return Verdict(_UNSETTLED, reason, warnings[0].advice)
+    if probe:
+        reason = f"the drafter passes the control prompts, and no setting clearly helps. {_MILD}"
+        judged = Verdict("sound", reason, _to_go_faster(evidence))
+    else:
+        judged = _without_warnings(evidence)
+    if unjudged := _first(findings, "cannot-tell"):
+        reason = judged.reason + " The server's engine was not judged."
+        next_step = judged.next_step if judged.kind == _UNSETTLED else unjudged.advice
+        return Verdict(judged.kind, reason, next_step)
+    return judged
+
+
+def _without_warnings(evidence: Evidence) -> Verdict:
+    """The verdict of the traces alone, when no finding is graver than a note."""
+    if evidence.steps.empty:
+        return Verdict(_UNSETTLED, "nothing was drafted here.", "Run a prompt with a drafter.")
+    trained_steps = evidence.trained(evidence.steps)
+    if trained_steps.empty:
+        reason = "lookup has no weights, and does as well as the text repeats."
+        return Verdict("sound", reason, _to_go_faster(evidence))
+    steps = evidence.without_loops(trained_steps)
+    if steps.empty:
+        reason = "the target only repeats itself here, and any drafter can guess a loop."
+        return Verdict(_UNSETTLED, reason, "Run prompts that the target answers without a loop.")
+    if len(evidence.without_loops(evidence.predictable)) >= FEWEST_PREDICTABLE:
         return _by_predictable_tokens(evidence)
     accepting = (steps.accepted > 0).mean()
     if len(steps) < ENOUGH or accepting < _OFTEN:
-        return Verdict(_UNSETTLED, "too few tokens here could be predicted. " + _PROBE)
-    return Verdict("sound", f"{accepting:.0%} of steps accept a draft. {_SMALL_FAULT}")
+        reason = "too few tokens are known to be predictable, so the drafter cannot be judged."
+        return Verdict(_UNSETTLED, reason, evidence.how_to_tell_a_fault)
+    reason = f"{accepting:.0%} of steps accept a draft. {_SMALL_FAULT}"
+    return Verdict("sound", reason, _to_go_faster(evidence))
 
 
 def _by_predictable_tokens(evidence: Evidence) -> Verdict:
-    """Judge the drafter by how many it drafted of the tokens that the target was sure of."""
-    drafted = evidence.predictable.drafted_favourite.mean()
-    figure = f"the drafter has {drafted:.0%} of the predictable tokens"
-    if drafted < _MOST_DRAFTED:
-        return Verdict(_UNSETTLED, f"{figure}, which a fault or the text could explain. " + _PROBE)
-    reached = evidence.trained(reached_slots(evidence.traces))
-    predictable = len(evidence.predictable) / len(reached)
-    if predictable < _FEW_PREDICTABLE:
-        return Verdict("hard text", f"{figure}, but only {predictable:.0%} are so. {_SMALL_FAULT}")
-    return Verdict("sound", f"{figure}. {_SMALL_FAULT}")
+    """Judge the drafter by how many it guessed of the tokens that the target was sure of."""
+    predictable = evidence.without_loops(evidence.predictable)
+    guessed = predictable.drafted_favourite.mean()
+    figure = f"the drafter guessed {guessed:.0%} of {_SURE_TOKENS}"
+    if len(predictable) < len(evidence.predictable):
+        figure += ", in the answers that do not loop"
+    if guessed < HEALTHY_SHARE:
+        reason = f"{figure}. A fault or the text could explain that."
+        return _by_uneven_text(evidence) or Verdict(
+            _UNSETTLED, reason, evidence.how_to_tell_a_fault
+        )
+    reached = evidence.without_loops(evidence.trained(reached_slots(evidence.traces)))
+    share = len(predictable) / len(reached)
+    if share < _FEW_PREDICTABLE:
+        reason = (
+            f"the target itself was sure of only {share:.0%} of its tokens, and the drafter "
+            f"guessed {guessed:.0%} of those. {_SMALL_FAULT}"
+        )
+        return Verdict("hard text", reason, _to_go_faster(evidence))
+    return Verdict("sound", f"{figure}. {_SMALL_FAULT}", _to_go_faster(evidence))
+
+
+def _by_uneven_text(evidence: Evidence) -> Verdict | None:
+    """The verdict if a drafter that does poorly on the whole does much better on some text."""
+    segment = costliest(evidence.traces)
+    if segment:
+        weakness = f"the drafter loses most on {_with_its_cost(segment, evidence)}."
+    else:
+        weakness = "the drafter does poorly on some of these answers."
+    if strong := strength(evidence):
+        reason = (
+            f"{weakness} It does well in {strong.name}, where it guessed {strong.guessed:.0%} of "
+            f"{_SURE_TOKENS}. {_SMALL_FAULT}"
+        )
+        return Verdict("hard text", reason, _on_hard_text(segment, evidence), segment)
+    if segment and (guessed := guessed_outside(segment, evidence)):
+        reason = (
+            f"{weakness} Elsewhere it guessed {guessed:.0%} of {_SURE_TOKENS}, which does not rule "
+            "out a fault as well."
+        )
+        return Verdict("a weak spot", reason, evidence.how_to_tell_a_fault, segment)
+    return None
+
+
+def _on_hard_text(segment: Segment | None, evidence: Evidence) -> str:
+    """The next step for a drafter that does well on other text. A small fault would look alike."""
+    text = segment.name if segment else "the prompts on which this one does poorly"
+    if not evidence.can_probe:
+        return f"Train or choose a drafter for {text}."
+    then = f". If it finds none, train or choose a drafter for {text}."
+    return Advice("Look for a small fault with ", PROBE, then)
+
+
+def _to_go_faster(evidence: Evidence) -> str:
+    """The next step when nothing is wrong."""
+    if not evidence.can_draft_again:
+        return ""
+    return Advice("See in ", EXACT_WHATIF, " whether another way of drafting would be faster.")
+
+
+def _lookup_that_pays(
+    judged: Verdict, findings: Sequence[Finding], evidence: Evidence
+) -> Finding | None:
+    """The finding that lookup would do better, if that is the most useful thing to know.
+
+    Lookup does well on any loop, so those do not count. While a fault is in question, it must
+    save so much that it is worth trying first.
+    """
+    if judged.kind == _UNSETTLED and _warnings(findings):
+        return None
+    lead = LOOKUP_LEAD if judged.kind in ("sound", "hard text") else _GREAT_LOOKUP_LEAD
+    headers = [header for header in evidence.headers if not header.loops]
+    _, drafter_steps, lookup_steps = against_lookup(headers)
+    return _first(findings, "lookup-better") if drafter_steps > lead * lookup_steps else None
+
+
+def _with_its_cost(segment: Segment, evidence: Evidence) -> str:
+    """A segment's name, with its share of the steps and what they give."""
+    lengths = evidence.traces.steps("length").length
+    elsewhere = lengths[~segment.holds(evidence.traces)].mean()
+    return (
+        f"{segment.name} ({segment.share_of_steps:.0%} of the steps, at "
+        f"{segment.acceptance_length:.2f} tokens a step against {elsewhere:.2f} for the rest)"
+    )

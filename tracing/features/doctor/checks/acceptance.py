@@ -8,6 +8,7 @@ from dflash2.advice import Advice, Use
 from tracing.features.doctor.finding import ENOUGH, Evidence, Finding, steps_in
 from tracing.format.trace import Run
 from tracing.mentions import EXACT_WHATIF
+from tracing.runs.methods import drafts_a_block
 from tracing.stats import hindsight
 from tracing.stats.drafts import by_kind, placed
 from tracing.stats.intervals import z_score
@@ -17,10 +18,11 @@ _CLEAR = 3.0  # standard errors
 # Acceptance in one part of the text gets a warning if it is below this share of that in the rest.
 _COLLAPSED_SHARE = 0.3
 _THINKING_SHARE = 0.5
-_LANGUAGE_SHARE = 0.6
+OTHER_TEXT_SHARE = 0.6  # as in another language
 _CUTS = [512 * 2**doubling for doubling in range(12)]  # positions at which to look for a collapse
 _HARDLY_SURVIVES = 0.05
-_CLEARLY_FASTER = 1.03  # times the speed-up of the full block
+_CLEARLY_FASTER = 1.03  # times the speed-up with every draft verified
+_LEAST_GAIN = 1.03  # times the tokens a step without the selector
 _DEFINITIONS_DIFFER = 0.02  # of the pooled acceptance length
 
 
@@ -59,7 +61,8 @@ def selector(evidence: Evidence) -> Iterator[Finding]:
         yield Finding("selector-harms", "warning", text, advice, where=steps_in(worse))
     else:
         advice = "A metric that reads the unary argmax sees only the second figure."
-        yield Finding("selector-gain", "note", text, advice)
+        gains = steps.on.mean() > _LEAST_GAIN * steps.off.mean()
+        yield Finding("selector-gain", "note", text, advice, quiet=not gains)
 
 
 def window_of(run: Run) -> int | None:
@@ -72,8 +75,11 @@ def window_of(run: Run) -> int | None:
 
 def collapse(evidence: Evidence) -> Iterator[Finding]:
     """Warn of the first position found from which acceptance is far lower than before it."""
-    steps = evidence.steps
+    steps = evidence.trained(evidence.steps)
     windows = [window for window in map(window_of, evidence.runs) if window]
+    advice = "Check that the drafter was trained on contexts this long."
+    if any(map(drafts_a_block, evidence.runs)):
+        advice += " Check too that its sliding layers slide (use_sliding_window, layer_types)."
     for cut in windows[:1] + _CUTS:
         before = steps.accepted[steps.position < cut]
         after = steps.accepted[steps.position >= cut]
@@ -84,8 +90,7 @@ def collapse(evidence: Evidence) -> Iterator[Finding]:
                 "warning",
                 f"A step accepts {before.mean():.2f} drafts before position {place}, and "
                 f"{after.mean():.2f} from there on.",
-                "Check that sliding layers really slide (use_sliding_window, layer_types), and "
-                "that the drafter was trained on contexts this long.",
+                advice,
                 _accepting(("Before", before), ("From there on", after)),
                 steps_in(steps[steps.position >= cut]),
             )
@@ -94,7 +99,7 @@ def collapse(evidence: Evidence) -> Iterator[Finding]:
 
 def thinking_mode(evidence: Evidence) -> Iterator[Finding]:
     """Warn if acceptance differs greatly in and out of think blocks, or else note the mode."""
-    steps = evidence.steps
+    steps = evidence.trained(evidence.steps)
     inside = steps.accepted[steps.thinking]
     outside = steps.accepted[~steps.thinking]
     switched = [header for header in evidence.headers if "enable_thinking" in header.template_args]
@@ -121,7 +126,7 @@ def thinking_mode(evidence: Evidence) -> Iterator[Finding]:
 
 def language(evidence: Evidence) -> Iterator[Finding]:
     """Warn if non-Latin text is accepted far less than the rest, or note that most text is so."""
-    reached = by_kind(evidence.traces)
+    reached = evidence.trained(by_kind(evidence.traces))
     is_non_latin = reached.kind == "other script"
     non_latin = reached.accepted[is_non_latin].astype(float)
     rest = reached.accepted[~is_non_latin].astype(float)
@@ -130,7 +135,7 @@ def language(evidence: Evidence) -> Iterator[Finding]:
         "A drafter is weak in a language it never saw. Compare with English prompts, and train "
         "or choose one for this language."
     )
-    if far_lower(non_latin, rest, _LANGUAGE_SHARE):
+    if far_lower(non_latin, rest, OTHER_TEXT_SHARE):
         bars = (
             ("Non-Latin drafts accepted", non_latin.mean()),
             ("Other drafts accepted", rest.mean()),
@@ -150,26 +155,30 @@ def first_late_slot(survival: Sequence[float]) -> int | None:
 
 
 def late_slots(evidence: Evidence) -> Iterator[Finding]:
-    """Note if fewer drafts may be faster: by the calibrated speeds, or else by survival."""
-    blocks = hindsight.blocks(evidence.traces)
-    if "speed-up" in blocks and len(blocks):
-        best = blocks.iloc[int(blocks["speed-up"].argmax())]
-        full = blocks.iloc[-1]
+    """Note if verifying fewer drafts may be faster: by the calibrated speeds, or else by survival.
+
+    Both cut the recorded drafts short. They say nothing of a smaller block, which drafts otherwise.
+    """
+    by_drafts = hindsight.blocks(evidence.traces)
+    if "speed-up" in by_drafts and len(by_drafts):
+        best = by_drafts.iloc[int(by_drafts["speed-up"].argmax())]
+        full = by_drafts.iloc[-1]
         if best["speed-up"] > _CLEARLY_FASTER * full["speed-up"]:
             text = (
-                f"The estimated speed-up is {best['speed-up']:.2f} with {best.drafts:.0f} drafts a "
-                f"step, and {full['speed-up']:.2f} with {full.drafts:.0f}."
+                f"The estimated speed-up is {best['speed-up']:.2f} if a step verifies "
+                f"{best.drafts:.0f} of its drafts, and {full['speed-up']:.2f} if it verifies "
+                f"{full.drafts:.0f}."
             )
             caveat = speed_caveat(run.engine for run in evidence.runs)
-            advice = Advice("Try a lower ", Use("block_size"), f". {caveat}")
+            advice = Advice("Try ", Use("verify", int(best.drafts)), f". {caveat}")
             yield Finding("late-slots", "note", text, advice)
         return
     first = first_late_slot(evidence.summary.survival)
     if len(evidence.steps) >= ENOUGH and first is not None:
         text = f"From slot {first} on, a draft survives in under 5% of steps."
-        advice = Advice(
-            "Fewer drafts may be faster. ", EXACT_WHATIF, " gives the steps and the speed of each."
-        )
+        advice = Advice("Verifying fewer drafts may be faster.")
+        if evidence.can_draft_again:
+            advice += Advice(" ", EXACT_WHATIF, " gives the steps and the speed of each number.")
         yield Finding("late-slots", "note", text, advice)
 
 
@@ -185,6 +194,7 @@ def two_definitions(evidence: Evidence) -> Iterator[Finding]:
             f"The acceptance length is {pooled:.2f} pooled over steps and {per_request:.2f} as a "
             "mean per request.",
             "Compare like with like: vLLM logs the pooled figure; the authors publish the other.",
+            quiet=True,
         )
 
 
@@ -196,6 +206,7 @@ def looping(evidence: Evidence) -> Iterator[Finding]:
             "note",
             f"The target repeats itself to the end in {count} of {len(evidence.traces)} answers.",
             "Loops flatter any drafter. Judge it on answers that do not loop.",
+            quiet=evidence.steps.empty,
         )
 
 

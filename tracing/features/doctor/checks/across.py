@@ -185,7 +185,7 @@ def _on_logits(gap: float | None) -> str:
 
 
 def _differs(text: str) -> Finding:
-    advice = "The same weights draft differently there. Report both traces to the engine's makers."
+    advice = "Report both traces to the engine's makers: the same drafter drafts differently there."
     return Finding("engine-differs", "warning", text, advice)
 
 

@@ -42,14 +42,16 @@ def overridden(evidence: Evidence) -> Iterator[Finding]:
         for key, in_checkpoint in run.checkpoint_settings.items():
             if key in (run.assumed_settings or ()):
                 continue  # the checkpoint says nothing; `guessed` reports it
-            advice = "A wrong setting leaves the text right and only slows it."
+            advice = f"Run the drafter with its checkpoint's own {key}."
+            if evidence.can_probe:
+                advice += Advice(" ", PROBE, " measures what that gains on the same text.")
             yield Finding(
                 CODES.get(key, "settings-changed"),
                 "note" if key in HARMLESS else "warning",
                 f"The drafter ran with {key} = {json.dumps(run.drafter_settings.get(key))}, but "
                 f"its checkpoint says {json.dumps(in_checkpoint)}.",
-                Advice(f"{advice} ", PROBE, " drafts the same text with the checkpoint's own."),
-                after_probe=advice,
+                advice,
+                after_probe="A wrong setting leaves the text right and only slows it.",
             )
 
 
@@ -159,7 +161,7 @@ def greedy_drafts(evidence: Evidence) -> Iterator[Finding]:
         "warning" if loses else "note",
         text,
         Advice(
-            "The authors sample their drafts: ",
+            "Sample the drafts, with ",
             Use("draft_sampling", "probabilistic"),
             ". In vLLM that is draft_sample_method, whose default is greedy.",
         ),
@@ -173,7 +175,8 @@ def _drafts_greedily_while_sampling(run: Run) -> bool:
 def biased_engine(evidence: Evidence) -> Iterator[Finding]:
     """Note sampled drafts on a vLLM version where they are reported to bias the output."""
     for run in evidence.runs:
-        if run.samples_drafts and run.drafter and run.versions.get("vllm", "").startswith("0.28."):
+        on_that_version = run.versions.get("vllm", "").startswith("0.28.")
+        if run.samples_drafts and run.has_weights and on_that_version:
             yield Finding(
                 "biased-sampling",
                 "note",

@@ -1,22 +1,24 @@
 """Signs of a failing drafter that one trace shows, whatever its text. They need no model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from dflash2.advice import Advice, Use
 from tracing.features.doctor.experiment import LONG_CONTEXT
 from tracing.features.doctor.finding import ENOUGH, Evidence, Finding, steps_in
-from tracing.mentions import PROBE
+from tracing.mentions import EXACT_WHATIF, PROBE
+from tracing.runs.methods import drafts_a_block
+from tracing.runs.tables.header import Header
 
+FAILING_CODES = ("low-acceptance", "weak-candidates")  # they show that a drafter fails, not why
 FEWEST_PREDICTABLE = 8
-_SOUND_SHARE = 0.6  # of predictable tokens that a sound drafter gets
-_CHANCE = 0.02  # below which a sound drafter's bad luck does not explain a low share
-_FAILING_SHARE = 0.35  # On text that it never saw, a sound drafter often has only 40 to 50%.
-_HARDLY_ANY = 0.2  # of steps that accept a draft
+SOUND_SHARE = 0.6  # of predictable tokens that a sound drafter gets
+CHANCE = 0.02  # below which a sound drafter's bad luck does not explain a low share
+FAILING_SHARE = 0.35  # On text that it never saw, a sound drafter often has only 40 to 50%.
+HARDLY_ANY = 0.2  # of steps that accept a draft
 _SHIFTED_SLOTS = 3  # the first slots, in which a shift is looked for
 _SHIFTED_SHARE = 0.2  # of their drafts must equal a neighbour's token,
 _SHIFTED_LEAD = 2  # and so many times as many as equal their own
-_CLEAR_LEAD = 1.1  # times the steps that lookup would take
-_PROBE = Advice("Run ", PROBE, ": its control prompts tell a broken drafter from unfamiliar text.")
+LOOKUP_LEAD = 1.1  # times the steps that lookup would take
 
 
 def low_acceptance(evidence: Evidence) -> Iterator[Finding]:
@@ -28,8 +30,9 @@ def low_acceptance(evidence: Evidence) -> Iterator[Finding]:
     right = int(easy.drafted_favourite.sum())
     steps = evidence.trained(evidence.steps)
     accepting = (steps.accepted > 0).mean()
-    hardly_any = len(steps) >= ENOUGH and accepting < _HARDLY_ANY
-    if len(easy) >= FEWEST_PREDICTABLE and _at_most(right, len(easy), _SOUND_SHARE) < _CHANCE:
+    hardly_any = len(steps) >= ENOUGH and accepting < HARDLY_ANY
+    has_enough = len(easy) >= FEWEST_PREDICTABLE
+    if has_enough and chance_of_at_most(right, len(easy), SOUND_SHARE) < CHANCE:
         text = (
             f"Where the target was over 80% sure of its token, the drafter had it in {right} of "
             f"{len(easy)} slots. On familiar text a sound one has most."
@@ -42,31 +45,34 @@ def low_acceptance(evidence: Evidence) -> Iterator[Finding]:
         where = steps_in(steps[steps.accepted == 0])
     else:
         return
-    fails = hardly_any or right < _FAILING_SHARE * len(easy)
+    fails = hardly_any or right < FAILING_SHARE * len(easy)
     yield Finding(
         "low-acceptance",
         "warning" if fails else "note",
         text,
-        _PROBE,
+        evidence.how_to_tell_a_fault,
         bars,
         where,
         after_probe="A fault or unfamiliar text can cause this. See what the probe found.",
     )
     shortest_context = int(steps.position.min())
     if shortest_context > LONG_CONTEXT and not any(shifted_block(evidence)):
+        advice = "Try a short prompt."
+        if evidence.can_probe:
+            advice = Advice(
+                "Try a short prompt, or run ", PROBE, ", which shows it only the context's end."
+            )
         yield Finding(
             "context-length",
             "warning",
             f"Every step has over {shortest_context:,} tokens of context, which may be more than "
             "this drafter works with.",
-            Advice(
-                "Try a short prompt, or run ", PROBE, ", which shows it only the context's end."
-            ),
+            advice,
             after_probe="Try a short prompt.",
         )
 
 
-def _at_most(count: int, total: int, share: float) -> float:
+def chance_of_at_most(count: int, total: int, share: float) -> float:
     """The binomial chance of `count` or fewer."""
     from scipy.special import bdtr  # slow to import, and few commands need it
 
@@ -92,40 +98,63 @@ def shifted_block(evidence: Evidence) -> Iterator[Finding]:
                 "warning",
                 f"The drafts are one slot off: {hits.mean():.0%} of the first ones equal the token "
                 f"{side} their place, and {in_place:.0%} their own.",
-                Advice(
-                    "The block is laid out otherwise than in training. Try ",
-                    Use("overrides", {"sample_from_anchor": side == "after"}),
-                    ", which ",
-                    PROBE,
-                    " would confirm.",
-                ),
+                _on_a_shift(evidence, drafts_are_early=side == "after"),
                 (
                     ("Equal to their own token", in_place),
                     (f"Equal to the token {side}", hits.mean()),
                 ),
                 steps_in(slots.loc[hits.index[hits]]),
-                after_probe="The block is laid out otherwise than in training.",
+                after_probe="The block is laid out differently than in training.",
             )
+
+
+def _on_a_shift(evidence: Evidence, drafts_are_early: bool) -> str:
+    """The advice on drafts that are one slot off."""
+    if not any(map(drafts_a_block, evidence.runs)):
+        return "Check that the engine lines up the drafter's tokens and positions as in training."
+    advice = Advice(
+        "Try ",
+        Use("overrides", {"sample_from_anchor": drafts_are_early}),
+        ", since the block is laid out differently than in training.",
+    )
+    if evidence.can_probe:
+        advice += Advice(" ", PROBE, " would confirm that.")
+    return advice
 
 
 def lookup_is_better(evidence: Evidence) -> Iterator[Finding]:
     """Note if n-gram lookup would take clearly fewer steps than the drafter did."""
+    tokens, drafter_steps, lookup_steps = against_lookup(evidence.headers)
+    if tokens < ENOUGH or drafter_steps <= LOOKUP_LEAD * lookup_steps:
+        return
+    advice = Advice(
+        "Try n-gram lookup, with ",
+        Use("drafter", "ngram"),
+        f". It would take {lookup_steps:,} steps for this text, where the drafter took "
+        f"{drafter_steps:,}.",
+    )
+    if evidence.can_draft_again:
+        advice += Advice(" ", EXACT_WHATIF, " also tries the two together.")
+    yield Finding(
+        "lookup-better",
+        "note",
+        f"N-gram lookup, which needs no weights, would give {tokens / lookup_steps:.2f} "
+        f"tokens a step on this text. The drafter gave {tokens / drafter_steps:.2f}.",
+        advice,
+    )
+
+
+def against_lookup(headers: Sequence[Header]) -> tuple[int, int, int]:
+    """The tokens of a trained drafter's real steps, those steps, and the steps of lookup."""
     real = [
         header
-        for header in evidence.headers
+        for header in headers
         if header.run.has_weights and (header.kind == "run" or header.logged)
     ]
     tokens = sum(header.tokens - 1 for header in real if header.steps)
     drafter_steps = sum(header.steps for header in real)
     lookup_steps = sum(header.lookup_steps for header in real)
-    if tokens >= ENOUGH and drafter_steps > _CLEAR_LEAD * lookup_steps:
-        yield Finding(
-            "lookup-better",
-            "note",
-            f"N-gram lookup, which needs no weights, would give {tokens / lookup_steps:.2f} "
-            f"tokens a step on this text. The drafter gave {tokens / drafter_steps:.2f}.",
-            "Try the drafter ngram. What if also tries the two together, as hybrid.",
-        )
+    return tokens, drafter_steps, lookup_steps
 
 
 CHECKS = (low_acceptance, shifted_block, lookup_is_better)

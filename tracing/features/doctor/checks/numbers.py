@@ -55,18 +55,12 @@ def weak_candidates(evidence: Evidence) -> Iterator[Finding]:
         text = f"Only {(steps.accepted > 0).sum()} of {len(steps)} steps accepted any draft."
     else:
         return
-    advice = (
-        "The backbone is not reading this text. Check that the drafter was trained for this "
-        "target, context length and language."
-    )
-    yield Finding(
-        "weak-candidates",
-        "warning",
-        text,
-        Advice(f"{advice} Run ", PROBE, " to try likely fixes."),
-        where=steps_in(steps[steps.accepted == 0]),
-        after_probe=advice,
-    )
+    checks = "Check that the drafter was trained for this target, context length and language."
+    advice = checks
+    if evidence.can_probe:
+        advice = Advice(f"{checks} Run ", PROBE, " to try likely fixes.")
+    where = steps_in(steps[steps.accepted == 0])
+    yield Finding("weak-candidates", "warning", text, advice, where=where, after_probe=checks)
 
 
 def precision(evidence: Evidence) -> Iterator[Finding]:
@@ -81,16 +75,16 @@ def precision(evidence: Evidence) -> Iterator[Finding]:
         if recall is not None:
             text += f" In slot 0 the right token is a candidate in {recall:.0%} of steps."
         advice = Advice(
-            "Drafters suffer from low precision far more than targets. Replay with ",
+            "Run the same prompts with ",
             Use("drafter_dtype", "bfloat16"),
-            " or float32, and compare.",
+            " or float32, and compare. Drafters suffer from low precision far more than targets.",
         )
         yield Finding("low-precision", "warning" if poor else "note", text, advice)
 
 
 def _low_precision_phrases(run: Run) -> list[str]:
     """Each way in which the run's drafter has low precision, worded to follow "The drafter"."""
-    if not run.drafter:
+    if not (run.drafter and run.has_weights):
         return []
     phrases = []
     if run.drafter.dtype not in (None, "float32", "bfloat16"):
@@ -110,30 +104,30 @@ def losslessness(evidence: Evidence) -> Iterator[Finding]:
     is_generated = steps["trace"].isin(generated)
     impossible = steps.impossible[is_generated].sum()
     ties = steps.near_ties.sum()
+    has_text = not evidence.traces.has_redacted()
     if impossible:
+        advice = "The engine's verify is wrong, or it changes the logits after they were recorded."
+        if has_text:
+            advice += Advice(" Run ", CHECK, " for the first divergence and its margin.")
         yield Finding(
             "not-lossless",
             "error",
             f"{impossible} committed tokens have probability 0 under the target's own figures.",
-            Advice(
-                "The engine's verify is wrong, or it changes the logits after they were recorded. "
-                "Run ",
-                CHECK,
-                " for the first divergence and its margin.",
-            ),
+            advice,
             where=steps_in(steps[(steps.impossible > 0) & is_generated]),
         )
     if ties:
+        advice = (
+            "In 16-bit precision such ties fall either way, so the text may differ from plain "
+            "decoding with nothing wrong."
+        )
+        if has_text:
+            advice += Advice(" ", CHECK, " tells a tie from a mismatch.")
         yield Finding(
             "near-ties",
             "note",
             f"At {ties} output tokens the target's top two logits lie within {NEAR_TIE}.",
-            Advice(
-                "In 16-bit precision such ties fall either way, so the text may differ from plain "
-                "decoding with nothing wrong. ",
-                CHECK,
-                " tells a tie from a mismatch.",
-            ),
+            advice,
             where=steps_in(steps[steps.near_ties > 0]),
         )
 

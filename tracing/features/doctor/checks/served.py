@@ -202,7 +202,7 @@ def _other_block(pairs: Sequence[_Pair]) -> Finding | None:
     return _cannot_tell(
         f"The server drafts {served:.1f} tokens a step, and the replay {replayed:.1f}.",
         Advice(
-            "Replay with the server's block: ",
+            "Replay with as many drafts as the server: ",
             Use("block_size", slots + run.block_size - run.slots),
             ". If the server cuts drafts short by their confidence, turn that off for this test.",
         ),
@@ -282,7 +282,7 @@ def _compared(pairs: Sequence[_Pair], left_out: str) -> Finding:
             text += f" Rounding explains {counts.explained_steps:.0f} extra steps at most."
         advice = (
             "If the server runs this same drafter, it loses drafts that the drafter can make. "
-            "Check how it was converted and set up there: its layer ids, RoPE and precision."
+            + _what_to_check(pairs[0].header.run)
         )
         if counts.sampled:
             advice += " The replay drafts greedily; have the server do so too, to be sure."
@@ -303,6 +303,14 @@ def _compared(pairs: Sequence[_Pair], left_out: str) -> Finding:
         )
         return Finding("engines-agree", "note", text, advice)
     return _cannot_tell(text, "That is too little evidence either way. Replay more requests.")
+
+
+def _what_to_check(run: Run) -> str:
+    """Where a server may have gone wrong with a drafter of this run's method."""
+    if not run.has_weights:
+        return "Check the shortest and the longest match that its lookup is set to find."
+    settings = "layer ids, RoPE and precision" if run.drafts_blocks else "precision"
+    return f"Check how it was converted and set up there: its {settings}."
 
 
 def _figures(counts: _StepCounts, pairs: Sequence[_Pair]) -> str:

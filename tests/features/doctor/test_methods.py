@@ -21,16 +21,16 @@ METHODS = {
     "plain": _NO_PARTS | {"drafter": None},
 }
 BLOCK_METHODS = ("dflash2", "dflash", "dspark")
-_NO_BLOCK = r"selector|backbone|walk|\bblock\b|one pass|layer ids|rope|sliding"
+_NO_BLOCK = r"selector|backbone|walk|\bblocks?\b|one pass|layer ids|rope|sliding"
 FOREIGN_WORDS = {
     "dflash2": "markov",
     "dflash": "selector|backbone|walk|markov",
     "dspark": "selector|backbone|walk",
     "draft_model": _NO_BLOCK,
     "mtp": _NO_BLOCK,
-    "eagle3": "selector|backbone|walk|\\bblock\\b|one pass|sliding",
+    "eagle3": r"selector|backbone|walk|\bblocks?\b|one pass|sliding",
     "ngram": _NO_BLOCK + "|train|precision|its cache",
-    "plain": r"selector|backbone|walk|\bblock\b|the drafter",
+    "plain": r"selector|backbone|walk|\bblocks?\b|the drafter",
 }
 _READ = ("title", "note", "text", "evidence", "advice", "lines", "columns", "rows")
 

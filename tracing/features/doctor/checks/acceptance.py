@@ -204,7 +204,7 @@ def looping(evidence: Evidence) -> Iterator[Finding]:
         yield Finding(
             "target-loops",
             "note",
-            f"The target repeats itself to the end in {count} of {len(evidence.traces)} answers.",
+            f"The target repeats itself in {count} of {len(evidence.traces)} answers.",
             "Loops flatter any drafter. Judge it on answers that do not loop.",
             quiet=evidence.steps.empty,
         )

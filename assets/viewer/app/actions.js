@@ -35,8 +35,13 @@ const EXCERPT_STEPS = 5;
  * @param {Context} app
  * @param {string} scope
  */
-export function traceNames(app, scope) {
-  return app.attempt(() => app.server.read("trace_names", { scope }));
+export async function traceNames(app, scope) {
+  try {
+    return await app.server.read("trace_names", { scope });
+  } catch (error) {
+    app.status.fail(error);
+    return [];
+  }
 }
 
 /**

@@ -48,7 +48,7 @@ export class Side {
   /**
    * @param {number} place
    * @param {(scope: string) => void} onChoose An empty scope removes the side.
-   * @param {(id: string) => Promise<string[] | undefined>} traceNames
+   * @param {(id: string) => Promise<string[]>} traceNames
    */
   constructor(place, onChoose, traceNames) {
     this.traceNames = traceNames;
@@ -103,7 +103,7 @@ export class Side {
    * @param {string} scope The one that is chosen.
    */
   async offerTraces(id, scope) {
-    const names = (await this.traceNames(id)) ?? [];
+    const names = await this.traceNames(id);
     if (this.runSelect.value !== id) {
       return; // another run has been chosen meanwhile
     }

@@ -65,11 +65,11 @@ class Diagnosis:
 
     def overview(self) -> dict[str, Any]:
         """All but the findings, as Python and JSON give it."""
-        found = segments(self.traces) if self.traces is not None else []
+        listed = segments(self.traces) if self.traces is not None else []
         return {
             "verdict": self.verdict.row(),
             "next_step": self.verdict.next_step or None,
-            "segments": [asdict(segment) for segment in found],
+            "segments": [asdict(segment) for segment in listed],
         }
 
     def rows(self) -> list[dict[str, str]]:

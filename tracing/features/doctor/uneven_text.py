@@ -39,9 +39,9 @@ def strength(evidence: Evidence) -> Strength | None:
     """
     tokens = _independent_tokens(evidence)
     candidates = list(_candidates(tokens, evidence))
-    for name, own, rest in candidates:
-        if _clearly_healthy(own, CHANCE / len(candidates)) and _context_is_no_cause(own, rest):
-            return Strength(name, float(own.drafted_favourite.mean()))
+    for name, good, rest in candidates:
+        if _clearly_healthy(good, CHANCE / len(candidates)) and _context_is_no_cause(good, rest):
+            return Strength(name, float(good.drafted_favourite.mean()))
     return None
 
 
@@ -55,13 +55,13 @@ def guessed_outside(segment: Segment, evidence: Evidence) -> float | None:
         return None
     tokens = _independent_tokens(evidence)
     inside = _in_segment(tokens, segment, evidence)
-    own = tokens[inside]
+    weak = tokens[inside]
     rest = tokens[~inside]
-    if not _clearly_below(own, FAILING_SHARE, CHANCE):
+    if not _clearly_below(weak, FAILING_SHARE, CHANCE):
         return None
     if not _clearly_above(rest, FAILING_SHARE, CHANCE) or _clearly_below(rest, SOUND_SHARE, CHANCE):
         return None
-    if own.position.median() > rest.position.median():
+    if weak.position.median() > rest.position.median():
         return None  # the longer context could be the cause, and not the text
     return float(rest.drafted_favourite.mean())
 
@@ -104,20 +104,20 @@ def _clearly_healthy(tokens: pd.DataFrame, chance: float) -> bool:
     return has_enough and _clearly_above(tokens, HEALTHY_SHARE, chance)
 
 
-def _context_is_no_cause(own: pd.DataFrame, rest: pd.DataFrame) -> bool:
+def _context_is_no_cause(good: pd.DataFrame, rest: pd.DataFrame) -> bool:
     """Whether the drafter's misses in the rest can be laid to the text and not to its position.
 
-    A fault may spare short contexts. So the drafter must hold up to the end of its own text. Past
+    A fault may spare short contexts. So the drafter must hold up to the end of its good text. Past
     that it may do far worse only if the rest is as hard where the contexts are short.
     """
-    later_half = own[own.position >= own.position.median()]
+    later_half = good[good.position >= good.position.median()]
     if later_half.drafted_favourite.mean() < HEALTHY_SHARE:
         return False
-    reach = own.position.quantile(_NEAR_THE_END)
+    reach = good.position.quantile(_NEAR_THE_END)
     nearer = rest[rest.position <= reach]
     for start in (reach, max(reach, rest.position.quantile(_NEAR_THE_END))):
         further = rest[rest.position > start]
-        if _far_worse(further, own) and (len(nearer) < ENOUGH or _far_worse(further, nearer)):
+        if _far_worse(further, good) and (len(nearer) < ENOUGH or _far_worse(further, nearer)):
             return False
     return True
 

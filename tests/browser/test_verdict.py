@@ -42,7 +42,7 @@ def test_the_app_offers_no_probe_of_a_draft_model(visit, tmp_path):
     folder = saved_workload(tmp_path / "set", method="draft_model")
     with app(tmp_path / "app", folder) as server:
         run = address(visit(server.url))["run"]
-        page = visit(f"{server.url}/#view=set&run={run}", ready="tbody tr")
+        page = visit(f"{server.url}/#view=set&run={run}", ready="p.lens-verdict:visible")
         probe = page.get_by_role("button", name="Probe likely fixes")
         check = page.get_by_role("button", name="Check it is lossless")
         expect(check).to_have_count(1)

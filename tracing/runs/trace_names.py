@@ -30,7 +30,7 @@ def trace_names(traces: TraceSet) -> list[str]:
 
 def _distinct_endings(paths: set[Path]) -> dict[Path, str]:
     """The shortest end of each path that no other path has."""
-    endings = {}
+    endings: dict[Path, str] = {}
     parts = 1
     while paths:
         tried = {path: Path(*path.parts[-parts:]) for path in paths}

@@ -265,7 +265,7 @@ def test_doctor(cli, page):
     rows = findings[facts].to_dict("records")
     assert rows == [{key: row[key] for key in facts} for row in printed["findings"]]
     assert [{key: row[key] for key in facts} for row in shown] == [
-        row for row in rows if row["code"] != "selector-gain"
+        row for row in rows if row["code"] not in ("selector-gain", "late-slots")
     ]
 
 

@@ -318,11 +318,11 @@ def doctor(
     """Name the faults in some traces, with a row for each finding.
 
     `probe` loads the models and replays with likely fixes. Files of an engine's counters may stand
-    among the traces. `.attrs["verdict"]` has the verdict's `kind` and `text`.
+    among the traces. `.attrs` has the `verdict`, the `next_step` and the `segments`.
     """
     diagnosis = tracing.features.doctor.doctor(library.resolved(traces), probe, options, progress)
     findings = pd.DataFrame(diagnosis.rows(), columns=list(examination.COLUMNS))
-    findings.attrs["verdict"] = diagnosis.verdict.row()
+    findings.attrs.update(diagnosis.overview())
     return findings
 
 

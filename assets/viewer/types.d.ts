@@ -77,6 +77,7 @@ interface Inside {
 /** How a trace was drafted, as far as its lattices need to know. */
 interface Manner {
   about: string;
+  draftsInOnePass: boolean;
   slots: number;
   sampled: boolean;
   redacted: boolean;
@@ -248,9 +249,12 @@ interface FindingBlock extends BlockFrame, Links {
   fix: boolean;
 }
 
-interface VerdictBlock extends BlockFrame {
+interface VerdictBlock extends BlockFrame, Links {
   type: "verdict";
   advice?: string;
+  /** The name of the segment that it leads to. */
+  segment?: string;
+  canProbe?: boolean;
   kind: string;
   text: string;
 }
@@ -271,6 +275,7 @@ interface ReportActions {
   openSteps?(trace: number, filter: Filter): void;
   /** `run` is a place among the compared runs. */
   openInRun?(run: number, trace: number, filter: Filter | null): void;
+  traceNames?(run: number): Promise<string[]>;
   applyFix?(): void;
   /** The trace that a table marks as open. */
   openedTrace?: number;
@@ -351,6 +356,7 @@ interface Lesson {
 
 /** What an HTML export or a notebook cell holds. */
 interface Exported {
+  traceNames?: string[];
   traces?: Record<number, WholeTrace & { reports: TraceReports }>;
   set?: SetReports;
   whatif?: Block[];
@@ -494,6 +500,7 @@ interface Answers {
   };
   outline: { head: Head; outline: Outline };
   whole_set: SetReports & { name: string; traces: number; redacted: boolean };
+  trace_names: string[];
   redacted_scopes: string[];
   whatif: { name: string; traces: number; redacted: boolean; blocks: Block[] };
   exact: { ownDrafter: boolean; redacted: boolean; missing: string[]; found: ExactFigures | null };

@@ -28,7 +28,7 @@ def follow_a_tag_by_keyboard(page):
     expect(by_tag).to_contain_text(f'Costliest: the prompts with task "{MARKUP}"')
     expect(by_tag.locator("img")).to_have_count(0)
     by_tag.locator("tbody tr").nth(1).press("Enter")
-    expect(by_tag.locator(".lens-chip")).to_have_text(["trace 4", "trace 3"])
+    expect(by_tag.locator(".lens-chip")).to_have_text(["0003.json", "0002.json"])
     expect(by_tag.locator(".lens-chip").first).to_be_focused()
     page.keyboard.press("Enter")
     shows(page, "prompt 3")
@@ -36,7 +36,7 @@ def follow_a_tag_by_keyboard(page):
 
 def follow_a_part_by_mouse(page):
     card(page, BY_PART).get_by_role("cell", name="Code").dblclick()
-    card(page, BY_PART).get_by_role("button", name="trace 2: 30 steps").click()
+    card(page, BY_PART).get_by_role("button", name="0001.json: 30 steps").click()
     shows(page, "prompt 1")
     at_step(page, 30)
     # The trace has its own table of parts, which leads straight to their steps.
@@ -50,7 +50,8 @@ def follow_a_part_by_mouse(page):
     [follow_a_tag_by_keyboard, pytest.param(follow_a_part_by_mouse, marks=pytest.mark.slow)],
 )
 def test_a_segment_leads_to_its_lattices_in_an_export(follow, visit, tmp_path):
-    follow(visit(tracing.export(workload(), tmp_path / "x.html").as_uri(), ready="tbody tr"))
+    exported = tracing.export(saved(workload(), tmp_path), tmp_path / "x.html")
+    follow(visit(exported.as_uri(), ready="tbody tr"))
 
 
 @pytest.mark.slow

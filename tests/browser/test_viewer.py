@@ -252,7 +252,7 @@ def test_compare_takes_two_files_and_claims_only_what_it_compared(url, visit):
     expect(page.locator(".lens-compare .lens-card", has_text="and 2 more")).to_be_visible()
     expect(seen(page, ".lens-notices")).to_contain_text("their prompt: 2 of B")
     expect(page.locator(".lens-compare")).to_contain_text("That is 27 steps")
-    page.get_by_label("Which of B").select_option(label="Trace 2")
+    page.get_by_label("Which of B").select_option(index=2)
     expect(card(page, "No paths were compared")).to_be_visible()
     assert "agree" not in page.locator(".lens-compare").inner_text()
 

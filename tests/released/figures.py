@@ -60,6 +60,7 @@ def reasons(paths):
     """Return a hash of the sentences that say why each step ended, as 35d8de0 worded them."""
 
     def as_released(sentence):
+        sentence = sentence.replace("but the drafter took", "but the walk took")  # it has none
         return re.sub(r"an acceptance probability of (\S+%)", r"a \1 chance to stand", sentence)
 
     by_trace = json_of("show --steps", *paths)["reasons"]

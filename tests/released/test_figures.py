@@ -18,6 +18,8 @@ CORRECTED = {
     # It gave one change several intervals.
     "510316f": "(difference_)?interval|(speed_)?(low|high)",
 }
+# These answers of four or five tokens say one token three times. No release saw that loop.
+SHORT_LOOPS = {"dflash2", "dspark", "missing-parts", "non-finite", "plain", "replay"}
 # The figures of any other example or fixture are slow tests.
 QUICK = {"arithmetic.json.gz", "dspark.json.gz", "sampling.json.gz", "dflash2.json", "replay.json"}
 # The releases interpolated the 97.5% point of Student's t between these, by degrees of freedom.
@@ -102,6 +104,9 @@ def says_nothing(summary):
 def test_examples_and_fixtures_give_the_released_figures(release, paths, pinned):
     released_paths = tuple(map(release.as_released, paths))
     now = {name: bundled_figure(name, released_paths) for name in pinned}
+    if "doctor" in now and Path(paths[0]).name.removesuffix(".json") in SHORT_LOOPS:
+        pinned = without_keys(pinned, "looping")
+        now["doctor"] = [row for row in now["doctor"] if row["code"] != "target-loops"]
     assert_as_released(now, pinned, release)
 
 

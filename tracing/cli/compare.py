@@ -126,7 +126,8 @@ def print_scoreboard(board: "Scoreboard", worst: int = 0, architecture: bool = F
     if len(board.sides) == 2:
         print_tables([paths_table(board.pair)])
         if board.pair.divergences:
-            say(f"\nThe paths first diverge here. {divergence_text(board.pair.divergences[0])}")
+            first = divergence_text(board.pair.divergences[0], board)
+            say(f"\nThe paths first diverge here. {first}")
     for block in scoreboard_report.settings_tables(board):
         if block.get("folded") and not architecture:
             say(f"\n{block['title']}: `compare --architecture` lists them.")

@@ -116,7 +116,8 @@ def _summary_tables(summary: "Summary", traces: "TraceSet", full: bool) -> list[
     from tracing.features.viewer.acceptance_report import published_table, summary_table
     from tracing.report.blocks import table
 
-    rescues = f"Rescues: {summary.rescues}"
+    can_rescue = summary.rescues or any(header.run.selector for header in traces.headers)
+    rescues = f"Rescues: {summary.rescues}" if can_rescue else ""
     return [
         summary_table(summary),
         *_segment_tables(traces, full),
@@ -156,7 +157,9 @@ def _print_breakdown(frames: dict[str, "pd.DataFrame"]) -> None:
         if name == "ranks":
             frame = frame[frame.steps > 0]
         if name not in _IN_THE_SUMMARY:
-            print_frame(name.capitalize(), frame)
+            # The frame "selector" counts what DSpark's Markov head does too.
+            title = "Rescues and overrulings" if name == "selector" else name.capitalize()
+            print_frame(title, frame)
 
 
 def _show_counters(files: list["CounterFile"], as_json: bool) -> list[float | None]:

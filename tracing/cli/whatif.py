@@ -95,11 +95,11 @@ def _print_quick(given: Given, traces: list[Path], measure: bool, as_json: bool)
     if estimates.blocks.empty:
         say("Nothing was drafted. What-if needs a trace made with a drafter.")
     elif "speed-up" not in estimates.blocks:
-        print_tables([verify_table(estimates.blocks)])
+        print_tables([verify_table(estimates.blocks, loaded.headers[0].run)])
         say("Add --calibrate for the speed that this means.")
     say(
-        "\nThese are quick estimates. --exact gives the true steps, tries other blocks, trees and "
-        "lookup, and says what to deploy."
+        "\nThese are quick estimates. --exact gives the true steps, tries other ways of drafting, "
+        "and says what to deploy."
     )
 
 

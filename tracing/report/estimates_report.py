@@ -19,6 +19,7 @@ from tracing.report.blocks import (
 )
 from tracing.report.palette import COLOURS
 from tracing.report.segment_label import segment_label
+from tracing.runs.methods import drafts_a_block
 from tracing.runs.tables.paths import BASELINE, ORACLE, SELECTOR_OFF
 from tracing.runs.tables.trace_set import TraceSet
 from tracing.stats.hindsight import HindsightEstimates, hindsight_lengths
@@ -26,10 +27,6 @@ from tracing.stats.intervals import NO_INTERVAL
 from tracing.stats.speed_caveat import speed_caveat
 
 _VERIFY_TITLE = "Fewer drafts verified (verify:N), estimated"
-_VERIFY_NOTE = (
-    "The whole block is drafted, and only its first N drafts are verified. This says nothing about "
-    "a smaller block, which drafts differently."
-)
 _VARIANTS_BY_SEGMENT = (SELECTOR_OFF, ORACLE)
 
 
@@ -47,7 +44,7 @@ def whatif_report(
     report = cautions(estimates.warnings)
     if len(estimates.variants):
         report.append(_variants_table(estimates.variants, traces, reachable))
-    report.append(_verify_chart(by_size))
+    report.append(_verify_chart(by_size, traces.headers[0].run))
     if "speed-up" in by_size:
         report.append(speed_table(by_size, traces.headers[0].run))
     return report + _segment_table(estimates.segments)
@@ -77,15 +74,24 @@ def _text(cell: object) -> str | None:
     return cell if isinstance(cell, str) else None
 
 
-def verify_table(by_size: pd.DataFrame) -> Block:
+def _verify_note(run: Run) -> str:
+    if not drafts_a_block(run):
+        return "Each recorded step is cut short after its first N drafts."
+    return (
+        "The whole block is drafted, and only its first N drafts are verified. This says nothing "
+        "about a smaller block, which drafts differently."
+    )
+
+
+def verify_table(by_size: pd.DataFrame, run: Run) -> Block:
     """The estimated tokens a step for each number of drafts verified."""
     columns = ("Drafts verified", "Tokens a step")
     rows = by_size[["drafts", "acceptance length"]].itertuples(index=False)
-    return table(_VERIFY_TITLE, _VERIFY_NOTE, columns, rows)
+    return table(_VERIFY_TITLE, _verify_note(run), columns, rows)
 
 
-def _verify_chart(by_size: pd.DataFrame) -> Block:
-    note = _VERIFY_NOTE
+def _verify_chart(by_size: pd.DataFrame, run: Run) -> Block:
+    note = _verify_note(run)
     data = [bars(by_size.drafts, by_size["acceptance length"])]
     data[0]["marker"]["pattern"] = {"shape": "/", "fillmode": "replace"}  # as estimates are drawn
     if "speed-up" in by_size:
@@ -109,7 +115,7 @@ def speed_table(by_size: pd.DataFrame, run: Run) -> Block:
     """The estimated speed-up for each number of drafts verified."""
     best = by_size.iloc[int(by_size["speed-up"].argmax())]
     note = (
-        f"{_VERIFY_NOTE} The fastest is verify:{best.drafts:.0f}, at about "
+        f"{_verify_note(run)} The fastest is verify:{best.drafts:.0f}, at about "
         f"{best['speed-up']:.2f}× plain decoding. "
         f"Holds for the {run.engine} engine on {run.device} in {run.dtype}, one request at a time. "
     ) + speed_caveat([run.engine])
@@ -120,8 +126,10 @@ def speed_table(by_size: pd.DataFrame, run: Run) -> Block:
 def _variants_table(
     variants: pd.DataFrame, traces: TraceSet, reachable: Sequence[int] | None
 ) -> Block:
+    has_a_walk = any(header.run.candidate_walk for header in traces.headers)
+    labels = {} if has_a_walk else {BASELINE: "greedy drafts"}
     rows = [
-        (name, length, with_interval(change, (low, high), "+"))
+        (labels.get(name, name), length, with_interval(change, (low, high), "+"))
         for name, length, change, low, high in variants.itertuples(index=False)
     ]
     note = "Hindsight estimates: the recorded anchors stay fixed, and the committed text judges."

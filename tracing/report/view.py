@@ -16,6 +16,7 @@ from tracing.format.trace import Message, Step, Trace
 from tracing.report.inside_view import inside_view
 from tracing.report.names import described
 from tracing.report.sentences import rescued_slots, sentence, step_outcomes
+from tracing.runs.methods import drafts_a_block
 from tracing.runs.tables.outcomes import (
     Outcome,
     acceptance_probability,
@@ -25,7 +26,7 @@ from tracing.runs.tables.outcomes import (
 )
 from tracing.runs.tables.paged_trace import PagedTrace
 from tracing.runs.tables.pages import PAGE_STEPS
-from tracing.runs.tables.paths import ORACLE, successors
+from tracing.runs.tables.paths import BASELINE, ORACLE, successors
 from tracing.runs.tables.reduce import ACCEPTED, PATH
 from tracing.runs.tables.trace_set import TraceSet
 from tracing.stats.hindsight import variants, with_and_without_selector
@@ -72,7 +73,10 @@ def head(trace: PagedTrace) -> ViewModel:
     if len(steps):
         gain = steps.on.mean() - steps.off.mean()
         shown["figures"].append([f"{gain:+.2f}", "from the selector, in hindsight"])
-    return shown | {"worst": _worst(tables), "variants": variants(tables).variant.tolist()}
+    other_paths = variants(tables).variant.tolist()
+    if not trace.header.run.candidate_walk:
+        other_paths = [name for name in other_paths if name != BASELINE]  # it has no walk
+    return shown | {"worst": _worst(tables), "variants": other_paths}
 
 
 def outline(trace: PagedTrace) -> ViewModel:
@@ -143,6 +147,7 @@ def manner(trace: Trace) -> ViewModel:
     run = trace.run
     return {
         "about": described(run, trace.kind),
+        "draftsInOnePass": drafts_a_block(run),
         "slots": run.slots,
         "sampled": run.sampling.temperature > 0 and trace.kind == "run",
         "redacted": trace.redacted is not None,

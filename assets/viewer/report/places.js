@@ -3,22 +3,26 @@
 import { el, fill, remark } from "../common/dom.js";
 import { counted } from "../common/numbers.js";
 
+/** @typedef {() => Promise<string[]>} TraceNames Gives what each trace is called. */
+
 /**
  * Goes to some steps if they are all in one trace, and otherwise offers a chip for each trace.
  * @param {string} name What the steps have in common. With none, the traces themselves are meant.
  * @param {number[][]} places Each a trace and a step.
  * @param {HTMLElement} holder Where the chips go.
+ * @param {TraceNames} traceNames
  * @param {(trace: number, steps: number[]) => void} go
  */
-export function offerSteps(name, places, holder, go) {
+export async function offerSteps(name, places, holder, traceNames, go) {
   const groups = groupByTrace(places);
   if (groups.length === 1) {
     fill(holder);
     go(groups[0].trace, groups[0].steps);
     return;
   }
+  const names = await traceNames();
   const chips = groups.map(({ trace, steps }) =>
-    chip(trace, name && `: ${counted(steps.length, "step")}`, () => go(trace, steps)),
+    chip(names[trace], name && `: ${counted(steps.length, "step")}`, () => go(trace, steps)),
   );
   fill(holder, remark(invitation(name, groups.length)), chips);
 }
@@ -28,15 +32,17 @@ export function offerSteps(name, places, holder, go) {
  * @param {string} name What the traces have in common.
  * @param {number[]} traces
  * @param {HTMLElement} holder Where the chips go.
+ * @param {TraceNames} traceNames
  * @param {(trace: number) => void} go
  */
-export function offerTraces(name, traces, holder, go) {
+export async function offerTraces(name, traces, holder, traceNames, go) {
   if (traces.length === 1) {
     fill(holder);
     go(traces[0]);
     return;
   }
-  const chips = traces.map((trace) => chip(trace, "", () => go(trace)));
+  const names = await traceNames();
+  const chips = traces.map((trace) => chip(names[trace], "", () => go(trace)));
   fill(holder, remark(invitation(name, traces.length)), chips);
 }
 
@@ -50,13 +56,13 @@ export function focusFirstChip(holder) {
 
 /**
  * Makes the button that goes to a trace.
- * @param {number} trace
- * @param {string} detail What follows the trace's number.
+ * @param {string} traceName
+ * @param {string} detail What follows the name.
  * @param {() => void} onclick
  */
-function chip(trace, detail, onclick) {
+function chip(traceName, detail, onclick) {
   const attributes = { type: "button", class: "lens-chip", onclick };
-  return el("button", attributes, `trace ${trace + 1}`, detail);
+  return el("button", attributes, traceName, detail);
 }
 
 /**

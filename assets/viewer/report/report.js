@@ -128,10 +128,7 @@ export class Report {
       case "cautions":
         return notices(block.lines);
       case "verdict":
-        return [
-          el("p", { class: "lens-verdict", "data-kind": block.kind }, verdictWords(block)),
-          block.advice && el("p", { class: "lens-next-step" }, withCode(block.advice)),
-        ];
+        return this.verdictBody(block);
       default:
         return block.code && el("pre", { tabindex: 0 }, block.code);
     }
@@ -160,6 +157,22 @@ export class Report {
     const pair = new LatticePair(block);
     this.figures.push(pair);
     return pair.nodes;
+  }
+
+  /** @param {VerdictBlock} block */
+  verdictBody(block) {
+    const { segment = "", where } = block;
+    const chips = box("chips");
+    const showSteps = async () => {
+      await this.follow(block, 0, segment, chips);
+      focusFirstChip(chips);
+    };
+    const stepsButton = button(`Show the steps of ${segment}`, showSteps);
+    return [
+      el("p", { class: "lens-verdict", "data-kind": block.kind }, verdictWords(block)),
+      block.advice && el("p", { class: "lens-next-step" }, withCode(block.advice)),
+      where?.[0].length ? [box("next-step", stepsButton), box("next-step", chips)] : null,
+    ];
   }
 
   /** @param {FindingBlock} block */
@@ -215,12 +228,15 @@ export class Report {
    * @param {number} index
    * @param {HTMLElement} chips Where to offer a choice of traces.
    */
-  followRow(block, index, chips) {
+  async followRow(block, index, chips) {
     const label = String(block.rows[index][0]);
     if (block.traces) {
-      offerTraces(label, block.traces[index], chips, (trace) => this.actions.openTrace?.(trace));
+      const traceNames = () => this.traceNames(0);
+      await offerTraces(label, block.traces[index], chips, traceNames, (trace) => {
+        this.actions.openTrace?.(trace);
+      });
     } else {
-      this.follow(block, index, label, chips);
+      await this.follow(block, index, label, chips);
     }
     focusFirstChip(chips);
   }
@@ -237,7 +253,8 @@ export class Report {
     // The label comes from a function, so that a "$" in it stays as it is.
     const name = template.replace("{}", () => label).replace("of 1 tokens", "of 1 token");
     const path = block.showsPath ? label : undefined;
-    offerSteps(name, block.where?.[index] ?? [], chips, (trace, steps) => {
+    const traceNames = () => this.traceNames(0);
+    return offerSteps(name, block.where?.[index] ?? [], chips, traceNames, (trace, steps) => {
       this.actions.openSteps?.(trace, { name, steps, path });
     });
   }
@@ -248,9 +265,18 @@ export class Report {
    * @param {HTMLElement} chips Where to offer a choice of traces.
    */
   followCell({ run, name, where }, chips) {
-    offerSteps(name, where, chips, (trace, steps) => {
+    const traceNames = () => this.traceNames(run);
+    offerSteps(name, where, chips, traceNames, (trace, steps) => {
       this.actions.openInRun?.(run, trace, name ? { name, steps } : null);
     });
+  }
+
+  /**
+   * Returns what the traces of a run are called.
+   * @param {number} run Its place among the compared runs; 0 if there is only one.
+   */
+  async traceNames(run) {
+    return (await this.actions.traceNames?.(run)) ?? [];
   }
 }
 

@@ -6,11 +6,11 @@ import { Report, section } from "./report.js";
 export class SetPanel {
   /** Holds the buttons that start experiments. */
   tools = box("toolbar");
-  verdict = new Report();
 
   /** @param {ReportActions} actions */
   constructor(actions) {
     this.actions = actions;
+    this.verdict = new Report(actions);
     this.summary = new Report(actions);
     this.doctor = new Report(actions);
     this.acceptance = new Report(actions);

@@ -14,7 +14,7 @@ const MEANINGS = {
   "all accepted": "Every draft was accepted",
   penalized: "A presence, frequency or repetition penalty turned the target from the draft",
   "lost the draw": "The draft was possible, but lost the min(1, p / q) draw",
-  overruled: "The wanted token was the unary top 1, and the selector moved off it",
+  overruled: "The wanted token was the unary top 1, but the transition scores favoured another",
   "not picked": "The wanted token was another candidate",
   "not a candidate": "The drafter missed the wanted token",
   rejected: "The trace holds too little to say why",

@@ -20,11 +20,12 @@ const VERIFY_SECONDS = 0.7;
  */
 export function phaseCaption(phase, { step, manner }) {
   const choosing = manner.sampled ? "draws a" : "takes the best";
-  const withoutScores = manner.redacted
-    ? "Each slot gets its draft."
-    : "Each slot picks on its own.";
+  const picksAlone = manner.draftsInOnePass && !manner.redacted;
+  const withoutScores = picksAlone ? "Each slot picks on its own." : "Each slot gets its draft.";
   const captions = {
-    block: `The drafter reads the anchor and fills ${step.path.length} slots in one pass.`,
+    block: manner.draftsInOnePass
+      ? `The drafter reads the anchor and fills ${step.path.length} slots in one pass.`
+      : `The step starts from the anchor, with ${step.path.length} slots to fill.`,
     candidates: `Each slot keeps its best tokens${step.unary ? "; the darker, the likelier" : ""}.`,
     scores: "Every pair of candidates in neighbouring slots gets a transition score.",
     walk: step.scores ? `The walk ${choosing} next token, slot by slot.` : withoutScores,

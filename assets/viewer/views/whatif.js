@@ -120,7 +120,7 @@ export class WhatIfView {
       this.scopeLinks,
       traces > 1 && [
         this.scopeLink("The whole set", undefined, address),
-        this.scopeLink(`Trace ${trace}`, trace, address),
+        this.scopeLink("Only the open trace", trace, address),
       ],
     );
     this.report.load(blocks);

@@ -128,4 +128,4 @@ def test_checking_a_set_checks_every_trace_and_names_the_wrong_one(pair):
     traces[2].run.sampling.temperature = 0  # its tokens are not the greedy ones
     findings = check_set(open_set(traces), {"device": "cpu"})
     assert {finding.code for finding in findings} == {"not-lossless"}
-    assert findings[0].evidence.startswith("Trace 3. Mismatch")
+    assert findings[0].evidence.startswith("Checked the 3rd trace. Mismatch")

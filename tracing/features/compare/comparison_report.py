@@ -8,6 +8,7 @@ from tracing.report.blocks import Block, axis, bars, cautions, chart, table, tex
 from tracing.report.palette import COLOURS
 from tracing.report.view import one_step
 from tracing.runs.tables.paged_trace import PagedTrace
+from tracing.runs.trace_names import trace_name
 from tracing.stats.comparison import Comparison
 from tracing.stats.divergences import Divergence
 
@@ -51,7 +52,7 @@ def _side_by_side(comparison: Comparison, board: Scoreboard) -> Block:
 
     pairs = [
         {
-            "caption": divergence_text(divergence),
+            "caption": divergence_text(divergence, board),
             "slot": divergence.slot,
             "sides": [one_step(trace, divergence.step) for trace in loaded(divergence.trace)],
         }
@@ -62,9 +63,11 @@ def _side_by_side(comparison: Comparison, board: Scoreboard) -> Block:
     return {"type": "pair", "title": "Where the paths diverge", "note": note, "pairs": pairs}
 
 
-def divergence_text(divergence: Divergence) -> str:
+def divergence_text(divergence: Divergence, board: Scoreboard) -> str:
     """Say where two paths diverge, what each side drafted, and by what margin."""
-    place = f"Trace {divergence.trace + 1}, step {divergence.step}, slot {divergence.slot}"
+    place = f"Step {divergence.step}, slot {divergence.slot}"
+    if len(board.runs[0]) > 1:
+        place += f", in {trace_name(board.runs[0], divergence.trace)} of A"
     sentences = [f"{place}: A drafted {divergence.a!r} and B {divergence.b!r}."]
     for side, margin in (("A", divergence.margin_a), ("B", divergence.margin_b)):
         if margin is not None:

@@ -28,6 +28,7 @@ from tracing.report.view import whole
 from tracing.request.flags import for_the_command_line
 from tracing.runs.tables.paged_trace import PagedTrace
 from tracing.runs.tables.trace_set import TraceSet, open_set
+from tracing.runs.trace_names import trace_names
 from tracing.stats.frames import frame_in_parts
 from tracing.stats.hindsight import estimates
 
@@ -148,6 +149,7 @@ def trace_page(traces: TraceSet, findings: Sequence[Finding] = ()) -> str:
         views[number] = whole(trace) | {"reports": for_the_command_line(trace_reports(trace))}
     content = {"traces": views, "whatif": whatif_report(estimates(traces), list(chosen))}
     if len(traces) + len(traces.skipped) > 1:
+        content["traceNames"] = trace_names(traces)
         reports = set_reports(traces, selection_report(traces, chosen), findings, list(chosen))
         content["set"] = for_the_command_line(reports)
     title = f"{len(traces):,} traces" if len(traces) > 1 else traces.headers[0].prompt_start[:60]

@@ -156,7 +156,7 @@ def _mark_window(block: Block, window: int) -> None:
 def _causes(frame: pd.DataFrame) -> Block:
     colours = [CAUSE_COLOURS[cause] for cause in frame.cause]
     data = [bars(frame.steps, frame.cause, colours, orientation="h")]
-    note = "Not a candidate is the backbone's miss; not picked and overruled are the walk's."
+    note = "Was the right token missing from the candidates, or there but not chosen?"
     x_axis = axis("steps", showgrid=True)
     y_axis = axis("", autorange="reversed", showgrid=False)
     return chart("Why steps ended", note, data, x_axis, y_axis, frame["where"])

@@ -9,6 +9,7 @@ from tracing.report.blocks import Block, table, text
 from tracing.runs.tables.header import Header
 from tracing.runs.tables.outcomes import Cause
 from tracing.runs.tables.trace_set import TraceSet
+from tracing.runs.trace_names import trace_name
 from tracing.stats.pooling import grouping_tags
 from tracing.stats.summary import length_by_trace
 
@@ -20,8 +21,10 @@ def set_table(traces: TraceSet) -> Block:
     commonest = _commonest_causes(traces)
     tags = grouping_tags([header.tags for header in traces.headers])[:_MOST_TAG_COLUMNS]
     served = any(map(_served_length, traces.headers))
+    has_files = traces.path(0) is not None
 
-    columns = ["#", "Prompt", *tags, "Tokens a step"]
+    columns = ["#", "File"] if has_files else ["#"]
+    columns += ["Prompt", *tags, "Tokens a step"]
     if served:
         columns.append("The server's tokens a step")
     columns += ["Steps", "Tokens", "Commonest cause", "Ending"]
@@ -29,12 +32,10 @@ def set_table(traces: TraceSet) -> Block:
     rows = []
     lengths = length_by_trace(traces)
     for number, (header, length) in enumerate(zip(traces.headers, lengths, strict=True)):
-        row: list[object] = [
-            number + 1,
-            header.prompt_start,
-            *(header.tags.get(tag) for tag in tags),
-            length,
-        ]
+        row: list[object] = [number + 1]
+        if has_files:
+            row.append(trace_name(traces, number))
+        row += [header.prompt_start, *(header.tags.get(tag) for tag in tags), length]
         if served:
             row.append(_served_length(header))
         ending = "loops" if header.loops else header.finish_reason or header.status

@@ -40,7 +40,7 @@ def set_reports(
     first_chart = kinds.index("chart") if "chart" in kinds else len(blocks)
     diagnosis = examine(traces, experiments=probed)
     return {
-        "verdicts": verdicts_report(traces, diagnosis),
+        "verdicts": verdicts_report(traces, diagnosis, reachable),
         "summary": [*blocks[:first_chart], *prompts],
         "doctor": doctor_report(diagnosis, reachable),
         "acceptance": blocks[first_chart:],

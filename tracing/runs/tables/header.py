@@ -13,6 +13,7 @@ _PROMPT_END_LENGTH = 40
 _LOOP_TAIL = 48  # the last tokens, which must all be repeats
 _LOOP_GRAM = 12  # the length of a run that counts as a repeat
 _LOOP_WINDOW = 1024  # the last tokens, among which a run is sought
+_FEWEST_ROUNDS = 3  # of a cycle that counts as a loop
 
 
 class Header(Part):
@@ -117,6 +118,25 @@ def _messages_hash(messages: Sequence[Message]) -> str:
 
 
 def loops(ids: Sequence[int]) -> bool:
+    """Whether an answer loops: it ends in repeats, or most of it is one short cycle."""
+    return _ends_in_repeats(ids) or _is_mostly_one_cycle(ids)
+
+
+def _is_mostly_one_cycle(ids: Sequence[int]) -> bool:
+    """Whether over half of an answer, however short, is one cycle that goes round and round."""
+    if len(ids) > 1 and len(set(ids)) == 1:
+        return True
+    recent = ids[-_LOOP_WINDOW:]
+    for period in range(1, _LOOP_GRAM + 1):
+        length = period  # of the stretch that has this period and ends here
+        for place in range(period, len(recent)):
+            length = length + 1 if recent[place] == recent[place - period] else period
+            if length >= _FEWEST_ROUNDS * period and length > len(recent) / 2:
+                return True
+    return False
+
+
+def _ends_in_repeats(ids: Sequence[int]) -> bool:
     """Whether every run of 12 tokens among the last 48 has occurred before in the answer."""
     if len(ids) <= _LOOP_TAIL:
         return False

@@ -2,6 +2,7 @@
 
 from pydantic import NonNegativeInt
 
+import tracing.runs.trace_names
 from dflash2.errors import UserError
 from tracing.bundled.gallery import EXAMPLES, example
 from tracing.engines.fetching import is_fetched
@@ -147,6 +148,11 @@ def whatif(workspace: Workspace, scope: str) -> ViewModel:
     }
 
 
+def trace_names(workspace: Workspace, scope: str) -> list[str]:
+    """What each trace of the scope's whole run is called."""
+    return tracing.runs.trace_names.trace_names(workspace.scope(scope).whole)
+
+
 def redacted_scopes(workspace: Workspace, scopes: list[str]) -> list[str]:
     """The scopes that hold a redacted trace."""
     return [scope for scope in scopes if workspace.scope(scope).traces.has_redacted()]
@@ -201,6 +207,7 @@ CALLS = (
     reports,
     whole_set,
     whatif,
+    trace_names,
     redacted_scopes,
     compare,
     benchmark,

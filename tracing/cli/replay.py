@@ -64,7 +64,7 @@ def _replay_completion(
         replayed = replay_text(request, completion, resolve(given), listener)
     length = tracing.summarize(replayed).acceptance_length
     saved = replayed.save(out)
-    say(f"Saved {saved}: {length:.2f} tokens a step, in hindsight.")
+    say(f"Saved {saved}: {length:.2f} tokens a step along this text.")
 
 
 def _replay_log(log: Path, given: Given, out: Path, skip_long: bool) -> None:

@@ -1,11 +1,14 @@
 """The `runs` command: a list of saved runs."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from tracing.cli.shared import AsJson
+
+if TYPE_CHECKING:
+    from tracing.runs.library import SavedRun
 
 
 def runs(
@@ -32,7 +35,7 @@ def runs(
                 run.name,
                 f"{run.created:%Y-%m-%d %H:%M}",
                 run.traces,
-                run.acceptance_length,
+                _length_cell(run),
                 run.model("drafter") or "–",
             )
             for run in listed
@@ -40,3 +43,10 @@ def runs(
         note = "" if folder else "Other commands take an id in place of a folder."
         columns = ("Id", "Name", "Made", "Traces", "Tokens a step", "Drafter")
         print_tables([table(f"Runs in {place}", note, columns, rows)])
+
+
+def _length_cell(run: "SavedRun") -> str | None:
+    if run.acceptance_length is None:
+        return None
+    figure = f"{run.acceptance_length:.2f}"
+    return f"{figure} (estimate)" if run.estimate else figure

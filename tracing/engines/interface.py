@@ -28,6 +28,14 @@ class Advance:
     run: dict[str, Any] = field(default_factory=dict)  # fields of `Run` that are known only now
 
 
+@dataclass(frozen=True)
+class ReplayedStep:
+    """A step of a replay, with the steps that the drafter would itself begin within its tokens."""
+
+    step: Step
+    own_steps: list[int]  # the tokens of each
+
+
 class TracingLost(UserError):
     """The engine finished the answer, but stopped recording it. `rest` is the untraced end."""
 
@@ -71,11 +79,11 @@ class Engine(Protocol):
         anchors: Sequence[int] | None,
         settings: Settings,
         with_target: bool = False,
-    ) -> Iterator[Step]:
-        """Draft on a known text whose output begins at `start`.
+    ) -> Iterator[ReplayedStep]:
+        """Draft on a known text whose output begins at `start`, and record the steps at `anchors`.
 
-        With no anchors, each step's accept point gives the next, as in a greedy run. Then
-        `with_target` may ask for the target's figures too.
+        The drafter's own steps, in which each accept point gives the next anchor, are counted too.
+        With no anchors those are recorded, and `with_target` may ask for the target's figures.
         """
 
     def answer(

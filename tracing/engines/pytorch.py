@@ -32,7 +32,7 @@ from dflash2.settings import Settings
 from tracing.engines.ablated_proposer import check_ablation, proposer_without
 from tracing.engines.chat import Chat
 from tracing.engines.downloads import download, download_weights
-from tracing.engines.interface import Advance, Completion, Progress
+from tracing.engines.interface import Advance, Completion, Progress, ReplayedStep
 from tracing.engines.provenance import KERNEL_PACKAGES, describe_run, versions
 from tracing.engines.recorder import Recorder
 from tracing.engines.replayer import replayed_steps
@@ -43,7 +43,7 @@ from tracing.engines.small_drafter import (
     load_draft_model,
 )
 from tracing.engines.target_hash import target_hash
-from tracing.format.trace import Model, Prompt, Run, Step
+from tracing.format.trace import Model, Prompt, Run
 from tracing.request.models import DRAFTER_OPTIONS, MTP, Models
 
 _ENGINE_ARGUMENTS = ("copy_and_replay", "pack_weights")  # other `engine_args` go to the loader
@@ -173,7 +173,7 @@ class TransformersEngine:
         anchors: Sequence[int] | None,
         settings: Settings,
         with_target: bool = False,
-    ) -> Iterator[Step]:
+    ) -> Iterator[ReplayedStep]:
         if self.proposer is None:
             raise UserError(Advice("A replay needs a drafter. Name one with ", Use("drafter"), "."))
         return replayed_steps(

@@ -20,7 +20,7 @@ def replay(
     progress: Progress = silent,
     watch: Watch | None = None,
 ) -> Trace:
-    """Draft greedily on the source's text, at the source's own anchors."""
+    """Draft greedily on the source's text, at the source's anchors and at the drafter's own."""
     if not source.steps:
         raise UserError("The trace has no steps, so there is nothing to replay.")
     drafter = source.run.drafter
@@ -44,6 +44,8 @@ def replay(
         trace = replayed(engine, source.prompt, source.output, anchors, options.settings, watch)
     trace.source = source.fingerprint()
     trace.run.sampling = source.run.sampling
+    if source.excerpt:  # the rest of the answer was not replayed
+        trace.excerpt = source.excerpt.model_copy(update={"whole": None})
     return trace
 
 
@@ -77,8 +79,12 @@ def replayed(
     builder.trace.run.missing = ["timings"] if with_target else [*TARGET_FIELDS, "timings"]
     builder.begin(output.token_ids[0])
     text = prompt.token_ids + output.token_ids
-    for step in engine.replay(text, len(prompt.token_ids), anchors, settings, with_target):
-        builder.add(step)
+    own_steps = []
+    for drafted in engine.replay(text, len(prompt.token_ids), anchors, settings, with_target):
+        builder.add(drafted.step)
+        own_steps += drafted.own_steps
         if watch is not None and watch(builder.trace):
             return builder.finish("cancelled")
+    if not with_target:  # a logged answer's recorded steps are the drafter's own
+        builder.trace.own_steps = own_steps
     return builder.finish("complete", output.finish_reason)

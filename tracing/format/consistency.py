@@ -4,6 +4,8 @@ from collections.abc import Sequence, Sized
 
 from tracing.format.trace import (
     MAX_CANDIDATES,
+    MAX_SLOTS,
+    Excerpt,
     Grid,
     Inside,
     Redacted,
@@ -34,8 +36,10 @@ def contradiction(trace: Trace) -> str | None:
         return "its steps do not rebuild its output"
     if trace.redacted and (problem := _redaction_problem(trace, trace.redacted)):
         return problem
-    if trace.excerpt and trace.excerpt.tokens_before >= prompt_length:
-        return "it is an excerpt with no prompt"
+    if trace.own_steps is not None and (problem := _own_steps_problem(trace, trace.own_steps)):
+        return problem
+    if trace.excerpt and (problem := _excerpt_problem(trace.excerpt, prompt_length)):
+        return problem
 
     position = prompt_length
     used_ids = set(text)
@@ -46,6 +50,26 @@ def contradiction(trace: Trace) -> str | None:
         used_ids |= step.token_ids()
     if unknown := used_ids - trace.tokens.keys():
         return f"token {min(unknown)} is not in its token table"
+    return None
+
+
+def _own_steps_problem(trace: Trace, lengths: Sequence[int]) -> str | None:
+    """How a replay's own steps fail to fit its text, if they do."""
+    if trace.kind != "replay":
+        return "it has `own_steps`, and is no replay"
+    if sum(lengths) != len(trace.output.token_ids[1:]):
+        return "`own_steps` does not add up to its output"
+    if not all(1 <= length <= trace.run.verified + 1 for length in lengths):
+        return "`own_steps` has a step of no tokens, or of more than a step can give"
+    return None
+
+
+def _excerpt_problem(excerpt: Excerpt, prompt_length: int) -> str | None:
+    """What is wrong with an excerpt's account of the whole trace, if anything."""
+    if excerpt.tokens_before >= prompt_length:
+        return "it is an excerpt with no prompt"
+    if excerpt.whole and not 1 <= (excerpt.whole.tally.length or 0) <= MAX_SLOTS + 1:
+        return "`excerpt.whole` has an impossible acceptance length"
     return None
 
 

@@ -390,6 +390,40 @@ class Step(Part):
         return {self.anchor}.union(self.path, self.emitted, *rows)
 
 
+class Tally(Part):
+    """What an acceptance length is counted from."""
+
+    tokens: Count
+    """The tokens that the steps gave."""
+    steps: Count
+    """The steps."""
+    estimate: bool = False
+    """Whether they are a replay's steps at its source's anchors, and not a real run's."""
+
+    @property
+    def length(self) -> float | None:
+        """The acceptance length; None with no steps."""
+        return self.tokens / self.steps if self.steps else None
+
+
+class WholeTrace(Part):
+    """What an excerpt keeps of the trace that it was cut from."""
+
+    tally: Tally
+    """What its acceptance length is counted from."""
+    verdict: str = Field(min_length=1, max_length=64)
+    """The kind of the doctor's verdict, such as `sound`."""
+    reason: str
+    """The verdict's reason, which may quote the trace."""
+    redacted_reason: str | None = None
+    """The reason that the doctor gives for the same verdict without the text, if it has one."""
+
+    def without_text(self) -> "WholeTrace":
+        """The same figures and verdict, with a reason that quotes nothing."""
+        reason = self.redacted_reason or "the reason needs the text, which is removed."
+        return self.model_copy(update={"reason": reason})
+
+
 class Excerpt(Part):
     """Where some steps were cut from. The answer before them has become the prompt's end."""
 
@@ -399,6 +433,8 @@ class Excerpt(Part):
     """In the whole trace."""
     tokens_before: Count
     """The tokens of the answer that now end the prompt."""
+    whole: WholeTrace | None = None
+    """Null if the whole trace's figures are unknown."""
 
 
 class RedactedStep(Part):
@@ -508,6 +544,9 @@ class Trace(Part):
     """What was answered."""
     logged: Logged | None = None
     """In the replay of a logged answer, what the log says of it."""
+    own_steps: list[Count] | None = Field(None, max_length=MAX_TOKENS)
+    """In the replay of a trace, the tokens of each step that the drafter takes along the text by
+    its own anchors, as in a real run. `steps` are at the source's anchors."""
     excerpt: Excerpt | None = None
     """Null in a whole trace."""
     redacted: Redacted | None = None

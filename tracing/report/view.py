@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
+from tracing.format.tally import tally_of
 from tracing.format.tokens import label, pieces
-from tracing.format.trace import Message, Step, Trace
+from tracing.format.trace import Message, Step, Tally, Trace
 from tracing.report.inside_view import inside_view
 from tracing.report.names import described
 from tracing.report.sentences import rescued_slots, sentence, step_outcomes
@@ -22,18 +23,19 @@ from tracing.runs.tables.outcomes import (
     acceptance_probability,
     outcomes,
     pick_values,
-    step_length,
 )
 from tracing.runs.tables.paged_trace import PagedTrace
 from tracing.runs.tables.pages import PAGE_STEPS
 from tracing.runs.tables.paths import BASELINE, ORACLE, successors
 from tracing.runs.tables.reduce import ACCEPTED, PATH
 from tracing.runs.tables.trace_set import TraceSet
+from tracing.stats.headline import length_notes, other_anchors_note
 from tracing.stats.hindsight import variants, with_and_without_selector
 from tracing.stats.pooling import OLDER_REDACTION
 from tracing.stats.summary import summarize
 
 ViewModel = dict[str, Any]
+Figure = list[str]  # a value, and the words after it
 _REDACTED = (
     "Redacted: t12 stands for token 12 of the answer, and c3 for a slot's third candidate. "
     "Scores and probabilities are removed."
@@ -65,18 +67,47 @@ def encode(value: Any) -> str:
 def head(trace: PagedTrace) -> ViewModel:
     """What stands above a finished trace: its figures, its notices and its prompt."""
     tables = trace.trace_set
-    summary = summarize(tables)
-    shown = _head(trace.text, trace.header.steps, summary.acceptance_length, running=False)
-    if summary.acceptance_rate is not None:
-        shown["figures"].insert(1, [f"{summary.acceptance_rate:.0%}", "of drafts"])
-    steps = with_and_without_selector(tables)
-    if len(steps):
-        gain = steps.on.mean() - steps.off.mean()
-        shown["figures"].append([f"{gain:+.2f}", "from the selector, in hindsight"])
+    shown = _head(trace.text, trace.header.steps, _figures(tables), running=False)
+    shown["notices"] += length_notes(tables)
     other_paths = variants(tables).variant.tolist()
     if not trace.header.run.candidate_walk:
         other_paths = [name for name in other_paths if name != BASELINE]  # it has no walk
     return shown | {"worst": _worst(tables), "variants": other_paths}
+
+
+def _figures(tables: TraceSet) -> list[Figure]:
+    """The headline of the one trace in `tables`. It has no figure of an excerpt's chosen steps."""
+    (header,) = tables.headers
+    tally = header.tally
+    if header.excerpt:
+        chosen = [f"{header.steps:,}", f"of its {header.excerpt.steps:,} steps shown"]
+        if header.excerpt.whole is None:
+            return [["Unknown", "tokens a step in the whole trace"], chosen]
+        return [_length_figure(tally, " in the whole trace"), chosen]
+    if not tally.steps:
+        return [_steps_figure(0)]
+    if other_anchors_note(tables):  # so the recorded steps' figures are not a run's
+        shown = [f"{header.steps:,}", "shown, at the source's anchors"]
+        return [_length_figure(tally), _steps_figure(tally.steps), shown]
+
+    figures = [_length_figure(tally)]
+    if (rate := summarize(tables).acceptance_rate) is not None:
+        figures.append([f"{rate:.0%}", "of drafts"])
+    figures.append(_steps_figure(tally.steps))
+    steps = with_and_without_selector(tables)
+    if len(steps):
+        gain = steps.on.mean() - steps.off.mean()
+        figures.append([f"{gain:+.2f}", "from the selector, in hindsight"])
+    return figures
+
+
+def _length_figure(tally: Tally, where: str = "") -> Figure:
+    estimated = ", estimated" if tally.estimate else ""
+    return [f"{tally.length:.2f}", f"tokens a step{where}{estimated}"]
+
+
+def _steps_figure(count: int) -> Figure:
+    return [f"{count:,}", "step" if count == 1 else "steps"]
 
 
 def outline(trace: PagedTrace) -> ViewModel:
@@ -128,9 +159,11 @@ def growing(trace: Trace, known: int) -> ViewModel:
         )
         for step, outcome in zip(trace.steps[known:], outcomes(trace, known), strict=True)
     ]
-    mean = sum(step_length(trace, step) for step in trace.steps) / max(1, len(trace.steps))
+    figures = [_steps_figure(len(trace.steps))]
+    if trace.steps:
+        figures.insert(0, _length_figure(tally_of(trace)))
     return {
-        "head": _head(trace, len(trace.steps), mean or None, running=True),
+        "head": _head(trace, len(trace.steps), figures, running=True),
         "outline": _outline(trace, known, bars),
     }
 
@@ -154,12 +187,7 @@ def manner(trace: Trace) -> ViewModel:
     }
 
 
-def _head(trace: Trace, count: int, length: float | None, running: bool) -> ViewModel:
-    figures = []
-    if length:
-        unit = "tokens a step, in hindsight" if trace.kind == "replay" else "tokens a step"
-        figures.append([f"{length:.2f}", unit])
-    figures.append([f"{count:,}", "step" if count == 1 else "steps"])
+def _head(trace: Trace, count: int, figures: list[Figure], running: bool) -> ViewModel:
     return manner(trace) | {
         "figures": figures,
         "notices": _notices(trace, running),
@@ -187,7 +215,8 @@ def _notices(trace: Trace, running: bool) -> list[str]:
         notices.append(" ".join(trace.prompt.notices[:_MOST_PROMPT_NOTICES]))
     if part := trace.excerpt:
         notices.append(
-            f"An excerpt: step 0 here is step {part.first_step:,} of a trace with {part.steps:,}."
+            f"An excerpt: step 0 here is step {part.first_step:,} of a trace with {part.steps:,}. "
+            "The charts and the doctor's findings are of the steps shown alone."
         )
     if trace.redacted:
         notices.append(_OLDER_REDACTED if trace.redacted.is_older_form else _REDACTED)

@@ -107,9 +107,17 @@ def result_entry(traces: TraceSet) -> dict[str, Any]:
 
     The figure is `summarize`'s pooled acceptance length, which this layer cannot import.
     """
-    lengths = traces.steps("length").length
-    pooled = float(lengths.mean()) if len(lengths) else None
-    return {"result": {"traces": len(traces) + len(traces.skipped), "acceptance_length": pooled}}
+    tallies = [header.tally for header in traces.headers]
+    steps = sum(tally.steps for tally in tallies)
+    pooled = sum(tally.tokens for tally in tallies) / steps if steps else None
+    if all(header.excerpt and not header.excerpt.whole for header in traces.headers):
+        pooled = None  # a few chosen steps say nothing of a run
+    result = {
+        "traces": len(traces) + len(traces.skipped),
+        "acceptance_length": pooled,
+        "estimate": any(tally.estimate for tally in tallies),
+    }
+    return {"result": result}
 
 
 def new_id() -> str:

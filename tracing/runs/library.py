@@ -45,6 +45,7 @@ COLUMNS = (
     "path",
     "settings",
     "acceptance_length",
+    "estimate",
 )
 _TIME = "%Y-%m-%d_%H.%M.%S"  # how a folder's name begins
 _TIME_LENGTH = len("2000-01-01_00.00.00")
@@ -73,6 +74,13 @@ class SavedRun:
             return result.get("acceptance_length")
         return None
 
+    @property
+    def estimate(self) -> bool:
+        """Whether that figure is an estimate. An earlier release's header of a replay has one."""
+        if self.acceptance_length is None:
+            return False
+        return bool(self.settings["result"].get("estimate", self.settings.get("kind") == "replay"))
+
     def row(self) -> dict[str, Any]:
         """The run's value in each of `COLUMNS`."""
         return {
@@ -85,6 +93,7 @@ class SavedRun:
             "path": str(self.path),
             "settings": self.settings,
             "acceptance_length": self.acceptance_length,
+            "estimate": self.estimate,
         }
 
     def model(self, role: str) -> str | None:

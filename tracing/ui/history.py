@@ -54,6 +54,7 @@ def _entry(run: SavedRun, differs: list[str]) -> dict[str, Any]:
         "created": run.created,
         "drafter": run.model("drafter"),
         "length": run.acceptance_length,
+        "estimate": run.estimate,
         "differs": [phrase for phrase in differs if phrase],
     }
 

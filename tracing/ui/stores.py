@@ -108,11 +108,12 @@ class Store(ABC):
         return traces
 
     def with_results(self, runs: Sequence[SavedRun]) -> list[SavedRun]:
-        """The runs, with tokens a step added to any whose header lacks them and that was opened."""
+        """The runs. One that was opened gets its tokens a step, if its header has no sure ones."""
         return [self._with_result(run) for run in runs]
 
     def _with_result(self, run: SavedRun) -> SavedRun:
-        if run.acceptance_length is None and run.id in self._results:
+        is_unsettled = run.acceptance_length is None or run.estimate
+        if is_unsettled and run.id in self._results:
             return replace(run, settings=run.settings | self._results[run.id])
         return run
 

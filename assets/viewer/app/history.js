@@ -20,7 +20,7 @@ function distinction({ traces, differs }) {
 function tooltip(run) {
   const lines = [run.name, run.notice, distinction(run)];
   if (run.length) {
-    lines.push(`${fixed(run.length)} tokens a step`);
+    lines.push(`${fixed(run.length)} tokens a step${run.estimate ? ", estimated" : ""}`);
   }
   if (run.created) {
     lines.push(new Date(run.created).toLocaleString());
@@ -74,7 +74,7 @@ export class History {
       { view: "inspect", run: run.id },
       { title: tooltip(run), "data-key": run.id, "aria-current": isOpen ? "true" : null },
       el("span", {}, run.name),
-      run.length !== null && el("b", {}, fixed(run.length, 1)),
+      run.length !== null && el("b", {}, run.estimate ? "≈" : "", fixed(run.length, 1)),
       words && el("small", {}, words),
     );
   }

@@ -3,6 +3,7 @@
 import { whatOpens } from "../app/header.js";
 import { button, labelled } from "../common/controls.js";
 import { box, el, fill, remark } from "../common/dom.js";
+import { fixed } from "../common/numbers.js";
 import { table } from "../report/table.js";
 import { Preview } from "./preview.js";
 import { ReplayModels } from "./replay_models.js";
@@ -29,11 +30,12 @@ function localTime(time) {
  * @param {RunEntry} run
  * @returns {Cell[]}
  */
-function runCells({ id, name, drafter, differs, traces, length, created }) {
+function runCells({ id, name, drafter, differs, traces, length, estimate, created }) {
   const drafterName = drafter?.split("/").at(-1) ?? null;
   const otherDifferences = differs.filter((phrase) => !drafter?.endsWith(phrase));
   const made = created && localTime(created);
-  return [name, drafterName, otherDifferences.join(" · "), traces, length, made, `#${id}`];
+  const figure = estimate && length ? `${fixed(length)} (estimate)` : length;
+  return [name, drafterName, otherDifferences.join(" · "), traces, figure, made, `#${id}`];
 }
 
 /**

@@ -9,11 +9,11 @@ from dflash2.errors import UserError
 from dflash2.settings import Settings
 from dflash2.stop_strings import StopStrings
 from tracing.engines.chat import Chat
-from tracing.engines.interface import Advance
+from tracing.engines.interface import Advance, ReplayedStep
 from tracing.engines.provenance import sampling_of
 from tracing.engines.vllm import protocol
 from tracing.engines.vllm.assembly import assemble
-from tracing.format.trace import Prompt, Run, Step
+from tracing.format.trace import Prompt, Run
 
 Reports = Generator[dict[str, Any], None, None]
 
@@ -50,7 +50,7 @@ class VllmEngine:
         anchors: Sequence[int] | None,
         settings: Settings,
         with_target: bool = False,
-    ) -> Iterator[Step]:
+    ) -> Iterator[ReplayedStep]:
         raise UserError(
             Advice(
                 "vLLM cannot be made to draft at given anchors. ",

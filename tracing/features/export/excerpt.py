@@ -3,6 +3,7 @@
 import re
 
 from dflash2.errors import UserError
+from tracing.features.export.whole_trace import whole_trace
 from tracing.format.consistency import contradiction
 from tracing.format.tokens import pieces
 from tracing.format.trace import Excerpt, Output, Trace
@@ -29,21 +30,27 @@ def step_range(text: str, count: int) -> range:
 
 
 def excerpt(trace: Trace, chosen: range) -> Trace:
-    """The chosen steps as a trace of their own.
+    """The chosen steps as a trace of their own, with the whole one's acceptance length and verdict.
 
     A replay's last drafts may match text past their step, so it may keep a few steps more.
     """
+    if trace.redacted:
+        raise UserError("A redacted trace cannot be cut. Cut the whole one, and redact that.")
+    origin = trace.excerpt or Excerpt(
+        first_step=0, steps=len(trace.steps), tokens_before=0, whole=whole_trace(trace)
+    )
     for stop in range(chosen.stop, len(trace.steps) + 1):
-        part = _cut(trace, chosen.start, stop)
+        part = _cut(trace, origin, chosen.start, stop)
         if not contradiction(part):
             break
     return part
 
 
-def _cut(trace: Trace, first: int, stop: int) -> Trace:
-    """Keep the steps from `first` up to `stop`. The answer before them moves into the prompt."""
-    if trace.redacted:
-        raise UserError("A redacted trace cannot be cut. Cut the whole one, and redact that.")
+def _cut(trace: Trace, origin: Excerpt, first: int, stop: int) -> Trace:
+    """Keep the steps from `first` up to `stop`. The answer before them moves into the prompt.
+
+    `origin` says where `trace` lies in the whole answer, since it may be an excerpt itself.
+    """
     steps = trace.steps[first:stop]
     text = trace.text_ids
     start = steps[0].position
@@ -62,26 +69,16 @@ def _cut(trace: Trace, first: int, stop: int) -> Trace:
     limit = max(trace.run.sampling.max_new_tokens - moved, end - start)
     sampling = trace.run.sampling.model_copy(update={"max_new_tokens": limit})
     used = set(text[:end]).union(*(step.token_ids() for step in steps))
+    place = {"first_step": origin.first_step + first, "tokens_before": origin.tokens_before + moved}
     return trace.model_copy(
         update={
             "run": trace.run.model_copy(update={"sampling": sampling, "decode_seconds": None}),
             "prompt": prompt,
             "output": output,
             "logged": None,  # it counts the whole answer
-            "excerpt": _place_in_the_whole(trace, first, moved),
+            "own_steps": None,  # they need not begin or end with these steps
+            "excerpt": origin.model_copy(update=place),
             "tokens": {token: trace.tokens[token] for token in sorted(used)},
             "steps": steps,
         }
-    )
-
-
-def _place_in_the_whole(trace: Trace, first_step: int, tokens_before: int) -> Excerpt:
-    """Where a cut lies in the whole answer, also if `trace` is an excerpt itself."""
-    earlier = trace.excerpt
-    if earlier is None:
-        return Excerpt(first_step=first_step, steps=len(trace.steps), tokens_before=tokens_before)
-    return Excerpt(
-        first_step=first_step + earlier.first_step,
-        steps=earlier.steps,
-        tokens_before=tokens_before + earlier.tokens_before,
     )

@@ -8,13 +8,15 @@ from tracing.report.names import part_name
 from tracing.report.view import ViewModel, one_step
 from tracing.runs.tables.paged_trace import PagedTrace
 from tracing.stats.comparison import compare_in_order
+from tracing.stats.headline import replay_notes
 
 
 @dataclass
 class Ablation:
     """Two replays of one text: with the whole drafter, and without one part of it.
 
-    They have the same anchors, so that nothing else differs.
+    Their lattices are at the same anchors, so that nothing else differs. Their tokens a step are
+    by each drafter's own anchors, as in a real run.
     """
 
     whole: PagedTrace
@@ -28,10 +30,13 @@ class Ablation:
     @cached_property
     def _effect(self) -> str:
         comparison = compare_in_order(self.whole.trace_set, self.ablated.trace_set)
-        return (
-            f"Without {part_name(self.ablated.header.run.ablation or '')}, the answer's steps "
-            f"give {comparison.acceptance_length_b:.2f} tokens instead of "
-            f"{comparison.acceptance_length_a:.2f}: a change of "
-            f"{with_interval(comparison.difference, comparison.interval, '+')}, in hindsight at "
-            "the same anchors."
+        header = self.ablated.header
+        text = "the excerpt's text" if header.excerpt else "the answer"
+        steps = f"{header.tally.steps:,} step{'' if header.tally.steps == 1 else 's'}"
+        effect = (
+            f"Without {part_name(header.run.ablation or '')}, {text} takes {steps} instead of "
+            f"{self.whole.header.tally.steps:,}. That is {comparison.acceptance_length_b:.2f} "
+            f"tokens a step instead of {comparison.acceptance_length_a:.2f}: a change of "
+            f"{with_interval(comparison.difference, comparison.interval, '+')}."
         )
+        return " ".join([effect, *replay_notes(self.ablated.trace_set)])

@@ -35,7 +35,7 @@ class ReplayedSet:
 
 
 def replay_trace(source: Trace, changes: Mapping[str, Any], listener: Listener = NOBODY) -> Trace:
-    """Draft greedily at the source's anchors. Options that are not in `changes` stay its own."""
+    """Draft greedily along the source's text. Options that are not in `changes` stay its own."""
     _refuse_changes_to_the_text(source, changes)
     if choices_in(changes) and source.run.samples_drafts:
         listener.tell(_SAMPLED_SOURCE)

@@ -64,8 +64,9 @@ def against_pytorch(trace: Trace, engine: TransformersEngine, reference: Referen
         if not reference.is_tie(row, token):
             raise Failed(f"token {index} is not Transformers' greedy choice, and it is no tie")
     anchors = [step.position for step in trace.steps]
-    replayed = list(engine.replay(trace.text_ids, len(prompt), anchors, Settings()))
-    return f"{len(output)} greedy tokens; {_agreement(trace.steps, replayed, reference)}"
+    replay = engine.replay(trace.text_ids, len(prompt), anchors, Settings())
+    steps = [replayed.step for replayed in replay]
+    return f"{len(output)} greedy tokens; {_agreement(trace.steps, steps, reference)}"
 
 
 def graphs_against_eager(graphed: Trace, eager: Trace, reference: Reference) -> str:

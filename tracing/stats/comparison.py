@@ -1,6 +1,6 @@
 """Two traces or two sets, side by side."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -10,15 +10,17 @@ from tracing.runs.sameness import differing_settings
 from tracing.runs.tables.trace_set import TraceSet
 from tracing.stats import change
 from tracing.stats.divergences import Divergence, divergences, shared_steps
+from tracing.stats.headline import has_estimate
 from tracing.stats.intervals import Interval
 from tracing.stats.pooling import conversations, grouped
+from tracing.stats.real_steps import real_steps
 from tracing.stats.summary import histogram
 
 
 @dataclass(frozen=True)
 class Comparison:
     settings: dict[str, tuple[Any, Any]]  # only those that differ
-    paired: bool  # same text and anchors; both sides are then scored in hindsight
+    paired: bool  # the same text and the same recorded anchors
     unit: Literal["prompts", "steps"]  # what the interval is taken over
     acceptance_length_a: float
     acceptance_length_b: float
@@ -52,9 +54,8 @@ def compare_in_order(a: TraceSet, b: TraceSet) -> Comparison:
     """Compare two sides that are already paired, trace by trace. `Scoreboard.pair` pairs them."""
     shared = shared_steps(a, b) if len(a) == len(b) else []
     paired = len(a) == len(b) and _wholly_shared(a, b, shared)
-    hindsight = paired and any(header.kind == "replay" for header in (*a.headers, *b.headers))
-    steps_a = step_lengths(a, hindsight)
-    steps_b = step_lengths(b, hindsight)
+    steps_a = real_steps(a)
+    steps_b = real_steps(b)
     fewest_traces = min(steps_a["trace"].nunique(), steps_b["trace"].nunique())
     a_to_b = length_change(a, b, steps_a, steps_b, paired)
     diverging, compared_steps, logit_gap = divergences(a, b, shared)
@@ -93,16 +94,29 @@ def _wholly_shared(a: TraceSet, b: TraceSet, shared: list[int]) -> bool:
 def length_change(
     a: TraceSet, b: TraceSet, steps_a: pd.DataFrame, steps_b: pd.DataFrame, paired: bool
 ) -> change.Change:
-    """The change from A's acceptance length to B's, from each side's `step_lengths`.
+    """The change from A's acceptance length to B's, from each side's `real_steps`.
 
-    `paired` says that the sides have the same anchors.
+    `paired` says that the sides have the same recorded anchors.
     """
+    measured = _measured_change(a, b, steps_a, steps_b, paired)
+    # An estimate counts up to one token past each answer's end, so a gap that small shows nothing.
+    one_is_estimate = has_estimate(a) != has_estimate(b)
+    same_count = paired and len(steps_a) == len(steps_b)
+    gap = abs(steps_b.length.sum() - steps_a.length.sum())
+    if one_is_estimate and same_count and gap <= len(a):
+        return replace(measured, spread=None)
+    return measured
+
+
+def _measured_change(
+    a: TraceSet, b: TraceSet, steps_a: pd.DataFrame, steps_b: pd.DataFrame, paired: bool
+) -> change.Change:
     most = 1 + max(header.run.slots for header in (*a.headers, *b.headers))
     if steps_a["trace"].nunique() > 1 or steps_b["trace"].nunique() > 1:
         return _over_prompts(a, b, steps_a, steps_b, paired or _same_prompts(a, b), most)
     lengths_a = steps_a.length.to_numpy(int)
     lengths_b = steps_b.length.to_numpy(int)
-    if paired:
+    if paired and not any(header.own_steps for header in (*a.headers, *b.headers)):
         return change.over_same_anchors(lengths_a, lengths_b, most)
     text_a = a.headers[steps_a["trace"].iloc[0]].text
     text_b = b.headers[steps_b["trace"].iloc[0]].text
@@ -119,12 +133,6 @@ def _same_prompts(a: TraceSet, b: TraceSet) -> bool:
         header_a.question == header_b.question and bool(header_a.steps) == bool(header_b.steps)
         for header_a, header_b in zip(a.headers, b.headers, strict=True)
     )
-
-
-def step_lengths(traces: TraceSet, hindsight: bool) -> pd.DataFrame:
-    """Each step's `length`: the tokens that it gave, or in `hindsight` would have given."""
-    steps = traces.steps("length", "matched")
-    return steps.assign(length=steps.matched + 1) if hindsight else steps
 
 
 def _over_prompts(

@@ -16,6 +16,11 @@ GREEDY_DRAFTS = (
 )
 
 
+def has_estimate(traces: TraceSet) -> bool:
+    """Whether the acceptance length is an estimate, since a replay lacks its own steps."""
+    return any(header.tally.estimate for header in traces.headers)
+
+
 def length_notes(traces: TraceSet) -> list[str]:
     """All that must be said of replays where their acceptance length stands beside their steps."""
     notes = replay_notes(traces)
@@ -28,7 +33,7 @@ def replay_notes(traces: TraceSet) -> list[str]:
     """What the acceptance length of the replays among these traces is a figure of."""
     replays = [header for header in traces.headers if header.kind == "replay"]
     notes = []
-    if any(header.tally.estimate for header in replays):
+    if has_estimate(traces):
         notes.append(ESTIMATE)
     if any(header.run.sampling.temperature > 0 for header in replays):
         notes.append(GREEDY_DRAFTS)
@@ -51,8 +56,8 @@ def other_anchors_note(traces: TraceSet) -> str:
         return ""
     return (
         f"The replay's tokens a step are from the {len(own):,} steps that its drafter takes by "
-        f"itself. All else is from the {len(recorded):,} steps drafted at the source's anchors, "
-        "which keep the paths comparable."
+        f"itself. Its lattices, charts and rates are from the {len(recorded):,} steps drafted at "
+        "the source's anchors, which keep the paths comparable."
     )
 
 

@@ -190,3 +190,35 @@ def test_own_steps_that_do_not_fit_the_text_are_refused(kind, own_steps, problem
     changed = trace.model_copy(update={"kind": kind, "source": "a", "own_steps": own_steps})
     with pytest.raises(tracing.UserError, match=problem):
         parse(dumps(changed))
+
+
+def test_a_set_of_replays_compares_and_breaks_down_as_the_real_runs_do(gifted):
+    def runs(**change):
+        traces = [tracing.record(text, **gifted, **change) for text in ("one", "two", "a b", "c")]
+        for number, trace in enumerate(traces):
+            trace.prompt.tags["half"] = str(number // 2)
+        return traces
+
+    sources = runs()
+    real = runs(block_size=2)
+    replays = [tracing.replay(source, block_size=2) for source in sources]
+    assert tracing.summarize(replays).segments == tracing.summarize(real).segments
+    replayed = tracing.compare(sources, replays)
+    measured = tracing.compare(sources, real)
+    assert replayed.interval == measured.interval is not None
+    assert replayed.histogram_b == measured.histogram_b
+
+
+def test_the_token_that_an_estimate_counts_past_the_end_is_no_gain():
+    sources = []
+    for number in range(8):
+        last = builders.step([1, 1, 1], 2, 2) | {"emitted": [1, 1], "verified": 2}
+        steps = [*builders.lengths([1, 2] * (4 + number % 3), slots=3), last]
+        sources.append(builders.trace(steps, finish="stop", prompt=(number,)))
+        sources[-1].prompt.text = str(number)
+    stored = [trace.model_copy(update={"kind": "replay", "source": "a"}) for trace in sources]
+    with pytest.warns(UserWarning, match="B: The replay's tokens a step are an estimate"):
+        comparison = tracing.compare(sources, stored)
+    assert comparison.acceptance_length_a == pytest.approx(length(sources))
+    assert comparison.acceptance_length_b == pytest.approx(length(stored))
+    assert comparison.difference > 0 and comparison.interval is None

@@ -17,19 +17,16 @@ from tracing.stats.comparison import (
     compare_in_order,
     length_change,
     same_anchors,
-    step_lengths,
 )
+from tracing.stats.headline import replay_notes
 from tracing.stats.intervals import Interval, excludes_zero, length_interval
 from tracing.stats.pooling import conversations, grouped, set_warnings, tag_groups
+from tracing.stats.real_steps import real_steps
 
 MOST_RUNS = 26  # each has a letter
 WORST_PROMPTS = 10  # prompts
 _COSTLIEST = 10  # tokens, or phrases
 _NO_REJECTION = ("stopped", "all accepted", "plain")
-_REPLAYED = (
-    "A replay keeps its source's anchors, so its figure is an estimate. To rank drafters, give "
-    "each a run of its own."
-)
 
 Row = dict[str, Any]
 
@@ -107,11 +104,7 @@ class Scoreboard:
             self.numbers = [run.answered_numbers() for run in runs]
         self.sides = [run.only(numbers) for run, numbers in zip(runs, self.numbers, strict=True)]
         self.same_anchors = all(same_anchors(self.sides[0], side) for side in self.sides[1:])
-        self._replays = [
-            header for side in self.sides for header in side.headers if header.kind == "replay"
-        ]
-        self.hindsight = self.same_anchors and bool(self._replays) and len(runs) > 1
-        self._steps = [step_lengths(side, self.hindsight) for side in self.sides]
+        self._steps = [real_steps(side) for side in self.sides]
 
     @cached_property
     def scores(self) -> list[RunScore]:
@@ -142,7 +135,8 @@ class Scoreboard:
         warnings = []
         left_out = []
         for run, (traces, side) in enumerate(zip(self.runs, self.sides, strict=True)):
-            warnings += [f"{letter(run)}: {text}" for text in set_warnings(traces)]
+            notes = set_warnings(traces) + replay_notes(side)
+            warnings += [f"{letter(run)}: {text}" for text in notes]
             if len(side) < len(traces):
                 left_out.append(f"{len(traces) - len(side)} of {letter(run)}")
         if left_out:
@@ -153,8 +147,6 @@ class Scoreboard:
             warnings.append(
                 "The runs share no prompt, so a difference may come from the prompts alone."
             )
-        if len(self.runs) > 1 and any(not replay.logged for replay in self._replays):
-            warnings.append(_REPLAYED)
         return warnings
 
     def between(

@@ -216,7 +216,7 @@ def _notices(trace: Trace, running: bool) -> list[str]:
     if part := trace.excerpt:
         notices.append(
             f"An excerpt: step 0 here is step {part.first_step:,} of a trace with {part.steps:,}. "
-            "The charts and the doctor's findings are of the steps shown alone."
+            "The charts are of the steps shown alone."
         )
     if trace.redacted:
         notices.append(_OLDER_REDACTED if trace.redacted.is_older_form else _REDACTED)

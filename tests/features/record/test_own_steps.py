@@ -8,6 +8,7 @@ import torch
 import tracing
 from tests import builders, tiny
 from tests.format.test_format import FIXTURES
+from tracing.bundled.gallery import example
 from tracing.engines.listener import NOBODY
 from tracing.features.export.redaction import redacted
 from tracing.features.inside import ablate
@@ -21,7 +22,7 @@ from tracing.runs.tables.trace_set import open_set
 SUM = "Tom has 3 boxes of 12 apples and eats 5. How many are left? Count step by step."
 ENDINGS = {
     "length": (SUM, {"max_new_tokens": 30}),
-    "stop": ("What is 12 + 5?", {"max_new_tokens": 60}),
+    "stop": (example("arithmetic").prompt.text, {"max_new_tokens": 128}),
 }
 CHANGES = [
     {"selector": False},

@@ -1,9 +1,12 @@
 """The verdict where there are excerpts. A few chosen steps prove nothing of a whole answer."""
 
-from tracing.features.doctor.verdict import Verdict
+from typing import cast
+
+from tracing.features.doctor.verdict import Kind, Verdict
 from tracing.format.trace import Excerpt
 
 _UNKNOWN = "this excerpt does not hold the whole trace's verdict. Examine the whole trace."
+_FINDINGS = "Any findings are of the excerpt alone."
 _SEVERAL = "these are only excerpts. Open each one by itself for the verdict on its whole trace."
 
 
@@ -14,4 +17,5 @@ def verdict_on_excerpts(excerpts: list[Excerpt]) -> Verdict:
     whole = excerpts[0].whole
     if whole is None:
         return Verdict("too little evidence", _UNKNOWN)
-    return Verdict(whole.verdict, f"in the whole trace, {whole.reason}")
+    kind = cast(Kind, whole.verdict)  # a later release's kind is shown as it is
+    return Verdict(kind, f"in the whole trace, {whole.reason} {_FINDINGS}")

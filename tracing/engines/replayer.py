@@ -83,9 +83,9 @@ def replayed_steps(
         # Both walks go up the text together, so the target reads it once and they share drafts.
         own_steps = []
         while own_anchor < end:
-            own = drafted if own_anchor == position else drafted_at(own_anchor)
-            own_steps.append(own.length)
-            own_anchor += own.length
+            own_draft = drafted if own_anchor == position else drafted_at(own_anchor)
+            own_steps.append(own_draft.length)
+            own_anchor += own_draft.length
         yield ReplayedStep(step, own_steps)
         position = end
 

@@ -544,7 +544,7 @@ class Trace(Part):
     """What was answered."""
     logged: Logged | None = None
     """In the replay of a logged answer, what the log says of it."""
-    own_steps: list[Count] | None = Field(None, max_length=MAX_TOKENS)
+    own_steps: list[Count] | None = Field(default=None, max_length=MAX_TOKENS)
     """In the replay of a trace, the tokens of each step that the drafter takes along the text by
     its own anchors, as in a real run. `steps` are at the source's anchors."""
     excerpt: Excerpt | None = None

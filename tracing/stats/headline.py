@@ -51,13 +51,13 @@ def other_anchors_note(traces: TraceSet) -> str:
         return ""
     replays = traces.only(numbers)
     recorded = replays.steps("length").length.tolist()
-    own = [length for header in replays.headers for length in header.own_steps or ()]
-    if own == recorded:
+    own_steps = [length for header in replays.headers for length in header.own_steps or ()]
+    if own_steps == recorded:
         return ""
     return (
-        f"The replay's tokens a step are from the {len(own):,} steps that its drafter takes by "
-        f"itself. Its lattices, charts and rates are from the {len(recorded):,} steps drafted at "
-        "the source's anchors, which keep the paths comparable."
+        f"The replay's tokens a step are from the {len(own_steps):,} steps that its drafter takes "
+        f"by itself. Its lattices, charts and rates are from the {len(recorded):,} steps drafted "
+        "at the source's anchors, which keep the paths comparable."
     )
 
 

@@ -24,10 +24,10 @@ def real_steps(traces: TraceSet, *columns: str) -> pd.DataFrame:
     for header in traces.headers:
         end = first + header.steps
         if header.own_steps:
-            own = np.array(header.own_steps)
-            anchors = header.prompt_tokens + np.cumsum(own) - own
+            own_lengths = np.array(header.own_steps)
+            anchors = header.prompt_tokens + np.cumsum(own_lengths) - own_lengths
             rows.append(first + np.searchsorted(positions[first:end], anchors, side="right") - 1)
-            lengths.append(own)
+            lengths.append(own_lengths)
         else:
             rows.append(np.arange(first, end))
             lengths.append(recorded_lengths[first:end])

@@ -401,6 +401,8 @@ interface RunEntry {
   created: string | null;
   drafter: string | null;
   length: number | null;
+  /** Whether `length` is an estimate, as in a replay that an earlier release saved. */
+  estimate?: boolean;
   differs: string[];
   notice?: string;
 }

@@ -112,7 +112,7 @@ def test_replay_probe_check_and_calibration(url, visit):
     settings(page, Selector=False)
     tab(page, "Compare")
     press(page, "Replay A with the current settings")
-    expect(card(page, "Runs")).to_contain_text("The anchors are the same")
+    expect(card(page, "Runs")).to_contain_text("One prompt, with the same text")
     expect(page.locator(".lens-sides .lens-lattice [data-kind=point]")).to_have_count(2)
     tab(page, "Runs")
     page.get_by_text("Replay one prompt and its answer").click()
@@ -138,7 +138,7 @@ def test_a_verdict_leads_to_its_steps_and_to_a_fix_that_one_button_applies(url, 
     )
     expect(doctor).not_to_contain_text("“Probe likely fixes”")
     press(page, "Apply the fix and compare")
-    expect(card(page, "Runs")).to_contain_text("The anchors are the same")
+    expect(card(page, "Runs")).to_contain_text("One prompt, with the same text")
     assert address(page)["a"] == "example-fault:1"
 
 
@@ -154,7 +154,7 @@ def test_looking_inside_a_step_and_switching_a_part_off(url, visit, tmp_path):
 
     press(page, "Switch it off")
     result = seen(page, ".lens-ablation")
-    expect(result).to_contain_text("Without the convolution, the answer's", timeout=PROBE_MS)
+    expect(result).to_contain_text("Without the convolution, the answer takes", timeout=PROBE_MS)
     without = result.locator("svg").inner_html()
     page.get_by_role("switch").uncheck()
     assert result.locator("svg").inner_html() != without

@@ -20,6 +20,13 @@ CORRECTED = {
 }
 # These answers of four or five tokens say one token three times. No release saw that loop.
 SHORT_LOOPS = {"dflash2", "dspark", "missing-parts", "non-finite", "plain", "replay"}
+# Keys whose figures were wrong for some stored files alone.
+CORRECTED_IN = {
+    # A last step that ended on an accepted draft counted one token past the answer's end.
+    ("whole-replayed-log",): ("acceptance.length.*|hindsight|histogram|length|lengths|change"),
+    # A run was scored in hindsight beside its replay, so it did not show its own figure.
+    ("whole-tagged-set", "no-selector-set"): "acceptance_length(_a)?|difference|histogram_a",
+}
 # The figures of any other example or fixture are slow tests.
 QUICK = {"arithmetic.json.gz", "dspark.json.gz", "sampling.json.gz", "dflash2.json", "replay.json"}
 # The releases interpolated the 97.5% point of Student's t between these, by degrees of freedom.
@@ -115,4 +122,6 @@ def test_stored_files_give_the_released_figures_with_no_model(release, paths, pi
     """Exact what-if can only do that from the lattices that the release kept."""
     (stored / "target").rename(stored / "elsewhere")
     now = {name: FIGURES[name](paths) for name in pinned}
+    if corrected := CORRECTED_IN.get(tuple(paths)):
+        pinned = without_keys(pinned, corrected)
     assert_as_released(now, pinned, release)

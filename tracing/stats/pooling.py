@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from dflash2.errors import listed
 from tracing.runs.sameness import differing_settings, may_differ_in_a_set
 from tracing.runs.tables.trace_set import TraceSet, cached_per_set
+from tracing.stats.headline import excerpt_notes
 from tracing.stats.intervals import Units
 
 OLDER_REDACTION = (
@@ -74,7 +75,7 @@ def file_notes(traces: TraceSet) -> list[str]:
 
 def set_warnings(traces: TraceSet) -> list[str]:
     """What a reader of any pooled figure must be told."""
-    warnings = file_notes(traces)
+    warnings = file_notes(traces) + excerpt_notes(traces)
     if unlike_runs := unlike(traces):
         warnings.append(unlike_runs)
     changed = [header for header in traces.headers if header.not_honoured]

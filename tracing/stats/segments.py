@@ -14,6 +14,7 @@ from tracing.runs.tables.answer_parts import ANSWER_PARTS
 from tracing.runs.tables.trace_set import TraceSet, cached_per_set
 from tracing.stats.intervals import Interval, length_interval
 from tracing.stats.pooling import conversations, grouped, tag_groups
+from tracing.stats.real_steps import real_steps
 
 # What it takes for a segment to stand out.
 _FEWEST_STEPS = 20  # in it, and in the rest
@@ -44,11 +45,11 @@ class Segment:
 
     def holds(self, traces: TraceSet) -> NDArray[np.bool_]:
         """Return a mask over the rows of `traces.steps()`, true for this segment's steps."""
-        return _holds(traces, self.tag, self.value)
+        return _holds(traces, _recorded_steps(traces), self.tag, self.value)
 
     def where(self, traces: TraceSet) -> NDArray[np.int32]:
         """The segment's steps in the set that it was found in, as rows of (trace, step)."""
-        return _steps(traces)[["trace", "step"]].to_numpy()[self.holds(traces)]
+        return _recorded_steps(traces)[["trace", "step"]].to_numpy()[self.holds(traces)]
 
     def trace_numbers(self, traces: TraceSet) -> list[int]:
         """The numbers of the traces that have a step in it, in order."""
@@ -97,7 +98,7 @@ def _stands_out(segment: Segment, traces: TraceSet) -> bool:
         return False
     if (segment.extra_steps or 0) < _LEAST_EXTRA_SHARE * len(lengths):
         return False
-    inside = segment.holds(traces)
+    inside = _holds(traces, _steps(traces), segment.tag, segment.value)
     segment_lengths = lengths[inside]
     rest = lengths[~inside]
     variance = segment_lengths.var(ddof=1) / segment.steps + rest.var(ddof=1) / len(rest)
@@ -107,11 +108,18 @@ def _stands_out(segment: Segment, traces: TraceSet) -> bool:
 
 @cached_per_set
 def _steps(traces: TraceSet) -> pd.DataFrame:
-    return traces.steps("length", "part")
+    """The steps that a segment's figures count. In a replay, those are the drafter's own."""
+    return real_steps(traces, "part")
 
 
-def _holds(traces: TraceSet, tag: str | None, value: str | None) -> NDArray[np.bool_]:
-    steps = _steps(traces)
+@cached_per_set
+def _recorded_steps(traces: TraceSet) -> pd.DataFrame:
+    return traces.steps("part")
+
+
+def _holds(
+    traces: TraceSet, steps: pd.DataFrame, tag: str | None, value: str | None
+) -> NDArray[np.bool_]:
     if tag is None:
         return (steps.part == value).to_numpy()
     has_value = np.array([header.tags.get(tag) == value for header in traces.headers])
@@ -120,7 +128,7 @@ def _holds(traces: TraceSet, tag: str | None, value: str | None) -> NDArray[np.b
 
 def _segment(traces: TraceSet, tag: str | None, value: str | None) -> Segment:
     steps = _steps(traces)
-    inside = steps[_holds(traces, tag, value)]
+    inside = steps[_holds(traces, steps, tag, value)]
     tokens = int(inside.length.sum())
     rest_steps = len(steps) - len(inside)
     rest_tokens = int(steps.length.sum()) - tokens

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from tracing.runs.tables.outcomes import Cause
 from tracing.runs.tables.trace_set import SkippedFile, TraceSet, cached_per_set
+from tracing.stats.headline import LengthOf, has_estimate, length_notes, length_of
 from tracing.stats.intervals import Interval, length_interval
 from tracing.stats.pooling import conversations, grouped, set_warnings
 from tracing.stats.segments import Segment, segments
@@ -29,7 +30,7 @@ class Summary:
     acceptance_length_interval: Interval | None
     acceptance_length_per_request: float | None
     acceptance_length_per_request_interval: Interval | None
-    hindsight: bool  # a replay is among the traces
+    hindsight: bool  # the acceptance length is an estimate, since a replay lacks its own steps
     histogram: dict[int, int]  # steps by the tokens they gave
     survival: list[float]  # by slot: accepted, of the steps that verified it
     conditional: list[float | None]  # by slot: accepted, of the steps that reached it
@@ -42,6 +43,9 @@ class Summary:
     warnings: list[str] = field(default_factory=list)
     acceptance_rate: float | None = None  # accepted drafts, of those verified
     segments: list[Segment] = field(default_factory=list)  # by tag, then by part of the answer
+    counted_steps: int = 0  # in the acceptance length: a replay's own, or a whole trace's
+    length_of: LengthOf = "these traces"
+    length_note: str = ""  # what a replay's acceptance length is a figure of
 
 
 @cached_per_set
@@ -54,7 +58,7 @@ def summarize(traces: TraceSet) -> Summary:
     causes = steps.cause.value_counts()
     steady_seconds = sum(header.steady_seconds for header in headers)
     steady_tokens = sum(header.steady_tokens for header in headers)
-    steps_by_trace = [header.steps for header in headers]
+    steps_by_trace = [header.tally.steps for header in headers]
     drafted = steps.verified.sum()
     most = 1 + max(len(survival), *(header.run.slots for header in headers))
     return Summary(
@@ -62,7 +66,7 @@ def summarize(traces: TraceSet) -> Summary:
         steps=len(steps),
         tokens=sum(header.tokens for header in headers),
         **acceptance_lengths(conversations(traces), tokens_by_trace(traces), steps_by_trace, most),
-        hindsight=any(header.kind == "replay" for header in headers),
+        hindsight=has_estimate(traces),
         histogram=histogram(steps.length),
         survival=survival,
         conditional=conditional,
@@ -75,20 +79,20 @@ def summarize(traces: TraceSet) -> Summary:
         warnings=set_warnings(traces),
         acceptance_rate=float(steps.accepted.sum() / drafted) if drafted else None,
         segments=segments(traces),
+        counted_steps=sum(steps_by_trace),
+        length_of=length_of(traces),
+        length_note=" ".join(length_notes(traces)),
     )
 
 
-@cached_per_set
-def tokens_by_trace(traces: TraceSet) -> list[float]:
-    """For each trace, the tokens that its steps gave in all."""
-    steps = traces.steps("length")
-    return np.bincount(steps["trace"], steps.length, minlength=len(traces)).tolist()
+def tokens_by_trace(traces: TraceSet) -> list[int]:
+    """For each trace, the tokens that its acceptance length is counted from."""
+    return [header.tally.tokens for header in traces.headers]
 
 
 def length_by_trace(traces: TraceSet) -> list[float | None]:
     """Each trace's own acceptance length."""
-    pairs = zip(tokens_by_trace(traces), traces.headers, strict=True)
-    return [total / header.steps if header.steps else None for total, header in pairs]
+    return [header.tally.length for header in traces.headers]
 
 
 def acceptance_lengths(

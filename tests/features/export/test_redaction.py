@@ -22,7 +22,17 @@ from tracing.features.doctor import examine
 from tracing.features.export.excerpt import excerpt
 from tracing.features.export.redaction import redacted, redacted_set
 from tracing.format.files import parse
-from tracing.format.trace import Counters, Excerpt, Logged, Model, Run, Sampling, dumps
+from tracing.format.trace import (
+    Counters,
+    Excerpt,
+    Logged,
+    Model,
+    Run,
+    Sampling,
+    Tally,
+    WholeTrace,
+    dumps,
+)
 from tracing.runs.tables.trace_set import open_set
 from tracing.stats.summary import summarize
 
@@ -230,10 +240,12 @@ def test_the_older_form_opens_with_a_warning_and_can_be_redacted_again(dspark, c
             call(OLDER)
 
     again = redacted(parse(gzip.decompress(OLDER.read_bytes())), mark=1)
+    expected = redacted(dspark, mark=1)
+    expected.excerpt.whole = None  # the older file does not hold it
     # The older form did not keep the steps' parts, so they alone cannot come back.
     assert set(tracing.steps(again).part) == {"unknown"}
     parts = {"redacted": {"steps": {"__all__": {"part"}}}}
-    assert again.model_dump(exclude=parts) == redacted(dspark, mark=1).model_dump(exclude=parts)
+    assert again.model_dump(exclude=parts) == expected.model_dump(exclude=parts)
     printed = cli("show", again.save(tmp_path / "again.json")) + cli.notices
     assert "earlier release" not in printed
 
@@ -317,7 +329,9 @@ def test_no_field_is_copied_into_a_redacted_trace_unseen():
         Model: "name revision hash dtype quantization",
         Logged: "prompt_tokens output_tokens counters",
         Counters: "engine steps drafted accepted histogram slots",
-        Excerpt: "first_step steps tokens_before",
+        Excerpt: "first_step steps tokens_before whole",
+        WholeTrace: "tally verdict reason redacted_reason",
+        Tally: "tokens steps estimate",
     }
     for part, names in reviewed_fields.items():
         assert part.model_fields.keys() == set(names.split()), part

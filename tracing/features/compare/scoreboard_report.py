@@ -18,6 +18,7 @@ from tracing.format.tokens import visible
 from tracing.report.blocks import Block, places, table, with_interval
 from tracing.report.names import described
 from tracing.runs.sameness import differing_settings
+from tracing.stats.headline import has_estimate
 from tracing.stats.intervals import NO_INTERVAL
 from tracing.stats.pooling import MOST_GROUPS, MOST_TAGS
 
@@ -43,6 +44,8 @@ def _runs_table(board: Scoreboard) -> Block:
         if not made_alike:
             row.append(made_with[run])
         length = with_interval(score.acceptance_length, score.interval)
+        if has_estimate(board.sides[run]):
+            length += " (estimate)"
         change = with_interval(score.difference, score.difference_interval, "+")
         rows.append((*row, length, change))
     columns = ["", "Run"]
@@ -110,8 +113,6 @@ def _pairing(board: Scoreboard) -> str:
         paired = f"One prompt, with {'the same text' if board.same_texts else 'different texts'}."
     else:
         paired = f"Paired on {count:,} prompts, {board.same_texts:,} of them with the same text."
-    if board.hindsight:
-        paired += " The anchors are the same too, so all are scored in hindsight."
     if any(score.interval or score.difference_interval for score in board.scores):
         return f"{paired} In brackets, 95% intervals."
     return f"{paired} {NO_INTERVAL}"

@@ -16,6 +16,7 @@ from tracing.features.doctor.checks import (
 from tracing.features.doctor.checks.engine_counters import diagnose_counters
 from tracing.features.doctor.finding import Evidence, Finding
 from tracing.features.doctor.verdict import Verdict, verdict
+from tracing.features.doctor.whole_trace import verdict_on_excerpts
 from tracing.runs.tables.trace_set import TraceSet, cached_per_set
 from tracing.stats.segments import segments
 
@@ -87,7 +88,16 @@ def examine(
     if traces is not None:
         findings += diagnose(traces)
     findings = _ranked([*findings, *experiments])
-    return Diagnosis(verdict(findings, traces), findings, traces)
+    headers = traces.headers if traces is not None else []
+    excerpts = [header.excerpt for header in headers if header.excerpt]
+    # What a probe or a check finds wrong holds for any steps, however they were chosen.
+    found_wrong = any(finding.severity != "note" for finding in experiments)
+    if traces is None or not excerpts or found_wrong:
+        return Diagnosis(verdict(findings, traces), findings, traces)
+    if len(excerpts) == len(traces):
+        return Diagnosis(verdict_on_excerpts(excerpts), findings, traces)
+    whole = traces.only(number for number, header in enumerate(headers) if not header.excerpt)
+    return Diagnosis(examine(whole, counters, experiments).verdict, findings, traces)
 
 
 @cached_per_set

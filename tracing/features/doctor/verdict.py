@@ -16,6 +16,7 @@ from tracing.features.doctor.uneven_text import HEALTHY_SHARE, guessed_outside, 
 from tracing.mentions import EXACT_WHATIF, PROBE
 from tracing.runs.tables.trace_set import TraceSet
 from tracing.stats.drafts import reached_slots
+from tracing.stats.real_steps import real_steps
 from tracing.stats.segments import Segment, costliest
 
 Kind = Literal[
@@ -268,8 +269,8 @@ def _lookup_that_pays(
 
 def _with_its_cost(segment: Segment, evidence: Evidence) -> str:
     """A segment's name, with its share of the steps and what they give."""
-    lengths = evidence.traces.steps("length").length
-    elsewhere = lengths[~segment.holds(evidence.traces)].mean()
+    lengths = real_steps(evidence.traces).length
+    elsewhere = (lengths.sum() - segment.tokens) / (len(lengths) - segment.steps)
     return (
         f"{segment.name} ({segment.share_of_steps:.0%} of the steps, at "
         f"{segment.acceptance_length:.2f} tokens a step against {elsewhere:.2f} for the rest)"

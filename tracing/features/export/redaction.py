@@ -68,7 +68,8 @@ def redacted(trace: Trace, mark: int | None = None) -> Trace:
     spellings[prompt_id] = "·"
     excerpt = trace.excerpt
     if excerpt:
-        excerpt = excerpt.model_copy(update={"tokens_before": 0})
+        whole = excerpt.whole.without_text() if excerpt.whole else None
+        excerpt = excerpt.model_copy(update={"tokens_before": 0, "whole": whole})
     return Trace(
         kind=trace.kind,
         # The real hash would confirm a guess at the text.
@@ -83,6 +84,7 @@ def redacted(trace: Trace, mark: int | None = None) -> Trace:
             untraced=_removed_if_any(trace.output.untraced),
         ),
         logged=trace.logged,
+        own_steps=trace.own_steps,
         excerpt=excerpt,
         redacted=_worked_out_beforehand(trace),
         tokens={token: Token(bytes=text.encode().hex()) for token, text in spellings.items()},

@@ -25,6 +25,7 @@ from tracing.report.blocks import (
 from tracing.report.palette import CAUSE_COLOURS, COLOURS
 from tracing.runs.tables.trace_set import TraceSet
 from tracing.stats.breakdown import breakdown
+from tracing.stats.headline import other_anchors_note
 from tracing.stats.summary import Summary, summarize
 
 HISTOGRAM = "Tokens per step"
@@ -54,6 +55,8 @@ def acceptance_report(traces: TraceSet, reachable: Sequence[int] | None = None) 
         for name, draw in _CHARTS.items()
         if len(frames[name]) >= _FEWEST_BARS or name == "lengths"
     }
+    if other_anchors := other_anchors_note(traces):
+        charts["lengths"]["note"] += f" {other_anchors}"
     if "positions" in charts and (window := window_of(run)):
         _mark_window(charts["positions"], window)
     return [*blocks, *charts.values(), *published_table(run, summary)]
@@ -69,6 +72,12 @@ def summary_table(summary: Summary) -> Block:
         ("Acceptance length, pooled over steps", pooled),
         ("Acceptance length, mean per request", per_request),
     ]
+    if summary.length_of == "the whole trace":
+        rows = [("Acceptance length of the whole trace", pooled)]
+    elif summary.length_of == "the chosen steps":
+        rows = [("Acceptance length of the whole trace", "unknown")]
+    elif summary.hindsight:
+        rows = [(f"{measure} (estimate)", figure) for measure, figure in rows]
     if summary.acceptance_rate is not None:
         rows.append(("Acceptance rate, accepted over drafted", f"{summary.acceptance_rate:.1%}"))
     counts = f"{summary.traces:,}, {summary.steps:,}, {summary.tokens:,}"
@@ -81,8 +90,10 @@ def summary_table(summary: Summary) -> Block:
     notes = []
     if summary.acceptance_length_interval:
         notes.append("Intervals are 95%, over prompts.")
-    if summary.hindsight:
-        notes.append("A replay's figures are hindsight estimates.")
+    if summary.length_of != "these traces":
+        notes.append("All but the acceptance length is of the excerpt's steps alone.")
+    if summary.length_note:
+        notes.append(summary.length_note)
     if summary.speed_note:
         notes.append(summary.speed_note)
     return table("Summary", " ".join(notes), ("Measure", "Value"), rows)
@@ -95,7 +106,7 @@ def published_table(run: Run, summary: Summary) -> Iterator[Block]:
     """
     keys = ("temperature", "top_p", "top_k")
     alike = all(getattr(run.sampling, key) == published.SETTINGS[key] for key in keys)
-    if alike or run.target.name == published.QWEN:
+    if summary.length_of != "the chosen steps" and (alike or run.target.name == published.QWEN):
         rows = [
             (
                 f"{run.target.name}, mean per request",

@@ -39,7 +39,8 @@ def set_table(traces: TraceSet) -> Block:
         if served:
             row.append(_served_length(header))
         ending = "loops" if header.loops else header.finish_reason or header.status
-        row += [header.steps, header.tokens, commonest.get(number, ""), ending]
+        steps = len(header.own_steps) if header.own_steps else header.steps
+        row += [steps, header.tokens, commonest.get(number, ""), ending]
         rows.append(row)
     note = "Click a heading to sort, and a row to open it."
     return table(

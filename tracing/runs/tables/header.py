@@ -5,7 +5,19 @@ from typing import Any, Literal
 
 from dflash2.proposers.lookup import Lookup
 from tracing.format.consistency import matching_prefix
-from tracing.format.trace import Logged, Message, Part, Run, Status, Totals, Trace, content_hash
+from tracing.format.tally import tally_of
+from tracing.format.trace import (
+    Excerpt,
+    Logged,
+    Message,
+    Part,
+    Run,
+    Status,
+    Tally,
+    Totals,
+    Trace,
+    content_hash,
+)
 from tracing.runs.tables.steady_timing import steady_decoding
 
 _PROMPT_START_LENGTH = 160
@@ -30,6 +42,9 @@ class Header(Part):
     not_honoured: list[str]
     notices: list[str]
     logged: Logged | None
+    excerpt: Excerpt | None
+    own_steps: list[int] | None
+    tally: Tally  # what its acceptance length is counted from
     redaction: Literal["current", "older"] | None  # the form in which it is redacted, if it is
     totals: Totals | None  # of the drafts whose figures redaction took out of the rows
     finish_reason: str | None
@@ -71,6 +86,9 @@ def header_of(trace: Trace) -> Header:
         not_honoured=prompt.not_honoured,
         notices=prompt.notices,
         logged=trace.logged,
+        excerpt=trace.excerpt,
+        own_steps=trace.own_steps,
+        tally=tally_of(trace),
         redaction=_redaction(trace),
         totals=trace.redacted.totals if trace.redacted else None,
         finish_reason=output.finish_reason,

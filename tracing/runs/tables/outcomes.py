@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from tracing.format.tally import step_length
 from tracing.format.trace import Grid, Step, Trace, Values
 
 Cause = Literal[
@@ -29,11 +30,6 @@ class Outcome:
     wanted_rank: int | None  # among that slot's candidates, from 1
     rescues: tuple[int, ...]  # slots whose accepted pick was not the unary top 1
     ahead: Sequence[int]  # the committed text at the slots, as far as it goes
-
-
-def step_length(trace: Trace, step: Step) -> int:
-    """What a step adds to the acceptance length. A replay counts its own accepted drafts."""
-    return step.accepted + 1 if trace.kind == "replay" else len(step.emitted)
 
 
 def rank_of(step: Step, slot: int, token: int | None) -> int | None:

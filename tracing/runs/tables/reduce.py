@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from tracing.format.tally import is_estimate
 from tracing.format.tokens import pieces, token_text
 from tracing.format.trace import Grid, RedactedStep, Step, Trace, Values
 from tracing.runs.tables import paths
@@ -141,7 +142,7 @@ def _hindsight_columns(slots: Slots, variants: dict[str, Ints]) -> dict[str, pa.
     trace = slots.trace
     has_candidates = slots.count(slots.k > 0) > 0
     end = len(trace.text_ids)
-    if trace.kind == "run":
+    if not is_estimate(trace):
         end -= 1  # its last step is cut at the stop, so that the baseline equals what it reports
     most_tokens = 1 + (trace.run.verify or end)
     columns = {

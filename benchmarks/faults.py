@@ -24,8 +24,8 @@ from tests.planted import DRAFTERS, FAULTS, FURTHER, HELD_OUT, Fault, planted
 from tracing.bundled.assets import asset
 from tracing.engines.model_cache import MODELS
 from tracing.features.doctor.examination import diagnose
-from tracing.features.doctor.experiment import conclusion
 from tracing.features.doctor.finding import Evidence, Finding
+from tracing.features.doctor.probing.conclusion import conclusion
 from tracing.features.doctor.probing.search import experiment
 from tracing.features.doctor.verdict import verdict
 from tracing.kinds.reading import read_prompts

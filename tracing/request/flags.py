@@ -39,10 +39,16 @@ def _name_of(mention: Mention) -> str:
             return "Drop " + " and ".join(map(flag_of, mention.options))
         case Operation():
             return f"`{mention.command}`"
-        case ReplayWith(options):
-            arguments = " ".join(_arguments(name, value) for name, value in options.items())
-            return f"`dflash2-lens replay TRACE {arguments} --out fixed.json`"
+        case ReplayWith():
+            return f"`{_replay_command(mention)}`"
     raise TypeError(f"The command line has no name for {mention!r}.")
+
+
+def _replay_command(replay: ReplayWith) -> str:
+    source = "TRACE" if replay.source is None else shlex.quote(str(replay.source))
+    out = "fixed" if replay.source and replay.source.is_dir() else "fixed.json"
+    arguments = " ".join(_arguments(name, value) for name, value in replay.options.items())
+    return f"dflash2-lens replay {source} {arguments} --out {out}"
 
 
 def _arguments(option: str, value: Any) -> str:

@@ -13,7 +13,7 @@ from tests.conftest import slow_but
 from tests.planted import LAYERS
 from tests.probes import cases
 from tracing.features.doctor.examination import examine
-from tracing.features.doctor.experiment import conclusion
+from tracing.features.doctor.probing.conclusion import conclusion
 from tracing.request.flags import for_the_command_line
 from tracing.runs.tables.trace_set import open_set
 

@@ -9,28 +9,28 @@ from tracing.engines.interface import Progress, silent
 from tracing.engines.model_cache import MODELS
 from tracing.engines.replaying import check_replayable, replay
 from tracing.features.doctor.checks.across import between_engines
-from tracing.features.doctor.experiment import conclusion
 from tracing.features.doctor.finding import Finding
 from tracing.features.doctor.lossless import check
+from tracing.features.doctor.probing.conclusion import conclusion, fix_of, suspected
+from tracing.features.doctor.probing.promise import promise_of
+from tracing.features.doctor.probing.sample import Sample
 from tracing.format.trace import Run, Trace
 from tracing.request.options import options_from
-from tracing.runs.sameness import other_weights, same_pair
+from tracing.runs.sameness import other_weights
 from tracing.runs.tables.trace_set import TraceSet, open_set
-
-_MOST_TRACES = 4
 
 
 def probe(
     traces: TraceSet, changes: Mapping[str, Any], progress: Progress = silent
 ) -> list[Finding]:
-    """Run the probe on the first few traces, and check the first for losslessness if it is greedy.
+    """Run the probe on the worst few traces, and check the worst greedy run for losslessness.
 
-    `changes` are options that differ from the first trace's, such as where its models lie.
+    `changes` are options that differ from the traces' own, such as where their models lie.
     """
     from tracing.features.doctor.probing.search import experiment
 
-    numbered = _chosen(traces)
-    chosen = list(numbered.values())
+    sample = Sample.worst_of(traces)
+    chosen = sample.traces
     options = options_from(chosen[0], changes)
     if options.models.ablate:
         raise UserError(
@@ -43,26 +43,29 @@ def probe(
             check_replayable(engine, trace)
         run_here = engine.describe(options.settings)
         measured = experiment(engine, chosen, options, progress)
-    part = f"{len(chosen)} of the {len(traces)} traces" if len(chosen) < len(traces) else ""
-    findings = [*_against_source(chosen, changes, run_here), conclusion(measured, part)]
-    if chosen[0].kind == "run" and chosen[0].run.sampling.temperature == 0:
-        only = f"Only trace {min(numbered) + 1} was checked. " if len(traces) > 1 else ""
-        findings.append(check(chosen[0], options, progress).finding(only))
-    return findings
+        assert engine.drafter is not None
+        whole_block = engine.drafter.config.slots()
+    findings = list(_against_source(chosen, changes, run_here))
+
+    scored = sample.scored_part()
+    if any(trace.run.verified != whole_block for trace in chosen):
+        scored += f" with all {whole_block} drafts of a block"
+    promise = None
+    if (trial := suspected(measured)) and trial.own:
+        promise = promise_of(fix_of(trial), sample, changes, progress)
+    findings.append(conclusion(measured, scored, promise))
+    return findings + _lossless(sample, changes, progress)
 
 
-def _chosen(traces: TraceSet) -> dict[int, Trace]:
-    """The first few traces that share one block drafter, by their numbers."""
-    usable = {
-        number: header.run
-        for number, header in enumerate(traces.headers)
-        if header.steps and header.run.drafts_blocks
-    }
-    if not usable:
-        raise UserError("A probe needs a trace with a block drafter and at least one step.")
-    first = usable[min(usable)]
-    alike = [number for number, run in usable.items() if same_pair(run, first)]
-    return {number: traces.load(number) for number in alike[:_MOST_TRACES]}
+def _lossless(sample: Sample, changes: Mapping[str, Any], progress: Progress) -> list[Finding]:
+    """The finding of the lossless check on the sample's worst greedy run, if it has one."""
+    for number, trace in sample.by_number.items():
+        if trace.kind == "run" and trace.run.sampling.temperature == 0:
+            only = ""
+            if len(sample.whole) > 1:
+                only = f"Only {sample.only(number).names()} was checked. "
+            return [check(trace, options_from(trace, changes), progress).finding(only)]
+    return []
 
 
 def _against_source(

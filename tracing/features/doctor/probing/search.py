@@ -21,6 +21,7 @@ from tracing.engines.interface import Progress, silent
 from tracing.engines.pytorch import TransformersEngine
 from tracing.features.doctor.experiment import (
     LONG_CONTEXT,
+    SCORED_TOKENS,
     Change,
     Experiment,
     TextScore,
@@ -30,6 +31,7 @@ from tracing.features.doctor.experiment import (
     works,
     worth_keeping,
 )
+from tracing.features.doctor.probing.answers import can_be_a_control, can_be_scored
 from tracing.features.doctor.probing.suspects import suspects, tapping
 from tracing.features.doctor.probing.taps import sweep
 from tracing.format.trace import Trace
@@ -42,14 +44,15 @@ _CONTROL_PROMPTS = (
     "Lena buys 3 notebooks for 4 dollars each and 2 pens for 2 dollars each. What does she pay?",
 )
 _CONTROL_TOKENS = 64  # in each answer to a control prompt
-_ANSWER_TOKENS = 160  # scored at the end of each of the user's answers
 _SHORT_CONTEXT = 128  # tokens, that the drafter is shown of a long text
 _FEW_ANCHORS = 16  # of a text, on which every suspect is tried
 _PROMISING = 0.02  # nats a slot over the settings in force
 _FINALISTS = 3  # the most promising changes, which are tried on all anchors
 _FEW_VALUES = 6  # of the most promising setting, which are too
 _ROUNDS = 4  # each keeps at most one change
-_CONTROLS: WeakKeyDictionary[Target, list[tuple[list[int], range]]] = WeakKeyDictionary()
+
+_Text = tuple[list[int], range]  # a prompt's and its answer's ids, and the anchors to draft at
+_CONTROLS: WeakKeyDictionary[Target, list[_Text]] = WeakKeyDictionary()
 
 
 def experiment(
@@ -58,13 +61,22 @@ def experiment(
     options: Options,
     progress: Progress = silent,
 ) -> Experiment:
-    """Score the drafter as it is, and search for settings with which it does better."""
-    search = _Search(engine, traces, options, progress)
+    """Score the drafter as it is, and search for settings with which it does better.
+
+    An answer that is not worth predicting is left out, be it the user's or a control's.
+    """
+    progress("Answering the control prompts", 0)
+    controls = _control_texts(engine)
+    answers = [(trace.text_ids, _last_anchors(trace)) for trace in traces if can_be_scored(trace)]
+    if not controls and not answers:
+        return Experiment(Trial([], own=[], control=[]), best=None, tried={}, shortened=None)
+    search = _Search(engine, controls, answers, options, progress)
     baseline = search.trial([])
     reached, unproved = search.climb(baseline)
     best = unproved if reached is baseline else reached
     tried = dict(Counter(change.setting for change in search.suspects([])))
-    if not (works(baseline) or works(best or baseline)):
+    # Free taps can be fitted to any one text, so only the controls can confirm what they find.
+    if controls and not (works(baseline) or works(best or baseline)):
         tried["each layer id on its own"] = len(search.target_layers) - 1
         retapped = search.retapped(baseline)
         if retapped and worth_keeping(baseline, retapped):
@@ -84,7 +96,8 @@ class _Search:
     def __init__(
         self,
         engine: TransformersEngine,
-        traces: Sequence[Trace],
+        controls: list[_Text],
+        answers: list[_Text],
         options: Options,
         progress: Progress,
     ) -> None:
@@ -95,9 +108,8 @@ class _Search:
         self.progress = progress
         self.run = engine.describe(options.settings)
         self.greedy = Settings(selector=options.settings.selector)
-        progress("Answering the control prompts", 0)
-        answers = [(trace.text_ids, _last_anchors(trace)) for trace in traces]
-        self._texts = _control_texts(engine) + answers
+        self._controls = controls
+        self._answers = answers
         self.target_layers = range(-1, engine.target.config.num_hidden_layers)  # -1: the embedding
         self._layers: set[int] = set()  # whose features were kept when the texts were read
         self._read_for(self.suspects([]))
@@ -124,7 +136,7 @@ class _Search:
         All layers are kept for one short text only.
         """
         self.progress("Trying each layer id at every layer of the target", 0.9)
-        text = read_once(self.engine.target, *self._texts[0], self.target_layers)
+        text = read_once(self.engine.target, *self._controls[0], self.target_layers)
         few = [text.thinned(_FEW_ANCHORS)]
 
         def score(ids: list[int]) -> float:
@@ -156,7 +168,7 @@ class _Search:
         """The further changes that make a few anchors likelier, the most helpful first."""
         changes = self.suspects(made)
         self._read_for(changes)
-        few = [text.thinned(_FEW_ANCHORS) for text in (self.user_texts[0], self.control_texts[0])]
+        few = [text.thinned(_FEW_ANCHORS) for text in self.user_texts[:1] + self.control_texts[:1]]
 
         def likelihood(tried: list[Change], done: int) -> float:
             words = " and ".join(change.words for change in tried) or "it as it is"
@@ -217,31 +229,33 @@ class _Search:
             return
         self.progress("Reading the answers", 0.1)
         self._layers |= layers
-        texts = [read_once(self.engine.target, *text, self._layers) for text in self._texts]
-        self.control_texts = texts[: len(_CONTROL_PROMPTS)]
-        self.user_texts = texts[len(_CONTROL_PROMPTS) :]
+        target = self.engine.target
+        self.control_texts = [read_once(target, *text, self._layers) for text in self._controls]
+        self.user_texts = [read_once(target, *text, self._layers) for text in self._answers]
 
 
 def _last_anchors(trace: Trace) -> range:
     """The anchors at the answer's end, where a fault that grows with the position shows most."""
     end = len(trace.text_ids) - 1
-    return range(max(len(trace.prompt.token_ids), end - _ANSWER_TOKENS), end)
+    return range(max(len(trace.prompt.token_ids), end - SCORED_TOKENS), end)
 
 
-def _control_texts(engine: TransformersEngine) -> list[tuple[list[int], range]]:
-    """The ids and anchors of the target's greedy answers to the control prompts.
+def _control_texts(engine: TransformersEngine) -> list[_Text]:
+    """The target's greedy answers to the control prompts, where they are worth predicting.
 
     They do not depend on the drafter, so they are kept for each target.
     """
     if engine.target not in _CONTROLS:
         texts = []
+        tokenizer = engine.chat.tokenizer
+        settings = Settings(max_new_tokens=_CONTROL_TOKENS)
         for question in _CONTROL_PROMPTS:
-            raw = not engine.chat.tokenizer.chat_template
-            ids = engine.chat.render(Request.of(question).messages, raw=raw).token_ids
-            commits = generate(
-                engine.target, None, ids, Settings(max_new_tokens=_CONTROL_TOKENS), stop_ids=()
-            )
-            text = ids + [token for commit in commits for token in commit.emitted]
-            texts.append((text, range(len(ids), len(text) - 1)))
+            messages = Request.of(question).messages
+            prompt = engine.chat.render(messages, raw=not tokenizer.chat_template).token_ids
+            commits = generate(engine.target, None, prompt, settings)
+            answer = [token for commit in commits for token in commit.emitted]
+            if can_be_a_control(answer, tokenizer.decode(answer, skip_special_tokens=True)):
+                ids = prompt + answer
+                texts.append((ids, range(len(prompt), len(ids) - 1)))
         _CONTROLS[engine.target] = texts
     return _CONTROLS[engine.target]

@@ -1,0 +1,289 @@
+"""The finding that a probe's experiment leads to. The thresholds are the fault bench's."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from dflash2.advice import Advice, Use
+from tracing.features.doctor.experiment import (
+    SOUND_SHARE,
+    Experiment,
+    Trial,
+    all_scores,
+    clearly_better,
+    combined,
+    early_right,
+    length,
+    rise,
+    works,
+)
+from tracing.features.doctor.finding import Finding
+from tracing.features.doctor.probing.answers import ENOUGH_TOKENS
+from tracing.mentions import ReplayWith
+
+_SUGGESTIVE_Z = 2.0  # standard errors
+_LEAST_RISE = 1.03  # times the tokens a step
+_GREAT_RISE = 1.25
+_HARD = 0.8  # one text is hard if its early drafts are accepted at under this share of another's
+_COMPARE = "compare with the drafter's published acceptance length, on the same prompts."
+_UNKNOWN_BEST = (
+    "The probe does not know what this drafter should reach, so mild damage or a wrong setting "
+    f"that it did not try can pass. To rule those out, {_COMPARE}"
+)
+_NO_CONTROL = (
+    "This target's answers to the control prompts loop, are blank or are too short, so they say "
+    "nothing about a drafter."
+)
+_NO_ANSWER = "Your answers loop or are blank, so they were left out."
+
+
+@dataclass(frozen=True)
+class Promise:
+    """What a replay with the fix gives on the whole of the probed answers, in real steps."""
+
+    answers: str  # in words
+    before: float  # tokens a step
+    after: float
+    remarks: str  # sentences on how to read those figures
+    replay: ReplayWith  # the one that shows them
+
+
+def suspected(experiment: Experiment) -> Trial | None:
+    """The trial whose changes the probe will name, if there is one."""
+    best = experiment.best
+    # A change that makes a failing drafter fail a little less is no fix.
+    if not best or not best.changes or _fails(best):
+        return None
+    return best if clearly_better(experiment.baseline, best, _SUGGESTIVE_Z) else None
+
+
+def fix_of(trial: Trial) -> dict[str, Any]:
+    """The options that make a trial's changes."""
+    overrides, dtype = combined(trial.changes)
+    fix: dict[str, Any] = {}
+    if overrides:
+        fix["overrides"] = overrides
+    if dtype:
+        fix["drafter_dtype"] = dtype
+    return fix
+
+
+def conclusion(
+    experiment: Experiment, scored: str = "your text", promise: Promise | None = None
+) -> Finding:
+    """The finding that an experiment leads to.
+
+    `scored` says which of the user's text it scored. `promise` is for the `suspected` trial.
+    """
+    base = experiment.baseline
+    if best := suspected(experiment):
+        finding = _wrong_setting(base, best, scored, promise)
+        if not (clearly_better(base, best) and rise(base, best) > _LEAST_RISE):
+            finding = _as_a_hint(finding)
+    elif all_scores(base):
+        finding = _no_fix(experiment, scored)
+    else:
+        finding = _nothing_to_score()
+    return replace(finding, from_probe=True)
+
+
+def _fails(trial: Trial) -> bool:
+    """Whether the control prompts condemn a trial. With none, nothing does."""
+    return bool(trial.control) and not works(trial) and not _only_control_is_hard(trial)
+
+
+def _only_control_is_hard(trial: Trial) -> bool:
+    """Whether a drafter does well on the user's text, and clearly worse on the control prompts.
+
+    Those are arithmetic, which a sound drafter may never have been trained on.
+    """
+    if sum(len(score.accepted) for score in trial.own) < ENOUGH_TOKENS:
+        return False
+    on_users_text = early_right(trial.own)
+    return on_users_text >= SOUND_SHARE and early_right(trial.control) < _HARD * on_users_text
+
+
+def _as_a_hint(finding: Finding) -> Finding:
+    return replace(
+        finding,
+        severity="note",
+        evidence=f"{finding.evidence} It finds the text likelier, but the gain is not sure.",
+        advice="Probe more prompts. " + finding.advice,
+        reason="one setting may be wrong. A probe of more prompts would tell.",
+    )
+
+
+def _nothing_to_score() -> Finding:
+    return Finding(
+        "no-control",
+        "note",
+        f"The probe had no text worth predicting. {_NO_CONTROL} {_NO_ANSWER}",
+        Advice(
+            "Record answers that do not loop, with other prompts or with ",
+            Use("temperature", 0.8),
+            ", and probe those.",
+        ),
+        reason="the probe cannot tell whether the drafter works, since the target only loops or "
+        "says nothing here.",
+    )
+
+
+def _no_fix(experiment: Experiment, scored: str) -> Finding:
+    """The finding when no change mends the drafter: it is broken, the text is hard, or neither."""
+    base = experiment.baseline
+    figures = _figures(base, scored)
+    bars = _bars(base)
+    if _fails(base):
+        return Finding(
+            "broken-drafter",
+            "warning",
+            f"The drafter is weak even on easy arithmetic, and the cause was not found. {figures} "
+            + _none_recovers(experiment),
+            "Its weights may be damaged, converted wrongly, made for another target, or trained "
+            "too little or on no such text. Fetch it again, and check that it names this target. "
+            "Also check its config against the one it was trained with, since the probe tries "
+            "only the usual mistakes.",
+            bars=bars,
+        )
+    if experiment.shortened and length(experiment.shortened) > _GREAT_RISE * length(base.own):
+        return Finding(
+            "context-length",
+            "warning",
+            f"The context is too long for this drafter. {figures} Shown only the end of the "
+            f"context, it gives {length(experiment.shortened):.2f}.",
+            "Shorten the context, or use a drafter trained for this length.",
+            bars=(*bars, ("With a short context", early_right(experiment.shortened))),
+            reason="the context is too long for this drafter.",
+        )
+    none_helps = f"These settings were tried, and none clearly helps: {_tried(experiment)}."
+    if not works(base):
+        return _cannot_tell(base, f"{figures} {none_helps}")
+    if base.own and early_right(base.own) < _HARD * early_right(base.control):
+        text = (
+            f"The drafter works, but not well on this text. {figures} {_none_recovers(experiment)}"
+        )
+        advice = "Train or choose a drafter for this kind of text, or verify fewer drafts."
+        return Finding("hard-text", "note", text, f"{advice} {_UNKNOWN_BEST}", bars=bars)
+    advice = f"More prompts would show smaller effects of these settings. {_UNKNOWN_BEST}"
+    return Finding("probe", "note", f"{none_helps} {figures}", advice, bars=bars)
+
+
+def _cannot_tell(base: Trial, measured: str) -> Finding:
+    """The finding when the control prompts can neither clear the drafter nor condemn it."""
+    if base.control:
+        why = (
+            "The drafter does well on your text, and poorly on the control prompts. They are "
+            "arithmetic, which it may never have been trained on."
+        )
+        reason = (
+            "the drafter does well on your text, but not on the probe's arithmetic. It may be "
+            "trained for other text, or damaged."
+        )
+    else:
+        why = _NO_CONTROL
+        reason = (
+            "no setting tried clearly helps, but the probe cannot tell whether the drafter is "
+            "sound: this target gives no usable answer to its control prompts."
+        )
+    advice = f"To tell whether it is sound, {_COMPARE}"
+    return Finding(
+        "no-control", "note", f"{why} {measured}", advice, bars=_bars(base), reason=reason
+    )
+
+
+def _figures(trial: Trial, scored: str) -> str:
+    """The sentence that gives a trial's tokens a step, on the texts that it has."""
+    if not trial.control:
+        return f"A step gives {length(trial.own):.2f} tokens on {scored}."
+    on_control = f"On the control prompts a step gives {length(trial.control):.2f} tokens"
+    if not trial.own:
+        return f"{on_control}. {_NO_ANSWER}"
+    return f"{on_control}, and {length(trial.own):.2f} on {scored}."
+
+
+def _bars(trial: Trial) -> tuple[tuple[str, float], ...]:
+    texts = {"control": trial.control, "yours": trial.own}
+    return tuple(
+        (f"Early drafts accepted, {name}", early_right(scores))
+        for name, scores in texts.items()
+        if scores
+    )
+
+
+def _tried(experiment: Experiment) -> str:
+    return ", ".join(
+        f"{setting} ({values} values)" if values > 1 else setting
+        for setting, values in experiment.tried.items()
+    )
+
+
+def _none_recovers(experiment: Experiment) -> str:
+    text = f"These settings were tried, and none recovers it: {_tried(experiment)}."
+    best = experiment.best
+    if best and rise(experiment.baseline, best) > _GREAT_RISE:
+        text += (
+            f" It comes nearest with {_words(best)}, at {length(best.control):.2f} on the control "
+            "prompts."
+        )
+    return text
+
+
+def _words(trial: Trial) -> str:
+    return " and ".join(change.words for change in trial.changes)
+
+
+def _wrong_setting(before: Trial, after: Trial, scored: str, promise: Promise | None) -> Finding:
+    """The finding that blames a trial's changes. It has a fix only if no value has rivals."""
+    fix = fix_of(after)
+    gains = []
+    if promise:
+        gains.append(_gain(promise.answers, promise.before, promise.after))
+    elif after.own:
+        gains.append(_gain(scored, length(before.own), length(after.own)))
+    if after.control:
+        gains.append(_gain("the control prompts", length(before.control), length(after.control)))
+    sentences = [f"With {_words(after)}, the tokens a step go {', and '.join(gains)}."]
+    if promise and promise.remarks:
+        sentences.append(promise.remarks)
+    if not after.own:
+        sentences.append(_NO_ANSWER)
+    if not works(after):
+        sentences.append("No control prompt confirms that this is the drafter's only fault.")
+
+    tied = next((change for change in after.changes if change.rivals), None)
+    if tied:
+        advice = (
+            f"It does as well with {' or '.join(tied.rivals[:2])}, so the probe cannot name the "
+            f"true {tied.setting}. Look up what it was trained with, and put that in: "
+        )
+        reason = f"it recovers with another value for the {tied.setting}, but several do as well."
+    else:
+        advice = _use(fix) + " To apply it and compare: "
+        reason = f"with {_words(after)}, the tokens a step go {gains[0]}."
+    replay = promise.replay if promise else ReplayWith(fix, is_fix=True)
+    return Finding(
+        after.changes[0].code,
+        "warning",
+        " ".join(sentences),
+        Advice(advice, replace(replay, is_fix=not tied)),
+        bars=(
+            ("Early drafts accepted, before", early_right(all_scores(before))),
+            ("Early drafts accepted, after", early_right(all_scores(after))),
+        ),
+        fix=None if tied else fix,
+        reason=reason,
+    )
+
+
+def _gain(text: str, before: float, after: float) -> str:
+    return f"from {before:.2f} to {after:.2f} on {text}"
+
+
+def _use(fix: dict[str, Any]) -> Advice:
+    """The sentence that says which options to set."""
+    uses = [Use(option, value) for option, value in fix.items()]
+    sentence = Advice("Use ", uses[0])
+    for use in uses[1:]:
+        sentence += Advice(" and ", use)
+    if "overrides" in fix:
+        sentence += ", and mend the config"
+    return sentence + "."

@@ -21,6 +21,10 @@ class UserError(ValueError):
         return str(self)
 
 
+class Misfit(UserError):
+    """A drafter whose shapes are not those of the target that it was given."""
+
+
 def explain(error: "ValidationError") -> str:
     """The first fault of a failed validation, on one line."""
     fault = error.errors(include_url=False, include_input=False)[0]

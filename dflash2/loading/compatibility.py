@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dflash2.errors import UserError
+from dflash2.errors import Misfit, UserError
 from dflash2.model.config import DrafterConfig
 
 
@@ -28,8 +28,8 @@ def check_shapes(drafter: DrafterConfig, target_config: Any) -> None:
         raise _misfit(f"it reads layer {deepest}, but the target's layers are 0 to {depth - 1}")
 
 
-def _misfit(problem: str) -> UserError:
-    return UserError(
+def _misfit(problem: str) -> Misfit:
+    return Misfit(
         f"The drafter does not fit the target: {problem}. "
         "Choose a drafter trained for this target, or the drafter 'none'."
     )

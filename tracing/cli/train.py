@@ -99,6 +99,8 @@ def _print_effects(effects: dict[str, "TrainingEffect"]) -> None:
     for key, effect in effects.items():
         change = None if effect.before is None else effect.after - effect.before
         shown = with_interval(change, effect.change_interval, "+")
+        if change is not None and effect.answers == 1:
+            shown += ", from one answer"
         rows.append(
             (MEASURED_ON[key].capitalize(), effect.answers, effect.before, effect.after, shown)
         )

@@ -8,6 +8,7 @@ from tracing.engines.interface import Engine
 from tracing.format.trace import Prompt
 from tracing.request.options import Options
 from tracing.request.request import Request
+from tracing.request.trained_for import other_target_notices, trained_for
 
 _MOST_NAMES_LISTED = 12
 
@@ -31,6 +32,9 @@ def ask(
     explained = [f"{name} ({reason})" for name, reason in dropped.items()]
     prompt.not_honoured = [*request.not_honoured, *explained]
     prompt.notices += [*request.notices, *override_notices(request, options)]
+    if not options.models.server and trained_for(options.models.drafter):
+        target = engine.describe(settings).target
+        prompt.notices += other_target_notices(options.models.drafter, target)
     return prompt, settings
 
 

@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dflash2.advice import Advice, Drop, Use
-from dflash2.errors import UserError
+from dflash2.errors import Misfit, UserError
 from tracing.engines.interface import Engine, Progress, silent
 from tracing.request.models import Models
 from tracing.request.options import Options
+from tracing.request.trained_for import refuse_a_lost_target, with_own_target
 
 if TYPE_CHECKING:
     from tracing.engines.pytorch import TransformersEngine
@@ -52,6 +53,8 @@ class ModelCache:
         with self._lock:
             try:
                 yield self._loaded(options, progress)
+            except Misfit as misfit:
+                raise with_own_target(misfit, options.models.drafter) from None
             except (RuntimeError, MemoryError) as error:
                 if not out_of_memory(error):
                     raise
@@ -86,6 +89,7 @@ class ModelCache:
     def _loaded(self, options: Options, progress: Progress) -> Engine:
         models = options.models
         models.check_spelling()
+        refuse_a_lost_target(models)
         if "torch" not in sys.modules:
             progress("Starting PyTorch", None)
         target_stamp = _stamp(models.target)

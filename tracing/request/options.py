@@ -12,6 +12,7 @@ from dflash2.proposers import WEIGHTLESS
 from dflash2.settings import Settings
 from tracing.bundled.published import DEMO_TARGET, PAIRS, SETTINGS
 from tracing.request.models import Models
+from tracing.request.trained_for import options_for_own_target
 
 if TYPE_CHECKING:
     from tracing.format.trace import Trace
@@ -68,13 +69,19 @@ OPTIONS = declared(Models, Settings, Options)
 
 
 def resolve(given: Mapping[str, Any]) -> Options:
-    """Options from flat names. None means "not given"; a published drafter brings its target."""
+    """Options from flat names. None means "not given".
+
+    A published drafter brings its target, and so does one that was trained here.
+    """
     values = _without_none(given)
     published_settings = values.pop("published_settings", False)
     if published_settings:
         values = SETTINGS | values
     if unknown := sorted(values.keys() - OPTIONS.keys()):
         raise UserError(f"There is no option {unknown[0]!r}. Choose from: {', '.join(OPTIONS)}.")
+    chosen = frozenset(values)
+    if "drafter" in values:
+        values = options_for_own_target(str(values["drafter"]).strip(), values) | values
     models = _declared_in(Models, values)
     settings = _declared_in(Settings, values)
     asking = _declared_in(Options, values)
@@ -89,9 +96,7 @@ def resolve(given: Mapping[str, Any]) -> Options:
         del asking["reasoning"]  # the demo target does not think
     if models.get("engine", "transformers") not in OPTIONS["engine"].choices:
         raise UserError(f"There is no engine {models['engine']!r}. Use transformers or vllm.")
-    return Options(
-        models=Models(**models), settings=Settings(**settings), chosen=frozenset(values), **asking
-    )
+    return Options(models=Models(**models), settings=Settings(**settings), chosen=chosen, **asking)
 
 
 def _without_none(values: Mapping[str, Any]) -> dict[str, Any]:

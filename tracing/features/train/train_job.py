@@ -15,6 +15,7 @@ from tracing.kinds.reading import read_answers, read_prompts
 from tracing.request.options import Options, resolve
 from tracing.request.prompt_files import Tell
 from tracing.request.request import Request
+from tracing.request.trained_for import options_for_own_target
 
 MEASURED_ON = {"held_out": "your held-out answers", "general": "the general prompts"}
 _USUAL_MINUTES = 30.0
@@ -95,7 +96,7 @@ def train(plan: TrainingPlan, given: Mapping[str, Any], out: Path, listener: Lis
     def report(stage: str, share: float, remark: str) -> None:
         listener.progress(f"{stage}: {remark}" if remark else stage, share)
 
-    options = _options(given)
+    options = _options(given, plan.init)
     training = Training(options, data, recipe, plan.method, plan.init, out, report, listener.tell)
     summary, effects = training.run()
     return Trained(summary, effects, _warnings(effects))
@@ -115,8 +116,10 @@ def _prompt_set(path: Path, tell: Tell) -> list[Request]:
     return requests
 
 
-def _options(given: Mapping[str, Any]) -> Options:
+def _options(given: Mapping[str, Any], init: str | None) -> Options:
     """Resolve the options. In training, the block size is a setting of the new drafter."""
+    if init is not None:
+        given = {**options_for_own_target(init, given), **given}
     if "block_size" not in given:
         return resolve(given)
     overrides = given.get("overrides", {}) | {"block_size": given["block_size"]}
@@ -130,6 +133,8 @@ def _warnings(effects: Mapping[str, TrainingEffect]) -> list[str]:
             "Nothing could be held out: there are under ten different prompts, and some repeat."
         )
     for key, effect in effects.items():
+        if effect.answers == 1:
+            warnings.append(_only_one_answer(key, effect))
         if effect.fell:
             doubt = "" if effect.clear else ", though that may be chance"
             warnings.append(
@@ -137,3 +142,14 @@ def _warnings(effects: Mapping[str, TrainingEffect]) -> list[str]:
                 f"{doubt}. Try a lower --learning-rate, fewer steps, or more varied prompts."
             )
     return warnings
+
+
+def _only_one_answer(key: str, effect: TrainingEffect) -> str:
+    """The warning for a figure that rests on a single answer."""
+    figure = f"figure of {effect.after:.2f}"
+    if effect.before is not None:
+        figure = f"change from {effect.before:.2f} to {effect.after:.2f}"
+    advice = "A tenth of the prompts are held out, so give more."
+    if key == "general":
+        advice = "Give more with --general."
+    return f"On {MEASURED_ON[key]}, the {figure} is from one answer, and may be chance. {advice}"

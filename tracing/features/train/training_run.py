@@ -33,6 +33,7 @@ from tracing.request.models import Models
 from tracing.request.options import Options
 from tracing.request.prompt_files import Tell
 from tracing.request.request import Request
+from tracing.request.trained_for import TrainedFor, other_target_notices
 from tracing.runs.folder import locked, unchecked_target_notice
 
 TokenIds = list[int]
@@ -86,8 +87,15 @@ class Training:
             models = replace(models, dtype="bfloat16")
         with MODELS.pytorch(replace(self.options, models=models), self._progress) as engine:
             config = self._config(engine, start)
+            target = engine.describe(self.options.settings).target
+            if self.init is not None:
+                for notice in other_target_notices(self.init, target):
+                    self.tell(notice)
             self._claim_answers()
             shards, general = self._shards(engine, config)
+            if not state.exists():  # a saved state goes on only with the target that it began with
+                raw = not engine.chat.tokenizer.chat_template
+                TrainedFor.of(models, target, raw).save(out)
             recipe = replace(self.recipe, method=config.method)
             summary, counts = train(
                 engine.target, config, shards, recipe, out, state, self.report, start, general

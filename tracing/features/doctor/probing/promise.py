@@ -35,10 +35,13 @@ def promise_of(
         remarks.append(
             f"The search used {sample.scored_part()}. Other traces will give other figures."
         )
+    if any(trace.run.samples_drafts for trace in shown.traces):
+        remarks.append("Your run sampled its drafts, but both figures are for greedy drafts.")
+    if any(trace.excerpt for trace in shown.traces):
+        remarks.append("Of an excerpt, only the chosen steps count.")
     before = shown.traces
-    if any(trace.run.samples_drafts for trace in before):
+    if not all(map(_counts_as_a_replay_does, before)):
         before = _replays(before, changes, progress)
-        remarks.append("Your run sampled its drafts, but these figures are for greedy drafts.")
     return Promise(
         answers=shown.names(),
         before=_acceptance_length(before),
@@ -46,6 +49,11 @@ def promise_of(
         remarks=" ".join(remarks),
         replay=ReplayWith(choices_in(fixed), is_fix=True, source=shown.place()),
     )
+
+
+def _counts_as_a_replay_does(trace: Trace) -> bool:
+    """Whether a trace's own acceptance length can stand beside that of its replay."""
+    return trace.kind == "run" and not trace.excerpt and not trace.run.samples_drafts
 
 
 def _replays(

@@ -1,0 +1,124 @@
+"""The target that a drafter was trained for, which `train` saves in the drafter's folder."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from dflash2 import atomic
+from dflash2.advice import Advice, Use
+from dflash2.errors import Misfit, UserError
+from tracing.format.trace import Model
+from tracing.request.models import Models
+
+FILE = "trained_for.json"
+
+
+class TrainedFor(BaseModel):
+    """A drafter's own target."""
+
+    target: str  # a hub id, or a folder's absolute path
+    revision: str | None = None  # only if the training named one
+    weights: str | None = None  # the hub's commit, or the hash of a folder's weights
+    raw: bool = False  # the target has no chat template
+
+    @classmethod
+    def of(cls, models: Models, loaded: Model, raw: bool) -> "TrainedFor":
+        return cls(
+            target=_whole_name(models.target),
+            revision=models.revision,
+            weights=loaded.hash or loaded.revision,
+            raw=raw,
+        )
+
+    def save(self, drafter_folder: Path) -> None:
+        atomic.write(drafter_folder / FILE, self.model_dump_json(indent=2).encode() + b"\n")
+
+    def is_same_as(self, target: Model) -> bool:
+        """Whether a loaded target is this one: by its weights if both are known, else by name."""
+        weights = target.hash or target.revision
+        if self.weights and weights:
+            return self.weights == weights
+        return self.target == _whole_name(target.name)
+
+    @property
+    def is_local(self) -> bool:
+        return Path(self.target).is_absolute()
+
+
+def trained_for(drafter: str) -> TrainedFor | None:
+    """The target that a drafter's folder names. None for any other drafter."""
+    source = Models(drafter=drafter).drafter_source
+    if not source:
+        return None
+    path = Path(source).expanduser() / FILE
+    try:
+        return TrainedFor.model_validate_json(path.read_bytes())
+    except OSError:  # no such folder or file; loading the drafter tells what else is wrong
+        return None
+    except ValidationError:
+        raise UserError(
+            Advice(f"{path} is damaged. Delete it, and name the target with ", Use("target"), ".")
+        ) from None
+
+
+def options_for_own_target(drafter: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that run a drafter's own target, where `given` leaves the target open.
+
+    A drafter's folder may come from anyone, so it never chooses whose code is trusted.
+    """
+    trusts_code = given.get("trust_remote_code") or given.get("allow_pickle")
+    if given.get("target") or given.get("server") or trusts_code:
+        return {}
+    own = trained_for(drafter)
+    if own is None:
+        return {}
+    return {"target": own.target, "revision": own.revision, "raw": own.raw}
+
+
+def refuse_a_lost_target(models: Models) -> None:
+    """Refuse to run a drafter's own target if its folder has gone."""
+    own = trained_for(models.drafter)
+    if own and own.is_local and models.target == own.target and not Path(own.target).is_dir():
+        raise UserError(
+            Advice(
+                f"This drafter was trained for the target in {own.target}, which is not there. "
+                "Say where it is now with ",
+                Use("target"),
+                ".",
+            )
+        )
+
+
+def other_target_notices(drafter: str, target: Model) -> list[str]:
+    """A notice if a drafter was trained for another target than this one.
+
+    It is saved in traces, so it names no folder. A copy of the target elsewhere is no other one.
+    """
+    own = trained_for(drafter)
+    if own is None or own.is_same_as(target):
+        return []
+    if _whole_name(target.name) == own.target:
+        other = "another version of this target"
+    elif own.is_local:
+        other = f"another target, which its {FILE} names"
+    else:
+        other = f"another target, {own.target}"
+    return [f"This drafter was trained for {other}. It may draft poorly for this one."]
+
+
+def with_own_target(misfit: Misfit, drafter: str) -> UserError:
+    """The refusal of a drafter that does not fit a target, with its own target if that is known."""
+    own = trained_for(drafter)
+    if own is None:
+        return misfit
+    return UserError(
+        misfit.message + Advice(" It was trained with ", Use("target", own.target), ".")
+    )
+
+
+def _whole_name(target: str) -> str:
+    """A folder's absolute path. A hub id is returned as it is."""
+    folder = Path(target).expanduser()
+    return str(folder.resolve()) if folder.is_dir() else target

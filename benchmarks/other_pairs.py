@@ -36,7 +36,7 @@ _FAMILIAR_RUNS = 12  # the first sound runs, whose text is of the kind that was 
 
 # Two layers and three drafts, so that training takes minutes on one core.
 _SMALL_DRAFTER = (
-    *("--max-new-tokens", "32", "--block-size", "4", "--anchors", "16", "--steps", "200"),
+    *("--max-new-tokens", "32", "--block-size", "4", "--anchors", "16", "--steps", "160"),
     *("--set", "num_hidden_layers=2", "--set", 'layer_types=["full_attention","full_attention"]'),
 )
 _TRAINING_PROMPTS = 1280

@@ -120,6 +120,12 @@ def test_with_no_control_a_setting_that_clearly_helps_is_still_reported():
     assert verdict == "a wrong setting"
 
 
+def test_with_no_control_a_setting_that_only_makes_the_text_likelier_is_no_lead():
+    likelier = Trial([OTHER_TAPS], own=scores(0, -1.0), control=[])
+    finding, _ = concluded(Trial([], own=scores(0), control=[]), likelier)
+    assert (finding.code, finding.fix) == ("no-control", None)
+
+
 def test_a_drafter_that_fails_only_on_arithmetic_is_not_called_broken():
     finding, verdict = concluded(Trial([], own=scores(3), control=scores(1)))
     assert (finding.code, verdict) == ("no-control", "too little evidence")

@@ -53,7 +53,16 @@ def suspected(experiment: Experiment) -> Trial | None:
     # A change that makes a failing drafter fail a little less is no fix.
     if not best or not best.changes or _fails(best):
         return None
-    return best if clearly_better(experiment.baseline, best, _SUGGESTIVE_Z) else None
+    if _clearly_helps(experiment.baseline, best):
+        return best
+    # A lesser gain is a lead only where the control prompts show that the drafter then works.
+    if works(best) and clearly_better(experiment.baseline, best, _SUGGESTIVE_Z):
+        return best
+    return None
+
+
+def _clearly_helps(before: Trial, after: Trial) -> bool:
+    return clearly_better(before, after) and rise(before, after) > _LEAST_RISE
 
 
 def fix_of(trial: Trial) -> dict[str, Any]:
@@ -77,7 +86,7 @@ def conclusion(
     base = experiment.baseline
     if best := suspected(experiment):
         finding = _wrong_setting(base, best, scored, promise)
-        if not (clearly_better(base, best) and rise(base, best) > _LEAST_RISE):
+        if not _clearly_helps(base, best):
             finding = _as_a_hint(finding)
     elif all_scores(base):
         finding = _no_fix(experiment, scored)

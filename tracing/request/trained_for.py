@@ -71,19 +71,21 @@ def options_for_own_target(drafter: str, given: Mapping[str, Any]) -> dict[str, 
     trusts_code = given.get("trust_remote_code") or given.get("allow_pickle")
     if given.get("target") or given.get("server") or trusts_code:
         return {}
-    own = trained_for(drafter)
-    if own is None:
+    saved = trained_for(drafter)
+    if saved is None:
         return {}
-    return {"target": own.target, "revision": own.revision, "raw": own.raw}
+    return {"target": saved.target, "revision": saved.revision, "raw": saved.raw}
 
 
 def refuse_a_lost_target(models: Models) -> None:
     """Refuse to run a drafter's own target if its folder has gone."""
-    own = trained_for(models.drafter)
-    if own and own.is_local and models.target == own.target and not Path(own.target).is_dir():
+    saved = trained_for(models.drafter)
+    if saved is None or saved.target != models.target:
+        return
+    if saved.is_local and not Path(saved.target).is_dir():
         raise UserError(
             Advice(
-                f"This drafter was trained for the target in {own.target}, which is not there. "
+                f"This drafter was trained for the target in {saved.target}, which is not there. "
                 "Say where it is now with ",
                 Use("target"),
                 ".",
@@ -96,25 +98,25 @@ def other_target_notices(drafter: str, target: Model) -> list[str]:
 
     It is saved in traces, so it names no folder. A copy of the target elsewhere is no other one.
     """
-    own = trained_for(drafter)
-    if own is None or own.is_same_as(target):
+    saved = trained_for(drafter)
+    if saved is None or saved.is_same_as(target):
         return []
-    if _whole_name(target.name) == own.target:
+    if _whole_name(target.name) == saved.target:
         other = "another version of this target"
-    elif own.is_local:
+    elif saved.is_local:
         other = f"another target, which its {FILE} names"
     else:
-        other = f"another target, {own.target}"
+        other = f"another target, {saved.target}"
     return [f"This drafter was trained for {other}. It may draft poorly for this one."]
 
 
 def with_own_target(misfit: Misfit, drafter: str) -> UserError:
     """The refusal of a drafter that does not fit a target, with its own target if that is known."""
-    own = trained_for(drafter)
-    if own is None:
+    saved = trained_for(drafter)
+    if saved is None:
         return misfit
     return UserError(
-        misfit.message + Advice(" It was trained with ", Use("target", own.target), ".")
+        misfit.message + Advice(" It was trained with ", Use("target", saved.target), ".")
     )
 
 

@@ -37,11 +37,11 @@ def _is_loop(ids: Sequence[int]) -> bool:
 
 def _repeated_tokens(ids: Sequence[int]) -> int:
     """How many tokens lie in a run that has occurred before in the answer."""
-    seen = set()
+    earlier_runs = set()
     repeated: set[int] = set()
     for start in range(len(ids) - _REPEAT + 1):
         run = tuple(ids[start : start + _REPEAT])
-        if run in seen:
+        if run in earlier_runs:
             repeated.update(range(start, start + _REPEAT))
-        seen.add(run)
+        earlier_runs.add(run)
     return len(repeated)

@@ -120,7 +120,7 @@ def _redrafted(sound: list[Trace], options: dict[str, Any]) -> list[Trace]:
     return [
         tracing.replay(prompt=trace.prompt.text, completion=trace.output.text, **options)
         for trace in sound
-        if trace.steps
+        if len(trace.output.token_ids) > 2  # a replay needs two tokens before the end token
     ]
 
 

@@ -1,6 +1,7 @@
 """The jobs that advice can send its reader to. `dflash2.advice` says how mentions work."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from dflash2.advice import Mention
@@ -36,7 +37,11 @@ class ReplayWith(Mention):
 
     options: dict[str, Any]
     is_fix: bool  # the page then has a button for it
+    source: Path | None = None  # the trace's file or the set's folder, if it is saved
 
     def __str__(self) -> str:
         arguments = ", ".join(f"{name}={value!r}" for name, value in self.options.items())
-        return f"`replay(trace, {arguments})`"
+        if self.source and self.source.is_dir():
+            return f"`replay(trace, {arguments})`, for each trace in {self.source}"
+        source = "trace" if self.source is None else repr(str(self.source))
+        return f"`replay({source}, {arguments})`"

@@ -14,6 +14,7 @@ from tracing.engines.replaying import replay
 from tracing.format.files import folders_in, traces_in
 from tracing.format.trace import Trace
 from tracing.request.options import Options, options_from
+from tracing.request.trained_for import other_target_notices
 from tracing.request.unused import changed_from, choices_in
 from tracing.runs.folder import add_to_header, locked, result_entry, trace_settings, write_header
 from tracing.runs.tables.trace_set import TraceSet, open_set
@@ -37,6 +38,7 @@ class ReplayedSet:
 def replay_trace(source: Trace, changes: Mapping[str, Any], listener: Listener = NOBODY) -> Trace:
     """Draft greedily along the source's text. Options that are not in `changes` stay its own."""
     _refuse_changes_to_the_text(source, changes)
+    _tell_of_another_target(source, changes, listener)
     if choices_in(changes) and source.run.samples_drafts:
         listener.tell(_SAMPLED_SOURCE)
     return _replay(source, changes, listener)
@@ -55,6 +57,7 @@ def replay_set(
         raise UserError("No trace has steps, so there is nothing to replay.")
     sources = sources.only(numbers)
     _refuse_changes_to_the_text(sources.load(0), changes)
+    _tell_of_another_target(sources.load(0), changes, listener)
     if choices_in(changes) and any(header.run.samples_drafts for header in sources.headers):
         listener.tell(_SAMPLED_SOURCE)
     places = _places(sources, out)
@@ -82,6 +85,13 @@ def _replay(source: Trace, changes: Mapping[str, Any], listener: Listener) -> Tr
     if replayed.status == "cancelled":
         raise KeyboardInterrupt
     return replayed
+
+
+def _tell_of_another_target(source: Trace, changes: Mapping[str, Any], listener: Listener) -> None:
+    """Tell if the drafter that is to replay a trace was trained for another target than its own."""
+    if changes.get("drafter") and not changes.get("target"):
+        for notice in other_target_notices(str(changes["drafter"]), source.run.target):
+            listener.tell(notice)
 
 
 def _refuse_changes_to_the_text(source: Trace, changes: Mapping[str, Any]) -> None:

@@ -159,7 +159,7 @@ def test_show_prints_segments_only_if_there_are_several(cli, tmp_path):
     folder = saved(languages(), tmp_path)
     printed = " ".join(cli("show", folder).split())
     assert 'Costliest: the prompts with language "de".' in printed
-    assert "26 steps fewer" in printed and "language: de 2 40 67% 1.25" in printed
+    assert "26 steps fewer" in printed and "language “de” 2 40 67% 1.25" in printed
     assert "Where the steps go" not in cli("show", folder / "0000.json")
     assert "Other text" in cli("show", folder / "0000.json", "--breakdown")
     one = " ".join(cli("show", prose_then_code().save(tmp_path / "one.json")).split())

@@ -140,7 +140,7 @@ def over_same_text(before: Floats, after: Floats, most: int, stretches: int = 0)
     tokens = len(before)
     stretches = stretches or round((round(before.sum()) + round(after.sum())) / 2)
     stretch_of_token = np.arange(tokens) * stretches // tokens
-    of_tokens = _log_terms(np.bincount(stretch_of_token).astype(float))
+    of_tokens = _log_terms(np.bincount(stretch_of_token))
     spread = _paired_within_answer(
         of_tokens - _log_terms(np.bincount(stretch_of_token, before)),
         of_tokens - _log_terms(np.bincount(stretch_of_token, after)),
@@ -199,7 +199,7 @@ def _log_length(units: Units) -> Estimate:
     return jackknife(math.log(whole), np.log(without_each), units[1])
 
 
-def _log_terms(values: Floats) -> Floats:
+def _log_terms(values: NDArray[np.number]) -> Floats:
     """Terms whose mean is the log of the values' mean, and which vary as that log would."""
     mean = values.mean()
-    return math.log(mean) + values / mean - 1
+    return np.asarray(math.log(mean) + values / mean - 1, float)

@@ -17,6 +17,7 @@ from tracing.features.compare.scoreboard import (
 from tracing.format.tokens import visible
 from tracing.report.blocks import Block, places, table, with_interval
 from tracing.report.names import described
+from tracing.report.segment_label import segment_label
 from tracing.runs.sameness import differing_settings
 from tracing.stats.headline import has_estimate
 from tracing.stats.intervals import NO_INTERVAL
@@ -63,12 +64,8 @@ def _falls(board: Scoreboard) -> str:
     for group in board.groups:
         for run, score in enumerate(group.scores):
             if score and score.clear and (score.difference or 0) < 0:
-                falls.append(f"{letter(run)} on {_group_name(group)}")
+                falls.append(f"{letter(run)} on {segment_label(group.tag, group.value)}")
     return f" Clearly below A: {listed(falls)}." if falls else ""
-
-
-def _group_name(group: Group) -> str:
-    return f"{group.tag} “{group.value}”" if group.value else f"no {group.tag}"
 
 
 def _ranking(board: Scoreboard) -> tuple[str, str]:
@@ -164,7 +161,10 @@ def _by_tag(board: Scoreboard, heads: list[str]) -> Block:
 
 def _group_cells(group: Group) -> list[tuple[object, object]]:
     """A group's row, as the value and the link of each cell."""
-    cells: list[tuple[object, object]] = [(_group_name(group), None), (group.prompts, None)]
+    cells: list[tuple[object, object]] = [
+        (segment_label(group.tag, group.value), None),
+        (group.prompts, None),
+    ]
     for run, (score, traces) in enumerate(zip(group.scores, group.traces, strict=True)):
         length = None
         change = None

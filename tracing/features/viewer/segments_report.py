@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tracing.report.blocks import Block, places, table, with_interval
+from tracing.report.segment_label import segment_label
 from tracing.runs.tables.trace_set import TraceSet
 from tracing.stats.pooling import MOST_GROUPS, MOST_TAGS
-from tracing.stats.segments import Segment, costliest, on_one_line, segments
+from tracing.stats.segments import Segment, costliest, segments
 
 _BY_TAG = "Where the steps go, by tag"
 _BY_PART = "Where the steps go, by part of the answer"
@@ -103,7 +104,7 @@ def _table(
     columns += ["Steps", "Share of steps", "Tokens a step"]
     rows = []
     for segment in listed:
-        row: list[object] = [_label(segment)]
+        row: list[object] = [segment_label(segment.tag, segment.value)]
         if is_set:
             row.append(segment.prompts)
         length = with_interval(segment.acceptance_length, segment.acceptance_length_interval)
@@ -119,11 +120,3 @@ def _table(
     if any(segment.acceptance_length_interval for segment in listed):
         sentences.append("In brackets, 95% intervals.")
     return table(title, " ".join(sentences), columns, rows, wide=True)
-
-
-def _label(segment: Segment) -> str:
-    if segment.tag is None:
-        return segment.name.capitalize()
-    if segment.value is None:
-        return f"no {on_one_line(segment.tag)}"
-    return f"{on_one_line(segment.tag)}: {on_one_line(segment.value)}"

@@ -127,7 +127,7 @@ def test_a_shifted_block_has_the_same_figures_in_a_text_full_of_repeats():
 
 
 def test_repeats_of_one_text_still_count_once_in_a_redacted_set():
-    names = ("arithmetic", "arithmetic", "arithmetic", "code", "prose")
+    names = ("arithmetic", "arithmetic", "arithmetic", "code", "prose", "rescue", "sampling")
     traces = open_set([example(name) for name in names])
     assert summarize(traces).acceptance_length_interval
     assert summarize(redacted_set(traces)) == summarize(traces)

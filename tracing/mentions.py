@@ -21,7 +21,7 @@ class Operation(Mention):
 
 CHECK = Operation("check", "check", "“Check it is lossless”")
 COMPARE = Operation("compare", "compare", "Compare")
-EXACT_WHATIF = Operation("whatif(exact=True)", "whatif --exact", "What if")
+EXACT_WHATIF = Operation("whatif(exact=True)", "whatif --exact", "the What if view")
 PROBE = Operation("doctor(probe=True)", "doctor --probe", "“Probe likely fixes”")
 RECORD_FILE = Operation("record_many", "trace --prompts", "Open")
 REPLAY_LOG = Operation("replay_many", "replay --prompts", "Open")

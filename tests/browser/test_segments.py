@@ -25,7 +25,7 @@ def workload():
 def follow_a_tag_by_keyboard(page):
     by_tag = card(page, BY_TAG)
     assert column(by_tag, 0) == ["task “edit”", f"task “{MARKUP}”"]
-    expect(by_tag).to_contain_text(f'Costliest: the prompts with task "{MARKUP}"')
+    expect(by_tag).to_contain_text(f"Costliest: the prompts with task “{MARKUP}”")
     expect(by_tag.locator("img")).to_have_count(0)
     by_tag.locator("tbody tr").nth(1).press("Enter")
     expect(by_tag.locator(".lens-chip")).to_have_text(["0003.json", "0002.json"])

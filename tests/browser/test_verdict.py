@@ -10,7 +10,7 @@ from tests.servers import app
 
 pytestmark = pytest.mark.browser
 
-SHOW_STEPS = 'Show the steps of the prompts with category "<b>poems</b>"'
+SHOW_STEPS = "Show the steps of the prompts with category “<b>poems</b>”"
 
 
 def saved_workload(folder, **run):

@@ -50,7 +50,7 @@ def test_a_segment_has_its_share_its_length_and_its_steps():
     traces = open_set(languages())
     english, german, text = segments(traces)
     assert (german.by, german.tag, german.value) == ("tag", "language", "de")
-    assert german.name == 'the prompts with language "de"'
+    assert german.name == "the prompts with language “de”"
     assert (german.prompts, german.steps, german.tokens) == (2, 40, 50)
     assert (german.acceptance_length, english.acceptance_length) == (1.25, 3.5)
     assert german.share_of_steps == pytest.approx(2 / 3)
@@ -105,7 +105,7 @@ def test_ids_make_no_segments_and_prompts_that_lack_a_tag_make_one():
         ({"id": "4", "team": "unanswered"}, []),
     )
     names = [segment.name for segment in tracing.summarize(traces).segments]
-    assert names == ['the prompts with team "a"', "the prompts with no team", "other text"]
+    assert names == ["the prompts with team “a”", "the prompts with no team", "other text"]
     assert tracing.steps(traces).team.tolist() == ["a", "a", pd.NA]
     assert tracing.summarize(traces[3]).segments == []
     assert tracing.breakdown(traces[3])["segments"].empty
@@ -158,7 +158,7 @@ def saved(traces, folder):
 def test_show_prints_segments_only_if_there_are_several(cli, tmp_path):
     folder = saved(languages(), tmp_path)
     printed = " ".join(cli("show", folder).split())
-    assert 'Costliest: the prompts with language "de".' in printed
+    assert "Costliest: the prompts with language “de”." in printed
     assert "26 steps fewer" in printed and "language “de” 2 40 67% 1.25" in printed
     assert "Where the steps go" not in cli("show", folder / "0000.json")
     assert "Other text" in cli("show", folder / "0000.json", "--breakdown")

@@ -33,7 +33,7 @@ class Segment:
     by: Literal["tag", "part"]
     tag: str | None  # the tag's name; None for a part
     value: str | None  # the tag's value, or the part; None for the prompts that lack the tag
-    name: str  # for a sentence: 'the prompts with category "german"', or 'tool calls'
+    name: str  # for a sentence: 'the prompts with category “german”', or 'tool calls'
     prompts: int  # traces that have a step in it
     steps: int
     tokens: int  # that its steps gave
@@ -155,7 +155,7 @@ def _name(tag: str | None, value: str | None) -> str:
         return _PART_NAMES.get(str(value), str(value))
     if value is None:
         return f"the prompts with no {on_one_line(tag)}"
-    return f'the prompts with {on_one_line(tag)} "{on_one_line(value)}"'
+    return f"the prompts with {on_one_line(tag)} “{on_one_line(value)}”"
 
 
 def on_one_line(text: str) -> str:

@@ -23,7 +23,7 @@ def test_each_door_gives_the_next_step_and_the_segments(cli, page, tmp_path):
     verdict, advice, *rest = cli("doctor", *files).split("\n\n")
     (shown,) = page.call("whole_set", scope=page.open(*files))["verdicts"]
 
-    assert attrs["next_step"].endswith('a drafter for the prompts with category "poems".')
+    assert attrs["next_step"].endswith("a drafter for the prompts with category “poems”.")
     for_any_door = attrs["next_step"].replace("`doctor(probe=True)`", "{}")
     assert as_json["next_step"] == for_any_door.format("`doctor --probe`")
     assert advice == f"Next step: {as_json['next_step']}"

@@ -24,7 +24,7 @@ def untagged(traces):
 
 def test_a_good_segment_clears_the_drafter_and_the_costliest_is_named():
     judged = verdict(answers("sums", 4, 0.9) + answers("poems", 6, 0.4))
-    assert (judged["kind"], judged["segment"]) == ("hard text", 'the prompts with category "poems"')
+    assert (judged["kind"], judged["segment"]) == ("hard text", "the prompts with category “poems”")
     assert judged["text"].index("poems") < judged["text"].index("sums")
     assert re.search(r"at 1\.[34]\d tokens a step against 1\.[89]\d", judged["text"])
 
@@ -48,7 +48,7 @@ def test_answers_that_only_begin_well_clear_nothing():
 
 def test_a_drafter_that_is_good_nowhere_stays_in_question():
     judged = verdict(answers("sums", 8, 0.66) + answers("poems", 8, 0.3))
-    assert (judged["kind"], judged["segment"]) == (UNSETTLED, 'the prompts with category "poems"')
+    assert (judged["kind"], judged["segment"]) == (UNSETTLED, "the prompts with category “poems”")
 
 
 def test_the_best_of_many_small_segments_needs_more_proof_than_one_of_few():

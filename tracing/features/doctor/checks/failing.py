@@ -134,7 +134,7 @@ def lookup_is_better(evidence: Evidence) -> Iterator[Finding]:
         f"{drafter_steps:,}.",
     )
     if evidence.can_draft_again:
-        advice += Advice(" ", EXACT_WHATIF, " also tries the two together.")
+        advice += Advice(" To try the two together, use ", EXACT_WHATIF, ".")
     yield Finding(
         "lookup-better",
         "note",

@@ -178,7 +178,7 @@ def late_slots(evidence: Evidence) -> Iterator[Finding]:
         text = f"From slot {first} on, a draft survives in under 5% of steps."
         advice = Advice("Verifying fewer drafts may be faster.")
         if evidence.can_draft_again:
-            advice += Advice(" ", EXACT_WHATIF, " gives the steps and the speed of each number.")
+            advice += Advice(" For the steps and speed of each number, use ", EXACT_WHATIF, ".")
         yield Finding("late-slots", "note", text, advice)
 
 

@@ -12,7 +12,6 @@ from dflash2.proposers import WEIGHTLESS
 from dflash2.settings import Settings
 from tracing.bundled.published import DEMO_TARGET, PAIRS, SETTINGS
 from tracing.request.models import Models
-from tracing.request.trained_for import options_for_own_target
 
 if TYPE_CHECKING:
     from tracing.format.trace import Trace
@@ -73,6 +72,8 @@ def resolve(given: Mapping[str, Any]) -> Options:
 
     A published drafter brings its target, and so does one that was trained here.
     """
+    from tracing.request.trained_for import options_for_own_target  # too slow for the help
+
     values = _without_none(given)
     published_settings = values.pop("published_settings", False)
     if published_settings:

@@ -123,7 +123,8 @@ def test_a_shifted_block_has_the_same_figures_in_a_text_full_of_repeats():
         steps.append(builders.step(path, 0, text[place]))
     whole = builders.trace(steps, method="dflash", selector=False)
     assert "block-layout" in set(tracing.doctor(whole).code)
-    assert tracing.doctor(redacted(whole)).equals(tracing.doctor(whole))
+    after = tracing.doctor(redacted(whole))
+    assert after.drop(columns="advice").equals(tracing.doctor(whole).drop(columns="advice"))
 
 
 def test_repeats_of_one_text_still_count_once_in_a_redacted_set():

@@ -30,9 +30,12 @@ def verdicts_report(
         blocks.append(_verdict_block(kind, text, finding.advice))
     server_is_blamed = any(finding.code == "engine-differs" for finding in findings)
     verdict_repeats_that = server_is_blamed and diagnosis.verdict.kind == "the engine"
-    if not verdict_repeats_that:
-        blocks.append(_doctors_verdict(diagnosis, reachable))
-    return blocks
+    if verdict_repeats_that:
+        return blocks
+    doctors_block = _doctors_verdict(diagnosis, reachable)
+    if any(finding.advice == diagnosis.verdict.next_step for finding in findings):
+        doctors_block["advice"] = ""  # it stands just above
+    return [*blocks, doctors_block]
 
 
 def _verdict_block(kind: str, text: str, advice: str) -> Block:

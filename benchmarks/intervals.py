@@ -88,8 +88,8 @@ def _print_change(name: str, method: Method, tokens: Floats, before: Floats, aft
         draws = _draws(len(tokens), size)
         intervals = [method(tokens[draw], before[draw], after[draw]) for draw in draws]
         clear = [ends for ends in intervals if ends and excludes_zero(ends)]
-        found = sum(low * truth > 0 for low, _ in clear) / _TRIALS
-        cells.append(f"{_coverage(intervals, truth)}; {found:.0%}")
+        power = sum(low * truth > 0 for low, _ in clear) / _TRIALS
+        cells.append(f"{_coverage(intervals, truth)}; {power:.0%}")
     print(f"| {name}, {truth:+.2f} | {' | '.join(cells)} |", flush=True)
 
 

@@ -393,8 +393,8 @@ def test_a_replayed_log_leads_with_the_verdict_on_its_server(url, visit, tmp_pat
         files = [trace.save(tmp_path / f"{number}.json") for number, trace in enumerate(traces)]
         upload(page, "Open", *files)
         expect(seen(page, ".lens-set .lens-verdict").first).to_contain_text(verdict)
-        expect(seen(page, ".lens-next-step")).to_contain_text(next_step)
-        expect(seen(page, ".lens-next-step")).to_be_in_viewport(ratio=1)
+        expect(seen(page, ".lens-next-step").first).to_contain_text(next_step)
+        expect(seen(page, ".lens-next-step").first).to_be_in_viewport(ratio=1)
 
 
 @pytest.mark.slow

@@ -190,5 +190,5 @@ def test_a_live_probe_measures_what_was_recorded(case, live):
 def likelihoods(experiment):
     """The likelihood of the text at each anchor, with the drafter as it is and at its best."""
     trials = [trial for trial in (experiment.baseline, experiment.best) if trial]
-    scores = [score for trial in trials for score in trial.own + trial.control]
+    scores = [score for trial in trials for score in trial.user_answers + trial.control]
     return [likelihood for score in scores for likelihood in score.likelihoods]

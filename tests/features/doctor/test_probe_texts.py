@@ -94,7 +94,7 @@ def test_only_the_worst_traces_drafter_is_probed():
 
 
 def scores(accepted, nats=-3.0):
-    """Of one text, at whose every anchor so many of three drafts are accepted."""
+    """The score of one text, with `accepted` of three drafts accepted at every anchor."""
     likelihoods = [nats + 0.01 * (anchor // 16) * nats for anchor in range(64)]
     return [TextScore(likelihoods, [accepted] * 64, slots=3)]
 
@@ -107,40 +107,42 @@ def concluded(baseline, best=None):
 
 @pytest.mark.parametrize("accepted", [0, 3])
 def test_with_no_control_a_drafter_is_neither_cleared_nor_condemned(accepted):
-    finding, verdict = concluded(Trial([], own=scores(accepted), control=[]))
+    finding, verdict = concluded(Trial([], user_answers=scores(accepted), control=[]))
     assert (finding.code, finding.severity) == ("no-control", "note")
     assert verdict == "too little evidence"
 
 
 def test_with_no_control_a_setting_that_clearly_helps_is_still_reported():
-    before = Trial([], own=scores(0), control=[])
-    finding, verdict = concluded(before, Trial([OTHER_TAPS], own=scores(1, -1.0), control=[]))
+    before = Trial([], user_answers=scores(0), control=[])
+    finding, verdict = concluded(
+        before, Trial([OTHER_TAPS], user_answers=scores(1, -1.0), control=[])
+    )
     assert finding.fix == {"overrides": {"target_layer_ids": [2]}}
     assert "No control prompt confirms" in finding.evidence
     assert verdict == "a wrong setting"
 
 
 def test_with_no_control_a_setting_that_only_makes_the_text_likelier_is_no_lead():
-    likelier = Trial([OTHER_TAPS], own=scores(0, -1.0), control=[])
-    finding, _ = concluded(Trial([], own=scores(0), control=[]), likelier)
+    likelier = Trial([OTHER_TAPS], user_answers=scores(0, -1.0), control=[])
+    finding, _ = concluded(Trial([], user_answers=scores(0), control=[]), likelier)
     assert (finding.code, finding.fix) == ("no-control", None)
 
 
 def test_a_drafter_that_fails_only_on_arithmetic_is_not_called_broken():
-    finding, verdict = concluded(Trial([], own=scores(3), control=scores(1)))
+    finding, verdict = concluded(Trial([], user_answers=scores(3), control=scores(1)))
     assert (finding.code, verdict) == ("no-control", "too little evidence")
     assert "may never have been trained on" in finding.evidence
-    assert concluded(Trial([], own=scores(1), control=scores(1)))[1] == "a broken drafter"
+    assert concluded(Trial([], user_answers=scores(1), control=scores(1)))[1] == "a broken drafter"
 
 
 def test_the_control_alone_judges_a_drafter_whose_answers_loop():
-    finding, verdict = concluded(Trial([], own=[], control=scores(0)))
+    finding, verdict = concluded(Trial([], user_answers=[], control=scores(0)))
     assert verdict == "a broken drafter"
     assert "Your answers loop" in finding.evidence
 
 
 def test_a_drafter_that_only_matches_a_looping_target_is_not_cleared(tmp_path):
-    """With a head of zeros, the target writes token 0 for ever, and any drafter drafts it."""
+    """A target whose head is all zeros writes token 0 for ever, and any drafter drafts it."""
     target = tiny.target()
     target.lm_head.weight.data.zero_()
     target.save_pretrained(tmp_path / "target")

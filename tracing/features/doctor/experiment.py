@@ -50,7 +50,7 @@ class Trial:
     """The drafter's scores with some changes to its settings."""
 
     changes: list[Change]  # of one setting each
-    own: list[TextScore]  # of the user's answers, without those that loop
+    user_answers: list[TextScore]  # without those that loop
     control: list[TextScore]  # of the answers to the control prompts that are worth predicting
 
 
@@ -94,7 +94,7 @@ def gain(before: Trial, after: Trial) -> tuple[float, float]:
 
 
 def all_scores(trial: Trial) -> list[TextScore]:
-    return trial.own + trial.control
+    return trial.user_answers + trial.control
 
 
 def rise(before: Trial, after: Trial) -> float:

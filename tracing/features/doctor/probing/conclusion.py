@@ -105,9 +105,9 @@ def _only_control_is_hard(trial: Trial) -> bool:
 
     Those are arithmetic, which a sound drafter may never have been trained on.
     """
-    if sum(len(score.accepted) for score in trial.own) < ENOUGH_TOKENS:
+    if sum(len(score.accepted) for score in trial.user_answers) < ENOUGH_TOKENS:
         return False
-    on_users_text = early_right(trial.own)
+    on_users_text = early_right(trial.user_answers)
     return on_users_text >= SOUND_SHARE and early_right(trial.control) < _HARD * on_users_text
 
 
@@ -153,7 +153,9 @@ def _no_fix(experiment: Experiment, scored: str) -> Finding:
             "only the usual mistakes.",
             bars=bars,
         )
-    if experiment.shortened and length(experiment.shortened) > _GREAT_RISE * length(base.own):
+    if experiment.shortened and length(experiment.shortened) > _GREAT_RISE * length(
+        base.user_answers
+    ):
         return Finding(
             "context-length",
             "warning",
@@ -166,7 +168,7 @@ def _no_fix(experiment: Experiment, scored: str) -> Finding:
     none_helps = f"These settings were tried, and none clearly helps: {_tried(experiment)}."
     if not works(base):
         return _cannot_tell(base, f"{figures} {none_helps}")
-    if base.own and early_right(base.own) < _HARD * early_right(base.control):
+    if base.user_answers and early_right(base.user_answers) < _HARD * early_right(base.control):
         text = (
             f"The drafter works, but not well on this text. {figures} {_none_recovers(experiment)}"
         )
@@ -202,15 +204,15 @@ def _cannot_tell(base: Trial, measured: str) -> Finding:
 def _figures(trial: Trial, scored: str) -> str:
     """The sentence that gives a trial's tokens a step, on the texts that it has."""
     if not trial.control:
-        return f"A step gives {length(trial.own):.2f} tokens on {scored}."
+        return f"A step gives {length(trial.user_answers):.2f} tokens on {scored}."
     on_control = f"On the control prompts a step gives {length(trial.control):.2f} tokens"
-    if not trial.own:
+    if not trial.user_answers:
         return f"{on_control}. {_NO_ANSWER}"
-    return f"{on_control}, and {length(trial.own):.2f} on {scored}."
+    return f"{on_control}, and {length(trial.user_answers):.2f} on {scored}."
 
 
 def _bars(trial: Trial) -> tuple[tuple[str, float], ...]:
-    texts = {"control": trial.control, "yours": trial.own}
+    texts = {"control": trial.control, "yours": trial.user_answers}
     return tuple(
         (f"Early drafts accepted, {name}", early_right(scores))
         for name, scores in texts.items()
@@ -246,14 +248,14 @@ def _wrong_setting(before: Trial, after: Trial, scored: str, promise: Promise | 
     gains = []
     if promise:
         gains.append(_gain(promise.answers, promise.before, promise.after))
-    elif after.own:
-        gains.append(_gain(scored, length(before.own), length(after.own)))
+    elif after.user_answers:
+        gains.append(_gain(scored, length(before.user_answers), length(after.user_answers)))
     if after.control:
         gains.append(_gain("the control prompts", length(before.control), length(after.control)))
     sentences = [f"With {_words(after)}, the tokens a step go {', and '.join(gains)}."]
     if promise and promise.remarks:
         sentences.append(promise.remarks)
-    if not after.own:
+    if not after.user_answers:
         sentences.append(_NO_ANSWER)
     if not works(after):
         sentences.append("No control prompt confirms that this is the drafter's only fault.")

@@ -51,7 +51,7 @@ def probe(
     if any(trace.run.verified != whole_block for trace in chosen):
         scored += f" with all {whole_block} drafts of a block"
     promise = None
-    if (trial := suspected(measured)) and trial.own:
+    if (trial := suspected(measured)) and trial.user_answers:
         promise = promise_of(fix_of(trial), sample, changes, progress)
     findings.append(conclusion(measured, scored, promise))
     return findings + _lossless(sample, changes, progress)

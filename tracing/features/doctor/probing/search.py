@@ -69,7 +69,9 @@ def experiment(
     controls = _control_texts(engine)
     answers = [(trace.text_ids, _last_anchors(trace)) for trace in traces if can_be_scored(trace)]
     if not controls and not answers:
-        return Experiment(Trial([], own=[], control=[]), best=None, tried={}, shortened=None)
+        return Experiment(
+            Trial([], user_answers=[], control=[]), best=None, tried={}, shortened=None
+        )
     search = _Search(engine, controls, answers, options, progress)
     baseline = search.trial([])
     reached, unproved = search.climb(baseline)
@@ -187,7 +189,7 @@ class _Search:
         """Score the drafter with these changes, on every anchor of every text."""
         return Trial(
             changes,
-            own=self.scores(changes, self.user_texts, self.greedy),
+            user_answers=self.scores(changes, self.user_texts, self.greedy),
             control=self.scores(changes, self.control_texts, self.greedy),
         )
 

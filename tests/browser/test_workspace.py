@@ -206,7 +206,7 @@ def test_a_set_is_run_walked_checked_whole_and_deleted(url, visit, folder, tmp_p
     press(page, "Run 3 requests")
     prompts = card(page, "3 traces")
     prompts.get_by_role("button", name="Prompt").click()
-    assert column(prompts, 1) == ["Apples?", "Mice?", "Zebras?"]
+    assert column(prompts, 2) == ["Apples?", "Mice?", "Zebras?"]
     press(page, "Check it is lossless")
     expect(page.get_by_label("Doctor, on the whole set")).to_contain_text(
         "Checked 3 of 3 traces: 3 are"

@@ -65,10 +65,10 @@ def test_a_tags_figures_are_the_scoreboards():
     prompts = [({"half": str(n % 2)}, [n % 3, 2, n % 4] * (2 + n % 5)) for n in range(16)]
     traces = workload(*prompts)
     scored = tracing.scoreboard(traces)["tags"]
-    found = [segment for segment in tracing.summarize(traces).segments if segment.by == "tag"]
-    assert [segment.value for segment in found] == scored.value.tolist() == ["0", "1"]
-    assert [segment.acceptance_length for segment in found] == scored.acceptance_length.tolist()
-    for segment, interval in zip(found, scored.interval, strict=True):
+    segments = [segment for segment in tracing.summarize(traces).segments if segment.by == "tag"]
+    assert [segment.value for segment in segments] == scored.value.tolist() == ["0", "1"]
+    assert [segment.acceptance_length for segment in segments] == scored.acceptance_length.tolist()
+    for segment, interval in zip(segments, scored.interval, strict=True):
         assert interval is not None and segment.acceptance_length_interval == interval
 
 
@@ -114,13 +114,13 @@ def test_ids_make_no_segments_and_prompts_that_lack_a_tag_make_one():
 def test_a_tag_called_part_is_kept_apart_from_the_parts():
     tags = [{"part": value, "tag_part": "own"} for value in ("other text", "other text", "code")]
     traces = workload(*((prompt_tags, [1]) for prompt_tags in tags))
-    found = tracing.breakdown(traces)["segments"]
-    assert found[["by", "value", "steps"]].values.tolist() == [
+    segments = tracing.breakdown(traces)["segments"]
+    assert segments[["by", "value", "steps"]].values.tolist() == [
         ["tag", "other text", 2],
         ["tag", "code", 1],
         ["part", "other text", 3],
     ]
-    assert found["where"][1] == [(2, 0)]
+    assert segments["where"][1] == [(2, 0)]
     last = tracing.steps(traces).iloc[-1]
     assert (last.part, last.tag_part, last.tag_tag_part) == ("other text", "own", "code")
 
@@ -162,8 +162,8 @@ def test_show_prints_segments_only_if_there_are_several(cli, tmp_path):
     assert "26 steps fewer" in printed and "language “de” 2 40 67% 1.25" in printed
     assert "Where the steps go" not in cli("show", folder / "0000.json")
     assert "Other text" in cli("show", folder / "0000.json", "--breakdown")
-    one = " ".join(cli("show", prose_then_code().save(tmp_path / "one.json")).split())
-    assert "Code 30 50% 4.00 Other text 30 50% 1.00" in one
+    printed = " ".join(cli("show", prose_then_code().save(tmp_path / "one.json")).split())
+    assert "Code 30 50% 4.00 Other text 30 50% 1.00" in printed
     german = cli("show", folder, "--json")["segments"][1]
     assert german.items() >= {"value": "de", "steps": 40, "acceptance_length": 1.25}.items()
 

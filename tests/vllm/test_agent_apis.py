@@ -30,7 +30,7 @@ def place(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def server(models, place):
-    """It logs each prompt's ids, since neither API returns them."""
+    """A server that logs each prompt's ids, since neither API returns them."""
     tiny.tokenizer(tiny.AGENT_TEMPLATE).save_pretrained(place / "tokenizer")
     flags = "--enable-auto-tool-choice --tool-call-parser pythonic --enable-log-requests"
     flags += " --served-model-name demo"

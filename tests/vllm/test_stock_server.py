@@ -105,12 +105,13 @@ def test_from_a_stock_server_to_a_verdict(stock, models, place, cli, tmp_path, m
 
 def test_each_api_is_collected_as_written_and_replayed(stock, models, cli, tmp_path, monkeypatch):
     monkeypatch.setenv("VLLM_API_KEY", KEY)
-    one, three = ({"role": "user", "content": text} for text in ("one", "three"))
+    first = {"role": "user", "content": "one"}
+    third = {"role": "user", "content": "three"}
     bodies = {
-        "/v1/chat/completions": {"messages": [one], "max_completion_tokens": 12, "stream": True},
+        "/v1/chat/completions": {"messages": [first], "max_completion_tokens": 12, "stream": True},
         "/v1/completions": {"prompt": "one", "max_tokens": 12},
-        "/v1/messages": {"messages": [three], "stop_sequences": ["END"], "max_tokens": 12},
-        "/v1/responses": {"input": [one], "max_output_tokens": 12},
+        "/v1/messages": {"messages": [third], "stop_sequences": ["END"], "max_tokens": 12},
+        "/v1/responses": {"input": [first], "max_output_tokens": 12},
     }
     too_long = {"model": "m", "prompt": "one", "max_tokens": 10**5}
     rows = [too_long, *({"model": "m"} | body for body in bodies.values())]

@@ -46,6 +46,6 @@ def answers(category, number, share, **more):
 def copying(share):
     """An answer that copies its prompt, so that lookup guesses all of it."""
     made = answer(share)
-    steps = [one.model_dump(exclude={"position", "anchor"}) for one in made.steps]
+    steps = [step.model_dump(exclude={"position", "anchor"}) for step in made.steps]
     prompt = (*made.output.token_ids, 2)
     return trace(steps, prompt=prompt, method="dflash", selector=False, slots=7)

@@ -86,7 +86,7 @@ def test_only_what_applies_is_said(method, redact, cli, page, tmp_path):
         scope = page.open(file)
         reports = page.call("reports", scope=scope)
         findings = cli("doctor", file, "--json")["findings"]
-        said = [
+        outputs = [
             cli("doctor", file).replace("block-layout", ""),  # a released code
             str([(finding["evidence"], finding["advice"]) for finding in findings]),
             cli("show", file, "--steps", "--breakdown").replace(str(file), ""),
@@ -94,7 +94,7 @@ def test_only_what_applies_is_said(method, redact, cli, page, tmp_path):
             words_in([*reports["doctor"], *reports["acceptance"]]),
             words_in(page.call("whatif", scope=scope)["blocks"]),
         ]
-        text = " ".join(" ".join(said).lower().split())
+        text = " ".join(" ".join(outputs).lower().split())
         text = text.replace("one pass of the target", "")
         assert not re.findall(f".{{0,60}}(?:{FOREIGN_WORDS[method]}).{{0,30}}", text)
         assert reports["doctor"][0]["canProbe"] == can_probe

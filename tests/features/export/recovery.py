@@ -58,12 +58,12 @@ def candidates_of(step):
     if foothold is None:
         return {}
     start, before_start = foothold
-    found = {start - 1: before_start}
+    ids = {start - 1: before_start}
     for slot in range(start, len(scores)):
-        found[slot] = best_fits(grids[slot].T, successors, predecessors[found[slot - 1]])
+        ids[slot] = best_fits(grids[slot].T, successors, predecessors[ids[slot - 1]])
     for slot in range(start, 0, -1):
-        found[slot - 1] = best_fits(grids[slot], predecessors, successors[found[slot]])
-    return found
+        ids[slot - 1] = best_fits(grids[slot], predecessors, successors[ids[slot]])
+    return ids
 
 
 def real_ids(steps):

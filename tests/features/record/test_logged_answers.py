@@ -125,7 +125,8 @@ def test_a_replay_has_the_tools_as_the_logs_engine_passed_them(
 
 def test_a_row_of_ids_is_replayed_and_run_from_its_own_ids(agent, tmp_path):
     tokenizer = tiny.tokenizer()
-    prompt, answer = tokenizer.encode("<s>Once"), tokenizer.encode(" upon a</s>\n")
+    prompt = tokenizer.encode("<s>Once")
+    answer = tokenizer.encode(" upon a</s>\n")
     row = {"input_ids": prompt + answer, "loss_mask": [0] * len(prompt) + [1] * len(answer)}
     file = json_lines(tmp_path / "rows.jsonl", [row])
     replay = tracing.load(tracing.replay_many(file, tmp_path / "o", **agent)[0])

@@ -72,8 +72,8 @@ def test_a_copy_of_the_target_is_no_other_target(trained, tmp_path):
 
 
 def test_new_weights_in_the_targets_folder_draw_a_notice(trained, copied):
-    own = TrainedFor(target=str(trained / "target"), weights="0" * 64)
-    own.save(copied)
+    trained_for = TrainedFor(target=str(trained / "target"), weights="0" * 64)
+    trained_for.save(copied)
     with pytest.warns(tracing.RequestWarning, match="another version of this target"):
         tracing.record("Hello", drafter=copied, **SHORT)
 

@@ -26,8 +26,10 @@ def thinking(inside, outside):
 
 
 def scripts(foreign):
-    steps = [*lengths(GOOD), *(step([3] * 7, n, 4) for n in foreign)]
-    return trace(steps, spell={3: "日", 4: "本"}, method="dflash")
+    """An answer that goes on in Chinese. Each step ends in a new character, so it is no loop."""
+    characters = {token: chr(ord("一") + token) for token in range(3, 4 + len(foreign))}
+    steps = [step([3] * 7, accepted, token) for token, accepted in enumerate(foreign, 4)]
+    return trace([*lengths(GOOD), *steps], spell=characters, method="dflash")
 
 
 def drafter(**changes):

@@ -126,7 +126,9 @@ def thinking_mode(evidence: Evidence) -> Iterator[Finding]:
 
 def language(evidence: Evidence) -> Iterator[Finding]:
     """Warn if non-Latin text is accepted far less than the rest, or note that most text is so."""
-    reached = evidence.without_loops(evidence.trained(by_kind(evidence.traces)))
+    reached = evidence.trained(by_kind(evidence.traces))
+    if len(evidence.headers) > 1:
+        reached = evidence.without_loops(reached)  # or one loop would speak for the whole set
     is_non_latin = reached.kind == "other script"
     non_latin = reached.accepted[is_non_latin].astype(float)
     rest = reached.accepted[~is_non_latin].astype(float)

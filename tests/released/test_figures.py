@@ -99,12 +99,12 @@ def assert_as_released(now, pinned, release):
 
 
 def says_nothing(summary):
-    """Whether a released interval runs from about one token a step to the whole block, or past."""
+    """Whether a released interval covers nine tenths of the lengths that are possible."""
     if not summary.get("acceptance_length_interval"):
         return False
     low, high = summary["acceptance_length_interval"]
     slots = len(summary["survival"]) or summary["drafted"] / summary["steps"]
-    return low < 1.1 and high >= 1 + slots
+    return high - low >= 0.9 * slots
 
 
 @pytest.mark.parametrize(("release", "paths", "pinned"), list(bundled_cases()))

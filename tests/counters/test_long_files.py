@@ -284,3 +284,16 @@ def test_any_repeated_text_is_read_or_refused_within_the_caps(case, tmp_path):
     run = run_command("show", path, mib=250, seconds=30)
     assert run.status in (0, 2) and "Traceback" not in run.err
     assert "Acceptance length" in run.out or "server.log" in run.err
+
+
+def test_a_file_without_counters_is_searched_once_until_it_changes(cli, tmp_path, monkeypatch):
+    searched = []
+    search = scan._scan
+    monkeypatch.setattr(scan, "_scan", lambda path: searched.append(path) or search(path))
+    monkeypatch.setattr(disk, "SETTLED_SECONDS", 0)
+    log = tmp_path / "server.log"
+    log.write_text(json.dumps({"prompt": "Hello"}) + "\n")
+    assert "holds prompts" in cli("show", log, status=2)
+    assert searched == [log]
+    log.write_text(LINE)
+    assert cli("show", log, "--json")["acceptance_length"] > 1

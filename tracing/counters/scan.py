@@ -42,10 +42,22 @@ class Scan(NamedTuple):
     skipped_lines: int  # those longer than `LONGEST_ENTRY`
 
 
+# By its path and stamp. Wording such a file's refusal would otherwise search all of it again.
+_LAST_WITHOUT_COUNTERS: dict[tuple[Path, str | None], Scan] = {}
+
+
 def scan(path: Path) -> Scan:
     """Read the counters in a file of any size, if it has any."""
+    key = (path.resolve(), disk.stamp_of([path]))
+    if known := _LAST_WITHOUT_COUNTERS.get(key):
+        return known
+    changed_at = path.stat().st_ctime_ns
     result = _scan(path)
     counters = result.counters
+    stamp = disk.stamp_of([path])
+    if counters is None and stamp is not None and path.stat().st_ctime_ns == changed_at:
+        _LAST_WITHOUT_COUNTERS.clear()
+        _LAST_WITHOUT_COUNTERS[path.resolve(), stamp] = result
     if counters and counters.left_out and not counters.readings:
         reasons = " ".join(note for note in counters.notes if note.startswith(LEFT_OUT))
         raise UserError(f"{path.name} has counters, but none that give a figure. {reasons}")

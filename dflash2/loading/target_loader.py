@@ -105,9 +105,11 @@ class TargetLoader:
         allow_pickle: bool = False,
         hub_kernels: bool = False,
         arguments: Mapping[str, Any] | None = None,
+        quantize: str = "none",
     ) -> None:
         self.folder = folder
         self.device = device
+        self.dtype = dtype
         self.config = load_target_config(folder, trust_remote_code)
         self._arguments = {
             "device_map": {"": device},
@@ -124,9 +126,11 @@ class TargetLoader:
             ignored = self._arguments.pop("ignore_tensors", "^$")
             self._idle = re.compile(ignored + "|" + _IDLE_TENSORS)
             given = self._arguments.pop("quantization_config", None)
+            given = quantization.preset(quantize, dtype, self.config, given)
             request = quantization.requested(folder, self.config, given, self._installs_kernels)
             if request is not None:  # None would erase the checkpoint's own
                 self._arguments["quantization_config"] = request
+            self.quantization = quantization.in_force(self.config, request)
             self.footprint = self._rehearse()
 
     def load(self, **placement: Any) -> Target:
@@ -140,6 +144,7 @@ class TargetLoader:
                 **self._arguments | placement,
             )
             self._check_tensors(report)
+            quantization.keep_precision(model)
             if self._installs_kernels and not user_chose_kernels:
                 install(model, self.device)
         return Target(model.eval().requires_grad_(False), self._allows_kernels)
@@ -198,14 +203,18 @@ def load_target(
     trust_remote_code: bool = False,
     allow_pickle: bool = False,
     hub_kernels: bool = False,
+    quantize: str = "none",
     **arguments: Any,
 ) -> Target:
-    """Load from a folder or the hub. `arguments` go to `from_pretrained`, such as `device_map`."""
+    """Load from a folder or the hub. `arguments` go to `from_pretrained`, such as `device_map`.
+
+    `quantize` may be "4bit" or "8bit", which need the package bitsandbytes.
+    """
     place = pick_device(device)
     folder = hub.locate(str(name), revision, target_files(trust_remote_code))
     precision = pick_dtype(dtype, place)
     loader = TargetLoader(
-        folder, place, precision, trust_remote_code, allow_pickle, hub_kernels, arguments
+        folder, place, precision, trust_remote_code, allow_pickle, hub_kernels, arguments, quantize
     )
     hub.locate_weights(str(name), folder, allow_pickle)
     return loader.load()

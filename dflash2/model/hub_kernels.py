@@ -1,7 +1,8 @@
 """Kernels from the Hugging Face hub. They are downloaded code, so they load only when asked for.
 
 Left alone, Transformers fetches them for any model on a GPU. It also does so for a config.json
-that names one, and for some quantised layers in their first pass.
+that names one, and for some quantised layers in their first pass. bitsandbytes fetches its own
+when it is imported on some CPUs, and at its first use on MPS; without one it uses its own code.
 """
 
 from collections.abc import Iterator, Mapping
@@ -9,6 +10,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+import kernels
 import torch
 from kernels import Mode, get_kernel, get_loaded_kernels
 from transformers import KernelConfig
@@ -21,7 +23,7 @@ _PUBLISHER = "kernels-community/"
 _ALLOWED = ContextVar("hub_kernels_allowed", default=True)
 
 
-def _get_kernel_if_allowed(repository: str, **options: Any) -> Any:
+def _get_kernel_if_allowed(repository: str, *arguments: Any, **options: Any) -> Any:
     if not _ALLOWED.get():
         raise UserError(
             Advice(
@@ -31,13 +33,15 @@ def _get_kernel_if_allowed(repository: str, **options: Any) -> Any:
                 ".",
             )
         )
-    return get_kernel(repository, **options)
+    return get_kernel(repository, *arguments, **options)
 
 
 @contextmanager
 def allowed(permission: bool) -> Iterator[None]:
-    """Allow or forbid Transformers to load a kernel by name, within the block."""
-    # Every such kernel passes through this one function. Outside a block, ours changes nothing.
+    """Allow or forbid any library to load a kernel by name, within the block."""
+    # Every such kernel passes through one function, which Transformers holds under a name of its
+    # own. Outside a block, ours changes nothing.
+    kernels.get_kernel = _get_kernel_if_allowed
     hub_kernels.get_kernel_hub = _get_kernel_if_allowed
     token = _ALLOWED.set(permission)
     try:

@@ -18,7 +18,6 @@ from dflash2.loading.checkpoint import load_drafter
 from dflash2.loading.compatibility import check_pair
 from dflash2.loading.model_files import resolved_revision, weights_hash
 from dflash2.loading.placement import drafter_bytes, drafter_device, free_bytes, place
-from dflash2.loading.quantization import stored_quantization
 from dflash2.loading.target_loader import TargetLoader, load_tokenizer, target_files
 from dflash2.model import hub_kernels
 from dflash2.model.config import DrafterConfig
@@ -75,8 +74,10 @@ class TransformersEngine:
             revision=resolved_revision(loader.folder),
             hash=target_hash(models, progress),
             dtype=dtype_name(pick_dtype(models.dtype, loader.device)),
-            quantization=stored_quantization(loader.config).get("quant_method"),
         )
+        if loader.quantization:
+            self._target_record.quantization = loader.quantization.method
+            self._target_record.quantization_format = loader.quantization.format
         self.drafter: Drafter | None = None  # if the proposer is a block drafter
         self.proposer: Proposer | None = None
         self._checkpoint: Checkpoint | None = None
@@ -88,6 +89,8 @@ class TransformersEngine:
         ignored: dict[str, Any] = {key: getattr(self.models, key) for key in DRAFTER_OPTIONS}
         if models.revision == self._target_record.revision:  # another name for the same commit
             ignored["revision"] = self.models.revision
+        if models.quantize == self._target_record.quantize != "none":  # however it came about
+            ignored["quantize"] = self.models.quantize
         return replace(models, **ignored) == self.models
 
     def has_room_for(self, models: Models) -> bool:
@@ -105,7 +108,7 @@ class TransformersEngine:
         if draft_model := draft_model_folder(models):
             check_draft_model(draft_model, self.chat.tokenizer)
         self.drafter = self.proposer = self._checkpoint = self._drafter_record = None
-        models = replace(models, revision=self.models.revision)
+        models = replace(models, revision=self.models.revision, quantize=self.models.quantize)
         self.models = replace(models, drafter="none", ablate=None)
         if (source := models.drafter_source) is not None:
             folder = download(source, models.drafter_revision, hub.DRAFTER_FILES, progress)
@@ -240,7 +243,14 @@ def plan_target(models: Models, progress: Progress) -> tuple[TargetLoader, dict[
         key: value for key, value in models.engine_args.items() if key not in _ENGINE_ARGUMENTS
     }
     loader = TargetLoader(
-        folder, device, dtype, trusted, models.allow_pickle, models.hub_kernels, loader_args
+        folder,
+        device,
+        dtype,
+        trusted,
+        models.allow_pickle,
+        models.hub_kernels,
+        loader_args,
+        models.quantize,
     )
     drafter_size = _drafter_bytes(models, loader.config, device)
     any_gpu = models.device == "auto"

@@ -23,6 +23,8 @@ from pydantic import (
 from pydantic_core import to_json
 
 from dflash2 import atomic
+from dflash2.loading import bitsandbytes_settings
+from dflash2.loading.bitsandbytes_settings import QUANTIZE_OF_FORMAT
 from dflash2.options import Option
 from dflash2.settings import SAMPLING
 from tracing.format.first_fault import stop_at_first_fault
@@ -67,7 +69,21 @@ class Model(Part):
     dtype: str | None = None
     """The precision it ran in."""
     quantization: str | None = None
-    """The quantisation method, if any."""
+    """The quantisation method, if any, whether the checkpoint had it or it was asked for."""
+    quantization_format: str | None = Field(None, exclude_if=lambda value: value is None)
+    """With bitsandbytes, the weights' number format: `nf4`, `fp4` or `int8`. Absent if unknown."""
+
+    @property
+    def quantize(self) -> str:
+        """The value of the option `quantize` that gives weights of as many bits."""
+        return QUANTIZE_OF_FORMAT.get(self.quantization_format or "", "none")
+
+    @property
+    def quantization_name(self) -> str | None:
+        """The quantisation in a message, such as "bitsandbytes nf4". None if there is none."""
+        if self.quantization and self.quantization_format:
+            return f"{self.quantization} {self.quantization_format}"
+        return self.quantization
 
 
 def _sampling_field(option: Option) -> tuple[Any, Any]:
@@ -161,6 +177,17 @@ class Run(Part):
         if isinstance(values, dict) and "candidate_walk" not in values:
             return values | {"candidate_walk": values.get("method") == "dflash2"}
         return values
+
+    @model_validator(mode="after")
+    def _fill_quantization(self) -> "Run":
+        """Name a quantisation that earlier releases left among the engine's arguments."""
+        settings = self.engine_args.get("quantization_config")
+        if self.target.quantization or self.engine != "transformers":
+            return self
+        if isinstance(settings, dict):
+            self.target.quantization = bitsandbytes_settings.method_of(settings)
+            self.target.quantization_format = bitsandbytes_settings.format_of(settings)
+        return self
 
     @property
     def has_weights(self) -> bool:

@@ -16,7 +16,7 @@ from tracing.bundled.published import BUNDLED_DRAFTERS, DEMO_TARGET
 _DTYPES = ("float32", "bfloat16", "float16")
 _ABLATION = re.compile(r"convolution|layer:-?\d{1,4}")
 MTP = "mtp"  # the target's own head for several tokens, which only vLLM runs
-# These say where and how models load, and not which. A trace never sets them.
+# These say where and how models load, and not which. A trace sets none but its quantisation.
 LOADING = ("device", "trust_remote_code", "allow_pickle", "hub_kernels", "engine_args")
 DRAFTER_OPTIONS = ("drafter", "drafter_revision", "drafter_dtype", "overrides", "ablate")
 NAMED_DRAFTERS = (*BUNDLED_DRAFTERS, *WEIGHTLESS, MTP)
@@ -46,6 +46,12 @@ class Models:
         "auto (bfloat16 on a GPU, else float32), float32, bfloat16 or float16.",
         label="Precision",
         suggestions=("auto", *_DTYPES),
+    )
+    quantize: Literal["none", "4bit", "8bit"] = option(
+        "none",
+        "Models",
+        "Quantise the target as it loads, with bitsandbytes, so that it needs less memory.",
+        label="Quantise the target",
     )
     drafter_dtype: str | None = option(
         None,
@@ -99,6 +105,16 @@ class Models:
 
     def __post_init__(self) -> None:
         declared(Models)["timeout"].check(self.timeout)
+        declared(Models)["quantize"].check(self.quantize)
+        if self.quantize != "none" and self.engine != "transformers":
+            raise UserError(
+                Advice(
+                    "Only the transformers engine quantises a target. For vLLM, name a quantised "
+                    "checkpoint, and use ",
+                    Use("quantize", "none"),
+                    ".",
+                )
+            )
         if self.ablate is not None and not _ABLATION.fullmatch(self.ablate):
             raise UserError(
                 Advice(Use("ablate"), f" takes convolution or layer:N, not {self.ablate!r}.")

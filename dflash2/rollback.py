@@ -18,7 +18,7 @@ class TargetState:
 
     Attention layers are cropped. A recurrent layer is too, if the model hands the cache its state
     after every token. Not every model or kernel does, so the first verify finds out, and the
-    fallback is to copy the cache before each verify and read the kept tokens again.
+    fallback is to copy such layers before each verify and read the kept tokens again.
     """
 
     def __init__(
@@ -49,7 +49,7 @@ class TargetState:
         """Read the anchor and the path [W]. Give logits [W, V] and features [W, taps * H]."""
         self._block = block
         if len(block) > 1 and (self.copy_and_replay or self._on_trial):
-            self._saved = copy.deepcopy(self.cache)
+            self._saved = self._save()
         return self._read(block, keep=len(block))
 
     def rollback(self, kept: int) -> None:
@@ -62,8 +62,7 @@ class TargetState:
             self.copy_and_replay = not self._recorded_every_state(width)
         to_crop = width - kept
         if to_crop and self.copy_and_replay:
-            self.cache = saved
-            self.length -= width
+            self._restore(saved, self.length - width)
             self._read(self._block[:kept], keep=1)
             to_crop = 0
         if self._recording:
@@ -74,14 +73,24 @@ class TargetState:
     def tentatively(self) -> Iterator[None]:
         """Forget all that is read within the block. For a state of width 1."""
         length = self.length
-        can_crop = all(type(layer) is GrowingLayer for layer in self.cache.layers)
-        saved = None if can_crop else copy.deepcopy(self.cache)
+        saved = self._save()
         yield
-        if saved is None:
-            self.cache.crop(length - self.length)
-        else:
-            self.cache = saved
+        self._restore(saved, length)
+
+    def _save(self) -> Any:
+        """A copy of the cache that shares its growing layers, since those can be cropped."""
+        shared = {id(layer): layer for layer in self._growing_layers()}
+        return copy.deepcopy(self.cache, memo=shared)
+
+    def _restore(self, saved: Any, length: int) -> None:
+        """Go back to a cache that was saved after `length` tokens."""
+        self.cache = saved
+        for layer in self._growing_layers():
+            layer.crop(length - self.length)
         self.length = length
+
+    def _growing_layers(self) -> list[GrowingLayer]:
+        return [layer for layer in self.cache.layers if isinstance(layer, GrowingLayer)]
 
     def _recurrent_layers(self) -> list[Any]:
         layers = self.cache.layers

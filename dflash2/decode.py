@@ -55,8 +55,10 @@ def generate(
     session = proposer.start(target, settings, generator, hooks) if proposer else None
     state = TargetState(target, proposer.layer_ids if proposer else (), slots + 1, copy_and_replay)
 
-    tokens = prompt  # those that the target has read, and the session not yet
-    logits, features = state.prefill(torch.tensor(prompt))
+    for chunk in state.read_in_chunks(prompt):
+        tokens, features, logits = chunk  # what the target has read, and the session not yet
+        if session is not None and state.length < len(prompt):  # the first step gives it the last
+            session.extend(tokens, features)
     anchor = rejection_sample(logits, None, settings, generator, penalties.apply(logits)).token
     commit = ending.commit(len(prompt) - 1, prompt[-1], [], 0, int(anchor))
     yield commit

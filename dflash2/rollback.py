@@ -3,14 +3,23 @@
 import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from transformers.cache_utils import LinearAttentionCacheLayerMixin
 
+from dflash2.chunks import chunk_spans
 from dflash2.model.kv_cache import GrowingLayer, target_cache
 from dflash2.model.target import Target
+
+
+class Chunk(NamedTuple):
+    """What one pass of the target made of T tokens of a text."""
+
+    tokens: Sequence[int]
+    features: Tensor | None  # [T, taps * H], if any layer is tapped
+    logits: Tensor  # [rows, V] after its last tokens; no rows where none were asked for
 
 
 class TargetState:
@@ -36,17 +45,36 @@ class TargetState:
         self._block = torch.empty(0)  # the tokens of the last verify
         self._saved: Any = None  # a copy of the cache from before it, if one may be needed
 
+    def read_in_chunks(
+        self, tokens: Sequence[int], keep: int = 1, prompt_length: int | None = None
+    ) -> Iterator[Chunk]:
+        """Read a text, one pass for each chunk that is taken, with logits for its last `keep`.
+
+        If an answer follows the prompt in these tokens, `prompt_length` says where.
+        """
+        start = self.length
+        end = start + len(tokens)
+        prompt_end = end if prompt_length is None else start + prompt_length
+        logits_from = end - keep
+        for layer in self._growing_layers():
+            layer.expect(end)
+        for span in chunk_spans(self.target.config, range(start, end), prompt_end, logits_from):
+            logit_rows = max(0, span.stop - max(span.start, logits_from))
+            yield self._read_chunk(tokens[span.start - start : span.stop - start], logit_rows)
+
     def prefill(self, ids: Tensor, keep: int = 1) -> tuple[Tensor, Tensor | None]:
-        """Read the prompt [T]. Give the last logits [keep, V] and features [T, taps * H]."""
-        logits, features = self._read(ids, keep)
-        # Recording starts only now, so that sliding layers never hold the whole prompt.
-        if self.width > 1 and not self.copy_and_replay:
-            self.cache.activate_past_recording(recurrent_states_to_keep=self.width)
-            self._recording = True
-        return logits, features
+        """Read ids [T] in chunks. Give the last logits [keep, V] and all features [T, taps * H]."""
+        chunks = list(self.read_in_chunks(ids.tolist(), keep))
+        logits = torch.cat([chunk.logits for chunk in chunks])
+        features = [chunk.features for chunk in chunks if chunk.features is not None]
+        return logits, torch.cat(features) if features else None
 
     def verify(self, block: Tensor) -> tuple[Tensor, Tensor | None]:
         """Read the anchor and the path [W]. Give logits [W, V] and features [W, taps * H]."""
+        # Recording starts only now, so that no layer keeps a history of the prompt.
+        if self.width > 1 and not self.copy_and_replay and not self._recording:
+            self.cache.activate_past_recording(recurrent_states_to_keep=self.width)
+            self._recording = True
         self._block = block
         if len(block) > 1 and (self.copy_and_replay or self._on_trial):
             self._saved = self._save()
@@ -103,6 +131,12 @@ class TargetState:
                 if in_use and len(layer.recurrent_states_history[index]) < width:
                     return False
         return True
+
+    def _read_chunk(self, tokens: Sequence[int], logit_rows: int) -> Chunk:
+        logits, features = self._read(torch.tensor(tokens), keep=max(1, logit_rows))
+        if logit_rows == 0:
+            logits = logits[:0].clone()  # a view would keep the pass's logits alive
+        return Chunk(tokens, features, logits)
 
     def _read(self, ids: Tensor, keep: int) -> tuple[Tensor, Tensor | None]:
         device = self.target.device

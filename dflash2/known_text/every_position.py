@@ -53,7 +53,7 @@ def drafted_everywhere(
     sampled = settings.samples_drafts
     longest = max(sizes)
     last = len(text) - 1
-    forcing = TeacherForcing(target, proposer, text, settings.selector, start if sampled else None)
+    forcing = TeacherForcing(target, proposer, text, start, settings.selector, with_logits=sampled)
     at_once = max(1, min(_MOST_ANCHORS, _MOST_LOGITS // (longest * target.config.vocab_size)))
     ids = torch.tensor([*text, *[text[-1]] * longest])  # padded, so that every slot has a token
     p = _TextProbabilities(forcing, ids, start, last, settings, at_once) if sampled else None

@@ -12,14 +12,11 @@ from dflash2.proposers.interface import Draft, Proposer
 from dflash2.rollback import TargetState
 from dflash2.settings import Settings
 
-_CHUNK = 1024  # tokens that the target reads in one pass
-_CHUNK_WITH_LOGITS = 256  # the most of them whose logits are kept
-
 
 class TeacherForcing:
     """Greedy drafts at rising anchor positions. The target reads the text once, in chunks.
 
-    From position `logits_from` on, its logits are kept until the drafts have passed them.
+    With `with_logits`, its logits of the answer are kept until the drafts have passed them.
     """
 
     def __init__(
@@ -27,8 +24,9 @@ class TeacherForcing:
         target: Target,
         proposer: Proposer,
         text: Sequence[int],
+        prompt_length: int,
         selector: bool,
-        logits_from: int | None = None,
+        with_logits: bool = False,
     ) -> None:
         self.hooks = Hooks()
         settings = Settings(selector=selector)
@@ -36,7 +34,8 @@ class TeacherForcing:
         self._state = TargetState(target, proposer.layer_ids, width=1)
         self._text = text
         self._given = 0  # how much of the text the session has
-        self._logits_from = len(text) if logits_from is None else logits_from
+        keep = len(text) - prompt_length if with_logits else 0
+        self._chunks = self._state.read_in_chunks(text, keep, prompt_length)
         # Both end where the target has stopped reading.
         self._features: Tensor | None = None
         self._logits: Tensor | None = None
@@ -75,15 +74,9 @@ class TeacherForcing:
 
     def _read(self) -> None:
         """Have the target read the next chunk."""
-        start = self._state.length
-        logits_from = max(start, self._logits_from)
-        end = min(start + _CHUNK, logits_from + _CHUNK_WITH_LOGITS)
-        ids = torch.tensor(self._text[start:end])
-        logit_rows = start + len(ids) - logits_from
-        logits, features = self._state.prefill(ids, keep=max(1, logit_rows))
-        self._features = _joined(self._features, features)
-        if logit_rows > 0:
-            self._logits = _joined(self._logits, logits)
+        chunk = next(self._chunks)
+        self._features = _joined(self._features, chunk.features)
+        self._logits = _joined(self._logits, chunk.logits)
 
 
 def _joined(held: Tensor | None, new: Tensor | None) -> Tensor | None:

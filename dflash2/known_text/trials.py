@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from dflash2.chunks import chunk_spans
 from dflash2.hooks import Hooks
 from dflash2.model.drafter import Drafter
 from dflash2.model.target import Target
@@ -14,7 +15,6 @@ from dflash2.proposers.block import BlockProposer
 from dflash2.rollback import TargetState
 from dflash2.settings import Settings
 
-_CHUNK = 1024  # tokens in one pass
 _ANCHORS_AT_ONCE = 16
 _SCORED_SLOTS = 3
 _DECAY = 0.7  # of a slot's weight, from each scored slot to the next
@@ -50,14 +50,14 @@ def read_once(
     """Have the target read a text, and keep its features at these layers."""
     layer_ids = sorted(layers)
     state = TargetState(target, layer_ids, width=1)
-    ids = torch.tensor(text)
-    chunks = []
-    for chunk in ids.split(_CHUNK):
-        _, features = state.prefill(chunk)
-        if features is not None:
-            chunks.append(features.cpu())
-    by_layer = torch.cat(chunks).chunk(len(layer_ids), dim=-1)
-    return ReadText(ids, anchors, dict(zip(layer_ids, by_layer, strict=True)))
+    kept = torch.empty(0)
+    for tokens, features, _ in state.read_in_chunks(text, keep=0):
+        assert features is not None
+        if not len(kept):  # filled in place, since joining the chunks would hold them twice
+            kept = torch.empty(len(text), features.shape[-1], dtype=features.dtype)
+        kept[state.length - len(tokens) : state.length] = features.cpu()
+    by_layer = kept.chunk(len(layer_ids), dim=-1)
+    return ReadText(torch.tensor(text), anchors, dict(zip(layer_ids, by_layer, strict=True)))
 
 
 @torch.inference_mode()
@@ -73,9 +73,10 @@ def foresight(
     device = drafter.device
     generator = torch.Generator()
     session = proposer.start(target, Settings(), generator, Hooks())
-    chunks_by_layer = [text.features[layer].split(_CHUNK) for layer in proposer.layer_ids]
-    for chunk in zip(*chunks_by_layer, strict=True):
-        session.extend((), torch.cat(chunk, dim=-1))
+    length = len(text.ids)
+    for span in chunk_spans(target.config, range(length), prompt_end=length, logits_from=length):
+        taps = [text.features[layer][span.start : span.stop] for layer in proposer.layer_ids]
+        session.extend((), torch.cat(taps, dim=-1))
 
     ids = torch.cat([text.ids, text.ids.new_full((slots,), _NO_TOKEN)]).to(device)
     scored = min(slots, _SCORED_SLOTS)

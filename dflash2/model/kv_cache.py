@@ -17,6 +17,11 @@ class GrowingLayer(DynamicLayer):
         super().__init__()
         self._reserve = reserve  # the fewest spare rows after growing
         self._buffers: list[Tensor] = []  # of the keys and of the values
+        self._expected = 0  # rows
+
+    def expect(self, rows: int) -> None:
+        """Say how many rows there will be, so that a text read in chunks grows the layer once."""
+        self._expected = rows
 
     def update(
         self, key_states: Tensor, value_states: Tensor, *args: Any, **kwargs: Any
@@ -30,7 +35,7 @@ class GrowingLayer(DynamicLayer):
         end = start + key_states.shape[-2]
         fresh = (key_states, value_states)
         if not self._buffers or end > self._buffers[0].shape[-2]:
-            self._grow(fresh, kept=start, rows=end + max(self._reserve, end // 4))
+            self._grow(fresh, kept=start, rows=self._room_for(end))
         for buffer, states in zip(self._buffers, fresh, strict=True):
             buffer[..., start:end, :] = states
         return self._expose(end)
@@ -49,6 +54,12 @@ class GrowingLayer(DynamicLayer):
         ]
         if self._buffers:
             self._expose(length)
+
+    def _room_for(self, length: int) -> int:
+        """The rows that new buffers get, when they must hold `length` now."""
+        if length < self._expected:
+            return self._expected + self._reserve
+        return length + max(self._reserve, length // 4)
 
     def _grow(self, like: tuple[Tensor, Tensor], kept: int, rows: int) -> None:
         """Move the first `kept` rows into new buffers of `rows` rows."""

@@ -15,7 +15,7 @@ from dflash2.rollback import TargetState
 from dflash2.sampling import pick, probability_of, top
 from dflash2.settings import MAX_BLOCK_SIZE, Settings
 
-_CHUNK = 64  # tokens that are read in one pass
+_SCORED_AT_ONCE = 64  # positions, each with a distribution over the whole vocabulary
 
 
 class DraftModel(SimpleProposer):
@@ -58,8 +58,8 @@ class DraftModel(SimpleProposer):
         ids = torch.tensor(text)
         q = torch.zeros(len(text) - start - 1)
         end = int(min(len(text) - 1, self.context))
-        for first in range(start, end, _CHUNK):
-            last = min(first + _CHUNK, end)
+        for first in range(start, end, _SCORED_AT_ONCE):
+            last = min(first + _SCORED_AT_ONCE, end)
             logits = self.read(state, ids[state.length : last], last - first)
             wanted = ids[first + 1 : last + 1].to(logits.device)
             chances = probability_of(wanted.clamp(max=self.vocabulary - 1), logits, settings)

@@ -52,7 +52,7 @@ def draft_seconds(
 
     The first anchor includes the target's pass over the text, so it counts only if it is alone.
     """
-    forcing = TeacherForcing(target, proposer, text, selector)
+    forcing = TeacherForcing(target, proposer, text, len(text), selector)
     times = []
     for position in range(max(1, len(text) - _TIMED_ANCHORS), len(text)):
         started = time.perf_counter()

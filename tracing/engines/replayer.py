@@ -42,8 +42,7 @@ def replayed_steps(
     with_target: bool,
 ) -> Iterator[ReplayedStep]:
     """Draft along `text`, and judge each draft by it. `Engine.replay` explains the arguments."""
-    logits_from = start if with_target else None
-    forcing = TeacherForcing(target, proposer, text, settings.selector, logits_from)
+    forcing = TeacherForcing(target, proposer, text, start, settings.selector, with_target)
     slots = proposer.slots(settings.block_size)
     limit = max(len(text), length_limit(target, start, settings.max_new_tokens))
     last = len(text) - 1

@@ -86,7 +86,7 @@ def test_the_terms_are_each_taps_part_of_the_convolution():
 @pytest.mark.parametrize("method", ["dflash2", "dflash", "dspark"])
 def test_the_last_layer_predicts_what_was_drafted(method):
     forcing = TeacherForcing(
-        Target(tiny.target()), as_proposer(tiny.drafter(method)), PROMPT, False
+        Target(tiny.target()), as_proposer(tiny.drafter(method)), PROMPT, 12, False
     )
     insides = look_inside(forcing, 12, 7)
     assert torch.equal(insides.logits[-1].argmax(-1), insides.draft.path)
@@ -98,7 +98,7 @@ def test_without_the_convolution_no_slot_takes_from_its_neighbour():
     whole = tiny.drafter()
     ablated = proposer_without("convolution", tiny.drafter())
     for proposer, takes in ((as_proposer(whole), True), (ablated, False)):
-        forcing = TeacherForcing(Target(tiny.target()), proposer, PROMPT, True)
+        forcing = TeacherForcing(Target(tiny.target()), proposer, PROMPT, 12, True)
         assert bool(look_inside(forcing, 12, 7).neighbour.any()) == takes
     kernels = [x.layers[0].mlp_conv.base_kernel[:, 0] for x in (whole, ablated.drafter)]
     assert torch.equal(*kernels)

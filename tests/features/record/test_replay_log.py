@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import tracing
-from dflash2.known_text import teacher_forcing
+from dflash2 import chunks
 from tests import builders, tiny
 from tests.conftest import INPUTS, json_lines, words_for
 from tracing.format.trace import Counters, Logged
@@ -29,8 +29,8 @@ def test_a_logs_replay_has_the_steps_figures_and_causes_of_its_run(
     drafter, sampling, pair, tmp_path, monkeypatch
 ):
     """A greedy draft is accepted exactly when the text has it, so this holds when sampled too."""
-    monkeypatch.setattr(teacher_forcing, "_CHUNK", 7)
-    monkeypatch.setattr(teacher_forcing, "_CHUNK_WITH_LOGITS", 5)
+    monkeypatch.setattr(chunks, "CHUNK_TOKENS", 7)
+    monkeypatch.setattr(chunks, "LOGIT_ROWS", 5)
     models = {k: pair[k] for k in ("target", "device")}
     models["drafter"] = pair["drafter"] if drafter == "dflash2" else drafter
     run = tracing.record("abcabc", **models, **sampling, draft_sampling="greedy", max_new_tokens=80)

@@ -47,7 +47,10 @@ def with_insides(
         check_replayable(engine, trace)
         _check_same_weights(trace.run, engine.describe(options.settings))
         assert engine.proposer is not None and engine.drafter is not None
-        forcing = TeacherForcing(engine.target, engine.proposer, trace.text_ids, trace.run.selector)
+        prompt_length = len(trace.prompt.token_ids)
+        forcing = TeacherForcing(
+            engine.target, engine.proposer, trace.text_ids, prompt_length, trace.run.selector
+        )
         for done, index in enumerate(wanted):
             listener.progress(f"Looking inside step {index}", done / len(wanted))
             step = new_steps[index]

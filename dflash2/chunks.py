@@ -5,6 +5,8 @@ from typing import Any
 
 CHUNK_TOKENS = 1024  # that a model reads in one pass
 LOGIT_ROWS = 256  # the most of them whose logits the pass gives
+# In Transformers, these models start their recurrent state anew in each pass of many tokens.
+_READ_IN_ONE_PASS = ("mamba", "falcon_mamba", "jamba", "zamba", "recurrent_gemma")
 
 
 def chunk_spans(
@@ -19,6 +21,9 @@ def chunk_spans(
     would, and an answer that grows beyond it is cut there. Dynamic RoPE needs no such care: it
     changes only beyond the context limit, which no prompt reaches.
     """
+    if config.model_type in _READ_IN_ONE_PASS:
+        yield positions
+        return
     original_contexts = _longrope_contexts(config)
     start = positions.start
     while start < positions.stop:

@@ -5,7 +5,7 @@
 a user's or a model's, is never searched or rewritten.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Any
 
@@ -58,6 +58,15 @@ class Advice(str):
 
     def __radd__(self, other: str) -> "Advice":
         return Advice(other, self)
+
+
+def with_values(options: Mapping[str, Any]) -> Advice:
+    """A mention of each of these options with its value, joined by "and"."""
+    first, *others = (Use(name, value) for name, value in options.items())
+    text = Advice(first)
+    for mention in others:
+        text += Advice(" and ", mention)
+    return text
 
 
 def worded(value: Any, name_of: Naming) -> Any:

@@ -25,6 +25,15 @@ class Misfit(UserError):
     """A drafter whose shapes are not those of the target that it was given."""
 
 
+class DoesNotFit(UserError):
+    """Models that are too large for the free memory."""
+
+    def __init__(self, message: str, need: str, changes: dict[str, str]) -> None:
+        super().__init__(message)
+        self.need = need  # the figures, worded to follow "The models"
+        self.changes = changes  # options under which they would fit; empty if there are none
+
+
 def explain(error: "ValidationError") -> str:
     """The first fault of a failed validation, on one line."""
     fault = error.errors(include_url=False, include_input=False)[0]

@@ -69,6 +69,15 @@ def locate_weights(name: str, folder: Path, allow_pickle: bool = False, **downlo
     )
 
 
+def listed_bytes(name: str, folder: Path, files: Sequence[Path]) -> int:
+    """The size that the hub lists for some files of a `folder` from `locate`; 0 for a local one."""
+    revision = resolved_revision(folder)
+    if revision is None or Path(name).expanduser().is_dir():
+        return 0
+    listing = get_cached_repo_tree(name, revision=revision)
+    return sum(entry.size for entry in listing if folder / entry.path in files)
+
+
 def _locate_format(
     name: str, folder: Path, stem: str, ending: str, download: Mapping[str, Any]
 ) -> bool:

@@ -1,21 +1,16 @@
 """Where the models go: on one device if they fit, or else over several GPUs by free memory."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import psutil
 import torch
 from accelerate.utils import convert_file_size_to_int
-from torch import nn
-from transformers.integrations.accelerate import compute_module_sizes
 
-from dflash2.advice import Advice, Use
 from dflash2.errors import UserError
-from dflash2.model.config import DrafterConfig
-from dflash2.model.drafter import Drafter
+from dflash2.loading.footprints import Footprint
 
-HEADROOM = 1.05  # for caches and activations, at the least
+HEADROOM = 1.05  # for what the allocator wastes
 _FILL_STEPS = 100  # `spread` fills the GPUs fuller in so many steps
 _STRATEGIES = ("auto", "balanced", "balanced_low_0", "sequential")  # of `device_map`
 
@@ -23,83 +18,15 @@ _STRATEGIES = ("auto", "balanced", "balanced_low_0", "sequential")  # of `device
 class TooLarge(UserError):
     """The error for models that do not fit in the free memory."""
 
-    def __init__(self, needed: int, kind: str, free: list[int], expanded: bool) -> None:
-        amounts = " + ".join(f"{size / 1e9:.1f}" for size in free)
-        self.need = (
-            f"weights need {needed / 1e9:.1f} GB, and {HEADROOM - 1:.0%} more to run, but {kind} "
-            f"has {amounts} GB free"
-        )
-        why = ""
-        if expanded:
-            why = Advice(
-                " The target is quantised, but here it would be expanded to full precision; FP8 "
-                "stays small only with ",
-                Use("hub_kernels", True),
-                ", on a GPU of compute capability 8.9 or more.",
-            )
-        super().__init__(
-            Advice(
-                f"The models' {self.need}.",
-                why,
-                " Use ",
-                Use("dtype", "bfloat16"),
-                ", a smaller or quantised target, or more GPUs. ",
-                Use("engine_args", {"device_map": "auto"}),
-                " offloads what does not fit, which is slow.",
-            )
-        )
+    def __init__(self, needed: int, kind: str, free: list[int]) -> None:
+        amounts = " + ".join(map(gigabytes, free))
+        self.room = f"{kind} has {amounts} GB free"
+        super().__init__(f"The models need {gigabytes(needed * HEADROOM)} GB, but {self.room}.")
 
 
-@dataclass(frozen=True)
-class Footprint:
-    """The bytes that a target's weights take once loaded, by the parts that cannot be split."""
-
-    body: dict[str, int]  # by module name, in the order of a pass
-    head: dict[str, int]  # the output projection, and an embedding that is tied to it
-    expanded: bool = False  # the checkpoint is quantised, but will not stay so
-
-    @property
-    def total(self) -> int:
-        return sum(self.body.values()) + sum(self.head.values())
-
-
-def footprint(model: Any, quantizer: Any, expanded: bool) -> Footprint:
-    """The footprint of a model that has been built on the meta device."""
-    sizes = compute_module_sizes(model, quantizer, only_modules=False)[0]
-    embedding = model.get_input_embeddings()
-    head = model.get_output_embeddings()
-    whole = {type(embedding).__name__, type(head).__name__, *(model._no_split_modules or ())}
-    body_sizes = {name: int(sizes[name]) for name in _parts(model, whole)}
-    with_head = (head, embedding) if model.all_tied_weights_keys else (head,)
-    head_sizes = {}
-    for name, module in model.named_modules():
-        if module in with_head and name in body_sizes:
-            head_sizes[name] = body_sizes.pop(name)
-    return Footprint(body_sizes, head_sizes, expanded)
-
-
-def _parts(module: nn.Module, whole: set[str], prefix: str = "") -> list[str]:
-    """The names of the parts that cannot be split over devices.
-
-    These are layers, leaves, modules of the `whole` classes, and tensors that a container holds.
-    """
-    tensors = (*module.named_parameters(recurse=False), *module.named_buffers(recurse=False))
-    names = [prefix + name for name, _ in tensors]
-    for name, child in module.named_children():
-        is_leaf = not list(child.children())
-        if is_leaf or isinstance(module, nn.ModuleList) or type(child).__name__ in whole:
-            names.append(prefix + name)
-        else:
-            names += _parts(child, whole, f"{prefix}{name}.")
-    return names
-
-
-def drafter_bytes(config: DrafterConfig | None, dtype: torch.dtype) -> int:
-    """The bytes that a drafter's weights will take, or 0 if there is no drafter."""
-    if config is None:
-        return 0
-    with torch.device("meta"):
-        return sum(weight.numel() for weight in Drafter(config).parameters()) * dtype.itemsize
+def gigabytes(size: float) -> str:
+    """A number of bytes in GB, for a message. A small size keeps enough digits to be compared."""
+    return f"{size / 1e9:.1f}" if size >= 1e9 else f"{size / 1e9:.2g}"
 
 
 def free_bytes(device: torch.device) -> int:
@@ -157,11 +84,11 @@ def _fitting_map(
     if needed * HEADROOM <= room:
         return {"": device}  # asking the other GPUs would take memory on each
     if device.type != "cuda" or not any_gpu:
-        raise TooLarge(needed, device.type, [room], target.expanded)
+        raise TooLarge(needed, device.type, [room])
     free = {index: _room("cuda", index, caps) for index in range(torch.cuda.device_count())}
     device_map = spread(target, drafter, free)
     if not device_map:
-        raise TooLarge(needed, device.type, list(free.values()), target.expanded)
+        raise TooLarge(needed, device.type, list(free.values()))
     return device_map
 
 

@@ -22,7 +22,7 @@ _NEED_HUB_KERNELS = {"fp8", "mxfp8", "mxfp4", "metal", "nvfp4", "eetq"}
 # Files beside config.json that show a quantisation, each with its method.
 _SIDE_FILES = {"hf_quant_config.json": "modelopt", "quantize_config.json": "gptq"}
 _INSTEAD = Advice("Choose another checkpoint, or use ", Use("engine", "vllm"), ".")
-INSTALL_BITSANDBYTES = 'Install it with `pip install ".[quantize]"` in the checkout.'
+_INSTALL = 'Install it with `pip install ".[quantize]"` in the checkout.'
 # These warn that a kernel was not fetched, and that 8-bit products round their input to float16.
 _NEEDLESS_WARNINGS = ("bitsandbytes.backends.cpu.ops", "bitsandbytes.autograd._functions")
 
@@ -145,11 +145,17 @@ def quantizer_for(config: Any, request: Any, device_map: Any) -> Any:
     return quantizer if getattr(quantizer, "use_fp8_kernel", True) else None
 
 
+def missing_package_note() -> str:
+    """A sentence to add to advice that names `quantize`, if its package is not installed."""
+    if is_bitsandbytes_available():
+        return ""
+    return f" Quantising needs the package bitsandbytes. {_INSTALL}"
+
+
 def _require_bitsandbytes() -> None:
     if not is_bitsandbytes_available():
         raise UserError(
-            "The target's quantisation needs a package that is missing: bitsandbytes. "
-            + INSTALL_BITSANDBYTES
+            "The target's quantisation needs a package that is missing: bitsandbytes. " + _INSTALL
         )
     for name in _NEEDLESS_WARNINGS:
         logging.getLogger(name).setLevel(logging.ERROR)

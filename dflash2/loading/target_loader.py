@@ -9,15 +9,16 @@ from typing import Any
 
 import torch
 import transformers
+from accelerate.hooks import AlignDevicesHook, add_hook_to_module
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
 from transformers.integrations.hub_kernels import is_kernel
 
 from dflash2.advice import Advice, Use
 from dflash2.errors import UserError, first_line, listed
 from dflash2.loading import hub, quantization
+from dflash2.loading.footprints import Footprint, footprint
 from dflash2.loading.layouts import is_drafter
 from dflash2.loading.model_files import read_json
-from dflash2.loading.placement import Footprint, footprint
 from dflash2.model.devices import pick_device, pick_dtype
 from dflash2.model.hub_kernels import allowed, install
 from dflash2.model.target import Target
@@ -133,7 +134,7 @@ class TargetLoader:
             self.quantization = quantization.in_force(self.config, request)
             self.footprint = self._rehearse()
 
-    def load(self, **placement: Any) -> Target:
+    def load(self, embedding_on_cpu: bool = False, **placement: Any) -> Target:
         """Read the weights. `placement` overrules `device_map` and `max_memory` in `arguments`."""
         user_chose_kernels = self._installs_kernels and "kernel_config" in self._arguments
         with _explained("weights"), allowed(self._allows_kernels):
@@ -147,6 +148,10 @@ class TargetLoader:
             quantization.keep_precision(model)
             if self._installs_kernels and not user_chose_kernels:
                 install(model, self.device)
+        if embedding_on_cpu:
+            # Rows are looked up there. A `device_map` would send the whole table back each time.
+            hook = AlignDevicesHook("cpu", io_same_device=True, place_submodules=True)
+            add_hook_to_module(model.get_input_embeddings(), hook)
         return Target(model.eval().requires_grad_(False), self._allows_kernels)
 
     def _rehearse(self) -> Footprint:

@@ -9,8 +9,9 @@ from importlib import import_module
 
 import typer
 
-from dflash2.errors import UserError
+from dflash2.errors import DoesNotFit, UserError
 from tracing.format.failure import RunFailed
+from tracing.request.flags import command_with
 
 # In the order of the help. Each is a function of that name in the module of that name.
 COMMANDS = (
@@ -70,4 +71,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
         from tracing.cli.console import say
 
         say(error.message, stderr=True)
+        if isinstance(error, DoesNotFit) and error.changes:
+            say(f"\n{command_with(words, error.changes)}", stderr=True)
         raise SystemExit(2) from None

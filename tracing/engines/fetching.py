@@ -23,7 +23,7 @@ def fetch(
     from dflash2.loading import hub
     from dflash2.loading.target_loader import load_target_config, target_files
     from tracing.engines.downloads import download, download_weights
-    from tracing.engines.pytorch import plan_target
+    from tracing.engines.planning import plan_loading
 
     trusted = models.trust_remote_code
     source = models.drafter_source
@@ -39,7 +39,7 @@ def fetch(
         _check_drafter(drafter_folder, target_config)
         folders.append((models.drafter, drafter_folder))
     try:
-        plan_target(models, progress)
+        plan_loading(models, progress)
     except UserError as error:
         warn(
             "Fetching, although the transformers engine could not run these here. " + error.message

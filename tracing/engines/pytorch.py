@@ -8,44 +8,44 @@ from typing import Any
 
 import torch
 
-from dflash2.advice import Advice, Drop, Use
+from dflash2.advice import Advice, Use
 from dflash2.decode import Commit, generate
 from dflash2.errors import UserError
 from dflash2.hooks import Hooks
 from dflash2.loading import hub
-from dflash2.loading.assumptions import Checkpoint, read_checkpoint
+from dflash2.loading.assumptions import Checkpoint
 from dflash2.loading.checkpoint import load_drafter
-from dflash2.loading.compatibility import check_pair
 from dflash2.loading.model_files import resolved_revision, weights_hash
-from dflash2.loading.placement import drafter_bytes, drafter_device, free_bytes, place
-from dflash2.loading.target_loader import TargetLoader, load_tokenizer, target_files
+from dflash2.loading.placement import drafter_device, free_bytes
+from dflash2.loading.target_loader import load_tokenizer
 from dflash2.model import hub_kernels
-from dflash2.model.config import DrafterConfig
-from dflash2.model.devices import device_names, dtype_name, pick_device, pick_dtype
+from dflash2.model.devices import device_names, dtype_name, pick_dtype
 from dflash2.model.drafter import Drafter
 from dflash2.model.weight_layout import pack
-from dflash2.proposers import proposer_class
 from dflash2.proposers.draft_model import DraftModel
 from dflash2.proposers.interface import Proposer, SimpleProposer
 from dflash2.settings import Settings
-from tracing.engines.ablated_proposer import check_ablation, proposer_without
+from tracing.engines.ablated_proposer import proposer_without
 from tracing.engines.chat import Chat
 from tracing.engines.downloads import download, download_weights
 from tracing.engines.interface import Advance, Completion, Progress, ReplayedStep
+from tracing.engines.planning import (
+    drafter_configs,
+    drafter_sizes,
+    plan_loading,
+    weightless_proposer,
+)
 from tracing.engines.provenance import KERNEL_PACKAGES, describe_run, versions
 from tracing.engines.recorder import Recorder
 from tracing.engines.replayer import replayed_steps
 from tracing.engines.small_drafter import (
     check_draft_model,
-    draft_model_bytes,
     draft_model_folder,
     load_draft_model,
 )
 from tracing.engines.target_hash import target_hash
 from tracing.format.trace import Model, Prompt, Run
-from tracing.request.models import DRAFTER_OPTIONS, MTP, Models
-
-_ENGINE_ARGUMENTS = ("copy_and_replay", "pack_weights")  # other `engine_args` go to the loader
+from tracing.request.models import DRAFTER_OPTIONS, Models
 
 
 class TransformersEngine:
@@ -54,7 +54,7 @@ class TransformersEngine:
     def __init__(self, models: Models, progress: Progress) -> None:
         """Load the models. What the configs rule out is refused before any weights are fetched."""
         self.models = models
-        loader, placement = plan_target(models, progress)
+        loader, plan = plan_loading(models, progress)
         self._target_config = loader.config
         self.chat = Chat(load_tokenizer(loader.folder, models.trust_remote_code))
         if draft_model := draft_model_folder(models):
@@ -64,7 +64,7 @@ class TransformersEngine:
 
         download_weights(models.target, loader.folder, progress, models.allow_pickle)
         progress(f"Loading {models.target}", None)
-        self.target = loader.load(**placement)
+        self.target = loader.load(**plan.placement)
         if self._packs:
             pack(self.target.model)
         self.context: int | None = getattr(self.target.config, "max_position_embeddings", None)
@@ -96,7 +96,7 @@ class TransformersEngine:
     def has_room_for(self, models: Models) -> bool:
         """Whether the drafter of `models` would fit beside the target as it lies now."""
         held = sum(weight.nbytes for weight in self._drafter_weights())
-        needed = _drafter_bytes(models, self._target_config, self.target.head_device) - held
+        needed = drafter_sizes(models, self._target_config, self.target.head_device).weights - held
         return needed <= 0 or any(free_bytes(device) >= needed for device in self.target.devices)
 
     def switch_drafter(self, models: Models, progress: Progress) -> None:
@@ -104,7 +104,7 @@ class TransformersEngine:
 
         If this fails, the engine is left as plain decoding or as it was.
         """
-        checkpoint, _ = _drafter_configs(models, self._target_config)
+        checkpoint, _ = drafter_configs(models, self._target_config)
         if draft_model := draft_model_folder(models):
             check_draft_model(draft_model, self.chat.tokenizer)
         self.drafter = self.proposer = self._checkpoint = self._drafter_record = None
@@ -128,7 +128,7 @@ class TransformersEngine:
                 pack(module)
             self._drafter_record = drafter_record(models.drafter, folder, dtype_name(dtype))
         elif models.weightless:
-            self.proposer = _weightless_proposer(models)
+            self.proposer = weightless_proposer(models)
             self._drafter_record = Model(name=models.drafter)
         self.models = models
 
@@ -206,7 +206,7 @@ class TransformersEngine:
         head_device = self.target.head_device
         if head_device.type != "cpu":
             release_memory()
-        needed = _drafter_bytes(models, self._target_config, head_device)
+        needed = drafter_sizes(models, self._target_config, head_device).weights
         return drafter_device(head_device, self.target.devices, needed)
 
     def _drafter_weights(self) -> Iterator[torch.Tensor]:
@@ -231,77 +231,6 @@ class TransformersEngine:
         vars(self).pop("target", None)
         self.drafter = self.proposer = None
         release_memory()
-
-
-def plan_target(models: Models, progress: Progress) -> tuple[TargetLoader, dict[str, Any]]:
-    """The target's loader and its placement. Only small files are downloaded."""
-    device = pick_device(models.device)
-    dtype = pick_dtype(models.dtype, device)
-    trusted = models.trust_remote_code
-    folder = download(models.target, models.revision, target_files(trusted), progress)
-    loader_args = {
-        key: value for key, value in models.engine_args.items() if key not in _ENGINE_ARGUMENTS
-    }
-    loader = TargetLoader(
-        folder,
-        device,
-        dtype,
-        trusted,
-        models.allow_pickle,
-        models.hub_kernels,
-        loader_args,
-        models.quantize,
-    )
-    drafter_size = _drafter_bytes(models, loader.config, device)
-    any_gpu = models.device == "auto"
-    device_map = loader_args.get("device_map")
-    max_memory = loader_args.get("max_memory")
-    return loader, place(loader.footprint, drafter_size, device, any_gpu, device_map, max_memory)
-
-
-def _drafter_configs(
-    models: Models, target_config: Any
-) -> tuple[Checkpoint | None, DrafterConfig | None]:
-    """A block drafter's checkpoint and its config after the overrides; None for other kinds.
-
-    A drafter of any kind is refused here if it cannot run as asked.
-    """
-    if models.drafter == MTP:
-        raise UserError(
-            Advice("Only vLLM runs a target's MTP head. Use ", Use("engine", "vllm"), ".")
-        )
-    if models.drafter_source is None:
-        check_ablation(models.ablate, None)
-        if models.weightless:
-            _weightless_proposer(models)  # raises an error for a wrong setting
-        elif models.overrides:
-            raise UserError(
-                Advice(
-                    "Plain decoding has no drafter settings to override. ", Drop("overrides"), "."
-                )
-            )
-        return None, None
-    if draft_model_folder(models):
-        check_ablation(models.ablate, None)
-        return None, None
-    folder = hub.locate(models.drafter_source, models.drafter_revision, hub.DRAFTER_FILES)
-    checkpoint = read_checkpoint(folder)
-    in_force = checkpoint.config.overridden(models.overrides)
-    check_pair(in_force, target_config)
-    check_ablation(models.ablate, in_force)
-    return checkpoint.confirmed(models.overrides), in_force
-
-
-def _weightless_proposer(models: Models) -> Proposer:
-    return proposer_class(models.drafter).configured(models.overrides)
-
-
-def _drafter_bytes(models: Models, target_config: Any, device: torch.device) -> int:
-    dtype = pick_dtype(models.drafter_dtype or models.dtype, device)
-    if draft_model := draft_model_folder(models):
-        return draft_model_bytes(draft_model, device, dtype)
-    _, in_force = _drafter_configs(models, target_config)
-    return drafter_bytes(in_force, dtype)
 
 
 def drafter_record(name: str, folder: Path, dtype: str) -> Model:

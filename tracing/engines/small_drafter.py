@@ -29,10 +29,6 @@ def check_draft_model(folder: Path, target_tokenizer: Any) -> None:
     check_tokenizers(load_tokenizer(folder), target_tokenizer)
 
 
-def draft_model_bytes(folder: Path, device: torch.device, dtype: torch.dtype) -> int:
-    return TargetLoader(folder, device, dtype).footprint.total
-
-
 def load_draft_model(
     folder: Path, models: Models, device: torch.device, dtype: torch.dtype, target_vocabulary: int
 ) -> DraftModel:

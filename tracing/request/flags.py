@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dflash2.advice import Drop, Mention, Use, worded
@@ -20,6 +21,18 @@ def flag_of(name: str) -> str:
     if option and option.flag:
         return f"--{option.flag}"
     return "--" + name.replace("_", "-")
+
+
+def command_with(words: Sequence[str], changes: Mapping[str, str]) -> str:
+    """A command as it would be typed, with some options added or given other values."""
+    changed = list(words)
+    for name, value in changes.items():
+        flag = flag_of(name)
+        if flag in changed:
+            changed[changed.index(flag) + 1] = value
+        else:
+            changed += [flag, value]
+    return shlex.join(["dflash2-lens", *changed])
 
 
 def assignment(key: str, value: Any) -> str:

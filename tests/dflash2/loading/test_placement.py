@@ -17,7 +17,7 @@ from dflash2.loading.target_loader import TargetLoader
 from tests import tiny
 from tracing.engines.interface import silent
 from tracing.engines.model_cache import MODELS
-from tracing.engines.pytorch import plan_target
+from tracing.engines.planning import plan_loading
 from tracing.request.models import Models
 from tracing.request.options import resolve
 
@@ -30,7 +30,7 @@ def plan(published, tmp_path):
         (tmp_path / role).mkdir()
         (tmp_path / role / "config.json").write_text(json.dumps(published(name)))
     names = {role: str(tmp_path / role) for role in ("target", "drafter")}
-    return lambda **changes: plan_target(Models(**names | changes), silent)[1]
+    return lambda **changes: plan_loading(Models(**names | changes), silent)[1].placement
 
 
 @pytest.fixture
@@ -79,9 +79,9 @@ def test_a_needless_gpu_is_left_alone_and_the_users_caps_count(gpus, plan):
 
 def test_too_little_memory_is_refused_with_the_figures(gpus, plan):
     gpus(24, 24)
-    with pytest.raises(UserError, match=r"need 57\.6 GB.*cuda has 25\.8 \+ 25\.8 GB free"):
+    with pytest.raises(UserError, match=r"55\.1 GB are weights.*cuda has 25\.8 \+ 25\.8 GB free"):
         plan()
-    with pytest.raises(UserError, match=r"need 61\.5 GB"):
+    with pytest.raises(UserError, match=r"58\.9 GB are weights"):
         plan(drafter_dtype="float32")
     gpus(48, 48)
     with pytest.raises(UserError, match=r"cuda has 51\.5 GB free"):

@@ -8,12 +8,16 @@ from typing import Any
 import torch
 import transformers
 
-from dflash2.loading.placement import TooLarge
+from dflash2.advice import with_values
+from dflash2.errors import DoesNotFit
+from dflash2.loading.memory_plan import Plan
+from dflash2.loading.placement import gigabytes
 from dflash2.model.devices import pick_device
 from dflash2.model.drafter import Drafter
 from tracing.engines.interface import silent
 from tracing.engines.model_cache import MODELS
-from tracing.engines.pytorch import TransformersEngine, plan_target
+from tracing.engines.planning import plan_loading
+from tracing.engines.pytorch import TransformersEngine
 from tracing.features.selftest import checkpoints, checks, shapes, vllm_checks
 from tracing.features.selftest.measures import measure
 from tracing.features.selftest.outcome import Check, CheckSkipped
@@ -47,9 +51,17 @@ class FullSize:
     def fit(self) -> str:
         """Say whether the published pair would fit in the memory that is free now."""
         try:
-            return f"fits on {' + '.join(self._devices(self._whole))}"
-        except TooLarge as error:
-            return f"does not fit: its {error.need}"
+            plan = self._plan(self._whole)
+        except DoesNotFit as error:
+            if error.changes:
+                return f"does not fit: the models {error.need}. Add " + with_values(error.changes)
+            return f"does not fit: the models {error.need}"
+        needs = plan.needs
+        text = (
+            f"fits on {' + '.join(_devices(plan))}, in {gigabytes(needs.total)} GB with "
+            f"{needs.tokens:,} tokens of context"
+        )
+        return f"{text} and the embedding on the CPU" if needs.embedding_on_cpu else text
 
     def _options(self, layers: int) -> Options:
         folder = self._folder / f"{layers}-layers"
@@ -58,24 +70,21 @@ class FullSize:
         model_folders = {role: folder / role for role in ("target", "drafter")}
         return resolve({**self._given, **model_folders, "engine_args": {"pack_weights": False}})
 
-    def _devices(self, layers: int) -> list[str]:
-        """The devices that a target of this depth would take. Raises `TooLarge` if none do."""
-        _, arguments = plan_target(self._options(layers).models, silent)
-        places = arguments["device_map"].values()
-        return sorted(
-            {f"cuda:{place}" if isinstance(place, int) else str(place) for place in places}
-        )
+    def _plan(self, layers: int) -> Plan:
+        """The plan for a target of this depth. Raises `DoesNotFit` if there is none."""
+        _, plan = plan_loading(self._options(layers).models, silent)
+        return plan
 
     def _depth(self) -> int:
         """The layers to load: all if they fit, or else fewer than fit, to leave the checks room."""
         most = _PERIOD if self._on_cpu else self._whole // 2
         for layers in (self._whole, *range(most, 0, -_PERIOD)):
             try:
-                self._devices(layers)
+                self._plan(layers)
                 return layers if layers == self._whole else max(_PERIOD, layers - _PERIOD)
-            except TooLarge as error:
+            except DoesNotFit as error:
                 need = error.need
-        raise CheckSkipped(f"even with {_PERIOD} of {self._whole} layers the {need}")
+        raise CheckSkipped(f"even with {_PERIOD} of {self._whole} layers the models {need}")
 
     def _load(self) -> str:
         MODELS.free()
@@ -94,6 +103,8 @@ class FullSize:
             where = engine.describe(options.settings).device
         self._layers = layers
         detail = f"the published widths, with {layers} of {self._whole} layers, on {where}"
+        if options.models.quantize != "none":
+            detail += f", quantised to {options.models.quantize}"
         if layers < self._whole:
             detail += "; the whole does not fit, so the figures are not the real target's"
         return detail
@@ -117,12 +128,20 @@ class FullSize:
     def _start_vllm(self) -> str:
         MODELS.free()
         options = self._options(self._whole)
+        if options.models.quantize != "none":
+            raise CheckSkipped("--quantize is for the transformers engine")
         vllm_checks.require_vllm(options)
         if self._layers != self._whole:
             raise CheckSkipped("needs room for all the layers")
-        if len(self._devices(self._whole)) > 1 and not self._vllm_arguments:
+        if len(_devices(self._plan(self._whole))) > 1 and not self._vllm_arguments:
             raise CheckSkipped("one GPU is too small; add --engine-arg tensor_parallel_size=N")
         arguments = {"load_format": "dummy", **self._vllm_arguments}
         options = replace(options, models=replace(options.models, engine_args=arguments))
         trace, context = vllm_checks.traced(options, checks.PROMPT)
         return f"started with a context of {context:,} tokens, and traced {len(trace.steps)} steps"
+
+
+def _devices(plan: Plan) -> list[str]:
+    """The names of the devices that a plan puts the target on."""
+    places = plan.placement["device_map"].values()
+    return sorted({f"cuda:{place}" if isinstance(place, int) else str(place) for place in places})

@@ -1,0 +1,197 @@
+"""What the transformers engine settles from configs alone: if the models can run, and where."""
+
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from dflash2.advice import Advice, Drop, Use, with_values
+from dflash2.errors import DoesNotFit, UserError
+from dflash2.loading import hub
+from dflash2.loading.assumptions import Checkpoint, read_checkpoint
+from dflash2.loading.bitsandbytes_settings import PRESETS
+from dflash2.loading.compatibility import check_pair
+from dflash2.loading.footprints import stored_drafter_bytes
+from dflash2.loading.memory_plan import DrafterSizes, Needs, PairSizes, Plan
+from dflash2.loading.placement import TooLarge, gigabytes
+from dflash2.loading.quantization import missing_package_note
+from dflash2.loading.target_loader import TargetLoader, target_files
+from dflash2.loading.working_memory import cache_sizes, drafter_cache_sizes
+from dflash2.model.config import DrafterConfig
+from dflash2.model.devices import pick_device, pick_dtype
+from dflash2.proposers import proposer_class
+from dflash2.proposers.interface import Proposer
+from tracing.engines.ablated_proposer import check_ablation
+from tracing.engines.downloads import download
+from tracing.engines.interface import Progress, silent
+from tracing.engines.small_drafter import draft_model_folder
+from tracing.request.models import MTP, Models
+
+_ENGINE_ARGUMENTS = ("copy_and_replay", "pack_weights")  # other `engine_args` go to the loader
+_USUAL_WIDTH = 8  # of a verify, for a method that was trained on no block
+
+
+def target_loader(models: Models, progress: Progress) -> TargetLoader:
+    """The target's loader. Only small files are downloaded."""
+    device = pick_device(models.device)
+    trusted = models.trust_remote_code
+    folder = download(models.target, models.revision, target_files(trusted), progress)
+    arguments = {
+        key: value for key, value in models.engine_args.items() if key not in _ENGINE_ARGUMENTS
+    }
+    dtype = pick_dtype(models.dtype, device)
+    return TargetLoader(
+        folder,
+        device,
+        dtype,
+        trusted,
+        models.allow_pickle,
+        models.hub_kernels,
+        arguments,
+        models.quantize,
+    )
+
+
+def plan_loading(models: Models, progress: Progress) -> tuple[TargetLoader, Plan]:
+    """The target's loader and the plan of memory. A pair that does not fit is refused."""
+    loader = target_loader(models, progress)
+    sizes = _pair_sizes(models, loader)
+    try:
+        return loader, _plan(models, sizes)
+    except TooLarge as error:
+        raise _refusal(models, loader, sizes, error.room) from None
+
+
+def _pair_sizes(models: Models, loader: TargetLoader) -> PairSizes:
+    drafter = drafter_sizes(models, loader.config, loader.device)
+    return PairSizes(loader.footprint, loader.config, loader.dtype, drafter)
+
+
+def _plan(models: Models, sizes: PairSizes) -> Plan:
+    return sizes.plan(
+        pick_device(models.device),
+        any_gpu=models.device == "auto",
+        device_map=models.engine_args.get("device_map"),
+        max_memory=models.engine_args.get("max_memory"),
+    )
+
+
+def _refusal(models: Models, loader: TargetLoader, sizes: PairSizes, room: str) -> DoesNotFit:
+    """The refusal of a pair that is too large, with the options under which it would fit."""
+    least = sizes.choices(loader.device)[-1]
+    need = (
+        f"need at least {gigabytes(least.total)} GB, of which {gigabytes(least.weights)} GB are "
+        f"weights, but {room}"
+    )
+    message = Advice(f"The models {need}.")
+    if loader.footprint.expanded:
+        message += Advice(
+            " The target is quantised, but here it would be expanded to full precision; FP8 stays "
+            "small only with ",
+            Use("hub_kernels", True),
+            ", on a GPU of compute capability 8.9 or more.",
+        )
+    fitting = _fitting_changes(models, loader)
+    if not fitting:
+        message += Advice(
+            " No lower precision makes them fit. Use a smaller target, or more memory. ",
+            Use("engine_args", {"device_map": "auto"}),
+            " offloads what does not fit, which is slow.",
+        )
+        return DoesNotFit(message, need, changes={})
+    for place, (changes, needs) in enumerate(fitting):
+        message += " They would fit with " if place == 0 else ", or with "
+        message += (
+            with_values(changes) + f" ({gigabytes(needs.total)} GB for {needs.tokens:,} tokens)"
+        )
+    first_changes, _ = fitting[0]
+    note = missing_package_note() if "quantize" in first_changes else ""
+    return DoesNotFit(message + "." + note, need, first_changes)
+
+
+def _fitting_changes(models: Models, loader: TargetLoader) -> list[tuple[dict[str, str], Needs]]:
+    """The changes of options under which a pair would fit, the best first, each with its needs.
+
+    4 bits come before 8, since they leave decoding exact. Their sizes are worked out, so that the
+    advice needs no bitsandbytes.
+    """
+    halved = {}
+    if loader.dtype == torch.float32:
+        halved["dtype"] = "bfloat16"
+    if models.drafter_dtype and pick_dtype(models.drafter_dtype, loader.device) != loader.dtype:
+        halved["drafter_dtype"] = "bfloat16"
+    elif halved:  # the drafter follows the target
+        models = replace(models, drafter_dtype=None)
+    if halved:
+        models = replace(models, **halved)  # type: ignore[arg-type]
+        loader = target_loader(models, silent)
+    sizes = _pair_sizes(models, loader)
+    if halved and (needs := _needs_if_it_fits(models, sizes)):
+        return [(halved, needs)]
+    if loader.quantization is not None:
+        return []
+    fitting = []
+    for quantize, settings in PRESETS.items():
+        smaller = replace(sizes, footprint=sizes.footprint.quantized(settings, sizes.dtype))
+        if needs := _needs_if_it_fits(models, smaller):
+            fitting.append((halved | {"quantize": quantize}, needs))
+    return fitting
+
+
+def _needs_if_it_fits(models: Models, sizes: PairSizes) -> Needs | None:
+    try:
+        return _plan(models, sizes).needs
+    except TooLarge:
+        return None
+
+
+def drafter_sizes(models: Models, target_config: Any, device: torch.device) -> DrafterSizes:
+    """What the drafter of `models` adds to the memory."""
+    _, config = drafter_configs(models, target_config)
+    source = models.drafter_source
+    if source is None:
+        return DrafterSizes(verify_width=_USUAL_WIDTH if models.weightless else 1)
+    dtype = pick_dtype(models.drafter_dtype or models.dtype, device)
+    folder = hub.locate(source, models.drafter_revision, hub.DRAFTER_FILES)
+    if config is None:  # a small language model
+        loader = TargetLoader(folder, device, dtype)
+        return DrafterSizes(loader.footprint.total, cache_sizes(loader.config, dtype), _USUAL_WIDTH)
+    weights = stored_drafter_bytes(source, folder, config, dtype)
+    return DrafterSizes(weights, drafter_cache_sizes(config, dtype), config.slots() + 1)
+
+
+def drafter_configs(
+    models: Models, target_config: Any
+) -> tuple[Checkpoint | None, DrafterConfig | None]:
+    """A block drafter's checkpoint and its config after the overrides; None for other kinds.
+
+    A drafter of any kind is refused here if it cannot run as asked.
+    """
+    if models.drafter == MTP:
+        raise UserError(
+            Advice("Only vLLM runs a target's MTP head. Use ", Use("engine", "vllm"), ".")
+        )
+    if models.drafter_source is None:
+        check_ablation(models.ablate, None)
+        if models.weightless:
+            weightless_proposer(models)  # raises an error for a wrong setting
+        elif models.overrides:
+            raise UserError(
+                Advice(
+                    "Plain decoding has no drafter settings to override. ", Drop("overrides"), "."
+                )
+            )
+        return None, None
+    if draft_model_folder(models):
+        check_ablation(models.ablate, None)
+        return None, None
+    folder = hub.locate(models.drafter_source, models.drafter_revision, hub.DRAFTER_FILES)
+    checkpoint = read_checkpoint(folder)
+    in_force = checkpoint.config.overridden(models.overrides)
+    check_pair(in_force, target_config)
+    check_ablation(models.ablate, in_force)
+    return checkpoint.confirmed(models.overrides), in_force
+
+
+def weightless_proposer(models: Models) -> Proposer:
+    return proposer_class(models.drafter).configured(models.overrides)

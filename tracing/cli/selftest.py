@@ -34,7 +34,7 @@ def selftest(
 ) -> None:
     """Check this machine on random models, before any download. Exits with 1 on a failure.
 
-    Here --engine-arg goes only to vLLM.
+    Here --quantize is for the published shapes, and --engine-arg goes only to vLLM.
     """
     from tracing.cli.console import print_json, progress_bar, say
 

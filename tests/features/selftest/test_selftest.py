@@ -45,7 +45,7 @@ def test_a_sound_machine_passes_with_no_network(cli, hub, tmp_path):
     asked = hub({})
     report = cli("selftest", "--device", "cpu", "--json")
     skipped = [row["name"] for row in report["checks"] if row["status"] != "passed"]
-    assert (report["passed"], asked, len(report["checks"])) == (True, [], 16)
+    assert (report["passed"], asked, len(report["checks"])) == (True, [], 18)
     assert [name.partition(":")[0] for name in skipped] == [
         *("Compiled against eager", "Several GPUs", "vLLM", "vLLM")
     ]

@@ -17,18 +17,21 @@ from tracing.features.selftest.machine import check_device, describe_machine
 from tracing.features.selftest.outcome import Report, attempt, without_paths
 from tracing.features.selftest.small import SmallModels
 from tracing.request.flags import for_the_command_line
+from tracing.request.models import Models
 
 
 def selftest(given: Mapping[str, Any], full_size: bool, progress: Progress = silent) -> Report:
     """Check the device, and if it works, run every other check.
 
-    `given` may hold `device`, `dtype`, `hub_kernels`, and `engine_args` for vLLM.
+    `given` may hold `device`, `dtype`, `hub_kernels`, `quantize` for the published shapes, and
+    `engine_args` for vLLM.
     """
     given = dict(given)
     vllm_arguments = given.pop("engine_args", {})
     device = given.setdefault("device", "auto")
     dtype = given.get("dtype", "auto")
     # These raise on a wrong option, which is the user's error and not a failed check.
+    Models(quantize=given.get("quantize", "none"))
     pick_device(device)
     pick_dtype(dtype, pick_device("cpu"))
     report = Report(describe_machine(), [attempt("Device", partial(check_device, device, dtype))])
@@ -55,6 +58,6 @@ def selftest(given: Mapping[str, Any], full_size: bool, progress: Progress = sil
 
 def _whether_it_fits(large: FullSize) -> str:
     try:
-        return large.fit()
+        return for_the_command_line(large.fit())
     except UserError as error:  # the checks will fail on it too
         return without_paths(for_the_command_line(error.message))

@@ -74,9 +74,22 @@ def randomized(model: Any, spread: float) -> Any:
     No tensor stays at a value, such as zero, that would hide a mistake in its use.
     """
     for name, parameter in model.named_parameters():
-        mean = 1.0 if "norm" in name else 0.0
-        parameter.normal_(mean, spread)
+        if parameter.is_floating_point():
+            mean = 1.0 if "norm" in name else 0.0
+            parameter.normal_(mean, spread)
+        else:
+            _randomize_quantized(parameter, spread)
     return model.eval().requires_grad_(False)
+
+
+def _randomize_quantized(weight: Any, spread: float) -> None:
+    """Give a weight of bitsandbytes random codes, and scales that make about this spread."""
+    if weight.dtype == torch.int8:
+        weight.random_(-127, 128)
+        weight.SCB.fill_(2 * spread)
+    else:  # two codes of 4 bits a byte; its scales lie round their offset
+        weight.random_(0, 256)
+        weight.quant_state.offset.fill_(2 * spread)
 
 
 def _write_tokenizer(folder: Path) -> None:

@@ -17,7 +17,7 @@ _VARIABLES = ("DFLASH2_COMPILE", "CUDA_VISIBLE_DEVICES", "USE_HUB_KERNELS")
 
 def describe_machine() -> dict[str, str]:
     """The system, its memory, the packages, and the variables that change how models run."""
-    packages = versions("kernels", "accelerate", "triton", "vllm", *KERNEL_PACKAGES)
+    packages = versions("kernels", "accelerate", "bitsandbytes", "triton", "vllm", *KERNEL_PACKAGES)
     variables = {name: os.environ[name] for name in _VARIABLES if name in os.environ}
     return {
         "system": f"{platform.system()} {platform.machine()}, Python {platform.python_version()}",

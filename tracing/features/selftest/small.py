@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from transformers.utils import is_bitsandbytes_available
 
+from dflash2.loading.bitsandbytes_settings import PRESETS
 from dflash2.loading.target_loader import load_target
 from dflash2.model.config import Method
 from dflash2.model.devices import pick_device, pick_dtype
@@ -33,10 +35,10 @@ class SmallModels:
         self, folder: Path, given: Mapping[str, Any], vllm_arguments: Mapping[str, Any]
     ) -> None:
         self._folder = folder
-        self._given = dict(given)
+        self._given = {**given, "quantize": "none"}  # quantising has checks of its own
         self._vllm_arguments = vllm_arguments
         self.device = pick_device(given["device"])
-        self._references: dict[str, Reference] = {}
+        self._references: dict[tuple[str, str], Reference] = {}
         self._eager: Trace | None = None
 
     def checks(self) -> Iterator[Check]:
@@ -45,6 +47,8 @@ class SmallModels:
             yield f"{pair}: rollback", partial(self._rollback, name)
             yield f"{pair}: lossless", partial(self._lossless, name)
             yield f"{pair}: tracing", partial(self._tracing, name)
+        for quantize in PRESETS:
+            yield f"Qwen3.8 class quantised to {quantize}", partial(self._quantized, quantize)
         dtype = pick_dtype(self._given["dtype"], self.device)
         yield "Rejection sampling", partial(checks.sampling, self.device)
         yield "Compiled against eager", partial(checks.compiling, self.device, dtype)
@@ -65,24 +69,36 @@ class SmallModels:
         with MODELS.pytorch(self._options(name, **changes)) as engine:
             return engine
 
-    def _reference(self, name: str) -> Reference:
-        if name not in self._references:
-            target = self._engine(name).target
-            exact = load_target(self._folder / name, device="cpu", dtype="float32")
-            self._references[name] = Reference.of(target, PROMPT, checks.TOKENS, exact)
-        return self._references[name]
+    def _reference(self, name: str, quantize: str = "none") -> Reference:
+        if (name, quantize) not in self._references:
+            target = self._engine(name, quantize=quantize).target
+            folder = self._folder / name
+            exact = load_target(folder, device="cpu", dtype="float32", quantize=quantize)
+            self._references[name, quantize] = Reference.of(target, PROMPT, checks.TOKENS, exact)
+        return self._references[name, quantize]
 
     def _rollback(self, name: str) -> str:
         return checks.rollback(self._engine(name).target, self._reference(name))
 
     def _lossless(self, name: str, **changes: Any) -> str:
-        reference = self._reference(name)
+        reference = self._reference(name, changes.get("quantize", "none"))
         engine = self._engine(name, **changes)
         assert engine.drafter is not None
         return checks.lossless(engine.target, engine.drafter, reference)
 
     def _tracing(self, name: str) -> str:
         return checks.tracing(self._engine(name), PROMPT)
+
+    def _quantized(self, quantize: str) -> str:
+        """Check the rollback, the text and the tracing of a target that bitsandbytes quantises."""
+        if not is_bitsandbytes_available():
+            raise CheckSkipped("needs the package bitsandbytes")
+        name = "Qwen3.8"
+        reference = self._reference(name, quantize)
+        engine = self._engine(name, quantize=quantize)
+        rolled_back = checks.rollback(engine.target, reference)
+        checks.tracing(engine, PROMPT)
+        return f"{self._lossless(name, quantize=quantize)}; after a rollback at {rolled_back}"
 
     def _offloaded(self) -> str:
         """Check a target whose head and embedding lie on the disk."""

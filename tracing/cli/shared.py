@@ -43,12 +43,17 @@ _GROUPS = ("Models", "Drafting", "Sampling", "Prompt", "Engine")
 
 
 def with_options(*groups: str, without: tuple[str, ...] = ()) -> Callable[..., Any]:
-    """Replace a command's `given` parameter by the options of these groups (default: all)."""
+    """Replace a command's `given` parameter by the options of these groups (default: all).
+
+    A command that loads models always takes the engine's arguments, which loading may need.
+    """
     added = {}
     for group in groups or _GROUPS:
         for name, option in _OPTIONS.items():
             if option.group == group and name not in without:
                 added[name] = _parameter(option)
+    if "engine_args" not in without:
+        added["engine_args"] = _parameter(_OPTIONS["engine_args"])
 
     def decorate(command: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(command)

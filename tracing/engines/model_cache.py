@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dflash2.advice import Advice, Drop, Use
-from dflash2.errors import Misfit, UserError
+from dflash2.errors import DoesNotFit, Misfit, UserError
 from tracing.engines.interface import Engine, Progress, silent
+from tracing.request.loading_again import made_with
 from tracing.request.models import Models
 from tracing.request.options import Options
 from tracing.request.trained_for import refuse_a_lost_target, with_own_target
@@ -23,7 +24,9 @@ _Stamp = list[tuple[str, int, int, int]]  # each file's name, size, time of chan
 OUT_OF_MEMORY = Advice(
     "The device ran out of memory. Shorten the prompt or the answer, use ",
     Use("dtype", "bfloat16"),
-    " or a quantised target, or close other programs that use the device.",
+    " or ",
+    Use("quantize", "4bit"),
+    ", or close other programs that use the device.",
 )
 
 
@@ -52,7 +55,7 @@ class ModelCache:
         """Lend the engine for these options, loading its models if need be."""
         with self._lock:
             try:
-                yield self._loaded(options, progress)
+                yield self._loaded_or_explained(options, progress)
             except Misfit as misfit:
                 raise with_own_target(misfit, options.models.drafter) from None
             except (RuntimeError, MemoryError) as error:
@@ -60,7 +63,7 @@ class ModelCache:
                     raise
                 error.__traceback__ = None  # its frames hold the tensors
                 _release_memory()
-                raise UserError(OUT_OF_MEMORY) from None
+                raise UserError(OUT_OF_MEMORY + _lacking_note(options)) from None
 
     @contextmanager
     def pytorch(
@@ -85,6 +88,19 @@ class ModelCache:
             self._vllm_key = None
             if engine is not None:
                 engine.close()
+
+    def _loaded_or_explained(self, options: Options, progress: Progress) -> Engine:
+        """The engine. If it does not load, the error names any argument that the trace had."""
+        try:
+            return self._loaded(options, progress)
+        except UserError as error:
+            if not options.lacking_engine_args or isinstance(error, Misfit):
+                raise
+            # Advice to use another precision would be advice to examine another target.
+            problem = (
+                f"The models {error.need}." if isinstance(error, DoesNotFit) else error.message
+            )
+            raise UserError(problem + _lacking_note(options)) from None
 
     def _loaded(self, options: Options, progress: Progress) -> Engine:
         models = options.models
@@ -141,6 +157,11 @@ class ModelCache:
         self.free()
         self._engine = TransformersEngine(models, progress)
         return self._engine
+
+
+def _lacking_note(options: Options) -> str:
+    """What to add to an error, if the options come from a trace that had other engine arguments."""
+    return " " + made_with(options.lacking_engine_args) if options.lacking_engine_args else ""
 
 
 def _stamp(source: str | None) -> _Stamp:

@@ -3,14 +3,16 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from dflash2.errors import UserError
+from dflash2.loading.bitsandbytes_settings import with_plain_settings
 from dflash2.options import declared, option
 from dflash2.proposers import WEIGHTLESS
 from dflash2.settings import Settings
 from tracing.bundled.published import DEMO_TARGET, PAIRS, SETTINGS
+from tracing.request.loading_again import lacking_engine_args, quantization_of
 from tracing.request.models import Models
 
 if TYPE_CHECKING:
@@ -44,6 +46,8 @@ class Options:
         unset="enable_thinking=false",
     )
     chosen: frozenset[str] = frozenset()  # the options that override a request's own
+    # Of options from a trace: the engine's arguments that it was made with, and that these lack.
+    lacking_engine_args: dict[str, Any] = field(default_factory=dict)
 
     @property
     def asking(self) -> dict[str, Any]:
@@ -91,6 +95,8 @@ def resolve(given: Mapping[str, Any]) -> Options:
         key: str(models[key]).strip() for key in ("target", "drafter") if key in models
     }
     models = _published_pair(names) | models | names
+    if models.get("engine_args"):
+        models["engine_args"] = with_plain_settings(models["engine_args"])
     if models.get("server"):
         models["engine"] = "vllm"
     elif published_settings and models.get("target") == DEMO_TARGET and not given.get("reasoning"):
@@ -126,7 +132,8 @@ def refuse_redacted(trace: "Trace") -> None:
 def options_from(trace: "Trace", changes: Mapping[str, Any]) -> Options:
     """The options that a trace ran with, on the PyTorch engine, with some changed.
 
-    A trace may come from anyone, so it never turns on remote code or passes engine arguments.
+    A trace may come from anyone, so it never turns on remote code. Of its engine's arguments it
+    passes on only the settings of bitsandbytes.
     """
     refuse_redacted(trace)
     run = trace.run
@@ -157,7 +164,8 @@ def options_from(trace: "Trace", changes: Mapping[str, Any]) -> Options:
             "verify": run.verify,
             "ablate": run.ablation,
         }
-    return resolve(values | given)
+    options = resolve(values | given | quantization_of(run, given))
+    return replace(options, lacking_engine_args=lacking_engine_args(run, given))
 
 
 def as_recorded(trace: "Trace") -> dict[str, Any]:

@@ -4,7 +4,8 @@ Every field of `Run` has one role below, and a test fails until a new field is g
 questions are answered from those roles. The key of kept lattices and the marks list their fields
 themselves, since released files are found by them.
 
-Earlier releases recorded no hash of the target. A missing one is unknown, and is no difference.
+Earlier releases recorded no hash of the target, and no format of its quantisation. A missing one
+is unknown, and is no difference.
 """
 
 import hashlib
@@ -13,7 +14,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from dflash2.loading.bitsandbytes_settings import settings_among
 from tracing.format.trace import Model, Prompt, Run, content_hash
+from tracing.request.loading_again import QUANTIZATION_ARGUMENT
 from tracing.request.options import OPTIONS, Options
 from tracing.request.request import Request
 from tracing.runs.tables.header import Header
@@ -38,12 +41,33 @@ def other_weights(then: Model | None, now: Model | None) -> tuple[str, str] | No
     return None
 
 
+def other_quantization(a: Run, b: Run) -> bool:
+    """Whether two runs' targets are known to be quantised differently.
+
+    Engines have their own names for one method, so between two only its presence is compared.
+    """
+    if a.engine != b.engine:
+        return bool(a.target.quantization) != bool(b.target.quantization)
+    return (
+        a.target.quantization != b.target.quantization
+        or _other_format(a.target, b.target)
+        or settings_among(a.engine_args) != settings_among(b.engine_args)
+    )
+
+
+def _other_format(a: Model, b: Model) -> bool:
+    formats = {a.quantization_format, b.quantization_format}
+    return None not in formats and len(formats) > 1
+
+
 def same_model(a: Model | None, b: Model | None) -> bool:
     """Whether two records name one model, loaded alike. None is the same only as None."""
     if a is None or b is None:
         return a is b
-    same_but_for_hash = a.model_dump(exclude={"hash"}) == b.model_dump(exclude={"hash"})
-    return same_but_for_hash and not other_weights(a, b)
+    may_be_unknown = {"hash", "quantization_format"}
+    if a.model_dump(exclude=may_be_unknown) != b.model_dump(exclude=may_be_unknown):
+        return False
+    return not other_weights(a, b) and not _other_format(a, b)
 
 
 def same_pair(a: Run, b: Run) -> bool:
@@ -69,6 +93,7 @@ def same_drafts_on_another_engine(a: Run, b: Run) -> bool:
     return (
         a.target.name == b.target.name
         and not other_weights(a.target, b.target)
+        and not other_quantization(a, b)
         and a.drafter.hash == b.drafter.hash
         and all(a.drafter_settings.get(key) == b.drafter_settings.get(key) for key in changed)
         and _agree(a, b, (BLOCK - {"verify"}) | {"ablation"})
@@ -90,6 +115,8 @@ def what_decides_lattices(run: Run) -> dict[str, Any]:
         decisive["ablation"] = run.ablation
     if run.target.hash:
         decisive["target_hash"] = run.target.hash
+    if run.target.quantization_format:
+        decisive["quantization"] = [run.target.quantization_format, settings_among(run.engine_args)]
     return decisive
 
 
@@ -144,7 +171,12 @@ def _flattened(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 # A job and its folder
 
 # What a folder from an earlier release does not say. It is unknown there, not different.
-_RECORDED_LATER = ("target_hash", "references")
+_RECORDED_LATER = ("target_hash", "quantization_format", "references")
+_IN_WORDS = {
+    "target_hash": "the target's weights",
+    "quantization": "the target's quantisation",
+    "quantization_format": "the target's quantisation",
+}
 
 
 def run_settings(run: Run) -> dict[str, Any]:
@@ -188,7 +220,7 @@ def changed_settings(held: Mapping[str, Any], wanted: Mapping[str, Any]) -> list
     for name, value in now.items():
         unknown = name in _RECORDED_LATER and (value is None or then.get(name) is None)
         if not unknown and then.get(name) != value:
-            changed.append("the target's weights" if name == "target_hash" else name)
+            changed.append(_IN_WORDS.get(name, name))
     return changed
 
 
@@ -203,10 +235,14 @@ def target_is_unchecked(held: Mapping[str, Any], wanted: Mapping[str, Any]) -> b
 
 
 def _comparable(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings as JSON would give them back, with the target's hash set apart."""
+    """The settings as JSON would give them back, with what may be unknown of the target apart."""
     values: dict[str, Any] = json.loads(json.dumps(settings))
     if isinstance(values.get("target"), dict):
         values["target_hash"] = values["target"].pop("hash", None)
+        values["quantization_format"] = values["target"].pop("quantization_format", None)
+        values["quantization"] = values["target"].pop("quantization", None)
+        if QUANTIZATION_ARGUMENT in values.get("engine_args", {}):
+            values["quantization"] = None  # earlier releases name it only in that argument
     return values
 
 

@@ -11,6 +11,7 @@ from tracing.engines.model_cache import MODELS
 from tracing.engines.replaying import check_replayable
 from tracing.format.trace import Inside, Prediction, Run, Step, Trace
 from tracing.report.inside_view import doubt_of
+from tracing.request.loading_again import loading_notices
 from tracing.request.options import options_from
 from tracing.runs.sameness import other_weights
 
@@ -59,6 +60,8 @@ def with_insides(
             new_steps[index] = step.model_copy(update={"inside": inside})
         used = set[int]().union(*(new_steps[index].token_ids() for index in wanted))
         tokens = {token: engine.chat.token(token) for token in used} | trace.tokens
+    for notice in loading_notices([trace.run], changes):
+        listener.tell(notice)
     for index in wanted:
         if doubt := doubt_of(trace.run, new_steps[index]):
             listener.tell(doubt)

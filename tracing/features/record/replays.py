@@ -12,11 +12,13 @@ from dflash2.settings import SAMPLING
 from tracing.engines.listener import NOBODY, Listener
 from tracing.engines.replaying import replay
 from tracing.format.files import folders_in, traces_in
-from tracing.format.trace import Trace
+from tracing.format.trace import Run, Trace
+from tracing.request.loading_again import chooses_quantization, loading_notices
 from tracing.request.options import Options, options_from
 from tracing.request.trained_for import other_target_notices
 from tracing.request.unused import changed_from, choices_in
 from tracing.runs.folder import add_to_header, locked, result_entry, trace_settings, write_header
+from tracing.runs.sameness import other_quantization
 from tracing.runs.tables.trace_set import TraceSet, open_set
 
 # The options that shaped the text. The seed and the length limit also shape a replay's record.
@@ -24,6 +26,11 @@ _OF_THE_TEXT = {*SAMPLING, *declared(Options)} - {"seed", "max_new_tokens"}
 _SAMPLED_SOURCE = (
     "The source's drafts were sampled, and a replay's are greedy. To see your change alone, "
     "compare this replay with one that changes nothing."
+)
+_REQUANTIZED = (
+    "The text is still the source's, so this shows only what the target's changed features do to "
+    "the drafts. This target would also write another text: for the whole effect, trace the same "
+    "prompts with it, and compare."
 )
 
 
@@ -41,7 +48,10 @@ def replay_trace(source: Trace, changes: Mapping[str, Any], listener: Listener =
     _tell_of_another_target(source, changes, listener)
     if choices_in(changes) and source.run.samples_drafts:
         listener.tell(_SAMPLED_SOURCE)
-    return _replay(source, changes, listener)
+    replayed = _replay(source, changes, listener)
+    for notice in _target_notices([source.run], replayed.run, changes):
+        listener.tell(notice)
+    return replayed
 
 
 def replay_set(
@@ -77,6 +87,9 @@ def replay_set(
         for folder in begun_folders:
             in_folder = [index for index, place in enumerate(places) if place.parent == folder]
             add_to_header(folder, result_entry(replays.only(in_folder)))
+    source_runs = [header.run for header in sources.headers]
+    for notice in _target_notices(source_runs, replays.headers[0].run, changes):
+        listener.tell(notice)
     return ReplayedSet(sources, replays)
 
 
@@ -85,6 +98,15 @@ def _replay(source: Trace, changes: Mapping[str, Any], listener: Listener) -> Tr
     if replayed.status == "cancelled":
         raise KeyboardInterrupt
     return replayed
+
+
+def _target_notices(sources: list[Run], replay_run: Run, changes: Mapping[str, Any]) -> list[str]:
+    """What a reader of some replays should know about how their target was loaded."""
+    notices = loading_notices(sources, changes)
+    requantized = any(other_quantization(run, replay_run) for run in sources)
+    if requantized and chooses_quantization(changes):
+        notices.append(_REQUANTIZED)
+    return notices
 
 
 def _tell_of_another_target(source: Trace, changes: Mapping[str, Any], listener: Listener) -> None:

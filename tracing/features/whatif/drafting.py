@@ -17,6 +17,7 @@ from tracing.features.whatif.lattices import AnswerLattices, limit_of, spellings
 from tracing.features.whatif.policies import Policy
 from tracing.features.whatif.tallies import Drafted
 from tracing.format.trace import Run, Trace
+from tracing.request.loading_again import chooses_quantization
 from tracing.request.models import LOADING
 from tracing.request.options import options_from
 from tracing.runs.sameness import other_weights
@@ -31,6 +32,8 @@ _HUGE = 6e4  # what is not finite becomes this, which 16 bits hold
 
 def is_own_drafter(changes: Mapping[str, Any]) -> bool:
     """Whether these changes leave the drafting as it was, so that it gives the run's lattices."""
+    if chooses_quantization(changes):  # which changes the features that the drafter reads
+        return False
     return all(key in LOADING or value is None for key, value in changes.items())
 
 

@@ -20,6 +20,7 @@ from tracing.features.whatif.result import ExactWhatIf, policy_figures
 from tracing.features.whatif.tallies import Tallies, tally
 from tracing.format.files import load
 from tracing.format.trace import Run
+from tracing.request.loading_again import loading_notices
 from tracing.request.options import options_from
 from tracing.runs.tables.header import header_of
 from tracing.runs.tables.trace_set import TraceSet, open_set
@@ -82,7 +83,8 @@ def exact_whatif(
         costs = measure_costs(traces, tallies.widest, changes, progress)
         speed_note = speed_caveat(["transformers"])
     exact = policy_figures(traces, tallies, costs, own_drafter)
-    return replace(exact, speed_note=speed_note)
+    notices = loading_notices([header.run for header in traces.headers], changes)
+    return replace(exact, speed_note=speed_note, warnings=exact.warnings + notices)
 
 
 def usual_for(traces: TraceSet, run: Run, own_drafter: bool) -> list[Policy]:

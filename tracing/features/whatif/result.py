@@ -20,6 +20,7 @@ from tracing.features.whatif.policy_results import (
 from tracing.features.whatif.policy_segments import SegmentResult, as_result, simulated_segments
 from tracing.features.whatif.recommendation import Recommendation, recommend
 from tracing.features.whatif.tallies import Tallies
+from tracing.format.trace import Run
 from tracing.runs.tables.trace_set import TraceSet
 from tracing.stats.costs import Costs
 from tracing.stats.pooling import set_warnings
@@ -103,7 +104,7 @@ def policy_figures(
     if recorded:
         by_segment += [as_result(RECORDED, segment) for segment in tallies.recorded_segments]
         if own_drafter and not tallies.sampled:
-            warnings += _disagreement(rows[0], recorded)
+            warnings += _disagreement(rows[0], recorded, tallies.run)
     if costs:
         warnings += _gaps_in(costs, rows)
         by_policy[PLAIN] = plain_result(tallies, costs)
@@ -125,15 +126,21 @@ def policy_figures(
     )
 
 
-def _disagreement(baseline: PolicyResult, recorded: PolicyResult) -> list[str]:
+def _disagreement(baseline: PolicyResult, recorded: PolicyResult, run: Run) -> list[str]:
     """The warning, if the simulation of the run's own policy is far from the run."""
     gap = abs(recorded.steps - baseline.steps)
     if gap <= _TOLERATED_STEPS + _TOLERATED_SHARE * recorded.steps:
         return []
+    if run.target.quantization_format == "int8":
+        cause = "An 8-bit target rounds by all the tokens of a pass, so these figures are inexact."
+    else:
+        cause = (
+            "So its engine or its device drafts otherwise, and these figures are the transformers "
+            "engine's."
+        )
     return [
         f"The run took {recorded.steps:,} steps, but {baseline.policy} takes "
-        f"{baseline.steps:,} here. So its engine or its device drafts otherwise, and these "
-        "figures are the transformers engine's."
+        f"{baseline.steps:,} here. {cause}"
     ]
 
 

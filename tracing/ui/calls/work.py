@@ -13,6 +13,7 @@ from tracing.features.record import record, replay_set, replay_text
 from tracing.format.failure import raise_if_failed
 from tracing.format.trace import Message, Trace, content_hash
 from tracing.report.view import ViewModel
+from tracing.request.loading_again import QUANTIZATION_ARGUMENT
 from tracing.request.models import DRAFTER_OPTIONS, LOADING
 from tracing.request.request import EMPTY_PROMPT, Request
 from tracing.runs import library
@@ -122,6 +123,8 @@ def replay(workspace: Workspace, scope: str, settings: form.Values) -> ViewModel
     if changes["verify"] is None and any(header.run.verify for header in source.traces.headers):
         changes["verify"] = MAX_BLOCK_SIZE  # None would keep the source's
     changes["dtype"] = None if given["dtype"] == "auto" else given["dtype"]
+    if any(header.run.target.quantize != given["quantize"] for header in source.traces.headers):
+        changes["quantize"] = given["quantize"]
     return _start_replay(workspace, scope, source, changes)
 
 
@@ -237,7 +240,10 @@ def experiment(workspace: Workspace, scope: str) -> tuple[Scope, dict[str, Any]]
     models = workspace.site.options.models
     same_target = all(header.run.target.name == models.target for header in opened.traces.headers)
     if same_target and models.engine == "transformers":
-        return opened, {key: getattr(models, key) for key in LOADING}
+        loading = {key: getattr(models, key) for key in LOADING}
+        loading["engine_args"] = dict(models.engine_args)
+        loading["engine_args"].pop(QUANTIZATION_ARGUMENT, None)  # each trace has its own
+        return opened, loading
     return opened, {}
 
 

@@ -17,6 +17,7 @@ from tracing.report.blocks import (
     text,
     with_interval,
 )
+from tracing.report.names import precision_of
 from tracing.report.palette import COLOURS
 from tracing.report.segment_label import segment_label
 from tracing.runs.methods import drafts_a_block
@@ -117,7 +118,8 @@ def speed_table(by_size: pd.DataFrame, run: Run) -> Block:
     note = (
         f"{_verify_note(run)} The fastest is verify:{best.drafts:.0f}, at about "
         f"{best['speed-up']:.2f}× plain decoding. "
-        f"Holds for the {run.engine} engine on {run.device} in {run.dtype}, one request at a time. "
+        f"Holds for the {run.engine} engine on {run.device} in {precision_of(run)}, "
+        "one request at a time. "
     ) + speed_caveat([run.engine])
     columns = ("Drafts verified", "Tokens a step", "Break-even", "Speed-up")
     return table("Estimated speed", note, columns, by_size.itertuples(index=False), span=2)

@@ -51,9 +51,10 @@ def doubt_of(run: Run, step: Step) -> str:
     in_float32 = run.dtype == drafter_dtype == "float32"
     if gap <= (_ROUNDING if in_float32 else _ROUNDING_16_BIT):
         return ""
-    return (
-        f"Drafted again here, a logit differs from the run's by {gap:g}, so this is not that run."
-    )
+    differs = f"Drafted again here, a logit differs from the run's by {gap:g}"
+    if run.target.quantization_format == "int8":
+        return f"{differs}. An 8-bit target rounds by all the tokens of a pass, so that can happen."
+    return f"{differs}, so this is not that run."
 
 
 def inside_tables(index: int, view: dict[str, Any]) -> list[Block]:

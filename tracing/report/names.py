@@ -21,6 +21,13 @@ def part_name(ablation: str) -> str:
     return f"target {ablation.replace(':', ' ')}"
 
 
+def precision_of(run: Run) -> str:
+    """A run's precision in a sentence, with the target's quantisation if it has one."""
+    if quantization := run.target.quantization_name:
+        return f"{run.dtype} with the target quantised ({quantization})"
+    return run.dtype
+
+
 def described(run: Run, kind: str) -> str:
     """A run in one line: the method, the target, and whatever is not as usual."""
     sampling = run.sampling
@@ -41,6 +48,8 @@ def described(run: Run, kind: str) -> str:
         words.append(f"without {part_name(run.ablation)}")
     if run.verified < run.slots:
         words.append(f"verifies {run.verified} of {run.slots}")
+    if run.target.quantization:
+        words.append(f"target in {run.target.quantization_format or run.target.quantization}")
     if run.engine != "transformers":
         words.append(run.engine)
     return " · ".join(words)

@@ -71,7 +71,6 @@ def test_the_memory_of_the_published_fp8_target(
         ({"quant_method": "awq", "bits": 4}, "package that is missing.*gptqmodel"),
         ({"quant_method": "gptq", "bits": 4}, "package that is missing.*optimum"),
         ({"quant_method": "compressed-tensors"}, "package that is missing.*compressed.tensors"),
-        ({"quant_method": "bitsandbytes", "load_in_4bit": True}, "is missing.*bitsandbytes"),
         ({"quant_method": "eetq"}, "eetq with a kernel from the hub"),
         ({"bits": 4, "group_size": 64}, "quant_method"),
     ],

@@ -6,6 +6,7 @@ from tracing.bundled import published
 from tracing.features.bench.arms import arm_figures, left_out
 from tracing.format.results import Arm, Results
 from tracing.report.blocks import Block, axis, bars, chart, table, with_interval
+from tracing.report.names import precision_of
 from tracing.report.palette import COLOURS
 from tracing.stats.speed_caveat import speed_caveat
 
@@ -62,7 +63,8 @@ def _measured(results: Results, rows: Rows) -> Block:
     note = (
         f"{run.target.name} on {results.prompts - len(results.too_long)} prompts of "
         f"{results.dataset}; {run.engine}, "
-        f"{run.device}, {run.dtype}; temperature {run.sampling.temperature:g}, at most "
+        f"{run.device}, {precision_of(run)}; "
+        f"temperature {run.sampling.temperature:g}, at most "
         f"{run.sampling.max_new_tokens} new tokens. Speed is output tokens over wall time, "
         "untraced. Intervals are 95%."
     )

@@ -1,24 +1,30 @@
 """The lossless check: is a greedy trace's output what plain decoding gives?"""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from dflash2.advice import Advice, Use
 from dflash2.errors import UserError
+from dflash2.settings import Settings
 from tracing.engines.interface import Progress, silent
 from tracing.engines.listener import NOBODY, Listener
 from tracing.engines.model_cache import MODELS
 from tracing.engines.replaying import check_replayable
 from tracing.features.doctor.finding import Finding
 from tracing.format.tokens import token_text
-from tracing.format.trace import Trace
+from tracing.format.trace import Run, Trace
+from tracing.request.loading_again import loading_notices
 from tracing.request.models import DRAFTER_OPTIONS
 from tracing.request.options import Options, options_from
 from tracing.request.unused import changed_from, choices_in
+from tracing.runs.sameness import other_quantization
 from tracing.runs.tables.trace_set import TraceSet
 from tracing.runs.trace_names import trace_name
+
+if TYPE_CHECKING:
+    from tracing.engines.pytorch import TransformersEngine
 
 # Block and one-token passes round differently, so a margin of a few units in the last place of
 # the top logit decides nothing. Each entry is (absolute floor, share of that logit).
@@ -27,6 +33,10 @@ _SAMPLED = (
     "A sampled answer equals plain decoding in distribution, not token by token. "
     "Record the prompt at temperature 0 to check it."
 )
+
+
+class CannotCheck(UserError):
+    """The target here is not quantised as the trace's was, so a difference shows nothing."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +53,7 @@ class Check:
     recorded: str | None = None
     plain: str | None = None
     margin: float | None = None  # plain decoding's logit for its token, less that for the trace's
+    swing: float | None = None  # how far a quantised target moves margins, if that was measured
 
     def finding(self, of: str = "") -> Finding:
         """The result as one of the doctor's findings. `of` names the trace, if one of several."""
@@ -59,8 +70,15 @@ class Check:
             f"{self.plain!r}, with a logit margin of {self.margin:.4g}"
         )
         if self.verdict == "near-tie":
-            return f"Near-tie: {where}. Rounding decides such ties; no token differs by more."
-        return f"Mismatch: {where}. That is more than rounding explains."
+            text = f"Near-tie: {where}. Rounding decides such ties; no token differs by more."
+        else:
+            text = f"Mismatch: {where}. That is more than rounding explains."
+        if self.swing is not None:
+            text += (
+                f" With no drafter, this quantised target's margins move by up to {self.swing:.2g} "
+                "when it reads several tokens at once."
+            )
+        return text
 
 
 def check_trace(trace: Trace, changes: Mapping[str, Any], listener: Listener = NOBODY) -> Check:
@@ -70,7 +88,10 @@ def check_trace(trace: Trace, changes: Mapping[str, Any], listener: Listener = N
     if drafting:
         for name in changed_from(trace, drafting):
             listener.tell(Advice("The check runs no drafter, so it ignores ", Use(name), "."))
-    return check(trace, options_from(trace, changes), listener.progress)
+    checked = check(trace, options_from(trace, changes), listener.progress)
+    for notice in loading_notices([trace.run], changes):
+        listener.tell(notice)
+    return checked
 
 
 def check(trace: Trace, options: Options, progress: Progress = silent) -> Check:
@@ -78,7 +99,7 @@ def check(trace: Trace, options: Options, progress: Progress = silent) -> Check:
 
     Plain decoding reads the trace's own tokens, so one near-tie cannot hide a later mismatch.
     """
-    from dflash2.known_text.teacher_forcing import plain_logits
+    from dflash2.known_text.rounding import swing_between_widths
 
     output = trace.output.token_ids
     if trace.run.sampling.temperature > 0:
@@ -86,34 +107,78 @@ def check(trace: Trace, options: Options, progress: Progress = silent) -> Check:
     if not output:
         raise UserError("The trace has no output to check.")
     options = replace(options, models=options.models.without_drafter())
-    differences = []
     with MODELS.pytorch(options, progress) as engine:
         check_replayable(engine, trace)
-        dtypes = (trace.run.dtype, engine.describe(options.settings).dtype)
-        floor, share = max(_TIE.get(dtype, _TIE["bfloat16"]) for dtype in dtypes)
-        rows = plain_logits(engine.target, trace.prompt.token_ids, output, options.settings)
-        for index, (token, logits) in enumerate(zip(output, rows, strict=True)):
-            progress("Decoding plainly", index / len(output))
-            best = int(logits.argmax())
-            if best == token:
-                continue
-            margin = float(logits[best].float() - logits[token].float())
-            is_tie = margin <= max(floor, share * abs(float(logits[best])))
-            differences.append(
-                Check(
-                    verdict="near-tie" if is_tie else "mismatch",
-                    tokens=len(output),
-                    index=index,
-                    recorded=token_text(engine.chat.token(token)),
-                    plain=token_text(engine.chat.token(best)),
-                    margin=margin,
-                )
-            )
+        here = engine.describe(options.settings)
+        differences = list(_differences(engine, trace, options.settings, progress))
+        if _mismatches(differences):
+            _refuse_another_quantization(trace.run, here)
+        if _mismatches(differences) and here.target.quantization:
+            progress("Measuring the quantised target's rounding", None)
+            swing = swing_between_widths(engine.target, trace.prompt.token_ids, output)
+            differences = [_given_swing(difference, swing) for difference in differences]
     if not differences:
         return Check("identical", len(output))
-    mismatches = [difference for difference in differences if difference.verdict == "mismatch"]
-    worst = mismatches[0] if mismatches else differences[0]
+    worst = (_mismatches(differences) or differences)[0]
+    if worst.swing is not None and worst.verdict == "near-tie":
+        worst = max(differences, key=lambda difference: difference.margin or 0)
     return replace(worst, differences=len(differences))
+
+
+def _differences(
+    engine: "TransformersEngine", trace: Trace, settings: Settings, progress: Progress
+) -> Iterator[Check]:
+    """Each token that plain decoding would not write, judged by the precision of both runs."""
+    from dflash2.known_text.teacher_forcing import plain_logits
+
+    output = trace.output.token_ids
+    dtypes = (trace.run.dtype, engine.describe(settings).dtype)
+    floor, share = max(_TIE.get(dtype, _TIE["bfloat16"]) for dtype in dtypes)
+    rows = plain_logits(engine.target, trace.prompt.token_ids, output, settings)
+    for index, (token, logits) in enumerate(zip(output, rows, strict=True)):
+        progress("Decoding plainly", index / len(output))
+        best = int(logits.argmax())
+        if best == token:
+            continue
+        margin = float(logits[best].float() - logits[token].float())
+        is_tie = margin <= max(floor, share * abs(float(logits[best])))
+        yield Check(
+            verdict="near-tie" if is_tie else "mismatch",
+            tokens=len(output),
+            index=index,
+            recorded=token_text(engine.chat.token(token)),
+            plain=token_text(engine.chat.token(best)),
+            margin=margin,
+        )
+
+
+def _mismatches(differences: list[Check]) -> list[Check]:
+    return [difference for difference in differences if difference.verdict == "mismatch"]
+
+
+def _given_swing(difference: Check, swing: float) -> Check:
+    """A difference judged again, for a target whose own rounding moves a margin by `swing`."""
+    assert difference.margin is not None
+    verdict = "near-tie" if difference.margin <= swing else difference.verdict
+    return replace(difference, verdict=verdict, swing=swing)
+
+
+def _refuse_another_quantization(recorded: Run, here: Run) -> None:
+    """Refuse to judge a difference if the two targets' quantisations could explain it."""
+    then = recorded.target.quantization_name or "none"
+    now = here.target.quantization_name or "none"
+    if then != "none" and recorded.engine != here.engine:
+        why = f"vLLM ran the target quantised ({then}), which Transformers does not repeat exactly"
+    elif not other_quantization(recorded, here):
+        return
+    elif then == now:
+        why = f"the trace's target was quantised with other settings of {then} than the one here"
+    else:
+        why = f"the trace's target had the quantisation {then}, and the one here has {now}"
+    raise CannotCheck(
+        f"The trace cannot be checked: {why}. Plain decoding here writes other tokens, and that "
+        "may be the only reason."
+    )
 
 
 def check_set(

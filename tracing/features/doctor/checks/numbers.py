@@ -14,6 +14,10 @@ _POOR_RECALL = 0.5
 # If the recall is unknown, candidates are weak when hardly any of many steps accept a draft.
 _MANY_STEPS = 40
 _HARDLY_ANY = 0.05
+_INT8_ROUNDING = (
+    " In 8 bits, bitsandbytes also rounds the input of each layer, by all the tokens of a pass. "
+    "So the text can leave plain decoding's, and a replay or a what-if only comes close to a run."
+)
 
 
 def non_finite(evidence: Evidence) -> Iterator[Finding]:
@@ -97,6 +101,23 @@ def _low_precision_phrases(run: Run) -> list[str]:
     return phrases
 
 
+def quantized_target(evidence: Evidence) -> Iterator[Finding]:
+    """Note a quantised target. That costs some acceptance, but is no fault of the drafter's."""
+    for run in evidence.runs:
+        if not (run.target.quantization and run.drafts_blocks):
+            continue
+        assert run.drafter is not None
+        text = f"The target is quantised ({run.target.quantization_name})"
+        text += ", and so is the drafter." if run.drafter.quantization else "; the drafter is not."
+        text += " That can cost drafts, if the drafter was trained on the full-precision target."
+        if run.target.quantization_format == "int8":
+            text += _INT8_ROUNDING
+        advice = (
+            "To see how many, trace the same prompts with the full-precision target, and compare."
+        )
+        yield Finding("quantized-target", "note", text, advice)
+
+
 def losslessness(evidence: Evidence) -> Iterator[Finding]:
     """Report committed tokens that the target could not have chosen, and note near-ties."""
     steps = evidence.traces.steps("impossible", "near_ties")
@@ -144,4 +165,4 @@ def cut_short(evidence: Evidence) -> Iterator[Finding]:
             )
 
 
-CHECKS = (non_finite, weak_candidates, precision, losslessness, cut_short)
+CHECKS = (non_finite, weak_candidates, precision, quantized_target, losslessness, cut_short)

@@ -10,14 +10,17 @@ from tracing.engines.model_cache import MODELS
 from tracing.engines.replaying import check_replayable, replay
 from tracing.features.doctor.checks.across import between_engines
 from tracing.features.doctor.finding import Finding
-from tracing.features.doctor.lossless import check
+from tracing.features.doctor.lossless import CannotCheck, check
 from tracing.features.doctor.probing.conclusion import conclusion, fix_of, suspected
 from tracing.features.doctor.probing.promise import promise_of
 from tracing.features.doctor.probing.sample import Sample
 from tracing.format.trace import Run, Trace
+from tracing.request.loading_again import loading_notices
 from tracing.request.options import options_from
 from tracing.runs.sameness import other_weights
 from tracing.runs.tables.trace_set import TraceSet, open_set
+
+_FIGURES_ARE_OF_HERE = "The probe's figures are those of the target as it was loaded here."
 
 
 def probe(
@@ -46,6 +49,8 @@ def probe(
         assert engine.drafter is not None
         whole_block = engine.drafter.config.slots()
     findings = list(_against_source(chosen, changes, run_here))
+    for notice in loading_notices([trace.run for trace in chosen], changes):
+        findings.append(Finding("loaded-otherwise", "note", notice, _FIGURES_ARE_OF_HERE))
 
     scored = sample.scored_part()
     if any(trace.run.verified != whole_block for trace in chosen):
@@ -64,7 +69,10 @@ def _lossless(sample: Sample, changes: Mapping[str, Any], progress: Progress) ->
             only = ""
             if len(sample.whole) > 1:
                 only = f"Only {sample.only(number).names()} was checked. "
-            return [check(trace, options_from(trace, changes), progress).finding(only)]
+            try:
+                return [check(trace, options_from(trace, changes), progress).finding(only)]
+            except CannotCheck as error:
+                return [Finding("loaded-otherwise", "note", error.message, _FIGURES_ARE_OF_HERE)]
     return []
 
 

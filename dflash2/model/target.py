@@ -32,8 +32,9 @@ class Target:
 
     @property
     def device(self) -> torch.device:
-        """The device where token ids go in."""
-        return _runs_on(self.model.get_input_embeddings())
+        """The device where token ids go in. An embedding that was left on the CPU fetches them."""
+        device = _runs_on(self.model.get_input_embeddings())
+        return self.head_device if device.type == "cpu" else device
 
     @property
     def head_device(self) -> torch.device:
@@ -41,8 +42,10 @@ class Target:
 
     @property
     def devices(self) -> set[torch.device]:
-        """Every device that takes part in a pass."""
-        places = {weight.device for weight in self.model.parameters() if not weight.is_meta}
+        """Every device that computes in a pass."""
+        only_looked_up = set(self.model.get_input_embeddings().parameters())
+        weights = set(self.model.parameters()) - only_looked_up
+        places = {weight.device for weight in weights if not weight.is_meta}
         return places | {self.device, self.head_device}
 
     @property

@@ -116,20 +116,24 @@ def _fitting_changes(models: Models, loader: TargetLoader) -> list[tuple[dict[st
     advice needs no bitsandbytes.
     """
     halved = {}
-    if loader.dtype == torch.float32:
-        halved["dtype"] = "bfloat16"
-    if models.drafter_dtype and pick_dtype(models.drafter_dtype, loader.device) != loader.dtype:
-        halved["drafter_dtype"] = "bfloat16"
-    elif halved:  # the drafter follows the target
+    for name in ("dtype", "drafter_dtype"):
+        chosen = getattr(models, name)
+        if chosen and pick_dtype(chosen, loader.device) == torch.float32:
+            halved[name] = "bfloat16"
+    if models.drafter_dtype == models.dtype:  # the drafter only follows the target
+        halved.pop("drafter_dtype", None)
         models = replace(models, drafter_dtype=None)
+    models = replace(models, **halved)  # type: ignore[arg-type]
     if halved:
-        models = replace(models, **halved)  # type: ignore[arg-type]
-        loader = target_loader(models, silent)
-    sizes = _pair_sizes(models, loader)
-    if halved and (needs := _needs_if_it_fits(models, sizes)):
-        return [(halved, needs)]
+        sizes = _pair_sizes(models, target_loader(models, silent))
+        if needs := _needs_if_it_fits(models, sizes):
+            return [(halved, needs)]
+
+    as_stored = replace(models, quantize="none")
+    loader = target_loader(as_stored, silent)
     if loader.quantization is not None:
         return []
+    sizes = _pair_sizes(as_stored, loader)
     fitting = []
     for quantize, settings in PRESETS.items():
         smaller = replace(sizes, footprint=sizes.footprint.quantized(settings, sizes.dtype))

@@ -25,12 +25,17 @@ DRAFTER_BYTES = 2 * 1_924_404_480
 
 
 @pytest.fixture
-def plan(published, tmp_path):
+def whole_plan(published, tmp_path):
     for role, name in (("target", "Qwen3.8-27B"), ("drafter", "Qwen3.8-27B-DFlash2")):
         (tmp_path / role).mkdir()
         (tmp_path / role / "config.json").write_text(json.dumps(published(name)))
     names = {role: str(tmp_path / role) for role in ("target", "drafter")}
-    return lambda **changes: plan_loading(Models(**names | changes), silent)[1].placement
+    return lambda **changes: plan_loading(Models(**names | changes), silent)[1]
+
+
+@pytest.fixture
+def plan(whole_plan):
+    return lambda **changes: whole_plan(**changes).placement
 
 
 @pytest.fixture
@@ -57,15 +62,22 @@ def test_one_gpu_is_used_if_it_is_enough(gpus, plan):
 
 
 @pytest.mark.parametrize("sizes", [(48, 24), (24, 48), (24, 24, 16), (48, 48), (16, 16, 16, 16)])
-def test_gpus_are_filled_by_their_free_memory_with_room_for_the_drafter(sizes, gpus, plan, model):
-    free, places = gpus(*sizes), plan()["device_map"]
+def test_gpus_are_filled_by_their_free_memory_with_room_for_the_drafter(
+    sizes, gpus, whole_plan, model
+):
+    free = gpus(*sizes)
+    planned = whole_plan()
+    places = planned.placement["device_map"]
     check_device_map(model, places)
     used = loads(model, places)
     assert sum(used.values()) == pytest.approx(53.8e9, rel=1e-3)
-    used[places["lm_head"]] += DRAFTER_BYTES
+    needs = planned.needs
+    used[places["lm_head"]] += DRAFTER_BYTES + needs.drafter_cache + needs.one_pass
+    along = [places[f"model.layers.{i}"] for i in range(64)]
+    for gpu in along:
+        used[gpu] += (needs.target_cache + needs.rollback) / 64
     shares = [used[index] / size for index, size in enumerate(free)]
     assert max(shares) <= 1 / placement.HEADROOM and max(shares) - min(shares) < 0.12
-    along = [places[f"model.layers.{i}"] for i in range(64)]
     assert sum(a != b for a, b in pairwise(along)) == len(sizes) - 1
 
 

@@ -22,6 +22,8 @@ def checks(request, tmp_path_factory):
 def test_the_self_test_passes(name, checks):
     if name == "Several GPUs" and torch.cuda.device_count() < 2:
         pytest.skip("needs two GPUs")
+    if "quantised" in name:
+        pytest.importorskip("bitsandbytes")
     result = attempt(name, checks[name])
     assert result.status == "passed", result.detail
 

@@ -7,6 +7,7 @@ import pytest
 import tracing
 from tests import tiny
 from tracing.engines.model_cache import MODELS
+from tracing.ui import form
 
 pytest.importorskip("bitsandbytes")
 
@@ -126,3 +127,18 @@ def test_the_doctor_tells_a_quantised_target_from_a_quantised_drafter(recorded):
     findings = tracing.doctor(trace).set_index("code")
     assert "The drafter is quantised (fp8)" in findings.evidence["low-precision"]
     assert "quantized-target" not in findings.index
+
+
+def test_the_page_quantises_restores_and_replays_by_its_settings(page):
+    def format_of(run):
+        return page.workspace.scope(run).traces.headers[0].run.target.quantization_format
+
+    quantised = page.settings | {"quantize": "4bit"}
+    run = page.job("run", text="Hello", earlier=[], settings=quantised)["address"]["run"]
+    assert format_of(run) == "nf4"
+    trace = page.workspace.scope(run).traces.load(0)
+    assert form.of_trace(page.workspace.site, trace)["quantize"] == "4bit"
+    page.job("check", scope=run)
+    assert loaded_format() == "nf4"
+    assert format_of(page.job("replay", scope=run, settings=quantised)["address"]["b"]) == "nf4"
+    assert format_of(page.job("replay", scope=run, settings=page.settings)["address"]["b"]) is None

@@ -327,7 +327,7 @@ def test_no_field_is_copied_into_a_redacted_trace_unseen():
             cached_tokens dropped verify_seconds error""",
         Sampling: """max_new_tokens temperature top_p top_k min_p presence_penalty
             frequency_penalty repetition_penalty stop""",
-        Model: "name revision hash dtype quantization",
+        Model: "name revision hash dtype quantization quantization_format",
         Logged: "prompt_tokens output_tokens counters",
         Counters: "engine steps drafted accepted histogram slots",
         Excerpt: "first_step steps tokens_before whole",

@@ -11,7 +11,7 @@ import tracing
 from dflash2 import decode, rollback, verification
 from dflash2.loading.layouts import read_config
 from tracing.engines import recorder
-from tracing.features.selftest import checks, machine, measures, shapes
+from tracing.features.selftest import checks, full_size, machine, measures, selftest, shapes
 from tracing.features.selftest.outcome import attempt, without_paths
 from tracing.features.selftest.small import SmallModels
 
@@ -185,9 +185,35 @@ def test_full_size_reports_memory_phases_and_the_cost_of_tracing(narrow, cli, tm
     assert list(figures["phase_ms"]) == ["backbone", "head", "select", "verify", "accept", "commit"]
     assert figures["tracing_cost"] > 0 and figures["memory_gb"] and figures["step_ms"]["plain"] > 0
     assert not list((tmp_path / "dflash2-lens").iterdir())
-    narrow(8)
+    narrow(40)
     text = run()
     assert "with 4 of 16 layers" in text and "not the real target's" in text and "by phase" in text
     narrow(1)
     report = run("--json")
     assert report["full_size"] is None and "even with 4 of 16" in report["checks"][1]["detail"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("quantize", ["4bit", "8bit"])
+def test_full_size_runs_a_quantised_target_whose_weights_are_random(quantize, narrow, monkeypatch):
+    spreads = []
+
+    def note_the_spread(engine, prompt):
+        layer = engine.target.model.model.layers[0].mlp.up_proj
+        spreads.append(float(layer(torch.eye(layer.in_features)).std()))
+        return measures.measure(engine, prompt)
+
+    monkeypatch.setattr(full_size, "measure", note_the_spread)
+    narrow(1000)
+    report = selftest({"device": "cpu", "quantize": quantize}, full_size=True)
+    assert report.passed and [check.status for check in report.checks[:3]] == ["passed"] * 3
+    assert f"quantised to {quantize}" in report.checks[1].detail
+    assert spreads == [pytest.approx(0.02, rel=0.3)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("quantize", ["4bit", "8bit"])
+def test_a_wrong_rollback_fails_on_a_quantised_target(quantize, check, monkeypatch):
+    stale_recurrent_state(monkeypatch)
+    result = check(f"Qwen3.8 class quantised to {quantize}")
+    assert result.status == "failed" and "after accept point 3" in result.detail

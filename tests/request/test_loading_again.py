@@ -142,3 +142,9 @@ def test_the_page_quantises_restores_and_replays_by_its_settings(page):
     assert loaded_format() == "nf4"
     assert format_of(page.job("replay", scope=run, settings=quantised)["address"]["b"]) == "nf4"
     assert format_of(page.job("replay", scope=run, settings=page.settings)["address"]["b"]) is None
+
+
+def test_a_run_that_was_kept_before_the_option_restores_it_too(page):
+    run = page.job("run", text="Hello", earlier=[], settings=page.settings)["address"]["run"]
+    del page.workspace.scope(run).run.settings["form"]["quantize"]
+    assert page.call("request", scope=run)["settings"] == page.settings

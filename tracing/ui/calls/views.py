@@ -180,15 +180,16 @@ def request(workspace: Workspace, scope: str) -> ViewModel:
     """What was asked and answered, and the settings that would ask it again."""
     opened = workspace.scope(scope)
     text = opened.trace.text
+    settings = form.of_trace(workspace.site, text)
     saved_form = opened.run.settings.get("form")
+    if isinstance(saved_form, dict):  # as it was typed; an earlier release's lacks later fields
+        settings |= saved_form
     return {
         "prompt": text.prompt.text,
         "messages": text.prompt.messages,
         "tools": text.prompt.tools,
         "answer": text.output.text,
-        "settings": saved_form
-        if isinstance(saved_form, dict)
-        else form.of_trace(workspace.site, text),
+        "settings": settings,
     }
 
 

@@ -42,6 +42,7 @@ LEARNED = [
     "a prompt that is much longer than one chunk of the prefill can hold",
 ]
 UNSEEN = "five"
+MIN_P = {"temperature": 0.9, "min_p": 0.3}
 
 
 @pytest.fixture(scope="session")
@@ -94,6 +95,23 @@ def assert_close(a, b, *fields):
     for name in fields:
         rows = [np.concatenate([np.ravel(x) for x in getattr(step, name)]) for step in (a, b)]
         np.testing.assert_allclose(*rows, atol=5e-3, err_msg=name)
+
+
+def assert_p_has_min_p(trace, target):
+    """Check a trace that was sampled with MIN_P against Transformers' own model and warpers."""
+    import transformers as hf
+
+    model = hf.AutoModelForCausalLM.from_pretrained(target)
+    cut_off = 0
+    for step in trace.steps:
+        ids = torch.tensor([trace.text_ids[: step.position + 1] + step.path])
+        logits = model(ids).logits[0, step.position : -1].detach() / MIN_P["temperature"]
+        p = hf.MinPLogitsWarper(MIN_P["min_p"])(ids, logits).softmax(-1)
+        candidates = torch.tensor(step.candidates)
+        np.testing.assert_allclose(step.p, p.gather(1, candidates), atol=2e-3)
+        cut_off += (logits.softmax(-1) * (p == 0)).gather(1, candidates).sum()
+        assert step.final is None or step.final.p > 0
+    assert cut_off > 0.05  # so that p without min-p would have failed
 
 
 @pytest.fixture(scope="session")

@@ -27,15 +27,16 @@ def rms_norm(out, x, weight, eps):
 
 
 def rotary_embedding(positions, query, key, head_dim, table, neox):
-    assert neox
     cos, sin = table[positions][:, None].chunk(2, -1)
     half = cos.shape[-1]
+    first = slice(0, half) if neox else slice(0, 2 * half, 2)
+    second = slice(half, 2 * half) if neox else slice(1, 2 * half, 2)
     for tensor in (query, key):
         if tensor is not None:
             heads = tensor.view(len(positions), -1, head_dim)
-            a = heads[..., :half].clone()
-            b = heads[..., half : 2 * half].clone()
-            heads[..., :half], heads[..., half : 2 * half] = a * cos - b * sin, b * cos + a * sin
+            a = heads[..., first].clone()
+            b = heads[..., second].clone()
+            heads[..., first], heads[..., second] = a * cos - b * sin, b * cos + a * sin
 
 
 def store(key, value, key_cache, value_cache, slots, *args, **kwargs):
@@ -138,6 +139,8 @@ cpu_attn.ops.cpu_attention_with_kv_cache = attend
 topk_topp_sampler.apply_top_k_top_p_triton = lambda logits, k, p, **hints: (
     topk_topp_sampler.apply_top_k_top_p_pytorch(logits, k, p)
 )
+# From 0.36 a CPU has a kernel of its own for that, which this wheel lacks.
+topk_topp_sampler.apply_top_k_top_p_cpu = topk_topp_sampler.apply_top_k_top_p_pytorch
 for _module in (gumbel, rejection_sampler_utils):  # Triton's interpreter has no libdevice
     if hasattr(_module, "tldevice"):
         _module.tldevice = types.SimpleNamespace(

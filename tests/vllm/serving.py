@@ -24,10 +24,10 @@ def documented(start):
 
 
 @contextmanager
-def serving(python, models, home, *flags, tapped=True, **variables):
+def serving(python, models, home, *flags, tapped=True, speculative=None, **variables):
     """Serve the tiny models from `home`, away from the checkout, and yield the address.
 
-    The server's log is the file `log` in `home`.
+    `speculative` has more keys for its speculative config. Its log is `log` in `home`.
     """
     port = free_port()
     log = home / "log"
@@ -35,7 +35,7 @@ def serving(python, models, home, *flags, tapped=True, **variables):
     shutil.copy(ROOT / "tests" / "vllm" / "cpu_shim.py", home)
     place = words.index("--speculative-config") + 1
     tiny_drafter = {"model": str(models / "dflash2"), "num_speculative_tokens": 3}
-    words[place] = json.dumps(json.loads(words[place]) | tiny_drafter)
+    words[place] = json.dumps(json.loads(words[place]) | tiny_drafter | (speculative or {}))
     words[words.index("$VLLM_API_KEY")] = KEY
     words[:3] = [python, "-m", "vllm.entrypoints.cli.main", "serve", str(models / "target")]
     if not tapped:

@@ -5,10 +5,19 @@ import numpy as np
 import pytest
 
 import tracing
-from tests.vllm.conftest import ARGUMENTS, LEARNED, UNSEEN, assert_close, engine_words
+from tests.vllm.conftest import (
+    ARGUMENTS,
+    LEARNED,
+    MIN_P,
+    UNSEEN,
+    assert_close,
+    assert_p_has_min_p,
+    engine_words,
+)
 from tracing.engines.model_cache import MODELS
 from tracing.engines.recording import record_prompt
 from tracing.engines.vllm import protocol
+from tracing.engines.vllm.arguments import vllm_version
 from tracing.format.files import parse
 from tracing.format.trace import dumps
 from tracing.request.options import resolve
@@ -179,6 +188,18 @@ def test_min_p_keeps_the_tokens_that_vllms_own_kernel_keeps(runs):
     theirs = apply_top_k_top_p_pytorch(theirs, torch.full((3,), 12), torch.full((3,), 0.8))
     ours = distribution(logits, Settings(temperature=0.8, min_p=0.05, top_k=12, top_p=0.8))
     torch.testing.assert_close(ours, theirs.softmax(-1))
+
+
+def test_min_p_is_applied_where_vllm_takes_it_and_refused_elsewhere(runs, on_vllm):
+    from vllm import SamplingParams
+
+    if vllm_version() >= (0, 35):
+        assert_p_has_min_p(tracing.record("one", **on_vllm | MIN_P), on_vllm["target"])
+        return
+    with pytest.raises(tracing.UserError, match=r"Before version 0\.35.*Drop `min_p`"):
+        tracing.record("one", **on_vllm | MIN_P)
+    with MODELS.engine(resolve(on_vllm)) as engine, pytest.raises(Exception, match="min_p"):
+        engine.llm.generate({"prompt_token_ids": [1]}, SamplingParams(**MIN_P))
 
 
 def test_a_preemption_adds_no_drafts_and_loses_no_step(runs):

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import tracing
-from tests.vllm.conftest import LEARNED, UNSEEN, assert_close
+from tests.vllm.conftest import LEARNED, MIN_P, UNSEEN, assert_close, assert_p_has_min_p
 from tests.vllm.serving import KEY, ROOT, documented, post, serving
 from tracing.engines.interface import silent
 from tracing.engines.recording import record_prompt
@@ -96,6 +96,17 @@ def test_the_command_line_traces_a_server_and_sees_its_greedy_drafts(server, cli
     assert (trace.run.engine, trace.run.draft_sampling) == ("vllm", "greedy")
     assert {pick.q for step in trace.steps for pick in step.picks} == {1}
     assert "greedy-drafts" in set(tracing.doctor(trace).code)
+
+
+def test_min_p_follows_the_servers_own_version(server, on_torch):
+    try:
+        post(f"{server}/v1/completions", {"prompt": "one", "max_tokens": 1} | MIN_P)
+    except urllib.error.HTTPError as refusal:
+        assert b"min_p" in refusal.read()
+        with pytest.raises(tracing.UserError, match=r"Before version 0\.35.*Drop `min_p`"):
+            trace_from(server, "one", **MIN_P)
+    else:
+        assert_p_has_min_p(trace_from(server, "one", **MIN_P), on_torch["target"])
 
 
 def test_the_route_stands_behind_the_api_key(server, cli, monkeypatch, tmp_path):

@@ -1,6 +1,7 @@
 """How a run is named in the page."""
 
 from dflash2.proposers import METHODS
+from tracing.engines.vllm.draft_options import temperature_scale
 from tracing.format.trace import Run
 
 _METHOD_NAMES = {name: method.title for name, method in METHODS.items()} | {
@@ -37,6 +38,8 @@ def described(run: Run, kind: str) -> str:
         run.target.name.rpartition("/")[2],
         f"temperature {sampling.temperature:g}" if sampling.temperature else "greedy",
     ]
+    if (scale := temperature_scale(run)) != 1:
+        words.append(f"drafts at {scale:g} times that")
     if sampling.presence_penalty or sampling.frequency_penalty or sampling.repetition_penalty != 1:
         words.append("with penalties")
     if not run.selector:

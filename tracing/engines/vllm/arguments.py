@@ -29,7 +29,7 @@ from dflash2.model.devices import long_dtype_name
 from dflash2.proposers.draft_model import DraftModel
 from dflash2.proposers.ngram import NgramLookup
 from dflash2.settings import Settings
-from tracing.engines.vllm.protocol import DEFAULT_SEQUENCES
+from tracing.engines.vllm.protocol import DEFAULT_SEQUENCES, major_and_minor
 from tracing.request.models import MTP, Models
 
 # vLLM's own defaults, 1,024 sequences of the model's whole context, do not start Qwen3.8-27B with
@@ -42,7 +42,7 @@ _STALE_KEYS = ("rope_theta", "rope_scaling", "is_causal", "target_layer_ids", "d
 
 def vllm_version() -> tuple[int, ...]:
     """The installed vLLM's major and minor version."""
-    return tuple(int(part) for part in metadata.version("vllm").split(".")[:2])
+    return major_and_minor(metadata.version("vllm"))
 
 
 def check_usable(models: Models) -> None:
@@ -159,7 +159,7 @@ def _check_new_enough(method: str) -> None:
     if vllm_version() < (0, 35):
         raise UserError(
             Advice(
-                f"Tracing {method} on vLLM needs version 0.35. Use that, or ",
+                f"Tracing {method} on vLLM needs version 0.35 or later. Use that, or ",
                 Use("engine", "transformers"),
                 ".",
             )
@@ -201,7 +201,9 @@ def _from_known(
     if read_json(target / "config.json").get("model_type") in CONFIG_MAPPING:
         check_shapes(in_force, load_target_config(target))
     if old_vllm and (in_force.layout, in_force.method) == ("speculators", "dflash2"):
-        raise UserError("vLLM 0.28 cannot read DFlash2 in the speculators layout. Use 0.35.0.")
+        raise UserError(
+            "vLLM 0.28 cannot read DFlash2 in the speculators layout. Use 0.35 or later."
+        )
     # If the config lacks this key, vLLM's guess is not that of the library which wrote it.
     contested_key = "target_layer_ids" if in_force.layout == "authors" else "sample_from_anchor"
     config = raw

@@ -17,6 +17,7 @@ from dflash2.errors import UserError
 from dflash2.proposers.lookup import Lookup
 from tracing.engines.interface import Advance, TracingLost
 from tracing.engines.steps import build_step
+from tracing.engines.vllm.draft_options import draft_temperature
 from tracing.format.trace import Run, Step
 
 Event = dict[str, Any]
@@ -220,7 +221,7 @@ def _lattice(run: Run, event: Event) -> dict[str, Any]:
     q = np.eye(ids.shape[1])[picked]
     if run.samples_drafts:
         with np.errstate(all="ignore"):
-            q = np.exp((walked - walked.max(-1, keepdims=True)) / run.sampling.temperature)
+            q = np.exp((walked - walked.max(-1, keepdims=True)) / draft_temperature(run))
             q /= q.sum(-1, keepdims=True)
     # Not every top-k kernel sorts, and a trace lists the best first.
     order = np.argsort(-unary, axis=-1, kind="stable")

@@ -29,8 +29,7 @@ class VllmEngine:
     def describe(self, settings: Settings) -> Run:
         protocol.check_fixed_choices(self._run, settings)
         protocol.sampling_arguments(settings)  # raises an error for an option that vLLM lacks
-        if reasons := list(self.unsupported(settings).values()):
-            raise UserError(f"{reasons[0]}. Drop that option, or use the transformers engine.")
+        protocol.refuse(self.unsupported(settings))
         request_fields = {"sampling": sampling_of(settings), "seed": settings.seed}
         return self._run.model_copy(update=request_fields, deep=True)
 

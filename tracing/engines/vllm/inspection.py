@@ -4,7 +4,12 @@ from typing import Any
 
 import torch
 
+from tracing.engines.vllm.draft_options import HEAD_QUANTIZATION, MARKOV_TOP_K, TEMPERATURE_SCALE
+
 _LOOKUPS = ("ngram", "ngram_gpu")
+_DRAFTING_IN_THE_TARGET = ("single_forward", "double_forward")
+# For a server that only reads prompts, and leaves the answers to another.
+_PREFILL_ONLY = ("prefill_context_kv_only", "prefill_skip_draft_verification")
 
 
 def unsupported(runner: Any) -> str | None:
@@ -13,6 +18,11 @@ def unsupported(runner: Any) -> str | None:
     parallel = runner.vllm_config.parallel_config
     if speculative is not None and speculative.method == "suffix":
         return "its suffix speculator pads its drafts, and the padding cannot be told from them"
+    if speculative is not None and speculative.method in _DRAFTING_IN_THE_TARGET:
+        return f"its method {speculative.method} drafts within the target's own pass"
+    for option in _PREFILL_ONLY:
+        if getattr(speculative, option, False):
+            return f"{option} is on, so it verifies no drafts"
     if speculative is not None and speculative.rejection_sample_method != "standard":
         return f"its rejection_sample_method is {speculative.rejection_sample_method}"
     if getattr(speculative, "enable_adaptive_verification", False):
@@ -30,7 +40,7 @@ def describe(runner: Any) -> dict[str, Any]:
     device = runner.device
     speculative = config.speculative_config
     drafter_cache_dtype = getattr(speculative, "kv_cache_dtype", None)
-    engine = {
+    engine: dict[str, Any] = {
         "target": _model(config.model_config),
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
         "context": config.model_config.max_model_len,
@@ -55,6 +65,7 @@ def describe(runner: Any) -> dict[str, Any]:
                 "max_ngram": speculative.prompt_lookup_max,
             },
         }
+    engine["engine_args"] |= _draft_options(speculative)
     return engine | {
         "method": _method(runner.speculator, speculative.method),
         "drafter": _model(speculative.draft_model_config),
@@ -62,6 +73,22 @@ def describe(runner: Any) -> dict[str, Any]:
         "draft_sampling": speculative.draft_sample_method,
         "in_force": _in_force(runner),
     }
+
+
+def _draft_options(speculative: Any) -> dict[str, Any]:
+    """The options in force that change the drafts, and that only vLLM has."""
+    options = {}
+    # Given even where it is unset, so that a client can tell this tap from one that overlooks it.
+    if hasattr(speculative, TEMPERATURE_SCALE):
+        scale = getattr(speculative, TEMPERATURE_SCALE)
+        options[TEMPERATURE_SCALE] = 1.0 if scale is None else scale
+    # vLLM copies this option into the drafter's config, which may also hold it from the start.
+    top_k = getattr(speculative.draft_model_config.hf_config, MARKOV_TOP_K, None)
+    if top_k and speculative.method == "dspark":
+        options[MARKOV_TOP_K] = top_k
+    if quantization := getattr(speculative, HEAD_QUANTIZATION, None):
+        options[HEAD_QUANTIZATION] = quantization
+    return options
 
 
 def _model(config: Any) -> dict[str, Any]:

@@ -61,6 +61,8 @@ class OfflineEngine(VllmEngine):
             if new_config:
                 folder_for_vllm = arguments.linked(drafter, new_config, Path(self._scratch.name))
             llm_args["speculative_config"] = {"model": str(folder_for_vllm)} | speculative
+        if "speculative_config" in llm_args:
+            protocol.refuse(protocol.unsupported_with_drafter(arguments.vllm_version(), settings))
         download_weights(models.target, target, progress, models.allow_pickle)
         weights_hash = target_hash(models, progress)
 

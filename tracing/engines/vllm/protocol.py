@@ -1,12 +1,14 @@
 """How the offline engine and the server's route ask the workers."""
 
+import re
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dflash2.advice import Advice, Drop, Use
 from dflash2.errors import UserError
 from dflash2.settings import SAMPLING, Settings
+from tracing.engines.vllm.draft_options import LOWEST_TEMPERATURE, TEMPERATURE_SCALE
 from tracing.format.trace import Run
 
 WORKER_EXTENSION = "tracing.engines.vllm.worker.Tap"
@@ -20,6 +22,13 @@ NO_ROUTE = (
     "replay with `dflash2-lens trace --server URL`."
 )
 BUSY = "Too many requests are being traced at once. Try again in a moment."
+_FIRST_WITH_MIN_P = (0, 35)  # the versions before it refuse min-p if they have a drafter
+_FIRST_WITH_TEMPERATURE_SCALE = (0, 36)
+
+
+def major_and_minor(version: str) -> tuple[int, ...]:
+    """The first two numbers of a version such as 0.35.0+cpu."""
+    return tuple(int(number) for number in re.findall(r"\d+", version)[:2])
 
 
 def request_id() -> str:
@@ -48,9 +57,27 @@ def sampling_arguments(settings: Settings) -> dict[str, Any]:
 
 def unsupported(run: Run, settings: Settings) -> dict[str, str]:
     """The sampling options in `settings` that this engine cannot honour, with the reasons."""
-    if run.drafter and settings.min_p and settings.temperature > 0:
-        return {"min_p": "vLLM refuses min_p while it drafts"}
+    return unsupported_with_drafter(_version_of(run), settings) if run.drafter else {}
+
+
+def unsupported_with_drafter(version: tuple[int, ...], settings: Settings) -> dict[str, str]:
+    """The sampling options that this version of vLLM cannot honour while it drafts."""
+    if version < _FIRST_WITH_MIN_P and settings.min_p and settings.temperature > 0:
+        return {"min_p": "Before version 0.35, vLLM refuses min_p while it drafts"}
     return {}
+
+
+def refuse(reasons: Mapping[str, str]) -> None:
+    """Raise an error for the first of the options that an engine cannot honour, if there is one."""
+    for name, reason in reasons.items():
+        raise UserError(
+            Advice(f"{reason}. ", Drop(name), ", or use ", Use("engine", "transformers"), ".")
+        )
+
+
+def _version_of(run: Run) -> tuple[int, ...]:
+    """The version of the vLLM that runs the models, which may be a server's."""
+    return major_and_minor(run.versions.get("vllm", ""))
 
 
 def watch_arguments(settings: Settings) -> tuple[bool, dict[str, Any] | None]:
@@ -58,8 +85,9 @@ def watch_arguments(settings: Settings) -> tuple[bool, dict[str, Any] | None]:
     greedy = settings.temperature == 0
     if not settings.penalizes:
         return greedy, None
-    names = ("temperature", "top_p", "top_k", "min_p")
-    return greedy, {name: getattr(settings, name) for name in names}
+    unpenalized = {name: getattr(settings, name) for name in ("top_p", "top_k", "min_p")}
+    unpenalized["temperature"] = 0.0 if greedy else max(settings.temperature, LOWEST_TEMPERATURE)
+    return greedy, unpenalized
 
 
 def sampling_params(settings: Settings, room: int, stop_ids: Sequence[int] = ()) -> Any:
@@ -84,6 +112,21 @@ def check_drafting(run: Run, settings: Settings) -> None:
     greedy_drafts = settings.temperature > 0 and not settings.samples_drafts
     if greedy_drafts and run.drafter and run.draft_sampling != "greedy":
         raise UserError(Advice("The server samples its drafts. ", Drop("draft_sampling"), "."))
+
+
+def check_q_is_known(run: Run, settings: Settings) -> None:
+    """Refuse sampled drafts from a server whose tap is too old to say how they are drawn."""
+    has_q = settings.temperature > 0 and run.draft_sampling != "greedy" and "q" not in run.missing
+    may_scale = _version_of(run) >= _FIRST_WITH_TEMPERATURE_SCALE
+    if run.has_weights and has_q and may_scale and TEMPERATURE_SCALE not in run.engine_args:
+        raise UserError(
+            Advice(
+                f"The server's DFlash2 Lens is too old to report {TEMPERATURE_SCALE}, so the "
+                "drafts' probabilities are unknown. Upgrade it there, or trace with ",
+                Use("temperature", 0),
+                ".",
+            )
+        )
 
 
 def check_fixed_choices(run: Run, settings: Settings) -> None:

@@ -62,6 +62,7 @@ class ServerEngine(VllmEngine):
     def describe(self, settings: Settings) -> Run:
         self._ask_server()  # it may have been restarted with another drafter
         protocol.check_drafting(self._run, settings)
+        protocol.check_q_is_known(self._run, settings)
         self._check_known(settings)
         return super().describe(settings)
 

@@ -13,6 +13,14 @@ DSPARK_DEFAULTS = {
     "confidence_head_with_markov": True,
 }
 DSPARK_KEYS = tuple(DSPARK_DEFAULTS)
+# Keys that overrule their plain namesakes in SGLang. They are taken only where the two agree.
+DSPARK_PREFIXED = {
+    "dspark_block_size": "block_size",
+    "dspark_markov_head_type": "markov_head_type",
+    "dspark_markov_rank": "markov_rank",
+    "dspark_noise_token_id": "mask_token_id",
+    "dspark_target_layer_ids": "target_layer_ids",
+}
 # The keys of the parts that only one method has.
 METHOD_KEYS = {"dflash2": SELECTOR_KEYS, "dspark": DSPARK_KEYS, "dflash": ()}
 # The selector's defaults in the speculators layout. The authors' layout has none.
@@ -60,7 +68,9 @@ UNSUPPORTED: dict[str, tuple[Any, ...]] = {
     "attention_mode": ("gqa",),
     "backbone_rotary_base": (),
     "causal": (),
+    "dspark_draft_topk": (),
     "eagle_aux_hidden_state_layer_ids": (),
+    "eagle_config": ({}, {"use_aux_hidden_state": True}),
     "logit_scale": (1,),
     "markov_head_type": ("vanilla",),
     "mlp_bias": (False,),
@@ -70,6 +80,7 @@ UNSUPPORTED: dict[str, tuple[Any, ...]] = {
     "quantization_config": (),
     "rope_interleaved": (False,),
     "swa_window_size": (),
+    "text_config": (),
     "use_aux_hidden_state": (True,),
     "use_swa": (False,),
 }
@@ -77,6 +88,9 @@ UNSUPPORTED: dict[str, tuple[Any, ...]] = {
 DRAFTING_KEYS = {
     *DrafterConfig.model_fields,
     *UNSUPPORTED,
+    *DSPARK_PREFIXED,
+    "rope_dim",
+    "rope_is_neox_style",
     "target_hidden_size",
     "v_head_dim",
     *_TRAINING_KEYS,

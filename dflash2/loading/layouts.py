@@ -17,6 +17,7 @@ from dflash2.errors import UserError, first_line
 from dflash2.loading.config_keys import (
     DRAFTING_KEYS,
     DSPARK_DEFAULTS,
+    DSPARK_PREFIXED,
     GENERAL_KEYS,
     METHOD_KEYS,
     SCALE_KEYS,
@@ -24,7 +25,7 @@ from dflash2.loading.config_keys import (
     SPECULATORS_SELECTOR,
     UNSUPPORTED,
 )
-from dflash2.model.config import BACKBONE_KEYS, SELECTOR_KEYS, DrafterConfig, Method
+from dflash2.model.config import BACKBONE_KEYS, IMPLIED, SELECTOR_KEYS, DrafterConfig, Method
 
 _METHODS: dict[str, Method] = {
     "DFlash2DraftModel": "dflash2",
@@ -119,7 +120,9 @@ def _resolved(sections: Sections) -> DrafterConfig:
     values |= _method_settings(sections, method)
     values |= {
         "method": method,
-        "is_neox_style": keys.get("is_neox_style", True),
+        # The first is SGLang's name, which overrules the second there.
+        "is_neox_style": keys.get("rope_is_neox_style", keys.get("is_neox_style", True)),
+        "use_gemma_norm": keys.get("use_gemma_norm", False),
         "num_target_layers": keys.get("num_target_layers"),
     }
     if keys.get("draft_vocab_size", values["vocab_size"]) != values["vocab_size"]:
@@ -237,9 +240,7 @@ def _backbone_section(config: DrafterConfig) -> dict[str, Any]:
     section = {key: values[key] for key in BACKBONE_KEYS}
     section["model_type"] = "qwen3"
     section["use_sliding_window"] = config.sliding_window is not None
-    if not config.is_neox_style:
-        section["is_neox_style"] = False
-    return section
+    return section | {key: values[key] for key in IMPLIED if key in values}
 
 
 def _drafting_section(config: DrafterConfig) -> dict[str, Any]:
@@ -319,8 +320,11 @@ def _refuse_unsupported(sections: Sections, backbone: Mapping[str, Any]) -> None
     harmless = UNSUPPORTED | {
         "target_hidden_size": (backbone["hidden_size"],),
         "v_head_dim": (backbone["head_dim"],),
+        "rope_dim": (backbone["head_dim"],),
     }
     given = {**backbone["rope_parameters"], **sections.keys}
+    for prefixed, plain in DSPARK_PREFIXED.items():
+        harmless[prefixed] = (given.get(plain),)
     refused = [key for key, values in harmless.items() if key in given and given[key] not in values]
     refused += _unknown(sections.nested, DRAFTING_KEYS)
     if sections.speculators:

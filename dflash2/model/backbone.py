@@ -6,12 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from transformers import Qwen3Config
-from transformers.models.qwen3.modeling_qwen3 import Qwen3MLP, Qwen3RMSNorm, rotate_half
+from transformers.models.qwen3.modeling_qwen3 import Qwen3MLP, rotate_half
 
 from dflash2.hooks import Report, unobserved
 from dflash2.model.config import BACKBONE_KEYS, DrafterConfig
 from dflash2.model.convolution import Convolution
 from dflash2.model.kv_cache import GrowingLayer
+from dflash2.model.norm import Norm
 
 Rope = tuple[Tensor, Tensor, bool]  # cos and sin [N, rows, head_dim], and `is_neox_style`
 
@@ -64,8 +65,8 @@ class Attention(nn.Module):
         self.k_proj = nn.Linear(hidden, keys, bias=bias)
         self.v_proj = nn.Linear(hidden, keys, bias=bias)
         self.o_proj = nn.Linear(queries, hidden, bias=bias)
-        self.q_norm = Qwen3RMSNorm(self.head_dim, config.rms_norm_eps)
-        self.k_norm = Qwen3RMSNorm(self.head_dim, config.rms_norm_eps)
+        self.q_norm = Norm(self.head_dim, config)
+        self.k_norm = Norm(self.head_dim, config)
 
     def keys_and_values(self, x: Tensor, rope: Rope) -> tuple[Tensor, Tensor]:
         """Keys and values [N, key-value heads, T, head_dim] of context or block rows [N, T, H]."""
@@ -110,9 +111,9 @@ class Layer(nn.Module):
 
     def __init__(self, config: DrafterConfig, qwen: Qwen3Config) -> None:
         super().__init__()
-        self.input_layernorm = Qwen3RMSNorm(config.hidden_size, config.rms_norm_eps)
+        self.input_layernorm = Norm(config.hidden_size, config)
         self.self_attn = Attention(config)
-        self.post_attention_layernorm = Qwen3RMSNorm(config.hidden_size, config.rms_norm_eps)
+        self.post_attention_layernorm = Norm(config.hidden_size, config)
         self.mlp = Qwen3MLP(qwen)
         shape = (config.hidden_size, config.conv_kernel_size, config.conv_group_size)
         self.attention_conv = Convolution(*shape) if config.method == "dflash2" else None

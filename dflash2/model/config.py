@@ -19,6 +19,9 @@ from dflash2.errors import UserError, explain
 Method = Literal["dflash2", "dflash", "dspark"]
 SELECTOR_KEYS = ("conv_kernel_size", "conv_group_size", "selector_rank", "selector_top_k")
 _ROPE_PARTS = ("rope_theta", "rope_scaling")
+# Settings that are written down only where they differ from these values. Older traces lack them,
+# and the settings of the same drafter must still equal theirs.
+IMPLIED = {"is_neox_style": True, "use_gemma_norm": False}
 
 
 def slot_count(block_size: int, anchor_drafts: bool = False) -> int:
@@ -51,6 +54,7 @@ class DrafterConfig(BaseModel):
     hidden_act: str = "silu"
     attention_bias: bool = False
     rms_norm_eps: PositiveFloat = 1e-6
+    use_gemma_norm: bool = False  # every RMS norm scales by 1 + its weight
     max_position_embeddings: PositiveInt = 32768
     rope_parameters: dict[str, Any]
     is_neox_style: bool = True  # RoPE pairs channel i with i + half; if false, with its neighbour
@@ -99,14 +103,12 @@ class DrafterConfig(BaseModel):
         return self
 
     @model_serializer(mode="wrap")
-    def _without_usual_rope(self, serialize: Any) -> dict[str, Any]:
-        """Leave out `is_neox_style` when it is true.
-
-        Older traces lack the key, and the settings of the same drafter must still equal theirs.
-        """
+    def _without_implied(self, serialize: Any) -> dict[str, Any]:
+        """Leave out the settings that have their `IMPLIED` values."""
         values = serialize(self)
-        if values.get("is_neox_style"):
-            del values["is_neox_style"]
+        for key, implied in IMPLIED.items():
+            if values.get(key) == implied:
+                del values[key]
         return values
 
     @classmethod

@@ -1,20 +1,23 @@
 """The drafter: one backbone for all three methods, under the published tensor names."""
 
 import copy
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
-from transformers.models.qwen3.modeling_qwen3 import Qwen3RMSNorm, Qwen3RotaryEmbedding
+from transformers.models.qwen3.modeling_qwen3 import Qwen3RotaryEmbedding
 
 from dflash2.hooks import Hooks, unobserved
 from dflash2.model.backbone import Layer, Rope, backbone_config, visibility
 from dflash2.model.config import DrafterConfig
 from dflash2.model.dspark_heads import ConfidenceHead, MarkovHead
 from dflash2.model.kv_cache import GrowingLayer
+from dflash2.model.norm import Norm
 from dflash2.model.selector import Selector
 from dflash2.model.target import Target
 
 Context = list[GrowingLayer]  # each layer's keys and values for the committed text
+Module = TypeVar("Module", bound=nn.Module)
 
 
 class Drafter(nn.Module):
@@ -32,9 +35,9 @@ class Drafter(nn.Module):
         qwen = backbone_config(config)
         outputs = config.draft_vocab_size or vocab
         self.fc = nn.Linear(len(config.target_layer_ids) * hidden, hidden, bias=False)
-        self.hidden_norm = Qwen3RMSNorm(hidden, config.rms_norm_eps)
+        self.hidden_norm = Norm(hidden, config)
         self.layers = nn.ModuleList(Layer(config, qwen) for _ in range(config.num_hidden_layers))
-        self.norm = Qwen3RMSNorm(hidden, config.rms_norm_eps)
+        self.norm = Norm(hidden, config)
         with torch.device("cpu"):  # its table is computed, not loaded, so never on the meta device
             self.rotary = Qwen3RotaryEmbedding(qwen)
         self.embed_tokens = nn.Embedding(vocab, hidden) if own_embedding else None
@@ -119,9 +122,11 @@ class Drafter(nn.Module):
 
     def with_config(self, config: DrafterConfig) -> "Drafter":
         """A drafter that shares these tensors, under settings that change no shape."""
-        variant = copy.copy(self)
+        variant = _sharing_tensors(self)
         variant.config = config
-        variant._modules = dict(self._modules)  # or the new `rotary` would replace ours too
+        for module in variant.modules():
+            if isinstance(module, Norm):
+                module.adds_one = config.use_gemma_norm
         variant.rotary = Qwen3RotaryEmbedding(backbone_config(config)).to(self.device)
         return variant
 
@@ -140,3 +145,12 @@ class Drafter(nn.Module):
     def token_ids(self, columns: Tensor) -> Tensor:
         """The target's ids for columns of the logits."""
         return columns if self.d2t is None else columns + self.d2t[columns]
+
+
+def _sharing_tensors(module: Module) -> Module:
+    """A copy of a module and of those within it, whose tensors are still the original's."""
+    twin = copy.copy(module)
+    twin._modules = dict(module._modules)
+    for name, child in module.named_children():
+        twin._modules[name] = _sharing_tensors(child)
+    return twin

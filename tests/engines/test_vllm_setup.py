@@ -11,6 +11,7 @@ from packaging.requirements import Requirement
 
 from dflash2 import Settings, UserError
 from dflash2.loading.hub import DRAFTER_FILES, locate, locate_weights
+from dflash2.loading.layouts import write_config
 from dflash2.loading.model_files import weights_hash
 from tests import tiny
 from tests.conftest import ROOT
@@ -114,6 +115,19 @@ def test_vllm_is_given_the_settings_that_the_trace_will_show(for_vllm, published
     raw = published("Qwen3.8-27B-DFlash2")
     del raw["dflash_config"]["target_layer_ids"]
     assert for_vllm(raw)[1]["dflash_config"]["target_layer_ids"] == [1, 16, 31, 46, 61]
+
+
+def test_a_drafter_with_gemmas_norm_is_refused_since_vllm_ignores_that(for_vllm):
+    raw = write_config(tiny.drafter(use_gemma_norm=True).config)
+    with pytest.raises(UserError, match="vLLM ignores the drafter's use_gemma_norm"):
+        for_vllm(raw)
+    assert "use_gemma_norm" not in for_vllm(raw, overrides={"use_gemma_norm": False})[1]
+
+
+def test_vllm_is_given_ropes_layout_under_the_name_that_it_reads(for_vllm):
+    raw = write_config(tiny.drafter().config) | {"rope_is_neox_style": False}
+    assert for_vllm(raw)[1]["is_neox_style"] is False
+    assert "neox" not in json.dumps(for_vllm(raw, overrides={"is_neox_style": True})[1])
 
 
 def test_trusting_the_targets_code_does_not_let_vllm_run_the_drafters(for_vllm, published):

@@ -13,7 +13,7 @@ import tracing
 from dflash2 import load_drafter, save_drafter
 from tests import tiny
 from tests.conftest import words_for
-from tests.vllm.conftest import ARGUMENTS, engine_words
+from tests.vllm.conftest import ARGUMENTS, assert_close, engine_words
 from tracing.format.files import parse
 from tracing.format.trace import dumps
 
@@ -90,6 +90,17 @@ def test_an_eagle3_head(on_vllm, on_torch, tmp_path):
     with pytest.raises(tracing.UserError, match="Only vLLM runs this trace's method"):
         tracing.replay(trace)
     assert tracing.replay(trace, drafter=on_torch["drafter"]).run.method == "dflash2"
+
+
+def test_sglangs_name_for_ropes_layout_reaches_vllm(models, on_vllm, on_torch, tmp_path):
+    drafter = {
+        "drafter": changed_copy(models / "dflash2", tmp_path / "d", rope_is_neox_style=False)
+    }
+    theirs = tracing.record("one", **on_vllm | drafter)
+    ours = tracing.record("one", **on_torch | drafter)
+    assert theirs.run.drafter_settings == ours.run.drafter_settings
+    assert_close(theirs.steps[0], ours.steps[0], "unary")
+    assert ours.steps[0].unary != tracing.record("one", **on_torch).steps[0].unary
 
 
 def test_the_trace_has_the_settings_that_vllm_built(models, on_vllm, tmp_path):

@@ -14,6 +14,7 @@ from dflash2.advice import Advice, Drop, Use
 from dflash2.errors import UserError
 from dflash2.loading.assumptions import Checkpoint
 from dflash2.loading.compatibility import check_shapes
+from dflash2.loading.config_keys import DSPARK_PREFIXED
 from dflash2.loading.layouts import (
     Sections,
     is_drafter,
@@ -24,7 +25,7 @@ from dflash2.loading.layouts import (
 )
 from dflash2.loading.model_files import INDEX, read_json
 from dflash2.loading.target_loader import load_target_config, refuse_drafter_as_target
-from dflash2.model.config import slot_count
+from dflash2.model.config import IMPLIED, slot_count
 from dflash2.model.devices import long_dtype_name
 from dflash2.proposers.draft_model import DraftModel
 from dflash2.proposers.ngram import NgramLookup
@@ -37,7 +38,10 @@ from tracing.request.models import MTP, Models
 DEFAULTS = {"max_num_seqs": DEFAULT_SEQUENCES, "max_model_len": -1, "language_model_only": True}
 _MTP_BLOCK = 4  # the default block size, since a head's config gives none
 # Keys of a drafter's config that could contradict those which `write_config` writes.
-_STALE_KEYS = ("rope_theta", "rope_scaling", "is_causal", "target_layer_ids", "dspark_config")
+_STALE_KEYS = (
+    *("rope_theta", "rope_scaling", "is_causal", "target_layer_ids", "dspark_config"),
+    *("rope_is_neox_style", *IMPLIED, *DSPARK_PREFIXED),
+)
 
 
 def vllm_version() -> tuple[int, ...]:
@@ -204,10 +208,21 @@ def _from_known(
         raise UserError(
             "vLLM 0.28 cannot read DFlash2 in the speculators layout. Use 0.35 or later."
         )
+    if in_force.use_gemma_norm:
+        raise UserError(
+            Advice(
+                "vLLM ignores the drafter's use_gemma_norm, so it would draft wrongly. Use ",
+                Use("engine", "transformers"),
+                ". To see what vLLM makes of this drafter, give ",
+                Use("overrides", {"use_gemma_norm": False}),
+                ".",
+            )
+        )
     # If the config lacks this key, vLLM's guess is not that of the library which wrote it.
     contested_key = "target_layer_ids" if in_force.layout == "authors" else "sample_from_anchor"
     config = raw
-    if in_force != known.config or contested_key in known.assumed:
+    # vLLM finds RoPE's other layout only under one of its two names, and in one place.
+    if in_force != known.config or contested_key in known.assumed or not in_force.is_neox_style:
         config = {key: value for key, value in raw.items() if key not in _STALE_KEYS}
         config |= write_config(in_force)
     if old_vllm and (in_force.layout, in_force.method) == ("authors", "dspark"):

@@ -11,6 +11,7 @@ from dflash2.errors import UserError
 from dflash2.loading.assumptions import Checkpoint, read_checkpoint
 from dflash2.loading.layouts import Sections
 from dflash2.loading.model_files import read_json, resolved_revision, weights_hash
+from dflash2.model.config import IMPLIED
 from dflash2.settings import Settings
 from tracing.engines.provenance import describe_run, versions
 from tracing.engines.steps import LATTICE_FIELDS, TARGET_FIELDS
@@ -100,7 +101,7 @@ def _drafter_fields(info: Mapping[str, Any], original: Checkpoint | None) -> dic
         "drafter": drafter,
         "method": method,
         "selector": method in ("dflash2", "dspark"),
-        "drafter_settings": written | built,
+        "drafter_settings": written | _without_implied(built, written),
         "assumed_settings": _UNREAD if has_settings else None,
     }
 
@@ -120,8 +121,9 @@ def _known_fields(
     method: str, built: dict[str, Any], loaded: Checkpoint, original: Checkpoint
 ) -> dict[str, Any]:
     """The settings in force of a drafter that we can read, and where the original's differ."""
-    used = loaded.config.model_dump(mode="json") | built
-    stored = {"is_neox_style": True} | original.config.model_dump(mode="json")
+    stated = original.config.model_dump(mode="json")
+    used = _without_implied(IMPLIED | loaded.config.model_dump(mode="json") | built, stated)
+    stored = IMPLIED | stated
     return {
         "method": loaded.config.method,
         "selector": method == "dflash2" or bool(loaded.config.markov_rank),
@@ -129,6 +131,15 @@ def _known_fields(
         "checkpoint_settings": {key: stored[key] for key in used if used[key] != stored[key]},
         "assumed_settings": original.assumed,
     }
+
+
+def _without_implied(settings: Mapping[str, Any], stated: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings, less those at their `IMPLIED` values that the config does not state."""
+    kept = dict(settings)
+    for key in IMPLIED.keys() - stated.keys():
+        if kept.get(key) == IMPLIED[key]:
+            del kept[key]
+    return kept
 
 
 def _folder(model: Mapping[str, Any]) -> Path | None:

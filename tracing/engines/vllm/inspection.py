@@ -122,7 +122,11 @@ def _in_force(runner: Any) -> dict[str, Any]:
             settings["target_layer_ids"] = sorted({layer - 1 for layer in layers})
     if hasattr(speculator.model, "get_draft_attn_causal"):
         settings["causal_layers"] = list(map(bool, speculator.model.get_draft_attn_causal()))
-    hf_config = runner.vllm_config.speculative_config.draft_model_config.hf_config
-    if getattr(hf_config, "is_neox_style", True) is False:  # some versions copy it from the target
-        settings["is_neox_style"] = False
+    speculative = runner.vllm_config.speculative_config
+    hf_config = speculative.draft_model_config.hf_config
+    # Some versions copy this from the target.
+    settings["is_neox_style"] = getattr(hf_config, "is_neox_style", True) is not False
+    if speculative.method in ("dflash", "dspark"):
+        class_names = {type(module).__name__ for module in speculator.model.modules()}
+        settings["use_gemma_norm"] = "GemmaRMSNorm" in class_names
     return settings

@@ -11,6 +11,7 @@ from tests import tiny
 from tests.request.agent_requests import ASKED, MESSAGES, RESPONSES
 from tests.vllm.serving import post, serving
 from tracing.engines.chat import Chat
+from tracing.engines.vllm.arguments import vllm_version
 from tracing.request.entries import entry_request
 
 BODIES = [("/v1/messages", name, body) for name, body in MESSAGES.items()]
@@ -60,7 +61,13 @@ def test_a_request_has_the_token_ids_that_vllm_gives_it(route, name, body, serve
     ours = Chat(tokenizer).render(
         request.messages, template_args=request.template_args, tools=request.tools
     )
-    assert (ours.rendered, ours.token_ids) == (tokenizer.decode(theirs), theirs)
+    if name == "as Claude Code sends" and vllm_version() >= (0, 34):
+        # It leaves a system message among the turns, where we move it up and say so.
+        assert any("leaves them in place" in notice for notice in request.notices)
+        moved_up = tokenizer.decode(theirs).replace("<s>system:Plan first.</s>", "")
+        assert ours.rendered == moved_up.replace("Be brief.", "Be brief.Plan first.")
+    else:
+        assert (ours.rendered, ours.token_ids) == (tokenizer.decode(theirs), theirs)
     assert (request.written.route, request.written.body) == (route, body)
     logged = entry_request({"request": body, "response": response}).logged
     assert (logged.record.prompt_tokens, logged.record.output_tokens) == (len(theirs), 1)

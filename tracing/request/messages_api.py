@@ -82,6 +82,11 @@ def _messages(
             system_texts += _texts(turn.get("content"), lost, budget)
         else:
             messages += _turn(turn["role"], turn.get("content"), lost, budget)
+    if any(turn["role"] == "system" for turn in turns[1:]):
+        notices.append(
+            "System messages among the turns are moved into the system prompt. A recent vLLM "
+            "leaves them in place if the chat template allows that."
+        )
     instructions = [text for text in system_texts if not text.startswith(_BILLING_HEADER)]
     if len(instructions) < len(system_texts):
         notices.append("The billing header is left out of the system prompt, as vLLM leaves it.")

@@ -92,15 +92,20 @@ def test_an_eagle3_head(on_vllm, on_torch, tmp_path):
     assert tracing.replay(trace, drafter=on_torch["drafter"]).run.method == "dflash2"
 
 
-def test_sglangs_name_for_ropes_layout_reaches_vllm(models, on_vllm, on_torch, tmp_path):
+def test_ropes_other_layout_is_recorded_as_vllm_ran_it(models, on_vllm, on_torch, tmp_path):
     drafter = {
         "drafter": changed_copy(models / "dflash2", tmp_path / "d", rope_is_neox_style=False)
     }
     theirs = tracing.record("one", **on_vllm | drafter)
-    ours = tracing.record("one", **on_torch | drafter)
-    assert theirs.run.drafter_settings == ours.run.drafter_settings
-    assert_close(theirs.steps[0], ours.steps[0], "unary")
-    assert ours.steps[0].unary != tracing.record("one", **on_torch).steps[0].unary
+    as_configured = tracing.record("one", **on_torch | drafter)
+    usual = tracing.record("one", **on_torch)
+    assert as_configured.steps[0].unary != usual.steps[0].unary
+    if version("vllm").startswith("0.28."):  # it takes the target's layout, and the trace says so
+        assert theirs.run.checkpoint_settings == {"is_neox_style": False}
+        assert_close(theirs.steps[0], usual.steps[0], "unary")
+    else:
+        assert theirs.run.drafter_settings == as_configured.run.drafter_settings
+        assert_close(theirs.steps[0], as_configured.steps[0], "unary")
 
 
 def test_the_trace_has_the_settings_that_vllm_built(models, on_vllm, tmp_path):

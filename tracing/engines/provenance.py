@@ -42,10 +42,11 @@ def describe_run(
     """
     used = in_force.model_dump(mode="json") if in_force else {}
     stored = checkpoint.config.model_dump(mode="json") if checkpoint else {}
-    # A dump leaves this key out at its default. If only one has it, both must, to be compared.
-    if in_force and checkpoint and ("is_neox_style" in used) != ("is_neox_style" in stored):
-        used["is_neox_style"] = in_force.is_neox_style
-        stored["is_neox_style"] = checkpoint.config.is_neox_style
+    if in_force and checkpoint:
+        # A dump leaves some keys out at their defaults. Both must have one, for it to be compared.
+        for key in sorted(used.keys() ^ stored.keys()):
+            used[key] = getattr(in_force, key)
+            stored[key] = getattr(checkpoint.config, key)
     has_scores = bool(in_force and (in_force.method == "dflash2" or in_force.markov_rank))
     common = {
         "method": in_force.method if in_force else "plain",

@@ -16,7 +16,14 @@ _SCALES = {  # each with its name, and the value that does nothing
     "final_logit_softcapping": ("logit soft cap", None),
 }
 # The settings that can change without changing the shape of any tensor.
-_SHAPELESS = {*CODES, *_SCALES, "sample_from_anchor", "is_causal", "mask_token_id"}
+_SHAPELESS = {
+    *CODES,
+    *_SCALES,
+    "sample_from_anchor",
+    "is_causal",
+    "mask_token_id",
+    "use_gemma_norm",
+}
 
 
 def suspects(run: Run, config: DrafterConfig, target: Any, tokenizer: Any) -> list[Change]:

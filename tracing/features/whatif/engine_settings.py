@@ -70,6 +70,8 @@ def _vllm_lookup(policy: Policy, run: Run) -> str:
 def _vllm_drafter(policy: Policy, run: Run) -> str | None:
     if policy.kind not in _PATH_KINDS or run.method not in _VLLM_METHODS:
         return None
+    if run.drafter_settings.get("use_gemma_norm"):
+        return None  # it would ignore that key, and draft wrongly
     config: dict[str, Any] = {"method": _VLLM_METHODS[run.method], "model": "DRAFTER"}
     if _cuts_its_block(policy, run):
         config["num_speculative_tokens"] = run.slots

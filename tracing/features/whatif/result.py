@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from dflash2.errors import listed
+from tracing.engines.vllm.draft_options import vllm_only_drafting
 from tracing.features.whatif.kept import traces_with_steps
 from tracing.features.whatif.larger_block import is_worth_trying, share_accepting_all
 from tracing.features.whatif.policies import PLAIN, Policy, larger_block
@@ -100,7 +101,7 @@ def policy_figures(
     rows = list(by_policy.values())
     recorded = recorded_result(tallies)
     by_segment = simulated_segments(answered, tallies)
-    warnings = set_warnings(traces)
+    warnings = set_warnings(traces) + _not_simulated(answered)
     if recorded:
         by_segment += [as_result(RECORDED, segment) for segment in tallies.recorded_segments]
         if own_drafter and not tallies.sampled:
@@ -124,6 +125,16 @@ def policy_figures(
         larger_block=larger.spec if larger in tallies.policies else None,
         warnings=warnings,
     )
+
+
+def _not_simulated(traces: TraceSet) -> list[str]:
+    """A warning for each option of vLLM's that shaped the run's drafts and no policy's."""
+    sentences = [text for header in traces.headers for text in vllm_only_drafting(header.run)]
+    return [
+        f"{sentence} That is not simulated: the policies' figures and settings are for a server "
+        "without it."
+        for sentence in dict.fromkeys(sentences)
+    ]
 
 
 def _disagreement(baseline: PolicyResult, recorded: PolicyResult, run: Run) -> list[str]:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from dflash2.advice import Advice, Use
+from tracing.engines.vllm.draft_options import changes_greedy_drafts
 from tracing.features.doctor.checks.acceptance import far_lower
 from tracing.features.doctor.finding import Evidence, Finding
 from tracing.format.trace import Run
@@ -152,6 +153,9 @@ def cross_check(source: TraceSet, replay: TraceSet, quoting: bool = True) -> Fin
     on_paths = _on_paths(beyond_rounding or divergences, steps, sampled, quoting)
     text = f"{both} {on_paths} {_on_logits(gap)}"
     if len(beyond_rounding) > allowed_divergences or (gap or 0) > tolerance:
+        if changes_greedy_drafts(source_run):
+            advice = "Trace the prompt without the option that draft-option names, and replay that."
+            return _undecided(f"{text} vLLM had an option that a replay lacks.", advice)
         return _differs(text)
     advice = "In that, the engine drafts as the reference does."
     return Finding("engines-agree", "note", text, advice)

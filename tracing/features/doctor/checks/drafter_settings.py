@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 
 from dflash2.advice import Advice, Drop, Use
+from tracing.engines.vllm.draft_options import vllm_only_drafting
 from tracing.features.doctor.finding import ENOUGH, Evidence, Finding
 from tracing.format.trace import Run
 from tracing.mentions import PROBE
@@ -185,6 +186,19 @@ def biased_engine(evidence: Evidence) -> Iterator[Finding]:
             )
 
 
+def vllm_draft_options(evidence: Evidence) -> Iterator[Finding]:
+    """Report each option with which vLLM drafted otherwise than the drafter alone would."""
+    sentences = [sentence for run in evidence.runs for sentence in vllm_only_drafting(run)]
+    for sentence in dict.fromkeys(sentences):
+        yield Finding(
+            "draft-option",
+            "warning" if evidence.accepts_little else "note",
+            sentence,
+            "Replays, probes and what-if draft without that option. To measure what it gains or "
+            "costs, trace the same prompts on vLLM without it, and compare the two runs.",
+        )
+
+
 CHECKS = (
     overridden,
     ablated,
@@ -193,4 +207,5 @@ CHECKS = (
     context_length,
     greedy_drafts,
     biased_engine,
+    vllm_draft_options,
 )

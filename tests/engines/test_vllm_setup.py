@@ -46,7 +46,7 @@ def test_a_spawned_process_does_not_build_the_app():
 def test_the_extra_admits_no_version_that_caps_transformers_below_ours():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     admitted = Requirement(*project["optional-dependencies"]["vllm"]).specifier
-    assert [n for n in range(27, 37) if f"0.{n}.1" in admitted] == [28, 29, 30, 35]
+    assert [n for n in range(27, 38) if f"0.{n}.1" in admitted] == [28, 29, 30, 35, 36]
 
 
 def test_the_defaults_yield_to_the_users_and_dtypes_get_their_long_names():

@@ -111,7 +111,7 @@ def _save(answers: Sequence[Answer], path: Path) -> None:
     tensors = {}
     for row, answer in enumerate(answers):
         for field in _FIELDS:
-            tensors[f"{row}.{field}"] = getattr(answer, field).clone()
+            tensors[f"{row}.{field}"] = getattr(answer, field)
     save_tensors(tensors, path)
 
 

@@ -15,7 +15,9 @@ from dflash2.rollback import TargetState
 SOFT_LABELS = 8  # how many of the target's favourites are kept at each position
 _SAMPLING_TOP_K = 50
 _PROMPT_CHUNK = 1024  # tokens that are read in one pass
-_ANSWER_CHUNK = 256
+# Recurrent layers pad what they read to a multiple of this, so a narrower pass saves nothing.
+COLUMN_MULTIPLE = 64
+ANSWER_CHUNK = 256  # tokens of a logged answer whose logits are held at once
 # Dropping finished rows copies the cache, so it waits until less than this share is unfinished.
 _DROP_ROWS_BELOW = 0.85
 
@@ -34,15 +36,41 @@ class Answer:
         return len(self.tokens) - len(self.top_ids)
 
 
-@torch.inference_mode()
+def columns_per_pass(rows: int) -> int:
+    """How many tokens of each prompt the target reads in one pass, in a batch of `rows`."""
+    return max(1, _PROMPT_CHUNK // (rows * COLUMN_MULTIPLE)) * COLUMN_MULTIPLE
+
+
 def generate_answers(
     target: Target,
     prompts: Sequence[Sequence[int]],
     layer_ids: Sequence[int],
     max_new_tokens: int,
-    generator: torch.Generator | None = None,
+    batch_size: int | None = None,
+    seeds: Sequence[int] | None = None,
 ) -> list[Answer]:
-    """Continue every prompt at once: greedily, or sampled if there is a (CPU) generator."""
+    """Continue the prompts, `batch_size` at once or all: greedily, or sampled with a seed each.
+
+    The size of a batch changes no answer, except through rounding.
+    """
+    size = batch_size or len(prompts)
+    answers = []
+    for first in range(0, len(prompts), size):
+        part = slice(first, first + size)
+        generators = [torch.Generator().manual_seed(seed) for seed in (seeds or ())[part]]
+        answers += _answer_batch(target, prompts[part], layer_ids, max_new_tokens, generators)
+    return answers
+
+
+@torch.inference_mode()
+def _answer_batch(
+    target: Target,
+    prompts: Sequence[Sequence[int]],
+    layer_ids: Sequence[int],
+    max_new_tokens: int,
+    generators: Sequence[torch.Generator],
+) -> list[Answer]:
+    """Continue every prompt at once: greedily, or sampled if each has a generator."""
     device = target.device
     count = len(prompts)
     width = max(map(len, prompts))  # prompts are padded on the left, so that all end here
@@ -57,12 +85,12 @@ def generate_answers(
     top_logprobs = torch.zeros(count, max_new_tokens, SOFT_LABELS)
     lengths = torch.full((count,), max_new_tokens)
     stops = torch.tensor(sorted(target.stop_ids), dtype=torch.long)
-    cache = target_cache(target.model.config, reserve=max_new_tokens)
+    columns = columns_per_pass(count)
+    # Room for all that follows the first pass, so that the cache never has to grow.
+    cache = target_cache(target.model.config, reserve=tokens.shape[1] - min(columns, width))
 
-    rows = torch.arange(count)  # those that are still in the cache
-    start = 0  # the first column that the target has not read
-    for made in range(max_new_tokens):
-        end = width + made
+    def read(rows: Tensor, start: int, end: int) -> Tensor:
+        """Read these columns of these rows, and give the last one's logits [rows, V]."""
         logits, tapped = target.forward(
             tokens[rows, start:end].to(device),
             cache,
@@ -73,7 +101,17 @@ def generate_answers(
         )
         if tapped is not None:
             features[rows, start:end] = tapped.to("cpu", torch.bfloat16)
-        picked, ids, logprobs = _pick_next(logits[:, 0], generator)
+        return logits[:, 0]
+
+    rows = torch.arange(count)  # those that are still in the cache
+    start = 0  # the first column that the target has not read
+    while width - start > columns:
+        read(rows, start, start + columns)
+        start += columns
+    for made in range(max_new_tokens):
+        end = width + made
+        drawing = [generators[row] for row in rows.tolist()] if generators else []
+        picked, ids, logprobs = _pick_next(read(rows, start, end), drawing)
         tokens[rows, end] = picked
         top_ids[rows, made] = ids.int()
         top_logprobs[rows, made] = logprobs
@@ -89,26 +127,27 @@ def generate_answers(
 
     return [
         Answer(
-            tokens[row, pad : width + length],
-            features[row, pad : width + length - 1],
-            top_ids[row, :length],
-            top_logprobs[row, :length],
+            tokens[row, pad : width + length].clone(),
+            features[row, pad : width + length - 1].clone(),
+            top_ids[row, :length].clone(),
+            top_logprobs[row, :length].clone(),
         )
         for row, (pad, length) in enumerate(zip(pads.tolist(), lengths.tolist(), strict=True))
     ]
 
 
-def _pick_next(logits: Tensor, generator: torch.Generator | None) -> tuple[Tensor, Tensor, Tensor]:
+def _pick_next(
+    logits: Tensor, generators: Sequence[torch.Generator]
+) -> tuple[Tensor, Tensor, Tensor]:
     """From logits [N, V]: each row's token, and its favourites' ids and log-probabilities."""
-    wanted = SOFT_LABELS if generator is None else _SAMPLING_TOP_K
+    wanted = _SAMPLING_TOP_K if generators else SOFT_LABELS
     best = F.log_softmax(logits.float(), -1).topk(min(wanted, logits.shape[-1]))
     logprobs = best.values.cpu()
     ids = best.indices.cpu()
-    if generator is None:
-        picked = ids[:, 0]
-    else:
-        picked = ids.gather(1, torch.multinomial(logprobs.exp(), 1, generator=generator))[:, 0]
-    return picked, ids[:, :SOFT_LABELS], logprobs[:, :SOFT_LABELS]
+    ranks = torch.zeros(len(ids), 1, dtype=torch.long)  # the greedy choice
+    for row, generator in enumerate(generators):
+        ranks[row] = torch.multinomial(logprobs[row].exp(), 1, generator=generator)
+    return ids.gather(1, ranks)[:, 0], ids[:, :SOFT_LABELS], logprobs[:, :SOFT_LABELS]
 
 
 @torch.inference_mode()
@@ -120,19 +159,26 @@ def read_answer(
     state = TargetState(target, layer_ids, width=1)
     before = tokens[: len(prompt) - 1]
     predicting = tokens[len(prompt) - 1 : -1]  # each is followed by a token of the answer
-    features = []
+    feature_width = len(layer_ids) * target.config.hidden_size
+    features = torch.empty(len(tokens) - 1, feature_width, dtype=torch.bfloat16)
+
+    def read(chunk: Tensor, keep: int) -> Tensor:
+        """Read some more tokens, and give the last `keep` logits."""
+        logits, tapped = state.prefill(chunk, keep)
+        if tapped is not None:
+            features[state.length - len(chunk) : state.length] = tapped.to("cpu", torch.bfloat16)
+        return logits
+
     for chunk in before.split(_PROMPT_CHUNK):
         if len(chunk):
-            _, tapped = state.prefill(chunk)
-            features.append(tapped)
-    favourites = []
-    for chunk in predicting.split(_ANSWER_CHUNK):
-        logits, tapped = state.prefill(chunk, keep=len(chunk))
-        features.append(tapped)
-        favourites.append(logits.float().log_softmax(-1).topk(SOFT_LABELS))
+            read(chunk, keep=1)
+    favourites = [
+        read(chunk, keep=len(chunk)).float().log_softmax(-1).topk(SOFT_LABELS)
+        for chunk in predicting.split(ANSWER_CHUNK)
+    ]
     return Answer(
         tokens,
-        torch.cat([rows.to("cpu", torch.bfloat16) for rows in features if rows is not None]),
+        features,
         torch.cat([best.indices for best in favourites]).int().cpu(),
         torch.cat([best.values for best in favourites]).cpu(),
     )

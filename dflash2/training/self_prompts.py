@@ -6,8 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from dflash2 import atomic
 from dflash2.model.target import Target
 from dflash2.training.answer_store import build_missing, digest
@@ -86,8 +84,8 @@ def self_prompts(
     def build(index: int, path: Path) -> None:
         openers = [_OPENERS[(index * _BATCH + i) % len(_OPENERS)] for i in range(_BATCH)]
         starts = [tokenizer.encode(prefix + text, add_special_tokens=False) for text in openers]
-        generator = torch.Generator().manual_seed(index)
-        answers = generate_answers(target, starts, (), _MAX_TOKENS, generator)
+        seeds = range(index * _BATCH, (index + 1) * _BATCH)
+        answers = generate_answers(target, starts, (), _MAX_TOKENS, seeds=seeds)
         prompts = []
         for opener, answer in zip(openers, answers, strict=True):
             ids = answer.tokens[answer.prompt_length :].tolist()

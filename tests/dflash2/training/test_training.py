@@ -11,12 +11,13 @@ from dflash2 import Settings, Target, generate, load_drafter, save_drafter
 from dflash2.model.drafter import Drafter
 from dflash2.training import pipeline, trainer
 from dflash2.training.answer_store import AnswerStore
-from dflash2.training.answers import generate_answers, read_answer
+from dflash2.training.answers import columns_per_pass, generate_answers, read_answer
 from dflash2.training.batches import make_batch
 from dflash2.training.held_out import Split
 from dflash2.training.loss import greedy_steps
 from tests import tiny
 from tests.conftest import json_lines, slow_but
+from tracing.features.selftest.shapes import with_long_memory
 from tracing.runs.folder import locked
 
 PROMPTS = [f"Count to {n} {'!' * n}" for n in range(12)]
@@ -37,6 +38,42 @@ def test_batched_answers_equal_generate():
         prompts, generate_answers(Target(model), prompts, [0], 10), strict=True
     ):
         assert answer.tokens.tolist() == prompt + tiny.reference(model, prompt, 10)
+
+
+@pytest.mark.parametrize("kind", slow_but("hybrid", ["hybrid", "llama", "sliding", "gpt2"]))
+def test_long_prompts_are_read_in_chunks_and_answered_as_generate_does(kind):
+    model = tiny.target(kind)
+    if kind == "hybrid":
+        with_long_memory(model)
+    # The short prompts are all padding in the first passes, and the last pass has one column.
+    columns = columns_per_pass(16)
+    lengths = [2 * columns + 1, columns + 1, columns, 1] * 4
+    prompts = [torch.randint(256, (length,)).tolist() for length in lengths]
+    widths = []
+    model.get_input_embeddings().register_forward_hook(
+        lambda _, ids, __: widths.append(ids[0].shape[1])
+    )
+    answers = generate_answers(Target(model), prompts, [0, 2], 6)
+    assert widths[:3] == [columns, columns, 1]
+    for prompt, answer in zip(prompts[:4], answers, strict=False):
+        assert answer.tokens.tolist() == prompt + tiny.reference(model, prompt, 6)
+        _, whole = Target(model).forward(answer.tokens[None, :-1], None, [0, 2], 1)
+        torch.testing.assert_close(answer.features.float(), whole[0], atol=1e-2, rtol=1e-2)
+
+
+@pytest.mark.parametrize("seeds", [None, range(5)])
+def test_the_size_of_a_batch_changes_no_answer(seeds):
+    target = Target(tiny.target(eos_token_id=list(range(0, 272, 9))))
+    prompts = [[1, 2, 3], [9], [4, 5, 6, 7, 8], [7, 7], [7, 7]]
+    whole, in_twos = (
+        [
+            answer.tokens.tolist()
+            for answer in generate_answers(target, prompts, [0], 9, size, seeds)
+        ]
+        for size in (None, 2)
+    )
+    assert whole == in_twos
+    assert (whole[3] == whole[4]) == (seeds is None)
 
 
 @pytest.mark.parametrize("method", ["dflash2", "dflash", "dspark"])

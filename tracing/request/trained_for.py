@@ -7,9 +7,10 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from dflash2 import atomic
-from dflash2.advice import Advice, Use
+from dflash2.advice import Advice, Use, with_values
 from dflash2.errors import Misfit, UserError
 from tracing.format.trace import Model
+from tracing.request.loading_again import QUANTIZATION_ARGUMENT, chooses_quantization
 from tracing.request.models import Models
 
 FILE = "trained_for.json"
@@ -22,14 +23,19 @@ class TrainedFor(BaseModel):
     revision: str | None = None  # only if the training named one
     weights: str | None = None  # the hub's commit, or the hash of a folder's weights
     raw: bool = False  # the target has no chat template
+    quantization: str | None = None  # what was in force, such as "bitsandbytes nf4"
+    quantize: str | None = None  # that option, if the target was quantised as it loaded
 
     @classmethod
     def of(cls, models: Models, loaded: Model, raw: bool) -> "TrainedFor":
+        asked = models.quantize != "none" or QUANTIZATION_ARGUMENT in models.engine_args
         return cls(
             target=_whole_name(models.target),
             revision=models.revision,
             weights=loaded.hash or loaded.revision,
             raw=raw,
+            quantization=loaded.quantization_name,
+            quantize=loaded.quantize if asked and loaded.quantize != "none" else None,
         )
 
     def save(self, drafter_folder: Path) -> None:
@@ -74,7 +80,10 @@ def options_for_own_target(drafter: str, given: Mapping[str, Any]) -> dict[str, 
     saved = trained_for(drafter)
     if saved is None:
         return {}
-    return {"target": saved.target, "revision": saved.revision, "raw": saved.raw}
+    options = {"target": saved.target, "revision": saved.revision, "raw": saved.raw}
+    if saved.quantize and not chooses_quantization(given) and given.get("engine") != "vllm":
+        options["quantize"] = saved.quantize
+    return options
 
 
 def refuse_a_lost_target(models: Models) -> None:
@@ -115,9 +124,10 @@ def with_own_target(misfit: Misfit, drafter: str) -> UserError:
     saved = trained_for(drafter)
     if saved is None:
         return misfit
-    return UserError(
-        misfit.message + Advice(" It was trained with ", Use("target", saved.target), ".")
-    )
+    options = {"target": saved.target}
+    if saved.quantize:
+        options["quantize"] = saved.quantize
+    return UserError(misfit.message + " It was trained with " + with_values(options) + ".")
 
 
 def _whole_name(target: str) -> str:

@@ -26,7 +26,15 @@ NEED_MODELS = (
     "tracing.engines.vllm.worker",
     "tracing.features.doctor.probing.search",
     "tracing.features.selftest",
+    "tracing.features.train.answering_plan",
+    "tracing.features.train.gathering",
+    "tracing.features.train.machine",
+    "tracing.features.train.memory_plan",
+    "tracing.features.train.start",
+    "tracing.features.train.step_plan",
+    "tracing.features.train.texts",
     "tracing.features.train.training_run",
+    "tracing.features.train.work_record",
 )
 
 

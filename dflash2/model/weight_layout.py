@@ -82,6 +82,11 @@ def pack(model: nn.Module) -> None:
         layer.__class__ = PackedLinear
 
 
+def packing_bytes(weights: int, device: torch.device, dtype: torch.dtype) -> int:
+    """The most that `pack` adds to a model whose weights take so many bytes."""
+    return min(weights, _MAX_BYTES) if device.type == "cpu" and dtype == torch.float32 else 0
+
+
 def _worth_packing(module: nn.Module) -> TypeGuard[nn.Linear]:
     if type(module) is not nn.Linear:
         return False

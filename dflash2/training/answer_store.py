@@ -1,4 +1,4 @@
-"""Answers on disk, one file a batch, so that work survives a kill and memory stays bounded."""
+"""Answers on disk, a group in each file, so that work survives a kill and memory stays bounded."""
 
 import hashlib
 import json
@@ -18,6 +18,7 @@ from dflash2.training.answers import Answer, generate_answers, read_answer
 _FIELDS = ("tokens", "features", "top_ids", "top_logprobs")
 _SHARD_TOKENS = 8192
 _SHORTEST_ANSWER = 2  # it needs an anchor and one token after it to teach anything
+Prompts = Sequence[Sequence[int]]
 LoggedText = tuple[list[int], list[int]]  # a prompt and its answer
 
 
@@ -26,12 +27,18 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:20]
 
 
-def plan_batches(prompts: Sequence[Sequence[int]], size: int) -> list[list[Sequence[int]]]:
-    """Batches of similar length (little padding), in a fixed shuffled order."""
-    ordered = sorted(prompts, key=len)
-    batches = [ordered[i : i + size] for i in range(0, len(ordered), size)]
-    random.Random(0).shuffle(batches)
-    return batches
+def grouped_by_length(prompt_sets: Sequence[Prompts], size: int) -> list[Prompts]:
+    """Groups of similar length (little padding), each set's in a fixed shuffled order.
+
+    Sets are grouped apart, so that adding one keeps the files of the others.
+    """
+    all_groups: list[Prompts] = []
+    for prompts in prompt_sets:
+        ordered = sorted(prompts, key=len)
+        groups = [ordered[i : i + size] for i in range(0, len(ordered), size)]
+        random.Random(0).shuffle(groups)
+        all_groups += groups
+    return all_groups
 
 
 def build_missing(
@@ -56,21 +63,39 @@ def build_missing(
     progress(len(paths))
 
 
+def shard_path(
+    folder: Path, target_name: str, layer_ids: Sequence[int], max_new_tokens: int, prompts: Prompts
+) -> Path:
+    """The file for the answers to these prompts."""
+    return folder / f"{digest(target_name, list(layer_ids), max_new_tokens, prompts)}.safetensors"
+
+
+def logged_shard_path(
+    folder: Path, target_name: str, layer_ids: Sequence[int], texts: Sequence[LoggedText]
+) -> Path:
+    """The file for what the target makes of these logged answers."""
+    return folder / f"{digest(target_name, list(layer_ids), texts)}.safetensors"
+
+
 def write_shards(
     target: Target,
     target_name: str,
-    batches: Sequence[Sequence[Sequence[int]]],
+    groups: Sequence[Prompts],
     layer_ids: Sequence[int],
     max_new_tokens: int,
     folder: Path,
     progress: Callable[[int], None],
+    batch_size: Callable[[Prompts], int] = len,
 ) -> list[Path]:
-    """Answer each batch that the folder does not hold yet, and give every batch's file."""
-    names = [digest(target_name, list(layer_ids), max_new_tokens, batch) for batch in batches]
-    paths = [folder / f"{name}.safetensors" for name in names]
+    """Answer each group that the folder does not hold yet, and give every group's file.
+
+    `batch_size` says how many of a group's prompts are answered at once. No file's name has it.
+    """
+    paths = [shard_path(folder, target_name, layer_ids, max_new_tokens, group) for group in groups]
 
     def build(index: int, path: Path) -> None:
-        _save(generate_answers(target, batches[index], layer_ids, max_new_tokens), path)
+        group = groups[index]
+        _save(generate_answers(target, group, layer_ids, max_new_tokens, batch_size(group)), path)
 
     build_missing(paths, build, progress)
     return paths
@@ -85,26 +110,25 @@ def write_logged_shards(
     progress: Callable[[int, int], None],
 ) -> list[Path]:
     """Read the logged answers that the folder does not hold yet, and give every shard's file."""
-    batches = _batched_by_tokens(texts)
-    names = [digest(target_name, list(layer_ids), batch) for batch in batches]
-    paths = [folder / f"{name}.safetensors" for name in names]
+    groups = grouped_by_tokens(texts)
+    paths = [logged_shard_path(folder, target_name, layer_ids, group) for group in groups]
 
     def build(index: int, path: Path) -> None:
-        batch = batches[index]
-        _save([read_answer(target, prompt, answer, layer_ids) for prompt, answer in batch], path)
+        group = groups[index]
+        _save([read_answer(target, prompt, answer, layer_ids) for prompt, answer in group], path)
 
     build_missing(paths, build, lambda done: progress(done, len(paths)))
     return paths
 
 
-def _batched_by_tokens(texts: Sequence[LoggedText]) -> list[list[LoggedText]]:
-    """The texts in order, in batches of about `_SHARD_TOKENS` tokens."""
-    batches: dict[int, list[LoggedText]] = {}
+def grouped_by_tokens(texts: Sequence[LoggedText]) -> list[list[LoggedText]]:
+    """The texts in order, in groups of about `_SHARD_TOKENS` tokens."""
+    groups: dict[int, list[LoggedText]] = {}
     tokens = 0
     for prompt, answer in texts:
         tokens += len(prompt) + len(answer)
-        batches.setdefault(tokens // _SHARD_TOKENS, []).append((prompt, answer))
-    return list(batches.values())
+        groups.setdefault(tokens // _SHARD_TOKENS, []).append((prompt, answer))
+    return list(groups.values())
 
 
 def _save(answers: Sequence[Answer], path: Path) -> None:

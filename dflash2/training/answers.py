@@ -2,22 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from dflash2.chunks import CHUNK_TOKENS, chunk_spans
 from dflash2.model.kv_cache import target_cache
 from dflash2.model.target import Target
 from dflash2.rollback import TargetState
 
 SOFT_LABELS = 8  # how many of the target's favourites are kept at each position
 _SAMPLING_TOP_K = 50
-_PROMPT_CHUNK = 1024  # tokens that are read in one pass
 # Recurrent layers pad what they read to a multiple of this, so a narrower pass saves nothing.
 COLUMN_MULTIPLE = 64
-ANSWER_CHUNK = 256  # tokens of a logged answer whose logits are held at once
+_LONG_TEXT = 1 << 24  # tokens, more than any context
 # Dropping finished rows copies the cache, so it waits until less than this share is unfinished.
 _DROP_ROWS_BELOW = 0.85
 
@@ -36,9 +36,16 @@ class Answer:
         return len(self.tokens) - len(self.top_ids)
 
 
-def columns_per_pass(rows: int) -> int:
-    """How many tokens of each prompt the target reads in one pass, in a batch of `rows`."""
-    return max(1, _PROMPT_CHUNK // (rows * COLUMN_MULTIPLE)) * COLUMN_MULTIPLE
+def prompt_passes(config: Any, rows: int, width: int) -> list[range]:
+    """The columns that the target reads in each pass over `rows` prompts of `width` tokens.
+
+    The rows share a chunk's tokens, unless this target must begin with a longer pass than that.
+    """
+    first_of_a_long_text = next(chunk_spans(config, range(_LONG_TEXT), _LONG_TEXT, _LONG_TEXT))
+    if len(first_of_a_long_text) > CHUNK_TOKENS:
+        return list(chunk_spans(config, range(width), width, width))
+    columns = max(1, CHUNK_TOKENS // (rows * COLUMN_MULTIPLE)) * COLUMN_MULTIPLE
+    return [range(first, min(first + columns, width)) for first in range(0, width, columns)]
 
 
 def generate_answers(
@@ -85,9 +92,9 @@ def _answer_batch(
     top_logprobs = torch.zeros(count, max_new_tokens, SOFT_LABELS)
     lengths = torch.full((count,), max_new_tokens)
     stops = torch.tensor(sorted(target.stop_ids), dtype=torch.long)
-    columns = columns_per_pass(count)
+    passes = prompt_passes(target.config, count, width)
     # Room for all that follows the first pass, so that the cache never has to grow.
-    cache = target_cache(target.model.config, reserve=tokens.shape[1] - min(columns, width))
+    cache = target_cache(target.model.config, reserve=tokens.shape[1] - len(passes[0]))
 
     def read(rows: Tensor, start: int, end: int) -> Tensor:
         """Read these columns of these rows, and give the last one's logits [rows, V]."""
@@ -104,10 +111,9 @@ def _answer_batch(
         return logits[:, 0]
 
     rows = torch.arange(count)  # those that are still in the cache
-    start = 0  # the first column that the target has not read
-    while width - start > columns:
-        read(rows, start, start + columns)
-        start += columns
+    for span in passes[:-1]:
+        read(rows, span.start, span.stop)
+    start = passes[-1].start  # the first column that the target has not read
     for made in range(max_new_tokens):
         end = width + made
         drawing = [generators[row] for row in rows.tolist()] if generators else []
@@ -155,29 +161,18 @@ def read_answer(
     target: Target, prompt: Sequence[int], answer: Sequence[int], layer_ids: Sequence[int]
 ) -> Answer:
     """The `Answer` of a text that is already written, as in a log. The target only reads it."""
-    tokens = torch.tensor([*prompt, *answer])
-    state = TargetState(target, layer_ids, width=1)
-    before = tokens[: len(prompt) - 1]
-    predicting = tokens[len(prompt) - 1 : -1]  # each is followed by a token of the answer
+    tokens = [*prompt, *answer]
     feature_width = len(layer_ids) * target.config.hidden_size
     features = torch.empty(len(tokens) - 1, feature_width, dtype=torch.bfloat16)
-
-    def read(chunk: Tensor, keep: int) -> Tensor:
-        """Read some more tokens, and give the last `keep` logits."""
-        logits, tapped = state.prefill(chunk, keep)
-        if tapped is not None:
-            features[state.length - len(chunk) : state.length] = tapped.to("cpu", torch.bfloat16)
-        return logits
-
-    for chunk in before.split(_PROMPT_CHUNK):
-        if len(chunk):
-            read(chunk, keep=1)
-    favourites = [
-        read(chunk, keep=len(chunk)).float().log_softmax(-1).topk(SOFT_LABELS)
-        for chunk in predicting.split(ANSWER_CHUNK)
-    ]
+    favourites = []
+    state = TargetState(target, layer_ids, width=1)
+    for chunk in state.read_in_chunks(tokens[:-1], keep=len(answer), prompt_length=len(prompt)):
+        if chunk.features is not None:
+            rows = slice(state.length - len(chunk.tokens), state.length)
+            features[rows] = chunk.features.to("cpu", torch.bfloat16)
+        favourites.append(chunk.logits.float().log_softmax(-1).topk(SOFT_LABELS))
     return Answer(
-        tokens,
+        torch.tensor(tokens),
         features,
         torch.cat([best.indices for best in favourites]).int().cpu(),
         torch.cat([best.values for best in favourites]).cpu(),

@@ -13,7 +13,7 @@ from dflash2.training.answers import Answer
 
 _FEWEST_RANDOM_IDS = 320  # in a scored vocabulary
 _ALWAYS_SCORED = 2  # a priority above every random one
-_LENGTH_MULTIPLE = 16
+LENGTH_MULTIPLE = 16
 _VOCABULARY_MULTIPLE = 256
 
 
@@ -43,7 +43,7 @@ def make_batch(
         tensors = [example[field.name] for example in examples]
         padded[field.name] = pad_sequence(tensors, batch_first=True)
     length = padded["features"].shape[1]
-    extra_rows = _round_up(length, _LENGTH_MULTIPLE) - length
+    extra_rows = _round_up(length, LENGTH_MULTIPLE) - length
     padded["features"] = F.pad(padded["features"], (0, 0, 0, extra_rows))
     return Batch(**padded)
 
@@ -83,11 +83,16 @@ def scored_vocabulary(
     needed = torch.cat([frequent, batch.labels.flatten(), batch.soft_ids.flatten()])
     priority[needed] = _ALWAYS_SCORED
     fixed = int((priority == _ALWAYS_SCORED).sum())
-    size = min(_round_up(fixed + _FEWEST_RANDOM_IDS, _VOCABULARY_MULTIPLE), vocab_size)
+    size = scored_count(fixed, vocab_size)
     ids = priority.topk(size).indices.sort().values
     is_random = priority[ids] < _ALWAYS_SCORED
     stands_for = max(vocab_size - fixed, 1) / max(size - fixed, 1)
     return ids, is_random * math.log(stands_for)
+
+
+def scored_count(needed: int, vocab_size: int) -> int:
+    """The size of a scored vocabulary that holds so many needed ids, and some at random."""
+    return min(_round_up(needed + _FEWEST_RANDOM_IDS, _VOCABULARY_MULTIPLE), vocab_size)
 
 
 def _round_up(size: int, multiple: int) -> int:

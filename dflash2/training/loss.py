@@ -12,7 +12,7 @@ from dflash2.training.batches import Batch
 _SOFT_SHARE = 0.5  # the rest of a slot's label is the token that the target chose
 _SOFT_TEMPERATURE = 0.7
 _REACH_FLOOR = 0.4  # a slot keeps this share of its weight after a sure miss in the one before
-_ANCHORS_AT_ONCE = 64
+ANCHORS_AT_ONCE = 64
 _IMPOSSIBLE = -1e4  # the logit of a token outside a reduced draft vocabulary
 
 
@@ -108,8 +108,8 @@ def greedy_steps(target: Target, drafter: Drafter, batch: Batch) -> tuple[int, i
     """
     context = _context(drafter, batch)
     picks = []
-    for start in range(0, batch.anchors.shape[1], _ANCHORS_AT_ONCE):
-        part = slice(start, start + _ANCHORS_AT_ONCE)
+    for start in range(0, batch.anchors.shape[1], ANCHORS_AT_ONCE):
+        part = slice(start, start + ANCHORS_AT_ONCE)
         hidden, previous = _forward(target, drafter, context, batch, part)
         picks.append(_picks(target, drafter, hidden, previous))
     right = (torch.cat(picks, 1) == batch.labels) & batch.valid

@@ -28,7 +28,9 @@ class Muon(torch.optim.Optimizer):
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
             for weight in group["params"]:
-                velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
+                if "velocity" not in self.state[weight]:
+                    self.state[weight]["velocity"] = torch.zeros_like(weight)
+                velocity = self.state[weight]["velocity"]
                 velocity.lerp_(weight.grad, 1 - group["momentum"])
                 update = _orthogonalised(weight.grad.lerp(velocity, group["momentum"]))
                 weight.mul_(1 - group["lr"] * group["weight_decay"])
@@ -52,6 +54,11 @@ def _orthogonalised(matrix: Tensor) -> Tensor:
     return x.T if tall else x
 
 
+def is_for_muon(name: str) -> bool:
+    """Whether a drafter's tensor is one of the backbone's matrices."""
+    return name == "fc.weight" or (name.startswith("layers") and name.endswith("_proj.weight"))
+
+
 def make_optimizers(drafter: Drafter, rate: float) -> list[torch.optim.Optimizer]:
     """Muon and AdamW, which between them hold each trainable parameter once."""
     matrices = []
@@ -60,7 +67,7 @@ def make_optimizers(drafter: Drafter, rate: float) -> list[torch.optim.Optimizer
     for name, parameter in drafter.named_parameters():
         if not parameter.requires_grad:
             continue
-        if name == "fc.weight" or (name.startswith("layers") and name.endswith("_proj.weight")):
+        if is_for_muon(name):
             matrices.append(parameter)
         elif "codebook" in name or "markov" in name:
             tables.append(parameter)

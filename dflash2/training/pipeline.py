@@ -1,4 +1,4 @@
-"""From prompts to a saved drafter: answers first, then training, each resumable."""
+"""From answers on disk to a saved drafter, in a training that can be resumed."""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -14,7 +14,7 @@ from dflash2.loading.checkpoint import load_drafter, save_drafter
 from dflash2.model.config import DrafterConfig
 from dflash2.model.drafter import Drafter
 from dflash2.model.target import Target
-from dflash2.training.answer_store import AnswerStore, digest, plan_batches, write_shards
+from dflash2.training.answer_store import AnswerStore, digest
 from dflash2.training.held_out import Counts, Split, greedy_counts
 from dflash2.training.recipe import Recipe, initial_drafter
 from dflash2.training.trainer import Trainer
@@ -25,52 +25,34 @@ _SAVE_SECONDS = 60
 _MEASUREMENTS = 5  # of held-out acceptance, spread evenly over the budget
 
 
-def gather_answers(
-    target: Target,
-    target_name: str,
-    prompt_sets: Sequence[Sequence[Sequence[int]]],
-    layer_ids: Sequence[int],
-    max_new_tokens: int,
-    batch_size: int,
-    folder: Path,
-    report: ReportProgress,
-) -> list[Path]:
-    """Have the target answer the prompts, and give the files that hold its answers.
-
-    Sets are batched apart, so that adding one keeps the files of the others.
-    """
-    batches = []
-    for prompts in prompt_sets:
-        batches += plan_batches(prompts, batch_size)
-
-    def progress(done: int) -> None:
-        report("Answering", done / (len(batches) or 1), f"{done} of {len(batches)} batches")
-
-    return write_shards(target, target_name, batches, layer_ids, max_new_tokens, folder, progress)
-
-
 def train(
     target: Target,
     config: DrafterConfig,
     shards: Sequence[Path],
+    general: Sequence[Path],
     recipe: Recipe,
+    init: str | None,
+    device: torch.device,
+    answers_per_pass: int,
     out: Path,
     state: Path,
     report: ReportProgress,
-    start: Drafter | None,
-    general: Sequence[Path],
 ) -> tuple[dict[str, Any], dict[str, BeforeAndAfter]]:
-    """Train until the budget is spent, and save the drafter in `out`.
+    """Train on `device` until the budget is spent, and save the drafter in `out`.
 
-    Gives a summary, and its counts on the held-out answers and on the `general` shards.
+    `init` is the checkpoint to start from, if any. Of the target, only the embedding and the head
+    are used. Gives a summary, and the counts on the held-out answers and on the `general` shards.
     """
     store = AnswerStore(shards)
     if len(store) < 2:
         raise UserError("Training needs two or more answers of two or more tokens. Add prompts.")
-    torch.manual_seed(recipe.seed)
-    drafter = initial_drafter(config, target, start).to(target.device)
     split = Split.of(store)
     general_store = AnswerStore(general)
+    start = None if init is None else load_drafter(init, device="cpu", dtype=torch.float32)
+    identity = _run_identity(config, recipe, shards, start, split, len(store))
+    torch.manual_seed(recipe.seed)
+    drafter = initial_drafter(config, target, start).to(device)
+    del start
 
     def counts(model: Drafter, stage: str) -> dict[str, Counts]:
         report(stage, 0, "")
@@ -81,17 +63,14 @@ def train(
             "general": greedy_counts(target, model, general_answers),
         }
 
-    before = {} if start is None else counts(drafter, "Measuring before training")
-    trainer = Trainer(target, drafter, store, split, recipe, fresh=start is None)
-    identity = _run_identity(config, recipe, shards, start, split, len(store))
+    before = {} if init is None else counts(drafter, "Measuring before training")
+    trainer = Trainer(target, drafter, store, split, recipe, init is None, answers_per_pass)
     if state.exists():
         trainer.restore(state, identity)
 
     with _denormals_flushed():
         _spend_budget(trainer, state, identity, out, report)
     save_drafter(trainer.exported(), out)
-    saved = load_drafter(out, device=target.device, dtype=torch.float32)
-    after = counts(saved, "Measuring what was saved")
     summary = {
         "recipe": asdict(recipe),
         "answers": len(store),
@@ -99,6 +78,9 @@ def train(
         "minutes": round(trainer.progress.seconds / 60, 1),
         "held_out_acceptance_by_step": trainer.curve,
     }
+    del trainer, drafter  # the saved drafter takes their memory
+    saved = load_drafter(out, device=device, dtype=torch.float32)
+    after = counts(saved, "Measuring what was saved")
     return summary, {name: (before.get(name), after[name]) for name in after if after[name]}
 
 

@@ -15,6 +15,7 @@ from dflash2.model.target import Target
 _LAYERS = 3
 _LATE_TAP = 0.82  # the depth of the third tap, as a share of the last one's
 _OUTPUT_SCALE = 0.2  # of a new layer's outputs, which would drown the anchor's small raw embedding
+SEEDED_TABLES = ("candidate_selector.predecessor_codebook", "markov_head.markov_w1.weight")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,10 +97,10 @@ def as_method(config: DrafterConfig, method: Method) -> DrafterConfig:
     return DrafterConfig.checked(values)
 
 
-def initial_drafter(config: DrafterConfig, target: Target, start: Drafter | None) -> Drafter:
-    """A new drafter, with whatever tensors it shares with `start` copied from that.
+def drafter_to_train(config: DrafterConfig, start: Drafter | None) -> Drafter:
+    """A drafter of random weights, with an embedding and a head of its own if `start` has them.
 
-    An embedding or a head of its own stays as it is, as the target's would.
+    Those are not trained, just as the target's would not be.
     """
     if config.draft_vocab_size and start is None:
         raise UserError("A reduced vocabulary can only come from a checkpoint. Give --init.")
@@ -111,14 +112,19 @@ def initial_drafter(config: DrafterConfig, target: Target, start: Drafter | None
     for part in (drafter.embed_tokens, drafter.lm_head):
         if part is not None:
             part.requires_grad_(False)
+    return drafter
+
+
+def initial_drafter(config: DrafterConfig, target: Target, start: Drafter | None) -> Drafter:
+    """A new drafter, with whatever tensors it shares with `start` copied from that."""
+    drafter = drafter_to_train(config, start)
+    given = {} if start is None else start.state_dict()
     with torch.no_grad():
         for name, parameter in drafter.named_parameters():
             if name.endswith(("o_proj.weight", "down_proj.weight")):
                 parameter.mul_(_OUTPUT_SCALE)
-        if drafter.candidate_selector is not None:
-            _seed_table(drafter.candidate_selector.predecessor_codebook, target)
-        if drafter.markov_head is not None:
-            _seed_table(drafter.markov_head.markov_w1.weight, target)
+            if name in SEEDED_TABLES and name not in given:
+                _seed_table(parameter, target)
         if start is not None:
             _copy_shared_tensors(start, drafter)
     return drafter
@@ -137,7 +143,8 @@ def _copy_shared_tensors(start: Drafter, drafter: Drafter) -> None:
 
 def _seed_table(table: torch.Tensor | nn.Parameter, target: Target) -> None:
     """Fill a table with the embedding's principal components, so similar tokens start alike."""
-    rows = target.embedding_weight.detach().float().cpu()[: len(table)]
+    rows = target.embedding_weight.detach()[: len(table)].to("cpu", torch.float32, copy=True)
+    rows -= rows.mean(0)  # in place, since a large target's table takes gigabytes
     rank = min(table.shape[1], *rows.shape)
-    components = torch.pca_lowrank(rows, q=rank)[0]
+    components = torch.pca_lowrank(rows, q=rank, center=False)[0]
     table[:, :rank] = components / components.std(0)

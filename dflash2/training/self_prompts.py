@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -60,32 +60,40 @@ _OPENERS = [
     "There are",
     "A",
 ]
-_BATCH = 128  # prompts in one file
+PROMPTS_PER_FILE = 128
 _MAX_TOKENS = 36  # after the opener
 
 
-def self_prompts(
+def prompt_files(target_name: str, count: int, folder: Path) -> list[Path]:
+    """The files that hold `count` prompts of a target, once it has written them."""
+    starts = range(0, count, PROMPTS_PER_FILE)
+    return [folder / f"prompts-{digest(target_name, _OPENERS, start)}.json" for start in starts]
+
+
+def longest_prompt(tokenizer: Any) -> int:
+    """The tokens that the longest such prompt will have, in the chat template."""
+    turn = [{"role": "user", "content": max(_OPENERS, key=len)}]
+    text = tokenizer.apply_chat_template(turn, tokenize=False, add_generation_prompt=True)
+    return len(tokenizer.encode(text, add_special_tokens=False)) + _MAX_TOKENS
+
+
+def write_self_prompts(
     target: Target,
-    target_name: str,
     tokenizer: Any,
-    count: int,
-    folder: Path,
-    progress: Callable[[int, int], None],
-) -> list[str]:
-    """Sample `count` prompts, and keep the distinct ones that hold a whole sentence."""
+    paths: Sequence[Path],
+    batch_size: int,
+    progress: Callable[[int], None],
+) -> None:
+    """Sample the prompts of those `prompt_files` that are missing."""
     # What the chat template puts before a user's words, for which "\0" stands.
     turn = [{"role": "user", "content": "\0"}]
     prefix = tokenizer.apply_chat_template(turn, tokenize=False).partition("\0")[0]
-    paths = [
-        folder / f"prompts-{digest(target_name, _OPENERS, start)}.json"
-        for start in range(0, count, _BATCH)
-    ]
 
     def build(index: int, path: Path) -> None:
-        openers = [_OPENERS[(index * _BATCH + i) % len(_OPENERS)] for i in range(_BATCH)]
+        numbers = range(index * PROMPTS_PER_FILE, (index + 1) * PROMPTS_PER_FILE)
+        openers = [_OPENERS[number % len(_OPENERS)] for number in numbers]
         starts = [tokenizer.encode(prefix + text, add_special_tokens=False) for text in openers]
-        seeds = range(index * _BATCH, (index + 1) * _BATCH)
-        answers = generate_answers(target, starts, (), _MAX_TOKENS, seeds=seeds)
+        answers = generate_answers(target, starts, (), _MAX_TOKENS, batch_size, seeds=numbers)
         prompts = []
         for opener, answer in zip(openers, answers, strict=True):
             ids = answer.tokens[answer.prompt_length :].tolist()
@@ -95,7 +103,11 @@ def self_prompts(
             prompts.append(text.strip())
         atomic.write(path, json.dumps(prompts).encode())
 
-    build_missing(paths, build, lambda done: progress(done, len(paths)))
+    build_missing(paths, build, progress)
+
+
+def read_self_prompts(paths: Sequence[Path], count: int) -> list[str]:
+    """Read `count` prompts from these files, and keep the distinct ones that are not empty."""
     texts = []
     for path in paths:
         texts += json.loads(path.read_text(encoding="utf-8"))

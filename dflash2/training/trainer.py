@@ -1,6 +1,5 @@
 """The training loop. Its whole state is one file, so a killed run goes on where it stopped."""
 
-import copy
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -10,6 +9,7 @@ from typing import Any
 import torch
 
 from dflash2.errors import UserError
+from dflash2.loading.checkpoint import assemble
 from dflash2.loading.tensor_files import save_state
 from dflash2.model.devices import fast_in_bf16
 from dflash2.model.drafter import Drafter
@@ -21,8 +21,8 @@ from dflash2.training.loss import batch_loss, greedy_steps
 from dflash2.training.optimizer import make_optimizers
 from dflash2.training.recipe import Recipe
 
-_ANSWERS_PER_PASS = 4
-_FREQUENT_TOKENS = 1536  # these are in every scored vocabulary
+ANSWERS_PER_PASS = 4  # where memory allows
+FREQUENT_TOKENS = 1536  # these are in every scored vocabulary
 _WARM_UP_STEPS = 20
 _ANSWERS_FOR_SCALE = 64
 _ANSWERS_FOR_FREQUENCY = 1024
@@ -53,11 +53,13 @@ class Trainer:
         split: Split,
         recipe: Recipe,
         fresh: bool,
+        answers_per_pass: int = ANSWERS_PER_PASS,
     ) -> None:
         self.target = target
         self.drafter = drafter
         self.store = store
         self.recipe = recipe
+        self.answers_per_pass = answers_per_pass
         self.held_out = split.held_out
         self.training = split.training
         self.scale = self._channel_scales().to(drafter.device)
@@ -101,10 +103,10 @@ class Trainer:
         return sum(tokens for tokens, _ in counts) / sum(steps for _, steps in counts)
 
     def exported(self) -> Drafter:
-        """A copy of the drafter that takes the target's features unscaled."""
-        drafter = copy.deepcopy(self.drafter)
-        drafter.fc.weight.data *= self.scale
-        return drafter
+        """The drafter for the target's unscaled features. It shares every tensor but `fc`."""
+        tensors = self.drafter.state_dict()
+        tensors["fc.weight"] = tensors["fc.weight"] * self.scale
+        return assemble(self.drafter.config, tensors)
 
     def save(self, path: Path, identity: str) -> None:
         """Write all that is needed to go on, under the `identity` of this run."""
@@ -119,7 +121,7 @@ class Trainer:
 
     def restore(self, path: Path, identity: str) -> None:
         """Go on from a saved state. One of another `identity` is refused."""
-        state = torch.load(path, self.drafter.device, weights_only=True)
+        state = torch.load(path, "cpu", weights_only=True)  # so that no GPU holds it twice
         if state["identity"] != identity:
             raise UserError(
                 f"{path} belongs to a run with other prompts or settings. "
@@ -155,23 +157,24 @@ class Trainer:
         self._set_rates()
         generator = self._generator(self.progress.step)
         chosen = self._answers_for(self.progress.step)
-        passes = [
-            chosen[i : i + _ANSWERS_PER_PASS] for i in range(0, len(chosen), _ANSWERS_PER_PASS)
-        ]
-        vocab_size = self.drafter.config.vocab_size
-        total = 0.0
-        for indices in passes:
-            batch = self._batch(indices, self.recipe.anchors_per_answer, generator)
-            ids, log_weights = scored_vocabulary(batch, self.frequent, vocab_size, generator)
-            with self._autocast():
-                loss = self._loss(self.target, self.drafter, batch, ids, log_weights) / len(passes)
-            loss.backward()
-            total += loss.item()
+        size = self.answers_per_pass
+        passes = [chosen[i : i + size] for i in range(0, len(chosen), size)]
+        total = sum(self._pass(indices, len(passes), generator) for indices in passes)
         torch.nn.utils.clip_grad_norm_(self.drafter.parameters(), max_norm=1.0)
         for optimizer in self.optimizers:
             optimizer.step()
             optimizer.zero_grad()
         return total
+
+    def _pass(self, indices: list[int], passes: int, generator: torch.Generator) -> float:
+        """Add the gradients of one of a step's `passes`, and return its share of the loss."""
+        batch = self._batch(indices, self.recipe.anchors_per_answer, generator)
+        vocab_size = self.drafter.config.vocab_size
+        ids, log_weights = scored_vocabulary(batch, self.frequent, vocab_size, generator)
+        with self._autocast():
+            loss = self._loss(self.target, self.drafter, batch, ids, log_weights) / passes
+        loss.backward()
+        return loss.item()
 
     def _answers_for(self, step: int) -> list[int]:
         """The next answers of a pass over the data, by length, so that neighbours pad little."""
@@ -199,4 +202,4 @@ class Trainer:
         """The tokens that are most often the target's favourite."""
         indices = self.training[:_ANSWERS_FOR_FREQUENCY]
         tokens = torch.cat([self.store.field(index, "top_ids")[:, 0] for index in indices])
-        return tokens.bincount().argsort(descending=True, stable=True)[:_FREQUENT_TOKENS]
+        return tokens.bincount().argsort(descending=True, stable=True)[:FREQUENT_TOKENS]

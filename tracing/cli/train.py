@@ -42,7 +42,14 @@ def train(
     self_prompts: Annotated[int, Option(min=0, help="Prompts that the target writes itself.")] = 0,
     answers: Annotated[Path | None, Option(help="Where to keep the target's answers.")] = None,
     max_new_tokens: Annotated[int, Option(min=2, help="Tokens an answer.")] = 128,
-    batch_size: Annotated[int, Option(min=1, help="Prompts answered at once.")] = 128,
+    batch_size: Annotated[
+        int,
+        Option(
+            min=1,
+            help="Prompts answered at once. Default: as many as fit, up to 128.",
+            show_default=False,
+        ),
+    ] = 128,
     anchors: Annotated[int, Option(min=1, help="Anchors taken from an answer in a step.")] = 32,
     learning_rate: Annotated[float, Option(min=0)] = 3e-3,
     anneal: Annotated[
@@ -58,20 +65,18 @@ def train(
     from tracing.cli.console import listening, say, warn
     from tracing.features.train import TrainingPlan
 
-    source = context.get_parameter_source("method")
-    method_was_given = source is None or source.name != "DEFAULT"
     plan = TrainingPlan(
         prompts=prompts or [],
         logged=logged or [],
         general=general,
-        method=method if method_was_given else None,
+        method=method if _was_given(context, "method") else None,
         minutes=minutes,
         steps=steps,
         init=init,
         self_prompts=self_prompts,
         answers=answers,
         max_new_tokens=max_new_tokens,
-        batch_size=batch_size,
+        batch_size=batch_size if _was_given(context, "batch_size") else None,
         anchors=anchors,
         learning_rate=learning_rate,
         anneal=anneal,
@@ -79,7 +84,7 @@ def train(
         compiled=compiled,
     )
     with listening() as listener:
-        trained = tracing.features.train.train(plan, given, out, listener)
+        trained = tracing.features.train.train(plan, given, out, listener, _print_plan)
     summary = trained.summary
     say(f"Saved {out} after {summary['steps']} steps on {summary['answers']} answers.")
     if curve := summary["held_out_acceptance_by_step"]:
@@ -88,6 +93,20 @@ def train(
     _print_effects(trained.effects)
     for message in trained.warnings:
         warn(message)
+    say(trained.next_step)
+
+
+def _was_given(context: Context, parameter: str) -> bool:
+    source = context.get_parameter_source(parameter)
+    return source is None or source.name != "DEFAULT"
+
+
+def _print_plan(lines: list[str]) -> None:
+    from tracing.cli.console import say
+
+    say("The plan, with the most memory that each stage is expected to take:")
+    for line in lines:
+        say("  " + line)
 
 
 def _print_effects(effects: dict[str, "TrainingEffect"]) -> None:

@@ -5,16 +5,18 @@ import sys
 
 import pytest
 import torch
+import transformers
 
 import tracing
 from dflash2 import Settings, Target, generate, load_drafter, save_drafter
 from dflash2.model.drafter import Drafter
 from dflash2.training import pipeline, trainer
 from dflash2.training.answer_store import AnswerStore
-from dflash2.training.answers import columns_per_pass, generate_answers, read_answer
+from dflash2.training.answers import COLUMN_MULTIPLE, generate_answers, prompt_passes, read_answer
 from dflash2.training.batches import make_batch
 from dflash2.training.held_out import Split
 from dflash2.training.loss import greedy_steps
+from dflash2.training.target_ends import TargetEnds
 from tests import tiny
 from tests.conftest import json_lines, slow_but
 from tracing.features.selftest.shapes import with_long_memory
@@ -46,7 +48,7 @@ def test_long_prompts_are_read_in_chunks_and_answered_as_generate_does(kind):
     if kind == "hybrid":
         with_long_memory(model)
     # The short prompts are all padding in the first passes, and the last pass has one column.
-    columns = columns_per_pass(16)
+    columns = COLUMN_MULTIPLE
     lengths = [2 * columns + 1, columns + 1, columns, 1] * 4
     prompts = [torch.randint(256, (length,)).tolist() for length in lengths]
     widths = []
@@ -59,6 +61,22 @@ def test_long_prompts_are_read_in_chunks_and_answered_as_generate_does(kind):
         assert answer.tokens.tolist() == prompt + tiny.reference(model, prompt, 6)
         _, whole = Target(model).forward(answer.tokens[None, :-1], None, [0, 2], 1)
         torch.testing.assert_close(answer.features.float(), whole[0], atol=1e-2, rtol=1e-2)
+
+
+def test_a_target_that_cannot_go_on_from_its_state_reads_a_batch_in_one_pass():
+    assert prompt_passes(transformers.JambaConfig(), 128, 200) == [range(200)]
+    assert len(prompt_passes(transformers.LlamaConfig(), 128, 200)) == 4
+
+
+@pytest.mark.parametrize("bias", [False, True])
+def test_a_targets_ends_embed_and_score_as_it_does(bias):
+    model = tiny.target()
+    if bias:
+        model.lm_head.bias = torch.nn.Parameter(torch.randn(tiny.VOCAB), requires_grad=False)
+    whole = Target(model)
+    ends = TargetEnds(whole, with_head=True).beside(torch.device("cpu"))
+    ids = torch.tensor([3, 200])
+    assert torch.equal(ends.head(ends.embed(ids)), whole.head(whole.embed(ids)))
 
 
 @pytest.mark.parametrize("seeds", [None, range(5)])

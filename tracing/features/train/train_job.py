@@ -1,17 +1,20 @@
 """Training from start to end: from prompt files and logs to a drafter and what it gained."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+from dflash2.advice import Advice, with_values
 from dflash2.errors import UserError
 from tracing.bundled.assets import asset
 from tracing.engines.asking import notices_of
 from tracing.engines.listener import Listener
 from tracing.engines.preflight import notice_lines
+from tracing.engines.provenance import without_secrets
 from tracing.features.train.effect import TrainingEffect
 from tracing.kinds.reading import read_answers, read_prompts
+from tracing.request.models import Models
 from tracing.request.options import Options, resolve
 from tracing.request.prompt_files import Tell
 from tracing.request.request import Request
@@ -35,7 +38,7 @@ class TrainingPlan:
     self_prompts: int
     answers: Path | None
     max_new_tokens: int
-    batch_size: int
+    batch_size: int | None  # None leaves it to the free memory
     anchors: int
     learning_rate: float
     anneal: float
@@ -50,10 +53,20 @@ class Trained:
     summary: dict[str, Any]  # as in training.json
     effects: dict[str, TrainingEffect]  # by the keys of `MEASURED_ON`
     warnings: list[str]
+    next_step: Advice
 
 
-def train(plan: TrainingPlan, given: Mapping[str, Any], out: Path, listener: Listener) -> Trained:
-    """Train a drafter into `out`, or go on with the training that was begun there."""
+def train(
+    plan: TrainingPlan,
+    given: Mapping[str, Any],
+    out: Path,
+    listener: Listener,
+    show_plan: Callable[[list[str]], object],
+) -> Trained:
+    """Train a drafter into `out`, or go on with the training that was begun there.
+
+    `show_plan` is given the lines of the plan of memory, before the work begins.
+    """
     if not (plan.prompts or plan.logged or plan.self_prompts):
         raise UserError("There is nothing to train on. Give --prompts, --logged or --self-prompts.")
     if plan.minutes is not None and not plan.minutes > 0:
@@ -68,7 +81,8 @@ def train(plan: TrainingPlan, given: Mapping[str, Any], out: Path, listener: Lis
 
     # These load torch, so mistakes in the files are reported before them.
     from dflash2.training.recipe import Recipe
-    from tracing.features.train.training_run import Data, Training
+    from tracing.features.train.texts import Data
+    from tracing.features.train.training_run import Training
 
     minutes = plan.minutes
     if minutes is None and plan.steps is None:
@@ -97,9 +111,19 @@ def train(plan: TrainingPlan, given: Mapping[str, Any], out: Path, listener: Lis
         listener.progress(f"{stage}: {remark}" if remark else stage, share)
 
     options = _options(given, plan.init)
-    training = Training(options, data, recipe, plan.method, plan.init, out, report, listener.tell)
+    training = Training(
+        options=options,
+        data=data,
+        recipe=recipe,
+        method=plan.method,
+        init=plan.init,
+        out=out,
+        report=report,
+        tell=listener.tell,
+        show_plan=show_plan,
+    )
     summary, effects = training.run()
-    return Trained(summary, effects, _warnings(effects))
+    return Trained(summary, effects, _warnings(effects), _next_step(options.models, out))
 
 
 def _prompt_set(path: Path, tell: Tell) -> list[Request]:
@@ -124,6 +148,19 @@ def _options(given: Mapping[str, Any], init: str | None) -> Options:
         return resolve(given)
     overrides = given.get("overrides", {}) | {"block_size": given["block_size"]}
     return resolve({**given, "overrides": overrides})
+
+
+def _next_step(models: Models, out: Path) -> Advice:
+    """The options that run the new drafter with its target, loaded as it was in training."""
+    options: dict[str, Any] = {"drafter": str(out)}
+    if models.trust_remote_code or models.allow_pickle:  # then a drafter brings no target
+        options["target"] = models.target
+    for name in ("quantize", "trust_remote_code", "allow_pickle", "hub_kernels"):
+        if getattr(models, name) != getattr(Models(), name):
+            options[name] = getattr(models, name)
+    if engine_args := without_secrets(models.engine_args):
+        options["engine_args"] = engine_args
+    return "Run it with " + with_values(options) + "."
 
 
 def _warnings(effects: Mapping[str, TrainingEffect]) -> list[str]:

@@ -11,6 +11,7 @@ NEED_MODELS = (
     "tracing.engines.ablated_proposer",
     "tracing.engines.chat",
     "tracing.engines.clock",
+    "tracing.engines.planning",
     "tracing.engines.pytorch",
     "tracing.engines.recorder",
     "tracing.engines.replayer",

@@ -65,10 +65,11 @@ def _caps_in_bytes(max_memory: Mapping[Any, Any]) -> dict[int | str, int]:
     return caps
 
 
-def _room(kind: str, index: int, caps: Mapping[int | str, int]) -> int:
+def room_on(device: torch.device, max_memory: Mapping[Any, Any]) -> int:
     """The bytes that are free on a device, or the user's cap for it if that is less."""
-    free = free_bytes(torch.device(kind, index))
-    return min(free, caps.get(index if kind == "cuda" else kind, free))
+    free = free_bytes(device)
+    key = (device.index or 0) if device.type == "cuda" else device.type
+    return min(free, _caps_in_bytes(max_memory).get(key, free))
 
 
 def _fitting_map(
@@ -80,12 +81,13 @@ def _fitting_map(
 ) -> Mapping[str, Any]:
     """A device map that offloads nothing: all on `device`, or else over several GPUs."""
     needed = target.total + drafter
-    room = _room(device.type, device.index or 0, caps)
+    room = room_on(device, caps)
     if needed * HEADROOM <= room:
         return {"": device}  # asking the other GPUs would take memory on each
     if device.type != "cuda" or not any_gpu:
         raise TooLarge(needed, device.type, [room])
-    free = {index: _room("cuda", index, caps) for index in range(torch.cuda.device_count())}
+    gpus = range(torch.cuda.device_count())
+    free = {index: room_on(torch.device("cuda", index), caps) for index in gpus}
     device_map = spread(target, drafter, free)
     if not device_map:
         raise TooLarge(needed, device.type, list(free.values()))

@@ -52,7 +52,11 @@ def pass_bytes(config: Any, dtype: torch.dtype, tokens: int) -> int:
     hidden = text.hidden_size
     mlp = getattr(text, "intermediate_size", None) or 4 * hidden
     rows = min(tokens, CHUNK_TOKENS)
-    activations = rows * (3 * mlp + 12 * hidden) * torch.float32.itemsize
+    widest_layer = 3 * mlp  # the numbers that it holds for each token
+    if hasattr(text, "linear_num_value_heads"):
+        values = text.linear_num_value_heads * text.linear_value_head_dim
+        widest_layer = max(widest_layer, 14 * values)
+    activations = rows * (widest_layer + 12 * hidden) * torch.float32.itemsize
     logits = 2 * min(tokens, LOGIT_ROWS) * text.vocab_size * torch.float32.itemsize
     mask = rows * tokens * (1 + dtype.itemsize)
     keys_for_each_head = 2 * tokens * hidden * dtype.itemsize

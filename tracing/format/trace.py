@@ -70,7 +70,7 @@ class Model(Part):
     """The precision it ran in."""
     quantization: str | None = None
     """The quantisation method, if any, whether the checkpoint had it or it was asked for."""
-    quantization_format: str | None = Field(None, exclude_if=lambda value: value is None)
+    quantization_format: str | None = Field(default=None, exclude_if=lambda value: value is None)
     """With bitsandbytes, the weights' number format: `nf4`, `fp4` or `int8`. Absent if unknown."""
 
     @property

@@ -6,11 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
-from accelerate.utils import convert_file_size_to_int
 
-from dflash2.loading import placement
 from dflash2.loading.footprints import Footprint
-from dflash2.loading.placement import HEADROOM, gigabytes
+from dflash2.loading.placement import HEADROOM, gigabytes, room_on
 from dflash2.training.target_memory import TargetNeed
 
 HOST = torch.device("cpu")
@@ -64,10 +62,7 @@ class Machine:
     def free(self, memory: torch.device) -> int:
         if memory not in self._free:
             asked = self.device if memory == memory_of(self.device) else memory
-            free = placement.free_bytes(asked)
-            caps = {str(key): size for key, size in self.max_memory.items()}
-            cap = caps.get(str(memory.index) if memory.type == "cuda" else asked.type, free)
-            self._free[memory] = min(free, convert_file_size_to_int(cap))
+            self._free[memory] = room_on(asked, self.max_memory)
         return self._free[memory]
 
     def usages(self, moments: Iterable[Counter[torch.device]]) -> list[Usage]:

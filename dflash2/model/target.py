@@ -12,6 +12,7 @@ from torch.nn import functional as F
 from transformers import Cache
 
 from dflash2.errors import UserError
+from dflash2.model.attention import with_shared_keys
 from dflash2.model.devices import without_cudnn_attention
 from dflash2.model.hub_kernels import allowed
 
@@ -88,7 +89,7 @@ class Target:
             inputs["logits_to_keep"] = keep
         if layer_ids:  # entry 0 of `hidden_states` is the embedding; unlisted entries are not kept
             inputs["output_hidden_states"] = sorted({i + 1 for i in layer_ids})
-        with allowed(self.hub_kernels), without_cudnn_attention():
+        with allowed(self.hub_kernels), without_cudnn_attention(), with_shared_keys():
             output = self.model(input_ids=ids, use_cache=True, **inputs)
         logits = output.logits[:, -keep:]
         if not layer_ids:

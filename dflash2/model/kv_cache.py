@@ -6,6 +6,8 @@ from torch import Tensor
 from transformers import DynamicCache, PreTrainedConfig
 from transformers.cache_utils import DynamicLayer
 
+_MOST_SPARE_ROWS = 1024  # after growing, unless a layer is told to reserve more
+
 
 class GrowingLayer(DynamicLayer):
     """A full-attention cache layer whose `keys` and `values` are views of larger buffers.
@@ -59,7 +61,7 @@ class GrowingLayer(DynamicLayer):
         """The rows that new buffers get, when they must hold `length` now."""
         if length < self._expected:
             return self._expected + self._reserve
-        return length + max(self._reserve, length // 4)
+        return length + max(self._reserve, min(length // 4, _MOST_SPARE_ROWS))
 
     def _grow(self, like: tuple[Tensor, Tensor], kept: int, rows: int) -> None:
         """Move the first `kept` rows into new buffers of `rows` rows."""

@@ -10,8 +10,8 @@ It counts each meta tensor that is made within the block, until its storage is f
 were made before, and tensors on the CPU, do not count. It assumes:
 
 - Attention takes the kernel that PyTorch documents for CUDA without cuDNN. A fused kernel makes no
-  scores, and only turns a boolean mask into numbers. Grouped queries with a mask, or in float32,
-  have no fused kernel, so their scores and repeated keys count.
+  scores, copies no view, and only turns a boolean mask into numbers. Grouped queries with a mask,
+  or in float32, have no fused kernel, so their scores and repeated keys count.
 - Any other operation needs only its inputs and outputs. The allocator's rounding and
   fragmentation, workspaces, the CUDA context and the scratch space of quantised layers come on top.
 - Every value that is read from the meta device is 0, and a generator for it is the CPU's.
@@ -125,6 +125,8 @@ class _AsOnCuda(TorchFunctionMode):
 
     def __torch_function__(self, func, types, args=(), kwargs=None):
         kwargs = kwargs or {}
+        if func is torch.Tensor.__setitem__ and _is_large_reading(args[2]):
+            return None  # storing those zeros would fill this machine's own memory
         if args and isinstance(args[0], torch.Tensor) and args[0].is_meta:
             if func is F.scaled_dot_product_attention:
                 return _attention(*args, **kwargs)
@@ -132,6 +134,13 @@ class _AsOnCuda(TorchFunctionMode):
                 zero = torch.zeros((), dtype=args[0].dtype, device="cpu")
                 args = (zero.expand(args[0].shape), *args[1:])
         return func(*args, **kwargs)
+
+
+def _is_large_reading(value):
+    """Whether this is the stand-in for a large tensor that was read from the meta device."""
+    if not isinstance(value, torch.Tensor) or value.is_meta:
+        return False
+    return value.numel() > 1 << 20 and not any(value.stride())
 
 
 def _to_cpu(args, kwargs):

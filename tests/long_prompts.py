@@ -60,7 +60,7 @@ class Reading:
         self.proposer = DFlash2(self.drafter)
         self.target_bytes = cache_bytes(self.target.config, len(self.prompt))
         self.pair_bytes = self.target_bytes + context_bytes(self.drafter.config, len(self.prompt))
-        depth = {"num_hidden_layers": self.target.config.num_hidden_layers // 2}
+        depth = {"num_hidden_layers": max(4, self.target.config.num_hidden_layers // 2)}
         config = transformers.Qwen3_5TextConfig(**shapes.PUBLISHED_TARGET | _SMALL_MODEL | depth)
         with torch.device("meta"):
             model = transformers.Qwen3_5ForCausalLM(config)

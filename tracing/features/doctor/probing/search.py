@@ -13,6 +13,7 @@ from dflash2.decode import generate
 from dflash2.known_text.trials import ReadText, foresight, read_once
 from dflash2.loading import hub
 from dflash2.loading.checkpoint import load_drafter
+from dflash2.loading.placement import free_bytes
 from dflash2.model.drafter import Drafter
 from dflash2.model.target import Target
 from dflash2.proposers import proposer_class
@@ -50,6 +51,7 @@ _PROMISING = 0.02  # nats a slot over the settings in force
 _FINALISTS = 3  # the most promising changes, which are tried on all anchors
 _FEW_VALUES = 6  # of the most promising setting, which are too
 _ROUNDS = 4  # each keeps at most one change
+_ROOM_FOR_A_COPY = 2  # times a drafter's weights: half of it is left for the passes
 
 _Text = tuple[list[int], range]  # a prompt's and its answer's ids, and the anchors to draft at
 _CONTROLS: WeakKeyDictionary[Target, list[_Text]] = WeakKeyDictionary()
@@ -208,9 +210,14 @@ class _Search:
 
     @cached_property
     def _float32_drafter(self) -> Drafter:
+        """A second copy of the drafter. No plan keeps room for it, so it may run on the CPU."""
         models = self.options.models
         folder = hub.locate(str(models.drafter_source), models.drafter_revision, hub.DRAFTER_FILES)
-        return load_drafter(folder, None, self.drafter.device, torch.float32)
+        size = sum(weight.numel() for weight in self.drafter.parameters()) * torch.float32.itemsize
+        device = self.drafter.device
+        if free_bytes(device) < _ROOM_FOR_A_COPY * size:
+            device = torch.device("cpu")
+        return load_drafter(folder, None, device, torch.float32)
 
     def _net(self, changes: Sequence[Change]) -> list[Change]:
         """The changes, without any that a later one replaced or that only puts a setting back."""

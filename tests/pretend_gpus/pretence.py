@@ -4,6 +4,8 @@ import os
 import threading
 import time
 from contextlib import ExitStack, contextmanager, nullcontext
+from importlib import import_module
+from importlib.util import find_spec
 from types import SimpleNamespace
 from unittest import mock
 
@@ -22,6 +24,7 @@ WITHOUT_BFLOAT16 = (7, 5)
 @contextmanager
 def pretend_gpus(*sizes, capability=WITH_BFLOAT16):
     """Within the block the machine has cards of these sizes in bytes. Gives the cards."""
+    _import_bitsandbytes()
     cards = Cards(Card(index, size) for index, size in enumerate(sizes))
     stand_ins = {
         torch: {"Generator": Generator},
@@ -40,6 +43,13 @@ def pretend_gpus(*sizes, capability=WITH_BFLOAT16):
             stack.enter_context(mock.patch.multiple(owner, **attributes))
         stack.enter_context(CudaRules(cards))
         yield cards
+
+
+def _import_bitsandbytes():
+    """It chooses its back end once, when it is imported. That must be the CPU's own."""
+    if find_spec("bitsandbytes"):
+        with mock.patch("kernels.get_kernel", side_effect=OSError("tests fetch no kernel")):
+            import_module("bitsandbytes")
 
 
 def _cuda_functions(cards, capability):

@@ -67,7 +67,7 @@ class CudaRules(TorchFunctionMode):
         return self._placed(function(*args, **kwargs), device, inputs)
 
     def _attribute(self, getter, tensor):
-        name = getter.__self__.__name__ if hasattr(getter.__self__, "__name__") else None
+        name = getattr(getter.__self__, "__name__", None)
         if name == "device":
             return device_of(tensor)
         if name in ("is_cuda", "is_cpu"):

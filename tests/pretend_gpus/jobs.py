@@ -71,7 +71,7 @@ def replay_a_completion(shell):
 
 
 def calibrate(shell):
-    """Both kinds of what-if time the target. The quick one needs a trace of the same machine."""
+    """Time the target for both kinds of what-if. The quick one needs a trace of this machine."""
     trace("dense", "dflash2", "--max-new-tokens", 6, "--block-size", 2)(shell)
     shell("whatif", "a.json", "--calibrate", "--json")
     shell("whatif", "a.json", "--calibrate", "--policy", "chain")

@@ -46,7 +46,7 @@ def pretend_gpus(*sizes, capability=WITH_BFLOAT16):
 
 
 def _import_bitsandbytes():
-    """It chooses its back end once, when it is imported. That must be the CPU's own."""
+    """Import bitsandbytes while it sees no card, since it chooses its back end only once."""
     if find_spec("bitsandbytes"):
         with mock.patch("kernels.get_kernel", side_effect=OSError("tests fetch no kernel")):
             import_module("bitsandbytes")

@@ -8,6 +8,7 @@ import torch
 
 from tests.pretend_gpus.pretence import pretend_gpus
 
+pytestmark = pytest.mark.slow
 SIZES = (4000, 8000)
 
 

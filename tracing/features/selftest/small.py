@@ -10,14 +10,16 @@ import torch
 from transformers.utils import is_bitsandbytes_available
 
 from dflash2.loading.bitsandbytes_settings import PRESETS
+from dflash2.loading.placement import spread
 from dflash2.loading.target_loader import load_target
 from dflash2.model.config import Method
 from dflash2.model.devices import pick_device, pick_dtype
+from tracing.engines.interface import silent
 from tracing.engines.model_cache import MODELS
+from tracing.engines.planning import target_loader
 from tracing.engines.pytorch import TransformersEngine
 from tracing.features.selftest import checkpoints, checks, vllm_checks
 from tracing.features.selftest.checks import PROMPT
-from tracing.features.selftest.measures import weight_bytes
 from tracing.features.selftest.outcome import Check, CheckSkipped, Failed
 from tracing.features.selftest.reference import Reference
 from tracing.format.trace import Trace
@@ -112,14 +114,14 @@ class SmallModels:
         return detail
 
     def _spread(self) -> str:
-        """Check a target that is spread over several GPUs, by a cap on each that is too small."""
+        """Check a target that is spread over two GPUs, as if each were too small for it."""
         if self._given["device"] != "auto" or torch.cuda.device_count() < 2:
             raise CheckSkipped("needs two GPUs, and --device auto")
-        engine = self._engine("Qwen3.8")
-        size = weight_bytes(engine)
-        caps = {"max_memory": dict.fromkeys(range(torch.cuda.device_count()), int(0.8 * size))}
-        detail = self._lossless("Qwen3.8", engine_args=caps)
-        engine = self._engine("Qwen3.8", engine_args=caps)
+        footprint = target_loader(self._options("Qwen3.8").models, silent).footprint
+        room = dict.fromkeys((0, 1), int(0.8 * footprint.total))
+        arguments = {"device_map": spread(footprint, 0, room)}
+        detail = self._lossless("Qwen3.8", engine_args=arguments)
+        engine = self._engine("Qwen3.8", engine_args=arguments)
         if len(engine.target.devices) < 2:
             raise Failed("the target was not spread")
         checks.tracing(engine, PROMPT)

@@ -45,6 +45,10 @@ def tightest_card(zoo):
     return _cards(least_card(zoo / "hybrid", zoo / "dflash2"))
 
 
+def almost_large_enough(zoo):
+    return _cards(_too_little(zoo))
+
+
 def small_card(zoo):
     return _cards(_too_little(zoo) // 2)
 

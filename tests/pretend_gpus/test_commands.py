@@ -5,8 +5,11 @@ from unittest import mock
 
 import pytest
 import typer
+from accelerate.hooks import AlignDevicesHook
 
 import tracing
+from dflash2.loading import target_loader
+from dflash2.loading.memory_plan import PairSizes
 from tests.conftest import ROOT
 from tests.pretend_gpus import jobs, machines
 from tests.pretend_gpus.jobs import JOBS
@@ -100,6 +103,31 @@ def test_a_card_that_is_too_small_runs_the_pair_if_the_rest_is_offloaded(run_job
 def test_a_target_writes_its_own_prompts_on_a_card(run_job, on_the_cpu):
     job = jobs.train_on_its_own_prompts
     assert_same_results(run_job(job, machines.one_card), on_the_cpu(job))
+
+
+@pytest.mark.parametrize("quantize", ["4bit", "8bit"])
+def test_a_card_that_is_too_small_runs_the_target_quantised(quantize, run_job, on_the_cpu):
+    pytest.importorskip("bitsandbytes")
+    trace = jobs.trace("hybrid", "dflash2", *jobs.SHORT, "--quantize", quantize)
+
+    def job(shell):
+        trace(shell)
+        tracing.free_models()
+        shell("check", "a.json", "--json")
+
+    shell = run_job(job, machines.almost_large_enough)
+    assert_same_results(shell, on_the_cpu(job))
+    assert shell.loads == [{"cuda:0"}] * 2
+
+
+@pytest.mark.parametrize("name", [*CROSSING_CARDS_MOST, "train, fine-tuning"])
+def test_with_the_embedding_left_on_the_cpu(name, run_job, on_the_cpu, monkeypatch):
+    expected = on_the_cpu(JOBS[name])
+    every_choice = PairSizes.choices
+    monkeypatch.setattr(PairSizes, "choices", lambda *args: every_choice(*args)[-1:])
+    with mock.patch.object(target_loader, "AlignDevicesHook", wraps=AlignDevicesHook) as hook:
+        assert_same_results(run_job(JOBS[name], machines.two_cards), expected)
+    assert hook.called
 
 
 def test_a_named_card_is_the_only_one_used(run_job, on_the_cpu):

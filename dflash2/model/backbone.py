@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 from transformers import Qwen3Config
 from transformers.models.qwen3.modeling_qwen3 import Qwen3MLP, rotate_half
 
 from dflash2.hooks import Report, unobserved
+from dflash2.model.attention import grouped_attention
 from dflash2.model.config import BACKBONE_KEYS, DrafterConfig
 from dflash2.model.convolution import Convolution
 from dflash2.model.kv_cache import GrowingLayer
@@ -88,9 +88,7 @@ class Attention(nn.Module):
         queries = _rotate(self.q_norm(self._heads(self.q_proj(x))), rope)
         keys, values = context.peek(*self.keys_and_values(x, rope))
         report("attention", lambda: _weights(queries, keys[:, :, first:], mask)[0])
-        mixed = F.scaled_dot_product_attention(
-            queries, keys[:, :, first:], values[:, :, first:], mask, enable_gqa=True
-        )
+        mixed = grouped_attention(queries, keys[:, :, first:], values[:, :, first:], mask)
         return self.o_proj(mixed.transpose(1, 2).flatten(2)).view_as(blocks)
 
     def _heads(self, x: Tensor) -> Tensor:

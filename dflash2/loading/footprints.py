@@ -30,6 +30,7 @@ class Footprint:
     embedding: str | None = None  # its name in `body`, unless it is tied to the head
     # By part of the body, how many of its weights bitsandbytes could still quantise.
     linear_weights: dict[str, int] = field(default_factory=dict)
+    one_pass: int = 0  # to keep free on each device that holds a part; not in `total`
 
     @property
     def total(self) -> int:

@@ -1,7 +1,7 @@
 """Whether a target and its drafter fit, with how much context, and where their parts then go."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -110,11 +110,12 @@ class PairSizes:
 
     def _placed(self, needs: Needs, *where: Any) -> Plan:
         target = self.footprint.with_cache(needs.target_cache + needs.rollback)
-        beside_head = needs.drafter + needs.drafter_cache + needs.one_pass
+        target = replace(target, one_pass=needs.one_pass)
+        beside_head = needs.drafter + needs.drafter_cache
         if not needs.embedding_on_cpu:
             return Plan(needs, place(target, beside_head, *where))
         # The embedding loads beside the head, and has left by the time that the drafter comes.
-        beside_head = max(beside_head, self.footprint.total - needs.target)
+        beside_head = max(beside_head, self.footprint.total - needs.target - needs.one_pass)
         device_map = place(target.without_embedding(), beside_head, *where)["device_map"]
         if "" not in device_map:
             device_map[self.footprint.embedding] = device_map[next(iter(target.head))]

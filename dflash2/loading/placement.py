@@ -80,7 +80,7 @@ def _fitting_map(
     caps: Mapping[int | str, int],
 ) -> Mapping[str, Any]:
     """A device map that offloads nothing: all on `device`, or else over several GPUs."""
-    needed = target.total + drafter
+    needed = target.total + target.one_pass + drafter
     room = room_on(device, caps)
     if needed * HEADROOM <= room:
         return {"": device}  # asking the other GPUs would take memory on each
@@ -104,7 +104,9 @@ def _by_strategy(target: Footprint, drafter: int, strategy: str) -> dict[str, An
             return {"device_map": device_map}
         # `auto` would give each GPU an equal share, and offload what the smallest cannot hold.
         strategy = "sequential"
-    budgets: dict[int | str, int] = {index: int(size / HEADROOM) for index, size in free.items()}
+    budgets: dict[int | str, int] = {
+        index: max(0, int(size / HEADROOM) - target.one_pass) for index, size in free.items()
+    }
     roomiest = max(free, key=free.__getitem__)
     budgets[roomiest] = max(0, budgets[roomiest] - drafter)
     budgets["cpu"] = int(free_bytes(torch.device("cpu")) / HEADROOM)
@@ -121,7 +123,7 @@ def spread(target: Footprint, drafter: int, free: Mapping[int, int]) -> dict[str
     for count in range(1, len(free) + 1):
         for step in range(1, _FILL_STEPS + 1):
             share = step / _FILL_STEPS / HEADROOM
-            room = {index: free[index] * share for index in by_room[-count:]}
+            room = {index: free[index] * share - target.one_pass for index in by_room[-count:]}
             device_map = _fill(target, drafter, room)
             if device_map:
                 return device_map

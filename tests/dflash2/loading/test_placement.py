@@ -72,7 +72,11 @@ def test_gpus_are_filled_by_their_free_memory_with_room_for_the_drafter(
     used = loads(model, places)
     assert sum(used.values()) == pytest.approx(53.8e9, rel=1e-3)
     needs = planned.needs
-    used[places["lm_head"]] += DRAFTER_BYTES + needs.drafter_cache + needs.one_pass
+    if needs.embedding_on_cpu:  # it leaves before the drafter comes
+        used[places["model.embed_tokens"]] -= model.get_input_embeddings().weight.nbytes
+    used[places["lm_head"]] += DRAFTER_BYTES + needs.drafter_cache
+    for gpu in used:
+        used[gpu] += needs.one_pass
     along = [places[f"model.layers.{i}"] for i in range(64)]
     for gpu in along:
         used[gpu] += (needs.target_cache + needs.rollback) / 64
@@ -100,7 +104,7 @@ def test_too_little_memory_is_refused_with_the_figures(gpus, plan):
         plan(device="cuda:0")
 
 
-def test_device_map_auto_offloads_only_what_does_not_fit(gpus, plan, model):
+def test_device_map_auto_offloads_only_what_does_not_fit(gpus, plan, whole_plan, model):
     auto = {"engine_args": {"device_map": "auto"}}
     gpus(48, 24)
     assert plan(**auto) == plan()
@@ -109,6 +113,8 @@ def test_device_map_auto_offloads_only_what_does_not_fit(gpus, plan, model):
     assert placement["device_map"] == "sequential"
     places = infer_auto_device_map(model, placement["max_memory"], model._no_split_modules)
     used = loads(model, places)
+    for gpu in (0, 1):
+        used[gpu] += whole_plan(**auto).needs.one_pass
     assert used[0] + DRAFTER_BYTES < free[0] and 0.85 * free[1] < used[1] < free[1]
 
 

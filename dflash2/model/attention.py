@@ -60,8 +60,10 @@ def _should_share(queries: Tensor, keys: Tensor, mask: Tensor | None) -> bool:
     return len(queries) == 1 and mask.shape[1] == 1 and keys.shape[1] < queries.shape[1]
 
 
-def _groups_as_batch(queries: Tensor, keys: Tensor, values: Tensor) -> tuple[Tensor, ...]:
+def _groups_as_batch(
+    queries: Tensor, keys: Tensor, values: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
     """Views [groups, heads a group, rows or T, D] of one text's queries, keys and values."""
     grouped = queries[0].unflatten(0, (keys.shape[1], -1))
-    shared = [states[0, :, None].expand(-1, grouped.shape[1], -1, -1) for states in (keys, values)]
-    return grouped, *shared
+    shared = (-1, grouped.shape[1], -1, -1)
+    return grouped, keys[0, :, None].expand(shared), values[0, :, None].expand(shared)

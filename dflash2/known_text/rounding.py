@@ -1,8 +1,9 @@
 """How far a target's own rounding moves its logits, measured with no drafter and no rollback."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import torch
+from torch import Tensor
 
 from dflash2.model.target import Target
 from dflash2.rollback import TargetState
@@ -19,15 +20,20 @@ def swing_between_widths(target: Target, prompt: Sequence[int], answer: Sequence
     the least difference between the two into a large one, and may let a block's tokens affect each
     other.
     """
-    one_by_one = TargetState(target, (), width=1)
-    in_blocks = TargetState(target, (), width=1)
-    for state in (one_by_one, in_blocks):
-        state.prefill(torch.tensor(prompt))
+    best = [row.topk(_CONTENDERS) for row in _rows_after(target, prompt, answer, width=1)]
     swing = 0.0
-    for block in torch.tensor(answer).split(_WIDTH):
-        narrow = torch.cat([one_by_one.verify(token)[0] for token in block.split(1)]).float()
-        wide = in_blocks.verify(block)[0].float()
-        contenders = narrow.topk(_CONTENDERS).indices
-        shifts = (wide - narrow).gather(-1, contenders)
-        swing = max(swing, float((shifts.amax(-1) - shifts.amin(-1)).max()))
+    for narrow, wide in zip(best, _rows_after(target, prompt, answer, _WIDTH), strict=True):
+        shifts = wide[narrow.indices] - narrow.values
+        swing = max(swing, float(shifts.max() - shifts.min()))
     return swing
+
+
+def _rows_after(
+    target: Target, prompt: Sequence[int], answer: Sequence[int], width: int
+) -> Iterator[Tensor]:
+    """The logits [V] after each token of an answer that is read `width` tokens at a time."""
+    state = TargetState(target, (), width=1)
+    state.prefill(torch.tensor(prompt))
+    for block in torch.tensor(answer).split(width):
+        logits, _ = state.verify(block)
+        yield from logits.float()

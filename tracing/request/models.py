@@ -51,7 +51,7 @@ class Models:
         "none",
         "Models",
         "Quantise the target as it loads, with bitsandbytes, so that it needs less memory.",
-        label="Quantise the target",
+        label="Quantisation",
     )
     drafter_dtype: str | None = option(
         None,

@@ -60,7 +60,10 @@ export class SettingsPanel {
      * The changed settings. An app that is started with other options has a store of its own.
      * @type {Stored<Settings>}
      */
-    this.store = new Stored(`settings ${JSON.stringify(form.defaults)}`, {});
+    const keyedBy = { ...form.defaults };
+    // Earlier releases had no such field, and what they stored is still to be found.
+    if (keyedBy.quantize === "none") delete keyedBy.quantize;
+    this.store = new Stored(`settings ${JSON.stringify(keyedBy)}`, {});
     this.values = { ...form.defaults, ...this.store.get() };
     const usualFields = form.fields.filter((field) => field.usual);
     const groups = [...new Set(form.fields.map((field) => field.group))];

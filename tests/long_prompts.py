@@ -103,7 +103,7 @@ class Reading:
         return self.pair_bytes
 
     def probe(self):
-        """It keeps each tapped layer's neighbours too, and tries the drafter with no window."""
+        """The probe also keeps the tapped layers' neighbours, and tries having no window."""
         taps = self.drafter.config.target_layer_ids
         last = self.target.config.num_hidden_layers - 1
         layers = {min(tap + shift, last) for tap in taps for shift in (-1, 0, 1)}

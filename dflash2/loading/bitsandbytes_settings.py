@@ -55,7 +55,7 @@ def settings_among(engine_args: Mapping[str, Any]) -> dict[str, Any] | None:
 
 
 def with_plain_settings(engine_args: Mapping[str, Any]) -> dict[str, Any]:
-    """These arguments with a `BitsAndBytesConfig` written out, so that a trace can hold it."""
+    """The arguments with any `BitsAndBytesConfig` as a dict, which a trace can hold."""
     config: Any = engine_args.get("quantization_config")
     if not hasattr(config, "load_in_4bit"):
         return dict(engine_args)

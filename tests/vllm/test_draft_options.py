@@ -86,7 +86,7 @@ def test_a_markov_head_that_is_cut_short_is_not_called_a_fault(models, on_vllm):
     ],
 )
 def test_modes_with_no_drafts_to_see_are_refused(key, value, named):
-    """They need a second server or a model that does not run here, so only their config is real."""
+    """Only the configs are real, since these modes need a second server or a larger model."""
     from vllm.config import ParallelConfig, SpeculativeConfig
 
     speculative = SpeculativeConfig(method="ngram", num_speculative_tokens=3)

@@ -76,7 +76,7 @@ def test_the_fit_is_checked_before_any_weights_are_read(pair, tmp_path):
     config = tiny.target().config
     config.intermediate_size = 2**34
     config.save_pretrained(tmp_path)
-    with pytest.raises(UserError, match="weights need 26388"):
+    with pytest.raises(UserError, match=r"26388\.3 GB are weights"):
         tracing.record("Hello", **pair | {"target": tmp_path})
 
 

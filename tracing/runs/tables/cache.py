@@ -22,6 +22,7 @@ MAX_BYTES = 2 << 30
 _ABANDONED_SECONDS = 3600
 # The code that decides what a row holds. A test checks that the reducers import no other.
 _HASHED = (
+    "dflash2.loading.bitsandbytes_settings",
     "tracing.runs.tables",
     "tracing.format",
     "dflash2.proposers.lookup",

@@ -62,7 +62,9 @@ export class SettingsPanel {
      */
     const keyedBy = { ...form.defaults };
     // Earlier releases had no such field, and what they stored is still to be found.
-    if (keyedBy.quantize === "none") delete keyedBy.quantize;
+    if (keyedBy.quantize === "none") {
+      delete keyedBy.quantize;
+    }
     this.store = new Stored(`settings ${JSON.stringify(keyedBy)}`, {});
     this.values = { ...form.defaults, ...this.store.get() };
     const usualFields = form.fields.filter((field) => field.usual);

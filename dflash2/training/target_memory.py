@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from dflash2.chunks import CHUNK_TOKENS, LOGIT_ROWS
-from dflash2.loading.working_memory import CacheSizes, cache_sizes
+from dflash2.loading.working_memory import CacheSizes, Widths, cache_sizes
 from dflash2.training.answers import COLUMN_MULTIPLE, SOFT_LABELS, prompt_passes
 
 _FULL = 4  # bytes in float32
@@ -64,10 +64,10 @@ class TargetMemory:
     def _pass(self, columns: int, tokens: int, logit_rows: int) -> int:
         """What one sequence holds for a moment: the costliest piece of work, and the results."""
         text = self._text
-        mlp = 3 * _FULL * columns * self._mlp_width
+        mlp = 3 * _FULL * columns * self._widths.mlp
         recurrent = 0
         if self._sizes.state_bytes:
-            values = text.linear_num_value_heads * text.linear_value_head_dim
+            values = self._widths.recurrent_values
             layers = text.num_hidden_layers - len(self._sizes.windows)
             recurrent = 14 * _FULL * columns * values + 4 * self._sizes.state_bytes // layers
         layer = max(mlp, recurrent, self._attention(columns, tokens))
@@ -85,14 +85,14 @@ class TargetMemory:
     def _sizes(self) -> CacheSizes:
         return cache_sizes(self.config, self.dtype)
 
-    @property
-    def _mlp_width(self) -> int:
-        return int(getattr(self._text, "intermediate_size", None) or 4 * self._text.hidden_size)
+    @cached_property
+    def _widths(self) -> Widths:
+        return Widths.of(self.config)
 
     @property
     def _expanded_layer(self) -> int:
         """A quantised weight, expanded for its product."""
-        return int(self._mlp_width * self._text.hidden_size * self.dtype.itemsize)
+        return int(self._widths.mlp * self._text.hidden_size * self.dtype.itemsize)
 
     @property
     def _feature_width(self) -> int:
@@ -100,12 +100,11 @@ class TargetMemory:
 
     def _attention(self, columns: int, tokens: int) -> int:
         """One sequence's work in an attention layer."""
-        heads = self._text.num_attention_heads
-        groups = heads // (getattr(self._text, "num_key_value_heads", None) or heads)
-        repeated = groups * self._sizes.token_bytes  # a token's keys and values, for every head
+        # A token's keys and values, copied for every head.
+        repeated = self._widths.heads_a_key * self._sizes.token_bytes
         per_key = columns * (2 + self.dtype.itemsize) + repeated  # with the mask
         if not self.fused_attention:
-            per_key += 3 * _FULL * heads * columns
+            per_key += 3 * _FULL * self._widths.heads * columns
         return int(per_key * tokens + 4 * repeated * columns)  # with the queries and the outputs
 
     def _stored(self, tokens: int) -> int:

@@ -6,13 +6,16 @@ import sys
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
+from transformers import AutoConfig, DynamicCache
 
 import tracing
-from dflash2 import UserError, generate, save_drafter
+from dflash2 import Target, UserError, generate, save_drafter
 from dflash2.errors import DoesNotFit
 from dflash2.loading import placement, quantization
 from dflash2.loading.memory_plan import WANTED_CONTEXT
 from dflash2.loading.target_loader import TargetLoader
+from dflash2.loading.working_memory import cache_sizes, pass_bytes
+from dflash2.training.target_memory import TargetMemory
 from tests import tiny
 from tests.peak_memory import measured, published_pair
 from tracing.engines.interface import silent
@@ -145,3 +148,22 @@ def test_a_drafters_own_tables_are_counted_before_they_are_downloaded(tables, hu
 def test_a_tied_embedding_cannot_leave_its_head(tmp_path):
     tiny.saved(tiny.target(tie_word_embeddings=True), tmp_path)
     assert TargetLoader(tmp_path, CPU, torch.float32).footprint.embedding is None
+
+
+@pytest.mark.parametrize("kind", ["gemma4", "gemma3n", "mamba2", "rwkv", "gpt2", "deepseek_v3"])
+def test_configs_whose_layers_differ_or_lack_attention_are_planned(kind):
+    config = AutoConfig.for_model(kind)
+    has_attention = kind not in ("mamba2", "rwkv")
+    assert (cache_sizes(config, torch.bfloat16).attention_bytes(1000) > 0) == has_attention
+    assert 1e8 < pass_bytes(config, torch.bfloat16, 1000) < 2e9
+    training = TargetMemory(config=config, dtype=torch.bfloat16, taps=2, fused_attention=True)
+    assert training.answering(2, 100, 100, 2).one_pass > 0
+
+
+@pytest.mark.parametrize("kind", ["llama", "sliding", "hybrid", "muse", "gpt2"])
+def test_a_caches_size_is_that_of_transformers_own(kind):
+    model = tiny.target(kind)
+    cache = DynamicCache(config=model.config)
+    Target(model).forward(torch.ones(1, 40, dtype=torch.long), cache, (), keep=1)
+    held = sum(2 * layer.keys.nbytes for layer in cache.layers if hasattr(layer, "keys"))
+    assert held <= cache_sizes(model.config, torch.float32).attention_bytes(40) <= 1.2 * held

@@ -56,15 +56,15 @@ export class SettingsPanel {
   /** @param {Form} form */
   constructor(form) {
     this.form = form;
-    /**
-     * The changed settings. An app that is started with other options has a store of its own.
-     * @type {Stored<Settings>}
-     */
     const keyedBy = { ...form.defaults };
     // Earlier releases had no such field, and what they stored is still to be found.
     if (keyedBy.quantize === "none") {
       delete keyedBy.quantize;
     }
+    /**
+     * The changed settings. An app that is started with other options has a store of its own.
+     * @type {Stored<Settings>}
+     */
     this.store = new Stored(`settings ${JSON.stringify(keyedBy)}`, {});
     this.values = { ...form.defaults, ...this.store.get() };
     const usualFields = form.fields.filter((field) => field.usual);

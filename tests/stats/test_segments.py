@@ -136,7 +136,7 @@ def test_thousands_of_tags_are_bounded(cli, tmp_path):
     columns = tracing.steps(traces).columns.tolist()
     assert columns[-MOST_TAGS - 1 : -MOST_TAGS + 1] == ["part", "half"]
     printed = cli("show", saved(traces, tmp_path))
-    assert "half: 0" in printed and "tag 0" not in printed
+    assert "half “0”" in printed and "tag 0" not in printed
     assert "--breakdown prints more tags" in " ".join(printed.split())
 
 

@@ -17,6 +17,7 @@ pytestmark = pytest.mark.slow
 # The command, with a loader or a fourth step that never returns from PyTorch.
 STUCK = """
 import itertools, torch
+from dflash2.loading.target_loader import TargetLoader
 from tracing.cli.main import main
 from tracing.engines import pytorch
 
@@ -28,10 +29,10 @@ def stuck_run(*arguments, run=pytorch.TransformersEngine.run):
     yield from itertools.islice(run(*arguments), 4)
     forever()
 
-pytorch.{}
+{}
 main()
 """
-IN_A_STEP = ("-c", STUCK.format("TransformersEngine.run = stuck_run"))
+IN_A_STEP = ("-c", STUCK.format("pytorch.TransformersEngine.run = stuck_run"))
 WHILE_LOADING = ("-c", STUCK.format("TargetLoader.load = forever"))
 COMMAND = ("-m", "tracing.cli")
 

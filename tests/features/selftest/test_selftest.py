@@ -185,9 +185,10 @@ def test_full_size_reports_memory_phases_and_the_cost_of_tracing(narrow, cli, tm
     assert list(figures["phase_ms"]) == ["backbone", "head", "select", "verify", "accept", "commit"]
     assert figures["tracing_cost"] > 0 and figures["memory_gb"] and figures["step_ms"]["plain"] > 0
     assert not list((tmp_path / "dflash2-lens").iterdir())
-    narrow(40)
+    narrow(50)  # four layers need 44 MB with their working memory, and all sixteen need 71
     text = run()
-    assert "with 4 of 16 layers" in text and "not the real target's" in text and "by phase" in text
+    assert "with 4 of 16 layers, on cpu" in text
+    assert "not the real target's" in text and "by phase" in text
     narrow(1)
     report = run("--json")
     assert report["full_size"] is None and "even with 4 of 16" in report["checks"][1]["detail"]

@@ -213,8 +213,11 @@ def test_full_size_runs_a_quantised_target_whose_weights_are_random(quantize, na
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 @pytest.mark.parametrize("quantize", ["4bit", "8bit"])
-def test_a_wrong_rollback_fails_on_a_quantised_target(quantize, check, monkeypatch):
+def test_a_quantised_target_passes_until_its_rollback_is_wrong(quantize, dtype, check, monkeypatch):
+    name = f"Qwen3.8 class quantised to {quantize}"
+    assert check(name, dtype).status == "passed"
     stale_recurrent_state(monkeypatch)
-    result = check(f"Qwen3.8 class quantised to {quantize}")
+    result = check(name, dtype)
     assert result.status == "failed" and "after accept point 3" in result.detail

@@ -14,6 +14,7 @@ from dflash2.loading.placement import spread
 from dflash2.loading.target_loader import load_target
 from dflash2.model.config import Method
 from dflash2.model.devices import pick_device, pick_dtype
+from dflash2.model.target import Target
 from tracing.engines.interface import silent
 from tracing.engines.model_cache import MODELS
 from tracing.engines.planning import target_loader
@@ -74,10 +75,15 @@ class SmallModels:
     def _reference(self, name: str, quantize: str = "none") -> Reference:
         if (name, quantize) not in self._references:
             target = self._engine(name, quantize=quantize).target
-            folder = self._folder / name
-            exact = load_target(folder, device="cpu", dtype="float32", quantize=quantize)
+            exact = self._exact_twin(name, quantize)
             self._references[name, quantize] = Reference.of(target, PROMPT, checks.TOKENS, exact)
         return self._references[name, quantize]
+
+    def _exact_twin(self, name: str, quantize: str) -> Target | None:
+        """The same target in float32 on the CPU, or None if even that would not be exact."""
+        if quantize == "8bit":  # it rounds each layer's input to 8 bits, in any precision
+            return None
+        return load_target(self._folder / name, device="cpu", dtype="float32", quantize=quantize)
 
     def _rollback(self, name: str) -> str:
         return checks.rollback(self._engine(name).target, self._reference(name))

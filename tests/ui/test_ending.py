@@ -29,11 +29,11 @@ def stuck_run(*arguments, run=pytorch.TransformersEngine.run):
     yield from itertools.islice(run(*arguments), 4)
     forever()
 
-{}
+{patch}
 main()
 """
-IN_A_STEP = ("-c", STUCK.format("pytorch.TransformersEngine.run = stuck_run"))
-WHILE_LOADING = ("-c", STUCK.format("TargetLoader.load = forever"))
+IN_A_STEP = ("-c", STUCK.format(patch="pytorch.TransformersEngine.run = stuck_run"))
+WHILE_LOADING = ("-c", STUCK.format(patch="TargetLoader.load = forever"))
 COMMAND = ("-m", "tracing.cli")
 
 

@@ -56,16 +56,11 @@ export class SettingsPanel {
   /** @param {Form} form */
   constructor(form) {
     this.form = form;
-    const keyedBy = { ...form.defaults };
-    // Earlier releases had no such field, and what they stored is still to be found.
-    if (keyedBy.quantize === "none") {
-      delete keyedBy.quantize;
-    }
     /**
-     * The changed settings. An app that is started with other options has a store of its own.
+     * The settings that the user has changed.
      * @type {Stored<Settings>}
      */
-    this.store = new Stored(`settings ${JSON.stringify(keyedBy)}`, {});
+    this.store = new Stored(storeName(form.defaults), {});
     this.values = { ...form.defaults, ...this.store.get() };
     const usualFields = form.fields.filter((field) => field.usual);
     const groups = [...new Set(form.fields.map((field) => field.group))];
@@ -211,4 +206,18 @@ export class SettingsPanel {
     }
     this.set(changes);
   }
+}
+
+/**
+ * The name under which the browser stores the settings. It holds the app's defaults, so an app that
+ * is started with other options has a store of its own.
+ * @param {Settings} defaults
+ */
+function storeName(defaults) {
+  const defaultsInName = { ...defaults };
+  // Earlier releases had no `quantize`. Leaving it out keeps the name that they stored under.
+  if (defaultsInName.quantize === "none") {
+    delete defaultsInName.quantize;
+  }
+  return `settings ${JSON.stringify(defaultsInName)}`;
 }

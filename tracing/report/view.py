@@ -1,4 +1,4 @@
-"""The viewer's view model, typed in assets/viewer/types.d.ts.
+"""The viewer's view model, typed in assets/viewer/types/trace.d.ts.
 
 A trace is sent in three parts, so that a long one shows at once: its `head`; an `outline` with the
 text and a bar for each step; and `pages` of steps, as they are needed.

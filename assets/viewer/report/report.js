@@ -7,6 +7,7 @@ import { ReportChart } from "./chart.js";
 import { LatticePair } from "./pair.js";
 import { focusFirstChip, offerSteps, offerTraces } from "./places.js";
 import { table } from "./table.js";
+import { verdictWords } from "./verdict.js";
 
 /** @import { Child } from "../common/dom.js" */
 /** @import { Row } from "./table.js" */
@@ -24,15 +25,6 @@ export function section(title, report, tools) {
     box("row", el("h3", {}, title), tools),
     report.node,
   );
-}
-
-/**
- * Returns a verdict's text, with its kind and the colon after it in bold.
- * @param {VerdictBlock} block
- */
-export function verdictWords({ kind, text }) {
-  const leadLength = kind.length + ":".length;
-  return [el("b", {}, text.slice(0, leadLength)), text.slice(leadLength).replaceAll("`", "")];
 }
 
 /**

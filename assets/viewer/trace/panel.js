@@ -2,7 +2,8 @@
 
 import { button, signButton } from "../common/controls.js";
 import { box, bringIntoView, el, fill, remark } from "../common/dom.js";
-import { Report, section, verdictWords } from "../report/report.js";
+import { Report, section } from "../report/report.js";
+import { verdictWords } from "../report/verdict.js";
 import { insideTable } from "./inside.js";
 import { Viewer } from "./viewer.js";
 

@@ -11,7 +11,7 @@ from tracing.report.view import ViewModel
 
 @cache
 def lesson_view() -> ViewModel:
-    """The lesson as a `Lesson` of assets/viewer/types.d.ts.
+    """The lesson as a `Lesson` of assets/viewer/types/lesson.d.ts.
 
     A chapter has a beat for each press of a clicker.
     """

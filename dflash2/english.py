@@ -1,0 +1,18 @@
+"""Counts and lists, as they are written in a sentence."""
+
+from collections.abc import Iterable
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """A count with its noun: "1 token", "1,200 tokens". `plural` is for an irregular noun."""
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,} {plural or noun + 's'}"
+
+
+def in_a_sentence(items: Iterable[object], last_word: str = "and") -> str:
+    """The items in their order, as in "a, b and c"."""
+    texts = [str(item) for item in items]
+    if len(texts) < 2:
+        return "".join(texts)
+    return f"{', '.join(texts[:-1])} {last_word} {texts[-1]}"

@@ -5,7 +5,7 @@ BIN := .venv/bin
 # Bytecode is kept, or each process that a test starts would compile the project again.
 PYTEST := PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
 
-.PHONY: setup run selftest test test-slow test-all setup-vllm test-vllm setup-tap test-tap lint
+.PHONY: setup run selftest test test-slow test-all setup-vllm test-vllm setup-tap test-tap lint docs
 
 setup: .venv/ready
 
@@ -46,6 +46,10 @@ lint: .venv/ready-for-tests node_modules/ready
 	npx eslint assets/viewer tests/viewer eslint.config.js
 	npx tsc
 	node --test tests/viewer/*.test.js
+
+docs: .venv/ready
+	$(BIN)/python docs/maintainers/make_terms.py > docs/terms.md
+	$(BIN)/dflash2-lens schema > docs/trace.schema.json
 
 node_modules/ready: package-lock.json
 	npm ci --silent

@@ -15,7 +15,7 @@ from pathlib import Path
 from tracing.bundled.assets import asset
 from tracing.report.view import ViewModel, encode
 
-_IMPORT = re.compile(r'^(import [^"]+ from )"(\.[^"]+)";$', re.MULTILINE)
+_IMPORT = re.compile(r'^(import [^"]+ from )"(\.[^"]+)"(?: with { type: "json" })?;$', re.MULTILINE)
 _STARTER = """
 document.head.appendChild(document.createElement("style")).textContent = %s;
 const blobs = [];
@@ -76,7 +76,7 @@ def _modules(entry: str) -> list[str]:
     waiting = [entry]
     while waiting:
         name = waiting.pop()
-        sources[name] = asset("viewer", name).read_text("utf-8")
+        sources[name] = _source(name)
         needs[name] = [_resolved(name, match) for match in _IMPORT.finditer(sources[name])]
         waiting += [other for other in needs[name] if other not in sources]
     order = list(TopologicalSorter(needs).static_order())
@@ -88,6 +88,14 @@ def _modules(entry: str) -> list[str]:
         return f"{_IMPORT.sub(by_place, sources[name])}//# sourceURL=lens/{name}\n"
 
     return list(map(linked, order))
+
+
+def _source(name: str) -> str:
+    """A module's JavaScript. A JSON file becomes a module that exports its value."""
+    text = asset("viewer", name).read_text("utf-8")
+    if name.endswith(".json"):
+        return f"export default {text}"
+    return text
 
 
 def _resolved(importer: str, match: re.Match[str]) -> str:

@@ -124,6 +124,7 @@ export function setOptions(select, options, chosen) {
  * @param {KeyboardEvent} event
  */
 export function isKeyForElsewhere(event) {
-  const isCovered = document.querySelector("dialog[open], :popover-open") !== null;
+  const isCovered =
+    document.querySelector("dialog[open], :popover-open:not([role=tooltip])") !== null;
   return isCovered || event.ctrlKey || event.metaKey || event.altKey;
 }

@@ -91,12 +91,6 @@ def engine_words(arguments):
     return [f"--engine-arg={key}={json.dumps(value)}" for key, value in arguments.items()]
 
 
-def assert_close(a, b, *fields):
-    for name in fields:
-        rows = [np.concatenate([np.ravel(x) for x in getattr(step, name)]) for step in (a, b)]
-        np.testing.assert_allclose(*rows, atol=5e-3, err_msg=name)
-
-
 def assert_p_has_min_p(trace, target):
     """Check a trace that was sampled with MIN_P against Transformers' own model and warpers."""
     import transformers as hf

@@ -9,7 +9,8 @@ import pytest
 import torch
 
 import tracing
-from tests.vllm.conftest import ARGUMENTS, UNSEEN, assert_close
+from tests.lattices import assert_close
+from tests.vllm.conftest import ARGUMENTS, UNSEEN
 from tests.vllm.serving import KEY, serving
 from tests.vllm.test_drafters import changed_copy
 from tracing.engines.model_cache import MODELS

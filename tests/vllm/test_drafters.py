@@ -13,7 +13,8 @@ import tracing
 from dflash2 import load_drafter, save_drafter
 from tests import tiny
 from tests.conftest import words_for
-from tests.vllm.conftest import ARGUMENTS, assert_close, engine_words
+from tests.lattices import assert_close
+from tests.vllm.conftest import ARGUMENTS, engine_words
 from tracing.format.files import parse
 from tracing.format.trace import dumps
 

@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 import tracing
+from tests.lattices import assert_close
 from tests.vllm.conftest import (
     ARGUMENTS,
     LEARNED,
     MIN_P,
     UNSEEN,
-    assert_close,
     assert_p_has_min_p,
     engine_words,
 )

@@ -12,7 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import tracing
-from tests.vllm.conftest import LEARNED, MIN_P, UNSEEN, assert_close, assert_p_has_min_p
+from tests.lattices import assert_close
+from tests.vllm.conftest import LEARNED, MIN_P, UNSEEN, assert_p_has_min_p
 from tests.vllm.serving import KEY, ROOT, documented, post, serving
 from tracing.engines.interface import silent
 from tracing.engines.recording import record_prompt

@@ -6,7 +6,8 @@ import sys
 from pathlib import Path
 
 import tracing
-from tests.vllm.conftest import SMALL_MACHINE, assert_close, engine_words
+from tests.lattices import assert_close
+from tests.vllm.conftest import SMALL_MACHINE, engine_words
 
 ENVIRONMENT = {key: x for key, x in os.environ.items() if key != "VLLM_ENABLE_V1_MULTIPROCESSING"}
 ENVIRONMENT |= {"PYTHONPATH": str(Path(__file__).parents[2]), "HF_HUB_OFFLINE": "1"}

@@ -1,4 +1,4 @@
-"""Counts and lists, as they are written in a sentence."""
+"""Counts, lists and quotations, as they are written in a sentence."""
 
 from collections.abc import Iterable
 
@@ -16,3 +16,17 @@ def in_a_sentence(items: Iterable[object], last_word: str = "and") -> str:
     if len(texts) < 2:
         return "".join(texts)
     return f"{', '.join(texts[:-1])} {last_word} {texts[-1]}"
+
+
+def quoted(text: str, longest: int = 60) -> str:
+    """A user's or a model's text in quotation marks, on one line, and cut if it is long."""
+    if len(text) > longest:
+        text = text[: longest - 1] + "…"
+    return f"“{''.join(map(_visible, text))}”"
+
+
+def _visible(character: str) -> str:
+    r"""The character itself, or its escape, such as `\n`, if it cannot be printed."""
+    if character.isprintable():
+        return character
+    return character.encode("unicode_escape").decode()

@@ -36,7 +36,7 @@ def column_hashes(frame):
 
 
 def findings(paths):
-    return rows(tracing.doctor(paths)[["code", "severity", "evidence"]])
+    return rows(tracing.doctor(paths)[["code", "severity"]])
 
 
 def verdict(paths):
@@ -54,17 +54,6 @@ def chosen_policies(paths):
 def counters(paths):
     (path,) = paths
     return plain(tracing.engine_counters(path))
-
-
-def reasons(paths):
-    """Return a hash of the sentences that say why each step ended, as 35d8de0 worded them."""
-
-    def as_released(sentence):
-        sentence = sentence.replace("but the drafter took", "but the walk took")  # it has none
-        return re.sub(r"an acceptance probability of (\S+%)", r"a \1 chance to stand", sentence)
-
-    by_trace = json_of("show --steps", *paths)["reasons"]
-    return hashed([list(map(as_released, sentences)) for sentences in by_trace])
 
 
 def released_steps(paths):
@@ -90,7 +79,6 @@ FIGURES = {
     # Only 35d8de0 keeps these.
     "steps": released_steps,
     "slots": lambda paths: hashed(json.loads(tracing.slots(paths).to_json(orient="records"))),
-    "reasons": reasons,
 }
 
 

@@ -11,6 +11,8 @@ import scipy.special
 from tests.released.figures import FIGURES, without_keys
 from tests.released.releases import RELEASES, ROOT, assert_holds
 
+# 35d8de0 also pinned the doctor's evidence and the steps' reasons. English may be reworded.
+SENTENCES = "evidence|reasons"
 # Keys whose figures were wrong.
 CORRECTED = {
     # Its intervals were too narrow, and its speed had the warm-up.
@@ -110,6 +112,7 @@ def says_nothing(summary):
 @pytest.mark.parametrize(("release", "paths", "pinned"), list(bundled_cases()))
 def test_examples_and_fixtures_give_the_released_figures(release, paths, pinned):
     released_paths = tuple(map(release.as_released, paths))
+    pinned = without_keys(pinned, SENTENCES)
     now = {name: bundled_figure(name, released_paths) for name in pinned}
     if "doctor" in now and Path(paths[0]).name.removesuffix(".json") in SHORT_LOOPS:
         pinned = without_keys(pinned, "looping")

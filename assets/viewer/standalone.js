@@ -90,7 +90,8 @@ class ExportedPage {
     this.opened = number;
     this.showTab(INSPECT_TAB);
     viewer.name = `trace-${number + 1}`;
-    viewer.open(trace.head, Steps.of(trace), { at: filter?.steps[0], filter, path: filter?.path });
+    const place = filter ? { step: filter.steps[0], path: filter.path } : trace.opening;
+    viewer.open(trace.head, Steps.of(trace), { at: place?.step, filter, path: place?.path });
     viewer.grow(trace.head, trace.outline);
     this.tracePanel.load(trace.reports);
     if (this.set) {

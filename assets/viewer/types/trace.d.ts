@@ -121,6 +121,8 @@ interface WholeTrace {
   head: Head;
   outline: Outline;
   pages: Page[];
+  /** Where an exported page opens: its step, and the other path that is drawn. */
+  opening?: { step: number; path: string };
 }
 
 interface OneStep {

@@ -4,6 +4,7 @@
 """
 
 from tracing.features.export.writing import (
+    Opening,
     check_export,
     in_iframe,
     save_export,
@@ -11,4 +12,4 @@ from tracing.features.export.writing import (
     write_export,
 )
 
-__all__ = ["check_export", "in_iframe", "save_export", "trace_page", "write_export"]
+__all__ = ["Opening", "check_export", "in_iframe", "save_export", "trace_page", "write_export"]

@@ -2,6 +2,7 @@
 
 import re
 
+from dflash2.english import quoted
 from dflash2.errors import UserError
 from tracing.features.export.whole_trace import whole_trace
 from tracing.format.consistency import contradiction
@@ -16,7 +17,7 @@ def step_range(text: str, count: int) -> range:
     match = _RANGE.fullmatch(text)
     if match is None or not text.strip():
         raise UserError(
-            f"Give the steps as A:B, such as 14:19, or as one step's number, not {text[:20]!r}."
+            f"Give the steps as A:B, such as 14:19, or as one step's number, not {quoted(text)}."
         )
     first = int(match["first"] or 0)
     stop = int(match["stop"] or count) if match["colon"] else first + 1

@@ -4,6 +4,7 @@ import codecs
 import csv
 import html
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,6 +14,7 @@ import pyarrow.parquet as pq
 
 from dflash2 import atomic
 from dflash2.advice import Advice, Use
+from dflash2.english import quoted
 from dflash2.errors import UserError
 from tracing.features.doctor import Finding, between_engines
 from tracing.features.export.excerpt import excerpt, step_range
@@ -33,13 +35,21 @@ from tracing.stats.frames import frame_in_parts
 from tracing.stats.hindsight import estimates
 
 
+@dataclass(frozen=True)
+class Opening:
+    """Where an exported page opens: its step, and the other path that is drawn in the lattice."""
+
+    step: int
+    path: str = ""
+
+
 def check_export(out: Path, table: str) -> None:
     """Refuse a wrong file name or table. Call it before reading traces, which may take minutes."""
     disk.check_writable(out)
     if out.suffix.lower() not in (".html", ".htm", ".csv", ".parquet", ".json", ".svg"):
         raise UserError("An export's name must end in .html, .csv or .parquet, or .json or .svg.")
     if table not in ("steps", "slots"):
-        raise UserError(Advice(Use("table"), f" must be steps or slots, not {table!r}."))
+        raise UserError(Advice(Use("table"), f" must be steps or slots, not {quoted(table)}."))
 
 
 def _shared_part(traces: TraceSet, steps: str | None, redact: bool) -> TraceSet:
@@ -88,7 +98,13 @@ def _pictured_step(traces: TraceSet, steps: str | None) -> int:
 
 
 def write_export(
-    whole_set: TraceSet, file: BinaryIO, ending: str, table: str, steps: str | None, redact: bool
+    whole_set: TraceSet,
+    file: BinaryIO,
+    ending: str,
+    table: str,
+    steps: str | None,
+    redact: bool,
+    opening: Opening | None = None,
 ) -> None:
     """Write the traces as a page, JSON, CSV or Parquet, as the file name's `ending` says."""
     if ending == ".json" and len(whole_set) > 1:
@@ -99,7 +115,7 @@ def write_export(
     if ending in (".html", ".htm"):
         # Two engines' lattices can be compared only while they have their tokens.
         findings = between_engines(whole_set, quoting=False) if redact else []
-        file.write(trace_page(traces, findings).encode())
+        file.write(trace_page(traces, findings, opening).encode())
     elif ending == ".json":
         file.write(dumps(traces.load(0)))
     elif ending == ".csv":
@@ -137,7 +153,9 @@ def _without_formulas(texts: pd.Series) -> pd.Series:
     return texts.mask(risky, "'" + texts)
 
 
-def trace_page(traces: TraceSet, findings: Sequence[Finding] = ()) -> str:
+def trace_page(
+    traces: TraceSet, findings: Sequence[Finding] = (), opening: Opening | None = None
+) -> str:
     """One self-contained HTML page with the viewer, these traces and their reports.
 
     `findings` are added to what the doctor finds in a set.
@@ -147,6 +165,8 @@ def trace_page(traces: TraceSet, findings: Sequence[Finding] = ()) -> str:
     for number in chosen:
         trace = PagedTrace(traces.only([number]))
         views[number] = whole(trace) | {"reports": for_the_command_line(trace_reports(trace))}
+        if opening:
+            views[number]["opening"] = opening
     content = {"traces": views, "whatif": whatif_report(estimates(traces), list(chosen))}
     if len(traces) + len(traces.skipped) > 1:
         content["traceNames"] = trace_names(traces)

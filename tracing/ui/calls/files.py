@@ -9,7 +9,7 @@ from typing import Literal
 
 from dflash2.errors import UserError
 from tracing.features.compare.hard_prompts import prompt_file
-from tracing.features.export import write_export
+from tracing.features.export import Opening, write_export
 from tracing.features.lesson import lesson_page
 from tracing.format.trace import dumps
 from tracing.runs.library import slug
@@ -41,7 +41,12 @@ def uploaded(workspace: Workspace, paths: Sequence[str]) -> Iterator[list[Path]]
 
 
 def download(
-    workspace: Workspace, scope: str, format: Format, steps: str | None = None, redact: bool = False
+    workspace: Workspace,
+    scope: str,
+    format: Format,
+    steps: str | None = None,
+    redact: bool = False,
+    opening: Opening | None = None,
 ) -> dict[str, str]:
     """Export a scope. The file goes to the browser directly, so no copy stays on the server."""
     scope_in_name = scope.replace(":", "-")
@@ -60,7 +65,7 @@ def download(
     if experiments.verify_seconds:
         traces = traces.calibrated(experiments.verify_seconds)
     file = io.BytesIO()
-    write_export(traces, file, f".{ending}", table, steps, redact)
+    write_export(traces, file, f".{ending}", table, steps, redact, opening)
 
     title = opened.run.name if len(traces) > 1 else traces.headers[0].prompt_start
     words = [

@@ -20,9 +20,8 @@ export function markRedacted(node, isRedacted) {
   node.toggleAttribute("data-redacted", isRedacted);
 }
 
-/** The formats in which both a trace and a set can be saved. */
-const FORMATS = [
-  { text: "Page as HTML", format: "html" },
+/** The tables that can be saved of both a trace and a set. */
+const TABLE_FORMATS = [
   { text: "Steps as CSV", format: "steps.csv" },
   { text: "Slots as CSV", format: "slots.csv" },
   { text: "Steps as Parquet", format: "steps.parquet" },
@@ -83,13 +82,13 @@ export function scoreboardActions(app, scopes) {
 }
 
 /**
- * Returns a menu item for each of FORMATS.
+ * Returns a menu item for each of TABLE_FORMATS.
  * @param {Context} app
  * @param {() => string} scope
  * @returns {MenuItem[]}
  */
-function formatItems(app, scope) {
-  return FORMATS.map(({ text, format }) => [
+function tableItems(app, scope) {
+  return TABLE_FORMATS.map(({ text, format }) => [
     text,
     () => app.save("download", { scope: scope(), format }),
   ]);
@@ -107,6 +106,10 @@ export function traceSaveMenu(app, scope, step) {
     return app.save("download", { scope: scope(), ...options });
   }
 
+  function savePage() {
+    return save({ format: "html", opening: { step: step(), path: app.router.address.path ?? "" } });
+  }
+
   /** @param {string} format */
   function saveExcerpt(format) {
     return save({ format, steps: `${step()}:${step() + EXCERPT_STEPS}` });
@@ -114,7 +117,8 @@ export function traceSaveMenu(app, scope, step) {
 
   return menu("Save", [
     ["Trace as JSON", () => save({ format: "json" })],
-    ...formatItems(app, scope),
+    ["Page as HTML", savePage],
+    ...tableItems(app, scope),
     ["Five steps from here, as JSON", () => saveExcerpt("json"), NEEDS_TEXT],
     ["Five steps from here, as HTML", () => saveExcerpt("html"), NEEDS_TEXT],
     ["Redacted trace as JSON", () => save({ format: "json", redact: true })],
@@ -128,7 +132,8 @@ export function traceSaveMenu(app, scope, step) {
  */
 export function setSaveMenu(app, scope) {
   return menu("Save", [
-    ...formatItems(app, scope),
+    ["Page as HTML", () => app.save("download", { scope: scope(), format: "html" })],
+    ...tableItems(app, scope),
     [
       "The worst prompts as a file",
       () => app.save("download_hard", { scopes: [scope()] }),

@@ -4,6 +4,12 @@ from urllib.parse import parse_qsl, urldefrag
 
 from playwright.sync_api import expect
 
+_OPTION_OF_LABEL = {
+    "New_tokens": "max_new_tokens",
+    "System_prompt": "system",
+    "Stop_strings": "stop",
+}
+
 
 def seen(page, selector):
     return page.locator(selector).locator("visible=true")
@@ -48,16 +54,21 @@ def download(page, menu, name, folder):
 
 
 def settings(page, **values):
-    """Fill in Settings. Each keyword is a field's label, with _ for a space."""
+    """Fill in Settings. Each keyword is an option's name, or its first label."""
     press(page, "Settings")
     page.locator("#lens-settings details").evaluate("(more) => { more.open = true; }")
     for name, value in values.items():
-        field = page.get_by_label(name.replace("_", " "), exact=True)
+        field = setting(page, _OPTION_OF_LABEL.get(name, name.lower()))
         if isinstance(value, bool):
             field.set_checked(value)
         else:
             field.fill(str(value))
     press(page, "Done")
+
+
+def setting(page, option):
+    """The field of an option in Settings."""
+    return page.locator(f"#lens-setting-{option}")
 
 
 def run(page, prompt):

@@ -147,6 +147,11 @@ class JobQueue:
         """Whether a job is running, or is about to."""
         return self._working
 
+    @property
+    def is_occupied(self) -> bool:
+        """Whether a job is running now."""
+        return self._running is not None
+
     def submit(self, job: Job) -> None:
         with self._lock:
             if self._closed:

@@ -155,16 +155,21 @@ class Workspace:
         labels = [f"{scope.name} ({scope.run.id})" for scope in scopes]
         return Scoreboard([scope.traces for scope in scopes], labels)
 
+    def job_making(self, run_id: str) -> Job | None:
+        """The job that is to save this run, unless it has ended."""
+        for job in (self.job, self._stopping):
+            if job and job.run_id == run_id and not job.done:
+                return job
+        return None
+
     def growing(self, name: str) -> Trace | None:
         """The steps so far, if this scope is an answer that is being written."""
-        for job in (self.job, self._stopping):
-            if job and job.run_id == _run_id_of(name):
-                trace = job.trace  # read once, since the worker may clear it
-                if trace is None:
-                    return None
-                trace = snapshot(trace)
-                return self.site.private_names.in_trace(trace) if self.site.shared else trace
-        return None
+        job = self.job_making(_run_id_of(name))
+        trace = job.trace if job else None  # read once, since the worker may clear it
+        if trace is None:
+            return None
+        trace = snapshot(trace)
+        return self.site.private_names.in_trace(trace) if self.site.shared else trace
 
     def experiments(self, scope: Scope) -> Experiments:
         """What jobs have found out about a scope so far."""

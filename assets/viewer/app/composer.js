@@ -1,48 +1,45 @@
-// The prompt box, and the conversation that it goes on from.
+// The row in which a prompt is typed and run, alone or as the next message of a conversation.
 
-import { button, PRIMARY } from "../common/controls.js";
+import { button, closeWhenLeft, PRIMARY } from "../common/controls.js";
 import { box, el, fill, remark } from "../common/dom.js";
 import { counted } from "../common/numbers.js";
 import { messageList } from "../trace/heading.js";
-import { Stored } from "./storage.js";
+import { Conversation, withAnswer } from "./conversation.js";
+import { PromptBox } from "./prompt_box.js";
 
 /** @import { Context } from "./context.js" */
 /** @import { SettingsPanel } from "./settings.js" */
 
-/** @typedef {{ text: string, earlier: Message[], tools?: object[] }} UnsentPrompt */
-
 const NOT_FETCHED =
-  "The target is not on this computer yet. The first Run downloads it, which needs a network. " +
-  "Everything recorded works without it.";
+  "The model is not on this computer yet, so the first Run downloads it. " +
+  "The recorded runs work without it.";
+const NO_CONVERSATION =
+  "This prompt was sent as raw text, with no chat template, so it cannot be followed up.";
 // So many characters are quoted.
-const QUOTED_QUESTION_LENGTH = 120;
+const QUOTED_QUESTION_LENGTH = 60;
 const QUOTED_SYSTEM_LENGTH = 80;
-/** The text area's top and bottom borders together, in pixels. */
-const BORDERS = 2;
-
-/**
- * Returns what the empty prompt box invites.
- * @param {Message[]} turns The conversation so far, without its system prompt.
- */
-function placeholderAfter(turns) {
-  if (!turns.length) {
-    return "Type a prompt";
-  }
-  const endsWithResult = turns.at(-1)?.role === "tool";
-  return endsWithResult ? "Run to go on from the tool's result" : "Type the next message";
-}
 
 export class Composer {
-  /** @type {Stored<UnsentPrompt>} */
-  store = new Stored("prompt", { text: "", earlier: [] });
-  earlier = this.store.get().earlier;
-  tools = this.store.get().tools ?? [];
   isSending = false;
 
-  input = el("textarea", { rows: 1, "aria-label": "Prompt", oninput: () => this.keep() });
-  conversation = box("conversation");
-  hint = box("notices hint");
+  promptBox = new PromptBox(
+    () => this.takeTyping(),
+    () => this.send(),
+  );
+  threadTitle = el("summary", { class: "lens-button" });
+  threadMessages = el("div", { tabindex: -1 });
+  /** The messages that are sent before the typed one. */
+  thread = el(
+    "details",
+    { class: "lens-menu lens-conversation" },
+    this.threadTitle,
+    this.threadMessages,
+  );
+  restartButton = button("New conversation", () => this.goOnFrom([], []));
+  threadGroup = box("group thread", this.thread, this.restartButton);
   runButton = button("Run", () => this.send(), { class: PRIMARY });
+  systemNotice = box("notices system-notice");
+  hint = box("notices hint");
 
   /**
    * @param {Context} app
@@ -51,34 +48,46 @@ export class Composer {
   constructor(app, settings) {
     this.app = app;
     this.settings = settings;
-    this.stopButton = button("Stop", () => app.jobs.stop(), { id: "lens-stop" });
-    this.node = box(
-      "composer",
-      this.conversation,
-      box("row", this.input, this.runButton, this.stopButton),
-      this.hint,
-    );
-    this.input.value = this.store.get().text;
-    this.input.onkeydown = (event) => this.handleKey(event);
-    app.jobs.listeners.push(() => this.showJob());
+    this.conversation = new Conversation(app.server, (unanswered) => this.takeChange(unanswered));
+    const row = box("row", this.threadGroup, this.promptBox.node, this.runButton);
+    this.node = box("composer", row, this.systemNotice, this.hint);
+    this.promptBox.text = this.conversation.state.text;
+    closeWhenLeft(this.thread);
+    app.jobs.listeners.push((hasEnded) => {
+      if (hasEnded) {
+        this.catchUp();
+      }
+    });
     settings.listeners.push(() => this.showConversation());
-    this.showJob();
+    addEventListener("focus", () => this.catchUp());
     this.showConversation();
+    this.catchUp();
+  }
+
+  catchUp() {
+    return this.app.attempt(() => this.conversation.catchUp());
+  }
+
+  takeTyping() {
+    this.conversation.update({ text: this.promptBox.text });
+    this.app.status.clear();
+  }
+
+  /** @param {string} text */
+  setText(text) {
+    this.promptBox.text = text;
+    this.conversation.update({ text });
   }
 
   /**
-   * Runs the prompt on Enter, and leaves the box on Escape.
-   * @param {KeyboardEvent} event
+   * Shows the conversation as it now is.
+   * @param {string} unanswered A message to put back into the box, before what is there.
    */
-  handleKey(event) {
-    if (event.key === "Escape") {
-      this.input.blur();
-    } else if (event.key === "Enter" && !event.shiftKey && !event.isComposing) {
-      event.preventDefault();
-      if (!event.repeat) {
-        this.send();
-      }
+  takeChange(unanswered) {
+    if (unanswered) {
+      this.setText([unanswered, this.promptBox.text].filter(Boolean).join("\n"));
     }
+    this.showConversation();
   }
 
   /** Starts the run of what is in the box. */
@@ -87,50 +96,87 @@ export class Composer {
       return;
     }
     this.isSending = true;
-    await this.app.jobs.start("run", {
-      text: this.input.value,
-      earlier: this.earlier,
-      tools: this.tools,
-      settings: this.settings.values,
-    });
+    this.promptBox.unfold(false);
+    await this.app.attempt(() => this.startRun());
     this.isSending = false;
   }
 
-  /**
-   * Puts a prompt into the box, with the conversation that it goes on from.
-   * @param {UnsentPrompt} prompt
-   */
-  set({ text, earlier, tools = [] }) {
-    this.input.value = text;
-    this.earlier = earlier;
-    this.tools = tools;
-    this.keep();
-    this.showConversation();
-    this.input.focus();
-  }
-
-  /** Forgets the earlier messages and the tools, and keeps the text. */
-  startAfresh() {
-    this.set({ text: this.input.value, earlier: [] });
-  }
-
-  /** Stores the prompt in the browser, and fits the box to it. */
-  keep() {
-    this.store.set({ text: this.input.value, earlier: this.earlier, tools: this.tools });
-    this.fit();
-  }
-
-  /** Makes the box as high as its text. */
-  fit() {
-    this.input.style.height = "";
-    if (this.input.scrollHeight) {
-      this.input.style.height = `${this.input.scrollHeight + BORDERS}px`;
+  async startRun() {
+    const { conversation } = this;
+    const { jobs } = this.app;
+    await jobs.stopRequest;
+    await conversation.catchUp();
+    const { text } = this.promptBox;
+    const { earlier, tools, awaited } = conversation.state;
+    if (awaited && !text.trim()) {
+      return; // Enter was pressed twice
+    }
+    if (awaited) {
+      throw new Error("The last message is still being answered. Wait for that, or press Stop.");
+    }
+    const job = await jobs.start("run", { text, earlier, tools, settings: this.settings.values });
+    if (job && conversation.turns.length) {
+      conversation.update({ awaited: { run: job.run, text } });
+      if (this.promptBox.text === text) {
+        this.setText("");
+      }
+      this.showConversation();
+      await conversation.catchUp(); // a short job may have ended already
     }
   }
 
-  /** Shows whether there is a job to stop. A truly disabled button would lose the focus. */
-  showJob() {
-    this.stopButton.ariaDisabled = String(!this.app.jobs.isBusy);
+  /**
+   * Makes the next message follow a trace's answer. What is typed stays, unless it is that trace's
+   * own prompt.
+   * @param {string} scope
+   */
+  followUp(scope) {
+    return this.app.attempt(async () => {
+      const request = await this.app.server.call("request", { scope });
+      if (!request.messages.length) {
+        throw new Error(NO_CONVERSATION);
+      }
+      if (this.promptBox.text.trim() === request.prompt.trim()) {
+        this.setText("");
+      }
+      this.goOnFrom(withAnswer(request), request.tools);
+    });
+  }
+
+  /**
+   * Puts a trace's prompt into the box, and its settings into Settings.
+   * @param {string} scope
+   */
+  reuse(scope) {
+    return this.app.attempt(async () => {
+      const { prompt, messages, tools, settings } = await this.app.server.call("request", {
+        scope,
+      });
+      const endsWithResult = messages.at(-1)?.role === "tool";
+      this.settings.set(settings);
+      this.setText(endsWithResult ? "" : prompt);
+      this.goOnFrom(endsWithResult ? messages : messages.slice(0, -1), tools);
+      this.app.status.say("This run's prompt is in the box, and its settings are in Settings.");
+    });
+  }
+
+  /**
+   * @param {Message[]} earlier
+   * @param {object[]} tools
+   */
+  goOnFrom(earlier, tools) {
+    this.conversation.restart(earlier, tools);
+    this.promptBox.input.focus();
+  }
+
+  /** @param {{ text: string, earlier: Message[], tools?: object[] }} prompt */
+  set({ text, earlier, tools = [] }) {
+    this.setText(text || this.promptBox.text);
+    this.goOnFrom(earlier, tools);
+  }
+
+  fit() {
+    this.promptBox.fit();
   }
 
   /**
@@ -138,67 +184,69 @@ export class Composer {
    * @param {boolean} isFetched
    */
   showFetched(isFetched) {
-    fill(this.hint, isFetched ? null : el("p", {}, NOT_FETCHED));
+    fill(this.hint, !isFetched && el("p", {}, NOT_FETCHED));
   }
 
-  /** Shows, over the box, what will be sent with its text. */
-  showConversation() {
-    const turns = this.earlier.filter(({ role }) => role !== "system");
-    this.input.placeholder = placeholderAfter(turns);
+  placeholder() {
+    const { turns, state } = this.conversation;
+    if (turns.at(-1)?.role === "tool" && !state.awaited) {
+      return "Press Run to go on from the tool's result";
+    }
     if (turns.length) {
-      fill(this.conversation, this.followUpRow(turns), this.systemPromptRow());
-    } else {
-      fill(this.conversation, this.toolsRow());
+      return "Type the next message";
     }
+    return "Type a prompt";
   }
 
-  /** Makes the row that says that tools are sent, or null if none are. */
-  toolsRow() {
-    if (!this.tools.length) {
-      return null;
-    }
-    return box(
-      "row",
-      el("span", {}, `With ${counted(this.tools.length, "tool")}`),
-      button("Leave them out", () => this.startAfresh()),
+  /** Shows, beside the box, what will be sent with its text. */
+  showConversation() {
+    const { turns, state } = this.conversation;
+    const { tools, awaited } = state;
+    const messages = awaited?.text ? [...turns, { role: "user", content: awaited.text }] : turns;
+    const toolCount = counted(tools.length, "tool");
+    this.threadGroup.hidden = !messages.length && !tools.length;
+    fill(this.threadTitle, el("span", {}, threadTitle(messages, tools)));
+    fill(
+      this.threadMessages,
+      remark("The model gets this before your next message."),
+      messageList(messages),
+      tools.length > 0 && remark(`It is also told of ${toolCount} that it may call.`),
     );
+    fill(this.systemNotice, turns.length > 0 && this.otherSystemPrompt());
+    this.promptBox.input.placeholder = this.placeholder();
+    this.fit();
   }
 
-  /**
-   * Makes the row that holds the conversation so far.
-   * @param {Message[]} turns
-   */
-  followUpRow(turns) {
-    const question = turns.findLast(({ role }) => role === "user")?.content ?? "";
-    const quote = question.slice(0, QUOTED_QUESTION_LENGTH);
-    const summary = el(
-      "summary",
-      {},
-      `Following up “${quote}”, after ${counted(turns.length, "message")}`,
-      this.tools.length > 0 && `, with ${counted(this.tools.length, "tool")}`,
-    );
-    return box(
-      "row",
-      el("details", {}, summary, messageList(turns)),
-      button("New conversation", () => this.startAfresh()),
-    );
-  }
-
-  /** Makes the row that warns of another system prompt in Settings, or null if it is the same. */
-  systemPromptRow() {
-    const system = this.earlier.find(({ role }) => role === "system")?.content ?? "";
-    const inSettings = this.settings.values.system;
-    if (system.trim() === String(inSettings).trim()) {
+  /** Makes the notice that Settings has another system prompt, or null if it has the same. */
+  otherSystemPrompt() {
+    const { earlier } = this.conversation.state;
+    const system = earlier.find(({ role }) => role === "system")?.content ?? "";
+    const inSettings = String(this.settings.values.system);
+    if (system.trim() === inSettings.trim()) {
       return null;
     }
     const restore = () => this.settings.set({ system });
     if (!system) {
-      const warning = "It had no system prompt. The one now in Settings is added.";
-      return box("row", remark(warning), button("Leave it out", restore));
+      const text = "This conversation had no system prompt. The one in Settings will be added.";
+      return el("p", {}, text, button("Leave it out", restore));
     }
-    const warning =
-      `It had the system prompt “${system.slice(0, QUOTED_SYSTEM_LENGTH)}”. ` +
-      `Settings now has ${inSettings ? "another" : "none"}, and that counts.`;
-    return box("row", remark(warning), button("Keep its system prompt", restore));
+    const text =
+      `This conversation had the system prompt “${system.slice(0, QUOTED_SYSTEM_LENGTH)}”. ` +
+      (inSettings ? "The one in Settings will replace it." : "Settings has none, so none is sent.");
+    return el("p", {}, text, button("Keep its system prompt", restore));
   }
+}
+
+/**
+ * Returns a few words on what is sent before the typed message.
+ * @param {Message[]} messages
+ * @param {object[]} tools
+ */
+function threadTitle(messages, tools) {
+  if (!messages.length) {
+    return `With ${counted(tools.length, "tool")}`;
+  }
+  const question = messages.findLast(({ role }) => role === "user")?.content ?? "";
+  const quote = question.slice(0, QUOTED_QUESTION_LENGTH);
+  return `After ${counted(messages.length, "message")}: “${quote}”`;
 }

@@ -43,7 +43,10 @@ export class Context {
     this.server = server;
     this.status = status;
     this.show = show;
-    this.router = new Router(() => show(false));
+    this.router = new Router(() => {
+      status.clear(); // a message is about the place where it was given
+      show(false);
+    });
     this.jobs = new Jobs(this);
     this.settings = site.form ? new SettingsPanel(site.form) : null;
   }

@@ -1,4 +1,4 @@
-// The app's header: a tab for each view, Open, the settings, and Sign out.
+// The app's header: a tab for each view, the status lines, and the app's own buttons.
 
 import { button, fileButton } from "../common/controls.js";
 import { box, el } from "../common/dom.js";
@@ -28,14 +28,18 @@ export function whatOpens({ shared, owner }) {
 }
 
 export class Header {
-  /** @param {Context} app */
-  constructor(app) {
+  /**
+   * @param {Context} app
+   * @param {HTMLElement} historyButton
+   */
+  constructor(app, historyButton) {
     this.app = app;
     this.tabs = Object.entries(TABS).map(([view, name]) =>
       app.router.link({ view }, { class: "lens-tab", "data-view": view }, name),
     );
     const tools = box(
       "toolbar",
+      historyButton,
       fileButton("Open", (files) => this.open(files), {
         multiple: true,
         title: `Open ${whatOpens(app.site)}`,
@@ -49,6 +53,7 @@ export class Header {
       {},
       el("h1", {}, "DFlash2 Lens"),
       el("nav", { "aria-label": "Views" }, this.tabs),
+      app.status.node,
       tools,
     );
   }
@@ -82,7 +87,7 @@ export class Header {
 
   signOut() {
     const { app } = this;
-    if (app.runs?.saved.length && !confirm("Sign out? Your runs here go with it.")) {
+    if (app.runs?.saved.length && !confirm("Sign out? Your runs here will be deleted.")) {
       return;
     }
     app.attempt(async () => {

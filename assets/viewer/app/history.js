@@ -2,6 +2,7 @@
 
 import { el, fill, remark } from "../common/dom.js";
 import { counted, fixed } from "../common/numbers.js";
+import { oneTabStop } from "../common/tab_stop.js";
 
 /** @import { Context } from "./context.js" */
 
@@ -29,27 +30,56 @@ function tooltip(run) {
 }
 
 export class History {
-  node = el("aside", { class: "lens-history", "aria-label": "History", tabindex: -1 });
+  /** Stands beside the viewer. In a narrow window it is a popover, which `opener` shows. */
+  node = el("aside", {
+    id: "lens-history",
+    class: "lens-history",
+    popover: "",
+    "aria-label": "History",
+    tabindex: -1,
+  });
+  opener = el(
+    "button",
+    { type: "button", class: "lens-button lens-history-opener", popovertarget: this.node.id },
+    "History",
+  );
+  placeTabStop = oneTabStop(this.node, "a");
 
   /** @param {Context} app */
   constructor(app) {
     this.app = app;
+    this.node.onclick = ({ target }) => {
+      if (/** @type {Element} */ (target).closest("a")) {
+        this.node.togglePopover(false);
+      }
+    };
+  }
+
+  /**
+   * Shows or hides the history and its button.
+   * @param {boolean} isOffered
+   */
+  offer(isOffered) {
+    this.node.hidden = !isOffered;
+    this.opener.hidden = !isOffered;
   }
 
   draw() {
-    const { router, runs } = this.app;
+    const { router, runs, site } = this.app;
     if (!runs) {
       return;
     }
     const hasMore = Math.max(runs.saved.length, runs.given.length) > MOST_RUNS_A_GROUP;
+    const invitation = site.form ? "None yet. Run a prompt." : "None yet. Open a trace.";
     fill(
       this.node,
       runs.given.length > 0 && this.group("Opened at the start", runs.given),
-      this.group("History", runs.saved),
-      runs.saved.length === 0 && remark("Your runs will be listed here."),
-      hasMore && router.link({ view: "runs" }, { class: "lens-link" }, "All runs"),
+      this.group("Your runs", runs.saved),
+      runs.saved.length === 0 && remark(invitation),
+      hasMore && router.link({ view: "runs" }, { class: "lens-link" }, "See all your runs"),
       this.group("Examples", runs.examples),
     );
+    this.placeTabStop();
   }
 
   /**
@@ -59,7 +89,9 @@ export class History {
    */
   group(title, runs) {
     const items = runs.slice(0, MOST_RUNS_A_GROUP).map((run) => el("li", {}, this.link(run)));
-    return [el("h3", {}, title), el("ul", {}, items)];
+    const hasFigures = runs.some((run) => run.length !== null);
+    const unit = hasFigures && el("small", {}, "tokens a step");
+    return [el("h3", {}, title, unit), el("ul", {}, items)];
   }
 
   /**

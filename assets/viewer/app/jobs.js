@@ -6,9 +6,9 @@ import { Stored } from "./storage.js";
 
 /** @import { Context } from "./context.js" */
 
-const JOB_LOST = "The app was started again, which ended the job. What it saved is under Runs.";
+const JOB_LOST = "The app was restarted, which ended the job. What it had saved is under Runs.";
 const VISITORS_JOB_LOST =
-  "The app no longer has your job. A sign-out, a restart or an hour away deletes it.";
+  "Your job is gone. That happens after a sign-out, a restart of the app, or an hour away.";
 
 export class Jobs {
   /** @type {Job | null} */
@@ -25,8 +25,8 @@ export class Jobs {
    * @type {Promise<unknown> | null}
    */
   stopRequest = null;
-  /** The id of the last job whose end has been told, in any tab. */
-  toldJob = new Stored("told", "");
+  /** The id of the job that this tab has seen at work, until it has told how that ended. */
+  followedJob = new Stored("followed job", "", "sessionStorage");
   /**
    * Called with each piece of news, and told whether the job ended with it.
    * @type {((hasEnded: boolean) => unknown)[]}
@@ -36,16 +36,11 @@ export class Jobs {
   words = el("span");
   bar = el("progress", { max: 1, "aria-label": "Progress" });
   showButton = button("Show", () => this.goToResult());
-  stopButton = button("Stop", () => this.stop());
+  stopButton = button("Stop", () => this.stop(), { id: "lens-stop" });
 
   /** @param {Context} app */
   constructor(app) {
     this.app = app;
-  }
-
-  /** Whether there is a job that can be stopped. */
-  get isBusy() {
-    return Boolean(this.job?.busy && !this.job.stopping);
   }
 
   /** Whether the job's result is somewhere else than the page is. */
@@ -55,7 +50,7 @@ export class Jobs {
   }
 
   /**
-   * Starts a job, or tells the user why it cannot be started.
+   * Starts a job and returns it, or tells the user why it cannot be started and returns null.
    * @param {JobCall} name
    * @param {object} parameters
    */
@@ -67,9 +62,11 @@ export class Jobs {
       status.clear();
       this.moveCountAtStart = router.moveCount;
       this.takeNews(job, { isNew: true });
+      return job;
     } catch (error) {
       status.fail(error);
       this.find();
+      return null;
     }
   }
 
@@ -120,6 +117,9 @@ export class Jobs {
     }
     const hasEnded = !job?.busy && (isNew || Boolean(this.job?.busy));
     this.job = job;
+    if (job?.busy) {
+      this.followedJob.set(job.id);
+    }
     this.goToResultIfUnmoved();
     this.tellIfOver(hasEnded);
     this.draw();
@@ -148,14 +148,14 @@ export class Jobs {
   }
 
   /**
-   * Tells the user if the job is lost or over, unless that has been told before.
+   * Tells the user if the job is lost or over. One that this tab never saw at work is old news.
    * @param {boolean} hasJustEnded
    */
   tellIfOver(hasJustEnded) {
     const { job } = this;
     if (!job && hasJustEnded) {
       this.app.status.say(this.app.site.shared ? VISITORS_JOB_LOST : JOB_LOST, { failed: true });
-    } else if (job && !job.busy && (hasJustEnded || this.toldJob.get() !== job.id)) {
+    } else if (job && !job.busy && (hasJustEnded || this.followedJob.get() === job.id)) {
       this.tellEnd(job);
     }
   }
@@ -180,17 +180,19 @@ export class Jobs {
    */
   tellEnd(job) {
     const { router, status } = this.app;
-    this.toldJob.set(job.id);
+    this.followedJob.set("");
     let link = null;
     if (job.address && this.isResultElsewhere) {
       link = router.link(job.address, { class: "lens-button" }, "Show");
     }
     if (job.text || link) {
       status.say(job.text || "The answer is ready.", { failed: job.failed, link });
+    } else {
+      status.clear(); // such as that the job was still running
     }
   }
 
-  /** Shows the job's progress at the foot of the page, for as long as it is busy. */
+  /** Shows the job's progress in the header, for as long as it is busy. */
   draw() {
     const { job } = this;
     const line = this.app.status.job;
@@ -200,6 +202,7 @@ export class Jobs {
     }
     this.words.textContent = job.text;
     this.bar.value = job.share ?? 0; // an animated bar would take processor time from the model
+    this.stopButton.ariaDisabled = String(job.stopping); // a truly disabled one loses the focus
     this.showButton.hidden = !this.isResultElsewhere;
     if (!line.firstChild) {
       fill(line, this.words, this.bar, this.showButton, this.stopButton);

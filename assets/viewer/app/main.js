@@ -48,8 +48,8 @@ class AppPage {
       whatif: new WhatIfView(app),
       learn: this.learn,
     };
-    this.header = new Header(app);
     this.history = new History(app);
+    this.header = new Header(app, this.history.opener);
     const viewNodes = Object.values(this.views).map((view) => view.node);
     this.main = el("div", { class: "lens-views", tabindex: -1 }, viewNodes, this.problem);
   }
@@ -97,7 +97,7 @@ class AppPage {
     }
     this.switchTo(view);
     this.header.markTab(address.view);
-    this.history.node.hidden = view !== this.inspect;
+    this.history.offer(view === this.inspect);
     this.history.draw();
     this.app.jobs.draw();
 

@@ -1,4 +1,4 @@
-// The lines at the foot of the page: the job, the last message, and a lost connection.
+// The lines in the header: the job, the last message, and a lost connection.
 
 import { button, signButton } from "../common/controls.js";
 import { box, el, fill } from "../common/dom.js";
@@ -6,7 +6,8 @@ import { SignInLost } from "./server.js";
 
 /** @import { ConnectionState } from "./server.js" */
 
-const MESSAGE_LIFE_MS = 7000;
+const MESSAGE_LIFE_MS = 5000;
+const READING_MS_A_CHARACTER = 40;
 const WHY_NOT_SIGNED_IN = {
   "signed out": "You are signed out, and your runs here are gone.",
   restarted: "The app was started again, so your sign-in and your runs here are gone.",
@@ -18,7 +19,7 @@ export class Status {
   connection = box("toast failed connection");
   node = el(
     "div",
-    { class: "lens-status", role: "status" },
+    { class: "lens-status", role: "status", tabindex: -1 },
     this.connection,
     this.message,
     this.job,
@@ -26,7 +27,8 @@ export class Status {
   timer = 0;
 
   /**
-   * Shows a message for a while. One that `stays`, as errors and links do, has to be dismissed.
+   * Shows a message for as long as it takes to read. One that `stays`, as errors and links do,
+   * waits for the user's next move.
    * @param {string} text
    * @param {{ failed?: boolean, link?: HTMLElement | null, stays?: boolean }} options
    */
@@ -41,7 +43,8 @@ export class Status {
     link?.addEventListener("click", () => this.clear());
     fill(this.message, el("span", {}, text), link, dismissButton);
     if (!stays) {
-      this.timer = setTimeout(() => this.clear(), MESSAGE_LIFE_MS);
+      const life = MESSAGE_LIFE_MS + READING_MS_A_CHARACTER * text.length;
+      this.timer = setTimeout(() => this.clear(), life);
     }
   }
 

@@ -9,16 +9,19 @@ export class Stored {
   /**
    * @param {string} name
    * @param {Value} initial
+   * @param {"localStorage" | "sessionStorage"} area The first is shared by all tabs and lasts. The
+   *   second is one tab's own, and ends with it.
    */
-  constructor(name, initial) {
+  constructor(name, initial, area = "localStorage") {
     this.key = `dflash2-lens ${name}`;
     this.inMemory = initial;
+    this.area = area;
   }
 
   /** @returns {Value} */
   get() {
     try {
-      return JSON.parse(localStorage.getItem(this.key) ?? "null") ?? this.inMemory;
+      return JSON.parse(window[this.area].getItem(this.key) ?? "null") ?? this.inMemory;
     } catch {
       return this.inMemory;
     }
@@ -28,9 +31,21 @@ export class Stored {
   set(value) {
     this.inMemory = value;
     try {
-      localStorage.setItem(this.key, JSON.stringify(value));
+      window[this.area].setItem(this.key, JSON.stringify(value));
     } catch {
       // It is still in memory.
     }
+  }
+
+  /**
+   * Calls a listener whenever another tab changes the value.
+   * @param {() => void} listener
+   */
+  watch(listener) {
+    addEventListener("storage", ({ key }) => {
+      if (key === this.key) {
+        listener();
+      }
+    });
   }
 }

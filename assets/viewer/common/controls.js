@@ -73,17 +73,21 @@ export function menu(title, items) {
   );
   const node = el("details", { class: "lens-menu" }, summary, el("div", { tabindex: -1 }, choices));
 
-  function closeAndKeepFocus() {
-    node.open = false;
-    summary.focus();
-  }
-
   /** @param {() => unknown} act */
   function choose(act) {
-    closeAndKeepFocus();
+    closeAndKeepFocus(node);
     act();
   }
 
+  closeWhenLeft(node);
+  return node;
+}
+
+/**
+ * Makes a drop-down close on Escape, or when it loses the focus.
+ * @param {HTMLDetailsElement} node
+ */
+export function closeWhenLeft(node) {
   node.addEventListener("focusout", ({ relatedTarget }) => {
     if (!node.contains(/** @type {Node} */ (relatedTarget))) {
       node.open = false;
@@ -91,10 +95,15 @@ export function menu(title, items) {
   });
   node.addEventListener("keydown", ({ key }) => {
     if (key === "Escape") {
-      closeAndKeepFocus();
+      closeAndKeepFocus(node);
     }
   });
-  return node;
+}
+
+/** @param {HTMLDetailsElement} node */
+function closeAndKeepFocus(node) {
+  node.open = false;
+  node.querySelector("summary")?.focus();
 }
 
 /**

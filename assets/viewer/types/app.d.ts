@@ -80,6 +80,8 @@ interface Address {
 
 interface Job {
   id: string;
+  /** The id of the run that it makes, if it answers a prompt. */
+  run: string;
   text: string;
   share: number | null;
   busy: boolean;
@@ -107,6 +109,11 @@ interface FilePreview {
   blocks: Block[];
 }
 
+/** What became of a message that was sent in a conversation. */
+type Exchange =
+  | { state: "writing" | "stopping" | "unanswered" }
+  | { state: "answered"; messages: Message[]; answer: string };
+
 /** What each call of the app gives. The other files here add their own calls. */
 interface Answers {
   site: Site;
@@ -127,6 +134,7 @@ interface Answers {
   sign_out: null;
   job: Job | null;
   stop: Job | null;
+  exchange: Exchange;
   run: Job;
   run_file: Job;
   replay_file: Job;

@@ -39,7 +39,8 @@ def job(workspace: Workspace) -> ViewModel | None:
     text = last.text
     share = last.share
     trace = last.trace  # read once, since the worker may clear it
-    if place := workspace.queue.place(last):
+    place = workspace.queue.place(last)
+    if place and workspace.queue.is_occupied:
         text = f"Waiting: you are number {place} in the queue"
     elif trace is not None:
         count = len(trace.output.token_ids)
@@ -51,6 +52,7 @@ def job(workspace: Workspace) -> ViewModel | None:
         text = "Stopping"
     return {
         "id": last.id,
+        "run": last.run_id,
         "text": workspace.site.shown(for_the_page(text)),
         "share": share,
         "busy": not done,
@@ -91,8 +93,9 @@ def run(
         > VISITOR_PROMPT_CHARACTERS
     ):
         raise UserError(
-            f"Prompts here are capped at {VISITOR_PROMPT_CHARACTERS:,} characters, with the "
-            "earlier turns and the texts in Settings."
+            f"Prompts here are capped at {VISITOR_PROMPT_CHARACTERS:,} characters, counting the "
+            "conversation so far and the texts in Settings. "
+            + ("Press New conversation." if earlier else "Shorten it.")
         )
 
     def work(job: Job) -> str:
@@ -103,6 +106,19 @@ def run(
         return ""  # the viewer shows the request's notices from the trace
 
     return start(workspace, work, asked, settings)
+
+
+def exchange(workspace: Workspace, run: str) -> ViewModel:
+    """What became of the message that a run was to answer, for a conversation to go on from."""
+    if maker := workspace.job_making(run):
+        return {"state": "stopping" if maker.stopped else "writing"}
+    try:
+        trace = workspace.scope(run).trace.text
+    except UserError:  # the job ended before it had anything to save
+        return {"state": "unanswered"}
+    if trace.status == "failed" or (trace.status == "cancelled" and not trace.output.text):
+        return {"state": "unanswered"}
+    return {"state": "answered", "messages": trace.prompt.messages, "answer": trace.output.text}
 
 
 def _request(text: str, earlier: list[Message], tools: list[dict[str, Any]]) -> Request:
@@ -263,4 +279,4 @@ def _save(workspace: Workspace, job: Job, trace: Trace, name: str, **noted: Any)
     job.address = {"view": "inspect", "run": job.run_id}
 
 
-CALLS = (job, stop, run, replay, apply_fix, replay_log, probe, check, calibrate)
+CALLS = (job, stop, run, exchange, replay, apply_fix, replay_log, probe, check, calibrate)

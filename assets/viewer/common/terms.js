@@ -58,22 +58,33 @@ export function explained(text) {
 }
 
 /**
- * Returns the name of the first term in a text, if it has one.
- * @param {string} text
+ * Makes a button or a chart's label explain the first term in its text, if that has one.
+ * @template {Element} Labelled
+ * @param {Labelled} node
  */
-export function firstTerm(text) {
-  return text
+export function explainingItsTerm(node) {
+  const text = node.textContent ?? "";
+  const spelt = text
     .split(QUOTATION_OR_TERM)
-    .map((part) => NAME_BY_SPELLING.get(part.toLowerCase()))
-    .find(Boolean);
+    .map((part) => NAME_BY_SPELLING.get(part.toLowerCase()));
+  const name = spelt.find(Boolean);
+  if (name) {
+    node.setAttribute("data-term", name);
+    node.classList.add("lens-term");
+    watchForTerms();
+  }
+  return node;
 }
 
 /** The element whose meaning is shown. @type {Element | null} */
 let explainedNow = null;
+/** Notices when that element leaves the screen. @type {IntersectionObserver | undefined} */
+let sightObserver;
 
 /** Listens for the whole page. The browser adds a listener only once, however often it is asked. */
 function watchForTerms() {
-  document.addEventListener("pointerover", showOrHide);
+  document.addEventListener("pointermove", showOrHide);
+  document.addEventListener("pointerdown", showOrHide);
   document.addEventListener("focusin", showOrHide);
   document.addEventListener("keydown", hideOnEscape, { capture: true });
   document.addEventListener("scroll", placeTip, { capture: true });
@@ -81,7 +92,7 @@ function watchForTerms() {
 
 /** @param {Event} event */
 function showOrHide({ target }) {
-  if (!(target instanceof Element) || target.id === TIP_ID) {
+  if (!(target instanceof Element)) {
     return;
   }
   const word = target.closest("[data-term]");
@@ -109,10 +120,20 @@ function showTip(word) {
   tip.showPopover();
   word.setAttribute("aria-describedby", TIP_ID);
   explainedNow = word;
+  sightObserver ??= new IntersectionObserver(hideIfOutOfSight);
+  sightObserver.observe(word);
   placeTip();
 }
 
+/** @param {IntersectionObserverEntry[]} entries */
+function hideIfOutOfSight(entries) {
+  if (entries.some(({ target, isIntersecting }) => target === explainedNow && !isIntersecting)) {
+    hideTip();
+  }
+}
+
 function hideTip() {
+  sightObserver?.disconnect();
   document.getElementById(TIP_ID)?.remove();
   explainedNow?.removeAttribute("aria-describedby");
   explainedNow = null;

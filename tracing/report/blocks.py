@@ -15,6 +15,7 @@ Block = dict[str, Any]
 Series = dict[str, Any]
 _TRACES_A_POINT = 24  # as many as the page offers after a click
 _MOST_CAUTIONS = 6  # lines
+_WIDEST_SPAN_WITH_HALVES = 30  # of an axis, in a chart as wide as a large screen
 
 
 def literal(text: object) -> str:
@@ -79,8 +80,8 @@ def chart(
     `leads_to` names those steps, with {} for the point's own label.
     """
     usual_layout = {
-        "xaxis": {"showgrid": False, "zeroline": False} | x,
-        "yaxis": y,
+        "xaxis": {"showgrid": False, "zeroline": False} | _whole_ticks(data, "x") | x,
+        "yaxis": _whole_ticks(data, "y") | y,
         "height": 230,
         "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
         "showlegend": len(data) > 1,
@@ -90,6 +91,19 @@ def chart(
     figure = {"data": data, "layout": usual_layout | layout}
     block = {"type": "chart", "title": title, "note": note, "figure": figure}
     return block if where is None else block | {"where": places(where), "leadsTo": leads_to}
+
+
+def _whole_ticks(data: list[Series], axis_name: str) -> dict[str, int]:
+    """The tick spacing for an axis of small counts, on which Plotly would also mark halves."""
+    values = [value for series in data for value in series.get(axis_name, ()) if value is not None]
+    if not values or not all(isinstance(value, int) for value in values):
+        return {}
+    if any(series["type"] == "bar" for series in data):
+        values.append(0)  # where a bar starts
+    span = max(values) - min(values)
+    if span > _WIDEST_SPAN_WITH_HALVES:
+        return {}
+    return {"dtick": next(step for step in (1, 2, 5) if span <= 6 * step)}
 
 
 def places(where: Iterable[NDArray[np.int32]]) -> list[list[list[int]]]:

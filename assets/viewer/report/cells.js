@@ -27,7 +27,8 @@ function isEmpty(cell) {
 }
 
 /**
- * Orders two cells: figures by size, and texts by the alphabet. Empty cells go last either way.
+ * Orders two cells: figures by size, and texts by the alphabet. In either direction figures come
+ * first, and empty cells last.
  * @param {Cell} first
  * @param {Cell} second
  * @param {number} direction 1 for ascending, and -1 for descending.
@@ -36,9 +37,13 @@ export function compareCells(first, second, direction) {
   if (isEmpty(first) || isEmpty(second)) {
     return Number(isEmpty(first)) - Number(isEmpty(second));
   }
-  const difference = figureIn(first) - figureIn(second);
-  if (Number.isNaN(difference)) {
+  const firstIsText = Number.isNaN(figureIn(first));
+  const secondIsText = Number.isNaN(figureIn(second));
+  if (firstIsText !== secondIsText) {
+    return firstIsText ? 1 : -1;
+  }
+  if (firstIsText) {
     return direction * String(first).localeCompare(String(second), "en", { numeric: true });
   }
-  return direction * difference;
+  return direction * (figureIn(first) - figureIn(second));
 }

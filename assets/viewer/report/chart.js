@@ -2,6 +2,7 @@
 
 import { el } from "../common/dom.js";
 import { FONT } from "../common/palette.js";
+import { explainingItsTerm } from "../common/terms.js";
 import { currentLook, onLookChange } from "../common/theme.js";
 
 const FONT_SIZE = 11.5;
@@ -31,16 +32,21 @@ function fetchPlotly(onload) {
   document.head.append(el("script", { src: plotlySource, onload, onerror }));
 }
 
+/** Returns a promise that Plotly is here, and fetches it the first time. */
+function plotlyIsHere() {
+  if (plotlySource) {
+    plotlyLoading ??= new Promise(fetchPlotly);
+  }
+  return plotlyLoading;
+}
+
 /**
  * Draws a figure, and returns Plotly's plot, or null if the node is hidden.
  * @param {HTMLElement} node
  * @param {ChartBlock["figure"]} figure
  */
 async function drawFigure(node, { data, layout }) {
-  if (plotlySource) {
-    plotlyLoading ??= new Promise(fetchPlotly);
-  }
-  await plotlyLoading;
+  await plotlyIsHere();
   if (!node.clientWidth) {
     return null;
   }
@@ -57,7 +63,17 @@ async function drawFigure(node, { data, layout }) {
     dragmode: false,
   };
   const config = { displayModeBar: false, typesetMath: false };
-  return Plotly.react(node, structuredClone(data), structuredClone(themedLayout), config);
+  const plot = await Plotly.react(
+    node,
+    structuredClone(data),
+    structuredClone(themedLayout),
+    config,
+  );
+  // Paper is narrower than the window. With a view box, the print styles can scale a chart to it.
+  for (const layer of node.querySelectorAll(".main-svg")) {
+    layer.setAttribute("viewBox", `0 0 ${themedLayout.width} ${layout.height}`);
+  }
+  return plot;
 }
 
 /** A chart whose points have names and can be picked. It is redrawn in place. */
@@ -93,7 +109,7 @@ export class PickChart {
   }
 }
 
-/** A report's chart, drawn once it comes into view. Its bars may lead to steps. */
+/** A report's chart, drawn once it comes into view or is printed. Its bars may lead to steps. */
 export class ReportChart {
   hasBeenSeen = false;
   isListening = false;
@@ -115,13 +131,21 @@ export class ReportChart {
     });
     this.sightObserver.observe(this.node);
     this.stopFollowingLook = onLookChange(this.node, () => this.draw());
+    addEventListener("beforeprint", this.drawNow);
+    plotlyIsHere(); // printing cannot wait for it
   }
+
+  drawNow = () => {
+    if (!this.hasBeenSeen) {
+      this.hasBeenSeen = true;
+      this.draw();
+    }
+  };
 
   /** @param {IntersectionObserverEntry[]} entries */
   drawOnFirstSight(entries) {
-    if (!this.hasBeenSeen && entries.some((entry) => entry.isIntersecting)) {
-      this.hasBeenSeen = true;
-      this.draw();
+    if (entries.some((entry) => entry.isIntersecting)) {
+      this.drawNow();
     }
   }
 
@@ -130,6 +154,9 @@ export class ReportChart {
       return;
     }
     const plot = await drawFigure(this.node, this.block.figure);
+    if (this.block.explains) {
+      this.node.querySelectorAll(".ytick text").forEach(explainingItsTerm);
+    }
     if (plot && this.block.where && !this.isListening) {
       this.isListening = true;
       plot.on("plotly_click", ({ points }) => this.pick(points[0].pointIndex));
@@ -159,7 +186,8 @@ export class ReportChart {
       if (places.length) {
         const onclick = () => this.pick(index);
         const label = this.labels[index];
-        group.append(el("button", { type: "button", class: "lens-chip", onclick }, label));
+        const chip = el("button", { type: "button", class: "lens-chip", onclick }, label);
+        group.append(this.block.explains ? explainingItsTerm(chip) : chip);
       }
     });
     return group;
@@ -169,6 +197,7 @@ export class ReportChart {
   release() {
     this.sightObserver.disconnect();
     this.stopFollowingLook();
+    removeEventListener("beforeprint", this.drawNow);
     if (this.node.firstChild) {
       Plotly.purge(this.node);
     }

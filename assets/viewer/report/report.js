@@ -3,6 +3,7 @@
 import { button, PRIMARY } from "../common/controls.js";
 import { box, el, fill, remark } from "../common/dom.js";
 import { percent } from "../common/numbers.js";
+import { explained } from "../common/terms.js";
 import { ReportChart } from "./chart.js";
 import { LatticePair } from "./pair.js";
 import { focusFirstChip, offerSteps, offerTraces } from "./places.js";
@@ -28,11 +29,13 @@ export function section(title, report, tools) {
 }
 
 /**
- * Returns the parts of a text in which backquotes mark code.
+ * Returns the parts of a text of ours, in which backquotes mark code and terms explain themselves.
  * @param {string} text
  */
 function withCode(text) {
-  return text.split("`").map((part, index) => (index % 2 ? el("code", {}, part) : part));
+  return text
+    .split("`")
+    .flatMap((part, index) => (index % 2 ? el("code", {}, part) : explained(part)));
 }
 
 /**
@@ -90,16 +93,12 @@ export class Report {
   /** @param {Block} block */
   card(block) {
     const attributes = { class: cardClasses(block) };
+    const note = block.note && remark(withCode(block.note));
     if (block.folded) {
-      return el("details", attributes, el("summary", {}, block.title), this.body(block));
+      return el("details", attributes, el("summary", {}, block.title), note, this.body(block));
     }
-    return el(
-      "section",
-      attributes,
-      block.title && el("h4", {}, block.title),
-      block.note && remark(withCode(block.note)),
-      this.body(block),
-    );
+    const title = block.title && el("h4", {}, block.title);
+    return el("section", attributes, title, note, this.body(block));
   }
 
   /**
@@ -141,7 +140,14 @@ export class Report {
     }
     const chips = box("chips");
     const rows = block.rows.map((_, index) => this.tableRow(block, index, chips));
-    return [table(block.columns, rows, block.fractions), chips];
+    const { fractions, explains, opens } = block;
+    /** @param {number[]} order */
+    const onOrder = (order) => {
+      if (opens) {
+        this.actions.orderTraces?.(order.map((row) => opens[row]));
+      }
+    };
+    return [table(block.columns, rows, { fractions, explains, onOrder }), chips];
   }
 
   /** @param {PairBlock} block */
@@ -169,18 +175,25 @@ export class Report {
 
   /** @param {FindingBlock} block */
   findingBody(block) {
-    const { severity, code } = block;
+    const { severity, heading, code } = block;
     const chips = box("chips");
     const tools = box("toolbar");
     if (block.fix && this.actions.applyFix) {
       tools.append(button("Apply the fix and compare", this.actions.applyFix, { class: PRIMARY }));
     }
     if (block.where?.[0].length) {
-      tools.append(button("Show its steps", () => this.follow(block, 0, code, chips)));
+      tools.append(button("Show its steps", () => this.follow(block, 0, heading, chips)));
     }
     return [
-      el("h4", {}, el("span", { class: `lens-severity lens-${severity}` }, severity), code),
-      el("p", {}, block.evidence),
+      el(
+        "h4",
+        {},
+        el("span", { class: `lens-severity lens-${severity}` }, severity),
+        heading,
+        " ",
+        el("code", { class: "lens-finding-code" }, code),
+      ),
+      el("p", {}, explained(block.evidence)),
       meters(block.bars),
       remark(withCode(block.advice)),
       tools,
@@ -243,7 +256,7 @@ export class Report {
   follow(block, index, label, chips) {
     const template = block.leadsTo ?? "{}";
     // The label comes from a function, so that a "$" in it stays as it is.
-    const name = template.replace("{}", () => label).replace("of 1 tokens", "of 1 token");
+    const name = block.names?.[index] ?? template.replace("{}", () => label);
     const path = block.showsPath ? label : undefined;
     const traceNames = () => this.traceNames(0);
     return offerSteps(name, block.where?.[index] ?? [], chips, traceNames, (trace, steps) => {

@@ -2,8 +2,11 @@
 
 import { button } from "../common/controls.js";
 import { box, el, fill } from "../common/dom.js";
-import { fixed, NO_FIGURE, withMinusSigns } from "../common/numbers.js";
+import { fixed, NO_FIGURE, range, withMinusSigns } from "../common/numbers.js";
+import { explained, explainingItsTerm } from "../common/terms.js";
 import { compareCells, figureIn } from "./cells.js";
+import { moveByArrows, resetTabStop } from "./row_keys.js";
+import { orderOf, turnOrder } from "./row_order.js";
 
 /**
  * @typedef {object} Row
@@ -15,7 +18,7 @@ import { compareCells, figureIn } from "./cells.js";
  * @property {HTMLElement | null} [tail] An element for the row's end.
  */
 
-/** @typedef {{ name: string, isNumeric: boolean, decimals: number }} Column */
+/** @typedef {{ name: string, isNumeric: boolean, decimals: number, explains: boolean }} Column */
 
 /** A cell with more characters than this gets a wide column. */
 const LONGEST_SHORT_CELL = 24;
@@ -23,45 +26,69 @@ const LONGEST_SHORT_CELL = 24;
 const FEWEST_SORTED_ROWS = 3;
 
 /**
- * Makes a table.
+ * Makes a table. It opens in the order that the reader last gave it.
  * @param {string[]} names The columns' names.
  * @param {Row[]} rows
- * @param {boolean} fractions Whether whole numbers get decimals too.
+ * @param {object} options
+ * @param {boolean} [options.fractions] Whether whole numbers get decimals too.
+ * @param {number[]} [options.explains] The columns whose cells are our own words, and no user's.
+ * @param {(order: number[]) => void} [options.onOrder] Gets the rows' indices, as they are shown.
  */
-export function table(names, rows, fractions = false) {
+export function table(names, rows, { fractions = false, explains = [], onOrder } = {}) {
   const columns = names.map((name, index) => {
     const cells = rows.map((row) => row.cells[index]);
-    return describeColumn(name, cells, fractions);
+    return { ...describeColumn(name, cells, fractions), explains: explains.includes(index) };
   });
   const hasTails = rows.some((row) => row.act);
   const isSortable = rows.length >= FEWEST_SORTED_ROWS || hasTails;
-  const lines = rows.map((row) => ({ cells: row.cells, node: rowNode(row, columns, hasTails) }));
-  const lineNodes = () => lines.map((line) => line.node);
-  const body = el("tbody", {}, lineNodes());
+  const rowNodes = rows.map((row) => rowNode(row, columns, hasTails));
+  const body = el("tbody");
   const heads = columns.map(({ name, isNumeric }, index) =>
     el(
       "th",
       { class: isNumeric ? "lens-number" : null, scope: "col" },
-      isSortable ? el("button", { type: "button", onclick: () => sortBy(index) }, name) : name,
+      isSortable ? sortButton(name, () => sortBy(index)) : explained(name),
     ),
   );
 
-  /**
-   * Sorts the rows by a column, and the other way if they are sorted by it already.
-   * @param {number} index
-   */
-  function sortBy(index) {
-    const direction = heads[index].ariaSort === "ascending" ? -1 : 1;
+  /** @param {number} column */
+  function sortBy(column) {
+    turnOrder(names, column);
+    showInOrder();
+  }
+
+  function showInOrder() {
+    const order = isSortable ? orderOf(names) : null;
+    const indices = range(rows.length);
     for (const head of heads) {
       head.ariaSort = null;
     }
-    heads[index].ariaSort = direction > 0 ? "ascending" : "descending";
-    lines.sort((first, second) => compareCells(first.cells[index], second.cells[index], direction));
-    fill(body, lineNodes());
+    if (order) {
+      const { column, direction } = order;
+      heads[column].ariaSort = direction > 0 ? "ascending" : "descending";
+      indices.sort((first, second) =>
+        compareCells(rows[first].cells[column], rows[second].cells[column], direction),
+      );
+    }
+    const sortedNodes = indices.map((index) => rowNodes[index]);
+    fill(body, sortedNodes);
+    resetTabStop(body);
+    onOrder?.(indices);
   }
 
+  showInOrder();
+  moveByArrows(body);
   const header = el("thead", {}, el("tr", {}, heads, hasTails && el("th")));
   return box("scroll", el("table", { class: "lens-table" }, header, body));
+}
+
+/**
+ * Makes the button in a column's head. If its name holds a term, it explains that.
+ * @param {string} name
+ * @param {() => void} onclick
+ */
+function sortButton(name, onclick) {
+  return explainingItsTerm(el("button", { type: "button", onclick }, name));
 }
 
 /**
@@ -69,7 +96,6 @@ export function table(names, rows, fractions = false) {
  * @param {string} name
  * @param {Cell[]} cells
  * @param {boolean} fractions
- * @returns {Column}
  */
 function describeColumn(name, cells, fractions) {
   const known = cells.filter((cell) => cell != null && cell !== NO_FIGURE);
@@ -113,7 +139,7 @@ function rowNode(row, columns, hasTail) {
  * @param {() => unknown} act
  */
 function makeClickable(node, act) {
-  node.tabIndex = 0;
+  node.tabIndex = -1;
   node.onclick = (event) => {
     const target = /** @type {Element} */ (event.target);
     if (!target.closest("button")) {
@@ -134,15 +160,30 @@ function makeClickable(node, act) {
  * @param {number} index
  * @param {Column} column
  */
-function cellNode({ cells, links }, index, column) {
+function cellNode({ cells, links, act }, index, column) {
   const text = cellText(cells[index], column);
   const attributes = { class: cellClass(cells[index], column) };
   const link = links?.[index];
   if (!link) {
-    return el("td", attributes, text);
+    return el("td", attributes, column.explains ? explainedCell(text, Boolean(act)) : text);
   }
   const label = `${cells[0]}, ${column.name}: ${text}`;
   return el("td", attributes, button(text, link, { class: "lens-cell-link", "aria-label": label }));
+}
+
+/**
+ * Returns a cell's text with its terms marked. A row that leads somewhere stays one Tab stop.
+ * @param {string} text
+ * @param {boolean} isInLeadingRow
+ */
+function explainedCell(text, isInLeadingRow) {
+  const parts = explained(text);
+  for (const part of parts) {
+    if (isInLeadingRow && part instanceof HTMLElement) {
+      part.removeAttribute("tabindex");
+    }
+  }
+  return parts;
 }
 
 /**

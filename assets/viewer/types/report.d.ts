@@ -12,17 +12,20 @@ interface BlockFrame {
 
 /**
  * Where a block's bars or rows lead. `where` has the [trace, step] pairs of each, and `leadsTo` their
- * name, with {} for its label.
+ * name, with {} for its label. `names` gives each its own name instead.
  */
 interface Links {
   where?: number[][][];
   leadsTo?: string;
+  names?: string[];
   showsPath?: boolean;
 }
 
 interface ChartBlock extends BlockFrame, Links {
   type: "chart";
   figure: { data: object[]; layout: Record<string, any> };
+  /** Whether its labels are our own words, so that their terms may explain themselves. */
+  explains?: boolean;
 }
 
 interface TableBlock extends BlockFrame, Links {
@@ -34,6 +37,8 @@ interface TableBlock extends BlockFrame, Links {
   traces?: number[][];
   links?: (CellLink | null)[][];
   fractions?: boolean;
+  /** The columns whose cells are our own words, so that their terms may explain themselves. */
+  explains?: number[];
 }
 
 /**
@@ -63,6 +68,9 @@ interface CautionsBlock extends BlockFrame {
 
 interface FindingBlock extends BlockFrame, Links {
   type: "finding";
+  /** What it found, in plain words. */
+  heading: string;
+  /** Its name in JSON and in the manual. */
   code: string;
   severity: string;
   evidence: string;
@@ -78,6 +86,9 @@ interface VerdictBlock extends BlockFrame, Links {
   segment?: string;
   canProbe?: boolean;
   kind: string;
+  /** The sentence in bold. */
+  lead: string;
+  /** The sentences after it. */
   text: string;
 }
 
@@ -99,6 +110,8 @@ interface ReportActions {
   openInRun?(run: number, trace: number, filter: Filter | null): void;
   traceNames?(run: number): Promise<string[]>;
   applyFix?(): void;
+  /** Told the order in which the set's table lists its traces. */
+  orderTraces?(traces: number[]): void;
   /** The trace that a table marks as open. */
   openedTrace?: number;
 }

@@ -10,6 +10,7 @@ import {
 import { Loader } from "../app/loader.js";
 import { box, el, fill } from "../common/dom.js";
 import { Report } from "../report/report.js";
+import { lastTraceOrder } from "../report/row_order.js";
 import { SetPanel } from "../report/set.js";
 
 /** @import { Context } from "../app/context.js" */
@@ -54,6 +55,7 @@ export class SetView {
       ...reportActions(app),
       ...scoreboardActions(app, () => [scope()]),
       applyFix: () => app.jobs.start("apply_fix", { scope: scope() }),
+      orderTraces: (traces) => lastTraceOrder.set({ run: scope(), traces }),
     });
     this.doctorButtons = new DoctorButtons(app, scope);
     fill(this.panel.tools, this.doctorButtons.nodes);

@@ -189,4 +189,4 @@ def test_a_table_has_a_tag_that_only_its_last_trace_has(ending, read, tmp_path):
 def test_a_row_leads_only_to_traces_that_the_page_holds():
     (by_tag,) = segment_tables(open_set(languages()), reachable=[3])
     assert by_tag["traces"] == [[], [3]]
-    assert "no trace in this page" in by_tag["note"]
+    assert "holds none of its traces" in by_tag["note"]

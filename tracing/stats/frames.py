@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from dflash2.english import quoted
 from dflash2.errors import UserError
 from tracing.runs.tables.trace_set import TraceSet
 from tracing.stats.pooling import MOST_TAGS, grouping_tags
@@ -71,7 +72,7 @@ def _frame(traces: TraceSet, table: str, tag_columns: dict[str, str]) -> pd.Data
         return steps
     if table == "slots":
         return traces.slots(*_columns_to_read(SLOT_COLUMNS)).astype(SLOT_COLUMNS)
-    raise UserError(f"There is no table {table!r}. Use steps or slots.")
+    raise UserError(f"There is no table {quoted(str(table))}. Use steps or slots.")
 
 
 def _tag_columns(traces: TraceSet) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """What must be known before a set's traces are pooled: which are alike, and which independent."""
 
-import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from dflash2.english import counted, quoted
 from dflash2.errors import listed
 from tracing.runs.sameness import differing_settings, may_differ_in_a_set
 from tracing.runs.tables.trace_set import TraceSet, cached_per_set
@@ -44,13 +44,23 @@ def unlike(traces: TraceSet) -> str:
 
 
 def _with_values(key: str, values: Sequence[Any]) -> str:
-    texts = {_shown(key, value) for value in values}
-    return f"{key} ({listed(text[:_VALUE_CHARACTERS] for text in texts)})"
+    longest = _HASH_CHARACTERS if key.endswith("hash") else _VALUE_CHARACTERS
+    texts = {_shown(value)[:longest] for value in values}
+    name = key.removeprefix("sampling.").replace("drafter_settings", "drafter").replace(".", " ")
+    return f"{name} ({listed(texts)})"
 
 
-def _shown(key: str, value: Any) -> str:
-    text = value if isinstance(value, str) else json.dumps(value)
-    return text[:_HASH_CHARACTERS] if key.endswith("hash") else text
+def _shown(value: Any) -> str:
+    """A setting's value in a sentence. Commas are left to part the runs' values."""
+    if value in (None, [], {}):
+        return "none"
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, dict):
+        return " ".join(f"{key}={_shown(inner)}" for key, inner in value.items())
+    if isinstance(value, list | tuple):
+        return " ".join(quoted(item) if isinstance(item, str) else _shown(item) for item in value)
+    return str(value)
 
 
 def skipped_notes(traces: TraceSet) -> list[str]:
@@ -81,10 +91,8 @@ def set_warnings(traces: TraceSet) -> list[str]:
     changed = [header for header in traces.headers if header.not_honoured]
     if changed:
         names = {name for header in changed for name in header.not_honoured}
-        warnings.append(
-            f"In {len(changed)} of {len(traces)} traces part of the request was not honoured: "
-            f"{listed(names)}."
-        )
+        where = f"{len(changed):,} of {counted(len(traces), 'trace')}"
+        warnings.append(f"In {where} part of the request was not honoured: {listed(names)}.")
     return warnings
 
 

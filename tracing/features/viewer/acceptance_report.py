@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from dflash2.english import counted
 from tracing.bundled import published
 from tracing.features.doctor.checks.acceptance import window_of
 from tracing.features.viewer.segments_report import segment_tables
@@ -31,6 +32,7 @@ from tracing.stats.summary import Summary, summarize
 HISTOGRAM = "Tokens per step"
 _FEWEST_BARS = 3  # a chart of one or two bars says less than a line of text
 _MOST_TICKS = 12
+_FOLDED = {"folded": True, "wide": True}
 
 
 def acceptance_report(traces: TraceSet, reachable: Sequence[int] | None = None) -> list[Block]:
@@ -69,34 +71,37 @@ def summary_table(summary: Summary) -> Block:
         summary.acceptance_length_per_request, summary.acceptance_length_per_request_interval
     )
     rows = [
-        ("Acceptance length, pooled over steps", pooled),
-        ("Acceptance length, mean per request", per_request),
+        ("Tokens a step, pooled over all steps", pooled),
+        ("Tokens a step, mean per request", per_request),
     ]
     if summary.length_of == "the whole trace":
-        rows = [("Acceptance length of the whole trace", pooled)]
+        rows = [("Tokens a step in the whole trace", pooled)]
     elif summary.length_of == "the chosen steps":
-        rows = [("Acceptance length of the whole trace", "unknown")]
+        rows = [("Tokens a step in the whole trace", "unknown")]
     elif summary.hindsight:
         rows = [(f"{measure} (estimate)", figure) for measure, figure in rows]
     if summary.acceptance_rate is not None:
-        rows.append(("Acceptance rate, accepted over drafted", f"{summary.acceptance_rate:.1%}"))
-    counts = f"{summary.traces:,}, {summary.steps:,}, {summary.tokens:,}"
-    rows.append(("Traces, steps, output tokens", counts))
+        rows.append(("Drafts accepted (acceptance rate)", f"{summary.acceptance_rate:.1%}"))
+    counts = (
+        f"{counted(summary.tokens, 'token')} in {counted(summary.steps, 'step')}, "
+        f"from {counted(summary.traces, 'answer')}"
+    )
+    rows.append(("Counted", counts))
     if summary.looping:
         rows.append(("Answers that end in a loop", f"{summary.looping}"))
     if summary.tokens_per_second:
-        rows.append(("Tokens a second, with tracing", f"{summary.tokens_per_second:.2f}"))
+        rows.append(("Tokens a second, while tracing", f"{summary.tokens_per_second:.2f}"))
 
-    notes = []
+    notes = ["Tokens a step is also called the acceptance length."]
     if summary.acceptance_length_interval:
-        notes.append("Intervals are 95%, over prompts.")
+        notes.append("In brackets is its 95% interval for other prompts like these.")
     if summary.length_of != "these traces":
-        notes.append("All but the acceptance length is of the excerpt's steps alone.")
+        notes.append("The other figures count only the steps in this excerpt.")
     if summary.length_note:
         notes.append(summary.length_note)
     if summary.speed_note:
         notes.append(summary.speed_note)
-    return table("Summary", " ".join(notes), ("Measure", "Value"), rows)
+    return table("Summary", " ".join(notes), ("Measure", "Value"), rows, explains=[0])
 
 
 def published_table(run: Run, summary: Summary) -> Iterator[Block]:
@@ -116,39 +121,43 @@ def published_table(run: Run, summary: Summary) -> Iterator[Block]:
             (f"{run.target.name}, pooled", summary.acceptance_length, "yours"),
             *((name, value, "published") for name, value in published.ACCEPTANCE),
         ]
-        columns = ("Measure", "Acceptance length", "Source")
+        columns = ("Measure", "Tokens a step", "Source")
         yield table("Beside the published figures", published.CONDITIONS, columns, rows, wide=True)
 
 
 def _lengths(frame: pd.DataFrame) -> Block:
-    note = "Accepted drafts, plus the target's own token. Click a bar for its steps."
+    note = (
+        "A step gives its accepted drafts and one token of the target's. Click a bar for its steps."
+    )
     data = [bars(frame.tokens, frame.steps)]
-    x_axis = axis("tokens", dtick=1 + len(frame) // _MOST_TICKS, tickangle=0)
-    y_axis = axis("steps")
-    return chart(HISTOGRAM, note, data, x_axis, y_axis, frame["where"], "steps of {} tokens")
+    x_axis = axis("tokens that a step gave", dtick=1 + len(frame) // _MOST_TICKS, tickangle=0)
+    block = chart(HISTOGRAM, note, data, x_axis, axis("steps"), frame["where"])
+    return block | {"names": [f"steps of {counted(tokens, 'token')}" for tokens in frame.tokens]}
 
 
 def _slots(frame: pd.DataFrame) -> Block:
     data = [
         bars(frame.slot, frame.survival, name="survival"),
-        line(frame.slot, frame.conditional, COLOURS["wanted"], name="conditional"),
+        line(frame.slot, frame.conditional, COLOURS["wanted"], name="if all before were accepted"),
     ]
     note = (
-        "Survival is of all steps; conditional, of those that reached the slot. "
-        "A click leads to the slot's rejections."
+        "Survival: of the steps that checked a slot, how many accepted its draft. "
+        "Click a bar for the steps that were rejected there."
     )
     x_axis = axis("slot", dtick=1)
     y_axis = share_axis("accepted")
-    return chart("By slot", note, data, x_axis, y_axis, frame["where"], "rejected in slot {}")
+    title = "Acceptance by slot"
+    return chart(title, note, data, x_axis, y_axis, frame["where"], "rejected in slot {}")
 
 
 def _positions(frame: pd.DataFrame) -> Block:
     width = int(frame.width.iloc[0])
     data = [bars(frame.position, frame["acceptance length"], offset=0, width=width * 0.9)]
-    note = f"Acceptance length by the anchor's position, in bins of {width} tokens."
-    x_axis = axis("position in prompt + output")
+    note = f"Does drafting get worse as the text grows? Each bar covers {width:,} tokens."
+    x_axis = axis("tokens from the start of the prompt")
     y_axis = axis("tokens a step", hoverformat=".2f")
-    return chart("Along the text", note, data, x_axis, y_axis, frame["where"], "from position {}")
+    block = chart("Along the text", note, data, x_axis, y_axis, frame["where"], "from position {}")
+    return block | _FOLDED
 
 
 def _mark_window(block: Block, window: int) -> None:
@@ -160,7 +169,9 @@ def _mark_window(block: Block, window: int) -> None:
     height = max(series["y"])
     mark = line([window, window], [0, height], COLOURS["rejected"], "dash", mode="lines")
     series["showlegend"] = False
-    figure["data"].append(mark | {"name": f"window, {window:,}", "hoverinfo": "skip"})
+    figure["data"].append(
+        mark | {"name": f"the drafter's window, {window:,} tokens", "hoverinfo": "skip"}
+    )
     figure["layout"]["showlegend"] = True
 
 
@@ -170,14 +181,17 @@ def _causes(frame: pd.DataFrame) -> Block:
     note = "Was the right token missing from the candidates, or there but not chosen?"
     x_axis = axis("steps", showgrid=True)
     y_axis = axis("", autorange="reversed", showgrid=False)
-    return chart("Why steps ended", note, data, x_axis, y_axis, frame["where"])
+    return chart("Why steps ended", note, data, x_axis, y_axis, frame["where"]) | {"explains": True}
 
 
 def _ranks(frame: pd.DataFrame) -> Block:
     colours = [COLOURS["rejected" if rank == "none" else "wanted"] for rank in frame["rank"]]
-    note = "The correction's place among the candidates of the rejected slot."
+    note = (
+        "When a draft was rejected, which candidate did the target want? "
+        "“None” means that it was not among them."
+    )
     data = [bars(frame["rank"], frame.steps, colours)]
-    x_axis = axis("rank", type="category", tickangle=0, tickfont={"size": 10})
+    x_axis = axis("candidate, best first", type="category", tickangle=0, tickfont={"size": 10})
     y_axis = axis("steps")
     title = "The wanted token's rank"
     return chart(title, note, data, x_axis, y_axis, frame["where"], "wanted rank: {}")
@@ -198,18 +212,25 @@ def _recall(frame: pd.DataFrame) -> Block:
         "colorbar": {"thickness": 8, "tickformat": ".0%", "outlinewidth": 0},
         "hovertemplate": "slot %{y}, top %{x}: %{z:.0%}<extra></extra>",
     }
-    note = "How often the committed token is in a slot's top k. Hindsight past slot 0."
+    note = (
+        "How often the right token was among a slot's first few candidates. "
+        "Past a step's first rejection, the right token is judged in hindsight."
+    )
     y_axis = axis("slot", autorange="reversed", dtick=1, showgrid=False)
-    return chart("Recall", note, [heat], axis("k"), y_axis)
+    return chart("Recall", note, [heat], axis("number of candidates"), y_axis) | _FOLDED
 
 
 def _kinds(frame: pd.DataFrame) -> Block:
-    names = [f"{kind} ({count} drafts)" for kind, count in frame[["kind", "drafts"]].to_numpy()]
+    names = [
+        f"{kind} ({counted(drafts, 'draft')})"
+        for kind, drafts in zip(frame.kind, frame.drafts, strict=True)
+    ]
     data = [bars(frame.accepted, names, orientation="h")]
-    note = "Of the drafts that the verify reached, by the kind of token that belonged there."
+    note = "What kind of token does the drafter miss? Drafts after a rejection are not counted."
     x_axis = share_axis("accepted") | {"showgrid": True}
     y_axis = axis("", autorange="reversed", showgrid=False)
-    return _with_rejections(chart("By kind of token", note, data, x_axis, y_axis), frame, "among")
+    block = chart("Acceptance by kind of token", note, data, x_axis, y_axis)
+    return _with_rejections(block, frame, "among")
 
 
 def _with_rejections(block: Block, frame: pd.DataFrame, preposition: str) -> Block:
@@ -217,7 +238,7 @@ def _with_rejections(block: Block, frame: pd.DataFrame, preposition: str) -> Blo
     if not any(map(len, frame["where"])):
         return block
     return block | {
-        "note": f"{block['note']} A click leads to the rejections.",
+        "note": f"{block['note']} Click a bar for its rejections.",
         "where": places(frame["where"]),
         "leadsTo": f"rejected {preposition} {{}}",
     }
@@ -226,9 +247,9 @@ def _with_rejections(block: Block, frame: pd.DataFrame, preposition: str) -> Blo
 def _confidence(frame: pd.DataFrame) -> Block:
     data = [
         bars(frame.confidence, frame.accepted, name="really accepted"),
-        line(frame.confidence, frame.expected, COLOURS["wanted"], name="mean confidence"),
+        line(frame.confidence, frame.expected, COLOURS["wanted"], name="DSpark's estimate"),
     ]
-    note = "DSpark's own estimate for each reached slot, beside what happened."
+    note = "Are DSpark's drafts accepted as often as it expects?"
     block = chart("Confidence", note, data, axis("confidence"), share_axis("accepted"))
     return _with_rejections(block, frame, "at confidence")
 
@@ -236,11 +257,11 @@ def _confidence(frame: pd.DataFrame) -> Block:
 # By the name of the breakdown's frame that each draws, in the order of the report.
 _CHARTS: dict[str, Callable[[pd.DataFrame], Block]] = {
     "lengths": _lengths,
-    "slots": _slots,
-    "positions": _positions,
     "causes": _causes,
+    "slots": _slots,
     "ranks": _ranks,
-    "recall": _recall,
     "kinds": _kinds,
     "confidence": _confidence,
+    "positions": _positions,
+    "recall": _recall,
 }

@@ -4,6 +4,7 @@ import json
 from collections.abc import Hashable, Mapping
 from typing import get_args
 
+from dflash2.english import counted
 from tracing.format.trace import Trace
 from tracing.report.blocks import Block, table, text
 from tracing.runs.tables.header import Header
@@ -14,6 +15,8 @@ from tracing.stats.pooling import grouping_tags
 from tracing.stats.summary import length_by_trace
 
 _MOST_TAG_COLUMNS = 2
+_COMMONEST_CAUSE = "Commonest end of a step"
+_ENDINGS = {"stop": "finished", "length": "length limit", "cancelled": "stopped"}
 
 
 def set_table(traces: TraceSet) -> Block:
@@ -27,7 +30,7 @@ def set_table(traces: TraceSet) -> Block:
     columns += ["Prompt", *tags, "Tokens a step"]
     if served:
         columns.append("The server's tokens a step")
-    columns += ["Steps", "Tokens", "Commonest cause", "Ending"]
+    columns += ["Steps", "Tokens", _COMMONEST_CAUSE, "How the answer ended"]
 
     rows = []
     lengths = length_by_trace(traces)
@@ -38,14 +41,19 @@ def set_table(traces: TraceSet) -> Block:
         row += [header.prompt_start, *(header.tags.get(tag) for tag in tags), length]
         if served:
             row.append(_served_length(header))
-        ending = "loops" if header.loops else header.finish_reason or header.status
         steps = len(header.own_steps) if header.own_steps else header.steps
-        row += [steps, header.tokens, commonest.get(number, ""), ending]
+        row += [steps, header.tokens, commonest.get(number, ""), _ending(header)]
         rows.append(row)
     note = "Click a heading to sort, and a row to open it."
-    return table(
-        f"{len(traces):,} traces", note, columns, rows, opens=list(range(len(rows))), wide=True
-    )
+    block = table(counted(len(traces), "trace"), note, columns, rows, wide=True)
+    return block | {"opens": list(range(len(rows))), "explains": [columns.index(_COMMONEST_CAUSE)]}
+
+
+def _ending(header: Header) -> str:
+    if header.loops:
+        return "in a loop"
+    reason = header.finish_reason or header.status
+    return _ENDINGS.get(reason, reason)
 
 
 def _commonest_causes(traces: TraceSet) -> Mapping[Hashable, object]:
@@ -97,7 +105,7 @@ def _request_fields(trace: Trace) -> dict[str, object]:
 
 def _assumed_table(rules: dict[str, str], in_force: dict[str, object]) -> Block:
     rows = [(key, _plain(in_force.get(key, "")), rule) for key, rule in rules.items()]
-    note = "The drafter's config does not settle these."
+    note = "The drafter's config does not state these, so each was chosen by a rule."
     return table("Assumed settings", note, ("Setting", "In force", "Rule"), rows, wide=True)
 
 
@@ -110,4 +118,6 @@ def _plain(value: object) -> str:
     """A value as a cell's text, with no braces round a dict and no quotes round a text."""
     if isinstance(value, dict):
         return ", ".join(f"{key} {_plain(inner)}" for key, inner in value.items())
-    return value if isinstance(value, str) else json.dumps(value)
+    if isinstance(value, list) and all(isinstance(item, int | float) for item in value):
+        return ", ".join(map(json.dumps, value))
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

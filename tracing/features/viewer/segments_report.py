@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from dflash2.english import counted
 from tracing.report.blocks import Block, places, table, with_interval
 from tracing.report.segment_label import segment_label
 from tracing.runs.tables.trace_set import TraceSet
@@ -14,7 +15,7 @@ from tracing.stats.segments import Segment, costliest, segments
 
 _BY_TAG = "Where the steps go, by tag"
 _BY_PART = "Where the steps go, by part of the answer"
-_OUT_OF_REACH = "A row with no arrow has no trace in this page."
+_OUT_OF_REACH = "A row with no arrow cannot be opened, since this page holds none of its traces."
 _MOST_UNFOLDED_ROWS = MOST_GROUPS  # so that the first tag always fits
 
 
@@ -114,9 +115,9 @@ def _table(
     if worst is not None and worst in listed:
         sentences.insert(
             0,
-            f"Costliest: {worst.name}. At the rate of the rest, the same tokens would take "
-            f"{worst.extra_steps:,.0f} steps fewer.",
+            f"Costliest: {worst.name}. If that text were drafted as well as the rest, it would "
+            f"take {counted(round(worst.extra_steps), 'step')} fewer.",
         )
     if any(segment.acceptance_length_interval for segment in listed):
-        sentences.append("In brackets, 95% intervals.")
+        sentences.append("In brackets are 95% intervals.")
     return table(title, " ".join(sentences), columns, rows, wide=True)

@@ -3,13 +3,15 @@
 import copy
 import pickle
 import shlex
+from pathlib import Path
 
 import pytest
 
 from dflash2.advice import Advice, Drop, Use
-from tracing.mentions import PROBE, ReplayWith
+from tracing.mentions import COMPARE, PROBE, SHOW_COUNTERS, ReplayWith
 from tracing.request.flags import for_the_command_line
 from tracing.request.options import assignments
+from tracing.ui.site import Site
 from tracing.ui.wording import for_the_page
 
 
@@ -51,6 +53,29 @@ def test_names(mention, in_python, on_the_command_line, in_the_page):
     assert advice == f"{text}{in_python}!"
     assert for_the_command_line(advice) == f"{text}{on_the_command_line}!"
     assert for_the_page({"report": [advice]}) == {"report": [f"{text}{in_the_page}!"]}
+
+
+FIX = ReplayWith({"block_size": 4}, is_fix=True, source=Path("/home/a.json"))
+
+
+@pytest.mark.parametrize(
+    ("mention", "if_it_only_views", "if_it_is_shared"),
+    [
+        (Use("block_size"), "--block-size (on the command line)", "Settings › “Block size”"),
+        (Use("dtype"), "--dtype (on the command line)", "--dtype (given when the app starts)"),
+        (COMPARE, "Compare", "Compare"),
+        (SHOW_COUNTERS, "Open", "the command `dflash2-lens show`"),
+        (PROBE, *["the command `dflash2-lens doctor --probe`"] * 2),
+        (
+            FIX,
+            "run `dflash2-lens replay /home/a.json --block-size 4 --out fixed.json`.",
+            "run `dflash2-lens replay TRACE --block-size 4 --out fixed.json`.",
+        ),
+    ],
+)
+def test_a_page_names_no_control_that_it_lacks(mention, if_it_only_views, if_it_is_shared):
+    assert for_the_page(Advice(mention), Site(view_only=True)) == if_it_only_views
+    assert for_the_page(Advice(mention), Site(password="x")) == if_it_is_shared
 
 
 def test_a_copy_keeps_its_mentions():

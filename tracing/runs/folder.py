@@ -19,6 +19,7 @@ from tracing.runs.sameness import changed_settings, run_settings, target_is_unch
 from tracing.runs.tables.trace_set import TraceSet
 
 HEADER = ".settings"  # not *.json: a run's *.json files are all traces
+UNFINISHED = {"status": "unfinished"}  # in a header until its job ends, so a killed one shows
 _LOCK = ".lock"
 
 

@@ -14,7 +14,14 @@ from tracing.format.failure import RunFailed
 from tracing.format.files import load
 from tracing.format.trace import Status, Trace
 from tracing.request.request import Request
-from tracing.runs.folder import OtherSettings, add_to_header, claim, locked, result_entry
+from tracing.runs.folder import (
+    UNFINISHED,
+    OtherSettings,
+    add_to_header,
+    claim,
+    locked,
+    result_entry,
+)
 from tracing.runs.tables.trace_set import TraceSet, open_set
 from tracing.stats.summary import Summary, summarize
 
@@ -84,7 +91,8 @@ def fill_folder(
             saved.error = error
         if saved.paths:
             saved.traces = open_set(saved.paths)
-            add_to_header(destination.folder, destination.noted | result_entry(saved.traces))
+            ending = {"status": saved.status} | result_entry(saved.traces)
+            add_to_header(destination.folder, destination.noted | ending)
     return saved
 
 
@@ -126,6 +134,8 @@ def claim_destination(
     held = {path.name for path in folder.glob("*.json")}
     if held.difference(*names):
         raise OtherSettings(f"{folder} holds traces of other prompts. Choose a new folder.")
+    if not held:
+        add_to_header(folder, UNFINISHED)
 
 
 def keep_tags_current(

@@ -17,7 +17,14 @@ from tracing.request.loading_again import chooses_quantization, loading_notices
 from tracing.request.options import Options, options_from
 from tracing.request.trained_for import other_target_notices
 from tracing.request.unused import changed_from, choices_in
-from tracing.runs.folder import add_to_header, locked, result_entry, trace_settings, write_header
+from tracing.runs.folder import (
+    UNFINISHED,
+    add_to_header,
+    locked,
+    result_entry,
+    trace_settings,
+    write_header,
+)
 from tracing.runs.sameness import other_quantization
 from tracing.runs.tables.trace_set import TraceSet, open_set
 
@@ -81,12 +88,12 @@ def replay_set(
                 begun_folders.add(place.parent)
                 place.parent.mkdir(exist_ok=True)
                 run_name = name if place.parent == out else None
-                write_header(place.parent, trace_settings(replayed), run_name)
+                write_header(place.parent, trace_settings(replayed) | UNFINISHED, run_name)
             replayed.save(place)
         replays = open_set(places)
         for folder in begun_folders:
             in_folder = [index for index, place in enumerate(places) if place.parent == folder]
-            add_to_header(folder, result_entry(replays.only(in_folder)))
+            add_to_header(folder, {"status": "complete"} | result_entry(replays.only(in_folder)))
     source_runs = [header.run for header in sources.headers]
     for notice in _target_notices(source_runs, replays.headers[0].run, changes):
         listener.tell(notice)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import torch
 
+from dflash2.english import counted
 from dflash2.errors import UserError
 from dflash2.hooks import Hooks
 from dflash2.model.drafter import Drafter
@@ -100,8 +101,8 @@ def length_limit(target: Target, prompt_length: int, max_new_tokens: int) -> int
         raise UserError("The prompt is empty. Give the model some text to answer.")
     if context and prompt_length >= context:
         raise UserError(
-            f"The prompt has {prompt_length:,} tokens, but the target's context limit is "
-            f"{context:,}, answer included. Shorten the prompt."
+            f"The prompt has {counted(prompt_length, 'token')}, but the target's context limit "
+            f"is {context:,}, answer included. Shorten the prompt."
         )
     wanted = prompt_length + max_new_tokens
     return min(wanted, context) if context else wanted

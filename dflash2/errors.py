@@ -1,7 +1,10 @@
 """The one exception that means "the input is wrong", as opposed to "the program is wrong"."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
+
+from dflash2.advice import Advice, Use
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
@@ -21,8 +24,38 @@ class UserError(ValueError):
         return str(self)
 
 
+class BadOption(UserError):
+    """A fault in what one option names, such as a folder. The message begins with the option."""
+
+    def __init__(self, option: str, problem: str) -> None:
+        super().__init__(Advice(Use(option), ": ", problem))
+        self.option = option
+        self.problem = problem
+
+
+@contextmanager
+def blaming(option: str) -> Iterator[None]:
+    """Lay any refusal within the block to this option, unless it is laid to another already."""
+    try:
+        yield
+    except BadOption:
+        raise
+    except UserError as error:
+        raise BadOption(option, error.message) from None
+
+
 class Misfit(UserError):
     """A drafter whose shapes are not those of the target that it was given."""
+
+    def __init__(self, difference: str) -> None:
+        super().__init__(
+            Advice(
+                f"The drafter does not fit the target: {difference}. Give ",
+                Use("drafter"),
+                " one that was trained for this target, or none.",
+            )
+        )
+        self.difference = difference
 
 
 class DoesNotFit(UserError):
@@ -38,7 +71,7 @@ def explain(error: "ValidationError") -> str:
     """The first fault of a failed validation, on one line."""
     fault = error.errors(include_url=False, include_input=False)[0]
     place = ".".join(str(key)[:_LONGEST_KEY] for key in fault["loc"])
-    message = fault["msg"].removeprefix("Value error, ")
+    message = fault["msg"].removeprefix("Value error, ").removesuffix(".")
     return f"{place}: {message[0].lower()}{message[1:]}" if place else message
 
 

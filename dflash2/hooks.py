@@ -8,6 +8,8 @@ from typing import Any, Literal, get_args
 import torch
 from torch import Tensor
 
+from dflash2.english import quoted
+
 HookPoint = Literal["start", "backbone", "head", "draft", "verify", "accept", "commit"]
 HOOK_POINTS: tuple[HookPoint, ...] = get_args(HookPoint)
 LayerPoint = Literal["convolution", "attention", "layer"]
@@ -54,7 +56,9 @@ class Hooks:
     ) -> Iterator[None]:
         """Call `observer` at `point` until the block ends, however it ends."""
         if point not in self._observers:
-            raise ValueError(f"No hook point {point!r}. Choose from: {', '.join(self._observers)}.")
+            raise ValueError(
+                f"No hook point {quoted(point)}. Choose from: {', '.join(self._observers)}."
+            )
         self._observers[point].append(observer)
         try:
             yield

@@ -7,6 +7,8 @@ from dataclasses import MISSING, Field, dataclass, field, fields, replace
 from types import NoneType, UnionType
 from typing import Any, Literal, get_args, get_origin
 
+from dflash2.advice import Advice, Use
+from dflash2.english import in_a_sentence, quoted
 from dflash2.errors import UserError
 
 
@@ -15,7 +17,7 @@ class Option:
     """One option's help, limits and names, from which its flag and its field are made."""
 
     group: str
-    help: str
+    help: str  # for both the flag and the field, so it names neither
     label: str | None = None  # in the page; None keeps it out of the page
     flag: str | None = None  # if it is not the name
     least: float | None = None
@@ -31,13 +33,16 @@ class Option:
     choices: tuple[str, ...] = ()
     default: Any = None
 
-    def check(self, value: Any) -> None:
-        """Refuse a value that is not among the choices, or lies outside the range."""
+    def check(self, value: Any, typed: str | None = None) -> None:
+        """Refuse a value that is not among the choices, or lies outside the range.
+
+        The refusal quotes `typed`, if that is the text from which the value was read.
+        """
         if value is None and self.default is None:
             return
         if self.choices:
             holds = value in self.choices
-            rule = " or ".join(self.choices)
+            rule = in_a_sentence(self.choices, "or")
         elif self.most is None:
             return
         elif self.above is not None:
@@ -47,7 +52,22 @@ class Option:
             holds = self.least <= value <= self.most
             rule = f"from {self.least:,} to {self.most:,}"
         if not holds:
-            raise UserError(f"{self.name.replace('_', '-')} must be {rule}, not {value}.")
+            raise must_be(self.name, rule, str(value) if typed is None else typed)
+
+    def number_in(self, text: str) -> Any:
+        """The int or the float that was typed for this option."""
+        try:
+            return self.kind(text)
+        except ValueError:
+            rule = "a whole number" if self.kind is int else "a number, such as 0.7"
+            raise must_be(self.name, rule, text) from None
+
+
+def must_be(name: str, rule: str, typed: str) -> UserError:
+    """The refusal of what was typed for an option. `rule` is worded to follow "must be"."""
+    if not typed.strip():
+        return UserError(Advice(Use(name), f" is empty. It must be {rule}."))
+    return UserError(Advice(Use(name), f" must be {rule}, not {quoted(typed.strip())}."))
 
 
 def option(default: Any, group: str, help: str, **details: Any) -> Any:

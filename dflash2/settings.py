@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from dflash2.errors import UserError
+from dflash2.errors import BadOption
 from dflash2.options import declared, option
 
 DraftSampling = Literal["probabilistic", "greedy"]
@@ -18,7 +18,7 @@ class Settings:
     temperature: float = option(
         0.0,
         "Sampling",
-        "0 is greedy.",
+        "How freely the target samples. At 0 it always takes its likeliest token.",
         label="Temperature",
         least=0,
         most=1000,
@@ -26,15 +26,28 @@ class Settings:
         vllm="temperature",
     )
     top_p: float = option(
-        1.0, "Sampling", "1 is off.", label="Top-p", above=0, most=1, step=0.05, vllm="top_p"
+        1.0,
+        "Sampling",
+        "Sample only from the likeliest tokens that add up to this probability. 1 is off.",
+        label="Top-p",
+        above=0,
+        most=1,
+        step=0.05,
+        vllm="top_p",
     )
     top_k: int = option(
-        0, "Sampling", "0 is off.", label="Top-k", least=0, most=10**7, vllm="top_k"
+        0,
+        "Sampling",
+        "Sample only from this many of the likeliest tokens. 0 is off.",
+        label="Top-k",
+        least=0,
+        most=10**7,
+        vllm="top_k",
     )
     min_p: float = option(
         0.0,
         "Sampling",
-        "Drop tokens below this share of the best one's probability. 0 is off.",
+        "Leave out tokens with less than this share of the likeliest one's probability. 0 is off.",
         label="Min-p",
         least=0,
         most=1,
@@ -44,7 +57,7 @@ class Settings:
     presence_penalty: float = option(
         0.0,
         "Sampling",
-        "Taken from the logit of each token that the answer has used.",
+        "Subtracted once from the logit of each token that is already in the answer. 0 is off.",
         label="Presence penalty",
         least=-2,
         most=2,
@@ -54,7 +67,7 @@ class Settings:
     frequency_penalty: float = option(
         0.0,
         "Sampling",
-        "Taken from a token's logit for each use in the answer.",
+        "Subtracted from a token's logit for each time that it is in the answer. 0 is off.",
         label="Frequency penalty",
         least=-2,
         most=2,
@@ -74,18 +87,24 @@ class Settings:
     stop: tuple[str, ...] = option(
         (),
         "Sampling",
-        r"A text that ends the answer; \n is a new line. May be repeated.",
+        r"A text that ends the answer as soon as it is written. Type \n for a line break.",
         label="Stop strings",
-        unset=r"one a line; \n is a new line",
+        unset="one on each line",
         vllm="stop",
     )
     seed: int = option(
-        0, "Sampling", "The random seed.", label="Seed", least=0, most=2**63 - 1, vllm="seed"
+        0,
+        "Sampling",
+        "The random seed for sampling.",
+        label="Seed",
+        least=0,
+        most=2**63 - 1,
+        vllm="seed",
     )
     max_new_tokens: int = option(
         256,
         "Sampling",
-        "The output's length limit.",
+        "The most tokens that an answer may have.",
         label="New tokens",
         least=1,
         most=MAX_NEW_TOKENS,
@@ -94,16 +113,17 @@ class Settings:
     block_size: int | None = option(
         None,
         "Drafting",
-        "Default: the drafter's own.",
+        "A step's drafts and the token before them: a DFlash2 block of 8 has 7 drafts. "
+        "By default, the drafter's own size.",
         label="Block size",
         least=1,
         most=MAX_BLOCK_SIZE,
-        unset="its own",
+        unset="the drafter's",
     )
     verify: int | None = option(
         None,
         "Drafting",
-        "Draft the whole block, and verify only its first N drafts. Default: all.",
+        "Draft the whole block, but let the target check only this many drafts. By default, all.",
         label="Drafts to verify",
         least=1,
         most=MAX_BLOCK_SIZE,
@@ -112,21 +132,23 @@ class Settings:
     selector: bool = option(
         True,
         "Drafting",
-        "Draft slot by slot, with no transition scores.",
+        "DFlash2's selector chooses drafts that fit together. Without it, each slot's draft is "
+        "chosen on its own.",
         label="Selector",
         flag="no-selector",
     )
     draft_sampling: DraftSampling = option(
         "probabilistic",
         "Drafting",
-        "How drafts are picked when the target samples.",
+        "When the target samples, whether the drafter samples too (probabilistic) or takes its "
+        "best token (greedy).",
         label="Draft sampling",
     )
 
     def __post_init__(self) -> None:
         stop = (self.stop,) if isinstance(self.stop, str) else tuple(self.stop)
         if not all(isinstance(text, str) and text for text in stop):
-            raise UserError("Each stop string must be a text of at least one character.")
+            raise BadOption("stop", "Each stop string must be a text of at least one character.")
         object.__setattr__(self, "stop", stop)
         for name, setting in SETTINGS.items():
             setting.check(getattr(self, name))

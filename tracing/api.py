@@ -293,7 +293,10 @@ def _server_files(runs: Sequence[Sources]) -> list[CounterFile]:
     sides = [library.resolved(run) for run in runs]
     files = server_files([source for side in sides for source in side])
     if files and len(files) != len(sides):
-        raise UserError("A server's files are never pooled. Give one file for each side.")
+        raise UserError(
+            "A server's files are never pooled, since they may count the same steps. "
+            "Give one file for each side."
+        )
     return files
 
 

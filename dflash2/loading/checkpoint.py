@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from dflash2 import atomic
+from dflash2.advice import Advice, Use
 from dflash2.errors import UserError, first_line, listed
 from dflash2.loading import hub
 from dflash2.loading.assumptions import read_checkpoint
@@ -19,7 +20,7 @@ from dflash2.loading.model_files import weight_files
 from dflash2.loading.tensor_files import save_tensors
 from dflash2.model.config import DrafterConfig
 from dflash2.model.devices import dtype_name, pick_device, pick_dtype
-from dflash2.model.drafter import Drafter
+from dflash2.model.drafter import Drafter, on_meta_device
 
 # Speculators saves these for training; drafting never reads them.
 _TRAINING_TENSORS = {"t2d", "verifier_lm_head.weight", "verifier_norm.weight"}
@@ -71,17 +72,9 @@ def _moved(tensor: Tensor, device: str | torch.device, dtype: torch.dtype) -> Te
 
 def assemble(config: DrafterConfig, tensors: Mapping[str, Tensor]) -> Drafter:
     """A drafter around these tensors, which it shares and does not copy."""
-    try:
-        with torch.device("meta"):
-            drafter = Drafter(
-                config,
-                own_embedding="embed_tokens.weight" in tensors,
-                own_head="lm_head.weight" in tensors,
-            )
-    except KeyError as error:
-        raise UserError(
-            f"The drafter's hidden_act or rope_parameters name {error}, which is unknown or absent."
-        ) from None
+    drafter = on_meta_device(
+        config, own_embedding="embed_tokens.weight" in tensors, own_head="lm_head.weight" in tensors
+    )
     _check_tensors(tensors, drafter.state_dict())
     drafter.load_state_dict(tensors, assign=True)
     return drafter.to(drafter.device).eval().requires_grad_(False)
@@ -99,9 +92,19 @@ def _check_tensors(tensors: Mapping[str, Tensor], expected: Mapping[str, Tensor]
         have = tensors[key]
         if have.shape != want.shape or have.is_floating_point() != want.is_floating_point():
             raise UserError(
-                f"The drafter's tensor {key} is {list(have.shape)} of {have.dtype}, but its "
-                f"settings call for {list(want.shape)}. Check its config and any overrides."
+                Advice(
+                    f"The drafter's tensor {key} is {_form_of(have)}, but its settings call for "
+                    f"{_form_of(want)}. Check its config.json, and any changes in ",
+                    Use("overrides"),
+                    ".",
+                )
             )
+
+
+def _form_of(tensor: Tensor) -> str:
+    """A tensor's shape and kind, such as "48 x 32 floats"."""
+    shape = " x ".join(map(str, tensor.shape)) or "1"
+    return f"{shape} {'floats' if tensor.is_floating_point() else 'integers'}"
 
 
 def _mismatch(problem: str) -> UserError:

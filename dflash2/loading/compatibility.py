@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from dflash2.english import counted
 from dflash2.errors import Misfit, UserError
 from dflash2.model.config import DrafterConfig
 
@@ -11,10 +12,16 @@ def check_pair(drafter: DrafterConfig, target_config: Any) -> None:
     check_shapes(drafter, target_config)
     text = target_config.get_text_config(decoder=True)
     if drafter.vocab_size != text.vocab_size:
-        raise _misfit(f"its vocabulary is {drafter.vocab_size:,}, the target's {text.vocab_size:,}")
+        raise Misfit(
+            f"its vocabulary has {drafter.vocab_size:,} tokens, and the target's has "
+            f"{text.vocab_size:,}"
+        )
     depth = drafter.num_target_layers
-    if depth not in (None, text.num_hidden_layers):
-        raise _misfit(f"it was made for {depth} layers, the target has {text.num_hidden_layers}")
+    if depth is not None and depth != text.num_hidden_layers:
+        raise Misfit(
+            f"it was made for a target of {counted(depth, 'layer')}, and this one has "
+            f"{text.num_hidden_layers}"
+        )
 
 
 def check_shapes(drafter: DrafterConfig, target_config: Any) -> None:
@@ -23,16 +30,11 @@ def check_shapes(drafter: DrafterConfig, target_config: Any) -> None:
     depth = text.num_hidden_layers
     deepest = max(drafter.target_layer_ids)
     if drafter.hidden_size != text.hidden_size:
-        raise _misfit(f"its hidden size is {drafter.hidden_size}, the target's {text.hidden_size}")
+        raise Misfit(
+            f"its hidden size is {drafter.hidden_size}, and the target's is {text.hidden_size}"
+        )
     if deepest >= depth:
-        raise _misfit(f"it reads layer {deepest}, but the target's layers are 0 to {depth - 1}")
-
-
-def _misfit(problem: str) -> Misfit:
-    return Misfit(
-        f"The drafter does not fit the target: {problem}. "
-        "Choose a drafter trained for this target, or the drafter 'none'."
-    )
+        raise Misfit(f"it reads layer {deepest}, but the target's layers are 0 to {depth - 1}")
 
 
 def check_tokenizers(drafter: Any, target: Any) -> None:
@@ -46,8 +48,8 @@ def check_tokenizers(drafter: Any, target: Any) -> None:
     differing = sum(drafter_tokens[i] != target_tokens[i] for i in shared_ids)
     if differing:
         raise UserError(
-            f"The draft model's tokenizer spells {differing:,} token ids otherwise than the "
-            "target's. "
+            "The draft model's tokenizer and the target's disagree on "
+            f"{counted(differing, 'token id')}. "
             "Choose a model with the target's vocabulary, such as a smaller one of its family."
         )
 

@@ -15,7 +15,7 @@ from dflash2.loading import hub
 from dflash2.loading.bitsandbytes_settings import bytes_a_weight, format_of
 from dflash2.loading.model_files import read_json, weight_files
 from dflash2.model.config import DrafterConfig
-from dflash2.model.drafter import Drafter
+from dflash2.model.drafter import on_meta_device
 
 _OWN_TABLES = {"embed_tokens.weight", "lm_head.weight"}  # that a drafter may have or borrow
 
@@ -113,8 +113,7 @@ def drafter_bytes(config: DrafterConfig | None, dtype: torch.dtype) -> int:
     """The bytes of a drafter that borrows the target's embedding and head; 0 for no drafter."""
     if config is None:
         return 0
-    with torch.device("meta"):
-        return sum(weight.numel() for weight in Drafter(config).parameters()) * dtype.itemsize
+    return sum(weight.numel() for weight in on_meta_device(config).parameters()) * dtype.itemsize
 
 
 def stored_drafter_bytes(name: str, folder: Path, config: DrafterConfig, dtype: torch.dtype) -> int:

@@ -9,12 +9,17 @@ from typing import Any
 from huggingface_hub import errors, get_cached_repo_tree, snapshot_download
 
 from dflash2.advice import Advice, Use
+from dflash2.english import quoted
 from dflash2.errors import UserError, first_line, listed
 from dflash2.loading.model_files import MASK_EMBEDDING, resolved_revision, shard_names
 
 SMALL_FILES = ("*.json", "*.jinja", "*.txt", "*.model", "*.tiktoken")
 DRAFTER_FILES = ("*.json", MASK_EMBEDDING)
 _NOT_FOUND_STATUSES = (401, 403, 404)  # the hub answers alike for private and absent models
+
+
+class NoSuchRevision(UserError):
+    """The hub has a model, but not the revision that was asked for."""
 
 
 def locate(
@@ -43,9 +48,11 @@ def locate(
     try:
         return Path(snapshot_download(name, **download))
     except errors.HFValidationError:
-        problem = f"{name!r} is neither a folder nor a hub id. Hub ids look like owner/name."
+        problem = f"{quoted(name)} is neither a folder nor a hub id. Hub ids look like owner/name."
     except errors.RevisionNotFoundError:
-        problem = f"{name} has no revision {revision!r}. Check it on the model's hub page."
+        raise NoSuchRevision(
+            f"{name} has no revision {quoted(str(revision))}. Check it on the model's hub page."
+        ) from None
     except errors.GatedRepoError:
         problem = f"{name} is gated. Accept its terms on the hub, then run `hf auth login`."
     except Exception as error:  # the hub client wraps transport errors in several types

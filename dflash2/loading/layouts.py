@@ -25,7 +25,14 @@ from dflash2.loading.config_keys import (
     SPECULATORS_SELECTOR,
     UNSUPPORTED,
 )
-from dflash2.model.config import BACKBONE_KEYS, IMPLIED, SELECTOR_KEYS, DrafterConfig, Method
+from dflash2.model.config import (
+    BACKBONE_KEYS,
+    IMPLIED,
+    SELECTOR_KEYS,
+    DrafterConfig,
+    Method,
+    check_rope,
+)
 
 _METHODS: dict[str, Method] = {
     "DFlash2DraftModel": "dflash2",
@@ -111,6 +118,7 @@ def read_config(raw: Mapping[str, Any]) -> DrafterConfig:
 
 def _resolved(sections: Sections) -> DrafterConfig:
     method = _method(sections)
+    _check_rope(sections)
     values = _backbone(sections)
     _refuse_unsupported(sections, values)
 
@@ -285,6 +293,17 @@ def _method(sections: Sections) -> Method:
         f"The drafter's architecture is {name}, not DFlash2, DFlash or DSpark. "
         "Check that the target and the drafter are not swapped."
     )
+
+
+def _check_rope(sections: Sections) -> None:
+    """Refuse a theta or a factor that is no number, in any of the places where it may stand."""
+    keys = sections.keys
+    try:
+        check_rope({"rope_theta": keys.get("rope_theta")})
+        check_rope(keys.get("rope_parameters") or {})
+        check_rope(keys.get("rope_scaling") or {})
+    except UserError as error:
+        raise UserError("The drafter's config.json is not valid: " + error.message) from None
 
 
 def _backbone(sections: Sections) -> dict[str, Any]:

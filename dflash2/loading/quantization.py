@@ -16,6 +16,7 @@ from dflash2.advice import Advice, Use
 from dflash2.errors import UserError, first_line
 from dflash2.loading import bitsandbytes_settings
 from dflash2.loading.bitsandbytes_settings import PRESETS, QUANTIZE_OF_FORMAT, format_of, method_of
+from dflash2.options import must_be
 
 # These multiply with kernels from the hub. Most can be expanded to 16 bits while loading instead.
 _NEED_HUB_KERNELS = {"fp8", "mxfp8", "mxfp4", "metal", "nvfp4", "eetq"}
@@ -60,7 +61,7 @@ def preset(quantize: str, dtype: torch.dtype, config: Any, given: Any) -> Any:
     if quantize == "none":
         return given
     if quantize not in PRESETS:
-        raise UserError(Advice(Use("quantize"), f" takes none, 4bit or 8bit, not {quantize!r}."))
+        raise must_be("quantize", "none, 4bit or 8bit", quantize)
     already = in_force(config, _as_object(given))
     if already is None:
         return PRESETS[quantize] | {"bnb_4bit_compute_dtype": dtype}

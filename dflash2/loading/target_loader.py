@@ -14,7 +14,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageText
 from transformers.integrations.hub_kernels import is_kernel
 
 from dflash2.advice import Advice, Use
-from dflash2.errors import UserError, first_line, listed
+from dflash2.errors import BadOption, UserError, first_line, listed
 from dflash2.loading import hub, quantization
 from dflash2.loading.footprints import Footprint, footprint
 from dflash2.loading.layouts import is_drafter
@@ -43,7 +43,7 @@ def target_files(trust_remote_code: bool) -> list[str]:
 
 def refuse_drafter_as_target(raw: Mapping[str, Any]) -> None:
     if is_drafter(raw):
-        raise UserError("The target is a drafter. Check that the two are not swapped.")
+        raise BadOption("target", "The target is a drafter. Check that the two are not swapped.")
 
 
 def load_target_config(folder: Path, trust_remote_code: bool = False) -> Any:

@@ -1,5 +1,7 @@
 """A drafter's resolved settings: everything that changes its maths, whatever the file's layout."""
 
+import json
+import math
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -14,7 +16,9 @@ from pydantic import (
     model_validator,
 )
 
-from dflash2.errors import UserError, explain
+from dflash2.advice import Advice, Use
+from dflash2.english import quoted
+from dflash2.errors import UserError, blaming, explain
 
 Method = Literal["dflash2", "dflash", "dspark"]
 SELECTOR_KEYS = ("conv_kernel_size", "conv_group_size", "selector_rank", "selector_top_k")
@@ -29,10 +33,32 @@ def slot_count(block_size: int, anchor_drafts: bool = False) -> int:
     slots = block_size if anchor_drafts else block_size - 1
     if slots < 1:
         raise UserError(
-            f"A block size of {block_size} leaves no slot to draft. "
-            "Raise it, or use the drafter 'none' for plain decoding."
+            Advice(
+                f"A block size of {block_size} leaves no slot to draft, since a block counts the "
+                "token before its drafts. Raise ",
+                Use("block_size"),
+                ", or for plain decoding use ",
+                Use("drafter", "none"),
+                ".",
+            )
         )
     return slots
+
+
+def check_rope(parameters: Mapping[str, Any]) -> None:
+    """Refuse RoPE parameters whose theta or factor is given, and is no positive number."""
+    for key in ("rope_theta", "factor"):
+        if parameters.get(key) is not None:
+            _check_positive(key, parameters[key])
+
+
+def _check_positive(key: str, value: Any) -> None:
+    if isinstance(value, int | float) and not isinstance(value, bool) and 0 < value < math.inf:
+        return
+    shown = (
+        f"the text {quoted(value)}" if isinstance(value, str) else json.dumps(value, default=str)
+    )
+    raise UserError(f"{key} must be a positive number, not {shown}.")
 
 
 class DrafterConfig(BaseModel):
@@ -90,6 +116,7 @@ class DrafterConfig(BaseModel):
             raise ValueError("target_layer_ids must list decoder layers, counted from 0")
         if self.mask_token_id >= self.vocab_size:
             raise ValueError("mask_token_id lies outside the vocabulary")
+        check_rope(self.rope_parameters)
         if self.method == "dflash2":
             absent = [key for key in SELECTOR_KEYS if not getattr(self, key)]
             if absent:
@@ -119,6 +146,7 @@ class DrafterConfig(BaseModel):
         except ValidationError as error:
             raise UserError(f"The drafter's settings are not valid: {explain(error)}.") from None
 
+    @blaming("overrides")
     def overridden(self, overrides: Mapping[str, Any]) -> "DrafterConfig":
         """A copy with some settings replaced.
 
@@ -130,7 +158,7 @@ class DrafterConfig(BaseModel):
         unknown = sorted(set(values) - set(type(self).model_fields))
         if unknown:
             raise UserError(
-                f"The drafter has no setting {unknown[0]!r}. "
+                f"The drafter has no setting {quoted(unknown[0])}. "
                 f"Choose from: {', '.join([*_ROPE_PARTS, *type(self).model_fields])}."
             )
         config = self.checked(values)
@@ -159,8 +187,7 @@ def _overridden_rope(parameters: dict[str, Any], overrides: Mapping[str, Any]) -
         parameters = {"rope_type": "default", "rope_theta": parameters.get("rope_theta")}
     if "rope_theta" in overrides:
         theta = overrides["rope_theta"]
-        if not isinstance(theta, int | float) or theta <= 0:
-            raise UserError(f"rope_theta must be a positive number, not {theta!r}.")
+        _check_positive("rope_theta", theta)
         parameters = parameters | {"rope_theta": theta}
     return parameters
 

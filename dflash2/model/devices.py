@@ -5,7 +5,8 @@ from contextlib import contextmanager
 
 import torch
 
-from dflash2.errors import UserError
+from dflash2.errors import BadOption
+from dflash2.options import must_be
 
 _DTYPES = {
     "float32": torch.float32,
@@ -25,14 +26,16 @@ def pick_device(name: str | torch.device = "auto") -> torch.device:
     try:
         device = torch.device(name)
     except RuntimeError:
-        raise UserError(f"Unknown device {name!r}. Use auto, cpu, cuda, cuda:N or mps.") from None
+        raise must_be("device", "auto, cpu, cuda, cuda:N or mps", str(name)) from None
     if (device.index or 0) >= counts.get(device.type, 0):
-        raise UserError(f"PyTorch sees no device {name} on this machine. Use auto or cpu.")
+        raise BadOption(
+            "device", f"PyTorch sees no device {name} on this machine. Use auto or cpu."
+        )
     return device
 
 
-def pick_dtype(name: str | torch.dtype, device: torch.device) -> torch.dtype:
-    """The precision of this name.
+def pick_dtype(name: str | torch.dtype, device: torch.device, option: str = "dtype") -> torch.dtype:
+    """The precision of this name, which was given for `option`.
 
     `auto` is bf16 on a GPU that has it, and otherwise fp32. Never fp16: drafters overflow in it.
     """
@@ -41,7 +44,7 @@ def pick_dtype(name: str | torch.dtype, device: torch.device) -> torch.dtype:
     if name == "auto":
         return torch.bfloat16 if device.type == "cuda" and fast_in_bf16(device) else torch.float32
     if name not in _DTYPES:
-        raise UserError(f"Unknown dtype {name!r}. Use auto, float32, bfloat16 or float16.")
+        raise must_be(option, "auto, float32, bfloat16 or float16", name)
     return _DTYPES[name]
 
 

@@ -7,6 +7,9 @@ import torch
 from torch import Tensor, nn
 from transformers.models.qwen3.modeling_qwen3 import Qwen3RotaryEmbedding
 
+from dflash2.advice import Advice, Use
+from dflash2.english import quoted
+from dflash2.errors import UserError
 from dflash2.hooks import Hooks, unobserved
 from dflash2.model.backbone import Layer, Rope, backbone_config, visibility
 from dflash2.model.config import DrafterConfig
@@ -154,3 +157,21 @@ def _sharing_tensors(module: Module) -> Module:
     for name, child in module.named_children():
         twin._modules[name] = _sharing_tensors(child)
     return twin
+
+
+def on_meta_device(
+    config: DrafterConfig, own_embedding: bool = False, own_head: bool = False
+) -> Drafter:
+    """A drafter with its shapes and no weights. Settings that cannot be built are refused."""
+    try:
+        with torch.device("meta"):
+            return Drafter(config, own_embedding, own_head)
+    except KeyError as error:
+        raise UserError(
+            Advice(
+                f"The drafter's hidden_act or rope_parameters name {quoted(str(error.args[0]))}, "
+                "which is unknown or absent. Check its config.json, and any changes in ",
+                Use("overrides"),
+                ".",
+            )
+        ) from None

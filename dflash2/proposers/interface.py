@@ -8,7 +8,8 @@ import torch
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from torch import Tensor
 
-from dflash2.errors import UserError, explain
+from dflash2.english import in_a_sentence
+from dflash2.errors import BadOption, explain
 from dflash2.hooks import Hooks
 from dflash2.model.config import slot_count
 from dflash2.model.drafter import Drafter
@@ -117,9 +118,10 @@ class SimpleProposer(BaseModel):
             return cls.model_validate({**overrides, **parts})
         except ValidationError as error:
             settable = [name for name, field in cls.model_fields.items() if not field.exclude]
-            raise UserError(
+            raise BadOption(
+                "overrides",
                 f"The drafter's settings are not valid: {explain(error)}. "
-                f"It has: {', '.join(settable)}."
+                f"You can set {in_a_sentence(settable)}.",
             ) from None
 
     @property

@@ -131,7 +131,7 @@ def _spend_budget(
         remark = f"step {progress.step}, loss {progress.loss:.2f}"
         if curve:
             _, acceptance = curve[-1]
-            remark += f", held-out acceptance {acceptance:.2f}"
+            remark += f", {acceptance:.2f} tokens a step on held-out answers"
         report("Training", trainer.spent, remark)
 
 

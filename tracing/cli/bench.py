@@ -6,7 +6,8 @@ from typing import Annotated
 
 from typer import Option
 
-from dflash2.errors import UserError
+from dflash2.english import in_a_sentence
+from dflash2.options import must_be
 from tracing.bundled.datasets import DATASETS
 from tracing.cli.shared import AsJson, Given, SkipLong, with_options
 
@@ -16,19 +17,36 @@ def bench(
     given: Given,
     out: Annotated[Path, Option(help="The folder for results.json and report.html.")],
     drafter: Annotated[
-        list[str] | None, Option(help="May be repeated. Plain decoding always runs.")
+        list[str] | None,
+        Option(help="A drafter to measure. May be repeated. Plain decoding always runs too."),
     ] = None,
-    dataset: Annotated[str | None, Option(help=f"{', '.join(DATASETS)}.")] = None,
-    prompts: Annotated[Path | None, Option(help="A local prompt file.")] = None,
-    limit: Annotated[int | None, Option(min=1, help="How many prompts. Default: all.")] = None,
-    concurrency: Annotated[str, Option(help="Such as 1,8,32. Above 1 needs --engine vllm.")] = "1",
+    dataset: Annotated[
+        str | None, Option(help=f"A data set to download: {in_a_sentence(DATASETS, 'or')}.")
+    ] = None,
+    prompts: Annotated[
+        Path | None, Option(help="A file of prompts, or your own copy of the --dataset.")
+    ] = None,
+    limit: Annotated[
+        int | None, Option(min=1, help="Use only this many prompts. Default: all.")
+    ] = None,
+    concurrency: Annotated[
+        str,
+        Option(help="How many requests run at once, such as 1,8,32. Above 1 needs --engine vllm."),
+    ] = "1",
     micro: Annotated[
-        bool, Option("--micro", help="Time the parts at the published shape.")
+        bool,
+        Option(
+            "--micro",
+            help="Time the drafter's parts on random data, at the published drafter's size.",
+        ),
     ] = False,
     skip_long: SkipLong = False,
     as_json: AsJson = False,
 ) -> None:
-    """Plain decoding against drafters: acceptance, speed and accuracy. Run it again to resume."""
+    """Measure drafters against plain decoding: tokens a step, speed and accuracy.
+
+    To resume, run the same command again.
+    """
     from dflash2 import atomic
     from tracing.cli.console import listening, print_json, print_tables, say
     from tracing.engines.preflight import refuse_if_any
@@ -67,5 +85,5 @@ def bench(
 def _concurrencies(text: str) -> list[int]:
     """The numbers in a text such as 1,8,32, in order and each once."""
     if not re.fullmatch(r"[1-9]\d{0,3}(, ?[1-9]\d{0,3})*", text):
-        raise UserError(f"--concurrency takes numbers such as 1,8,32, not {text!r}.")
+        raise must_be("concurrency", "numbers such as 1,8,32", text)
     return sorted({int(part) for part in text.split(",")})

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 from pathlib import Path
 
+from dflash2.english import counted
 from dflash2.errors import UserError
 from tracing.cli.console import listening, print_tables, say, tell
 from tracing.counters.files import COLLECTED
@@ -20,18 +21,16 @@ def collect_log(
     tell("The server has no tracing route, so its answers and counters are collected as a log.")
     with listening() as listener:
         collected = collect(requests, options, log, listener)
-    noun = "answers" if collected.answers > 1 else "answer"
-    say(f"Saved {collected.answers} {noun} in {log}.")
+    say(f"Saved {counted(collected.answers, 'answer')} in {log}.")
     if collected.counters:
         print_tables([counters_table(collected.counters)])
     say(f"\nNext, replay them with the server's own models:\n  {_replay_command(log, options)}")
     unanswered = collected.refused + collected.failed
     if collected.failed or (collected.refused and not skip_long):
-        noun = "requests" if unanswered > 1 else "request"
-        message = f"{unanswered:,} {noun} got no answer; the rest are saved. "
+        message = f"{counted(unanswered, 'request')} got no answer; the rest are saved. "
         message += "The same command asks again for what is missing."
         if not collected.failed:
-            message += " --skip-long accepts refusals."
+            message += " To accept the server's refusals, add --skip-long."
         raise UserError(message)
 
 

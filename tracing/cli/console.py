@@ -16,9 +16,10 @@ from rich.console import Console
 from rich.progress import BarColumn, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
+from dflash2.english import counted
 from tracing.engines.interface import Progress
 from tracing.engines.listener import Listener
-from tracing.report.blocks import Block, table, with_interval
+from tracing.report.blocks import Block, table
 from tracing.request.flags import for_the_command_line
 from tracing.runs.library import resolved
 from tracing.runs.tables.trace_set import TraceSet, open_set
@@ -149,5 +150,10 @@ def say_saved(what: str, out: Path, summary: Summary) -> None:
     """Print the warnings about some new traces, where they are, and their tokens a step."""
     for message in summary.warnings:
         warn(message)
-    length = with_interval(summary.acceptance_length, summary.acceptance_length_interval)
-    say(f"Saved {what} in {out}: {summary.steps} steps, {length} tokens a step.")
+    figures = counted(summary.steps, "step")
+    if summary.acceptance_length is not None:
+        figures += f", {summary.acceptance_length:.2f} tokens a step"
+    if summary.acceptance_length_interval is not None:
+        low, high = summary.acceptance_length_interval
+        figures += f" (95% interval: {low:.2f} to {high:.2f})"
+    say(f"Saved {what} in {out}: {figures}.")

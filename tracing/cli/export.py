@@ -9,22 +9,35 @@ from dflash2.errors import UserError
 
 
 def export(
-    out: Annotated[Path, Option(help="Ends in .html, .json, .svg, .csv or .parquet.")],
+    out: Annotated[
+        Path,
+        Option(
+            help="The file to write. Its ending chooses a page (.html), a trace (.json), a "
+            "picture of a lattice (.svg) or a table (.csv, .parquet)."
+        ),
+    ],
     traces: Annotated[
         list[Path] | None,
         Argument(metavar="[TRACE]...", help="Trace files, folders of them, or ids from `runs`."),
     ] = None,
-    table: Annotated[Literal["steps", "slots"], Option(help="What a row is.")] = "steps",
+    table: Annotated[
+        Literal["steps", "slots"], Option(help="In a table, whether a row is a step or a slot.")
+    ] = "steps",
     steps: Annotated[
         str | None,
-        Option(metavar="A:B", help="Only the steps from A up to B, without B. Or one: N."),
+        Option(
+            metavar="A:B",
+            help="Keep only the steps from A to just before B, or one step N. They count from 0.",
+        ),
     ] = None,
     redact: Annotated[
         bool, Option("--redact", help="Remove the text, and the scores that could give it away.")
     ] = False,
-    lesson: Annotated[bool, Option("--lesson", help="The whole lesson, as one page.")] = False,
+    lesson: Annotated[
+        bool, Option("--lesson", help="Save the app's lesson as one page, instead of traces.")
+    ] = False,
 ) -> None:
-    """Write a page, a table, a picture, or a trace that is cut or redacted."""
+    """Save traces as a page, a table or a picture, or cut or redact a trace for sharing."""
     from tracing.cli.console import read_set, say
     from tracing.features.export import check_export, save_export
     from tracing.features.lesson import save_lesson

@@ -8,7 +8,7 @@ from tracing.request.options import resolve
 
 @with_options("Models", without=("device", "dtype", "drafter_dtype"))
 def fetch(given: Given) -> None:
-    """Download the models now, for use offline."""
+    """Download the target and the drafter now, to use them offline later."""
     from tracing.cli.console import progress_bar, say
     from tracing.engines import fetching
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from dflash2.english import counted
 from dflash2.errors import UserError
 from tracing.cli.shared import AsJson, Given, with_options
 
@@ -12,11 +13,18 @@ from tracing.cli.shared import AsJson, Given, with_options
 @with_options("Models")
 def inside(
     given: Given,
-    trace: Annotated[Path, typer.Argument(metavar="TRACE")],
+    trace: Annotated[
+        Path, typer.Argument(metavar="TRACE", help="A trace file, or an id from `runs`.")
+    ],
     step: Annotated[
-        list[int] | None, typer.Option(help="From 0; may be repeated. With --out, default: all.")
+        list[int] | None,
+        typer.Option(
+            help="The step to look at, counted from 0. May be repeated. Default: with --out, all."
+        ),
     ] = None,
-    out: Annotated[Path | None, typer.Option(help="Save the trace with them here.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="Save a copy of the trace here, with what was seen inside.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Look inside the drafter in a step: its convolution, its predictions and its attention."""
@@ -44,4 +52,4 @@ def inside(
             print_tables(inside_tables(index, view))
     if out:
         saved = examined.save(out)
-        say(f"Saved {saved}, with the insides of {len(views)} steps.", stderr=as_json)
+        say(f"Saved {saved}, with the insides of {counted(len(views), 'step')}.", stderr=as_json)

@@ -44,8 +44,8 @@ _QUIET = {
 def build() -> typer.Typer:
     """The Typer app, with every command."""
     app = typer.Typer(
-        help="See which drafted tokens were accepted, and why not the next one. "
-        "With no command, starts the app.",
+        help="Trace speculative decoding: see which drafts the target accepted, and why it "
+        "rejected the others. With no command, this starts the app.",
         add_completion=False,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},

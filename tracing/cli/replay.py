@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import tracing
+from dflash2.english import counted
 from dflash2.errors import UserError
 from tracing.cli.shared import (
     Given,
@@ -22,19 +23,24 @@ from tracing.request.options import resolve
 @with_options(without=("draft_sampling", "seed", "max_new_tokens", "published_settings"))
 def replay(
     given: Given,
-    out: Annotated[Path, typer.Option(help="A file; a folder for a folder or for --prompts.")],
+    out: Annotated[
+        Path, typer.Option(help="Where to save: a file for one answer, or a folder for several.")
+    ],
     trace: Annotated[
         Path | None,
         typer.Argument(metavar="[TRACE]", help="A trace, a folder, or an id from `runs`."),
     ] = None,
     prompt: PromptText = None,
     messages: MessagesFile = None,
-    completion: Annotated[str | None, typer.Option(help="The logged answer to the prompt.")] = None,
+    completion: Annotated[
+        str | None, typer.Option(help="The answer to --prompt or --messages, as text.")
+    ] = None,
     prompts: PromptsFile = None,
     skip_long: SkipLong = False,
 ) -> None:
-    """Draft along every answer in a log, along one completion, or again on a trace.
+    """Run a drafter along answers that are already written, to see how much it would guess.
 
+    The answers come from a TRACE, from a log (--prompts), or from --prompt with --completion.
     Options that are not given stay as the log or the trace had them.
     """
     has_prompt = prompt is not None or messages is not None
@@ -77,7 +83,7 @@ def _replay_log(log: Path, given: Given, out: Path, skip_long: bool) -> None:
     with listening() as listener:
         saved = replay_log(requests, resolve(given), Destination(out), listener)
     if saved.summary:
-        say_saved(f"{len(saved.paths)} traces", out, saved.summary)
+        say_saved(counted(len(saved.paths), "trace"), out, saved.summary)
     if saved.traces and saved.status == "complete":
         for finding in against_the_server(saved.traces):
             say(f"\n{finding.code}: " + finding.evidence + "\n  " + finding.advice)

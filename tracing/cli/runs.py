@@ -17,7 +17,7 @@ def runs(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List runs, newest first, without opening their traces."""
+    """List saved runs, newest first, with the ids that other commands take."""
     from tracing.cli.console import print_json, print_tables, say
     from tracing.report.blocks import table
     from tracing.runs import library

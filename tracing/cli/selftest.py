@@ -28,13 +28,17 @@ _UNUSED = (
 def selftest(
     given: Given,
     full_size: Annotated[
-        bool, typer.Option("--full-size", help="Also run and time the published shapes.")
+        bool,
+        typer.Option(
+            "--full-size", help="Also run and time random models as large as the published pair."
+        ),
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Check this machine on random models, before any download. Exits with 1 on a failure.
+    """Check that decoding and tracing work on this machine, with no download.
 
-    Here --quantize is for the published shapes, and --engine-arg goes only to vLLM.
+    It uses small random models, and exits with 1 if a check fails. --quantize applies only to
+    --full-size, and --engine-arg only to vLLM.
     """
     from tracing.cli.console import print_json, progress_bar, say
 
@@ -82,5 +86,5 @@ def _full_size_lines(figures: dict[str, Any]) -> Iterator[str]:
     yield f"  a step: {listed(figures['step_ms'], 'ms')}"
     yield f"  by phase: {listed(figures['phase_ms'], 'ms')}"
     cost = f"{figures['tracing_cost']:.3f} (quartiles {low:.3f} to {high:.3f})"
-    yield f"  traced over untraced: {cost}"
+    yield f"  a traced step's time over an untraced one's: {cost}"
     yield f"  {figures['speed_note']}"

@@ -22,19 +22,30 @@ def serve(
     given: Given,
     traces: Annotated[
         list[Path] | None,
-        Argument(metavar="[TRACE]...", help="Traces, a run, a folder of runs, or counters."),
+        Argument(
+            metavar="[TRACE]...",
+            help="What to open first: traces, runs, or a server's log or metrics.",
+        ),
     ] = None,
-    host: Annotated[str, Option(help="Any address but loopback needs a password.")] = "127.0.0.1",
+    host: Annotated[
+        str, Option(help="The address to listen on. Any but this machine's own needs --password.")
+    ] = "127.0.0.1",
     port: Annotated[
-        int | None, Option(min=1, max=65535, help="Default: 7860, or the next free.")
+        int | None, Option(min=1, max=65535, help="The port. Default: 7860, or the next free one.")
     ] = None,
     password: Annotated[
-        str | None, Option(envvar="DFLASH2_LENS_PASSWORD", help="Shares the app with visitors.")
+        str | None,
+        Option(
+            envvar="DFLASH2_LENS_PASSWORD",
+            help="Share the app: visitors sign in with this, and can run only the listed models.",
+        ),
     ] = None,
-    view_only: Annotated[bool, Option("--view-only", help="Load no model and no torch.")] = False,
+    view_only: Annotated[
+        bool, Option("--view-only", help="Only view traces. No model is loaded.")
+    ] = False,
     browser: Annotated[bool, Option(help="Open the page in a browser.")] = False,
 ) -> None:
-    """Start the app."""
+    """Start the app, to run prompts and view their traces in a browser."""
     from tracing.cli.console import read_set
     from tracing.counters.files import split_sources
     from tracing.features.servers.saved_counters import add_counters

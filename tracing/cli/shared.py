@@ -22,23 +22,31 @@ Traces = Annotated[
     list[Path],
     typer.Argument(metavar="TRACE...", help="Trace files, folders of them, or ids from `runs`."),
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
 SkipLong = Annotated[
-    bool, typer.Option("--skip-long", help="Exit with 0 even if some prompts had to be left out.")
+    bool,
+    typer.Option(
+        "--skip-long", help="Exit with 0 even if prompts were left out, as too long or refused."
+    ),
 ]
 PromptsFile = Annotated[
     Path | None,
     typer.Option(
-        "--prompts", metavar="FILE", help="Prompts or a log: text, CSV, JSON, Parquet or Excel."
+        "--prompts",
+        metavar="FILE",
+        help="A file of prompts, or a log of requests: text, CSV, JSON, Parquet or Excel.",
     ),
 ]
 PromptText = Annotated[str | None, typer.Option("--prompt", metavar="TEXT", help="One prompt.")]
 MessagesFile = Annotated[
     Path | None,
-    typer.Option("--messages", metavar="FILE", help="A conversation, as JSON messages."),
+    typer.Option(
+        "--messages", metavar="FILE", help="One conversation, as a JSON list of messages."
+    ),
 ]
 
 _OPTIONS = OPTIONS | declared(Presets)
+_METAVARS = {int: "N", float: "NUMBER", str: "TEXT", tuple: "TEXT", dict: "KEY=VALUE"}
 _GROUPS = ("Models", "Drafting", "Sampling", "Prompt", "Engine")
 
 
@@ -81,22 +89,26 @@ def _parameter(option: Option) -> inspect.Parameter:
     text = option.help
     if option.choices:
         text += f" One of: {', '.join(option.choices)}."
+    if option.kind in (dict, tuple):
+        text += " May be repeated."
     if not switch and option.default not in (None, {}, ()):
-        text += f" Default: {option.default}."
+        text += f" Default: {str(option.default).removesuffix('.0')}."
     kind: Any
     if switch:
         kind = bool
     elif option.kind in (dict, tuple):
-        kind = list[str] | None  # the flag may be repeated
+        kind = list[str] | None
     else:
-        kind = option.kind | None
+        kind = str | None  # a number too, so that a refusal can quote it as it was typed
+    metavar = _METAVARS.get(option.kind)
+    flag = typer.Option(
+        flag_of(option.name), help=text, metavar=metavar, rich_help_panel=option.group
+    )
     return inspect.Parameter(
         option.name,
         inspect.Parameter.KEYWORD_ONLY,
         default=False if switch else None,
-        annotation=Annotated[
-            kind, typer.Option(flag_of(option.name), help=text, rich_help_panel=option.group)
-        ],
+        annotation=Annotated[kind, flag],
     )
 
 
@@ -108,9 +120,12 @@ def _given_options(flags: dict[str, Any]) -> Given:
         if option.kind is bool:
             value = (not option.default) if value else None  # a switch reverses the default
         elif option.kind is dict and value is not None:
-            value = assignments(value, flag_of(option.name))
+            value = assignments(value, name)
         elif option.kind is tuple and value is not None:
             value = tuple(map(unescaped, value))
+        elif option.kind in (int, float) and value is not None:
+            value = option.number_in(value)
+            option.check(value, typed=flags[name])
         if value is not None:
             given[option.name] = value
     return given

@@ -19,23 +19,53 @@ if TYPE_CHECKING:
     from tracing.stats.summary import Summary
 
 _MOST_TREND_ROWS = 24
-# Frames of the breakdown whose figures the summary has shown.
-_IN_THE_SUMMARY = ("lengths", "slots", "causes", "thinking", "segments")
+# The frames of the breakdown that the summary has not shown, each with its title and its note.
+_BREAKDOWN = {
+    "positions": (
+        "Along the text",
+        "Steps are grouped by where they start, in tokens from the prompt's beginning.",
+    ),
+    "selector": (
+        "Rescues and overrulings",
+        "A rescue is an accepted draft that was not its slot's first candidate. In an overruling "
+        "the first candidate was right, and another was drafted.",
+    ),
+    "ranks": (
+        "Rank of the right token",
+        "Where the right token stood among the candidates, in each step that ended in a rejection.",
+    ),
+    "recall": ("Recall", "How often the right token was among a slot's first few candidates."),
+    "kinds": (
+        "By kind of token",
+        "The share of drafts accepted, by the kind of the right token. Drafts after a step's first "
+        "rejection are not counted.",
+    ),
+    "confidence": (
+        "Confidence",
+        "The share of drafts that the drafter expected to be accepted, and the share that was.",
+    ),
+}
 
 
 def show(
     traces: Traces,
     as_json: AsJson = False,
-    full: Annotated[bool, typer.Option("--breakdown", help="Where the tokens went.")] = False,
-    steps: Annotated[bool, typer.Option("--steps", help="Why each step ended.")] = False,
+    full: Annotated[
+        bool,
+        typer.Option(
+            "--breakdown", help="Also break the figures down by position, rank and kind of token."
+        ),
+    ] = False,
+    steps: Annotated[bool, typer.Option("--steps", help="Also say why each step ended.")] = False,
     fail_below: Annotated[
         float | None,
         typer.Option(
-            metavar="LENGTH", help="Exit with 1 if the pooled acceptance length is lower."
+            metavar="LENGTH",
+            help="Exit with 1 if the tokens a step, over all steps, are fewer than this.",
         ),
     ] = None,
 ) -> None:
-    """Statistics of traces, or of an engine's log, /metrics or responses."""
+    """Print how many drafts were accepted, from traces or a server's log, metrics or responses."""
     from tracing.cli.console import read_set, say
     from tracing.counters.files import split_sources
 
@@ -47,7 +77,10 @@ def show(
     if counter_files and trace_paths:
         read_set(trace_paths, None)  # a file that is no trace either is refused as what it is
     if counter_files and (trace_paths or full or steps):
-        raise UserError("Counters hold no steps. Show them apart from traces, with no other flag.")
+        raise UserError(
+            "A server's counters hold no steps, only totals. Show them apart from traces, and "
+            "without --breakdown or --steps."
+        )
     if counter_files:
         lengths = _show_counters(counter_files, as_json)
     else:
@@ -56,7 +89,7 @@ def show(
         return
     for length in lengths:
         if length is None:
-            raise UserError("There is no acceptance length to hold against --fail-below.")
+            raise UserError("There is no acceptance length to compare with --fail-below.")
         if length < fail_below:
             say(f"The acceptance length, {length:.3f}, is below {fail_below:g}.", stderr=True)
             raise typer.Exit(1)
@@ -93,7 +126,8 @@ def _show_traces(paths: list[Path], as_json: bool, full: bool, steps: bool) -> f
         print_json(shown)
         return summary.acceptance_length
     print_tables(_summary_tables(summary, traces, full))
-    _print_breakdown(frames)
+    if full:
+        _print_breakdown(frames)
     for number, sentences in enumerate(reasons):
         say(f"\n{traces.path(number)}")
         for index, text in enumerate(sentences):
@@ -116,14 +150,19 @@ def _summary_tables(summary: "Summary", traces: "TraceSet", full: bool) -> list[
     from tracing.features.viewer.acceptance_report import published_table, summary_table
     from tracing.report.blocks import table
 
-    can_rescue = summary.rescues or any(header.run.selector for header in traces.headers)
-    rescues = f"Rescues: {summary.rescues}" if can_rescue else ""
+    causes_note = "docs/terms.md explains each cause."
+    if summary.rescues or any(header.run.selector for header in traces.headers):
+        causes_note += (
+            f" Rescues: {summary.rescues:,} (accepted drafts that were not their slot's first "
+            "candidate)."
+        )
+    lengths_note = "A step gives its accepted drafts, and one token of the target's own."
     return [
         summary_table(summary),
         *_segment_tables(traces, full),
-        table("Tokens per step", "", ("Tokens", "Steps"), summary.histogram.items()),
+        table("Tokens per step", lengths_note, ("Tokens", "Steps"), summary.histogram.items()),
         _slot_table(summary),
-        table("Why steps ended", rescues, ("Cause", "Steps"), summary.causes.items()),
+        table("Why steps ended", causes_note, ("Cause", "Steps"), summary.causes.items()),
         *published_table(traces.headers[0].run, summary),
     ]
 
@@ -143,23 +182,25 @@ def _slot_table(summary: "Summary | CounterSummary") -> "Block":
     from tracing.report.blocks import table
 
     rows = zip(range(len(summary.survival)), summary.survival, summary.conditional, strict=True)
-    return table("By slot", "", ("Slot", "Survival", "Conditional"), rows)
+    note = (
+        "Survival is the share of steps that accepted a slot's draft, and so all before it. "
+        "Conditional is that share among the steps that accepted all the drafts before it."
+    )
+    return table("By slot", note, ("Slot", "Survival", "Conditional"), rows)
 
 
 def _print_breakdown(frames: dict[str, "pd.DataFrame"]) -> None:
     from tracing.cli.console import print_frame
 
-    for name, frame in frames.items():
+    for name, (title, note) in _BREAKDOWN.items():
+        frame = frames[name]
         if name == "recall" and len(frame):
             powers_of_two = frame[frame.k.map(int.bit_count) == 1]
             by_slot = powers_of_two.pivot(index="slot", columns="k", values="recall")
             frame = by_slot.add_prefix("top ").reset_index()
         if name == "ranks":
-            frame = frame[frame.steps > 0]
-        if name not in _IN_THE_SUMMARY:
-            # The frame "selector" counts what DSpark's Markov head does too.
-            title = "Rescues and overrulings" if name == "selector" else name.capitalize()
-            print_frame(title, frame)
+            frame = frame[frame.steps > 0].replace({"rank": {"none": "not a candidate"}})
+        print_frame(title, frame.rename(columns=str.capitalize), note)
 
 
 def _show_counters(files: list["CounterFile"], as_json: bool) -> list[float | None]:

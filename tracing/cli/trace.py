@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dflash2.english import counted
 from dflash2.errors import UserError
 from tracing.cli.shared import (
     Given,
@@ -25,15 +26,18 @@ if TYPE_CHECKING:
 @with_options()
 def trace(
     given: Given,
-    out: Annotated[Path, typer.Option(help="A file for one prompt; a folder for a prompt file.")],
+    out: Annotated[Path, typer.Option(help="Where to save: a file, or with --prompts a folder.")],
     prompt: PromptText = None,
     prompts: PromptsFile = None,
     messages: MessagesFile = None,
     skip_long: SkipLong = False,
 ) -> None:
-    """Record traces. A prompt file's folder is resumed by running the command again.
+    """Answer a prompt or a file of prompts, and save each answer's trace.
 
-    From a --server that has no tracing route, it collects a log for `replay --prompts`.
+    To resume a file of prompts, run the same command again.
+
+    A --server that was started without the tracing flags gives no traces. Its answers are then
+    saved as a log, which `replay --prompts` turns into traces.
     """
     from tracing.cli.collect import collect_log
     from tracing.cli.console import tell
@@ -68,7 +72,8 @@ def _record_one(request: "Request", options: Options, out: Path) -> None:
 
         def count_tokens(growing: Trace) -> None:
             count = len(growing.output.token_ids)
-            listener.progress(f"{count} tokens", count / growing.run.sampling.max_new_tokens)
+            share = count / growing.run.sampling.max_new_tokens
+            listener.progress(f"Writing token {count:,}", share)
 
         recorded = record(request, options, replace(listener, watch=count_tokens))
     recorded.save(out)
@@ -86,5 +91,5 @@ def _record_set(requests: list["Request"], options: Options, out: Path, skip_lon
     with listening() as listener:
         saved = record_set(requests, options, Destination(out), listener)
     if saved.summary:
-        say_saved(f"{len(saved.paths)} traces", out, saved.summary)
+        say_saved(counted(len(saved.paths), "trace"), out, saved.summary)
     saved.raise_unless_whole(skip_long)

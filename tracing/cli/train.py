@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Context, Option
 
+from dflash2.english import counted
 from tracing.cli.shared import Given, with_options
 
 if TYPE_CHECKING:
@@ -17,50 +18,77 @@ _UNUSED = ("drafter", "drafter_revision", "drafter_dtype", "selector", "draft_sa
 def train(
     given: Given,
     context: Context,
-    out: Annotated[Path, Option(help="The folder for the drafter.")],
-    prompts: Annotated[list[Path] | None, Option(help="A prompt file; may be repeated.")] = None,
+    out: Annotated[Path, Option(help="The folder to save the drafter in.")],
+    prompts: Annotated[
+        list[Path] | None,
+        Option(help="A file of prompts for the target to answer. May be repeated."),
+    ] = None,
     logged: Annotated[
         list[Path] | None,
         Option(
-            help="A log or a file of chats, whose answers are used as they are; may be repeated."
+            help="A log or a file of chats, whose answers are used as they are. May be repeated."
         ),
     ] = None,
     general: Annotated[
         Path | None,
-        Option(help="Prompts to measure on as well. With --init, default: 36 built in."),
+        Option(
+            help="Prompts that are not trained on, to see whether the drafter gets worse at other "
+            "text. Default: with --init, 36 that are built in."
+        ),
     ] = None,
     method: Annotated[
-        Literal["dflash2", "dflash", "dspark"], Option(help="With --init, the default is its own.")
+        Literal["dflash2", "dflash", "dspark"],
+        Option(help="The kind of drafter. With --init, the default is that drafter's."),
     ] = "dflash2",
     minutes: Annotated[
-        float | None, Option(help="Training time, answers aside. Default: 30.")
+        float | None, Option(help="How long to train, after the target has answered. Default: 30.")
     ] = None,
-    steps: Annotated[int | None, Option(min=1, help="A budget in steps instead.")] = None,
+    steps: Annotated[
+        int | None, Option(min=1, help="Train for this many steps, instead of --minutes.")
+    ] = None,
     init: Annotated[
-        str | None, Option(help="A drafter to fine-tune, with its architecture.")
+        str | None, Option(help="A drafter to fine-tune, instead of starting from random weights.")
     ] = None,
-    self_prompts: Annotated[int, Option(min=0, help="Prompts that the target writes itself.")] = 0,
-    answers: Annotated[Path | None, Option(help="Where to keep the target's answers.")] = None,
-    max_new_tokens: Annotated[int, Option(min=2, help="Tokens an answer.")] = 128,
+    self_prompts: Annotated[
+        int, Option(min=0, help="How many more prompts the target is to write itself.")
+    ] = 0,
+    answers: Annotated[
+        Path | None,
+        Option(help="A folder to keep the target's answers in, so that trainings can share them."),
+    ] = None,
+    max_new_tokens: Annotated[
+        int, Option(min=2, help="The most tokens that the target writes for a prompt.")
+    ] = 128,
     batch_size: Annotated[
         int,
         Option(
             min=1,
-            help="Prompts answered at once. Default: as many as fit, up to 128.",
+            help="How many prompts the target answers at once. Default: as many as fit, up to 128.",
             show_default=False,
         ),
     ] = 128,
-    anchors: Annotated[int, Option(min=1, help="Anchors taken from an answer in a step.")] = 32,
-    learning_rate: Annotated[float, Option(min=0)] = 3e-3,
+    anchors: Annotated[
+        int, Option(min=1, help="How many places in each answer a training step drafts from.")
+    ] = 32,
+    learning_rate: Annotated[float, Option(min=0, help="The learning rate at its highest.")] = 3e-3,
     anneal: Annotated[
-        float, Option(min=0, max=1, help="Share of the budget that slows down.")
+        float,
+        Option(
+            min=0, max=1, help="The last share of the training, in which the learning rate falls."
+        ),
     ] = 0.6,
-    seed: Annotated[int, Option(min=0, max=2**31)] = 0,
+    seed: Annotated[int, Option(min=0, max=2**31, help="The random seed.")] = 0,
     compiled: Annotated[
-        bool, Option("--compile", help="Faster steps, after a slow first.")
+        bool,
+        Option(
+            "--compile", help="Use torch.compile: the first step is slow, and the rest are faster."
+        ),
     ] = False,
 ) -> None:
-    """Train a drafter on the target's own answers. Run it again to resume."""
+    """Train or fine-tune a drafter on the target's own answers.
+
+    To resume, run the same command again.
+    """
     import tracing.features.train
     from tracing.cli.console import listening, say, warn
     from tracing.features.train import TrainingPlan
@@ -86,10 +114,11 @@ def train(
     with listening() as listener:
         trained = tracing.features.train.train(plan, given, out, listener, _print_plan)
     summary = trained.summary
-    say(f"Saved {out} after {summary['steps']} steps on {summary['answers']} answers.")
+    steps_taken = counted(summary["steps"], "step")
+    say(f"Saved {out} after {steps_taken} on {counted(summary['answers'], 'answer')}.")
     if curve := summary["held_out_acceptance_by_step"]:
-        points = ", ".join(f"{length} at {step}" for step, length in curve)
-        say(f"Held-out acceptance length by step: {points}")
+        points = ", ".join(f"{length:.2f} at step {step:,}" for step, length in curve)
+        say(f"Tokens a step on held-out answers, as training went on: {points}")
     _print_effects(trained.effects)
     for message in trained.warnings:
         warn(message)
@@ -124,4 +153,13 @@ def _print_effects(effects: dict[str, "TrainingEffect"]) -> None:
             (MEASURED_ON[key].capitalize(), effect.answers, effect.before, effect.after, shown)
         )
     columns = ("Measured on", "Answers", "Before", "After", "Change (95% interval)")
-    print_tables([table("Tokens a step", "Greedy, on prompts never trained on.", columns, rows)])
+    print_tables(
+        [
+            table(
+                "Tokens a step",
+                "With greedy decoding, on prompts that were not trained on.",
+                columns,
+                rows,
+            )
+        ]
+    )

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from dflash2.english import counted
 from tracing.counters.pooling import Tally, pool
 from tracing.counters.readings import Basis, CounterFile, Form, Pool, Reading, Unit
 from tracing.counters.stated import ESTIMATED_STEPS, Derived, Group, Stated, derive
@@ -19,7 +20,7 @@ _ROUGH_STEPS = (
     "may count as one, so the length is a little low if answers are short."
 )
 _ROOM_FOR_STEPS = (
-    "The tokens generated leave room for up to {steps:,.0f} more steps, which answers' first "
+    "The tokens generated leave room for more steps (up to {steps:,.0f}), which answers' first "
     "tokens can explain. So every step is taken to have drafted."
 )
 _UNCHECKED = (
@@ -332,17 +333,14 @@ class Ledger:
 
     def _notes(self, column: _Column, faults: Counter[str]) -> list[str]:
         notes = [
-            remark.format(readings=self._counted(count), unit=self._unit)
+            remark.format(readings=counted(count, self._unit), unit=self._unit)
             for remark, count in column.remarks.items()
         ]
         notes += [
-            f"{LEFT_OUT} {self._counted(count)}, since {reason}."
+            f"{LEFT_OUT} {counted(count, self._unit)}, since {reason}."
             for reason, count in faults.items()
         ]
         return notes
-
-    def _counted(self, count: int) -> str:
-        return f"1 {self._unit}" if count == 1 else f"{count:,} {self._unit}s"
 
 
 def _append_within_bounds(readings: list[Reading], reading: Reading) -> None:

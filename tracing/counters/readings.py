@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, Protocol, Self
 
 from pydantic import BaseModel, model_validator
 
+from dflash2.english import counted
 from tracing.counters.speeds import Speeds
 from tracing.format.trace import MAX_SLOTS
 
@@ -134,7 +135,8 @@ class CounterFile(BaseModel):
             return self
         self.notes.append(
             f"These counters were saved with impossible figures in {impossible_count:,} of "
-            f"{len(self.readings):,} readings, which are not shown. Open the engine's file again."
+            f"{counted(len(self.readings), 'reading')}, which are not shown. Open the engine's "
+            "file again."
         )
         self.left_out = impossible_count
         self.readings = possible

@@ -109,9 +109,7 @@ class Responses:
         notes = []
         if self.left_out and not self._has_streams:  # most of a stream's lines have none
             total = self.count + self.left_out
-            notes.append(
-                f"{self.left_out:,} of {total:,} entries have no counters, and are left out."
-            )
+            notes.append(f"Entries with no counters are left out: {self.left_out:,} of {total:,}.")
         return self._requests.finish(notes) or self._runs.finish(notes)
 
     def _add_whole(self, body: dict[str, Any], stated: Stated) -> None:

@@ -3,6 +3,7 @@
 import math
 import re
 
+from dflash2.english import counted
 from tracing.counters.ledger import Ledger
 from tracing.counters.logs import COUNT, DECIMAL, count_in, ratio_in, source_of, time_of
 from tracing.counters.readings import SGLANG, CounterFile
@@ -51,7 +52,8 @@ class RateMeaning:
             file.slots = self._slots_if_bonus[0]
             file.notes.append(
                 "This SGLang counts the bonus token in its own accept rate. The acceptance rate "
-                f"is worked out without it, for the {file.slots} drafts a step that fit the file."
+                f"is worked out without it, for {counted(file.slots, 'draft')} a step, which fits "
+                "the file."
             )
         else:
             file.rate_counts = "unknown"

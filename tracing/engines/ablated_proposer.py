@@ -1,7 +1,8 @@
 """Taking one part out of a loaded drafter, as `--ablate` asks."""
 
 from dflash2.advice import Advice, Drop
-from dflash2.errors import UserError
+from dflash2.english import in_a_sentence
+from dflash2.errors import BadOption, UserError
 from dflash2.model.config import DrafterConfig
 from dflash2.model.convolution import Convolution
 from dflash2.model.drafter import Drafter
@@ -18,11 +19,13 @@ def check_ablation(part: str | None, config: DrafterConfig | None) -> None:
             Advice("Only a DFlash2, DFlash or DSpark drafter can be ablated. ", Drop("ablate"), ".")
         )
     if part == "convolution" and (config.method != "dflash2" or config.conv_kernel_size < 2):
-        raise UserError("This drafter has no convolution to ablate.")
+        raise BadOption("ablate", "This drafter has no convolution to switch off.")
     layer = _ablated_layer(part)
     if layer is not None and layer not in config.target_layer_ids:
-        layers_read = ", ".join(map(str, config.target_layer_ids))
-        raise UserError(f"The drafter reads the target's layers {layers_read}, and not {layer}.")
+        choices = in_a_sentence((f"layer:{number}" for number in config.target_layer_ids), "or")
+        raise BadOption(
+            "ablate", f"The drafter does not read the target's layer {layer}. Choose {choices}."
+        )
 
 
 def proposer_without(part: str | None, drafter: Drafter) -> Proposer:

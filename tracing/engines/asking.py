@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from dflash2.errors import UserError, listed
+from dflash2.errors import listed
 from dflash2.settings import Settings
+from tracing.engines.chat_template import refuse_template_options
 from tracing.engines.interface import Engine
 from tracing.format.trace import Prompt
 from tracing.request.options import Options
@@ -48,11 +49,9 @@ def _prompt(engine: Engine, request: Request, options: Options) -> Prompt:
             request.template_args | options.template_args,
             request.tools,
         )
-    if options.system or options.reasoning or options.template_args:
-        raise UserError(
-            "A prompt of token ids skips the chat template, so it takes no system prompt, "
-            "reasoning setting or template arguments. Drop those."
-        )
+    refuse_template_options(
+        "A prompt of token ids", options.system, options.reasoning, options.template_args
+    )
     return engine.chat.prompt_of_ids(request.tokens)
 
 

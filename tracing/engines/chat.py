@@ -6,9 +6,14 @@ from typing import Any
 
 from transformers.convert_slow_tokenizer import bytes_to_unicode
 
-from dflash2.advice import Advice, Use
+from dflash2.advice import Advice, Drop, Use
 from dflash2.errors import UserError
-from tracing.engines.chat_template import ChatTemplate, Tools, with_system_prompt
+from tracing.engines.chat_template import (
+    ChatTemplate,
+    Tools,
+    refuse_template_options,
+    with_system_prompt,
+)
 from tracing.engines.logged_text import OWN_MODEL
 from tracing.format.trace import Message, Prompt, Token
 from tracing.request.request import EMPTY_PROMPT, TokenPrompt
@@ -25,6 +30,7 @@ _UNCHECKED_IDS = (
     "The file has the prompt only as token ids, so nothing shows that they are of the target's "
     "tokenizer. Check that the prompt reads as it should."
 )
+_RAW_PROMPT = Advice("A raw prompt (", Use("raw"), ")")
 _CHECKED_CHARACTERS = 24  # of a logged text, to look for in what its token ids spell
 # A byte-level tokenizer writes each byte as one printable character.
 _BYTE_OF = {character: byte for byte, character in bytes_to_unicode().items()}
@@ -62,10 +68,15 @@ class Chat:
         if _SURROGATE.search((system or "") + "".join(message.content for message in messages)):
             raise UserError("The prompt is not valid Unicode. Check its encoding.")
         if raw:
-            if system or reasoning or template_args or tools or len(messages) > 1:
+            refuse_template_options(_RAW_PROMPT, system, reasoning, template_args)
+            if tools or len(messages) > 1:
                 raise UserError(
-                    "A raw prompt skips the chat template, so it takes no system prompt, "
-                    "turns, tools or reasoning setting. Drop those, or drop raw."
+                    Advice(
+                        "A raw prompt skips the chat template, so it takes no tools and no earlier "
+                        "turns. ",
+                        Drop("raw"),
+                        ", or send one message alone.",
+                    )
                 )
             return Prompt(text=text, rendered=text, token_ids=self.tokenizer.encode(text))
         if not self.tokenizer.chat_template:
@@ -101,7 +112,9 @@ class Chat:
     def prompt_of_ids(self, tokens: TokenPrompt) -> Prompt:
         """The prompt that a file gives as token ids. Another tokenizer's are refused."""
         if max(tokens.ids) >= self._vocabulary_size:
-            raise UserError("The file has token ids past the target's vocabulary. " + OWN_MODEL)
+            raise UserError(
+                "The file has token ids that the target's vocabulary lacks. " + OWN_MODEL
+            )
         rendered = str(self.tokenizer.decode(tokens.ids))
         if not tokens.text.startswith(rendered):  # the file's text may go on into the answer
             self.check_ids(tokens.ids, tokens.text)

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from dflash2.errors import UserError, first_line
+from dflash2.advice import Advice, Drop
+from dflash2.english import quoted
+from dflash2.errors import BadOption, UserError, first_line
 from tracing.format.trace import Message
 
 _EFFORT_VARIABLES = ("reasoning_effort", "reasoning_strength")
@@ -23,6 +25,23 @@ def with_system_prompt(messages: Sequence[Message], text: str) -> list[Message]:
     return [Message(role="system", content=text), *turns]
 
 
+def refuse_template_options(
+    prompt_kind: str, system: str | None, reasoning: str | None, template_args: object
+) -> None:
+    """Refuse the options that only a chat template reads, for a kind of prompt that skips it."""
+    given = {"system": system, "reasoning": reasoning, "template_args": template_args}
+    if names := [name for name, value in given.items() if value]:
+        raise UserError(
+            Advice(
+                prompt_kind,
+                " skips the chat template, so it takes no system prompt, reasoning "
+                "setting or template arguments. ",
+                Drop(*names),
+                ".",
+            )
+        )
+
+
 class ChatTemplate:
     """A tokenizer's chat template."""
 
@@ -38,7 +57,9 @@ class ChatTemplate:
         parameters = inspect.signature(self._tokenizer.apply_chat_template).parameters
         reserved = parameters.keys() - {*_PASSED_ON, "kwargs"}
         if refused := sorted(arguments.keys() & reserved):
-            raise UserError(f"{refused[0]} is not a chat template's variable. Leave it out.")
+            raise BadOption(
+                "template_args", f"{refused[0]} is not a chat template's variable. Leave it out."
+            )
         defaults = {
             "add_generation_prompt": not arguments.get("continue_final_message"),
             "tools": list(tools) or None,
@@ -99,14 +120,14 @@ class ChatTemplate:
         if (word == "on" and effort_variable) or (word == "off" and not effort_variable):
             return {}  # the template already does as asked
         if switch:
-            offered = "on or off"
+            remedy = "Use on or off."
         elif effort_variable:
-            offered = "an effort, such as low"
+            remedy = "Use an effort, such as low."
         else:
-            offered = "no setting"
-        raise UserError(
-            f"The target's chat template cannot set reasoning to {reasoning!r}; "
-            f"it takes {offered}. Change the reasoning setting, or leave it out."
+            remedy = "It has no such setting, so leave it out."
+        raise BadOption(
+            "reasoning",
+            f"The target's chat template cannot set reasoning to {quoted(reasoning)}. {remedy}",
         )
 
     def _as_served(self, message: Message) -> dict[str, Any]:

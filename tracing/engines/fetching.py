@@ -20,29 +20,25 @@ def fetch(
     A pair that no engine can run is refused before the weights. The models may be meant for another
     machine or for vLLM, so what would stop the transformers engine here only goes to `warn`.
     """
-    from dflash2.loading import hub
     from dflash2.loading.target_loader import load_target_config, target_files
-    from tracing.engines.downloads import download, download_weights
+    from tracing.engines.downloads import download_drafter, download_target, download_weights
     from tracing.engines.planning import plan_loading
 
     trusted = models.trust_remote_code
     source = models.drafter_source
-    target_folder = download(
-        models.target, models.revision, target_files(trusted), progress, refresh=True
-    )
+    target_folder = download_target(models, target_files(trusted), progress, refresh=True)
     target_config = load_target_config(target_folder, trusted)
     folders = [(models.target, target_folder)]
     if source:
-        drafter_folder = download(
-            source, models.drafter_revision, hub.DRAFTER_FILES, progress, refresh=True
-        )
+        drafter_folder = download_drafter(models, progress, refresh=True)
         _check_drafter(drafter_folder, target_config)
         folders.append((models.drafter, drafter_folder))
     try:
         plan_loading(models, progress)
     except UserError as error:
         warn(
-            "Fetching, although the transformers engine could not run these here. " + error.message
+            "Downloading, although the transformers engine could not run these models here. "
+            + error.message
         )
     if source:
         download_weights(source, drafter_folder, progress)

@@ -75,7 +75,9 @@ def replayable(
         try:
             text = logged_text(engine, request, options, index)
         except NotRebuilt as problem:
-            problems[index] = [f"Left out. {problem} A log that has its token ids would do."]
+            problems[index] = [
+                f"Left out. {problem} It could be replayed from a log with its token ids."
+            ]
             continue
         except UserError as error:
             raise UserError(f"Prompt {index + 1}: " + error.message) from None

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dflash2.advice import Advice, Drop, Use
-from dflash2.errors import DoesNotFit, Misfit, UserError
+from dflash2.errors import BadOption, DoesNotFit, Misfit, UserError
 from tracing.engines.interface import Engine, Progress, silent
 from tracing.request.loading_again import made_with
 from tracing.request.models import Models
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _MODEL_FILES = ("*.safetensors", "*.bin", "*.pt", "*config.json", "tokenizer*", "chat_template*")
 _Stamp = list[tuple[str, int, int, int]]  # each file's name, size, time of change and inode
+_INHERITED = "The models that made the trace cannot be loaded here. "
 OUT_OF_MEMORY = Advice(
     "The device ran out of memory. Shorten the prompt or the answer, use ",
     Use("dtype", "bfloat16"),
@@ -74,7 +75,7 @@ class ModelCache:
 
         if options.models.engine != "transformers":
             raise UserError(
-                Advice("This runs on the transformers engine. ", Drop("engine", "server"), ".")
+                Advice("Only the transformers engine can do this. ", Drop("engine", "server"), ".")
             )
         with self.engine(options, progress) as engine:
             assert isinstance(engine, TransformersEngine)
@@ -90,10 +91,12 @@ class ModelCache:
                 engine.close()
 
     def _loaded_or_explained(self, options: Options, progress: Progress) -> Engine:
-        """The engine. If it does not load, the error names any argument that the trace had."""
+        """The engine. If it does not load, the error tells what a trace has to do with that."""
         try:
             return self._loaded(options, progress)
         except UserError as error:
+            if isinstance(error, BadOption) and error.option in options.inherited:
+                raise UserError(_INHERITED + error.problem + _lacking_note(options)) from None
             if not options.lacking_engine_args or isinstance(error, Misfit):
                 raise
             # Advice to use another precision would be advice to examine another target.

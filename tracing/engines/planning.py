@@ -6,8 +6,7 @@ from typing import Any
 import torch
 
 from dflash2.advice import Advice, Drop, Use, with_values
-from dflash2.errors import DoesNotFit, UserError
-from dflash2.loading import hub
+from dflash2.errors import BadOption, DoesNotFit, Misfit, UserError
 from dflash2.loading.assumptions import Checkpoint, read_checkpoint
 from dflash2.loading.bitsandbytes_settings import PRESETS
 from dflash2.loading.compatibility import check_pair
@@ -22,7 +21,7 @@ from dflash2.model.devices import pick_device, pick_dtype
 from dflash2.proposers import proposer_class
 from dflash2.proposers.interface import Proposer
 from tracing.engines.ablated_proposer import check_ablation
-from tracing.engines.downloads import download
+from tracing.engines.downloads import download_drafter, download_target
 from tracing.engines.interface import Progress, silent
 from tracing.engines.small_drafter import draft_model_folder
 from tracing.request.models import MTP, Models
@@ -35,7 +34,7 @@ def target_loader(models: Models, progress: Progress) -> TargetLoader:
     """The target's loader. Only small files are downloaded."""
     device = pick_device(models.device)
     trusted = models.trust_remote_code
-    folder = download(models.target, models.revision, target_files(trusted), progress)
+    folder = download_target(models, target_files(trusted), progress)
     arguments = {
         key: value for key, value in models.engine_args.items() if key not in _ENGINE_ARGUMENTS
     }
@@ -94,7 +93,8 @@ def _refusal(models: Models, loader: TargetLoader, sizes: PairSizes, room: str) 
     fitting = _fitting_changes(models, loader)
     if not fitting:
         message += Advice(
-            " No lower precision makes them fit. Use a smaller target, or more memory. ",
+            " They would not fit at a lower precision either. Use a smaller target, or more "
+            "memory. ",
             Use("engine_args", {"device_map": "auto"}),
             " offloads what does not fit, which is slow.",
         )
@@ -155,8 +155,8 @@ def drafter_sizes(models: Models, target_config: Any, device: torch.device) -> D
     source = models.drafter_source
     if source is None:
         return DrafterSizes(verify_width=_USUAL_WIDTH if models.weightless else 1)
-    dtype = pick_dtype(models.drafter_dtype or models.dtype, device)
-    folder = hub.locate(source, models.drafter_revision, hub.DRAFTER_FILES)
+    dtype = pick_dtype(models.drafter_dtype or models.dtype, device, "drafter_dtype")
+    folder = download_drafter(models)
     if config is None:  # a small language model
         loader = TargetLoader(folder, device, dtype)
         return DrafterSizes(loader.footprint.total, cache_sizes(loader.config, dtype), _USUAL_WIDTH)
@@ -189,10 +189,15 @@ def drafter_configs(
     if draft_model_folder(models):
         check_ablation(models.ablate, None)
         return None, None
-    folder = hub.locate(models.drafter_source, models.drafter_revision, hub.DRAFTER_FILES)
+    folder = download_drafter(models)
     checkpoint = read_checkpoint(folder)
     in_force = checkpoint.config.overridden(models.overrides)
-    check_pair(in_force, target_config)
+    try:
+        check_pair(in_force, target_config)
+    except Misfit as misfit:
+        check_pair(checkpoint.config, target_config)  # if this passes, the overrides are at fault
+        problem = f"With this change the drafter does not fit the target: {misfit.difference}."
+        raise BadOption("overrides", problem) from None
     check_ablation(models.ablate, in_force)
     return checkpoint.confirmed(models.overrides), in_force
 

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 
 from dflash2.advice import Advice, Use
+from dflash2.english import counted
 from dflash2.errors import UserError
 from tracing.engines.asking import ask, notices_of
 from tracing.engines.interface import Engine, Progress
@@ -77,7 +78,7 @@ def too_long_warning(
         names.append(name)
     return (
         f"Too long for the context limit of {context:,} tokens, and left out: {len(too_long)} of "
-        f"{len(requests)} prompts: {', '.join(names)}."
+        f"{counted(len(requests), 'prompt')}: {', '.join(names)}."
     )
 
 
@@ -97,8 +98,8 @@ def refuse_if_any(left_out: Sequence[str], skip_long: bool) -> None:
     if left_out and not skip_long:
         raise UserError(
             Advice(
-                f"{' '.join(left_out)} The rest are saved; ",
+                f"{' '.join(left_out)} The rest are saved. To accept that, use ",
                 Use("skip_long", True),
-                " accepts that.",
+                ".",
             )
         )

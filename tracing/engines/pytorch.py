@@ -12,7 +12,6 @@ from dflash2.advice import Advice, Use
 from dflash2.decode import Commit, generate
 from dflash2.errors import UserError
 from dflash2.hooks import Hooks
-from dflash2.loading import hub
 from dflash2.loading.assumptions import Checkpoint
 from dflash2.loading.checkpoint import load_drafter
 from dflash2.loading.model_files import resolved_revision, weights_hash
@@ -27,7 +26,7 @@ from dflash2.proposers.interface import Proposer, SimpleProposer
 from dflash2.settings import Settings
 from tracing.engines.ablated_proposer import proposer_without
 from tracing.engines.chat import Chat
-from tracing.engines.downloads import download, download_weights
+from tracing.engines.downloads import download_drafter, download_weights
 from tracing.engines.interface import Advance, Completion, Progress, ReplayedStep
 from tracing.engines.planning import (
     drafter_configs,
@@ -111,7 +110,7 @@ class TransformersEngine:
         models = replace(models, revision=self.models.revision, quantize=self.models.quantize)
         self.models = replace(models, drafter="none", ablate=None)
         if (source := models.drafter_source) is not None:
-            folder = download(source, models.drafter_revision, hub.DRAFTER_FILES, progress)
+            folder = download_drafter(models, progress)
             download_weights(source, folder, progress)
             progress(f"Loading {models.drafter}", None)
             device = self._place_drafter(models)

@@ -54,7 +54,7 @@ def check_replayable(engine: Engine, trace: Trace) -> None:
     refuse_redacted(trace)
     sampling = trace.run.sampling
     if trace.excerpt and (sampling.presence_penalty or sampling.frequency_penalty):
-        raise UserError("Its penalties count from the answer's start, which this excerpt lacks.")
+        raise UserError("The run's penalties need the answer's start, which this excerpt lacks.")
     for token_id in set(trace.text_ids):
         if engine.chat.token(token_id).bytes != trace.tokens[token_id].bytes.lower():
             raise UserError(

@@ -11,6 +11,7 @@ import httpx
 
 from dflash2.advice import Advice, Use
 from dflash2.errors import UserError, first_line
+from dflash2.options import must_be
 from tracing.request.models import Models
 
 _LONGEST_REFUSAL = 400  # characters of a server's own message
@@ -53,9 +54,7 @@ class Server:
         self.url = (models.server or "").rstrip("/").removesuffix("/v1")
         self._timeout = models.timeout
         if not self.url.startswith(("http://", "https://")):
-            raise UserError(
-                f"{models.server!r} is not a server's URL. It looks like http://host:8000."
-            )
+            raise must_be("server", "a URL such as http://host:8000", models.server or "")
         # The system's certificates, which unlike httpx's own include those of a company.
         self._certificates = ssl.create_default_context()
 
@@ -105,7 +104,7 @@ class Server:
         except httpx.TimeoutException:
             raise TimedOut(
                 Advice(
-                    f"{self.url} sent nothing for {self._timeout:g} seconds, so it timed out. "
+                    f"{self.url} sent nothing for {self._timeout:g} s, so it timed out. "
                     "Check the server, or raise ",
                     Use("timeout"),
                     ".",

@@ -11,6 +11,7 @@ from dflash2.loading.layouts import is_language_model
 from dflash2.loading.model_files import read_json
 from dflash2.loading.target_loader import TargetLoader, load_tokenizer
 from dflash2.proposers.draft_model import DraftModel
+from tracing.engines.downloads import download_drafter
 from tracing.request.models import Models
 
 
@@ -18,7 +19,7 @@ def draft_model_folder(models: Models) -> Path | None:
     """The drafter's folder if it is a language model, with its small files there; else None."""
     if (source := models.drafter_source) is None:
         return None
-    folder = hub.locate(source, models.drafter_revision, hub.DRAFTER_FILES)
+    folder = download_drafter(models)
     if not is_language_model(read_json(folder / "config.json")):
         return None
     return hub.locate(source, models.drafter_revision, hub.SMALL_FILES)

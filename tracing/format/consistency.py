@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence, Sized
 
+from dflash2.english import counted
 from tracing.format.trace import (
     MAX_CANDIDATES,
     MAX_SLOTS,
@@ -161,11 +162,11 @@ def _shape_problem(step: Step) -> str | None:
     }
     for name, (values, length) in lists.items():
         if values is not None and len(values) != length:
-            return f"{name} does not have {length} entries"
+            return f"{name} does not have {counted(length, 'entry', 'entries')}"
     if any(not len(top.ids) == len(top.p) == len(top.logprobs) for top in step.target_top or ()):
         return "target_top has lists of different lengths"
     if step.inside and not _inside_fits(step.inside, slots):
-        return f"inside is not of {slots} slots in each layer"
+        return f"inside does not have {counted(slots, 'slot')} in each layer"
     return None
 
 

@@ -23,6 +23,7 @@ from pydantic import (
 from pydantic_core import to_json
 
 from dflash2 import atomic
+from dflash2.english import counted
 from dflash2.loading import bitsandbytes_settings
 from dflash2.loading.bitsandbytes_settings import QUANTIZE_OF_FORMAT
 from dflash2.options import Option
@@ -607,7 +608,8 @@ class Trace(Part):
         return atomic.write(path, data)
 
     def __repr__(self) -> str:
-        return f"<Trace: {self.run.method} {self.kind}, {len(self.steps)} steps, {self.status}>"
+        steps = counted(len(self.steps), "step")
+        return f"<Trace: {self.run.method} {self.kind}, {steps}, {self.status}>"
 
     __str__ = __repr__
 

@@ -128,7 +128,7 @@ def _offers(contents: Contents, wanted: Kind) -> Advice:
     if Kind.SERVER_OUTPUT in kinds and wanted == Kind.PROMPTS:
         offers += _IF_PROMPTS
     if Kind.ANSWERS in kinds:
-        offers += Advice(" To draft along the answers, use ", REPLAY_LOG, ".")
+        offers += Advice(" To run the drafter along those answers, use ", REPLAY_LOG, ".")
     elif Kind.PROMPTS in kinds:
         prompts = "each of its lines" if contents.is_plain_text else "them"
         offers += Advice(f" To have the model answer {prompts}, use ", RECORD_FILE, ".")

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from dflash2.advice import Advice, Drop, Use
-from dflash2.errors import UserError
-from dflash2.options import declared, option
+from dflash2.english import in_a_sentence, quoted
+from dflash2.errors import BadOption, UserError
+from dflash2.options import declared, must_be, option
 from dflash2.proposers import WEIGHTLESS
 from tracing.bundled.assets import asset
 from tracing.bundled.published import BUNDLED_DRAFTERS, DEMO_TARGET
@@ -26,24 +27,39 @@ NAMED_DRAFTERS = (*BUNDLED_DRAFTERS, *WEIGHTLESS, MTP)
 class Models:
     """Which models to run, and on what."""
 
-    target: str = option(DEMO_TARGET, "Models", "Hub id or folder.", label="Target")
+    target: str = option(
+        DEMO_TARGET,
+        "Models",
+        "The large model that answers: a Hugging Face id, or a folder.",
+        label="Target",
+    )
     drafter: str = option(
         "demo",
         "Models",
-        f"A drafter's or a small model's hub id or folder, {', '.join(NAMED_DRAFTERS)} or none.",
+        "What drafts for the target: the Hugging Face id or the folder of a drafter or a small "
+        f"model, or one of {in_a_sentence([*NAMED_DRAFTERS, 'none'])}.",
         label="Drafter",
     )
     revision: str | None = option(
-        None, "Models", "The target's hub revision.", label="Target revision"
+        None,
+        "Models",
+        "The target's branch, tag or commit on Hugging Face.",
+        label="Target revision",
     )
     drafter_revision: str | None = option(
-        None, "Models", "The drafter's hub revision.", label="Drafter revision"
+        None,
+        "Models",
+        "The drafter's branch, tag or commit on Hugging Face.",
+        label="Drafter revision",
     )
-    device: str = option("auto", "Models", "auto, cpu, cuda, cuda:N or mps.", label="Device")
+    device: str = option(
+        "auto", "Models", "Where the models run: auto, cpu, cuda, cuda:N or mps.", label="Device"
+    )
     dtype: str = option(
         "auto",
         "Models",
-        "auto (bfloat16 on a GPU, else float32), float32, bfloat16 or float16.",
+        "The models' precision: float32, bfloat16, float16, or auto, which is bfloat16 on a GPU "
+        "that has it, and otherwise float32.",
         label="Precision",
         suggestions=("auto", *_DTYPES),
     )
@@ -56,43 +72,51 @@ class Models:
     drafter_dtype: str | None = option(
         None,
         "Models",
-        "The drafter's own precision. Default: --dtype.",
+        "The drafter's precision, if it is to differ from the target's.",
         label="Drafter precision",
         suggestions=_DTYPES,
-        unset="the same",
+        unset="the target's",
     )
-    trust_remote_code: bool = option(False, "Models", "Run Python code that ships with the target.")
-    allow_pickle: bool = option(False, "Models", "Load a target whose weights are pickled.")
+    trust_remote_code: bool = option(
+        False, "Models", "Allow Python code that comes with the target to run."
+    )
+    allow_pickle: bool = option(
+        False, "Models", "Allow a target whose weights are pickled, which can run code."
+    )
     hub_kernels: bool = option(
         False, "Models", "Download and run Hugging Face's faster GPU kernels."
     )
     overrides: dict[str, Any] = option(
         {},
         "Drafting",
-        "KEY=VALUE: override a drafter setting, such as target_layer_ids.",
+        "Change a setting of the drafter's config, as in target_layer_ids=1,14,23,28.",
         label="Drafter overrides",
         flag="set",
-        unset="target_layer_ids=1,14,23,28",
+        unset="KEY=VALUE, one on each line",
     )
     ablate: str | None = option(
         None,
         "Drafting",
-        "Switch off a part of the drafter: convolution, or layer:N for a target layer's features.",
+        "Switch off a part of the drafter, to see what it is worth: convolution, or layer:N for "
+        "what it reads from the target's layer N.",
         label="Ablation",
         unset="convolution, or layer:N",
     )
     engine: Literal["transformers", "vllm"] = option(
-        "transformers", "Engine", "What runs the models.", label="Engine"
+        "transformers", "Engine", "The library that runs the models.", label="Engine"
     )
     engine_args: dict[str, Any] = option(
-        {}, "Engine", "KEY=VALUE, passed to vllm.LLM or from_pretrained.", flag="engine-arg"
+        {},
+        "Engine",
+        "An argument for vllm.LLM, or for Transformers' from_pretrained.",
+        flag="engine-arg",
     )
     server: str | None = option(
         None,
         "Engine",
-        "A server's URL; its key comes from VLLM_API_KEY.",
+        "The URL of a running server to ask. Its API key is read from VLLM_API_KEY.",
         label="vLLM server",
-        unset="http://127.0.0.1:8000",
+        unset="such as http://127.0.0.1:8000",
     )
     timeout: float = option(
         600.0,
@@ -116,12 +140,12 @@ class Models:
                 )
             )
         if self.ablate is not None and not _ABLATION.fullmatch(self.ablate):
-            raise UserError(
-                Advice(Use("ablate"), f" takes convolution or layer:N, not {self.ablate!r}.")
-            )
+            raise must_be("ablate", "convolution or layer:N", self.ablate)
         if self.ablate and self.engine != "transformers":
             raise UserError(
-                Advice("Only the transformers engine can ablate. ", Drop("engine", "server"), ".")
+                Advice(
+                    Use("ablate"), " needs the transformers engine. ", Drop("engine", "server"), "."
+                )
             )
 
     def check_spelling(self) -> None:
@@ -131,7 +155,9 @@ class Models:
             return
         near = difflib.get_close_matches(self.drafter.lower(), names, n=1, cutoff=0.7)
         if near and not Path(self.drafter).exists():
-            raise UserError(f"There is no drafter {self.drafter!r}. Did you mean {near[0]}?")
+            raise BadOption(
+                "drafter", f"There is no drafter {quoted(self.drafter)}. Did you mean {near[0]}?"
+            )
 
     def without_drafter(self) -> "Models":
         """The same target, for plain decoding."""

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
+from dflash2.english import quoted
 from dflash2.errors import UserError
 from dflash2.loading.bitsandbytes_settings import with_plain_settings
-from dflash2.options import declared, option
+from dflash2.options import declared, must_be, option
 from dflash2.proposers import WEIGHTLESS
 from dflash2.settings import Settings
 from tracing.bundled.published import DEMO_TARGET, PAIRS, SETTINGS
@@ -27,27 +28,38 @@ class Options:
 
     models: Models = field(default_factory=Models)
     settings: Settings = field(default_factory=Settings)
-    system: str | None = option(None, "Prompt", "A system prompt.", label="System prompt")
+    system: str | None = option(
+        None,
+        "Prompt",
+        "The system prompt, in place of any that the conversation has.",
+        label="System prompt",
+    )
     reasoning: str | None = option(
         None,
         "Prompt",
-        "on, off, or an effort such as low or xhigh.",
+        "Whether the target thinks before it answers: on, off, or an effort such as low or xhigh.",
         label="Reasoning",
         suggestions=("on", "off", "low", "medium", "xhigh"),
         unset="the template's default",
     )
-    raw: bool = option(False, "Prompt", "No chat template.", label="Raw text")
+    raw: bool = option(
+        False,
+        "Prompt",
+        "Have the target continue the prompt as it is, with no chat template.",
+        label="Raw text",
+    )
     template_args: dict[str, Any] = option(
         {},
         "Prompt",
-        "KEY=VALUE, a variable for the chat template.",
+        "A variable for the chat template, as in enable_thinking=false.",
         label="Template arguments",
         flag="template-arg",
-        unset="enable_thinking=false",
+        unset="KEY=VALUE, one on each line",
     )
     chosen: frozenset[str] = frozenset()  # the options that override a request's own
     # Of options from a trace: the engine's arguments that it was made with, and that these lack.
     lacking_engine_args: dict[str, Any] = field(default_factory=dict)
+    inherited: frozenset[str] = frozenset()  # the options that a trace gave, and not the user
 
     @property
     def asking(self) -> dict[str, Any]:
@@ -64,7 +76,10 @@ class Presets:
     """Switches that stand for several options at once."""
 
     published_settings: bool = option(
-        False, "Sampling", "Temperature 1, top-p 0.95, top-k 20, xhigh, 4,096 tokens."
+        False,
+        "Sampling",
+        "Use the settings of DFlash2's authors: temperature 1, top-p 0.95, top-k 20, reasoning "
+        "xhigh, and up to 4,096 tokens.",
     )
 
 
@@ -83,7 +98,9 @@ def resolve(given: Mapping[str, Any]) -> Options:
     if published_settings:
         values = SETTINGS | values
     if unknown := sorted(values.keys() - OPTIONS.keys()):
-        raise UserError(f"There is no option {unknown[0]!r}. Choose from: {', '.join(OPTIONS)}.")
+        raise UserError(
+            f"There is no option {quoted(unknown[0])}. Choose from: {', '.join(OPTIONS)}."
+        )
     chosen = frozenset(values)
     if "drafter" in values:
         values = options_for_own_target(str(values["drafter"]).strip(), values) | values
@@ -101,8 +118,7 @@ def resolve(given: Mapping[str, Any]) -> Options:
         models["engine"] = "vllm"
     elif published_settings and models.get("target") == DEMO_TARGET and not given.get("reasoning"):
         del asking["reasoning"]  # the demo target does not think
-    if models.get("engine", "transformers") not in OPTIONS["engine"].choices:
-        raise UserError(f"There is no engine {models['engine']!r}. Use transformers or vllm.")
+    OPTIONS["engine"].check(models.get("engine", "transformers"))
     return Options(models=Models(**models), settings=Settings(**settings), chosen=chosen, **asking)
 
 
@@ -126,7 +142,9 @@ def _published_pair(names: Mapping[str, str]) -> dict[str, Any]:
 def refuse_redacted(trace: "Trace") -> None:
     """Refuse to run a trace again if its text has been removed."""
     if trace.redacted:
-        raise UserError("The trace is redacted, so it cannot be run again. Use the whole one.")
+        raise UserError(
+            "The trace is redacted, so it has no text to run again. Use the original trace."
+        )
 
 
 def options_from(trace: "Trace", changes: Mapping[str, Any]) -> Options:
@@ -165,7 +183,10 @@ def options_from(trace: "Trace", changes: Mapping[str, Any]) -> Options:
             "ablate": run.ablation,
         }
     options = resolve(values | given | quantization_of(run, given))
-    return replace(options, lacking_engine_args=lacking_engine_args(run, given))
+    inherited = frozenset((values | given).keys() - _without_none(changes).keys())
+    return replace(
+        options, lacking_engine_args=lacking_engine_args(run, given), inherited=inherited
+    )
 
 
 def as_recorded(trace: "Trace") -> dict[str, Any]:
@@ -188,13 +209,13 @@ def as_recorded(trace: "Trace") -> dict[str, Any]:
 
 
 def assignments(items: Iterable[str], option: str) -> dict[str, Any]:
-    """The values of some KEY=VALUE pairs, by key. An error calls their flag or field `option`."""
+    """The values of some KEY=VALUE pairs, by key. An error names this `option`."""
     values = {}
     for pair in items:
         key, equals, text = pair.partition("=")
         key = key.strip()
         if not key or not equals:
-            raise UserError(f"{option} takes KEY=VALUE, not {pair!r}.")
+            raise must_be(option, "KEY=VALUE", pair)
         values[key.replace("-", "_")] = parse_value(text.strip())
     return values
 

@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from dflash2.advice import Advice
+from dflash2.english import counted
 from dflash2.errors import UserError, listed
 from tracing.format import disk
 from tracing.format.trace import Message
@@ -47,10 +48,11 @@ class PromptFile:
         if count := sum(_has_answer(request.logged) for request in self.requests):
             tell(
                 Advice(
-                    f"Logged answers are left out, and the model writes its own: {count:,} of "
-                    f"{len(self.requests):,} requests have one. ",
+                    "Logged answers are left out, and the model writes its own. The file has "
+                    f"them for {count:,} of {counted(len(self.requests), 'request')}. To trace "
+                    "those answers, use ",
                     REPLAY_LOG,
-                    " traces those.",
+                    ".",
                 )
             )
         return self.requests
@@ -97,7 +99,7 @@ class PromptFile:
             tell("No request has a response, so the field answer is replayed in its place.")
         elif unanswered := sum(map(_is_unanswered, self.requests)):
             tell(
-                f"Skipped {unanswered:,} of {len(self.requests):,} requests, which have no logged "
+                f"Skipped {unanswered:,} of {len(self.requests):,} requests, for lack of a logged "
                 "answer."
             )
         if unread:
@@ -181,7 +183,7 @@ def _skipped_notice(skipped: list[tuple[str, str]], total: int) -> str:
     first_places: dict[str, str] = {}
     for where, reason in skipped:
         first_places.setdefault(reason, where)
-    sentences = [f"Skipped {len(skipped):,} of {total:,} entries, which hold no readable request"]
+    sentences = [f"Skipped {len(skipped):,} of {total:,} entries, with no readable request"]
     for reason, count in Counter(reason for _, reason in skipped).most_common():
         sentence = f"{first_places[reason]} {reason}"
         if count > 1:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any, NamedTuple
 
+from dflash2.english import counted, quoted
 from dflash2.errors import UserError
 from tracing.request.budget import TEXT_BYTES, VALUE_BYTES, Budget, TooLarge
 from tracing.request.names import BODY_KEYS, PROMPT_KEYS
@@ -178,8 +179,8 @@ def entries_under(
         too_long = any(place >= header.length and cell.strip() for place, cell in row.cells.items())
         if delimiter and (too_short or too_long):
             raise UserError(
-                f"Row {row.number} of {name} has {row.length} cells, but its header has "
-                f"{header.length}. Put quotes around any cell that holds {delimiter!r}."
+                f"Row {row.number} of {name} has {counted(row.length, 'cell')}, but its header "
+                f"has {header.length}. Put quotes around any cell that holds {quoted(delimiter)}."
             )
         entry = dict.fromkeys(prompt_keys, "")
         for place, cell in row.cells.items():

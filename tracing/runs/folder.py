@@ -11,10 +11,12 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from dflash2 import atomic
+from dflash2.advice import Advice, Use
 from dflash2.errors import UserError
 from tracing.format import disk
 from tracing.format.files import traces_in
 from tracing.format.trace import Trace, content_hash
+from tracing.request.options import OPTIONS
 from tracing.runs.sameness import changed_settings, run_settings, target_is_unchecked
 from tracing.runs.tables.trace_set import TraceSet
 
@@ -142,12 +144,22 @@ def claim(
         raise OtherSettings(f"{folder} already holds other *.json files. Choose a new folder.")
     if changed := changed_settings(held, settings):
         raise OtherSettings(
-            f"{folder} was started with other settings ({', '.join(changed)}). "
-            "Repeat those to resume it, or choose a new folder."
+            f"{folder} was started with other settings ("
+            + _named(changed)
+            + "). Repeat those to resume it, or choose a new folder."
         )
     if target_is_unchecked(held, settings):
         tell(unchecked_target_notice(folder))
     write_header(folder, held | settings)  # so that what it did not record is checked next time
+
+
+def _named(settings: list[str]) -> Advice:
+    """Some settings, each once and with commas between. An option among them is a mention."""
+    first, *others = (Use(name) if name in OPTIONS else name for name in dict.fromkeys(settings))
+    text = Advice(first)
+    for setting in others:
+        text += Advice(", ", setting)
+    return text
 
 
 def unchecked_target_notice(folder: Path) -> str:

@@ -173,6 +173,9 @@ def _flattened(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
 # What a folder from an earlier release does not say. It is unknown there, not different.
 _RECORDED_LATER = ("target_hash", "quantization_format", "references")
 _IN_WORDS = {
+    "slots": "the drafts a step",
+    "drafter_settings": "the drafter's settings",
+    "checkpoint_settings": "the drafter's settings",
     "target_hash": "the target's weights",
     "quantization": "the target's quantisation",
     "quantization_format": "the target's quantisation",

@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from dflash2.errors import UserError
-from dflash2.options import Option, declared
+from dflash2.options import Option, declared, must_be
 from tracing.bundled.published import DEMO_TARGET, PAIRS, SETTINGS, Pair
 from tracing.format.trace import Trace
 from tracing.request.models import Models
@@ -55,6 +55,7 @@ def _field(name: str, option: Option) -> dict[str, Any]:
     return {
         "name": option.name,
         "label": option.label,
+        "help": option.help,
         "group": option.group,
         "unset": option.unset,
         "choices": option.choices,
@@ -121,11 +122,13 @@ def given(site: Site, values: Values) -> dict[str, Any]:
             entered["drafter"] = at_start.drafter
         elif entered["drafter"] == at_start.drafter:  # or a guess at its path would be confirmed
             entered["drafter"] = None
-        _check_visitor(site, entered)
+        _check_visitor(site, entered, values)
         if entered["drafter"] != at_start.drafter:
             entered |= {"overrides": {}, "drafter_revision": None, "ablate": None}
-    elif not entered["target"] or not entered["drafter"]:
-        raise UserError("Settings needs a target and a drafter. For no drafter, type none.")
+    elif not entered["target"]:
+        raise must_be("target", "a Hugging Face id or a folder", "")
+    elif not entered["drafter"]:
+        raise must_be("drafter", "a drafter's name, id or folder, or none for plain decoding", "")
     if entered.get("engine", at_start.engine) != at_start.engine:
         entered["engine_args"] = {}
         entered["server"] = entered["server"] if entered["engine"] == "vllm" else None
@@ -137,7 +140,11 @@ def options(site: Site, values: Values) -> Options:
 
     What was changed, here or when the app was started, overrides a request's own option.
     """
-    resolved = resolve(given(site, values))
+    entered = given(site, values)
+    for name, value in values.items():
+        if OPTIONS[name].kind in (int, float):
+            OPTIONS[name].check(entered[name], typed=str(value))
+    resolved = resolve(entered)
     at_start = site.options.flat()
     changed = {name for name, value in resolved.flat().items() if value != at_start[name]}
     resolved = replace(resolved, chosen=site.options.chosen | changed)
@@ -178,26 +185,26 @@ def _read(option: Option, value: str | bool) -> Any:
         return tuple(unescaped(line) for line in str(value).split("\n") if line)
     text = str(value).strip()
     if option.kind is dict:
-        return assignments(filter(str.strip, text.split("\n")), f"“{option.label}” in Settings")
+        return assignments(filter(str.strip, text.split("\n")), option.name)
     if not text and (option.kind is str or option.default is None):
         return None
-    try:
-        return option.kind(text)
-    except ValueError:
-        wanted = "a whole number" if option.kind is int else "a number, such as 0.7"
-        raise UserError(
-            f"“{option.label}” in Settings takes {wanted}, not {text[:20]!r}."
-        ) from None
+    return text if option.kind is str else option.number_in(text)
 
 
-def _check_visitor(site: Site, entered: dict[str, Any]) -> None:
-    """Refuse what goes beyond a visitor's limits."""
+def _check_visitor(site: Site, entered: dict[str, Any], values: Values) -> None:
+    """Refuse what goes beyond a visitor's limits. `entered` was read from `values`."""
     if entered["drafter"] not in (pair.drafter for pair in _pairs(site)):
-        raise UserError("Choose one of the listed pairs in Settings.")
+        raise UserError("This app runs only the models that Settings lists. Choose one of those.")
     if not 0 < entered["max_new_tokens"] <= site.token_cap:
-        raise UserError(f"Answers here are capped at {site.token_cap} new tokens.")
+        raise must_be(
+            "max_new_tokens",
+            f"from 1 to {site.token_cap:,} in this app",
+            str(values["max_new_tokens"]),
+        )
     if (entered["block_size"] or 0) > VISITOR_BLOCK_SIZE:
-        raise UserError(f"The block size here is capped at {VISITOR_BLOCK_SIZE}.")
+        raise must_be(
+            "block_size", f"at most {VISITOR_BLOCK_SIZE} in this app", str(values["block_size"])
+        )
 
 
 def _pairs(site: Site) -> list[Pair]:

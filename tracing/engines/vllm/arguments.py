@@ -11,6 +11,7 @@ import torch
 from transformers import CONFIG_MAPPING
 
 from dflash2.advice import Advice, Drop, Use
+from dflash2.english import counted
 from dflash2.errors import UserError
 from dflash2.loading.assumptions import Checkpoint
 from dflash2.loading.compatibility import check_shapes
@@ -51,7 +52,13 @@ def vllm_version() -> tuple[int, ...]:
 
 def check_usable(models: Models) -> None:
     """Refuse if vLLM cannot run here, or cannot place the models as asked."""
-    instead = Advice("or use ", Use("server", "URL"), ", or ", Use("engine", "transformers"), ".")
+    instead = Advice(
+        "or name a running server with ",
+        Use("server"),
+        ", or use ",
+        Use("engine", "transformers"),
+        ".",
+    )
     if util.find_spec("vllm") is None:
         raise UserError(
             'vLLM is not installed. Run pip install ".[vllm]" in the checkout, ' + instead
@@ -105,7 +112,7 @@ def check_target(target: Path, arguments: Mapping[str, Any]) -> None:
         raise UserError(
             Advice(
                 f"The target's weights need {needed / 1e9:.1f} GB, but vLLM would have "
-                f"{total / 1e9:.1f} GB on {used} of {gpus} GPUs. ",
+                f"{total / 1e9:.1f} GB on {used} of {counted(gpus, 'GPU')}. ",
                 remedy,
                 " a smaller or quantised target.",
             )

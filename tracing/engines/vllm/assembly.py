@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from dflash2.english import counted
 from dflash2.errors import UserError
 from dflash2.proposers.lookup import Lookup
 from tracing.engines.interface import Advance, TracingLost
@@ -116,9 +117,9 @@ class _Assembly:
         if self._fault:
             why = self._fault
         elif self._dropped:
-            why = f"{self._dropped} steps were dropped from a full buffer"
+            why = f"a full buffer dropped {counted(self._dropped, 'step')}"
         else:
-            why = "a step went unseen"
+            why = "the tracer missed a step"
         untraced = self.output[self.traced :]
         raise TracingLost(f"Tracing stopped, but not the answer: {why}.", untraced)
 

@@ -52,9 +52,9 @@ class VllmEngine:
     ) -> Iterator[ReplayedStep]:
         raise UserError(
             Advice(
-                "vLLM cannot be made to draft at given anchors. ",
+                "vLLM cannot replay, since it cannot be made to draft along a given text. ",
                 Drop("engine", "server"),
-                ": the PyTorch engine replays vLLM's traces too.",
+                ": the transformers engine replays vLLM's traces too.",
             )
         )
 

@@ -68,8 +68,8 @@ def _recorder_info(replies: Sequence[Any]) -> Any:
         raise UserError(f"{refusals[0]} docs/vllm.md says what can be traced.")
     if (info := recorder_reply(replies)) is None:
         raise UserError(
-            "The taps did not see the model load. Before 0.34, vLLM may have chosen its V1 model "
-            "runner, which has none: set VLLM_USE_V2_MODEL_RUNNER=1."
+            "The tracer did not see the model load. Before 0.34, vLLM may have chosen its V1 model "
+            "runner, which cannot be traced: set VLLM_USE_V2_MODEL_RUNNER=1."
         )
     return info
 

@@ -8,15 +8,16 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from dflash2.advice import Advice, Use
+from dflash2.english import counted
 from dflash2.errors import UserError, first_line
-from dflash2.loading import hub
 from dflash2.loading.assumptions import Checkpoint
 from dflash2.loading.model_files import resolved_revision
 from dflash2.loading.target_loader import load_tokenizer, target_files
 from dflash2.settings import Settings
 from dflash2.stop_strings import StopStrings
 from tracing.engines.chat import Chat
-from tracing.engines.downloads import download, download_weights
+from tracing.engines.downloads import download_drafter, download_target, download_weights
 from tracing.engines.interface import Completion, Progress
 from tracing.engines.provenance import without_secrets
 from tracing.engines.pytorch import release_memory
@@ -39,7 +40,7 @@ class OfflineEngine(VllmEngine):
         arguments.check_usable(models)
         trusted = models.trust_remote_code
         llm_args = arguments.engine_arguments(models)
-        target = download(models.target, models.revision, target_files(trusted), progress)
+        target = download_target(models, target_files(trusted), progress)
         arguments.check_target(target, llm_args)
         self.chat = Chat(load_tokenizer(target, trusted))
         self._scratch = tempfile.TemporaryDirectory(prefix="dflash2-lens-")
@@ -51,7 +52,7 @@ class OfflineEngine(VllmEngine):
         elif (source := models.drafter_source) is not None:
             if draft_model := draft_model_folder(models):
                 check_draft_model(draft_model, self.chat.tokenizer)
-            drafter = download(source, models.drafter_revision, hub.DRAFTER_FILES, progress)
+            drafter = download_drafter(models, progress)
             checkpoint = _confirmed_checkpoint(drafter, models)
             speculative, new_config = arguments.drafter_arguments(
                 models, settings, target, drafter, checkpoint
@@ -95,8 +96,12 @@ class OfflineEngine(VllmEngine):
         max_requests = engine.vllm_config.scheduler_config.max_num_seqs
         if concurrency > max_requests:
             raise UserError(
-                f"vLLM was started for {max_requests} requests at a time, so it cannot be measured "
-                f"at {concurrency}. Raise --engine-arg max_num_seqs."
+                Advice(
+                    f"vLLM was started for {counted(max_requests, 'request')} at a time, so it "
+                    f"cannot be measured at {concurrency}. Use ",
+                    Use("engine_args", {"max_num_seqs": concurrency}),
+                    ".",
+                )
             )
         # For each prompt, the tokens of its prefill and then of each step.
         chunks: list[list[list[int]]] = [[] for _ in prompts]

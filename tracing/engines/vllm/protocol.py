@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from dflash2.advice import Advice, Drop, Use
+from dflash2.english import counted
 from dflash2.errors import UserError
 from dflash2.settings import SAMPLING, Settings
 from tracing.engines.vllm.draft_options import LOWEST_TEMPERATURE, TEMPERATURE_SCALE
@@ -48,7 +49,9 @@ def sampling_arguments(settings: Settings) -> dict[str, Any]:
     """
     for name, option in SAMPLING.items():
         if not option.vllm and getattr(settings, name) != option.default:
-            raise UserError(f"vLLM has no {name}. Drop it, or use the transformers engine.")
+            raise UserError(
+                Advice("vLLM has no ", Use(name), ". Drop it, or use the transformers engine.")
+            )
     arguments = {
         option.vllm: getattr(settings, name) for name, option in SAMPLING.items() if option.vllm
     }
@@ -107,7 +110,9 @@ def check_drafting(run: Run, settings: Settings) -> None:
     check_fixed_choices(run, settings)
     if settings.block_size not in (None, run.block_size):
         raise UserError(
-            Advice(f"The server drafts {run.slots} tokens a step. ", Drop("block_size"), ".")
+            Advice(
+                f"The server drafts {counted(run.slots, 'token')} a step. ", Drop("block_size"), "."
+            )
         )
     greedy_drafts = settings.temperature > 0 and not settings.samples_drafts
     if greedy_drafts and run.drafter and run.draft_sampling != "greedy":

@@ -107,8 +107,11 @@ class ServerEngine(VllmEngine):
         """Refuse an option that the server does not know, unless it has its default."""
         if unknown := _changed(settings) - self._options:
             raise UserError(
-                f"The server does not know the option {min(unknown)}. "
-                "Drop it, or upgrade DFlash2 Lens on the server."
+                Advice(
+                    "The server does not know the option ",
+                    Use(min(unknown)),
+                    ". Drop it, or upgrade DFlash2 Lens on the server.",
+                )
             )
 
     def _reports(self, prompt: Prompt, settings: Settings) -> Reports:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 from huggingface_hub import snapshot_download
 
+from dflash2.english import quoted
 from dflash2.errors import UserError, first_line
 from tracing.bundled.datasets import DATASETS, Dataset
 from tracing.kinds.reading import read_prompts
@@ -30,7 +31,7 @@ def benchmark_requests(
         return read_prompts(file, tell)[:limit]
     known = {key.replace("-", ""): dataset for key, dataset in DATASETS.items()}
     if (dataset := known.get(name.lower().replace("-", ""))) is None:
-        raise UserError(f"There is no data set {name!r}. Choose from: {', '.join(DATASETS)}.")
+        raise UserError(f"There is no data set {quoted(name)}. Choose from: {', '.join(DATASETS)}.")
     if file is None:
         requests = _downloaded(dataset)
         random.Random(_AUTHORS_SEED).shuffle(requests)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from dflash2.english import counted
 from tracing.bundled import published
 from tracing.features.bench.arms import arm_figures, left_out
 from tracing.format.results import Arm, Results
@@ -60,13 +61,13 @@ def _name(row: Row, rows: Rows) -> str:
 
 def _measured(results: Results, rows: Rows) -> Block:
     run = results.arms[0].run
+    prompts = counted(results.prompts - len(results.too_long), "prompt")
     note = (
-        f"{run.target.name} on {results.prompts - len(results.too_long)} prompts of "
-        f"{results.dataset}; {run.engine}, "
-        f"{run.device}, {precision_of(run)}; "
-        f"temperature {run.sampling.temperature:g}, at most "
-        f"{run.sampling.max_new_tokens} new tokens. Speed is output tokens over wall time, "
-        "untraced. Intervals are 95%."
+        f"{run.target.name} on {prompts} of {results.dataset}; {run.engine}, {run.device}, "
+        f"{precision_of(run)}; temperature {run.sampling.temperature:g}, at most "
+        f"{counted(run.sampling.max_new_tokens, 'new token')}. Pooled is tokens a step over all "
+        "steps, and per request is the mean of the prompts' own figures; brackets hold 95% "
+        "intervals. Speed is measured with tracing off. Loops are answers that repeat themselves."
     )
     note = " ".join([note, *left_out(results), speed_caveat([run.engine])]).strip()
     if any(arm.prompts_done < results.prompts for arm in results.arms):
@@ -112,7 +113,7 @@ def _acceptance(rows: Rows) -> Block:
     x_axis = axis("", type="category")
     return chart(
         "Acceptance length",
-        "Mean per request.",
+        "Tokens a step, as the mean of the prompts' own figures. Grey bars are published figures.",
         data,
         x_axis,
         axis("tokens a step"),
@@ -132,7 +133,7 @@ def _speed(results: Results, rows: Rows) -> Block:
             name="published",
         ),
     ]
-    note = "Over plain decoding at the same concurrency (×)."
+    note = "How many times as fast as plain decoding. ×N means N requests at once."
     if (engine := results.arms[0].run.engine) != "vllm":
         note += f" Measured on the {engine} engine, but published for vLLM: the two do not compare."
     return chart(
@@ -160,7 +161,10 @@ def _phase_table(arms: list[Arm]) -> Block:
         convolution = _share(arm.convolution_seconds, total)
         selection = _share(arm.phases.get("select"), total)
         rows.append((_drafter_name(arm.drafter), 1000 * total, *by_phase, convolution, selection))
-    note = "In ms. Select is the top-k, the scores and the walk; backbone has the convolutions."
+    note = (
+        "Milliseconds a step. Backbone includes the convolutions, and select is finding the "
+        "candidates, scoring them and the walk. The last two columns are shares of a step."
+    )
     columns = ("Drafter", "Step", *_PHASES, "Convolution", "Selection")
     return table("By phase", note, columns, rows, wide=True)
 
@@ -183,7 +187,8 @@ def _micro(results: Results) -> Block:
             cell = f"{1000 * timing.seconds:.3g} ms"
         rows.setdefault((timing.part, timing.variant), {})[timing.batch] = cell
     note = (
-        f"Hidden 5120, vocabulary 248,320, block 8, K 16; random data, on {results.micro_device}."
+        "The drafter's parts at the published size: hidden size 5,120, vocabulary 248,320, block "
+        f"size 8 and 16 candidates. Timed on random data, on {results.micro_device}."
     )
     cells = [(*key, *(row.get(batch) for batch in batches)) for key, row in rows.items()]
     columns = ("Part", "Variant", *(f"Batch {batch}" for batch in batches))

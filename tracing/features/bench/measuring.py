@@ -140,8 +140,8 @@ def _leave_out(results: Results, too_long: dict[int, int], message: str, warn: W
     """Leave these prompts out of every arm, since all arms must answer the same ones."""
     if any(request.prompt in too_long for arm in results.arms for request in arm.requests):
         raise UserError(
-            f"{message} An earlier arm answered some of them, so the arms would not compare. Give "
-            "all one limit with --engine-arg max_model_len, in a new folder."
+            f"{message} An earlier drafter answered some of them, so the figures would not "
+            "compare. Give all one limit with --engine-arg max_model_len, in a new folder."
         )
     results.too_long = sorted({*results.too_long, *too_long})
     warn(message)

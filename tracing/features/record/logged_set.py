@@ -87,7 +87,9 @@ def _replay_all(
                     raise KeyboardInterrupt
                 trace.save(path)
             elif (trace.source, trace.logged) != (text.source, text.logged):
-                raise OtherSettings(f"{path} replays another answer. Choose a new folder.")
+                raise OtherSettings(
+                    f"{path} holds the replay of another answer. Choose a new folder."
+                )
             elif trace.run.sampling != sampling_of(text.settings):
                 raise OtherSettings(f"{path} was replayed with other options. Choose a new folder.")
             keep_tags_current(trace, path, requests[index], destination, listener)

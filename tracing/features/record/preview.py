@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 
+from dflash2.english import counted, in_a_sentence, quoted
 from tracing.format.trace import Logged
 from tracing.report.blocks import Block, table
 from tracing.request.prompt_files import PromptFile
@@ -62,7 +63,7 @@ def _row(number: int, request: Request) -> dict[str, object]:
     ]
     turns = len(request.messages) - len(system_prompts)
     options = request.options | request.template_args
-    options_text = ", ".join(f"{name} {json.dumps(value)}" for name, value in options.items())
+    options_text = ", ".join(f"{name} {_shown(value)}" for name, value in options.items())
     return {
         "#": number,
         "System prompt": _short(" ".join(system_prompts)),
@@ -75,6 +76,15 @@ def _row(number: int, request: Request) -> dict[str, object]:
     }
 
 
+def _shown(value: object) -> str:
+    """A request's option as a reader would write it. Texts, such as stop strings, are quoted."""
+    if isinstance(value, str):
+        return quoted(value)
+    if isinstance(value, list | tuple) and value:
+        return in_a_sentence(map(_shown, value))
+    return "none" if value in ((), []) else json.dumps(value)
+
+
 def _extras(request: Request, turns: int) -> list[str]:
     """What a request holds beyond a single message."""
     extras = []
@@ -83,7 +93,7 @@ def _extras(request: Request, turns: int) -> list[str]:
     if request.raw:
         extras.append("raw text")
     if request.follow_ups:
-        extras.append(f"{len(request.follow_ups)} more to ask")
+        extras.append(counted(len(request.follow_ups), "follow-up"))
     return extras + [f"tool {tool['function']['name']}" for tool in request.tools]
 
 

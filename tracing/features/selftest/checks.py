@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from dflash2.decode import generate
+from dflash2.english import counted, in_a_sentence
 from dflash2.hooks import Hooks
 from dflash2.loading.checkpoint import assemble
 from dflash2.model import compiled, convolution, selector
@@ -102,9 +103,11 @@ def lossless(target: Target, drafter: Drafter, reference: Reference) -> str:
                     ties += 1
                     break
     if not ties and accept_points != set(range(SLOTS + 1)):
-        raise Failed(f"drafts made for every accept point reached only {sorted(accept_points)}")
+        reached = in_a_sentence(sorted(accept_points))
+        raise Failed(f"drafts made for every accept point reached only {reached}")
+    points = counted(len(accept_points), "accept point")
     but = f", but for {ties} that rounding decides" if ties else ""
-    return f"{len(answer)} tokens equal `generate`'s{but}; {len(accept_points)} accept points"
+    return f"{len(answer)} tokens equal `generate`'s{but}; {points}"
 
 
 def tracing(engine: TransformersEngine, prompt: Sequence[int]) -> str:
@@ -122,7 +125,7 @@ def tracing(engine: TransformersEngine, prompt: Sequence[int]) -> str:
         raise Failed("the drafter's logits are missing or not finite")
     if not all(step.timings and step.timings["verify"] > 0 for step in trace.steps):
         raise Failed("a step has no timings")
-    return f"{len(trace.steps)} sampled steps, the same with tracing off"
+    return f"{counted(len(trace.steps), 'sampled step')}, the same with tracing off"
 
 
 @torch.inference_mode()

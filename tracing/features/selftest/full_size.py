@@ -9,6 +9,7 @@ import torch
 import transformers
 
 from dflash2.advice import with_values
+from dflash2.english import counted
 from dflash2.errors import DoesNotFit
 from dflash2.loading.memory_plan import Plan
 from dflash2.loading.placement import gigabytes
@@ -138,7 +139,8 @@ class FullSize:
         arguments = {"load_format": "dummy", **self._vllm_arguments}
         options = replace(options, models=replace(options.models, engine_args=arguments))
         trace, context = vllm_checks.traced(options, checks.PROMPT)
-        return f"started with a context of {context:,} tokens, and traced {len(trace.steps)} steps"
+        steps = counted(len(trace.steps), "step")
+        return f"started with a context of {context:,} tokens, and traced {steps}"
 
 
 def _devices(plan: Plan) -> list[str]:

@@ -21,7 +21,7 @@ def describe_machine() -> dict[str, str]:
     variables = {name: os.environ[name] for name in _VARIABLES if name in os.environ}
     return {
         "system": f"{platform.system()} {platform.machine()}, Python {platform.python_version()}",
-        "memory": f"{psutil.virtual_memory().total / 1e9:.0f} GB, {os.cpu_count()} CPU threads",
+        "memory": f"{psutil.virtual_memory().total / 1e9:.0f} GB, CPU threads: {os.cpu_count()}",
         "packages": ", ".join(f"{name} {version}" for name, version in packages.items()),
         **variables,
     }

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import torch
 
+from dflash2.english import counted
 from dflash2.errors import UserError
 from dflash2.settings import Settings
 from tracing.engines.model_cache import MODELS
@@ -51,7 +52,7 @@ def traced(options: Options, prompt: list[int]) -> tuple[Trace, int]:
     if trace.status == "failed":
         raise Failed(trace.run.error)
     if lacking := sum(not step.scores for step in trace.steps):
-        raise Failed(f"{lacking} of {len(trace.steps)} steps have no lattice")
+        raise Failed(f"there is no lattice in {lacking} of {counted(len(trace.steps), 'step')}")
     return trace, engine.context
 
 
@@ -97,7 +98,8 @@ def _agreement(steps: list[Step], expected_steps: list[Step], reference: Referen
                 f"where rounding explains {limit:.2g}"
             )
         worst = max(worst, *gaps)
-    return f"the scores of {len(steps)} steps agree within {worst:.1g} (limit {limit:.1g})"
+    compared = counted(len(steps), "step")
+    return f"the scores of {compared} agree within {worst:.1g} (limit {limit:.1g})"
 
 
 def _edges(step: Step) -> dict[tuple[int, int, int], float]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from dflash2 import atomic
+from dflash2.english import counted
 from dflash2.errors import UserError
 from dflash2.model.target import Target
 from dflash2.training.answer_store import (
@@ -133,7 +134,9 @@ class Gathering:
         batch_size = max(1, answering.batch_size([self._longest_self_prompt()] * PROMPTS_PER_FILE))
 
         def progress(done: int) -> None:
-            self.report("Writing prompts", done / len(paths), f"{done} of {len(paths)} files")
+            self.report(
+                "Writing prompts", done / len(paths), f"{done} of {counted(len(paths), 'file')}"
+            )
 
         with if_memory_runs_out(while_answering([batch_size])):
             write_self_prompts(target, self.unloaded.chat.tokenizer, paths, batch_size, progress)
@@ -148,8 +151,9 @@ class Gathering:
             record.prompts_per_file = prompts_per_file
             if planner.data.batch_size is None and prompts_per_file < USUAL_BATCH:
                 self.tell(
-                    f"A file of answers holds {prompts_per_file} prompts, not {USUAL_BATCH}. "
-                    "That changes their order, and so which of them are held out."
+                    f"A file of answers holds {counted(prompts_per_file, 'prompt')}, not "
+                    f"{USUAL_BATCH}, to fit in memory. That changes their order, and so which of "
+                    "them are held out."
                 )
         if answers_per_pass < ANSWERS_PER_PASS:
             self.tell(
@@ -192,7 +196,7 @@ class Gathering:
 
             def progress(done: int) -> None:
                 total = len(groups)
-                self.report("Answering", done / (total or 1), f"{done} of {total} files")
+                self.report("Answering", done / (total or 1), f"{done} of {counted(total, 'file')}")
 
             return write_shards(
                 target, name, groups, taps, new_tokens, folder, progress, answering.batch_size

@@ -49,11 +49,11 @@ class MemoryPlan:
             if lowered := self.answering.lowered:
                 span = " to ".join(map(str, sorted({min(lowered), max(sizes)})))
                 batch = f"{span} at a time (fewer than usual, to fit)"
-            lines.append(f"The target answers prompts {batch}, in {answering}.")
+            lines.append(f"The target answers prompts {batch}, using {answering}.")
         elif answering:
-            lines.append(f"The target reads the logged answers, in {answering}.")
+            lines.append(f"The target reads the logged answers, using {answering}.")
         lines.append(
-            f"The drafter trains on answers {self.steps.answers_per_pass} at a time, in "
+            f"The drafter trains on answers {self.steps.answers_per_pass} at a time, using "
             f"{taken(self.steps.usages)}."
         )
         return lines

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from dflash2.errors import UserError, listed
+from dflash2.errors import UserError, blaming, listed
 from dflash2.loading import hub
 from dflash2.loading.assumptions import read_checkpoint
 from dflash2.loading.checkpoint import load_drafter
@@ -31,11 +31,12 @@ class Start:
         self.name = name
         self.source = source
         self._tell = tell
-        self._folder = hub.locate(source, None, hub.DRAFTER_FILES)
-        checkpoint = read_checkpoint(self._folder)
+        with blaming("init"):
+            self._folder = hub.locate(source, None, hub.DRAFTER_FILES)
+            checkpoint = read_checkpoint(self._folder)
         self.config = checkpoint.config
         for key, assumption in checkpoint.confirmed(models.overrides).assumed.items():
-            tell(f"The config of {name} leaves {key} open. Assumed: {assumption}.")
+            tell(f"The config of {name} does not settle {key}. Assumed: {assumption}.")
 
     def shapes(self) -> Drafter:
         """The drafter on the meta device. A single table of its own is taken for an embedding."""
@@ -54,8 +55,9 @@ class Start:
     def tell_changes(self, new: DrafterConfig) -> None:
         if changed := [name for name, value in new if value != getattr(self.config, name)]:
             self._tell(
-                f"These differ from {self.name}'s: {listed(changed)}. Tensors that it lacks start "
-                "anew, those left over are dropped, and “before” is measured after that change."
+                f"These settings differ from {self.name}'s: {listed(changed)}. Tensors that it "
+                "lacks start anew, and those left over are dropped. “Before” is measured on the "
+                "changed drafter."
             )
 
 

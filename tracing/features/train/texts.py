@@ -10,6 +10,7 @@ from pathlib import Path
 import torch
 from transformers import GenerationConfig
 
+from dflash2.english import counted
 from dflash2.errors import UserError
 from dflash2.loading.target_loader import TargetLoader, load_tokenizer, model_class
 from dflash2.model.hub_kernels import allowed
@@ -120,5 +121,5 @@ class Texts:
             if tuple(prompt) not in known and len(prompt) + self.max_new_tokens <= limit
         ]
         if left_out := len(self.general) - len(usable):
-            tell(f"{left_out} general prompts are trained on or too long, and are left out.")
+            tell(f"Left out {counted(left_out, 'general prompt')}, as trained on or too long.")
         return replace(self, general=usable)

@@ -167,7 +167,8 @@ def _warnings(effects: Mapping[str, TrainingEffect]) -> list[str]:
     warnings = []
     if "held_out" not in effects:
         warnings.append(
-            "Nothing could be held out: there are under ten different prompts, and some repeat."
+            "Nothing could be held out to measure the drafter on: there are under ten different "
+            "prompts, and some repeat."
         )
     for key, effect in effects.items():
         if effect.answers == 1:
@@ -175,8 +176,9 @@ def _warnings(effects: Mapping[str, TrainingEffect]) -> list[str]:
         if effect.fell:
             doubt = "" if effect.clear else ", though that may be chance"
             warnings.append(
-                f"On {MEASURED_ON[key]} it fell from {effect.before:.2f} to {effect.after:.2f}"
-                f"{doubt}. Try a lower --learning-rate, fewer steps, or more varied prompts."
+                f"On {MEASURED_ON[key]} tokens a step fell from {effect.before:.2f} to "
+                f"{effect.after:.2f}{doubt}. Try a lower --learning-rate, fewer steps, or more "
+                "varied prompts."
             )
     return warnings
 

@@ -47,8 +47,8 @@ class WorkRecord(BaseModel):
         if now == self.quantizing:
             return
         raise UserError(
-            f"The training in {out} began with a target that was quantised otherwise, and whose "
-            "features differ. Go on with "
+            f"The training in {out} began with the target quantised differently, which gives "
+            "other features. Go on with "
             + with_values(self.quantizing or {"quantize": "none"})
             + Advice(", or choose another folder with ", Use("out"), ".")
         )

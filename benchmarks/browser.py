@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+import psutil
 from playwright.sync_api import Browser, Page, sync_playwright
 
 import tracing
@@ -26,6 +27,8 @@ _OPENING_ROUNDS = 4
 _MOVING_ROUNDS = 8  # after one that warms up
 _MOVES_A_ROUND = 10
 _TIMEOUT_MS = 300_000
+_SETTLING_SECONDS = 15
+_IDLE_SECONDS = 60
 
 Side = TypeVar("Side")
 
@@ -122,6 +125,32 @@ def app(work: Path) -> Rows:
                 f"The app over the command line, a run of {mean_seconds:.0f} s",
                 ratio(app_times[1:], command_times[1:]),
             )
+
+
+def idle(work: Path) -> Rows:
+    """Measure the processor time that the app and its browser use while nobody touches the page."""
+    with servers.app(work) as server, _chromium() as browser:
+        page = _open(browser, server.url)
+        page.wait_for_timeout(1000 * _SETTLING_SECONDS)
+        sides = {"the app": [psutil.Process(server.pid)], "Chromium": _chromium_processes()}
+        before = {side: _processor_seconds(processes) for side, processes in sides.items()}
+        page.wait_for_timeout(1000 * _IDLE_SECONDS)
+        shares = {
+            side: (_processor_seconds(processes) - before[side]) / _IDLE_SECONDS
+            for side, processes in sides.items()
+        }
+    parts = ", ".join(f"{side} {share:.1%}" for side, share in shares.items())
+    yield "An idle page, share of one core", f"{sum(shares.values()):.1%}: {parts}"
+
+
+def _chromium_processes() -> list[psutil.Process]:
+    descendants = psutil.Process().children(recursive=True)
+    return [process for process in descendants if "chrom" in process.name()]
+
+
+def _processor_seconds(processes: Sequence[psutil.Process]) -> float:
+    times = [process.cpu_times() for process in processes]
+    return sum(spent.user + spent.system for spent in times)
 
 
 def viewer(work: Path) -> Rows:

@@ -19,6 +19,7 @@ MODULE_OF_PART = {
     "exact": "whatif",
     "help_text": "startup",
     "app": "browser",
+    "idle": "browser",
     "viewer": "browser",
     "files": "lengths",
     "scaling": "lengths",

@@ -22,6 +22,11 @@ def part_name(ablation: str) -> str:
     return f"target {ablation.replace(':', ' ')}"
 
 
+def pair_scorer(run: Run) -> str:
+    """The part of a drafter that scores a token by the one before it, as the glossary names it."""
+    return "selector" if run.candidate_walk else "Markov term"
+
+
 def precision_of(run: Run) -> str:
     """A run's precision in a sentence, with the target's quantisation if it has one."""
     if quantization := run.target.quantization_name:
@@ -39,7 +44,7 @@ def described(run: Run, kind: str) -> str:
         f"temperature {sampling.temperature:g}" if sampling.temperature else "greedy",
     ]
     if (scale := temperature_scale(run)) != 1:
-        words.append(f"drafts at {scale:g} times that")
+        words.append(f"drafts at {scale:g} times that temperature")
     if sampling.presence_penalty or sampling.frequency_penalty or sampling.repetition_penalty != 1:
         words.append("with penalties")
     if not run.selector:
@@ -50,7 +55,7 @@ def described(run: Run, kind: str) -> str:
     if run.ablation:
         words.append(f"without {part_name(run.ablation)}")
     if run.verified < run.slots:
-        words.append(f"verifies {run.verified} of {run.slots}")
+        words.append(f"verifies {run.verified} of {run.slots} drafts")
     if run.target.quantization:
         words.append(f"target in {run.target.quantization_format or run.target.quantization}")
     if run.engine != "transformers":

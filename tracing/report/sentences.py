@@ -1,7 +1,9 @@
-"""Why a step ended, in one plain sentence."""
+"""Why a step ended, in a plain sentence or two."""
 
+from dflash2.english import quoted
 from tracing.format.tokens import label
 from tracing.format.trace import Step, Trace
+from tracing.report.names import pair_scorer
 from tracing.runs.methods import walks
 from tracing.runs.tables.outcomes import Outcome, acceptance_probability, ahead_of, pick_values
 from tracing.runs.tables.trace_set import TraceSet, cached_per_set
@@ -39,11 +41,13 @@ def sentence(trace: Trace, step: Step, outcome: Outcome) -> str:
     wanted = _quoted(trace, outcome.wanted)
     if outcome.cause == "stopped":
         if trace.output.stop_string:
-            return f"Last step: the answer reached the stop string {trace.output.stop_string!r}."
+            return (
+                f"Last step: the answer reached the stop string {quoted(trace.output.stop_string)}."
+            )
         reason = _WHY_IT_FINISHED.get(trace.output.finish_reason or "", "the text ends here")
         return f"Last step: {reason}."
     if outcome.cause == "plain":
-        return f"Nothing was drafted: one pass of the target gave one token, {wanted}."
+        return f"Nothing was drafted, so the target's pass gave one token: {wanted}."
     if outcome.cause == "all accepted":
         drafts = "The one draft was" if step.accepted == 1 else f"All {step.accepted} drafts were"
         return f"{drafts} accepted, and the target added {wanted} as a bonus."
@@ -61,34 +65,43 @@ def _rejection(trace: Trace, step: Step, outcome: Outcome, wanted: str) -> str:
     drafted = _quoted(trace, step.path[slot])
     judge = "text has" if trace.kind == "replay" else "target wanted"
     start = f"In slot {slot} the {judge} {wanted}"
-    values = pick_values(step, slot)
+    if cause == "penalized" and trace.run.sampling.temperature == 0:
+        return f"{start}. The draft {drafted} was its first choice until a penalty lowered it."
     if cause == "penalized":
-        if trace.run.sampling.temperature == 0:
-            return (
-                f"{start}. The drafted {drafted} was its first choice until a penalty lowered it."
-            )
-        fall = ""
-        if step.unpenalized and values.p is not None:
-            fall = f" from {step.unpenalized[slot]:.3g} to {values.p:.3g}"
-        return (
-            f"In slot {slot} a penalty lowered the p of {drafted}{fall}, and {wanted} replaced it."
-        )
+        return f"In slot {slot} {_penalty(step, drafted)}, and {wanted} replaced it."
     if cause == "lost the draw":
-        if values.p is None:  # redacted
-            return f"In slot {slot} {drafted} lost the draw, and {wanted} replaced it."
-        chance = acceptance_probability(values)
-        odds = f"p = {values.p:.3g}"
-        if chance is not None:
-            odds += f" and q = {values.q:.3g}, an acceptance probability of {100 * chance:.3g}%"
-        return f"In slot {slot} {drafted} had {odds}; it lost the draw, and {wanted} replaced it."
+        return f"In slot {slot} {_lost_draw(step, drafted)}, and {wanted} replaced it."
     if cause == "overruled":
-        mover = "selector" if trace.run.candidate_walk else "Markov term"
-        return f"{start}, the drafter's first choice, but the {mover} moved off it to {drafted}."
+        scorer = pair_scorer(trace.run)
+        return f"{start}. That was the drafter's first candidate, but the {scorer} chose {drafted}."
     if cause == "not picked":
-        chooser = "walk" if walks(trace.run) else "drafter"
-        return f"{start}, candidate {outcome.wanted_rank}, but the {chooser} took {drafted}."
+        chooser = "selector" if walks(trace.run) else "drafter"
+        return (
+            f"{start}. That was candidate {outcome.wanted_rank}, but the {chooser} chose {drafted}."
+        )
     if cause == "not a candidate" and step.candidates:
-        if len(step.candidates[slot]) == 1:
+        count = len(step.candidates[slot])
+        if count == 1:
             return f"{start}, but the only candidate was {drafted}."
-        return f"{start}, which was not among the {len(step.candidates[slot])} candidates."
-    return f"{start}, not the drafted {drafted}; the trace holds too little to say why."
+        return f"{start}, which was not among the drafter's {count} candidates."
+    return f"{start}, not the draft {drafted}. The trace holds too little to say why."
+
+
+def _penalty(step: Step, drafted: str) -> str:
+    """Say what a penalty did to the rejected draft, with the figures if the step has them."""
+    words = f"a penalty lowered the target's probability of {drafted}"
+    p = pick_values(step, step.accepted).p
+    if step.unpenalized and p is not None:
+        return f"{words} from {step.unpenalized[step.accepted]:.3g} to {p:.3g}"
+    return words
+
+
+def _lost_draw(step: Step, drafted: str) -> str:
+    """Say that the rejected draft lost the draw, and with what chance if the step tells it."""
+    values = pick_values(step, step.accepted)
+    if values.p is None:  # redacted
+        return f"{drafted} lost the draw"
+    chance = acceptance_probability(values)
+    if chance is None:
+        return f"the target gave {drafted} a probability of {values.p:.3g}. It lost the draw"
+    return f"{drafted} had a {100 * chance:.3g}% chance of being accepted. It lost the draw"

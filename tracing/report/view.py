@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
+from dflash2.english import counted
 from tracing.format.tally import tally_of
 from tracing.format.tokens import label, pieces
 from tracing.format.trace import Message, Step, Tally, Trace
 from tracing.report.inside_view import inside_view
-from tracing.report.names import described
+from tracing.report.names import described, pair_scorer
 from tracing.report.sentences import rescued_slots, sentence, step_outcomes
 from tracing.runs.methods import drafts_a_block
 from tracing.runs.tables.outcomes import (
@@ -72,7 +73,11 @@ def head(trace: PagedTrace) -> ViewModel:
     other_paths = variants(tables).variant.tolist()
     if not trace.header.run.candidate_walk:
         other_paths = [name for name in other_paths if name != BASELINE]  # it has no walk
-    return shown | {"worst": _worst(tables), "variants": other_paths}
+    return shown | {
+        "worst": _worst(tables),
+        "variants": other_paths,
+        "selectorGain": _selector_gain(tables),
+    }
 
 
 def _figures(tables: TraceSet) -> list[Figure]:
@@ -80,25 +85,32 @@ def _figures(tables: TraceSet) -> list[Figure]:
     (header,) = tables.headers
     tally = header.tally
     if header.excerpt:
-        chosen = [f"{header.steps:,}", f"of its {header.excerpt.steps:,} steps shown"]
+        chosen = [f"{header.steps:,}", f"of its {counted(header.excerpt.steps, 'step')} shown"]
         if header.excerpt.whole is None:
             return [["Unknown", "tokens a step in the whole trace"], chosen]
         return [_length_figure(tally, " in the whole trace"), chosen]
     if not tally.steps:
         return [_steps_figure(0)]
     if other_anchors_note(tables):  # so the recorded steps' figures are not a run's
-        shown = [f"{header.steps:,}", "shown, at the source's anchors"]
+        shown = [f"{header.steps:,}", "shown, starting where the original run's did"]
         return [_length_figure(tally), _steps_figure(tally.steps), shown]
 
     figures = [_length_figure(tally)]
     if (rate := summarize(tables).acceptance_rate) is not None:
-        figures.append([f"{rate:.0%}", "of drafts"])
+        figures.append([f"{rate:.0%}", "of drafts accepted"])
     figures.append(_steps_figure(tally.steps))
-    steps = with_and_without_selector(tables)
-    if len(steps):
-        gain = steps.on.mean() - steps.off.mean()
-        figures.append([f"{gain:+.2f}", "from the selector, in hindsight"])
     return figures
+
+
+def _selector_gain(tables: TraceSet) -> float | None:
+    """The tokens a step that transition scores add, in hindsight. Only a whole run tells it."""
+    (header,) = tables.headers
+    if header.excerpt or other_anchors_note(tables):
+        return None
+    steps = with_and_without_selector(tables)
+    if steps.empty:
+        return None
+    return float(steps.on.mean() - steps.off.mean())
 
 
 def _length_figure(tally: Tally, where: str = "") -> Figure:
@@ -181,6 +193,7 @@ def manner(trace: Trace) -> ViewModel:
     return {
         "about": described(run, trace.kind),
         "draftsInOnePass": drafts_a_block(run),
+        "pairScorer": pair_scorer(run),
         "slots": run.slots,
         "sampled": run.sampling.temperature > 0 and trace.kind == "run",
         "redacted": trace.redacted is not None,
@@ -197,6 +210,7 @@ def _head(trace: Trace, count: int, figures: list[Figure], running: bool) -> Vie
         "pageSteps": PAGE_STEPS,
         "running": running,
         "worst": None,
+        "selectorGain": None,
         "variants": [],
     }
 
@@ -208,25 +222,43 @@ def _notices(trace: Trace, running: bool) -> list[str]:
     if trace.status == "failed":
         notices.append(f"The run failed: {run.error}")
     if trace.status == "cancelled" and not running:
-        notices.append("Stopped early; the steps so far are kept.")
+        notices.append(_why_unfinished(trace))
     for name in trace.prompt.not_honoured[:_MOST_NOT_HONOURED]:
         notices.append(f"Not honoured: {name}.")
     if trace.prompt.notices:
         notices.append(" ".join(trace.prompt.notices[:_MOST_PROMPT_NOTICES]))
     if part := trace.excerpt:
         notices.append(
-            f"An excerpt: step 0 here is step {part.first_step:,} of a trace with {part.steps:,}. "
-            "The charts are of the steps shown alone."
+            f"An excerpt: step 0 here is step {part.first_step:,} of a trace with "
+            f"{counted(part.steps, 'step')}. The charts count only the steps shown."
         )
     if trace.redacted:
         notices.append(_OLDER_REDACTED if trace.redacted.is_older_form else _REDACTED)
     if trace.output.untraced:
-        notices.append(f"The answer went on: {trace.output.untraced}")
+        notices.append(f"Recording failed here, and the answer went on: {trace.output.untraced}")
     if run.dropped:
-        notices.append(f"{run.dropped} steps have no lattice: it did not pair with their verify.")
+        notices.append(
+            f"The lattice of {counted(run.dropped, 'step')} is missing: the engine's record of it "
+            "was lost, or did not match the drafts that the target checked."
+        )
     if lacking := [name for name in ("candidates", "scores") if name in run.missing]:
         notices.append(f"This engine did not record the {' or the '.join(lacking)}.")
     return notices
+
+
+def _why_unfinished(trace: Trace) -> str:
+    """Say why a cancelled trace ends before its answer does.
+
+    A run's decoding time is noted when it ends, so a copy that was saved meanwhile has none. Nor
+    has a replay or an excerpt, so those do not tell which it was.
+    """
+    if trace.run.decode_seconds is not None:
+        return "Stopped early; the steps so far are kept."
+    if trace.kind == "run" and not trace.excerpt:
+        return (
+            "Saved while the answer was still being written, so it has only the steps until then."
+        )
+    return "The trace is unfinished: its run was stopped, or was still going when it was saved."
 
 
 def _earlier(messages: list[Message]) -> list[Message]:

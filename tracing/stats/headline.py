@@ -2,13 +2,14 @@
 
 from typing import Literal
 
+from dflash2.english import counted
 from tracing.format.trace import Excerpt
 from tracing.runs.tables.trace_set import TraceSet
 
 LengthOf = Literal["these traces", "the whole trace", "the chosen steps"]
 ESTIMATE = (
-    "The replay's tokens a step are an estimate: it holds only the steps drafted at its source's "
-    "anchors, and a real run would choose its own. Replay the source again for the real figure."
+    "The replay's tokens a step are an estimate: its steps start where the original run's did, and "
+    "a real run would start them elsewhere. Replay the source again for the real figure."
 )
 GREEDY_DRAFTS = (
     "The text was sampled, and a replay drafts greedily. So its tokens a step are those of a run "
@@ -55,9 +56,10 @@ def other_anchors_note(traces: TraceSet) -> str:
     if own_steps == recorded:
         return ""
     return (
-        f"The replay's tokens a step are from the {len(own_steps):,} steps that its drafter takes "
-        f"by itself. Its lattices, charts and rates are from the {len(recorded):,} steps drafted "
-        "at the source's anchors, which keep the paths comparable."
+        f"The replay's tokens a step are from the {counted(len(own_steps), 'step')} that its "
+        "drafter takes by itself. Its lattices, charts and rates are from the "
+        f"{counted(len(recorded), 'step')} drafted at the source's anchors: these start where the "
+        "original run's steps did, so that the two can be compared."
     )
 
 
@@ -78,7 +80,8 @@ def excerpt_notes(traces: TraceSet) -> list[str]:
 
 def excerpt_note(excerpt: Excerpt, steps: int) -> str:
     """Say which steps an excerpt holds, and what is known of the whole trace."""
-    place = f"An excerpt: {steps:,} of {excerpt.steps:,} steps, from step {excerpt.first_step:,}."
+    whole = counted(excerpt.steps, "step")
+    place = f"An excerpt: {steps:,} of {whole}, from step {excerpt.first_step:,}."
     if excerpt.whole is None:
         return (
             f"{place} The whole trace's acceptance length and verdict are unknown. Every figure "

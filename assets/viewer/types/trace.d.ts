@@ -78,6 +78,8 @@ interface Inside {
 interface Manner {
   about: string;
   draftsInOnePass: boolean;
+  /** The glossary's name for the part that makes its transition scores, if it has any. */
+  pairScorer: string;
   slots: number;
   sampled: boolean;
   redacted: boolean;
@@ -93,6 +95,8 @@ interface Head extends Manner {
   pageSteps: number;
   running: boolean;
   worst: number | null;
+  /** The tokens a step that the transition scores add, estimated in hindsight. */
+  selectorGain: number | null;
   variants: string[];
 }
 
@@ -141,6 +145,17 @@ interface TokenAt {
   id: number;
 }
 
+/**
+ * What is pointed at, among the transitions into a slot. With both ids it is an edge of the lattice
+ * and a cell of the matrix. With one it is a candidate, and its row or its column.
+ */
+interface Pointed {
+  slot: number;
+  fromId?: number;
+  toId?: number;
+  isInMatrix?: boolean;
+}
+
 type Phase = "block" | "candidates" | "scores" | "walk" | "verify" | "done";
 /** How far a step has been played: `upto` slots of this phase, or all of it. */
 interface Reveal {
@@ -155,6 +170,7 @@ interface Scene extends ShownStep {
   rows: number;
   scale: number;
   focus?: TokenAt | null;
+  pointed?: Pointed | null;
   reveal?: Reveal | null;
   other?: OtherPath & { name: string };
   allEdges?: boolean;
@@ -170,12 +186,24 @@ interface Look {
 
 /** An SVG element's attributes, and perhaps its `text`. */
 type Shape = Record<string, string | number>;
+/** An edge as it is drawn, from a token of the slot before to one of this slot. */
+interface Curve {
+  slot: number;
+  fromId: number;
+  toId: number;
+  left: number;
+  right: number;
+  fromY: number;
+  toY: number;
+}
 interface Drawing {
   width: number;
   height: number;
   centre: number;
   lines: Shape[];
+  curves: Curve[];
   boxes: Shape[];
+  bars: Shape[];
   texts: Shape[];
   badges: Shape[];
 }

@@ -99,7 +99,8 @@ def test_causes_that_rest_on_probabilities_are_told_without_them(cli, tmp_path):
     path = redacted(whole).save(tmp_path / "redacted.json")
     assert cli("show", path, "--steps", "--json")["reasons"] == [
         [
-            "In slot 0 a penalty lowered the p of “other”, and “␣t1” replaced it.",
+            "In slot 0 a penalty lowered the target's probability of “other”, "
+            "and “␣t1” replaced it.",
             "In slot 0 “other” lost the draw, and “␣t2” replaced it.",
         ]
     ]

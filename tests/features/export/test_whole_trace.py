@@ -60,8 +60,8 @@ def test_the_commands_say_that_the_figures_are_the_whole_traces(cli, tmp_path):
     page = (tmp_path / "part.html").read_text()
     assert f'"{figure}","tokens a step in the whole trace"' in page
     printed = cli("show", tmp_path / "part.json")
-    (row,) = [line for line in printed.splitlines() if "Acceptance length" in line]
-    assert "of the whole trace" in row and figure in row
+    (row,) = [line for line in printed.splitlines() if "Tokens a step in" in line]
+    assert "in the whole trace" in row and figure in row
     cli("show", tmp_path / "part.json", "--fail-below", length(whole) + 0.01, status=1)
     assert "whole trace" in cli("doctor", tmp_path / "part.json")
 

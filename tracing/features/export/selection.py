@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from dflash2.english import counted
 from tracing.features.viewer.details import set_table
 from tracing.report.blocks import Block, table
 from tracing.runs.tables.trace_set import TraceSet
@@ -60,7 +61,7 @@ def selection_report(traces: TraceSet, chosen: dict[int, str]) -> list[Block]:
         "and the highest acceptance lengths. Export any other trace by itself."
     )
     columns = (*everything["columns"][:shown], "Place, from the lowest")
-    title = f"The {len(chosen)} traces in this page"
+    title = f"The {counted(len(chosen), 'trace')} in this page"
     return [
         table(title, note, columns, rows, opens=numbers, wide=True),
         everything | {"opens": None, "note": "Click a heading to sort."},

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from dflash2.english import counted
 from tracing.report.blocks import with_interval
 from tracing.report.names import part_name
 from tracing.report.view import ViewModel, one_step
@@ -32,7 +33,7 @@ class Ablation:
         comparison = compare_in_order(self.whole.trace_set, self.ablated.trace_set)
         header = self.ablated.header
         text = "the excerpt's text" if header.excerpt else "the answer"
-        steps = f"{header.tally.steps:,} step{'' if header.tally.steps == 1 else 's'}"
+        steps = counted(header.tally.steps, "step")
         effect = (
             f"Without {part_name(header.run.ablation or '')}, {text} takes {steps} instead of "
             f"{self.whole.header.tally.steps:,}. That is {comparison.acceptance_length_b:.2f} "

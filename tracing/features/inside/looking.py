@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from dflash2.advice import Advice, Use
+from dflash2.english import counted
 from dflash2.errors import UserError
 from dflash2.proposers import METHODS
 from tracing.engines.listener import NOBODY, Listener
@@ -77,8 +78,8 @@ def _steps_to_look_into(trace: Trace, steps: Iterable[int] | None) -> list[int]:
     wanted = set(steps)
     if undrafted := wanted.difference(drafted):
         raise UserError(
-            f"Nothing was drafted in step {min(undrafted)}. The trace has {len(trace.steps)} "
-            "steps, counted from 0."
+            f"Nothing was drafted in step {min(undrafted)}. The trace has "
+            f"{counted(len(trace.steps), 'step')}, counted from 0."
         )
     return sorted(wanted)
 

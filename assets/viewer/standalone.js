@@ -4,6 +4,7 @@ import { button, signButton } from "./common/controls.js";
 import { box, el, fill } from "./common/dom.js";
 import { followSystemTheme } from "./common/theme.js";
 import { Report } from "./report/report.js";
+import { neighbouringTrace } from "./report/row_order.js";
 import { SetPanel } from "./report/set.js";
 import { TracePanel } from "./trace/panel.js";
 import { Steps } from "./trace/steps.js";
@@ -15,6 +16,8 @@ class ExportedPage {
   nav = el("nav");
   /** @type {{ name: string, node: HTMLElement }[]} */
   tabs = [];
+  /** The traces in the order of the set's table. @type {number[]} */
+  listedOrder = [];
 
   /** @param {Exported} content */
   constructor({ traces = {}, traceNames = [], set, whatif, benchmark }) {
@@ -30,6 +33,9 @@ class ExportedPage {
     const actions = {
       traceNames: async () => traceNames,
       openTrace: (number) => this.openTrace(number),
+      orderTraces: (order) => {
+        this.listedOrder = order;
+      },
       openSteps: (number, filter) => this.openTrace(number, filter),
     };
     // The panel gets a copy, since it notes in its actions which trace is open.
@@ -113,8 +119,7 @@ class ExportedPage {
     if (numbers.length < 2) {
       return false;
     }
-    const place = (numbers.indexOf(this.opened) + by + numbers.length) % numbers.length;
-    this.openTrace(numbers[place]);
+    this.openTrace(neighbouringTrace(numbers, this.listedOrder, this.opened, by));
     return true;
   }
 }

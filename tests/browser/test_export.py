@@ -21,8 +21,8 @@ def test_the_export_works_alone_and_makes_no_request(visit, tmp_path):
     page.locator(".lens-step").nth(1).locator("span").first.click()
     page.keyboard.press("ArrowRight")
     at_step(page, 2)
-    assert download(page, "Picture", "Save as PNG", tmp_path).stat().st_size > 10_000
-    saved = ElementTree.parse(download(page, "Picture", "Save as SVG", tmp_path))
+    assert download(page, "More", "Save as PNG", tmp_path).stat().st_size > 10_000
+    saved = ElementTree.parse(download(page, "More", "Save as SVG", tmp_path))
     assert "<b>x</b>" in saved.getroot().itertext()
     assert [url for url in page.requests if not url.startswith(("blob:", "data:"))] == [address]
 

@@ -61,9 +61,9 @@ def test_the_first_screen_and_moving_through_a_trace(url, visit):
     expect(seen(page, ".lens-lattice")).to_contain_text(re.compile("final text.*accept point"))
 
     node(page, 0, trace.steps[at].candidates[0][2]).click()
-    expect(seen(page, ".lens-detail")).to_contain_text("From here a greedy walk goes on")
+    expect(seen(page, ".lens-detail")).to_contain_text("the best scores lead to")
     expect(line(page, "onward")).to_have_count(1)
-    expect(seen(page, ".lens-heat canvas")).to_have_count(1)
+    expect(seen(page, ".lens-matrix svg")).to_have_count(1)
     for key, expected in (("ArrowRight", at + 1), ("Home", 0), ("End", len(trace.steps) - 1)):
         page.keyboard.press(key)
         at_step(page, expected)
@@ -77,9 +77,10 @@ def test_the_first_screen_and_moving_through_a_trace(url, visit):
     click_bar(page, "Tokens per step", 1)
     expect(seen(page, ".lens-chip[aria-pressed=true]")).to_contain_text("steps of 2 tokens")
     assert step_outcomes[step(page)].length == 2
-    click_bar(page, "By slot", 1)
+    click_bar(page, "Acceptance by slot", 1)
     expect(seen(page, ".lens-chip[aria-pressed=true]")).to_contain_text("rejected in slot 1")
     assert trace.steps[step(page)].accepted == 1
+    press(page, "More")
     seen(page, "select[aria-label='Show another path']").select_option("selector off")
     expect(line(page, "other")).to_have_count(1)
 
@@ -301,8 +302,9 @@ def test_guessing_gives_nothing_away_and_ends(url, visit):
     page = visit(url + "#run=example-rescue&step=6")
     trace = example("rescue")
     shows(page, trace.prompt.text)
+    press(page, "Present")
     seen(page, ".lens-viewer").get_by_label("Speed").select_option("4")
-    page.keyboard.press("g")
+    press(page, "Guess")
     for index in (6, 7):
         page.keyboard.press("Space")
         assert "accept point" not in seen(page, ".lens-lattice").text_content()
@@ -310,7 +312,7 @@ def test_guessing_gives_nothing_away_and_ends(url, visit):
         expect(seen(page, ".lens-detail")).to_contain_text(f"{index - 5} right of {index - 5}")
         expect(seen(page, f".lens-step[data-step='{index + 1}'], .lens-strip")).to_have_count(0)
         if index == 6:
-            press(page, "Next step")
+            seen(page, ".lens-detail").get_by_role("button", name="Next step").click()
     expect(seen(page, ".lens-detail")).to_contain_text("That was the last step")
 
 
@@ -359,7 +361,8 @@ def test_a_redacted_trace_offers_nothing_that_needs_its_text(url, visit, tmp_pat
     assert_offers(in_inspect, 1)
     upload(page, "Open", files[0])
     expect(seen(page, ".lens-heading")).to_contain_text("Scores and probabilities are removed")
-    press(page, "Inside")
+    press(page, "More")
+    press(page, "Inside the drafter")
     expect(seen(page, ".lens-inside")).to_contain_text("needs the text")
     expect(seen(page, ".lens-numbers")).to_have_count(0)
     assert_offers([*in_inspect, "Look inside", "Switch it off"], 0)
@@ -400,7 +403,8 @@ def test_a_replayed_log_leads_with_the_verdict_on_its_server(url, visit, tmp_pat
 @pytest.mark.slow
 def test_saved_insides_need_no_model(url, visit):
     page = visit(url + "#run=example-arithmetic&step=4")
-    press(page, "Inside")
+    press(page, "More")
+    press(page, "Inside the drafter")
     table = seen(page, ".lens-insides")
     expect(table).to_be_in_viewport()
     expect(table).to_contain_text("␣total63%")
@@ -412,14 +416,14 @@ def test_saved_insides_need_no_model(url, visit):
 def test_presenting_playing_and_saving_pictures(url, visit, tmp_path):
     page = visit(url, viewport={"width": 1280, "height": 720})
     shows(page, PENCILS)
-    assert download(page, "Picture", "Save as PNG", tmp_path).read_bytes().startswith(b"\x89PNG")
-    saved = download(page, "Picture", "Save as SVG", tmp_path)
+    assert download(page, "More", "Save as PNG", tmp_path).read_bytes().startswith(b"\x89PNG")
+    saved = download(page, "More", "Save as SVG", tmp_path)
     assert saved.name == f"example-arithmetic-step-{step(page)}.svg"
     shown = seen(page, ".lens-lattice text").all_text_contents()
     assert list(ElementTree.parse(saved).getroot().itertext()) == shown
     page.keyboard.press("p")
     viewer = page.locator(".lens-presenting")
-    page.wait_for_function("document.querySelector('.lens-presenting svg').clientWidth > 1200")
+    page.wait_for_function("document.querySelector('.lens-lattice svg').clientWidth > 1200")
     assert viewer.evaluate("(x) => [x.scrollHeight, x.getBoundingClientRect().top]") == [720, 0]
     assert float(viewer.locator(".lens-lattice text").nth(1).get_attribute("font-size")) >= 18
     viewer.focus()

@@ -8,18 +8,20 @@ import { COLOURS, tint } from "../common/palette.js";
  * @typedef {object} BoxStyle
  * @property {string} fill
  * @property {string} [ink] The colour of its text.
+ * @property {string} [bar] The colour of its bar, where the usual one would not show.
  * @property {string} [outline]
  * @property {number} [outlineWidth]
  * @property {boolean} [bold]
  * @property {"wanted" | "rejected" | "rescue"} [badge]
  */
 
-// A candidate's grey has this opacity at a probability of 0, and so much more at 1.
-const FAINTEST_CANDIDATE = 0.09;
-const CANDIDATE_OPACITY_RANGE = 0.36;
+/** Marks what is pointed at, in the lattice and in the transition matrix alike. */
+export const POINTED_COLOUR = COLOURS.penalty;
+
+const CANDIDATE_FILL = tint(COLOURS.grey, 0.14);
 
 /** @type {BoxStyle} */
-const ACCEPTED = { fill: COLOURS.accepted, ink: "#ffffff", bold: true };
+const ACCEPTED = { fill: COLOURS.accepted, ink: "#ffffff", bar: "#bfe0fa", bold: true };
 
 /** @type {BoxStyle} */
 const REJECTED = {
@@ -52,13 +54,15 @@ export const BONUS = {
  * @param {Layout} layout
  * @param {Look} look
  * @param {TokenAt} candidate
- * @param {number} chance Its unary probability.
  * @returns {BoxStyle}
  */
-export function candidateStyle(layout, look, candidate, chance) {
+export function candidateStyle(layout, look, candidate) {
   const { focus, other } = layout.scene;
   const { slot, id } = candidate;
-  const style = styleOfFate(layout, look, candidate, chance);
+  const style = styleOfFate(layout, look, candidate);
+  if (layout.pointedToken(slot) === id) {
+    return { ...style, outline: POINTED_COLOUR, outlineWidth: 2.5 };
+  }
   if (focus?.slot === slot && focus.id === id) {
     return { ...style, outline: look.ink, outlineWidth: 2.5 };
   }
@@ -87,16 +91,15 @@ function isDrafted(layout, { slot, id }) {
  * @param {Layout} layout
  * @param {Look} look
  * @param {TokenAt} candidate
- * @param {number} chance
  * @returns {BoxStyle}
  */
-function styleOfFate(layout, look, candidate, chance) {
+function styleOfFate(layout, look, candidate) {
   const { step, note } = layout.scene;
   const { slot, id } = candidate;
   const drafted = isDrafted(layout, candidate);
   const judged = layout.hasReached("verify", slot) && slot < step.verified;
   const wanted = slot === step.accepted && id === note.wanted;
-  const fill = tint(COLOURS.grey, FAINTEST_CANDIDATE + CANDIDATE_OPACITY_RANGE * Math.sqrt(chance));
+  const fill = CANDIDATE_FILL;
   if (drafted && judged && slot <= step.accepted) {
     return judgedDraftStyle(layout.scene, slot);
   }

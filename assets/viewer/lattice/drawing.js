@@ -1,8 +1,9 @@
 // A step as SVG shapes. The page and the saved pictures are both made of these.
 
-import { fixed, softmax } from "../common/numbers.js";
+import { fixed } from "../common/numbers.js";
 import { COLOURS, tint } from "../common/palette.js";
 import { BONUS, candidateStyle, finalTextStyle } from "./boxes.js";
+import { candidateChances } from "./chances.js";
 import { lineShapes } from "./edges.js";
 import { ANCHOR_SLOT, Layout } from "./layout.js";
 import { Pen } from "./pen.js";
@@ -44,8 +45,9 @@ export function drawing(scene, availableWidth, look, measure) {
     width: layout.width,
     height: layout.height,
     centre: layout.centre,
-    lines: lineShapes(layout, look),
+    ...lineShapes(layout, look),
     boxes: pen.boxes,
+    bars: pen.bars,
     texts: pen.texts,
     badges: pen.badges,
   };
@@ -88,12 +90,12 @@ function drawSlot(pen, slot) {
     const confidence = `${fixed(100 * Number(step.confidence[slot]), 0)}% confident`;
     pen.text(layout.x(slot), CONFIDENCE_Y * scale, confidence, { size: SMALL_TEXT_SIZE * scale });
   }
-  const chances = step.unary ? softmax(step.unary[slot]) : [];
+  const chances = candidateChances(step, slot);
   layout.columns[slot].forEach((id, row) => {
     const rank = layout.rank(slot, id);
-    const style = candidateStyle(layout, look, { slot, id }, chances[rank - 1] ?? 0);
+    const style = candidateStyle(layout, look, { slot, id });
     const mark = rankMark(rank, row, layout.candidates[slot].length);
-    pen.box(slot, row, labels[id], style, { id, rank: mark });
+    pen.box(slot, row, labels[id], style, { id, rank: mark, chance: chances?.[rank - 1] });
   });
 }
 

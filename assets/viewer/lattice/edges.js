@@ -1,7 +1,8 @@
 // A lattice's lines: the transitions, the drafted path, and other paths.
 
-import { softmax } from "../common/numbers.js";
+import { range, softmax } from "../common/numbers.js";
 import { COLOURS, tint } from "../common/palette.js";
+import { POINTED_COLOUR } from "./boxes.js";
 import { ANCHOR_SLOT } from "./layout.js";
 
 /** @import { Layout } from "./layout.js" */
@@ -16,6 +17,11 @@ const EDGES_A_SLOT = 9;
 // An edge of more than this strength is drawn thicker.
 const STRONG = 0.45;
 const MIDDLING = 0.12;
+
+/** The pointer is on an edge within so many pixels of it. */
+const POINTING_REACH = 5;
+/** A curve is taken as so many points, to find how near the pointer is. */
+const POINTS_A_CURVE = 64;
 
 // The accept point's line starts at this y, and ends so many rows under the final text.
 const ACCEPT_LINE_TOP = 4;
@@ -43,6 +49,7 @@ function lineStyles(look) {
     walked: { colour: look.ink, width: 3 },
     accepted: { colour: COLOURS.accepted, width: 4.5 },
     bonus: { colour: COLOURS.bonus, width: 3 },
+    pointed: { colour: POINTED_COLOUR, width: 4.5 },
   };
 }
 
@@ -50,6 +57,8 @@ function lineStyles(look) {
 class Paths {
   /** @type {Record<string, string>} */
   byKind = {};
+  /** @type {Curve[]} */
+  curves = [];
 
   /** @param {Layout} layout */
   constructor(layout) {
@@ -86,6 +95,7 @@ class Paths {
     const toY = layout.y(toRow);
     const controls = `${point(middle, fromY)} ${point(middle, toY)}`;
     this.add(kind, `M${point(left, fromY)}C${controls} ${point(right, toY)}`);
+    this.curves.push({ slot, fromId, toId, left, right, fromY, toY });
   }
 
   /**
@@ -111,13 +121,13 @@ function point(x, y) {
 }
 
 /**
- * Returns a lattice's lines, as one SVG path for each kind.
+ * Returns a lattice's lines, as one SVG path for each kind, and the curves that they are made of.
  * @param {Layout} layout
  * @param {Look} look
- * @returns {Shape[]}
+ * @returns {{ lines: Shape[], curves: Curve[] }}
  */
 export function lineShapes(layout, look) {
-  const { step, note, focus, other, allEdges, scale } = layout.scene;
+  const { step, note, focus, other, pointed, allEdges, scale } = layout.scene;
   const paths = new Paths(layout);
   if (layout.hasBegun("scores") && (!note.tree || allEdges || focus)) {
     addTransitions(paths);
@@ -132,11 +142,14 @@ export function lineShapes(layout, look) {
   if (focus) {
     paths.trail("onward", focus, layout.onward);
   }
+  if (pointed?.fromId !== undefined && pointed.toId !== undefined) {
+    paths.join("pointed", pointed.slot, pointed.fromId, pointed.toId);
+  }
   if (layout.hasBegun("done") && layout.slotCount) {
     const bottom = layout.y(layout.textRow + ACCEPT_LINE_OVERHANG);
     paths.add("point", `M${layout.acceptPointX} ${ACCEPT_LINE_TOP}V${bottom}`);
   }
-  return Object.entries(lineStyles(look))
+  const lines = Object.entries(lineStyles(look))
     .filter(([kind]) => paths.byKind[kind])
     .map(([kind, { colour, width, dashes }]) => ({
       "data-kind": kind,
@@ -146,6 +159,44 @@ export function lineShapes(layout, look) {
       "stroke-width": width * scale,
       "stroke-dasharray": dashes ?? "none",
     }));
+  return { lines, curves: paths.curves };
+}
+
+/**
+ * Returns the edge that is nearest to a point, or null if none is within reach. Of edges that lie
+ * together, the one that was added last counts, so the drafted path comes before a grey edge.
+ * @param {Curve[]} curves
+ * @param {number} x
+ * @param {number} y
+ * @returns {Pointed | null}
+ */
+export function edgeAt(curves, x, y) {
+  let nearest = null;
+  let leastDistance = POINTING_REACH;
+  for (const curve of curves.filter(({ left, right }) => left <= x && x <= right)) {
+    const distance = distanceTo(curve, x, y);
+    if (distance <= leastDistance) {
+      nearest = { slot: curve.slot, fromId: curve.fromId, toId: curve.toId };
+      leastDistance = distance;
+    }
+  }
+  return nearest;
+}
+
+/**
+ * Returns how far a point is from a curve. Both of a curve's control points are halfway across.
+ * @param {Curve} curve
+ * @param {number} x
+ * @param {number} y
+ */
+function distanceTo({ left, right, fromY, toY }, x, y) {
+  const distances = range(POINTS_A_CURVE + 1).map((index) => {
+    const along = index / POINTS_A_CURVE;
+    const across = 1.5 * along * (1 - along) + along ** 3;
+    const down = along ** 2 * (3 - 2 * along);
+    return Math.hypot(left + across * (right - left) - x, fromY + down * (toY - fromY) - y);
+  });
+  return Math.min(...distances);
 }
 
 /**

@@ -1,34 +1,17 @@
-// A lattice on the page: one SVG, clicks on it, and saving it.
+// A lattice on the page: one SVG, pointing at it, and saving it.
 
 import { box, download, svg } from "../common/dom.js";
 import { FONT } from "../common/palette.js";
 import { currentLook, onLookChange } from "../common/theme.js";
 import { drawing } from "./drawing.js";
+import { edgeAt } from "./edges.js";
+import { Layer } from "./layer.js";
+import { followMouse } from "./mouse.js";
+import { measure } from "./ruler.js";
 
-const RULER_FONT_SIZE = 100;
 /** A lattice scrolls when the place that matters is within this share of its width from a side. */
 const SCROLL_MARGIN = 0.2;
 const PNG_SCALE = 2;
-
-const ruler = /** @type {CanvasRenderingContext2D} */ (
-  document.createElement("canvas").getContext("2d")
-);
-/** @type {Map<string, number>} */
-const labelWidths = new Map();
-
-/**
- * Returns a label's width at font size 1.
- * @param {string} label
- */
-function measure(label) {
-  let width = labelWidths.get(label);
-  if (width === undefined) {
-    ruler.font = `600 ${RULER_FONT_SIZE}px ${FONT}`;
-    width = ruler.measureText(label).width / RULER_FONT_SIZE;
-    labelWidths.set(label, width);
-  }
-  return width;
-}
 
 /**
  * Returns the step, its note and its labels, from a step that was sent on its own.
@@ -38,57 +21,11 @@ export function unpackStep({ manner, page }) {
   return { step: page.steps[0], note: page.notes[0], labels: page.labels, manner };
 }
 
-/** Elements that stay on the page between steps, so that a draw writes only what differs. */
-class Layer {
-  node = svg("g");
-  /** @type {{ node: Element, shape: Shape }[]} */
-  drawn = [];
-
-  /** @param {string} tag */
-  constructor(tag) {
-    this.tag = tag;
-  }
-
-  /**
-   * Makes the layer show these shapes, which must all have the same attributes.
-   * @param {Shape[]} shapes
-   */
-  draw(shapes) {
-    for (const { node } of this.drawn.splice(shapes.length)) {
-      node.remove();
-    }
-    shapes.forEach((shape, index) => {
-      this.drawn[index] ??= { node: this.node.appendChild(svg(this.tag)), shape: {} };
-      const element = this.drawn[index];
-      writeChanges(element.node, element.shape, shape);
-      element.shape = shape;
-    });
-  }
-}
-
-/**
- * Writes into an element what differs between the shape that it has and the one that it is to have.
- * @param {Element} node
- * @param {Shape} before
- * @param {Shape} after
- */
-function writeChanges(node, before, after) {
-  for (const name in after) {
-    if (after[name] === before[name]) {
-      continue;
-    }
-    if (name === "text") {
-      node.textContent = String(after.text);
-    } else {
-      node.setAttribute(name, String(after[name]));
-    }
-  }
-}
-
 export class Lattice {
   layers = {
     lines: new Layer("path"),
     boxes: new Layer("rect"),
+    bars: new Layer("line"),
     texts: new Layer("text"),
     badges: new Layer("path"),
   };
@@ -102,17 +39,51 @@ export class Lattice {
   availableWidth = 0;
   /** @type {Scene | null} */
   scene = null;
+  /** @type {Drawing | null} */
+  shapes = null;
 
-  /** @param {(token: TokenAt | null) => void} [onPick] Gets null for a click beside the tokens. */
-  constructor(onPick) {
-    this.picture.append(...Object.values(this.layers).map((layer) => layer.node));
+  /**
+   * @param {(token: TokenAt | null) => void} [onPick] Gets null for a click on the background.
+   * @param {(pointed: Pointed | null) => void} [onPoint] Gets what the mouse is over, or the edge
+   *   that was tapped.
+   */
+  constructor(onPick, onPoint) {
+    const { picture } = this;
+    picture.append(...Object.values(this.layers).map((layer) => layer.node));
     this.node.classList.toggle("lens-pickable", Boolean(onPick));
     this.node.onmouseover = (event) => {
       this.node.title = dataUnder(event).label ?? "";
     };
-    this.picture.addEventListener("click", (event) => onPick?.(tokenUnder(event)));
+    picture.addEventListener("click", (event) => {
+      const token = tokenUnder(event);
+      const edge = token ? null : this.edgeUnder(event);
+      onPoint?.(edge);
+      if (!edge) {
+        onPick?.(token);
+      }
+    });
+    followMouse(
+      picture,
+      (event) => onPoint?.(this.pointedUnder(event)),
+      () => onPoint?.(null),
+    );
     /** Stops it from following the page's width and theme. */
     this.release = onLookChange(this.node, () => this.redraw());
+  }
+
+  /**
+   * Returns the candidate or the edge under the pointer, if there is one.
+   * @param {MouseEvent} event
+   */
+  pointedUnder(event) {
+    const token = tokenUnder(event);
+    return token ? { slot: token.slot, toId: token.id } : this.edgeUnder(event);
+  }
+
+  /** @param {MouseEvent} event */
+  edgeUnder({ clientX, clientY }) {
+    const { left, top } = this.picture.getBoundingClientRect();
+    return edgeAt(this.shapes?.curves ?? [], clientX - left, clientY - top);
   }
 
   redraw() {
@@ -127,21 +98,25 @@ export class Lattice {
    * @param {Scene} scene
    */
   draw(scene) {
+    const isSameStep = this.scene?.step === scene.step;
     this.scene = scene;
     this.availableWidth ||= this.node.clientWidth;
     if (!this.availableWidth) {
       return;
     }
     const shapes = drawing(scene, this.availableWidth, currentLook(), measure);
+    const hasMoved = !isSameStep || shapes.centre !== this.shapes?.centre;
+    this.shapes = shapes;
     this.layers.lines.draw(shapes.lines);
     this.layers.boxes.draw(shapes.boxes);
+    this.layers.bars.draw(shapes.bars);
     this.layers.texts.draw(shapes.texts);
     this.layers.badges.draw(shapes.badges);
     const sentence = scene.reveal ? "" : scene.note.sentence;
     this.picture.setAttribute("width", String(Math.floor(shapes.width)));
     this.picture.setAttribute("height", String(Math.ceil(shapes.height)));
     this.picture.setAttribute("aria-label", `Token lattice. ${sentence}`);
-    if (shapes.width > this.availableWidth) {
+    if (shapes.width > this.availableWidth && hasMoved) {
       this.keepInSight(shapes.centre);
     }
   }

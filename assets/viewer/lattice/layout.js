@@ -20,7 +20,7 @@ const BOTTOM_MARGIN = 36;
 const SIDE_MARGIN = 2;
 const NARROWEST_COLUMN = 80;
 const WIDEST_BOX = 150;
-const BOX_HEIGHT = 19;
+const BOX_HEIGHT = 20;
 
 /** There is room for so many slots at least, so that a short draft is not stretched. */
 const FEWEST_SLOTS = 5;
@@ -146,7 +146,7 @@ export class Layout {
   notableTokens(slot) {
     const { step, note, focus, other } = this.scene;
     /** @type {(number | null | undefined)[]} */
-    const ids = [...this.treeTokens(slot), this.onwardToken(slot)];
+    const ids = [...this.treeTokens(slot), this.onwardToken(slot), this.pointedToken(slot)];
     if (slot === step.accepted && this.hasReached("verify", slot)) {
       ids.push(note.wanted);
     }
@@ -166,6 +166,18 @@ export class Layout {
   onwardToken(slot) {
     const { focus } = this.scene;
     return focus ? this.onward[slot - focus.slot - 1] : undefined;
+  }
+
+  /**
+   * Returns the id of the token that is pointed at in a slot, alone or as an end of an edge.
+   * @param {number} slot
+   */
+  pointedToken(slot) {
+    const { pointed } = this.scene;
+    if (pointed?.slot === slot) {
+      return pointed.toId;
+    }
+    return pointed?.slot === slot + 1 ? pointed.fromId : undefined;
   }
 
   /** The nodes of a policy's tree, once the walk has begun: each a slot, a parent and a token. */
@@ -212,9 +224,15 @@ export class Layout {
     return Math.min(between, this.width - SIDE_MARGIN);
   }
 
-  /** The x to show in a narrow window: the selection, the slot in play, or the accept point. */
+  /**
+   * The x to show in a narrow window: what is pointed at in the matrix, the selection, the slot in
+   * play, or the accept point.
+   */
   get centre() {
-    const { step, focus, reveal } = this.scene;
+    const { step, focus, pointed, reveal } = this.scene;
+    if (pointed?.isInMatrix) {
+      return this.x(pointed.slot) - this.columnWidth / 2;
+    }
     if (focus) {
       return this.x(focus.slot);
     }

@@ -1,5 +1,6 @@
-// Collects a lattice's boxes, texts and badges as SVG shapes.
+// Collects a lattice's boxes, bars, texts and badges as SVG shapes.
 
+import { fixed } from "../common/numbers.js";
 import { COLOURS } from "../common/palette.js";
 import { fitLabel } from "./layout.js";
 
@@ -13,6 +14,10 @@ const RANK_WIDTH = 17;
 const RANK_INSET = 10;
 const CORNER_RADIUS = 5;
 const BADGE_RISE = 7;
+const BAR_THICKNESS = 2.5;
+const BAR_INSET = 3;
+const BAR_RISE = 2;
+const LABEL_RISE = 1;
 
 /** What a label leaves free in its box, on both sides together. */
 const LABEL_PADDING = 8;
@@ -37,6 +42,8 @@ const BADGES = {
 export class Pen {
   /** @type {Shape[]} */
   boxes = [];
+  /** @type {Shape[]} */
+  bars = [];
   /** @type {Shape[]} */
   texts = [];
   /** @type {Shape[]} */
@@ -77,10 +84,10 @@ export class Pen {
    * @param {number} row
    * @param {string} label
    * @param {BoxStyle} style
-   * @param {{ id?: number, rank?: string }} extras With an id it can be selected. A rank is written
-   *   before its label.
+   * @param {{ id?: number, rank?: string, chance?: number }} extras With an id it can be selected.
+   *   A rank is written before its label, and a chance is drawn as a bar under it.
    */
-  box(slot, row, label, style, { id = NO_ID, rank = "" } = {}) {
+  box(slot, row, label, style, { id = NO_ID, rank = "", chance } = {}) {
     const { layout, look } = this;
     const { scale } = layout.scene;
     const x = layout.x(slot);
@@ -97,19 +104,59 @@ export class Pen {
       "stroke-width": style.outlineWidth ?? 0,
       "data-slot": slot,
       "data-id": id,
-      "data-label": label,
+      "data-label": tooltip(label, chance),
     });
+    if (chance !== undefined) {
+      this.bar(slot, row, chance, style.bar ?? COLOURS.bonus);
+    }
     if (rank) {
       this.text(left + RANK_INSET * scale, y, rank, { size: RANK_SIZE * scale, colour: style.ink });
     }
     const indent = rank ? RANK_WIDTH * scale : 0;
     const room = layout.boxWidth - LABEL_PADDING - indent;
     const { text, size } = fitLabel(label, this.measure(label), room, LABEL_SIZE * scale);
-    this.text(x + indent / 2, y, text, { size, colour: style.ink ?? look.ink, bold: style.bold });
+    const font = { size, colour: style.ink ?? look.ink, bold: style.bold };
+    this.text(x + indent / 2, y - LABEL_RISE * scale, text, font);
     if (style.badge) {
       const corner = `${x + layout.boxWidth / 2 - 1} ${y - BADGE_RISE * scale}`;
       const transform = `translate(${corner}) scale(${scale})`;
       this.badges.push({ ...BADGES[style.badge], stroke: look.paper, transform });
     }
   }
+
+  /**
+   * Draws a bar along the foot of a box. A chance of 1 reaches from side to side.
+   * @param {number} slot
+   * @param {number} row
+   * @param {number} chance
+   * @param {string} colour
+   */
+  bar(slot, row, chance, colour) {
+    const { layout } = this;
+    const { scale } = layout.scene;
+    const fullLength = layout.boxWidth - 2 * BAR_INSET * scale;
+    const left = layout.x(slot) - fullLength / 2;
+    const y = layout.y(row) + layout.boxHeight / 2 - BAR_RISE * scale;
+    this.bars.push({
+      x1: left,
+      x2: left + chance * fullLength,
+      y1: y,
+      y2: y,
+      stroke: colour,
+      "stroke-width": BAR_THICKNESS * scale,
+    });
+  }
+}
+
+/**
+ * Returns what a box says under the mouse: its whole label, and what its bar stands for.
+ * @param {string} label
+ * @param {number} [chance]
+ */
+function tooltip(label, chance) {
+  if (chance === undefined) {
+    return label;
+  }
+  const share = `${fixed(100 * chance, 1)}%`;
+  return `${label}\n${share} of the drafter's probability for this slot's candidates`;
 }

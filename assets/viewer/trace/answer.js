@@ -1,6 +1,7 @@
 // The answer as running text. Of a long one, only the steps near the window are on the page.
 
 import { box, el, fill } from "../common/dom.js";
+import { term } from "../common/terms.js";
 import { emptyOutline } from "./outline.js";
 
 /**
@@ -14,7 +15,6 @@ const SOURCE_CLASSES = {
   b: "lens-bonus",
   p: "lens-plain",
 };
-const SOURCE_NAMES = { d: "accepted draft", r: "rescue", c: "correction", b: "bonus" };
 
 /** So many steps are put on the page on each side of the one that is wanted. */
 const REACH = 120;
@@ -23,10 +23,13 @@ const MOST_STEPS = 6 * REACH;
 
 /** Makes the key to the colours of the text. */
 export function legend() {
-  const entries = Object.entries(SOURCE_NAMES).map(([source, name]) =>
-    el("span", { class: SOURCE_CLASSES[source] }, name),
+  return box(
+    "legend",
+    el("span", { class: SOURCE_CLASSES.d }, "accepted draft"),
+    el("span", { class: SOURCE_CLASSES.r }, term("rescue")),
+    el("span", { class: SOURCE_CLASSES.c }, term("correction")),
+    el("span", { class: SOURCE_CLASSES.b }, term("bonus")),
   );
-  return box("legend", entries);
 }
 
 export class Answer {
@@ -38,13 +41,16 @@ export class Answer {
   /** @type {HTMLElement | null} */
   selected = null;
 
-  /** @param {(index: number, slot: number) => void} onPick Gets the token that was clicked. */
+  /** @param {(index: number, slot?: number) => void} onPick Gets the token that was clicked. */
   constructor(onPick) {
     this.node.onclick = ({ target }) => {
-      const token = /** @type {HTMLElement} */ (target).closest(".lens-step > span");
+      const clicked = /** @type {HTMLElement} */ (target);
+      const token = clicked.closest(".lens-step > span");
       const step = token?.parentElement;
       if (token && step) {
         onPick(Number(step.dataset.step), [...step.children].indexOf(token));
+      } else if (clicked.closest(".lens-prefill")) {
+        onPick(0); // no step wrote it, but step 0 starts from it
       }
     };
     this.node.onscroll = () => this.extendIfNearEdge();
@@ -110,7 +116,17 @@ export class Answer {
 
   /** Returns a list with the prefill's text if the page starts at step 0, and else an empty one. */
   prefillSpan() {
-    return this.start ? [] : [el("span", { title: "From the prefill" }, this.outline.prefill)];
+    if (this.start) {
+      return [];
+    }
+    const title = "The target wrote this before step 0, which starts from it";
+    return [
+      el(
+        "span",
+        { class: "lens-prefill", title },
+        new NewlineMarker("").mark(this.outline.prefill),
+      ),
+    ];
   }
 
   /**

@@ -1,15 +1,22 @@
-// The viewer's lattice, with the controls under it. It is as large as the first screen allows.
+// The viewer's lattice, with its key and its menu. It is as large as the first screen allows.
 
-import { button, menu, setOptions } from "../common/controls.js";
-import { box, el } from "../common/dom.js";
+import { menu, setOptions } from "../common/controls.js";
+import { box, el, fill } from "../common/dom.js";
 import { clamp } from "../common/numbers.js";
 import { COLOURS } from "../common/palette.js";
+import { explained, term } from "../common/terms.js";
+import { candidateChances } from "../lattice/chances.js";
 import { Lattice } from "../lattice/lattice.js";
 import { CONFIDENCE_HEIGHT, MARGINS, ROW_HEIGHT } from "../lattice/layout.js";
+import { showKeys } from "./keys.js";
 
-/** So many pixels under the lattice should be on the first screen. */
-const FOOTER_HEIGHT = 44;
-const FEWEST_ROWS = 5;
+/** @import { Child } from "../common/dom.js" */
+
+// So many pixels under the lattice's key, or for a presenter's buttons, stay on the first screen.
+const KEY_MARGIN = 2;
+const PRESENTER_BAR_HEIGHT = 50;
+export const USUAL_ROWS = 5;
+const FEWEST_ROWS = 4;
 const MOST_ROWS = 16;
 
 // In a wide window the lattice is a little larger.
@@ -19,6 +26,19 @@ const WIDE_SCALE = 1.12;
 const PROJECTOR = { width: 1280, height: 720, scale: 1.45 };
 const LEAST_ZOOM = 0.7;
 const MOST_ZOOM = 3;
+
+/**
+ * What the other paths are, where their names do not say it.
+ * @type {Record<string, string>}
+ */
+const PATH_MEANINGS = {
+  "greedy walk": "the best score in each slot",
+  "selector off": "each slot's first candidate",
+  "K = 2": "only 2 candidates a slot",
+  "K = 4": "only 4 candidates a slot",
+  "K = 8": "only 8 candidates a slot",
+  oracle: "the right token, if it is a candidate",
+};
 
 /**
  * Returns the scale of the lattice in this window.
@@ -33,65 +53,87 @@ function latticeScale(isPresenting) {
 }
 
 /**
- * Makes an entry of the key to the badges.
+ * Makes an entry of the lattice's key.
  * @param {string} sign
- * @param {string} name
  * @param {string} colour
+ * @param {Child} meaning
  */
-function badgeKey(sign, name, colour) {
-  return el("span", {}, el("b", { style: `color:${colour}` }, sign), ` ${name}`);
+function keyEntry(sign, colour, meaning) {
+  return el("span", {}, el("b", { style: `color:${colour}` }, sign), " ", meaning);
+}
+
+/**
+ * Makes the key to what a step's lattice has.
+ * @param {Scene} scene
+ */
+function keyOf({ step, manner }) {
+  if (!step.path.length) {
+    return [];
+  }
+  const entries = [
+    keyEntry("✕", COLOURS.rejected, "rejected"),
+    keyEntry("★", COLOURS.wanted, term("wanted")),
+    keyEntry("¦", COLOURS.grey, term("accept point")),
+  ];
+  if (step.scores || (manner.redacted && step.candidates)) {
+    entries.push(keyEntry("◆", COLOURS.sky, term("rescue")));
+  }
+  if (step.path.some((_, slot) => candidateChances(step, slot))) {
+    const count = step.candidates?.[0].length;
+    const meaning = `drafter's probability among the slot's ${count}, by unary score`;
+    entries.push(keyEntry("▬", COLOURS.bonus, explained(meaning)));
+  }
+  return entries;
 }
 
 export class Board {
   showsAllRows = false;
   /** How many rows of candidates fit on the first screen, or 0 until that is measured. */
   fittingRows = 0;
+  key = box("keys");
 
   /**
    * @param {object} viewer
    * @param {(token: TokenAt | null) => void} viewer.onPick
+   * @param {(pointed: Pointed | null) => void} viewer.onPoint
    * @param {() => void} viewer.redraw
    * @param {() => void} viewer.onPathChange
+   * @param {() => void} viewer.goToWorst
    * @param {() => string} viewer.pictureName Returns the name under which to save the lattice.
    */
   constructor(viewer) {
     this.viewer = viewer;
-    this.lattice = new Lattice(viewer.onPick);
+    this.lattice = new Lattice(viewer.onPick, viewer.onPoint);
     this.otherPath = el("select", {
       "aria-label": "Show another path",
       onchange: viewer.onPathChange,
     });
     this.allEdges = el("input", { type: "checkbox", onchange: viewer.redraw });
-    this.allEdgesLabel = el("label", {}, this.allEdges, " All edges");
-    this.rowsButton = button("All candidates", () => this.toggleRows(), {
-      title: "All candidates, or only the top rows (A)",
-      repeats: true,
-    });
-    /** Holds the page's own buttons. */
-    this.tools = box("group");
-    this.node = box("board", this.lattice.node, this.makeFooter());
+    this.allEdgesLabel = el("label", {}, this.allEdges, " Show every edge");
+    this.allRows = el("input", { type: "checkbox", onchange: () => this.toggleRows() });
+    this.allRowsLabel = el("label", {}, this.allRows, " Show every candidate");
+    /** Holds the page's own items of the menu. */
+    this.tools = box("menu-tools");
+    this.menu = this.makeMenu();
+    this.node = box("board", this.lattice.node, this.key);
   }
 
-  makeFooter() {
-    const keys = box(
-      "keys",
-      badgeKey("✕", "rejected", COLOURS.rejected),
-      badgeKey("★", "wanted", COLOURS.wanted),
-      badgeKey("◆", "rescue", COLOURS.sky),
-    );
-    const pictureMenu = menu("Picture", [
-      ["Save as SVG", () => this.lattice.save(this.viewer.pictureName(), "svg")],
-      ["Save as PNG", () => this.lattice.save(this.viewer.pictureName(), "png")],
+  /** Makes the menu of all that is rarely needed. */
+  makeMenu() {
+    const { viewer, lattice } = this;
+    const node = menu("More", [
+      [
+        "Go to the worst step",
+        viewer.goToWorst,
+        { title: "It missed the most tokens that were among its candidates (W)", "data-worst": "" },
+      ],
+      ["Save as SVG", () => lattice.save(viewer.pictureName(), "svg")],
+      ["Save as PNG", () => lattice.save(viewer.pictureName(), "png")],
+      ["Keyboard shortcuts", showKeys],
     ]);
-    const toolbar = box(
-      "toolbar",
-      this.otherPath,
-      this.allEdgesLabel,
-      this.rowsButton,
-      this.tools,
-      pictureMenu,
-    );
-    return box("row footer", keys, toolbar);
+    const options = box("menu-options", this.allRowsLabel, this.allEdgesLabel, this.otherPath);
+    node.lastElementChild?.prepend(options, this.tools);
+    return node;
   }
 
   /**
@@ -100,13 +142,26 @@ export class Board {
    * @param {string} chosen
    */
   offerPaths(names, chosen) {
-    const options = [["", "Another path…"], ...names.map((name) => [name, name])];
-    setOptions(this.otherPath, options, names.includes(chosen) ? chosen : "");
+    const paths = names.map((name) => [
+      name,
+      name in PATH_MEANINGS ? `${name}: ${PATH_MEANINGS[name]}` : name,
+    ]);
+    setOptions(
+      this.otherPath,
+      [["", "Show another path…"], ...paths],
+      names.includes(chosen) ? chosen : "",
+    );
     this.otherPath.hidden = !names.length;
+  }
+
+  /** @param {boolean} hasWorst Whether the trace has a worst step to go to. */
+  offerWorst(hasWorst) {
+    this.menu.querySelector("[data-worst]")?.toggleAttribute("hidden", !hasWorst);
   }
 
   toggleRows() {
     this.showsAllRows = !this.showsAllRows;
+    this.allRows.checked = this.showsAllRows;
     this.viewer.redraw();
   }
 
@@ -116,47 +171,49 @@ export class Board {
   }
 
   /**
+   * Returns how many rows of candidates there is room for on the first screen, which may be none.
+   * @param {Step} step
+   * @param {boolean} isPresenting
+   */
+  roomInRows(step, isPresenting) {
+    const scrolled = isPresenting ? 0 : scrollY; // a presentation is fixed to the window
+    const top = this.lattice.node.getBoundingClientRect().top + scrolled;
+    const under = isPresenting ? PRESENTER_BAR_HEIGHT : this.key.offsetHeight + KEY_MARGIN;
+    const bottom = innerHeight - under;
+    const margins = MARGINS + (step.confidence ? CONFIDENCE_HEIGHT : 0);
+    return Math.floor(((bottom - top) / latticeScale(isPresenting) - margins) / ROW_HEIGHT);
+  }
+
+  /**
+   * Takes as many rows as there is room for. Far from fitting, it might as well have the usual.
+   * @param {number} room In rows.
+   */
+  fit(room) {
+    this.fittingRows = room > 0 ? clamp(room, FEWEST_ROWS, MOST_ROWS) : USUAL_ROWS;
+  }
+
+  /**
    * Returns the part of a step's scene that the window and these controls decide.
    * @param {ShownStep} shown
    * @param {boolean} isPresenting
    */
-  optionsFor({ step, note }, isPresenting) {
-    const scale = latticeScale(isPresenting);
-    if (!this.fittingRows && this.node.clientWidth) {
-      this.fittingRows = this.measureRows(step, scale, isPresenting);
-    }
-    if (step.path.length) {
-      this.allEdgesLabel.hidden = !step.scores;
-    }
+  optionsFor({ note }, isPresenting) {
     const name = this.otherPath.value;
     const path = note.paths[name];
     return {
-      scale,
-      rows: this.showsAllRows ? Infinity : this.fittingRows || FEWEST_ROWS,
+      scale: latticeScale(isPresenting),
+      rows: this.showsAllRows ? Infinity : this.fittingRows || USUAL_ROWS,
       allEdges: this.allEdges.checked,
       other: path ? { name, ...path } : undefined,
     };
   }
 
-  /**
-   * Returns how many rows of candidates fit on the first screen.
-   * @param {Step} step
-   * @param {number} scale
-   * @param {boolean} isPresenting
-   */
-  measureRows(step, scale, isPresenting) {
-    const scrolled = isPresenting ? 0 : scrollY; // a presentation is fixed to the window
-    const top = this.lattice.node.getBoundingClientRect().top + scrolled;
-    const confidenceHeight = step.confidence ? CONFIDENCE_HEIGHT : 0;
-    const room = (innerHeight - top - FOOTER_HEIGHT) / scale - MARGINS - confidenceHeight;
-    return clamp(Math.floor(room / ROW_HEIGHT), FEWEST_ROWS, MOST_ROWS);
-  }
-
   /** @param {Scene} scene */
   draw(scene) {
+    const { step } = scene;
     this.lattice.draw(scene);
-    const candidateCount = scene.step.candidates?.[0]?.length ?? 0;
-    this.rowsButton.hidden = candidateCount <= this.fittingRows;
-    this.rowsButton.textContent = this.showsAllRows ? "Top rows" : `All ${candidateCount} rows`;
+    this.allRowsLabel.hidden = (step.candidates?.[0]?.length ?? 0) <= this.fittingRows;
+    this.allEdgesLabel.hidden = !step.scores;
+    fill(this.key, keyOf(scene));
   }
 }

@@ -1,17 +1,17 @@
 // Why a step ended, and the numbers of one slot.
 
 import { el, remark, token } from "../common/dom.js";
-import { clamp, fixed, probability } from "../common/numbers.js";
+import { clamp, counted, fixed, probability } from "../common/numbers.js";
 import { CAUSES } from "../common/palette.js";
+import { explained, term } from "../common/terms.js";
 import { onwardFrom } from "../lattice/layout.js";
-import { heatMap } from "./heat_map.js";
 import { phaseCaption } from "./player.js";
 
 /**
  * Returns the slot that the numbers are about, or null if none may be told yet.
  * @param {Scene} scene
  */
-function slotInQuestion({ step, focus, reveal }) {
+export function slotInQuestion({ step, focus, reveal }) {
   if (focus) {
     return focus.slot;
   }
@@ -27,12 +27,12 @@ function slotInQuestion({ step, focus, reveal }) {
  */
 export function explanation(scene) {
   const { step, reveal, other } = scene;
-  const words = reveal ? phaseCaption(reveal.phase, scene) : causeWords(scene.note);
+  const words = reveal ? explained(phaseCaption(reveal.phase, scene)) : causeWords(scene.note);
   /** @type {(HTMLElement | null)[]} */
   const parts = [el("p", { class: "lens-sentence" }, words)];
   if (other && !reveal) {
     const comparison =
-      `With ${other.name}, ${other.accepted} of the drafts match the text, ` +
+      `The pink path (${other.name}) matches the text for ${counted(other.accepted, "draft")}, ` +
       `against ${step.accepted} accepted here.`;
     parts.push(el("p", { class: "lens-other" }, comparison));
   }
@@ -44,24 +44,12 @@ export function explanation(scene) {
 }
 
 /**
- * Makes what stands under the lattice: the target's top tokens, and the transitions, of one slot.
- * @param {Scene} scene
- */
-export function slotFigures(scene) {
-  const slot = slotInQuestion(scene);
-  if (slot === null) {
-    return [];
-  }
-  return [scene.reveal ? null : targetTop(scene, slot), heatMap(scene, slot)];
-}
-
-/**
  * Returns the cause of a step's end, as a badge, and the sentence about it.
  * @param {Note} note
  */
 function causeWords({ cause, sentence }) {
   const style = `--colour:${CAUSES[cause].colour}`;
-  return [el("span", { class: "lens-cause", style }, cause), sentence];
+  return [el("span", { class: "lens-cause", style }, term(cause)), ...explained(sentence)];
 }
 
 /**
@@ -125,64 +113,71 @@ function rolesIn({ step, note, focus, reveal }, slot) {
   }
   addIfNew(focus?.id, "selected");
   if (roles.size === 1) {
-    addIfNew(step.candidates?.[slot][0], "top 1");
+    addIfNew(step.candidates?.[slot][0], "first candidate");
   }
   return roles;
 }
 
 /**
- * Returns the columns of a slot's table. Greedy, q and p are only ever 0 or 1, and are left out.
- * @param {Scene} scene
+ * Returns what the transition adds to a token's own score, if both are known.
+ * @param {Values} values
  */
-function scoreColumns({ step, manner }) {
-  const columns = [];
+function addedScore({ unary, score }) {
+  return unary == null || score == null ? null : Number(score) - Number(unary);
+}
+
+/**
+ * Returns the rows of a slot's table. Greedy, q and p are only ever 0 or 1, and are left out.
+ * @param {Scene} scene
+ * @returns {{ name: (string | HTMLElement)[], figure: (values: Values) => string }[]}
+ */
+function measuresOf({ step, manner, reveal }) {
+  /** @type {ReturnType<typeof measuresOf>} */
+  const measures = [];
   if (step.unary) {
-    columns.push("unary");
+    measures.push({ name: explained("own score (unary)"), figure: ({ unary }) => fixed(unary) });
   }
   if (step.scores) {
-    columns.push("+ edge", "= score");
+    measures.push(
+      { name: ["+ ", term(manner.pairScorer)], figure: (values) => fixed(addedScore(values)) },
+      { name: explained("= transition score"), figure: ({ score }) => fixed(score) },
+    );
   }
   if (manner.sampled && (step.picks || step.q || step.p)) {
-    columns.push("q", "p");
+    measures.push(
+      { name: [term("q", "drafter's chance, q")], figure: ({ q }) => probability(q) },
+      // While a step is played, p would give the verdict away.
+      {
+        name: [term("p", "target's chance, p")],
+        figure: ({ p }) => (reveal ? "?" : probability(p)),
+      },
+    );
   }
-  return columns;
+  return measures;
 }
 
 /**
- * Returns a token's figures as text, by column.
- * @param {Values} values
- * @param {boolean} hidesP Whether the target's probability would give the verdict away.
- * @returns {Record<string, string>}
- */
-function scoreCells({ unary, score, q, p }, hidesP) {
-  const edge = unary == null || score == null ? null : Number(score) - Number(unary);
-  return {
-    unary: fixed(unary),
-    "+ edge": fixed(edge),
-    "= score": fixed(score),
-    q: probability(q),
-    p: hidesP ? "?" : probability(p),
-  };
-}
-
-/**
- * Makes the table of the tokens that matter in a slot, or null if they have no figures.
+ * Makes a table of the tokens that matter in a slot, or null if they have no figures.
  * @param {Scene} scene
  * @param {number} slot
  */
 function scoreTable(scene, slot) {
-  const columns = scoreColumns(scene);
-  if (!columns.length) {
+  const measures = measuresOf(scene);
+  if (!measures.length) {
     return null;
   }
-  const heads = [`Slot ${slot}`, ...columns].map((name) => el("th", {}, name));
-  const rows = [...rolesIn(scene, slot)].map(([id, role]) => {
-    const texts = scoreCells(valuesOf(scene.step, slot, id), Boolean(scene.reveal));
-    const name = el("td", {}, token(scene.labels[id]), " ", el("small", {}, role));
-    const cells = columns.map((column) => el("td", {}, texts[column]));
-    return el("tr", {}, name, cells);
+  const roles = rolesIn(scene, slot);
+  const heads = [...roles].map(([id, role]) => {
+    const label = scene.labels[id];
+    return el("th", { scope: "col", title: label }, el("small", {}, role), token(label));
   });
-  return el("table", { class: "lens-numbers" }, el("tr", {}, heads), rows);
+  const values = [...roles.keys()].map((id) => valuesOf(scene.step, slot, id));
+  const rows = measures.map(({ name, figure }) => {
+    const cells = values.map((tokenValues) => el("td", {}, figure(tokenValues)));
+    return el("tr", {}, el("th", { scope: "row" }, name), cells);
+  });
+  const head = el("tr", {}, el("th", {}, `Slot ${slot}`), heads);
+  return el("table", { class: "lens-numbers" }, head, rows);
 }
 
 /**
@@ -205,16 +200,18 @@ function fateOf(step, slot) {
  * @param {Scene} scene
  * @param {number} slot
  */
-function judgementSentences({ step, note, manner }, slot) {
+function judgementSentences({ step, note, manner, focus }, slot) {
   const sentences = [];
-  if (manner.sampled && note.chances[slot] != null) {
-    sentences.push(`Acceptance probability, min(1, p / q): ${probability(note.chances[slot])}. `);
+  if (focus && manner.sampled && note.chances[slot] != null) {
+    const chance = probability(note.chances[slot]);
+    sentences.push(`The draft's chance of being accepted, min(1, p / q), was ${chance}. `);
   }
   if (step.confidence) {
-    sentences.push(`Confidence ${fixed(step.confidence[slot])}; it was ${fateOf(step, slot)}. `);
+    const confidence = `${fixed(100 * Number(step.confidence[slot]), 0)}%`;
+    sentences.push(`The drafter was ${confidence} confident, and it was ${fateOf(step, slot)}. `);
   }
   if (manner.sampled && slot > step.accepted) {
-    sentences.push("Past the rejection, p rests on a wrong token. ");
+    sentences.push("Here p assumes the rejected draft, which is not in the answer. ");
   }
   return sentences;
 }
@@ -230,20 +227,20 @@ function slotRemark(scene, slot) {
   const parts = reveal ? [] : judgementSentences(scene, slot);
   const onward = focus ? onwardFrom(scene, focus) : [];
   if (onward.length) {
-    parts.push("From here a greedy walk goes on:");
+    parts.push("After this candidate, the best scores lead to:");
     parts.push(...onward.flatMap((id) => [" ", token(labels[id])]));
   }
   return parts.length ? remark(parts) : null;
 }
 
 /**
- * Makes the list of the target's likeliest tokens in a slot, or null if they were not recorded.
+ * Makes the list of the target's likeliest tokens in a slot, or null if they are unknown or untold.
  * @param {Scene} scene
  * @param {number} slot
  */
-function targetTop({ step, labels }, slot) {
+export function targetTop({ step, labels, reveal }, slot) {
   const top = step.target_top?.[slot];
-  if (!top) {
+  if (!top || reveal) {
     return null;
   }
   const rows = top.ids.map((id, index) => {
@@ -257,12 +254,14 @@ function targetTop({ step, labels }, slot) {
       el("span", {}, `${fixed(percentage, 1)}%`),
     );
   });
-  const place = slot < step.path.length ? `in slot ${slot}` : "after the drafts";
+  const lastPlace = slot ? "after the drafts" : "in this step";
+  const place = slot < step.path.length ? `in slot ${slot}` : lastPlace;
   return el(
     "section",
     { class: "lens-top" },
-    el("h4", {}, `The target's top tokens ${place}`),
+    el("h4", {}, `The target's likeliest tokens ${place}`),
+    remark("Its own probabilities, before any penalty or sampling setting."),
     el("ol", {}, rows),
-    slot > step.accepted && remark("Past the rejection, these rest on a wrong token."),
+    slot > step.accepted && remark("These assume the rejected draft, which is not in the answer."),
   );
 }

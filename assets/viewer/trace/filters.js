@@ -1,26 +1,24 @@
 // The chips and the search, which make the arrows go through only some steps.
 
-import { button } from "../common/controls.js";
 import { box, el, fill } from "../common/dom.js";
 import { CAUSES } from "../common/palette.js";
+import { explaining } from "../common/terms.js";
 import { emptyOutline, search } from "./outline.js";
 
-/**
- * The kinds of step that get a chip, in order, and what each means. "stopped" has none, since it is
- * only ever the last step.
- * @type {Record<string, string>}
- */
-const MEANINGS = {
-  "all accepted": "Every draft was accepted",
-  penalized: "A presence, frequency or repetition penalty turned the target from the draft",
-  "lost the draw": "The draft was possible, but lost the min(1, p / q) draw",
-  overruled: "The wanted token was the unary top 1, but the transition scores favoured another",
-  "not picked": "The wanted token was another candidate",
-  "not a candidate": "The drafter missed the wanted token",
-  rejected: "The trace holds too little to say why",
-  plain: "Nothing was drafted",
-  rescue: "A pick other than the unary top 1 was accepted",
-};
+/** @import { Attributes } from "../common/dom.js" */
+
+/** The kinds of step that get a chip, in order. "stopped" has none: only a last step can be it. */
+const KINDS = [
+  "all accepted",
+  "penalized",
+  "lost the draw",
+  "overruled",
+  "not picked",
+  "not a candidate",
+  "rejected",
+  "plain",
+  "rescue",
+];
 
 /**
  * Returns the steps of each kind that gets a chip.
@@ -28,7 +26,7 @@ const MEANINGS = {
  */
 function stepsByKind({ causes, sources }) {
   /** @type {Map<string, number[]>} */
-  const groups = new Map(Object.keys(MEANINGS).map((kind) => [kind, []]));
+  const groups = new Map(KINDS.map((kind) => [kind, []]));
   causes.forEach((cause, index) => {
     groups.get(cause)?.push(index);
     if (sources[index].includes("r")) {
@@ -47,20 +45,16 @@ export class Filters {
     "aria-label": "Find text",
   });
   outline = emptyOutline();
-  /** @type {number | null} */
-  worstStep = null;
   /** @type {Filter | null} */
   active = null;
 
   /**
    * @param {object} listeners
    * @param {() => void} listeners.onChange Another filter is active, or none.
-   * @param {(index: number) => void} listeners.onPick A chip leads to one step.
    * @param {() => void} listeners.onLeave The search gives up the focus.
    */
-  constructor({ onChange, onPick, onLeave }) {
+  constructor({ onChange, onLeave }) {
     this.onChange = onChange;
-    this.onPick = onPick;
     this.query.oninput = () => {
       if (!this.query.value) {
         this.set(null);
@@ -96,30 +90,23 @@ export class Filters {
   /**
    * Shows the chips of a trace.
    * @param {Outline} outline
-   * @param {number | null} worstStep
    */
-  load(outline, worstStep) {
+  load(outline) {
     this.outline = outline;
-    this.worstStep = worstStep;
     this.draw();
   }
 
   draw() {
-    const { active, worstStep } = this;
+    const { active } = this;
     const groups = stepsByKind(this.outline);
     const chips = [];
     for (const [name, steps] of groups) {
       if (steps.length) {
-        const title = `${MEANINGS[name]}. Click to go through these steps.`;
-        chips.push(this.chip({ name, steps }, title, CAUSES[name]?.colour));
+        chips.push(this.chip({ name, steps }, explaining(name), CAUSES[name]?.colour));
       }
     }
-    if (worstStep !== null) {
-      const title = "The step that left the most tokens in its lattice (W)";
-      chips.push(button("worst step", () => this.onPick(worstStep), { class: "lens-chip", title }));
-    }
     if (active && !groups.has(active.name)) {
-      chips.push(this.chip(active, "Click to go through all steps again"));
+      chips.push(this.chip(active, { title: "Click to go through all steps again" }));
     }
     fill(this.chips, chips);
   }
@@ -127,15 +114,15 @@ export class Filters {
   /**
    * Makes the chip that turns a filter on and off.
    * @param {Filter} filter
-   * @param {string} title
+   * @param {Attributes} explanation What makes it say what it means.
    * @param {string} [colour] Of its dot.
    */
-  chip(filter, title, colour) {
+  chip(filter, explanation, colour) {
     const isActive = this.active?.name === filter.name;
     const attributes = {
+      ...explanation,
       type: "button",
       class: colour ? "lens-chip lens-dot" : "lens-chip",
-      title,
       style: colour ? `--colour:${colour}` : null,
       "data-key": filter.name,
       "aria-pressed": isActive,

@@ -1,7 +1,7 @@
 // The exercise in which the accept point is guessed.
 
 import { button } from "../common/controls.js";
-import { box, el, token } from "../common/dom.js";
+import { box, el, remark, token } from "../common/dom.js";
 import { range } from "../common/numbers.js";
 
 /** @import { Child } from "../common/dom.js" */
@@ -73,6 +73,7 @@ export class Guessing {
       sentence("How many drafts will the target accept?"),
       el("p", {}, drafts),
       box("choices", votes),
+      remark("Press G to stop guessing."),
     ];
   }
 

@@ -1,9 +1,18 @@
 // What stands above an answer: its figures, its notices and its conversation.
 
-import { button } from "../common/controls.js";
-import { box, el, fill } from "../common/dom.js";
-import { counted, withMinusSigns } from "../common/numbers.js";
-import { legend } from "./answer.js";
+import { box, el, fill, remark } from "../common/dom.js";
+import { counted, fixed } from "../common/numbers.js";
+import { term } from "../common/terms.js";
+
+/**
+ * The glossary's name for a headline figure, by the words after it.
+ * @type {Record<string, string>}
+ */
+const FIGURE_TERMS = {
+  "tokens a step": "acceptance length",
+  "of drafts accepted": "acceptance rate",
+  steps: "step",
+};
 
 /**
  * Returns a message as lines of text: its reasoning, its content and its tool calls.
@@ -55,26 +64,47 @@ function earlierMessages(messages) {
   return el("details", {}, el("summary", {}, contents.join(" and ")), messageList(messages));
 }
 
+/**
+ * Makes the sentence on what the transition scores are worth, or null if that is not known.
+ * @param {Head} head
+ */
+function selectorSentence({ selectorGain, pairScorer }) {
+  if (selectorGain == null) {
+    return null;
+  }
+  const size = fixed(Math.abs(selectorGain));
+  const verb = selectorGain < 0 && Number(size) > 0 ? "costs" : "adds";
+  return el(
+    "span",
+    { class: "lens-selector-gain" },
+    "The ",
+    term(pairScorer),
+    ` ${verb} `,
+    term("in hindsight", `about ${size}`),
+    " tokens a step",
+  );
+}
+
 export class Heading {
   figures = box("figures");
-  about = box("about");
+  about = el("span", { class: "lens-about" });
+  example = el("span", { class: "lens-example" });
   /** Holds the page's own buttons. */
   actions = box("actions");
   /** Holds the page's way through a set. */
   pager = box("pager");
-  verdict = el("button", { type: "button", class: "lens-verdict" });
-  warnings = el("span");
-  judgement = el("div", { class: "lens-judgement", hidden: "" }, this.verdict, this.warnings);
+  /** Holds the doctor's verdict, on a page that has one. */
+  judgement = el("div", { class: "lens-headline-verdict", hidden: "" });
   notices = box("notices");
   earlier = box("earlier");
   prompt = el("p", { class: "lens-asked", tabindex: 0, title: "Click to show all of the prompt" });
   node = box(
     "heading",
-    box("row summary", this.figures, this.about, this.actions),
+    box("row summary", this.figures, this.actions),
     this.judgement,
+    remark(this.about, this.example),
     this.notices,
-    this.earlier,
-    box("row", this.pager, this.prompt, legend()),
+    box("row question", el("h4", {}, "Prompt"), this.prompt, this.earlier, this.pager),
   );
 
   constructor() {
@@ -98,7 +128,7 @@ export class Heading {
    */
   load(head, exampleNote) {
     this.showFigures(head);
-    fill(this.warnings);
+    fill(this.example, exampleNote);
     fill(this.about, head.about);
     fill(this.prompt, head.prompt);
     this.prompt.classList.remove("lens-unfolded");
@@ -106,25 +136,15 @@ export class Heading {
     fill(
       this.notices,
       head.notices.map((notice) => el("p", {}, notice)),
-      exampleNote && el("p", { class: "lens-example" }, exampleNote),
     );
   }
 
   /** @param {Head} head */
   showFigures(head) {
-    const figures = head.figures.map(([value, name]) =>
-      el("span", {}, el("b", {}, withMinusSigns(value)), ` ${name}`),
-    );
-    fill(this.figures, figures);
-  }
-
-  /**
-   * Shows how many warnings the doctor has, as a button, unless there are none.
-   * @param {number} count
-   * @param {() => void} onClick
-   */
-  showWarnings(count, onClick) {
-    const text = counted(count, "warning");
-    fill(this.warnings, count > 0 && button(text, onClick, { class: "lens-warnings" }));
+    const figures = head.figures.map(([value, name]) => {
+      const meaning = FIGURE_TERMS[name];
+      return el("span", {}, el("b", {}, value), " ", meaning ? term(meaning, name) : name);
+    });
+    fill(this.figures, figures, selectorSentence(head));
   }
 }

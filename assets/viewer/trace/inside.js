@@ -3,14 +3,15 @@
 import { box, el, remark } from "../common/dom.js";
 import { fixed, sum } from "../common/numbers.js";
 import { COLOURS, tint } from "../common/palette.js";
+import { explained } from "../common/terms.js";
 
 /** @import { Child } from "../common/dom.js" */
 
 /** Where attention can go, in the order of a slot's shares. */
 const PLACES = [
-  { name: "the earlier context", colour: COLOURS.grey },
+  { name: "the earlier text", colour: COLOURS.grey },
   { name: "its last 8 tokens", colour: COLOURS.wanted },
-  { name: "the block", colour: COLOURS.accepted },
+  { name: "this step's block", colour: COLOURS.accepted },
 ];
 /** A group of channels that takes this share from the neighbour is drawn in full colour. */
 const FULL_COLOUR_SHARE = 0.5;
@@ -117,20 +118,22 @@ export function insideTable({ text, predictions, attention, neighbour, notice })
     neighbour &&
       tablePart(
         "What each slot takes from its neighbour",
-        "The share of the convolution's output. Each band is a group of channels, in full pink " +
-          "from 50%.",
+        explained(
+          "The share of the convolution's output that came from the slot before. Each band is a " +
+            "group of channels, and is full pink at 50% or more.",
+        ),
         neighbour.map((row) => row.map(neighbourCell)),
         slotCount,
       ),
     tablePart(
       "What each slot would predict after each layer",
-      "The drafter's own head on that layer's output. Blue matches the final text.",
+      "The likeliest token if the drafter ended there. Blue matches the final text.",
       predictions.map((row) => row.map(predictionCell)),
       slotCount,
     ),
     tablePart(
       "Where its attention goes",
-      [...placesKey, "The figure is the block's share, as the mean of the heads."],
+      [...placesKey, "The figure is the share on this step's block, averaged over the heads."],
       attention.map((row) => row.map(attentionCell)),
       slotCount,
     ),

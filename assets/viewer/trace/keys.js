@@ -44,8 +44,8 @@ const BINDINGS = [
   },
   {
     keys: "W",
-    meaning: "the worst step",
-    actions: { w: (viewer) => viewer.select(viewer.filters.worstStep ?? viewer.index) },
+    meaning: "the step that missed the most tokens among its candidates",
+    actions: { w: (viewer) => viewer.goToWorst() },
   },
   {
     keys: "/",
@@ -59,7 +59,7 @@ const BINDINGS = [
   },
   {
     keys: "G",
-    meaning: "guess the accept point, then 0 to 9",
+    meaning: "guess how many drafts are accepted, then 0 to 9",
     actions: { g: (viewer) => viewer.toggleGuessing() },
   },
   {
@@ -69,7 +69,7 @@ const BINDINGS = [
   },
   {
     keys: "Esc",
-    meaning: "leave the presentation, or clear the selection",
+    meaning: "leave the presentation or the guessing, or clear the selection",
     actions: { Escape: (viewer) => viewer.escape() },
   },
   {

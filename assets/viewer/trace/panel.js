@@ -1,7 +1,8 @@
-// A viewer with its trace's reports: the histogram beside the lattice, and the rest below.
+// A viewer with its trace's reports: the histogram beside the answer, and the rest below.
 
 import { button, signButton } from "../common/controls.js";
 import { box, bringIntoView, el, fill, remark } from "../common/dom.js";
+import { counted } from "../common/numbers.js";
 import { Report, section } from "../report/report.js";
 import { verdictWords } from "../report/verdict.js";
 import { insideTable } from "./inside.js";
@@ -11,11 +12,11 @@ import { Viewer } from "./viewer.js";
 
 // In a window that is not tall, the histogram is short, so that it fits on the first screen.
 const TALL_WINDOW = 900;
-const TALL_HISTOGRAM = 270;
-const SHORT_HISTOGRAM = 126;
+const TALL_HISTOGRAM = 190;
+const SHORT_HISTOGRAM = 124;
 
 /**
- * Returns the histogram as it stands beside the lattice: small, and without its note.
+ * Returns the histogram as it stands beside the answer: small, and without its note.
  * @param {ChartBlock} block
  * @returns {ChartBlock}
  */
@@ -56,9 +57,10 @@ export class TracePanel {
       details: new Report(),
     };
     this.doctorSection = section("Doctor", this.reports.doctor, this.tools);
+    this.doctorSection.classList.add("lens-doctor");
     this.insideSection = this.makeInsideSection();
-    this.insideButton = button("Inside", () => this.goToInside(), {
-      title: "See inside the drafter in this step",
+    this.insideButton = button("Inside the drafter", () => this.goToInside(), {
+      class: "lens-choice",
     });
     // The verdict's line is there from the start, so that nothing moves.
     this.viewer.heading.judgement.hidden = false;
@@ -66,8 +68,8 @@ export class TracePanel {
     this.viewer.board.tools.append(this.insideButton);
     this.below = box(
       "below",
-      this.doctorSection,
       section("Where the tokens went", this.reports.acceptance),
+      this.doctorSection,
       this.insideSection,
       el(
         "details",
@@ -109,6 +111,7 @@ export class TracePanel {
   }
 
   goToDoctor() {
+    this.doctorSection.scrollIntoView();
     bringIntoView(this.doctorSection);
   }
 
@@ -120,7 +123,10 @@ export class TracePanel {
     }
     this.insideStep = step;
     fill(this.insideTitle, `Inside the drafter, in step ${index}`);
-    this.showInside(null, remark("This step's insides are not saved with the trace."));
+    this.showInside(
+      null,
+      remark("The trace does not hold the drafter's inner workings in this step."),
+    );
   }
 
   /**
@@ -140,25 +146,27 @@ export class TracePanel {
    */
   load(reports) {
     this.below.hidden = !reports;
-    this.insideButton.disabled = !reports;
+    this.insideButton.hidden = !reports;
     this.reports.histogram.load(reports?.histogram ? [compact(reports.histogram)] : []);
     this.reports.doctor.load(reports?.doctor ?? []);
     this.reports.acceptance.load(reports?.acceptance ?? []);
     this.reports.details.load(reports?.details ?? []);
-    this.viewer.heading.showWarnings(reports?.warnings ?? 0, () => this.goToDoctor());
-    this.showVerdict(reports?.doctor.find((block) => block.type === "verdict"));
+    fill(this.viewer.heading.judgement, reports && this.verdictLine(reports));
+    this.viewer.refit(); // a long verdict takes a second line
   }
 
   /**
-   * Writes the doctor's verdict above the answer, as a button that leads to its findings.
-   * @param {VerdictBlock | undefined} verdict
+   * Makes the doctor's verdict, with the button that leads to its warnings and its advice.
+   * @param {TraceReports} reports
    */
-  showVerdict(verdict) {
-    const line = this.viewer.heading.verdict;
-    fill(line, verdict && verdictWords(verdict));
-    line.title = verdict?.text ?? "";
-    line.disabled = !verdict;
-    line.onclick = () => this.goToDoctor();
-    line.dataset.kind = verdict?.kind ?? "";
+  verdictLine({ doctor, warnings }) {
+    const verdict = doctor.find((block) => block.type === "verdict");
+    const text = warnings ? counted(warnings, "warning") : "What next?";
+    const attributes = { class: warnings ? "lens-warnings" : "lens-link lens-what-next" };
+    return [
+      verdict &&
+        el("p", { class: "lens-verdict", "data-kind": verdict.kind }, verdictWords(verdict)),
+      button(text, () => this.goToDoctor(), attributes),
+    ];
   }
 }

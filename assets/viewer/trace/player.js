@@ -2,7 +2,8 @@
 
 import { button, setOptions } from "../common/controls.js";
 import { el } from "../common/dom.js";
-import { range } from "../common/numbers.js";
+import { counted, range } from "../common/numbers.js";
+import { candidateChances } from "../lattice/chances.js";
 import { PHASES } from "../lattice/layout.js";
 
 /** @typedef {Reveal & { seconds: number }} Frame */
@@ -22,11 +23,13 @@ export function phaseCaption(phase, { step, manner }) {
   const choosing = manner.sampled ? "draws a" : "takes the best";
   const picksAlone = manner.draftsInOnePass && !manner.redacted;
   const withoutScores = picksAlone ? "Each slot picks on its own." : "Each slot gets its draft.";
+  const slots = counted(step.path.length, "slot");
+  const barsMeaning = candidateChances(step, 0) ? " The longer the bar, the likelier." : "";
   const captions = {
     block: manner.draftsInOnePass
-      ? `The drafter reads the anchor and fills ${step.path.length} slots in one pass.`
-      : `The step starts from the anchor, with ${step.path.length} slots to fill.`,
-    candidates: `Each slot keeps its best tokens${step.unary ? "; the darker, the likelier" : ""}.`,
+      ? `The drafter reads the anchor and fills ${slots} in one pass.`
+      : `The step starts from the anchor, with ${slots} to fill.`,
+    candidates: `Each slot keeps its best tokens as candidates.${barsMeaning}`,
     scores: "Every pair of candidates in neighbouring slots gets a transition score.",
     walk: step.scores ? `The walk ${choosing} next token, slot by slot.` : withoutScores,
     verify: "The target has read the whole path in one pass, and judges each draft in turn.",

@@ -20,10 +20,13 @@ const GAP_SHARE = 0.18;
 /** The opacity of a step that a filter leaves out. */
 const DIMMED = 0.18;
 
+export const STRIP_MEANING =
+  "One bar each. Its height is the tokens it gave, its colour why it ended.";
+
 export class Strip {
   canvas = el("canvas", {
     role: "img",
-    "aria-label": "One bar a step: its height is the tokens gained, its colour why it ended",
+    "aria-label": STRIP_MEANING,
   });
   cursor = el("i", { class: "lens-cursor" });
   node = box("strip", this.canvas, this.cursor);

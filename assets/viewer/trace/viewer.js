@@ -1,18 +1,21 @@
 // The viewer of one trace: its text, its strip, one step's lattice, and why that step ended.
 
-import { button, signButton } from "../common/controls.js";
+import { button } from "../common/controls.js";
 import { box, el, fill } from "../common/dom.js";
 import { clamp } from "../common/numbers.js";
 import { onLookChange } from "../common/theme.js";
 import { Answer } from "./answer.js";
-import { Board } from "./board.js";
-import { explanation, slotFigures } from "./detail.js";
+import { overview, stepBar } from "./arrangement.js";
+import { Board, USUAL_ROWS } from "./board.js";
+import { explanation, slotInQuestion, targetTop } from "./detail.js";
 import { Filters } from "./filters.js";
 import { Guessing } from "./guess.js";
 import { Heading } from "./heading.js";
-import { listenForKeys, showKeys } from "./keys.js";
+import { listenForKeys } from "./keys.js";
+import { Matrix } from "./matrix.js";
 import { emptyOutline, joined, neighbour } from "./outline.js";
 import { Player } from "./player.js";
+import { toLight } from "./pointing.js";
 import { Strip } from "./strip.js";
 
 /** @import { Steps } from "./steps.js" */
@@ -39,6 +42,8 @@ export class Viewer {
    * @type {TokenAt | null}
    */
   focus = null;
+  /** @type {Pointed | null} */
+  pointed = null;
   /** @type {Reveal | null} */
   reveal = null;
   /** @type {Guessing | null} */
@@ -52,38 +57,44 @@ export class Viewer {
   strip = new Strip((index) => this.select(index));
   board = new Board({
     onPick: (token) => this.toggleFocus(token),
+    onPoint: (pointed) => this.pointAt(pointed),
     redraw: () => this.draw(),
+    goToWorst: () => this.goToWorst(),
     onPathChange: () => this.showOtherPath(),
     pictureName: () => `${this.name}-step-${this.index}`,
   });
+  matrix = new Matrix((pointed) => this.pointAt(pointed));
   player = new Player(
     () => this.step,
     (reveal) => this.showUpTo(reveal),
   );
   filters = new Filters({
     onChange: () => this.applyFilter(),
-    onPick: (index) => this.select(index),
     onLeave: () => this.takeFocus(),
   });
   counter = el("span", { class: "lens-counter" });
   guessButton = button("Guess", () => this.toggleGuessing(), {
-    title: "Hide the verdict, and guess the accept point (G)",
+    title: "Guess how many drafts the target accepts (G)",
   });
   presentButton = button("Present", () => this.present(!this.isPresenting), {
-    title: "Presentation mode (P)",
+    title: "Fill the window, and play or guess each step (P)",
   });
   detail = el("div", { class: "lens-detail", "aria-live": "polite" });
-  figures = box("slot-figures");
-  /** Holds what the page adds under the reason. */
+  targetTop = box("target-top");
+  /** Holds what the page adds beside the answer. */
   aside = box("aside");
-  stage = box("stage", this.board.node, box("side", this.detail, this.aside), this.figures);
+  stage = box(
+    "stage",
+    stepBar(this),
+    this.board.node,
+    this.detail,
+    box("slot-figures", this.matrix.node, this.targetTop),
+  );
   node = el(
     "div",
     { class: "lens-viewer", tabindex: -1 },
     this.heading.node,
-    this.answer.node,
-    this.strip.node,
-    box("row controls", this.filters.chips, this.makeToolbar()),
+    overview(this),
     this.stage,
   );
 
@@ -93,23 +104,6 @@ export class Viewer {
     onLookChange(this.stage, () => this.refit());
     addEventListener("resize", () => this.refit());
     listenForKeys(this);
-  }
-
-  makeToolbar() {
-    return box(
-      "toolbar",
-      this.filters.query,
-      box(
-        "group",
-        signButton("←", "Previous step", () => this.move(-1)),
-        this.counter,
-        signButton("→", "Next step", () => this.move(1)),
-      ),
-      box("group", this.player.button, this.player.speed),
-      this.guessButton,
-      this.presentButton,
-      signButton("?", "Keys", showKeys),
-    );
   }
 
   /** The step on screen with its note and labels, once it has been fetched. */
@@ -136,7 +130,7 @@ export class Viewer {
     this.answer.load(this.outline, false);
     this.filters.active = filter;
     this.filters.query.value = "";
-    this.filters.load(this.outline, null);
+    this.filters.load(this.outline);
     this.strip.load(this.outline, head.slots);
     this.board.forgetFit();
     this.board.offerPaths(head.variants, path);
@@ -156,7 +150,8 @@ export class Viewer {
     this.outline = joined(this.outline, more);
     this.heading.showFigures(head);
     this.answer.load(this.outline, more.first > 0);
-    this.filters.load(this.outline, head.worst);
+    this.filters.load(this.outline);
+    this.board.offerWorst(head.worst != null);
     this.strip.load(this.outline, head.slots, this.filters.active?.steps);
     if (head.steps && !this.shownStep) {
       this.select(this.index);
@@ -183,6 +178,11 @@ export class Viewer {
    */
   move(by) {
     this.select(neighbour(this.index, by, this.filters.onlySteps));
+  }
+
+  /** Goes to the step that missed the most tokens that were among its candidates. */
+  goToWorst() {
+    this.select(this.head?.worst ?? this.index);
   }
 
   /**
@@ -229,6 +229,7 @@ export class Viewer {
   showStep(slot) {
     const { step, guessing } = this;
     this.focus = null;
+    this.pointed = null;
     if (step && slot !== undefined && slot <= step.path.length) {
       this.focus = { slot, id: step.emitted[slot] };
     }
@@ -268,16 +269,34 @@ export class Viewer {
    */
   moveFocus(bySlots, byRanks) {
     const { step, focus } = this;
-    if (!step?.candidates) {
+    if (!step?.candidates?.length) {
       return;
     }
     const startSlot = focus?.slot ?? (this.reveal ? 0 : step.accepted);
     const slot = clamp(startSlot + bySlots, 0, step.path.length - 1);
     const candidates = step.candidates[slot];
-    const startRank = candidates.indexOf(focus?.id ?? step.path[slot]);
+    const startRank = candidates.indexOf(focus?.slot === slot ? focus.id : step.path[slot]);
     const rank = clamp(startRank + byRanks, 0, candidates.length - 1);
     this.focus = { slot, id: bySlots ? step.path[slot] : candidates[rank] };
+    this.pointed = null;
     this.draw();
+  }
+
+  /**
+   * Lights an edge or a candidate, in the lattice and in the matrix.
+   * @param {Pointed | null} under What the pointer is on.
+   */
+  pointAt(under) {
+    const scene = this.scene();
+    if (!scene || this.guessing) {
+      return;
+    }
+    scene.pointed = toLight(scene, under);
+    if (JSON.stringify(scene.pointed) !== JSON.stringify(this.pointed)) {
+      this.pointed = scene.pointed;
+      this.board.lattice.draw(scene);
+      this.matrix.draw(scene);
+    }
   }
 
   /**
@@ -286,6 +305,7 @@ export class Viewer {
    */
   showUpTo(reveal) {
     this.reveal = reveal;
+    this.pointed = null;
     this.draw();
   }
 
@@ -300,17 +320,30 @@ export class Viewer {
     this.draw();
   }
 
+  /** Shares out the first screen's height. If it is short, the answer gives up a line first. */
+  fit() {
+    const { step, board, node, isPresenting } = this;
+    if (!step || !node.clientWidth) {
+      return;
+    }
+    node.classList.remove("lens-cramped");
+    const room = board.roomInRows(step, isPresenting);
+    node.classList.toggle("lens-cramped", room > 0 && room < USUAL_ROWS);
+    board.fit(board.roomInRows(step, isPresenting));
+    this.matrix.availableWidth = board.node.clientWidth;
+  }
+
   /**
    * Returns what is to be drawn, or null until the step has been fetched.
    * @returns {Scene | null}
    */
   scene() {
-    const { shownStep, head, focus, reveal } = this;
+    const { shownStep, head, focus, pointed, reveal } = this;
     if (!shownStep || !head) {
       return null;
     }
     const options = this.board.optionsFor(shownStep, this.isPresenting);
-    return { ...shownStep, ...options, manner: head, focus, reveal };
+    return { ...shownStep, ...options, manner: head, focus, pointed, reveal };
   }
 
   draw() {
@@ -320,6 +353,9 @@ export class Viewer {
     const isEmpty = this.head.steps === 0;
     if (this.stage.hidden !== isEmpty) {
       this.stage.hidden = isEmpty;
+    }
+    if (!this.board.fittingRows) {
+      this.fit();
     }
     // The first three measure the page. Changing it only afterwards saves laying it out twice.
     const scene = this.scene();
@@ -331,7 +367,7 @@ export class Viewer {
     this.node.classList.toggle("lens-unrevealed", Boolean(this.reveal));
     this.node.dataset.step = scene ? String(this.index) : "";
     this.node.ariaBusy = String(!isEmpty && !scene);
-    fill(this.counter, isEmpty ? "no steps" : `step ${this.index}`);
+    fill(this.counter, `Step ${this.index}`);
     if (scene) {
       this.drawDetail(scene);
       this.listeners.onDraw?.();
@@ -348,7 +384,9 @@ export class Viewer {
     } else {
       fill(this.detail, explanation(scene));
     }
-    fill(this.figures, slotFigures(scene));
+    const slot = slotInQuestion(scene);
+    this.matrix.draw(scene);
+    fill(this.targetTop, slot !== null && targetTop(scene, slot));
   }
 
   /** Plays or pauses the step, unless that would give away what is to be guessed. */
@@ -393,21 +431,35 @@ export class Viewer {
    */
   present(isOn) {
     this.isPresenting = isOn;
+    if (!isOn) {
+      this.endExercise();
+    }
     this.board.forgetFit();
     this.node.classList.toggle("lens-presenting", isOn);
     this.presentButton.textContent = isOn ? "Leave" : "Present";
-    if (!this.node.contains(document.activeElement)) {
+    const focused = document.activeElement;
+    if (!this.node.contains(focused) || !focused?.checkVisibility()) {
       this.takeFocus();
     }
     this.draw();
   }
 
-  /** Leaves the presentation, or else clears the search, the filter and the selection. */
+  /** Ends the guessing and the playing, whose buttons only a presentation has. */
+  endExercise() {
+    if (this.guessing) {
+      this.toggleGuessing();
+    }
+    this.player.stop();
+    this.showUpTo(null);
+  }
+
+  /** Leaves the presentation, or else ends any exercise, search, filter and selection. */
   escape() {
     if (this.isPresenting) {
       this.present(false);
       return;
     }
+    this.endExercise();
     this.filters.query.value = "";
     this.filters.set(null);
     this.toggleFocus(null);

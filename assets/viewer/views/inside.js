@@ -24,6 +24,11 @@ export class InsideTools {
   loader = new Loader();
   scope = "";
   isInSight = false;
+  /**
+   * The result that was asked for here, which is scrolled to when it comes.
+   * @type {"insides" | "ablation" | null}
+   */
+  awaited = null;
   /** @type {Answers["inside"]["ablation"]} */
   ablation = null;
 
@@ -56,13 +61,24 @@ export class InsideTools {
       title: "Drafts this answer again without that part.",
     });
     const tools = box("toolbar", this.partSelect, ablateButton);
-    this.card = box("card", box("row", el("h4", {}, "What is a part worth?"), tools), this.result);
+    this.card = box(
+      "card",
+      box("row", el("h4", {}, "What is a part of the drafter worth?"), tools),
+      this.result,
+    );
     panel.insideSection.append(this.card);
     const observer = new IntersectionObserver((entries) => this.followSight(entries));
     observer.observe(panel.insideSection);
   }
 
+  /** @param {number} step */
+  lookInside(step) {
+    this.awaited = "insides";
+    this.app.jobs.start("look_inside", { scope: this.scope, step });
+  }
+
   ablate() {
+    this.awaited = "ablation";
     this.app.jobs.start("ablate", { scope: this.scope, part: this.partSelect.value });
   }
 
@@ -71,6 +87,8 @@ export class InsideTools {
     this.isInSight = entries[entries.length - 1].isIntersecting;
     if (this.isInSight) {
       this.update(this.scope);
+    } else {
+      this.awaited = null; // the user has gone elsewhere, and is not pulled back
     }
   }
 
@@ -84,6 +102,7 @@ export class InsideTools {
     const { head, index: step } = this.panel.viewer;
     if (scope !== this.scope) {
       this.card.hidden = true;
+      this.awaited = null;
     }
     this.scope = scope;
     if (isStale || !this.isInSight) {
@@ -123,6 +142,13 @@ export class InsideTools {
     setOptions(this.partSelect, options, chosen);
     this.ablation = ablation;
     this.drawAblation();
+    if (this.awaited === "insides" && inside) {
+      this.awaited = null;
+      panel.goToInside();
+    } else if (this.awaited === "ablation" && ablation?.part === chosen) {
+      this.awaited = null;
+      this.card.scrollIntoView({ block: "nearest" });
+    }
   }
 
   /**
@@ -131,7 +157,7 @@ export class InsideTools {
    * @param {boolean} isPossible Whether this kind of drafter can be looked into.
    */
   placeholder(step, isPossible) {
-    const { app, scope } = this;
+    const { app } = this;
     if (this.panel.viewer.head?.redacted) {
       return remark("Looking inside needs the text, which a redacted trace does not have.");
     }
@@ -142,15 +168,15 @@ export class InsideTools {
       return remark("Nothing was drafted in this step.");
     }
     if (!app.site.owner) {
-      return remark("Only the app's owner can work these out. The Arithmetic example has them.");
+      return remark(
+        "The trace does not hold the drafter's inner workings in this step, and this app cannot " +
+          "work them out for you. The Arithmetic example has them.",
+      );
     }
-    const start = () => app.jobs.start("look_inside", { scope, step });
     return box(
       "row",
-      remark(
-        "The convolution, each layer's predictions and the attention are worked out on request.",
-      ),
-      button("Look inside", start, { class: PRIMARY, title: LOADS_MODELS }),
+      remark("See what each of the drafter's layers predicts in this step, and where it looks."),
+      button("Look inside", () => this.lookInside(step), { class: PRIMARY, title: LOADS_MODELS }),
     );
   }
 

@@ -5,6 +5,8 @@ import { Composer } from "../app/composer.js";
 import { Loader } from "../app/loader.js";
 import { button, signButton } from "../common/controls.js";
 import { box, fill } from "../common/dom.js";
+import { range } from "../common/numbers.js";
+import { lastTraceOrder, neighbouringTrace } from "../report/row_order.js";
 import { TracePanel } from "../trace/panel.js";
 import { Steps } from "../trace/steps.js";
 import { InsideTools } from "./inside.js";
@@ -56,16 +58,16 @@ export class InspectView {
 
   /** Adds to the panel the buttons that only the app has. */
   addButtons() {
-    const { app, viewer } = this;
+    const { app, viewer, composer } = this;
     const scope = () => this.scope;
     fill(this.panel.tools, this.doctorButtons.nodes);
-    if (this.composer) {
+    if (composer) {
       viewer.heading.actions.append(
-        button("Follow up", () => app.attempt(() => this.followUp()), {
+        button("Follow up", () => composer.followUp(this.scope), {
           title: "Go on with this conversation",
           ...NEEDS_TEXT,
         }),
-        button("Reuse", () => app.attempt(() => this.reuse()), {
+        button("Reuse", () => composer.reuse(this.scope), {
           title: "Put its prompt in the box, and its settings in Settings",
           ...NEEDS_TEXT,
         }),
@@ -242,37 +244,10 @@ export class InspectView {
     if (traceCount < 2) {
       return false;
     }
-    const index = (router.address.trace ?? 1) - 1;
-    const nextIndex = (index + by + traceCount) % traceCount;
-    router.go({ trace: nextIndex + 1 });
+    const { run, trace = 1 } = router.address;
+    const listed = lastTraceOrder.get();
+    const order = listed.run === run ? listed.traces : [];
+    router.go({ trace: neighbouringTrace(range(traceCount), order, trace - 1, by) + 1 });
     return true;
-  }
-
-  /** Makes the prompt box go on from this trace's answer. */
-  async followUp() {
-    const { messages, tools, answer } = await this.fetchRequest();
-    if (!messages.length) {
-      throw new Error(
-        "This was raw text, with no chat template, so it has no conversation to go on with.",
-      );
-    }
-    const earlier = [...messages, { role: "assistant", content: answer }];
-    this.composer?.set({ text: "", earlier, tools });
-  }
-
-  /** Puts this trace's prompt into the box, and its settings into Settings. */
-  async reuse() {
-    const { prompt, messages, tools, settings } = await this.fetchRequest();
-    this.app.settings?.set(settings);
-    if (messages.at(-1)?.role === "tool") {
-      this.composer?.set({ text: "", earlier: messages, tools });
-    } else {
-      this.composer?.set({ text: prompt, earlier: messages.slice(0, -1), tools });
-    }
-    this.app.status.say("Its prompt and settings are in place for the next run.");
-  }
-
-  fetchRequest() {
-    return this.app.server.call("request", { scope: this.scope });
   }
 }

@@ -1,0 +1,50 @@
+// Where the viewer's parts stand, and the labels between them.
+
+import { signButton } from "../common/controls.js";
+import { box, el, remark } from "../common/dom.js";
+import { explained } from "../common/terms.js";
+import { legend } from "./answer.js";
+import { STRIP_MEANING } from "./strip.js";
+
+/** @import { Viewer } from "./viewer.js" */
+
+/**
+ * Makes the part that is about the whole answer: its text, its strip, and the strip's chips.
+ * @param {Viewer} viewer
+ * @returns {HTMLElement}
+ */
+export function overview({ answer, strip, filters, aside }) {
+  const whole = box(
+    "whole",
+    box("row label", el("h4", {}, "Answer"), legend()),
+    answer.node,
+    box("row label strip-label", el("h4", {}, "Steps"), remark(STRIP_MEANING)),
+    strip.node,
+    box("controls", filters.chips),
+  );
+  return box("overview", whole, aside);
+}
+
+/**
+ * Makes the row over the lattice. Its exercises show only in a presentation.
+ * @param {Viewer} viewer
+ * @returns {HTMLElement}
+ */
+export function stepBar(viewer) {
+  const { player } = viewer;
+  const arrows = box(
+    "group",
+    signButton("←", "Previous step", () => viewer.move(-1)),
+    viewer.counter,
+    signButton("→", "Next step", () => viewer.move(1)),
+  );
+  return box(
+    "toolbar step-bar",
+    arrows,
+    remark(explained("Its lattice: what could follow the anchor, slot by slot")),
+    box("toolbar exercises", box("group", player.button, player.speed), viewer.guessButton),
+    viewer.filters.query,
+    viewer.presentButton,
+    viewer.board.menu,
+  );
+}

@@ -18,8 +18,11 @@ from pathlib import Path
 from tracing.cli.main import main
 from tracing.bundled.assets import asset
 from tracing.bundled.gallery import EXAMPLES
+from tracing.runs import library
 assert asset().resolve().is_relative_to(Path.cwd().resolve())
 assert len(list(asset("drafters").glob("*/model.safetensors"))) == 3
+assert [run.traces for run in library.workload() if run.settings["costs"]] == [12, 12, 12]
+assert any(asset("examples", "workload", "lattices").iterdir())
 main(["export", str(EXAMPLES[0].path), "--out", "x.html"])
 """
     subprocess.run([sys.executable, "-c", code], cwd=tmp_path / "site", check=True)

@@ -19,6 +19,7 @@ from pydantic import AwareDatetime, BaseModel, ValidationError
 from dflash2 import atomic
 from dflash2.errors import UserError
 from tracing.bundled.gallery import EXAMPLES
+from tracing.bundled.workload import WORKLOAD
 from tracing.format.files import Sources, folders_in, load, trace_files, traces_in
 from tracing.format.trace import Trace, content_hash
 from tracing.kinds.contents import Kind
@@ -161,9 +162,19 @@ def examples() -> list[SavedRun]:
     ]
 
 
+def workload() -> list[SavedRun]:
+    """The runs of the bundled workload, with the one that the others are measured against first."""
+    runs = []
+    for bundled in WORKLOAD:
+        run = _described(bundled.path, len(traces_in(bundled.path)))
+        runs.append(replace(run, id=bundled.id, name=bundled.title, created=None))
+    return runs
+
+
 def find(run_id: str, *others: Path) -> SavedRun | None:
-    """The run with this id, among the examples, in the library or in some other folders."""
-    return next((run for run in (*examples(), *saved_runs(*others)) if run.id == run_id), None)
+    """The run with this id, among the bundled ones, in the library or in some other folders."""
+    runs = (*examples(), *workload(), *saved_runs(*others))
+    return next((run for run in runs if run.id == run_id), None)
 
 
 def path_of(item: str | Path) -> Path:

@@ -80,9 +80,8 @@ class Store(ABC):
     def find(self, run_id: str) -> SavedRun:
         """The run with an id. Listing is slow beside a change of step, so it is done only once."""
         if run_id not in self._listed or not self._listed[run_id].path.exists():
-            self._listed = {
-                run.id: run for run in (*library.examples(), *self.given(), *self.saved())
-            }
+            runs = (*library.examples(), *library.workload(), *self.given(), *self.saved())
+            self._listed = {run.id: run for run in runs}
         if run_id not in self._listed:
             raise UserError(
                 "That run is not here. It was deleted, or the app stopped before it was saved, or "

@@ -52,8 +52,14 @@ def kept_for(
     """The lattices that these policies need of one trace, by slots. None where none is kept."""
     header = traces.headers[number]
     file = traces.path(number)
-    sizes = sorted({policy.slots(run) for policy in policies})
-    return {size: lattices.find(lattices.key_of(header, run, size), file) for size in sizes}
+    by_slots = {}
+    for size in sorted({policy.slots(run) for policy in policies}):
+        key = lattices.key_of(header, run, size)
+        by_slots[size] = lattices.find(key, file)
+        # Only `block:N` asks for another size than the run's, so the rows that it visits will do.
+        if by_slots[size] is None and size != run.slots:
+            by_slots[size] = lattices.find_shipped(lattices.visited_key(key))
+    return by_slots
 
 
 def lacking_lattices(

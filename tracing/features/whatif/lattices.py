@@ -9,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pydantic import TypeAdapter
 
+from tracing.bundled import workload
 from tracing.bundled.assets import asset
 from tracing.format.trace import MAX_SLOTS, Run, Token, content_hash
 from tracing.runs.sameness import what_decides_lattices
@@ -74,6 +75,13 @@ class AnswerLattices:
         np.savez_compressed(buffer, **present)
         return buffer.getvalue()
 
+    @classmethod
+    def loads(cls, data: bytes) -> "AnswerLattices":
+        """The lattices in the bytes that `dumps` gave."""
+        with np.load(io.BytesIO(data)) as arrays:
+            values = {name: array if array.ndim else array.item() for name, array in arrays.items()}
+        return cls(**values)
+
 
 def spellings_of(tokens: dict[int, Token]) -> NDArray[np.uint8]:
     """Encode tokens for `AnswerLattices.spellings`."""
@@ -111,15 +119,23 @@ def keep(key: str, trace_file: Path | None, lattices: AnswerLattices) -> None:
 
 def find(key: str, trace_file: Path | None) -> AnswerLattices | None:
     """The lattices with this key, from the bundled examples or the cache, or else None."""
-    if (shipped := asset("examples", shipped_name(key))).exists():
-        data = shipped.read_bytes()
-    elif (table := cache.read(_name_in_cache(key, trace_file), "lattices", None)) is not None:
-        data = table["npz"][0].as_py()
-    else:
-        return None
-    with np.load(io.BytesIO(data)) as arrays:
-        values = {name: array if array.ndim else array.item() for name, array in arrays.items()}
-    return AnswerLattices(**values)
+    if shipped := find_shipped(key):
+        return shipped
+    table = cache.read(_name_in_cache(key, trace_file), "lattices", None)
+    return None if table is None else AnswerLattices.loads(table["npz"][0].as_py())
+
+
+def find_shipped(key: str) -> AnswerLattices | None:
+    """The lattices with this key among the bundled examples and workload, or else None."""
+    for folder in (asset("examples"), asset("examples", workload.FOLDER)):
+        if (file := folder / shipped_name(key)).exists():
+            return AnswerLattices.loads(file.read_bytes())
+    return None
+
+
+def visited_key(key: str) -> str:
+    """The key of a copy of these lattices that has only the rows which `block:N` visits."""
+    return f"{key}-visited"
 
 
 def shipped_name(key: str) -> str:

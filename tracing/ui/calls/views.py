@@ -5,6 +5,7 @@ from pydantic import NonNegativeInt
 import tracing.runs.trace_names
 from dflash2.errors import UserError
 from tracing.bundled.gallery import EXAMPLES, example
+from tracing.bundled.workload import ABOUT, WORKLOAD
 from tracing.engines.fetching import is_fetched
 from tracing.features.bench.bench_report import bench_report
 from tracing.features.bench.saved_benchmarks import saved_benchmarks
@@ -31,6 +32,7 @@ from tracing.ui.wording import for_the_page
 from tracing.ui.workspace import Workspace
 
 _EXAMPLES = {f"example-{bundled.name}": bundled for bundled in EXAMPLES}  # by run id
+_WORKLOAD = {bundled.id: bundled for bundled in WORKLOAD}  # by run id
 _MOST_SKIPPED_NOTES = 2
 
 
@@ -39,6 +41,8 @@ def site(workspace: Workspace) -> ViewModel:
     given = workspace.store.given()
     return {
         "start": given[0].id if given else next(iter(_EXAMPLES)),
+        "workload": list(_WORKLOAD),
+        "aboutWorkload": ABOUT,
         "startCounters": workspace.site.counters,
         "form": None if workspace.site.view_only else form.form(workspace.site),
         "owner": workspace.site.owner_runs,
@@ -56,10 +60,12 @@ def runs(workspace: Workspace) -> ViewModel:
     saved_ids = {run.id for run in saved}
     given = [run for run in store.given() if run.id not in saved_ids]
     examples = entries(library.examples())
+    workload = entries(library.workload())
     return {
         "saved": entries(store.with_results(saved)),
         "given": entries(store.with_results(given)),
         "examples": [entry | {"notice": _EXAMPLES[entry["id"]].notice} for entry in examples],
+        "workload": [entry | {"notice": _WORKLOAD[entry["id"]].notice} for entry in workload],
         "benchmarks": [] if workspace.site.shared else list(saved_benchmarks()),
         "counters": [] if workspace.site.shared else list(saved_counters()),
         "fetched": workspace.site.view_only or is_fetched(workspace.site.options.models),
@@ -86,6 +92,8 @@ def trace(workspace: Workspace, scope: str, step: NonNegativeInt | None = None) 
             remark = f"Recorded example. {bundled.notice}"
             if step is None:
                 step = telling_step(example(bundled.name))
+        elif opened.run.id in _WORKLOAD:
+            remark = ABOUT
     shown = max(0, min(step or 0, head["steps"] - 1))
     return {
         "name": name,

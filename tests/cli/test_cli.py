@@ -68,7 +68,7 @@ def test_a_prompt_file_gives_ordered_seeded_traces(cli, flags, pair, prompts, tm
     error = cli(
         "trace", *flags, "--prompts", prompts, "--seed", 7, "--out", tmp_path / "set", status=2
     )
-    assert "other settings (temperature)" in error
+    assert "other settings (--temperature)" in error
     assert "Paired" in cli("replay", tmp_path / "set", "--no-selector", "--out", tmp_path / "again")
 
 
@@ -133,17 +133,17 @@ def test_a_full_disk_ends_a_batch_that_then_resumes(cli, flags, prompts, tmp_pat
         (["--target", "not a name"], "neither a folder nor a hub id"),
         (["--drafter", "demo"], "does not fit the target: its hidden size"),
         (["--set", "target_layer_ids=0,9"], "reads layer 9"),
-        (["--set", "layers=1"], "no setting 'layers'"),
+        (["--set", "layers=1"], "no setting “layers”"),
         (["--set", "oops"], "KEY=VALUE"),
         (["--temperature", "-1"], "temperature must be from 0"),
         (["--top-p", "nan"], "top-p must be"),
         (["--block-size", "1"], "no slot to draft"),
         (["--device", "cuda:99"], "no device cuda:99"),
-        (["--dtype", "int3"], "Unknown dtype"),
-        (["--engine", "other"], "no engine 'other'"),
+        (["--dtype", "int3"], "--dtype must be auto,"),
+        (["--engine", "other"], "--engine must be transformers or vllm, not “other”"),
         (["--engine", "vllm"], "vLLM is not installed"),
         (["--drafter", "mtp"], "Only vLLM runs a target's MTP head"),
-        (["--server", "localhost"], "not a server's URL"),
+        (["--server", "localhost"], "--server must be a URL"),
         (["--raw", "--system", "s"], "takes no system prompt"),
         (["--prompts", "p.txt"], "either --prompt"),
     ],
@@ -189,7 +189,7 @@ def test_an_option_that_is_newer_than_a_folder_does_not_stop_it_resuming(
     del held["hub_kernels"]
     manifest.write_text(json.dumps(held))
     assert "Saved" in cli(*words)
-    assert "other settings (hub_kernels)" in cli(*words, "--hub-kernels", status=2)
+    assert "other settings (--hub-kernels)" in cli(*words, "--hub-kernels", status=2)
 
 
 @pytest.mark.parametrize("words", [[], ["bench"]])

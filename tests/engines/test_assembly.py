@@ -52,7 +52,7 @@ def test_fewer_slots_may_be_verified_than_drafted():
 
 
 def test_dropped_or_foreign_events_end_the_trace_with_the_count():
-    with pytest.raises(TracingLost, match="4 steps were dropped") as lost:
+    with pytest.raises(TracingLost, match="dropped 4 steps") as lost:
         advances(dropped=4)
     assert lost.value.rest == [2, 7]
     with pytest.raises(TracingLost, match="does not match the output"):

@@ -95,7 +95,7 @@ def test_a_stream_that_falls_silent_times_out(serve):
         send(handler, b"1\n")
         handler.rfile.read(1)  # until the client gives up
 
-    with pytest.raises(UserError, match=r"sent nothing for 0\.5 seconds, so it timed out"):
+    with pytest.raises(UserError, match=r"sent nothing for 0\.5 s, so it timed out"):
         list(client(serve(respond), timeout=0.5).json_lines("/", {}))
 
 

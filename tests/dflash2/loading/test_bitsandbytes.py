@@ -188,6 +188,6 @@ def test_a_missing_package_is_named_before_the_download(hub, pair, folders, monk
 
 def test_a_wrong_value_and_vllm_are_refused(cli, flags, tmp_path):
     words = ("trace", *flags, "--prompt", "Hello", "--out", tmp_path / "trace.json")
-    assert "none or 4bit or 8bit, not 3bit" in cli(*words, "--quantize", "3bit", status=2)
+    assert "none, 4bit or 8bit, not “3bit”" in cli(*words, "--quantize", "3bit", status=2)
     error = cli(*words, "--quantize", "4bit", "--engine", "vllm", status=2)
     assert "Only the transformers engine quantises" in error

@@ -124,7 +124,7 @@ def test_defaults_and_precedence(raw):
     [
         (lambda t: t.pop("norm.weight"), "lacks the tensors norm.weight"),
         (lambda t: t.update(sinks=torch.ones(2)), "does not use: sinks"),
-        (lambda t: t.update({"fc.weight": torch.ones(2, 2)}), r"fc.weight is \[2, 2\]"),
+        (lambda t: t.update({"fc.weight": torch.ones(2, 2)}), "fc.weight is 2 x 2 floats"),
     ],
 )
 def test_wrong_tensors_are_errors(change, message, tmp_path):

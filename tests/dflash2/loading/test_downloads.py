@@ -93,4 +93,4 @@ def test_fetch_takes_what_only_vllm_can_run_and_says_so(hub, folders):
     warnings = []
     fetched = fetch(Models(target="own/target", drafter="own/drafter"), silent, warnings.append)
     assert (fetched[1][1] / "mask_embedding.pt").exists()
-    assert "could not run these here" in warnings[0] and "mask_embedding.pt" in warnings[0]
+    assert "could not run these models here" in warnings[0] and "mask_embedding.pt" in warnings[0]

@@ -90,5 +90,5 @@ def test_another_tokenizer_is_refused_before_any_weights_load(pair, tmp_path):
     (tmp_path / "model.safetensors").unlink()
     spelled = tmp_path / "tokenizer.json"
     spelled.write_text(spelled.read_text().replace("<think>", "<muse>"))
-    with pytest.raises(tracing.UserError, match="spells 1 token ids otherwise"):
+    with pytest.raises(tracing.UserError, match=r"disagree on 1 token id\."):
         tracing.record("abc", **pair | {"drafter": tmp_path})

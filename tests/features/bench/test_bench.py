@@ -107,7 +107,7 @@ def test_bench_resumes_and_counts_as_traces_do(
         encoding="utf-8"
     )
     assert len(list((home / "benchmarks").glob("*.json"))) == 1
-    assert "other settings (seed)" in cli(*words, "--seed", 1, status=2)
+    assert "other settings (--seed)" in cli(*words, "--seed", 1, status=2)
 
 
 def test_the_micro_benchmark_says_what_it_could_not_time(cli, tmp_path, monkeypatch):

@@ -74,7 +74,7 @@ def test_a_command_that_left_prompts_out_fails_unless_told(command, cli, flags, 
 def test_a_conversation_that_outgrows_the_context_is_named(command, cli, flags, tmp_path):
     (tmp_path / "t.jsonl").write_text(f'{{"turns": ["a", "{"b" * 600}"]}}\n{{"turns": ["c"]}}')
     words = [command, *flags, "--prompts", tmp_path / "t.jsonl", "--out", tmp_path / "out"]
-    assert "--skip-long accepts that" in cli(*words, status=2)
+    assert "To accept that, use --skip-long" in cli(*words, status=2)
     assert ("Saved 2 traces" if command == "trace" else "outgrew") in cli(*words, "--skip-long")
 
 

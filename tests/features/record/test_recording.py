@@ -202,7 +202,7 @@ def test_chat_rendering(asking, rendered):
 def test_effort_goes_under_the_templates_own_variable():
     chat = Chat(tiny.tokenizer("{{ reasoning_strength }}"))
     assert chat.render(HELLO, reasoning="low").template_args == {"reasoning_strength": "low"}
-    with pytest.raises(UserError, match="cannot set reasoning to 'off'"):
+    with pytest.raises(UserError, match="cannot set reasoning to “off”"):
         chat.render(HELLO, reasoning="off")
     with pytest.raises(UserError, match="Unexpected reasoning effort high"):
         Chat(tiny.tokenizer()).render(HELLO, reasoning="high")

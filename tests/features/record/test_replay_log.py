@@ -72,7 +72,7 @@ def test_it_resumes_and_refuses_another_log(agent, cli, tmp_path):
     assert (paths[0].stat().st_mtime_ns, paths[1].read_bytes()) == (kept, cut)
     other = tmp_path / "other.json"
     other.write_text((INPUTS / "sharegpt.json").read_text().replace("plum", "pear"))
-    assert "replays another answer" in cli(*words, other, "--out", out, status=2)
+    assert "the replay of another answer" in cli(*words, other, "--out", out, status=2)
     assert "a new folder" in cli("trace", *words[1:], other, "--out", out, status=2)
     assert "would change nothing" in cli(
         "replay", out, "--top-k", 2, "--out", tmp_path / "x", status=2

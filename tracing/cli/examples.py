@@ -28,8 +28,9 @@ def examples(
     from tracing.bundled import workload
     from tracing.bundled.gallery import EXAMPLES, WITH_LATTICES
     from tracing.cli.console import progress_bar, say
-    from tracing.features.whatif import save_lattices
+    from tracing.features.whatif.shipping import save_example_lattices, save_workload_lattices
 
+    workload_out = out / workload.FOLDER
     with progress_bar() as progress:
         tracing.record(EXAMPLES[0].prompt, max_new_tokens=16, progress=progress)  # warms up
         if not lattices_only:
@@ -37,11 +38,13 @@ def examples(
                 progress(example.title, index / len(EXAMPLES))
                 _record(example).save(out / example.path.name)
             for run in workload.WORKLOAD:
-                record_workload(run, out / workload.FOLDER / run.name, progress)
+                _record_workload(run, workload_out / run.name, progress)
         files = [out / example.path.name for example in EXAMPLES if example.name in WITH_LATTICES]
-        save_lattices(files, out, progress)
-        save_workload_lattices(out / workload.FOLDER, progress)
-    say(f"Saved {len(EXAMPLES)} example traces and the example workload in {out}.")
+        save_example_lattices(files, out, progress)
+        # With --lattices-only, the folder may be from a release that had no workload.
+        folders = [workload_out / run.name for run in workload.WORKLOAD]
+        save_workload_lattices(list(filter(Path.is_dir, folders)), workload_out, progress)
+    say(f"Saved the examples and their lattices in {out}.")
 
 
 def _record(example: "Example") -> "tracing.Trace":
@@ -54,7 +57,7 @@ def _record(example: "Example") -> "tracing.Trace":
     return tracing.inside(trace) if example.name in WITH_INSIDES else trace
 
 
-def record_workload(run: "WorkloadRun", folder: Path, progress: "Progress") -> None:
+def _record_workload(run: "WorkloadRun", folder: Path, progress: "Progress") -> None:
     """Answer the workload's prompts with one drafter, and time its steps on this machine."""
     from tracing.bundled import workload
     from tracing.engines.listener import Listener
@@ -72,10 +75,10 @@ def record_workload(run: "WorkloadRun", folder: Path, progress: "Progress") -> N
         for path in saved.paths:
             tracing.load(path).save(folder / f"{path.name}.gz")
         shutil.copyfile(destination.folder / HEADER, folder / HEADER)
-    measure_workload_costs(folder, progress)
+    _measure_costs(folder, progress)
 
 
-def measure_workload_costs(folder: Path, progress: "Progress") -> None:
+def _measure_costs(folder: Path, progress: "Progress") -> None:
     """Time a run's steps here, and write the costs and the machine into its header."""
     import torch
 
@@ -93,17 +96,3 @@ def measure_workload_costs(folder: Path, progress: "Progress") -> None:
     else:
         machine = f"the device {device}"
     add_to_header(folder, {"costs": str(costs), "costs_measured_on": machine})
-
-
-def save_workload_lattices(folder: Path, progress: "Progress") -> None:
-    """Draft the lattices of those of the workload's runs that the folder holds."""
-    from tracing.bundled.workload import WORKLOAD
-    from tracing.features.whatif.lattices import shipped_name
-    from tracing.features.whatif.shipping import save_set_lattices
-    from tracing.runs.tables.trace_set import open_set
-
-    for old in folder.glob(shipped_name("*")):
-        old.unlink()
-    for run in WORKLOAD:
-        if (folder / run.name).is_dir():
-            save_set_lattices(open_set(folder / run.name), folder, progress)

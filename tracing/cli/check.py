@@ -13,7 +13,7 @@ from tracing.cli.shared import AsJson, Given, with_options
 def check(
     given: Given, trace: Annotated[Path, typer.Argument(metavar="TRACE")], as_json: AsJson = False
 ) -> None:
-    """Is the output what plain decoding gives? Exits with 1 on a real mismatch."""
+    """Check that the target alone gives the same answer. Exits with 1 if it does not."""
     from tracing.cli.console import listening, print_json, say
     from tracing.features.doctor import check_trace
     from tracing.runs.library import one_trace

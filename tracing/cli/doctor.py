@@ -7,7 +7,7 @@ import typer
 from tracing.cli.shared import AsJson, Given, Traces, with_options
 
 if TYPE_CHECKING:
-    from tracing.features.doctor import Diagnosis
+    from tracing.features.doctor import Diagnosis, Finding
 
 
 @with_options("Models")
@@ -15,11 +15,14 @@ def doctor(
     given: Given,
     traces: Traces,
     probe: Annotated[
-        bool, typer.Option("--probe", help="Load the models and try likely fixes.")
+        bool,
+        typer.Option(
+            "--probe", help="Load the models, and try other values of the drafter's settings."
+        ),
     ] = False,
     fail_on: Annotated[
         Literal["warning", "error"] | None,
-        typer.Option(help="Exit with 1 if a finding is at least this grave."),
+        typer.Option(help="Exit with 1 if a finding is at least this serious."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -52,13 +55,21 @@ def _print(diagnosis: "Diagnosis") -> None:
     findings = diagnosis.worth_showing()
     for finding in findings:
         if finding.severity != "note":
-            say(f"\n{finding.severity}: {finding.code}")
-            say("  " + finding.evidence)
-            if finding.advice != verdict.next_step:
-                say("  " + finding.advice)
+            say_finding(finding, with_advice=finding.advice != verdict.next_step)
     if notes := [finding for finding in findings if finding.severity == "note"]:
         say("\nNotes (--json gives advice on each)")
         for note in notes:
-            say(f"  {note.code}: " + note.evidence)
+            say(f"  {note.title} [{note.code}]")
+            say("    " + note.evidence)
     if diagnosis.traces is not None:
         print_tables(segment_tables(diagnosis.traces))
+
+
+def say_finding(finding: "Finding", with_advice: bool = True) -> None:
+    """Print a finding's title and code, and under them its evidence and its advice."""
+    from tracing.cli.console import say
+
+    say(f"\n{finding.severity.capitalize()}: {finding.title} [{finding.code}]")
+    say("  " + finding.evidence)
+    if with_advice:
+        say("  " + finding.advice)

@@ -1,12 +1,15 @@
 // The words of a verdict.
 
 import { el } from "../common/dom.js";
+import { explained } from "../common/terms.js";
 
 /**
- * Returns a verdict's text, with its kind and the colon after it in bold.
+ * Returns a verdict's lead sentence in bold, and then the rest.
  * @param {VerdictBlock} block
+ * @param {{ explains?: boolean }} [options] A term that explains itself is a Tab stop, which a
+ *   button must not hold.
  */
-export function verdictWords({ kind, text }) {
-  const leadLength = kind.length + ":".length;
-  return [el("b", {}, text.slice(0, leadLength)), text.slice(leadLength).replaceAll("`", "")];
+export function verdictWords({ lead, text }, { explains = true } = {}) {
+  const rest = text.replaceAll("`", "");
+  return [el("b", {}, lead), " ", ...(explains ? explained(rest) : [rest])];
 }

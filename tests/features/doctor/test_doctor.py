@@ -122,7 +122,7 @@ def test_the_verdict_comes_first_and_claims_no_more_than_was_seen(
     printed = cli(
         "doctor", made.save(tmp_path / "t.json"), "--fail-on", "warning", status=int(bool(warned))
     )
-    assert printed.startswith(f"{kind.capitalize()}: ")
+    assert printed.startswith(tracing.doctor(made).attrs["verdict"]["text"])
     assert ("No warnings" in printed) == (kind in ("sound", "hard text"))
     cli("doctor", tmp_path / "t.json", "--fail-on", "error", status=int(kind == "the engine"))
 
@@ -175,9 +175,9 @@ def test_the_cross_check_claims_only_what_it_compared():
         made.steps[3].unary[0] = [float("nan")] * 16
 
     ((code, text),) = cross_checked()
-    assert code == "engines-agree" and "all 27 steps" in text
+    assert code == "engines-agree" and "same drafts in the 27 steps" in text
     ((code, text),) = cross_checked(sampled_without_lattices)
     assert code == "cannot-tell" and "Nothing could be compared" in text
     ((code, text),) = cross_checked(overflowed)
-    assert code == "engine-differs" and "not finite in 1 and 0 steps" in text
+    assert code == "engine-differs" and "in 1 step on vllm, and in 0 on transformers" in text
     assert cross_checked(selector=False) == []

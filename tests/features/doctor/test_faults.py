@@ -75,6 +75,12 @@ def test_the_one_fix_is_found(case, probe):
     assert ("anchor" in case) == ("block-layout" in warned(tracing.doctor(probe(case).trace)))
 
 
+@pytest.mark.parametrize(("case", "config_is_wrong"), [("fault", False), ("RoPE's layout", True)])
+def test_a_config_is_blamed_only_if_the_run_did_not_override_it(case, config_is_wrong, probe):
+    advice = conclusion(probe(case).experiment).advice
+    assert ("config.json" in advice) == config_is_wrong
+
+
 def test_a_setting_is_followed_to_its_best_value(probe):
     finding = conclusion(probe("layer ids two too low").experiment)
     assert finding.fix == {"overrides": {"target_layer_ids": [1, 14, 23, 28]}}
@@ -84,14 +90,14 @@ def test_two_wrong_settings_are_both_found_and_a_tied_value_is_not_guessed(probe
     finding = conclusion(probe("two settings at once").experiment)
     assert finding.severity == "warning"
     assert "[1, 14, 23, 28] and the mask token" in finding.evidence
-    assert "cannot name the true mask token" in finding.advice
+    assert "cannot name the right mask token" in finding.advice
     assert finding.fix is None
 
 
 def test_unrelated_layer_ids_are_a_wrong_setting_and_not_a_broken_drafter(probe):
     finding = conclusion(probe("layer ids all the last").experiment)
     assert (finding.code, finding.severity, finding.fix) == ("layer-ids", "warning", None)
-    assert "cannot name the true layer ids" in finding.advice
+    assert "cannot name the right layer ids" in finding.advice
     assert advised_layer_ids(finding) == pytest.approx(LAYERS, abs=3)
 
 
@@ -126,7 +132,7 @@ def test_no_advice_asks_for_a_probe_that_has_run(case, probe):
 
 def test_a_fault_that_passes_the_control_prompts_is_not_ruled_out(probe):
     findings = probe("another activation").findings
-    assert "Mild damage is not ruled out" in findings.attrs["verdict"]["text"]
+    assert "A small fault is not ruled out" in findings.attrs["verdict"]["text"]
     (advice,) = findings.advice[findings.code.isin(["probe", "hard-text"])]
     assert "a wrong setting that it did not try" in advice
 

@@ -32,7 +32,18 @@ FOREIGN_WORDS = {
     "ngram": _NO_BLOCK + "|train|precision|its cache",
     "plain": r"selector|backbone|walk|\bblocks?\b|the drafter",
 }
-_READ = ("title", "note", "text", "evidence", "advice", "lines", "columns", "rows")
+_READ = (
+    "title",
+    "note",
+    "lead",
+    "text",
+    "heading",
+    "evidence",
+    "advice",
+    "lines",
+    "columns",
+    "rows",
+)
 
 
 def every_cause(run):

@@ -28,7 +28,7 @@ def test_each_door_gives_the_next_step_and_the_segments(cli, page, tmp_path):
     assert as_json["next_step"] == for_any_door.format("`doctor --probe`")
     assert advice == f"Next step: {as_json['next_step']}"
     assert shown["advice"] == "Next step: " + for_any_door.format("“Probe likely fixes”")
-    assert verdict.startswith(shown["text"])
+    assert verdict.startswith(f"{shown['lead']} {shown['text']}")
     assert as_json["segments"] == cli("show", *files, "--json")["segments"]
     assert [segment["value"] for segment in attrs["segments"]][:2] == ["poems", "sums"]
     assert "poems" in rest[-1] and "sums" in rest[-1]
@@ -61,7 +61,7 @@ def test_the_next_step_of_a_fault_is_the_advice_on_its_cause_and_is_printed_once
     )
     printed = cli("doctor", "example-fault")
     assert printed.count(advice) == 1
-    places = [printed.index(part) for part in (f"Next step: {advice}", "warning:", "Notes")]
+    places = [printed.index(part) for part in (f"Next step: {advice}", "Warning:", "Notes")]
     assert places == sorted(places)
 
 

@@ -118,7 +118,7 @@ def test_with_no_control_a_setting_that_clearly_helps_is_still_reported():
         before, Trial([OTHER_TAPS], user_answers=scores(1, -1.0), control=[])
     )
     assert finding.fix == {"overrides": {"target_layer_ids": [2]}}
-    assert "No control prompt confirms" in finding.evidence
+    assert "could not confirm" in finding.evidence
     assert verdict == "a wrong setting"
 
 

@@ -26,7 +26,7 @@ def test_a_good_segment_clears_the_drafter_and_the_costliest_is_named():
     judged = verdict(answers("sums", 4, 0.9) + answers("poems", 6, 0.4))
     assert (judged["kind"], judged["segment"]) == ("hard text", "the prompts with category “poems”")
     assert judged["text"].index("poems") < judged["text"].index("sums")
-    assert re.search(r"at 1\.[34]\d tokens a step against 1\.[89]\d", judged["text"])
+    assert re.search(r"give 1\.[34]\d tokens a step against 1\.[89]\d", judged["text"])
 
 
 def test_a_good_segment_counts_although_most_of_the_text_fails():
@@ -84,8 +84,8 @@ def test_short_contexts_do_not_excuse_a_drafter_that_fails_on_longer_ones(tagged
 
 def test_a_collapse_stays_the_verdict_beside_a_good_segment():
     findings = tracing.doctor(answers("sums", 8, 0.9) + answers("reports", 4, 0.1, context=600))
-    assert "falls away as the context grows" in findings.attrs["verdict"]["text"]
-    assert "It does well" not in findings.attrs["verdict"]["text"]
+    assert "as the context grows" in findings.attrs["verdict"]["text"]
+    assert "does well" not in findings.attrs["verdict"]["text"]
     assert "contexts this long" in findings.attrs["next_step"]
 
 

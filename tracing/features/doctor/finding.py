@@ -9,6 +9,7 @@ import pandas as pd
 
 from dflash2.advice import Advice
 from dflash2.proposers import METHODS
+from tracing.features.doctor.titles import TITLES, TITLES_OF_NOTES
 from tracing.format.trace import Run
 from tracing.mentions import PROBE
 from tracing.runs.tables.header import Header
@@ -38,13 +39,23 @@ class Finding:
     bars: tuple[tuple[str, float], ...] = field(default=(), compare=False)
     where: Sequence[Sequence[int]] = field(default=(), compare=False)
     fix: dict[str, Any] | None = field(default=None, compare=False)
-    # The verdict's sentence, from a probe that settled the cause or has a lead.
+    # The verdict's reason, from a probe that settled the cause or has a lead.
     reason: str = field(default="", compare=False)
     # Advice that asks for a probe gives way to `after_probe` beside a finding that is `from_probe`.
     after_probe: str = field(default="", compare=False)
     from_probe: bool = field(default=False, compare=False)
     # Only Python and JSON give a quiet note, since it would not change what a reader does.
     quiet: bool = field(default=False, compare=False)
+    own_title: str = field(default="", compare=False)  # in place of its code's
+
+    @property
+    def title(self) -> str:
+        """What was found, in a few plain words."""
+        if self.own_title:
+            return self.own_title
+        if self.severity == "note" and self.code in TITLES_OF_NOTES:
+            return TITLES_OF_NOTES[self.code]
+        return TITLES[self.code]
 
 
 def steps_in(rows: pd.DataFrame) -> list[list[int]]:
@@ -86,7 +97,7 @@ class Evidence:
     def how_to_tell_a_fault(self) -> str:
         """Advice on telling a faulty drafter from text that is hard for a sound one."""
         if self.can_probe:
-            return Advice("Run ", PROBE, ", which tells a faulty drafter from hard text.")
+            return Advice("To tell a faulty drafter from hard text, use ", PROBE, ".")
         return _EASY_PROMPTS
 
     @cached_property

@@ -4,16 +4,23 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tracing.features.doctor.checks.served import CANNOT_TELL, on_the_engine
+from tracing.features.doctor.checks.served import on_the_engine
 from tracing.features.doctor.examination import Diagnosis
 from tracing.features.doctor.finding import Finding
 from tracing.report.blocks import Block, places
+from tracing.report.verdict import verdict_block
 from tracing.runs.tables.trace_set import TraceSet
 
-_ON_THE_ENGINE = {  # by the finding's code
-    "engine-differs": "the server loses drafts",
-    "engines-agree": "the server drafts as it should",
-    "cannot-tell": "the server was not judged",
+_ON_THE_SERVER = {  # the kind and the lead of a verdict, by the finding's code
+    "engine-differs": (
+        "the server loses drafts",
+        "The server accepts fewer drafts than this drafter should.",
+    ),
+    "engines-agree": ("the server drafts as it should", "The server drafts as it should."),
+    "cannot-tell": (
+        "the server was not judged",
+        "It is not known whether the server loses drafts.",
+    ),
 }
 
 
@@ -24,10 +31,8 @@ def verdicts_report(
     blocks = []
     findings = on_the_engine(traces)
     for finding in findings:
-        kind = _ON_THE_ENGINE[finding.code]
-        evidence = finding.evidence.removeprefix(CANNOT_TELL).strip()
-        text = f"{kind.capitalize()}: {evidence[0].lower()}{evidence[1:]}"
-        blocks.append(_verdict_block(kind, text, finding.advice))
+        kind, lead = _ON_THE_SERVER[finding.code]
+        blocks.append(verdict_block(kind, lead, finding.evidence, finding.advice))
     server_is_blamed = any(finding.code == "engine-differs" for finding in findings)
     verdict_repeats_that = server_is_blamed and diagnosis.verdict.kind == "the engine"
     if verdict_repeats_that:
@@ -38,15 +43,12 @@ def verdicts_report(
     return [*blocks, doctors_block]
 
 
-def _verdict_block(kind: str, text: str, advice: str) -> Block:
-    return {"type": "verdict", "kind": kind, "text": text, "advice": advice, "wide": True}
-
-
 def _doctors_verdict(diagnosis: Diagnosis, reachable: Sequence[int] | None) -> Block:
     """The verdict with its next step. It leads to the steps of the segment that it names."""
     verdict = diagnosis.verdict
     advice = "Next step: " + verdict.next_step if verdict.next_step else ""
-    block = _verdict_block(verdict.kind, verdict.text, advice) | {"canProbe": diagnosis.can_probe}
+    block = verdict_block(verdict.kind, verdict.lead, verdict.detail, advice)
+    block["canProbe"] = diagnosis.can_probe
     if verdict.segment is None or diagnosis.traces is None:
         return block
     where = verdict.segment.where(diagnosis.traces)
@@ -70,6 +72,7 @@ def doctor_report(diagnosis: Diagnosis, reachable: Sequence[int] | None = None) 
 def _finding_block(finding: Finding, reachable: Sequence[int] | None) -> Block:
     where = [pair for pair in finding.where if reachable is None or pair[0] in reachable]
     return {
+        "heading": finding.title,
         "code": finding.code,
         "severity": finding.severity,
         "evidence": finding.evidence,
@@ -77,6 +80,6 @@ def _finding_block(finding: Finding, reachable: Sequence[int] | None) -> Block:
         "bars": finding.bars,
         "type": "finding",
         "where": [where],
-        "leadsTo": finding.code,
+        "leadsTo": finding.title,
         "fix": bool(finding.fix),
     }

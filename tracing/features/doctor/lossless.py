@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from dflash2.advice import Advice, Use
+from dflash2.english import counted, quoted
 from dflash2.errors import UserError
 from dflash2.settings import Settings
 from tracing.engines.interface import Progress, silent
@@ -30,8 +31,8 @@ if TYPE_CHECKING:
 # the top logit decides nothing. Each entry is (absolute floor, share of that logit).
 _TIE = {"float32": (1e-3, 0.0), "float16": (0.02, 2**-8), "bfloat16": (0.07, 2**-6)}
 _SAMPLED = (
-    "A sampled answer equals plain decoding in distribution, not token by token. "
-    "Record the prompt at temperature 0 to check it."
+    "A sampled answer cannot be checked token by token, since it differs from run to run even with "
+    "no drafter. Record the prompt at temperature 0 to check it."
 )
 
 
@@ -60,23 +61,25 @@ class Check:
         if self.verdict == "mismatch":
             advice = "Check that the target and its revision are those that made the trace."
             return Finding("not-lossless", "error", f"{of}{self}", advice)
-        return Finding("lossless", "note", f"{of}{self}", "That output is sound.")
+        return Finding("lossless", "note", f"{of}{self}", "Drafting did not harm that answer.")
 
     def __str__(self) -> str:
         if self.verdict == "identical":
-            return f"Identical: plain decoding gives the same {self.tokens} tokens."
+            tokens = counted(self.tokens, "token")
+            return f"Identical: with no drafter, the target writes the same {tokens}."
+        assert self.recorded is not None and self.plain is not None
         where = (
-            f"at output token {self.index} the trace has {self.recorded!r} and plain decoding "
-            f"{self.plain!r}, with a logit margin of {self.margin:.4g}"
+            f"token {self.index} of the answer is {quoted(self.recorded)}, but with no drafter the "
+            f"target prefers {quoted(self.plain)}, by {self.margin:.4g} in its logits"
         )
         if self.verdict == "near-tie":
-            text = f"Near-tie: {where}. Rounding decides such ties; no token differs by more."
+            text = f"Near-tie: {where}. Rounding explains that, and any other difference here."
         else:
             text = f"Mismatch: {where}. That is more than rounding explains."
         if self.swing is not None:
             text += (
-                f" With no drafter, this quantised target's margins move by up to {self.swing:.2g} "
-                "when it reads several tokens at once."
+                " This target is quantised, and its rounding alone moves such a gap by up to "
+                f"{self.swing:.2g} when it reads several tokens at once."
             )
         return text
 
@@ -136,7 +139,7 @@ def _differences(
     floor, share = max(_TIE.get(dtype, _TIE["bfloat16"]) for dtype in dtypes)
     rows = plain_logits(engine.target, trace.prompt.token_ids, output, settings)
     for index, (token, logits) in enumerate(zip(output, rows, strict=True)):
-        progress("Decoding plainly", index / len(output))
+        progress("Decoding with no drafter", index / len(output))
         best = int(logits.argmax())
         if best == token:
             continue
@@ -176,8 +179,8 @@ def _refuse_another_quantization(recorded: Run, here: Run) -> None:
     else:
         why = f"the trace's target had the quantisation {then}, and the one here has {now}"
     raise CannotCheck(
-        f"The trace cannot be checked: {why}. Plain decoding here writes other tokens, and that "
-        "may be the only reason."
+        f"The trace cannot be checked: {why}. The target here writes other tokens, and the "
+        "quantisation may be the only reason."
     )
 
 
@@ -218,15 +221,16 @@ def _findings_of_set(checks: Mapping[str, Check], set_size: int) -> list[Finding
     ties = sum(checked.verdict == "near-tie" for checked in checks.values())
     identical = len(checks) - ties - len(mismatches)
     text = (
-        f"Checked {len(checks)} of {set_size} traces: {identical} are identical to plain "
-        f"decoding, {ties} differ only at near-ties, and {len(mismatches)} by more."
+        f"Checked {len(checks):,} of {set_size:,} traces against the target with no drafter. "
+        f"Identical: {identical:,}. Different only by rounding: {ties:,}. Different by more: "
+        f"{len(mismatches):,}."
     )
     if len(checks) < set_size:
         advice = "The others are sampled or empty, and cannot be checked."
     elif mismatches:
-        advice = "Open each that is named."
+        advice = "Open the traces that the other errors name."
     else:
-        advice = "Their output is sound."
+        advice = "Drafting did not harm these answers."
     if mismatches:
         return [*mismatches, Finding("not-lossless", "error", text, advice)]
     return [Finding("lossless", "note", text, advice)]

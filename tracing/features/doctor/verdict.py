@@ -28,48 +28,76 @@ Kind = Literal[
     "the engine",
     "too little evidence",
 ]
+LEADS: dict[Kind, str] = {
+    "sound": "The drafter looks healthy.",
+    "hard text": "This text is hard for the drafter.",
+    "a weak spot": "The drafter has a weak spot.",
+    "a broken drafter": "The drafter looks broken.",
+    "a wrong setting": "A setting is wrong.",
+    "the engine": "The engine is at fault.",
+    "too little evidence": "There is too little evidence for a verdict.",
+}
 _UNSETTLED: Kind = "too little evidence"
 _FAULTS: tuple[Kind, ...] = ("a broken drafter", "a wrong setting", "the engine")
 _OFTEN = 0.65  # of steps that accept a draft
 _FEW_PREDICTABLE = 0.5  # of the reached slots
 _GREAT_LOOKUP_LEAD = 1.5  # times the steps that lookup would take
 _SURE_TOKENS = "the tokens that the target was sure of"
-_MILD = "Mild damage is not ruled out."
 _SMALL_FAULT = "A small fault is not ruled out."
 # The first of these that has a warning decides. A cause comes before its symptoms.
 _CAUSES: list[tuple[Kind, tuple[str, ...], str]] = [
-    ("the engine", ("not-lossless",), "its text is not the target's own."),
-    ("the engine", ("engine-differs",), "it does not give the drafts that this drafter should."),
-    ("the engine", ("prefix-cache",), "acceptance falls when its prefix cache is used."),
-    ("a wrong setting", ("ablated",), "a part of the drafter was switched off on purpose."),
-    ("a wrong setting", ("block-layout",), "the drafts are one slot off."),
-    ("a wrong setting", ("low-precision",), "the drafter does poorly in its low precision."),
-    ("a broken drafter", ("non-finite",), "some scores or logits are not finite."),
-    ("a broken drafter", ("broken-drafter",), "it is weak even on the control prompts."),
-    ("a broken drafter", ("selector-harms",), "its selector makes the drafts worse."),
+    ("the engine", ("not-lossless",), "Its output is not what the target would write by itself."),
+    ("the engine", ("engine-differs",), "It does not make the drafts that this drafter should."),
+    ("the engine", ("prefix-cache",), "Fewer drafts are accepted when its prefix cache is used."),
+    ("a wrong setting", ("ablated",), "A part of the drafter was switched off on purpose."),
+    ("a wrong setting", ("block-layout",), "The drafts are one slot off."),
+    ("a wrong setting", ("low-precision",), "The drafter runs in low precision, and does poorly."),
+    ("a broken drafter", ("non-finite",), "Some of its scores are NaN or infinite."),
+    ("a broken drafter", ("broken-drafter",), "It is weak even on the probe's easy prompts."),
+    ("a broken drafter", ("selector-harms",), "Its selector makes the drafts worse."),
     (
         "a wrong setting",
         ("layer-ids", "rope", "window", "settings-changed"),
-        "the drafter did not run with its checkpoint's own settings.",
+        "The drafter did not run with its checkpoint's own settings.",
     ),
     ("a wrong setting", ("selector-unused",), "DFlash2 ran without its selector."),
-    ("a wrong setting", ("greedy-drafts",), "greedy drafts lose against a sampling target."),
-    ("hard text", ("position-collapse",), "acceptance falls away as the context grows."),
-    ("hard text", ("language",), "the drafter is weak in this language."),
-    ("hard text", ("thinking-mode",), "the drafter is weak in one of the two thinking modes."),
+    (
+        "a wrong setting",
+        ("greedy-drafts",),
+        "The drafts are greedy while the target samples. Sampled drafts would be accepted more.",
+    ),
+    ("hard text", ("position-collapse",), "Far fewer drafts are accepted as the context grows."),
+    ("hard text", ("language",), "Far fewer drafts are accepted in this language."),
+    (
+        "hard text",
+        ("thinking-mode",),
+        "It does much worse in one of the two modes, thinking and answering.",
+    ),
 ]
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """What the doctor concludes. A reader gets its `lead`, and then its `detail`."""
+
     kind: Kind
-    reason: str
+    detail: str
     next_step: str = ""  # the most useful thing to do now; empty if there is none
-    segment: Segment | None = None  # the costliest, if the reason names it
+    segment: Segment | None = None  # the costliest, if the detail names it
+    headline: str = ""  # a more exact lead than its kind's
+
+    @property
+    def lead(self) -> str:
+        return self.headline or LEADS[self.kind]
 
     @property
     def text(self) -> str:
-        return f"{self.kind.capitalize()}: " + self.reason
+        return f"{self.lead} " + self.detail
+
+    @property
+    def reason(self) -> str:
+        """All that it says beyond its kind, which is what an excerpt keeps."""
+        return self.text if self.headline else self.detail
 
     @property
     def names_a_fault(self) -> bool:
@@ -93,8 +121,8 @@ def verdict(findings: Sequence[Finding], traces: TraceSet | None) -> Verdict:
         judged = replace(judged, next_step=lookup.advice)
     segment = costliest(traces)
     if segment and not judged.segment:
-        reason = f"{judged.reason} Drafting loses most on {_with_its_cost(segment, evidence)}."
-        judged = replace(judged, reason=reason, segment=segment)
+        detail = f"{judged.detail} {_where_it_loses(segment, evidence)}"
+        judged = replace(judged, detail=detail, segment=segment)
     return judged
 
 
@@ -114,16 +142,16 @@ def _by_cause(findings: Sequence[Finding], evidence: Evidence | None = None) -> 
     engine_fails = _first(warnings, "not-lossless", "engine-differs")
     if probed and probed.kind == "a wrong setting" and not engine_fails:
         return probed
-    for kind, codes, reason in _CAUSES:
+    for kind, codes, detail in _CAUSES:
         cause = _first(warnings, *codes)
         if cause is None:
             continue
         if cause.code == "non-finite" and evidence and not evidence.drafter_overflows:
-            return Verdict("the engine", "the target's own logits are not finite.", cause.advice)
-        return Verdict(kind, reason, cause.advice)
+            return Verdict("the engine", "The target's own logits are NaN.", cause.advice)
+        return Verdict(kind, detail, cause.advice)
     if probed is None and (hard := _first(findings, "hard-text")):
-        reason = f"the drafter passes the control prompts, and does worse here. {_MILD}"
-        return Verdict("hard text", reason, hard.advice)
+        detail = f"It does well on the probe's easy prompts, and worse here. {_SMALL_FAULT}"
+        return Verdict("hard text", detail, hard.advice)
     return probed
 
 
@@ -137,11 +165,12 @@ def _by_the_probe(finding: Finding) -> Verdict:
 
 def _of_counters(findings: Sequence[Finding]) -> Verdict:
     warnings = _warnings(findings)
-    reason = "counters hold no text, so they cannot show a cause."
+    headline = "Counters alone cannot judge the drafter."
     if _first(warnings, "low-acceptance"):
-        reason = f"acceptance is low, but {reason}"
+        headline = "Acceptance is low, and counters cannot show why."
+    detail = "They give only totals, with no text to show which drafts were rejected."
     leading = warnings[0] if warnings else _first(findings, "counters-only")
-    return Verdict(_UNSETTLED, reason, leading.advice if leading else "")
+    return Verdict(_UNSETTLED, detail, leading.advice if leading else "", headline=headline)
 
 
 def _of_the_drafter(findings: Sequence[Finding], evidence: Evidence) -> Verdict:
@@ -151,87 +180,119 @@ def _of_the_drafter(findings: Sequence[Finding], evidence: Evidence) -> Verdict:
     if _first(warnings, *FAILING_CODES) and not probe:
         only_fails = all(finding.code in FAILING_CODES for finding in warnings)
         uneven = _by_uneven_text(evidence) if only_fails else None
-        reason = "the drafter fails here, which a fault or the text could explain."
-        return uneven or Verdict(_UNSETTLED, reason, evidence.how_to_tell_a_fault)
+        return uneven or Verdict(
+            _UNSETTLED,
+            "It may be faulty, or this text may be hard for it.",
+            evidence.how_to_tell_a_fault,
+            headline="The drafter does poorly here, and the cause is not known.",
+        )
     if warnings:
-        reason = f"settle the {warnings[0].severity} {warnings[0].code} first."
-        return Verdict(_UNSETTLED, reason, warnings[0].advice)
+        gravest = warnings[0]
+        return _cannot_judge(
+            f"First deal with the {gravest.severity} “{gravest.title}”.", gravest.advice
+        )
     if probe:
-        reason = f"the drafter passes the control prompts, and no setting clearly helps. {_MILD}"
-        judged = Verdict("sound", reason, _to_go_faster(evidence))
+        detail = (
+            "It does well on the probe's easy prompts, and no setting that was tried clearly "
+            f"helps. {_SMALL_FAULT}"
+        )
+        judged = Verdict("sound", detail, _to_go_faster(evidence))
     else:
         judged = _without_warnings(evidence)
     if unjudged := _first(findings, "cannot-tell"):
-        reason = judged.reason + " The server's engine was not judged."
+        detail = judged.detail + " Whether the engine loses drafts is not known."
         next_step = judged.next_step if judged.kind == _UNSETTLED else unjudged.advice
-        return Verdict(judged.kind, reason, next_step)
+        return Verdict(judged.kind, detail, next_step, headline=judged.headline)
     return judged
+
+
+def _cannot_judge(why: str, next_step: str) -> Verdict:
+    return Verdict(_UNSETTLED, why, next_step, headline="The drafter cannot be judged yet.")
 
 
 def _without_warnings(evidence: Evidence) -> Verdict:
     """The verdict of the traces alone, when no finding is graver than a note."""
     if evidence.steps.empty:
-        return Verdict(_UNSETTLED, "nothing was drafted here.", "Run a prompt with a drafter.")
+        return Verdict(
+            _UNSETTLED,
+            "Nothing was drafted here.",
+            "Run a prompt with a drafter.",
+            headline="There are no drafts to judge.",
+        )
     trained_steps = evidence.trained(evidence.steps)
     if trained_steps.empty:
-        reason = "lookup has no weights, and does as well as the text repeats."
-        return Verdict("sound", reason, _to_go_faster(evidence))
+        return Verdict(
+            "sound",
+            "Lookup has no weights to go wrong. The more the text repeats, the better it does.",
+            _to_go_faster(evidence),
+            headline="Nothing looks wrong.",
+        )
     steps = evidence.without_loops(trained_steps)
     if steps.empty:
-        reason = "the target only repeats itself here, and any drafter can guess a loop."
-        return Verdict(_UNSETTLED, reason, "Run prompts that the target answers without a loop.")
+        return _cannot_judge(
+            "The target only repeats itself here, and any drafter can guess a loop.",
+            "Run prompts that the target answers without a loop.",
+        )
     if len(evidence.without_loops(evidence.predictable)) >= FEWEST_PREDICTABLE:
         return _by_predictable_tokens(evidence)
     accepting = (steps.accepted > 0).mean()
     if len(steps) < ENOUGH or accepting < _OFTEN:
-        reason = "too few tokens are known to be predictable, so the drafter cannot be judged."
-        return Verdict(_UNSETTLED, reason, evidence.how_to_tell_a_fault)
-    reason = f"{accepting:.0%} of steps accept a draft. {_SMALL_FAULT}"
-    return Verdict("sound", reason, _to_go_faster(evidence))
+        return _cannot_judge(
+            f"It is judged by {_SURE_TOKENS}, and too few of those are recorded here.",
+            evidence.how_to_tell_a_fault,
+        )
+    detail = f"{accepting:.0%} of the steps accepted at least one draft. {_SMALL_FAULT}"
+    return Verdict("sound", detail, _to_go_faster(evidence))
 
 
 def _by_predictable_tokens(evidence: Evidence) -> Verdict:
     """Judge the drafter by how many it guessed of the tokens that the target was sure of."""
     predictable = evidence.without_loops(evidence.predictable)
     guessed = predictable.drafted_favourite.mean()
-    figure = f"the drafter guessed {guessed:.0%} of {_SURE_TOKENS}"
+    figure = f"It guessed {guessed:.0%} of {_SURE_TOKENS}"
     if len(predictable) < len(evidence.predictable):
         figure += ", in the answers that do not loop"
     if guessed < HEALTHY_SHARE:
-        reason = f"{figure}. A fault or the text could explain that."
         return _by_uneven_text(evidence) or Verdict(
-            _UNSETTLED, reason, evidence.how_to_tell_a_fault
+            _UNSETTLED,
+            f"{figure}. From {HEALTHY_SHARE:.0%} on it would count as healthy. A fault or hard "
+            "text could explain the gap.",
+            evidence.how_to_tell_a_fault,
+            headline="It is not clear whether the drafter is healthy.",
         )
     reached = evidence.without_loops(evidence.trained(reached_slots(evidence.traces)))
     share = len(predictable) / len(reached)
     if share < _FEW_PREDICTABLE:
-        reason = (
-            f"the target itself was sure of only {share:.0%} of its tokens, and the drafter "
+        detail = (
+            f"The target itself was sure of only {share:.0%} of its tokens, and the drafter "
             f"guessed {guessed:.0%} of those. {_SMALL_FAULT}"
         )
-        return Verdict("hard text", reason, _to_go_faster(evidence))
+        headline = "This text is hard to predict."
+        return Verdict("hard text", detail, _to_go_faster(evidence), headline=headline)
     return Verdict("sound", f"{figure}. {_SMALL_FAULT}", _to_go_faster(evidence))
 
 
 def _by_uneven_text(evidence: Evidence) -> Verdict | None:
     """The verdict if a drafter that does poorly on the whole does much better on some text."""
     segment = costliest(evidence.traces)
+    weakness = "It does poorly on some of these answers."
     if segment:
-        weakness = f"the drafter loses most on {_with_its_cost(segment, evidence)}."
-    else:
-        weakness = "the drafter does poorly on some of these answers."
+        weakness = _where_it_loses(segment, evidence)
     if strong := strength(evidence):
-        reason = (
-            f"{weakness} It does well in {strong.name}, where it guessed {strong.guessed:.0%} of "
-            f"{_SURE_TOKENS}. {_SMALL_FAULT}"
+        return Verdict(
+            "hard text",
+            f"{weakness} The drafter does well in {strong.name}, where it guessed "
+            f"{strong.guessed:.0%} of {_SURE_TOKENS}. {_SMALL_FAULT}",
+            _on_hard_text(segment, evidence),
+            segment,
+            headline="Some of this text is hard for the drafter.",
         )
-        return Verdict("hard text", reason, _on_hard_text(segment, evidence), segment)
     if segment and (guessed := guessed_outside(segment, evidence)):
-        reason = (
-            f"{weakness} Elsewhere it guessed {guessed:.0%} of {_SURE_TOKENS}, which does not rule "
-            "out a fault as well."
+        detail = (
+            f"{weakness} Elsewhere the drafter guessed {guessed:.0%} of {_SURE_TOKENS}, which does "
+            "not rule out a fault as well."
         )
-        return Verdict("a weak spot", reason, evidence.how_to_tell_a_fault, segment)
+        return Verdict("a weak spot", detail, evidence.how_to_tell_a_fault, segment)
     return None
 
 
@@ -248,7 +309,7 @@ def _to_go_faster(evidence: Evidence) -> str:
     """The next step when nothing is wrong."""
     if not evidence.can_draft_again:
         return ""
-    return Advice("See in ", EXACT_WHATIF, " whether another way of drafting would be faster.")
+    return Advice("To see whether another way of drafting would be faster, use ", EXACT_WHATIF, ".")
 
 
 def _lookup_that_pays(
@@ -267,11 +328,12 @@ def _lookup_that_pays(
     return _first(findings, "lookup-better") if drafter_steps > lead * lookup_steps else None
 
 
-def _with_its_cost(segment: Segment, evidence: Evidence) -> str:
-    """A segment's name, with its share of the steps and what they give."""
+def _where_it_loses(segment: Segment, evidence: Evidence) -> str:
+    """A sentence that names a segment, with its share of the steps and what they give."""
     lengths = real_steps(evidence.traces).length
     elsewhere = (lengths.sum() - segment.tokens) / (len(lengths) - segment.steps)
     return (
-        f"{segment.name} ({segment.share_of_steps:.0%} of the steps, at "
-        f"{segment.acceptance_length:.2f} tokens a step against {elsewhere:.2f} for the rest)"
+        f"Drafting loses most on {segment.name}: {segment.share_of_steps:.0%} of the steps are "
+        f"there, and they give {segment.acceptance_length:.2f} tokens a step against "
+        f"{elsewhere:.2f} for the rest."
     )

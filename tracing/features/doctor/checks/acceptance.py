@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from dflash2.advice import Advice, Use
+from dflash2.english import counted, quoted
 from tracing.features.doctor.finding import ENOUGH, Evidence, Finding, steps_in
 from tracing.format.trace import Run
 from tracing.mentions import EXACT_WHATIF
@@ -37,7 +38,7 @@ def far_lower(low: pd.Series, high: pd.Series, share: float) -> bool:
 def _accepting(*groups: tuple[str, pd.Series]) -> tuple[tuple[str, float], ...]:
     """A finding's bars, from each group's name and the drafts that its steps accepted."""
     return tuple(
-        (f"{name}: steps that accept a draft", (accepted > 0).mean()) for name, accepted in groups
+        (f"Steps that accept a draft, {name}", (accepted > 0).mean()) for name, accepted in groups
     )
 
 
@@ -47,12 +48,12 @@ def selector(evidence: Evidence) -> Iterator[Finding]:
     if steps.empty:
         return
     text = (
-        f"On the same text, in hindsight, a step gives {steps.on.mean():.2f} tokens with the "
-        f"selector and {steps.off.mean():.2f} without."
+        f"On this text a step gives about {steps.on.mean():.2f} tokens with the selector, and "
+        f"{steps.off.mean():.2f} without it. Both are estimates from the recorded candidates."
     )
     if len(steps) >= ENOUGH and z_score(steps.on - steps.off) < -_CLEAR:
         advice: str = Advice(
-            "The selector's tensors may not belong to this backbone, or its two codebooks may be "
+            "The selector's weights may be from another drafter, or its two codebooks may be "
             "swapped. Fetch the drafter again, and meanwhile use ",
             Use("selector", False),
             ".",
@@ -60,7 +61,7 @@ def selector(evidence: Evidence) -> Iterator[Finding]:
         worse = hindsight.hindsight_lengths(evidence.traces).loc[steps.index[steps.on < steps.off]]
         yield Finding("selector-harms", "warning", text, advice, where=steps_in(worse))
     else:
-        advice = "A metric that reads the unary argmax sees only the second figure."
+        advice = "A tool that takes each slot's first candidate measures only the second figure."
         gains = steps.on.mean() > _LEAST_GAIN * steps.off.mean()
         yield Finding("selector-gain", "note", text, advice, quiet=not gains)
 
@@ -79,19 +80,22 @@ def collapse(evidence: Evidence) -> Iterator[Finding]:
     windows = [window for window in map(window_of, evidence.runs) if window]
     advice = "Check that the drafter was trained on contexts this long."
     if any(map(drafts_a_block, evidence.runs)):
-        advice += " Check too that its sliding layers slide (use_sliding_window, layer_types)."
+        advice += (
+            " Check too that its sliding window is in use: see use_sliding_window and layer_types "
+            "in its config."
+        )
     for cut in windows[:1] + _CUTS:
         before = steps.accepted[steps.position < cut]
         after = steps.accepted[steps.position >= cut]
         if far_lower(after, before, _COLLAPSED_SHARE):
-            place = f"{cut:,}, the drafter's window" if cut in windows else f"{cut:,}"
+            place = f"{cut:,} (the drafter's sliding window)" if cut in windows else f"{cut:,}"
             yield Finding(
                 "position-collapse",
                 "warning",
-                f"A step accepts {before.mean():.2f} drafts before position {place}, and "
+                f"A step accepts {before.mean():.2f} drafts on average before token {place}, and "
                 f"{after.mean():.2f} from there on.",
                 advice,
-                _accepting(("Before", before), ("From there on", after)),
+                _accepting((f"before token {cut:,}", before), ("from there on", after)),
                 steps_in(steps[steps.position >= cut]),
             )
             return
@@ -110,17 +114,20 @@ def thinking_mode(evidence: Evidence) -> Iterator[Finding]:
     )
     if far_lower(inside, outside, _THINKING_SHARE) or far_lower(outside, inside, _THINKING_SHARE):
         text = (
-            f"A step accepts {inside.mean():.2f} drafts inside a think block and "
+            f"A step accepts {inside.mean():.2f} drafts on average inside a think block, and "
             f"{outside.mean():.2f} outside."
         )
-        bars = _accepting(("Inside", inside), ("Outside", outside))
+        bars = _accepting(("while thinking", inside), ("otherwise", outside))
         weak = steps[steps.thinking == (inside.mean() < outside.mean())]
         yield Finding("thinking-mode", "warning", text, advice, bars, steps_in(weak))
     elif len(steps) and (len(inside) or switched):
         header = (switched or evidence.headers)[0]
-        text = f"{len(inside)} of {len(steps)} steps are in a think block."
+        text = (
+            f"The target was inside a think block in {len(inside):,} of "
+            f"{counted(len(steps), 'step')}."
+        )
         if not header.redaction:
-            text += f" The prompt ends {header.prompt_end!r}."
+            text += f" The prompt ends with {quoted(header.prompt_end)}."
         yield Finding("thinking-mode", "note", text, advice)
 
 
@@ -132,21 +139,24 @@ def language(evidence: Evidence) -> Iterator[Finding]:
     is_non_latin = reached.kind == "other script"
     non_latin = reached.accepted[is_non_latin].astype(float)
     rest = reached.accepted[~is_non_latin].astype(float)
-    text = f"{non_latin.mean():.0%} of {len(non_latin)} drafts of non-Latin text were accepted"
+    text = (
+        f"In text of non-Latin scripts, {non_latin.mean():.0%} of {len(non_latin):,} drafts were "
+        "accepted"
+    )
     advice = (
-        "A drafter is weak in a language it never saw. Compare with English prompts, and train "
-        "or choose one for this language."
+        "A drafter is weak in a language that it was not trained on. Compare with English prompts, "
+        "and train or choose a drafter for this language."
     )
     if far_lower(non_latin, rest, OTHER_TEXT_SHARE):
         bars = (
-            ("Non-Latin drafts accepted", non_latin.mean()),
-            ("Other drafts accepted", rest.mean()),
+            ("Drafts accepted, non-Latin text", non_latin.mean()),
+            ("Drafts accepted, other text", rest.mean()),
         )
-        text += f", against {rest.mean():.0%} of the rest."
+        text += f", against {rest.mean():.0%} in other text."
         where = steps_in(placed(reached[is_non_latin]))
         yield Finding("language", "warning", text, advice, bars, where)
     elif len(non_latin) >= max(ENOUGH, len(rest)):
-        yield Finding("language", "note", f"{text}; most of the answer is such text.", advice)
+        yield Finding("language", "note", f"{text}.", advice)
 
 
 def first_late_slot(survival: Sequence[float]) -> int | None:
@@ -167,9 +177,9 @@ def late_slots(evidence: Evidence) -> Iterator[Finding]:
         full = by_drafts.iloc[-1]
         if best["speed-up"] > _CLEARLY_FASTER * full["speed-up"]:
             text = (
-                f"The estimated speed-up is {best['speed-up']:.2f} if a step verifies "
-                f"{best.drafts:.0f} of its drafts, and {full['speed-up']:.2f} if it verifies "
-                f"{full.drafts:.0f}."
+                f"The estimated speed is {best['speed-up']:.2f}× that with no drafter if a step "
+                f"verifies only {counted(int(best.drafts), 'draft')}, and {full['speed-up']:.2f}× "
+                f"if it verifies all {full.drafts:.0f}."
             )
             caveat = speed_caveat(run.engine for run in evidence.runs)
             advice = Advice("Try ", Use("verify", int(best.drafts)), f". {caveat}")
@@ -177,10 +187,10 @@ def late_slots(evidence: Evidence) -> Iterator[Finding]:
         return
     first = first_late_slot(evidence.summary.survival)
     if len(evidence.steps) >= ENOUGH and first is not None:
-        text = f"From slot {first} on, a draft survives in under 5% of steps."
-        advice = Advice("Verifying fewer drafts may be faster.")
+        text = f"The drafts from slot {first} on are accepted in under 5% of the steps."
+        advice = Advice("Those drafts take time to verify, and add few tokens.")
         if evidence.can_draft_again:
-            advice += Advice(" For the steps and speed of each number, use ", EXACT_WHATIF, ".")
+            advice += Advice(" To find the fastest number of drafts, use ", EXACT_WHATIF, ".")
         yield Finding("late-slots", "note", text, advice)
 
 
@@ -193,9 +203,10 @@ def two_definitions(evidence: Evidence) -> Iterator[Finding]:
         yield Finding(
             "two-definitions",
             "note",
-            f"The acceptance length is {pooled:.2f} pooled over steps and {per_request:.2f} as a "
+            f"A step gives {pooled:.2f} tokens if all steps are pooled, and {per_request:.2f} as a "
             "mean per request.",
-            "Compare like with like: vLLM logs the pooled figure; the authors publish the other.",
+            "Compare like with like: vLLM logs the first figure, and DFlash2's authors publish the "
+            "second.",
             quiet=True,
         )
 
@@ -206,8 +217,9 @@ def looping(evidence: Evidence) -> Iterator[Finding]:
         yield Finding(
             "target-loops",
             "note",
-            f"The target repeats itself in {count} of {len(evidence.traces)} answers.",
-            "Loops flatter any drafter. Judge it on answers that do not loop.",
+            f"The target loops in {count:,} of {counted(len(evidence.traces), 'answer')}.",
+            "A loop is easy to guess, so it makes any drafter look good. Judge the drafter on "
+            "answers that do not loop.",
             quiet=evidence.steps.empty,
         )
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 from dflash2.advice import Advice, Use
+from dflash2.english import counted, in_a_sentence, quoted
 from tracing.engines.vllm.draft_options import changes_greedy_drafts
 from tracing.features.doctor.checks.acceptance import far_lower
 from tracing.features.doctor.finding import Evidence, Finding
@@ -22,7 +23,8 @@ _LOGIT_TOLERANCE = 0.02
 _LOGIT_TOLERANCE_16_BIT = 1.0
 # In 16 bits a rare token just outside the top K can win, so one step in so many may diverge.
 _STEPS_A_DIVERGENCE_16_BIT = 20
-_CHARACTERS_SHOWN = {"hash": 12, "revision": 10}
+# The fields that tell versions of a model apart, with their plurals and the characters to show.
+_VERSION_FIELDS = (("hash", "hashes", 12), ("revision", "revisions", 10))
 _MOST_RUNS_A_PROMPT = 8  # that are compared in pairs, cold against warm
 _WARM_SHARE = 0.8  # of the cold acceptance length, below which the prefix cache is blamed
 
@@ -30,15 +32,19 @@ _WARM_SHARE = 0.8  # of the cold acceptance length, below which the prefix cache
 def other_weights(evidence: Evidence) -> Iterator[Finding]:
     """Warn if a model of one name has several hashes or revisions among the traces."""
     advice = Advice(
-        "Pin it with ", Use("revision"), " or ", Use("drafter_revision"), ", and compare by replay."
+        "Choose one version with ",
+        Use("revision"),
+        " or ",
+        Use("drafter_revision"),
+        ". To compare the versions, replay the same trace with each.",
     )
     for role in ("drafter", "target"):
-        for field, characters in _CHARACTERS_SHOWN.items():
+        for field, plural, characters in _VERSION_FIELDS:
             for name, values in _values_by_model(evidence.runs, role, field).items():
                 if len(values) > 1:
                     text = (
-                        f"The {role} {name} is not the same in all these traces: its {field} is "
-                        f"{' and '.join(value[:characters] for value in values)}."
+                        f"The {role} {name} is not the same in all these traces. They have the "
+                        f"{plural} {in_a_sentence(value[:characters] for value in values)}."
                     )
                     yield Finding("weights-differ", "warning", text, advice)
 
@@ -69,14 +75,16 @@ def prefix_cache(evidence: Evidence) -> Iterator[Finding]:
             warned = True
             cached = evidence.headers[warm].run.cached_tokens
             text = (
-                f"One prompt gives {cold_lengths.mean():.2f} tokens a step cold, and "
-                f"{warm_lengths.mean():.2f} with {cached} tokens taken from the prefix cache."
+                f"The same prompt gives {cold_lengths.mean():.2f} tokens a step in one run, but "
+                f"{warm_lengths.mean():.2f} with {counted(cached or 0, 'token')} taken from the "
+                "prefix cache."
             )
             yield Finding("prefix-cache", "warning", text, "Turn prefix caching off in the engine.")
     if not warned and any(run.cached_tokens for run in evidence.runs):
         text = "The engine took part of a prompt from its prefix cache."
         advice = Advice(
-            "Trace the prompt cold and warm, or with ",
+            "To see whether that costs drafts, trace the prompt once with an empty cache and once "
+            "more, or trace it with ",
             Use("engine_args", {"enable_prefix_caching": False}),
             ".",
         )
@@ -128,8 +136,13 @@ def cross_check(source: TraceSet, replay: TraceSet, quoting: bool = True) -> Fin
     both = f"{source_run.engine} and {replay_run.engine}"
     overflows = [int(side.steps("overflowed").overflowed.sum()) for side in (source, replay)]
     if any(overflows):
-        text = f"{both} have scores that are not finite in {overflows[0]} and {overflows[1]} steps."
-        return _undecided(text, "Settle non-finite first.") if all(overflows) else _differs(text)
+        text = (
+            f"The drafter's scores are NaN or infinite in {counted(overflows[0], 'step')} on "
+            f"{source_run.engine}, and in {overflows[1]:,} on {replay_run.engine}."
+        )
+        if all(overflows):
+            return _undecided(text, "Mend that first, and then replay the trace again.")
+        return _differs(text)
 
     comparison = compare_in_order(source, replay)
     steps = comparison.compared_steps
@@ -154,10 +167,10 @@ def cross_check(source: TraceSet, replay: TraceSet, quoting: bool = True) -> Fin
     text = f"{both} {on_paths} {_on_logits(gap)}"
     if len(beyond_rounding) > allowed_divergences or (gap or 0) > tolerance:
         if changes_greedy_drafts(source_run):
-            advice = "Trace the prompt without the option that draft-option names, and replay that."
-            return _undecided(f"{text} vLLM had an option that a replay lacks.", advice)
+            advice = "Trace the prompt on vLLM without that option, and replay that."
+            return _undecided(f"{text} vLLM drafted with an option that a replay lacks.", advice)
         return _differs(text)
-    advice = "In that, the engine drafts as the reference does."
+    advice = "As far as that shows, the engine is not the cause of rejected drafts."
     return Finding("engines-agree", "note", text, advice)
 
 
@@ -168,24 +181,26 @@ def _in_float32(run: Run) -> bool:
 
 
 def _on_paths(divergences: Sequence[Divergence], steps: int, sampled: bool, quoting: bool) -> str:
-    """The end of a sentence on how two engines' paths compare."""
+    """The end of a sentence on how two engines' drafts compare."""
     if divergences:
         first = divergences[0]
-        place = f"step {first.step}, slot {first.slot}"
+        differ = f"draft different tokens in step {first.step}, slot {first.slot}"
         if not quoting:
-            return f"diverge in {place}."
-        margin = "" if first.margin_b is None else f", by {first.margin_b:g} in score"
-        drafts = f"{first.a!r} against {first.b!r}"
-        return f"diverge in {place}: {drafts}{margin}."
+            return f"{differ}."
+        margin = "" if first.margin_b is None else f", with a gap in score of {first.margin_b:g}"
+        return f"{differ}: {quoted(first.a)} against {quoted(first.b)}{margin}."
+    compared = counted(steps, "step")
     if sampled:
-        return f"were compared in {steps} steps by their unary logits alone, not by their paths."
-    return f"draft the same path in all {steps} steps that were compared."
+        return (
+            f"were compared in {compared}, but only by their logits, since the drafts were sampled."
+        )
+    return f"make the same drafts in the {compared} that could be compared."
 
 
 def _on_logits(gap: float | None) -> str:
     if gap is None:
         return "No logits were compared."
-    return f"Their unary logits differ by {gap:g} at most."
+    return f"The drafter's logits differ between them by {gap:g} at most."
 
 
 def _differs(text: str) -> Finding:
@@ -206,7 +221,10 @@ def whole_set(evidence: Evidence) -> Iterator[Finding]:
         yield Finding("older-redaction", "note", text, "Its figures are not affected.")
     if text := unlike(evidence.traces):
         advice = Advice(
-            "A figure for the whole set describes none of them. Use ", COMPARE, " on two runs."
+            "A figure for the whole set describes none of them. Keep each setting's traces in a "
+            "run of their own, and use ",
+            COMPARE,
+            " on those.",
         )
         yield Finding("unlike-runs", "warning", text, advice)
 

@@ -45,14 +45,14 @@ def overridden(evidence: Evidence) -> Iterator[Finding]:
                 continue  # the checkpoint says nothing; `guessed` reports it
             advice = f"Run the drafter with its checkpoint's own {key}."
             if evidence.can_probe:
-                advice += Advice(" ", PROBE, " measures what that gains on the same text.")
+                advice += Advice(" To measure what that gains on the same text, use ", PROBE, ".")
             yield Finding(
                 CODES.get(key, "settings-changed"),
                 "note" if key in HARMLESS else "warning",
                 f"The drafter ran with {key} = {json.dumps(run.drafter_settings.get(key))}, but "
                 f"its checkpoint says {json.dumps(in_checkpoint)}.",
                 advice,
-                after_probe="A wrong setting leaves the text right and only slows it.",
+                after_probe="A wrong setting does not change the answer, but makes it slower.",
             )
 
 
@@ -64,7 +64,9 @@ def ablated(evidence: Evidence) -> Iterator[Finding]:
         text = Advice(
             "The drafter ran with ", Use("ablate", run.ablation), ", which switches that part off."
         )
-        yield Finding("ablated", "warning", text, "To judge the drafter, use a run without it.")
+        yield Finding(
+            "ablated", "warning", text, "To judge the drafter, use a run with all its parts."
+        )
 
 
 def guessed(evidence: Evidence) -> Iterator[Finding]:
@@ -83,22 +85,22 @@ def guessed(evidence: Evidence) -> Iterator[Finding]:
 def _describe_guess(run: Run, key: str, basis: str) -> tuple[str, str]:
     """The evidence and the advice on a guessed setting. `basis` says how it was guessed."""
     if key not in run.drafter_settings:
-        advice = "If that is wrong, the text stays right and fewer drafts are accepted."
+        advice = "If that is wrong, the answer does not change, but fewer drafts are accepted."
         return f"In the drafter's config, {key} is {basis}.", advice
     value = run.drafter_settings[key]
     if key in run.checkpoint_settings:
         used = f"It ran with {json.dumps(value)}, not {json.dumps(run.checkpoint_settings[key])}."
     elif value is None:
-        used = f"Assumed: {basis}."
+        used = f"This was assumed: {basis}."
     else:
-        used = f"Assumed {json.dumps(value)}: {basis}."
+        used = f"The value {json.dumps(value)} was assumed: {basis}."
     advice = Advice(
-        "A wrong guess leaves the text right and only slows it. Find the value that the drafter "
-        "was trained with, and put it in config.json or give it with ",
+        "A wrong guess does not change the answer, but makes it slower. Find the value that the "
+        "drafter was trained with, and put it in config.json or give it with ",
         Use("overrides"),
         ".",
     )
-    return f"The drafter's config does not settle {key}. {used}", advice
+    return f"The drafter's config leaves {key} open. {used}", advice
 
 
 def selector_unused(evidence: Evidence) -> Iterator[Finding]:
@@ -113,8 +115,8 @@ def selector_unused(evidence: Evidence) -> Iterator[Finding]:
             yield Finding(
                 "selector-unused",
                 "warning",
-                "The checkpoint declares DFlash2, but the run has no transition scores: each slot "
-                "picked alone, as in DFlash.",
+                "The checkpoint is a DFlash2 drafter, but the run has no transition scores. Each "
+                "slot's draft was chosen without regard to the one before, as in DFlash.",
                 Advice(
                     Drop("selector"),
                     ". In vLLM, check that the checkpoint's architecture is DFlash2DraftModel.",
@@ -130,9 +132,9 @@ def context_length(evidence: Evidence) -> Iterator[Finding]:
             yield Finding(
                 "context-length",
                 "warning",
-                f"The text runs past position {limit:,}, the most the drafter was made for.",
-                "Look at acceptance along the text. Shorten the context, or use a drafter trained "
-                "for this length.",
+                f"The text runs past the {limit:,} tokens that the drafter was made for.",
+                "See whether fewer drafts are accepted from there on. If so, shorten the context, "
+                "or use a drafter trained for this length.",
             )
 
 
@@ -149,13 +151,13 @@ def greedy_drafts(evidence: Evidence) -> Iterator[Finding]:
     if not numbers:
         return
     drafts = greedy_for_a_sampling_target(evidence.traces.only(numbers))
-    text = "Drafts were greedy although the target sampled."
+    text = "The drafter always took its likeliest token, while the target sampled."
     loses = False
     if len(drafts):
         loses = len(drafts) >= ENOUGH and drafts.overlap.sum() > _CLEAR_LOSS * drafts.p.sum()
         text += (
-            f" A reached draft had an acceptance probability of {drafts.p.mean():.0%}; drawn from "
-            f"q it would have had {drafts.overlap.mean():.0%}."
+            f" Where the drafts before it were accepted, a draft's chance of being accepted was "
+            f"{drafts.p.mean():.0%}. A sampled draft's would have been {drafts.overlap.mean():.0%}."
         )
     yield Finding(
         "greedy-drafts",

@@ -26,16 +26,16 @@ def diagnose_counters(file: CounterFile) -> Iterator[Finding]:
     enough = summary.steps is None or summary.steps >= ENOUGH
     figures = _figures(summary)
     if file.form == "responses":
-        next_step = Advice("Replay this file with the server's own models: ", REPLAY_LOG, ".")
+        next_step = Advice("To replay this file on the server's own models, use ", REPLAY_LOG, ".")
     else:
         next_step = Advice(
-            "Collect requests and answers (`dflash2-lens trace --server URL --prompts FILE`), and "
-            "replay them with the server's own models (",
+            "Collect some of the server's answers with `dflash2-lens trace --server URL --prompts "
+            "FILE`. To replay them on the server's own models, use ",
             REPLAY_LOG,
-            ").",
+            ".",
         )
     if enough and length is not None and length < _LOW_LENGTH:
-        advice = "Drafting this poorly is likely slower than none. " + next_step
+        advice = "At this rate the server is probably slower than with no drafter. " + next_step
         yield Finding("low-acceptance", "warning", figures, advice)
     yield from _drop(file)
     yield from _signs(file)
@@ -47,8 +47,8 @@ def diagnose_counters(file: CounterFile) -> Iterator[Finding]:
     yield Finding(
         "counters-only",
         "note",
-        f"{figures} Counters hold no text, so they cannot tell whether the engine, the drafter or "
-        "the traffic sets that figure.",
+        f"{figures} Counters hold no text, so they cannot tell whether that is due to the engine, "
+        "the drafter or the prompts.",
         next_step,
     )
 
@@ -58,20 +58,26 @@ def _figures(summary: CounterSummary) -> str:
     engine = summary.engine
     length = summary.acceptance_length
     if length is None:
-        text = f"{engine} gives an unknown number of tokens a step in {summary.file}"
+        text = f"In {summary.file}, {engine} gives an unknown number of tokens a step"
     elif summary.over_all_steps:
-        text = f"{engine} gives {length:.2f} tokens a step in {summary.file}"
+        text = f"In {summary.file}, {engine} gives {length:.2f} tokens a step"
     else:
-        text = f"{engine} gives {length:.2f} tokens a step that drafted in {summary.file}"
+        text = (
+            f"In {summary.file}, {engine} gives {length:.2f} tokens a step in the steps that "
+            "drafted"
+        )
     rate = summary.acceptance_rate
     if rate is None:
         text += "."
     elif rate == summary.engine_rate:
-        text += f", and its own accept rate is {rate:.1%}."
+        text += f", and reports an acceptance rate of {rate:.1%}."
     else:
         text += f", and accepts {rate:.1%} of its drafts."
     if engine_length := differing_engine_length(summary):
-        text += f" Its own figure, over the steps that drafted, is {engine_length:.2f}."
+        text += (
+            f" It reports {engine_length:.2f} tokens a step itself, counting only the steps that "
+            "drafted."
+        )
     return text
 
 
@@ -80,12 +86,17 @@ def _signs(file: CounterFile) -> Iterator[Finding]:
     if unlike := unlike_groups(file):
         evidence = f"{file.name}: {unlike}"
         if all(name.startswith("rank ") for name in file.groups):
-            advice = "Ranks share one drafter. Check that each loaded it, and gets like traffic."
+            advice = (
+                "All ranks should draft alike. Check that each loaded the drafter, and gets "
+                "similar prompts."
+            )
             yield Finding("parts-differ", "warning", evidence, advice)
         else:
             yield Finding("parts-differ", "note", evidence, "Judge each by its own figure.")
     if loop := possible_loop(file):
-        advice = "Read the answers from that time. If they repeat, that acceptance is no gain."
+        advice = (
+            "Read the answers from that time. If they repeat themselves, the rise is no real gain."
+        )
         yield Finding("may-loop", "note", f"{file.name}: {loop}", advice)
 
 
@@ -96,8 +107,16 @@ def _late_slots(summary: CounterSummary) -> Iterator[Finding]:
         drafting_share = summary.drafting_steps / summary.steps
     first = first_late_slot([share / drafting_share for share in summary.survival])
     if first is not None:
-        text = f"From slot {first} on, a draft survives in under 5% of steps in {summary.file}."
-        yield Finding("late-slots", "note", text, "Fewer drafts a step may be faster.")
+        text = (
+            f"In {summary.file}, the drafts from slot {first} on are accepted in under 5% of the "
+            "steps."
+        )
+        yield Finding(
+            "late-slots",
+            "note",
+            text,
+            "Those drafts take time to verify, and add few tokens. Try fewer drafts a step.",
+        )
 
 
 def _drop(file: CounterFile) -> Iterator[Finding]:
@@ -119,5 +138,5 @@ def _drop(file: CounterFile) -> Iterator[Finding]:
             "warning",
             f"A step gives {before:.2f} tokens in the first third of {file.name}, and {after:.2f} "
             "in the last.",
-            "Look for what changed: the traffic, the length of the contexts, or the server.",
+            "Look for what changed: the prompts, the length of the contexts, or the server.",
         )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from dflash2.advice import Advice, Use
+from dflash2.english import counted
 from tracing.features.doctor.experiment import LONG_CONTEXT
 from tracing.features.doctor.finding import ENOUGH, Evidence, Finding, steps_in
 from tracing.mentions import EXACT_WHATIF, PROBE
@@ -34,13 +35,13 @@ def low_acceptance(evidence: Evidence) -> Iterator[Finding]:
     has_enough = len(easy) >= FEWEST_PREDICTABLE
     if has_enough and chance_of_at_most(right, len(easy), SOUND_SHARE) < CHANCE:
         text = (
-            f"Where the target was over 80% sure of its token, the drafter had it in {right} of "
-            f"{len(easy)} slots. On familiar text a sound one has most."
+            f"The drafter guessed {right:,} of the {len(easy):,} tokens that the target was over "
+            "80% sure of. On familiar text a healthy drafter guesses most of them."
         )
-        bars = (("Predictable tokens drafted", right / len(easy)),)
+        bars = (("Guessed, of the tokens that the target was sure of", right / len(easy)),)
         where = steps_in(easy[~easy.drafted_favourite])
     elif hardly_any:
-        text = f"Only {(steps.accepted > 0).sum()} of {len(steps)} steps accepted any draft."
+        text = f"Only {(steps.accepted > 0).sum():,} of {len(steps):,} steps accepted any draft."
         bars = (("Steps that accept a draft", accepting),)
         where = steps_in(steps[steps.accepted == 0])
     else:
@@ -60,7 +61,9 @@ def low_acceptance(evidence: Evidence) -> Iterator[Finding]:
         advice = "Try a short prompt."
         if evidence.can_probe:
             advice = Advice(
-                "Try a short prompt, or run ", PROBE, ", which shows it only the context's end."
+                "Try a short prompt, or use ",
+                PROBE,
+                ", which tries the drafter on a shorter context.",
             )
         yield Finding(
             "context-length",
@@ -88,7 +91,7 @@ def shifted_block(evidence: Evidence) -> Iterator[Finding]:
         return
     is_right = slots.drafted_id == slots.committed_id
     in_place = is_right[early].mean()
-    for side, shift in (("before", 1), ("after", -1)):
+    for side, shift in (("earlier", 1), ("later", -1)):
         neighbour = by_step.shift(shift)
         is_off = (slots.drafted_id == neighbour) & ~is_right  # the text may repeat a token
         hits = is_off[early & neighbour.notna()]
@@ -96,12 +99,12 @@ def shifted_block(evidence: Evidence) -> Iterator[Finding]:
             yield Finding(
                 "block-layout",
                 "warning",
-                f"The drafts are one slot off: {hits.mean():.0%} of the first ones equal the token "
-                f"{side} their place, and {in_place:.0%} their own.",
-                _on_a_shift(evidence, drafts_are_early=side == "after"),
+                f"In the first slots, {hits.mean():.0%} of the drafts are the token that belongs "
+                f"one place {side}, and only {in_place:.0%} are the right token.",
+                _on_a_shift(evidence, drafts_are_early=side == "later"),
                 (
-                    ("Equal to their own token", in_place),
-                    (f"Equal to the token {side}", hits.mean()),
+                    ("Drafts that are right", in_place),
+                    (f"Drafts that belong one place {side}", hits.mean()),
                 ),
                 steps_in(slots.loc[hits.index[hits]]),
                 after_probe="The block is laid out differently than in training.",
@@ -118,7 +121,7 @@ def _on_a_shift(evidence: Evidence, drafts_are_early: bool) -> str:
         ", since the block is laid out differently than in training.",
     )
     if evidence.can_probe:
-        advice += Advice(" ", PROBE, " would confirm that.")
+        advice += Advice(" To confirm that, use ", PROBE, ".")
     return advice
 
 
@@ -130,7 +133,7 @@ def lookup_is_better(evidence: Evidence) -> Iterator[Finding]:
     advice = Advice(
         "Try n-gram lookup, with ",
         Use("drafter", "ngram"),
-        f". It would take {lookup_steps:,} steps for this text, where the drafter took "
+        f". It would take {counted(lookup_steps, 'step')} for this text, where the drafter took "
         f"{drafter_steps:,}.",
     )
     if evidence.can_draft_again:
@@ -138,7 +141,7 @@ def lookup_is_better(evidence: Evidence) -> Iterator[Finding]:
     yield Finding(
         "lookup-better",
         "note",
-        f"N-gram lookup, which needs no weights, would give {tokens / lookup_steps:.2f} "
+        f"N-gram lookup, which needs no model, would give {tokens / lookup_steps:.2f} "
         f"tokens a step on this text. The drafter gave {tokens / drafter_steps:.2f}.",
         advice,
     )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from dflash2.advice import Advice, Use
+from dflash2.english import counted, in_a_sentence
 from tracing.features.doctor.finding import Evidence, Finding, steps_in
 from tracing.format.trace import Run
 from tracing.mentions import CHECK, PROBE
@@ -15,8 +16,8 @@ _POOR_RECALL = 0.5
 _MANY_STEPS = 40
 _HARDLY_ANY = 0.05
 _INT8_ROUNDING = (
-    " In 8 bits, bitsandbytes also rounds the input of each layer, by all the tokens of a pass. "
-    "So the text can leave plain decoding's, and a replay or a what-if only comes close to a run."
+    " In 8 bits, bitsandbytes' rounding also depends on which tokens share a pass. So the answer "
+    "can differ from the one with no drafter, and a replay or a what-if only comes close to a run."
 )
 
 
@@ -26,12 +27,12 @@ def non_finite(evidence: Evidence) -> Iterator[Finding]:
     broken = steps[steps.overflowed]
     if len(broken):
         drafter = evidence.runs[broken["trace"].iloc[0]].drafter
-        dtype = drafter.dtype if drafter else None
+        ran_in = f" It ran in {drafter.dtype}." if drafter and drafter.dtype else ""
         yield Finding(
             "non-finite",
             "error",
-            f"The drafter's scores are NaN or infinite in {len(broken)} of {len(steps)} steps, so "
-            f"its candidates there mean nothing. It ran in {dtype}.",
+            f"The drafter's scores are NaN or infinite in {len(broken):,} of "
+            f"{counted(len(steps), 'step')}, so its candidates there mean nothing.{ran_in}",
             Advice(
                 "Drafters overflow in float16: use ",
                 Use("dtype", "bfloat16"),
@@ -43,7 +44,8 @@ def non_finite(evidence: Evidence) -> Iterator[Finding]:
         yield Finding(
             "non-finite",
             "error",
-            f"The target's logits are NaN at {count} positions, so the text cannot be trusted.",
+            f"The target's logits are NaN at {counted(count, 'position')}, so the answer cannot be "
+            "trusted.",
             "Run the target in bfloat16 or float32.",
             where=steps_in(steps[steps.target_nans > 0]),
         )
@@ -54,15 +56,18 @@ def weak_candidates(evidence: Evidence) -> Iterator[Finding]:
     recall = evidence.first_slot_recall
     steps = evidence.trained(evidence.steps)
     if recall is not None and recall < _WEAK_RECALL:
-        text = f"Even in slot 0 the right token is a candidate in only {recall:.0%} of steps."
+        text = (
+            f"Even in the first slot, the right token is among the candidates in only {recall:.0%} "
+            "of the steps."
+        )
     elif recall is None and len(steps) >= _MANY_STEPS and (steps.accepted > 0).mean() < _HARDLY_ANY:
-        text = f"Only {(steps.accepted > 0).sum()} of {len(steps)} steps accepted any draft."
+        text = f"Only {(steps.accepted > 0).sum():,} of {len(steps):,} steps accepted any draft."
     else:
         return
     checks = "Check that the drafter was trained for this target, context length and language."
     advice = checks
     if evidence.can_probe:
-        advice = Advice(f"{checks} Run ", PROBE, " to try likely fixes.")
+        advice = Advice(f"{checks} To look for a wrong setting, use ", PROBE, ".")
     where = steps_in(steps[steps.accepted == 0])
     yield Finding("weak-candidates", "warning", text, advice, where=where, after_probe=checks)
 
@@ -75,9 +80,12 @@ def precision(evidence: Evidence) -> Iterator[Finding]:
         phrases = _low_precision_phrases(run)
         if not phrases:
             continue
-        text = f"The drafter {' and '.join(phrases)}."
+        text = f"The drafter {in_a_sentence(phrases)}."
         if recall is not None:
-            text += f" In slot 0 the right token is a candidate in {recall:.0%} of steps."
+            text += (
+                f" In the first slot, the right token is among the candidates in {recall:.0%} of "
+                "the steps."
+            )
         advice = Advice(
             "Run the same prompts with ",
             Use("drafter_dtype", "bfloat16"),
@@ -109,7 +117,10 @@ def quantized_target(evidence: Evidence) -> Iterator[Finding]:
         assert run.drafter is not None
         text = f"The target is quantised ({run.target.quantization_name})"
         text += ", and so is the drafter." if run.drafter.quantization else "; the drafter is not."
-        text += " That can cost drafts, if the drafter was trained on the full-precision target."
+        text += (
+            " Fewer drafts may be accepted, if the drafter was trained on the full-precision "
+            "target."
+        )
         if run.target.quantization_format == "int8":
             text += _INT8_ROUNDING
         advice = (
@@ -127,27 +138,31 @@ def losslessness(evidence: Evidence) -> Iterator[Finding]:
     ties = steps.near_ties.sum()
     has_text = not evidence.traces.has_redacted()
     if impossible:
-        advice = "The engine's verify is wrong, or it changes the logits after they were recorded."
+        advice = (
+            "The engine verifies drafts wrongly, or it changes the logits after they were recorded."
+        )
         if has_text:
-            advice += Advice(" Run ", CHECK, " for the first divergence and its margin.")
+            advice += Advice(" To find the first wrong token, use ", CHECK, ".")
         yield Finding(
             "not-lossless",
             "error",
-            f"{impossible} committed tokens have probability 0 under the target's own figures.",
+            f"The output has {counted(impossible, 'token')} to which the target itself gave a "
+            "probability of 0.",
             advice,
             where=steps_in(steps[(steps.impossible > 0) & is_generated]),
         )
     if ties:
         advice = (
-            "In 16-bit precision such ties fall either way, so the text may differ from plain "
-            "decoding with nothing wrong."
+            "In 16-bit precision such a tie can fall either way. So the answer may differ from the "
+            "one with no drafter, although nothing is wrong."
         )
         if has_text:
-            advice += Advice(" ", CHECK, " tells a tie from a mismatch.")
+            advice += Advice(" To tell such a tie from a real difference, use ", CHECK, ".")
         yield Finding(
             "near-ties",
             "note",
-            f"At {ties} output tokens the target's top two logits lie within {NEAR_TIE}.",
+            f"At {counted(ties, 'token')} of the output, the target's two best choices were nearly "
+            f"tied: their logits are within {NEAR_TIE}.",
             advice,
             where=steps_in(steps[steps.near_ties > 0]),
         )
@@ -160,8 +175,8 @@ def cut_short(evidence: Evidence) -> Iterator[Finding]:
             yield Finding(
                 "run-failed",
                 "error",
-                f"A run failed after {header.steps} steps: {header.run.error}",
-                "The steps before the failure are sound. Mend the cause and run it again.",
+                f"A run failed after {counted(header.steps, 'step')}: {header.run.error}",
+                "The steps before the failure can be trusted. Mend the cause, and run it again.",
             )
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dflash2.advice import Advice, Drop, Use
+from dflash2.english import counted, in_a_sentence
 from tracing.features.doctor.checks.drafter_settings import HARMLESS
 from tracing.features.doctor.finding import ENOUGH, Evidence, Finding
 from tracing.format.trace import Counters, Run
@@ -35,7 +36,6 @@ _ONE_SIDED = 1.645  # standard errors
 _MOST_UNLIKELY = 0.1  # of a log's tokens
 _MISCOUNTED = 0.02  # of an answer's tokens, by which the server's count and ours may differ
 _MOST_NAMED = 8
-CANNOT_TELL = "The doctor cannot tell whether the engine loses drafts."
 _OWN_DRAFTER = Advice("Set ", Use("drafter"), " to the server's own, and replay the log again.")
 
 
@@ -54,18 +54,18 @@ def changed_requests(evidence: Evidence) -> Iterator[Finding]:
         yield Finding(
             "not-honoured",
             "warning",
-            f"Asked for and not honoured: {_counted(lost, len(headers), '; ')}.",
-            "These figures are for the request without that. A server's may differ.",
+            f"Asked for, but not applied: {_commonest(lost, len(headers), '; ')}.",
+            "The figures are for the request without that part, so a server's may differ.",
         )
     if notices := Counter(notice for header in headers for notice in header.notices):
         advice = "Check that the prompt, as the target read it, is what you meant."
-        yield Finding("request-notice", "note", _counted(notices, len(headers), " "), advice)
+        yield Finding("request-notice", "note", _commonest(notices, len(headers), " "), advice)
 
 
-def _counted(counts: Counter[str], traces: int, separator: str) -> str:
+def _commonest(counts: Counter[str], traces: int, separator: str) -> str:
     """The commonest texts, each with the number of traces that have it, if there are several."""
     named = [
-        f"{text} ({count} of {traces} traces)" if traces > 1 else text
+        f"{text} ({count:,} of {traces:,} traces)" if traces > 1 else text
         for text, count in counts.most_common(_MOST_NAMED)
     ]
     if len(counts) > _MOST_NAMED:
@@ -120,26 +120,30 @@ def engine_or_drafter(evidence: Evidence) -> Iterator[Finding]:
 def _judge_the_server(evidence: Evidence) -> Finding:
     """The finding on the replays that one drafter made."""
     headers = evidence.headers
-    counted = [
+    with_counters = [
         _Pair(header, header.logged.counters)
         for header in headers
         if header.logged and header.logged.counters
     ]
-    if not counted:
+    if not with_counters:
         return _cannot_tell(
             "The log has no counters, so the server's own acceptance is unknown.",
-            "`dflash2-lens trace --server URL --prompts FILE` collects a log that has them.",
+            "Collect a log that has them, with `dflash2-lens trace --server URL --prompts FILE`.",
         )
-    pairs = [pair for pair in counted if not _unlike_served(pair.header)]
-    left_out = _left_out(counted, len(headers))
+    pairs = [pair for pair in with_counters if not _unlike_served(pair.header)]
+    left_out = _left_out(with_counters, len(headers))
     if not pairs:
         advice = Advice(
-            "Replay with the server's own target and chat template, as ", Use("target"), "."
+            "Set ",
+            Use("target"),
+            " to the server's own model, with its chat template, and replay the log again.",
         )
         return _cannot_tell(f"No request could be compared.{left_out}", advice)
     if _unlikely_share(evidence) > _MOST_UNLIKELY:
         text = "The logged answers are not what this target writes with these settings."
-        return _cannot_tell(text, "Settle `text-differs` first.")
+        return _cannot_tell(
+            text, "Replay the log with the server's own target and sampling settings."
+        )
     return _other_block(pairs) or _compared(pairs, left_out)
 
 
@@ -153,22 +157,22 @@ def _changed_setting(run: Run) -> tuple[str, Advice] | None:
         return "with the drafter's selector off", Advice(Drop("selector"), ", and replay the log.")
     if changed := sorted(run.checkpoint_settings.keys() - HARMLESS):
         undo = Advice("Replay the log without ", Use("overrides"), ".")
-        return f"with {' and '.join(changed)} changed from the drafter's own", undo
+        return f"with {in_a_sentence(changed)} changed from the drafter's own", undo
     return None
 
 
-def _left_out(counted: Sequence[_Pair], requests: int) -> str:
+def _left_out(with_counters: Sequence[_Pair], requests: int) -> str:
     """A sentence to append on the requests that cannot be compared; empty if all can."""
     reasons: Counter[str] = Counter()
-    for pair in counted:
+    for pair in with_counters:
         if reason := _unlike_served(pair.header):
             reasons[reason] += 1
-    if len(counted) < requests:
-        reasons["no counters"] = requests - len(counted)
+    if len(with_counters) < requests:
+        reasons["no counters"] = requests - len(with_counters)
     if not reasons:
         return ""
-    counts = "; ".join(f"{count} with {reason}" for reason, count in reasons.items())
-    return f" Left out of {requests} requests: {counts}."
+    counts = "; ".join(f"{count:,} with {reason}" for reason, count in reasons.items())
+    return f" Of {counted(requests, 'request')}, these were left out: {counts}."
 
 
 def _unlike_served(header: Header) -> str:
@@ -177,15 +181,15 @@ def _unlike_served(header: Header) -> str:
     prompt = header.logged.prompt_tokens
     output = header.logged.output_tokens
     if header.not_honoured:
-        return "something that was not honoured"
+        return "a part that the replay could not apply"
     if header.run.verified < header.run.slots:
         return "fewer drafts verified than drafted, which no server does"
     if header.status != "complete" or not header.steps:
         return "an answer that was too short or not finished"
     if prompt not in (None, header.prompt_tokens):
-        return "another number of prompt tokens than the server counted"
+        return "a prompt whose length in tokens differs from the server's count"
     if output is not None and abs(output - header.tokens) > 1 + _MISCOUNTED * output:
-        return "another number of output tokens than the server counted"
+        return "an answer whose length in tokens differs from the server's count"
     return ""
 
 
@@ -200,7 +204,7 @@ def _other_block(pairs: Sequence[_Pair]) -> Finding | None:
         return None
     slots = max((count for count in stated if count), default=int(np.ceil(served)))
     return _cannot_tell(
-        f"The server drafts {served:.1f} tokens a step, and the replay {replayed:.1f}.",
+        f"The server makes {served:.1f} drafts a step, and the replay {replayed:.1f}.",
         Advice(
             "Replay with as many drafts as the server: ",
             Use("block_size", slots + run.block_size - run.slots),
@@ -279,9 +283,10 @@ def _compared(pairs: Sequence[_Pair], left_out: str) -> Finding:
         return _cannot_tell(f"The replay ran {how}. {text}", undo)
     if counts.server_loses:
         if counts.past_noise:
-            text += f" Rounding explains {counts.explained_steps:.0f} extra steps at most."
+            extra_steps = counted(round(counts.explained_steps), "extra step")
+            text += f" Rounding explains {extra_steps} at most."
         advice = (
-            "If the server runs this same drafter, it loses drafts that the drafter can make. "
+            "If the server runs this same drafter, it accepts fewer drafts than it should. "
             + _what_to_check(pairs[0].header.run)
         )
         if counts.sampled:
@@ -290,15 +295,15 @@ def _compared(pairs: Sequence[_Pair], left_out: str) -> Finding:
     if counts.server_wins:
         advice = Advice("The server does better than the replay. ", _OWN_DRAFTER)
         if counts.sampled:
-            advice += " It may draw its drafts, where a replay drafts greedily."
+            advice += " The server may also sample its drafts, while a replay drafts greedily."
         return _cannot_tell(text, advice)
     if counts.other_drafts:
-        text += " Request by request, their steps differ by more than rounding explains."
+        text += " Request by request, the numbers of steps differ by more than rounding explains."
         advice = Advice("The server has another drafter, or a much lower precision. ", _OWN_DRAFTER)
         return _cannot_tell(text, advice)
     if counts.enough and counts.low > -_MATERIAL and counts.change < _MATERIAL:
         advice = (
-            "The engine is not the cause. What is lost here is the drafter's, on this text: open a "
+            "The engine is not the cause: this is what the drafter gives on this text. Open a "
             "trace to see why its drafts are rejected."
         )
         return Finding("engines-agree", "note", text, advice)
@@ -315,22 +320,22 @@ def _what_to_check(run: Run) -> str:
 
 def _figures(counts: _StepCounts, pairs: Sequence[_Pair]) -> str:
     """The sentences that give both sides' steps, and name the engine and the drafter."""
-    answers = "answers" if counts.answers > 1 else "answer"
-    engine = " and ".join(sorted({pair.served.engine for pair in pairs}))
+    answers = "answer" if counts.answers == 1 else f"{counts.answers:,} answers"
+    engine = in_a_sentence(sorted({pair.served.engine for pair in pairs}))
     change = f"{counts.change:+.1%}"
     if counts.enough and counts.low < counts.high:
         change += f" (95% interval {counts.low:+.1%} to {counts.high:+.1%})"
     run = pairs[0].header.run
     return (
-        f"On the same {counts.answers} {answers}, {engine} took {counts.served_steps:,} steps and "
-        f"the replay {counts.replayed_steps:,}: {counts.served_length:.2f} tokens a step against "
-        f"{counts.replayed_length:.2f}, a change of {change}. The replay's drafter is "
-        f"{run.drafter.name if run.drafter else 'none'}, and its target {run.target.name}."
+        f"For the same {answers}, {engine} took {counted(counts.served_steps, 'step')} and the "
+        f"replay here took {counts.replayed_steps:,}. That is {counts.served_length:.2f} tokens a "
+        f"step against {counts.replayed_length:.2f}, a change of {change}. The replay's drafter is "
+        f"{run.drafter.name if run.drafter else 'none'}, and its target is {run.target.name}."
     )
 
 
 def _cannot_tell(evidence: str, advice: str) -> Finding:
-    return Finding("cannot-tell", "note", f"{CANNOT_TELL} {evidence}", advice)
+    return Finding("cannot-tell", "note", evidence, advice)
 
 
 def on_the_engine(replays: TraceSet) -> list[Finding]:

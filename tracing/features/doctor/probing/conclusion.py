@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from dflash2.advice import Advice, Use
+from dflash2.advice import Advice, Use, with_values
+from dflash2.english import in_a_sentence
 from tracing.features.doctor.experiment import (
     SOUND_SHARE,
     Experiment,
@@ -26,13 +27,15 @@ _GREAT_RISE = 1.25
 _HARD = 0.8  # one text is hard if its early drafts are accepted at under this share of another's
 _COMPARE = "compare with the drafter's published acceptance length, on the same prompts."
 _UNKNOWN_BEST = (
-    "The probe does not know what this drafter should reach, so mild damage or a wrong setting "
-    f"that it did not try can pass. To rule those out, {_COMPARE}"
+    "The probe does not know what this drafter should reach, so it can miss mild damage, or a "
+    f"wrong setting that it did not try. To rule those out, {_COMPARE}"
 )
 _NO_CONTROL = (
-    "This target's answers to the control prompts loop, are blank or are too short, so they say "
-    "nothing about a drafter."
+    "This target's answers to the probe's easy prompts loop, are blank or are too short, so they "
+    "say nothing about a drafter."
 )
+_CONTROL = "the probe's easy prompts"
+_EARLY = "First few drafts accepted"
 _NO_ANSWER = "Your answers loop or are blank, so they were left out."
 
 
@@ -115,9 +118,11 @@ def _as_a_hint(finding: Finding) -> Finding:
     return replace(
         finding,
         severity="note",
-        evidence=f"{finding.evidence} It finds the text likelier, but the gain is not sure.",
+        own_title="The probe suspects a wrong setting",
+        evidence=f"{finding.evidence} With that change the drafter gives the right tokens a higher "
+        "probability, but the gain is not certain.",
         advice="Probe more prompts. " + finding.advice,
-        reason="one setting may be wrong. A probe of more prompts would tell.",
+        reason="One setting may be wrong. A probe of more prompts would tell.",
     )
 
 
@@ -125,13 +130,13 @@ def _nothing_to_score() -> Finding:
     return Finding(
         "no-control",
         "note",
-        f"The probe had no text worth predicting. {_NO_CONTROL} {_NO_ANSWER}",
+        f"The probe had no text to test the drafter on. {_NO_CONTROL} {_NO_ANSWER}",
         Advice(
             "Record answers that do not loop, with other prompts or with ",
             Use("temperature", 0.8),
             ", and probe those.",
         ),
-        reason="the probe cannot tell whether the drafter works, since the target only loops or "
+        reason="The probe cannot tell whether the drafter works, since the target only loops or "
         "says nothing here.",
     )
 
@@ -147,10 +152,10 @@ def _no_fix(experiment: Experiment, scored: str) -> Finding:
             "warning",
             f"The drafter is weak even on easy arithmetic, and the cause was not found. {figures} "
             + _none_recovers(experiment),
-            "Its weights may be damaged, converted wrongly, made for another target, or trained "
-            "too little or on no such text. Fetch it again, and check that it names this target. "
-            "Also check its config against the one it was trained with, since the probe tries "
-            "only the usual mistakes.",
+            "Its weights may be damaged, wrongly converted, or made for another target. It may "
+            "also be undertrained, or never trained on such text. Fetch it again, and check that "
+            "it is meant for this target. Also check its config against the one it was trained "
+            "with, since the probe tries only the usual mistakes.",
             bars=bars,
         )
     if experiment.shortened and length(experiment.shortened) > _GREAT_RISE * length(
@@ -159,22 +164,23 @@ def _no_fix(experiment: Experiment, scored: str) -> Finding:
         return Finding(
             "context-length",
             "warning",
-            f"The context is too long for this drafter. {figures} Shown only the end of the "
-            f"context, it gives {length(experiment.shortened):.2f}.",
+            f"{figures} If the drafter is shown only the end of your context, a step gives "
+            f"{length(experiment.shortened):.2f}.",
             "Shorten the context, or use a drafter trained for this length.",
-            bars=(*bars, ("With a short context", early_right(experiment.shortened))),
-            reason="the context is too long for this drafter.",
+            bars=(*bars, (f"{_EARLY}, with a short context", early_right(experiment.shortened))),
+            reason="The context is too long for it.",
+            own_title="The context is too long for the drafter",
         )
     none_helps = f"These settings were tried, and none clearly helps: {_tried(experiment)}."
     if not works(base):
         return _cannot_tell(base, f"{figures} {none_helps}")
     if base.user_answers and early_right(base.user_answers) < _HARD * early_right(base.control):
-        text = (
-            f"The drafter works, but not well on this text. {figures} {_none_recovers(experiment)}"
-        )
+        text = f"{figures} {_none_recovers(experiment)}"
         advice = "Train or choose a drafter for this kind of text, or verify fewer drafts."
         return Finding("hard-text", "note", text, f"{advice} {_UNKNOWN_BEST}", bars=bars)
-    advice = f"More prompts would show smaller effects of these settings. {_UNKNOWN_BEST}"
+    advice = (
+        f"A probe of more prompts would show smaller effects of these settings. {_UNKNOWN_BEST}"
+    )
     return Finding("probe", "note", f"{none_helps} {figures}", advice, bars=bars)
 
 
@@ -182,20 +188,20 @@ def _cannot_tell(base: Trial, measured: str) -> Finding:
     """The finding when the control prompts can neither clear the drafter nor condemn it."""
     if base.control:
         why = (
-            "The drafter does well on your text, and poorly on the control prompts. They are "
+            "The drafter does well on your text, and poorly on the probe's own prompts. They are "
             "arithmetic, which it may never have been trained on."
         )
         reason = (
-            "the drafter does well on your text, but not on the probe's arithmetic. It may be "
+            "The drafter does well on your text, but not on the probe's arithmetic. It may be "
             "trained for other text, or damaged."
         )
     else:
         why = _NO_CONTROL
         reason = (
-            "no setting tried clearly helps, but the probe cannot tell whether the drafter is "
-            "sound: this target gives no usable answer to its control prompts."
+            "No setting that was tried clearly helps. But the probe cannot tell whether the "
+            "drafter is healthy, since this target gives no usable answer to its easy prompts."
         )
-    advice = f"To tell whether it is sound, {_COMPARE}"
+    advice = f"To tell whether it is healthy, {_COMPARE}"
     return Finding(
         "no-control", "note", f"{why} {measured}", advice, bars=_bars(base), reason=reason
     )
@@ -205,35 +211,33 @@ def _figures(trial: Trial, scored: str) -> str:
     """The sentence that gives a trial's tokens a step, on the texts that it has."""
     if not trial.control:
         return f"A step gives {length(trial.user_answers):.2f} tokens on {scored}."
-    on_control = f"On the control prompts a step gives {length(trial.control):.2f} tokens"
+    on_control = f"A step gives {length(trial.control):.2f} tokens on {_CONTROL}"
     if not trial.user_answers:
         return f"{on_control}. {_NO_ANSWER}"
     return f"{on_control}, and {length(trial.user_answers):.2f} on {scored}."
 
 
 def _bars(trial: Trial) -> tuple[tuple[str, float], ...]:
-    texts = {"control": trial.control, "yours": trial.user_answers}
+    texts = {"on the easy prompts": trial.control, "on your text": trial.user_answers}
     return tuple(
-        (f"Early drafts accepted, {name}", early_right(scores))
-        for name, scores in texts.items()
-        if scores
+        (f"{_EARLY}, {name}", early_right(scores)) for name, scores in texts.items() if scores
     )
 
 
 def _tried(experiment: Experiment) -> str:
-    return ", ".join(
+    return in_a_sentence(
         f"{setting} ({values} values)" if values > 1 else setting
         for setting, values in experiment.tried.items()
     )
 
 
 def _none_recovers(experiment: Experiment) -> str:
-    text = f"These settings were tried, and none recovers it: {_tried(experiment)}."
+    text = f"These settings were tried, and none mends it: {_tried(experiment)}."
     best = experiment.best
     if best and rise(experiment.baseline, best) > _GREAT_RISE:
         text += (
-            f" It comes nearest with {_words(best)}, at {length(best.control):.2f} on the control "
-            "prompts."
+            f" It does best with {_words(best)}: {length(best.control):.2f} tokens a step on "
+            f"{_CONTROL}."
         )
     return text
 
@@ -251,25 +255,29 @@ def _wrong_setting(before: Trial, after: Trial, scored: str, promise: Promise | 
     elif after.user_answers:
         gains.append(_gain(scored, length(before.user_answers), length(after.user_answers)))
     if after.control:
-        gains.append(_gain("the control prompts", length(before.control), length(after.control)))
+        gains.append(_gain(_CONTROL, length(before.control), length(after.control)))
     sentences = [f"With {_words(after)}, the tokens a step go {', and '.join(gains)}."]
     if promise and promise.remarks:
         sentences.append(promise.remarks)
     if not after.user_answers:
         sentences.append(_NO_ANSWER)
     if not works(after):
-        sentences.append("No control prompt confirms that this is the drafter's only fault.")
+        sentences.append("The probe could not confirm that this is the drafter's only fault.")
 
     tied = next((change for change in after.changes if change.rivals), None)
     if tied:
         advice = (
-            f"It does as well with {' or '.join(tied.rivals[:2])}, so the probe cannot name the "
-            f"true {tied.setting}. Look up what it was trained with, and put that in: "
+            f"The drafter does as well with {in_a_sentence(tied.rivals[:2], 'or')}, so the probe "
+            f"cannot name the right {tied.setting}. Look up what it was trained with, and use that "
+            "value here: "
         )
-        reason = f"it recovers with another value for the {tied.setting}, but several do as well."
+        reason = (
+            f"The drafter recovers with another value for the {tied.setting}, but several values "
+            "do equally well."
+        )
     else:
-        advice = _use(fix) + " To apply it and compare: "
-        reason = f"with {_words(after)}, the tokens a step go {gains[0]}."
+        advice = _how_to_mend(after) + " To apply it and compare: "
+        reason = f"With {_words(after)}, the tokens a step go {gains[0]}."
     replay = promise.replay if promise else ReplayWith(fix, is_fix=True)
     return Finding(
         after.changes[0].code,
@@ -277,10 +285,11 @@ def _wrong_setting(before: Trial, after: Trial, scored: str, promise: Promise | 
         " ".join(sentences),
         Advice(advice, replace(replay, is_fix=not tied)),
         bars=(
-            ("Early drafts accepted, before", early_right(all_scores(before))),
-            ("Early drafts accepted, after", early_right(all_scores(after))),
+            (f"{_EARLY}, as it is", early_right(all_scores(before))),
+            (f"{_EARLY}, with the change", early_right(all_scores(after))),
         ),
         fix=None if tied else fix,
+        own_title="The probe found a wrong setting",
         reason=reason,
     )
 
@@ -289,12 +298,10 @@ def _gain(text: str, before: float, after: float) -> str:
     return f"from {before:.2f} to {after:.2f} on {text}"
 
 
-def _use(fix: dict[str, Any]) -> Advice:
-    """The sentence that says which options to set."""
-    uses = [Use(option, value) for option, value in fix.items()]
-    sentence = Advice("Use ", uses[0])
-    for use in uses[1:]:
-        sentence += Advice(" and ", use)
-    if "overrides" in fix:
-        sentence += ", and mend the config"
+def _how_to_mend(trial: Trial) -> Advice:
+    """The sentence that says which options to set, and whether the config is wrong too."""
+    sentence = "Use " + with_values(fix_of(trial))
+    # A change of the setting "overrides" only goes back to what the config says.
+    if any(change.overrides and change.setting != "overrides" for change in trial.changes):
+        sentence += ", and correct the drafter's config.json"
     return sentence + "."

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from dflash2.advice import Advice, Use
+from dflash2.english import counted
 from dflash2.errors import UserError
 from tracing.engines.interface import Progress, silent
 from tracing.engines.model_cache import MODELS
@@ -54,7 +55,7 @@ def probe(
 
     scored = sample.scored_part()
     if any(trace.run.verified != whole_block for trace in chosen):
-        scored += f" with all {whole_block} drafts of a block"
+        scored += f" with the whole block of {counted(whole_block, 'draft')}"
     promise = None
     if (trial := suspected(measured)) and trial.user_answers:
         promise = promise_of(fix_of(trial), sample, changes, progress)
@@ -88,8 +89,12 @@ def _against_source(
             yield Finding(
                 "weights-differ",
                 "warning",
-                f"The trace's {role} has the hash {hashes[0]}; the one here, {hashes[1]}.",
-                Advice("The probe used the weights found here. Pin them with ", Use(revision), "."),
+                f"The trace's {role} has the hash {hashes[0]}, but the one here has {hashes[1]}.",
+                Advice(
+                    "The probe used the weights here. Choose the trace's version with ",
+                    Use(revision),
+                    ".",
+                ),
             )
     if not replaced and recorded.engine != run_here.engine:
         for source in sources:

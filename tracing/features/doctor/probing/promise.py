@@ -33,12 +33,13 @@ def promise_of(
     remarks = []
     if not shown.is_whole_set:
         remarks.append(
-            f"The search used {sample.scored_part()}. Other traces will give other figures."
+            f"The probe tried settings on {sample.scored_part()}. Other traces will give other "
+            "figures."
         )
     if any(trace.run.samples_drafts for trace in shown.traces):
         remarks.append("Your run sampled its drafts, but both figures are for greedy drafts.")
     if any(trace.excerpt for trace in shown.traces):
-        remarks.append("Of an excerpt, only the chosen steps count.")
+        remarks.append("For an excerpt, only its own steps are counted.")
     before = shown.traces
     if not all(map(_counts_as_a_replay_does, before)):
         before = _replays(before, changes, progress)

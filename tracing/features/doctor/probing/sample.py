@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from dflash2.english import in_a_sentence
 from dflash2.errors import UserError
 from tracing.features.doctor.experiment import SCORED_TOKENS
 from tracing.features.doctor.probing.answers import ENOUGH_TOKENS, can_be_scored
@@ -28,7 +29,9 @@ class Sample:
         """The worst few traces of one block drafter. Loops are passed over, unless all are."""
         ranked = _worst_first(traces)
         if not ranked:
-            raise UserError("A probe needs a trace with a block drafter and at least one step.")
+            raise UserError(
+                "A probe needs a trace of DFlash2, DFlash or DSpark with at least one step."
+            )
         worst = ranked[0]
         chosen = {}
         for number in ranked:
@@ -57,8 +60,7 @@ class Sample:
         """The traces' files, the worst first."""
         if len(self.whole) == 1:
             return "your answer"
-        *others, last = [trace_name(self.whole, number) for number in self.by_number]
-        return f"{', '.join(others)} and {last}" if others else last
+        return in_a_sentence(trace_name(self.whole, number) for number in self.by_number)
 
     def scored_part(self) -> str:
         """In words, the text that the search scores."""

@@ -67,7 +67,7 @@ def experiment(
 
     An answer that is not worth predicting is left out, be it the user's or a control's.
     """
-    progress("Answering the control prompts", 0)
+    progress("Answering the probe's easy prompts", 0)
     controls = _control_texts(engine)
     answers = [(trace.text_ids, _last_anchors(trace)) for trace in traces if can_be_scored(trace)]
     if not controls and not answers:
@@ -175,7 +175,7 @@ class _Search:
         few = [text.thinned(_FEW_ANCHORS) for text in self.user_texts[:1] + self.control_texts[:1]]
 
         def likelihood(tried: list[Change], done: int) -> float:
-            words = " and ".join(change.words for change in tried) or "it as it is"
+            words = " and ".join(change.words for change in tried) or "the drafter as it is"
             self.progress(f"Trying {words}", 0.2 + 0.7 * done / len(changes))
             scores = self.scores(tried, few, None)
             return fmean(nats for score in scores for nats in score.likelihoods)

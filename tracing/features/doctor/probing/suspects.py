@@ -81,8 +81,7 @@ def _layer_ids(config: DrafterConfig, target: Any) -> Iterator[Change]:
 def _attention(config: DrafterConfig) -> Iterator[Change]:
     """Yield the other block layout, and other choices of what the block attends to."""
     from_anchor = not config.sample_from_anchor
-    row = "anchor" if from_anchor else "first mask"
-    words = f"a block whose first draft comes from the {row}'s row"
+    words = f"the other block layout (sample_from_anchor {'on' if from_anchor else 'off'})"
     yield Change("block-layout", "block layout", words, {"sample_from_anchor": from_anchor})
     for causal in (False, True):
         if any(config.causal(i) != causal for i in range(config.num_hidden_layers)):

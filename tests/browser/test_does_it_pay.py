@@ -21,18 +21,19 @@ def test_two_logs_lead_to_their_comparison_and_the_address_keeps_it(url, visit, 
     upload(page, "Open", *with_and_without(tmp_path))
     verdict = seen(page, ".lens-compare .lens-verdict")
     for _ in range(2):
-        expect(verdict).to_contain_text("Depends on the load: against A, which shows no drafts")
+        expect(verdict.locator("b")).to_have_text("Which is faster depends on the load.")
+        expect(verdict).to_contain_text("A shows no drafts")
         expect(seen(page, CHART).first).to_be_visible()
         expect(page.get_by_label("B", exact=True)).to_have_value(address(page)["b"])
         page.reload()
     expect(verdict).to_be_visible()
     expect(page.get_by_role("button", name="Save the worst prompts")).to_be_hidden()
     press(page, "Swap")
-    expect(verdict).to_contain_text("against B, which shows no drafts")
+    expect(verdict).to_contain_text("B shows no drafts")
     page.get_by_label("B", exact=True).select_option("example-prose")
     expect(card(page, "Nothing was compared")).to_contain_text("cannot be taken together")
     page.go_back()
-    expect(verdict).to_contain_text("against B")
+    expect(verdict).to_contain_text("B shows no drafts")
 
 
 def test_a_log_leads_to_what_if_and_to_compare(url, visit, tmp_path):
@@ -44,7 +45,7 @@ def test_a_log_leads_to_what_if_and_to_compare(url, visit, tmp_path):
     page.get_by_role("link", name="Compare with another file").click()
     expect(card(page, "Choose B")).to_contain_text("a run with no drafter")
     upload(page, "Open two files", plain)
-    expect(seen(page, ".lens-verdict")).to_contain_text("Depends on the load")
+    expect(seen(page, ".lens-verdict")).to_contain_text("depends on the load")
 
     tab(page, "What if")
     costs = seen(page, ".lens-policy-fields input")

@@ -164,7 +164,7 @@ def test_each_request_keeps_a_model_that_the_server_has(stock, collect):
     rows = [CHAT | {"model": "adapter"}, CHAT | {"model": "base"}]
     collect(rows)
     assert [body["model"] for body in stock.bodies] == ["adapter", "base"]
-    assert "several models: base, adapter. Name one as --target" in collect([CHAT], status=2)
+    assert "several models: base and adapter. Name one as --target" in collect([CHAT], status=2)
 
 
 def test_another_model_gives_way_to_the_servers_with_a_notice(stock, collect, cli):

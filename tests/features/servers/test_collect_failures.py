@@ -153,7 +153,7 @@ def test_a_server_that_stays_busy_stops_the_job_and_a_rerun_gets_further(stock, 
 def test_a_server_that_has_ended_costs_one_row_its_retries(stock, collect, log, pauses):
     stock.replies[MANY[1]] = Reply(fault="exit")
     error = collect(MANY, status=2)
-    assert "Prompt 3 failed" in error and "The server is gone. Answers saved so far: 2." in error
+    assert "Prompt 3 failed" in error and "no longer be reached. Answers saved so far: 2." in error
     assert len(pauses) == 4
     assert answered(log) == MANY[:2]
 

@@ -33,8 +33,8 @@ def test_the_verdict_names_the_loads_whichever_file_comes_first(compared):
     plain = vllm_log(PLAIN, noise=0)
     drafting = vllm_log(DRAFTING, SURVIVAL, noise=0)
     sentence = (
-        "Depends on the load: against {}, which shows no drafts, drafting in {} is 150% faster "
-        "at 1 request at once, 50% faster at 4, and 25% slower at 32."
+        "Which is faster depends on the load. {1} drafts, and {0} shows no drafts. {1} is 150% "
+        "faster at 1 request at once, 50% faster at 4, and 25% slower at 32."
     )
     assert compared(plain, drafting).verdict == sentence.format("A", "B")
     assert compared(drafting, plain).verdict == sentence.format("B", "A")
@@ -77,38 +77,38 @@ def test_a_busier_server_is_not_a_faster_one(compared):
 @pytest.mark.parametrize(
     ("first", "second", "reason"),
     [
-        (vllm_log({1: 100}), vllm_log({8: 900}, SURVIVAL), "share no load"),
-        (vllm_log({17: 100}), vllm_log({20: 900}, SURVIVAL), "share no load"),
+        (vllm_log({1: 100}), vllm_log({8: 900}, SURVIVAL), "never ran at the same load"),
+        (vllm_log({17: 100}), vllm_log({20: 900}, SURVIVAL), "never ran at the same load"),
         (vllm_log(PLAIN), vllm_drafts(900, SURVIVAL), "B holds no speeds"),
-        (vllm_log(PLAIN), vllm_log(DRAFTING, SURVIVAL, intervals=2), "fewer than 3 samples"),
-        (vllm_log(PLAIN), 3 * vllm_line(0, 0), "B has no interval with a steady load"),
-        (vllm_log(PLAIN), bench_text(300, 4), "not the same thing"),
-        (vllm_log(PLAIN), vllm_dump(0, 100, 100, 2), "not the same thing"),
+        (vllm_log(PLAIN), vllm_log(DRAFTING, SURVIVAL, intervals=2), "fewer than 3 measurements"),
+        (vllm_log(PLAIN), 3 * vllm_line(0, 0), "B gives no speed"),
+        (vllm_log(PLAIN), bench_text(300, 4), "measure different things"),
+        (vllm_log(PLAIN), vllm_dump(0, 100, 100, 2), "measure different things"),
         (5 * vllm_line(500, 8, 100), 5 * vllm_line(300, 8, 3000), "differ in length"),
         (bench_json(300, 4), bench_json(500, 4, answer=2000), "differ in length"),
         (bench_text(300, 4), (INPUTS / "bench-serve.txt").read_text(), "B does not show a steady"),
-        (vllm_log(PLAIN), 2 * (VLLM_START.format("m") + vllm_log(PLAIN)), "2 servers or starts"),
+        (vllm_log(PLAIN), 2 * (VLLM_START.format("m") + vllm_log(PLAIN)), "2 servers or restarts"),
     ],
     ids=range(11),
 )
 def test_files_that_cannot_tell_say_why(compared, first, second, reason):
-    verdict = compared(first, second).verdict
-    assert verdict.startswith("Cannot tell: ")
-    assert reason in verdict
+    (pair,) = compared(first, second).pairs
+    assert pair.verdict.kind == "cannot tell"
+    assert reason in pair.verdict.text
 
 
 def test_another_model_is_not_a_win_for_drafting(compared):
     large = VLLM_START.format("org/large") + vllm_log({1: 50})
     small = VLLM_START.format("org/small") + vllm_log({1: 200}, SURVIVAL)
-    verdict = compared(large, small).verdict
-    assert verdict.startswith("Faster: ")
-    assert "different engines or models" in verdict
+    (pair,) = compared(large, small).pairs
+    assert pair.verdict.kind == "faster"
+    assert "different engines or models" in pair.verdict.text
 
 
 def test_paced_benchmarks_are_judged_by_a_requests_own_speed(compared):
-    verdict = compared(bench_text(400, rate=2), bench_text(400, rate=2, tpot=5, length=3)).verdict
-    assert verdict.startswith("Net win: ")
-    assert "100% faster at 2 requests a second" in verdict
+    (pair,) = compared(bench_text(400, rate=2), bench_text(400, rate=2, tpot=5, length=3)).pairs
+    assert pair.verdict.kind == "net win"
+    assert "100% faster at 2 requests a second" in pair.verdict.text
 
 
 def test_a_sweep_may_have_a_file_for_each_load(tmp_path):
@@ -140,7 +140,7 @@ def test_the_gate_holds_acceptance_and_speed(cli, tmp_path):
     cli("compare", before, slower, "--fail-on-drop", 10, "--json", status=1)
     assert "speed (requests: 4)" in cli.notices
     cli("compare", slower, before, "--fail-on-drop", 0)
-    assert "nothing to hold B to" in cli("compare", before, silent, "--fail-on-drop", 5, status=2)
+    assert "nothing to test: B" in cli("compare", before, silent, "--fail-on-drop", 5, status=2)
 
 
 def test_what_counters_cannot_do_is_refused_by_its_true_cause(cli, tmp_path):
@@ -170,15 +170,15 @@ def test_fewer_drafts_are_the_counted_steps_cut_short(cli, tmp_path):
     assert columns["estimate"] == [True, True, False]
     assert columns["tokens_per_second"] == pytest.approx([1800 / 16, 2300 / 21, 2500 / 26])
     assert columns["speed_up"] == pytest.approx([18 / 16, 23 / 21, 25 / 26])
-    assert "fastest with 1 draft," in shown["advice"]
+    assert "fastest with 1 draft. That gives an estimated 1.12×" in shown["advice"]
 
 
 @pytest.mark.parametrize(
     ("costs", "advice"),
     [
-        ("1=10,4=11,draft=1", "not clearly faster than the 3 drafts"),
-        ("1=10,4=40,draft=9", "no number of drafts beats plain decoding"),
-        ("1=10,2=11,draft=1", "and of width 4"),
+        ("1=10,4=11,draft=1", "not be clearly faster. With the 3 drafts"),
+        ("1=10,4=40,draft=9", "gains nothing from drafting"),
+        ("1=10,2=11,draft=1", "1 token and 4 tokens"),
     ],
 )
 def test_the_advice_follows_the_costs(cli, tmp_path, costs, advice):

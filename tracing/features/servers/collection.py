@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from dflash2.advice import Advice, Use
+from dflash2.advice import Advice, Drop, Use
+from dflash2.english import in_a_sentence
 from dflash2.errors import UserError
 from dflash2.options import declared
 from dflash2.settings import Settings
@@ -17,16 +18,15 @@ from tracing.features.servers.counter_summary import CounterSummary, summarize_c
 from tracing.features.servers.growing_log import GrowingLog, Place
 from tracing.features.servers.retries import Failure
 from tracing.features.servers.stock_server import StockServer
-from tracing.request.flags import flag_of
 from tracing.request.models import Models
 from tracing.request.options import Options
 from tracing.request.request import LoggedAnswer, Request, Written
 
 _QUOTED_CHARACTERS = 40  # of a prompt that failed
 _NO_COUNTERS = (
-    "The server gave no counters, so a replay will show the drafter but cannot judge the engine. "
-    "Check that the server drafts. vLLM needs to be otherwise idle, or from 0.35 on "
-    "--per-request-spec-decode-metrics summary."
+    "The server gave no counters, so a replay can show how the drafter does, but not whether the "
+    "server loses drafts. Check that the server has a drafter. vLLM must have no other requests, "
+    "or from 0.35 on be started with --per-request-spec-decode-metrics summary."
 )
 
 
@@ -83,14 +83,14 @@ def collect(
         open_turns = [turn for turn in map(job.first_unanswered, turns) if turn]
         rows.accept()
         if rows.retagged:
-            listener.tell(f"The finished rows in {log} were given the file's new tags.")
+            listener.tell(f"The answers already in {log} were given the prompt file's new tags.")
         # Earlier failures go last, so that they cannot stop every run at the same place.
         open_turns.sort(key=lambda turn: turn.failed_before)
         for done, turn in enumerate(open_turns, len(turns) - len(open_turns)):
             listener.progress(f"Prompt {turn.index + 1} of {len(turns)}", done / len(turns))
             job.ask_from(turn)
     if not job.answers:
-        raise UserError("The server answered no request. The same command tries them again.")
+        raise UserError("The server answered no request. Run the same command to try them again.")
     return Collected(job.answers, job.refused, job.failed, _counters(log, listener))
 
 
@@ -151,7 +151,8 @@ class _Job:
         self._listener.warn(f"{turn.name} {verb}: " + failure.cause + details)
         if reason := self._server.reason_to_stop(failure):
             raise UserError(
-                f"{reason} Answers saved so far: {self.answers:,}. The same command goes on."
+                f"{reason} Answers saved so far: {self.answers:,}. Run the same command to "
+                "continue."
             )
 
 
@@ -159,7 +160,7 @@ def _refuse_drafting_options(options: Options) -> None:
     for name, option in declared(Settings, Models).items():
         if name in options.chosen and (option.group == "Drafting" or name == "engine_args"):
             raise UserError(
-                f"A running server keeps its own way of drafting. Drop {flag_of(name)}."
+                Advice("A running server keeps its own way of drafting. ", Drop(name), ".")
             )
 
 
@@ -179,7 +180,7 @@ def _model_for(request: Request, served: list[str], options: Options) -> str:
         if name is not None and name in served:
             return name
     if len(served) > 1:
-        names = ", ".join(served)
+        names = in_a_sentence(served)
         raise UserError(
             Advice(f"The server has several models: {names}. Name one as ", Use("target"), ".")
         )
@@ -197,7 +198,10 @@ def _notices(turn: Turn, options: Options) -> list[str]:
     The server gets the fields that only it can honour, but a replay of its answer will not.
     """
     request = turn.request
-    notices = [f"A replay of its answer will not honour: {name}." for name in request.not_honoured]
+    notices = [
+        f"The server gets this, but a replay will not apply it: {name}."
+        for name in request.not_honoured
+    ]
     notices += [*request.notices, *override_notices(request, options)]
     if _own_model(request) not in (None, turn.model):
         notices.append(f"It names another model, and is sent to {turn.model}.")

@@ -3,6 +3,7 @@
 from typing import Any
 
 from tracing.features.servers.counter_summary import CounterSummary
+from tracing.features.servers.units import unit_name
 from tracing.report.blocks import Block, axis, bars, chart, line, share_axis, table, with_interval
 from tracing.report.palette import COLOURS
 
@@ -14,49 +15,58 @@ _HOUR = 3600
 def counters_table(summary: CounterSummary) -> Block:
     """The table of headline figures."""
     rows = [*_length_rows(summary), *_rate_rows(summary), *_count_rows(summary)]
-    rows.append((f"{summary.unit.capitalize()}s", f"{summary.readings:,}"))
+    rows.append((_readings_label(summary), f"{summary.readings:,}"))
     notes = summary.notes
     if summary.acceptance_length_interval:
-        notes = ["The interval is 95%, over requests.", *notes]
+        notes = ["In brackets is the 95% interval, over the requests.", *notes]
     title = f"From {summary.engine}'s {_FORMS[summary.form]}: {summary.file}"
     return table(title, " ".join(notes), ("Measure", "Value"), rows, wide=True)
 
 
+def _readings_label(summary: CounterSummary) -> str:
+    return f"{unit_name(summary.unit).capitalize()}s counted"
+
+
 def _length_rows(summary: CounterSummary) -> list[tuple[str, str]]:
+    label = "Tokens a step (acceptance length)"
     length = summary.acceptance_length
     if length is None:
-        return [("Acceptance length", "unknown")]
+        return [(label, "unknown")]
+    engines_label = f"Tokens a step in the steps that drafted ({summary.engine}'s own figure)"
     shown = with_interval(length, summary.acceptance_length_interval)
     if not summary.over_all_steps:
-        return [(f"Acceptance length, {summary.engine}'s own, over the steps that drafted", shown)]
-    rows = [("Acceptance length", shown)]
+        return [(engines_label, shown)]
+    rows = [(label, shown)]
     if engine_length := differing_engine_length(summary):
-        rows.append(
-            (f"{summary.engine}'s own figure, over the steps that drafted", f"{engine_length:.2f}")
-        )
+        rows.append((engines_label, f"{engine_length:.2f}"))
     return rows
 
 
 def _rate_rows(summary: CounterSummary) -> list[tuple[str, str]]:
     rows = []
     if summary.acceptance_rate not in (None, summary.engine_rate):
-        rows.append(("Acceptance rate, accepted over drafted", f"{summary.acceptance_rate:.1%}"))
+        label = "Share of drafts accepted (acceptance rate)"
+        rows.append((label, f"{summary.acceptance_rate:.1%}"))
     if summary.engine_rate is not None:
-        rows.append((f"{summary.engine}'s own accept rate", f"{summary.engine_rate:.1%}"))
+        rows.append(
+            (f"Acceptance rate as {summary.engine} counts it", f"{summary.engine_rate:.1%}")
+        )
     return rows
 
 
 def _count_rows(summary: CounterSummary) -> list[tuple[str, str]]:
-    counts = {"steps": summary.steps, "drafted": summary.drafted, "accepted": summary.accepted}
-    known = {name: f"{count:,}" for name, count in counts.items() if count is not None}
-    rows = []
-    if known:
-        rows.append((", ".join(known).capitalize(), ", ".join(known.values())))
-    if summary.drafting_steps not in (None, summary.steps):
-        rows.append(("Steps that drafted", f"{summary.drafting_steps:,}"))
-    if summary.verified is not None:
-        rows.append(("Drafts verified", f"{summary.verified:,}"))
-    return rows
+    counts = {
+        "Steps": summary.steps,
+        "Steps that drafted": summary.drafting_steps,
+        "Drafts made": summary.drafted,
+        "Drafts verified": summary.verified,
+        "Drafts accepted": summary.accepted,
+    }
+    if not summary.over_all_steps:
+        del counts["Steps"]  # the file counts only those that drafted
+    elif summary.drafting_steps == summary.steps:
+        del counts["Steps that drafted"]
+    return [(label, f"{count:,}") for label, count in counts.items() if count is not None]
 
 
 def differing_engine_length(summary: CounterSummary) -> float | None:
@@ -72,12 +82,22 @@ def groups_tables(summary: CounterSummary) -> list[Block]:
     """The table of each rank's, model's or server's figures; none if the file has only one."""
     if not summary.groups:
         return []
-    columns = ["Part", f"{summary.unit.capitalize()}s", "Acceptance length", "Acceptance rate"]
+    columns = [
+        "Rank, model or server",
+        _readings_label(summary),
+        "Tokens a step",
+        "Drafts accepted",
+    ]
     rows = [
-        (group.name, group.readings, group.acceptance_length, group.acceptance_rate)
+        (group.name, group.readings, group.acceptance_length, rate_words(group.acceptance_rate))
         for group in summary.groups
     ]
-    return [table("Each part on its own", "", columns, rows, wide=True)]
+    return [table("Each part of the file on its own", "", columns, rows, wide=True)]
+
+
+def rate_words(rate: float | None) -> str | None:
+    """An acceptance rate as a table's cell."""
+    return None if rate is None else f"{rate:.1%}"
 
 
 def gate_caveats(summary: CounterSummary) -> list[str]:
@@ -92,7 +112,7 @@ def gate_caveats(summary: CounterSummary) -> list[str]:
         total = summary.readings + summary.left_out
         caveats.append(
             f"The acceptance length of {summary.file} leaves out {summary.left_out:,} of "
-            f"{total:,} {summary.unit}s."
+            f"{total:,} {unit_name(summary.unit)}s."
         )
     return caveats
 
@@ -109,11 +129,14 @@ def _by_slot(summary: CounterSummary) -> Block:
     slots = range(len(summary.survival))
     data = [
         bars(slots, summary.survival, name="survival"),
-        line(slots, summary.conditional, COLOURS["wanted"], name="conditional"),
+        line(slots, summary.conditional, COLOURS["wanted"], name="if all before were accepted"),
     ]
     steps = "all steps" if summary.over_all_steps else "the steps that drafted"
-    note = f"Survival is of {steps}; conditional, of those that accepted the slot before."
-    return chart("By slot", note, data, axis("slot", dtick=1), share_axis("accepted"))
+    note = (
+        f"The bars (survival) show the share of {steps} that accepted a slot's draft. The line "
+        "(conditional acceptance) counts only the steps that accepted every draft before it."
+    )
+    return chart("Acceptance by slot", note, data, axis("slot", dtick=1), share_axis("accepted"))
 
 
 def _trends(summary: CounterSummary) -> list[Block]:
@@ -124,30 +147,31 @@ def _trends(summary: CounterSummary) -> list[Block]:
     x, x_axis = _along_the_trend(summary)
     readings_a_point = points[0].number
     if readings_a_point > 1:
-        note = f"Each point pools {readings_a_point:,} {summary.unit}s."
+        note = f"Each point stands for {readings_a_point:,} {unit_name(summary.unit)}s."
     else:
-        note = f"Each point is one {summary.unit}."
+        note = f"Each point is one {unit_name(summary.unit)}."
     charts = []
     if summary.acceptance_length is not None:
         lengths = [line(x, [point.acceptance_length for point in points], COLOURS["accepted"])]
         y_axis = axis("tokens a step", rangemode="tozero", hoverformat=".2f")
-        charts.append(chart("Acceptance length over time", note, lengths, x_axis, y_axis))
+        charts.append(chart("Tokens a step over time", note, lengths, x_axis, y_axis))
     if summary.acceptance_rate is not None:
         rates = [line(x, [point.acceptance_rate for point in points], COLOURS["bonus"])]
         charts.append(
-            chart("Acceptance rate over time", note, rates, x_axis, share_axis("of drafts"))
+            chart("Drafts accepted over time", note, rates, x_axis, share_axis("of drafts"))
         )
     return charts
 
 
 def _along_the_trend(summary: CounterSummary) -> tuple[list[float], dict[str, Any]]:
     """Each point's x, and the axis: by time if the readings have it, and else by their number."""
+    reading = unit_name(summary.unit)
     span = summary.trend[-1].seconds
     if span is None:
-        return [float(point.number) for point in summary.trend], axis(summary.unit, tickformat="d")
+        return [float(point.number) for point in summary.trend], axis(reading, tickformat="d")
     unit, unit_seconds = _time_unit(span)
     times = [(point.seconds or 0) / unit_seconds for point in summary.trend]
-    return times, axis(f"{unit} since the first {summary.unit}", hoverformat=".1f")
+    return times, axis(f"{unit} since the first {reading}", hoverformat=".1f")
 
 
 def _time_unit(span: float) -> tuple[str, int]:

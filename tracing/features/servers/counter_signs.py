@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import groupby
 
+from dflash2.english import counted
 from tracing.counters.pooling import pool
 from tracing.counters.readings import CounterFile, Reading
+from tracing.features.servers.units import unit_name
 
 _ENOUGH_STEPS = 20
 _FAR_FEWER = 0.7  # the share of the best group's accepted drafts a step
@@ -31,8 +33,8 @@ def unlike_groups(file: CounterFile) -> str | None:
     if high - low < _LEAST_GAP or low - 1 >= _FAR_FEWER * (high - 1):
         return None
     return (
-        f"A step gives {high:.2f} tokens for {best}, but {low:.2f} for {worst}, so the pooled "
-        "figure describes neither."
+        f"A step gives {high:.2f} tokens for {best}, but {low:.2f} for {worst}, so the figure for "
+        "the whole file describes neither."
     )
 
 
@@ -64,7 +66,7 @@ def _is_long(file: CounterFile, readings: Sequence[Reading]) -> bool:
 def _loop_sentence(file: CounterFile, readings: Sequence[Reading], earlier_rate: float) -> str:
     whole = pool(readings)
     return (
-        f"Accepted drafts rise from {earlier_rate:.0%} to {file.rate_of(whole):.0%} for "
-        f"{whole.pooled.readings:,} {file.unit}s in a row. The output may be stuck in a loop "
-        "there, which a drafter predicts almost perfectly."
+        f"The share of accepted drafts rises from {earlier_rate:.0%} to {file.rate_of(whole):.0%} "
+        f"for {counted(whole.pooled.readings, unit_name(file.unit))} in a row. The output may be "
+        "stuck in a loop there, which a drafter predicts almost perfectly."
     )

@@ -8,6 +8,7 @@ from itertools import pairwise
 from tracing.counters.pooling import pool
 from tracing.counters.readings import LLAMA_CPP, SGLANG, VLLM, CounterFile, Pool, Reading
 from tracing.features.servers.counter_signs import possible_loop, unlike_groups
+from tracing.features.servers.units import unit_name
 from tracing.format.trace import MAX_SLOTS
 from tracing.stats.intervals import (
     Estimate,
@@ -20,10 +21,10 @@ from tracing.stats.intervals import (
 
 _ROUNDING = 1e-12  # of a sum of many floats, as a share of it
 _ONLY_DRAFTING = (
-    "The acceptance length is {engine}'s own, over only the steps that drafted. If some steps "
-    "draft nothing, as with n-gram lookup, the length over all steps is lower. That needs {more}."
+    "{engine}'s own acceptance length counts only the steps that drafted. If some steps draft "
+    "nothing, as with n-gram lookup, the length over all steps is lower. To get that, give {more}."
 )
-_NO_STEPS = "The file gives no steps, so the acceptance length is unknown. It needs {more}."
+_NO_STEPS = "The file counts no steps, so the acceptance length is unknown. To get it, give {more}."
 _WHAT_TELLS_STEPS = {
     (VLLM, "log"): 'the log\'s "Avg generation throughput" lines too',
     (LLAMA_CPP, "log"): 'the log\'s "eval time" lines too',
@@ -197,10 +198,12 @@ def notes_on_reading(file: CounterFile) -> list[str]:
     if file.basis == "drafting steps" and whole.length != 1:
         notes.append(_ONLY_DRAFTING.format(engine=file.engine, more=_what_tells_steps(file)))
     if whole.length is None:
-        more = "whole dumps" if file.form == "metrics" else _what_tells_steps(file)
+        more = "whole dumps of /metrics" if file.form == "metrics" else _what_tells_steps(file)
         notes.append(_NO_STEPS.format(more=more))
     if not file.counted and file.readings[0].steps and file.engine != SGLANG:
-        notes.append("The file gives ratios without their counts, so these are plain means.")
+        notes.append(
+            "The file gives ratios without their counts, so each figure is an unweighted mean."
+        )
     if file.verified and whole.drafted and file.verified < whole.drafted:
         notes.append(
             f"The target verified only {file.verified:,.0f} of the {whole.drafted:,.0f} drafts, "
@@ -209,11 +212,15 @@ def notes_on_reading(file: CounterFile) -> list[str]:
     count = whole.pooled.readings
     with_slots = whole.pooled.readings_with_slots
     if whole.survived and with_slots < count:
-        notes.append(f"Only {with_slots:,} of {count:,} readings have figures by slot.")
+        notes.append(
+            f"There are figures by slot for only {with_slots:,} of {count:,} "
+            f"{unit_name(file.unit)}s."
+        )
     if len(file.readings) < count:
         notes.append(
-            f"The file is long, so changes over time are worked out from groups of "
-            f"{file.readings[0].sums().readings:,} {file.unit}s. The other figures count every one."
+            "The file is long, so changes over time are worked out from groups of "
+            f"{file.readings[0].sums().readings:,} {unit_name(file.unit)}s. The other figures "
+            "count every one."
         )
     return notes
 

@@ -7,6 +7,7 @@ from itertools import accumulate
 import pandas as pd
 
 from dflash2.advice import Advice
+from dflash2.english import counted
 from dflash2.errors import UserError
 from tracing.counters.readings import LLAMA_CPP, SGLANG, VLLM, CounterFile
 from tracing.features.servers.counter_summary import CounterSummary, summarize_counters
@@ -90,7 +91,8 @@ def fewer_drafts(
         speed, speed_up = _speeds(length, drafts, typed_costs, _drafting_share(summary))
         rows.append(DraftCount(drafts, length, is_estimate, speed, speed_up))
     warnings = _warnings(summary, rows, typed_costs)
-    return FewerDrafts(summary.file, summary.engine, rows, "Estimate: " + _advice(rows), warnings)
+    lead, detail = advice_on(rows)
+    return FewerDrafts(summary.file, summary.engine, rows, f"{lead} " + detail, warnings)
 
 
 def _summary_with_slots(file: CounterFile) -> CounterSummary:
@@ -138,8 +140,8 @@ def _warnings(summary: CounterSummary, rows: list[DraftCount], costs: Costs | No
     warnings = []
     if rows[-1].estimate and summary.acceptance_length:
         warnings.append(
-            f"The slots add up to {rows[-1].acceptance_length:.2f} tokens a step, but the whole "
-            f"file gives {summary.acceptance_length:.2f}, so they cover only part of it."
+            f"The figures by slot add up to {rows[-1].acceptance_length:.2f} tokens a step, but "
+            f"the whole file gives {summary.acceptance_length:.2f}, so they cover only part of it."
         )
     if not summary.over_all_steps:
         warnings.append(
@@ -147,44 +149,44 @@ def _warnings(summary: CounterSummary, rows: list[DraftCount], costs: Costs | No
             "lookup, every figure here is too high."
         )
     if summary.groups:
-        warnings.append(f"The figures pool {len(summary.groups)} ranks, models or runs.")
+        warnings.append(f"The figures mix {len(summary.groups)} ranks, models or runs.")
     if costs and costs.draft is None:
         warnings.append("The costs give no time for the drafter, so it is taken to need none.")
     if costs and rows[-1].speed_up is None:
         warnings.append(
-            f"The costs stop at width {max(costs.verify)}, and {len(rows)} drafts need width "
-            f"{len(rows) + 1}. The wider steps have no speed."
+            f"The costs go up to verifying {counted(max(costs.verify), 'token')}, but a step with "
+            f"{counted(len(rows), 'draft')} verifies {len(rows) + 1}. No speed is estimated past "
+            "the costs."
         )
     return warnings
 
 
-def _advice(rows: list[DraftCount]) -> str:
-    """What the estimated speeds suggest, or what is needed to get them."""
+def advice_on(rows: list[DraftCount]) -> tuple[str, str]:
+    """A lead sentence and the rest: what the estimated speeds suggest, or how to get them."""
     now = rows[-1]
     if now.speed_up is None:
-        return (
-            "fewer drafts give fewer tokens a step, but each step is quicker. To see which is "
-            "fastest, give your server's costs: its milliseconds for a verify of width 1 and of "
-            f"width {now.drafts + 1}, and for the drafter, as in 1=12,{now.drafts + 1}=14,draft=2."
+        return "To estimate the fastest number of drafts, give your server's costs.", (
+            "Fewer drafts give fewer tokens a step, but each step is quicker. The costs are the "
+            f"target's time to verify 1 token and {now.drafts + 1} tokens, and the drafter's time."
         )
     best = max(rows, key=lambda row: row.speed_up or 0)
     assert best.speed_up is not None
-    confirm = Advice(" Run the server both ways, and confirm it with ", COMPARE, ".")
+    confirm = Advice(" To confirm that, run the server both ways and use ", COMPARE, ".")
     if best.speed_up <= 1:
-        return (
-            f"at these costs no number of drafts beats plain decoding: the best is about "
-            f"{best.speed_up:.2f}× its speed." + confirm
+        return "At these costs, the server probably gains nothing from drafting.", (
+            f"The best number of drafts gives an estimated {best.speed_up:.2f}× the speed with no "
+            "drafter." + confirm
         )
-    as_now = f"the {_drafts(now.drafts)} that the server has, at about {now.speed_up:.2f}×"
+    drafts_now = f"the {counted(now.drafts, 'draft')} that the server has"
     if best.speed_up <= (1 + _LEAST_GAIN) * now.speed_up:
-        return f"at these costs fewer drafts are not clearly faster than {as_now} plain decoding."
-    return (
-        f"at these costs the server is fastest with {_drafts(best.drafts)}, at about "
-        f"{best.speed_up:.2f}× plain decoding, against {as_now}. That holds for "
-        f"verify:{best.drafts}, which drafts the whole block and verifies only its start, and not "
-        "for a smaller block." + confirm
+        return "At these costs, fewer drafts would not be clearly faster.", (
+            f"With {drafts_now}, it runs at an estimated {now.speed_up:.2f}× the speed with no "
+            "drafter."
+        )
+    best_drafts = counted(best.drafts, "draft")
+    return f"At these costs, the server would probably be fastest with {best_drafts}.", (
+        f"That gives an estimated {best.speed_up:.2f}× the speed with no drafter, against "
+        f"{now.speed_up:.2f}× with {drafts_now}. The estimate holds if the whole block is still "
+        f"drafted and only its start is verified (verify:{best.drafts}). It does not hold for a "
+        "smaller block." + confirm
     )
-
-
-def _drafts(count: int) -> str:
-    return "1 draft" if count == 1 else f"{count} drafts"

@@ -1,19 +1,20 @@
 """The report of what-if on a server's counters."""
 
-from tracing.features.servers.fewer_drafts import DraftCount, FewerDrafts
+from tracing.features.servers.fewer_drafts import DraftCount, FewerDrafts, advice_on
 from tracing.report.blocks import Block, axis, bars, cautions, chart, table
 from tracing.report.palette import COLOURS
+from tracing.report.verdict import verdict_block
 
 _METHOD = (
-    "An estimate is of verify:N: it cuts each counted step short. It says nothing about a smaller "
-    "block, which drafts differently."
+    "Each estimate assumes that the whole block is drafted, and only so many drafts are verified "
+    "(verify:N). It says nothing about a smaller block, which drafts differently."
 )
 
 
 def fewer_drafts_report(result: FewerDrafts) -> list[Block]:
     """The advice, the table and the chart."""
     return [
-        {"type": "verdict", "kind": "estimate", "text": result.advice, "wide": True},
+        verdict_block("estimate", *advice_on(result.blocks)),
         *cautions(result.warnings),
         fewer_drafts_table(result),
         _chart(result.blocks),
@@ -33,7 +34,7 @@ def fewer_drafts_table(result: FewerDrafts) -> Block:
         for cells, row in zip(rows, result.blocks, strict=True):
             speed = None if row.tokens_per_second is None else f"{row.tokens_per_second:,.1f}"
             cells += [speed, row.speed_up]
-        note += " Speeds are of one request, at the load at which the costs were timed."
+        note += " Speeds are those of one request, at the load at which the costs were timed."
     return table(f"Fewer drafts, estimated from {result.file}", note, columns, rows, half=True)
 
 

@@ -166,7 +166,7 @@ class GrowingLog:
 
     def _not_a_log(self) -> UserError:
         return UserError(
-            f"{self._path} holds something else than a collected log. Choose a new place."
+            f"{self._path} holds something other than a collected log. Choose a new place."
         )
 
 

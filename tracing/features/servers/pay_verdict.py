@@ -1,16 +1,30 @@
-"""The sentence that says whether drafting pays, or why two files cannot tell."""
+"""The verdict that says whether drafting pays, or why two files cannot tell."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
+from dflash2.english import in_a_sentence
 from tracing.counters.speeds import Speeds
 from tracing.features.servers.changes import FEWEST_SAMPLES, SpeedChange, is_judged
 from tracing.features.servers.speed_report import MEASURES, load_words
 
 _MOST_LOADS_NAMED = 6
 _MOST_CLAUSES = 4
+_SAME_LOAD = "Speeds can be compared only at about the same load."
+_LEADS = {  # by the verdict's kind
+    # Of one file with a drafter and one without:
+    "net win": "Drafting pays.",
+    "net loss": "Drafting slows the server down.",
+    # Of any other two:
+    "faster": "The speed went up.",
+    "slower": "The speed went down.",
+    # Of either:
+    "depends on the load": "Which is faster depends on the load.",
+    "no clear difference": "There is no clear difference in speed.",
+    "cannot tell": "These files cannot tell which is faster.",
+}
 
 
 class Side(NamedTuple):
@@ -23,10 +37,18 @@ class Side(NamedTuple):
 
 @dataclass(frozen=True)
 class PayVerdict:
-    # With and without a drafter: net win, net loss. Else: faster, slower. In both cases: depends
-    # on the load, no clear difference, cannot tell. The text begins with the kind.
-    kind: str
+    """The verdict on two files. Its `text` is its `lead`, and then its `detail`."""
+
+    kind: str  # one of `_LEADS`
     text: str
+
+    @property
+    def lead(self) -> str:
+        return _LEADS[self.kind]
+
+    @property
+    def detail(self) -> str:
+        return self.text.removeprefix(f"{self.lead} ")
 
 
 def pay_verdict(before: Side, after: Side, changes: Sequence[SpeedChange]) -> PayVerdict:
@@ -40,16 +62,16 @@ def pay_verdict(before: Side, after: Side, changes: Sequence[SpeedChange]) -> Pa
     subject, other = (before, after) if is_turned else (after, before)
     findings = [_finding(change, is_turned) for change in judged]
     kind = _kind({finding.word for finding in findings}, tests_drafting)
-    clauses = _clauses(findings)
+    speeds = f"{subject.letter} is {_joined(_clauses(findings))}."
     if tests_drafting:
-        start = f"against {other.letter}, which shows no drafts, drafting in {subject.letter} is"
-        return _verdict(kind, f"{start} {_joined(clauses)}")
-    start = f"against {other.letter}, {subject.letter} is"
-    return _verdict(kind, f"{start} {_joined(clauses)}; {_why_not_drafting(before, after)}")
+        sides = f"{subject.letter} drafts, and {other.letter} shows no drafts."
+        return _verdict(kind, f"{sides} {speeds}")
+    why_not_drafting = _why_not_drafting(before, after)
+    return _verdict(kind, f"Compared with {other.letter}, {speeds} {why_not_drafting}")
 
 
-def _verdict(kind: str, words: str) -> PayVerdict:
-    return PayVerdict(kind, f"{kind.capitalize()}: {words}.")
+def _verdict(kind: str, detail: str) -> PayVerdict:
+    return PayVerdict(kind, f"{_LEADS[kind]} {detail}")
 
 
 def _is_same_setup(before: Speeds, after: Speeds) -> bool:
@@ -116,10 +138,10 @@ def _clauses(findings: Sequence[_Finding]) -> list[str]:
 
 def _load_list(changes: Sequence[SpeedChange]) -> str:
     """Some loads, as "1, 4 and 8", or if there are many as "1 to 64"."""
-    *others, last = loads = [f"{change.request_rate or change.running:g}" for change in changes]
+    loads = [f"{change.request_rate or change.running:g}" for change in changes]
     if len(loads) > _MOST_LOADS_NAMED:
         return _span(loads)
-    return f"{', '.join(others)} and {last}" if others else last
+    return in_a_sentence(loads)
 
 
 def _size_words(findings: Sequence[_Finding]) -> str:
@@ -135,16 +157,17 @@ def _span(figures: Sequence[str]) -> str:
 
 
 def _joined(parts: Sequence[str]) -> str:
+    """Some clauses, with a comma before the last "and", since a clause may hold an "and" too."""
     *others, last = parts
     return f"{', '.join(others)}, and {last}" if others else last
 
 
 def _why_not_drafting(before: Side, after: Side) -> str:
     if before.drafts and after.drafts:
-        return "both draft, so it takes a file with no drafter to say whether drafting pays"
+        return "Both draft. To see whether drafting pays, add a file from a server with no drafter."
     if not before.drafts and not after.drafts:
-        return "neither shows any drafts, so this says nothing of drafting"
-    return "they are of different engines or models, so drafting may not be the cause"
+        return "Neither shows any drafts, so this says nothing about drafting."
+    return "They are from different engines or models, so drafting may not be the cause."
 
 
 def pooled_setups(speeds: Speeds) -> str | None:
@@ -152,7 +175,7 @@ def pooled_setups(speeds: Speeds) -> str | None:
     if len(speeds.models) > 1:
         return "several models"
     if speeds.starts > 1:
-        return f"{speeds.starts:,} servers or starts of one, whose settings may differ"
+        return f"{speeds.starts:,} servers or restarts, whose settings may differ"
     return None
 
 
@@ -160,8 +183,8 @@ def _why_not(before: Side, after: Side, changes: Sequence[SpeedChange]) -> str:
     """Why no speed of two files could be judged."""
     if before.speeds is None and after.speeds is None:
         return (
-            f"neither {before.letter} nor {after.letter} holds speeds, and acceptance alone does "
-            "not say whether drafting pays"
+            f"Neither {before.letter} nor {after.letter} holds speeds, and acceptance alone does "
+            "not say whether drafting pays."
         )
     for side in (before, after):
         if fault := _fault_of(side):
@@ -169,13 +192,13 @@ def _why_not(before: Side, after: Side, changes: Sequence[SpeedChange]) -> str:
     assert before.speeds and after.speeds
     if any(change.outcome == "other traffic" for change in changes):
         return (
-            f"at the loads that {before.letter} and {after.letter} share, their prompts or "
-            "answers differ in length, which changes the speed too"
+            f"Where {before.letter} and {after.letter} have the same load, their prompts or "
+            "answers differ in length, which changes the speed too."
         )
     if changes:
         return (
-            f"at each load that {before.letter} and {after.letter} share, one of them has fewer "
-            f"than {FEWEST_SAMPLES} samples of its speed"
+            f"At each load that {before.letter} and {after.letter} share, one of them has fewer "
+            f"than {FEWEST_SAMPLES} measurements of its speed."
         )
     return _why_unlike(before.letter, before.speeds, after.letter, after.speeds)
 
@@ -183,16 +206,13 @@ def _why_not(before: Side, after: Side, changes: Sequence[SpeedChange]) -> str:
 def _fault_of(side: Side) -> str | None:
     """Why a file's speeds can be compared with no others, if that is so."""
     if side.speeds is None:
-        return f"{side.letter} holds no speeds, and acceptance alone does not say what is faster"
+        return f"{side.letter} holds no speeds, and acceptance alone does not say what is faster."
     if not side.speeds.by_load:
-        return f"{side.letter} has no interval with a steady load, so it gives no speed"
+        return f"{side.letter} gives no speed, since its load was never steady."
     if pooled := pooled_setups(side.speeds):
-        return f"{side.letter} holds {pooled}, so give each a file of its own"
+        return f"{side.letter} holds {pooled}. Give each a file of its own."
     if not _loads_of(side.speeds):
-        return (
-            f"{side.letter} does not show a steady number of running requests, and speeds are "
-            "compared only at a like load"
-        )
+        return f"{side.letter} does not show a steady number of running requests. {_SAME_LOAD}"
     return None
 
 
@@ -200,16 +220,18 @@ def _why_unlike(first: str, before: Speeds, second: str, after: Speeds) -> str:
     measures = [[speed.measure for speed in speeds.by_load] for speeds in (before, after)]
     if not set(measures[0]) & set(measures[1]):
         return (
-            f"{first} has the speed of {MEASURES[measures[0][0]]}, and {second} that of "
-            f"{MEASURES[measures[1][0]]}, which are not the same thing"
+            f"They measure different things. {first} has the speed of {MEASURES[measures[0][0]]}. "
+            f"{second} has the speed of {MEASURES[measures[1][0]]}."
         )
     loads = [_loads_of(speeds) for speeds in (before, after)]
     if set(loads[0]) & set(loads[1]):
-        return f"at the loads that {first} and {second} share, they lack a speed of the same kind"
+        return (
+            f"Where {first} and {second} have the same load, they measure different kinds of speed."
+        )
     named = ["; ".join(each[:_MOST_LOADS_NAMED]) for each in loads]
     return (
-        f"{first} and {second} share no load (requests in {first}: {named[0]}, and in {second}: "
-        f"{named[1]}), and speeds are compared only at a like load"
+        f"{first} and {second} never ran at the same load (requests in {first}: {named[0]}, and in "
+        f"{second}: {named[1]}). {_SAME_LOAD}"
     )
 
 

@@ -58,7 +58,7 @@ class FilePair:
 class ServerComparison:
     """Servers' logs, metrics or benchmarks side by side."""
 
-    verdict: str  # a sentence for each pair
+    verdict: str  # each pair's text
     files: list[ComparedFile]
     pairs: list[FilePair]
     warnings: list[str]
@@ -101,8 +101,8 @@ def compare_servers(files: Sequence[CounterFile]) -> ServerComparison:
         acceptance = _acceptance_change(lengths[first], lengths[second])
         if before.drafts and after.drafts and acceptance is None:
             warnings.append(
-                f"The acceptance of {before.letter} and {after.letter} is not compared, since "
-                "they do not count the same steps, or one counts none."
+                f"The acceptance of {before.letter} and {after.letter} is not compared, since one "
+                "counts all steps and the other only those that drafted, or one counts no steps."
             )
         verdict = pay_verdict(_side(before), _side(after), changes)
         pairs.append(FilePair(before.letter, after.letter, verdict, acceptance, changes))
@@ -188,16 +188,16 @@ def server_drops(comparison: ServerComparison, percent: float) -> list[LargeDrop
         judged = [(name, change) for name, change in figures if is_judged(change)]
         if not judged:
             raise UserError(
-                f"The gate has nothing to hold {pair.after} to: it has neither an acceptance "
-                f"length nor a speed that can be judged against {pair.before}'s."
+                f"The gate has nothing to test: {pair.after} has neither an acceptance "
+                f"length nor a speed that can be compared with {pair.before}'s."
             )
         for name, change in judged:
             if -100 * change.change > percent:
                 fails = change.outcome == "lower"
                 outcome = "fails" if fails else "passes, since that may be chance"
                 text = (
-                    f"{pair.after}'s {name} is {-change.change:.1%} below {pair.before}'s, over "
-                    f"the {percent:g}% allowed. The gate {outcome}."
+                    f"{pair.after}'s {name} is {-change.change:.1%} below {pair.before}'s, which "
+                    f"is more than the {percent:g}% allowed. The gate {outcome}."
                 )
                 drops.append(LargeDrop(fails, text))
     return drops

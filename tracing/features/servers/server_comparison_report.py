@@ -6,6 +6,7 @@ from tracing.features.servers.changes import (
     AcceptanceChange,
     SpeedChange,
 )
+from tracing.features.servers.counter_report import rate_words
 from tracing.features.servers.server_comparison import ComparedFile, FilePair, ServerComparison
 from tracing.features.servers.speed_report import (
     MEASURES,
@@ -15,22 +16,29 @@ from tracing.features.servers.speed_report import (
     speed_table,
 )
 from tracing.report.blocks import Block, cautions, table
+from tracing.report.verdict import verdict_block
 
 _CHANGE = "Change (95% interval)"
-_SPEED_OUTCOMES = {"higher": "faster", "lower": "slower"}
+_OUTCOMES = {
+    "higher": "higher",
+    "lower": "lower",
+    "not clear": "no clear difference",
+    "too few samples": "too few measurements to tell",
+    "other traffic": "prompts or answers differ in length",
+}
+_SPEED_OUTCOMES = _OUTCOMES | {"higher": "faster", "lower": "slower"}
 _SPEED_NOTE = (
-    f"Tokens a second. A change is clear if it is over {LEAST_CHANGE:.0%} and its interval leaves "
-    f"out zero, or if it has no interval and is over {LEAST_BARE_CHANGE:.0%}. The files cannot "
-    "show that the hardware and the prompts were alike."
+    f"Speeds are in tokens a second. A change counts as clear if it is over {LEAST_CHANGE:.0%} and "
+    "its interval does not include zero. With no interval, it must be over "
+    f"{LEAST_BARE_CHANGE:.0%}. The files cannot show that the hardware and the prompts were the "
+    "same."
 )
 
 
 def server_comparison_report(comparison: ServerComparison) -> list[Block]:
     """The verdicts, then the figures behind them, and last each file's own speeds."""
-    blocks: list[Block] = [
-        {"type": "verdict", "kind": pair.verdict.kind, "text": pair.verdict.text, "wide": True}
-        for pair in comparison.pairs
-    ]
+    verdicts = [pair.verdict for pair in comparison.pairs]
+    blocks = [verdict_block(verdict.kind, verdict.lead, verdict.detail) for verdict in verdicts]
     blocks += cautions(comparison.warnings)
     blocks.append(_files_table(comparison.files))
     blocks += [_speeds_table(pair) for pair in comparison.pairs if pair.speeds]
@@ -52,7 +60,7 @@ def _files_table(files: list[ComparedFile]) -> Block:
             file.file,
             f"{file.engine}'s {file.form}",
             _length_words(file),
-            None if file.acceptance_rate is None else f"{file.acceptance_rate:.1%}",
+            rate_words(file.acceptance_rate),
         )
         for file in files
     ]
@@ -81,12 +89,12 @@ def _speeds_table(pair: FilePair) -> Block:
             f"{change.before:,.1f}",
             f"{change.after:,.1f}",
             _change_words(change),
-            _SPEED_OUTCOMES.get(change.outcome, change.outcome),
+            _SPEED_OUTCOMES[change.outcome],
         )
         for change in pair.speeds
     ]
     columns = ("Speed of", "Requests at once", pair.before, pair.after, _CHANGE, "Result")
-    title = f"Speed at a like load: {pair.after} against {pair.before}"
+    title = f"Speed at the same load: {pair.after} against {pair.before}"
     return table(title, _SPEED_NOTE, columns, rows, wide=True)
 
 
@@ -96,14 +104,14 @@ def _acceptance_table(pairs: list[FilePair]) -> Block:
             f"{pair.after} against {pair.before}",
             f"{change.after:.2f} against {change.before:.2f}",
             _change_words(change),
-            change.outcome,
+            _OUTCOMES[change.outcome],
             "all steps" if change.over_all_steps else "steps that drafted",
         )
         for pair in pairs
         if (change := pair.acceptance)
     ]
-    note = "Other prompts change acceptance too, and counters do not say what the prompts were."
-    columns = ("Files", "Tokens a step", _CHANGE, "Result", "Over")
+    note = "Different prompts change acceptance too, and counters do not say what the prompts were."
+    columns = ("Files", "Tokens a step", _CHANGE, "Result", "Counted over")
     return table("Acceptance", note, columns, rows, wide=True)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from itertools import cycle
 
+from dflash2.english import in_a_sentence
 from tracing.counters.speeds import Measure, Speed, Speeds
 from tracing.report.blocks import Block, axis, chart, line, literal, table
 from tracing.report.palette import COLOURS
@@ -15,8 +16,8 @@ MEASURES: dict[Measure, str] = {
     "benchmark request": "one of the benchmark's requests, after its first token",
 }
 _SAMPLES = {
-    "log": "Intervals",
-    "metrics": "Intervals",
+    "log": "Periods",
+    "metrics": "Periods",
     "responses": "Requests",
     "benchmark": "Benchmarks",
 }
@@ -34,11 +35,12 @@ def load_words(running: float | None, request_rate: float | None) -> str:
 def speed_table(name: str, speeds: Speeds) -> Block:
     """The table of one file's speeds, with a row for each measure and load."""
     is_of_requests = speeds.form == "log" and any(s.measure == "request" for s in speeds.by_load)
+    samples = "Requests" if is_of_requests else _SAMPLES[speeds.form]
     columns = (
         "Speed of",
         "Requests at once",
         "Tokens a second",
-        "Requests" if is_of_requests else _SAMPLES[speeds.form],
+        f"{samples} measured",
     )
     rows = [
         (
@@ -56,11 +58,11 @@ def speed_notes(speeds: Speeds) -> list[str]:
     """What the reader must know of a file's speeds."""
     notes = []
     if not speeds.by_load:
-        notes.append("No interval has a steady load, so the file gives no speed.")
+        notes.append("The load was never steady, so the file gives no speed.")
     if len(speeds.models) > 1:
-        notes.append(f"These speeds pool several models: {', '.join(speeds.models)}.")
+        notes.append(f"These speeds mix several models: {in_a_sentence(speeds.models)}.")
     if speeds.starts > 1:
-        notes.append(f"These speeds pool {speeds.starts:,} servers, or starts of one.")
+        notes.append(f"These speeds mix {speeds.starts:,} servers, or restarts of one.")
     return notes + speeds.notes
 
 

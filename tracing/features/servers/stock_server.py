@@ -69,9 +69,12 @@ class StockServer:
         if failure.status == _UNAUTHORIZED:
             return KEY_REFUSED
         if isinstance(failure.error, Unreachable):
-            return "The server is gone."
+            return "The server can no longer be reached."
         if self._retries.hopeless:
-            return "Several requests in a row failed in the same way, so the server is unwell."
+            return (
+                "Several requests in a row failed in the same way, so the fault is probably the "
+                "server's."
+            )
         return None
 
     def _answered(self, sent: Written) -> dict[str, Any]:

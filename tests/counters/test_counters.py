@@ -107,7 +107,7 @@ def test_sglangs_three_forms(tmp_path):
         0.625,
         [0.75, 0.5],
     )
-    assert each.notes == ["1 of 3 entries have no counters, and are left out."]
+    assert each.notes == ["Entries with no counters are left out: 1 of 3."]
 
 
 def test_llama_cpp_counts_a_restored_step_once_among_other_requests(tmp_path):

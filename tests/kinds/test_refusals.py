@@ -63,7 +63,11 @@ TOLD = {
     "quiet.txt": (LOG, NO_COUNTERS, NO_COUNTERS),
     "quiet.log.gz": (LOG, NO_COUNTERS, NO_COUNTERS),
     "mlx-rounds.jsonl": ("'s responses", "`show`", "`engine_counters`"),
-    "served.jsonl": (SERVED, "`show`. To draft along the answers, use `replay", "`replay_many`"),
+    "served.jsonl": (
+        SERVED,
+        "`show`. To run the drafter along those answers, use `replay",
+        "`replay_many`",
+    ),
     "collected": ("log.jsonl " + SERVED, "`replay --prompts`", "`replay_many`"),
     "answered.jsonl": ("with their logged answers, not", "`replay --prompts`", "`replay_many`"),
     "prompts.txt": ("is plain text", "`trace --prompts`", "`record_many`"),

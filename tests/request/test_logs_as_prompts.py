@@ -74,7 +74,7 @@ def test_a_saved_chat_has_every_answer_to_replay_and_a_log_only_its_response():
     failed = {"request": {"messages": chat}, "response": {"error": "too long"}}
     told = []
     assert len(of(failed, {"prompt": "a", "completion": "b"}).to_replay(told.append)) == 1
-    assert told == ["Skipped 1 of 2 requests, which have no logged answer."]
+    assert told == ["Skipped 1 of 2 requests, for lack of a logged answer."]
     with pytest.raises(UserError, match="holds no logged answers"):
         sample("categories.jsonl").to_replay(told.append)
 

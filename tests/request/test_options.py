@@ -58,7 +58,7 @@ def test_one_new_line_gives_the_flag_the_field_the_trace_and_vllms_parameter(tmp
     place = "\n    def __post_init__"
     source.write_text(source.read_text().replace(place, NEW_OPTION + place))
     done = subprocess.run([sys.executable, "-c", USE], cwd=tmp_path, capture_output=True, text=True)
-    assert "zest must be from 0 to 2" in done.stderr and "other settings (zest)" in done.stderr
+    assert "zest must be from 0 to 2" in done.stderr and "other settings (--zest)" in done.stderr
     assert json.loads(done.stdout.splitlines()[-1]) == [[2, 0, 2, 0], [2, 0.5], 2, ["0.5"]]
 
 
@@ -89,7 +89,7 @@ def test_an_option_that_an_older_server_would_drop_is_refused_here(pair, monkeyp
     with servers.static({protocol.ROUTE: described}) as address:
         engine = remote.ServerEngine(Models(target=pair["target"], server=address), silent)
         assert engine.describe(Settings(top_p=0.5)).sampling.top_p == 0.5
-        with pytest.raises(UserError, match="server does not know the option top_k"):
+        with pytest.raises(UserError, match="server does not know the option `top_k`"):
             engine.describe(Settings(top_k=5))
 
 
@@ -101,6 +101,6 @@ def test_ngram_lookup_is_traced_replayed_and_set_like_any_drafter(cli, pair, tmp
     assert [s.path for s in tracing.replay(trace).steps] == [s.path for s in trace.steps]
     assert not {"error", "warning"} & set(tracing.doctor(trace).severity)
     words = ["trace", "--target", pair["target"], "--drafter", "ngram", "--prompt", "a", "--out"]
-    assert "It has: block_size, min_ngram" in cli(
+    assert "You can set block_size, min_ngram" in cli(
         *words, tmp_path / "t", "--set", "size=1", status=2
     )

@@ -304,7 +304,7 @@ class Ledger:
         if totals.other_steps:
             notes.append(_ROOM_FOR_STEPS.format(steps=totals.other_steps))
         if unchecked := self._drafting_steps.with_drafts - self._all_steps.with_drafts:
-            notes.append(_UNCHECKED.format(readings=self._counted(unchecked)))
+            notes.append(_UNCHECKED.format(readings=counted(unchecked, self._unit)))
         return self._drafting_steps, "all steps", notes
 
     def _other_steps_are_first_tokens(self) -> bool:

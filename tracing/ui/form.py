@@ -194,7 +194,7 @@ def _read(option: Option, value: str | bool) -> Any:
 def _check_visitor(site: Site, entered: dict[str, Any], values: Values) -> None:
     """Refuse what goes beyond a visitor's limits. `entered` was read from `values`."""
     if entered["drafter"] not in (pair.drafter for pair in _pairs(site)):
-        raise UserError("This app runs only the models that Settings lists. Choose one of those.")
+        raise UserError("This app runs only the listed pairs of models. Choose one in Settings.")
     if not 0 < entered["max_new_tokens"] <= site.token_cap:
         raise must_be(
             "max_new_tokens",

@@ -108,7 +108,7 @@ def test_held_out_acceptance_equals_a_real_run(method):
 
 @pytest.mark.parametrize("method", slow_but("dflash2", ["dflash2", "dflash", "dspark"]))
 def test_one_command_trains_a_drafter_that_drafts(method, train, pair, tmp_path):
-    assert "Held-out acceptance" in train(
+    assert "Tokens a step on held-out answers" in train(
         "out", "--method", method, "--steps", 60, "--learning-rate", 0.02
     )
     options = pair | {"drafter": tmp_path / "out", "max_new_tokens": 16}
@@ -187,7 +187,7 @@ def test_another_method_keeps_the_backbone_and_says_what_changed(train, cli, tmp
     train("out", "--init", tmp_path / "start", "--method", "dspark", "--steps", 1)
     config = load_drafter(tmp_path / "out").config
     assert (config.method, config.num_hidden_layers, config.slots()) == ("dspark", 5, 4)
-    assert "These differ from" in cli.notices
+    assert "These settings differ from" in cli.notices
 
 
 @pytest.mark.slow

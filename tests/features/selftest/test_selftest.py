@@ -89,7 +89,7 @@ def test_a_failure_exits_with_1_and_reads_as_a_bug_report(cli, only, monkeypatch
     text = cli("selftest", "--device", "cpu", status=1)
     assert f"FAILED  {HYBRID}: rollback" in text and "cpu in float32" in text
     assert text.endswith("1 FAILED. Of 3 checks, 2 passed and 0 skipped.\n")
-    assert "Unknown dtype" in cli("selftest", "--dtype", "int3", status=2)
+    assert "--dtype must be auto," in cli("selftest", "--dtype", "int3", status=2)
 
 
 def test_a_verify_that_accepts_wrong_drafts_fails(check, monkeypatch):

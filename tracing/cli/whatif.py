@@ -9,6 +9,8 @@ from tracing.cli.shared import AsJson, Given, Traces, with_options
 
 if TYPE_CHECKING:
     from tracing.features.servers import FewerDrafts
+    from tracing.features.whatif.result import ExactWhatIf
+    from tracing.stats.hindsight import HindsightEstimates
 
 
 @with_options("Models")
@@ -16,13 +18,20 @@ def whatif(
     given: Given,
     traces: Traces,
     exact: Annotated[
-        bool, typer.Option("--exact", help="Draft at every position, and run policies along that.")
+        bool,
+        typer.Option(
+            "--exact",
+            help="Count each policy's true steps. The first time, this loads the models and drafts "
+            "at every position of the answers.",
+        ),
     ] = False,
     policy: Annotated[
         list[str] | None,
         typer.Option(
             metavar="SPEC",
-            help="chain, no-selector, verify:N, block:N, tree:N, cutoff:P, ngram, ngram-padded, "
+            help="A way of drafting to try: verify:3 (the block's first 3 drafts), block:4 (a "
+            "block of 3 drafts), tree:15 (15 drafts that branch), cutoff:0.2 (stop under 20% "
+            "sure), ngram:3 (3 drafts by lookup), chain, no-selector, ngram-padded, "
             "ngram-earliest, hybrid, viterbi, oracle or FILE.py:FUNCTION. May be repeated, and "
             "implies --exact.",
         ),
@@ -31,8 +40,9 @@ def whatif(
         str | None,
         typer.Option(
             metavar="TEXT",
-            help="Your server's ms for a verify of each width, and for the drafter: "
-            "1=12,8=14,32=21,draft=2. For traces, implies --exact.",
+            help="What a step takes, for speeds. 1=12,8=14,draft=2 says that the target takes "
+            "12 ms for 1 token and 14 ms for 8, and the drafter 2 ms. Or gpu-idle or gpu-busy, "
+            "which are assumed times of a 27B model. For traces, implies --exact.",
         ),
     ] = None,
     calibrate: Annotated[
@@ -40,7 +50,7 @@ def whatif(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """What other ways of drafting would give: quick estimates, or with --exact the true steps."""
+    """What other ways of drafting would give, and which one to deploy."""
     from tracing.features.servers import fewer_drafts, server_files
     from tracing.request.unused import choices_in
     from tracing.runs.library import resolved
@@ -68,19 +78,18 @@ def _print_fewer_drafts(result: "FewerDrafts", as_json: bool) -> None:
 
 
 def _print_quick(given: Given, traces: list[Path], measure: bool, as_json: bool) -> None:
-    from tracing.cli.console import (
-        print_json,
-        print_tables,
-        progress_bar,
-        read_set,
-        records,
-        say,
-        warn,
-    )
-    from tracing.features.whatif import quick_whatif
-    from tracing.report.estimates_report import verify_table, whatif_report
+    from tracing.cli.console import print_json, progress_bar, read_set, records, warn
+    from tracing.features.whatif import exact_if_drafted, quick_whatif
+    from tracing.request.unused import choices_in
 
     loaded = read_set(traces, None)
+    # A program that asks for JSON gets the same keys, whatever has been drafted since.
+    if not (as_json or choices_in(given)):
+        with progress_bar() as progress:
+            figures = exact_if_drafted(loaded, measure, given, progress)
+        if figures:
+            _print_figures(figures, [], measure)
+            return
     with progress_bar() as progress:
         estimates = quick_whatif(loaded, measure, given, progress)
     for message in estimates.warnings:
@@ -90,16 +99,24 @@ def _print_quick(given: Given, traces: list[Path], measure: bool, as_json: bool)
         machine = {"engine": run.engine, "device": run.device, "speed_note": estimates.speed_note}
         frames = {name: records(frame) for name, frame in estimates.frames().items()}
         print_json(machine | frames | {"warnings": estimates.warnings})
+    else:
+        _print_estimates(estimates)
+
+
+def _print_estimates(estimates: "HindsightEstimates") -> None:
+    from tracing.cli.console import print_tables, say
+    from tracing.report.estimates_report import verify_table, whatif_report
+
+    if estimates.blocks.empty:
+        say("Nothing was drafted. To try a drafter on this text, add --exact and --drafter.")
         return
     print_tables(whatif_report(estimates))
-    if estimates.blocks.empty:
-        say("Nothing was drafted. What-if needs a trace made with a drafter.")
-    elif "speed-up" not in estimates.blocks:
-        print_tables([verify_table(estimates.blocks, loaded.headers[0].run)])
+    if "speed-up" not in estimates.blocks:
+        print_tables([verify_table(estimates.blocks, estimates.traces.headers[0].run)])
         say("Add --calibrate for the speed that this means.")
     say(
-        "\nThese are quick estimates. --exact gives the true steps, tries other ways of drafting, "
-        "and says what to deploy."
+        "\nThese are quick estimates. --exact loads the models, counts the true steps of more ways "
+        "of drafting, and says what to deploy."
     )
 
 
@@ -111,34 +128,46 @@ def _print_exact(
     measure: bool,
     as_json: bool,
 ) -> None:
-    from tracing.cli.console import print_json, print_tables, progress_bar, read_set, say, warn
+    from tracing.cli.console import print_json, progress_bar, read_set, warn
     from tracing.features.whatif import Costs, exact_whatif
     from tracing.features.whatif.policies import parse_policy
-    from tracing.features.whatif.policy_report import (
-        deployment,
-        policy_table,
-        segment_table,
-        usual_rows,
-    )
 
     policies = [parse_policy(spec) for spec in specs]
     typed_costs = None if costs is None else Costs.parse(costs)
     loaded = read_set(traces, None)
     with progress_bar() as progress:
         figures = exact_whatif(loaded, policies, typed_costs, measure, given, progress)
+    if as_json:
+        for message in figures.warnings:
+            warn(message)
+        print_json(figures.as_json(policies))
+    else:
+        _print_figures(figures, [policy.spec for policy in policies], measure)
+
+
+def _print_figures(figures: "ExactWhatIf", asked: list[str], was_measured: bool) -> None:
+    """Print the advice, and then what it rests on."""
+    from tracing.cli.console import print_tables, say, warn
+    from tracing.features.whatif.policy_report import (
+        policy_table,
+        segment_table,
+        server_settings,
+        usual_rows,
+    )
+
     for message in figures.warnings:
         warn(message)
-    if as_json:
-        print_json(figures.as_json(policies))
-        return
-    asked = [policy.spec for policy in policies]
+    say(figures.advice.text)
     print_tables([policy_table(figures, asked or usual_rows(figures))])
     print_tables(segment_table(figures, asked))
-    if measure:
+    if settings := server_settings(figures):
+        say(f"\nHow to set it in a server\n{settings}")
+    if was_measured:
         say(f"\nMeasured here: --costs {figures.costs}\n{figures.speed_note}")
-    advice = deployment(figures)
-    say("\n" + advice["note"])
-    if advice["code"]:
-        say("\n" + advice["code"])
-    if figures.costs is None:
-        say("\nFor speeds, add your server's --costs, or --calibrate to time this machine.")
+    elif figures.speed_note:
+        say(f"\nThe costs, in ms: {figures.costs}\n{figures.speed_note}")
+    elif figures.costs is None:
+        say(
+            "\nFor speeds, add your server's --costs, or --calibrate to time this machine. "
+            "--costs gpu-idle and --costs gpu-busy assume the times of a large model."
+        )

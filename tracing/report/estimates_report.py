@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
+from dflash2.english import counted
 from tracing.format.trace import Run
 from tracing.report.blocks import (
     Block,
@@ -21,14 +22,23 @@ from tracing.report.names import precision_of
 from tracing.report.palette import COLOURS
 from tracing.report.segment_label import segment_label
 from tracing.runs.methods import drafts_a_block
-from tracing.runs.tables.paths import BASELINE, ORACLE, SELECTOR_OFF
+from tracing.runs.tables.paths import BASELINE, LIKELIEST, ORACLE, SELECTOR_OFF, VITERBI
 from tracing.runs.tables.trace_set import TraceSet
 from tracing.stats.hindsight import HindsightEstimates, hindsight_lengths
-from tracing.stats.intervals import NO_INTERVAL
 from tracing.stats.speed_caveat import speed_caveat
 
 _VERIFY_TITLE = "Fewer drafts verified (verify:N), estimated"
 _VARIANTS_BY_SEGMENT = (SELECTOR_OFF, ORACLE)
+_MEANINGS = {
+    BASELINE: "The best next token in each slot",
+    SELECTOR_OFF: "Each slot's first candidate, whatever came before",
+    "K = 2": "Choosing among only 2 candidates a slot",
+    "K = 4": "Choosing among only 4 candidates a slot",
+    "K = 8": "Choosing among only 8 candidates a slot",
+    VITERBI: "The whole path with the highest score",
+    LIKELIEST: "The whole path with the highest probability",
+    ORACLE: "The right token whenever it is a candidate",
+}
 
 
 def whatif_report(
@@ -41,7 +51,12 @@ def whatif_report(
     traces = estimates.traces
     by_size = estimates.blocks
     if by_size.empty:
-        return [text("Nothing was drafted", "What-if needs a trace made with a drafter.")]
+        return [
+            text(
+                "Nothing was drafted",
+                "These steps had no drafter, so there is nothing to estimate.",
+            )
+        ]
     report = cautions(estimates.warnings)
     if len(estimates.variants):
         report.append(_variants_table(estimates.variants, traces, reachable))
@@ -67,7 +82,7 @@ def _segment_table(segments: pd.DataFrame) -> list[Block]:
         rows.append([label, share, segment["acceptance_length"], *changes])
     columns = ["Segment", "Share of steps", "Tokens a step"]
     columns += [f"Estimated change: {name}" for name in variants]
-    note = "The shares and the tokens a step are those of the recorded steps."
+    note = "The shares and the tokens a step were counted in the run. The changes are estimates."
     return [table("Where the steps go", note, columns, rows, wide=True)]
 
 
@@ -79,14 +94,14 @@ def _verify_note(run: Run) -> str:
     if not drafts_a_block(run):
         return "Each recorded step is cut short after its first N drafts."
     return (
-        "The whole block is drafted, and only its first N drafts are verified. This says nothing "
-        "about a smaller block, which drafts differently."
+        "The drafter still drafts its whole block, but the target checks only the first N drafts. "
+        "A smaller block would draft differently, so this says nothing about one."
     )
 
 
 def verify_table(by_size: pd.DataFrame, run: Run) -> Block:
     """The estimated tokens a step for each number of drafts verified."""
-    columns = ("Drafts verified", "Tokens a step")
+    columns = ("Drafts verified", "Estimated tokens a step")
     rows = by_size[["drafts", "acceptance length"]].itertuples(index=False)
     return table(_VERIFY_TITLE, _verify_note(run), columns, rows)
 
@@ -96,7 +111,7 @@ def _verify_chart(by_size: pd.DataFrame, run: Run) -> Block:
     data = [bars(by_size.drafts, by_size["acceptance length"])]
     data[0]["marker"]["pattern"] = {"shape": "/", "fillmode": "replace"}  # as estimates are drawn
     if "speed-up" in by_size:
-        data[0]["name"] = "acceptance length"
+        data[0]["name"] = "tokens a step"
         data.append(
             line(
                 by_size.drafts,
@@ -106,7 +121,7 @@ def _verify_chart(by_size: pd.DataFrame, run: Run) -> Block:
                 name="break-even",
             )
         )
-        note += " Speculation pays where a bar passes the line."
+        note += " Drafting is faster than plain decoding where a bar passes the line."
     x_axis = axis("drafts verified", dtick=1)
     y_axis = axis("tokens a step", hoverformat=".2f")
     return chart(_VERIFY_TITLE, note, data, x_axis, y_axis)
@@ -116,9 +131,9 @@ def speed_table(by_size: pd.DataFrame, run: Run) -> Block:
     """The estimated speed-up for each number of drafts verified."""
     best = by_size.iloc[int(by_size["speed-up"].argmax())]
     note = (
-        f"{_verify_note(run)} The fastest is verify:{best.drafts:.0f}, at about "
-        f"{best['speed-up']:.2f}× plain decoding. "
-        f"Holds for the {run.engine} engine on {run.device} in {precision_of(run)}, "
+        f"The fastest is verify:{best.drafts:.0f} ({counted(int(best.drafts), 'draft')}), at about "
+        f"{best['speed-up']:.2f}× plain decoding. Break-even is the tokens a step that would just "
+        f"match it. Holds for the {run.engine} engine on {run.device} in {precision_of(run)}, "
         "one request at a time. "
     ) + speed_caveat([run.engine])
     columns = ("Drafts verified", "Tokens a step", "Break-even", "Speed-up")
@@ -131,18 +146,21 @@ def _variants_table(
     has_a_walk = any(header.run.candidate_walk for header in traces.headers)
     labels = {} if has_a_walk else {BASELINE: "greedy drafts"}
     rows = [
-        (labels.get(name, name), length, with_interval(change, (low, high), "+"))
+        (labels.get(name, name), _MEANINGS[name], length, with_interval(change, (low, high), "+"))
         for name, length, change, low, high in variants.itertuples(index=False)
     ]
-    note = "Hindsight estimates: the recorded anchors stay fixed, and the committed text judges."
+    note = (
+        "What other choices among the recorded candidates would have given, in hindsight. Each "
+        "step still starts where it did in the run, so these are estimates."
+    )
     if any(header.run.sampling.temperature > 0 for header in traces.headers):
-        note += " Every variant drafts greedily, although the run sampled."
+        note += " The run sampled, but every row takes its best guess."
     if variants.change.notna().any() and variants.low.isna().all():
-        note += f" {NO_INTERVAL}"
-    columns = ("Variant", "Tokens a step", "Change (95% interval)")
+        note += " A 95% interval needs more prompts or a longer answer."
+    columns = ("Path", "How it drafts", "Estimated tokens a step", "Change (95% interval)")
     where = _changed_steps(traces, variants.variant, reachable)
     links = {"where": where, "leadsTo": "changed by {}", "showsPath": True}
-    return table("Another path", note, columns, rows, **links, span=2)
+    return table("Another path", note, columns, rows, **links, span=2, explains=[0])
 
 
 def _changed_steps(

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 _NOT_A_SERVER = (
-    "These speeds are the transformers engine's, which launches each operation from Python. They "
-    "say little about a server's; measure that with `dflash2-lens bench --engine vllm`."
+    "These speeds were timed with the transformers engine, which is slowed by Python. They say "
+    "little about a server's; measure that with `dflash2-lens bench --engine vllm`."
 )
 
 

@@ -1,34 +1,31 @@
 // What if, for an engine's counters: estimates of fewer drafts, and with costs their speed.
 
 import { Loader } from "../app/loader.js";
-import { labelled } from "../common/controls.js";
-import { box, el } from "../common/dom.js";
+import { box } from "../common/dom.js";
 import { Report } from "../report/report.js";
-import { addressInput, COSTS_LABEL, showApplied } from "./exact.js";
+import { CostsForm } from "../whatif/costs_form.js";
 
 /** @import { Context } from "../app/context.js" */
+
+/**
+ * Returns the report that says why some counters give no estimates.
+ * @param {Error} error
+ * @returns {Block[]}
+ */
+function nothingToEstimate(error) {
+  return [{ type: "text", title: "Nothing can be estimated", note: error.message, wide: true }];
+}
 
 export class FewerDraftsPanel {
   loader = new Loader();
   report = new Report();
-  costsInput = addressInput("log-costs", "1=12, 8=14, draft=2");
-  form = el(
-    "form",
-    { class: "lens-policy-fields", onsubmit: (event) => this.applyForm(event) },
-    labelled(COSTS_LABEL, this.costsInput),
-    el("button", { class: "lens-button" }, "Apply"),
-  );
-  node = box("panel", this.form, this.report.node);
 
   /** @param {Context} app */
   constructor(app) {
     this.app = app;
-  }
-
-  /** @param {Event} event */
-  applyForm(event) {
-    event.preventDefault();
-    this.app.router.go({ costs: this.costsInput.value.trim() });
+    this.costs = new CostsForm(app, "lens-counters-costs");
+    this.costsCard = box("card", this.costs.node, this.costs.editors);
+    this.node = box("panel", this.costsCard, this.report.node);
   }
 
   /**
@@ -36,28 +33,39 @@ export class FewerDraftsPanel {
    * @param {Address} address
    * @param {boolean} isStale
    */
-  show({ log: name, costs = "" }, isStale) {
-    showApplied(this.costsInput, costs);
+  show({ log: name = "", costs = "" }, isStale) {
     return this.loader.load(
       `${name} ${costs}`,
       isStale,
-      () =>
-        this.app.server
-          .read("counters_whatif", { name, costs })
-          .catch((error) => /** @type {Error} */ (error)),
-      (answer) => this.draw(answer),
+      () => this.fetchEstimates(name, costs),
+      ({ choices, blocks }) => this.draw(choices, blocks),
     );
   }
 
-  /** @param {Block[] | Error} answer */
-  draw(answer) {
-    this.form.hidden = answer instanceof Error;
-    if (answer instanceof Error) {
-      this.report.load([
-        { type: "text", title: "Nothing can be estimated", note: answer.message, wide: true },
-      ]);
-    } else {
-      this.report.load(answer);
+  /**
+   * Fetches the estimates, without any costs that cannot be read: the form says why.
+   * @param {string} name
+   * @param {string} costs
+   */
+  async fetchEstimates(name, costs) {
+    const { server } = this.app;
+    const choices = await server.read("cost_choices", { costs });
+    const blocks = await server
+      .read("counters_whatif", { name, costs: choices.times ? costs : "" })
+      .catch(nothingToEstimate);
+    return { choices, blocks };
+  }
+
+  /**
+   * @param {CostChoices} choices
+   * @param {Block[]} blocks
+   */
+  draw(choices, blocks) {
+    const byDrafts = blocks.find((block) => block.type === "table"); // a row for each number
+    this.costsCard.hidden = !byDrafts;
+    if (byDrafts) {
+      this.costs.load(choices, [byDrafts.rows.length + 1]);
     }
+    this.report.load(blocks);
   }
 }

@@ -1,11 +1,11 @@
-// What if, for a trace or a whole set: exact figures, and quick estimates that need no drafting.
+// What if, for a trace or a whole set: exact figures or, until there are any, quick estimates.
 // For an engine's counters there are only estimates.
 
 import { markRedacted, NEEDS_TEXT, reportActions } from "../app/actions.js";
 import { scopeOf } from "../app/address.js";
 import { Loader } from "../app/loader.js";
 import { button, setOptions } from "../common/controls.js";
-import { box, el, fill } from "../common/dom.js";
+import { box, el, fill, remark } from "../common/dom.js";
 import { Report } from "../report/report.js";
 import { ExactPanel } from "./exact.js";
 import { FewerDraftsPanel } from "./fewer_drafts.js";
@@ -15,10 +15,9 @@ import { FewerDraftsPanel } from "./fewer_drafts.js";
 export class WhatIfView {
   loader = new Loader();
   title = el("span", { class: "lens-subject" });
+  about = remark();
   scopeLinks = box("group");
   subjectSelect = el("select", { "aria-label": "What to work from", hidden: true });
-  /** Whether exact figures were shown last. The estimates start folded, as they are under those. */
-  wasExact = true;
   /** Whether counters were shown last, while a job may have changed the run's figures. */
   showedCounters = false;
 
@@ -26,16 +25,16 @@ export class WhatIfView {
   constructor(app) {
     this.app = app;
     this.report = new Report(reportActions(app, () => app.router.address.trace));
-    this.exact = new ExactPanel(app);
+    this.exact = new ExactPanel(app, (answer) => this.drawSubject(answer));
     const speedButton = button("Estimate the speed", () => this.estimateSpeed(), {
-      title: "This loads the target, and times it at each verify width.",
+      title: "This loads the target, and times it for each number of drafts.",
       ...NEEDS_TEXT,
     });
     this.estimates = el(
-      "details",
-      { class: "lens-section" },
-      el("summary", {}, "Quick estimates, from the recorded steps alone"),
-      box("panel", this.report.node, app.site.owner && box("toolbar", speedButton)),
+      "section",
+      { class: "lens-section lens-estimates", "aria-label": "Quick estimates", hidden: true },
+      box("row", el("h3", {}, "Quick estimates"), app.site.owner && speedButton),
+      this.report.node,
     );
     this.ofTraces = box("panel", this.exact.node, this.estimates);
     this.fewerDrafts = new FewerDraftsPanel(app);
@@ -44,7 +43,7 @@ export class WhatIfView {
     const tools = box("toolbar", this.scopeLinks, this.subjectSelect);
     this.node = box(
       "view whatif",
-      box("row title", el("h2", {}, "What if ", this.title), tools),
+      box("row title", el("h2", {}, "What if ", this.title), this.about, tools),
       this.ofTraces,
       this.fewerDrafts.node,
     );
@@ -79,51 +78,56 @@ export class WhatIfView {
       return this.showTraces(address, isStale || this.showedCounters);
     }
     this.showedCounters = true;
-    this.loader.cancel();
+    this.exact.loader.cancel();
     fill(this.title, log);
+    fill(this.about);
     fill(this.scopeLinks);
     return this.fewerDrafts.show(address, isStale);
   }
 
   /**
-   * Shows both kinds of figure. The estimates fold or unfold only when exact ones come or go.
+   * Shows the exact figures, or else the estimates.
    * @param {Address} address
    * @param {boolean} isStale
    */
   async showTraces(address, isStale) {
     this.showedCounters = false;
-    const scope = scopeOf(address);
-    const [isExact] = await Promise.all([
-      this.exact.show(address, isStale),
-      this.loader.load(
-        scope,
-        isStale,
-        () => this.app.server.read("whatif", { scope }),
-        (answer) => this.drawEstimates(answer, address),
-      ),
-    ]);
-    if (isExact !== this.wasExact) {
-      this.estimates.open = !isExact;
+    if (isStale) {
+      this.loader.forget();
     }
-    this.wasExact = isExact;
+    await this.exact.show(address, isStale);
   }
 
   /**
-   * @param {Answers["whatif"]} answer
-   * @param {Address} address
+   * Says what the figures are of, and fetches the estimates if nothing has replaced them.
+   * @param {Answers["exact"]} answer
    */
-  drawEstimates({ name, traces, redacted, blocks }, address) {
-    const trace = address.trace ?? 1;
+  async drawSubject({ name, traces, redacted, needsEstimates }) {
+    const { address } = this.app.router;
+    const { site } = this.app;
     fill(this.title, name);
+    fill(this.about, site.workload.includes(address.run ?? "") && site.aboutWorkload);
     markRedacted(this.node, redacted);
     fill(
       this.scopeLinks,
       traces > 1 && [
-        this.scopeLink("The whole set", undefined, address),
-        this.scopeLink("Only the open trace", trace, address),
+        this.scopeLink(`All ${traces.toLocaleString("en")} prompts`, undefined, address),
+        this.scopeLink(`Only trace ${address.trace ?? 1}`, address.trace ?? 1, address),
       ],
     );
-    this.report.load(blocks);
+    this.estimates.hidden = !needsEstimates;
+    if (!needsEstimates) {
+      this.loader.cancel();
+      this.report.load([]);
+      return;
+    }
+    const scope = scopeOf(address);
+    await this.loader.load(
+      scope,
+      false,
+      () => this.app.server.read("whatif", { scope }),
+      ({ blocks }) => this.report.load(blocks),
+    );
   }
 
   /**

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 
 import tracing
 from tracing.bundled.gallery import example
-from tracing.features.whatif import Costs, draft_and_tally, lattices
+from tracing.features.whatif import Costs, draft_and_tally, exact_if_drafted, lattices
 from tracing.features.whatif.engine_settings import SERVERS, settings_by_engine
 from tracing.features.whatif.exact import usual_for
 from tracing.features.whatif.policies import larger_block, parse_policy
-from tracing.features.whatif.policy_report import policy_table, usual_rows
+from tracing.features.whatif.policy_report import policy_table, server_settings, usual_rows
 from tracing.features.whatif.result import policy_figures
 from tracing.runs.tables.trace_set import open_set
 
@@ -244,6 +244,37 @@ def test_the_parts_share_out_each_policys_steps_and_tokens(name):
 
 
 def test_the_quick_estimate_is_named_for_what_it_is(cli):
-    printed = cli("whatif", "example-code")
-    assert "(verify:N), estimated" in printed and "Where the steps go" in printed
+    printed = cli("whatif", "example-japanese")
+    assert "(verify:N), estimated" in printed and "These are quick estimates" in printed
     assert "shorter block" not in printed and "click" not in printed.lower()
+
+
+def test_printed_estimates_give_way_to_exact_figures_but_json_keeps_its_keys(cli):
+    assert cli("whatif", "example-code") == cli("whatif", "example-code", "--exact")
+    assert "variants" in cli("whatif", "example-code", "--json")
+
+
+def test_estimates_give_way_only_to_what_has_been_drafted(pair, cli, tmp_path):
+    path = tmp_path / "trace.json"
+    tracing.record("abab", **pair).save(path)
+    assert "These are quick estimates" in cli("whatif", path)
+    cli("whatif", path, "--policy", "tree:3")  # this drafts the run's own block size alone
+    tracing.free_models()
+    printed = cli("whatif", path)
+    assert "steps" in printed.splitlines()[0] and "estimate" not in printed.lower()
+    assert "verify:" in printed and "block:" not in printed.partition("so also try")[0]
+
+
+def test_a_set_of_drafters_that_share_no_policies_still_gets_estimates():
+    lookup = example("code").model_copy(update={"run": run_of("code", method="ngram")})
+    assert exact_if_drafted(open_set([example("prose"), lookup])) is None
+
+
+def test_the_advice_begins_with_what_to_do_and_its_setting_comes_first():
+    exact = figures("prose", costs=Costs.parse("1=12,8=14,32=21,draft=2"))
+    assert (exact.advice.policy, exact.advice.best) == ("verify:5", "block:6")
+    headline, _, faster, unavailable = exact.advice.text.splitlines()
+    assert headline == "Switch to verify:5 (only 5 drafts of the 7): about 4% faster."
+    assert faster.startswith("The fastest may be block:6") and "unconfirmed" in faster
+    assert "tree:7" in unavailable
+    assert server_settings(exact).startswith("vLLM: verify:5 (5 drafts)\n")

@@ -231,7 +231,7 @@ def test_other_weights_and_another_engine_are_not_passed_off_as_the_runs(trained
         tracing.whatif(trace, exact=True)
     worse = tracing.record("one", **trained(verify=1))
     worse.run.verify = None
-    with pytest.warns(tracing.SetWarning, match="its engine or its device drafts otherwise"):
+    with pytest.warns(tracing.SetWarning, match="engine or device drafts differently"):
         tracing.whatif(worse, policies="chain")
 
 

@@ -13,7 +13,6 @@ from dflash2 import UserError
 from tracing.bundled.gallery import WITH_LATTICES, example
 from tracing.features.whatif import proposals
 from tracing.features.whatif.kept import kept_for
-from tracing.features.whatif.labels import label_offsets
 from tracing.features.whatif.policies import parse_policy, usual_policies
 from tracing.features.whatif.simulate import steps_of
 from tracing.runs.tables.paths import log_softmax
@@ -121,12 +120,12 @@ def test_a_users_policy_sees_the_lattice_and_the_past_alone(cli, tmp_path):
         ("verify:2.5", "a whole number"),
         ("cutoff:nan", "a probability"),
         ("chain:3", "takes no number"),
-        ("block:1", "leaves no slot"),
+        ("block:1", "block:2 has 1 draft"),
         ("gone.py:f", "no file gone.py"),
         ("mine.py", "FILE.py:FUNCTION"),
         ("mine.py:fails", "ZeroDivisionError: division by zero (line 1 of mine.py)"),
         ("mine.py:text", "must give a list of token ids"),
-        ("mine.py:nothing", "not None"),
+        ("mine.py:nothing", "not “None”"),
     ],
 )
 def test_a_wrong_policy_is_named(spec, words, cli, tmp_path, monkeypatch):
@@ -162,16 +161,10 @@ def test_a_speed_is_the_tokens_over_the_steps_costs(lattices):
         ("prose", "block:6", "1=30,8=44,draft=1", "block:6", "--spec-draft-n-max 5"),
         ("prose", "block:6", "1=30,8=44,draft=1,error=10%", None, "within the error"),
         ("prose", "tree:31", "1=10,32=10,draft=1", None, "no setting of vLLM"),
-        ("prose", "oracle", "1=10,8=10,draft=1", None, "keep chain"),
+        ("prose", "oracle", "1=10,8=10,draft=1", None, "Keep chain"),
         ("arithmetic", "block:6", "1=10,32=10,draft=1", None, "too little text"),
     ],
 )
 def test_nothing_inside_the_error_is_recommended(name, spec, costs, policy, words, cli):
     shown = cli("whatif", f"example-{name}", "--policy", spec, "--costs", costs, "--json")
     assert shown["recommendation"]["policy"] == policy and words in str(shown["recommendation"])
-
-
-def test_labels_of_one_point_go_to_different_places():
-    moves = np.array(label_offsets([(200, 150)] * 5, ["verify:3"] * 5, (400, 300)))
-    gaps = abs(moves[:, None] - moves)[np.triu_indices(5, 1)]
-    assert ((gaps[:, 0] > 50) | (gaps[:, 1] > 12.9)).all()

@@ -2,28 +2,21 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
-from dflash2 import atomic
 from dflash2.advice import Advice, Use
 from dflash2.errors import UserError
 from tracing.engines.interface import Progress, silent
-from tracing.engines.model_cache import MODELS
 from tracing.features.whatif.calibration import measure_costs
-from tracing.features.whatif.drafting import draft, drafted, drafting_runs, is_own_drafter
+from tracing.features.whatif.drafting import drafted, drafting_runs, is_own_drafter
 from tracing.features.whatif.kept import lacking_lattices, traces_with_steps, with_baseline
 from tracing.features.whatif.larger_block import is_worth_trying
-from tracing.features.whatif.lattices import key_of, limit_of, shipped_name
 from tracing.features.whatif.policies import Policy, larger_block, usual_policies
 from tracing.features.whatif.result import ExactWhatIf, policy_figures
 from tracing.features.whatif.tallies import Tallies, tally
-from tracing.format.files import load
 from tracing.format.trace import Run
 from tracing.request.loading_again import loading_notices
-from tracing.request.options import options_from
-from tracing.runs.tables.header import header_of
-from tracing.runs.tables.trace_set import TraceSet, open_set
+from tracing.runs.tables.trace_set import TraceSet
 from tracing.stats.costs import Costs
 from tracing.stats.speed_caveat import speed_caveat
 
@@ -78,11 +71,10 @@ def exact_whatif(
         return policies or _usual_without_more_loading(traces_with_steps(traces), runs, own_drafter)
 
     tallies = draft_and_tally(traces, policies_for, changes, progress).tallies
-    speed_note = ""
     if measure:
         costs = measure_costs(traces, tallies.widest, changes, progress)
-        speed_note = speed_caveat(["transformers"])
     exact = policy_figures(traces, tallies, costs, own_drafter)
+    speed_note = speed_caveat(["transformers"]) if measure else exact.speed_note
     notices = loading_notices([header.run for header in traces.headers], changes)
     return replace(exact, speed_note=speed_note, warnings=exact.warnings + notices)
 
@@ -107,18 +99,3 @@ def _usual_without_more_loading(
     if missing == [larger_block(runs[0])]:
         policies.remove(missing[0])
     return policies
-
-
-def save_lattices(files: Sequence[Path], out: Path, progress: Progress) -> None:
-    """Draft afresh the lattices that the usual policies need, and save them for the gallery."""
-    for old in out.glob(shipped_name("*")):
-        old.unlink()
-    for trace in map(load, files):
-        header = header_of(trace)
-        options = options_from(trace, {})
-        policies = usual_for(open_set(trace), trace.run, own_drafter=True)
-        sizes = sorted({policy.slots(trace.run) for policy in policies})
-        with MODELS.pytorch(options, progress) as engine:
-            by_slots = draft(engine, trace, limit_of(header), sizes, options.settings, progress)
-        for size, lattices in by_slots.items():
-            atomic.write(out / shipped_name(key_of(header, trace.run, size)), lattices.dumps())

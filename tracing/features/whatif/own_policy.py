@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dflash2.english import quoted
 from dflash2.errors import UserError, first_line
 from tracing.features.whatif.lattices import AnswerLattices
 from tracing.features.whatif.proposals import ANCHOR, Proposal, Propose
@@ -43,7 +44,7 @@ def from_file(file: str, name: str) -> OwnPolicy:
     except Exception as error:  # the user's code may raise anything
         raise UserError(f"{file} cannot be run: {_described(error)}.") from error
     if not callable(function):
-        raise UserError(f"{file} has no function {name!r}. Name one as FILE.py:FUNCTION.")
+        raise UserError(f"{file} has no function {quoted(name)}. Name one as FILE.py:FUNCTION.")
     return function
 
 
@@ -98,7 +99,7 @@ def _proposal(drafts: list[Any]) -> Proposal:
 
 def _wrong_type(name: str, returned: Any) -> UserError:
     wanted = "a list of token ids, or for a tree a list of such lists"
-    return UserError(f"The policy {name} must give {wanted}, not {returned!r:.60}.")
+    return UserError(f"The policy {name} must give {wanted}, not {quoted(repr(returned))}.")
 
 
 def _described(error: Exception) -> str:

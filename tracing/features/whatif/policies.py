@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from dflash2.english import counted, quoted
 from dflash2.errors import UserError
 from tracing.features.whatif import own_policy, proposals
 from tracing.features.whatif.lattices import AnswerLattices
@@ -24,7 +25,7 @@ class Kind(NamedTuple):
     """A built-in policy, before it is given its argument."""
 
     propose: Callable[[AnswerLattices, "Policy"], Propose]
-    words: str  # with {drafts}, such as "3 drafts", or with {argument}
+    words: str  # with {drafts}, such as "3 drafts", with {argument}, or with the run's {slots}
     argument: str = ""  # N for a count, P for a probability, or [N] if it may be left out
     needs_block: bool = False  # if so, the drafter must give all its slots at once
 
@@ -57,17 +58,17 @@ def _lookup(
 KINDS = {
     "chain": Kind(_ignoring_policy(proposals.chain), "All {drafts}"),
     "no-selector": Kind(_ignoring_policy(proposals.no_selector), "{drafts}, selector off"),
-    "verify": Kind(_with_argument(proposals.chain), "{drafts}, cut from the block", "N"),
+    "verify": Kind(_with_argument(proposals.chain), "Only {drafts} of the {slots}", "N"),
     # The block size chooses the lattices themselves, in `Policy.slots`.
     "block": Kind(_ignoring_policy(proposals.chain), "A block of {drafts}", "N"),
     "tree": Kind(_with_argument(proposals.tree), "A tree of {drafts}", "N", needs_block=True),
-    "cutoff": Kind(_with_argument(proposals.cutoff), "Drafts down to confidence {argument}", "P"),
+    "cutoff": Kind(_with_argument(proposals.cutoff), "Drafts while {argument} sure", "P"),
     "ngram": Kind(_lookup(proposals.ngram), "Lookup, {drafts}", "[N]"),
     EARLIEST: Kind(_lookup(proposals.ngram_earliest), "Lookup in vLLM 0.28, {drafts}", "[N]"),
     PADDED: Kind(_lookup(proposals.ngram_padded), "Lookup in vLLM 0.35, {drafts}", "[N]"),
     "hybrid": Kind(
         lambda lattices, policy: proposals.hybrid(lattices, policy.argument or _LONG_MATCH),
-        "Lookup and the drafter together",
+        "Lookup, or else the drafter",
         "[N]",
     ),
     "viterbi": Kind(
@@ -78,6 +79,11 @@ KINDS = {
 NAMES = ", ".join(
     f"{name}:{kind.argument}" if kind.needs_argument else name for name, kind in KINDS.items()
 )
+
+
+def suits(kind: str, run: Run) -> bool:
+    """Whether a run's drafter gives what this kind of policy needs."""
+    return not (KINDS[kind].needs_block and run.method in _ONE_BY_ONE)
 
 
 @dataclass(frozen=True)
@@ -93,14 +99,22 @@ class Policy:
         """What a step verifies, in a few words."""
         if self.kind == "own":
             return "Your own"
-        count = self.drafts(run)
-        drafts = "1 draft" if count == 1 else f"{count} drafts"
+        drafts = counted(self.drafts(run), "draft")
         kind = self.kind
+        if kind == "verify" and self.argument >= run.slots:
+            kind = "chain"
         if kind in ("chain", "block") and run.method == "ngram":
             kind = "ngram"
-        elif kind == "block" and run.method == "draft_model":
+        elif (kind, run.slots) == ("chain", 1) or (kind, run.method) == ("block", "draft_model"):
             return drafts
-        return KINDS[kind].words.format(drafts=drafts, argument=self.argument)
+        argument = f"{100 * self.argument:.4g}%" if kind == "cutoff" else self.argument
+        return KINDS[kind].words.format(drafts=drafts, argument=argument, slots=run.slots)
+
+    def label(self, run: Run) -> str:
+        """Its name and, where its number could be misread, the drafts that it means."""
+        if self.argument and self.kind in ("block", "verify", *_LOOKUPS):
+            return f"{self.spec} ({counted(self.drafts(run), 'draft')})"
+        return self.spec
 
     def drafts(self, run: Run) -> int:
         """The most drafts that a step verifies."""
@@ -126,14 +140,17 @@ class Policy:
 
     def slots(self, run: Run) -> int:
         """The slots of the block whose lattices this policy needs."""
-        if self.kind in KINDS and KINDS[self.kind].needs_block and run.method in _ONE_BY_ONE:
+        if self.kind in KINDS and not suits(self.kind, run):
             raise UserError(
                 f"{self.spec} needs a drafter that gives all its slots at once, such as DFlash2."
             )
         if self.kind != "block":
             return run.slots
         if (slots := int(self.argument) + run.slots - run.block_size) < 1:
-            raise UserError(f"{self.spec} leaves no slot to draft: the block counts the anchor.")
+            raise UserError(
+                f"{self.spec} has no drafts, since a block's size also counts the token before "
+                "them. block:2 has 1 draft."
+            )
         return slots
 
     def start(self, lattices: AnswerLattices) -> Propose:
@@ -163,7 +180,7 @@ def parse_policy(spec: str | OwnPolicy, files: bool = True) -> Policy:
         return Policy(spec, "own", own_policy.from_file(file, function))
     name, _, argument = spec.lower().partition(":")
     if name not in KINDS:
-        raise UserError(f"There is no policy {spec[:40]!r}. Choose from: {NAMES}.")
+        raise UserError(f"There is no policy {quoted(spec, 40)}. Choose from: {NAMES}.")
     kind = KINDS[name]
     if not argument and not kind.needs_argument:
         return Policy(spec, name)

@@ -3,16 +3,19 @@
 from collections.abc import Sequence
 from itertools import groupby
 
+from dflash2.english import counted, in_a_sentence
+from tracing.features.whatif.engine_settings import THIS_PROGRAM
 from tracing.features.whatif.policy_results import PolicyResult
 from tracing.features.whatif.policy_segments import SegmentResult
 from tracing.features.whatif.recommendation import ServerChoice
 from tracing.features.whatif.result import ExactWhatIf
-from tracing.report.blocks import Block, table, text, with_interval
+from tracing.report.blocks import Block, cautions, table, text, with_interval
 from tracing.report.segment_label import segment_label
-from tracing.stats.intervals import NO_INTERVAL
+from tracing.request.flags import for_the_command_line
 
 _USUAL_ROWS = 8
 _MOST_SEGMENT_COLUMNS = 4
+_WHOLE_TABLE = {"wide": True, "explains": [0, 1]}
 # The kinds that fill the table, in the order in which they get a place.
 _USUAL_KINDS = ("chain", "ngram", "verify", "block", "tree", "no-selector", "oracle", "cutoff")
 
@@ -33,36 +36,46 @@ def usual_rows(exact: ExactWhatIf) -> list[str]:
     return list(names)
 
 
-def policy_table(exact: ExactWhatIf, shown: Sequence[str]) -> Block:
-    """A row for the baseline, and for each policy that is `shown` or that the advice names.
+def shown_rows(exact: ExactWhatIf, wanted: Sequence[str]) -> list[PolicyResult]:
+    """The baseline, the `wanted` policies and those that the advice names."""
+    names = {exact.policies[0].policy, *wanted, *exact.advised()}
+    return _kinds_together([row for row in exact.policies if row.policy in names])
 
-    The recorded run gets one if its drafter or its steps are not the baseline's.
+
+def policy_table(exact: ExactWhatIf, wanted: Sequence[str]) -> Block:
+    """The table of the `shown_rows`.
+
+    The recorded run also gets a row, if its drafter or its steps are not the baseline's.
     """
-    baseline = exact.policies[0]
-    names = {baseline.policy, *shown, *exact.advised()}
-    rows = _kinds_together([row for row in exact.policies if row.policy in names])
-    hidden = len(exact.policies) - len(rows)
-    note = f"Changes are from {baseline.policy}, on the same text, with 95% intervals."
-    columns = ["Policy", "What a step verifies", "Steps", "Tokens a step"]
+    rows = shown_rows(exact, wanted)
     timed = any(row.speed_up for row in rows)
-    if timed:
-        columns += ["Speed-up", "Change in speed"]
-        note += " A speed-up is over plain decoding."
-    else:
-        columns.append("Change")
-    if sampled := [row.policy for row in rows if row.drafts == "sampled"]:
-        note += (
-            f" These sample their drafts, so their steps are expected values: {', '.join(sampled)}."
-        )
-    lows = [row.speed_low if timed else row.low for row in rows[1:]]
-    if lows and all(low is None for low in lows):
-        note += f" {NO_INTERVAL}"
-    elif None in lows:
-        note += " Where one is missing, this text cannot give it."
-    title = f"{len(rows)} of the {len(exact.policies)} policies tried" if hidden else "Policies"
+    note = _table_note(exact, rows, timed)
+    title = "Policies"
+    if len(rows) < len(exact.policies):
+        title = f"{len(rows)} of the {len(exact.policies)} policies tried"
+    columns = ["Policy", "What a step verifies", "Steps", "Tokens a step"]
+    columns += ["Estimated speed-up", "Change in speed"] if timed else ["Change"]
     if recorded := exact.differing_record():
         rows.append(recorded)
     return table(title, note, columns, [_cells(row, timed) for row in rows])
+
+
+def _table_note(exact: ExactWhatIf, rows: list[PolicyResult], timed: bool) -> str:
+    """What the table's figures are, and why any interval is missing."""
+    note = f"Each change is from {exact.labels[rows[0].policy]}, on the same text"
+    lows = [row.speed_low if timed else row.low for row in rows[1:]]
+    if None not in lows:
+        note += ", with its 95% interval."
+    elif any(low is not None for low in lows):
+        note += ", with its 95% interval where there is enough to tell."
+    else:
+        note += ". A 95% interval needs more prompts or a longer answer."
+    if timed and exact.costs:
+        assumed = ", at assumed costs" if exact.costs.are_assumed else ""
+        note += f" Speed-ups are over plain decoding{assumed}."
+    if sampled := [row.policy for row in rows if row.drafts == "sampled"]:
+        note += f" The drafts of {in_a_sentence(sampled)} are sampled, so those steps are averages."
+    return note
 
 
 def _kinds_together(rows: list[PolicyResult]) -> list[PolicyResult]:
@@ -118,8 +131,9 @@ def segment_table(exact: ExactWhatIf, wanted: Sequence[str]) -> list[Block]:
         [segment_label(*key), *(_segment_cell(results.get(policy)) for policy in policies)]
         for key, results in by_segment.items()
     ]
-    note = "Tokens a step under each policy and, in brackets, the segment's share of its steps."
-    return [table("Where the steps go", note, ["Segment", *policies], rows, wide=True)]
+    note = "Tokens a step for each kind of text. In brackets is that text's share of all steps."
+    columns = ["Segment", *(exact.labels.get(policy, policy) for policy in policies)]
+    return [table("Where the steps go", note, columns, rows, wide=True)]
 
 
 def _segment_cell(row: SegmentResult | None) -> str:
@@ -128,24 +142,42 @@ def _segment_cell(row: SegmentResult | None) -> str:
     return f"{row.acceptance_length:.2f} ({row.share_of_steps:.0%})"
 
 
-def deployment(exact: ExactWhatIf) -> Block:
-    """The block that says what to deploy, with each server's setting."""
+def server_settings(exact: ExactWhatIf) -> str:
+    """Lines that say how to set the advised policy, and each server's own best one."""
     advice = exact.advice
     lines = []
+    if advice.policy and all(choice.policy != advice.policy for choice in advice.servers):
+        for engine, setting in advice.settings.items():
+            if engine != THIS_PROGRAM:
+                lines += [f"{engine}: {exact.labels[advice.policy]}", f"  {setting}"]
+        lines += ["", "The best that each server can run, even if its lead is unconfirmed:"]
     for _, alike in groupby(advice.servers, lambda choice: (choice.policy, choice.setting)):
-        lines += _server_lines(list(alike))
-    return text("What to deploy", advice.text, code="\n".join(lines) or None, wide=True)
+        lines += _server_lines(list(alike), exact.labels)
+    return "\n".join(lines)
 
 
-def _server_lines(alike: list[ServerChoice]) -> list[str]:
+def _server_lines(alike: list[ServerChoice], labels: dict[str, str]) -> list[str]:
     """The heading and the setting for servers that share both their policy and its setting."""
     choice = alike[0]
-    servers = ", ".join(f"{server.engine} {server.version or ''}".strip() for server in alike)
-    figure = f"{choice.speed_up:.2f}×" if choice.speed_up else f"{choice.steps:,.0f} steps"
-    heading = f"{servers}: {choice.policy}, {figure}"
+    servers = in_a_sentence(f"{server.engine} {server.version or ''}".strip() for server in alike)
+    figure = counted(round(choice.steps), "step")
+    if choice.speed_up:
+        figure = f"about {choice.speed_up:.2f}× plain decoding"
+    heading = f"{servers}: {labels[choice.policy]}, {figure}"
     if not choice.was_run:
-        heading += " (the setting was read from its source, not run)"
+        heading += ". We read this setting in its source, and did not run it."
     lines = [heading, f"  {choice.setting}"]
     if choice.note:
         lines.append(f"  {choice.note}")
     return lines
+
+
+def exact_report(exact: ExactWhatIf) -> list[Block]:
+    """The whole report, for a page that has no app behind it to pick policies with."""
+    headline, *reasons = for_the_command_line(exact.advice.text).splitlines()
+    return [
+        *cautions(exact.warnings),
+        text(headline, " ".join(reasons), code=server_settings(exact) or None, wide=True),
+        policy_table(exact, [row.policy for row in exact.policies]) | _WHOLE_TABLE,
+        *segment_table(exact, []),
+    ]

@@ -37,7 +37,7 @@ def recorded_result(tallies: Tallies) -> PolicyResult | None:
     """The row of the steps that the traces took, if their anchors are those of a real run."""
     if tallies.recorded is None:
         return None
-    meaning = "The steps in the trace"
+    meaning = "As the run was recorded"
     return _compared(tallies, RECORDED, meaning, tallies.recorded, None, tallies.run.slots)
 
 

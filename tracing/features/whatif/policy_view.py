@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dflash2.english import counted
 from tracing.features.whatif.lattices import AnswerLattices
 from tracing.features.whatif.policies import Policy
 from tracing.features.whatif.proposals import ANCHOR
@@ -60,10 +61,11 @@ class PolicyView:
         notices = []
         if chances(self._policy, self._lattices) is not None:
             notices.append(
-                "This is drawn with greedy drafts. The table has the mean with sampled ones."
+                "These steps use the drafter's best guesses. The run sampled its drafts, so the "
+                "table above has the average over all draws instead."
             )
         opening["head"] |= {
-            "about": f"{self._policy.spec}: {self._words}",
+            "about": f"{self._policy.spec} ({self._words[0].lower()}{self._words[1:]})",
             "running": False,
             "figures": figures,
             "notices": notices,
@@ -137,9 +139,10 @@ class PolicyView:
         return fields
 
     def _tree_sentence(self, step: SimulatedStep, note: ViewModel) -> str:
-        nodes = len(step.proposal.tokens)
+        drafts = counted(len(step.proposal.tokens), "draft")
+        accepted = len(step.accepted)
         wanted = note["wanted"]
-        start = f"One pass verifies this tree of {nodes} nodes, and accepts {len(step.accepted)}."
+        start = f"The target checks this tree of {drafts} at once, and accepts {accepted}."
         if wanted is None or note["cause"] == "stopped":
             return f"{start} {note['sentence']}"
         return f"{start} No branch goes on with “{label(wanted, self._text.tokens[wanted])}”."

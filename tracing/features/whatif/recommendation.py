@@ -6,6 +6,7 @@ With costs the best policy is the fastest. Without them it is the one with the f
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from dflash2.english import counted
 from tracing.features.whatif.engine_settings import (
     SERVERS,
     near_relatives,
@@ -17,8 +18,10 @@ from tracing.features.whatif.engine_settings import (
 from tracing.features.whatif.policies import PLAIN, Policy
 from tracing.features.whatif.policy_results import PolicyResult
 from tracing.format.trace import Run
+from tracing.stats.costs import Costs
 
 _LEAST_GAIN = 0.005  # a smaller one would read as 0%
+_NEEDS_COSTS = " Fewer steps are not always faster: speed needs costs, the time that a step takes."
 _HAVE_A_SELECTOR = ("dflash2", "dspark")
 
 
@@ -43,7 +46,7 @@ class Recommendation:
     # What to change to. None unless a policy is clearly better than the baseline, or the baseline
     # is slower than plain decoding.
     policy: str | None
-    text: str
+    text: str  # a line with the advice, a line with its reasons, and a line for each alternative
     settings: dict[str, str] = field(default_factory=dict)  # by engine: of `policy`, else of `best`
     best: str | None = None  # of those that a server can run, however small its lead
     confirmed: bool = False  # whether the lead of `best` is beyond the error
@@ -53,11 +56,15 @@ class Recommendation:
 
 @dataclass(frozen=True)
 class _Contest:
-    """The policies that can be ranked, by speed if they are `timed` and else by steps."""
+    """The policies that can be ranked, by speed if there are costs and else by steps."""
 
     run: Run
     rows: Mapping[Policy, PolicyResult]  # the baseline first
-    timed: bool
+    costs: Costs | None
+
+    @property
+    def timed(self) -> bool:
+        return self.costs is not None
 
     @property
     def baseline(self) -> Policy:
@@ -87,6 +94,9 @@ class _Contest:
         interval = self.interval(policy)
         return interval is not None and not interval[0] <= 0 <= interval[1]
 
+    def label(self, policy: Policy) -> str:
+        return policy.label(self.run)
+
     def named(self, policy: Policy) -> str:
         """A policy's name with its meaning, for a sentence."""
         if policy == PLAIN:
@@ -95,21 +105,24 @@ class _Contest:
         return f"{policy.spec} ({words[0].lower()}{words[1:]})"
 
 
-def recommend(run: Run, rows: Mapping[Policy, PolicyResult], timed: bool) -> Recommendation:
+def recommend(run: Run, rows: Mapping[Policy, PolicyResult], costs: Costs | None) -> Recommendation:
     """Choose among these policies, of which the first is the baseline.
 
-    If they are `timed`, the rows have speeds, and plain decoding is among them.
+    With `costs`, the rows have speeds, and plain decoding is among them.
     """
     baseline = next(iter(rows))
-    if timed and rows[baseline].speed_up is None:
-        width = run.verified + 1
-        return Recommendation(None, f"Give a cost for width {width}, which {baseline.spec} needs.")
+    if costs and rows[baseline].speed_up is None:
+        request = (
+            f"Give the target's time for {run.verified + 1} tokens, which is what a step of this "
+            "run verifies."
+        )
+        return Recommendation(None, request)
     rankable = {
         policy: row
         for policy, row in rows.items()
-        if policy.kind != "oracle" and (row.speed_up or not timed)
+        if policy.kind != "oracle" and (row.speed_up or not costs)
     }
-    contest = _Contest(run, rankable, timed)
+    contest = _Contest(run, rankable, costs)
     ranking = contest.ranking()
     servable = [policy for policy in ranking if servers_with(policy, run)]
     best = servable[0]
@@ -118,14 +131,24 @@ def recommend(run: Run, rows: Mapping[Policy, PolicyResult], timed: bool) -> Rec
     unavailable = ranking[0]
     is_worth_naming = contest.merit(unavailable) > (1 + _LEAST_GAIN) * contest.merit(best)
 
-    text = _fastest_words(contest, best) if timed else _fewest_steps_words(contest, best)
-    text += doubt
-    if change_to and change_to != best:
-        text += f" The best whose gain is confirmed is {contest.named(change_to)}."
-    if is_worth_naming:
-        text += _unavailable_words(contest, unavailable, best)
+    alternatives = []
+    if costs is None:
+        headline = _steps_headline(contest, best)
+        reasons = _steps_words(contest, best) + doubt + _NEEDS_COSTS
+    else:
+        headline = _speed_headline(contest, change_to, costs)
+        reasons = _speed_words(contest, change_to or baseline, costs)
+        if best == (change_to or baseline):
+            reasons += doubt
+        else:
+            alternatives.append(_maybe_faster_words(contest, best) + doubt)
     if best != PLAIN and not best.looks_up(run):
-        text += _altered_drafter_words(run)
+        reasons += _altered_drafter_words(run)
+    if is_worth_naming:
+        alternatives.append(_unavailable_words(contest, unavailable, best))
+    text = f"{headline}\n{reasons}"
+    for alternative in alternatives:
+        text += "\n" + alternative  # `join` would lose the options that it mentions
     return Recommendation(
         policy=change_to.spec if change_to else None,
         text=text,
@@ -161,57 +184,91 @@ def _doubt(contest: _Contest, servable: list[Policy]) -> str:
         return ""
     subject = "That"
     if servable[0] == contest.baseline:
-        subject = f"Its lead over {rivals[0].spec}"
+        subject = f"Its lead over {contest.label(rivals[0])}"
     if contest.interval(rivals[0]) is None:
         return f" {subject} is unconfirmed: this is too little text. Try more prompts."
-    return f" {subject} is unconfirmed: it lies within the error, which more prompts would narrow."
+    remedy = "more prompts"
+    if contest.costs and contest.costs.error:
+        remedy = "more prompts or steadier timings"
+    return f" {subject} is unconfirmed: it lies within the error, which {remedy} would narrow."
 
 
-def _fastest_words(contest: _Contest, best: Policy) -> str:
+def _speed_headline(contest: _Contest, change_to: Policy | None, costs: Costs) -> str:
+    """What to do, in one sentence, which says so if the costs are assumed."""
+    if change_to is None:
+        kept = contest.named(contest.baseline)
+        action = f"keep {kept}: no policy that a server can run is clearly faster"
+    else:
+        verb = "switch to" if contest.differs_clearly(change_to) else "try"
+        action = f"{verb} {contest.named(change_to)}: {_gain(contest, change_to)} faster"
+    if costs.are_assumed:
+        return f"If the assumed costs hold, {action}."
+    return f"{action[0].upper()}{action[1:]}."
+
+
+def _gain(contest: _Contest, policy: Policy) -> str:
+    """By how much a policy is faster than the baseline."""
+    change = contest.rows[policy].speed_change or 0
+    return f"about {change:.0%}" if change > _LEAST_GAIN else "under 1%"
+
+
+def _interval_words(contest: _Contest, policy: Policy) -> str:
+    if interval := contest.interval(policy):
+        return f" The gain's 95% interval is {interval[0]:+z.0%} to {interval[1]:+z.0%}."
+    return ""
+
+
+def _speed_words(contest: _Contest, advised: Policy, costs: Costs) -> str:
+    """The speeds behind the headline."""
     baseline = contest.baseline
-    row = contest.rows[best]
-    if best == baseline:
-        return (
-            f"At these costs, keep {contest.named(best)}. It is the fastest policy that a server "
-            f"can run, at {row.speed_up:.2f}× the speed of plain decoding."
-        )
-    words = f"At these costs, the fastest policy that a server can run is {contest.named(best)}"
-    if best != PLAIN:
-        words += f", at {row.speed_up:.2f}× the speed of plain decoding"
-    change = row.speed_change or 0
-    size = f"{abs(change):.0%}" if abs(change) > _LEAST_GAIN else "under 1%"
-    words += f". It is {size} {'slower' if change < 0 else 'faster'} than {baseline.spec}"
-    if interval := contest.interval(best):
-        words += f" (95% interval {interval[0]:+z.0%} to {interval[1]:+z.0%})"
-    if contest.merit(baseline) < 1:
-        words += f", which has only {contest.merit(baseline):.2f}× the speed of plain decoding"
-    return words + "."
-
-
-def _fewest_steps_words(contest: _Contest, best: Policy) -> str:
-    steps = contest.rows[best].steps
+    only = "only " if contest.merit(baseline) < 1 else ""
     words = (
-        f"Of the policies that a server can run, {contest.named(best)} takes the fewest steps: "
-        f"{steps:,.0f}"
+        f"At {costs.phrase}, the {contest.named(baseline)} that was used has "
+        f"{only}{contest.merit(baseline):.2f}× the speed of plain decoding"
     )
-    if best == contest.baseline:
-        return words + "."
-    baseline_steps = contest.rows[contest.baseline].steps
-    change = steps / baseline_steps - 1
+    if advised not in (baseline, PLAIN):
+        words += f", and {advised.spec} would have {contest.merit(advised):.2f}×"
+    return f"{words}.{_interval_words(contest, advised)}"
+
+
+def _maybe_faster_words(contest: _Contest, best: Policy) -> str:
     return (
-        f"{words}, which is {abs(change):.0%} {'more' if change > 0 else 'fewer'} than the "
-        f"{baseline_steps:,.0f} of {contest.baseline.spec}."
+        f"The fastest may be {contest.named(best)}, {_gain(contest, best)} faster than "
+        f"{contest.label(contest.baseline)}.{_interval_words(contest, best)}"
+    )
+
+
+def _steps_headline(contest: _Contest, best: Policy) -> str:
+    """Which policy takes the fewest steps, in one sentence."""
+    if best == contest.baseline:
+        return (
+            f"Of the policies that a server can run, {contest.named(best)} takes the fewest steps."
+        )
+    saved = 1 - contest.rows[best].steps / contest.rows[contest.baseline].steps
+    share = f"{saved:.0%}" if saved > _LEAST_GAIN else "under 1%"
+    return f"With {contest.named(best)}, this text takes {share} fewer steps."
+
+
+def _steps_words(contest: _Contest, best: Policy) -> str:
+    """The counts behind the headline."""
+    steps = counted(round(contest.rows[best].steps), "step")
+    if best == contest.baseline:
+        return f"It is the policy that was used, and takes {steps}."
+    baseline_steps = contest.rows[contest.baseline].steps
+    return (
+        f"It takes {steps}, against {baseline_steps:,.0f} for the "
+        f"{contest.named(contest.baseline)} that was used."
     )
 
 
 def _unavailable_words(contest: _Contest, unavailable: Policy, best: Policy) -> str:
     ratio = contest.merit(unavailable) / contest.merit(best)
     if contest.timed:
-        gain = f"be {ratio - 1:.0%} faster than {best.spec}"
+        gain = f"be {ratio - 1:.0%} faster than {contest.label(best)}"
     else:
-        gain = f"take {1 - 1 / ratio:.0%} fewer steps than {best.spec}"
+        gain = f"take {1 - 1 / ratio:.0%} fewer steps than {contest.label(best)}"
     words = (
-        f" On this text {contest.named(unavailable)} would {gain}, but no setting of vLLM, SGLang "
+        f"On this text {contest.named(unavailable)} would {gain}, but no setting of vLLM, SGLang "
         "or llama.cpp is known to give it."
     )
     if relatives := near_relatives(unavailable, contest.run):

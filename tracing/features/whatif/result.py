@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from dflash2.english import counted
 from dflash2.errors import listed
 from tracing.engines.vllm.draft_options import vllm_only_drafting
 from tracing.features.whatif.kept import traces_with_steps
@@ -29,7 +30,6 @@ from tracing.stats.pooling import set_warnings
 # The baseline may differ from the recorded run by this many steps, plus this share of them.
 _TOLERATED_STEPS = 2
 _TOLERATED_SHARE = 0.02
-_NEEDS_COSTS = " Fewer steps are not always faster: speed needs your server's costs."
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,13 @@ class ExactWhatIf:
     policies: list[PolicyResult]  # the baseline first
     recorded: PolicyResult | None
     own_drafter: bool  # whether the policies use the drafter that the traces had
-    costs: str | None
+    costs: Costs | None
+    labels: dict[str, str]  # by policy: its name, with its drafts where that could be misread
     advice: Recommendation  # by speed if there are costs, and else by steps
     segments: list[SegmentResult]
     larger_block: str | None  # the policy that tries one, if it is among the policies
     warnings: list[str]
-    speed_note: str = ""  # what the speeds do not tell, if the costs were measured here
+    speed_note: str = ""  # what the speeds do not tell, if the costs are a preset or measured here
 
     def only(self, policies: Sequence[Policy]) -> list[PolicyResult]:
         """The rows of these policies, in their order. With none given, all rows."""
@@ -69,7 +70,7 @@ class ExactWhatIf:
         return {
             "policies": self.only(asked),
             "recorded": self.recorded,
-            "costs": self.costs,
+            "costs": str(self.costs) if self.costs else None,
             "recommendation": self.advice if self.costs else None,
             "fewest_steps": None if self.costs else self.advice,
             "segments": self.segments,
@@ -110,20 +111,20 @@ def policy_figures(
         warnings += _gaps_in(costs, rows)
         by_policy[PLAIN] = plain_result(tallies, costs)
 
-    advice = recommend(tallies.run, by_policy, timed=costs is not None)
+    advice = recommend(tallies.run, by_policy, costs)
     words = advice.text + _untried_block_words(answered, tallies, own_drafter)
-    if costs is None:
-        words += _NEEDS_COSTS
     larger = larger_block(tallies.run)
     return ExactWhatIf(
         policies=rows,
         recorded=recorded,
         own_drafter=own_drafter,
-        costs=str(costs) if costs else None,
+        costs=costs,
+        labels={policy.spec: policy.label(tallies.run) for policy in by_policy},
         advice=replace(advice, text=words),
         segments=by_segment,
         larger_block=larger.spec if larger in tallies.policies else None,
         warnings=warnings,
+        speed_note=costs.preset.source if costs and costs.preset else "",
     )
 
 
@@ -146,11 +147,11 @@ def _disagreement(baseline: PolicyResult, recorded: PolicyResult, run: Run) -> l
         cause = "An 8-bit target rounds by all the tokens of a pass, so these figures are inexact."
     else:
         cause = (
-            "So its engine or its device drafts otherwise, and these figures are the transformers "
-            "engine's."
+            "So the run's engine or device drafts differently from the transformers engine, whose "
+            "figures these are."
         )
     return [
-        f"The run took {recorded.steps:,} steps, but {baseline.policy} takes "
+        f"The run took {counted(round(recorded.steps), 'step')}, but {baseline.policy} takes "
         f"{baseline.steps:,} here. {cause}"
     ]
 
@@ -159,22 +160,24 @@ def _gaps_in(costs: Costs, rows: list[PolicyResult]) -> list[str]:
     """The warnings about what the costs leave out."""
     warnings = []
     if costs.draft is None:
-        warnings.append("The costs have no draft=MS, so drafting is taken as free.")
+        warnings.append(
+            "The costs give no time for the drafter, so the speeds assume it takes none."
+        )
     if too_wide := [row.policy for row in rows if row.speed_up is None]:
         warnings.append(
-            f"The costs end at width {max(costs.verify)}, which is too narrow for "
-            f"{listed(too_wide)}."
+            f"The costs stop at {max(costs.verify)} tokens a pass, which is too narrow for "
+            f"{listed(too_wide)}. Give a time for more tokens to get the missing speeds."
         )
     return warnings
 
 
 def _untried_block_words(traces: TraceSet, tallies: Tallies, own_drafter: bool) -> str:
-    """The sentence that suggests a larger block, if one looks promising and none was tried."""
+    """The line that suggests a larger block, if one looks promising and none was tried."""
     run = tallies.run
     was_tried = any(policy.slots(run) > run.slots for policy in tallies.policies)
     if was_tried or not own_drafter or not is_worth_trying(traces, own_drafter):
         return ""
     return (
-        f" {share_accepting_all(traces):.0%} of the run's steps accept the whole block, so also "
-        f"try a larger one, with the policy {larger_block(run).spec}."
+        f"\n{share_accepting_all(traces):.0%} of the run's steps accept the whole block, so also "
+        f"try a larger one, with the policy {larger_block(run).label(run)}."
     )

@@ -7,7 +7,8 @@ from pydantic import NonNegativeInt
 
 from dflash2.errors import UserError
 from tracing.features import whatif
-from tracing.features.whatif import Costs, draft_and_tally
+from tracing.features.whatif import draft_and_tally
+from tracing.features.whatif.already_drafted import own_drafting_runs
 from tracing.features.whatif.exact import usual_for
 from tracing.features.whatif.kept import (
     NotKept,
@@ -20,27 +21,32 @@ from tracing.features.whatif.kept import (
 )
 from tracing.features.whatif.policies import Policy, parse_policy
 from tracing.features.whatif.policy_chart import policy_chart
+from tracing.features.whatif.policy_menu import menu_for, spec_from_menu
 from tracing.features.whatif.policy_report import (
-    deployment,
     policy_table,
     segment_table,
+    server_settings,
     usual_rows,
 )
 from tracing.features.whatif.policy_view import PolicyView
-from tracing.features.whatif.result import policy_figures
+from tracing.features.whatif.result import ExactWhatIf, policy_figures
 from tracing.features.whatif.tallies import Tallies, tally
 from tracing.format.trace import Run
 from tracing.report.blocks import cautions
 from tracing.report.view import ViewModel
 from tracing.runs.tables.paged_trace import PagedTrace
+from tracing.stats.cost_presets import recorded_preset
 from tracing.stats.speed_caveat import speed_caveat
 from tracing.ui import form
+from tracing.ui.calls.cost_choices import chosen_costs
 from tracing.ui.calls.work import DRAFTER_SETTINGS, experiment, place_of, start
 from tracing.ui.jobs import Job
+from tracing.ui.site import Site
 from tracing.ui.wording import for_the_page
 from tracing.ui.workspace import Scope, Workspace
 
 _MOST_ADDED = 16
+_ALL = "all"  # among the added policies, this shows every policy that was tried
 
 
 def exact(
@@ -48,41 +54,92 @@ def exact(
 ) -> ViewModel:
     """The figures of the usual policies and of `more`, with `policy` picked out in the charts.
 
-    `found` is null until the lattices are drafted. `missing` names policies that need more of them.
+    `figures` is null until the lattices are drafted. `missing` names policies that need others.
     """
     opened = workspace.scope(scope)
     runs = _drafting_runs(workspace, opened)
     own_drafter = _has_own_drafter(opened)
-    about = {"ownDrafter": own_drafter, "redacted": opened.traces.has_redacted()}
-    undrafted: ViewModel = about | {"found": None, "missing": []}
+    about = {
+        "name": opened.name,
+        "traces": len(opened.whole),
+        "ownDrafter": own_drafter,
+        "redacted": opened.traces.has_redacted(),
+    }
+    undrafted: ViewModel = about | {"figures": None, "missing": [], "needsEstimates": True}
     if runs is None:
         return undrafted
     problems: list[str] = []
-    typed_costs = _costs(costs, problems)
     added = _added(runs[0], more, problems)
     policies = _policies(opened, runs[0], added)
     try:
         tallies = _tallies(workspace, opened, runs, policies)
     except NotKept:
         return undrafted
-    figures = policy_figures(opened.traces, tallies, typed_costs, own_drafter)
+    step_costs, choices = chosen_costs(costs, recorded_preset(opened.run.settings))
+    figures = policy_figures(opened.traces, tallies, step_costs, own_drafter)
+    shows_all = _ALL in _entries(more)
+    wanted = [asked.spec for asked in (policies if shows_all else added)]
+    controls = {
+        "costs": choices,
+        "widths": [runs[0].verified + 1, tallies.widest],
+        "menu": [entry._asdict() for entry in menu_for(runs[0])],
+        "added": _added_entries(more, added, runs[0]),
+        "showsAll": shows_all,
+        "problems": problems,
+    }
+    has_drafted = any(header.run.drafter for header in opened.traces.headers)
+    return about | {
+        "figures": _report(figures, wanted, policy, workspace.site) | controls,
+        "missing": [asked.label(runs[0]) for asked in policies if asked.spec not in tallies.steps],
+        # Another drafter's exact figures do not replace the estimates for the run's own.
+        "needsEstimates": has_drafted and not own_drafter,
+    }
+
+
+def _report(figures: ExactWhatIf, wanted: list[str], policy: str, site: Site) -> ViewModel:
+    """The advice, charts and tables of the usual rows and the `wanted` ones."""
     names = [row.policy for row in figures.policies]
     picked = policy if policy in names else names[0]
-    shown = [*usual_rows(figures), *(asked.spec for asked in added), picked]
-    notes = [*cautions([*problems, *figures.warnings]), deployment(figures)]
+    shown = [*usual_rows(figures), *wanted, picked]
     has_speeds = bool(figures.policies[0].speed_up)
-    return about | {
-        "found": {
-            "picked": picked,
-            "policies": names,
-            "notes": for_the_page(notes),
-            "chart": policy_chart(figures, picked, shown),
-            "speedChart": policy_chart(figures, picked, shown, speed=True) if has_speeds else None,
-            "table": policy_table(figures, shown),
-            "segments": segment_table(figures, [picked]),
-        },
-        "missing": [asked.spec for asked in policies if asked.spec not in names],
+    return {
+        "picked": picked,
+        "policies": names,
+        "advice": for_the_page(figures.advice.text, site).splitlines(),
+        "settings": server_settings(figures),
+        "cautions": for_the_page(cautions(figures.warnings), site),
+        "chart": policy_chart(figures, picked, shown),
+        "speedChart": policy_chart(figures, picked, shown, speed=True) if has_speeds else None,
+        "table": policy_table(figures, shown),
+        "segments": segment_table(figures, [picked]),
     }
+
+
+def name_policies(workspace: Workspace, scope: str, more: str, kind: str, text: str) -> ViewModel:
+    """The names of the policies that the form asks to add to `more`, or what is wrong with it.
+
+    `text` is the number for a `kind` from the menu. With no `kind`, it holds typed names.
+    """
+    runs = _drafting_runs(workspace, workspace.scope(scope))
+    if runs is None:
+        raise UserError("Draft at every position first.")
+    problems: list[str] = []
+    try:
+        typed = spec_from_menu(kind, text, runs[0]) if kind else text
+    except UserError as error:
+        return {"names": [], "problem": error.message}
+    names = [policy.spec for policy in _added(runs[0], typed, problems)]
+    if not names and not problems:
+        problems.append("Type a policy's name, such as tree:11.")
+    elif len({*names, *_entries(more)} - {_ALL}) > _MOST_ADDED:
+        problems.append(f"Only {_MOST_ADDED} policies can be added. Remove one first.")
+    return {"names": names, "problem": " ".join(problems)}
+
+
+def cost_choices(workspace: Workspace, costs: str) -> ViewModel:
+    """What the form of costs shows for this text, which also says what is wrong with it."""
+    _, choices = chosen_costs(costs, None)
+    return choices
 
 
 def policy_outline(workspace: Workspace, scope: str, policy: str) -> ViewModel:
@@ -90,7 +147,7 @@ def policy_outline(workspace: Workspace, scope: str, policy: str) -> ViewModel:
     opening = _view(workspace, scope, policy).opening()
     if len(workspace.scope(scope).traces) > 1:
         opening["head"]["notices"].append(
-            "This is the set's first answer. The figures above are of all."
+            "This is the first answer only. The figures above count every answer."
         )
     return opening
 
@@ -150,20 +207,7 @@ def _drafting_runs(workspace: Workspace, scope: Scope) -> Sequence[Run] | None:
     """The run by which each answer's lattices are drafted, or None if no drafter is known yet."""
     if drafting := workspace.experiments(scope).drafting:
         return drafting.runs
-    # Lattices are kept under the models' true names, which a visitor's headers do not have.
-    runs = list(map(scope.traces.stored_run, scope.traces.answered_numbers()))
-    return runs if runs and _has_own_drafter(scope) else None
-
-
-def _costs(text: str, problems: list[str]) -> Costs | None:
-    """The costs that were typed, if any. A mistake in them is added to `problems`."""
-    if not text.strip():
-        return None
-    try:
-        return Costs.parse(text)
-    except UserError as error:
-        problems.append(error.message)
-        return None
+    return own_drafting_runs(scope.traces) if _has_own_drafter(scope) else None
 
 
 def _policies(scope: Scope, run: Run, added: list[Policy]) -> list[Policy]:
@@ -172,10 +216,22 @@ def _policies(scope: Scope, run: Run, added: list[Policy]) -> list[Policy]:
     return with_baseline(run, [*usual, *added])
 
 
+def _entries(typed: str) -> list[str]:
+    """The names in a typed list of policies, each once."""
+    typed = re.sub(r":\s+", ":", typed)  # "tree: 8" is one policy
+    return list(dict.fromkeys(re.findall(r"[^,;\s]+", typed)))
+
+
+def _added_entries(typed: str, added: list[Policy], run: Run) -> list[ViewModel]:
+    """Each typed policy's name and label. The mistyped are among them, so they can be removed."""
+    labels = {policy.spec: policy.label(run) for policy in added}
+    names = [name for name in _entries(typed) if name != _ALL]
+    return [{"name": name, "label": labels.get(name, name)} for name in names]
+
+
 def _added(run: Run, typed: str, problems: list[str]) -> list[Policy]:
     """The policies that were typed. Mistakes are added to `problems`."""
-    typed = re.sub(r":\s+", ":", typed)  # "tree: 8" is one policy
-    specs = [spec for spec in re.split(r"[,;\s]+", typed) if spec]
+    specs = [spec for spec in _entries(typed) if spec != _ALL]
     if len(specs) > _MOST_ADDED:
         problems.append(f"Only {_MOST_ADDED} policies can be added.")
     added = []
@@ -226,4 +282,12 @@ def _view(workspace: Workspace, scope: str, spec: str) -> PolicyView:
     return workspace.policy_views.get((opened.key, spec, repr(run)), make)
 
 
-CALLS = (exact, policy_outline, policy_page, draft_everywhere, measure_costs)
+CALLS = (
+    exact,
+    name_policies,
+    cost_choices,
+    policy_outline,
+    policy_page,
+    draft_everywhere,
+    measure_costs,
+)

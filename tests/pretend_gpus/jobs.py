@@ -12,7 +12,7 @@ from unittest import mock
 import tracing
 from tests.conftest import json_lines
 from tests.page import Page
-from tracing.bundled import gallery
+from tracing.bundled import gallery, workload
 from tracing.features.doctor.probing import search
 from tracing.features.selftest.small import SmallModels
 from tracing.request.options import resolve
@@ -128,6 +128,7 @@ def examples(shell):
 
     with (
         mock.patch.object(gallery, "EXAMPLES", chosen),
+        mock.patch.object(workload, "WORKLOAD", ()),  # a set, its costs and lattices have rows
         mock.patch.object(tracing, "record", record_with_the_zoo),
     ):
         shell("examples", "--out", "examples")

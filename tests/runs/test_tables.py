@@ -152,8 +152,9 @@ def test_two_runs_stay_paired_around_a_damaged_trace(run, cli, tmp_path):
 @pytest.mark.parametrize(
     ("change", "named"),
     [
-        ({"drafter": RUN["drafter"] | {"name": "other"}}, "drafter.name (drafter, other)"),
-        ({"sampling": {"temperature": 1, "max_new_tokens": 99}}, "sampling.temperature (0.0, 1.0)"),
+        ({"drafter": RUN["drafter"] | {"name": "other"}}, "drafter name (drafter, other)"),
+        ({"sampling": {"temperature": 1, "max_new_tokens": 99}}, "temperature (0.0, 1.0)"),
+        ({"sampling": RUN["sampling"] | {"stop": ["12"]}}, "stop (none, “12”)"),
         ({"dtype": "bfloat16"}, "dtype (bfloat16, float32)"),
         ({"seed": 5, "sampling": {"max_new_tokens": 99}}, None),
     ],
@@ -176,11 +177,12 @@ def test_an_export_finds_each_steps_outcome_once(monkeypatch):
 
 def test_one_page_gives_one_figure_for_the_selectors_gain():
     data = page_data(example("arithmetic"))
-    head = next(x for x, name in data["traces"]["0"]["head"]["figures"] if "selector" in name)
+    gain = data["traces"]["0"]["head"]["selectorGain"]
     rows = {row[0]: row for row in data["whatif"][0]["rows"]}
     (evidence,) = tracing.doctor(example("arithmetic")).query("code == 'selector-gain'").evidence
     on, off = rows["greedy walk"][1], rows["selector off"][1]
-    assert head == f"{on - off:+.2f}" and rows["selector off"][2].startswith(f"{off - on:+.2f}")
+    assert f"{gain:.2f}" == f"{on - off:.2f}"
+    assert rows["selector off"][2].startswith(f"{off - on:+.2f}")
     assert re.findall(r"\d\.\d\d", evidence) == [f"{on:.2f}", f"{off:.2f}"]
 
 

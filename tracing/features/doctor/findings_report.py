@@ -58,15 +58,22 @@ def _doctors_verdict(diagnosis: Diagnosis, reachable: Sequence[int] | None) -> B
 
 
 def doctor_report(diagnosis: Diagnosis, reachable: Sequence[int] | None = None) -> list[Block]:
-    """The verdict and the findings, apart from the selector's gain, which the page gives elsewhere.
+    """The verdict and the findings, apart from those that the page gives elsewhere.
 
     If `reachable` lists some traces, the findings link only to steps of those.
     """
     blocks = [_doctors_verdict(diagnosis, reachable)]
     for finding in diagnosis.worth_showing():
-        if finding.code != "selector-gain":
+        if not _is_given_elsewhere(finding, diagnosis):
             blocks.append(_finding_block(finding, reachable))
     return blocks
+
+
+def _is_given_elsewhere(finding: Finding, diagnosis: Diagnosis) -> bool:
+    """Whether the page's figures and its verdict already say all that a finding does."""
+    if finding.code == "counters-only":
+        return finding.advice == diagnosis.verdict.next_step
+    return finding.code == "selector-gain"
 
 
 def _finding_block(finding: Finding, reachable: Sequence[int] | None) -> Block:

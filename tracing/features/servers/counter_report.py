@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from tracing.counters.units import unit_name
 from tracing.features.servers.counter_summary import CounterSummary
-from tracing.features.servers.units import unit_name
 from tracing.report.blocks import Block, axis, bars, chart, line, share_axis, table, with_interval
 from tracing.report.palette import COLOURS
 
@@ -19,8 +19,10 @@ def counters_table(summary: CounterSummary) -> Block:
     notes = summary.notes
     if summary.acceptance_length_interval:
         notes = ["In brackets is the 95% interval, over the requests.", *notes]
+    if summary.unit == "interval":
+        notes = [*notes, "A period is the time that one of the server's reports covers."]
     title = f"From {summary.engine}'s {_FORMS[summary.form]}: {summary.file}"
-    return table(title, " ".join(notes), ("Measure", "Value"), rows, wide=True)
+    return table(title, " ".join(notes), ("Measure", "Value"), rows, wide=True, explains=[0])
 
 
 def _readings_label(summary: CounterSummary) -> str:

@@ -7,7 +7,7 @@ from itertools import groupby
 from dflash2.english import counted
 from tracing.counters.pooling import pool
 from tracing.counters.readings import CounterFile, Reading
-from tracing.features.servers.units import unit_name
+from tracing.counters.units import unit_name
 
 _ENOUGH_STEPS = 20
 _FAR_FEWER = 0.7  # the share of the best group's accepted drafts a step

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 from tracing.counters.pooling import pool
 from tracing.counters.readings import LLAMA_CPP, SGLANG, VLLM, CounterFile, Pool, Reading
+from tracing.counters.units import unit_name
 from tracing.features.servers.counter_signs import possible_loop, unlike_groups
-from tracing.features.servers.units import unit_name
 from tracing.format.trace import MAX_SLOTS
 from tracing.stats.intervals import (
     Estimate,

@@ -94,7 +94,7 @@ def _speeds_table(pair: FilePair) -> Block:
         for change in pair.speeds
     ]
     columns = ("Speed of", "Requests at once", pair.before, pair.after, _CHANGE, "Result")
-    title = f"Speed at the same load: {pair.after} against {pair.before}"
+    title = f"Speed at about the same load: {pair.after} against {pair.before}"
     return table(title, _SPEED_NOTE, columns, rows, wide=True)
 
 

@@ -285,10 +285,8 @@ def _compared(pairs: Sequence[_Pair], left_out: str) -> Finding:
         if counts.past_noise:
             extra_steps = counted(round(counts.explained_steps), "extra step")
             text += f" Rounding explains {extra_steps} at most."
-        advice = (
-            "If the server runs this same drafter, it accepts fewer drafts than it should. "
-            + _what_to_check(pairs[0].header.run)
-        )
+        text += " This assumes that the server runs the same drafter."
+        advice = _what_to_check(pairs[0].header.run)
         if counts.sampled:
             advice += " The replay drafts greedily; have the server do so too, to be sure."
         return Finding("engine-differs", "warning", text, advice)
@@ -313,9 +311,9 @@ def _compared(pairs: Sequence[_Pair], left_out: str) -> Finding:
 def _what_to_check(run: Run) -> str:
     """Where a server may have gone wrong with a drafter of this run's method."""
     if not run.has_weights:
-        return "Check the shortest and the longest match that its lookup is set to find."
+        return "Check the shortest and the longest match that the server's lookup is set to find."
     settings = "layer ids, RoPE and precision" if run.drafts_blocks else "precision"
-    return f"Check how it was converted and set up there: its {settings}."
+    return f"Check how the drafter was converted and set up on the server: its {settings}."
 
 
 def _figures(counts: _StepCounts, pairs: Sequence[_Pair]) -> str:
@@ -330,7 +328,7 @@ def _figures(counts: _StepCounts, pairs: Sequence[_Pair]) -> str:
         f"For the same {answers}, {engine} took {counted(counts.served_steps, 'step')} and the "
         f"replay here took {counts.replayed_steps:,}. That is {counts.served_length:.2f} tokens a "
         f"step against {counts.replayed_length:.2f}, a change of {change}. The replay's drafter is "
-        f"{run.drafter.name if run.drafter else 'none'}, and its target is {run.target.name}."
+        f"“{run.drafter.name if run.drafter else 'none'}”, and its target is “{run.target.name}”."
     )
 
 

@@ -39,7 +39,8 @@ from tracing.format.trace import Trace
 from tracing.request.options import Options
 from tracing.request.request import Request
 
-# Short, in English, and answered mostly in their own words.
+# Messages call these "the probe's easy prompts".
+# They are short, in English, and answered mostly in their own words.
 _CONTROL_PROMPTS = (
     "A farm has 6 barns with 14 cows in each barn, and sells 20 cows. How many cows are left?",
     "Lena buys 3 notebooks for 4 dollars each and 2 pens for 2 dollars each. What does she pay?",

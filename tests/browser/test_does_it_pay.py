@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from tests import servers
 from tests.browser.actions import address, card, press, seen, tab, upload
+from tests.browser.whatif_actions import costs_choice, fill_times, time_field
 from tests.counters.timed_files import with_and_without
 
 CHART = ".lens-chart .main-svg"
@@ -48,16 +49,12 @@ def test_a_log_leads_to_what_if_and_to_compare(url, visit, tmp_path):
     expect(seen(page, ".lens-verdict")).to_contain_text("depends on the load")
 
     tab(page, "What if")
-    costs = seen(page, ".lens-policy-fields input")
     expect(view).to_contain_text("give your server's costs")
-    costs.fill("1=ten")
-    costs.press("Enter")
-    expect(view).to_contain_text("The costs cannot have")
-    costs.fill("1=10, 4=25, draft=1")
-    costs.press("Enter")
+    costs_choice(page).select_option(label="My own times…")
+    fill_times(page, {"1 token": "10", "4 tokens": "25", "Drafter": "1"})
     for _ in range(2):
         expect(view).to_contain_text("fastest with 1 draft")
-        expect(costs).to_have_value("1=10, 4=25, draft=1")
+        expect(time_field(page, "4 tokens")).to_have_value("25")
         page.reload()
 
     subject = page.get_by_label("What to work from")

@@ -184,3 +184,10 @@ def test_fewer_drafts_are_the_counted_steps_cut_short(cli, tmp_path):
 def test_the_advice_follows_the_costs(cli, tmp_path, costs, advice):
     (path,) = written(tmp_path, server=vllm_drafts(2500, SURVIVAL))
     assert advice in cli("whatif", path, "--costs", costs, "--json")["advice"]
+
+
+def test_a_presets_costs_are_called_assumed(cli, tmp_path):
+    (path,) = written(tmp_path, server=vllm_drafts(2500, SURVIVAL))
+    shown = cli("whatif", path, "--costs", "gpu-idle", "--json")
+    assert shown["advice"].startswith("At the assumed costs of a 27B model on an idle GPU, ")
+    assert any("assumed, not measured" in warning for warning in shown["warnings"])

@@ -43,6 +43,7 @@ class FewerDrafts:
     blocks: list[DraftCount]
     advice: str
     warnings: list[str]
+    costs_name: str | None  # what the advice calls the costs, if any were given
 
     def frames(self) -> dict[str, pd.DataFrame]:
         """The frame `blocks`, with the columns that it has for traces where both have them."""
@@ -91,8 +92,10 @@ def fewer_drafts(
         speed, speed_up = _speeds(length, drafts, typed_costs, _drafting_share(summary))
         rows.append(DraftCount(drafts, length, is_estimate, speed, speed_up))
     warnings = _warnings(summary, rows, typed_costs)
-    lead, detail = advice_on(rows)
-    return FewerDrafts(summary.file, summary.engine, rows, f"{lead} " + detail, warnings)
+    costs_name = typed_costs.phrase if typed_costs else None
+    lead, detail = advice_on(rows, costs_name)
+    advice = f"{lead} " + detail
+    return FewerDrafts(summary.file, summary.engine, rows, advice, warnings, costs_name)
 
 
 def _summary_with_slots(file: CounterFile) -> CounterSummary:
@@ -150,6 +153,8 @@ def _warnings(summary: CounterSummary, rows: list[DraftCount], costs: Costs | No
         )
     if summary.groups:
         warnings.append(f"The figures mix {len(summary.groups)} ranks, models or runs.")
+    if costs and costs.preset:
+        warnings.append(costs.preset.source)
     if costs and costs.draft is None:
         warnings.append("The costs give no time for the drafter, so it is taken to need none.")
     if costs and rows[-1].speed_up is None:
@@ -161,7 +166,7 @@ def _warnings(summary: CounterSummary, rows: list[DraftCount], costs: Costs | No
     return warnings
 
 
-def advice_on(rows: list[DraftCount]) -> tuple[str, str]:
+def advice_on(rows: list[DraftCount], costs_name: str | None) -> tuple[str, str]:
     """A lead sentence and the rest: what the estimated speeds suggest, or how to get them."""
     now = rows[-1]
     if now.speed_up is None:
@@ -173,18 +178,18 @@ def advice_on(rows: list[DraftCount]) -> tuple[str, str]:
     assert best.speed_up is not None
     confirm = Advice(" To confirm that, run the server both ways and use ", COMPARE, ".")
     if best.speed_up <= 1:
-        return "At these costs, the server probably gains nothing from drafting.", (
+        return f"At {costs_name}, the server probably gains nothing from drafting.", (
             f"The best number of drafts gives an estimated {best.speed_up:.2f}× the speed with no "
             "drafter." + confirm
         )
     drafts_now = f"the {counted(now.drafts, 'draft')} that the server has"
     if best.speed_up <= (1 + _LEAST_GAIN) * now.speed_up:
-        return "At these costs, fewer drafts would not be clearly faster.", (
+        return f"At {costs_name}, fewer drafts would not be clearly faster.", (
             f"With {drafts_now}, it runs at an estimated {now.speed_up:.2f}× the speed with no "
             "drafter."
         )
     best_drafts = counted(best.drafts, "draft")
-    return f"At these costs, the server would probably be fastest with {best_drafts}.", (
+    return f"At {costs_name}, the server would probably be fastest with {best_drafts}.", (
         f"That gives an estimated {best.speed_up:.2f}× the speed with no drafter, against "
         f"{now.speed_up:.2f}× with {drafts_now}. The estimate holds if the whole block is still "
         f"drafted and only its start is verified (verify:{best.drafts}). It does not hold for a "

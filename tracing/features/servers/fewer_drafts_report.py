@@ -14,7 +14,7 @@ _METHOD = (
 def fewer_drafts_report(result: FewerDrafts) -> list[Block]:
     """The advice, the table and the chart."""
     return [
-        verdict_block("estimate", *advice_on(result.blocks)),
+        verdict_block("estimate", *advice_on(result.blocks, result.costs_name)),
         *cautions(result.warnings),
         fewer_drafts_table(result),
         _chart(result.blocks),
@@ -34,7 +34,7 @@ def fewer_drafts_table(result: FewerDrafts) -> Block:
         for cells, row in zip(rows, result.blocks, strict=True):
             speed = None if row.tokens_per_second is None else f"{row.tokens_per_second:,.1f}"
             cells += [speed, row.speed_up]
-        note += " Speeds are those of one request, at the load at which the costs were timed."
+        note += " Speeds are those of one request, at the load that the costs stand for."
     return table(f"Fewer drafts, estimated from {result.file}", note, columns, rows, half=True)
 
 

@@ -21,19 +21,20 @@ const REACH = 120;
 /** An answer that is being written starts afresh at its end once the page has so many steps. */
 const MOST_STEPS = 6 * REACH;
 
-/** Makes the key to the colours of the text. */
-export function legend() {
-  return box(
-    "legend",
-    el("span", { class: SOURCE_CLASSES.d }, "accepted draft"),
-    el("span", { class: SOURCE_CLASSES.r }, term("rescue")),
-    el("span", { class: SOURCE_CLASSES.c }, term("correction")),
-    el("span", { class: SOURCE_CLASSES.b }, term("bonus")),
-  );
+/**
+ * Makes the key to the colours that an answer has.
+ * @param {Outline} outline
+ */
+function legendOf({ sources }) {
+  const names = { d: "accepted draft", r: term("rescue"), c: term("correction"), b: term("bonus") };
+  return Object.entries(names)
+    .filter(([source]) => sources.some((letters) => letters.includes(source)))
+    .map(([source, name]) => el("span", { class: SOURCE_CLASSES[source] }, name));
 }
 
 export class Answer {
   node = box("text");
+  legend = box("legend");
   outline = emptyOutline();
   // The steps on the page are those from `start` up to, but not including, `end`.
   start = 0;
@@ -65,6 +66,7 @@ export class Answer {
     const showedEnd = this.end === this.outline.texts.length;
     const stepCount = outline.texts.length;
     this.outline = outline;
+    fill(this.legend, legendOf(outline));
     if (!hasGrown || !this.end) {
       this.showAround(0);
     } else if (showedEnd && stepCount - this.start > MOST_STEPS) {

@@ -3,7 +3,6 @@
 import { signButton } from "../common/controls.js";
 import { box, el, remark } from "../common/dom.js";
 import { explained } from "../common/terms.js";
-import { legend } from "./answer.js";
 import { STRIP_MEANING } from "./strip.js";
 
 /** @import { Viewer } from "./viewer.js" */
@@ -16,7 +15,7 @@ import { STRIP_MEANING } from "./strip.js";
 export function overview({ answer, strip, filters, aside }) {
   const whole = box(
     "whole",
-    box("row label", el("h4", {}, "Answer"), legend()),
+    box("row label", el("h4", {}, "Answer"), answer.legend),
     answer.node,
     box("row label strip-label", el("h4", {}, "Steps"), remark(STRIP_MEANING)),
     strip.node,
@@ -41,7 +40,7 @@ export function stepBar(viewer) {
   return box(
     "toolbar step-bar",
     arrows,
-    remark(explained("Its lattice: what could follow the anchor, slot by slot")),
+    remark(explained("Its lattice: what could follow the anchor. ␣ is a space.")),
     box("toolbar exercises", box("group", player.button, player.speed), viewer.guessButton),
     viewer.filters.query,
     viewer.presentButton,

@@ -80,7 +80,7 @@ function keyOf({ step, manner }) {
   }
   if (step.path.some((_, slot) => candidateChances(step, slot))) {
     const count = step.candidates?.[0].length;
-    const meaning = `drafter's probability among the slot's ${count}, by unary score`;
+    const meaning = `drafter's probability among the slot's ${count} candidates, by unary score`;
     entries.push(keyEntry("▬", COLOURS.bonus, explained(meaning)));
   }
   return entries;

@@ -208,7 +208,9 @@ function judgementSentences({ step, note, manner, focus }, slot) {
   }
   if (step.confidence) {
     const confidence = `${fixed(100 * Number(step.confidence[slot]), 0)}%`;
-    sentences.push(`The drafter was ${confidence} confident, and it was ${fateOf(step, slot)}. `);
+    sentences.push(
+      `The draft was ${fateOf(step, slot)}; the drafter was ${confidence} confident. `,
+    );
   }
   if (manner.sampled && slot > step.accepted) {
     sentences.push("Here p assumes the rejected draft, which is not in the answer. ");

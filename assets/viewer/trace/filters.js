@@ -41,7 +41,7 @@ export class Filters {
   query = el("input", {
     class: "lens-search",
     type: "search",
-    placeholder: "Find text",
+    placeholder: "Find",
     "aria-label": "Find text",
   });
   outline = emptyOutline();

@@ -120,6 +120,7 @@ export class Matrix {
     ),
   );
   availableWidth = 0;
+  isLitByKeys = false;
   /** @type {MatrixDrawing | null} */
   drawing = null;
   /** @type {Pointed | null} */
@@ -152,6 +153,7 @@ export class Matrix {
   /** @param {MouseEvent} event */
   pointUnder({ clientX, clientY }) {
     const { left, top } = this.picture.getBoundingClientRect();
+    this.isLitByKeys = false;
     this.point(this.drawing?.at(clientX - left, clientY - top));
   }
 
@@ -161,10 +163,11 @@ export class Matrix {
    */
   followFocus(hasFocus) {
     this.readout.ariaLive = hasFocus ? "polite" : "off";
-    if (!hasFocus) {
-      this.point(null);
-    } else if (this.grid.matches(":focus-visible")) {
+    if (hasFocus && this.grid.matches(":focus-visible")) {
       this.move(0, 0);
+    } else if (!hasFocus && this.isLitByKeys) {
+      // A tapped cell stays lit, or the lattice would move under the next tap.
+      this.point(null);
     }
   }
 
@@ -191,6 +194,7 @@ export class Matrix {
       fromId: this.lit?.fromId ?? transitions.drafted.fromId,
       toId: this.lit?.toId ?? transitions.drafted.toId,
     };
+    this.isLitByKeys = true;
     this.point(transitions.cellBeside(start, byRows, byColumns));
   }
 

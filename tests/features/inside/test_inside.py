@@ -38,7 +38,7 @@ def test_insides_of_another_run_are_refused_or_flagged(run, cli, folders, pair, 
         tracing.inside(tracing.record("one", **pair | {"drafter": "ngram"}))
     with_insides = tracing.inside(run, [0])
     with_insides.steps[0].inside.attention[1].pop()
-    with pytest.raises(tracing.UserError, match="inside is not of"):
+    with pytest.raises(tracing.UserError, match="inside does not have 7 slots"):
         tracing.load(with_insides.save(tmp_path / "damaged.json"))
 
 
@@ -62,10 +62,10 @@ def test_an_ablation_is_recorded_and_leaves_the_next_run_whole(part, run, cli, p
 @pytest.mark.parametrize(
     ("changes", "refusal"),
     [
-        ({"ablate": "layer:1"}, "layers 0, 2, and not 1"),
+        ({"ablate": "layer:1"}, "layer 1. Choose layer:0 or layer:2"),
         ({"ablate": "selector"}, "convolution or layer:N"),
         ({"ablate": "convolution", "drafter": "ngram"}, "Only a DFlash2"),
-        ({"ablate": "convolution", "engine": "vllm"}, "Only the transformers engine"),
+        ({"ablate": "convolution", "engine": "vllm"}, "needs the transformers engine"),
     ],
 )
 def test_what_cannot_be_ablated_is_refused(changes, refusal, pair, cli, tmp_path):

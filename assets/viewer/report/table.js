@@ -3,9 +3,9 @@
 import { button } from "../common/controls.js";
 import { box, el, fill } from "../common/dom.js";
 import { fixed, NO_FIGURE, range, withMinusSigns } from "../common/numbers.js";
+import { oneTabStop } from "../common/tab_stop.js";
 import { explained, explainingItsTerm } from "../common/terms.js";
 import { compareCells, figureIn } from "./cells.js";
-import { moveByArrows, resetTabStop } from "./row_keys.js";
 import { orderOf, turnOrder } from "./row_order.js";
 
 /**
@@ -43,6 +43,7 @@ export function table(names, rows, { fractions = false, explains = [], onOrder }
   const isSortable = rows.length >= FEWEST_SORTED_ROWS || hasTails;
   const rowNodes = rows.map((row) => rowNode(row, columns, hasTails));
   const body = el("tbody");
+  const placeTabStop = oneTabStop(body, "tr[tabindex]");
   const heads = columns.map(({ name, isNumeric }, index) =>
     el(
       "th",
@@ -72,12 +73,11 @@ export function table(names, rows, { fractions = false, explains = [], onOrder }
     }
     const sortedNodes = indices.map((index) => rowNodes[index]);
     fill(body, sortedNodes);
-    resetTabStop(body);
+    placeTabStop();
     onOrder?.(indices);
   }
 
   showInOrder();
-  moveByArrows(body);
   const header = el("thead", {}, el("tr", {}, heads, hasTails && el("th")));
   return box("scroll", el("table", { class: "lens-table" }, header, body));
 }

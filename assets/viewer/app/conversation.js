@@ -1,6 +1,6 @@
 // The unsent prompt, and the conversation that it goes on from. All of a browser's tabs share them.
 
-import { Stored } from "./storage.js";
+import { Stored } from "../common/storage.js";
 
 /** @import { Server } from "./server.js" */
 

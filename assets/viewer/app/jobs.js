@@ -2,7 +2,7 @@
 
 import { button } from "../common/controls.js";
 import { el, fill } from "../common/dom.js";
-import { Stored } from "./storage.js";
+import { Stored } from "../common/storage.js";
 
 /** @import { Context } from "./context.js" */
 

@@ -2,8 +2,8 @@
 
 import { box, el } from "../common/dom.js";
 
-/** These are names of models or servers, which need a whole line. */
-const LONG_SETTINGS = ["target", "drafter", "server"];
+/** These hold long names, such as a model's or a server's. */
+const LONG_SETTINGS = ["target", "drafter", "server", "ablate"];
 
 /**
  * Returns whether a setting's value may have several lines.
@@ -65,6 +65,7 @@ export class SettingField {
       onInput(isSwitch ? input.checked : input.value);
     };
     const suggestions = field.suggestions.map((value) => el("option", { value }));
+    input.setAttribute("aria-description", field.help);
     this.input = input;
     this.node = box(
       fieldClasses(field),

@@ -1,11 +1,17 @@
 // The settings: a few that people change, and the rest folded away.
 
 import { button, labelled, PRIMARY, setOptions } from "../common/controls.js";
-import { box, el, fill } from "../common/dom.js";
+import { box, el, fill, remark } from "../common/dom.js";
 import { SettingField } from "./setting_field.js";
-import { Stored } from "./storage.js";
+import { Stored } from "../common/storage.js";
 
 const TITLE = "Settings for the next run";
+const HELP_INVITATION = "Point at a field, or go into it, to read what it does.";
+const PAIR_HELP =
+  "The target is the model that answers. The drafter guesses its next tokens, for it to check.";
+const PUBLISHED_HELP =
+  "Takes the sampling, reasoning and length limit that DFlash2's authors measured with.";
+const RESET_HELP = "Goes back to the settings that the app was started with.";
 /** The settings that make up a pair. */
 const MODELS = ["target", "drafter"];
 /** The summary always tells of these. */
@@ -37,6 +43,8 @@ export class SettingsPanel {
   listeners = [];
 
   pairSelect = el("select", { id: "lens-pair", onchange: () => this.usePair() });
+  /** Explains the field that has the focus or the pointer. */
+  helpLine = remark(HELP_INVITATION);
   moreTitle = el("summary");
   summary = el("span");
   /** The header's button, which sums the settings up and opens them. */
@@ -64,20 +72,34 @@ export class SettingsPanel {
     this.values = { ...form.defaults, ...this.store.get() };
     const usualFields = form.fields.filter((field) => field.usual);
     const groups = [...new Set(form.fields.map((field) => field.group))];
+    const pairField = labelled("Target and drafter", this.pairSelect, "field long");
+    this.explainOnUse(pairField, PAIR_HELP);
     /** @type {HTMLElement} */
     this.node = el(
       "div",
       { id: "lens-settings", popover: "", role: "dialog", "aria-label": TITLE },
-      box("fields", labelled("Pair", this.pairSelect, "field long"), this.makeFields(usualFields)),
+      el("h3", {}, TITLE),
+      box("fields", pairField, this.makeFields(usualFields)),
       el(
         "details",
         {},
         this.moreTitle,
         groups.map((group) => this.makeFoldedGroup(group)),
       ),
-      this.makeToolbar(),
+      box("settings-foot", this.helpLine, this.makeToolbar()),
     );
     this.set({});
+  }
+
+  /**
+   * Shows some help at the dialog's foot whenever a control has the focus or the pointer.
+   * @param {HTMLElement} node
+   * @param {string} help
+   */
+  explainOnUse(node, help) {
+    for (const type of ["focusin", "pointermove"]) {
+      node.addEventListener(type, () => fill(this.helpLine, help));
+    }
   }
 
   /** @param {Field[]} fields */
@@ -85,6 +107,7 @@ export class SettingsPanel {
     return fields.map((field) => {
       const setting = new SettingField(field, (value) => this.set({ [field.name]: value }));
       this.fields.set(field.name, setting);
+      this.explainOnUse(setting.node, field.help);
       return setting.node;
     });
   }
@@ -103,11 +126,14 @@ export class SettingsPanel {
 
   makeToolbar() {
     const { published, defaults } = this.form;
-    const title = "The authors' sampling, reasoning and length";
+    const publishedButton = button("Published settings", () => this.usePublished());
+    const resetButton = button("Reset", () => this.set(defaults));
+    this.explainOnUse(publishedButton, PUBLISHED_HELP);
+    this.explainOnUse(resetButton, RESET_HELP);
     return box(
       "toolbar",
-      published && button("Published settings", () => this.usePublished(), { title }),
-      button("Reset", () => this.set(defaults)),
+      published && publishedButton,
+      resetButton,
       button("Done", () => this.node.hidePopover(), { class: PRIMARY }),
     );
   }
@@ -179,7 +205,7 @@ export class SettingsPanel {
     ];
     const others = changedFields.filter((field) => !ALWAYS_SUMMARISED.includes(field.name));
     if (others.length > MOST_NAMED_CHANGES) {
-      parts.push(`${others.length} more changed`);
+      parts.push(`${others.length} other changes`);
     } else {
       parts.push(...others.map((field) => describeChange(field, this.values[field.name])));
     }

@@ -1,17 +1,17 @@
 // The order in which the reader has put a table's rows, and going through traces in that order.
 
-import { Stored } from "../app/storage.js";
+import { Stored } from "../common/storage.js";
 
 /** @typedef {{ column: number, direction: number }} Order The direction is 1 (ascending) or -1. */
 
 /** @type {Stored<Record<string, Order | null>>} */
-const orders = new Stored("table orders", {});
+const orders = new Stored("table orders", {}, "sessionStorage");
 
 /**
  * The order in which the set that was last open lists its traces, for N and B to follow.
  * @type {Stored<{ run: string, traces: number[] }>}
  */
-export const lastTraceOrder = new Stored("trace order", { run: "", traces: [] });
+export const lastTraceOrder = new Stored("trace order", { run: "", traces: [] }, "sessionStorage");
 
 /**
  * Returns the order that the reader last gave a table with these columns, if any.

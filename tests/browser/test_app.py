@@ -46,7 +46,9 @@ def test_run_click_save_and_open_again(url, visit, tmp_path):
 
     seen(page, ".lens-step").nth(2).locator("span").first.click()
     assert step(page) == 2
-    press(page, "All 16 rows")
+    press(page, "More")
+    page.get_by_label("Show every candidate").check()
+    page.keyboard.press("Escape")
     wanted = {label(i, trace.tokens[i]) for row in trace.steps[2].candidates for i in row}
     assert {x for x in wanted if len(x) < 8} <= set(
         seen(page, ".lens-lattice text").all_text_contents()
@@ -63,7 +65,7 @@ def test_run_click_save_and_open_again(url, visit, tmp_path):
 def test_the_pair_that_is_named_is_the_one_that_runs(url, visit):
     page = visit(url)
     press(page, "Settings")
-    pair = page.get_by_label("Pair")
+    pair = page.get_by_label("Target and drafter")
     drafter = page.get_by_label("Drafter", exact=True)
     drafter.fill("demo-dspork")
     expect(pair.locator("option:checked")).to_have_text("Other models")
@@ -103,7 +105,7 @@ def test_replay_probe_check_and_calibration(url, visit):
     press(page, "Check it is lossless")
     expect(doctor).to_contain_text("Identical")
     press(page, "Probe likely fixes")
-    expect(doctor).to_contain_text("On the control prompts a step gives", timeout=PROBE_MS)
+    expect(doctor).to_contain_text("tokens on the probe's easy prompts", timeout=PROBE_MS)
     tab(page, "What if")
     press(page, "Estimate the speed")
     expect(card(page, "Estimated speed")).to_contain_text(
@@ -115,20 +117,20 @@ def test_replay_probe_check_and_calibration(url, visit):
     expect(card(page, "Runs")).to_contain_text("One prompt, with the same text")
     expect(page.locator(".lens-sides .lens-lattice [data-kind=point]")).to_have_count(2)
     tab(page, "Runs")
-    page.get_by_text("Replay one prompt and its answer").click()
+    page.get_by_text("Paste a prompt and its answer").click()
     page.get_by_label("Logged prompt").fill("From a log")
     page.get_by_label("Logged answer").fill("The answer is 17.")
-    press(page, "Replay the log")
+    press(page, "Replay this answer")
     expect(seen(page, ".lens-text")).to_have_text("The answer is 17.")
 
 
 def test_a_verdict_leads_to_its_steps_and_to_a_fix_that_one_button_applies(url, visit):
     page = visit(f"{url}#run=example-fault")
-    verdict = seen(page, "button.lens-verdict")
+    verdict = seen(page, ".lens-verdict")
     doctor = page.get_by_label("Doctor", exact=True)
-    expect(verdict).to_contain_text("A wrong setting:")
+    expect(verdict).to_contain_text("A setting is wrong.")
     expect(verdict).to_be_in_viewport()
-    verdict.click()
+    seen(page, ".lens-warnings").click()
     press(page, "Show its steps")
     expect(seen(page, ".lens-controls")).to_contain_text("low-acceptance")
     expect(doctor).to_contain_text("“Probe likely fixes”")
@@ -145,7 +147,8 @@ def test_a_verdict_leads_to_its_steps_and_to_a_fix_that_one_button_applies(url, 
 def test_looking_inside_a_step_and_switching_a_part_off(url, visit, tmp_path):
     page = visit(url + "#run=example-code&step=2")
     shows(page, example("code").prompt.text)
-    press(page, "Inside")
+    press(page, "More")
+    press(page, "Inside the drafter")
     page.get_by_role("button", name="Look inside").dblclick()
     expect(seen(page, ".lens-insides tbody")).to_have_count(3, timeout=PROBE_MS)
     with page.expect_download() as started:
@@ -159,5 +162,6 @@ def test_looking_inside_a_step_and_switching_a_part_off(url, visit, tmp_path):
     page.get_by_role("switch").uncheck()
     assert result.locator("svg").inner_html() != without
     page.reload()
-    press(page, "Inside")
+    press(page, "More")
+    press(page, "Inside the drafter")
     expect(seen(page, ".lens-insides, .lens-ablation")).to_have_count(2)

@@ -95,7 +95,7 @@ def test_visitors_are_limited(app, tmp_path):
     private = example("code").save(tmp_path / "private.json")
     assert not {"target", "server", "overrides", "device"} & visitor.form["defaults"].keys()
     for attempt, refusal in (
-        (lambda: visitor.run("x", max_new_tokens=CAP + 1), f"capped at {CAP}"),
+        (lambda: visitor.run("x", max_new_tokens=CAP + 1), f"from 1 to {CAP} in this app"),
         (lambda: visitor.run("x" * 4001), "4,000 characters"),
         (lambda: visitor.run("x", target="other"), "Reload"),
         (lambda: visitor.run("x", drafter="other"), "listed pairs"),
@@ -212,7 +212,8 @@ def test_a_visitor_signs_in_loses_the_network_and_signs_out(app, visit):
     page.reload()
     shows(page, "Mine")
     expect(seen(page, ".lens-notices")).to_have_count(0)
-    press(page, "Inside")
+    press(page, "More")
+    press(page, "Inside the drafter")
     expect(seen(page, ".lens-inside")).to_contain_text("Only the app's owner")
     page.on("dialog", lambda dialog: dialog.accept())
     press(page, "Sign out")

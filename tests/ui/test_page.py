@@ -23,6 +23,17 @@ from tracing.ui.calls import CALLS
 from tracing.ui.site import Site
 from tracing.ui.workspace import People
 
+# The browser stores the settings under a name that holds this text, as 510316f wrote it.
+RELEASED_DEFAULTS = (
+    '{"target":"HuggingFaceTB/SmolLM2-135M-Instruct","drafter":"demo","revision":"",'
+    '"drafter_revision":"","device":"auto","dtype":"auto","drafter_dtype":"","overrides":"",'
+    '"ablate":"","engine":"transformers","server":"","timeout":"600","temperature":"0",'
+    '"top_p":"1","top_k":"0","min_p":"0","presence_penalty":"0","frequency_penalty":"0",'
+    '"repetition_penalty":"1","stop":"","seed":"0","max_new_tokens":"128","block_size":"",'
+    '"verify":"","selector":true,"draft_sampling":"probabilistic","system":"","reasoning":"",'
+    '"raw":false,"template_args":""}'
+)
+
 
 def caller(**site):
     workspace = People(Site(**site)).workspace("")
@@ -60,14 +71,14 @@ def test_an_app_that_only_views_deletes_nothing_and_runs_nothing():
     library.save(example("code"), "Code", "abc")
     call = caller(view_only=True)
     for name, given in (
-        ("delete", {"run": "abc"}),
+        ("delete", {"id": "abc"}),
         ("run", {"text": "x", "earlier": [], "settings": {}}),
         ("check", {"scope": "abc"}),
     ):
         with pytest.raises(UserError, match="only views"):
             call(name, **given)
     with pytest.raises(UserError, match="Only a saved run"):
-        caller()("delete", run="example-code")
+        caller()("delete", id="example-code")
     assert [run["id"] for run in call("runs")["saved"]] == ["abc"]
 
 
@@ -101,9 +112,9 @@ def test_restored_settings_are_those_that_the_trace_was_made_with(name):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"temperature": "0,7"}, "“Temperature” in Settings takes a number"),
-        ({"max_new_tokens": ""}, "“New tokens” in Settings takes a whole number"),
-        ({"drafter": " "}, "needs a target and a drafter"),
+        ({"temperature": "0,7"}, "`temperature` must be a number"),
+        ({"max_new_tokens": ""}, "`max_new_tokens` is empty"),
+        ({"drafter": " "}, "`drafter` is empty"),
         ({"overrides": "oops"}, "KEY=VALUE"),
     ],
 )
@@ -118,6 +129,12 @@ def test_the_form_gives_back_the_options_that_the_app_was_started_with():
     )
     site = Site(options=options)
     assert form.options(site, form.form(site)["defaults"]) == options
+
+
+def test_the_forms_defaults_keep_the_name_under_which_a_release_stored_the_settings():
+    defaults = form.defaults(Site())
+    assert defaults.pop("quantize") == "none"  # `storeName` in app/settings.js leaves it out
+    assert json.dumps(defaults, separators=(",", ":")) == RELEASED_DEFAULTS
 
 
 def test_charts_lattices_and_styles_share_one_palette():

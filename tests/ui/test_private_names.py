@@ -107,7 +107,7 @@ def test_a_visitor_gets_no_path_from_a_real_app(private_pair, page_with, prompts
         replies.append(downloaded(call("download", scope=given, format="html")))
         replies.append(downloaded(call("download_hard", scopes=[given])))
         replies.append(call("compare", scopes=[f"{given}:1", own_run, "example-code"]))
-        policy = call("exact", scope=f"{given}:1")["found"]["picked"]  # the owner's lattices
+        policy = call("exact", scope=f"{given}:1")["figures"]["picked"]  # the owner's lattices
         replies.append(call("policy_outline", scope=f"{given}:1", policy=policy))
         replies.append(call("policy_page", scope=f"{given}:1", policy=policy, number=0))
         for reply in replies:

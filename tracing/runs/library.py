@@ -82,6 +82,14 @@ class SavedRun:
             return False
         return bool(self.settings["result"].get("estimate", self.settings.get("kind") == "replay"))
 
+    @property
+    def status(self) -> str:
+        """How its job ended: `complete`, `cancelled` or `failed`, or `unfinished` if it has not.
+
+        It is empty if the header does not say, as in a set that an earlier release saved.
+        """
+        return str(self.settings.get("status", ""))
+
     def row(self) -> dict[str, Any]:
         """The run's value in each of `COLUMNS`."""
         return {

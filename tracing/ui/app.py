@@ -21,7 +21,6 @@ from tracing.ui import door, gradio_internals
 from tracing.ui.calls import CALLS
 from tracing.ui.ending import serve_until_ended
 from tracing.ui.site import VISITOR_UPLOAD_BYTES, Site
-from tracing.ui.wording import for_the_page
 from tracing.ui.workspace import People, Workspace
 
 _POLL_SECONDS = 0.5
@@ -103,7 +102,7 @@ def answer_call(workspace: Workspace, name: str, arguments: object) -> str:
             raise UserError("The page is older than the app. Reload it.")
         return encode({"value": CALLS[name](workspace, **arguments)})
     except UserError as error:
-        problem = for_the_page(error.message)
+        problem = workspace.worded(error.message)
     except ValidationError as error:
         problem = f"The address or the request is not valid: {explain(error)}."
     except Exception as error:  # Gradio would answer with a bare status, like a lost connection

@@ -4,11 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from dflash2.english import counted, in_a_sentence, quoted
 from dflash2.settings import SAMPLING
 from tracing.runs.library import SavedRun
 
-_SHOWN_AS = {"max_new_tokens": "at most {} tokens", "slots": "{} drafts", "turn": "turn {}"}
-# The settings that are shown as their name and value, or as in `_SHOWN_AS`.
+_UNFINISHED = {"cancelled": "stopped early", "failed": "failed", "unfinished": "unfinished"}
+# The settings that `_plain_phrase` words.
 _PLAIN = (*SAMPLING, "slots", "turn", "draft_sampling", "dtype", "engine", "reasoning")
 # The values at which these settings do nothing, and so need no mention.
 _OFF = {
@@ -18,6 +19,7 @@ _OFF = {
     "repetition_penalty": 1,
     "stop": [],
 }
+_LONGEST_QUOTE = 24  # characters
 
 
 def entries(runs: Sequence[SavedRun]) -> list[dict[str, Any]]:
@@ -64,19 +66,21 @@ def _phrases(run: SavedRun) -> dict[str, str]:
     settings = run.settings
     if "target" not in settings:
         return {}
+    system = settings.get("system")
     is_replay = settings.get("kind") == "replay"
     selector_off = settings.get("selector") is False and _can_select(settings)
-    phrases = {role: (run.model(role) or "").rpartition("/")[2] for role in ("drafter", "target")}
-    phrases |= {
+    phrases = {
+        "status": _UNFINISHED.get(run.status, ""),
+        "drafter": (run.model("drafter") or "").rpartition("/")[2],
+        "target": (run.model("target") or "").rpartition("/")[2],
         "kind": "replay" if is_replay else "",
-        "status": "" if settings.get("status", "complete") == "complete" else "stopped",
         "selector": "selector off" if selector_off else "",
         "ablation": f"without {settings['ablation']}" if settings.get("ablation") else "",
         "overrides": _assignments(
             settings.get("drafter_settings"), settings.get("checkpoint_settings")
         ),
         "template_args": _assignments(settings.get("template_args"), settings.get("template_args")),
-        "system": f"system “{str(settings['system'])[:24]}”" if settings.get("system") else "",
+        "system": f"system prompt {quoted(str(system), _LONGEST_QUOTE)}" if system else "",
         "raw": "raw text" if settings.get("raw") else "",
     }
     for key in _PLAIN:
@@ -96,9 +100,15 @@ def _phrases(run: SavedRun) -> dict[str, str]:
 
 
 def _plain_phrase(key: str, value: object) -> str:
+    match key, value:
+        case "max_new_tokens", int(count):
+            return f"at most {counted(count, 'token')}"
+        case "slots", int(count):
+            return counted(count, "draft")
+        case "stop", list(texts):
+            quotes = [quoted(str(text), _LONGEST_QUOTE) for text in texts]
+            return f"stops at {in_a_sentence(quotes, 'or')}"
     shown = f"{value:g}" if isinstance(value, float) else value
-    if key in _SHOWN_AS:
-        return _SHOWN_AS[key].format(shown)
     return f"{key.replace('_', ' ')} {shown}"
 
 

@@ -37,6 +37,7 @@ class Store(ABC):
         self._given = site.given
         self._listed: dict[str, SavedRun] = {}  # by id, as of the last listing
         self._results: dict[str, dict[str, Any]] = {}  # of the runs that were opened, by id
+        self._statuses: dict[str, str] = {}  # of those among them whose last trace was cut short
 
     @abstractmethod
     def saved(self) -> list[SavedRun]:
@@ -89,6 +90,11 @@ class Store(ABC):
             )
         return self._listed[run_id]
 
+    def find_afresh(self, run_id: str) -> SavedRun:
+        """The run with an id, with its header as it is now."""
+        self._listed.pop(run_id, None)
+        return self.find(run_id)
+
     def version(self, run: SavedRun) -> Hashable:
         """A value that changes when the run's traces do."""
         try:
@@ -104,13 +110,17 @@ class Store(ABC):
     def open(self, run: SavedRun) -> TraceSet:
         traces = open_set(self._sources(run))
         self._results[run.id] = result_entry(traces)
+        if traces.headers[-1].status != "complete":
+            self._statuses[run.id] = traces.headers[-1].status
         return traces
 
     def with_results(self, runs: Sequence[SavedRun]) -> list[SavedRun]:
-        """The runs. One that was opened gets its tokens a step, if its header has no sure ones."""
+        """The runs, with what opening them has shown and their headers do not say for sure."""
         return [self._with_result(run) for run in runs]
 
     def _with_result(self, run: SavedRun) -> SavedRun:
+        if not run.status and run.id in self._statuses:
+            run = replace(run, settings=run.settings | {"status": self._statuses[run.id]})
         is_unsettled = run.acceptance_length is None or run.estimate
         if is_unsettled and run.id in self._results:
             return replace(run, settings=run.settings | self._results[run.id])

@@ -6,9 +6,11 @@ A *scope* names what a view is about: a run's id, or `ID:N` for its trace number
 import asyncio
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeVar
 
 from dflash2.errors import UserError
 from tracing.features.compare import Scoreboard
@@ -28,6 +30,7 @@ from tracing.ui.recent import Recent
 from tracing.ui.site import MOST_VISITORS, VISITOR_PATIENCE_SECONDS, Site
 from tracing.ui.stores import LibraryStore, Store
 from tracing.ui.visitor_store import VisitorStore
+from tracing.ui.wording import for_the_page
 
 # How much the caches hold.
 _OPEN_AT_ONCE = 8  # runs, for the owner
@@ -40,6 +43,8 @@ _OWNER_EXPERIMENTS = 10_000
 
 _VISITOR_IDLE_SECONDS = 3600
 _MOST_DIGITS = 9  # that are read of a trace's number
+
+_Worded = TypeVar("_Worded")
 
 
 @dataclass
@@ -131,6 +136,11 @@ class Workspace:
         self._experiments = Recent(_VISITOR_EXPERIMENTS if site.shared else _OWNER_EXPERIMENTS)
         self._starting = threading.Lock()
 
+    def worded(self, value: _Worded) -> _Worded:
+        """A copy of a text or a report whose advice names only controls that this page has."""
+        copy: _Worded = for_the_page(value, self.site)
+        return copy
+
     def scope(self, name: str) -> Scope:
         """Open the scope with this name."""
         run_id, _, number = name.partition(":")
@@ -152,7 +162,11 @@ class Workspace:
                 raise UserError("Those runs are too large to compare here. Choose fewer.")
         # One more than it takes is enough for the scoreboard to refuse.
         scopes = [self.scope(name) for name in names[: MOST_RUNS + 1]]
-        labels = [f"{scope.name} ({scope.run.id})" for scope in scopes]
+        uses = Counter(scope.name for scope in scopes)
+        labels = [
+            scope.name if uses[scope.name] == 1 else f"{scope.name} ({scope.run.id})"
+            for scope in scopes
+        ]
         return Scoreboard([scope.traces for scope in scopes], labels)
 
     def job_making(self, run_id: str) -> Job | None:

@@ -6,7 +6,7 @@ import { button, menu } from "../common/controls.js";
 /** @import { MenuItem } from "../common/controls.js" */
 /** @import { Context } from "./context.js" */
 
-export const LOADS_MODELS = "This loads the models that the trace names.";
+export const LOADS_MODELS = "This loads the models that made the trace, which can take a while.";
 
 /** Marks a control that needs the text. It is hidden within what `markRedacted` marks. */
 export const NEEDS_TEXT = { "data-needs-text": "" };

@@ -25,6 +25,7 @@ const KEYS = {
   more: "text",
   costs: "text",
   plot: "text",
+  start: "number",
 };
 
 /**
@@ -64,6 +65,19 @@ export function formatAddress(address) {
 }
 
 /**
+ * Returns a copy of an address, without `start` if the move chooses what to look at.
+ * @param {Address} from
+ * @param {Partial<Address>} changes
+ */
+function afterStart(from, changes) {
+  const address = { ...from };
+  if ("run" in changes || "trace" in changes || changes.log) {
+    delete address.start;
+  }
+  return address;
+}
+
+/**
  * Returns the address that a move leads to. A move to another run or trace forgets the places
  * within the last one. The rest stays, so that each view is found again as it was left.
  * @param {Address} from
@@ -73,7 +87,7 @@ export function formatAddress(address) {
 export function changedAddress(from, changes) {
   const changesRun = "run" in changes && changes.run !== from.run;
   const changesTrace = "trace" in changes && (changes.trace ?? 1) !== (from.trace ?? 1);
-  const kept = { ...from };
+  const kept = afterStart(from, changes);
   // An engine's counters are what is open, until a run is.
   if (changesRun || VIEWS_OF_A_RUN.has(changes.view)) {
     delete kept.log;

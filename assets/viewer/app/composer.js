@@ -169,12 +169,7 @@ export class Composer {
     this.promptBox.input.focus();
   }
 
-  /** @param {{ text: string, earlier: Message[], tools?: object[] }} prompt */
-  set({ text, earlier, tools = [] }) {
-    this.setText(text || this.promptBox.text);
-    this.goOnFrom(earlier, tools);
-  }
-
+  /** Fits the box to its text, which needs it to be on screen. */
   fit() {
     this.promptBox.fit();
   }

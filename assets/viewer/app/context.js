@@ -64,6 +64,14 @@ export class Context {
   }
 
   /**
+   * Returns what a kept file of counters, or a benchmark, is called.
+   * @param {string} id
+   */
+  fileName(id) {
+    return this.runs?.files[id]?.name ?? id;
+  }
+
+  /**
    * Does something, and tells the user if it fails.
    * @param {() => Promise<unknown>} act
    */

@@ -21,10 +21,10 @@ const VIEWS_UNDER_RUNS = ["set", "bench", "counters"];
  */
 export function whatOpens({ shared, owner }) {
   if (shared) {
-    return "a trace, or several as a set";
+    return "one or more traces";
   }
   const toView = "traces, a benchmark's results, or a server's log or /metrics";
-  return owner ? `prompts, logged requests, ${toView}` : toView;
+  return owner ? `a file of prompts or logged requests, ${toView}` : toView;
 }
 
 export class Header {

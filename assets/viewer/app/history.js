@@ -3,6 +3,7 @@
 import { el, fill, remark } from "../common/dom.js";
 import { counted, fixed } from "../common/numbers.js";
 import { oneTabStop } from "../common/tab_stop.js";
+import { explaining } from "../common/terms.js";
 
 /** @import { Context } from "./context.js" */
 
@@ -13,20 +14,28 @@ const MOST_RUNS_A_GROUP = 50;
  * @param {RunEntry} run
  */
 function distinction({ traces, differs }) {
-  const size = traces > 1 ? counted(traces, "prompt") : "";
+  const size = traces > 1 ? counted(traces, "answer") : "";
   return [size, ...differs].filter(Boolean).join(" · ");
 }
 
-/** @param {RunEntry} run */
-function tooltip(run) {
-  const lines = [run.name, run.notice, distinction(run)];
+/**
+ * Returns a line for each fact that tells a run from others of its name.
+ * @param {RunEntry} run
+ */
+export function runFacts(run) {
+  const lines = [distinction(run)];
   if (run.length) {
     lines.push(`${fixed(run.length)} tokens a step${run.estimate ? ", estimated" : ""}`);
   }
   if (run.created) {
-    lines.push(new Date(run.created).toLocaleString());
+    lines.push(`Made ${new Date(run.created).toLocaleString()}`);
   }
-  return lines.filter(Boolean).join("\n");
+  return lines;
+}
+
+/** @param {RunEntry} run */
+function tooltip(run) {
+  return [run.name, run.notice, ...runFacts(run)].filter(Boolean).join("\n");
 }
 
 export class History {
@@ -77,9 +86,19 @@ export class History {
       this.group("Your runs", runs.saved),
       runs.saved.length === 0 && remark(invitation),
       hasMore && router.link({ view: "runs" }, { class: "lens-link" }, "See all your runs"),
-      this.group("Examples", runs.examples),
+      this.group("Examples", [...runs.examples, this.workloadEntry(runs)]),
     );
     this.placeTabStop();
+  }
+
+  /**
+   * Returns the one run that stands for the workload here: the open one, or else the first. Like
+   * the other examples, it has no figure.
+   * @param {RunList} runs
+   */
+  workloadEntry({ workload }) {
+    const run = workload.find(({ id }) => id === this.app.router.address.run) ?? workload[0];
+    return { ...run, length: null, differs: [] };
   }
 
   /**
@@ -90,7 +109,7 @@ export class History {
   group(title, runs) {
     const items = runs.slice(0, MOST_RUNS_A_GROUP).map((run) => el("li", {}, this.link(run)));
     const hasFigures = runs.some((run) => run.length !== null);
-    const unit = hasFigures && el("small", {}, "tokens a step");
+    const unit = hasFigures && el("small", explaining("acceptance length"), "tokens a step");
     return [el("h3", {}, title, unit), el("ul", {}, items)];
   }
 

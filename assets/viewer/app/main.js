@@ -8,10 +8,13 @@ import { LearnView } from "../views/learn.js";
 import { RunsView } from "../views/runs.js";
 import { ReportView, SetView } from "../views/set.js";
 import { WhatIfView } from "../views/whatif.js";
+import { formatAddress } from "./address.js";
 import { Context } from "./context.js";
+import { stopLoadingTimer } from "./gradio_timer.js";
 import { Header } from "./header.js";
 import { History } from "./history.js";
 import { Server } from "./server.js";
+import { completedAddress } from "./start.js";
 import { Status } from "./status.js";
 
 /** @import { View } from "./context.js" */
@@ -115,16 +118,15 @@ class AppPage {
     }
   }
 
-  /** Gives an address that names no run the one that the app starts with. */
+  /** Puts into the address what the app chooses where the user has not. */
   completeAddress() {
     const { router, site } = this.app;
-    if (router.address.run) {
-      return;
-    }
     if (site.startCounters && !location.hash) {
       router.note({ run: site.start, view: "counters", log: site.startCounters });
-    } else {
-      router.note({ run: site.start });
+    }
+    const completed = completedAddress(router.address, site);
+    if (formatAddress(completed) !== formatAddress(router.address)) {
+      router.note(completed);
     }
   }
 
@@ -164,7 +166,7 @@ class AppPage {
       this.problem,
       el("h4", {}, "This cannot be shown"),
       el("p", {}, message),
-      this.app.router.link({ view: "runs" }, { class: "lens-link" }, "See the runs that are here"),
+      this.app.router.link({ view: "runs" }, { class: "lens-link" }, "See what can be opened"),
     );
   }
 }
@@ -181,6 +183,7 @@ export async function start(host, gradio, plotlySource) {
   host.className = "lens lens-app";
   host.append(status.node);
   fetchPlotlyFrom(plotlySource);
+  stopLoadingTimer();
   const site = await server.read("site").catch((error) => status.fail(error));
   if (site) {
     server.site = site;

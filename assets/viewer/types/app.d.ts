@@ -10,6 +10,7 @@ interface Field {
   choices: string[];
   suggestions: string[];
   usual: boolean;
+  help: string;
 }
 
 interface Form {
@@ -22,6 +23,10 @@ interface Form {
 
 interface Site {
   start: string;
+  /** The ids of the bundled workload's runs. */
+  workload: string[];
+  aboutWorkload: string;
+  startsOnExample: boolean;
   startCounters: string | null;
   form: Form | null;
   owner: boolean;
@@ -44,12 +49,23 @@ interface RunEntry {
   notice?: string;
 }
 
+/** A file of a server's counters, or a benchmark's results, of which the app keeps a copy. */
+interface KeptFile {
+  name: string;
+  holds: string;
+  result: string;
+  added: string;
+}
+
 interface RunList {
   saved: RunEntry[];
   given: RunEntry[];
   examples: RunEntry[];
+  workload: RunEntry[];
   benchmarks: string[];
   counters: string[];
+  /** For the id of each benchmark and each file of counters. */
+  files: Record<string, KeptFile>;
   fetched: boolean;
 }
 
@@ -76,6 +92,8 @@ interface Address {
   more?: string;
   costs?: string;
   plot?: string;
+  /** 1 until the user has opened or made something. The app then chooses each view's run. */
+  start?: number;
 }
 
 interface Job {

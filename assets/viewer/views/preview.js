@@ -9,7 +9,7 @@ import { ReplayModels } from "./replay_models.js";
 /** @import { Context } from "../app/context.js" */
 /** @import { SettingsPanel } from "../app/settings.js" */
 
-const OVERRIDE_LABEL = " Use Settings in place of all the requests' own sampling options";
+const OVERRIDE_LABEL = " Ignore the requests' own sampling options, and use those in Settings";
 
 /** @param {FilePreview} file */
 function countedAnswers({ answers, areReferences }) {
@@ -112,11 +112,11 @@ export class Preview {
       answers > 0 &&
       button(`Replay ${countedAnswers(file)}`, replay, {
         class: suitsReplay ? PRIMARY : "lens-button",
-        title: "Draft along the file's answers. Nothing is generated.",
+        title: "Shows how the file's own answers would be drafted. The model writes nothing new.",
       });
     const runButton = button(`Run ${counted(requests, "request")}`, run, {
       class: suitsReplay ? "lens-button" : PRIMARY,
-      title: "The model writes new answers. The same file again goes on where it stopped.",
+      title: "The model writes new answers. If you stop it, running the file again resumes.",
     });
     return box(
       "toolbar",

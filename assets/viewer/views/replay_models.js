@@ -6,7 +6,7 @@ import { el, fill } from "../common/dom.js";
 /** @import { SettingsPanel } from "../app/settings.js" */
 
 const MUST_BE_THE_SERVERS =
-  "To judge a server, the target, the drafter and the settings must be the server's own. ";
+  "To judge a server, use the same target, drafter and settings as it does. ";
 
 export class ReplayModels {
   node = el("div", { class: "lens-replay-models", "aria-live": "polite" });

@@ -1,21 +1,30 @@
-// Runs: the library, and the requests that wait to be run or replayed.
+// Runs: all that can be opened, and the requests that wait to be run or replayed.
 
+import { logScope } from "../app/address.js";
 import { whatOpens } from "../app/header.js";
-import { button, labelled } from "../common/controls.js";
+import { runFacts } from "../app/history.js";
+import { button } from "../common/controls.js";
 import { box, el, fill, remark } from "../common/dom.js";
 import { fixed } from "../common/numbers.js";
 import { table } from "../report/table.js";
+import { pastedLogForm } from "./pasted_log.js";
 import { Preview } from "./preview.js";
-import { ReplayModels } from "./replay_models.js";
+import { workloadCard } from "./workload_card.js";
 
 /** @import { Context } from "../app/context.js" */
-/** @import { SettingsPanel } from "../app/settings.js" */
 /** @import { Row } from "../report/table.js" */
 
-const RUN_COLUMNS = ["Name", "Drafter", "What differs", "Traces", "Tokens a step", "Made", "Id"];
+const RUN_COLUMNS = ["Name", "Drafter", "Notes", "Answers", "Tokens a step", "Made", "Id"];
+const FILE_COLUMNS = ["Name", "What it holds", "Result", "Added"];
 const NO_LIBRARY =
-  "Your newest runs stay while the app runs, and for an hour after you leave. Save those that " +
-  "you want to keep.";
+  "Your newest runs are kept while the app runs, and for an hour after you leave. To keep one " +
+  "for good, open it and press Save.";
+
+/** The kinds of file that the app keeps beside runs: with each one's view and address key. */
+const FILE_KINDS = /** @type {const} */ ({
+  counters: { title: "Servers' counters", view: "counters", key: "log" },
+  benchmarks: { title: "Benchmarks", view: "bench", key: "bench" },
+});
 
 /**
  * Writes a moment in local time. Swedish has the year first, so that the column sorts.
@@ -46,6 +55,26 @@ function card(title, body) {
   return el("section", { class: "lens-card", "aria-label": title }, el("h4", {}, title), body);
 }
 
+/**
+ * Returns the changes that take a deleted run or file out of an address.
+ * @param {Address} address
+ * @param {string} id
+ * @returns {Partial<Address>}
+ */
+function withoutDeleted({ run, log, bench, a: first = "", b: others = "" }, id) {
+  const sides = [first, ...others.split(",")].filter(
+    (scope) => scope && scope !== logScope(id) && scope.split(":")[0] !== id,
+  );
+  const placeInRun = { run: undefined, trace: undefined, step: undefined, path: undefined };
+  return {
+    ...(run === id ? placeInRun : {}),
+    log: log === id ? undefined : log,
+    bench: bench === id ? undefined : bench,
+    a: sides[0],
+    b: sides.slice(1).join(","),
+  };
+}
+
 export class RunsView {
   lists = box("panel");
 
@@ -59,54 +88,14 @@ export class RunsView {
       box(
         "row title",
         el("h2", {}, "Runs"),
-        remark(el("b", {}, "Open"), `, above, takes ${whatOpens(app.site)}.`),
+        remark("To add your own, press ", el("b", {}, "Open"), `: ${whatOpens(app.site)}.`),
       ),
       this.preview?.node,
       this.lists,
-      owner && app.settings && this.makeLogForm(app.settings),
-      remark(library ? `Runs are saved in ${library}` : NO_LIBRARY),
+      owner && app.settings && pastedLogForm(app, app.settings),
+      remark(library ? `Your runs are saved in ${library}` : NO_LIBRARY),
     );
     app.runListeners.push(() => this.draw());
-  }
-
-  /**
-   * Makes the form that replays one pasted prompt and its answer.
-   * @param {SettingsPanel} settings
-   */
-  makeLogForm(settings) {
-    const { jobs } = this.app;
-    const models = new ReplayModels(this.app, settings);
-    const prompt = el("textarea", { id: "lens-logged-prompt", rows: 3 });
-    const answer = el("textarea", { id: "lens-logged-answer", rows: 3 });
-
-    function replay() {
-      jobs.start("replay_log", {
-        prompt: prompt.value,
-        answer: answer.value,
-        settings: settings.values,
-      });
-    }
-
-    function showModels() {
-      if (form.open) {
-        models.show();
-      }
-    }
-
-    const form = el(
-      "details",
-      { class: "lens-card", ontoggle: showModels },
-      el("summary", {}, "Replay one prompt and its answer, pasted from a log"),
-      box(
-        "fields",
-        labelled("Logged prompt", prompt, "field long"),
-        labelled("Logged answer", answer, "field long"),
-      ),
-      models.node,
-      button("Replay the log", replay),
-    );
-    settings.listeners.push(showModels);
-    return form;
   }
 
   async show() {
@@ -117,23 +106,22 @@ export class RunsView {
     this.draw();
   }
 
+  /** Draws what is the user's own first, and then what comes with the app. */
   draw() {
     const { runs, site } = this.app;
     if (!runs) {
       return;
     }
-    const { given, saved, counters, benchmarks, examples } = runs;
-    const savedList = saved.length
-      ? this.runTable(saved, site.canDelete)
-      : remark("Each answer, prompt set, replay and opened file becomes a run here.");
+    const { given, saved, workload, examples } = runs;
     const exampleRows = examples.map((run) => this.runRow(run, [run.name, run.notice ?? ""]));
     fill(
       this.lists,
       given.length > 0 && card("Opened at the start", this.runTable(given, false)),
-      card("Saved", savedList),
-      counters.length > 0 && card("Engines' counters", this.nameTable(counters, "counters", "log")),
-      benchmarks.length > 0 && card("Benchmarks", this.nameTable(benchmarks, "bench", "bench")),
-      card("Examples", table(["Example", "What to notice"], exampleRows)),
+      saved.length > 0 && card("Your runs", this.runTable(saved, site.canDelete)),
+      this.fileCard("counters", runs),
+      this.fileCard("benchmarks", runs),
+      workloadCard(this.app, workload),
+      card("Examples of one answer", table(["Example", "What to notice"], exampleRows)),
     );
   }
 
@@ -146,7 +134,7 @@ export class RunsView {
   runRow(run, cells) {
     const { router } = this.app;
     const view = run.traces > 1 ? "set" : "inspect";
-    const isCurrent = run.id === router.address.run;
+    const isCurrent = run.id === router.address.run && !router.address.start;
     return { cells, isCurrent, act: () => router.go({ view, run: run.id }) };
   }
 
@@ -155,51 +143,65 @@ export class RunsView {
    * @param {boolean} canDelete
    */
   runTable(runs, canDelete) {
-    const rows = runs.map((run) => ({
-      ...this.runRow(run, runCells(run)),
-      tail: canDelete ? this.deleteButton(run) : null,
-    }));
+    const rows = runs.map((run) => {
+      const facts = [...runFacts(run), `Id #${run.id}`];
+      const tail = canDelete ? this.deleteButton("runs", run.id, run.name, facts) : null;
+      return { ...this.runRow(run, runCells(run)), tail };
+    });
     return table(RUN_COLUMNS, rows);
   }
 
-  /** @param {RunEntry} run */
-  deleteButton(run) {
-    const attributes = { "aria-label": `Delete ${run.name}`, "data-key": run.id };
-    return button("Delete", () => this.delete(run), attributes);
+  /**
+   * Makes the card of one kind of kept file, or null if there is none.
+   * @param {keyof FILE_KINDS} kind
+   * @param {RunList} runs
+   */
+  fileCard(kind, runs) {
+    const { router, site } = this.app;
+    const { title, view, key } = FILE_KINDS[kind];
+    const rows = runs[kind].map((id) => {
+      const { name, holds, result, added } = runs.files[id];
+      const facts = [
+        holds,
+        result,
+        `Added ${new Date(added).toLocaleString()}`,
+        "Only the app's copy is deleted, and not the file that it came from.",
+      ];
+      return {
+        cells: [name, holds, result, localTime(added)],
+        isCurrent: id === router.address[key],
+        act: () => router.go({ view, [key]: id }),
+        tail: site.canDelete ? this.deleteButton(kind, id, name, facts) : null,
+      };
+    });
+    return rows.length ? card(title, table(FILE_COLUMNS, rows)) : null;
   }
 
   /**
-   * Makes a table of names, each of which opens in a view.
-   * @param {string[]} names
-   * @param {string} view
-   * @param {"bench" | "log"} key The part of the address that holds the name.
+   * Makes the button that deletes a run or a kept file, once the user has confirmed which it is.
+   * @param {"runs" | keyof FILE_KINDS} kind
+   * @param {string} id
+   * @param {string} name
+   * @param {string[]} facts What tells it from others of that name.
    */
-  nameTable(names, view, key) {
-    const { router } = this.app;
-    const rows = names.map((name) => ({
-      cells: [name],
-      isCurrent: name === router.address[key],
-      act: () => router.go({ view, [key]: name }),
-    }));
-    return table(["Name"], rows);
-  }
-
-  /**
-   * Deletes a run, if the user confirms that.
-   * @param {RunEntry} run
-   */
-  delete({ id, name }) {
+  deleteButton(kind, id, name, facts) {
     const { app } = this;
-    if (!confirm(`Delete “${name}” for good?`)) {
-      return;
-    }
-    app.attempt(async () => {
-      await app.server.call("delete", { run: id });
-      if (app.router.address.run === id) {
-        app.router.note({ run: app.site.start, trace: undefined, step: undefined });
+    const description = facts.filter(Boolean).join("\n");
+
+    async function deleteIfConfirmed() {
+      if (!confirm(`Delete “${name}” for good?\n\n${description}`)) {
+        return;
       }
+      await app.server.call("delete", { kind, id });
+      app.router.note(withoutDeleted(app.router.address, id));
       app.status.say(`Deleted “${name}”.`);
       app.show(true);
+    }
+
+    return button("Delete", () => app.attempt(deleteIfConfirmed), {
+      "aria-label": `Delete ${name}`,
+      "aria-description": description,
+      "data-key": id,
     });
   }
 }

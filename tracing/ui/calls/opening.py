@@ -12,7 +12,7 @@ from tracing.kinds.contents import Contents, Kind, contents_of, kinds_at_a_glanc
 from tracing.kinds.refusals import what_it_is, why_nothing_opens
 from tracing.request.joining import check_together, joined
 from tracing.ui.calls.files import uploaded
-from tracing.ui.wording import for_the_page
+from tracing.ui.calls.work import sentences
 from tracing.ui.workspace import WaitingFile, Workspace
 
 Address = dict[str, str]
@@ -95,7 +95,7 @@ class _Opening:
             if Kind.PROMPTS in contents.kinds:
                 self._take_requests(contents)
         except UserError as error:
-            self.notes.append(for_the_page(error.message))
+            self.notes.append(error.message)
 
     def _take_requests(self, contents: Contents) -> None:
         holds = f"{contents.path.name} {what_it_is(contents.kinds)}."
@@ -119,7 +119,7 @@ class _Opening:
         places += [{"view": "bench", "bench": name} for name in self.benchmarks]
         places += [{"view": "counters", "log": name} for name in self.counters]
         if not places and not waiting:
-            raise UserError(" ".join(self.notes))
+            raise UserError(sentences(self.notes))
         address = {"view": "runs"}
         if waiting:
             self.workspace.waiting_file = waiting
@@ -133,7 +133,7 @@ class _Opening:
         elif places:
             self.notes.insert(0, self._where_they_are(has_run=bool(run)))
         if self.notes:
-            address["note"] = " ".join(self.notes)
+            address["note"] = self.workspace.worded(sentences(self.notes))
         return address
 
     def _run_of_traces(self) -> Address | None:
@@ -150,7 +150,7 @@ class _Opening:
         try:
             return _address_of_run(self.workspace.store.add_files(files), len(files))
         except UserError as error:
-            self.notes.append(for_the_page(error.message))
+            self.notes.append(error.message)
             return None
 
     def _waiting_file(self) -> WaitingFile | None:
@@ -165,14 +165,14 @@ class _Opening:
         return self.requests[0] if self.requests else None
 
     def _where_they_are(self, has_run: bool) -> str:
-        sentences = []
+        places = []
         if has_run:
-            sentences.append("The traces are under “Saved”.")
+            places.append("The traces are under “Your runs”.")
         if self.counters:
-            sentences.append("The counters are under “Engines' counters”.")
+            places.append("The counters are under “Servers' counters”.")
         if self.benchmarks:
-            sentences.append("The benchmark's results are under “Benchmarks”.")
-        return " ".join(sentences)
+            places.append("The benchmark's results are under “Benchmarks”.")
+        return " ".join(places)
 
 
 CALLS = (open_files, open_traces)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from dflash2.english import counted
 from dflash2.errors import UserError
 from dflash2.settings import SAMPLING
 from tracing.engines.asking import notices_of, override_notices
@@ -16,9 +17,8 @@ from tracing.request.request import Request
 from tracing.runs import library
 from tracing.runs.sameness import log_mark, prompt_set_mark
 from tracing.ui import form
-from tracing.ui.calls.work import check_owner, start
+from tracing.ui.calls.work import check_owner, sentences, start
 from tracing.ui.jobs import Job
-from tracing.ui.wording import for_the_page
 from tracing.ui.workspace import Workspace
 
 
@@ -43,7 +43,7 @@ def preview(
     of_requests = notice_lines(
         notices_of(request) + override_notices(request, options) for request in file.requests
     )
-    notices = list(map(for_the_page, [*problems, *of_requests, *file.notices]))
+    notices = workspace.worded([*problems, *of_requests, *file.notices])
     return {
         "name": file.name,
         "requests": len(file.requests),
@@ -136,10 +136,9 @@ def _outcome(job: Job, saved: SavedSet) -> str:
         raise saved.error
     shortfalls = list(saved.left_out)
     if saved.status == "cancelled":
-        shortfalls.append("It was stopped; run the same file again to go on.")
-    outcome = " ".join(
-        [f"{len(saved.paths)} traces are saved as “{run.name}”.", *shortfalls, *job.notices]
-    )
+        shortfalls.append("It was stopped. Run the same file again to go on.")
+    summary = f"Saved {counted(len(saved.paths), 'answer')} as “{run.name}”."
+    outcome = sentences([summary, *shortfalls, *job.notices])
     if shortfalls:
         raise UserError(outcome)
     return outcome

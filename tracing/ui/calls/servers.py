@@ -17,7 +17,6 @@ from tracing.features.servers.server_files import MIXED
 from tracing.features.servers.speed_report import speed_report
 from tracing.report.blocks import Block, cautions, text
 from tracing.stats.costs import Costs
-from tracing.ui.wording import for_the_page
 from tracing.ui.workspace import Workspace
 
 
@@ -26,9 +25,10 @@ def counters(workspace: Workspace, name: str) -> list[Block]:
     file = _saved(workspace, name)
     speeds = speed_report(file.name, file.speeds)
     if not file.readings:
-        return [text("", for_the_page(no_drafts_in(file)), wide=True), *speeds]
-    doctor = for_the_page(doctor_report(examine(None, [file])))
-    return [*counters_report(summarize_counters(file)), *speeds, *doctor]
+        return workspace.worded([text("", no_drafts_in(file), wide=True), *speeds])
+    doctor = doctor_report(examine(None, [file]))
+    blocks = [*counters_report(summarize_counters(file)), *speeds, *doctor]
+    return workspace.worded(blocks)
 
 
 def compare_counters(workspace: Workspace, scopes: list[str]) -> list[Block]:
@@ -36,7 +36,7 @@ def compare_counters(workspace: Workspace, scopes: list[str]) -> list[Block]:
     if not all(scope.startswith(SCOPE_PREFIX) for scope in scopes):
         raise UserError(MIXED)
     files = [_saved(workspace, scope.removeprefix(SCOPE_PREFIX)) for scope in scopes]
-    return server_comparison_report(compare_servers(files))
+    return workspace.worded(server_comparison_report(compare_servers(files)))
 
 
 def counters_whatif(workspace: Workspace, name: str, costs: str = "") -> list[Block]:
@@ -49,13 +49,13 @@ def counters_whatif(workspace: Workspace, name: str, costs: str = "") -> list[Bl
     except UserError as error:
         mistakes.append(error.message)
         costs = ""
-    report: list[Block] = for_the_page(fewer_drafts_report(fewer_drafts([file], costs)))
-    return cautions(mistakes) + report
+    report = fewer_drafts_report(fewer_drafts([file], costs))
+    return workspace.worded(cautions(mistakes) + report)
 
 
 def _saved(workspace: Workspace, name: str) -> CounterFile:
     if workspace.site.shared:
-        raise UserError("An engine's counters are only for the app's owner.")
+        raise UserError("A server's counters are only for the app's owner.")
     return load_counters(name)
 
 

@@ -3,6 +3,7 @@
 from pydantic import NonNegativeInt
 
 import tracing.runs.trace_names
+from dflash2.english import counted
 from dflash2.errors import UserError
 from tracing.bundled.gallery import EXAMPLES, example
 from tracing.bundled.workload import ABOUT, WORKLOAD
@@ -18,22 +19,26 @@ from tracing.features.viewer.details import set_table
 from tracing.features.whatif import quick_whatif
 from tracing.format.results import load_results
 from tracing.report import view
-from tracing.report.blocks import Block
+from tracing.report.blocks import Block, cautions
 from tracing.report.estimates_report import whatif_report
 from tracing.report.telling import telling_step
 from tracing.report.view import ViewModel
 from tracing.runs import library
 from tracing.runs.tables.pages import PAGE_STEPS
 from tracing.stats.pooling import skipped_notes
-from tracing.ui import form
+from tracing.ui import form, kept_files
 from tracing.ui.calls.servers import compare_counters
 from tracing.ui.history import entries
-from tracing.ui.wording import for_the_page
-from tracing.ui.workspace import Workspace
+from tracing.ui.workspace import Scope, Workspace
 
 _EXAMPLES = {f"example-{bundled.name}": bundled for bundled in EXAMPLES}  # by run id
 _WORKLOAD = {bundled.id: bundled for bundled in WORKLOAD}  # by run id
 _MOST_SKIPPED_NOTES = 2
+_NOT_WHOLE = {  # by a run's status
+    "cancelled": "This set was stopped early",
+    "failed": "This set ended in an error",
+    "unfinished": "This set is still running, or its job was killed",
+}
 
 
 def site(workspace: Workspace) -> ViewModel:
@@ -47,6 +52,7 @@ def site(workspace: Workspace) -> ViewModel:
         "form": None if workspace.site.view_only else form.form(workspace.site),
         "owner": workspace.site.owner_runs,
         "shared": workspace.site.shared,
+        "startsOnExample": not given,
         "startId": workspace.site.start_id,
         "canDelete": not workspace.site.view_only,
         "library": None if workspace.site.shared else str(library.runs_folder()),
@@ -57,6 +63,8 @@ def runs(workspace: Workspace) -> ViewModel:
     """All that the person can open, and whether the app's models are downloaded."""
     store = workspace.store
     saved = store.saved()
+    benchmarks = {} if workspace.site.shared else saved_benchmarks()
+    counters = {} if workspace.site.shared else saved_counters()
     saved_ids = {run.id for run in saved}
     given = [run for run in store.given() if run.id not in saved_ids]
     examples = entries(library.examples())
@@ -66,8 +74,9 @@ def runs(workspace: Workspace) -> ViewModel:
         "given": entries(store.with_results(given)),
         "examples": [entry | {"notice": _EXAMPLES[entry["id"]].notice} for entry in examples],
         "workload": [entry | {"notice": _WORKLOAD[entry["id"]].notice} for entry in workload],
-        "benchmarks": [] if workspace.site.shared else list(saved_benchmarks()),
-        "counters": [] if workspace.site.shared else list(saved_counters()),
+        "benchmarks": list(benchmarks),
+        "counters": list(counters),
+        "files": kept_files.entries(counters, benchmarks),
         "fetched": workspace.site.view_only or is_fetched(workspace.site.options.models),
     }
 
@@ -126,7 +135,7 @@ def page(workspace: Workspace, scope: str, number: NonNegativeInt) -> ViewModel:
 def reports(workspace: Workspace, scope: str) -> ViewModel:
     """The reports that stand beside one trace."""
     opened = workspace.scope(scope)
-    return _worded(trace_reports(opened.trace, workspace.experiments(opened).findings))
+    return workspace.worded(trace_reports(opened.trace, workspace.experiments(opened).findings))
 
 
 def whole_set(workspace: Workspace, scope: str) -> ViewModel:
@@ -138,8 +147,19 @@ def whole_set(workspace: Workspace, scope: str) -> ViewModel:
     if any(header.steps for header in traces.headers):
         spots = costly_text(workspace.scoreboard([scope]))
     shown = set_reports(traces, [set_table(traces), *spots], experiments.findings)
+    shown["verdicts"] = cautions(_why_not_whole(workspace, opened)) + shown["verdicts"]
     about = {"name": opened.name, "traces": len(traces), "redacted": traces.has_redacted()}
-    return about | _worded(shown)
+    return about | workspace.worded(shown)
+
+
+def _why_not_whole(workspace: Workspace, opened: Scope) -> list[str]:
+    """A sentence on why a set lacks some of its prompts, if it does."""
+    # The scope may be older than the header, which a job writes last.
+    (run,) = workspace.store.with_results([workspace.store.find_afresh(opened.run.id)])
+    if run.status not in _NOT_WHOLE:
+        return []
+    answers = counted(len(opened.whole), "answer")
+    return [f"{_NOT_WHOLE[run.status]}, so the figures cover only the {answers} that it saved."]
 
 
 def whatif(workspace: Workspace, scope: str) -> ViewModel:
@@ -152,7 +172,7 @@ def whatif(workspace: Workspace, scope: str) -> ViewModel:
         "name": opened.name,
         "traces": len(opened.whole),
         "redacted": traces.has_redacted(),
-        "blocks": blocks,
+        "blocks": workspace.worded(blocks),
     }
 
 
@@ -170,7 +190,7 @@ def compare(workspace: Workspace, scopes: list[str]) -> list[Block]:
     """The scoreboard of some scopes, against the first."""
     if any(scope.startswith(SCOPE_PREFIX) for scope in scopes):
         return compare_counters(workspace, scopes)
-    return comparison_report(workspace.scoreboard(scopes))
+    return workspace.worded(comparison_report(workspace.scoreboard(scopes)))
 
 
 def benchmark(workspace: Workspace, name: str) -> list[Block]:
@@ -199,12 +219,6 @@ def request(workspace: Workspace, scope: str) -> ViewModel:
         "answer": text.output.text,
         "settings": settings,
     }
-
-
-def _worded(reports: ViewModel) -> ViewModel:
-    """The reports, with the doctor's advice in the page's words."""
-    with_advice = reports.keys() & {"verdicts", "doctor"}
-    return reports | {key: for_the_page(reports[key]) for key in with_advice}
 
 
 CALLS = (

@@ -2,10 +2,11 @@
 
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
+from dflash2.advice import Advice
 from dflash2.errors import UserError
 from dflash2.settings import MAX_BLOCK_SIZE
 from tracing.features import doctor, whatif
@@ -20,7 +21,6 @@ from tracing.runs import library
 from tracing.ui import form
 from tracing.ui.jobs import Job
 from tracing.ui.site import VISITOR_PROMPT_CHARACTERS
-from tracing.ui.wording import for_the_page
 from tracing.ui.workspace import Scope, Workspace
 
 # The fields of the form that say which drafter runs, and how.
@@ -53,7 +53,7 @@ def job(workspace: Workspace) -> ViewModel | None:
     return {
         "id": last.id,
         "run": last.run_id,
-        "text": workspace.site.shown(for_the_page(text)),
+        "text": workspace.site.shown(workspace.worded(text)),
         "share": share,
         "busy": not done,
         "stopping": last.stopped,
@@ -160,7 +160,7 @@ def _start_replay(
         with library.new_folder(f"replay {source.name}") as folder:
             replay_set(source.traces, changes, folder, job.listener(), source.name)
         job.address = {"view": "compare", "a": scope, "b": library.runs_in(folder)[0].id}
-        return " ".join(["A is the source and B its replay.", *job.notices])
+        return sentences(["A is the original run, and B is its replay.", *job.notices])
 
     return start(workspace, work, scope, changes)
 
@@ -187,7 +187,7 @@ def probe(workspace: Workspace, scope: str) -> ViewModel | None:
     def work(job: Job) -> str:
         workspace.experiments(opened).probed = doctor.probe(opened.traces, changes, job.progress)
         job.address = place_of(opened)
-        return f"The Doctor has the probe of “{opened.name}”."
+        return f"The probe of “{opened.name}” is done. Its result is under Doctor."
 
     return start(workspace, work, scope)
 
@@ -201,7 +201,7 @@ def check(workspace: Workspace, scope: str) -> ViewModel | None:
             opened.traces, changes, job.progress
         )
         job.address = place_of(opened)
-        return f"The Doctor has the check of “{opened.name}”."
+        return f"The check of “{opened.name}” is done. Its result is under Doctor."
 
     return start(workspace, work, scope)
 
@@ -214,7 +214,7 @@ def calibrate(workspace: Workspace, scope: str) -> ViewModel | None:
         seconds = whatif.calibrate(opened.traces, changes, job.progress)
         workspace.experiments(opened).verify_seconds = seconds
         job.address = place_of(opened) | {"view": "whatif"}
-        return f"What if has the speed of “{opened.name}”."
+        return f"What if now estimates speeds for “{opened.name}”."
 
     return start(workspace, work, scope)
 
@@ -223,6 +223,12 @@ def start(workspace: Workspace, work: Callable[[Job], str], *asked: object) -> V
     """Queue some work, and give the job's state. `asked` tells a double click from a new job."""
     workspace.start(work, content_hash(work.__qualname__, *asked))
     return job(workspace)
+
+
+def sentences(texts: Iterable[str]) -> Advice:
+    """Some sentences as one message. Unlike `str.join`, this keeps what their advice mentions."""
+    parts = [part for text in texts for part in (" ", text)]
+    return Advice(*parts[1:])
 
 
 def check_owner(workspace: Workspace) -> None:

@@ -4,6 +4,7 @@ from urllib.parse import parse_qsl, urldefrag
 
 from playwright.sync_api import expect
 
+ENDLESS = 50_000  # tokens
 _OPTION_OF_LABEL = {
     "New_tokens": "max_new_tokens",
     "System_prompt": "system",
@@ -71,9 +72,29 @@ def setting(page, option):
     return page.locator(f"#lens-setting-{option}")
 
 
+def prompt_box(page):
+    return page.get_by_label("Prompt", exact=True)
+
+
 def run(page, prompt):
-    page.get_by_label("Prompt", exact=True).fill(prompt)
+    prompt_box(page).fill(prompt)
     press(page, "Run")
+
+
+def write_endlessly(page, prompt):
+    """Start an answer that a tiny model goes on writing until it is stopped."""
+    settings(page, max_new_tokens=ENDLESS)
+    run(page, prompt)
+    expect(seen(page, ".lens-asked")).to_have_text(prompt)
+    expect(seen(page, ".lens-step").nth(3)).to_be_attached()
+
+
+def second_tab(page):
+    """Open the page's address again, in the same browser."""
+    other = page.context.new_page()
+    other.goto(page.url)
+    other.wait_for_selector(".lens-lattice rect")
+    return other
 
 
 def shows(page, prompt):

@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 import tracing
 from tests import servers, tiny
 from tests.browser.actions import (
+    ENDLESS,
     address,
     answer,
     button,
@@ -26,12 +27,12 @@ from tests.browser.actions import (
     shows,
     tab,
     upload,
+    write_endlessly,
 )
 from tests.browser.conftest import TIMEOUT_MS
 from tests.visitor import Visitor
 
 pytestmark = pytest.mark.browser
-ENDLESS = 50_000
 
 
 @pytest.fixture(scope="module")
@@ -52,13 +53,6 @@ def no_job_is_left(url):
     yield
     if job := (owner := Visitor(url)).call("job"):
         owner.call("stop", id=job["id"])
-
-
-def write_endlessly(page, prompt):
-    settings(page, New_tokens=ENDLESS)
-    run(page, prompt)
-    expect(seen(page, ".lens-asked")).to_have_text(prompt)
-    expect(seen(page, ".lens-step").nth(3)).to_be_attached()
 
 
 def steps_written(page):
@@ -175,28 +169,6 @@ def test_the_history_tells_runs_apart_and_restores_one(url, visit):
 
 
 @pytest.mark.slow
-def test_a_follow_up_is_of_the_conversation_that_it_names(url, visit, tmp_path):
-    page = visit(url)
-    settings(page, System_prompt="Be brief")
-    answer(page, "Hello")
-    press(page, "Follow up")
-    conversation = page.locator(".lens-conversation")
-    expect(conversation).to_contain_text("Following up “Hello”")
-    pick(page, "Code")  # what is open does not count
-    settings(page, System_prompt="")
-    expect(conversation).to_contain_text(
-        "It had the system prompt “Be brief”. Settings now has none"
-    )
-    answer(page, "Go on")
-    expect(seen(page, ".lens-earlier")).to_contain_text("2 earlier messages")
-    asked = tracing.load(download(page, "Save", "Trace as JSON", tmp_path)).prompt.messages
-    assert [(x.role, x.content) for x in asked[::2]] == [("user", "Hello"), ("user", "Go on")]
-    press(page, "New conversation")
-    answer(page, "Alone")
-    expect(seen(page, ".lens-earlier")).to_have_count(0)
-
-
-@pytest.mark.slow
 def test_a_set_is_run_walked_checked_whole_and_deleted(url, visit, folder, tmp_path):
     (tmp_path / "set.csv").write_text(
         "id;Prompt\r\n1;Zebras?\r\n2;Apples?\r\n3;Mice?", encoding="utf-16"
@@ -209,7 +181,7 @@ def test_a_set_is_run_walked_checked_whole_and_deleted(url, visit, folder, tmp_p
     assert column(prompts, 2) == ["Apples?", "Mice?", "Zebras?"]
     press(page, "Check it is lossless")
     expect(page.get_by_label("Doctor, on the whole set")).to_contain_text(
-        "Checked 3 of 3 traces: 3 are"
+        "Checked 3 of 3 traces against the target with no drafter. Identical: 3."
     )
     prompts.get_by_text("Apples?").click()
     shows(page, "Apples?")

@@ -70,7 +70,7 @@ def test_each_cause_and_its_sentence():
     assert [outcome.rescues for outcome in step_outcomes[:2]] == [(0,), ()]
     assert (
         sentence(recorded, recorded.steps[2], step_outcomes[2])
-        == "In slot 0 the target wanted “␣t3”, candidate 3, but the walk took “␣t1”."
+        == "In slot 0 the target wanted “␣t3”. That was candidate 3, but the selector chose “␣t1”."
     )
     frames = tracing.breakdown(recorded)
     assert frames["selector"][["count", "where"]].to_numpy().tolist() == [

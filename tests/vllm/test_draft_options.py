@@ -75,7 +75,7 @@ def test_a_markov_head_that_is_cut_short_is_not_called_a_fault(models, on_vllm):
     trace = tracing.record(UNSEEN, **options)
     findings = tracing.doctor([trace, tracing.replay(trace)]).set_index("code").evidence
     assert "each slot's top 1" in findings["draft-option"]
-    assert "diverge" in findings["cannot-tell"] and "engine-differs" not in findings
+    assert "different tokens" in findings["cannot-tell"] and "engine-differs" not in findings
 
 
 @pytest.mark.parametrize(

@@ -251,7 +251,8 @@ def test_the_cross_check_finds_a_difference_and_only_then(runs, cli, tmp_path):
     step = trace.steps[1]
     step.path[2] = next(token for token in reversed(step.candidates[2]) if token != step.path[2])
     report = cli("replay", trace.save(tmp_path / "a.json"), "--out", tmp_path / "b.json")
-    assert "engine-differs: vllm and transformers diverge in step 1, slot 2" in report
+    assert "[engine-differs]" in report
+    assert "vllm and transformers draft different tokens in step 1, slot 2" in report
 
 
 def test_every_analysis_takes_its_traces(runs):

@@ -65,6 +65,23 @@ function cardClasses(block) {
   return block.half ? "lens-card lens-half" : "lens-card";
 }
 
+/**
+ * Leaves no gap in the last row of some cards that stand three to a row, by setting the last two or
+ * four of them two to a row.
+ * @param {HTMLElement[]} cards
+ */
+function fillRows(cards) {
+  const thirds = cards.filter((card) => card.className === "lens-card");
+  const first = cards.indexOf(thirds[0]);
+  const standTogether = thirds.every((card, index) => cards[first + index] === card);
+  const halves = [0, 4, 2][thirds.length % 3];
+  if (standTogether && halves <= thirds.length) {
+    for (const card of thirds.slice(thirds.length - halves)) {
+      card.classList.add("lens-half");
+    }
+  }
+}
+
 export class Report {
   node = box("report");
   /**
@@ -87,6 +104,7 @@ export class Report {
       figure.release();
     }
     const cards = blocks.map((block) => this.card(block));
+    fillRows(cards);
     fill(this.node, cards);
   }
 

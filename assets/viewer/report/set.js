@@ -3,6 +3,13 @@
 import { box } from "../common/dom.js";
 import { Report, section } from "./report.js";
 
+/** @type {TextBlock} */
+const NOTHING_FOUND = {
+  type: "text",
+  note: "It found nothing to add to its verdict above.",
+  wide: true,
+};
+
 export class SetPanel {
   /** Holds the buttons that start experiments. */
   tools = box("toolbar");
@@ -18,8 +25,8 @@ export class SetPanel {
       "panel",
       this.verdict.node,
       this.summary.node,
-      section("Doctor, on the whole set", this.doctor, this.tools),
       section("Where the tokens went", this.acceptance),
+      section("Doctor, on the whole set", this.doctor, this.tools),
     );
   }
 
@@ -32,7 +39,8 @@ export class SetPanel {
     this.actions.openedTrace = openedTrace;
     this.verdict.load(reports.verdicts);
     this.summary.load(reports.summary);
-    this.doctor.load(reports.doctor);
+    const findings = reports.doctor.filter((block) => block.type !== "verdict"); // it leads the page
+    this.doctor.load(findings.length ? findings : [NOTHING_FOUND]);
     this.acceptance.load(reports.acceptance);
   }
 }

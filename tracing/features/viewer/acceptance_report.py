@@ -82,11 +82,8 @@ def summary_table(summary: Summary) -> Block:
         rows = [(f"{measure} (estimate)", figure) for measure, figure in rows]
     if summary.acceptance_rate is not None:
         rows.append(("Drafts accepted (acceptance rate)", f"{summary.acceptance_rate:.1%}"))
-    counts = (
-        f"{counted(summary.tokens, 'token')} in {counted(summary.steps, 'step')}, "
-        f"from {counted(summary.traces, 'answer')}"
-    )
-    rows.append(("Counted", counts))
+    rows.append(("Steps", f"{summary.steps:,}, in {counted(summary.traces, 'answer')}"))
+    rows.append(("Output tokens", f"{summary.tokens:,} (an answer's first needs no step)"))
     if summary.looping:
         rows.append(("Answers that end in a loop", f"{summary.looping}"))
     if summary.tokens_per_second:
@@ -191,7 +188,10 @@ def _ranks(frame: pd.DataFrame) -> Block:
         "“None” means that it was not among them."
     )
     data = [bars(frame["rank"], frame.steps, colours)]
-    x_axis = axis("candidate, best first", type="category", tickangle=0, tickfont={"size": 10})
+    x_axis = axis("candidate, best first", type="category", tickangle=0)
+    if len(frame) > _MOST_TICKS:
+        last = len(frame) - 1  # the place of "none", whose label needs room on its left
+        x_axis["tickvals"] = [*range(0, last - 1, 1 + last // _MOST_TICKS), last]
     y_axis = axis("steps")
     title = "The wanted token's rank"
     return chart(title, note, data, x_axis, y_axis, frame["where"], "wanted rank: {}")

@@ -16,7 +16,7 @@ from tracing.stats.summary import length_by_trace
 
 _MOST_TAG_COLUMNS = 2
 _COMMONEST_CAUSE = "Commonest end of a step"
-_ENDINGS = {"stop": "finished", "length": "length limit", "cancelled": "stopped"}
+_ENDINGS = {"stop": "finished", "length": "length limit", "cancelled": "unfinished"}
 
 
 def set_table(traces: TraceSet) -> Block:

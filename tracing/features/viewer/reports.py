@@ -30,7 +30,7 @@ def set_reports(
     probed: Sequence[Finding] = (),
     reachable: Sequence[int] | None = None,
 ) -> ViewModel:
-    """The reports for a set. `prompts` is blocks that follow its summary.
+    """The reports for a set. `prompts` is blocks that follow its summary, or if folded, its charts.
 
     `probed` is what a probe or a check has found. A click leads into the `reachable` traces, by
     default into any.
@@ -41,7 +41,10 @@ def set_reports(
     diagnosis = examine(traces, experiments=probed)
     return {
         "verdicts": verdicts_report(traces, diagnosis, reachable),
-        "summary": [*blocks[:first_chart], *prompts],
+        "summary": [
+            *blocks[:first_chart],
+            *(block for block in prompts if not block.get("folded")),
+        ],
         "doctor": doctor_report(diagnosis, reachable),
-        "acceptance": blocks[first_chart:],
+        "acceptance": [*blocks[first_chart:], *(block for block in prompts if block.get("folded"))],
     }

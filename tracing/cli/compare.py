@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from dflash2.english import counted
 from dflash2.errors import UserError
 from tracing.cli.shared import AsJson
 
@@ -25,7 +26,7 @@ def compare(
         float | None,
         typer.Option(
             metavar="PERCENT",
-            help="Exit with 1 if a run is over this much below A, and not by chance.",
+            help="Exit with 1 if a run's tokens a step are over this far below A's, beyond chance.",
         ),
     ] = None,
     worst: Annotated[int, typer.Option(min=1, help="How many of the worst prompts to list.")] = 10,
@@ -37,7 +38,7 @@ def compare(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """A scoreboard of runs, or from a server's logs whether drafting pays."""
+    """Which run gives the most tokens a step, or from a server's logs whether drafting pays."""
     from dflash2 import atomic
     from tracing.cli.console import read_set, say, warn
     from tracing.features.compare import Scoreboard, large_drops
@@ -50,7 +51,9 @@ def compare(
             "--fail-on-drop takes a percentage from 0 to under 100, and two runs or more."
         )
     if save_hard and save_hard.suffix.lower() != ".jsonl":
-        raise UserError("The hard prompts are saved as JSON Lines, so the name must end in .jsonl.")
+        raise UserError(
+            "The worst prompts are saved as JSON Lines, so the name must end in .jsonl."
+        )
     paths = [a, *(b or ())]
     if files := server_files(resolved(paths)):
         if save_hard or architecture:
@@ -69,7 +72,8 @@ def compare(
         print_scoreboard(board, worst, architecture)
     if save_hard:
         atomic.write(save_hard, prompt_file(board.hard_traces(worst)))
-        say(f"\nSaved the {len(board.worst(worst))} worst prompts in {save_hard}.", stderr=as_json)
+        saved = counted(len(board.worst(worst)), "prompt")
+        say(f"\nSaved {saved} in {save_hard}, worst first.", stderr=as_json)
     if fail_on_drop is not None:
         _exit_on_drops(large_drops(board, fail_on_drop))
 
@@ -115,19 +119,19 @@ def print_scoreboard(board: "Scoreboard", worst: int = 0, architecture: bool = F
     """Print a scoreboard. With no `worst`, it leaves out where the runs are weak."""
     from tracing.cli.console import print_tables, say
     from tracing.features.compare import scoreboard_report
-    from tracing.features.compare.comparison_report import divergence_text, paths_table
+    from tracing.features.compare.paths_report import divergence_text, paths_summary
+    from tracing.features.compare.ranking import ranking_verdict
 
-    ranking, runs = scoreboard_report.ranking_blocks(board)
-    say(ranking["text"])
-    tables = [runs]
+    verdict = ranking_verdict(board)
+    say(f"{verdict['lead']} {verdict['text']}".strip())
+    print_tables([scoreboard_report.runs_table(board)])
     if worst:
-        tables += scoreboard_report.weak_spots(board, worst)
-    print_tables(tables)
+        print_tables(scoreboard_report.weak_spots(board, worst))
     if len(board.sides) == 2:
-        print_tables([paths_table(board.pair)])
+        paths = paths_summary(board)
+        say(f"\n{paths['title']}\n{paths['note']}")
         if board.pair.divergences:
-            first = divergence_text(board.pair.divergences[0], board)
-            say(f"\nThe paths first diverge here. {first}")
+            say(f"The first of them: {divergence_text(board.pair.divergences[0], board)}")
     for block in scoreboard_report.settings_tables(board):
         if block.get("folded") and not architecture:
             say(f"\n{block['title']}: `compare --architecture` lists them.")

@@ -51,7 +51,8 @@ def test_prompts_are_paired_by_their_text_and_the_rest_are_named(runs, cli):
     )
     (runs[2] / "00.json").unlink()
     board = cli("compare", *runs, "--json")["scoreboard"]
-    assert {row["prompts"] for row in board["runs"]} == {11} and "1 of A, 1 of B" in cli.notices
+    assert {row["prompts"] for row in board["runs"]} == {11}
+    assert "leaves out 1 trace of A and 1 trace of B" in cli.notices
     assert {row["trace"] for row in board["worst"] if row["prompt"] == "p2"} == {2, 1}
     with pytest.warns(tracing.SetWarning, match="share no prompt"):
         tracing.scoreboard(runs[0] / "01.json", runs[1] / "02.json")
@@ -66,13 +67,12 @@ def test_costly_tokens_and_phrases_lead_to_their_steps():
 
 
 def test_the_result_comes_first_and_claims_no_more_than_it_knows(runs, cli, tmp_path):
-    assert cli("compare", *runs).startswith("No clear lead: C")
+    assert cli("compare", *runs).startswith("No clear winner: ")
     for number in range(12):
         better = answer(number, lengths([7, 6 + number % 2, 7]), drafter_settings={"head_dim": 8})
         better.save(tmp_path / "d" / f"{number:02}.json")
     printed = cli("compare", *runs, tmp_path / "d")
-    assert printed.startswith("Most tokens a step: D") and "head_dim" not in printed
-    assert "Clearly below A: B on language" in cli("compare", tmp_path / "d", runs[0])
+    assert printed.startswith("D gives the most tokens a step") and "head_dim" not in printed
     assert "head_dim" in cli("compare", *runs, tmp_path / "d", "--architecture")
 
     cli("compare", tmp_path / "d", runs[0], "--fail-on-drop", 10, status=1)

@@ -17,10 +17,10 @@ def large_drops(board: Scoreboard, percent: float) -> list[LargeDrop]:
         elif score.difference_interval:
             outcome = "passes, since that may be chance. Use more prompts"
         else:
-            outcome = "passes, since it has no interval. Use more prompts"
+            outcome = "passes, since there is too little text to rule out chance. Use more prompts"
         text = (
-            f"{letter(run)} is {drop:.1f}% below A, over the {percent:g}% allowed. "
-            f"The gate {outcome}."
+            f"{letter(run)} gives {drop:.1f}% fewer tokens a step than A, and {percent:g}% is "
+            f"allowed. The gate {outcome}."
         )
         drops.append(LargeDrop(score.clear, text))
     return drops

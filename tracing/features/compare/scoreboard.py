@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from dflash2.english import counted, in_a_sentence
 from dflash2.errors import UserError
 from tracing.features.compare.pairing import shared_prompts
 from tracing.format.trace import Trace
@@ -92,7 +93,7 @@ class Scoreboard:
 
     def __init__(self, runs: Sequence[TraceSet], names: Sequence[str]) -> None:
         if not 0 < len(runs) <= MOST_RUNS:
-            raise UserError(f"A scoreboard takes 1 to {MOST_RUNS} runs, not {len(runs)}.")
+            raise UserError(f"Give 1 to {MOST_RUNS} runs to compare, not {len(runs)}.")
         for name, run in zip(names, runs, strict=True):
             if not run.answered_numbers():
                 raise UserError(f"{name} has no steps, so there is nothing to compare.")
@@ -138,10 +139,13 @@ class Scoreboard:
             notes = set_warnings(traces) + replay_notes(side)
             warnings += [f"{letter(run)}: {text}" for text in notes]
             if len(side) < len(traces):
-                left_out.append(f"{len(traces) - len(side)} of {letter(run)}")
-        if left_out:
+                left_out.append(f"{counted(len(traces) - len(side), 'trace')} of {letter(run)}")
+        if left_out and not self.shared:
+            warnings.append(f"Traces with no steps are left out: {in_a_sentence(left_out)}.")
+        elif left_out:
             warnings.append(
-                f"Traces left out, as not every run answers their prompt: {', '.join(left_out)}."
+                "Only the prompts that every run answers are compared, which leaves out "
+                f"{in_a_sentence(left_out)}."
             )
         if not self.shared:
             warnings.append(

@@ -1,12 +1,13 @@
-"""The scoreboard's report. A cell's link names a run by its place, and steps within that run."""
+"""The scoreboard's tables. A cell's link names a run by its place, and steps within that run."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from dflash2.errors import listed
+from dflash2.english import counted
 from tracing.features.compare.scoreboard import (
     WORST_PROMPTS,
     Cost,
@@ -25,94 +26,66 @@ from tracing.stats.pooling import MOST_GROUPS, MOST_TAGS
 
 _PROMPT_CHARACTERS = 110
 _HASH_CHARACTERS = 12
+_DOT = " · "  # between the parts of `described`
+_SYMBOLS = "␣ is a space, and ↵ a new line."
 _ARCHITECTURE = ("drafter_settings.", "versions.", "drafter.hash", "target.hash", "candidate_walk")
 
 
-def ranking_blocks(board: Scoreboard) -> list[Block]:
-    """The verdict on which run gives the most tokens a step, and the table of runs."""
-    kind, text = _ranking(board)
-    verdict = {"type": "verdict", "kind": kind, "text": text + _falls(board), "wide": True}
-    return [verdict, _runs_table(board)]
-
-
-def _runs_table(board: Scoreboard) -> Block:
-    """A row for each run. How the runs were made is a column if it differs, and else a note."""
-    made_with = [described(side.headers[0].run, side.headers[0].kind) for side in board.sides]
-    made_alike = len(set(made_with)) == 1
+def runs_table(board: Scoreboard) -> Block:
+    """A row for each run. What all were made with is in the note, and the rest in a column."""
+    ways = [
+        described(side.headers[0].run, side.headers[0].kind).split(_DOT) for side in board.sides
+    ]
+    shared = [part for part in ways[0] if all(part in way for way in ways)]
+    own_parts = [[part for part in way if part not in shared] for way in ways]
+    columns = ["", "Run"]
+    if any(own_parts):
+        columns.append("Made with")
+    columns.append("Tokens a step")
+    if len(board.runs) > 1:
+        columns.append("Difference from A")
     rows = []
     for run, score in enumerate(board.scores):
-        row = [letter(run), board.names[run]]
-        if not made_alike:
-            row.append(made_with[run])
         length = with_interval(score.acceptance_length, score.interval)
         if has_estimate(board.sides[run]):
             length += " (estimate)"
-        change = with_interval(score.difference, score.difference_interval, "+")
-        rows.append((*row, length, change))
-    columns = ["", "Run"]
-    note = _pairing(board)
-    if made_alike:
-        note = f"{made_with[0]}. {note}"
-    else:
-        columns.append("Made with")
-    return table("Runs", note, (*columns, "Tokens a step", "Difference from A"), rows, wide=True)
+        cells = {
+            "": letter(run),
+            "Run": board.names[run],
+            "Made with": _DOT.join(own_parts[run]) or None,
+            "Tokens a step": length,
+            "Difference from A": with_interval(score.difference, score.difference_interval, "+"),
+        }
+        rows.append([cells[name] for name in columns])
+    return table("Runs", _runs_note(board, shared), columns, rows, wide=True)
 
 
-def _falls(board: Scoreboard) -> str:
-    """A sentence on the tags where a run is clearly below A, which a gain overall can hide."""
-    falls = []
-    for group in board.groups:
-        for run, score in enumerate(group.scores):
-            if score and score.clear and (score.difference or 0) < 0:
-                falls.append(f"{letter(run)} on {segment_label(group.tag, group.value)}")
-    return f" Clearly below A: {listed(falls)}." if falls else ""
-
-
-def _ranking(board: Scoreboard) -> tuple[str, str]:
-    """The kind and the text of the verdict on which run gives the most tokens a step.
-
-    It names no run as the best: that takes speed, and a step of one run may cost more.
-    """
-    scores = board.scores
-    leader, *others = sorted(range(len(scores)), key=lambda run: -scores[run].acceptance_length)
-    leads = {run: board.between(run, leader) for run in others}
-    figure = f"{scores[leader].acceptance_length:.2f} tokens a step"
-    if not others:
-        return "one run", f"One run: {figure}."
-    if all(score.acceptance_length == scores[leader].acceptance_length for score in scores):
-        return "no clear lead", f"No clear lead: each has {figure}."
-    if not any(lead.difference_interval for lead in leads.values()):
-        return "no interval", (
-            f"No interval: {letter(leader)} has the most, {figure}, but it takes more prompts to "
-            "say how sure that is."
-        )
-    tied = [letter(run) for run, lead in leads.items() if not lead.clear]
-    if tied:
-        return "no clear lead", (
-            f"No clear lead: {letter(leader)} has {figure}, but these traces do not tell it from "
-            f"{' or '.join(tied)}."
-        )
-    lead = leads[others[0]]
-    return "most tokens a step", (
-        f"Most tokens a step: {letter(leader)}, with {scores[leader].acceptance_length:.2f}. It is "
-        f"ahead of the next, {letter(others[0])}, by "
-        f"{with_interval(lead.difference, lead.difference_interval)}. Whether it is also the "
-        "fastest depends on what a step costs."
-    )
-
-
-def _pairing(board: Scoreboard) -> str:
-    """The note on how the runs were paired, and on their intervals."""
-    count = len(board.sides[0])
-    if not board.shared:
-        paired = "Not paired: the prompts differ."
-    elif count == 1:
-        paired = f"One prompt, with {'the same text' if board.same_texts else 'different texts'}."
-    else:
-        paired = f"Paired on {count:,} prompts, {board.same_texts:,} of them with the same text."
+def _runs_note(board: Scoreboard, shared: list[str]) -> str:
+    """What was compared, what all the runs were made with, and how to read the figures."""
+    sentences = [_prompts_sentence(board)]
+    if shared:
+        subject = "Made" if len(board.runs) == 1 else "Each was made"
+        sentences.append(f"{subject} with {', '.join(shared)}.")
     if any(score.interval or score.difference_interval for score in board.scores):
-        return f"{paired} In brackets, 95% intervals."
-    return f"{paired} {NO_INTERVAL}"
+        sentences.append("Tokens a step is the acceptance length, with its 95% interval.")
+    else:
+        sentences += ["Tokens a step is the acceptance length.", NO_INTERVAL]
+    return " ".join(sentences)
+
+
+def _prompts_sentence(board: Scoreboard) -> str:
+    """Say on which prompts the runs are compared, and whether their answers are the same."""
+    count = len(board.sides[0])
+    if len(board.runs) == 1:
+        return f"On {counted(count, 'prompt')}."
+    if not board.shared:
+        return "The runs answer different prompts."
+    if count == 1:
+        answers = "the same answer" if board.same_texts else "different answers"
+        return f"On one prompt, with {answers}."
+    if board.same_texts == count:
+        return f"On the same {count:,} prompts, with the same answers."
+    return f"On the same {count:,} prompts. The answers differ for {count - board.same_texts:,}."
 
 
 def weak_spots(board: Scoreboard, worst: int = WORST_PROMPTS) -> list[Block]:
@@ -132,13 +105,14 @@ def _heads(board: Scoreboard, figure: str) -> list[str]:
 
 
 def costly_text(board: Scoreboard) -> list[Block]:
-    """The tables of the tokens and the phrases that end the most steps."""
+    """The tables of the tokens and the phrases at which drafts were rejected most often."""
     step_heads = _heads(board, "Steps")
     tokens = board.costliest("wanted")
     phrases = board.costliest("phrase")
+    wanted = "How many steps ended because the target wanted"
     blocks = [
-        _costs("Token", "The token that the target wanted.", tokens, step_heads),
-        _costs("Phrase", "The wanted token, after the two before it.", phrases, step_heads),
+        _costs("Token", f"{wanted} this token in place of the draft.", tokens, step_heads),
+        _costs("Phrase", f"{wanted} the last token of this phrase.", phrases, step_heads),
     ]
     return [block for block in blocks if block["rows"]]
 
@@ -150,12 +124,15 @@ def _by_tag(board: Scoreboard, heads: list[str]) -> Block:
         cells = _group_cells(group)
         rows.append([value for value, _ in cells])
         links.append([link for _, link in cells])
-    columns = ["Tag", "Prompts", heads[0]]
-    for head in heads[1:]:
-        columns += [head, f"{head} − A"]
-    note = f"Tokens a step, for up to {MOST_GROUPS} values of each tag."
-    if len({group.tag for group in board.groups}) == MOST_TAGS:
-        note += f" Only the {MOST_TAGS} tags with the fewest values are scored."
+    columns = ["Tag", "Prompts", *heads, *(f"{head} − A" for head in heads[1:])]
+    note = "Tokens a step, for the prompts that have each tag."
+    if len(heads) > 1:
+        note += " A difference whose interval includes 0 may be chance."
+    values_by_tag = Counter(group.tag for group in board.groups)
+    if MOST_GROUPS in values_by_tag.values():
+        note += f" At most {MOST_GROUPS} values of a tag are shown."
+    if len(values_by_tag) == MOST_TAGS:
+        note += f" Only the {MOST_TAGS} tags with the fewest values are shown."
     return table("By tag", note, columns, rows, links=links, wide=True)
 
 
@@ -167,14 +144,13 @@ def _group_cells(group: Group) -> list[tuple[object, object]]:
     ]
     for run, (score, traces) in enumerate(zip(group.scores, group.traces, strict=True)):
         length = None
-        change = None
         if score:
             spread = score.interval if len(group.scores) == 1 else None
             length = with_interval(score.acceptance_length, spread)
-            change = with_interval(score.difference, score.difference_interval, "+")
         cells.append((length, _link(run, "", [[number, 0] for number in traces])))
-        if run > 0:
-            cells.append((change, None))
+    for score in group.scores[1:]:
+        change = with_interval(score.difference, score.difference_interval, "+") if score else None
+        cells.append((change, None))
     return cells
 
 
@@ -190,7 +166,7 @@ def _worst(board: Scoreboard, heads: list[str], count: int) -> Block:
         links.append([None, *trace_links])
     return table(
         "The worst prompts",
-        "Tokens a step.",
+        "Tokens a step, for the prompts that gave the fewest.",
         ("Prompt", *heads),
         rows,
         links=links,
@@ -216,8 +192,9 @@ def _costs(name: str, note: str, costs: Sequence[Cost], heads: list[str]) -> Blo
             _link(run, f"ended at {quoted}", where) for run, where in enumerate(cost.where)
         ]
         links.append([None, *step_links])
-    title = f"{name}s that end the most steps"
-    return table(title, note, (name, *heads), rows, links=links, half=True)
+    title = f"{name}s that were missed most often"
+    columns = (name, *heads)
+    return table(title, f"{note} {_SYMBOLS}", columns, rows, links=links, wide=True, folded=True)
 
 
 def _link(run: int, name: str, where: list[list[int]]) -> dict[str, Any] | None:
@@ -235,7 +212,7 @@ def settings_tables(board: Scoreboard) -> list[Block]:
     setting_rows = []
     architecture_rows = []
     for key, values in differing_settings(headers).items():
-        shown = [value if isinstance(value, str) else json.dumps(value) for value in values]
+        shown = list(map(_setting_text, values))
         if key.endswith("hash"):
             shown = [text[:_HASH_CHARACTERS] for text in shown]
         is_overridden = "." in key and key.split(".")[1] in overridden
@@ -243,12 +220,15 @@ def settings_tables(board: Scoreboard) -> list[Block]:
             architecture_rows.append((key, *shown))
         else:
             setting_rows.append((key, *shown))
+    note = ""
+    if any(len(side) > 1 for side in board.sides):
+        note = "As recorded in the first trace that is compared from each run."
     columns = ("Setting", *map(letter, range(len(headers))))
     blocks = [
-        table("Settings that differ", "", columns, setting_rows, wide=True),
+        table("Settings that differ", note, columns, setting_rows, wide=True),
         table(
             f"Differences of architecture and weights ({len(architecture_rows)})",
-            "",
+            note,
             columns,
             architecture_rows,
             wide=True,
@@ -256,3 +236,11 @@ def settings_tables(board: Scoreboard) -> list[Block]:
         ),
     ]
     return [block for block in blocks if block["rows"]]
+
+
+def _setting_text(value: object) -> str:
+    if value is None:
+        return "none"
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return value if isinstance(value, str) else json.dumps(value)

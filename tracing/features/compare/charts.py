@@ -1,0 +1,91 @@
+"""The scoreboard's charts, in which each run has a colour."""
+
+import math
+from typing import Any
+
+from dflash2.english import quoted
+from tracing.features.compare.ranking import run_labels
+from tracing.features.compare.scoreboard import Scoreboard
+from tracing.report.blocks import Block, axis, bars, chart, literal
+from tracing.report.palette import COLOURS
+from tracing.stats.real_steps import real_steps
+from tracing.stats.segments import on_one_line
+from tracing.stats.summary import histogram
+
+_RUN_COLOURS = [COLOURS[name] for name in ("accepted", "wanted", "bonus", "other", "sky", "grey")]
+_MOST_VALUES = 8  # of a tag, in its chart
+_MOST_LABELLED_BARS = 12
+_LABEL_CHARACTERS = 16
+_MOST_TICKS = 16
+_LAYOUT: dict[str, Any] = {
+    "height": 180,
+    # The legend may take the whole width, so that it has few lines on a phone.
+    "legend": {"orientation": "h", "xref": "container", "x": 0, "y": 1, "yanchor": "bottom"},
+}
+
+
+def scoreboard_charts(board: Scoreboard) -> list[Block]:
+    """The charts that fill one row. There are none if the runs outnumber the colours."""
+    if len(board.runs) > len(_RUN_COLOURS):
+        return []
+    if not board.groups:
+        return [_step_lengths(board) | {"wide": True}]
+    return [block | {"half": True} for block in (_by_first_tag(board), _step_lengths(board))]
+
+
+def _by_first_tag(board: Scoreboard) -> Block:
+    """Each run's tokens a step, for the commonest values of the tag that has the fewest."""
+    tag = board.groups[0].tag
+    of_tag = [group for group in board.groups if group.tag == tag]
+    groups = of_tag[:_MOST_VALUES]
+    series = []
+    for run, label in enumerate(run_labels(board)):
+        scores = [group.scores[run] for group in groups]
+        lengths = [score.acceptance_length if score else None for score in scores]
+        style: dict[str, Any] = {"name": literal(label), "hovertemplate": "%{y:.2f} tokens a step"}
+        if len(groups) * len(board.runs) <= _MOST_LABELLED_BARS:
+            style |= {
+                "texttemplate": "%{y:.2f}",
+                "textposition": "outside",
+                "textfont": {"size": 10},
+            }
+        series.append(
+            bars(range(len(groups)), lengths, _RUN_COLOURS[run], cliponaxis=False, **style)
+        )
+    # The bars stand at numbers, so that two values whose labels are cut alike stay apart.
+    x_axis = axis(
+        "",
+        tickvals=list(range(len(groups))),
+        ticktext=[literal(_cut(group.value)) for group in groups],
+    )
+    note = f"Tokens a step, by the prompts' tag {quoted(tag)}. With no drafter it is 1."
+    if len(of_tag) > len(groups):
+        note += f" These are the {len(groups)} commonest."
+    title = "Where each run does well"
+    return chart(title, note, series, x_axis, axis("tokens a step"), **_LAYOUT)
+
+
+def _cut(text: str | None) -> str:
+    """A tag's value, short enough for an axis. None stands for the prompts without the tag."""
+    line = "(none)" if text is None else on_one_line(text)
+    return line if len(line) <= _LABEL_CHARACTERS else line[: _LABEL_CHARACTERS - 1] + "…"
+
+
+def _step_lengths(board: Scoreboard) -> Block:
+    series = []
+    for run, label in enumerate(run_labels(board)):
+        steps_by_length = histogram(real_steps(board.sides[run]).length)
+        all_steps = sum(steps_by_length.values())
+        shares = [steps / all_steps for steps in steps_by_length.values()]
+        style = {"name": literal(label), "hovertemplate": "%{y:.0%} of its steps"}
+        series.append(bars(list(steps_by_length), shares, _RUN_COLOURS[run], **style))
+    longest = max(max(of_run["x"]) for of_run in series)
+    x_axis = axis("tokens from one step", dtick=math.ceil(longest / _MOST_TICKS))
+    return chart(
+        "How many tokens the steps gave",
+        "A step gives its accepted drafts, and one token of the target's own.",
+        series,
+        x_axis,
+        axis("share of steps", tickformat=".0%"),
+        **_LAYOUT,
+    )

@@ -86,6 +86,29 @@ def test_a_clicked_tree_comes_into_view(viewport, prose, visit):
         page.evaluate("scrollTo(0, 0)")
 
 
+def test_the_workload_shows_its_advice_chart_and_table_on_a_laptops_first_screen(url, visit):
+    page = visit(f"{url}#view=whatif&run=example-workload-dflash2", viewport=LAPTOP)
+    expect(advice(page)).to_contain_text("At the measured costs of this run's models")
+    for part in (".lens-advice", ".lens-policy-results .lens-chart", ".lens-policy-table table"):
+        expect(seen(page, part)).to_be_in_viewport(ratio=1)
+    changes = page.locator(".lens-policy-table tbody td:nth-child(6)").all_text_contents()
+    assert len(changes) == 8 and all("% to " in change for change in changes[1:])
+
+    costs_choice(page).select_option(label="None: count steps only")
+    page.reload()
+    expect(advice(page)).to_contain_text("speed needs costs")
+
+
+@pytest.mark.parametrize("width", [390, 800, 1120, 1366])
+def test_nothing_runs_off_the_side(width, url, visit):
+    state = "run=example-workload-dflash2&more=all&costs=1=10,8=12,32=20,draft=2"
+    page = visit(f"{url}#view=whatif&{state}", viewport={"width": width, "height": 650})
+    settled(page)
+    seen(page, ".lens-recommendation summary").click()
+    for part in ("html", ".lens-policy-table .lens-scroll"):
+        assert page.locator(part).evaluate("(node) => node.scrollWidth - node.clientWidth") == 0
+
+
 def boxes(page, selector):
     return page.locator(f".lens-policy-results {selector}").evaluate_all(
         "(nodes) => nodes.map((node) => node.getBoundingClientRect().toJSON())"

@@ -88,7 +88,7 @@ def _print_quick(given: Given, traces: list[Path], measure: bool, as_json: bool)
         with progress_bar() as progress:
             figures = exact_if_drafted(loaded, measure, given, progress)
         if figures:
-            _print_figures(figures, [], measure)
+            _print_figures(figures, traces, [], measure)
             return
     with progress_bar() as progress:
         estimates = quick_whatif(loaded, measure, given, progress)
@@ -142,10 +142,12 @@ def _print_exact(
             warn(message)
         print_json(figures.as_json(policies))
     else:
-        _print_figures(figures, [policy.spec for policy in policies], measure)
+        _print_figures(figures, traces, [policy.spec for policy in policies], measure)
 
 
-def _print_figures(figures: "ExactWhatIf", asked: list[str], was_measured: bool) -> None:
+def _print_figures(
+    figures: "ExactWhatIf", sources: list[Path], asked: list[str], was_measured: bool
+) -> None:
     """Print the advice, and then what it rests on."""
     from tracing.cli.console import print_tables, say, warn
     from tracing.features.whatif.policy_report import (
@@ -167,7 +169,19 @@ def _print_figures(figures: "ExactWhatIf", asked: list[str], was_measured: bool)
     elif figures.speed_note:
         say(f"\nThe costs, in ms: {figures.costs}\n{figures.speed_note}")
     elif figures.costs is None:
-        say(
-            "\nFor speeds, add your server's --costs, or --calibrate to time this machine. "
-            "--costs gpu-idle and --costs gpu-busy assume the times of a large model."
-        )
+        say("\n" + _how_to_get_speeds(sources))
+
+
+def _how_to_get_speeds(sources: list[Path]) -> str:
+    """Where costs can come from, with those that were recorded with the run, if any were."""
+    from tracing.runs.folder import read_header
+    from tracing.runs.library import resolved
+    from tracing.stats.cost_presets import recorded_preset
+
+    words = (
+        "For speeds, add your server's --costs, or --calibrate to time this machine. "
+        "--costs gpu-idle and --costs gpu-busy assume the times of a large model."
+    )
+    if recorded := recorded_preset(read_header(resolved(sources)[0]) or {}):
+        words += f"\nThis run comes with costs. {recorded.source}\n  --costs {recorded.times}"
+    return words

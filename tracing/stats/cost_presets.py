@@ -50,10 +50,8 @@ def recorded_preset(run_settings: Mapping[str, Any]) -> CostPreset | None:
     machine = run_settings.get("costs_measured_on")
     if not (isinstance(times, str) and isinstance(machine, str)):
         return None
-    source = f"These times were measured for this run's models, on {machine}. "
-    return CostPreset(
-        "recorded", "this run's models", times, True, source + "Your server's will differ."
-    )
+    source = f"These were timed on {machine}, so a server's will differ."
+    return CostPreset("recorded", "this run's models", times, is_measured=True, source=source)
 
 
 def preset_named(name: str) -> CostPreset | None:

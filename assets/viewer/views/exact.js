@@ -75,9 +75,8 @@ export class ExactPanel {
 
   /** @param {string} policy */
   pick(policy) {
-    if (policy !== this.answer.policy) {
-      this.app.router.go({ policy, at: undefined });
-    }
+    const { router } = this.app;
+    router.go({ policy, at: policy === this.answer.policy ? router.address.at : undefined });
     this.answer.reveal(policy);
   }
 

@@ -19,6 +19,11 @@ const ABOUT_OWN =
   "Give the milliseconds of one pass on your server, at its usual load. Passes of other sizes " +
   "are taken to lie on a straight line between these.";
 
+/** @param {number} time */
+function ms(time) {
+  return `${time.toLocaleString("en", { maximumSignificantDigits: 3 })} ms`;
+}
+
 /**
  * Returns the sentence that gives the times of a plain step and of a step like the run's.
  * @param {StepTimes} times
@@ -27,8 +32,8 @@ const ABOUT_OWN =
 function timesInWords({ target, drafter }, runsWidth) {
   const [, plain] = target[0];
   const [width, time] = target.find(([tokens]) => tokens >= runsWidth) ?? target[target.length - 1];
-  const ofTarget = `The target takes ${plain} ms for 1 token and ${time} ms for ${width}`;
-  return drafter === null ? `${ofTarget}.` : `${ofTarget}, and the drafter ${drafter} ms.`;
+  const ofTarget = `The target takes ${ms(plain)} for 1 token and ${ms(time)} for ${width}`;
+  return drafter === null ? `${ofTarget}.` : `${ofTarget}, and the drafter ${ms(drafter)}.`;
 }
 
 export class CostsForm {

@@ -64,7 +64,11 @@ export class DraftingOffer {
     const how = draftingWords(site, ownDrafter);
     const words = figures
       ? [el("p", {}, missingWords(missing)), remark(how)]
-      : [el("h4", {}, ONLY_ESTIMATES), el("p", {}, WHAT_EXACT_GIVES), remark(how)];
+      : [
+          el("h4", {}, ONLY_ESTIMATES),
+          el("p", {}, WHAT_EXACT_GIVES),
+          remark(how, " ", this.exampleLink()),
+        ];
     fill(
       this.node,
       el("div", {}, words),
@@ -73,6 +77,12 @@ export class DraftingOffer {
     if (wasHidden && missing.length) {
       this.node.scrollIntoView({ block: "nearest" }); // the form that asked is further down
     }
+  }
+
+  exampleLink() {
+    const { router, site } = this.app;
+    const text = "See exact figures for the example workload.";
+    return router.link({ run: site.workload[0] }, { class: "lens-link" }, text);
   }
 
   draft() {

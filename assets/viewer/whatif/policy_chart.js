@@ -14,7 +14,7 @@ const LEAST_HEIGHT = 300;
 /** A chart that is narrower than this has no room for a plot. A hidden one has no width at all. */
 const NARROWEST = 100;
 /** The plot has at least this many times the area of its labels, so that each is near its point. */
-const ROOM_FOR_LABELS = 4;
+const ROOM_FOR_LABELS = 6;
 /** If the labels still do not fit, the chart grows by this much at a time. */
 const GROWTH = 60;
 

@@ -30,6 +30,12 @@ def test_figures_that_rest_on_an_assumption_say_so(preset, cli):
     assert typed["policies"] == shown["policies"] and "assum" not in str(typed)
 
 
+def test_the_command_offers_the_costs_that_come_with_a_run(cli):
+    offered = cli("whatif", "example-workload-dflash2").split()[-1]
+    assert Costs.parse(offered).draft > 0
+    assert "comes with costs" not in cli("whatif", "example-code")
+
+
 def test_a_mistyped_preset_lists_the_presets():
     with pytest.raises(UserError, match=r"cannot have “gpu”.*gpu-idle or gpu-busy"):
         Costs.parse("gpu")

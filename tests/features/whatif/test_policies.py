@@ -143,7 +143,7 @@ def test_costs_are_read_as_people_type_them():
 
 
 def test_a_speed_is_the_tokens_over_the_steps_costs(lattices):
-    with pytest.warns(tracing.SetWarning, match="too narrow for tree:15"):
+    with pytest.warns(tracing.SetWarning, match="no speed for tree:15"):
         policies = tracing.whatif(
             "example-prose", policies=["cutoff:0.2", "ngram", "tree:15"], costs="1=10,8=17,draft=3"
         )["policies"]

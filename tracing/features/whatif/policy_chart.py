@@ -21,6 +21,7 @@ _FAMILIES = {
 _OTHERS = (COLOURS["grey"], "circle")
 _MARGIN = {"l": 50, "r": 6, "t": 6, "b": 42}  # pixels; fixed, so that the page can place labels
 _LEAST_DRAFTS = 0.1  # the axis of drafts is logarithmic, so it cannot show 0
+_LEAST_SPANS = np.array([np.log10(4), 0.4])  # of the axes, so that a small gap looks small
 _DRAFT_TICKS = (0.25, 0.5, 1, 2, 3, 5, 7, 10, 15, 31, 63, 127, 255)
 
 Points = dict[PolicyResult, tuple[float, float]]  # each policy's place in the chart
@@ -85,8 +86,8 @@ def _padded_range(places: Floats) -> tuple[Floats, Floats]:
     """The lower left and upper right corners of a plot with a margin around these places."""
     low = places.min(0)
     high = places.max(0)
-    margin = 0.12 * (high - low)
-    return low - margin - 0.03, high + margin + 0.03
+    margin = np.maximum(0.12 * (high - low), (_LEAST_SPANS - (high - low)) / 2)
+    return low - margin, high + margin
 
 
 def _series(family: str, points: Points, picked: str, speed: bool) -> Series:

@@ -33,7 +33,8 @@ def usual_rows(exact: ExactWhatIf) -> list[str]:
         ]
         if of_kind and len(names) < _USUAL_ROWS and names.keys().isdisjoint(of_kind):
             names[of_kind[(len(of_kind) - 1) // 2]] = None
-    return list(names)
+    others = [row.policy for row in exact.policies if row.policy not in names]
+    return [*names, *others[: max(0, _USUAL_ROWS - len(names))]]
 
 
 def shown_rows(exact: ExactWhatIf, wanted: Sequence[str]) -> list[PolicyResult]:
@@ -62,7 +63,7 @@ def policy_table(exact: ExactWhatIf, wanted: Sequence[str]) -> Block:
 
 def _table_note(exact: ExactWhatIf, rows: list[PolicyResult], timed: bool) -> str:
     """What the table's figures are, and why any interval is missing."""
-    note = f"Each change is from {exact.labels[rows[0].policy]}, on the same text"
+    note = f"Each change is from {exact.labels[rows[0].policy]}"
     lows = [row.speed_low if timed else row.low for row in rows[1:]]
     if None not in lows:
         note += ", with its 95% interval."
@@ -165,7 +166,7 @@ def _server_lines(alike: list[ServerChoice], labels: dict[str, str]) -> list[str
         figure = f"about {choice.speed_up:.2f}× plain decoding"
     heading = f"{servers}: {labels[choice.policy]}, {figure}"
     if not choice.was_run:
-        heading += ". We read this setting in its source, and did not run it."
+        heading += " (setting read from its source, not run)"
     lines = [heading, f"  {choice.setting}"]
     if choice.note:
         lines.append(f"  {choice.note}")

@@ -140,7 +140,9 @@ class PolicyView:
 
     def _tree_sentence(self, step: SimulatedStep, note: ViewModel) -> str:
         drafts = counted(len(step.proposal.tokens), "draft")
-        accepted = len(step.accepted)
+        accepted = str(len(step.accepted))
+        if note["cause"] == "all accepted":
+            accepted = f"a whole branch of {accepted}"
         wanted = note["wanted"]
         start = f"The target checks this tree of {drafts} at once, and accepts {accepted}."
         if wanted is None or note["cause"] == "stopped":

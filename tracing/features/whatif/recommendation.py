@@ -140,6 +140,8 @@ def recommend(run: Run, rows: Mapping[Policy, PolicyResult], costs: Costs | None
         reasons = _speed_words(contest, change_to or baseline, costs)
         if best == (change_to or baseline):
             reasons += doubt
+        elif change_to is None:
+            reasons += f" {_maybe_faster_words(contest, best)}{doubt}"
         else:
             alternatives.append(_maybe_faster_words(contest, best) + doubt)
     if best != PLAIN and not best.looks_up(run):
@@ -182,7 +184,7 @@ def _doubt(contest: _Contest, servable: list[Policy]) -> str:
     rivals = [policy for policy in servable if policy != contest.baseline]
     if not rivals or contest.differs_clearly(rivals[0]):
         return ""
-    subject = "That"
+    subject = "That gain"
     if servable[0] == contest.baseline:
         subject = f"Its lead over {contest.label(rivals[0])}"
     if contest.interval(rivals[0]) is None:
@@ -222,18 +224,22 @@ def _speed_words(contest: _Contest, advised: Policy, costs: Costs) -> str:
     """The speeds behind the headline."""
     baseline = contest.baseline
     only = "only " if contest.merit(baseline) < 1 else ""
-    words = (
-        f"At {costs.phrase}, the {contest.named(baseline)} that was used has "
-        f"{only}{contest.merit(baseline):.2f}× the speed of plain decoding"
-    )
-    if advised not in (baseline, PLAIN):
-        words += f", and {advised.spec} would have {contest.merit(advised):.2f}×"
-    return f"{words}.{_interval_words(contest, advised)}"
+    speed_now = f"{only}{contest.merit(baseline):.2f}×"
+    if advised == baseline:
+        words = f"it has {speed_now} the speed of plain decoding"
+    elif advised == PLAIN:
+        words = f"{contest.named(baseline)} has {speed_now} the speed of plain decoding"
+    else:
+        words = (
+            f"it would have {contest.merit(advised):.2f}× the speed of plain decoding, against "
+            f"{speed_now} now, with {contest.named(baseline)}"
+        )
+    return f"At {costs.phrase}, {words}.{_interval_words(contest, advised)}"
 
 
 def _maybe_faster_words(contest: _Contest, best: Policy) -> str:
     return (
-        f"The fastest may be {contest.named(best)}, {_gain(contest, best)} faster than "
+        f"The fastest may be {contest.named(best)}, by {_gain(contest, best)} over "
         f"{contest.label(contest.baseline)}.{_interval_words(contest, best)}"
     )
 
@@ -253,12 +259,10 @@ def _steps_words(contest: _Contest, best: Policy) -> str:
     """The counts behind the headline."""
     steps = counted(round(contest.rows[best].steps), "step")
     if best == contest.baseline:
-        return f"It is the policy that was used, and takes {steps}."
+        return f"It is the policy in use, and takes {steps}."
     baseline_steps = contest.rows[contest.baseline].steps
-    return (
-        f"It takes {steps}, against {baseline_steps:,.0f} for the "
-        f"{contest.named(contest.baseline)} that was used."
-    )
+    baseline = contest.named(contest.baseline)
+    return f"It takes {steps}, against {baseline_steps:,.0f} now, with {baseline}."
 
 
 def _unavailable_words(contest: _Contest, unavailable: Policy, best: Policy) -> str:

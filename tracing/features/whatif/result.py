@@ -165,8 +165,8 @@ def _gaps_in(costs: Costs, rows: list[PolicyResult]) -> list[str]:
         )
     if too_wide := [row.policy for row in rows if row.speed_up is None]:
         warnings.append(
-            f"The costs stop at {max(costs.verify)} tokens a pass, which is too narrow for "
-            f"{listed(too_wide)}. Give a time for more tokens to get the missing speeds."
+            f"The costs stop at {max(costs.verify)} tokens a pass, so there is no speed for "
+            f"{listed(too_wide)}. Add the target's time for more tokens."
         )
     return warnings
 

@@ -260,7 +260,7 @@ def test_doctor(cli, page):
     printed = cli("doctor", "example-fault", "--json")
     verdict, *shown = page.call("reports", scope="example-fault")["doctor"]
     assert findings.attrs["verdict"] == printed["verdict"]
-    assert verdict["text"] == printed["verdict"]["text"]
+    assert f"{verdict['lead']} {verdict['text']}" == printed["verdict"]["text"]
     facts = ["code", "severity", "evidence"]
     rows = findings[facts].to_dict("records")
     assert rows == [{key: row[key] for key in facts} for row in printed["findings"]]
@@ -327,7 +327,7 @@ def test_quick_whatif(mixed, cli, page):
     blocks = page.call("whatif", scope=page.open(*sorted(mixed.iterdir())))["blocks"]
     lengths = pytest.approx(list(variants["acceptance length"]))
     assert [row["acceptance length"] for row in printed["variants"]] == lengths
-    assert [row[1] for row in block(blocks, title="Another path")["rows"]] == lengths
+    assert [row[2] for row in block(blocks, title="Another path")["rows"]] == lengths
     assert len(warned) == 1
     assert warned == printed["warnings"] == block(blocks, type="cautions")["lines"]
 
@@ -339,16 +339,14 @@ def test_exact_whatif(recorded, cli, page):
         policies = tracing.whatif(recorded, costs=costs)["policies"]
     printed = cli("whatif", recorded, "--costs", costs, "--json")
     page.job("draft_everywhere", scope=scope, more="", settings=page.settings)
-    shown = page.call("exact", scope=scope, costs=costs)["found"]
+    shown = page.call("exact", scope=scope, costs=costs)["figures"]
     steps = policies[["policy", "steps"]].values.tolist()
     assert steps == [[row["policy"], row["steps"]] for row in printed["policies"]]
     assert shown["policies"] == list(policies.policy)
     assert all([row[0], row[2]] in steps for row in shown["table"]["rows"])
-    assert block(shown["notes"], title="What to deploy")["note"].startswith(
-        printed["recommendation"]["text"][:100]
-    )
+    assert shown["advice"][:2] == printed["recommendation"]["text"].splitlines()[:2]
     assert len(warned) == 2
-    assert warned == printed["warnings"] == block(shown["notes"], type="cautions")["lines"]
+    assert warned == printed["warnings"] == block(shown["cautions"], type="cautions")["lines"]
 
 
 def test_empty_costs_are_no_costs(cli):
@@ -457,8 +455,9 @@ def test_compare_a_servers_files(cli, page_with, tmp_path):
     printed = cli("compare", plain, drafting, "--json")
     address = page.call("open_files", paths=[page.upload(drafting), page.upload(plain)])
     blocks = page.call("compare", scopes=[address["a"], address["b"]])
-    assert comparison.verdict.startswith("Depends on the load")
-    assert comparison.verdict == printed["verdict"] == block(blocks, type="verdict")["text"]
+    assert comparison.verdict.startswith("Which is faster depends on the load.")
+    shown = block(blocks, type="verdict")
+    assert comparison.verdict == printed["verdict"] == f"{shown['lead']} {shown['text']}"
     changes = [change.change for change in comparison.pairs[0].speeds]
     assert changes == [change["change"] for change in printed["pairs"][0]["speeds"]]
     assert changes == tracing.scoreboard(plain, drafting)["speeds"].change.tolist()

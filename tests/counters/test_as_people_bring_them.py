@@ -39,7 +39,7 @@ RIGHT = {
 }
 TOLD = {
     "llama-paste.txt": ("counter-notes", "only the steps that drafted"),
-    "llama-ngram.log": ("low-acceptance", "over the steps that drafted, is 18.60"),
+    "llama-ngram.log": ("low-acceptance", "reports 18.60 tokens a step itself"),
     "vllm-ngram.log": ("low-acceptance", "1.19 tokens a step"),
     "sglang-bonus-rate.log": ("counters-only", "27.5% of its drafts"),
     "sglang-dp.log": ("parts-differ", "3.18 tokens for rank 0"),
@@ -165,7 +165,7 @@ def test_sglang_without_rates_or_drafts(tmp_path):
 def test_a_rate_that_may_count_the_bonus_is_called_sglangs_own(cli, tmp_path):
     read(tmp_path, ["Decode batch, #running-req: 1, accept len: 2.50, accept rate: 0.50, "])
     shown = cli("show", tmp_path / "server.log")
-    assert "SGLang's own accept rate" in shown and "accepted over drafted" not in shown
+    assert "as SGLang counts it" in shown and "Share of drafts accepted" not in shown
 
 
 def test_vllms_verified_drafts(tmp_path):

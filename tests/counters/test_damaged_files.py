@@ -126,7 +126,7 @@ def says(summary, words):
 
 
 def lacks_weights(summary):
-    return says(summary, "plain means") or says(summary, "running requests are not given")
+    return says(summary, "unweighted mean") or says(summary, "running requests are not given")
 
 
 def doubts_its_end(summary, right):

@@ -105,7 +105,7 @@ def test_pools_keep_what_only_some_readings_have(tmp_path, monkeypatch):
     monkeypatch.setattr(pooling, "MOST_READINGS", 1)
     pooled = tracing.engine_counters(path)
     assert pooled.survival == apart.survival and pooled.trend[-1].seconds is None
-    assert "Only 132 of 198 readings have figures by slot." in pooled.notes
+    assert "There are figures by slot for only 132 of 198 requests." in pooled.notes
 
 
 def test_pooled_requests_that_all_agree_have_no_interval(tmp_path, monkeypatch):
@@ -283,7 +283,7 @@ def test_any_repeated_text_is_read_or_refused_within_the_caps(case, tmp_path):
     path = bomb(tmp_path, start, repeated + rng.choice(["", "\n"]), 20)
     run = run_command("show", path, mib=250, seconds=30)
     assert run.status in (0, 2) and "Traceback" not in run.err
-    assert "Acceptance length" in run.out or "server.log" in run.err
+    assert "Tokens a step" in run.out or "server.log" in run.err
 
 
 def test_a_file_without_counters_is_searched_once_until_it_changes(cli, tmp_path, monkeypatch):

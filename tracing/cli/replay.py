@@ -75,6 +75,7 @@ def _replay_completion(
 
 def _replay_log(log: Path, given: Given, out: Path, skip_long: bool) -> None:
     from tracing.cli.console import listening, say, say_saved, tell
+    from tracing.cli.doctor import say_finding
     from tracing.features.doctor import against_the_server
     from tracing.features.record import Destination, replay_log
     from tracing.kinds.reading import read_answers
@@ -86,7 +87,7 @@ def _replay_log(log: Path, given: Given, out: Path, skip_long: bool) -> None:
         say_saved(counted(len(saved.paths), "trace"), out, saved.summary)
     if saved.traces and saved.status == "complete":
         for finding in against_the_server(saved.traces):
-            say(f"\n{finding.code}: " + finding.evidence + "\n  " + finding.advice)
+            say_finding(finding)
         say(f"\nFor the rest of the findings: dflash2-lens doctor {out}")
     saved.raise_unless_whole(skip_long)
 
@@ -95,6 +96,7 @@ def _replay_traces(trace: Path, given: Given, out: Path) -> None:
     """Replay a trace or a folder of them, and print the replay against its source."""
     from tracing.cli.compare import print_scoreboard
     from tracing.cli.console import listening, read_set, say, tell
+    from tracing.cli.doctor import say_finding
     from tracing.features.compare import Scoreboard
     from tracing.features.doctor import between_engines
     from tracing.features.record import replay_set, replay_trace
@@ -122,4 +124,4 @@ def _replay_traces(trace: Path, given: Given, out: Path) -> None:
     for message in board.warnings:
         tell(message)
     for finding in between_engines(sources + replays):
-        say(f"\n{finding.code}: " + finding.evidence)
+        say_finding(finding, with_advice=False)

@@ -142,7 +142,7 @@ def test_the_trace_the_doctor_and_the_page_say_what_was_assumed(pair, cli, tmp_p
     made, (finding,) = findings()
     assert list(made.run.assumed_settings) == ["target_layer_ids"]
     assert (finding["code"], finding["severity"]) == ("guessed-setting", "warning")
-    assert "Assumed [1, 1]" in finding["evidence"]
+    assert "[1, 1] was assumed" in finding["evidence"]
     assert "Assumed settings" in tracing.to_html(made)
     (finding,) = findings(target_layer_ids=[0, 2])[1]  # not "its checkpoint says"
     assert (finding["code"], finding["severity"]) == ("guessed-setting", "note")

@@ -124,7 +124,8 @@ def test_checking_a_set_checks_every_trace_and_names_the_wrong_one(pair):
     traces = [tracing.record(text, **pair) for text in ("a", "b")]
     traces.append(tracing.record("c", **pair, temperature=5))
     (sound,) = check_set(open_set(traces), {"device": "cpu"})
-    assert (sound.code, sound.evidence[:30]) == ("lossless", "Checked 2 of 3 traces: 2 are i")
+    assert sound.code == "lossless"
+    assert sound.evidence.startswith("Checked 2 of 3 traces") and "Identical: 2." in sound.evidence
     traces[2].run.sampling.temperature = 0  # its tokens are not the greedy ones
     findings = check_set(open_set(traces), {"device": "cpu"})
     assert {finding.code for finding in findings} == {"not-lossless"}

@@ -123,13 +123,13 @@ def with_run(traces, **changes):
 @pytest.mark.parametrize(
     ("traces", "code", "words"),
     [
-        (replays([20] * 5), "engines-agree", "took 100 steps and the replay 100"),
+        (replays([20] * 5), "engines-agree", "took 100 steps and the replay here took 100"),
         (replays([20, 21, 20, 19, 20, 20, 20, 20]), "engines-agree", "95% interval"),
         (replays([22, 23, 21, 22, 24]), "engine-differs", "-10.7%"),
         (replays([20, 20, 26, 26]), "engine-differs", "Rounding explains 6 extra steps at most"),
         (replays([80]), "engine-differs", "1.00 tokens a step against 4.00"),
         (replays([22]), "cannot-tell", "too little evidence"),
-        (replays([22]) * 9, "cannot-tell", "same 1 answer,"),
+        (replays([22]) * 9, "cannot-tell", "same answer,"),
         (replays([18, 23, 20, 21]), "cannot-tell", "too little evidence"),
         (replays([14, 27, 20, 25]), "cannot-tell", "has another drafter"),
         (replays([17, 23] * 20), "cannot-tell", "has another drafter"),
@@ -154,9 +154,9 @@ def with_run(traces, **changes):
         (
             replays([26] * 5, prompt_tokens=9),
             "cannot-tell",
-            "5 with another number of prompt tokens",
+            "5 with a prompt whose length",
         ),
-        (replays([26] * 5, output_tokens=120), "cannot-tell", "number of output tokens"),
+        (replays([26] * 5, output_tokens=120), "cannot-tell", "an answer whose length"),
     ],
 )
 def test_the_verdict_claims_only_what_was_compared(traces, code, words):
@@ -174,9 +174,8 @@ def test_the_verdict_claims_only_what_was_compared(traces, code, words):
 def test_both_llama_cpp_servers_get_the_right_verdict(name, code, steps, engines, cli, tmp_path):
     log = engines / f"llama-{name}.jsonl"
     printed = cli("replay", "--prompts", log, "--out", tmp_path / "o", "--device", "cpu")
-    assert (
-        f"{code}: On the same 8 answers, llama.cpp took {steps} steps and the replay 190" in printed
-    )
+    assert f"[{code}]" in printed
+    assert f"8 answers, llama.cpp took {steps} steps and the replay here took 190" in printed
     length = cli("show", tmp_path / "o", "--json")["acceptance_length"]
     assert f"190 steps, {length:.2f} (" in printed and f"a step against {length:.2f}," in printed
     codes = {x["code"] for x in cli("doctor", tmp_path / "o", "--json")["findings"]}

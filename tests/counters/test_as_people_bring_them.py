@@ -204,7 +204,7 @@ def test_a_stated_length_outranks_counted_steps(tmp_path):
 def test_an_impossible_line_is_left_out_or_refused(impossible, tmp_path):
     summary = read(tmp_path, [vllm_line(0, "2.00", 100, 200, "0.600, 0.400"), impossible])
     assert (summary.acceptance_length, summary.left_out) == (2, 1)
-    with pytest.raises(UserError, match=r"none that give a figure.*Left out: 1 interval"):
+    with pytest.raises(UserError, match=r"none that give a figure.*Left out: 1 period"):
         read(tmp_path, [impossible])
 
 

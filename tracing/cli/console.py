@@ -83,7 +83,8 @@ def records(frame: pd.DataFrame) -> Any:
 def print_frame(title: str, frame: pd.DataFrame, note: str = "") -> None:
     """Print a frame as a table, without the columns that only charts use."""
     shown = frame.drop(columns=["where", "width"], errors="ignore")
-    print_tables([table(title, note, list(map(str, shown.columns)), shown.itertuples(index=False))])
+    columns = [str(name).capitalize() for name in shown.columns]
+    print_tables([table(title, note, columns, shown.itertuples(index=False))])
 
 
 def print_tables(blocks: Iterable[Block]) -> None:

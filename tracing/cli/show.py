@@ -198,9 +198,10 @@ def _print_breakdown(frames: dict[str, "pd.DataFrame"]) -> None:
             powers_of_two = frame[frame.k.map(int.bit_count) == 1]
             by_slot = powers_of_two.pivot(index="slot", columns="k", values="recall")
             frame = by_slot.add_prefix("top ").reset_index()
+        frame = frame.rename(columns={"acceptance length": "tokens a step"})
         if name == "ranks":
             frame = frame[frame.steps > 0].replace({"rank": {"none": "not a candidate"}})
-        print_frame(title, frame.rename(columns=str.capitalize), note)
+        print_frame(title, frame, note)
 
 
 def _show_counters(files: list["CounterFile"], as_json: bool) -> list[float | None]:
@@ -247,12 +248,18 @@ def _print_speeds(file: "CounterFile") -> None:
 
 
 def _counter_tables(summary: "CounterSummary") -> list["Block"]:
+    from tracing.counters.readings import unit_name
     from tracing.features.servers.counter_report import counters_table, groups_tables
     from tracing.report.blocks import table
 
     tables = [counters_table(summary), *groups_tables(summary), _slot_table(summary)]
     if len(summary.trend) > 1:
-        columns = (f"Up to {summary.unit}", "Seconds", "Acceptance length", "Acceptance rate")
+        columns = (
+            f"Up to {unit_name(summary.unit)}",
+            "Seconds",
+            "Tokens a step",
+            "Acceptance rate",
+        )
         rows = [
             (point.number, point.seconds, point.acceptance_length, point.acceptance_rate)
             for point in summary.trend

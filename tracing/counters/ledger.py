@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from dflash2.english import counted
 from tracing.counters.pooling import Tally, pool
-from tracing.counters.readings import Basis, CounterFile, Form, Pool, Reading, Unit
+from tracing.counters.readings import Basis, CounterFile, Form, Pool, Reading, Unit, unit_name
 from tracing.counters.stated import ESTIMATED_STEPS, Derived, Group, Stated, derive
 
 MOST_GROUPS = 100
@@ -304,7 +304,7 @@ class Ledger:
         if totals.other_steps:
             notes.append(_ROOM_FOR_STEPS.format(steps=totals.other_steps))
         if unchecked := self._drafting_steps.with_drafts - self._all_steps.with_drafts:
-            notes.append(_UNCHECKED.format(readings=counted(unchecked, self._unit)))
+            notes.append(_UNCHECKED.format(readings=counted(unchecked, unit_name(self._unit))))
         return self._drafting_steps, "all steps", notes
 
     def _other_steps_are_first_tokens(self) -> bool:
@@ -333,11 +333,13 @@ class Ledger:
 
     def _notes(self, column: _Column, faults: Counter[str]) -> list[str]:
         notes = [
-            remark.format(readings=counted(count, self._unit), unit=self._unit)
+            remark.format(
+                readings=counted(count, unit_name(self._unit)), unit=unit_name(self._unit)
+            )
             for remark, count in column.remarks.items()
         ]
         notes += [
-            f"{LEFT_OUT} {counted(count, self._unit)}, since {reason}."
+            f"{LEFT_OUT} {counted(count, unit_name(self._unit))}, since {reason}."
             for reason, count in faults.items()
         ]
         return notes

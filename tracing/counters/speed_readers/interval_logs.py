@@ -118,7 +118,7 @@ class SglangSpeeds:
         notes = _rank_notes(self._last_by_writer)
         if not self._logs_prefill:
             notes.append(
-                "The file has no “Prefill batch” lines, so an interval with a short prefill may "
+                "The file has no “Prefill batch” lines, so a period with a short prefill may "
                 "count as decoding."
             )
         return self._tally.speeds(*notes)

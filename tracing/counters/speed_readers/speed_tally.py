@@ -167,4 +167,4 @@ class SpeedTally:
         if not self._left_out:
             return []
         counts = [f"{count:,} {reason}" for reason, count in self._left_out.most_common()]
-        return [f"Intervals left out: {'; '.join(counts)}."]
+        return [f"Periods left out: {'; '.join(counts)}."]

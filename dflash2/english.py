@@ -25,6 +25,21 @@ def quoted(text: str, longest: int = 60) -> str:
     return f"“{''.join(map(_visible, text))}”"
 
 
+def value_in_words(value: object) -> str:
+    """A setting's value as a reader would write it: a list has no brackets, and quotes texts."""
+    if value is None or value in ([], (), {}):
+        return "none"
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, dict):
+        return ", ".join(f"{key}={value_in_words(inner)}" for key, inner in value.items())
+    if isinstance(value, list | tuple):
+        return in_a_sentence(
+            quoted(item) if isinstance(item, str) else value_in_words(item) for item in value
+        )
+    return str(value)
+
+
 def _visible(character: str) -> str:
     r"""The character itself, or its escape, such as `\n`, if it cannot be printed."""
     if character.isprintable():

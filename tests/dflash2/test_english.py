@@ -1,6 +1,6 @@
 """Counts, lists and quotations in sentences."""
 
-from dflash2.english import counted, in_a_sentence, quoted
+from dflash2.english import counted, in_a_sentence, quoted, value_in_words
 
 
 def test_a_noun_agrees_with_its_count():
@@ -17,3 +17,16 @@ def test_a_quotation_is_as_it_was_typed_but_short_and_on_one_line():
     assert quoted("it's C:\\é") == "“it's C:\\é”"
     assert quoted("a\nb\x1b[0m") == "“a\\nb\\x1b[0m”"
     assert quoted("abcdef", longest=4) == "“abc…”"
+
+
+def test_a_value_is_not_shown_as_python_would():
+    values = [["12", "\n"], [], None, 0, False, [1, 14, 23], {"rope_type": "yarn", "factor": 4}]
+    assert list(map(value_in_words, values)) == [
+        "“12” and “\\n”",
+        "none",
+        "none",
+        "0",
+        "false",
+        "1, 14 and 23",
+        "rope_type=yarn, factor=4",
+    ]

@@ -1,9 +1,8 @@
 """What was read from a prompt file, for a look before anything runs."""
 
-import json
 from collections.abc import Sequence
 
-from dflash2.english import counted, in_a_sentence, quoted
+from dflash2.english import counted, value_in_words
 from tracing.format.trace import Logged
 from tracing.report.blocks import Block, table
 from tracing.request.prompt_files import PromptFile
@@ -63,7 +62,7 @@ def _row(number: int, request: Request) -> dict[str, object]:
     ]
     turns = len(request.messages) - len(system_prompts)
     options = request.options | request.template_args
-    options_text = ", ".join(f"{name} {_shown(value)}" for name, value in options.items())
+    options_text = ", ".join(f"{name} {value_in_words(value)}" for name, value in options.items())
     return {
         "#": number,
         "System prompt": _short(" ".join(system_prompts)),
@@ -74,15 +73,6 @@ def _row(number: int, request: Request) -> dict[str, object]:
         "Logged answer": _short(_logged_answer(request)),
         "Reference answer": _short(request.answer or ""),
     }
-
-
-def _shown(value: object) -> str:
-    """A request's option as a reader would write it. Texts, such as stop strings, are quoted."""
-    if isinstance(value, str):
-        return quoted(value)
-    if isinstance(value, list | tuple) and value:
-        return in_a_sentence(map(_shown, value))
-    return "none" if value in ((), []) else json.dumps(value)
 
 
 def _extras(request: Request, turns: int) -> list[str]:

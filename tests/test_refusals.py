@@ -3,10 +3,13 @@
 import re
 import shutil
 
+import httpx
 import pytest
+from huggingface_hub.errors import RevisionNotFoundError
 
 import tracing
 from dflash2.errors import UserError
+from dflash2.loading import hub
 from tests.conftest import words_for
 from tests.page import Refused
 from tracing.request.flags import flag_of
@@ -132,6 +135,19 @@ def test_a_reasoning_setting_that_the_template_lacks(page_with, pair, folders, t
     refusal = in_the_page(page_with(pair | {"target": str(target)}), reasoning="deep")
     assert field("reasoning") in refusal
     assert "“deep”" in refusal
+
+
+@pytest.mark.parametrize(
+    ("model", "revision"), [("target", "revision"), ("drafter", "drafter_revision")]
+)
+def test_a_revision_that_the_hub_lacks(model, revision, page, monkeypatch):
+    def no_such_revision(*arguments, **keywords):
+        response = httpx.Response(404, request=httpx.Request("GET", "http://127.0.0.1"))
+        raise RevisionNotFoundError("404", response=response)
+
+    monkeypatch.setattr(hub, "snapshot_download", no_such_revision)
+    refusal = in_the_page(page, **{model: "some/model", revision: "v9"})
+    assert refusal.startswith(f"Settings › {field(revision)}: some/model has no revision “v9”")
 
 
 def test_a_visitors_limits(page_with, pair):

@@ -93,6 +93,19 @@ def test_a_speculators_dspark_without_sample_from_anchor(drafts, from_anchor, re
     assert ("speculative_tokens" in reading.assumed["sample_from_anchor"]) == bool(drafts)
 
 
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"rope_theta": "1e6"},
+        {"rope_parameters": {"rope_type": "default", "rope_theta": "1e6"}},
+        {"rope_scaling": {"rope_type": "yarn", "factor": "1e6"}},
+    ],
+)
+def test_a_number_of_rope_that_is_given_as_text_is_refused(keys, read):
+    with pytest.raises(UserError, match=r"config\.json .* a positive number, not the text “1e6”"):
+        read(config() | keys)
+
+
 def test_a_speculators_backbone_is_read_by_its_own_class(published, read):
     raw = published("speculators-window-without-flag")
     drafter_config = read(raw).config

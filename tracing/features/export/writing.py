@@ -22,9 +22,11 @@ from tracing.features.export.picture import lattice_svg
 from tracing.features.export.redaction import redacted_set
 from tracing.features.export.selection import selection, selection_report
 from tracing.features.viewer import set_reports, trace_reports
+from tracing.features.whatif import exact_if_drafted, exact_report
 from tracing.format import disk
 from tracing.format.trace import dumps
 from tracing.report import bundle
+from tracing.report.blocks import Block
 from tracing.report.estimates_report import whatif_report
 from tracing.report.view import whole
 from tracing.request.flags import for_the_command_line
@@ -167,13 +169,21 @@ def trace_page(
         views[number] = whole(trace) | {"reports": for_the_command_line(trace_reports(trace))}
         if opening:
             views[number]["opening"] = opening
-    content = {"traces": views, "whatif": whatif_report(estimates(traces), list(chosen))}
+    content = {"traces": views, "whatif": _whatif(traces, list(chosen))}
     if len(traces) + len(traces.skipped) > 1:
         content["traceNames"] = trace_names(traces)
         reports = set_reports(traces, selection_report(traces, chosen), findings, list(chosen))
         content["set"] = for_the_command_line(reports)
     title = f"{len(traces):,} traces" if len(traces) > 1 else traces.headers[0].prompt_start[:60]
     return bundle.report_page(title, content)
+
+
+def _whatif(traces: TraceSet, reachable: list[int]) -> list[Block]:
+    """What if's exact figures where their lattices are kept, and else its quick estimates."""
+    if exact := exact_if_drafted(traces):
+        report: list[Block] = for_the_command_line(exact_report(exact))
+        return report
+    return whatif_report(estimates(traces), reachable)
 
 
 def in_iframe(document: str) -> str:

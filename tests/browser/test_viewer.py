@@ -131,7 +131,7 @@ def test_the_address_is_the_state_even_after_a_restart(visit, tmp_path):
         for _ in range(3):
             page.keyboard.press("ArrowRight")
         tab(page, "Runs")
-        expect(card(page, "Saved").locator("tr[aria-current]")).to_contain_text(
+        expect(card(page, "Your runs").locator("tr[aria-current]")).to_contain_text(
             "code.json.gz and 1 more"
         )
         expect(page.get_by_role("button", name="Delete")).to_have_count(0)
@@ -343,7 +343,7 @@ def test_a_scoreboard_of_three_leads_to_lattices_and_back(url, visit, tmp_path):
     assert PENCILS in started.value.path().read_text()
     upload(page, "Open", saved)
     expect(seen(page, ".lens-heading")).to_contain_text("Redacted: ")
-    expect(seen(page, ".lens-verdict").first).to_contain_text("A wrong setting")
+    expect(seen(page, ".lens-verdict").first).to_contain_text("A setting is wrong.")
 
 
 @pytest.mark.slow
@@ -389,8 +389,8 @@ def test_a_redacted_trace_offers_nothing_that_needs_its_text(url, visit, tmp_pat
 def test_a_replayed_log_leads_with_the_verdict_on_its_server(url, visit, tmp_path):
     page = visit(url)
     for served, verdict, next_step in (
-        ([26] * 4, "The server loses drafts: on the same 4 answers", "layer ids"),
-        ([15] * 4, "The server was not judged", "“Drafter” to the server's own"),
+        ([26] * 4, "than this drafter should. For the same 4 answers", "layer ids"),
+        ([15] * 4, "not known whether the server loses", "“Drafter” to the server's own"),
     ):
         traces = replays(served)
         files = [trace.save(tmp_path / f"{number}.json") for number, trace in enumerate(traces)]

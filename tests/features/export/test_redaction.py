@@ -85,7 +85,7 @@ def test_greedy_drafts_are_judged_as_before(pair):
     options = {"temperature": 1.0, "draft_sampling": "greedy", "max_new_tokens": 60}
     whole = tracing.record("one two", **pair | options)
     before = tracing.doctor(whole)
-    assert "drawn from q" in before.set_index("code").evidence["greedy-drafts"]
+    assert "A sampled draft's would have been" in before.set_index("code").evidence["greedy-drafts"]
     after = tracing.doctor(redacted(whole))
     assert after.drop(columns="advice").equals(before.drop(columns="advice"))
 
@@ -155,7 +155,7 @@ def test_two_engines_are_compared_before_a_set_is_redacted_and_no_token_is_named
     page = tracing.export([source, replay], tmp_path / "set.html", redact=True)
     findings = page_content(page)["set"]["doctor"]
     (evidence,) = [block["evidence"] for block in findings if block.get("code") == "engine-differs"]
-    assert evidence.startswith(quoted.partition(":")[0] + ". Their unary")
+    assert evidence.startswith(quoted.partition(":")[0] + ". The drafter's logits")
     hashes = open_set(source).headers[0].model_dump(include={"prompt", "text", "conversation"})
     assert not any(value[:12] in page.read_text() for value in hashes.values())
 

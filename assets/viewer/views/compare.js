@@ -1,21 +1,31 @@
-// Compare: a scoreboard of runs, traces or engines' counters, against the first.
+// Compare: a scoreboard of runs, traces or servers' counters, against the first.
 
 import { scoreboardActions, traceNames } from "../app/actions.js";
 import { isLogScope, logScope, scopeOf } from "../app/address.js";
 import { Loader } from "../app/loader.js";
+import { workloadSides } from "../app/start.js";
 import { button, fileButton, PRIMARY } from "../common/controls.js";
-import { box, el } from "../common/dom.js";
+import { box, el, fill, remark } from "../common/dom.js";
 import { Report } from "../report/report.js";
 import { LETTERS, Side } from "./compare_side.js";
 
 /** @import { Context } from "../app/context.js" */
 
+/**
+ * A report, whether it has figures or only says why not, and the scopes that hold no text.
+ * @typedef {{ blocks: Block[], isScoreboard: boolean, textless: string[] }} Fetched
+ */
+
 const REPLAY_TITLE =
-  "Drafts A's text again with the drafter, precision, block size, selector and overrides now in " +
-  "Settings. The replay becomes B.";
+  "Drafts along A's answers again, with the drafter that Settings describes now. " +
+  "The result becomes B.";
 const OTHER_LOG =
   "Pick or open another of the server's files, such as a log from before a change, or from a " +
   "run with no drafter.";
+const OTHER_RUN = "Pick a run of the same prompts, to see which gives more tokens a step.";
+const OR_REPLAY =
+  " Or change the drafter in Settings and replay A: the text then stays the same, so that even " +
+  "a small difference shows.";
 
 /**
  * Returns a report that only says why there is no scoreboard.
@@ -31,36 +41,83 @@ export class CompareView {
   loader = new Loader();
   /** @type {Side[]} */
   sides = [];
+  /** Whether the user has opened or used the chooser. It then stays open until they close it. */
+  isChoosing = false;
+  /** Whether there is no scoreboard, so that other runs must be chosen. */
+  needsChoice = false;
   sidesHolder = box("side-choices");
+  about = remark();
+  exampleOffer = box("toolbar");
+  chooserButton = button("Change the runs", () => this.toggleChooser(), {
+    "aria-controls": "lens-compare-chooser",
+  });
+  swapButton = button("Swap A and B", () => this.swap());
   replayButton = button("Replay A with the current settings", () => this.replay(), {
     title: REPLAY_TITLE,
-    class: PRIMARY,
   });
   saveButton = button("Save the worst prompts", () => this.saveWorst(), {
-    title: "As a prompt file, to run or to train on",
+    title: "Saves them as a prompt file, to run again or to train on",
   });
 
   /** @param {Context} app */
   constructor(app) {
     this.app = app;
     this.report = new Report(scoreboardActions(app, () => this.scopes));
+    this.chooser = this.makeChooser();
     this.node = box(
       "view compare",
-      box("row title", el("h2", {}, "Compare"), this.makeToolbar()),
-      this.sidesHolder,
+      box(
+        "row title",
+        el("div", {}, el("h2", {}, "Compare"), this.about),
+        box("toolbar", this.chooserButton, this.saveButton),
+      ),
+      this.chooser,
       this.report.node,
+      this.exampleOffer,
     );
     app.runListeners.push(() => this.drawSides());
   }
 
-  makeToolbar() {
-    return box(
-      "toolbar",
-      this.app.site.owner && this.replayButton,
-      fileButton("Open two files", (files) => this.openFiles(files), { multiple: true }),
-      button("Swap", () => this.swap(), { title: "Swap A and B" }),
-      this.saveButton,
+  /** Makes the card in which the runs are chosen. */
+  makeChooser() {
+    const openButton = fileButton("Open two files", (files) => this.openFiles(files), {
+      multiple: true,
+      title: "Two files become A and B, and one file becomes B",
+    });
+    const attributes = {
+      id: "lens-compare-chooser",
+      class: "lens-card",
+      "aria-label": "The runs to compare",
+      hidden: "",
+      onfocusin: () => this.keepChooserOpen(),
+      onchange: () => this.keepChooserOpen(),
+    };
+    return el(
+      "section",
+      attributes,
+      this.sidesHolder,
+      box("toolbar", this.app.site.owner && this.replayButton, openButton, this.swapButton),
     );
+  }
+
+  keepChooserOpen() {
+    this.isChoosing = true;
+  }
+
+  toggleChooser() {
+    this.isChoosing = !this.isChoosing;
+    this.drawChooser();
+  }
+
+  /** Shows the chooser if it is wanted or needed, and the buttons that have something to act on. */
+  drawChooser() {
+    const isOpen = this.isChoosing || this.needsChoice;
+    const hasPair = this.scopes.length > 1;
+    this.chooser.hidden = !isOpen;
+    this.chooserButton.hidden = this.needsChoice;
+    this.chooserButton.ariaExpanded = String(isOpen);
+    this.swapButton.hidden = !hasPair;
+    this.replayButton.className = hasPair ? "lens-button" : PRIMARY;
   }
 
   /** The scopes that are compared, from A on. */
@@ -106,51 +163,73 @@ export class CompareView {
       scopes.join(","),
       isStale,
       () => this.fetchReport(scopes),
-      (blocks) => this.report.load(blocks),
+      (answer) => this.draw(answer),
     );
   }
 
   /**
-   * Shows the sides, and returns their scoreboard or the reason why there is none.
+   * Shows the sides, and fetches their scoreboard or the reason why there is none.
    * @param {string[]} scopes
+   * @returns {Promise<Fetched>}
    */
   async fetchReport(scopes) {
     const { server, site } = this.app;
     this.report.load([]); // so that no figure stands under the names of other runs
+    fill(this.exampleOffer);
+    const isWorkload = scopes.every((scope) => site.workload.includes(scope.split(":")[0]));
+    fill(this.about, isWorkload && site.aboutWorkload);
     this.drawSides();
-    const textless = await this.offerWhatNeedsText(scopes);
-    if (scopes.length < 2 && scopes.some(isLogScope)) {
-      return excuse("Choose B", OTHER_LOG);
-    }
+
+    const textless = await this.withoutText(scopes);
     if (scopes.length < 2) {
-      const advice =
-        site.owner && !textless.length
-          ? "Pick another run, or replay A: a replay keeps the text, so that even a small " +
-            "difference shows."
-          : "Pick another run.";
-      return excuse("Choose B", advice);
+      const blocks = excuse("Choose B, to compare with A", this.howToChoose(scopes[0], textless));
+      return { blocks, isScoreboard: false, textless };
     }
-    return server
-      .read("compare", { scopes })
-      .catch((error) => excuse("Nothing was compared", error.message));
+    try {
+      return { blocks: await server.read("compare", { scopes }), isScoreboard: true, textless };
+    } catch (error) {
+      const blocks = excuse("Nothing was compared", /** @type {Error} */ (error).message);
+      return { blocks, isScoreboard: false, textless };
+    }
   }
 
   /**
-   * Hides the buttons that counters or a redacted run would refuse, and returns the scopes that
-   * hold no text.
+   * Returns the scopes that hold no text: counters, and redacted runs.
    * @param {string[]} scopes
    */
-  async offerWhatNeedsText(scopes) {
+  async withoutText(scopes) {
     // If a scope does not open, the comparison says why.
     const redacted = await this.app.server
       .read("redacted_scopes", { scopes: scopes.filter((scope) => !isLogScope(scope)) })
       .catch(() => /** @type {string[]} */ ([]));
-    const textless = [...redacted, ...scopes.filter(isLogScope)];
-    if (scopes.join() === this.scopes.join()) {
-      this.replayButton.hidden = textless.includes(scopes[0]);
-      this.saveButton.hidden = textless.length > 0;
+    return [...redacted, ...scopes.filter(isLogScope)];
+  }
+
+  /**
+   * Returns the advice on finding a second side, which names only what this app offers.
+   * @param {string} first
+   * @param {string[]} textless
+   */
+  howToChoose(first, textless) {
+    if (isLogScope(first)) {
+      return OTHER_LOG;
     }
-    return textless;
+    const canReplay = this.app.site.owner && !textless.includes(first);
+    return canReplay ? OTHER_RUN + OR_REPLAY : OTHER_RUN;
+  }
+
+  /** @param {Fetched} fetched */
+  draw({ blocks, isScoreboard, textless }) {
+    const { router, site } = this.app;
+    this.needsChoice = !isScoreboard;
+    this.replayButton.hidden = textless.includes(this.scopes[0]);
+    this.saveButton.hidden = !isScoreboard || textless.length > 0;
+    this.drawChooser();
+    this.report.load(blocks);
+    if (this.scopes.length < 2) {
+      const words = "See an example: three drafters on the same prompts";
+      fill(this.exampleOffer, router.link(workloadSides(site), { class: "lens-link" }, words));
+    }
   }
 
   /** Shows a side for each scope, and an empty one for adding another. */
@@ -185,8 +264,8 @@ export class CompareView {
     return app.attempt(async () => {
       if (files.length > 2) {
         throw new Error(
-          "Choose two files, for A and B, or one for B. " +
-            `These are ${files.length}; Open makes a set of them.`,
+          `You chose ${files.length} files. Choose two, for A and B, or one for B. ` +
+            "To make one run of several traces, use Open at the top.",
         );
       }
       const ids = await app.openFiles("open_traces", files, { apart: true });

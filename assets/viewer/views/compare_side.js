@@ -1,4 +1,4 @@
-// One side of a comparison: a run, one trace of a set, or an engine's counters.
+// One side of a comparison: a run, one trace of a set, or a server's counters.
 
 import { isLogScope, logScope } from "../app/address.js";
 import { button, setOptions } from "../common/controls.js";
@@ -36,12 +36,12 @@ function runGroup(label, runs) {
 }
 
 /**
- * Makes the group of options for engines' saved counters, or null if there are none.
- * @param {string[]} names
+ * Makes the group of options for servers' saved counters, or null if there are none.
+ * @param {RunList} runs
  */
-function countersGroup(names) {
-  const options = names.map((name) => el("option", { value: logScope(name) }, name));
-  return names.length ? el("optgroup", { label: "Engines' counters" }, options) : null;
+function countersGroup({ counters, files }) {
+  const options = counters.map((id) => el("option", { value: logScope(id) }, files[id].name));
+  return options.length ? el("optgroup", { label: "Servers' counters" }, options) : null;
 }
 
 export class Side {
@@ -55,7 +55,7 @@ export class Side {
     const letter = LETTERS[place];
     this.runSelect = el("select", { id: `lens-side-${letter}` });
     this.runSelect.onchange = () => onChoose(this.runSelect.value);
-    this.traceSelect = el("select", { "aria-label": `Which of ${letter}` });
+    this.traceSelect = el("select", { "aria-label": `Which traces of ${letter}` });
     this.traceSelect.onchange = () => onChoose(this.traceSelect.value);
     this.removeButton = button("×", () => onChoose(""), {
       title: `Remove ${letter}`,
@@ -75,17 +75,19 @@ export class Side {
    * @param {RunList} runs
    * @param {string} scope Empty for the side that adds another run.
    */
-  draw({ given, saved, counters, examples }, scope = "") {
+  draw(runs, scope = "") {
+    const { given, saved, counters, workload, examples } = runs;
     const id = isLogScope(scope) ? scope : scope.split(":")[0];
-    const chosen = [...given, ...saved, ...examples].find((run) => run.id === id);
+    const chosen = [...given, ...saved, ...workload, ...examples].find((run) => run.id === id);
     const isHere = Boolean(chosen) || counters.map(logScope).includes(id);
     const standIn = id ? `${id} (not here)` : "Add a run…";
     fill(
       this.runSelect,
       isHere ? null : el("option", { value: id }, standIn),
       runGroup("Opened at the start", given),
-      runGroup("Saved", saved),
-      countersGroup(counters),
+      runGroup("Your runs", saved),
+      countersGroup(runs),
+      runGroup("Example workload", workload),
       runGroup("Examples", examples),
     );
     this.runSelect.value = id;

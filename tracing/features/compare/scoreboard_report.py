@@ -52,7 +52,7 @@ def runs_table(board: Scoreboard) -> Block:
         cells = {
             "": letter(run),
             "Run": board.names[run],
-            "Made with": _DOT.join(own_parts[run]) or None,
+            "Made with": _DOT.join(own_parts[run]) or "–",
             "Tokens a step": length,
             "Difference from A": with_interval(score.difference, score.difference_interval, "+"),
         }

@@ -1,4 +1,4 @@
-"""Uploads, and the calls that give files out or delete them."""
+"""Uploads, and the calls that give files out."""
 
 import base64
 import io
@@ -92,13 +92,4 @@ def _sent(name: str, data: bytes) -> dict[str, str]:
     return {"name": name, "base64": base64.b64encode(data).decode()}
 
 
-def delete(workspace: Workspace, run: str) -> None:
-    """Delete one of the person's saved runs."""
-    if workspace.site.view_only:
-        raise UserError("This app only views, so it deletes nothing.")
-    if run not in (saved.id for saved in workspace.store.saved()):
-        raise UserError("Only a saved run can be deleted, and that is not one.")
-    workspace.store.delete(workspace.store.find(run))
-
-
-CALLS = (download, download_hard, download_lesson, delete)
+CALLS = (download, download_hard, download_lesson)

@@ -112,10 +112,11 @@ def test_the_mouse_and_the_keyboard_link_the_matrix_and_the_lattice(exported):
 
 
 def test_a_tap_stays_lit(exported):
-    page = exported(TRACE, viewport={"width": 390, "height": 1600}, has_touch=True, is_mobile=True)
+    page = exported(TRACE, viewport={"width": 390, "height": 800}, has_touch=True, is_mobile=True)
     node(page, 1, STEP.path[1]).tap()
     cells(page).nth(16 * 9 + 4).tap()
     assert_pair_is_lit(page, 1, 9, 4)
+    seen(page, ".lens-lattice").scroll_into_view_if_needed()
     seen(page, ".lens-lattice").evaluate("(lattice) => { lattice.scrollLeft = 9999; }")
     page.touchscreen.tap(*on_the_last_drafted_edge(page))
     assert_pair_is_lit(page, 6, drafted_rank(5), drafted_rank(6))

@@ -118,7 +118,7 @@ export class Board {
     this.node = box("board", this.lattice.node, this.key);
   }
 
-  /** Makes the menu of all that is rarely needed. */
+  /** Makes the menu of all that is rarely needed. It opens towards the side that has room. */
   makeMenu() {
     const { viewer, lattice } = this;
     const node = menu("More", [
@@ -133,6 +133,10 @@ export class Board {
     ]);
     const options = box("menu-options", this.allRowsLabel, this.allEdgesLabel, this.otherPath);
     node.lastElementChild?.prepend(options, this.tools);
+    node.addEventListener("click", () => {
+      const isLow = node.getBoundingClientRect().top > innerHeight / 2;
+      node.classList.toggle("lens-upward", isLow);
+    });
     return node;
   }
 

@@ -26,6 +26,14 @@ function compact(block) {
   return { ...block, note: "", figure };
 }
 
+/**
+ * Returns whether the doctor has more to say than its verdict: a next step, or findings.
+ * @param {Block[]} doctor
+ */
+function hasAdvice(doctor) {
+  return doctor.some((block) => block.type !== "verdict" || block.advice);
+}
+
 export class TracePanel {
   /** Holds the buttons that start experiments. */
   tools = box("toolbar");
@@ -149,6 +157,7 @@ export class TracePanel {
     this.insideButton.hidden = !reports;
     this.reports.histogram.load(reports?.histogram ? [compact(reports.histogram)] : []);
     this.reports.doctor.load(reports?.doctor ?? []);
+    this.doctorSection.hidden = !hasAdvice(reports?.doctor ?? []) && !this.tools.firstChild;
     this.reports.acceptance.load(reports?.acceptance ?? []);
     this.reports.details.load(reports?.details ?? []);
     fill(this.viewer.heading.judgement, reports && this.verdictLine(reports));
@@ -166,7 +175,7 @@ export class TracePanel {
     return [
       verdict &&
         el("p", { class: "lens-verdict", "data-kind": verdict.kind }, verdictWords(verdict)),
-      button(text, () => this.goToDoctor(), attributes),
+      hasAdvice(doctor) && button(text, () => this.goToDoctor(), attributes),
     ];
   }
 }

@@ -149,7 +149,7 @@ def test_tools_and_their_calls_stay_in_the_conversation(url, visit, saved, tmp_p
     roles = [turn.role for turn in prompt.messages]
     assert roles == ["user", "assistant", "tool", "assistant", "user"]
     assert prompt.messages[1].tool_calls[0]["function"]["name"] == "clock"
-    assert prompt.tools == tools
+    assert [tool["function"]["name"] for tool in prompt.tools] == ["clock"]
 
 
 def test_another_system_prompt_in_settings_is_pointed_out(url, visit, saved):

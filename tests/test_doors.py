@@ -223,7 +223,9 @@ def test_compare_pairs_by_prompt(kept, cli, page, tmp_path):
     assert comparison.difference == printed["difference"] == 0
     assert printed["scoreboard"]["runs"][1]["difference"] == 0
     assert block(blocks, title="Runs")["rows"][1][-1].startswith("+0.00")
-    assert warned == ["Traces left out, as not every run answers their prompt: 1 of A."]
+    assert warned == [
+        "Only the prompts that every run answers are compared, which leaves out 1 trace of A."
+    ]
     assert warned == comparison.warnings == printed["warnings"] == printed_warnings(cli)
     assert warned == block(blocks, type="cautions")["lines"]
 

@@ -30,7 +30,7 @@ def test_every_command_on_one_trace(cli, flags, folders, tmp_path):
     assert len(cli("whatif", a, "--calibrate", "--json")["blocks"]) == 7
     assert "transformers engine on cpu" in " ".join(cli("whatif", a, "--calibrate").split())
     assert cli("check", a).startswith("Identical")
-    assert "first diverge" in cli("replay", a, "--drafter", folders / "dspark", "--out", b)
+    assert "drafts differ" in cli("replay", a, "--drafter", folders / "dspark", "--out", b)
     assert cli("compare", a, b, "--json")["settings"]["method"] == ["dflash2", "dspark"]
     assert set(cli("doctor", a, "--probe", "--json")["findings"][0]) == {
         "code",

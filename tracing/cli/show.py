@@ -248,7 +248,7 @@ def _print_speeds(file: "CounterFile") -> None:
 
 
 def _counter_tables(summary: "CounterSummary") -> list["Block"]:
-    from tracing.counters.readings import unit_name
+    from tracing.counters.units import unit_name
     from tracing.features.servers.counter_report import counters_table, groups_tables
     from tracing.report.blocks import table
 

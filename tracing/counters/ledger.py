@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 
 from dflash2.english import counted
 from tracing.counters.pooling import Tally, pool
-from tracing.counters.readings import Basis, CounterFile, Form, Pool, Reading, Unit, unit_name
+from tracing.counters.readings import Basis, CounterFile, Form, Pool, Reading, Unit
 from tracing.counters.stated import ESTIMATED_STEPS, Derived, Group, Stated, derive
+from tracing.counters.units import unit_name
 
 MOST_GROUPS = 100
 LEFT_OUT = "Left out:"  # begins each note on readings that are in no figure

@@ -20,11 +20,6 @@ Unit = Literal["request", "interval", "run"]
 Basis = Literal["all steps", "drafting steps", "no steps"]  # what the readings' `steps` count
 
 
-def unit_name(unit: str) -> str:
-    """The word for a file's `unit`. In a report, "interval" always means a confidence interval."""
-    return "period" if unit == "interval" else unit
-
-
 class Sums(NamedTuple):
     """What the statistics need of some readings, beside their counts. Each field adds up."""
 

@@ -10,6 +10,8 @@ from tracing.cli.shared import AsJson
 if TYPE_CHECKING:
     from tracing.runs.library import SavedRun
 
+_ENDINGS = {"cancelled": " (stopped early)", "failed": " (failed)", "unfinished": " (unfinished)"}
+
 
 def runs(
     folder: Annotated[
@@ -32,7 +34,7 @@ def runs(
         rows = [
             (
                 run.id,
-                run.name,
+                run.name + _ENDINGS.get(run.status, ""),
                 f"{run.created:%Y-%m-%d %H:%M}",
                 run.traces,
                 _length_cell(run),

@@ -7,7 +7,7 @@ from tracing.request.request import Request
 from tracing.runs.folder import read_header
 
 
-def test_a_set_is_marked_until_it_is_whole(pair, tmp_path):
+def test_a_set_is_marked_until_it_is_whole(pair, tmp_path, cli):
     folder = tmp_path / "set"
     job = ([Request.of("one"), Request.of("two")], resolve(pair), Destination(folder))
     while_running = []
@@ -20,5 +20,6 @@ def test_a_set_is_marked_until_it_is_whole(pair, tmp_path):
     record_set(*job, Listener(progress=stop_at_the_second))
     assert while_running == ["unfinished"]
     assert read_header(folder)["status"] == "cancelled"
+    assert "(stopped" in cli("runs", folder)
     record_set(*job, Listener())
     assert read_header(folder)["status"] == "complete"

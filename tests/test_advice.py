@@ -2,13 +2,16 @@
 
 import copy
 import pickle
+import re
 import shlex
 from pathlib import Path
 
 import pytest
 
 from dflash2.advice import Advice, Drop, Use
-from tracing.mentions import COMPARE, PROBE, SHOW_COUNTERS, ReplayWith
+from tracing import mentions
+from tracing.bundled.assets import asset
+from tracing.mentions import COMPARE, PROBE, SHOW_COUNTERS, Operation, ReplayWith
 from tracing.request.flags import for_the_command_line
 from tracing.request.options import assignments
 from tracing.ui.site import Site
@@ -76,6 +79,14 @@ FIX = ReplayWith({"block_size": 4}, is_fix=True, source=Path("/home/a.json"))
 def test_a_page_names_no_control_that_it_lacks(mention, if_it_only_views, if_it_is_shared):
     assert for_the_page(Advice(mention), Site(view_only=True)) == if_it_only_views
     assert for_the_page(Advice(mention), Site(password="x")) == if_it_is_shared
+
+
+def test_the_page_has_every_button_that_advice_names():
+    scripts = "".join(path.read_text() for path in asset("viewer").rglob("*.js"))
+    operations = [value for value in vars(mentions).values() if isinstance(value, Operation)]
+    for mention in (*operations, ReplayWith({}, is_fix=False)):
+        for label in re.findall("“(.+?)”", for_the_page(Advice(mention))):
+            assert f'"{label}"' in scripts
 
 
 def test_a_copy_keeps_its_mentions():

@@ -18,7 +18,10 @@ def bench(
     out: Annotated[Path, Option(help="The folder for results.json and report.html.")],
     drafter: Annotated[
         list[str] | None,
-        Option(help="A drafter to measure. May be repeated. Plain decoding always runs too."),
+        Option(
+            metavar="TEXT",
+            help="A drafter to measure. May be repeated. Plain decoding always runs too.",
+        ),
     ] = None,
     dataset: Annotated[
         str | None, Option(help=f"A data set to download: {in_a_sentence(DATASETS, 'or')}.")

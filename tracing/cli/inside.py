@@ -19,7 +19,8 @@ def inside(
     step: Annotated[
         list[int] | None,
         typer.Option(
-            help="The step to look at, counted from 0. May be repeated. Default: with --out, all."
+            metavar="N",
+            help="The step to look at, counted from 0. May be repeated. Default: with --out, all.",
         ),
     ] = None,
     out: Annotated[

@@ -21,12 +21,13 @@ def train(
     out: Annotated[Path, Option(help="The folder to save the drafter in.")],
     prompts: Annotated[
         list[Path] | None,
-        Option(help="A file of prompts for the target to answer. May be repeated."),
+        Option(metavar="FILE", help="A file of prompts for the target to answer. May be repeated."),
     ] = None,
     logged: Annotated[
         list[Path] | None,
         Option(
-            help="A log or a file of chats, whose answers are used as they are. May be repeated."
+            metavar="FILE",
+            help="A log or a file of chats, whose answers are used as they are. May be repeated.",
         ),
     ] = None,
     general: Annotated[

@@ -9,7 +9,7 @@ WORDS = ("predicted_n", "draft_n", "draft_rounds")
 _KEY = r"""["'](predicted_n|draft_rounds|draft_n|draft_n_accepted)["']: ?(\d{1,9})"""
 _FIELD = re.compile(rf"{_KEY}\s*[,}}]")
 _LAST_FIELD = re.compile(rf"^\s*{_KEY}\s*$")  # of an indented object; elsewhere it may be cut
-_NOTE = "The file is no whole JSON, so each set of timings in it is taken as one request."
+_NOTE = "The file is not valid JSON, so each set of timings in it is taken as one request."
 
 
 class PastedTimings:

@@ -133,7 +133,9 @@ def _blocks(content: Any, budget: Budget) -> list[Fields]:
     if isinstance(content, str):
         return [{"type": "text", "text": content}]
     if not isinstance(content, list) or not all(isinstance(block, dict) for block in content):
-        raise NoRequest("is an Anthropic Messages request whose content is no text or blocks")
+        raise NoRequest(
+            "is an Anthropic Messages request whose content is neither a text nor blocks"
+        )
     budget.spend_on_parts(len(content))
     return content
 

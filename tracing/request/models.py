@@ -36,8 +36,8 @@ class Models:
     drafter: str = option(
         "demo",
         "Models",
-        "What drafts for the target: the Hugging Face id or the folder of a drafter or a small "
-        f"model, or one of {in_a_sentence([*NAMED_DRAFTERS, 'none'])}.",
+        "A drafter or a small language model, by its Hugging Face id or its folder. Or a built-in "
+        f"name: {in_a_sentence([*NAMED_DRAFTERS, 'none'], 'or')}.",
         label="Drafter",
     )
     revision: str | None = option(

@@ -27,7 +27,9 @@ def as_chat(body: Fields, lost: list[str], budget: Budget) -> Fields:
     if isinstance(items, str):
         items = [{"role": "user", "content": items}]
     if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
-        raise NoRequest("is an OpenAI Responses request whose input is no text or list of items")
+        raise NoRequest(
+            "is an OpenAI Responses request whose input is neither a text nor a list of items"
+        )
     messages = _messages(items, lost, budget)
     if instructions := fields.pop("instructions", None):
         messages.insert(0, {"role": "system", "content": instructions})

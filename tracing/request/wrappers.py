@@ -177,7 +177,7 @@ def _litellm_body(fields: Fields, call: str, budget: Budget) -> Fields:
 def _from_langfuse(fields: Fields, budget: Budget) -> Entry:
     """An observation that Langfuse exported, or that its API gave."""
     if fields.get("type", "GENERATION") != "GENERATION":
-        raise NoRequest(f"is a Langfuse {type_of(fields).lower()}, and no call to a model")
+        raise NoRequest(f"is a Langfuse {type_of(fields).lower()}, and not a call to a model")
     if "input" not in fields:
         raise NoRequest("is a Langfuse generation that was exported without its input")
     lost: list[str] = []
@@ -224,7 +224,9 @@ def _langfuse_input(value: Any, budget: Budget) -> Fields:
     turns = objects_in(inner)
     if not any(turn.keys() & {"role", "type"} for turn in turns):
         if not isinstance(value, str):
-            raise NoRequest("is a Langfuse generation whose input is no text, chat or request")
+            raise NoRequest(
+                "is a Langfuse generation whose input is not a text, a chat or a request"
+            )
         if CHAT_AS_TEXT.match(value):
             raise NoRequest("is a Langfuse generation whose messages are cut short or not JSON")
         return {"messages": [{"role": "user", "content": value}]}

@@ -86,7 +86,7 @@ def test_a_target_that_does_not_fit_is_refused_with_the_command_that_would(plan)
 
 def test_the_old_batch_is_refused_on_80_gb(plan):
     printed = plan([80], "--batch-size", 128)
-    assert "Answering 128 at once needs 86.4 GB" in printed
+    assert "Answering 128 prompts at once needs 86.4 GB" in printed
     assert "--batch-size 123 would fit" in printed
 
 

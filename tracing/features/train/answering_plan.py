@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from dflash2.advice import Advice, Drop, Use
+from dflash2.english import counted
 from dflash2.errors import UserError
 from dflash2.training.answer_store import LoggedText, Prompts, grouped_by_length
 from dflash2.training.target_memory import TargetMemory, TargetNeed
@@ -108,12 +109,12 @@ class Answering:
         fitting = largest_that_fits(max(batches), lambda rows: fit(usages_of(rows)))
         if fitting == 0:
             return UserError(
-                f"Answering one prompt of {width:,} tokens with {self.max_new_tokens:,} more needs "
-                f"{shortage(usages_of(1))}. Leave the longest prompts out, lower "
+                f"Answering one prompt of {counted(width, 'token')} with {self.max_new_tokens:,} "
+                f"more needs {shortage(usages_of(1))}. Leave the longest prompts out, lower "
                 + Advice(Use("max_new_tokens"), self._or_quantize, ".")
             )
         usages = self._usages(*map(self._need, batches, missing))
-        problem = f"Answering {max(batches)} at once needs {shortage(usages)}. "
+        problem = f"Answering {counted(max(batches), 'prompt')} at once needs {shortage(usages)}. "
         if self.given_batch is None:  # the size of a resumed training's files cannot change
             return UserError(problem + "Close other programs, or start anew in another folder.")
         return UserError(

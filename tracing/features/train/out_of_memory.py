@@ -27,7 +27,7 @@ def while_answering(batch_sizes: Sequence[int]) -> Advice:
         return Advice(problem, "Run it again with ", Use("batch_size", batch_size // 2), ".")
     return Advice(
         problem,
-        "Close other programs that use it, leave the longest texts out, or lower ",
+        "Close other programs, leave the longest texts out, or lower ",
         Use("max_new_tokens"),
         ".",
     )
@@ -35,7 +35,7 @@ def while_answering(batch_sizes: Sequence[int]) -> Advice:
 
 def while_training(answers_folder: Path) -> Advice:
     return Advice(
-        "Memory ran out while the drafter trained. Close other programs that use it, and run the "
+        "Memory ran out while the drafter trained. Close other programs, and run the "
         "same command to go on. Or start anew in another ",
         Use("out"),
         " with a lower ",

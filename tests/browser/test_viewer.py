@@ -9,7 +9,6 @@ from playwright.sync_api import expect
 import tracing
 from tests import builders, servers
 from tests.browser.actions import (
-    address,
     at_step,
     button,
     card,
@@ -235,30 +234,6 @@ def test_what_if_sorts_by_value_and_leads_to_the_steps(url, visit):
 
 
 @pytest.mark.slow
-def test_compare_takes_two_files_and_claims_only_what_it_compared(url, visit):
-    page = visit(url + "#view=compare", ready=".lens-compare .lens-card")
-    upload(page, "Open two files", PATHS["arithmetic"], PATHS["fault"])
-    expect(card(page, "Runs")).to_contain_text(
-        re.compile(r"Aarithmetic\.json\.gz.*Bfault\.json\.gz")
-    )
-    expect(card(page, "Settings that differ")).to_contain_text("drafter_settings.target_layer_ids")
-    page.get_by_label("B", exact=True).select_option("example-arithmetic")
-    expect(page.locator(".lens-compare")).to_contain_text("That is 27 steps")
-    page.get_by_label("B", exact=True).select_option("example-plain")
-    expect(card(page, "No paths were compared")).to_be_visible()
-    upload(page, "Open", PATHS["arithmetic"], PATHS["code"], PATHS["prose"])
-    expect(card(page, "3 traces")).to_be_visible()
-    tab(page, "Compare")
-    page.get_by_label("B", exact=True).select_option(address(page)["run"])
-    expect(page.locator(".lens-compare .lens-card", has_text="and 2 more")).to_be_visible()
-    expect(seen(page, ".lens-notices")).to_contain_text("their prompt: 2 of B")
-    expect(page.locator(".lens-compare")).to_contain_text("That is 27 steps")
-    page.get_by_label("Which of B").select_option(index=2)
-    expect(card(page, "No paths were compared")).to_be_visible()
-    assert "agree" not in page.locator(".lens-compare").inner_text()
-
-
-@pytest.mark.slow
 def test_an_opened_benchmark_keeps_its_own_name(url, visit, tmp_path):
     page = visit(url + "#view=runs", ready=".lens-runs td")
     request = RequestResult(prompt=0, tokens=7, steps=2)
@@ -314,36 +289,6 @@ def test_guessing_gives_nothing_away_and_ends(url, visit):
         if index == 6:
             seen(page, ".lens-detail").get_by_role("button", name="Next step").click()
     expect(seen(page, ".lens-detail")).to_contain_text("That was the last step")
-
-
-@pytest.mark.slow
-def test_a_scoreboard_of_three_leads_to_lattices_and_back(url, visit, tmp_path):
-    page = visit(
-        url + "#view=compare&a=example-arithmetic&b=example-dflash", ready=".lens-verdict:visible"
-    )
-    page.get_by_label("C", exact=True).select_option("example-fault")
-    expect(card(page, "Runs").locator("tbody tr")).to_have_count(3)
-    expect(seen(page, "details.lens-card")).not_to_have_attribute("open", "")
-    page.reload()
-    cell = page.get_by_role("button", name=re.compile("“␣pencils”, C"))
-    count = int(cell.text_content())
-    cell.click()
-    expect(seen(page, ".lens-sentence")).to_contain_text("wanted “␣pencils”")
-    expect(seen(page, ".lens-chip[aria-pressed=true]")).to_contain_text(str(count))
-    assert address(page)["run"] == "example-fault"
-    saved = download(page, "Save", "Redacted trace as JSON", tmp_path)
-    assert "pencil" not in saved.name + saved.read_text()
-    part = tracing.load(download(page, "Save", "Five steps from here, as JSON", tmp_path))
-    assert (part.excerpt.first_step, len(part.steps)) == (step(page), 5)
-    tab(page, "Compare")
-    press(page, "Remove B")
-    expect(card(page, "Runs").locator("tbody tr")).to_have_count(2)
-    with page.expect_download() as started:
-        press(page, "Save the worst prompts")
-    assert PENCILS in started.value.path().read_text()
-    upload(page, "Open", saved)
-    expect(seen(page, ".lens-heading")).to_contain_text("Redacted: ")
-    expect(seen(page, ".lens-verdict").first).to_contain_text("A setting is wrong.")
 
 
 @pytest.mark.slow

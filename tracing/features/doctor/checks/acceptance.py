@@ -214,10 +214,12 @@ def two_definitions(evidence: Evidence) -> Iterator[Finding]:
 def looping(evidence: Evidence) -> Iterator[Finding]:
     """Note the answers that end by repeating themselves."""
     if count := evidence.summary.looping:
+        answers = len(evidence.traces)
+        where = "this answer" if answers == 1 else f"{count:,} of the {answers:,} answers"
         yield Finding(
             "target-loops",
             "note",
-            f"The target loops in {count:,} of {counted(len(evidence.traces), 'answer')}.",
+            f"The target loops in {where}.",
             "A loop is easy to guess, so it makes any drafter look good. Judge the drafter on "
             "answers that do not loop.",
             quiet=evidence.steps.empty,

@@ -43,7 +43,7 @@ def other_weights(evidence: Evidence) -> Iterator[Finding]:
             for name, values in _values_by_model(evidence.runs, role, field).items():
                 if len(values) > 1:
                     text = (
-                        f"The {role} {name} is not the same in all these traces. They have the "
+                        f"The {role} “{name}” is not the same in all these traces. They have the "
                         f"{plural} {in_a_sentence(value[:characters] for value in values)}."
                     )
                     yield Finding("weights-differ", "warning", text, advice)
@@ -215,7 +215,7 @@ def _undecided(text: str, advice: str) -> Finding:
 def whole_set(evidence: Evidence) -> Iterator[Finding]:
     """Warn of damaged files and of a set that pools unlike runs, and note an unsafe redaction."""
     for text in skipped_notes(evidence.traces):
-        advice = "It was not checked, and counts in no figure. Copy or record it again."
+        advice = "Copy or record it again. Until then it is not checked, and counts in no figure."
         yield Finding("damaged-trace", "warning", text, advice)
     for text in older_redaction_notes(evidence.traces):
         yield Finding("older-redaction", "note", text, "Its figures are not affected.")

@@ -41,7 +41,7 @@ def low_acceptance(evidence: Evidence) -> Iterator[Finding]:
         bars = (("Guessed, of the tokens that the target was sure of", right / len(easy)),)
         where = steps_in(easy[~easy.drafted_favourite])
     elif hardly_any:
-        text = f"Only {(steps.accepted > 0).sum():,} of {len(steps):,} steps accepted any draft."
+        text = f"A draft was accepted in {(steps.accepted > 0).sum():,} of {len(steps):,} steps."
         bars = (("Steps that accept a draft", accepting),)
         where = steps_in(steps[steps.accepted == 0])
     else:
@@ -100,7 +100,7 @@ def shifted_block(evidence: Evidence) -> Iterator[Finding]:
                 "block-layout",
                 "warning",
                 f"In the first slots, {hits.mean():.0%} of the drafts are the token that belongs "
-                f"one place {side}, and only {in_place:.0%} are the right token.",
+                f"one place {side}, and {in_place:.0%} are the right token.",
                 _on_a_shift(evidence, drafts_are_early=side == "later"),
                 (
                     ("Drafts that are right", in_place),

@@ -61,7 +61,7 @@ def weak_candidates(evidence: Evidence) -> Iterator[Finding]:
             "of the steps."
         )
     elif recall is None and len(steps) >= _MANY_STEPS and (steps.accepted > 0).mean() < _HARDLY_ANY:
-        text = f"Only {(steps.accepted > 0).sum():,} of {len(steps):,} steps accepted any draft."
+        text = f"A draft was accepted in {(steps.accepted > 0).sum():,} of {len(steps):,} steps."
     else:
         return
     checks = "Check that the drafter was trained for this target, context length and language."

@@ -114,7 +114,7 @@ def test_replay_probe_check_and_calibration(url, visit):
     settings(page, Selector=False)
     tab(page, "Compare")
     press(page, "Replay A with the current settings")
-    expect(card(page, "Runs")).to_contain_text("One prompt, with the same text")
+    expect(card(page, "Runs")).to_contain_text("On one prompt, with the same answer")
     expect(page.locator(".lens-sides .lens-lattice [data-kind=point]")).to_have_count(2)
     tab(page, "Runs")
     page.get_by_text("Paste a prompt and its answer").click()
@@ -140,7 +140,7 @@ def test_a_verdict_leads_to_its_steps_and_to_a_fix_that_one_button_applies(url, 
     )
     expect(doctor).not_to_contain_text("“Probe likely fixes”")
     press(page, "Apply the fix and compare")
-    expect(card(page, "Runs")).to_contain_text("One prompt, with the same text")
+    expect(card(page, "Runs")).to_contain_text("On one prompt, with the same answer")
     assert address(page)["a"] == "example-fault:1"
 
 

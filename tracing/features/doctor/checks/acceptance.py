@@ -220,7 +220,7 @@ def looping(evidence: Evidence) -> Iterator[Finding]:
             "target-loops",
             "note",
             f"The target loops in {where}.",
-            "A loop is easy to guess, so it makes any drafter look good. Judge the drafter on "
+            "A loop is easy to guess, so it makes any drafter look good. Judge drafting on "
             "answers that do not loop.",
             quiet=evidence.steps.empty,
         )

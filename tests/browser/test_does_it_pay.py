@@ -29,7 +29,8 @@ def test_two_logs_lead_to_their_comparison_and_the_address_keeps_it(url, visit, 
         page.reload()
     expect(verdict).to_be_visible()
     expect(page.get_by_role("button", name="Save the worst prompts")).to_be_hidden()
-    press(page, "Swap")
+    press(page, "Change the runs")
+    press(page, "Swap A and B")
     expect(verdict).to_contain_text("B shows no drafts")
     page.get_by_label("B", exact=True).select_option("example-prose")
     expect(card(page, "Nothing was compared")).to_contain_text("cannot be taken together")
@@ -44,7 +45,7 @@ def test_a_log_leads_to_what_if_and_to_compare(url, visit, tmp_path):
     upload(page, "Open", drafting)
     expect(card(page, "Speed by load").locator(CHART).first).to_be_visible()
     page.get_by_role("link", name="Compare with another file").click()
-    expect(card(page, "Choose B")).to_contain_text("a run with no drafter")
+    expect(card(page, "Choose B, to compare with A")).to_contain_text("a run with no drafter")
     upload(page, "Open two files", plain)
     expect(seen(page, ".lens-verdict")).to_contain_text("depends on the load")
 

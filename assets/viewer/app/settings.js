@@ -30,7 +30,11 @@ function describeChange({ label, kind }, value) {
   if (kind === "bool") {
     return `${name} ${value ? "on" : "off"}`;
   }
-  return `${name} ${String(value).length <= LONGEST_QUOTED_VALUE ? value : "set"}`;
+  if (String(value).length > LONGEST_QUOTED_VALUE) {
+    return `${name} set`;
+  }
+  const isNumber = kind === "int" || kind === "float";
+  return isNumber ? `${name} ${value}` : `${name} “${value}”`;
 }
 
 export class SettingsPanel {

@@ -39,7 +39,8 @@ export class SetPanel {
     this.actions.openedTrace = openedTrace;
     this.verdict.load(reports.verdicts);
     this.summary.load(reports.summary);
-    const findings = reports.doctor.filter((block) => block.type !== "verdict"); // it leads the page
+    // The verdict leads the page, and is not said again.
+    const findings = reports.doctor.filter((block) => block.type !== "verdict");
     this.doctor.load(findings.length ? findings : [NOTHING_FOUND]);
     this.acceptance.load(reports.acceptance);
   }

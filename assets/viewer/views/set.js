@@ -115,9 +115,9 @@ export class ReportView {
     return this.loader.load(
       name,
       true,
-      () => this.app.server.read(this.call, { name }),
-      (blocks) => {
-        fill(this.title, name);
+      () => Promise.all([this.app.server.read(this.call, { name }), this.app.listRuns()]),
+      ([blocks]) => {
+        fill(this.title, this.app.fileName(name));
         this.report.load(blocks);
       },
     );

@@ -52,6 +52,12 @@ def test_on_a_phone_the_figures_stay_in_the_window(url, visit):
     page = visit(url + "#view=compare", ready=VERDICT, viewport={"width": 390, "height": 800})
     overflow = "(node) => node.scrollWidth - node.clientWidth"
     assert card(page, "Runs").locator(".lens-scroll").evaluate(overflow) == 0
+    chart = card(page, "Where each run does well")
+    chart.scroll_into_view_if_needed()
+    plot = chart.locator(".nsewdrag").bounding_box()
+    assert plot["width"] > 240
+    legend = chart.locator(".legend").bounding_box()
+    assert chart.locator(".lens-chart").bounding_box()["y"] <= legend["y"] + 1 < plot["y"]
     press(page, "Change the runs")
     assert page.locator("html").evaluate(overflow) == 0
 

@@ -53,7 +53,7 @@ def test_a_tie_within_the_shown_decimals_is_level_too():
 def test_a_tie_for_the_first_place_names_no_winner():
     assert said(run_of([1, 3]), run_of([2, 2]), run_of([0, 1])) == (
         "no interval",
-        "No clear winner: A gives 3.00 tokens a step, B 3.00 and C 1.50.",
+        "No clear winner: A gives 3.00 tokens a step, B gives 3.00 and C gives 1.50.",
         "Those gaps may be chance: it takes more prompts to tell.",
     )
 
@@ -96,7 +96,7 @@ def test_the_table_of_runs_has_a_column_only_for_what_differs():
     block = runs_table(board_of(run_of([1]), run_of([1], method="dspark")))
     assert [row[2] for row in block["rows"]] == ["DFlash", "DSpark"]
     assert "greedy" in block["note"]
-    assert "Made with" not in runs_table(board_of(run_of([1]), run_of([2])))["columns"]
+    assert "What differs" not in runs_table(board_of(run_of([1]), run_of([2])))["columns"]
 
 
 def test_the_charts_show_the_figures_of_the_tables():
@@ -118,10 +118,10 @@ def test_the_charts_show_the_figures_of_the_tables():
 @pytest.mark.parametrize(
     ("in_a", "in_b", "named"),
     [
-        (range(5), range(5), "(the 4th trace in A, the 4th trace in B)"),
+        (range(5), range(5), "(the 4th trace in both)"),
         (range(5), [3], "(the 4th trace in A)"),
         ([3], range(5), "(the 4th trace in B)"),
-        (range(5), [4, 3], "(the 4th trace in A, the 2nd trace in B)"),
+        (range(5), [4, 3], "(the 4th trace in A and the 2nd trace in B)"),
     ],
 )
 def test_a_caption_names_the_trace_by_its_place_in_each_run(in_a, in_b, named):

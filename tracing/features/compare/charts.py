@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-from dflash2.english import quoted
 from tracing.features.compare.ranking import run_labels
 from tracing.features.compare.scoreboard import Scoreboard
 from tracing.report.blocks import Block, axis, bars, chart, literal
@@ -18,9 +17,16 @@ _MOST_LABELLED_BARS = 12
 _LABEL_CHARACTERS = 16
 _MOST_TICKS = 16
 _LAYOUT: dict[str, Any] = {
-    "height": 180,
+    "height": 190,
     # The legend may take the whole width, so that it has few lines on a phone.
-    "legend": {"orientation": "h", "xref": "container", "x": 0, "y": 1, "yanchor": "bottom"},
+    "legend": {
+        "orientation": "h",
+        "xref": "container",
+        "yref": "container",
+        "x": 0,
+        "y": 1,
+        "yanchor": "top",
+    },
 }
 
 
@@ -54,11 +60,11 @@ def _by_first_tag(board: Scoreboard) -> Block:
         )
     # The bars stand at numbers, so that two values whose labels are cut alike stay apart.
     x_axis = axis(
-        "",
+        literal(f"the prompts' tag “{_cut(tag)}”"),
         tickvals=list(range(len(groups))),
         ticktext=[literal(_cut(group.value)) for group in groups],
     )
-    note = f"Tokens a step, by the prompts' tag {quoted(tag)}. With no drafter it is 1."
+    note = "Tokens a step, for each kind of prompt. With no drafter it is 1."
     if len(of_tag) > len(groups):
         note += f" These are the {len(groups)} commonest."
     title = "Where each run does well"
@@ -66,7 +72,7 @@ def _by_first_tag(board: Scoreboard) -> Block:
 
 
 def _cut(text: str | None) -> str:
-    """A tag's value, short enough for an axis. None stands for the prompts without the tag."""
+    """A tag or its value, short enough for an axis. None stands for the prompts without the tag."""
     line = "(none)" if text is None else on_one_line(text)
     return line if len(line) <= _LABEL_CHARACTERS else line[: _LABEL_CHARACTERS - 1] + "…"
 

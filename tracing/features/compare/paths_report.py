@@ -84,15 +84,19 @@ def divergence_text(divergence: Divergence, board: Scoreboard) -> str:
 def _in_which_answer(divergence: Divergence, board: Scoreboard) -> str:
     """The words that name a divergence's prompt, and its trace in each run that has several."""
     place = board.numbers[0].index(divergence.trace)
-    traces = [
-        f"{trace_name(run, numbers[place])} in {letter(side)}"
+    names = {
+        letter(side): trace_name(run, numbers[place])
         for side, (run, numbers) in enumerate(zip(board.runs, board.numbers, strict=True))
         if len(run) > 1
-    ]
-    if not traces:
+    }
+    if not names:
         return ""
+    if names.get("A") == names.get("B"):
+        traces = f"{names['A']} in both"
+    else:
+        traces = in_a_sentence(f"{name} in {side}" for side, name in names.items())
     header = board.sides[0].headers[place]
     if header.redaction:
-        return f" of {in_a_sentence(traces)}"
+        return f" of {traces}"
     prompt = quoted(" ".join(header.prompt_start.split()))
-    return f" of the answer to {prompt} ({', '.join(traces)})"
+    return f" of the answer to {prompt} ({traces})"

@@ -83,7 +83,7 @@ def _no_winner(
 
     first, *others = contenders
     figures = [f"{labels[first]} gives {_figure(board, first)} tokens a step"]
-    figures += [f"{labels[run]} {_figure(board, run)}" for run in others]
+    figures += [f"{labels[run]} gives {_figure(board, run)}" for run in others]
     lead = f"No clear winner: {in_a_sentence(figures)}."
     gaps = "That gap" if len(contenders) == 2 else "Those gaps"
     if any(margin.difference_interval for margin in margins.values()):

@@ -1,13 +1,12 @@
 """The scoreboard's tables. A cell's link names a run by its place, and steps within that run."""
 
-import json
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from dflash2.english import counted
+from dflash2.english import counted, value_in_words
 from tracing.features.compare.scoreboard import (
     WORST_PROMPTS,
     Cost,
@@ -40,7 +39,7 @@ def runs_table(board: Scoreboard) -> Block:
     own_parts = [[part for part in way if part not in shared] for way in ways]
     columns = ["", "Run"]
     if any(own_parts):
-        columns.append("Made with")
+        columns.append("What differs")
     columns.append("Tokens a step")
     if len(board.runs) > 1:
         columns.append("Difference from A")
@@ -52,7 +51,7 @@ def runs_table(board: Scoreboard) -> Block:
         cells = {
             "": letter(run),
             "Run": board.names[run],
-            "Made with": _DOT.join(own_parts[run]) or "–",
+            "What differs": _DOT.join(own_parts[run]) or "–",
             "Tokens a step": length,
             "Difference from A": with_interval(score.difference, score.difference_interval, "+"),
         }
@@ -239,8 +238,6 @@ def settings_tables(board: Scoreboard) -> list[Block]:
 
 
 def _setting_text(value: object) -> str:
-    if value is None:
-        return "none"
     if isinstance(value, bool):
         return "on" if value else "off"
-    return value if isinstance(value, str) else json.dumps(value)
+    return value_in_words(value)

@@ -75,6 +75,8 @@ def _print_fewer_drafts(result: "FewerDrafts", as_json: bool) -> None:
         return
     print_tables([fewer_drafts_table(result)])
     say("\n" + result.advice)
+    if result.costs_name is None:
+        say(f"Give them in milliseconds, as in --costs 1=12,{len(result.blocks) + 1}=14,draft=2.")
 
 
 def _print_quick(given: Given, traces: list[Path], measure: bool, as_json: bool) -> None:
@@ -182,6 +184,8 @@ def _how_to_get_speeds(sources: list[Path]) -> str:
         "For speeds, add your server's --costs, or --calibrate to time this machine. "
         "--costs gpu-idle and --costs gpu-busy assume the times of a large model."
     )
-    if recorded := recorded_preset(read_header(resolved(sources)[0]) or {}):
+    source = resolved(sources)[0]
+    header = read_header(source) if isinstance(source, Path) else None
+    if header and (recorded := recorded_preset(header)):
         words += f"\nThis run comes with costs. {recorded.source}\n  --costs {recorded.times}"
     return words

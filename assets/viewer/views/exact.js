@@ -4,6 +4,7 @@ import { scopeOf } from "../app/address.js";
 import { Loader } from "../app/loader.js";
 import { button } from "../common/controls.js";
 import { box, el, fill, remark } from "../common/dom.js";
+import { withMinusSigns } from "../common/numbers.js";
 import { explained } from "../common/terms.js";
 import { Report } from "../report/report.js";
 import { table } from "../report/table.js";
@@ -123,7 +124,7 @@ export class ExactPanel {
 
   /** @param {ExactFigures} figures */
   drawAdvice({ advice, settings }) {
-    const [headline, reasons = "", ...alternatives] = advice;
+    const [headline, reasons = "", ...alternatives] = advice.map(withMinusSigns);
     fill(this.headline, explained(headline));
     fill(this.reasons, explained(reasons));
     const andMore = alternatives.length ? ", and what else to try" : "";

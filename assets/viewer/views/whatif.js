@@ -55,7 +55,7 @@ export class WhatIfView {
     const { router, runs } = this.app;
     const { log = "" } = router.address;
     const names = [...new Set([...(runs?.counters ?? []), log])].filter(Boolean);
-    const choices = names.map((name) => [name, `Counters: ${name}`]);
+    const choices = names.map((name) => [name, `Counters: ${this.app.fileName(name)}`]);
     setOptions(this.subjectSelect, [["", "The open run"], ...choices], log);
     this.subjectSelect.hidden = !names.length;
   }
@@ -79,7 +79,7 @@ export class WhatIfView {
     }
     this.showedCounters = true;
     this.exact.loader.cancel();
-    fill(this.title, log);
+    fill(this.title, this.app.fileName(log));
     fill(this.about);
     fill(this.scopeLinks);
     return this.fewerDrafts.show(address, isStale);

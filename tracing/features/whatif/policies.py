@@ -111,7 +111,7 @@ class Policy:
         return KINDS[kind].words.format(drafts=drafts, argument=argument, slots=run.slots)
 
     def label(self, run: Run) -> str:
-        """Its name and, where its number could be misread, the drafts that it means."""
+        """The policy's name and, where its number could be misread, the drafts that it means."""
         if self.argument and self.kind in ("block", "verify", *_LOOKUPS):
             return f"{self.spec} ({counted(self.drafts(run), 'draft')})"
         return self.spec

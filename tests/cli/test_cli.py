@@ -69,7 +69,8 @@ def test_a_prompt_file_gives_ordered_seeded_traces(cli, flags, pair, prompts, tm
         "trace", *flags, "--prompts", prompts, "--seed", 7, "--out", tmp_path / "set", status=2
     )
     assert "other settings (--temperature)" in error
-    assert "Paired" in cli("replay", tmp_path / "set", "--no-selector", "--out", tmp_path / "again")
+    printed = cli("replay", tmp_path / "set", "--no-selector", "--out", tmp_path / "again")
+    assert "On the same 3 prompts" in printed
 
 
 def test_a_prompt_file_may_be_mended_past_the_prompts_that_are_done(cli, flags, prompts, tmp_path):

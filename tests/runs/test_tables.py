@@ -84,7 +84,8 @@ def test_the_key_holds_all_the_code_that_makes_rows():
         for name, source in sources.items()
         if source not in cache.hashed_sources() and source.name != "__init__.py"
     }
-    assert unhashed == {"dflash2.atomic", "dflash2.errors"}  # these only write files and refuse
+    # These only write files, refuse, and word refusals.
+    assert unhashed == {"dflash2.atomic", "dflash2.errors", "dflash2.advice", "dflash2.english"}
 
 
 @pytest.mark.parametrize("harm", ["delete", "cut", "flip"])
@@ -176,13 +177,16 @@ def test_an_export_finds_each_steps_outcome_once(monkeypatch):
 
 
 def test_one_page_gives_one_figure_for_the_selectors_gain():
-    data = page_data(example("arithmetic"))
+    made = example("arithmetic").model_copy(deep=True)
+    made.run.drafter.hash = "0" * 64  # so that no lattices are kept, and what-if only estimates
+    data = page_data(made)
     gain = data["traces"]["0"]["head"]["selectorGain"]
-    rows = {row[0]: row for row in data["whatif"][0]["rows"]}
-    (evidence,) = tracing.doctor(example("arithmetic")).query("code == 'selector-gain'").evidence
-    on, off = rows["greedy walk"][1], rows["selector off"][1]
+    paths = next(block for block in data["whatif"] if block.get("title") == "Another path")
+    rows = {row[0]: row[-2:] for row in paths["rows"]}  # tokens a step, and the change
+    (evidence,) = tracing.doctor(made).query("code == 'selector-gain'").evidence
+    on, off = rows["greedy walk"][0], rows["selector off"][0]
     assert f"{gain:.2f}" == f"{on - off:.2f}"
-    assert rows["selector off"][2].startswith(f"{off - on:+.2f}")
+    assert rows["selector off"][1].startswith(f"{off - on:+.2f}")
     assert re.findall(r"\d\.\d\d", evidence) == [f"{on:.2f}", f"{off:.2f}"]
 
 

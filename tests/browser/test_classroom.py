@@ -214,7 +214,7 @@ def test_a_visitor_signs_in_loses_the_network_and_signs_out(app, visit):
     expect(seen(page, ".lens-notices")).to_have_count(0)
     press(page, "More")
     press(page, "Inside the drafter")
-    expect(seen(page, ".lens-inside")).to_contain_text("Only the app's owner")
+    expect(seen(page, ".lens-inside")).to_contain_text("this app cannot work them out")
     page.on("dialog", lambda dialog: dialog.accept())
     press(page, "Sign out")
     sign_in(page, "x", PASSWORD)

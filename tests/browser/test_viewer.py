@@ -218,11 +218,12 @@ def test_a_warning_leads_to_its_own_finding_in_the_pages_words(url, visit):
 
 @pytest.mark.slow
 def test_what_if_sorts_by_value_and_leads_to_the_steps(url, visit):
-    page = visit(url + "#view=whatif&run=example-arithmetic", ready=".lens-whatif td")
-    page.get_by_text("Quick estimates").click()
+    page = visit(url + "#view=whatif&run=example-ablated", ready=".lens-whatif td")
     paths = card(page, "Another path")
     paths.get_by_role("button", name="Change").click()
-    changes = [float(x.replace("−", "-")) for x in column(paths, 2) if x != "–"]
+    heads = paths.locator("thead th").all_text_contents()
+    place = next(index for index, head in enumerate(heads) if head.startswith("Change"))
+    changes = [float(x.replace("−", "-")) for x in column(paths, place) if x != "–"]
     assert changes == sorted(changes) and changes[0] < changes[1] < 0 < changes[-1]
     expect(paths.locator("tr", has_text="oracle")).to_contain_text("›")
     paths.get_by_text("selector off").click()

@@ -226,7 +226,7 @@ def test_what_if_sorts_by_value_and_leads_to_the_steps(url, visit):
     changes = [float(x.replace("−", "-")) for x in column(paths, place) if x != "–"]
     assert changes == sorted(changes) and changes[0] < changes[1] < 0 < changes[-1]
     expect(paths.locator("tr", has_text="oracle")).to_contain_text("›")
-    paths.get_by_text("selector off").click()
+    paths.locator("tr", has_text="selector off").click()
     expect(line(page, "other")).to_have_count(1)
     expect(seen(page, ".lens-chip[aria-pressed=true]")).to_contain_text("changed by selector off")
     page.wait_for_function("location.hash.includes('path=selector+off')")

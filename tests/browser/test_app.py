@@ -47,7 +47,7 @@ def test_run_click_save_and_open_again(url, visit, tmp_path):
     seen(page, ".lens-step").nth(2).locator("span").first.click()
     assert step(page) == 2
     press(page, "More")
-    page.get_by_label("Show every candidate").check()
+    page.get_by_role("checkbox", name="Show every candidate").check()
     page.keyboard.press("Escape")
     wanted = {label(i, trace.tokens[i]) for row in trace.steps[2].candidates for i in row}
     assert {x for x in wanted if len(x) < 8} <= set(

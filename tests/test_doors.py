@@ -123,8 +123,9 @@ def test_a_prompt_that_is_too_long_is_named_and_refused(pair, flags, cli, page, 
     (left_out,) = warned
     assert printed_warnings(cli) == warned
     assert left_out in str(in_the_page.value)
-    assert str(in_python.value) == f"{left_out} The rest are saved; `skip_long=True` accepts that."
-    assert printed.endswith(f"{left_out} The rest are saved; --skip-long accepts that.\n")
+    refusal = f"{left_out} The rest are saved. To accept that, use"
+    assert str(in_python.value) == f"{refusal} `skip_long=True`."
+    assert printed.endswith(f"{refusal} --skip-long.\n")
 
 
 def test_an_interrupted_set_is_no_success(
@@ -232,7 +233,7 @@ def test_compare_pairs_by_prompt(kept, cli, page, tmp_path):
 
 def test_a_repeated_prompt_pairs_with_its_own_answer():
     answers = [builders.trace(builders.lengths([n] * 4), seed=n) for n in (1, 3, 5)]
-    with pytest.warns(tracing.SetWarning, match="1 of A"):
+    with pytest.warns(tracing.SetWarning, match="1 trace of A"):
         assert tracing.compare(answers, [answers[2], answers[1]]).difference == 0
 
 
@@ -289,7 +290,7 @@ def test_the_page_leaves_a_users_text_as_it_is(page, tmp_path):
     assert page.call("trace", scope=scope)["head"]["notices"] == [text]
     findings = page.call("reports", scope=scope)["doctor"]
     assert block(findings, code="request-notice")["evidence"] == text
-    with pytest.raises(Refused, match=r"not '--block-size'\.$"):
+    with pytest.raises(Refused, match=r"not “--block-size”\.$"):
         page.job("run", text="a", earlier=[], settings=page.settings | {"seed": "--block-size"})
 
 
@@ -315,7 +316,7 @@ def test_an_option_that_would_be_ignored_is_refused(job, needs, cli):
         function("example-code", drafter="no/such")
     printed = cli(job, "example-code", "--drafter", "no/such", status=2)
     assert f"--drafter is only for --{needs}" in printed
-    with pytest.raises(tracing.UserError, match="There is no option 'probee'"):
+    with pytest.raises(tracing.UserError, match="There is no option “probee”"):
         function("example-code", probee=True)
     # These two change nothing, so a script may pass them to every command.
     function("example-code", device="cpu", drafter="demo")

@@ -112,9 +112,7 @@ class Chat:
     def prompt_of_ids(self, tokens: TokenPrompt) -> Prompt:
         """The prompt that a file gives as token ids. Another tokenizer's are refused."""
         if max(tokens.ids) >= self._vocabulary_size:
-            raise UserError(
-                "The file has token ids that the target's vocabulary lacks. " + OWN_MODEL
-            )
+            raise UserError("The file has token ids past the target's vocabulary. " + OWN_MODEL)
         rendered = str(self.tokenizer.decode(tokens.ids))
         if not tokens.text.startswith(rendered):  # the file's text may go on into the answer
             self.check_ids(tokens.ids, tokens.text)

@@ -197,7 +197,8 @@ def test_before_and_after_are_what_replays_give_and_a_fall_is_named(train, cli, 
     train("good", "--steps", 80, "--learning-rate", 0.02, "--prompts", tmp_path / "general.txt")
     words = ("--init", tmp_path / "good", "--general", tmp_path / "general.txt")
     assert "The general prompts" in train("tuned", *words, "--steps", 20, "--learning-rate", 0.3)
-    assert "On the general prompts it fell" in cli.notices and "1 general prompts" in cli.notices
+    assert "On the general prompts, tokens a step fell" in cli.notices
+    assert "Left out 1 general prompt," in cli.notices
     training = json.loads((tmp_path / "tuned" / "training.json").read_text())
     acceptance = training["acceptance"]["general"]
     for key, name in (("before", "good"), ("after", "tuned")):

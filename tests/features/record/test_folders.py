@@ -95,7 +95,7 @@ def test_a_replay_never_writes_over_a_recorded_run(cli, flags, prompts, tmp_path
     error = cli("replay", tmp_path / "all" / "a", "--out", tmp_path / "all" / "b", status=2)
     assert "holds recorded runs" in error
     for _ in range(2):
-        assert "Paired" in cli("replay", tmp_path / "all", "--out", tmp_path / "again")
+        assert "On the same" in cli("replay", tmp_path / "all", "--out", tmp_path / "again")
     assert tracing.list_runs(tmp_path / "again").traces.tolist() == [3, 3]
 
 

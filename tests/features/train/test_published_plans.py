@@ -63,13 +63,13 @@ def test_a_new_drafter_fits(gpus, more, batch, plan):
         pytest.importorskip("bitsandbytes")
     printed = plan(gpus, *more)
     assert f"answers prompts {batch} at a time" in printed
-    assert "trains on answers 4 at a time, in 15.1 GB on cuda:0" in printed
+    assert "trains on answers 4 at a time, using 15.1 GB on cuda:0" in printed
     assert NO_WEIGHTS in printed
 
 
 def test_the_published_drafter_trains_on_the_one_gpu_that_has_room(plan, published):
     printed = plan([32, 48], "--init", published / "drafter")
-    assert "trains on answers 4 at a time, in 37.8 GB on cuda:1" in printed
+    assert "trains on answers 4 at a time, using 37.8 GB on cuda:1" in printed
 
 
 def test_a_drafter_that_fits_no_gpu_is_refused_without_advice_to_quantise(plan, published):

@@ -176,7 +176,7 @@ def _warnings(effects: Mapping[str, TrainingEffect]) -> list[str]:
         if effect.fell:
             doubt = "" if effect.clear else ", though that may be chance"
             warnings.append(
-                f"On {MEASURED_ON[key]} tokens a step fell from {effect.before:.2f} to "
+                f"On {MEASURED_ON[key]}, tokens a step fell from {effect.before:.2f} to "
                 f"{effect.after:.2f}{doubt}. Try a lower --learning-rate, fewer steps, or more "
                 "varied prompts."
             )

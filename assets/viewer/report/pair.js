@@ -20,9 +20,9 @@ export class LatticePair {
     this.draw();
     const arrows = box(
       "group",
-      signButton("←", "Previous divergence", () => this.move(-1)),
+      signButton("←", "Previous step that differs", () => this.move(-1)),
       this.counter,
-      signButton("→", "Next divergence", () => this.move(1)),
+      signButton("→", "Next step that differs", () => this.move(1)),
     );
     const sides = this.sides.map(({ title, lattice }) => el("div", {}, title, lattice.node));
     this.nodes = [box("row", this.caption, arrows), box("sides", sides)];

@@ -8,7 +8,7 @@ import {
   setSaveMenu,
 } from "../app/actions.js";
 import { Loader } from "../app/loader.js";
-import { box, el, fill } from "../common/dom.js";
+import { box, el, fill, remark } from "../common/dom.js";
 import { Report } from "../report/report.js";
 import { lastTraceOrder } from "../report/row_order.js";
 import { SetPanel } from "../report/set.js";
@@ -46,6 +46,7 @@ function countersTools({ router }) {
 export class SetView {
   loader = new Loader();
   title = el("span");
+  about = remark();
 
   /** @param {Context} app */
   constructor(app) {
@@ -65,7 +66,7 @@ export class SetView {
       "What if, on the whole set",
     );
     const tools = box("toolbar", whatIfLink, setSaveMenu(app, scope));
-    this.node = box("view set", titleRow(app, this.title, tools), this.panel.node);
+    this.node = box("view set", titleRow(app, this.title, tools), this.about, this.panel.node);
   }
 
   /**
@@ -79,6 +80,9 @@ export class SetView {
       () => this.app.server.read("whole_set", { scope: run }),
       (reports) => {
         fill(this.title, reports.name);
+        const { workload, aboutWorkload } = this.app.site;
+        fill(this.about, aboutWorkload);
+        this.about.hidden = !workload.includes(run ?? "");
         markRedacted(this.node, reports.redacted);
         this.panel.load(reports, trace && trace - 1);
         this.doctorButtons.fit(reports.doctor);

@@ -112,7 +112,7 @@ def _table(
         rows.append([*row, segment.steps, f"{segment.share_of_steps:.0%}", length])
     sentences = list(notes)
     worst = costliest(traces)
-    if worst is not None and worst in listed:
+    if worst is not None and worst.extra_steps is not None and worst in listed:
         sentences.insert(
             0,
             f"Costliest: {worst.name}. If that text were drafted as well as the rest, it would "

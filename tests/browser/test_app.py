@@ -132,7 +132,7 @@ def test_a_verdict_leads_to_its_steps_and_to_a_fix_that_one_button_applies(url, 
     expect(verdict).to_be_in_viewport()
     seen(page, ".lens-warnings").click()
     press(page, "Show its steps")
-    expect(seen(page, ".lens-controls")).to_contain_text("low-acceptance")
+    expect(seen(page, ".lens-controls")).to_contain_text("Acceptance is low")
     expect(doctor).to_contain_text("“Probe likely fixes”")
     press(page, "Probe likely fixes")
     expect(doctor.get_by_role("button", name="Apply the fix and compare")).to_have_count(

@@ -53,7 +53,7 @@ def test_a_file_is_previewed_with_its_notices_and_runs_with_its_own_options(url,
     expect(preview).to_contain_text("Not honoured: response_format")
     page.reload()
     button(page, "Run 1 request").dblclick()
-    expect(message(page)).to_contain_text("saved as")
+    expect(message(page)).to_contain_text("Saved 1 answer as")
     tab(page, "Inspect")
     expect(seen(page, ".lens-viewer")).to_contain_text("Not honoured: response_format")
     trace = saved(page, tmp_path)
@@ -78,7 +78,7 @@ def test_a_log_is_replayed(url, visit, tmp_path):
 
 def test_penalties_and_stop_strings_are_set_in_the_page(url, visit, tmp_path):
     page = visit(url)
-    settings(page, Frequency_penalty=0.5, Stop_strings="END\n\\n\\n", **{"Min-p": 0.1})
+    settings(page, Frequency_penalty=0.5, Stop_strings="END\n\\n\\n", min_p=0.1)
     answer(page, "Hello")
     expect(seen(page, ".lens-about")).to_contain_text("with penalties")
     page.reload()
@@ -108,7 +108,7 @@ def test_one_open_offers_a_logs_counters_and_names_the_models_of_its_replay(url,
     expect(preview).to_be_focused()
     line = preview.locator(".lens-replay-models")
     expect(line).to_contain_text(re.compile("target .*agent.* and the drafter .*dflash2"))
-    expect(line).to_contain_text("must be the server's own")
+    expect(line).to_contain_text("the same target, drafter and settings")
     settings(page, Selector=False, Drafter="ngram")
     expect(line).to_contain_text(re.compile("drafter ngram, with .*selector off"))
     page.reload()

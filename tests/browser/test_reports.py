@@ -10,6 +10,7 @@ from tests.browser.actions import address, card, column, seen, shows
 from tests.builders import lengths, trace
 from tests.servers import app
 from tests.stats.test_segments import saved, tagged
+from tracing.bundled.gallery import example
 from tracing.report import blocks, bundle
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
@@ -144,6 +145,15 @@ def test_an_axis_of_counts_has_no_halves(show):
     page = show(counts_chart("Few", [1, 0, 2], wide=True))
     expect(page.locator(".ytick")).to_have_text(["0", "1", "2"])
     expect(page.locator(".xtick")).to_have_text(["1", "2", "3"])
+
+
+def test_the_bar_of_tokens_that_were_no_candidate_keeps_its_label(visit, tmp_path):
+    page = visit(tracing.export(example("arithmetic"), tmp_path / "x.html").as_uri())
+    ranks = card(page, "The wanted token's rank")
+    ranks.scroll_into_view_if_needed()
+    expect(ranks.locator(".xtick")).to_have_text(
+        ["1", "3", "5", "7", "9", "11", "13", "15", "none"]
+    )
 
 
 def test_charts_that_were_never_in_view_are_drawn_in_print(show):

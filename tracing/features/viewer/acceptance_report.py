@@ -190,8 +190,8 @@ def _ranks(frame: pd.DataFrame) -> Block:
     data = [bars(frame["rank"], frame.steps, colours)]
     x_axis = axis("candidate, best first", type="category", tickangle=0)
     if len(frame) > _MOST_TICKS:
-        last = len(frame) - 1  # the place of "none", whose label needs room on its left
-        x_axis["tickvals"] = [*range(0, last - 1, 1 + last // _MOST_TICKS), last]
+        ranks = list(frame["rank"])[:-2]  # "none" comes last, and its label needs room on its left
+        x_axis["tickvals"] = [*ranks[:: 1 + len(ranks) // _MOST_TICKS], "none"]
     y_axis = axis("steps")
     title = "The wanted token's rank"
     return chart(title, note, data, x_axis, y_axis, frame["where"], "wanted rank: {}")

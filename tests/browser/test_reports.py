@@ -156,6 +156,20 @@ def test_the_bar_of_tokens_that_were_no_candidate_keeps_its_label(visit, tmp_pat
     )
 
 
+def test_a_lattice_and_its_colours_fit_on_paper(visit, tmp_path):
+    page = visit(tracing.export(example("arithmetic"), tmp_path / "x.html").as_uri())
+    page.emulate_media(media="print")
+    # A printer lays the page out again at its own width, and runs no script for that.
+    fits = seen(page, ".lens-lattice").evaluate(
+        """(lattice) => {
+          lattice.style.width = "500px";
+          return lattice.querySelector("svg").getBoundingClientRect().width <= 500;
+        }"""
+    )
+    assert fits
+    expect(seen(page, ".lens-meter i").first).to_have_css("print-color-adjust", "exact")
+
+
 def test_charts_that_were_never_in_view_are_drawn_in_print(show):
     page = show(*(counts_chart(f"Chart {n}", [n, 1, 2], wide=True) for n in range(8)))
     expect(page.locator(".lens-chart").first.locator(".bars")).to_have_count(1)

@@ -113,8 +113,11 @@ export class Lattice {
     this.layers.texts.draw(shapes.texts);
     this.layers.badges.draw(shapes.badges);
     const sentence = scene.reveal ? "" : scene.note.sentence;
-    this.picture.setAttribute("width", String(Math.floor(shapes.width)));
-    this.picture.setAttribute("height", String(Math.ceil(shapes.height)));
+    const width = Math.floor(shapes.width);
+    const height = Math.ceil(shapes.height);
+    this.picture.setAttribute("width", String(width));
+    this.picture.setAttribute("height", String(height));
+    this.picture.setAttribute("viewBox", `0 0 ${width} ${height}`);
     this.picture.setAttribute("aria-label", `Token lattice. ${sentence}`);
     if (shapes.width > this.availableWidth && hasMoved) {
       this.keepInSight(shapes.centre);
@@ -135,9 +138,7 @@ export class Lattice {
   /** Returns the text of an SVG file with what is on the page, on the theme's background. */
   toSvg() {
     const copy = /** @type {SVGElement} */ (this.picture.cloneNode(true));
-    const size = `${copy.getAttribute("width")} ${copy.getAttribute("height")}`;
     copy.prepend(svg("rect", { width: "100%", height: "100%", fill: currentLook().paper }));
-    copy.setAttribute("viewBox", `0 0 ${size}`);
     return new XMLSerializer().serializeToString(copy);
   }
 

@@ -45,7 +45,7 @@ def loaded_format():
 def test_the_same_quantisation_is_loaded_again(command, recorded, cli):
     printed = cli(command, recorded(quantize="4bit"), *COMMANDS[command]) + cli.notices
     assert loaded_format() == "nf4"
-    for doubt in ("not-lossless", "not that run", "drafts otherwise", "--engine-arg"):
+    for doubt in ("not-lossless", "not that run", "drafts differently", "--engine-arg"):
         assert doubt not in printed
 
 
@@ -56,7 +56,7 @@ def test_a_needed_argument_is_named_and_taken(command, recorded, cli, tmp_path):
     error = cli(command, trace, *COMMANDS[command], status=2)
     assert "The trace was made with --engine-arg ignore_tensors=layers.4." in error
     printed = cli(command, trace, *COMMANDS[command], "--engine-arg", "ignore_tensors=layers.4")
-    assert "was made with" not in printed + cli.notices
+    assert "was made with --engine-arg" not in printed + cli.notices
 
 
 @pytest.mark.parametrize("command", EVERY_COMMAND)

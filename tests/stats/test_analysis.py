@@ -90,7 +90,7 @@ def test_a_sampled_draft_loses_the_draw_only_if_it_had_a_chance():
     steps = [step([1, 4], 0, 3, **CANDIDATES, picks=[{"p": p, "q": 0.8}, {}]) for p in (0.2, 0.0)]
     sampled = trace(steps, sampling={"temperature": 1, "max_new_tokens": 9})
     assert [outcome.cause for outcome in outcomes(sampled)] == ["lost the draw", "not picked"]
-    assert "p = 0.2 and q = 0.8, an acceptance probability of 25%" in sentence(
+    assert "25% chance of acceptance (p = 0.2, q = 0.8)" in sentence(
         sampled, sampled.steps[0], outcomes(sampled)[0]
     )
 

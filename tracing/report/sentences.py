@@ -104,4 +104,5 @@ def _lost_draw(step: Step, drafted: str) -> str:
     chance = acceptance_probability(values)
     if chance is None:
         return f"the target gave {drafted} a probability of {values.p:.3g}. It lost the draw"
-    return f"{drafted} had a {100 * chance:.3g}% chance of being accepted. It lost the draw"
+    odds = f"{100 * chance:.3g}% chance of acceptance (p = {values.p:.3g}, q = {values.q:.3g})"
+    return f"{drafted} had a {odds}. It lost the draw"

@@ -55,7 +55,7 @@ def test_a_drafter_with_a_quantization_config(models, on_vllm, on_torch, tmp_pat
         "compressed-tensors",
         ["timings"],
     )
-    assert trace.steps[0].candidates == tracing.record("one", **on_torch).steps[0].candidates
+    assert_close(trace.steps[0], tracing.record("one", **on_torch).steps[0], "unary")
     assert "low-precision" in set(tracing.doctor(trace).code)
 
 

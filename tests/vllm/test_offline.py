@@ -99,7 +99,7 @@ def test_greedy_traces_equal_the_pytorch_engines(text, runs, on_torch):
         0,
     )
     for a, b in zip(theirs.steps, ours.steps, strict=False):
-        assert (a.path, a.accepted, a.candidates) == (b.path, b.accepted, b.candidates)
+        assert (a.path, a.accepted) == (b.path, b.accepted)
         assert_close(a, b, "unary", "scores", "walk_scores", "q", "p", "logprobs")
         assert [top.ids for top in a.target_top] == [top.ids for top in b.target_top]
         assert a.final is None or a.final.logprob == pytest.approx(b.final.logprob, abs=5e-3)

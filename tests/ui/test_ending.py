@@ -142,4 +142,4 @@ def test_a_set_keeps_its_finished_traces(started, tmp_path, job):
     assert 2 <= len(statuses) < 60
     assert set(statuses[:-1]) == {"complete"}
     if job == "run_file":
-        assert "run the same file again to go on" in (tmp_path / "log").read_text()
+        assert "Run the same file again to go on" in (tmp_path / "log").read_text()

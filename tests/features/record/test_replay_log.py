@@ -177,7 +177,8 @@ def test_both_llama_cpp_servers_get_the_right_verdict(name, code, steps, engines
     assert f"[{code}]" in printed
     assert f"8 answers, llama.cpp took {steps} steps and the replay here took 190" in printed
     length = cli("show", tmp_path / "o", "--json")["acceptance_length"]
-    assert f"190 steps, {length:.2f} (" in printed and f"a step against {length:.2f}," in printed
+    assert f"190 steps, {length:.2f} tokens a step" in printed
+    assert f"a step against {length:.2f}," in printed
     codes = {x["code"] for x in cli("doctor", tmp_path / "o", "--json")["findings"]}
     assert code in codes and not codes & {"cannot-tell", "text-differs", "request-notice"}
     stopped = tracing.load(tmp_path / "o" / "0006.json")  # its logged text lacks the end token

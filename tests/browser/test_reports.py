@@ -109,7 +109,9 @@ def test_n_follows_the_tables_order_in_an_export(visit, tmp_path):
 
 def test_the_apps_table_keeps_its_order_and_n_follows_it(visit, tmp_path):
     with app(tmp_path / "app", four_traces(tmp_path), "--view-only") as server:
-        run = address(visit(server.url, ready=".lens-app"))["run"]
+        first_page = visit(server.url, ready=".lens-app")
+        expect(first_page).to_have_url(re.compile("run="))
+        run = address(first_page)["run"]
         page = visit(f"{server.url}#view=set&run={run}", ready=".lens-set tbody tr")
 
         def reload_and_return():

@@ -11,6 +11,8 @@ _OPTION_OF_LABEL = {
     "Stop_strings": "stop",
 }
 
+LAPTOP = {"width": 1366, "height": 650}  # what its browser leaves for the page
+
 
 def seen(page, selector):
     return page.locator(selector).locator("visible=true")

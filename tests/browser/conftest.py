@@ -6,7 +6,7 @@ from marionette_driver.marionette import Marionette
 from playwright.sync_api import expect, sync_playwright
 
 from tests.conftest import unavailable
-from tests.servers import free_port
+from tests.servers import app, free_port
 
 FLAGS = [
     "--disable-background-networking",
@@ -37,6 +37,14 @@ def browser():
     path = os.environ.get("CHROMIUM") or shutil.which("chromium-headless-shell") or chromium()
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=FLAGS)
+
+
+@pytest.fixture(scope="module")
+def url(tmp_path_factory):
+    """An app with no model and no network. A module that needs another app has its own `url`."""
+    folder = tmp_path_factory.mktemp("app")
+    with app(folder, HF_HUB_CACHE=str(folder / "empty"), HF_HUB_OFFLINE="1") as process:
+        yield process.url
 
 
 @pytest.fixture

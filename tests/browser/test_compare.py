@@ -6,7 +6,6 @@ import pytest
 from playwright.sync_api import expect
 
 import tracing
-from tests import servers
 from tests.browser.actions import address, button, card, download, press, seen, step, tab, upload
 from tracing.bundled.gallery import EXAMPLES, example
 from tracing.bundled.workload import ABOUT, WORKLOAD, tagged_prompts
@@ -15,13 +14,6 @@ pytestmark = [pytest.mark.browser, pytest.mark.slow]
 PATHS = {entry.name: entry.path for entry in EXAMPLES}
 DFLASH2, DSPARK, LOOKUP = (run.id for run in WORKLOAD)
 VERDICT = ".lens-compare .lens-verdict"
-
-
-@pytest.fixture(scope="module")
-def url(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("compare")
-    with servers.app(folder, HF_HUB_CACHE=str(folder / "empty"), HF_HUB_OFFLINE="1") as process:
-        yield process.url
 
 
 def side(page, letter):

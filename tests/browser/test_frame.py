@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from tests import servers
 from tests.browser.actions import (
+    LAPTOP,
     answer,
     button,
     message,
@@ -25,7 +26,6 @@ from tracing.bundled.gallery import example
 from tracing.runs import library
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
-LAPTOP = {"width": 1366, "height": 650}
 PHONE = {"width": 390, "height": 750}
 SAVED_RUNS = 23
 

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 import tracing
 from tests import servers, tiny
 from tests.browser.actions import (
+    LAPTOP,
     answer,
     at_step,
     button,
@@ -22,7 +23,6 @@ from tests.browser.actions import (
 from tracing.bundled.gallery import EXAMPLES, example
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
-LAPTOP = {"width": 1366, "height": 650}
 FIRST_SCREEN = (
     ".lens-asked",
     ".lens-text",

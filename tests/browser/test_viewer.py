@@ -40,13 +40,6 @@ PATHS = {entry.name: entry.path for entry in EXAMPLES}
 PENCILS = example("arithmetic").prompt.text
 
 
-@pytest.fixture(scope="module")
-def url(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("viewer")
-    with servers.app(folder, HF_HUB_CACHE=str(folder / "empty"), HF_HUB_OFFLINE="1") as process:
-        yield process.url
-
-
 def test_the_first_screen_and_moving_through_a_trace(url, visit):
     page = visit(url)
     trace = example("arithmetic")

@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 import tracing
 from tests import servers
 from tests.browser.actions import (
+    LAPTOP,
     address,
     answer,
     at_step,
@@ -32,7 +33,6 @@ from tests.browser.whatif_actions import (
 )
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
-LAPTOP = {"width": 1366, "height": 650}
 PHONE = {"width": 390, "height": 700}
 TYPED_COSTS = "Typed, as on the command line…"
 

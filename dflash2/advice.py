@@ -5,7 +5,7 @@
 a user's or a model's, is never searched or rewritten.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Any
 
@@ -43,7 +43,8 @@ class Drop(Mention):
 class Advice(str):
     """A text in Python's wording, which remembers the mentions in it.
 
-    `+` keeps them. An f-string or a `join` makes plain text, which stays in Python's wording.
+    `+` and `join_advice` keep them. An f-string or `str.join` makes plain text, which stays in
+    Python's wording.
     """
 
     parts: tuple[str | Mention, ...]
@@ -60,13 +61,19 @@ class Advice(str):
         return Advice(other, self)
 
 
+def join_advice(separator: str, items: Iterable[str | Mention]) -> Advice:
+    """The items with the separator between them. Unlike `str.join`, this keeps their mentions."""
+    parts: list[str | Mention] = []
+    for item in items:
+        if parts:
+            parts.append(separator)
+        parts.append(item)
+    return Advice(*parts)
+
+
 def with_values(options: Mapping[str, Any]) -> Advice:
     """A mention of each of these options with its value, joined by "and"."""
-    first, *others = (Use(name, value) for name, value in options.items())
-    text = Advice(first)
-    for mention in others:
-        text += Advice(" and ", mention)
-    return text
+    return join_advice(" and ", (Use(name, value) for name, value in options.items()))
 
 
 def worded(value: Any, name_of: Naming) -> Any:

@@ -10,8 +10,6 @@ from tracing.cli.shared import AsJson
 if TYPE_CHECKING:
     from tracing.runs.library import SavedRun
 
-_ENDINGS = {"cancelled": " (stopped early)", "failed": " (failed)", "unfinished": " (unfinished)"}
-
 
 def runs(
     folder: Annotated[
@@ -34,7 +32,7 @@ def runs(
         rows = [
             (
                 run.id,
-                run.name + _ENDINGS.get(run.status, ""),
+                f"{run.name} ({run.unfinished_mark})" if run.unfinished_mark else run.name,
                 f"{run.created:%Y-%m-%d %H:%M}",
                 run.traces,
                 _length_cell(run),

@@ -15,7 +15,7 @@ Block = dict[str, Any]
 Series = dict[str, Any]
 _TRACES_A_POINT = 24  # as many as the page offers after a click
 _MOST_CAUTIONS = 6  # lines
-_WIDEST_SPAN_WITH_HALVES = 30  # of an axis, in a chart as wide as a large screen
+_MOST_TICK_GAPS = 6  # on an axis of small counts
 
 
 def literal(text: object) -> str:
@@ -101,9 +101,10 @@ def _whole_ticks(data: list[Series], axis_name: str) -> dict[str, int]:
     if any(series["type"] == "bar" for series in data):
         values.append(0)  # where a bar starts
     span = max(values) - min(values)
-    if span > _WIDEST_SPAN_WITH_HALVES:
-        return {}
-    return {"dtick": next(step for step in (1, 2, 5) if span <= 6 * step)}
+    for spacing in (1, 2, 5):
+        if span <= _MOST_TICK_GAPS * spacing:
+            return {"dtick": spacing}
+    return {}  # over a span this wide, Plotly's own ticks are whole
 
 
 def places(where: Iterable[NDArray[np.int32]]) -> list[list[list[int]]]:

@@ -4,6 +4,7 @@ from dflash2.proposers import METHODS
 from tracing.engines.vllm.draft_options import temperature_scale
 from tracing.format.trace import Run
 
+BETWEEN_PARTS = " · "
 _METHOD_NAMES = {name: method.title for name, method in METHODS.items()} | {
     "eagle3": "EAGLE-3",
     "mtp": "MTP",
@@ -36,6 +37,11 @@ def precision_of(run: Run) -> str:
 
 def described(run: Run, kind: str) -> str:
     """A run in one line: the method, the target, and whatever is not as usual."""
+    return BETWEEN_PARTS.join(description_parts(run, kind))
+
+
+def description_parts(run: Run, kind: str) -> list[str]:
+    """The phrases that make up a run's line."""
     sampling = run.sampling
     method = method_name(run.method)
     words = [
@@ -60,4 +66,4 @@ def described(run: Run, kind: str) -> str:
         words.append(f"target in {run.target.quantization_format or run.target.quantization}")
     if run.engine != "transformers":
         words.append(run.engine)
-    return " · ".join(words)
+    return words

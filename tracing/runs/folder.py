@@ -11,7 +11,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from dflash2 import atomic
-from dflash2.advice import Advice, Use
+from dflash2.advice import Advice, Use, join_advice
 from dflash2.errors import UserError
 from tracing.format import disk
 from tracing.format.files import traces_in
@@ -155,11 +155,8 @@ def claim(
 
 def _named(settings: list[str]) -> Advice:
     """Some settings, each once and with commas between. An option among them is a mention."""
-    first, *others = (Use(name) if name in OPTIONS else name for name in dict.fromkeys(settings))
-    text = Advice(first)
-    for setting in others:
-        text += Advice(", ", setting)
-    return text
+    names = dict.fromkeys(settings)
+    return join_advice(", ", (Use(name) if name in OPTIONS else name for name in names))
 
 
 def unchecked_target_notice(folder: Path) -> str:

@@ -55,6 +55,8 @@ _NAME_LENGTH = 80
 _SLUG_LENGTH = 40
 _FILE_NAME_LENGTH = 60  # of an added file's name, the end is kept
 
+_UNFINISHED_MARKS = {"cancelled": "stopped early", "failed": "failed", "unfinished": "unfinished"}
+
 
 @dataclass(frozen=True)
 class SavedRun:
@@ -89,6 +91,11 @@ class SavedRun:
         It is empty if the header does not say, as in a set that an earlier release saved.
         """
         return str(self.settings.get("status", ""))
+
+    @property
+    def unfinished_mark(self) -> str:
+        """The words that mark it in a list if its job did not finish, and else an empty text."""
+        return _UNFINISHED_MARKS.get(self.status, "")
 
     def row(self) -> dict[str, Any]:
         """The run's value in each of `COLUMNS`."""

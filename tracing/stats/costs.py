@@ -57,7 +57,7 @@ class Costs:
 
     @property
     def phrase(self) -> str:
-        """These costs, as a sentence names them after "at"."""
+        """The words for these costs in a sentence, such as "the assumed costs of a 27B model"."""
         if self.preset is None:
             return "these costs"
         return f"the {'assumed' if self.are_assumed else 'measured'} costs of {self.preset.subject}"

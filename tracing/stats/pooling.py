@@ -51,7 +51,7 @@ def _with_values(key: str, values: Sequence[Any]) -> str:
 
 
 def _shown(value: Any) -> str:
-    """A setting's value in a sentence. Commas are left to part the runs' values."""
+    """A setting's value in words. It has no commas, since those separate the runs' values."""
     if value in (None, [], {}):
         return "none"
     if isinstance(value, bool):

@@ -8,7 +8,6 @@ from dflash2.english import counted, in_a_sentence, quoted
 from dflash2.settings import SAMPLING
 from tracing.runs.library import SavedRun
 
-_UNFINISHED = {"cancelled": "stopped early", "failed": "failed", "unfinished": "unfinished"}
 # The settings that `_plain_phrase` words.
 _PLAIN = (*SAMPLING, "slots", "turn", "draft_sampling", "dtype", "engine", "reasoning")
 # The values at which these settings do nothing, and so need no mention.
@@ -70,7 +69,7 @@ def _phrases(run: SavedRun) -> dict[str, str]:
     is_replay = settings.get("kind") == "replay"
     selector_off = settings.get("selector") is False and _can_select(settings)
     phrases = {
-        "status": _UNFINISHED.get(run.status, ""),
+        "status": run.unfinished_mark,
         "drafter": (run.model("drafter") or "").rpartition("/")[2],
         "target": (run.model("target") or "").rpartition("/")[2],
         "kind": "replay" if is_replay else "",

@@ -12,7 +12,7 @@ export const COLOURS = {
 };
 
 /**
- * How each cause of a step's end is drawn.
+ * How each cause of a step's end is drawn, in the order of their chips.
  * @type {Record<string, { colour: string }>}
  */
 export const CAUSES = {

@@ -76,7 +76,7 @@ async function drawFigure(node, { data, layout }) {
   return plot;
 }
 
-/** A chart whose points have names and can be picked. It is redrawn in place. */
+/** A chart whose points have names and can be picked. A subclass sets `block`, and draws. */
 export class PickChart {
   node = el("div", { class: "lens-chart lens-clickable" });
   /** @type {ChartBlock | null} */
@@ -87,13 +87,6 @@ export class PickChart {
   constructor(onPick) {
     this.onPick = onPick;
     onLookChange(this.node, () => this.draw());
-  }
-
-  /** @param {ChartBlock} block */
-  load(block) {
-    this.block = block;
-    this.node.style.height = `${block.figure.layout.height}px`;
-    return this.draw();
   }
 
   async draw() {

@@ -66,17 +66,18 @@ function cardClasses(block) {
 }
 
 /**
- * Leaves no gap in the last row of some cards that stand three to a row, by setting the last two or
- * four of them two to a row.
+ * Leaves no gap in the last row of a report's narrow cards, which stand three to a row.
+ * Two that are left over share a row. One that is left over joins the three before it, in pairs.
  * @param {HTMLElement[]} cards
  */
 function fillRows(cards) {
-  const thirds = cards.filter((card) => card.className === "lens-card");
-  const first = cards.indexOf(thirds[0]);
-  const standTogether = thirds.every((card, index) => cards[first + index] === card);
-  const halves = [0, 4, 2][thirds.length % 3];
-  if (standTogether && halves <= thirds.length) {
-    for (const card of thirds.slice(thirds.length - halves)) {
+  const narrow = cards.filter((card) => card.className === "lens-card");
+  const first = cards.indexOf(narrow[0]);
+  const standTogether = narrow.every((card, index) => cards[first + index] === card);
+  const leftOver = narrow.length % 3;
+  const toWiden = leftOver === 1 ? 4 : leftOver;
+  if (standTogether && toWiden <= narrow.length) {
+    for (const card of narrow.slice(narrow.length - toWiden)) {
       card.classList.add("lens-half");
     }
   }

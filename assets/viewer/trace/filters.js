@@ -8,17 +8,7 @@ import { emptyOutline, search } from "./outline.js";
 /** @import { Attributes } from "../common/dom.js" */
 
 /** The kinds of step that get a chip, in order. "stopped" has none: only a last step can be it. */
-const KINDS = [
-  "all accepted",
-  "penalized",
-  "lost the draw",
-  "overruled",
-  "not picked",
-  "not a candidate",
-  "rejected",
-  "plain",
-  "rescue",
-];
+const KINDS = [...Object.keys(CAUSES).filter((cause) => cause !== "stopped"), "rescue"];
 
 /**
  * Returns the steps of each kind that gets a chip.

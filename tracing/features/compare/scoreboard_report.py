@@ -16,7 +16,7 @@ from tracing.features.compare.scoreboard import (
 )
 from tracing.format.tokens import visible
 from tracing.report.blocks import Block, places, table, with_interval
-from tracing.report.names import described
+from tracing.report.names import BETWEEN_PARTS, description_parts
 from tracing.report.segment_label import segment_label
 from tracing.runs.sameness import differing_settings
 from tracing.stats.headline import has_estimate
@@ -25,16 +25,13 @@ from tracing.stats.pooling import MOST_GROUPS, MOST_TAGS
 
 _PROMPT_CHARACTERS = 110
 _HASH_CHARACTERS = 12
-_DOT = " · "  # between the parts of `described`
 _SYMBOLS = "␣ is a space, and ↵ a new line."
 _ARCHITECTURE = ("drafter_settings.", "versions.", "drafter.hash", "target.hash", "candidate_walk")
 
 
 def runs_table(board: Scoreboard) -> Block:
     """A row for each run. What all were made with is in the note, and the rest in a column."""
-    ways = [
-        described(side.headers[0].run, side.headers[0].kind).split(_DOT) for side in board.sides
-    ]
+    ways = [description_parts(side.headers[0].run, side.headers[0].kind) for side in board.sides]
     shared = [part for part in ways[0] if all(part in way for way in ways)]
     own_parts = [[part for part in way if part not in shared] for way in ways]
     columns = ["", "Run"]
@@ -51,7 +48,7 @@ def runs_table(board: Scoreboard) -> Block:
         cells = {
             "": letter(run),
             "Run": board.names[run],
-            "What differs": _DOT.join(own_parts[run]) or "–",
+            "What differs": BETWEEN_PARTS.join(own_parts[run]) or "–",
             "Tokens a step": length,
             "Difference from A": with_interval(score.difference, score.difference_interval, "+"),
         }

@@ -190,8 +190,10 @@ def _ranks(frame: pd.DataFrame) -> Block:
     data = [bars(frame["rank"], frame.steps, colours)]
     x_axis = axis("candidate, best first", type="category", tickangle=0)
     if len(frame) > _MOST_TICKS:
-        ranks = list(frame["rank"])[:-2]  # "none" comes last, and its label needs room on its left
-        x_axis["tickvals"] = [*ranks[:: 1 + len(ranks) // _MOST_TICKS], "none"]
+        # The last rank gets no label, which leaves room for the wider "none" beside it.
+        *ranks, _last_rank, none = frame["rank"]
+        spacing = 1 + len(ranks) // _MOST_TICKS
+        x_axis["tickvals"] = [*ranks[::spacing], none]
     y_axis = axis("steps")
     title = "The wanted token's rank"
     return chart(title, note, data, x_axis, y_axis, frame["where"], "wanted rank: {}")

@@ -26,25 +26,25 @@ def trace_reports(trace: PagedTrace, probed: Sequence[Finding] = ()) -> ViewMode
 
 def set_reports(
     traces: TraceSet,
-    prompts: list[Block],
+    tables: list[Block],
     probed: Sequence[Finding] = (),
     reachable: Sequence[int] | None = None,
 ) -> ViewModel:
-    """The reports for a set. `prompts` is blocks that follow its summary, or if folded, its charts.
+    """The reports for a set, with the caller's own `tables` among them.
 
+    An open table follows the summary, and a folded one follows the charts.
     `probed` is what a probe or a check has found. A click leads into the `reachable` traces, by
     default into any.
     """
     blocks = acceptance_report(traces, reachable)
     kinds = [block["type"] for block in blocks]
     first_chart = kinds.index("chart") if "chart" in kinds else len(blocks)
+    open_tables = [block for block in tables if not block.get("folded")]
+    folded_tables = [block for block in tables if block.get("folded")]
     diagnosis = examine(traces, experiments=probed)
     return {
         "verdicts": verdicts_report(traces, diagnosis, reachable),
-        "summary": [
-            *blocks[:first_chart],
-            *(block for block in prompts if not block.get("folded")),
-        ],
+        "summary": [*blocks[:first_chart], *open_tables],
         "doctor": doctor_report(diagnosis, reachable),
-        "acceptance": [*blocks[first_chart:], *(block for block in prompts if block.get("folded"))],
+        "acceptance": [*blocks[first_chart:], *folded_tables],
     }

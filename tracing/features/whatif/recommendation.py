@@ -6,6 +6,7 @@ With costs the best policy is the fastest. Without them it is the one with the f
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from dflash2.advice import join_advice
 from dflash2.english import counted
 from tracing.features.whatif.engine_settings import (
     SERVERS,
@@ -148,9 +149,7 @@ def recommend(run: Run, rows: Mapping[Policy, PolicyResult], costs: Costs | None
         reasons += _altered_drafter_words(run)
     if is_worth_naming:
         alternatives.append(_unavailable_words(contest, unavailable, best))
-    text = f"{headline}\n{reasons}"
-    for alternative in alternatives:
-        text += "\n" + alternative  # `join` would lose the options that it mentions
+    text = join_advice("\n", [headline, reasons, *alternatives])
     return Recommendation(
         policy=change_to.spec if change_to else None,
         text=text,

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from dflash2.advice import join_advice
 from dflash2.errors import UserError, listed
 from tracing.features.bench.saved_benchmarks import add_benchmark
 from tracing.features.servers import server_files
@@ -12,7 +13,6 @@ from tracing.kinds.contents import Contents, Kind, contents_of, kinds_at_a_glanc
 from tracing.kinds.refusals import what_it_is, why_nothing_opens
 from tracing.request.joining import check_together, joined
 from tracing.ui.calls.files import uploaded
-from tracing.ui.calls.work import sentences
 from tracing.ui.workspace import WaitingFile, Workspace
 
 Address = dict[str, str]
@@ -119,7 +119,7 @@ class _Opening:
         places += [{"view": "bench", "bench": name} for name in self.benchmarks]
         places += [{"view": "counters", "log": name} for name in self.counters]
         if not places and not waiting:
-            raise UserError(sentences(self.notes))
+            raise UserError(join_advice(" ", self.notes))
         address = {"view": "runs"}
         if waiting:
             self.workspace.waiting_file = waiting
@@ -133,7 +133,7 @@ class _Opening:
         elif places:
             self.notes.insert(0, self._where_they_are(has_run=bool(run)))
         if self.notes:
-            address["note"] = self.workspace.worded(sentences(self.notes))
+            address["note"] = self.workspace.worded(join_advice(" ", self.notes))
         return address
 
     def _run_of_traces(self) -> Address | None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from dflash2.advice import join_advice
 from dflash2.english import counted
 from dflash2.errors import UserError
 from dflash2.settings import SAMPLING
@@ -17,7 +18,7 @@ from tracing.request.request import Request
 from tracing.runs import library
 from tracing.runs.sameness import log_mark, prompt_set_mark
 from tracing.ui import form
-from tracing.ui.calls.work import check_owner, sentences, start
+from tracing.ui.calls.work import check_owner, start
 from tracing.ui.jobs import Job
 from tracing.ui.workspace import Workspace
 
@@ -138,7 +139,7 @@ def _outcome(job: Job, saved: SavedSet) -> str:
     if saved.status == "cancelled":
         shortfalls.append("It was stopped. Run the same file again to go on.")
     summary = f"Saved {counted(len(saved.paths), 'answer')} as “{run.name}”."
-    outcome = sentences([summary, *shortfalls, *job.notices])
+    outcome = join_advice(" ", [summary, *shortfalls, *job.notices])
     if shortfalls:
         raise UserError(outcome)
     return outcome

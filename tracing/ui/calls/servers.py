@@ -15,8 +15,7 @@ from tracing.features.servers.saved_counters import SCOPE_PREFIX, load_counters
 from tracing.features.servers.server_comparison_report import server_comparison_report
 from tracing.features.servers.server_files import MIXED
 from tracing.features.servers.speed_report import speed_report
-from tracing.report.blocks import Block, cautions, text
-from tracing.stats.costs import Costs
+from tracing.report.blocks import Block, text
 from tracing.ui.workspace import Workspace
 
 
@@ -40,17 +39,9 @@ def compare_counters(workspace: Workspace, scopes: list[str]) -> list[Block]:
 
 
 def counters_whatif(workspace: Workspace, name: str, costs: str = "") -> list[Block]:
-    """The estimates of fewer drafts. Mistyped costs are a caution beside the other figures."""
+    """The estimates of fewer drafts. The page has checked the costs with `cost_choices`."""
     file = _saved(workspace, name)
-    mistakes = []
-    try:
-        if costs:
-            Costs.parse(costs)
-    except UserError as error:
-        mistakes.append(error.message)
-        costs = ""
-    report = fewer_drafts_report(fewer_drafts([file], costs))
-    return workspace.worded(cautions(mistakes) + report)
+    return workspace.worded(fewer_drafts_report(fewer_drafts([file], costs)))
 
 
 def _saved(workspace: Workspace, name: str) -> CounterFile:

@@ -2,11 +2,11 @@
 
 import re
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from dflash2.advice import Advice
+from dflash2.advice import join_advice
 from dflash2.errors import UserError
 from dflash2.settings import MAX_BLOCK_SIZE
 from tracing.features import doctor, whatif
@@ -160,7 +160,7 @@ def _start_replay(
         with library.new_folder(f"replay {source.name}") as folder:
             replay_set(source.traces, changes, folder, job.listener(), source.name)
         job.address = {"view": "compare", "a": scope, "b": library.runs_in(folder)[0].id}
-        return sentences(["A is the original run, and B is its replay.", *job.notices])
+        return join_advice(" ", ["A is the original run, and B is its replay.", *job.notices])
 
     return start(workspace, work, scope, changes)
 
@@ -223,12 +223,6 @@ def start(workspace: Workspace, work: Callable[[Job], str], *asked: object) -> V
     """Queue some work, and give the job's state. `asked` tells a double click from a new job."""
     workspace.start(work, content_hash(work.__qualname__, *asked))
     return job(workspace)
-
-
-def sentences(texts: Iterable[str]) -> Advice:
-    """Some sentences as one message. Unlike `str.join`, this keeps what their advice mentions."""
-    parts = [part for text in texts for part in (" ", text)]
-    return Advice(*parts[1:])
 
 
 def check_owner(workspace: Workspace) -> None:

@@ -3,6 +3,7 @@
 import { button, isKeyForElsewhere } from "../common/controls.js";
 import { box, el, fill } from "../common/dom.js";
 import { clamp } from "../common/numbers.js";
+import { ConvolutionScene } from "./convolution.js";
 import { CostScene } from "./costs.js";
 import { StepScene } from "./diagram.js";
 import { GuessScene } from "./guess.js";
@@ -89,6 +90,7 @@ export class LessonPlayer {
     this.scenes = {
       race: new RaceScene(lesson.race),
       step: new StepScene(lesson.step),
+      convolution: new ConvolutionScene(lesson.convolution),
       guess: new GuessScene(lesson.rounds, slide),
       sampler: new SamplerScene(lesson.draws, slide),
       costs: new CostScene(lesson.costs),

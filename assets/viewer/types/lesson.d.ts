@@ -1,15 +1,10 @@
 // The lesson's view model. Python makes it, and `make lint` checks real samples against these types.
+// The files lesson_*.d.ts add their chapters' fields to `Beat` and `Lesson`.
 
 /** One press of the clicker. With no `text`, its scene words it. */
 interface Beat {
   stage: string;
   text: string;
-  round?: number;
-  story?: string;
-  count?: number;
-  batch?: number;
-  length?: number;
-  cheaper?: number;
 }
 
 interface Likely {
@@ -47,15 +42,6 @@ interface Lesson {
     wanted: string[];
     accepted: number;
   };
-  rounds: {
-    question: string;
-    before: string;
-    drafts: string[];
-    accepted: number;
-    wanted: string;
-  }[];
-  draws: { before: string; tokens: string[]; p: number[]; q: number[]; shown: number };
-  costs: { weights: number; request: number; drafting: number; verify: number; drafts: number };
 }
 
 interface Answers {

@@ -4,7 +4,7 @@ import pytest
 
 from dflash2.errors import UserError
 from tracing.bundled.gallery import example
-from tracing.features.lesson.scenes import cost_model
+from tracing.features.lesson.costs import cost_model
 from tracing.features.whatif.policies import parse_policy
 from tracing.features.whatif.policy_menu import menu_for, spec_from_menu
 from tracing.stats.cost_presets import PRESETS

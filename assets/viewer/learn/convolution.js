@@ -1,0 +1,5 @@
+// The scene of the convolution's chapter.
+
+import { StepScene } from "./diagram.js";
+
+export class ConvolutionScene extends StepScene {}

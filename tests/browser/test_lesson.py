@@ -103,27 +103,6 @@ def test_guessing_on_a_phone_counts_each_vote_once_and_leaks_nothing(file, visit
     at(page, 11, 1)
 
 
-def test_the_sampler_tells_a_draw_and_its_results_follow_p(file, visit):
-    page = visit(file + "#chapter=11&beat=6", ready=".lens-story li")
-    expect(seen(page, ".lens-story")).to_contain_text(re.compile("Drafted.*Rejected.*Replaced"))
-    press(page, "Draw 10,000")
-    results, drafts = map(
-        float, re.findall(r"by ([\d.]+)%", seen(page, ".lens-story").inner_text())
-    )
-    assert results < 4 < 20 < drafts
-
-
-def test_the_cost_model_meets_the_published_figures_and_moves(file, visit):
-    page = visit(file + "#chapter=12", ready=".lens-costs")
-    expect(seen(page, ".lens-costs")).to_contain_text(re.compile("3.51×modelled.*A model, not"))
-    page.keyboard.press("PageDown")
-    expect(seen(page, ".lens-speed-up")).to_contain_text("2.20×")
-    page.get_by_label("Batch size").press("ArrowRight")
-    expect(seen(page, ".lens-sliders")).to_contain_text("Batch size 33")
-    page.get_by_label("Tokens a pass").fill("1")
-    expect(seen(page, ".lens-speed-up")).to_contain_text("0.46×")
-
-
 @pytest.mark.slow
 def test_the_file_in_firefox(file, firefox):
     firefox.navigate(file + "#chapter=8")

@@ -93,7 +93,7 @@ export class LessonPlayer {
       convolution: new ConvolutionScene(lesson.convolution),
       guess: new GuessScene(lesson.rounds, slide),
       sampler: new SamplerScene(lesson.draws, slide),
-      costs: new CostScene(lesson.costs),
+      costs: new CostScene(lesson.costs, slide),
     };
   }
 

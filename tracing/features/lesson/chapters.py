@@ -17,7 +17,7 @@ def lesson_view() -> ViewModel:
     mixing = convolution.scene()
     rounds = exercise.scene()
     draws = sampler.scene()
-    cost_model = costs.cost_model()
+    cost_model = costs.scene()
     return {
         "chapters": [
             *race.chapters(lanes),
@@ -25,7 +25,7 @@ def lesson_view() -> ViewModel:
             *convolution.chapters(mixing),
             *step.selecting_chapters(followed),
             *exercise.chapters(rounds),
-            *sampler.chapters(draws),
+            *sampler.chapters(),
             *costs.chapters(cost_model),
         ],
         "race": lanes,

@@ -1,4 +1,9 @@
-"""The chapter on when speculation pays."""
+"""The chapter on when speculation pays.
+
+The page works out the model's times, so it also words them: see assets/viewer/learn/cost_words.js.
+"""
+
+from statistics import fmean
 
 import numpy as np
 
@@ -8,47 +13,33 @@ from tracing.features.lesson.beats import beat, chapter
 from tracing.report.view import ViewModel
 
 _PUBLISHED_DRAFTS = 7
+_FASTER_CHIP = 4  # times as fast at verifying
 
 
 def chapters(costs: ViewModel) -> list[ViewModel]:
-    def setting(batch: int, length: float, text: str, cheaper: int = 1) -> ViewModel:
-        return beat("costs", text, batch=batch, length=length, cheaper=cheaper)
-
-    lengths = published.POOLED_LENGTH  # by batch size, as are the speeds
-    speeds = published.SPEED_UP
-    prose = example("prose")
-    hard = round((len(prose.output.token_ids) - 1) / len(prose.steps), 2)
+    """After the two published settings, each press moves one slider and leaves the others."""
+    idle, busy = (point["sliders"] for point in costs["published"])
+    prose_length = fmean(len(step.emitted) for step in example("prose").steps)
+    hard = busy | {"length": round(prose_length, 2)}
+    faster = hard | {"verify": round(hard["verify"] / _FASTER_CHIP, 3)}
     beats = [
-        setting(
-            1,
-            lengths[1],
-            "A GPU spends most of a pass fetching the target's weights, however many tokens it "
-            "reads. So with one request, verifying a draft is almost free. The published "
-            f"speed-up is {speeds[1]:.2f}×.",
-        ),
-        setting(
-            32,
-            lengths[32],
-            "A server answers a batch of requests in each pass. They share the weights, but each "
-            "has its own drafts to verify. At 32 requests that is no longer free, and the "
-            f"published speed-up falls to {speeds[32]:.2f}×.",
-        ),
-        setting(
-            32,
-            lengths[32],
-            "Suppose that a chip did its arithmetic four times faster on the drafts. Verifying "
-            "would shrink again, and much of the speed-up would come back.",
-            cheaper=4,
-        ),
-        setting(
-            32,
-            hard,
-            f"On hard text few drafts are accepted: our small drafter gets {hard} tokens a pass on "
-            "prose. The drafts cost as much as before, so here speculation loses. Move the "
-            "sliders to find where it breaks even.",
-        ),
+        beat("idle", sliders=idle),
+        beat("busy", sliders=busy, moved="batch"),
+        beat("hard", sliders=hard, moved="length"),
+        beat("faster", sliders=faster, moved="verify"),
     ]
     return [chapter("When it pays", "costs", beats)]
+
+
+def scene() -> ViewModel:
+    """The cost model, and each published speed-up with the sliders' settings for it."""
+    model = cost_model()
+    verify = round(model["verify"], 3)  # as its slider shows it
+    points = []
+    for batch, speed in published.SPEED_UP.items():
+        sliders = {"batch": batch, "length": published.POOLED_LENGTH[batch], "verify": verify}
+        points.append({"sliders": sliders, "speed": speed})
+    return model | {"published": points}
 
 
 def cost_model() -> ViewModel:

@@ -136,13 +136,13 @@ def test_every_press_of_the_sampler_shows_what_it_says(file, visit):
 
 def test_every_press_of_the_costs_shows_what_it_says(file, visit):
     page, beats = open_chapter(visit, file, "costs", **PROJECTOR)
-    seen = []
+    speeds = []
     for _ in beats:
         expect(page.locator(".lens-outcome")).to_contain_text("not a measurement")
         published = re.findall(r"Published: ([\d.]+)×", text_of(page, ".lens-costs"))
-        seen.append((check_costs(page), published))
+        speeds.append((check_costs(page), published))
         page.keyboard.press("PageDown")
-    assert seen == [(3.5, ["3.51"]), (2.2, ["2.20"]), (0.8, []), (1.2, [])]
+    assert speeds == [(3.5, ["3.51"]), (2.2, ["2.20"]), (0.8, []), (1.2, [])]
 
 
 @pytest.mark.slow

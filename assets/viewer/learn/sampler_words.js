@@ -131,7 +131,7 @@ export function tellVerdict(slot, { drafted, roll, accepted }) {
       `We roll a number from 1 to ${q}, and get ${roll}. ${outcome}`,
     notes: [
       draftNote,
-      ["Its chance", `p ÷ q = ${p} ÷ ${q} ≈ ${chance}%`],
+      ["Chance to stay", `p ÷ q = ${p} ÷ ${q} ≈ ${chance}%`],
       [accepted ? "Accepted" : "Rejected", `the roll ${comparison}`],
     ],
     picture: { marked: drafted, roll, surplus: "marked" },

@@ -149,6 +149,10 @@ test("the gap that is told of many draws is that of their bars", () => {
 
 test("the lesson's slot shows each case, and its column of others is always rejected", () => {
   const { sure, accepted, rejected } = exampleDraws(RECORDED);
+  const possible = new Set(everyDraw(RECORDED).map(({ draw }) => JSON.stringify(draw)));
+  for (const example of [sure, accepted, rejected]) {
+    assert.ok(possible.has(JSON.stringify(example)));
+  }
   assert.match(tellVerdict(RECORDED, sure).words, /always accepted/);
   assert.match(tellVerdict(RECORDED, accepted).words, /We roll.*accepted/);
   assert.match(tellVerdict(RECORDED, rejected).words, /We roll.*rejected/);

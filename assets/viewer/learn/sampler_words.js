@@ -2,7 +2,7 @@
 // page.
 
 import { counted, sum } from "../common/numbers.js";
-import { averageTally, drawOnce, leftover, outOfHundred, surplus } from "./rejection.js";
+import { averageTally, leftover, outOfHundred, surplus } from "./rejection.js";
 
 /** @import { Chances, Draw, Tally } from "./rejection.js" */
 
@@ -42,29 +42,20 @@ function indexOfLargest(values) {
 }
 
 /**
- * Returns the three draws that the clicker tells: of the token that is drafted most too seldom, and
- * twice of the one that is drafted most too often. They are made again until they turn out so.
+ * Returns the worked examples that the clicker tells. They are not random, so that a phone shows
+ * what the projector does. Each roll is in the middle of its part of the bar.
  * @param {Slot} slot
+ * @returns {Record<"sure" | "accepted" | "rejected", Draw>}
  */
 export function exampleDraws(slot) {
-  /**
-   * @param {number} token
-   * @param {boolean} isAccepted
-   */
-  function drawUntil(token, isAccepted) {
-    let draw = drawOnce(slot);
-    while (draw.drafted !== token || draw.accepted !== isAccepted) {
-      draw = drawOnce(slot);
-    }
-    return draw;
-  }
-
   const tooSeldom = indexOfLargest(leftover(slot));
   const tooOften = indexOfLargest(surplus(slot));
+  const lowRoll = Math.ceil(slot.p[tooOften] / 2);
+  const highRoll = Math.ceil((slot.p[tooOften] + slot.q[tooOften]) / 2);
   return {
-    sure: drawUntil(tooSeldom, true),
-    accepted: drawUntil(tooOften, true),
-    rejected: drawUntil(tooOften, false),
+    sure: { drafted: tooSeldom, roll: 1, accepted: true, result: tooSeldom },
+    accepted: { drafted: tooOften, roll: lowRoll, accepted: true, result: tooOften },
+    rejected: { drafted: tooOften, roll: highRoll, accepted: false, result: tooSeldom },
   };
 }
 

@@ -7,10 +7,19 @@ import { Report } from "./report/report.js";
 import { neighbouringTrace } from "./report/row_order.js";
 import { SetPanel } from "./report/set.js";
 import { TracePanel } from "./trace/panel.js";
+import { placeToResume } from "./trace/presenter.js";
 import { Steps } from "./trace/steps.js";
 
 const SET_TAB = "The set";
 const INSPECT_TAB = "Inspect";
+
+/**
+ * Returns the viewer's name for a trace.
+ * @param {number} number Its place in its set, from 0.
+ */
+function viewerName(number) {
+  return `trace-${number + 1}`;
+}
 
 class ExportedPage {
   nav = el("nav");
@@ -53,7 +62,7 @@ class ExportedPage {
   }
 
   /**
-   * Puts the page into its parent, and shows its first tab.
+   * Puts the page into its parent, and shows its first tab, or goes on with a presentation.
    * @param {HTMLElement} parent
    */
   mount(parent) {
@@ -61,6 +70,13 @@ class ExportedPage {
     const views = this.tabs.map((tab) => tab.node);
     parent.className = "lens lens-app";
     parent.append(header, box("body", box("views", views)));
+    const presented = this.numbers.find((number) =>
+      placeToResume(viewerName(number), this.traces[number].head),
+    );
+    if (presented !== undefined) {
+      this.openTrace(presented);
+      return;
+    }
     if (this.numbers.length) {
       this.openTrace(this.opened);
     }
@@ -95,7 +111,7 @@ class ExportedPage {
     const trace = this.traces[number];
     this.opened = number;
     this.showTab(INSPECT_TAB);
-    viewer.name = `trace-${number + 1}`;
+    viewer.name = viewerName(number);
     const place = filter ? { step: filter.steps[0], path: filter.path } : trace.opening;
     viewer.open(trace.head, Steps.of(trace), { at: place?.step, filter, path: place?.path });
     viewer.grow(trace.head, trace.outline);

@@ -7,7 +7,7 @@ from marionette_driver import Wait
 from playwright.sync_api import expect
 
 from tests import servers
-from tests.browser.actions import pick, press, seen, tab
+from tests.browser.actions import pick, seen, tab
 from tracing.features.lesson.chapters import lesson_view
 
 pytestmark = pytest.mark.browser
@@ -68,7 +68,7 @@ def test_the_whole_lesson_by_clicker_fits_a_projector(url, visit):
         assert measured == {"smallest": 24, "size": [1280, 720], "cut": []}, place
         assert not re.search("undefined|NaN|^$", words(page).text_content()), place
         page.keyboard.press("PageDown")
-    assert page.locator(".lens-projected, .lens-presenting").count() == 1
+    assert page.locator(".lens-presenting").count() == 1
     page.keyboard.press("PageUp")
     page.wait_for_function(f"location.hash.includes('beat={PLACES[-2][1]}')")
     page.reload()
@@ -83,24 +83,6 @@ def test_the_race_ends_with_one_text_at_the_recorded_times(file, visit):
     expect(page.locator(".lens-finished")).to_have_count(2)
     plain, drafted = page.locator(".lens-lane p").all_inner_texts()
     assert plain == drafted and "48 - 15 = 33" in plain
-
-
-@pytest.mark.slow
-def test_guessing_on_a_phone_counts_each_vote_once_and_leaks_nothing(file, visit):
-    page, rounds = visit(file + "#chapter=10", ready=".lens-votes", **PHONE), LESSON["rounds"]
-    assert page.locator(".lens-lesson").evaluate(MEASURE)["smallest"] >= 15
-    for number, question in enumerate(rounds):
-        for part in (".lens-passage", ".lens-drafts", ".lens-votes"):
-            expect(seen(page, part)).to_be_in_viewport(ratio=1)
-        shown = page.locator(".lens-guessing").inner_html()
-        assert not re.search('title=|is-accepted|is-rejected|data-right="true"', shown)
-        press(page, f"{(question['accepted'] + bool(number)) % 8} accepted")
-        expect(words(page)).to_contain_text(f"accepted {question['accepted']} of the 7")
-        press(page, "Back")
-        press(page, f"{question['accepted']} accepted")
-        expect(seen(page, ".lens-score")).to_contain_text(f"1 right of {number + 1}")
-        press(page, "Next")
-    at(page, 11, 1)
 
 
 @pytest.mark.slow

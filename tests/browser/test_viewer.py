@@ -267,25 +267,6 @@ def test_a_long_answer_is_sent_as_it_is_needed(url, visit, tmp_path):
 
 
 @pytest.mark.slow
-def test_guessing_gives_nothing_away_and_ends(url, visit):
-    page = visit(url + "#run=example-rescue&step=6")
-    trace = example("rescue")
-    shows(page, trace.prompt.text)
-    press(page, "Present")
-    seen(page, ".lens-viewer").get_by_label("Speed").select_option("4")
-    press(page, "Guess")
-    for index in (6, 7):
-        page.keyboard.press("Space")
-        assert "accept point" not in seen(page, ".lens-lattice").text_content()
-        press(page, f"{trace.steps[index].accepted} accepted")
-        expect(seen(page, ".lens-detail")).to_contain_text(f"{index - 5} right of {index - 5}")
-        expect(seen(page, f".lens-step[data-step='{index + 1}'], .lens-strip")).to_have_count(0)
-        if index == 6:
-            seen(page, ".lens-detail").get_by_role("button", name="Next step").click()
-    expect(seen(page, ".lens-detail")).to_contain_text("That was the last step")
-
-
-@pytest.mark.slow
 def test_a_redacted_trace_offers_nothing_that_needs_its_text(url, visit, tmp_path):
     files = [tmp_path / "a.json", tmp_path / "b.json"]
     for file in files:

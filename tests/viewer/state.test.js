@@ -3,7 +3,7 @@ import { test } from "node:test";
 
 import { changedAddress, formatAddress, parseAddress } from "../../assets/viewer/app/address.js";
 import { compareCells } from "../../assets/viewer/report/cells.js";
-import { joined, neighbour, search } from "../../assets/viewer/trace/outline.js";
+import { joined, neighbour, nextRound, search } from "../../assets/viewer/trace/outline.js";
 import { Steps } from "../../assets/viewer/trace/steps.js";
 import * as samples from "../../build/samples.js";
 
@@ -96,4 +96,16 @@ test("a page is fetched once, again if it has grown, and again after a failure",
   assert.equal(steps.at(5), null);
   await steps.load(5);
   assert.equal(steps.at(5).step, page.steps[5]);
+});
+
+test("a game passes over steps with no drafts, and those that a replay's step has told", () => {
+  const outline = {
+    causes: ["plain", "overruled", "overruled", "overruled", "plain", "overruled", "plain"],
+    lengths: [1, 4, 1, 1, 1, 2, 1],
+    texts: [["a"], ["b"], ["c", "d"], ["e"], ["f"], ["g", "h"], ["i"]],
+  };
+  assert.equal(nextRound(outline, -1), 1);
+  assert.equal(nextRound(outline, 1), 5);
+  assert.equal(nextRound(outline, 2), 3);
+  assert.equal(nextRound(outline, 5), 7);
 });

@@ -3,16 +3,21 @@
 import { button, isKeyForElsewhere } from "../common/controls.js";
 import { box, el, fill } from "../common/dom.js";
 import { clamp } from "../common/numbers.js";
+import { Presentation, PROJECTOR } from "../common/presentation.js";
+import { Stored } from "../common/storage.js";
 import { ConvolutionScene } from "./convolution.js";
 import { CostScene } from "./costs.js";
 import { StepScene } from "./diagram.js";
 import { GuessScene } from "./guess.js";
 import { RaceScene } from "./race.js";
 import { SamplerScene } from "./sampler.js";
+import { showSubject } from "./subject.js";
+
+/** @import { GuessingGame } from "../common/guessing.js" */
 
 /**
- * What a scene may do to its slide: word it, and go on to the next beat.
- * @typedef {{ say(text: string): void, next(): void }} Slide
+ * What a scene may do to its slide: word it, go on to the next beat, or go back to the first.
+ * @typedef {{ say(text: string): void, next(): void, restartChapter(): void }} Slide
  */
 
 /**
@@ -20,19 +25,16 @@ import { SamplerScene } from "./sampler.js";
  * @property {HTMLElement} node
  * @property {(beat: Beat) => void} show
  * @property {() => void} [leave] Stops whatever is running in it.
- * @property {(count: number) => void} [vote] Takes a digit's key.
+ * @property {GuessingGame} [game] The game that is played in it.
  */
 
-/** The pixels of a slide as it is designed. */
-const SLIDE = { width: 1280, height: 720, fontSize: 24 };
+/** A slide's font size on the projector for which it is designed, in pixels. */
+const FONT_SIZE = 24;
 const SMALLEST_FONT_SIZE = 15;
 const BOTTOM_MARGIN = 12;
 
-/**
- * The keys that a clicker sends, and the way that each turns the slides.
- * @type {Record<string, number>}
- */
-const TURNS = { PageDown: 1, ArrowRight: 1, ArrowDown: 1, PageUp: -1, ArrowLeft: -1, ArrowUp: -1 };
+/** Whether the lesson fills this tab's window, so that it still does after a reload. */
+const wasPresented = new Stored("presented lesson", false, "sessionStorage");
 
 export class LessonPlayer {
   /** @type {Lesson | null} */
@@ -44,29 +46,15 @@ export class LessonPlayer {
   // Both count from 0.
   chapter = 0;
   beat = 0;
-  isPresenting = false;
 
   title = el("h2");
   words = el("p", { class: "lens-spoken", "aria-live": "polite" });
   sceneHolder = box("scene");
   /** Holds a button for each chapter. */
   stops = box("stops");
-  backButton = button("Back", () => this.turn(-1), { repeats: true });
-  nextButton = button("Next", () => this.turn(1), { repeats: true });
-  presentButton = button("Present", () => this.present(!this.isPresenting), {
-    title: "Fill the window (P)",
-  });
-  nav = el(
-    "nav",
-    { "aria-label": "Chapters" },
-    this.stops,
-    box("toolbar", this.presentButton, this.backButton, this.nextButton),
-  );
-  node = el(
-    "div",
-    { class: "lens-lesson", tabindex: -1 },
-    box("slide", this.title, this.words, this.sceneHolder, this.nav),
-  );
+  nav = el("nav", { "aria-label": "Chapters" }, this.stops);
+  slide = box("slide", this.title, this.words, this.sceneHolder, this.nav);
+  node = el("div", { class: "lens-lesson", tabindex: -1 }, this.slide);
 
   /**
    * @param {(place: { chapter: number, beat: number }) => void} onMove Both count from 1.
@@ -74,9 +62,15 @@ export class LessonPlayer {
    */
   constructor(onMove, { isAlone = false } = {}) {
     this.onMove = onMove;
-    this.isAlone = isAlone;
-    this.presentButton.hidden = isAlone;
-    this.present(isAlone);
+    const presented = {
+      turn: this.turn.bind(this),
+      isAsking: () => Boolean(this.scene?.game?.asked),
+      onToggle: () => this.followWindow(),
+    };
+    this.presentation = new Presentation(this.node, presented, { isAlone });
+    const { button: presentButton, backButton, nextButton } = this.presentation;
+    this.nav.append(box("toolbar", presentButton, backButton, nextButton));
+    this.present(wasPresented.get());
     new ResizeObserver(() => this.fit()).observe(this.node);
     addEventListener("resize", () => this.fit());
     document.addEventListener("keydown", (event) => this.handleKey(event));
@@ -85,7 +79,11 @@ export class LessonPlayer {
   /** @param {Lesson} lesson */
   load(lesson) {
     /** @type {Slide} */
-    const slide = { say: (text) => fill(this.words, text), next: () => this.turn(1) };
+    const slide = {
+      say: (text) => fill(this.words, text),
+      next: () => this.turn(1),
+      restartChapter: () => this.show(this.chapter),
+    };
     this.lesson = lesson;
     this.scenes = {
       race: new RaceScene(lesson.race),
@@ -119,13 +117,19 @@ export class LessonPlayer {
     fill(this.title, title);
     fill(this.words, beats[this.beat].text);
     this.drawNav(chapters);
+    this.fit();
     scene.show(beats[this.beat]);
-    this.node.scrollTop = 0;
+    this.showSubject();
 
     const place = { chapter: this.chapter + 1, beat: this.beat + 1 };
     this.node.dataset.chapter = String(place.chapter);
     this.node.dataset.beat = String(place.beat);
     this.onMove(place);
+  }
+
+  showSubject() {
+    const scroller = this.presentation.isOn ? this.node : document.documentElement;
+    showSubject(this.slide, scroller, this.nav);
   }
 
   /** @param {Lesson["chapters"]} chapters */
@@ -142,8 +146,8 @@ export class LessonPlayer {
     fill(this.stops, stops);
     const isLastChapter = this.chapter === chapters.length - 1;
     const isLastBeat = this.beat === chapters[this.chapter].beats.length - 1;
-    this.backButton.ariaDisabled = String(this.chapter === 0 && this.beat === 0);
-    this.nextButton.ariaDisabled = String(isLastChapter && isLastBeat);
+    const isAtStart = this.chapter === 0 && this.beat === 0;
+    this.presentation.markEnds(isAtStart, isLastChapter && isLastBeat);
   }
 
   /**
@@ -152,6 +156,9 @@ export class LessonPlayer {
    */
   turn(by) {
     const chapters = this.lesson?.chapters ?? [];
+    if (this.stops.contains(document.activeElement)) {
+      this.node.focus({ preventScroll: true }); // or its ring would stay behind
+    }
     if (chapters[this.chapter]?.beats[this.beat + by]) {
       this.show(this.chapter, this.beat + by);
     } else if (chapters[this.chapter + by]) {
@@ -161,34 +168,30 @@ export class LessonPlayer {
 
   /** @param {KeyboardEvent} event */
   handleKey(event) {
-    const { key } = event;
+    if (this.node.clientWidth && !isKeyForElsewhere(event) && this.takeKey(event)) {
+      event.preventDefault();
+    }
+  }
+
+  /**
+   * Acts on a key, and returns whether it is one of the lesson's.
+   * @param {KeyboardEvent} event
+   */
+  takeKey(event) {
+    const { presentation } = this;
     const target = /** @type {HTMLElement} */ (event.target);
-    if (!this.node.clientWidth || isKeyForElsewhere(event)) {
-      return;
+    if (presentation.takeClickerKey(event) || presentation.takeWindowKey(event)) {
+      return true;
     }
-    const movesSlider = target.closest("input") && key.startsWith("Arrow");
-    if (movesSlider) {
-      return;
+    if (event.key === " " && !target.closest("button, a, input[type=checkbox]")) {
+      presentation.turn(1, event.repeat);
+      return true;
     }
-    if (key in TURNS) {
-      if (this.stops.contains(target)) {
-        this.node.focus(); // or the focus ring would stay on the chapter that was left
-      }
-      this.turn(TURNS[key]);
-    } else if (key === " " && !target.closest("button, a")) {
-      this.turn(1);
-    } else if (key === "Home") {
+    if (event.key === "Home") {
       this.show(0);
-    } else if (key.toLowerCase() === "p") {
-      this.present(!this.isPresenting);
-    } else if (key === "Escape") {
-      this.present(false);
-    } else if (/^\d$/.test(key)) {
-      this.scene?.vote?.(Number(key));
-    } else {
-      return;
+      return true;
     }
-    event.preventDefault();
+    return this.scene?.game?.takeKey(event.key) ?? false;
   }
 
   /**
@@ -196,10 +199,13 @@ export class LessonPlayer {
    * @param {boolean} isOn
    */
   present(isOn) {
-    this.isPresenting = isOn || this.isAlone;
-    this.node.classList.toggle("lens-projected", this.isPresenting);
-    this.presentButton.textContent = isOn ? "Leave" : "Present";
+    this.presentation.set(isOn);
+  }
+
+  followWindow() {
+    wasPresented.set(this.presentation.isOn);
     this.fit();
+    this.showSubject();
   }
 
   /**
@@ -211,13 +217,13 @@ export class LessonPlayer {
     if (!width) {
       return;
     }
-    const zoom = Math.min(width / SLIDE.width, this.availableHeight() / SLIDE.height);
-    this.node.style.fontSize = `${Math.max(SMALLEST_FONT_SIZE, SLIDE.fontSize * zoom)}px`;
+    const zoom = Math.min(width / PROJECTOR.width, this.availableHeight() / PROJECTOR.height);
+    this.node.style.fontSize = `${Math.max(SMALLEST_FONT_SIZE, FONT_SIZE * zoom)}px`;
   }
 
   /** Returns the height that the slide can have on the first screen. */
   availableHeight() {
-    if (this.isPresenting) {
+    if (this.presentation.isOn) {
       return innerHeight;
     }
     return innerHeight - this.node.getBoundingClientRect().top - scrollY - BOTTOM_MARGIN;

@@ -2,7 +2,7 @@
 
 import { box, el, fill } from "../common/dom.js";
 import { term } from "../common/terms.js";
-import { emptyOutline } from "./outline.js";
+import { emptyOutline, firstSteps } from "./outline.js";
 
 /**
  * The class of a token, by the letter that an outline has for its source.
@@ -74,6 +74,17 @@ export class Answer {
     } else if (showedEnd) {
       this.extendTo(stepCount);
     }
+  }
+
+  /**
+   * Shows the end of an answer's first steps. Nothing of the later ones is on the page.
+   * @param {Outline} outline
+   * @param {number} count
+   */
+  loadFirstSteps(outline, count) {
+    this.outline = firstSteps(outline, count);
+    this.showAround(this.outline.texts.length);
+    this.node.scrollTop = this.node.scrollHeight;
   }
 
   /**

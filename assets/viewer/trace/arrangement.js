@@ -25,14 +25,29 @@ export function overview({ answer, strip, filters, aside }) {
 }
 
 /**
- * Makes the row over the lattice. Its exercises show only in a presentation.
+ * Makes the part that is about one step.
  * @param {Viewer} viewer
- * @returns {HTMLElement}
+ * @returns {HTMLElement[]}
  */
-export function stepBar(viewer) {
+export function stageParts(viewer) {
+  return [
+    stepBar(viewer),
+    viewer.board.node,
+    viewer.detail,
+    viewer.presenter.game.node,
+    box("slot-figures", viewer.matrix.node, viewer.targetTop),
+  ];
+}
+
+/**
+ * Makes the row over the lattice. Its exercises, and Back and Next, show only in a presentation.
+ * @param {Viewer} viewer
+ */
+function stepBar(viewer) {
   const { player } = viewer;
+  const { presentation, guessButton } = viewer.presenter;
   const arrows = box(
-    "group",
+    "group step-arrows",
     signButton("←", "Previous step", () => viewer.move(-1)),
     viewer.counter,
     signButton("→", "Next step", () => viewer.move(1)),
@@ -41,9 +56,10 @@ export function stepBar(viewer) {
     "toolbar step-bar",
     arrows,
     remark(explained("Its lattice: what could follow the anchor. ␣ is a space.")),
-    box("toolbar exercises", box("group", player.button, player.speed), viewer.guessButton),
+    box("toolbar exercises", box("group", player.button, player.speed), guessButton),
     viewer.filters.query,
-    viewer.presentButton,
+    presentation.button,
+    box("toolbar exercises turns", presentation.backButton, presentation.nextButton),
     viewer.board.menu,
   );
 }

@@ -4,6 +4,7 @@ import { menu, setOptions } from "../common/controls.js";
 import { box, el, fill } from "../common/dom.js";
 import { clamp } from "../common/numbers.js";
 import { COLOURS } from "../common/palette.js";
+import { PROJECTOR } from "../common/presentation.js";
 import { explained, term } from "../common/terms.js";
 import { candidateChances } from "../lattice/chances.js";
 import { Lattice } from "../lattice/lattice.js";
@@ -23,7 +24,7 @@ const MOST_ROWS = 16;
 const WIDE_WINDOW = 1700;
 const WIDE_SCALE = 1.12;
 // A presented lattice has this scale on a projector, and follows the window within these bounds.
-const PROJECTOR = { width: 1280, height: 720, scale: 1.45 };
+const PROJECTOR_SCALE = 1.45;
 const LEAST_ZOOM = 0.7;
 const MOST_ZOOM = 3;
 
@@ -47,7 +48,7 @@ const PATH_MEANINGS = {
 function latticeScale(isPresenting) {
   if (isPresenting) {
     const zoom = Math.min(innerWidth / PROJECTOR.width, innerHeight / PROJECTOR.height);
-    return PROJECTOR.scale * clamp(zoom, LEAST_ZOOM, MOST_ZOOM);
+    return PROJECTOR_SCALE * clamp(zoom, LEAST_ZOOM, MOST_ZOOM);
   }
   return innerWidth >= WIDE_WINDOW ? WIDE_SCALE : 1;
 }
@@ -180,7 +181,7 @@ export class Board {
    * @param {boolean} isPresenting
    */
   roomInRows(step, isPresenting) {
-    const scrolled = isPresenting ? 0 : scrollY; // a presentation is fixed to the window
+    const scrolled = this.node.closest(".lens-presenting")?.scrollTop ?? scrollY;
     const top = this.lattice.node.getBoundingClientRect().top + scrolled;
     const under = isPresenting ? PRESENTER_BAR_HEIGHT : this.key.offsetHeight + KEY_MARGIN;
     const bottom = innerHeight - under;

@@ -77,6 +77,12 @@ export class Filters {
     this.onChange();
   }
 
+  /** Ends any filter and any search. */
+  clear() {
+    this.query.value = "";
+    this.set(null);
+  }
+
   /**
    * Shows the chips of a trace.
    * @param {Outline} outline

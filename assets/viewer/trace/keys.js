@@ -10,11 +10,19 @@ import { el } from "../common/dom.js";
  * @typedef {(viewer: Viewer) => unknown} Action
  */
 
-/** @type {{ keys: string, meaning: string, actions: Record<string, Action> }[]} */
+/**
+ * @typedef {object} Binding
+ * @property {string} keys
+ * @property {string} meaning
+ * @property {Record<string, Action>} [actions] Without them, the presentation or the game acts.
+ * @property {boolean} [isInGame] The other keys rest in a game, since they could tell an answer.
+ */
+
+/** @type {Binding[]} */
 const BINDINGS = [
   {
     keys: "← →",
-    meaning: "previous and next step",
+    meaning: "previous and next step; in a presentation, with Shift",
     actions: { ArrowLeft: (viewer) => viewer.move(-1), ArrowRight: (viewer) => viewer.move(1) },
   },
   {
@@ -41,6 +49,7 @@ const BINDINGS = [
     keys: "A",
     meaning: "all candidates, or only the top rows",
     actions: { a: (viewer) => viewer.board.toggleRows() },
+    isInGame: true,
   },
   {
     keys: "W",
@@ -55,27 +64,27 @@ const BINDINGS = [
   {
     keys: "Space",
     meaning: "play or pause this step",
-    actions: { " ": (viewer) => viewer.togglePlaying() },
+    actions: { " ": (viewer) => viewer.player.toggle() },
   },
+  { keys: "P", meaning: "presentation mode" },
+  { keys: "PgUp PgDn", meaning: "back and on in a presentation, as are the arrows" },
   {
     keys: "G",
     meaning: "guess how many drafts are accepted, then 0 to 9",
-    actions: { g: (viewer) => viewer.toggleGuessing() },
+    actions: { g: (viewer) => viewer.presenter.toggleGuessing() },
+    isInGame: true,
   },
-  {
-    keys: "P",
-    meaning: "presentation mode",
-    actions: { p: (viewer) => viewer.present(!viewer.isPresenting) },
-  },
+  { keys: "R", meaning: "start the guessing again" },
   {
     keys: "Esc",
-    meaning: "leave the presentation or the guessing, or clear the selection",
+    meaning: "leave the presentation, or clear the selection",
     actions: { Escape: (viewer) => viewer.escape() },
   },
   {
     keys: "?",
     meaning: "this sheet",
     actions: { "?": () => showKeys() },
+    isInGame: true,
   },
 ];
 
@@ -95,37 +104,50 @@ export function showKeys() {
 }
 
 /**
- * Returns what a key does, if anything.
- * @param {string} key
- * @returns {Action | undefined}
- */
-function actionOf(key) {
-  if (/^\d$/.test(key)) {
-    return (viewer) => viewer.vote(Number(key));
-  }
-  const name = key.length === 1 ? key.toLowerCase() : key;
-  return BINDINGS.find(({ actions }) => name in actions)?.actions[name];
-}
-
-/**
- * Returns whether a key press is the viewer's, and not that of a field or another control.
+ * Returns whether a key press belongs to a field or another control.
  * @param {KeyboardEvent} event
  * @param {Viewer} viewer
  * @param {boolean} isTabbing Space then presses whatever was reached with Tab.
  */
-function isForViewer(event, viewer, isTabbing) {
+function isForControl(event, viewer, isTabbing) {
   const target = /** @type {HTMLElement} */ (event.target);
-  const field = target.closest(
-    "input:not([type=checkbox]), textarea, select, details.lens-menu[open]",
-  );
-  if (field || isKeyForElsewhere(event) || !viewer.head || !viewer.node.clientWidth) {
-    return false;
+  if (target.closest("input:not([type=checkbox]), textarea, select, details.lens-menu[open]")) {
+    return true;
   }
   const control = target.closest("button, input, summary, tr");
   if (event.key === " " && control) {
-    return !isTabbing && viewer.node.contains(control);
+    return isTabbing || !viewer.node.contains(control);
   }
-  return true;
+  return false;
+}
+
+/**
+ * Acts on a key, and returns whether it was one of the viewer's.
+ * @param {KeyboardEvent} event
+ * @param {Viewer} viewer
+ * @param {boolean} isTabbing
+ */
+function takeKey(event, viewer, isTabbing) {
+  const { presentation, game, isGuessing } = viewer.presenter;
+  if (presentation.isOn && presentation.takeClickerKey(event)) {
+    return true;
+  }
+  if (isForControl(event, viewer, isTabbing)) {
+    return false;
+  }
+  if (presentation.takeWindowKey(event) || (isGuessing && game.takeKey(event.key))) {
+    return true;
+  }
+  if (isGuessing && event.key === " ") {
+    presentation.turn(1, event.repeat);
+    return true;
+  }
+  const name = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+  const binding = BINDINGS.find(({ actions }) => actions?.[name]);
+  if (!binding || (isGuessing && !binding.isInGame)) {
+    return false;
+  }
+  return binding.actions?.[name](viewer) !== false;
 }
 
 /**
@@ -147,11 +169,8 @@ export function listenForKeys(viewer) {
     if (event.key === "Tab") {
       isTabbing = true;
     }
-    if (!isForViewer(event, viewer, isTabbing)) {
-      return;
-    }
-    const action = actionOf(event.key);
-    if (action && action(viewer) !== false) {
+    const isOnScreen = viewer.head && viewer.node.clientWidth;
+    if (isOnScreen && !isKeyForElsewhere(event) && takeKey(event, viewer, isTabbing)) {
       event.preventDefault();
     }
   });

@@ -23,6 +23,15 @@ export function joined(known, more) {
 }
 
 /**
+ * Returns the outline of an answer's first steps.
+ * @param {Outline} outline
+ * @param {number} count
+ */
+export function firstSteps(outline, count) {
+  return joined(outline, { ...emptyOutline(), first: count, prefill: outline.prefill });
+}
+
+/**
  * Returns the steps in which a match of the query begins, in any letter case.
  * @param {Outline} outline
  * @param {string} query
@@ -61,4 +70,21 @@ export function neighbour(index, by, onlySteps) {
     return onlySteps.find((step) => step > index) ?? onlySteps.at(0) ?? index;
   }
   return onlySteps.findLast((step) => step < index) ?? onlySteps.at(-1) ?? index;
+}
+
+/**
+ * Returns the next step whose drafts can be guessed, or the number of steps if there is none. It
+ * passes over steps without drafts, and over those that the answer to this one has told already:
+ * a replay's step can reach past the next anchor.
+ * @param {Outline} outline
+ * @param {number} from The step that was guessed last, or -1 before the first.
+ */
+export function nextRound({ causes, lengths, texts }, from) {
+  let tokensTold = from in lengths ? lengths[from] - texts[from].length : 0;
+  let index = from + 1;
+  while (index < causes.length && (tokensTold > 0 || causes[index] === "plain")) {
+    tokensTold -= texts[index].length;
+    index += 1;
+  }
+  return index;
 }

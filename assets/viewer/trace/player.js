@@ -4,7 +4,6 @@ import { button, setOptions } from "../common/controls.js";
 import { el } from "../common/dom.js";
 import { counted, range } from "../common/numbers.js";
 import { candidateChances } from "../lattice/chances.js";
-import { PHASES } from "../lattice/layout.js";
 
 /** @typedef {Reveal & { seconds: number }} Frame */
 
@@ -50,16 +49,27 @@ function slotFrames(phase, slotCount, seconds) {
 }
 
 /**
- * Returns all the frames of a step. One without drafts has none.
+ * Returns the phases in which a step is drafted. One without drafts has none.
+ * @param {Step} step
+ * @returns {Phase[]}
+ */
+export function draftingPhases(step) {
+  if (!step.path.length) {
+    return [];
+  }
+  if (step.scores) {
+    return ["block", "candidates", "scores", "walk"];
+  }
+  return step.candidates ? ["block", "candidates", "walk"] : ["block", "walk"];
+}
+
+/**
+ * Returns all the frames of a step.
  * @param {Step} step
  * @returns {Frame[]}
  */
 function framesOf(step) {
-  if (!step.path.length) {
-    return [];
-  }
-  /** @type {Phase[]} */
-  const wholePhases = step.scores ? ["block", "candidates", "scores"] : ["block", "candidates"];
+  const wholePhases = draftingPhases(step).filter((phase) => phase !== "walk");
   const judgedCount = Math.min(step.accepted + 1, step.verified);
   return [
     ...wholePhases.map((phase) => ({ phase, seconds: PHASE_SECONDS })),
@@ -95,24 +105,15 @@ export class Player {
 
   /** Pauses, goes on after a pause, or plays from the start. */
   toggle() {
+    const step = this.currentStep();
     if (this.timer) {
       this.pause();
     } else if (this.frames.length) {
       this.advance();
-    } else {
-      this.playFrom("block");
+    } else if (step) {
+      this.frames = [...framesOf(step), null];
+      this.advance();
     }
-  }
-
-  /** @param {Phase} firstPhase */
-  playFrom(firstPhase) {
-    const step = this.currentStep();
-    if (!step) {
-      return;
-    }
-    const phases = PHASES.slice(PHASES.indexOf(firstPhase));
-    this.frames = [...framesOf(step).filter(({ phase }) => phases.includes(phase)), null];
-    this.advance();
   }
 
   /** Shows the next frame, and sets the timer for the one after it. */

@@ -1,5 +1,6 @@
-// Which slot's matrix is shown, and what pointing lights in it. Nothing here touches the page.
+// What is selected or pointed at, and which slot's matrix is shown. Nothing here touches the page.
 
+import { clamp } from "../common/numbers.js";
 import { slotInQuestion } from "./detail.js";
 
 /**
@@ -34,4 +35,24 @@ export function toLight(scene, under) {
   }
   const isInSlotBefore = under.fromId === undefined && under.slot + 1 === restingSlot(scene);
   return isInSlotBefore ? { slot: under.slot + 1, fromId: under.toId } : under;
+}
+
+/**
+ * Returns the selection after a move to another slot's draft, or to another candidate of its own
+ * slot. In a step without candidates it stays as it is.
+ * @param {Scene} scene
+ * @param {number} bySlots
+ * @param {number} byRanks
+ * @returns {TokenAt | null}
+ */
+export function movedFocus({ step, focus = null, reveal }, bySlots, byRanks) {
+  if (!step.candidates?.length) {
+    return focus;
+  }
+  const startSlot = focus?.slot ?? (reveal ? 0 : step.accepted);
+  const slot = clamp(startSlot + bySlots, 0, step.path.length - 1);
+  const candidates = step.candidates[slot];
+  const startRank = candidates.indexOf(focus?.slot === slot ? focus.id : step.path[slot]);
+  const rank = clamp(startRank + byRanks, 0, candidates.length - 1);
+  return { slot, id: bySlots ? step.path[slot] : candidates[rank] };
 }

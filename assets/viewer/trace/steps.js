@@ -1,5 +1,8 @@
 // A trace's steps, fetched a page at a time and kept for a while.
 
+import { clamp } from "../common/numbers.js";
+import { neighbour } from "./outline.js";
+
 const KEPT_PAGES = 48;
 
 export class Steps {
@@ -60,6 +63,20 @@ export class Steps {
     const request = this.requests.get(number) ?? this.request(number);
     this.requests.set(number, request);
     await request;
+  }
+
+  /**
+   * Fetches the steps that the arrows lead to next.
+   * @param {number} from The step on screen.
+   * @param {number} stepCount
+   * @param {number[]} [onlySteps] Those that the arrows go through, if not all.
+   */
+  prefetch(from, stepCount, onlySteps) {
+    for (const direction of [1, -1]) {
+      const index = neighbour(from, direction * this.pageSize, onlySteps);
+      // A failure does no harm: the step is asked for again when it is needed.
+      this.load(clamp(index, 0, stepCount - 1)).catch(() => {});
+    }
   }
 
   /**

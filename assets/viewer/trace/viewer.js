@@ -1,21 +1,20 @@
 // The viewer of one trace: its text, its strip, one step's lattice, and why that step ended.
 
-import { button } from "../common/controls.js";
 import { box, el, fill } from "../common/dom.js";
 import { clamp } from "../common/numbers.js";
 import { onLookChange } from "../common/theme.js";
 import { Answer } from "./answer.js";
-import { overview, stepBar } from "./arrangement.js";
+import { overview, stageParts } from "./arrangement.js";
 import { Board, USUAL_ROWS } from "./board.js";
 import { explanation, slotInQuestion, targetTop } from "./detail.js";
 import { Filters } from "./filters.js";
-import { Guessing } from "./guess.js";
 import { Heading } from "./heading.js";
 import { listenForKeys } from "./keys.js";
 import { Matrix } from "./matrix.js";
 import { emptyOutline, joined, neighbour } from "./outline.js";
 import { Player } from "./player.js";
-import { toLight } from "./pointing.js";
+import { movedFocus, toLight } from "./pointing.js";
+import { noteWithoutLaterSteps, Presenter } from "./presenter.js";
 import { Strip } from "./strip.js";
 
 /** @import { Steps } from "./steps.js" */
@@ -44,16 +43,16 @@ export class Viewer {
   focus = null;
   /** @type {Pointed | null} */
   pointed = null;
-  /** @type {Reveal | null} */
+  /**
+   * How far the step has been played, or null if all of it is shown.
+   * @type {Reveal | null}
+   */
   reveal = null;
-  /** @type {Guessing | null} */
-  guessing = null;
-  isPresenting = false;
   /** The start of its pictures' file names. */
   name = "lattice";
 
   heading = new Heading();
-  answer = new Answer((index, slot) => this.select(index, slot));
+  answer = new Answer((index, slot) => this.select(index, { slot }));
   strip = new Strip((index) => this.select(index));
   board = new Board({
     onPick: (token) => this.toggleFocus(token),
@@ -73,34 +72,20 @@ export class Viewer {
     onLeave: () => this.takeFocus(),
   });
   counter = el("span", { class: "lens-counter" });
-  guessButton = button("Guess", () => this.toggleGuessing(), {
-    title: "Guess how many drafts the target accepts (G)",
-  });
-  presentButton = button("Present", () => this.present(!this.isPresenting), {
-    title: "Fill the window, and play or guess each step (P)",
-  });
   detail = el("div", { class: "lens-detail", "aria-live": "polite" });
   targetTop = box("target-top");
   /** Holds what the page adds beside the answer. */
   aside = box("aside");
-  stage = box(
-    "stage",
-    stepBar(this),
-    this.board.node,
-    this.detail,
-    box("slot-figures", this.matrix.node, this.targetTop),
-  );
-  node = el(
-    "div",
-    { class: "lens-viewer", tabindex: -1 },
-    this.heading.node,
-    overview(this),
-    this.stage,
-  );
+  stage = box("stage");
+  node = el("div", { class: "lens-viewer", tabindex: -1 });
+  /** @type {Presenter} */
+  presenter = new Presenter(this);
 
   /** @param {Listeners} listeners */
   constructor(listeners = {}) {
     this.listeners = listeners;
+    fill(this.stage, stageParts(this));
+    fill(this.node, this.heading.node, overview(this), this.stage);
     onLookChange(this.stage, () => this.refit());
     addEventListener("resize", () => this.refit());
     listenForKeys(this);
@@ -113,6 +98,10 @@ export class Viewer {
 
   get step() {
     return this.shownStep?.step;
+  }
+
+  get isPresenting() {
+    return this.presenter.presentation.isOn;
   }
 
   /**
@@ -128,14 +117,13 @@ export class Viewer {
     this.outline = emptyOutline();
     this.heading.load(head, note);
     this.answer.load(this.outline, false);
-    this.filters.active = filter;
+    this.filters.active = this.presenter.isGuessing ? null : filter;
     this.filters.query.value = "";
     this.filters.load(this.outline);
     this.strip.load(this.outline, head.slots);
     this.board.forgetFit();
     this.board.offerPaths(head.variants, path);
-    this.guessing?.results.clear();
-    this.select(at);
+    this.presenter.begin(head, at);
   }
 
   /**
@@ -154,10 +142,11 @@ export class Viewer {
     this.board.offerWorst(head.worst != null);
     this.strip.load(this.outline, head.slots, this.filters.active?.steps);
     if (head.steps && !this.shownStep) {
-      this.select(this.index);
+      this.select(this.index, { reveal: this.reveal });
     }
-    if (more.first === 0) {
-      this.refit(); // the chips may have moved the lattice
+    // The chips may have moved the lattice, and a game must take the later steps' text away again.
+    if (more.first === 0 || this.presenter.isGuessing) {
+      this.refit();
     }
     if (followsWriting) {
       this.answer.node.scrollTop = this.answer.node.scrollHeight;
@@ -196,15 +185,17 @@ export class Viewer {
   /**
    * Goes to a step, which is fetched first if need be.
    * @param {number} wanted
-   * @param {number} [slot] Selects the token that the step emitted there.
+   * @param {{ slot?: number, reveal?: Reveal | null }} options A slot in which to select the token
+   *   that the step emitted, and how far to show the step.
    */
-  async select(wanted, slot) {
+  async select(wanted, { slot, reveal = this.presenter.arrival } = {}) {
     const { head, steps } = this;
     if (!head || !steps) {
       return;
     }
     const index = clamp(wanted, 0, Math.max(0, head.steps - 1));
     this.index = index;
+    this.reveal = reveal;
     this.player.stop();
     this.listeners.onMove?.();
     if (head.steps && !steps.at(index)) {
@@ -218,38 +209,21 @@ export class Viewer {
     }
     this.showStep(slot);
     if (head.steps && !head.running) {
-      this.prefetch(head, steps);
+      steps.prefetch(index, head.steps, this.filters.onlySteps);
     }
   }
 
   /**
-   * Shows the step that was just selected: all of it, or up to the walk if it is to be guessed.
+   * Shows the step that was just selected. One without drafts has no phases, and is shown whole.
    * @param {number} [slot] Selects the token that the step emitted there.
    */
   showStep(slot) {
-    const { step, guessing } = this;
+    const { step } = this;
     this.focus = null;
-    this.pointed = null;
     if (step && slot !== undefined && slot <= step.path.length) {
       this.focus = { slot, id: step.emitted[slot] };
     }
-    if (guessing) {
-      guessing.vote = null;
-    }
-    this.showUpTo(guessing && step?.path.length ? { phase: "walk" } : null);
-  }
-
-  /**
-   * Fetches the steps that the arrows lead to next.
-   * @param {Head} head
-   * @param {Steps} steps
-   */
-  prefetch(head, steps) {
-    for (const direction of [1, -1]) {
-      const index = neighbour(this.index, direction * steps.pageSize, this.filters.onlySteps);
-      // A failure does no harm: the step is asked for again when it is needed.
-      steps.load(clamp(index, 0, head.steps - 1)).catch(() => {});
-    }
+    this.showUpTo(step?.path.length === 0 ? null : this.reveal);
   }
 
   /**
@@ -268,18 +242,12 @@ export class Viewer {
    * @param {number} byRanks
    */
   moveFocus(bySlots, byRanks) {
-    const { step, focus } = this;
-    if (!step?.candidates?.length) {
-      return;
+    const scene = this.scene();
+    if (scene) {
+      this.focus = movedFocus(scene, bySlots, byRanks);
+      this.pointed = null;
+      this.draw();
     }
-    const startSlot = focus?.slot ?? (this.reveal ? 0 : step.accepted);
-    const slot = clamp(startSlot + bySlots, 0, step.path.length - 1);
-    const candidates = step.candidates[slot];
-    const startRank = candidates.indexOf(focus?.slot === slot ? focus.id : step.path[slot]);
-    const rank = clamp(startRank + byRanks, 0, candidates.length - 1);
-    this.focus = { slot, id: bySlots ? step.path[slot] : candidates[rank] };
-    this.pointed = null;
-    this.draw();
   }
 
   /**
@@ -288,7 +256,7 @@ export class Viewer {
    */
   pointAt(under) {
     const scene = this.scene();
-    if (!scene || this.guessing) {
+    if (!scene || this.presenter.isGuessing) {
       return;
     }
     scene.pointed = toLight(scene, under);
@@ -342,8 +310,12 @@ export class Viewer {
     if (!shownStep || !head) {
       return null;
     }
-    const options = this.board.optionsFor(shownStep, this.isPresenting);
-    return { ...shownStep, ...options, manner: head, focus, pointed, reveal };
+    const shown = { ...shownStep };
+    if (this.presenter.isGuessing) {
+      shown.note = noteWithoutLaterSteps(shownStep);
+    }
+    const options = this.board.optionsFor(shown, this.isPresenting);
+    return { ...shown, ...options, manner: head, focus, pointed, reveal };
   }
 
   draw() {
@@ -353,6 +325,9 @@ export class Viewer {
     const isEmpty = this.head.steps === 0;
     if (this.stage.hidden !== isEmpty) {
       this.stage.hidden = isEmpty;
+    }
+    if (this.isPresenting) {
+      this.presenter.draw(this.head); // it stands over the lattice, so it comes before the fit
     }
     if (!this.board.fittingRows) {
       this.fit();
@@ -369,7 +344,9 @@ export class Viewer {
     this.node.ariaBusy = String(!isEmpty && !scene);
     fill(this.counter, `Step ${this.index}`);
     if (scene) {
-      this.drawDetail(scene);
+      if (!this.presenter.isGuessing) {
+        this.drawDetail(scene);
+      }
       this.listeners.onDraw?.();
     }
   }
@@ -379,90 +356,24 @@ export class Viewer {
    * @param {Scene} scene
    */
   drawDetail(scene) {
-    if (this.guessing && scene.step.path.length) {
-      fill(this.detail, this.guessing.panel(scene));
-    } else {
-      fill(this.detail, explanation(scene));
-    }
+    fill(this.detail, explanation(scene));
     const slot = slotInQuestion(scene);
     this.matrix.draw(scene);
     fill(this.targetTop, slot !== null && targetTop(scene, slot));
   }
 
-  /** Plays or pauses the step, unless that would give away what is to be guessed. */
-  togglePlaying() {
-    if (!this.guessing) {
-      this.player.toggle();
-    }
-  }
-
-  toggleGuessing() {
-    const isOn = !this.guessing;
-    this.guessing = isOn ? this.newGuessing() : null;
-    this.node.classList.toggle("lens-guessed", isOn);
-    this.guessButton.ariaPressed = String(isOn);
-    this.player.button.disabled = isOn;
-    this.select(this.index);
-  }
-
-  newGuessing() {
-    return new Guessing({
-      playVerify: () => this.player.playFrom("verify"),
-      hasNextStep: () => this.index + 1 < (this.head?.steps ?? 0),
-      goToNextStep: () => this.move(1),
-    });
-  }
-
   /**
-   * Takes a guess of how many drafts are accepted. Returns false if nothing is being guessed.
-   * @param {number} count
-   */
-  vote(count) {
-    if (!this.step || !this.guessing) {
-      return false;
-    }
-    this.guessing.submit(this.step, count);
-    return true;
-  }
-
-  /**
-   * Enters or leaves the presentation mode.
+   * Fills the window, or goes back into the page.
    * @param {boolean} isOn
    */
   present(isOn) {
-    this.isPresenting = isOn;
-    if (!isOn) {
-      this.endExercise();
-    }
-    this.board.forgetFit();
-    this.node.classList.toggle("lens-presenting", isOn);
-    this.presentButton.textContent = isOn ? "Leave" : "Present";
-    const focused = document.activeElement;
-    if (!this.node.contains(focused) || !focused?.checkVisibility()) {
-      this.takeFocus();
-    }
-    this.draw();
+    this.presenter.presentation.set(isOn);
   }
 
-  /** Ends the guessing and the playing, whose buttons only a presentation has. */
-  endExercise() {
-    if (this.guessing) {
-      this.toggleGuessing();
-    }
-    this.player.stop();
-    this.showUpTo(null);
-  }
-
-  /** Leaves the presentation, or else ends any exercise, search, filter and selection. */
+  /** Ends any playing, search, filter and selection. */
   escape() {
-    if (this.isPresenting) {
-      this.present(false);
-      return;
-    }
-    this.endExercise();
-    this.filters.query.value = "";
-    this.filters.set(null);
-    this.toggleFocus(null);
+    this.filters.clear();
+    this.select(this.index);
   }
 
   /** Takes the keyboard's focus. */

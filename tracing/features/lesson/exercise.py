@@ -11,14 +11,9 @@ _ROUNDS = (("rescue", 3), ("prose", 1), ("code", 7), ("prose", 0), ("code", 2))
 
 
 def chapters(rounds: list[ViewModel]) -> list[ViewModel]:
-    ask = (
-        "Read the text so far, and then the drafts. How many will the target accept, counting from "
-        "the left? Press a number, or take a show of hands and go on. ↵ is a new line, and ␣ a "
-        "space."
-    )
     beats = []
     for number in range(len(rounds)):
-        beats.append(beat("ask", ask, round=number))
+        beats.append(beat("ask", round=number))
         beats.append(beat("tell", round=number))
     return [chapter("Your turn: guess the accept point", "guess", beats)]
 

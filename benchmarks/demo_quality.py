@@ -96,9 +96,11 @@ def greedy_answers(folder: Path, work: Path, set_name: str) -> list[Answer]:
 
 
 @torch.inference_mode()
-def walk(target: Target, proposer: Proposer, answer: Answer, selector: bool) -> list[list[int]]:
+def walk(
+    target: Target, proposer: Proposer, answer: Answer, selector: bool, hooks: Hooks
+) -> list[list[int]]:
     """Draft along an answer as a run would, and return each step's verified and accepted drafts."""
-    session = proposer.start(target, Settings(selector=selector), torch.Generator(), Hooks())
+    session = proposer.start(target, Settings(selector=selector), torch.Generator(), hooks)
     text = answer.tokens.tolist()
     position = answer.prompt_length  # the anchor's
     tokens_read = 0  # by the session
@@ -126,7 +128,7 @@ def greedy_runs(folder: Path, work: Path, set_name: str, arm: Arm) -> list[Run]:
     with MODELS.pytorch(resolve({"drafter": arm.drafter})) as engine:
         assert engine.proposer is not None  # every arm drafts
         for answer in answers:
-            steps = walk(engine.target, engine.proposer, answer, arm.selector)
+            steps = walk(engine.target, engine.proposer, answer, arm.selector, Hooks())
             runs.append(run_of(answer.tokens[answer.prompt_length :].tolist(), steps))
     return runs
 

@@ -2,15 +2,16 @@
 
 import { box, el, fill, svg } from "../common/dom.js";
 import { lastWords, passage } from "./passage.js";
-import { WIDTH } from "./stages/stage.js";
-import { buildStage } from "./stages/stages.js";
+import { STAGES } from "./stages/stages.js";
 
-/** @import { Line, Part } from "./stages/stage.js" */
+/** @import { Line, Part, Room } from "./stages/stage.js" */
 
 const PIXELS_AN_EM = 24;
-// So many characters of the answer so far are shown: fewer when the step's own tokens follow.
-const CONTEXT_LENGTH = 58;
-const SHORT_CONTEXT_LENGTH = 20;
+/** The picture's width on a projector. With less room than the least, it stands upright. */
+const WIDE = { most: 1216, least: 1150 };
+const WIDEST_UPRIGHT = 620;
+/** So many characters of the answer so far are shown. */
+const CONTEXT_LENGTH = 20;
 
 /**
  * Returns a length on the slide, as it is designed, in em.
@@ -63,12 +64,13 @@ class KeyedNodes {
  * @param {HTMLElement} node
  * @param {Part} part
  */
-function updatePart(node, { x, y, width, height, text, share }) {
+function updatePart(node, { x, y, width, height, text, share, isSubject }) {
   node.style.left = em(x);
   node.style.top = em(y);
   node.style.width = em(width);
   node.style.height = em(height);
   node.style.setProperty("--share", String(share ?? 0));
+  node.toggleAttribute("data-subject", Boolean(isSubject));
   fill(node, text && el("span", {}, text));
 }
 
@@ -85,42 +87,58 @@ export class StepScene {
   text = el("div");
   drawing = svg("svg");
   picture = box("diagram", this.drawing);
-  node = box("walkthrough", this.text, el("div", { class: "lens-sideways" }, this.picture));
+  node = box("walkthrough", this.text, this.picture);
   parts = new KeyedNodes(this.picture, () => el("div"), updatePart);
   lines = new KeyedNodes(this.drawing, () => svg("path"), updateLine);
+  /** The name of the stage on screen. */
+  stageName = "";
 
-  /** @param {Lesson["step"]} step */
+  /** @param {FollowedStep} step */
   constructor(step) {
     this.step = step;
+    new ResizeObserver(() => this.draw()).observe(this.text);
   }
 
   /** @param {Beat} beat */
-  show({ stage: name }) {
-    const { step } = this;
-    const stage = buildStage(step, name);
-    if (stage.showsQuestion) {
-      fill(this.text, passage(["Question", step.question], ["Answer so far", step.before]));
-    } else {
-      fill(this.text, passage(["Answer so far", this.answerSoFar(name === "verdict")]));
+  show({ stage }) {
+    this.stageName = stage;
+    /** @type {Parameters<typeof passage>} */
+    const lines = [["Answer so far", this.answerSoFar()]];
+    if (stage === "passes") {
+      lines.unshift(["Question", this.step.question]);
     }
-    this.picture.style.width = em(WIDTH);
+    fill(this.text, passage(...lines));
+    this.draw();
+  }
+
+  /** Draws the stage to fit the room that it has now. */
+  draw() {
+    if (!this.node.clientWidth) {
+      return;
+    }
+    const stage = STAGES[this.stageName](this.step, this.room());
+    this.picture.style.width = em(stage.width);
     this.picture.style.height = em(stage.height);
-    this.drawing.setAttribute("viewBox", `0 0 ${WIDTH} ${stage.height}`);
+    this.drawing.setAttribute("viewBox", `0 0 ${stage.width} ${stage.height}`);
     this.parts.draw(stage.parts);
     this.lines.draw(stage.lines);
   }
 
-  /**
-   * Returns the end of the answer up to the anchor, and then the step's own tokens if it is over.
-   * @param {boolean} isOver
-   */
-  answerSoFar(isOver) {
+  /** @returns {Room} */
+  room() {
+    const fontSize = parseFloat(getComputedStyle(this.node).fontSize);
+    const width = Math.floor((this.node.clientWidth / fontSize) * PIXELS_AN_EM);
+    const isNarrow = width < WIDE.least;
+    return { isNarrow, width: Math.min(width, isNarrow ? WIDEST_UPRIGHT : WIDE.most) };
+  }
+
+  /** Returns the end of the answer up to the anchor, and then the step's tokens if it is over. */
+  answerSoFar() {
     const { before, anchor, wanted, accepted } = this.step;
-    const gained = isOver ? wanted.slice(0, accepted + 1) : [];
+    const gained = this.stageName === "verdict" ? wanted.slice(0, accepted + 1) : [];
     const spans = gained.map((token, slot) =>
       el("span", { class: slot < accepted ? "lens-draft" : "lens-correction" }, ` ${token}`),
     );
-    const context = lastWords(before, gained.length ? SHORT_CONTEXT_LENGTH : CONTEXT_LENGTH);
-    return [context, " ", el("b", {}, anchor), ...spans];
+    return [lastWords(before, CONTEXT_LENGTH), " ", el("b", {}, anchor), ...spans];
   }
 }

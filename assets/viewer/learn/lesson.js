@@ -9,6 +9,7 @@ import { ConvolutionScene } from "./convolution.js";
 import { CostScene } from "./costs.js";
 import { StepScene } from "./diagram.js";
 import { GuessScene } from "./guess.js";
+import { OutlineScene } from "./outline.js";
 import { RaceScene } from "./race.js";
 import { SamplerScene } from "./sampler.js";
 import { showSubject } from "./subject.js";
@@ -87,6 +88,7 @@ export class LessonPlayer {
     this.lesson = lesson;
     this.scenes = {
       race: new RaceScene(lesson.race),
+      outline: new OutlineScene(lesson.step),
       step: new StepScene(lesson.step),
       convolution: new ConvolutionScene(lesson.convolution),
       guess: new GuessScene(lesson.rounds, slide),

@@ -9,7 +9,6 @@ const SLOWDOWN = 4;
 
 class Lane {
   clock = el("span");
-  bar = el("i");
 
   /** @param {Lesson["race"]["lanes"][number]} lane */
   constructor({ name, first, steps }) {
@@ -21,11 +20,14 @@ class Lane {
       );
       return el("span", {}, tokens);
     });
+    // A mark for each pass, as long as the tokens that it gave.
+    this.marks = steps.map(({ texts }) => el("i", { style: `flex-grow: ${texts.length}` }));
+    this.text = el("p", {}, first, this.spans);
     this.node = box(
       "lane",
       box("row", el("b", {}, name), this.clock),
-      el("span", { class: "lens-meter" }, this.bar),
-      el("p", {}, first, this.spans),
+      box("passes", this.marks),
+      this.text,
     );
   }
 
@@ -39,13 +41,24 @@ class Lane {
     const hasFinished = doneCount === steps.length;
     this.spans.forEach((span, index) => {
       span.style.visibility = index < doneCount ? "" : "hidden";
+      this.marks[index].classList.toggle("lens-done", index < doneCount);
     });
+    this.followText(this.spans[doneCount - 1]);
     const passes = doneCount === 1 ? "1 pass" : `${doneCount} passes`;
     const time = Math.min(seconds, steps[steps.length - 1].at);
     fill(this.clock, `${passes} · ${fixed(time, 1)} s`);
-    this.bar.style.width = `${(100 * doneCount) / steps.length}%`;
     this.node.classList.toggle("lens-finished", hasFinished);
     return hasFinished;
+  }
+
+  /**
+   * Keeps the newest words in view on a phone, where a lane shows only a few lines.
+   * @param {HTMLElement | undefined} newest
+   */
+  followText(newest) {
+    const lineHeight = parseFloat(getComputedStyle(this.text).lineHeight);
+    const bottom = newest ? newest.offsetTop + newest.offsetHeight : 0;
+    this.text.scrollTop = Math.round((bottom - this.text.clientHeight) / lineHeight) * lineHeight;
   }
 }
 
@@ -56,7 +69,11 @@ export class RaceScene {
   constructor({ question, lanes }) {
     this.lanes = lanes.map((lane) => new Lane(lane));
     const laneNodes = this.lanes.map((lane) => lane.node);
-    this.node = box("race", passage(["Question", question]), box("lanes", laneNodes));
+    this.node = box(
+      "race",
+      passage(["Question", question]),
+      el("div", { class: "lens-lanes", "data-subject": "" }, laneNodes),
+    );
   }
 
   /**

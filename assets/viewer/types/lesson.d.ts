@@ -12,6 +12,37 @@ interface Likely {
   p: number;
 }
 
+/** The selector's sums for a slot's candidates, after the candidate of rank `after` before them. */
+interface Sums {
+  after: number;
+  ownScores: number[];
+  fits: number[];
+  totals: number[];
+  best: number;
+}
+
+/** The step that the diagram follows. */
+interface FollowedStep {
+  question: string;
+  before: string;
+  anchor: string;
+  /** The target's, and those of them that the drafter reads. */
+  layers: number;
+  taps: number[];
+  /** By the drafter's layer and slot. A guess that is only noise has no token. */
+  predictions: { token: string | null; p: number }[][];
+  k: number;
+  /** A candidate's chance by its own score, and by its transition score after the last pick. */
+  candidates: (Likely & { pAfterPick: number })[][];
+  /** The rescued slot's sums: after the walk's pick, and after another token. */
+  rescue: { slot: number; taken: Sums; other: Sums };
+  /** Each pick's rank among its slot's candidates. */
+  path: number[];
+  /** The target's own token for each slot. */
+  wanted: string[];
+  accepted: number;
+}
+
 interface Lesson {
   chapters: { title: string; scene: string; beats: Beat[] }[];
   /** The two answers that race. `at` is the second at which a step ended. */
@@ -23,25 +54,7 @@ interface Lesson {
       steps: { at: number; accepted: number; texts: string[] }[];
     }[];
   };
-  /**
-   * The step that the diagram follows. `path` has each pick's place among its slot's candidates,
-   * and `wanted` the target's own tokens.
-   */
-  step: {
-    question: string;
-    before: string;
-    anchor: string;
-    layers: number;
-    taps: number[];
-    predictions: Likely[][];
-    neighbour: number[][];
-    k: number;
-    candidates: Likely[][];
-    transitions: number[][][];
-    path: number[];
-    wanted: string[];
-    accepted: number;
-  };
+  step: FollowedStep;
 }
 
 interface Answers {

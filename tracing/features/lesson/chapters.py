@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from tracing.features.lesson import convolution, costs, exercise, race, sampler, step
+from tracing.features.lesson import convolution, costs, exercise, race, sampler, step, story
 from tracing.report.view import ViewModel
 
 
@@ -21,12 +21,14 @@ def lesson_view() -> ViewModel:
     return {
         "chapters": [
             *race.chapters(lanes),
-            *step.drafting_chapters(followed),
+            story.opening_chapter(followed),
+            *story.drafting_chapters(followed),
             *convolution.chapters(mixing),
-            *step.selecting_chapters(followed),
+            *story.selecting_chapters(followed),
             *exercise.chapters(rounds),
             *sampler.chapters(),
             *costs.chapters(cost_model),
+            story.closing_chapter(),
         ],
         "race": lanes,
         "step": followed,

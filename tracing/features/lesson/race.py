@@ -16,24 +16,25 @@ def chapters(race: ViewModel) -> list[ViewModel]:
     beats = [
         beat(
             "real",
-            "One language model writes the same answer twice, at the speeds recorded on a CPU. In "
-            "the second, a small drafter guesses ahead. Blue marks the guesses that were right.",
+            "A language model writes the same answer twice, at speeds recorded on a CPU. The "
+            "second time, a small drafter guesses ahead, and the model checks its guesses. That is "
+            "speculative decoding. Blue marks the guesses that were right.",
         ),
         beat(
             "slow",
-            "Again, four times slower. A token is a word or a piece of one. Plain decoding gets "
-            "one token from each pass of the model. With a drafter a pass gives several, so "
-            f"{drafted_passes} passes do the work of {plain_passes}. We will follow one of them.",
+            "Again, four times slower. Each green mark is one pass through the model. A plain pass "
+            "gives one token, which is a word or a piece of one. A pass that checks guesses can "
+            f"give several, so {drafted_passes} passes do the work of {plain_passes}.",
         ),
     ]
-    return [chapter("A race", "race", beats)]
+    return [chapter("Speculative decoding", "race", beats)]
 
 
 def scene() -> ViewModel:
     """One answer written twice, plainly and with a drafter, at the recorded speeds."""
     plain = example("plain")
     drafted = example("arithmetic")
-    lanes = [_lane("Plain", plain), _lane("With a drafter", drafted)]
+    lanes = [_lane("Plain", plain), _lane("Speculative", drafted)]
     return {"question": plain.prompt.text, "lanes": lanes}
 
 

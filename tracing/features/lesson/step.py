@@ -1,137 +1,27 @@
-"""The chapters that follow one recorded step, from the target's layers to the verify."""
-
-from statistics import fmean
+"""The numbers of the one recorded step that the lesson follows. story.py has its words."""
 
 import numpy as np
 
-from tracing.bundled.gallery import example
-from tracing.features.lesson.beats import beat, chapter
-from tracing.features.lesson.words import plain, text_before, word
-from tracing.format.trace import Step, Trace
-from tracing.report.inside_view import inside_view
-from tracing.report.telling import best_step
+from tracing.bundled.lesson_answer import LESSON_ANSWER
+from tracing.features.lesson.words import text_before, word
+from tracing.format.files import load
+from tracing.format.trace import Prediction, Step, Trace
 from tracing.report.view import ViewModel
-from tracing.runs.tables.outcomes import Outcome
+from tracing.runs.tables.outcomes import Outcome, outcomes
 from tracing.runs.tables.paths import log_softmax
 
-_SHOWN = 5  # candidates a slot
-
-
-def drafting_chapters(step: ViewModel) -> list[ViewModel]:
-    """The chapters up to the drafter's pass."""
-    return _chapters(step)[:3]
-
-
-def selecting_chapters(step: ViewModel) -> list[ViewModel]:
-    """The chapters from the candidates to the verify."""
-    return _chapters(step)[3:]
-
-
-def _chapters(step: ViewModel) -> list[ViewModel]:
-    return [chapter(title, "step", beats) for title, beats in _step_chapters(step).items()]
-
-
-def _step_chapters(step: ViewModel) -> dict[str, list[ViewModel]]:
-    """The beats of the chapters that follow one step, by their titles."""
-    ranks = step["path"]
-    slots = len(ranks)
-    accepted = step["accepted"]
-    path = [row[rank]["token"] for row, rank in zip(step["candidates"], ranks, strict=True)]
-    top_row = " ".join(row[0]["token"] for row in step["candidates"])
-    # The first slot where the walk leaves the top row, and its candidates' chances on the walk.
-    turn = next(slot for slot, rank in enumerate(ranks) if rank > 0)
-    chances = step["transitions"][turn][ranks[turn - 1]]
-    return {
-        "The target": [
-            beat(
-                "target",
-                "The model that answers is called the target. Each bar is one of its "
-                f"{step['layers']} layers. A pass runs through them all and gives one token, and "
-                "the next pass has to wait for it.",
-            )
-        ],
-        "The tapped layers": [
-            beat(
-                "taps",
-                "The target has already worked out a lot about this text. The drafter, a far "
-                f"smaller model, borrows that: it reads the output of the {len(step['taps'])} "
-                "orange layers for every token so far.",
-            )
-        ],
-        "A block of masks": [
-            beat(
-                "block",
-                f"The drafter gets the newest token, called the anchor, and {slots} blanks, called "
-                "masks. Each mask holds a slot for a future token. All slots go down through the "
-                "drafter's layers together, in one pass.",
-            ),
-            beat(
-                "layers",
-                "Each box shows what its slot would predict if the drafter stopped after that "
-                "layer. The green bar is how sure it is. Noise at first, the guesses sharpen layer "
-                "by layer.",
-            ),
-        ],
-        "Candidates": [
-            beat(
-                "candidates",
-                f"Each slot keeps its {step['k']} likeliest tokens as candidates; here are the top "
-                f"{len(step['candidates'][0])}. No slot knows what its neighbour will pick, so the "
-                f"top row stumbles: “{top_row}”.",
-            )
-        ],
-        "Transition scores": [
-            beat(
-                "transition",
-                "DFlash2's second idea is the selector. It scores how well a candidate follows "
-                f"one in the slot before. After “{path[turn - 1]}” it gives “{path[turn]}” "
-                f"{chances[ranks[turn]]:.1%}, and “{step['candidates'][turn][0]['token']}” "
-                f"{chances[0]:.1%}. A line is one such transition: the thicker, the likelier.",
-            ),
-            beat(
-                "transitions",
-                "The selector scores every pair of neighbouring candidates at once, which takes "
-                "far less time than a pass of the drafter. Only the likelier ones are drawn.",
-            ),
-        ],
-        "The walk": [
-            beat(
-                "walk",
-                "Start at the anchor, and always take the thickest line. The outlined tokens are "
-                "the draft. It leaves the top row where another token fits better: "
-                f"“{' '.join(path)}”.",
-            )
-        ],
-        "The verify": [
-            beat(
-                "verify",
-                "Now the target reads the whole draft in one pass, which costs little more than "
-                "reading one token. Under each draft is the token that the target itself would "
-                "have written there.",
-            ),
-            beat(
-                "verdict",
-                "Drafts are accepted (✓) up to the first that differs (✕). That is the accept "
-                f"point. The target's own “{step['wanted'][accepted]}” takes the place of "
-                f"“{path[accepted]}”. So one pass gave {accepted + 1} tokens, all as the target "
-                "would write them.",
-            ),
-        ],
-    }
+SHOWN = 3  # candidates a slot
+# A layer's guess with less than this chance is noise, often a scrap of a word. It is not named.
+LEAST_SURE = 0.05
+_LEAST_THROWN_AWAY = 2
 
 
 def scene() -> ViewModel:
-    """The step in which the selector does the most good, and that ends in a rejection."""
-
-    def merit(step: Step, outcome: Outcome) -> tuple[bool, int]:
-        return step.accepted < step.verified, len(outcome.rescues)
-
-    trace = example("arithmetic")
-    step = trace.steps[best_step(trace, merit)]
-    inside = inside_view(trace, step)
+    """The step as a `FollowedStep` of assets/viewer/types/lesson.d.ts."""
+    trace = load(LESSON_ANSWER.path)
+    step, outcome = followed_step(trace)
+    assert step.inside and step.candidates and step.target_top
     settings = trace.run.drafter_settings
-    assert inside and step.candidates and step.unary and step.scores and step.target_top
-    chances = np.exp(log_softmax(np.array(step.unary))).round(3).tolist()
     return {
         "question": trace.prompt.text,
         "before": text_before(trace, step.position),
@@ -139,25 +29,75 @@ def scene() -> ViewModel:
         "layers": settings["num_target_layers"],
         "taps": settings["target_layer_ids"],
         "predictions": [
-            [{"token": plain(slot["tokens"][0]), "p": slot["p"][0]} for slot in layer]
-            for layer in inside["predictions"]
+            [_guess(trace, prediction) for prediction in layer] for layer in step.inside.predictions
         ],
-        "neighbour": [list(map(fmean, layer)) for layer in inside["neighbour"]],
         "k": len(step.candidates[0]),
-        "candidates": [
-            _shown_candidates(trace, ids, slot_chances)
-            for ids, slot_chances in zip(step.candidates, chances, strict=True)
-        ],
-        "transitions": [
-            np.exp(log_softmax(np.array(grid)))[:_SHOWN, :_SHOWN].round(3).tolist()
-            for grid in step.scores
-        ],
-        "path": [ids.index(token) for ids, token in zip(step.candidates, step.path, strict=True)],
+        "candidates": [_shown_candidates(trace, step, slot) for slot in range(len(step.path))],
+        "rescue": _rescue(step, outcome.rescues[0]),
+        "path": _ranks(step),
         "wanted": [word(trace, top.ids[0]) for top in step.target_top[: step.verified]],
         "accepted": step.accepted,
     }
 
 
-def _shown_candidates(trace: Trace, ids: list[int], chances: list[float]) -> list[ViewModel]:
-    shown = zip(ids[:_SHOWN], chances[:_SHOWN], strict=True)
-    return [{"token": word(trace, token), "p": p} for token, p in shown]
+def followed_step(trace: Trace) -> tuple[Step, Outcome]:
+    """The first step that shows all that the lesson tells.
+
+    The selector rescues a slot, and not the first, so that another token could have come before.
+    Drafts are thrown away after a rejection. Every pick is among the candidates that are drawn.
+    """
+    for step, outcome in zip(trace.steps, outcomes(trace), strict=True):
+        rescues_later_slot = bool(outcome.rescues) and outcome.rescues[0] > 0
+        thrown_away = step.verified - step.accepted - 1
+        if rescues_later_slot and thrown_away >= _LEAST_THROWN_AWAY and max(_ranks(step)) < SHOWN:
+            return step, outcome
+    raise ValueError("No step of this answer has both a rescue and drafts that are thrown away.")
+
+
+def _ranks(step: Step) -> list[int]:
+    """Each draft's place among its slot's candidates."""
+    assert step.candidates
+    return [ids.index(token) for ids, token in zip(step.candidates, step.path, strict=True)]
+
+
+def _guess(trace: Trace, prediction: Prediction) -> ViewModel:
+    p = prediction.p[0]
+    return {"token": word(trace, prediction.ids[0]) if p >= LEAST_SURE else None, "p": p}
+
+
+def _shown_candidates(trace: Trace, step: Step, slot: int) -> list[ViewModel]:
+    """A slot's first candidates, with their chances alone and after the walk's last pick."""
+    assert step.candidates and step.unary and step.walk_scores
+    alone, after_pick = np.exp(log_softmax(np.array([step.unary[slot], step.walk_scores[slot]])))
+    return [
+        {
+            "token": word(trace, token),
+            "p": round(float(alone[rank]), 3),
+            "pAfterPick": round(float(after_pick[rank]), 3),
+        }
+        for rank, token in enumerate(step.candidates[slot][:SHOWN])
+    ]
+
+
+def _rescue(step: Step, slot: int) -> ViewModel:
+    """The rescued slot's scores: after the walk's pick, and after one that suits its top token."""
+    assert step.unary and step.scores
+    scores = np.array(step.scores[slot])
+    suits_top_token = [rank for rank in range(SHOWN) if scores[rank].argmax() == 0]
+    own_scores = np.round(step.unary[slot][:SHOWN], 1)
+
+    def sums_after(rank: int) -> ViewModel:
+        totals = scores[rank, :SHOWN].round(1)
+        return {
+            "after": rank,
+            "ownScores": own_scores.tolist(),
+            "fits": (totals - own_scores).round(1).tolist(),  # so that the rounded figures add up
+            "totals": totals.tolist(),
+            "best": int(scores[rank].argmax()),
+        }
+
+    return {
+        "slot": slot,
+        "taken": sums_after(_ranks(step)[slot - 1]),
+        "other": sums_after(suits_top_token[0]),
+    }

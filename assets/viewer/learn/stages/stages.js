@@ -1,31 +1,23 @@
-// Where each part of the step's diagram stands in each stage. Nothing in this folder touches the
-// page. Coordinates are pixels of a 1280 x 720 slide, and times are seconds.
+// The stages of the step's diagram, by the names that the beats give them.
 
-import { drafterStage } from "./drafter.js";
-import { latticeStage } from "./lattice.js";
-import { tapsStage, targetStage } from "./target.js";
-import { verifyStage } from "./verify.js";
+import { blockStage, layersStage } from "./drafter.js";
+import { candidatesStage, walkStage } from "./lattice.js";
+import { scoresStage } from "./scores.js";
+import { passesStage, tapsStage } from "./target.js";
+import { verdictStage, verifyStage } from "./verify.js";
 
-/**
- * Returns the parts and the lines of the stage with this name.
- * @param {Lesson["step"]} step
- * @param {string} name
- */
-export function buildStage(step, name) {
-  switch (name) {
-    case "target":
-      return targetStage(step);
-    case "taps":
-      return tapsStage(step);
-    case "block":
-    case "layers":
-    case "convolution":
-      return drafterStage(step, name);
-    case "verify":
-      return verifyStage(step, false);
-    case "verdict":
-      return verifyStage(step, true);
-    default:
-      return latticeStage(step, name);
-  }
-}
+/** @import { Room, Stage } from "./stage.js" */
+
+/** @type {Record<string, (step: FollowedStep, room: Room) => Stage>} */
+export const STAGES = {
+  passes: passesStage,
+  taps: tapsStage,
+  block: blockStage,
+  layers: layersStage,
+  candidates: candidatesStage,
+  scores: (step, room) => scoresStage(step, room, step.rescue.taken),
+  "other scores": (step, room) => scoresStage(step, room, step.rescue.other),
+  walk: walkStage,
+  verify: verifyStage,
+  verdict: verdictStage,
+};

@@ -79,7 +79,7 @@ def test_the_whole_lesson_by_clicker_fits_a_projector(url, visit):
 def test_the_race_ends_with_one_text_at_the_recorded_times(file, visit):
     page = visit(file, ready=".lens-lane")
     expect(page.locator(".lens-finished")).to_have_count(1)
-    expect(page.locator(".lens-finished")).to_contain_text("With a drafter27 passes")
+    expect(page.locator(".lens-finished")).to_contain_text("Speculative27 passes")
     expect(page.locator(".lens-finished")).to_have_count(2)
     plain, drafted = page.locator(".lens-lane p").all_inner_texts()
     assert plain == drafted and "48 - 15 = 33" in plain

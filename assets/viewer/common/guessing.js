@@ -197,7 +197,7 @@ export class GuessingGame {
     fill(
       this.node,
       draftList(round, isTold),
-      box("votes", this.voteButtons(round, isTold)),
+      box("votes", el("span", {}, "Drafts accepted"), this.voteButtons(round, isTold)),
       this.scoreLine(),
     );
   }

@@ -31,7 +31,7 @@ export function overview({ answer, strip, filters, aside }) {
  */
 export function stageParts(viewer) {
   return [
-    stepBar(viewer),
+    viewer.stepBar,
     viewer.board.node,
     viewer.detail,
     viewer.presenter.game.node,
@@ -42,8 +42,9 @@ export function stageParts(viewer) {
 /**
  * Makes the row over the lattice. Its exercises, and Back and Next, show only in a presentation.
  * @param {Viewer} viewer
+ * @returns {HTMLElement}
  */
-function stepBar(viewer) {
+export function stepBar(viewer) {
   const { player } = viewer;
   const { presentation, guessButton } = viewer.presenter;
   const arrows = box(

@@ -13,9 +13,8 @@ import { showKeys } from "./keys.js";
 
 /** @import { Child } from "../common/dom.js" */
 
-// So many pixels under the lattice's key, or for a presenter's buttons, stay on the first screen.
+// So many pixels under the lattice's key stay on the first screen.
 const KEY_MARGIN = 2;
-const PRESENTER_BAR_HEIGHT = 50;
 export const USUAL_ROWS = 5;
 const FEWEST_ROWS = 4;
 const MOST_ROWS = 16;
@@ -178,15 +177,15 @@ export class Board {
   /**
    * Returns how many rows of candidates there is room for on the first screen, which may be none.
    * @param {Step} step
-   * @param {boolean} isPresenting
+   * @param {HTMLElement | null} presenterBar The buttons under it, if it is presented.
    */
-  roomInRows(step, isPresenting) {
+  roomInRows(step, presenterBar) {
     const scrolled = this.node.closest(".lens-presenting")?.scrollTop ?? scrollY;
     const top = this.lattice.node.getBoundingClientRect().top + scrolled;
-    const under = isPresenting ? PRESENTER_BAR_HEIGHT : this.key.offsetHeight + KEY_MARGIN;
-    const bottom = innerHeight - under;
+    const bottom = innerHeight - (presenterBar ?? this.key).offsetHeight - KEY_MARGIN;
+    const scale = latticeScale(presenterBar !== null);
     const margins = MARGINS + (step.confidence ? CONFIDENCE_HEIGHT : 0);
-    return Math.floor(((bottom - top) / latticeScale(isPresenting) - margins) / ROW_HEIGHT);
+    return Math.floor(((bottom - top) / scale - margins) / ROW_HEIGHT);
   }
 
   /**

@@ -168,6 +168,7 @@ export class Presenter {
       viewer.showUpTo(phase === "done" ? null : { phase });
     } else if (index !== null) {
       const start = this.arrival ?? STEP_START;
+      viewer.node.scrollTop = 0;
       viewer.select(index, { reveal: by > 0 ? start : null });
     }
   }

@@ -4,7 +4,7 @@ import { box, el, fill } from "../common/dom.js";
 import { clamp } from "../common/numbers.js";
 import { onLookChange } from "../common/theme.js";
 import { Answer } from "./answer.js";
-import { overview, stageParts } from "./arrangement.js";
+import { overview, stageParts, stepBar } from "./arrangement.js";
 import { Board, USUAL_ROWS } from "./board.js";
 import { explanation, slotInQuestion, targetTop } from "./detail.js";
 import { Filters } from "./filters.js";
@@ -80,6 +80,7 @@ export class Viewer {
   node = el("div", { class: "lens-viewer", tabindex: -1 });
   /** @type {Presenter} */
   presenter = new Presenter(this);
+  stepBar = stepBar(this);
 
   /** @param {Listeners} listeners */
   constructor(listeners = {}) {
@@ -290,14 +291,15 @@ export class Viewer {
 
   /** Shares out the first screen's height. If it is short, the answer gives up a line first. */
   fit() {
-    const { step, board, node, isPresenting } = this;
+    const { step, board, node } = this;
+    const presenterBar = this.isPresenting ? this.stepBar : null;
     if (!step || !node.clientWidth) {
       return;
     }
     node.classList.remove("lens-cramped");
-    const room = board.roomInRows(step, isPresenting);
+    const room = board.roomInRows(step, presenterBar);
     node.classList.toggle("lens-cramped", room > 0 && room < USUAL_ROWS);
-    board.fit(board.roomInRows(step, isPresenting));
+    board.fit(board.roomInRows(step, presenterBar));
     this.matrix.availableWidth = board.node.clientWidth;
   }
 

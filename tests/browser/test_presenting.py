@@ -184,16 +184,16 @@ def test_a_reload_shows_no_answer_even_for_a_moment(url, visit):
 
 
 @pytest.mark.parametrize(
-    ("on", "back"),
+    ("forward", "back"),
     [("PageDown", "PageUp"), slow("ArrowRight", "ArrowLeft"), slow("ArrowDown", "ArrowUp")],
 )
-def test_a_clicker_goes_through_every_phase_of_every_step(visit, tmp_path, on, back):
+def test_a_clicker_goes_through_every_phase_of_every_step(visit, tmp_path, forward, back):
     page = exported(visit, lookup(), tmp_path / "x.html", viewport=PROJECTOR)
     hit(page, "Home", "p")
     expect(button(page, "Back")).to_be_disabled()
     said = [sentence(page).inner_text()]
     while button(page, "Next").is_enabled():
-        hit(page, on)
+        hit(page, forward)
         said.append(sentence(page).inner_text())
     at_step(page, 6)
     assert len(said) == 4 + 3 * 3  # a step with drafts has its block, its walk and its end

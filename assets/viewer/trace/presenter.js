@@ -241,7 +241,7 @@ export class Presenter {
     const round = { number: this.viewer.index, drafts, accepted: step.accepted };
     /** @type {Child[]} */
     const words = [];
-    if (!step.path.length) {
+    if (!drafts.length) {
       game.pass();
       words.push(note.sentence);
     } else if (reveal) {

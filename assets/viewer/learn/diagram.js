@@ -1,15 +1,20 @@
 // The one diagram of a step, which the middle chapters move through.
 
 import { box, el, fill, svg } from "../common/dom.js";
+import { clamp } from "../common/numbers.js";
+import { draftsOf } from "./drafts.js";
 import { lastWords, passage } from "./passage.js";
 import { STAGES } from "./stages/stages.js";
 
 /** @import { Line, Part, Room } from "./stages/stage.js" */
 
 const PIXELS_AN_EM = 24;
-/** The picture's width on a projector. With less room than the least, it stands upright. */
-const WIDE = { most: 1216, least: 1150 };
-const WIDEST_UPRIGHT = 620;
+const WIDE_ROOM = { width: 1216, height: 420, isNarrow: false };
+/** With less width than this, the picture stands upright, and is as tall as the screen allows. */
+const LEAST_WIDE = 1150;
+const UPRIGHT = { widest: 620, lowest: 510, tallest: 700 };
+/** The height that the title, the words and the buttons take on a phone. */
+const PHONE_FRAME_HEIGHT = 540;
 /** So many characters of the answer so far are shown. */
 const CONTEXT_LENGTH = 20;
 
@@ -83,6 +88,54 @@ function updateLine(node, { path, width }) {
   node.setAttribute("stroke-width", String(width));
 }
 
+/**
+ * Returns the lines of text that stand over a stage.
+ * @param {FollowedStep} step
+ * @param {string} stage
+ * @returns {Parameters<typeof passage>}
+ */
+function passageLines(step, stage) {
+  const answer = [lastWords(step.before, CONTEXT_LENGTH), el("b", {}, ` ${step.anchor}`)];
+  switch (stage) {
+    case "passes":
+      return [
+        ["Question", step.question],
+        ["Answer so far", [...answer, " …"]],
+      ];
+    case "scores":
+      return [["With the picks", [...answer, picksBefore(step, step.rescue.taken)]]];
+    case "other scores":
+      return [["With the picks", [...answer, picksBefore(step, step.rescue.other)]]];
+    case "verdict":
+      return [["Answer now", [...answer, ...gainedTokens(step)]]];
+    default:
+      return [["Answer so far", [...answer, " …"]]];
+  }
+}
+
+/**
+ * Returns the text of the slots before the rescued one, ending in the token that the sums follow.
+ * @param {FollowedStep} step
+ * @param {Sums} sums
+ */
+function picksBefore(step, sums) {
+  const lastSlot = step.rescue.slot - 1;
+  const picks = [...draftsOf(step).slice(0, lastSlot), step.candidates[lastSlot][sums.after].token];
+  return ` ${picks.join(" ")} …`;
+}
+
+/**
+ * Makes the tokens that the step adds to the answer: its accepted drafts, and the target's own.
+ * @param {FollowedStep} step
+ */
+function gainedTokens({ wanted, accepted }) {
+  return wanted
+    .slice(0, accepted + 1)
+    .map((token, slot) =>
+      el("span", { class: slot < accepted ? "lens-draft" : "lens-correction" }, ` ${token}`),
+    );
+}
+
 export class StepScene {
   text = el("div");
   drawing = svg("svg");
@@ -102,12 +155,7 @@ export class StepScene {
   /** @param {Beat} beat */
   show({ stage }) {
     this.stageName = stage;
-    /** @type {Parameters<typeof passage>} */
-    const lines = [["Answer so far", this.answerSoFar()]];
-    if (stage === "passes") {
-      lines.unshift(["Question", this.step.question]);
-    }
-    fill(this.text, passage(...lines));
+    fill(this.text, passage(...passageLines(this.step, stage)));
     this.draw();
   }
 
@@ -127,18 +175,12 @@ export class StepScene {
   /** @returns {Room} */
   room() {
     const fontSize = parseFloat(getComputedStyle(this.node).fontSize);
-    const width = Math.floor((this.node.clientWidth / fontSize) * PIXELS_AN_EM);
-    const isNarrow = width < WIDE.least;
-    return { isNarrow, width: Math.min(width, isNarrow ? WIDEST_UPRIGHT : WIDE.most) };
-  }
-
-  /** Returns the end of the answer up to the anchor, and then the step's tokens if it is over. */
-  answerSoFar() {
-    const { before, anchor, wanted, accepted } = this.step;
-    const gained = this.stageName === "verdict" ? wanted.slice(0, accepted + 1) : [];
-    const spans = gained.map((token, slot) =>
-      el("span", { class: slot < accepted ? "lens-draft" : "lens-correction" }, ` ${token}`),
-    );
-    return [lastWords(before, CONTEXT_LENGTH), " ", el("b", {}, anchor), ...spans];
+    const scale = PIXELS_AN_EM / fontSize;
+    const width = Math.floor(this.node.clientWidth * scale);
+    if (width >= LEAST_WIDE) {
+      return { ...WIDE_ROOM, width: Math.min(width, WIDE_ROOM.width) };
+    }
+    const height = clamp(innerHeight * scale - PHONE_FRAME_HEIGHT, UPRIGHT.lowest, UPRIGHT.tallest);
+    return { width: Math.min(width, UPRIGHT.widest), height, isNarrow: true };
   }
 }

@@ -11,10 +11,10 @@ const NOTES = {
   opening: {
     draft: "While the guesses form, each draws on the one before it.",
     select: "It swaps in runners-up that fit better (shaded).",
-    verify: "The model keeps guesses until one differs.",
+    verify: "The model checks them, and stops at the first wrong one.",
   },
   closing: {
-    draft: "It mixes neighbours' hidden states, before any token is picked.",
+    draft: "It mixes hidden states, before any token is picked.",
     select: "It scores pairs of tokens, and the walk picks the drafts.",
     verify: "The target accepts drafts until one differs.",
   },

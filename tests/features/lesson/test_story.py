@@ -39,7 +39,7 @@ def test_the_selector_rescues_a_slot_and_later_drafts_are_thrown_away():
     assert DRAFTS[:accepted] == STEP["wanted"][:accepted]
     assert DRAFTS[accepted] != STEP["wanted"][accepted]
     assert len(DRAFTS[accepted + 1 :]) >= 2
-    assert f"The {len(DRAFTS[accepted + 1 :])} drafts after it" in WORDS["verdict"]
+    assert f"The {len(DRAFTS[accepted + 1 :])} later drafts" in WORDS["verdict"]
 
 
 def test_an_answer_with_no_such_step_is_refused():

@@ -11,9 +11,9 @@ from tracing.report.view import ViewModel
 
 def opening_chapter(step: ViewModel) -> ViewModel:
     text = (
-        "DFlash2 is a kind of drafter. It guesses a whole block of tokens at once, which is fast, "
-        "but the guesses may not fit together. It has two ideas to mend that. We will follow this "
-        f"real round, or step, in an answer that begins with “{step['before']}{step['anchor']}”."
+        "DFlash2 is a kind of drafter. It guesses a whole block of tokens at once. That is fast, "
+        "but the guesses may not fit together, and it has two ideas to mend that. We chose this "
+        f"real round, or step, to follow. It comes after the word “{step['anchor']}”."
     )
     return chapter("What DFlash2 is", "outline", [beat("opening", text)])
 
@@ -120,9 +120,9 @@ def _other_scores(step: ViewModel) -> str:
 def _walk(step: ViewModel) -> str:
     turns = sum(rank > 0 for rank in step["path"])
     return (
-        "Now walk from the anchor. In each slot, the green bars add the fit after the last pick: "
-        f"pick the longest. These {len(step['path'])} picks are the drafts. In "
-        f"{counted(turns, 'slot')} (shaded), the walk passes over the first choice."
+        "Now walk from the anchor, slot by slot. The green bars show the transition scores after "
+        f"the last pick, as chances: pick the longest. These {len(step['path'])} picks are the "
+        f"drafts. In {counted(turns, 'slot')} (shaded) the pick is not the first choice."
     )
 
 
@@ -145,7 +145,7 @@ def _verdict(step: ViewModel) -> str:
     rejected = step["candidates"][accepted][step["path"][accepted]]["token"]
     later = len(step["path"]) - accepted - 1
     return (
-        f"Drafts are accepted until one differs: that is the accept point. “{rejected}” gives way "
-        f"to the target's “{step['wanted'][accepted]}”. The {later} drafts after it followed a "
-        f"wrong token, so they are thrown away. One pass gave {accepted + 1} tokens."
+        "Drafts are accepted until one differs: that is the accept point. The target's "
+        f"“{step['wanted'][accepted]}” replaces “{rejected}”. The {later} later drafts were built "
+        f"on “{rejected}”, so they are thrown away. One pass gave {accepted + 1} tokens."
     )

@@ -14,8 +14,8 @@ export const ANCHOR_COLUMN = 0;
 const LAST_LANE = 2;
 
 // A cell's size, and the room that the columns' captions take before the first lane.
-const WIDE = { height: 420, cellAlong: 132, cellAcross: 52, captions: 38 };
-const NARROW = { height: 480, cellAlong: 40, cellAcross: 128, captions: 92 };
+const WIDE = { cellAlong: 132, cellAcross: 52, captions: 38 };
+const NARROW = { cellAlong: 44, cellAcross: 128, captions: 92 };
 /** The share of the room for a layer that its line fills. */
 const LAYER_SHARE = 0.55;
 const THICKEST_LAYER = 10;
@@ -23,6 +23,7 @@ const THICKEST_LAYER = 10;
 const PANEL_PADDING = 8;
 /** An arrow ends this far from what it points at. */
 const ARROW_GAP = 4;
+const NO_GAP = { before: 0, size: 0 };
 
 /**
  * Returns the captions of the anchor's column and of each slot's.
@@ -37,13 +38,11 @@ export class Grid extends Stage {
    * @param {Room} room
    * @param {string[]} captions One for each column.
    * @param {object} options
-   * @param {number} [options.wideHeight] Its height on a projector, if it is not the usual one.
    * @param {number} [options.margin] The room to leave after the last lane on a projector.
    * @param {{ before: number, size: number }} [options.gap] More room before one column.
    */
-  constructor({ width, isNarrow }, captions, options = {}) {
-    const { wideHeight = WIDE.height, margin = 0, gap = { before: 0, size: 0 } } = options;
-    super(width, isNarrow ? NARROW.height : wideHeight);
+  constructor({ width, height, isNarrow }, captions, { margin = 0, gap = NO_GAP } = {}) {
+    super(width, height);
     this.isNarrow = isNarrow;
     this.sizes = isNarrow ? NARROW : WIDE;
     this.gap = gap;

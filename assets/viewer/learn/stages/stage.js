@@ -14,7 +14,7 @@
 
 /**
  * The room that a stage has. A narrow one is a phone's.
- * @typedef {{ width: number, isNarrow: boolean }} Room
+ * @typedef {{ width: number, height: number, isNarrow: boolean }} Room
  */
 
 export const LINE_WIDTH = 3;

@@ -6,8 +6,8 @@ import { LINE_WIDTH, pathThrough, Stage } from "./stage.js";
 
 /** @import { Rectangle, Room } from "./stage.js" */
 
-/** The passes have less room than other stages, as the question stands over them. */
-const PASSES_HEIGHT = 360;
+/** The passes have this much less room than other stages, as the question stands over them. */
+const QUESTION_HEIGHT = 60;
 const SECONDS_A_PASS = 0.9;
 const ARROW_ROOM = 28;
 const RETURN_GAP = 4;
@@ -30,7 +30,7 @@ export function passesStage(step, room) {
   const tokens = [step.anchor, ...step.wanted.slice(0, step.accepted + 1)];
   const passes = range(tokens.length - 1);
   const captions = passes.map((pass) => `pass ${pass + 1}`);
-  const grid = new Grid(room, captions, { wideHeight: PASSES_HEIGHT });
+  const grid = new Grid({ ...room, height: room.height - QUESTION_HEIGHT }, captions);
   const across = grid.panelSpan(ARROW_ROOM, ARROW_ROOM);
   for (const column of passes) {
     const start = column * SECONDS_A_PASS;

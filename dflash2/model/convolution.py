@@ -49,11 +49,15 @@ class Convolution(nn.Module):
         self, x: Tensor, sublayer: Callable[[Tensor], Tensor], report: Report = unobserved
     ) -> Tensor:
         """Convolve, run the sublayer, and convolve again. Both kernels' deltas come from `x`."""
-        before, after = self.kernel_projection(x).unflatten(-1, self.delta_shape).unbind(-3)
+        before, after = self.deltas(x)
         report("convolution", lambda: terms(x, self.base_kernel[0], before)[0, 0])
         inner = sublayer(convolve(x, self.base_kernel[0], before))
         report("convolution", lambda: terms(inner, self.base_kernel[1], after)[0, 0])
         return convolve(inner, self.base_kernel[1], after)
+
+    def deltas(self, x: Tensor) -> tuple[Tensor, ...]:
+        """What each row adds to the two kernels: two tensors [..., rows, taps, groups]."""
+        return self.kernel_projection(x).unflatten(-1, self.delta_shape).unbind(-3)
 
     @torch.inference_mode()
     def silence_neighbours(self) -> None:

@@ -25,9 +25,10 @@ def examples(
     ] = False,
 ) -> None:
     """Record the example traces and the example workload again, with their lattices."""
-    from tracing.bundled import workload
+    from tracing.bundled import convolution, workload
     from tracing.bundled.gallery import EXAMPLES, WITH_LATTICES
     from tracing.cli.console import progress_bar, say
+    from tracing.features.lesson.convolution_recording import save_convolution_steps
     from tracing.features.whatif.shipping import save_example_lattices, save_workload_lattices
 
     workload_out = out / workload.FOLDER
@@ -36,7 +37,10 @@ def examples(
         if not lattices_only:
             for index, example in enumerate(EXAMPLES):
                 progress(example.title, index / len(EXAMPLES))
-                _record(example).save(out / example.path.name)
+                trace = _record(example)
+                trace.save(out / example.path.name)
+                if example.name == convolution.EXAMPLE:
+                    save_convolution_steps(trace, out, progress)
             for run in workload.WORKLOAD:
                 _record_workload(run, workload_out / run.name, progress)
         files = [out / example.path.name for example in EXAMPLES if example.name in WITH_LATTICES]

@@ -90,7 +90,7 @@ export class LessonPlayer {
       race: new RaceScene(lesson.race),
       outline: new OutlineScene(lesson.step),
       step: new StepScene(lesson.step),
-      convolution: new ConvolutionScene(lesson.convolution),
+      convolution: new ConvolutionScene(lesson.convolution, (by) => this.turn(by)),
       guess: new GuessScene(lesson.rounds, slide),
       sampler: new SamplerScene(lesson.draws, slide),
       costs: new CostScene(lesson.costs, slide),

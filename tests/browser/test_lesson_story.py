@@ -77,5 +77,5 @@ def test_the_verdict_shows_drafts_thrown_away_and_follows_a_turned_phone(open_le
     expect(verdicts).to_have_text(["accepted"] * 4 + ["rejected"] + ["thrown away"] * 2)
     assert len({verdict.bounding_box()["x"] for verdict in verdicts.all()}) == 1
     page.set_viewport_size({"width": 844, "height": 390})
-    page.wait_for_function("document.querySelector('.lens-diagram').offsetWidth > 700")
+    expect(page.locator(".lens-diagram > svg")).to_have_attribute("viewBox", "0 0 1216 420")
     assert len({verdict.bounding_box()["y"] for verdict in verdicts.all()}) == 1

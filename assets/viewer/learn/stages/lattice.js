@@ -51,7 +51,7 @@ export function walkStage(step, room) {
     for (const [rank, { token, pAfterPick }] of candidates.entries()) {
       const isPicked = rank === step.path[slot];
       const isTurn = isPicked && rank > 0;
-      const pickKind = isTurn ? "picked turn" : "picked";
+      const pickKind = isTurn ? "picked walked turn" : "picked walked";
       const kind = isPicked ? pickKind : "passed";
       const content = { share: pAfterPick, delay, isSubject: isTurn };
       addCandidate(grid, kind, { slot, rank, token }, content);

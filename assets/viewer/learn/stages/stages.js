@@ -14,7 +14,6 @@ export const STAGES = {
   taps: tapsStage,
   block: blockStage,
   layers: layersStage,
-  convolution: layersStage,
   candidates: candidatesStage,
   scores: (step, room) => scoresStage(step, room, step.rescue.taken),
   "other scores": (step, room) => scoresStage(step, room, step.rescue.other),

@@ -84,9 +84,9 @@ def _layers() -> str:
 def _candidates(step: ViewModel) -> str:
     first_choices = " ".join(shown[0]["token"] for shown in step["candidates"])
     return (
-        f"Back to our step. Each slot keeps its {step['k']} likeliest tokens as candidates; here "
-        f"are the top {len(step['candidates'][0])}. No slot knows which one its neighbour will "
-        f"pick, so the first choices stumble: “{step['anchor']} {first_choices}”."
+        f"Back to our first step. Each slot keeps its {step['k']} likeliest tokens as candidates "
+        f"({len(step['candidates'][0])} are shown). Even with the convolution, no slot knows its "
+        f"neighbour's pick, so the first choices stumble: “{step['anchor']} {first_choices}”."
     )
 
 

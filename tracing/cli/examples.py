@@ -27,6 +27,7 @@ def examples(
     """Record the example traces and the example workload again, with their lattices."""
     from tracing.bundled import convolution, workload
     from tracing.bundled.gallery import EXAMPLES, WITH_LATTICES
+    from tracing.bundled.lesson_answer import LESSON_ANSWER
     from tracing.cli.console import progress_bar, say
     from tracing.features.lesson.convolution_recording import save_convolution_steps
     from tracing.features.whatif.shipping import save_example_lattices, save_workload_lattices
@@ -41,6 +42,7 @@ def examples(
                 trace.save(out / example.path.name)
                 if example.name == convolution.EXAMPLE:
                     save_convolution_steps(trace, out, progress)
+            tracing.inside(_record(LESSON_ANSWER)).save(out / LESSON_ANSWER.path.name)
             for run in workload.WORKLOAD:
                 _record_workload(run, workload_out / run.name, progress)
         files = [out / example.path.name for example in EXAMPLES if example.name in WITH_LATTICES]

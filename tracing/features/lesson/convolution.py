@@ -109,9 +109,9 @@ def _problem(step: ViewModel) -> str:
     repeated = in_a_sentence(f"“{off['guesses'][slot][0]['token']}”" for slot in off["repeats"])
     skipped = in_a_sentence(f"“{step['wanted'][slot]}”" for slot in off["skips"])
     return (
-        "Slots that all guess at once can lose their place. Here DFlash2's first idea, the "
-        f"convolution, is switched off. The slots repeat {repeated}, and skip {skipped}. We chose "
-        "this step because it shows the problem."
+        "Slots that all guess at once can lose their place. Here is another step, chosen to show "
+        "that. DFlash2's first idea, the convolution, is switched off. The slots repeat "
+        f"{repeated}, and skip {skipped}."
     )
 
 
@@ -127,8 +127,8 @@ def _remedy(step: ViewModel, channels: int) -> str:
 def _sum(step: ViewModel, channels: int) -> str:
     return (
         f"Each of the {channels} numbers is a channel. In each, slot {step['slot']} multiplies its "
-        "neighbour's value and its own by two weights, and adds them up. It chooses those weights "
-        "itself, from its hidden state, so they differ from slot to slot."
+        "neighbour's value by one weight and its own by another, and adds the two. The slot "
+        "chooses both weights, from its hidden state. The layer then works on the sums."
     )
 
 

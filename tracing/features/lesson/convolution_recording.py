@@ -86,11 +86,13 @@ def _draft_again(
     """A pass for each step that drafted, by its anchor's position."""
     from dflash2.known_text.channel_readings import watch_mixing
     from dflash2.known_text.teacher_forcing import TeacherForcing
+    from dflash2.model.convolution import Convolution
 
     passes = {}
     with MODELS.pytorch(options_from(trace, {"ablate": ablate}), progress) as engine:
         assert engine.proposer is not None and engine.drafter is not None
         convolution = engine.drafter.layers[layer].mlp_conv
+        assert isinstance(convolution, Convolution)
         prompt_length = len(trace.prompt.token_ids)
         forcing = TeacherForcing(
             engine.target, engine.proposer, trace.text_ids, prompt_length, selector=True

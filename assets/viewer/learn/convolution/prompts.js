@@ -39,7 +39,7 @@ export function promptCharts(sets) {
   const charts = box("prompt-charts", head, sets.flatMap(setRows));
   charts.toggleAttribute("data-subject");
   const method =
-    "The drafter was trained on none of these prompts. In brackets: the gain's 95% interval.";
+    "The drafter never saw these prompts in training. In brackets: the gain's 95% interval.";
   return [charts, el("p", { class: "lens-faint" }, method)];
 }
 

@@ -79,7 +79,9 @@ export class ConvolutionScene {
     const grid = slotGrid([stateRow(pass), guesses], { slot: step.slot });
     const shown = `${counted(pass.channels.length, "channel")} of layer ${this.convolution.layer}`;
     const caption =
-      setting === "on" ? `${shown} that take a lot from the neighbour` : `The same ${shown}`;
+      setting === "on"
+        ? `${shown} that take a lot from the neighbour`
+        : `The same ${shown}. The two slots now look more alike.`;
     this.showContext(step);
     fill(this.picture, grid, channelSums(pass.channels, step.slot, caption));
   }
@@ -101,6 +103,6 @@ export class ConvolutionScene {
   /** @param {ConvolutionStep} step */
   showContext({ before, anchor }) {
     const context = lastWords(onOneLine(before), CONTEXT_LENGTH);
-    fill(this.text, passage(["Answer so far", [context, " ", el("b", {}, anchor)]]));
+    fill(this.text, passage(["Answer so far", [context, " ", el("b", {}, anchor), " …"]]));
   }
 }

@@ -74,6 +74,17 @@ def test_the_sums_add_up_as_they_are_shown(setting):
         assert (shown["neighbour_weight"] == 0) == (setting == "off")
 
 
+def test_switched_off_the_two_slots_look_more_alike():
+    step = SHOWN.mended
+    for on, off in zip(step.on.channels, step.off.channels, strict=True):
+        assert abs(off.own_value - off.neighbour_value) < abs(on.own_value - on.neighbour_value)
+    apart_on, apart_off = (
+        np.linalg.norm(np.subtract(block.states[step.slot + 1], block.states[step.slot]))
+        for block in (step.on, step.off)
+    )
+    assert apart_off < apart_on
+
+
 @pytest.mark.parametrize(
     ("name", "position", "block"),
     [

@@ -109,9 +109,9 @@ def _problem(step: ViewModel) -> str:
     repeated = in_a_sentence(f"“{off['guesses'][slot][0]['token']}”" for slot in off["repeats"])
     skipped = in_a_sentence(f"“{step['wanted'][slot]}”" for slot in off["skips"])
     return (
-        "Slots that all guess at once can lose their place. Here is another step, chosen to show "
-        "that. DFlash2's first idea, the convolution, is switched off. The slots repeat "
-        f"{repeated}, and skip {skipped}."
+        "Slots that all guess at once can lose their place. We chose this step of the race's "
+        "answer to show that. DFlash2's first idea, the convolution, is switched off. The slots "
+        f"repeat {repeated}, and skip {skipped}."
     )
 
 

@@ -81,6 +81,14 @@ def test_guessing_on_a_phone_counts_each_vote_once_and_leaks_nothing(file, visit
 
 
 @pytest.mark.slow
+def test_the_arrows_turn_the_slides_again_once_a_slider_has_been_dragged(file, visit):
+    page = visit(f"{file}#chapter={SCENES.index('costs') + 1}", ready="input[type=range]")
+    page.get_by_role("slider").first.click()
+    page.keyboard.press("ArrowRight")
+    expect(page.locator(".lens-lesson")).to_have_attribute("data-beat", "2")
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("width", "height"), PHONES)
 def test_on_a_phone_each_slide_opens_on_its_subject_with_next_in_reach(file, visit, width, height):
     page = visit(file, ready=".lens-scene > *", **phone(width, height))

@@ -66,18 +66,19 @@ export class GuessScene {
   show({ stage, round: number = 0 }) {
     const round = { ...this.rounds[number], number };
     const context = lastWords(onOneLine(round.before), CONTEXT_LENGTH);
+    const anchor = onOneLine(round.anchor);
     fill(
       this.text,
       passage(
         [`Question ${number + 1} of ${this.rounds.length}`, round.question],
-        ["Answer so far", context],
+        ["Answer so far", [context, el("b", {}, anchor), " …"]],
       ),
     );
     if (stage === "tell") {
       const { guess, answer } = this.game.tell(round);
       this.slide.say(`${guess} ${answer} ${wantedWords(round)}`);
     } else {
-      const marks = markWords([context, ...round.drafts]);
+      const marks = markWords([context, anchor, ...round.drafts]);
       this.slide.say([this.game.ask(round), ...marks].join(" "));
     }
   }

@@ -8,6 +8,8 @@ interface Lesson {
   rounds: {
     question: string;
     before: string;
+    /** The anchor's piece of the text, with any space before it. */
+    anchor: string;
     drafts: string[];
     accepted: number;
     wanted: string;

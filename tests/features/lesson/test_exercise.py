@@ -14,5 +14,5 @@ def test_no_other_scene_and_no_earlier_round_shows_a_rounds_answer():
     for earlier, later in combinations(rounds, 2):
         if earlier["question"] == later["question"]:
             told = [*earlier["drafts"][: earlier["accepted"]], earlier["wanted"]]
-            between = later["before"].removeprefix(earlier["before"])
+            between = later["before"].removeprefix(earlier["before"] + earlier["anchor"])
             assert "".join(between.split()).startswith("".join(told))

@@ -24,19 +24,18 @@ const QUESTION =
   "How many drafts will the target accept, counting from the left? " +
   "Choose a number, or take a show of hands and go on.";
 
+const SIGNS = { accepted: "✓", rejected: "✕", dropped: "" };
+
 /**
- * Returns what became of a slot's draft.
- * @param {Round} round
+ * Returns whether a slot's draft was accepted, rejected, or dropped after the rejection.
+ * @param {{ accepted: number }} step
  * @param {number} slot
  */
-function fateOf({ accepted }, slot) {
+export function fateOf({ accepted }, slot) {
   if (slot < accepted) {
-    return { name: "accepted", sign: "✓" };
+    return "accepted";
   }
-  if (slot === accepted) {
-    return { name: "rejected", sign: "✕" };
-  }
-  return { name: "thrown away", sign: "" };
+  return slot === accepted ? "rejected" : "dropped";
 }
 
 /**
@@ -47,10 +46,10 @@ function fateOf({ accepted }, slot) {
 function draftList(round, isTold) {
   const items = round.drafts.map((label, slot) => {
     const fate = isTold ? fateOf(round, slot) : null;
-    const sign = fate?.sign && el("b", { role: "img", "aria-label": fate.name }, fate.sign);
+    const sign = fate && SIGNS[fate] && el("b", { role: "img", "aria-label": fate }, SIGNS[fate]);
     return el(
       "li",
-      { "data-fate": fate?.name },
+      { "data-fate": fate },
       el("span", { class: "lens-draft-slot" }, `slot ${slot}`, sign),
       el("span", { class: "lens-draft-label" }, label),
     );

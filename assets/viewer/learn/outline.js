@@ -1,7 +1,8 @@
 // A whole step on one slide, with DFlash2's two ideas in their places. It opens and ends the story.
 
 import { box, el, fill } from "../common/dom.js";
-import { draftsOf, fateOf } from "./drafts.js";
+import { fateOf } from "../common/guessing.js";
+import { draftsOf } from "./drafts.js";
 
 /**
  * What is said of each phase: in plain words at the opening, and in the lesson's terms at its end.

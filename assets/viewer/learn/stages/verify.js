@@ -1,6 +1,7 @@
 // The stages in which the target reads the drafts, and then judges them.
 
-import { draftsOf, fateOf } from "../drafts.js";
+import { fateOf } from "../../common/guessing.js";
+import { draftsOf } from "../drafts.js";
 import { ANCHOR_COLUMN, Grid, slotCaptions } from "./grid.js";
 import { LINE_WIDTH, pathThrough } from "./stage.js";
 

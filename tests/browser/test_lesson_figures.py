@@ -97,7 +97,7 @@ def check_costs(page):
     text = text_of(page, ".lens-costs")
     batch, length, verify = numbers("at once # Tokens a step # Verifying a draft #", text)
     parts = numbers("weights # ms requests # ms drafting # ms verifying # ms", text)
-    plain_tokens, one_pass, plain = numbers("Plain: # tokens × # ≈ # ms", text)
+    plain_tokens, one_pass, plain = numbers("Plain: # tokens × # ms ≈ # ms", text)
     step_tokens, step = numbers("With drafts: # tokens in # ms", text)
     top, bottom, speed_up = numbers("# ÷ # ≈ #×", text)
     assert (plain_tokens, step_tokens, top, bottom) == (length, length, plain, step)

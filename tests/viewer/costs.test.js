@@ -78,7 +78,7 @@ test("the estimate meets both published speeds", () => {
 test("what each press claims is so in its figures", () => {
   const [idle, busy, hard, faster] = ["idle", "busy", "hard", "faster"].map(pressOf);
 
-  assert.match(idle.words, /most of a pass fetching.*adds just/);
+  assert.match(idle.words, /Most of a pass goes on fetching.*adds just/);
   assert.ok(idle.parts.weights > 0.9 * idle.pass && idle.parts.verifying < 0.05 * idle.step);
 
   assert.match(busy.words, /share the weights.*pays, but by less/);

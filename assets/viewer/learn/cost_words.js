@@ -57,10 +57,10 @@ export function wordsForBeat(costs, stage, sliders) {
   /** @type {Record<string, string>} */
   const words = {
     idle:
-      "A GPU spends most of a pass fetching the target's weights, in grey. Plain decoding does " +
-      `that for every token. A step with drafts does it once, for ${fixed(length)} tokens on ` +
-      `average. Verifying its ${costs.drafts} drafts adds just ${verifying}, so drafting ` +
-      `${verdict(times)}.`,
+      "Now a large target on a GPU. Most of a pass goes on fetching its billions of weights, in " +
+      "grey. Plain decoding does that for every token, and a step with drafts once for " +
+      `${fixed(length)} tokens. Verifying its ${costs.drafts} drafts adds just ${verifying}, so ` +
+      `drafting ${verdict(times)}.`,
     busy:
       `A busy server answers ${counted(batch, "request")} at once. They share the weights, but ` +
       `each adds its own work, in green, and ${costs.drafts} drafts. Verifying all ` +

@@ -48,7 +48,7 @@ function timeBars({ parts, pass, plain, step }, length) {
   const { weights, requests } = parts;
   const passes = range(Math.ceil(length)).map(() => passOf({ weights, requests }));
   return [
-    ...timeBar("Plain:", `${fixed(length)} tokens × ${fixed(pass, 1)} ≈`, plain, passes),
+    ...timeBar("Plain:", `${fixed(length)} tokens × ${milliseconds(pass)} ≈`, plain, passes),
     ...timeBar("With drafts:", `${fixed(length)} tokens in`, step, [passOf(parts)]),
   ];
 }

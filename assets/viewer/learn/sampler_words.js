@@ -113,13 +113,14 @@ export function tellVerdict(slot, { drafted, roll, accepted }) {
 
   const chance = Math.round((100 * p) / q);
   const comparison = `${roll} is ${accepted ? "not over" : "over"} ${p}`;
-  const outcome = accepted
-    ? "That is in the bar's solid part: accepted."
-    : "That is in the bar's striped part: rejected.";
+  const rolling = `We roll a number from 1 to ${q}, and get ${roll}.`;
+  const words = accepted
+    ? `${opening}, the target only ${p}. That is too often, so only ${p} of every ${q} may stay. ` +
+      `${rolling} That is in the bar's solid part: accepted.`
+    : `Another time the draft is ${draft} again. ${rolling} That is above the target's ${p}, in ` +
+      "the bar's striped part: rejected.";
   return {
-    words:
-      `${opening}, the target only ${p}. That is too often, so only ${p} of every ${q} may stay. ` +
-      `We roll a number from 1 to ${q}, and get ${roll}. ${outcome}`,
+    words,
     notes: [
       draftNote,
       ["Chance to stay", `p ÷ q = ${p} ÷ ${q} ≈ ${chance}%`],

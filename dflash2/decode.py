@@ -22,12 +22,18 @@ from dflash2.verification import rejection_sample
 class Commit:
     """What one pass of the target added. The prefill is the first; it has no path."""
 
-    position: int  # of the anchor, in prompt + output
+    position: int
+    """The anchor's index in prompt + output."""
     anchor: int
-    path: list[int]  # the drafts that were verified
-    accepted: int  # before any cut at a stop
+    """The anchor's id."""
+    path: list[int]
+    """The ids of the drafts that were verified."""
+    accepted: int
+    """How many of them were accepted, before any cut at a stop."""
     emitted: list[int]
-    finish_reason: str | None  # "stop" or "length", on the last commit
+    """The ids that the answer gains."""
+    finish_reason: str | None
+    """"stop" or "length" on the last commit, and None before it."""
 
 
 @torch.inference_mode()
@@ -41,9 +47,10 @@ def generate(
     copy_and_replay: bool = False,
     spelling: Spelling | None = None,
 ) -> Generator[Commit, None, None]:
-    """Yield the prefill's token and then each step. With no drafter this is plain decoding.
+    """Yield a `Commit` for the prefill's token, and then one for each step.
 
-    Only stop strings need `spelling`, which gives a token's bytes.
+    The prompt is token ids. With no drafter this is plain decoding. Only stop strings need
+    `spelling`, which gives a token's bytes.
     """
     hooks = hooks or Hooks()
     stops = target.stop_ids if stop_ids is None else stop_ids

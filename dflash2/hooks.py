@@ -54,7 +54,7 @@ class Hooks:
     def attach(
         self, point: HookPoint | LayerPoint, observer: Callable[[Any], object]
     ) -> Iterator[None]:
-        """Call `observer` at `point` until the block ends, however it ends."""
+        """Return a context manager, within which `observer` is called at `point`."""
         if point not in self._observers:
             raise ValueError(
                 f"No hook point {quoted(point)}. Choose from: {', '.join(self._observers)}."
@@ -66,7 +66,7 @@ class Hooks:
             self._observers[point].remove(observer)
 
     def in_layer(self, layer: int) -> "Report":
-        """The function through which a layer offers its tensors to the observers."""
+        """Return the function through which a layer offers its tensors to the observers."""
 
         def report(point: LayerPoint, value: Callable[[], Tensor]) -> None:
             if self._observers[point]:

@@ -38,7 +38,10 @@ def load_drafter(
     dtype: str | torch.dtype = "auto",
     overrides: Mapping[str, Any] | None = None,
 ) -> Drafter:
-    """Load a drafter from a folder or the hub. Every tensor must be present, used and in shape."""
+    """Return the `Drafter` in a folder or on the hub.
+
+    Every tensor must be present, used and in shape.
+    """
     folder = hub.locate(str(name), revision, hub.DRAFTER_FILES)
     config = load_config(folder).overridden(overrides or {})
     place = pick_device(device)
@@ -112,7 +115,10 @@ def _mismatch(problem: str) -> UserError:
 
 
 def save_drafter(drafter: Drafter, folder: str | Path, dtype: torch.dtype = torch.bfloat16) -> None:
-    """Write `config.json` and `model.safetensors`, each replaced only once it is whole."""
+    """Write `config.json` and `model.safetensors` into a folder. It returns nothing.
+
+    Each file is replaced only once it is whole.
+    """
     folder = Path(folder)
     tensors = {
         key: _moved(tensor, "cpu", dtype).contiguous()

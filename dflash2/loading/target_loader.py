@@ -211,9 +211,10 @@ def load_target(
     quantize: str = "none",
     **arguments: Any,
 ) -> Target:
-    """Load from a folder or the hub. `arguments` go to `from_pretrained`, such as `device_map`.
+    """Return the `Target` for the causal language model in a folder or on the hub.
 
-    `quantize` may be "4bit" or "8bit", which need the package bitsandbytes.
+    `arguments` go to `from_pretrained`, such as `device_map`. `quantize` may be "4bit" or "8bit",
+    which need the package bitsandbytes.
     """
     place = pick_device(device)
     folder = hub.locate(str(name), revision, target_files(trust_remote_code))

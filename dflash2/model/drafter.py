@@ -26,7 +26,8 @@ Module = TypeVar("Module", bound=nn.Module)
 class Drafter(nn.Module):
     """A DFlash2, DFlash or DSpark drafter. It borrows the target's embedding and head."""
 
-    d2t: Tensor | None  # with a reduced vocabulary: what to add to a column to get its token id
+    d2t: Tensor | None
+    """With a reduced vocabulary, what to add to a column of the logits to get its token id."""
 
     def __init__(
         self, config: DrafterConfig, own_embedding: bool = False, own_head: bool = False
@@ -61,9 +62,11 @@ class Drafter(nn.Module):
 
     @property
     def device(self) -> torch.device:
+        """The device that holds the weights."""
         return self.fc.weight.device
 
     def new_context(self) -> Context:
+        """Return an empty context, for `extend` to fill."""
         return [GrowingLayer() for _ in self.layers]
 
     def extend(self, context: Context, features: Tensor) -> None:
@@ -84,7 +87,7 @@ class Drafter(nn.Module):
         positions: Tensor | None = None,
         hooks: Hooks | None = None,
     ) -> Tensor:
-        """The slots' hidden rows [N, A, slots, H] for A blocks a sequence, from anchor ids [N, A].
+        """Return the slots' hidden rows [N, A, slots, H] for A blocks, from anchor ids [N, A].
 
         Decoding drafts one block, right after the context. Training gives the anchors' positions
         [N, A], and each block sees only the context before its own anchor. `hooks` are for
@@ -124,7 +127,7 @@ class Drafter(nn.Module):
         return cos, sin, self.config.is_neox_style
 
     def with_config(self, config: DrafterConfig) -> "Drafter":
-        """A drafter that shares these tensors, under settings that change no shape."""
+        """Return a drafter that shares these tensors, under settings that change no shape."""
         variant = _sharing_tensors(self)
         variant.config = config
         for module in variant.modules():
@@ -134,11 +137,11 @@ class Drafter(nn.Module):
         return variant
 
     def logits(self, target: Target, hidden: Tensor) -> Tensor:
-        """Unary logits over the draft vocabulary."""
+        """Return the unary logits over the draft vocabulary."""
         return self.scaled(target.head(hidden) if self.lm_head is None else self.lm_head(hidden))
 
     def scaled(self, logits: Tensor) -> Tensor:
-        """Raw logits after the config's multiplier and soft cap."""
+        """Return raw logits after the config's multiplier and soft cap."""
         if self.config.output_multiplier != 1:
             logits = logits * self.config.output_multiplier
         if cap := self.config.final_logit_softcapping:
@@ -146,7 +149,7 @@ class Drafter(nn.Module):
         return logits
 
     def token_ids(self, columns: Tensor) -> Tensor:
-        """The target's ids for columns of the logits."""
+        """Return the target's ids for columns of the logits."""
         return columns if self.d2t is None else columns + self.d2t[columns]
 
 

@@ -39,6 +39,7 @@ class Target:
 
     @property
     def head_device(self) -> torch.device:
+        """The device where logits come out."""
         return _runs_on(self.model.get_output_embeddings())
 
     @property
@@ -63,19 +64,21 @@ class Target:
 
     @property
     def embedding_weight(self) -> Tensor:
+        """The embedding's table [V, H]."""
         return _weight(self.model.get_input_embeddings(), "embedding")
 
     @property
     def head_weight(self) -> Tensor:
+        """The output projection's weight [V, H]."""
         return _weight(self.model.get_output_embeddings(), "head")
 
     def embed(self, ids: Tensor) -> Tensor:
-        """Raw embedding rows: some embedding modules scale or normalise, and drafters want none."""
+        """Return raw embedding rows: some modules scale or normalise, and drafters want neither."""
         table = self.embedding_weight
         return F.embedding(ids.to(table.device), table).to(ids.device)
 
     def head(self, hidden: Tensor) -> Tensor:
-        """The bare output projection, for a drafter's rows. Never used to verify."""
+        """Return the bare output projection of a drafter's rows. Never used to verify."""
         module = self.model.get_output_embeddings()
         dtype = module.weight.dtype if _is_plain(module) else self.model.dtype
         return module(hidden.to(_runs_on(module), dtype)).to(hidden.device)
@@ -83,7 +86,7 @@ class Target:
     def forward(
         self, ids: Tensor, cache: Cache, layer_ids: Sequence[int], keep: int, **inputs: Any
     ) -> tuple[Tensor, Tensor | None]:
-        """From ids [N, T], the last `keep` logits [N, keep, V] and features [N, T, taps * H]."""
+        """Return the last logits [N, keep, V] and the features [N, T, taps * H] of ids [N, T]."""
         inputs[self._cache_argument] = cache
         if self._trims_logits:
             inputs["logits_to_keep"] = keep

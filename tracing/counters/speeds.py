@@ -20,16 +20,24 @@ class Speed(BaseModel):
     """The tokens a second of one measure at one load."""
 
     measure: Measure
+    """What it is the speed of: a server, a request or a benchmark."""
     tokens_per_second: float
-    running: float | None = None  # requests at once, on average; None if the file does not say
-    request_rate: float | None = None  # requests a second, in a benchmark that paces them
-    samples: int = 1  # the intervals, requests or benchmarks that it is the mean of
-    variance: float | None = None  # of that mean; None with one sample
-    prompt_share: float | None = None  # prompt tokens for each generated one, if prefill is timed
-    answer_tokens: float | None = None  # a request, in a benchmark
+    """The speed."""
+    running: float | None = None
+    """Requests at once, on average. None if the file does not say."""
+    request_rate: float | None = None
+    """Requests a second, in a benchmark that paces them."""
+    samples: int = 1
+    """How many periods, requests or benchmarks it is the mean of."""
+    variance: float | None = None
+    """The variance of that mean. None with one sample."""
+    prompt_share: float | None = None
+    """Prompt tokens for each generated one, if the prefill is timed too."""
+    answer_tokens: float | None = None
+    """The tokens of an answer, in a benchmark."""
 
     def load(self) -> tuple[Measure, int | None, float | None]:
-        """What the speeds that may be pooled or compared have in common."""
+        """Return what the speeds that may be pooled or compared have in common."""
         if self.running is None:
             return self.measure, None, self.request_rate
         running = round(self.running)
@@ -42,12 +50,19 @@ class Speeds(BaseModel):
     """All the speeds in one file."""
 
     engine: str
+    """The engine that wrote the file."""
     form: Literal["log", "metrics", "responses", "benchmark"]
-    by_load: list[Speed]  # empty if no interval was steady enough
-    models: list[str] = []  # those that the file names
-    shows_drafter: bool = False  # the file gives a sign of one, whether or not it counts drafts
-    starts: int = 1  # of one server or of several, counting only those that gave speeds
+    """What the file is."""
+    by_load: list[Speed]
+    """A speed for each measure and load. Empty if no period was steady enough."""
+    models: list[str] = []
+    """The models that the file names."""
+    shows_drafter: bool = False
+    """Whether the file gives a sign of a drafter, even if it counts no drafts."""
+    starts: int = 1
+    """How many starts of one server, or of several, gave speeds."""
     notes: list[str] = []
+    """What the file does not tell, and what was left out."""
 
 
 def band_of(running: int) -> int:

@@ -61,6 +61,8 @@ class Part(BaseModel):
 
 
 class Model(Part):
+    """Which target or drafter ran."""
+
     name: str
     """A hub id, a folder, or the name of a bundled drafter."""
     revision: str | None = None
@@ -105,11 +107,14 @@ def _sampling_field(option: Option) -> tuple[Any, Any]:
 if TYPE_CHECKING:
 
     class Sampling(Part):
+        """The target's sampling options, by their names."""
+
         def __getattr__(self, name: str) -> Any: ...
 
 else:
     _FIELDS = {name: _sampling_field(option) for name, option in SAMPLING.items() if name != "seed"}
-    Sampling = create_model("Sampling", __base__=Part, __module__=__name__, **_FIELDS)
+    _DOC = "The target's sampling options, by their names."
+    Sampling = create_model("Sampling", __base__=Part, __module__=__name__, __doc__=_DOC, **_FIELDS)
 
 
 class Run(Part):
@@ -219,6 +224,8 @@ class Run(Part):
 
 
 class Message(Part):
+    """One turn of a conversation."""
+
     role: str
     """`system`, `developer`, `user`, `assistant` or `tool`."""
     content: str
@@ -244,6 +251,8 @@ class Message(Part):
 
 
 class Prompt(Part):
+    """What was asked, and how the target read it."""
+
     text: str
     """The last user message."""
     messages: list[Message] = []
@@ -265,6 +274,8 @@ class Prompt(Part):
 
 
 class Output(Part):
+    """What was answered."""
+
     text: str
     """The answer, without its end token or stop string."""
     token_ids: list[Count] = Field(max_length=MAX_TOKENS)
@@ -306,6 +317,8 @@ class Logged(Part):
 
 
 class Token(Part):
+    """How one token is spelt."""
+
     bytes: str = Field(pattern=r"^([0-9a-fA-F]{2})*$", max_length=8192)
     """In hex: a token may hold part of a character."""
     special: bool = False
@@ -408,7 +421,7 @@ class Step(Part):
     """Null unless it was asked for."""
 
     def token_ids(self) -> set[int]:
-        """Every id that occurs anywhere in the step."""
+        """Return every id that occurs anywhere in the step."""
         rows = list(self.candidates or ())
         if self.target_top:
             rows += [top.ids for top in self.target_top]
@@ -447,7 +460,7 @@ class WholeTrace(Part):
     """The reason that the doctor gives for the same verdict without the text, if it has one."""
 
     def without_text(self) -> "WholeTrace":
-        """The same figures and verdict, with a reason that quotes nothing."""
+        """Return the same figures and verdict, with a reason that quotes nothing."""
         reason = self.redacted_reason or "the reason needs the text, which is removed."
         return self.model_copy(update={"reason": reason})
 
@@ -566,6 +579,7 @@ class Trace(Part):
     status: Status
     """A run cut short keeps its steps, and may have none."""
     run: Run
+    """How the trace was made."""
     prompt: Prompt
     """What was asked."""
     output: Output
@@ -595,12 +609,15 @@ class Trace(Part):
         return self.redacted.steps if self.redacted else None
 
     def fingerprint(self) -> str:
-        """SHA-256 of the text and the paths: what a replay's `source` holds."""
+        """Return the SHA-256 of the text and the paths: what a replay's `source` holds."""
         paths = [[step.position, step.path] for step in self.steps]
         return content_hash(self.prompt.token_ids, self.output.token_ids, paths)
 
     def save(self, path: str | Path) -> Path:
-        """Write JSON, gzipped if the name ends in `.gz`. The file is whole or absent."""
+        """Write JSON, gzipped if the name ends in `.gz`, and return the path.
+
+        The file is whole or absent.
+        """
         path = Path(path)
         data = dumps(self)
         if path.suffix.lower() == ".gz":
@@ -642,7 +659,7 @@ def content_hash(*parts: object) -> str:
 
 
 def json_schema() -> dict[str, Any]:
-    """The schema of a trace, as docs/trace.schema.json holds it."""
+    """Return a trace's JSON Schema as a dict, as docs/trace.schema.json holds it."""
     schema = Trace.model_json_schema()
     schema["required"] = ["format", "version", *schema["required"]]
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

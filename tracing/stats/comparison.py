@@ -19,25 +19,42 @@ from tracing.stats.summary import histogram
 
 @dataclass(frozen=True)
 class Comparison:
-    settings: dict[str, tuple[Any, Any]]  # only those that differ
-    paired: bool  # the same text and the same recorded anchors
-    unit: Literal["prompts", "steps"]  # what the interval is taken over
+    """Two runs, A and B, on the prompts that they share."""
+
+    settings: dict[str, tuple[Any, Any]]
+    """The settings that differ, each with A's value and B's."""
+    paired: bool
+    """Whether both have the same text and the same recorded anchors."""
+    unit: Literal["prompts", "steps"]
+    """What the interval is taken over."""
     acceptance_length_a: float
+    """A's tokens a step."""
     acceptance_length_b: float
-    difference: float  # B - A, pooled
+    """B's tokens a step."""
+    difference: float
+    """B's tokens a step, less A's."""
     interval: Interval | None
+    """The difference's 95% confidence interval. None if the runs are too short to give one."""
     histogram_a: dict[int, int]
+    """For each number of tokens, how many of A's steps gave it."""
     histogram_b: dict[int, int]
-    partings: list[Divergence]  # the released name of `divergences`
-    largest_logit_gap: float | None  # between the two sides' unary logits for the same candidate
-    compared_steps: int = 0  # both drafted from one anchor after one text: only these can diverge
+    """The same for B."""
+    partings: list[Divergence]
+    """An older name of `divergences`."""
+    largest_logit_gap: float | None
+    """The most that a candidate's unary logit differs between the sides. None if unknown."""
+    compared_steps: int = 0
+    """How many steps both drafted from one anchor after one text. Only these can diverge."""
     warnings: list[str] = field(default_factory=list)
+    """What was left out, or makes the comparison doubtful."""
 
     @property
     def divergences(self) -> list[Divergence]:
+        """For each compared step whose drafts differ, the first slot in which they do."""
         return self.partings
 
     def frames(self) -> dict[str, pd.DataFrame]:
+        """Return the frames `settings`, `histograms` and `divergences`, by name."""
         settings = [(key, *pair) for key, pair in self.settings.items()]
         counts = pd.DataFrame({"a": self.histogram_a, "b": self.histogram_b})
         columns = [column.name for column in fields(Divergence)]

@@ -29,12 +29,19 @@ class Divergence:
     """The first slot of a step in which two drafts of the same text differ."""
 
     trace: int
+    """The number of the pair of traces, from 0."""
     step: int
+    """The step, from 0."""
     slot: int
+    """The slot, from 0."""
     a: str
+    """The token that A drafted."""
     b: str
-    margin_a: float | None  # by how much A's scores preferred its own token to B's
+    """The token that B drafted."""
+    margin_a: float | None
+    """By how much A's scores preferred its own token to B's. None if it did not score both."""
     margin_b: float | None
+    """By how much B's scores preferred its own token to A's. None if it did not score both."""
 
 
 def shared_steps(a: TraceSet, b: TraceSet) -> list[int]:

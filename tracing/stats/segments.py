@@ -31,28 +31,38 @@ class Segment:
     """The steps of the prompts that have one value of a tag, or of one part of the answers."""
 
     by: Literal["tag", "part"]
-    tag: str | None  # the tag's name; None for a part
-    value: str | None  # the tag's value, or the part; None for the prompts that lack the tag
-    name: str  # for a sentence: 'the prompts with category “german”', or 'tool calls'
-    prompts: int  # traces that have a step in it
+    """Whether a tag of the prompts or a part of the answers defines it."""
+    tag: str | None
+    """The tag's name. None for a part."""
+    value: str | None
+    """The tag's value, or the part. None for the prompts that lack the tag."""
+    name: str
+    """Its name in a sentence, such as 'the prompts with category “german”', or 'tool calls'."""
+    prompts: int
+    """How many traces have a step in it."""
     steps: int
-    tokens: int  # that its steps gave
+    """How many steps it has."""
+    tokens: int
+    """How many tokens those steps gave."""
     share_of_steps: float
+    """Its share of all the steps."""
     acceptance_length: float
+    """Its tokens a step."""
     acceptance_length_interval: Interval | None
-    # Its steps beyond what its tokens would take at the rate of the rest. None with no rest.
+    """Their 95% confidence interval. None with too few prompts."""
     extra_steps: float | None
+    """Its steps beyond what its tokens would take at the rate of the rest. None with no rest."""
 
     def holds(self, traces: TraceSet) -> NDArray[np.bool_]:
         """Return a mask over the rows of `traces.steps()`, true for this segment's steps."""
         return _holds(traces, _recorded_steps(traces), self.tag, self.value)
 
     def where(self, traces: TraceSet) -> NDArray[np.int32]:
-        """The segment's steps in the set that it was found in, as rows of (trace, step)."""
+        """Return its steps in the set that it was found in, as rows of (trace, step)."""
         return _recorded_steps(traces)[["trace", "step"]].to_numpy()[self.holds(traces)]
 
     def trace_numbers(self, traces: TraceSet) -> list[int]:
-        """The numbers of the traces that have a step in it, in order."""
+        """Return the numbers of the traces that have a step in it, in order."""
         return list(np.unique(self.where(traces)[:, 0]).tolist())
 
 

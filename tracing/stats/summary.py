@@ -24,28 +24,53 @@ class Summary:
     """
 
     traces: int
+    """How many traces were pooled."""
     steps: int
+    """How many steps they recorded."""
     tokens: int
-    acceptance_length: float | None  # pooled over steps
+    """How many tokens their answers have."""
+    acceptance_length: float | None
+    """Tokens a step, pooled over all steps."""
     acceptance_length_interval: Interval | None
+    """Its 95% confidence interval."""
     acceptance_length_per_request: float | None
+    """The mean of each trace's own tokens a step."""
     acceptance_length_per_request_interval: Interval | None
-    hindsight: bool  # the acceptance length is an estimate, since a replay lacks its own steps
-    histogram: dict[int, int]  # steps by the tokens they gave
-    survival: list[float]  # by slot: accepted, of the steps that verified it
-    conditional: list[float | None]  # by slot: accepted, of the steps that reached it
+    """Its 95% confidence interval."""
+    hindsight: bool
+    """Whether the acceptance length is an estimate, since a replay lacks its own steps."""
+    histogram: dict[int, int]
+    """For each number of tokens, how many steps gave it."""
+    survival: list[float]
+    """By slot, the share of the steps that verified its draft which accepted it."""
+    conditional: list[float | None]
+    """By slot, the share of the steps that reached its draft which accepted it. None if none
+    did."""
     causes: dict[str, int]
+    """For each cause, such as "not a candidate", how many steps ended by it."""
     rescues: int
-    looping: int  # answers that end by repeating themselves
-    tokens_per_second: float | None  # with recording, but not the prefill or the warm-up steps
-    speed_note: str = ""  # what that speed does not tell
-    skipped: list[SkippedFile] = field(default_factory=list)  # damaged, and in no figure
+    """How many accepted drafts were not their slot's first candidate."""
+    looping: int
+    """How many answers end by repeating themselves."""
+    tokens_per_second: float | None
+    """The speed with recording, without the prefill and the warm-up steps. None if not timed."""
+    speed_note: str = ""
+    """What that speed does not tell."""
+    skipped: list[SkippedFile] = field(default_factory=list)
+    """The files that are damaged, and so in no figure."""
     warnings: list[str] = field(default_factory=list)
-    acceptance_rate: float | None = None  # accepted drafts, of those verified
-    segments: list[Segment] = field(default_factory=list)  # by tag, then by part of the answer
-    counted_steps: int = 0  # in the acceptance length: a replay's own, or a whole trace's
+    """What was left out, or pooled although it differs."""
+    acceptance_rate: float | None = None
+    """The share of the verified drafts that were accepted. None if there were none."""
+    segments: list[Segment] = field(default_factory=list)
+    """The acceptance lengths by the prompts' tags, and then by the part of the answer."""
+    counted_steps: int = 0
+    """The steps that the acceptance length counts: a replay's own, or an excerpt's whole
+    trace's."""
     length_of: LengthOf = "these traces"
-    length_note: str = ""  # what a replay's acceptance length is a figure of
+    """Whose acceptance length it is. For an excerpt, it may be the whole trace's."""
+    length_note: str = ""
+    """What a replay's acceptance length is a figure of. Empty for other traces."""
 
 
 @cached_per_set

@@ -48,16 +48,24 @@ class Check:
     """
 
     verdict: Literal["identical", "near-tie", "mismatch"]
+    """Whether the tokens are the same, differ only as rounding explains, or differ by more."""
     tokens: int
+    """How many tokens were checked."""
     differences: int = 0
-    index: int | None = None  # in the output
+    """How many of them plain decoding would not write."""
+    index: int | None = None
+    """The token's place in the answer, from 0."""
     recorded: str | None = None
+    """The token that the trace has there."""
     plain: str | None = None
-    margin: float | None = None  # plain decoding's logit for its token, less that for the trace's
-    swing: float | None = None  # how far a quantised target moves margins, if that was measured
+    """The token that plain decoding prefers there."""
+    margin: float | None = None
+    """Plain decoding's logit for its own token, less that for the trace's."""
+    swing: float | None = None
+    """How far a quantised target's rounding moves such a margin, if that was measured."""
 
     def finding(self, of: str = "") -> Finding:
-        """The result as one of the doctor's findings. `of` names the trace, if one of several."""
+        """Return the result as a finding of the doctor. `of` names the trace among several."""
         if self.verdict == "mismatch":
             advice = "Check that the target and its revision are those that made the trace."
             return Finding("not-lossless", "error", f"{of}{self}", advice)

@@ -22,13 +22,21 @@ class SpeedChange:
     """Two speeds of one measure at a like load."""
 
     measure: Measure
+    """What the speeds are of, as in `Speed`."""
     running: float | None
+    """Requests at once. None if a file does not say."""
     request_rate: float | None
-    before: float  # tokens a second
+    """Requests a second, in a benchmark that paces them."""
+    before: float
+    """The earlier file's tokens a second."""
     after: float
-    change: float  # as a share of `before`
+    """The later file's tokens a second."""
+    change: float
+    """The difference, as a share of `before`."""
     interval: Interval | None
+    """The change's 95% confidence interval. None with too few samples."""
     outcome: Outcome
+    """Whether `after` is clearly higher or lower, or why that cannot be said."""
 
 
 @dataclass(frozen=True)
@@ -36,11 +44,17 @@ class AcceptanceChange:
     """Two acceptance lengths over the same kind of steps."""
 
     before: float
+    """The earlier file's tokens a step."""
     after: float
-    change: float  # as a share of `before`
+    """The later file's tokens a step."""
+    change: float
+    """The difference, as a share of `before`."""
     interval: Interval | None
+    """The change's 95% confidence interval. None with too few readings."""
     outcome: Outcome
-    over_all_steps: bool  # if not, over the steps that drafted
+    """Whether `after` is clearly higher or lower, or why that cannot be said."""
+    over_all_steps: bool
+    """If False, both count only the steps that drafted."""
 
 
 def speed_changes(before: Speeds, after: Speeds) -> list[SpeedChange]:

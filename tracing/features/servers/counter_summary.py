@@ -37,10 +37,14 @@ _WHAT_TELLS_STEPS = {
 class Point:
     """Some readings in a row, pooled."""
 
-    number: int  # of the last of them, from 1
-    seconds: float | None  # from the first reading to it, if all have their time
+    number: int
+    """The number of the last of them, from 1."""
+    seconds: float | None
+    """The time from the file's first reading to that one. None unless all have their time."""
     acceptance_length: float | None
+    """Their tokens a step."""
     acceptance_rate: float | None
+    """The share of their drafts that were accepted."""
 
 
 @dataclass(frozen=True)
@@ -48,10 +52,15 @@ class GroupSummary:
     """The figures of one rank, model or server in a file that holds several."""
 
     name: str
+    """Which rank, model or server it is."""
     readings: int
+    """How many readings it has."""
     steps: int | None
+    """How many steps they count."""
     acceptance_length: float | None
+    """Its tokens a step."""
     acceptance_rate: float | None
+    """The share of its drafts that were accepted."""
 
 
 @dataclass(frozen=True)
@@ -62,28 +71,49 @@ class CounterSummary:
     """
 
     file: str
+    """The file's name."""
     engine: str
-    form: str  # log, metrics, responses or benchmark
-    unit: str  # what one reading is of: a request, an interval or a run
+    """The engine that wrote it."""
+    form: str
+    """What the file is: "log", "metrics", "responses" or "benchmark"."""
+    unit: str
+    """What one reading counts: a "request", an "interval" of time, or a whole "run"."""
     readings: int
+    """How many readings are in the figures."""
     steps: int | None
+    """How many steps they count."""
     drafted: int | None
+    """How many tokens were drafted."""
     accepted: int | None
-    acceptance_length: float | None  # tokens a step; None if the file counts no steps
-    acceptance_length_interval: Interval | None  # over requests
-    acceptance_rate: float | None  # accepted / drafted
-    survival: list[float]  # by slot: accepted, of all steps
-    conditional: list[float | None]  # by slot: accepted, of the steps that accepted the one before
+    """How many drafts were accepted."""
+    acceptance_length: float | None
+    """Tokens a step. None if the file counts no steps."""
+    acceptance_length_interval: Interval | None
+    """Its 95% confidence interval, if the readings are of requests."""
+    acceptance_rate: float | None
+    """The share of the drafts that were accepted."""
+    survival: list[float]
+    """By slot, the share of all steps that accepted its draft."""
+    conditional: list[float | None]
+    """By slot, the share of the steps that accepted the draft before which accepted this one."""
     trend: list[Point]
+    """The figures through the file, in its order."""
     notes: list[str]
-    # If not, `steps`, the length and the survival are over only the steps that drafted.
+    """What the file does not tell, what was left out, and what looks wrong."""
     over_all_steps: bool
+    """If False, `steps`, the acceptance length and `survival` count only the steps that drafted."""
     drafting_steps: int | None
-    engine_length: float | None  # the engine's own figure, over the steps that drafted
-    engine_rate: float | None  # the engine's own, if it may count the bonus token
-    verified: int | None  # drafts that the target checked
-    left_out: int  # readings that are in no figure; the notes say why
-    groups: list[GroupSummary]  # empty unless there are several
+    """How many steps drafted."""
+    engine_length: float | None
+    """The engine's own acceptance length, over the steps that drafted."""
+    engine_rate: float | None
+    """The engine's own acceptance rate, if it may count the bonus token."""
+    verified: int | None
+    """How many drafts the target checked."""
+    left_out: int
+    """How many readings are in no figure. The notes say why."""
+    groups: list[GroupSummary]
+    """The figures of each rank, model or server. Empty unless there are several."""
 
 
 def summarize_counters(file: CounterFile, most_points: int = 200) -> CounterSummary:

@@ -39,15 +39,19 @@ class Side(NamedTuple):
 class PayVerdict:
     """The verdict on two files. Its `text` is its `lead`, and then its `detail`."""
 
-    kind: str  # one of `_LEADS`
+    kind: str
+    """The verdict as a code, such as "net win" or "cannot tell". `_LEADS` has them all."""
     text: str
+    """The verdict in words."""
 
     @property
     def lead(self) -> str:
+        """The first sentence, which gives the answer."""
         return _LEADS[self.kind]
 
     @property
     def detail(self) -> str:
+        """The rest, which gives the figures or the reason."""
         return self.text.removeprefix(f"{self.lead} ")
 
 

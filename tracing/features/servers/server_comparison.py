@@ -33,14 +33,23 @@ class ComparedFile:
     """One file's own figures. Those of drafting are None if it counts no drafts."""
 
     letter: str
+    """Its letter in the comparison: A for the first."""
     file: str
+    """The file's name."""
     engine: str
+    """The engine that wrote it."""
     form: str
+    """What the file is: "log", "metrics", "responses" or "benchmark"."""
     drafts: bool
+    """Whether the file shows that the server had a drafter."""
     acceptance_length: float | None
+    """Tokens a step."""
     over_all_steps: bool | None
+    """If False, the acceptance length counts only the steps that drafted."""
     acceptance_rate: float | None
+    """The share of the drafts that were accepted."""
     speeds: Speeds | None
+    """Its speeds by load. None if it gives none."""
 
 
 @dataclass(frozen=True)
@@ -48,23 +57,32 @@ class FilePair:
     """A file measured against an earlier one. Both are named by their letters."""
 
     before: str
+    """The earlier file's letter."""
     after: str
+    """The later file's letter."""
     verdict: PayVerdict
+    """Which is faster, or why the files cannot tell."""
     acceptance: AcceptanceChange | None
+    """The change in tokens a step. None unless both count the same kind of steps."""
     speeds: list[SpeedChange]
+    """The change in speed at each load that both have."""
 
 
 @dataclass(frozen=True)
 class ServerComparison:
     """Servers' logs, metrics or benchmarks side by side."""
 
-    verdict: str  # each pair's text
+    verdict: str
+    """The verdicts on all the pairs, as one text."""
     files: list[ComparedFile]
+    """Each file's own figures."""
     pairs: list[FilePair]
+    """Each later file, measured against an earlier one."""
     warnings: list[str]
+    """What could not be compared, and why."""
 
     def frames(self) -> dict[str, pd.DataFrame]:
-        """The frames `files`, `verdicts`, `acceptance` and `speeds`."""
+        """Return the frames `files`, `verdicts`, `acceptance` and `speeds`, by name."""
         verdicts = []
         acceptance = []
         speeds = []

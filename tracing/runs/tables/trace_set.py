@@ -28,7 +28,9 @@ class SkippedFile:
     """A file of a folder that does not open as a trace, and why."""
 
     file: str
+    """Which file it is."""
     problem: str
+    """Why it does not open."""
 
 
 @dataclass(frozen=True)

@@ -65,6 +65,11 @@ class Hooks:
         finally:
             self._observers[point].remove(observer)
 
+    def observers(self) -> list[tuple[HookPoint | LayerPoint, Callable[[Any], object]]]:
+        """Return the observers that are attached now, each with its point."""
+        points: tuple[HookPoint | LayerPoint, ...] = (*HOOK_POINTS, *LAYER_POINTS)
+        return [(point, observer) for point in points for observer in self._observers[point]]
+
     def in_layer(self, layer: int) -> "Report":
         """Return the function through which a layer offers its tensors to the observers."""
 

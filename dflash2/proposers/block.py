@@ -12,11 +12,9 @@ from dflash2.model.ablation import MeanFeatures
 from dflash2.model.devices import without_cudnn_attention
 from dflash2.model.drafter import Context, Drafter
 from dflash2.model.target import Target
-from dflash2.proposers.interface import Draft, Lattice
+from dflash2.proposers.interface import DEFAULT_TOP_K, Draft, Lattice
 from dflash2.sampling import top
 from dflash2.settings import Settings
-
-DEFAULT_TOP_K = 16
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,7 @@ from torch import Tensor
 
 from dflash2.hooks import Hooks
 from dflash2.model.target import Target
-from dflash2.proposers.block import DEFAULT_TOP_K
-from dflash2.proposers.interface import Draft, Lattice, SimpleProposer
+from dflash2.proposers.interface import DEFAULT_TOP_K, Draft, Lattice, SimpleProposer
 from dflash2.rollback import TargetState
 from dflash2.sampling import pick, probability_of, top
 from dflash2.settings import MAX_BLOCK_SIZE, Settings

@@ -2,26 +2,33 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import torch
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from torch import Tensor
 
-from dflash2.english import in_a_sentence
-from dflash2.errors import BadOption, explain
+from dflash2.english import counted, in_a_sentence
+from dflash2.errors import BadOption, UserError, explain
 from dflash2.hooks import Hooks
 from dflash2.model.config import slot_count
 from dflash2.model.drafter import Drafter
 from dflash2.model.target import Target
 from dflash2.proposers import proposer_class
+from dflash2.proposers.token_ids import as_ids, as_numbers
 from dflash2.settings import MAX_BLOCK_SIZE, Settings
+
+DEFAULT_BLOCK_SIZE = 8  # of a method that was trained on no block
+DEFAULT_TOP_K = 16
+_ALL_SHOWN = 64  # a lattice shows every choice of a slot that has no more than these
+_NO_ANCHOR = torch.tensor(-1)  # in a draft made by hand, until it is checked
 
 
 @dataclass(frozen=True)
 class Draft:
-    """One block's proposal. Each slot picked one of C choices, such as K candidates.
+    """One step's proposal. Each of its S slots picked one of C choices, such as K candidates.
 
+    `Draft.of` makes one from lists.
     A block drafter may also give many blocks at once, along a first axis of every tensor.
     """
 
@@ -34,14 +41,67 @@ class Draft:
     walked: Tensor | None = None  # [S, C] the scores that each pick was made from
     q: Tensor | None = None  # [S, C]; None when the picks were not drawn
     scores: Tensor | None = None  # [S, K, K] from the selector; slot 0's rows are all alike
+    proposer: "Proposer | None" = None  # of a wrapped drafter's draft, to work out its lattice
+
+    @classmethod
+    def of(
+        cls,
+        path: Any,
+        candidates: Any = None,
+        *,
+        q: Any = None,
+        unary: Any = None,
+        scores: Any = None,
+    ) -> "Draft":
+        """Return the draft of the S ids in `path`. Give lists, NumPy arrays or tensors.
+
+        candidates  [S, K]     the ids that each slot chose among, best first, the path's included
+        q           [S, K]     the chances with which each slot's id was drawn, if it was drawn
+        unary       [S, K]     the candidates' logits
+        scores      [S, K, K]  their scores after each candidate of the slot before
+        """
+        ids = as_ids(path, "the drafts", 1)
+        choices = ids[:, None]
+        if len(ids) == 0:
+            return cls(_NO_ANCHOR, None, ids, choices, ids)
+        if candidates is not None:
+            choices = as_ids(candidates, "`candidates`", 2)
+        if len(choices) != len(ids):
+            raise UserError(
+                f"the path has {counted(len(ids), 'id')}, but `candidates` has "
+                f"{counted(len(choices), 'row')}. Give one row for each slot."
+            )
+        is_pick = choices == ids[:, None]
+        for token, found in zip(ids.tolist(), is_pick.any(1).tolist(), strict=True):
+            if not found:
+                raise UserError(f"the path's id {token} is not among its slot's candidates.")
+        draft = cls(_NO_ANCHOR, None, ids, choices, columns=is_pick.int().argmax(1))
+        if q is not None:
+            draft = replace(draft, q=as_numbers(q, "`q`", 2).cpu())
+        if unary is not None:
+            logits = as_numbers(unary, "`unary`", 2).cpu()
+            draft = replace(draft, unary=logits, walked=logits)
+        if scores is not None:
+            draft = draft._with_scores(as_numbers(scores, "`scores`", 3).cpu())
+        return draft
+
+    def _with_scores(self, scores: Tensor) -> "Draft":
+        """The draft with these transition scores, and the row of them that each pick came from."""
+        slots, width = self.choices.shape
+        if scores.shape != (slots, width, width):
+            raise UserError(
+                f"`scores` must have the shape {[slots, width, width]}, not {list(scores.shape)}."
+            )
+        rows = torch.cat([self.columns.new_zeros(1), self.columns[:-1]])
+        return replace(self, scores=scores, walked=scores[torch.arange(slots), rows])
 
     def first(self, count: int | None) -> "Draft":
-        """The draft cut to its first `count` slots. With None it stays whole."""
+        """Return the draft cut to its first `count` slots. With None it stays whole."""
         if count is None:
             return self
         shortened = {}
         for name, tensor in vars(self).items():
-            if tensor is not None and name != "anchor":
+            if isinstance(tensor, Tensor) and name != "anchor":
                 shortened[name] = tensor[:count]
         return replace(self, **shortened)
 
@@ -61,8 +121,13 @@ class Lattice:
     confidence: Tensor | None = None  # [S]
 
     @classmethod
-    def of(cls, draft: Draft, best: Tensor) -> "Lattice":
-        """A draft's lattice, whose candidates are the choices in the columns `best` [S, K]."""
+    def of(cls, draft: Draft, best: Tensor | None = None) -> "Lattice":
+        """Return a draft's lattice, whose candidates are its choices in the columns `best` [S, K].
+
+        By default they are all its choices or, if it has many, the 16 best.
+        """
+        if best is None:
+            best = _shown_columns(draft)
         columns = torch.cat([best, draft.columns[..., None]], dim=-1)
 
         def at_columns(values: Tensor | None) -> Tensor | None:
@@ -75,33 +140,63 @@ class Lattice:
         return cls(ids, q, at_columns(draft.unary), at_columns(draft.walked), draft.scores)
 
 
+def _shown_columns(draft: Draft) -> Tensor:
+    """The columns [S, K] of the choices that a lattice shows, best first."""
+    width = draft.choices.shape[1]
+    columns = torch.arange(width, device=draft.choices.device).expand_as(draft.choices)
+    if draft.scores is not None:  # they are in the choices' own order
+        return columns
+    ranking = draft.q if draft.unary is None else draft.unary
+    if ranking is not None:
+        columns = ranking.argsort(dim=1, descending=True, stable=True)
+    return columns if width <= _ALL_SHOWN else columns[:, :DEFAULT_TOP_K]
+
+
 class Session(Protocol):
-    """A proposer's state for one text."""
+    """A proposer's state for one text. Each step calls `extend`, and then `propose`."""
 
     def extend(self, tokens: Sequence[int], features: Tensor | None) -> None:
-        """Take committed tokens that the target has read, with its features [T, taps * H]."""
+        """Take the next T tokens of the text, up to but without the anchor. Returns nothing.
+
+        `features` [T, layers * H] are the target's at `layer_ids`, or None if there are none.
+        """
 
     def propose(self, anchor: Tensor, slots: int) -> Draft | None:
-        """At most `slots` drafts after the anchor, which follows the tokens so far."""
+        """Return at most `slots` drafts after the anchor, which follows the tokens so far.
+
+        With None, the step drafts nothing. A traced method may also return a plain list of ids.
+        """
 
 
 class Proposer(Protocol):
-    """A drafting method. It holds no state of a text: `start` gives a `Session` for that."""
+    """A drafting method. It holds no state of a text: `start` gives a `Session` for that.
 
-    @property
-    def layer_ids(self) -> Sequence[int]:
-        """The target's layers whose features it reads."""
+    A method of your own needs only `start`. See docs/own-method.md.
+    """
+
+    if TYPE_CHECKING:
+
+        @property
+        def layer_ids(self) -> Sequence[int]:
+            """The target's layers whose features it reads. By default there are none."""
+
+    else:  # not a property, so that a subclass may assign to it
+        layer_ids = ()
 
     def slots(self, block_size: int | None) -> int:
-        """The most drafts in a step. With no block size, it uses its own."""
+        """Return the most drafts in a step. By default that is the block size less one, or 7."""
+        return slot_count(block_size or DEFAULT_BLOCK_SIZE)
 
     def start(
         self, target: Target, settings: Settings, generator: torch.Generator, hooks: Hooks
     ) -> Session:
-        """Begin a new text."""
+        """Return the session for a new text. Draw from `generator`, so that a seed repeats."""
 
     def lattice(self, draft: Draft) -> Lattice:
-        """A draft's candidates and their scores. Only observers ask for it, never decoding."""
+        """Return a draft's candidates and their scores. Only observers ask, never decoding."""
+        if draft.proposer is not None:
+            return draft.proposer.lattice(draft)
+        return Lattice.of(draft)
 
 
 class SimpleProposer(BaseModel):
@@ -109,7 +204,7 @@ class SimpleProposer(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    block_size: int = Field(8, ge=1, le=MAX_BLOCK_SIZE)
+    block_size: int = Field(DEFAULT_BLOCK_SIZE, ge=1, le=MAX_BLOCK_SIZE)
 
     @classmethod
     def configured(cls, overrides: Mapping[str, Any], **parts: Any) -> Any:
@@ -132,9 +227,7 @@ class SimpleProposer(BaseModel):
         return slot_count(block_size or self.block_size)
 
     def lattice(self, draft: Draft) -> Lattice:
-        """A lattice in which every choice is a candidate."""
-        all_columns = torch.arange(draft.choices.shape[1], device=draft.choices.device)
-        return Lattice.of(draft, all_columns.expand_as(draft.choices))
+        return Lattice.of(draft)
 
 
 def as_proposer(drafter: Drafter | Proposer) -> Proposer:

@@ -9,7 +9,7 @@ from tracing.format.trace import Trace
 Watch = Callable[[Trace], bool | None]  # sees the trace after each step; True stops the run
 
 
-def _ignore(message: str) -> None:
+def _ignore(message: object) -> None:
     """The callback of a caller that wants no messages."""
 
 
@@ -21,6 +21,7 @@ class Listener:
     tell: Callable[[str], object] = _ignore  # what was assumed, ignored or not honoured
     warn: Callable[[str], object] = _ignore  # what is left out of the result
     watch: Watch | None = None
+    on_failure: Callable[[Exception], object] = _ignore  # the error that ended a failed run
 
 
 NOBODY = Listener()

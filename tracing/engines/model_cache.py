@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from dflash2.advice import Advice, Drop, Use
 from dflash2.errors import BadOption, DoesNotFit, Misfit, UserError
 from tracing.engines.interface import Engine, Progress, silent
+from tracing.engines.method_source import source_hash
 from tracing.request.loading_again import made_with
 from tracing.request.models import Models
 from tracing.request.options import Options
@@ -48,7 +49,7 @@ class ModelCache:
         self._engine: Engine | None = None
         self._vllm_key: Any = None  # what a vLLM engine was started with
         self._target_stamp: _Stamp | None = None
-        self._drafter_stamp: _Stamp | None = None
+        self._drafter_stamp: object = None
         self._lock = threading.RLock()
 
     @contextmanager
@@ -112,7 +113,7 @@ class ModelCache:
         if "torch" not in sys.modules:
             progress("Starting PyTorch", None)
         target_stamp = _stamp(models.target)
-        drafter_stamp = _stamp(models.drafter_source)
+        drafter_stamp = _drafter_stamp(models)
         new_target = target_stamp != self._target_stamp
         new_drafter = drafter_stamp != self._drafter_stamp
         if new_target or (new_drafter and models.engine != "transformers"):
@@ -165,6 +166,16 @@ class ModelCache:
 def _lacking_note(options: Options) -> str:
     """What to add to an error, if the options come from a trace that had other engine arguments."""
     return " " + made_with(options.lacking_engine_args) if options.lacking_engine_args else ""
+
+
+def _drafter_stamp(models: Models) -> object:
+    """A value that changes when a drafter of the same name has to be loaded again."""
+    method = models.own_method
+    if method is None:
+        return _stamp(models.drafter_source)
+    if method.file or isinstance(method.value, type):
+        return method.file or method.value, source_hash(method)
+    return object()  # a live object may have changed in any way, and costs nothing to take again
 
 
 def _stamp(source: str | None) -> _Stamp:

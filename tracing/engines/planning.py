@@ -19,7 +19,7 @@ from dflash2.loading.working_memory import cache_sizes, drafter_cache_sizes
 from dflash2.model.config import DrafterConfig
 from dflash2.model.devices import pick_device, pick_dtype
 from dflash2.proposers import proposer_class
-from dflash2.proposers.interface import Proposer
+from dflash2.proposers.interface import DEFAULT_BLOCK_SIZE, Proposer
 from tracing.engines.ablated_proposer import check_ablation
 from tracing.engines.downloads import download_drafter, download_target
 from tracing.engines.interface import Progress, silent
@@ -27,7 +27,6 @@ from tracing.engines.small_drafter import draft_model_folder
 from tracing.request.models import MTP, Models
 
 _ENGINE_ARGUMENTS = ("copy_and_replay", "pack_weights")  # other `engine_args` go to the loader
-_USUAL_WIDTH = 8  # of a verify, for a method that was trained on no block
 
 
 def target_loader(models: Models, progress: Progress) -> TargetLoader:
@@ -154,12 +153,14 @@ def drafter_sizes(models: Models, target_config: Any, device: torch.device) -> D
     _, config = drafter_configs(models, target_config)
     source = models.drafter_source
     if source is None:
-        return DrafterSizes(verify_width=_USUAL_WIDTH if models.weightless else 1)
+        drafts = models.weightless or models.own_method
+        return DrafterSizes(verify_width=DEFAULT_BLOCK_SIZE if drafts else 1)
     dtype = pick_dtype(models.drafter_dtype or models.dtype, device, "drafter_dtype")
     folder = download_drafter(models)
     if config is None:  # a small language model
         loader = TargetLoader(folder, device, dtype)
-        return DrafterSizes(loader.footprint.total, cache_sizes(loader.config, dtype), _USUAL_WIDTH)
+        cache = cache_sizes(loader.config, dtype)
+        return DrafterSizes(loader.footprint.total, cache, DEFAULT_BLOCK_SIZE)
     weights = stored_drafter_bytes(source, folder, config, dtype)
     return DrafterSizes(weights, drafter_cache_sizes(config, dtype), config.slots() + 1)
 
@@ -179,6 +180,8 @@ def drafter_configs(
         check_ablation(models.ablate, None)
         if models.weightless:
             weightless_proposer(models)  # raises an error for a wrong setting
+        elif models.own_method:
+            _refuse_checkpoint_options(models)
         elif models.overrides:
             raise UserError(
                 Advice(
@@ -200,6 +203,15 @@ def drafter_configs(
         raise BadOption("overrides", problem) from None
     check_ablation(models.ablate, in_force)
     return checkpoint.confirmed(models.overrides), in_force
+
+
+def _refuse_checkpoint_options(models: Models) -> None:
+    """Refuse the options that an own method would ignore."""
+    problem = "Your own method loads any drafter itself, so this would change nothing."
+    if models.drafter_revision:
+        raise BadOption("drafter_revision", problem)
+    if models.drafter_dtype not in (None, models.dtype):
+        raise BadOption("drafter_dtype", problem)
 
 
 def weightless_proposer(models: Models) -> Proposer:

@@ -28,6 +28,7 @@ from tracing.engines.ablated_proposer import proposer_without
 from tracing.engines.chat import Chat
 from tracing.engines.downloads import download_drafter, download_weights
 from tracing.engines.interface import Advance, Completion, Progress, ReplayedStep
+from tracing.engines.method_loading import load_method
 from tracing.engines.planning import (
     drafter_configs,
     drafter_sizes,
@@ -43,7 +44,7 @@ from tracing.engines.small_drafter import (
     load_draft_model,
 )
 from tracing.engines.target_hash import target_hash
-from tracing.format.trace import Model, Prompt, Run
+from tracing.format.trace import OWN_METHOD, Model, Prompt, Run
 from tracing.request.models import DRAFTER_OPTIONS, Models
 
 
@@ -81,6 +82,7 @@ class TransformersEngine:
         self.proposer: Proposer | None = None
         self._checkpoint: Checkpoint | None = None
         self._drafter_record: Model | None = None
+        self._own_settings: dict[str, Any] = {}
         self.switch_drafter(models, progress)
 
     def shares_target(self, models: Models) -> bool:
@@ -129,6 +131,12 @@ class TransformersEngine:
         elif models.weightless:
             self.proposer = weightless_proposer(models)
             self._drafter_record = Model(name=models.drafter)
+        elif models.own_method:
+            progress(f"Loading {models.drafter}", None)
+            loaded = load_method(models.own_method, models.overrides)
+            self.proposer = loaded.proposer
+            self._drafter_record = loaded.record
+            self._own_settings = loaded.settings
         self.models = models
 
     def describe(self, settings: Settings) -> Run:
@@ -138,6 +146,13 @@ class TransformersEngine:
                 "method": self.models.drafter if self.models.weightless else "draft_model",
                 "drafter_settings": self.proposer.model_dump(),
                 "slots": self.proposer.slots(settings.block_size),
+            }
+        elif self.proposer and self.models.own_method:
+            proposer_fields = {
+                "method": OWN_METHOD,
+                "drafter_settings": self._own_settings,
+                "slots": self.proposer.slots(settings.block_size),
+                "selector": settings.selector,
             }
         return describe_run(
             settings,
@@ -158,10 +173,12 @@ class TransformersEngine:
     def unsupported(self, settings: Settings) -> dict[str, str]:
         return {}
 
-    def run(self, prompt: Prompt, settings: Settings) -> Generator[Advance, None, None]:
+    def run(
+        self, prompt: Prompt, settings: Settings, users_hooks: Hooks | None = None
+    ) -> Generator[Advance, None, None]:
         devices = self.target.devices | {weight.device for weight in self._drafter_weights()}
         recorder = Recorder(self.proposer, settings, devices)
-        with recorder.attached() as hooks:
+        with recorder.attached(users_hooks) as hooks:
             commits = self._generate(prompt, settings, hooks)
             prefill = next(commits)
             yield Advance(first=prefill.emitted[0], finish_reason=prefill.finish_reason)

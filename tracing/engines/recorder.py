@@ -1,6 +1,6 @@
 """The hooks that turn each step of the PyTorch loop into a `Step`."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import pairwise
@@ -10,10 +10,12 @@ import torch
 from torch import Tensor
 
 from dflash2.decode import Commit
+from dflash2.english import quoted
 from dflash2.hooks import HOOK_POINTS, HookPoint, Hooks
 from dflash2.proposers.interface import Draft, Proposer
 from dflash2.sampling import probability_of, top
 from dflash2.settings import Settings
+from dflash2.user_code import running
 from dflash2.verification import Verification
 from tracing.engines.clock import Clock
 from tracing.engines.steps import TOP_TOKENS, build_step
@@ -36,12 +38,17 @@ class Recorder:
         self._marks: dict[HookPoint, Any] = {}
 
     @contextmanager
-    def attached(self) -> Iterator[Hooks]:
-        """The hooks to give to the decode loop. They record until the block ends."""
+    def attached(self, users_hooks: Hooks | None = None) -> Iterator[Hooks]:
+        """The hooks to give to the decode loop. They record until the block ends.
+
+        They also call the observers of `users_hooks`, which is itself left as it is.
+        """
         hooks = Hooks()
         with ExitStack() as stack:
             for point in HOOK_POINTS:
                 stack.enter_context(hooks.attach(point, partial(self._see, point)))
+            for any_point, observer in users_hooks.observers() if users_hooks else ():
+                stack.enter_context(hooks.attach(any_point, _as_the_users(any_point, observer)))
             yield hooks
 
     @torch.inference_mode()
@@ -79,6 +86,16 @@ class Recorder:
             phase = "select" if point == "draft" else point
             timings[phase] = round(self._clock.seconds(start, end), 6)
         return timings
+
+
+def _as_the_users(point: str, observer: Callable[[Any], object]) -> Callable[[Any], None]:
+    """An observer whose errors say that they are the user's, and where."""
+
+    def observe(value: object) -> None:
+        with running(f"Your hook on {quoted(point)}", observer):
+            observer(value)
+
+    return observe
 
 
 def lattice_tensors(proposer: Proposer | None, draft: Draft | None) -> dict[str, Tensor]:

@@ -1,20 +1,22 @@
 """Building a trace while its run goes on."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from dflash2.errors import UserError, first_line
 from dflash2.settings import Settings
 from dflash2.stop_strings import cut_at_stop
-from tracing.engines.interface import Engine, TracingLost
+from tracing.engines.interface import Advance, Engine, TracingLost
 from tracing.engines.listener import Watch
 from tracing.engines.model_cache import OUT_OF_MEMORY, out_of_memory
 from tracing.format.trace import Output, Prompt, Run, Status, Step, Trace
 
 if TYPE_CHECKING:
+    from dflash2.hooks import Hooks
     from tracing.engines.chat import Chat
+    from tracing.engines.pytorch import TransformersEngine
 
 
 class Builder:
@@ -67,11 +69,17 @@ class Builder:
 
 
 def record_prompt(
-    engine: Engine, prompt: Prompt, settings: Settings, watch: Watch | None = None
+    engine: Engine,
+    prompt: Prompt,
+    settings: Settings,
+    watch: Watch | None = None,
+    hooks: "Hooks | None" = None,
+    on_failure: Callable[[Exception], object] | None = None,
 ) -> Trace:
     """Answer a prompt and return its trace, also if it is stopped or fails on the way.
 
-    An error before the first token is raised.
+    An error before the first token is raised, and a later one is given to `on_failure`. Only the
+    transformers engine takes `hooks`.
     """
     builder = Builder(engine.chat, engine.describe(settings), prompt)
     run = builder.trace.run
@@ -79,7 +87,7 @@ def record_prompt(
     problem = None
     started = time.perf_counter()
     try:
-        with closing(engine.run(prompt, settings)) as advances:
+        with closing(_advances(engine, prompt, settings, hooks)) as advances:
             for advance in advances:
                 if advance.first is not None:
                     builder.begin(advance.first)
@@ -98,12 +106,22 @@ def record_prompt(
         if not builder.trace.output.token_ids:
             raise
         problem = _explanation(error)
+        if on_failure is not None:
+            on_failure(error)
         if isinstance(error, TracingLost):
             builder.trace.output.untraced = engine.chat.decode(error.rest)
     run.decode_seconds = round(time.perf_counter() - started, 6)
     if problem:
         return builder.finish("failed", error=problem)
     return builder.finish("complete" if reason else "cancelled", reason)
+
+
+def _advances(
+    engine: Engine, prompt: Prompt, settings: Settings, hooks: "Hooks | None"
+) -> Generator[Advance, None, None]:
+    if hooks is None:
+        return engine.run(prompt, settings)
+    return cast("TransformersEngine", engine).run(prompt, settings, hooks)
 
 
 def _explanation(error: Exception) -> str:

@@ -10,7 +10,7 @@ from tracing.engines.listener import Watch
 from tracing.engines.model_cache import MODELS
 from tracing.engines.recording import Builder
 from tracing.engines.steps import TARGET_FIELDS
-from tracing.format.trace import Output, Prompt, Trace
+from tracing.format.trace import OWN_METHOD, Output, Prompt, Trace
 from tracing.request.options import Options, refuse_redacted
 
 
@@ -25,7 +25,7 @@ def replay(
         raise UserError("The trace has no steps, so there is nothing to replay.")
     drafter = source.run.drafter
     same_drafter = drafter is not None and drafter.name == options.models.drafter
-    if same_drafter and source.run.method not in METHODS:
+    if same_drafter and source.run.method not in (*METHODS, OWN_METHOD):
         raise UserError(
             f"Only vLLM runs this trace's method, {source.run.method}, and vLLM cannot replay. "
             "Name another drafter to try it on the same text."

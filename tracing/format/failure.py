@@ -19,7 +19,7 @@ class RunFailed(RuntimeError):
         return "The run failed, and its steps so far are saved. " + (self.trace.run.error or "")
 
 
-def raise_if_failed(trace: "Trace") -> None:
-    """Raise `RunFailed` if the trace's run ended in an error."""
+def raise_if_failed(trace: "Trace", cause: BaseException | None = None) -> None:
+    """Raise `RunFailed` if the trace's run ended in an error. Its traceback shows `cause` too."""
     if trace.status == "failed":
-        raise RunFailed(trace)
+        raise RunFailed(trace) from cause

@@ -32,6 +32,7 @@ from tracing.format.first_fault import stop_at_first_fault
 
 FORMAT = "dflash2-trace"
 VERSION = 1
+OWN_METHOD = "own"  # the `method` of a run that a user's own code drafted
 MAX_TOKENS = 2_000_000
 MAX_SLOTS = 256
 MAX_CANDIDATES = 1024
@@ -64,11 +65,13 @@ class Model(Part):
     """Which target or drafter ran."""
 
     name: str
-    """A hub id, a folder, or the name of a bundled drafter."""
+    """A hub id, a folder, or the name of a bundled drafter. A user's own method is `FILE.py:NAME`
+    with no folder, or `NAME()` if it was a Python object."""
     revision: str | None = None
     """The hub commit."""
     hash: str | None = None
-    """SHA-256 of the weight files; recorded for drafters, and for a target in a local folder."""
+    """SHA-256 of the weight files; recorded for drafters, and for a target in a local folder.
+    For a user's own method it is of the source, and null if that could not be had."""
     dtype: str | None = None
     """The precision it ran in."""
     quantization: str | None = None
@@ -123,9 +126,11 @@ class Run(Part):
     engine: str
     """`transformers` or `vllm`."""
     method: str = Field(min_length=1, max_length=64)
-    """An open set: `dflash2`, `dflash`, `dspark`, `plain` with no drafter, or any other name."""
+    """An open set: `dflash2`, `dflash`, `dspark`, `plain` with no drafter, `own` for a user's own
+    code, or any other name."""
     selector: bool
-    """Whether transition scores (DFlash2's selector, DSpark's Markov head) were in use."""
+    """Whether transition scores (DFlash2's selector, DSpark's Markov head) were in use. For a
+    user's own method, whether they were allowed; each step's `scores` says if it had them."""
     candidate_walk: bool = False
     """Whether the method drafts by a walk over its K candidates, as DFlash2 does, and not from the
     whole vocabulary. If absent, it is true for `dflash2` alone."""
@@ -196,9 +201,16 @@ class Run(Part):
         return self
 
     @property
+    def is_own_method(self) -> bool:
+        """Whether a user's own code made the drafts. Its steps may differ in shape."""
+        return self.method == OWN_METHOD
+
+    @property
     def has_weights(self) -> bool:
-        """Whether a trained model made the drafts."""
-        return self.drafter is not None and bool(self.drafter.dtype or self.drafter.hash)
+        """Whether a trained model is known to have made the drafts."""
+        if self.drafter is None or self.is_own_method:
+            return False
+        return bool(self.drafter.dtype or self.drafter.hash)
 
     @property
     def drafts_blocks(self) -> bool:

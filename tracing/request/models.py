@@ -13,6 +13,7 @@ from dflash2.options import declared, must_be, option
 from dflash2.proposers import WEIGHTLESS
 from tracing.bundled.assets import asset
 from tracing.bundled.published import BUNDLED_DRAFTERS, DEMO_TARGET
+from tracing.request.own_method import OwnMethod, names_a_method
 
 _DTYPES = ("float32", "bfloat16", "float16")
 _ABLATION = re.compile(r"convolution|layer:-?\d{1,4}")
@@ -141,6 +142,15 @@ class Models:
             )
         if self.ablate is not None and not _ABLATION.fullmatch(self.ablate):
             raise must_be("ablate", "convolution or layer:N", self.ablate)
+        if self.own_method and self.engine != "transformers":
+            raise UserError(
+                Advice(
+                    f"The method {self.drafter} is your own code, which vLLM and servers cannot "
+                    "run. ",
+                    Drop("engine", "server"),
+                    ".",
+                )
+            )
         if self.ablate and self.engine != "transformers":
             raise UserError(
                 Advice(
@@ -149,7 +159,19 @@ class Models:
             )
 
     def check_spelling(self) -> None:
-        """Refuse a near miss of a named drafter, which would otherwise be sought on the hub."""
+        """Refuse a drafter's name that would otherwise be sought on the hub, in vain.
+
+        That is a near miss of a named drafter, or the mere name of an own method.
+        """
+        if self.own_method:
+            return
+        if self._names_a_method:
+            raise BadOption(
+                "drafter",
+                f"{quoted(self.drafter)} is someone's own code, and a trace or the page never "
+                "runs code. To run it, give it as the drafter yourself: in a command, in Python, "
+                "or when you start the app.",
+            )
         names = (*NAMED_DRAFTERS, "none")
         if self.drafter.lower() == "none" or self.drafter in names or "/" in self.drafter:
             return
@@ -164,6 +186,15 @@ class Models:
         return replace(self, drafter="none", drafter_revision=None, overrides={}, ablate=None)
 
     @property
+    def own_method(self) -> OwnMethod | None:
+        """The user's own method, if that is the drafter and they have asked to run it."""
+        return self.drafter if isinstance(self.drafter, OwnMethod) else None
+
+    @property
+    def _names_a_method(self) -> bool:
+        return names_a_method(self.drafter) and not Path(self.drafter).expanduser().is_dir()
+
+    @property
     def weightless(self) -> bool:
         """Whether the drafter is a method that needs no checkpoint."""
         return self.drafter in WEIGHTLESS
@@ -171,6 +202,8 @@ class Models:
     @property
     def drafter_source(self) -> str | None:
         """The drafter as a folder or hub id; None if there are no weights to load."""
+        if self.own_method or self._names_a_method:
+            return None
         if self.drafter in BUNDLED_DRAFTERS:
             return str(asset("drafters", BUNDLED_DRAFTERS[self.drafter]))
         if self.weightless or self.drafter.lower() in ("none", MTP):

@@ -1,0 +1,176 @@
+"""Running a user's own method's file, and setting the method up as a proposer."""
+
+import importlib
+import inspect
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePath, PureWindowsPath
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+from dflash2.english import in_a_sentence, quoted
+from dflash2.errors import BadOption
+from dflash2.user_code import running
+from tracing.engines.method_source import source_files, source_hash
+from tracing.format.trace import Model
+from tracing.request.own_method import OwnMethod
+
+if TYPE_CHECKING:
+    from dflash2.proposers.own import OwnProposer
+
+_MODULE = "dflash2_own_method"  # the name under which a method's file runs
+_FOLDERS: set[Path] = set()  # of the files that have been run
+_APPENDED: set[str] = set()  # the last of them, if it was added to `sys.path`
+
+
+@dataclass(frozen=True)
+class LoadedMethod:
+    """An own method that is ready to draft, with what a trace records of it."""
+
+    proposer: "OwnProposer"
+    record: Model
+    settings: dict[str, Any]
+
+
+def load_method(method: OwnMethod, overrides: Mapping[str, Any]) -> LoadedMethod:
+    """Set a method up with these settings. If it is in a file, this runs the file."""
+    from dflash2.model.drafter import Drafter
+    from dflash2.proposers.interface import as_proposer
+    from dflash2.proposers.own import OwnProposer
+
+    record = Model(name=str(method), hash=source_hash(method))
+    value = method.value if method.file is None else _defined_in_file(method)
+    if isinstance(value, Drafter):
+        value = as_proposer(value)
+    settings = settings_of(value)
+    _check_overrides(method, value, overrides)
+    if inspect.isclass(value):
+        with running(f"The method {method}", value):
+            value = value(**overrides)
+    elif overrides:
+        value = partial(value, **overrides)
+    recorded = {name: _recorded(setting) for name, setting in (settings | dict(overrides)).items()}
+    return LoadedMethod(OwnProposer(value, method), record, recorded)
+
+
+def settings_of(value: Any) -> dict[str, Any]:
+    """A method's settings: its parameters' defaults or, for an instance, what it was made with."""
+    parameters = _parameters(value)
+    if _takes_settings(value):
+        return {
+            name: parameter.default
+            for name, parameter in parameters.items()
+            if parameter.default is not parameter.empty
+        }
+    return {name: getattr(value, name) for name in parameters if hasattr(value, name)}
+
+
+def _takes_settings(value: Any) -> bool:
+    """Whether a method is a class or a function, and not an instance that is already set up."""
+    return inspect.isclass(value) or inspect.isroutine(value) or isinstance(value, partial)
+
+
+def _parameters(value: Any) -> dict[str, inspect.Parameter]:
+    """The parameters of a class, of an instance's class, or of a function after its first two."""
+    is_function = _takes_settings(value) and not inspect.isclass(value)
+    try:
+        signature = inspect.signature(value if _takes_settings(value) else type(value))
+    except ValueError:  # compiled code may have none
+        return {}
+    parameters = list(signature.parameters.values())[2 if is_function else 0 :]
+    return {parameter.name: parameter for parameter in parameters}
+
+
+def _check_overrides(method: OwnMethod, value: Any, overrides: Mapping[str, Any]) -> None:
+    parameters = _parameters(value) if _takes_settings(value) else {}
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        return
+    unknown = sorted(overrides.keys() - parameters.keys())
+    if not unknown:
+        return
+    if parameters:
+        remedy = f"You can set {in_a_sentence(parameters)}."
+    elif _takes_settings(value):
+        remedy = "To give it one, add a parameter of that name."
+    else:
+        remedy = "It is an instance that is already set up. Name its class instead."
+    raise BadOption(
+        "overrides", f"The method {method} has no setting {quoted(unknown[0])}. {remedy}"
+    )
+
+
+def _recorded(setting: Any) -> Any:
+    """A setting as a trace keeps it: a path by its last part, and an object by its type."""
+    if isinstance(setting, list | tuple):
+        return [_recorded(item) for item in setting]
+    if isinstance(setting, dict):
+        return {str(key): _recorded(item) for key, item in setting.items()}
+    if isinstance(setting, PurePath):
+        return setting.name
+    if isinstance(setting, str):
+        path = PureWindowsPath(setting)  # which reads both kinds of path
+        return path.name if path.root or setting.startswith("~") else setting
+    if isinstance(setting, int | float | None):
+        return setting
+    return f"<{type(setting).__name__}>"
+
+
+def _defined_in_file(method: OwnMethod) -> Any:
+    """Run a method's file, and return what it defines under the method's name."""
+    module = _run_file(method)
+    file, _, name = method.rpartition(":")
+    if name and hasattr(module, name):
+        return getattr(module, name)
+    defined = [
+        key
+        for key, value in vars(module).items()
+        if getattr(value, "__module__", None) == _MODULE and not key.startswith("_")
+    ]
+    problem = f"{file} has nothing named {quoted(name)}." if name else f"Write {file}:NAME."
+    choices = in_a_sentence(defined) if defined else "no function and no class"
+    raise BadOption("drafter", f"{problem} The file defines {choices}.")
+
+
+def _run_file(method: OwnMethod) -> ModuleType:
+    """Run a file as a new module, which can import the files beside it as they are now."""
+    assert method.file is not None
+    folder = method.file.parent
+    sources = source_files(method)
+    _FOLDERS.add(folder)
+    _forget_modules({path.relative_to(folder).parts[0].removesuffix(".py") for path in sources})
+    module = ModuleType(_MODULE)
+    module.__file__ = str(method.file)
+    sys.modules[_MODULE] = module  # a dataclass looks its module up
+    # The folder comes first while the file runs. Afterwards it comes last, where imports within
+    # the file's functions still find it, and it hides no package.
+    sys.path[:] = [str(folder), *(entry for entry in sys.path if entry not in _APPENDED)]
+    # Python's cache of bytecode misses an edit within the same second.
+    writes_no_bytecode = sys.dont_write_bytecode
+    sys.dont_write_bytecode = True
+    try:
+        with running(f"The method {method}"):
+            code = compile(sources[method.file], str(method.file), "exec", dont_inherit=True)
+            exec(code, vars(module))
+    finally:
+        sys.dont_write_bytecode = writes_no_bytecode
+        sys.path.remove(str(folder))
+        _APPENDED.clear()
+        if str(folder) not in sys.path:
+            sys.path.append(str(folder))
+            _APPENDED.add(str(folder))
+    return module
+
+
+def _forget_modules(names: set[str]) -> None:
+    """Have these modules imported anew, if they came from beside a method's file."""
+    for name, module in list(sys.modules.items()):
+        package = name.partition(".")[0]
+        if package not in names:
+            continue
+        file = Path(getattr(module, "__file__", None) or "")
+        for folder in _FOLDERS:
+            if file == folder / f"{package}.py" or file.is_relative_to(folder / package):
+                sys.modules.pop(name, None)
+    importlib.invalidate_caches()

@@ -2,13 +2,13 @@
 
 import functools
 import os
-import warnings
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
 from dflash2.errors import first_line
+from dflash2.warning import warn
 
 FAILURES: dict[str, str] = {}  # by function, why it runs eagerly
 
@@ -43,7 +43,7 @@ def compiled_on_cuda(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
         except torch.OutOfMemoryError:
             raise
         except Exception as error:  # no compiler, no Triton, an unknown GPU: none is fatal
-            warnings.warn(f"{function.__name__} runs eagerly: {first_line(error)}", stacklevel=2)
+            warn(f"{function.__name__} runs eagerly: {first_line(error)}")
             failed = True
             FAILURES[function.__name__] = first_line(error)
             return function(*tensors)

@@ -27,6 +27,8 @@ def checked_draft(draft: Draft, slots: int, vocabulary: int) -> Draft:
     for name in ("unary", "walked", "q"):
         _check_shape(getattr(draft, name), name, [length, width])
     _check_shape(draft.scores, "scores", [length, width, width])
+    if draft.scores is not None and draft.unary is None:
+        raise UserError("`scores` need `unary` too, the candidates' logits on their own.")
     columns = draft.columns[:, None].to(draft.choices.device)
     in_range = bool(((columns >= 0) & (columns < width)).all())
     if not in_range or draft.choices.gather(1, columns)[:, 0].tolist() != draft.path.tolist():

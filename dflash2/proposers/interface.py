@@ -58,7 +58,7 @@ class Draft:
         candidates  [S, K]     the ids that each slot chose among, best first, the path's included
         q           [S, K]     the chances with which each slot's id was drawn, if it was drawn
         unary       [S, K]     the candidates' logits
-        scores      [S, K, K]  their scores after each candidate of the slot before
+        scores      [S, K, K]  their scores after each candidate of the slot before, with `unary`
         """
         ids = as_ids(path, "the drafts", 1)
         choices = ids[:, None]
@@ -99,7 +99,7 @@ class Draft:
         """Return the draft cut to its first `count` slots. With None it stays whole."""
         if count is None:
             return self
-        shortened = {}
+        shortened: dict[str, Any] = {}
         for name, tensor in vars(self).items():
             if isinstance(tensor, Tensor) and name != "anchor":
                 shortened[name] = tensor[:count]

@@ -14,6 +14,7 @@ from dflash2.english import in_a_sentence, quoted
 from dflash2.errors import BadOption
 from dflash2.user_code import running
 from tracing.engines.method_source import source_files, source_hash
+from tracing.engines.wrapping import WrappedDrafter
 from tracing.format.trace import Model
 from tracing.request.own_method import OwnMethod
 
@@ -32,6 +33,7 @@ class LoadedMethod:
     proposer: "OwnProposer"
     record: Model
     settings: dict[str, Any]
+    wrapped_folders: list[Path]
 
 
 def load_method(method: OwnMethod, overrides: Mapping[str, Any]) -> LoadedMethod:
@@ -41,10 +43,11 @@ def load_method(method: OwnMethod, overrides: Mapping[str, Any]) -> LoadedMethod
     from dflash2.proposers.own import OwnProposer
 
     record = Model(name=str(method), hash=source_hash(method))
-    value = method.value if method.file is None else _defined_in_file(method)
+    in_file = {} if method.file is None else vars(_run_file(method))
+    value = method.value if method.file is None else _defined(method, in_file)
     if isinstance(value, Drafter):
         value = as_proposer(value)
-    settings = settings_of(value)
+    settings = _settings_of(value)
     _check_overrides(method, value, overrides)
     if inspect.isclass(value):
         with running(f"The method {method}", value):
@@ -52,10 +55,23 @@ def load_method(method: OwnMethod, overrides: Mapping[str, Any]) -> LoadedMethod
     elif overrides:
         value = partial(value, **overrides)
     recorded = {name: _recorded(setting) for name, setting in (settings | dict(overrides)).items()}
-    return LoadedMethod(OwnProposer(value, method), record, recorded)
+    proposer = OwnProposer(value, method)
+    wrapped = _wrapped_drafters(value, in_file)
+    if wrapped:
+        recorded["wrapped_weights"] = [drafter.weights_hash for drafter in wrapped]
+    return LoadedMethod(proposer, record, recorded, [drafter.folder for drafter in wrapped])
 
 
-def settings_of(value: Any) -> dict[str, Any]:
+def _wrapped_drafters(value: Any, in_file: Mapping[str, Any]) -> list[WrappedDrafter]:
+    """The checkpoints that a method holds: as itself, as attributes, or as its file's globals."""
+    held = [value]
+    for names in (getattr(value, "__dict__", {}), vars(type(value)), in_file):
+        for item in names.values():
+            held += item if type(item) in (list, tuple) else [item]
+    return list(dict.fromkeys(item for item in held if isinstance(item, WrappedDrafter)))
+
+
+def _settings_of(value: Any) -> dict[str, Any]:
     """A method's settings: its parameters' defaults or, for an instance, what it was made with."""
     parameters = _parameters(value)
     if _takes_settings(value):
@@ -117,15 +133,14 @@ def _recorded(setting: Any) -> Any:
     return f"<{type(setting).__name__}>"
 
 
-def _defined_in_file(method: OwnMethod) -> Any:
-    """Run a method's file, and return what it defines under the method's name."""
-    module = _run_file(method)
+def _defined(method: OwnMethod, in_file: Mapping[str, Any]) -> Any:
+    """What a method's file defines under the method's name."""
     file, _, name = method.rpartition(":")
-    if name and hasattr(module, name):
-        return getattr(module, name)
+    if name in in_file:
+        return in_file[name]
     defined = [
         key
-        for key, value in vars(module).items()
+        for key, value in in_file.items()
         if getattr(value, "__module__", None) == _MODULE and not key.startswith("_")
     ]
     problem = f"{file} has nothing named {quoted(name)}." if name else f"Write {file}:NAME."

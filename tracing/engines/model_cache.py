@@ -50,6 +50,7 @@ class ModelCache:
         self._vllm_key: Any = None  # what a vLLM engine was started with
         self._target_stamp: _Stamp | None = None
         self._drafter_stamp: object = None
+        self._wrapped_stamps: list[_Stamp] = []
         self._lock = threading.RLock()
 
     @contextmanager
@@ -115,7 +116,10 @@ class ModelCache:
         target_stamp = _stamp(models.target)
         drafter_stamp = _drafter_stamp(models)
         new_target = target_stamp != self._target_stamp
-        new_drafter = drafter_stamp != self._drafter_stamp
+        new_drafter = (
+            drafter_stamp != self._drafter_stamp
+            or _wrapped_stamps(self._engine) != self._wrapped_stamps
+        )
         if new_target or (new_drafter and models.engine != "transformers"):
             self.free()
         if models.engine == "transformers":
@@ -124,6 +128,7 @@ class ModelCache:
             engine = self._vllm(options, progress)
         self._target_stamp = target_stamp
         self._drafter_stamp = drafter_stamp
+        self._wrapped_stamps = _wrapped_stamps(engine)
         return engine
 
     def _vllm(self, options: Options, progress: Progress) -> Engine:
@@ -176,6 +181,12 @@ def _drafter_stamp(models: Models) -> object:
     if method.file or isinstance(method.value, type):
         return method.file or method.value, source_hash(method)
     return object()  # a live object may have changed in any way, and costs nothing to take again
+
+
+def _wrapped_stamps(engine: Engine | None) -> list[_Stamp]:
+    """The stamps of the checkpoints that an engine's own method wraps, if it has one."""
+    method = getattr(engine, "own_method", None)
+    return [_stamp(str(folder)) for folder in method.wrapped_folders] if method else []
 
 
 def _stamp(source: str | None) -> _Stamp:

@@ -28,7 +28,7 @@ from tracing.engines.ablated_proposer import proposer_without
 from tracing.engines.chat import Chat
 from tracing.engines.downloads import download_drafter, download_weights
 from tracing.engines.interface import Advance, Completion, Progress, ReplayedStep
-from tracing.engines.method_loading import load_method
+from tracing.engines.method_loading import LoadedMethod, load_method
 from tracing.engines.planning import (
     drafter_configs,
     drafter_sizes,
@@ -82,7 +82,7 @@ class TransformersEngine:
         self.proposer: Proposer | None = None
         self._checkpoint: Checkpoint | None = None
         self._drafter_record: Model | None = None
-        self._own_settings: dict[str, Any] = {}
+        self.own_method: LoadedMethod | None = None
         self.switch_drafter(models, progress)
 
     def shares_target(self, models: Models) -> bool:
@@ -109,6 +109,7 @@ class TransformersEngine:
         if draft_model := draft_model_folder(models):
             check_draft_model(draft_model, self.chat.tokenizer)
         self.drafter = self.proposer = self._checkpoint = self._drafter_record = None
+        self.own_method = None
         models = replace(models, revision=self.models.revision, quantize=self.models.quantize)
         self.models = replace(models, drafter="none", ablate=None)
         if (source := models.drafter_source) is not None:
@@ -133,10 +134,9 @@ class TransformersEngine:
             self._drafter_record = Model(name=models.drafter)
         elif models.own_method:
             progress(f"Loading {models.drafter}", None)
-            loaded = load_method(models.own_method, models.overrides)
-            self.proposer = loaded.proposer
-            self._drafter_record = loaded.record
-            self._own_settings = loaded.settings
+            self.own_method = load_method(models.own_method, models.overrides)
+            self.proposer = self.own_method.proposer
+            self._drafter_record = self.own_method.record
         self.models = models
 
     def describe(self, settings: Settings) -> Run:
@@ -147,11 +147,11 @@ class TransformersEngine:
                 "drafter_settings": self.proposer.model_dump(),
                 "slots": self.proposer.slots(settings.block_size),
             }
-        elif self.proposer and self.models.own_method:
+        elif self.own_method:
             proposer_fields = {
                 "method": OWN_METHOD,
-                "drafter_settings": self._own_settings,
-                "slots": self.proposer.slots(settings.block_size),
+                "drafter_settings": self.own_method.settings,
+                "slots": self.own_method.proposer.slots(settings.block_size),
                 "selector": settings.selector,
             }
         return describe_run(
@@ -245,7 +245,7 @@ class TransformersEngine:
 
     def close(self) -> None:
         vars(self).pop("target", None)
-        self.drafter = self.proposer = None
+        self.drafter = self.proposer = self.own_method = None
         release_memory()
 
 

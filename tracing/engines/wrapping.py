@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -84,6 +85,7 @@ class WrappedDrafter:
 
         return Lattice.of(draft) if draft.proposer is None else draft.proposer.lattice(draft)
 
+    @cached_property
     def weights_hash(self) -> str:
         """SHA-256 of the weight files, which are downloaded if need be."""
         from dflash2.loading.model_files import weights_hash

@@ -47,9 +47,10 @@ lint: .venv/ready-for-tests node_modules/ready
 	npx tsc
 	node --test tests/viewer/*.test.js
 
-docs: .venv/ready
+docs: .venv/ready-for-tests
 	$(BIN)/python docs/maintainers/make_terms.py > docs/terms.md
 	$(BIN)/dflash2-lens schema > docs/trace.schema.json
+	$(BIN)/python docs/maintainers/make_stub.py > tracing/api/__init__.pyi
 
 node_modules/ready: package-lock.json
 	npm ci --silent

@@ -3,6 +3,9 @@
 Its flag, its field in the page, its check, its place in a trace and its name in vLLM all follow.
 """
 
+import inspect
+import textwrap
+from collections.abc import Iterable
 from dataclasses import MISSING, Field, dataclass, field, fields, replace
 from types import NoneType, UnionType
 from typing import Any, Literal, get_args, get_origin
@@ -10,6 +13,8 @@ from typing import Any, Literal, get_args, get_origin
 from dflash2.advice import Advice, Use
 from dflash2.english import in_a_sentence, quoted
 from dflash2.errors import UserError
+
+_DOCSTRING_WIDTH = 92
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,8 @@ class Option:
             rule = in_a_sentence(self.choices, "or")
         elif self.most is None:
             return
+        elif isinstance(value, str):
+            raise must_be(self.name, "a number, without quotation marks", value)
         elif self.above is not None:
             holds = self.above < value <= self.most
             rule = f"above {self.above:,} and at most {self.most:,}"
@@ -105,4 +112,28 @@ def _completed(declaration: Field[Any]) -> Option:
         kind=kind,
         choices=choices,
         default={} if declaration.default is MISSING else declaration.default,
+    )
+
+
+def documented(owner: object, options: Iterable[Option], defaults: bool = True) -> str:
+    """The docstring of a function or a class, followed by the help of the options that it takes."""
+    entries = "\n".join(_entry(option, defaults) for option in options)
+    return f"{inspect.getdoc(owner)}\n\nKeyword Args:\n{entries}"
+
+
+def _entry(option: Option, with_default: bool) -> str:
+    """An option's lines in a docstring."""
+    text = f"{option.name}: {option.help}"
+    if option.kind is dict:
+        text += " Give one or more, as a dict."
+    elif option.kind is tuple:
+        text += " Give one, or several."
+    elif with_default and option.default is not None:
+        text += f" Default: {option.default!r}."
+    return textwrap.fill(
+        text,
+        _DOCSTRING_WIDTH,
+        initial_indent=" " * 4,
+        subsequent_indent=" " * 8,
+        break_on_hyphens=False,
     )

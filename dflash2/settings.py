@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from dflash2.errors import BadOption
-from dflash2.options import declared, option
+from dflash2.options import declared, documented, option
 
 DraftSampling = Literal["probabilistic", "greedy"]
 MAX_BLOCK_SIZE = 256
@@ -13,7 +13,7 @@ MAX_NEW_TOKENS = 1_000_000
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """Sampling, length and drafting."""
+    """How `generate` samples and drafts, and when it stops."""
 
     temperature: float = option(
         0.0,
@@ -165,4 +165,5 @@ class Settings:
 
 
 SETTINGS = declared(Settings)
+Settings.__doc__ = documented(Settings, SETTINGS.values())
 SAMPLING = {name: setting for name, setting in SETTINGS.items() if setting.group == "Sampling"}

@@ -1,4 +1,4 @@
-"""Record, open and analyse traces of speculative decoding. docs/using.md shows how."""
+"""Record, open and analyse traces of speculative decoding. docs/python.md shows how."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -31,13 +31,24 @@ if TYPE_CHECKING:
         to_html,
         whatif,
     )
+    from tracing.counters.speeds import Speeds
+    from tracing.features.doctor import Check
+    from tracing.features.servers import CounterSummary, ServerComparison
     from tracing.format.failure import RunFailed
     from tracing.format.trace import Trace, json_schema
+    from tracing.stats.comparison import Comparison
+    from tracing.stats.summary import Summary
 
 __all__ = [
+    "Check",
+    "Comparison",
+    "CounterSummary",
     "RequestWarning",
     "RunFailed",
+    "ServerComparison",
     "SetWarning",
+    "Speeds",
+    "Summary",
     "Trace",
     "UserError",
     "breakdown",
@@ -67,17 +78,25 @@ __all__ = [
 # Names load on first use: a vLLM worker imports this package and must get nothing else with it.
 # These are the modules of the names that are not in `tracing.api`.
 _HOMES = {
+    "Check": "tracing.features.doctor",
+    "Comparison": "tracing.stats.comparison",
+    "CounterSummary": "tracing.features.servers",
     "RunFailed": "tracing.format.failure",
+    "ServerComparison": "tracing.features.servers",
+    "Speeds": "tracing.counters.speeds",
+    "Summary": "tracing.stats.summary",
     "Trace": "tracing.format.trace",
     "UserError": "dflash2.errors",
     "json_schema": "tracing.format.trace",
 }
 
 
-def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES.get(name, "tracing.api")), name)
+if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
+
+    def __getattr__(name: str) -> Any:
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_HOMES.get(name, "tracing.api")), name)
 
 
 def __dir__() -> list[str]:

@@ -4,20 +4,25 @@ Editors and type checkers read `__init__.pyi` instead, which `make docs` writes 
 """
 
 import inspect
-import textwrap
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from dflash2.options import Option, declared
+from dflash2.options import Option, declared, documented
 from tracing.request.options import OPTIONS, Presets
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _DECLARED = OPTIONS | declared(Presets)
-_TYPE_OF_KIND = {dict: "dict[str, Any]", tuple: "str | Iterable[str]"}
+_TYPE_OF_KIND = {dict: "Mapping[str, Any]", tuple: "str | Iterable[str]"}
 # Python can give these more than a flag or a field can.
-_TYPE_OF_OPTION = {"target": "str | Path", "drafter": "str | Path"}
-_HELP_WIDTH = 92
+_TYPE_OF_OPTION = {
+    "target": "str | Path",
+    "drafter": "str | Path",
+    "device": "str | torch.device",
+    "dtype": "str | torch.dtype",
+    "drafter_dtype": "str | torch.dtype",
+    "reasoning": "str | bool",
+}
 
 
 def takes(
@@ -40,8 +45,7 @@ def takes(
         *written, others = signature.parameters.values()
         parameters = [*written, *map(_parameter, options), others]
         function.__signature__ = signature.replace(parameters=parameters)
-        entries = "\n".join(_entry(option, defaults) for option in options)
-        function.__doc__ = f"{inspect.getdoc(function)}\n\nKeyword Args:\n{entries}"
+        function.__doc__ = documented(function, options, defaults)
         return function
 
     return spell_out
@@ -62,17 +66,3 @@ def _type_of(option: Option) -> str:
         choices = ", ".join(f'"{choice}"' for choice in option.choices)
         return f"Literal[{choices}]"
     return _TYPE_OF_KIND.get(option.kind, option.kind.__name__)
-
-
-def _entry(option: Option, with_default: bool) -> str:
-    """An option's lines in a docstring."""
-    text = f"{option.name}: {option.help}"
-    if option.kind is dict:
-        text += " Give one or more, as a dict."
-    elif option.kind is tuple:
-        text += " Give one, or a list."
-    elif with_default and option.default is not None:
-        text += f" Default: {option.default!r}."
-    return textwrap.fill(
-        text, _HELP_WIDTH, initial_indent=" " * 4, subsequent_indent=" " * 8, break_on_hyphens=False
-    )

@@ -1,9 +1,11 @@
 """The options that choose and run models: the same in Python, in commands and in the page."""
 
+import difflib
 import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
+from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from dflash2.english import quoted
@@ -93,14 +95,12 @@ def resolve(given: Mapping[str, Any]) -> Options:
     """
     from tracing.request.trained_for import options_for_own_target  # too slow for the help
 
-    values = _without_none(given)
+    values = {name: _plain(name, value) for name, value in _without_none(given).items()}
     published_settings = values.pop("published_settings", False)
     if published_settings:
         values = SETTINGS | values
     if unknown := sorted(values.keys() - OPTIONS.keys()):
-        raise UserError(
-            f"There is no option {quoted(unknown[0])}. Choose from: {', '.join(OPTIONS)}."
-        )
+        raise _no_such_option(unknown[0])
     chosen = frozenset(values)
     if "drafter" in values:
         values = options_for_own_target(str(values["drafter"]).strip(), values) | values
@@ -124,6 +124,21 @@ def resolve(given: Mapping[str, Any]) -> Options:
 
 def _without_none(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
+
+
+def _no_such_option(name: str) -> UserError:
+    near = difflib.get_close_matches(name, [*OPTIONS, *declared(Presets)], n=1)
+    remedy = f"Did you mean {near[0]}?" if near else f"Choose from: {', '.join(OPTIONS)}."
+    return UserError(f"There is no option {quoted(name)}. {remedy}")
+
+
+def _plain(name: str, value: Any) -> Any:
+    """A value that only Python can give, such as a NumPy integer, in the form that a flag gives."""
+    if name == "reasoning" and isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        return int(value)
+    return value
 
 
 def _declared_in(owner: type, values: Mapping[str, Any]) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from dflash2.settings import Settings
 from tracing.bundled.published import DEMO_TARGET, PAIRS, SETTINGS
 from tracing.request.loading_again import lacking_engine_args, quantization_of
 from tracing.request.models import Models
+from tracing.request.own_method import OwnMethod
 
 if TYPE_CHECKING:
     from tracing.format.trace import Trace
@@ -109,7 +110,7 @@ def resolve(given: Mapping[str, Any]) -> Options:
     asking = _declared_in(Options, values)
 
     names: dict[str, str] = {
-        key: str(models[key]).strip() for key in ("target", "drafter") if key in models
+        key: _name(models[key]) for key in ("target", "drafter") if key in models
     }
     models = _published_pair(names) | models | names
     if models.get("engine_args"):
@@ -120,6 +121,11 @@ def resolve(given: Mapping[str, Any]) -> Options:
         del asking["reasoning"]  # the demo target does not think
     OPTIONS["engine"].check(models.get("engine", "transformers"))
     return Options(models=Models(**models), settings=Settings(**settings), chosen=chosen, **asking)
+
+
+def _name(model: object) -> str:
+    """A model's name as a text. An own method stays what it is, or it could not be run."""
+    return model if isinstance(model, OwnMethod) else str(model).strip()
 
 
 def _without_none(values: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,8 +6,9 @@ import pytest
 from playwright.sync_api import expect
 
 import tracing
-from tests.browser.actions import at_step, card, download, seen, shows
+from tests.browser.actions import at_step, card, seen, shows
 from tests.browser.markup import assert_markup_is_text, with_markup
+from tests.browser.pictures import save_lattice
 from tracing.bundled.gallery import example
 from tracing.format.tokens import label
 
@@ -21,8 +22,8 @@ def test_the_export_works_alone_and_makes_no_request(visit, tmp_path):
     page.locator(".lens-step").nth(1).locator("span").first.click()
     page.keyboard.press("ArrowRight")
     at_step(page, 2)
-    assert download(page, "More", "Save as PNG", tmp_path).stat().st_size > 10_000
-    saved = ElementTree.parse(download(page, "More", "Save as SVG", tmp_path))
+    assert save_lattice(page, "Save as PNG", tmp_path).stat().st_size > 10_000
+    saved = ElementTree.parse(save_lattice(page, "Save as SVG", tmp_path))
     assert "<b>x</b>" in saved.getroot().itertext()
     assert [url for url in page.requests if not url.startswith(("blob:", "data:"))] == [address]
 

@@ -1,7 +1,6 @@
 """Everything recorded, in an app that has no model and no network."""
 
 import re
-from xml.etree import ElementTree
 
 import pytest
 from playwright.sync_api import expect
@@ -28,6 +27,7 @@ from tests.browser.actions import (
     upload,
 )
 from tests.browser.markup import MARKUP, assert_markup_is_text, with_markup
+from tests.browser.pictures import save_lattice, texts_of
 from tests.features.record.test_replay_log import replays
 from tests.format.test_format import FIXTURES, VERSION_1
 from tracing.bundled.gallery import EXAMPLES, example
@@ -336,11 +336,11 @@ def test_saved_insides_need_no_model(url, visit):
 def test_presenting_playing_and_saving_pictures(url, visit, tmp_path):
     page = visit(url, viewport={"width": 1280, "height": 720})
     shows(page, PENCILS)
-    assert download(page, "More", "Save as PNG", tmp_path).read_bytes().startswith(b"\x89PNG")
-    saved = download(page, "More", "Save as SVG", tmp_path)
+    assert save_lattice(page, "Save as PNG", tmp_path).read_bytes().startswith(b"\x89PNG")
+    saved = save_lattice(page, "Save as SVG", tmp_path)
     assert saved.name == f"example-arithmetic-step-{step(page)}.svg"
     shown = seen(page, ".lens-lattice text").all_text_contents()
-    assert list(ElementTree.parse(saved).getroot().itertext()) == shown
+    assert texts_of(saved)[:4] == shown[:4]  # its rows do not depend on the window
     page.keyboard.press("p")
     viewer = page.locator(".lens-presenting")
     page.wait_for_function("document.querySelector('.lens-lattice svg').clientWidth > 1200")

@@ -6,13 +6,16 @@ import { COLOURS, tint } from "../common/palette.js";
 
 /**
  * @typedef {object} BoxStyle
+ * @property {string} mark Its name in `boxStyles`.
  * @property {string} fill
  * @property {string} [ink] The colour of its text.
  * @property {string} [bar] The colour of its bar, where the usual one would not show.
  * @property {string} [outline]
  * @property {number} [outlineWidth]
+ * @property {string} [dashes] Of its outline.
  * @property {boolean} [bold]
- * @property {"wanted" | "rejected" | "rescue"} [badge]
+ * @property {"wanted" | "rejected" | "rescue" | "bonus"} [badge]
+ * @property {string} [highlight] The name of the style whose outline it has in place of its own.
  */
 
 /** Marks what is pointed at, in the lattice and in the transition matrix alike. */
@@ -20,34 +23,57 @@ export const POINTED_COLOUR = COLOURS.penalty;
 
 const CANDIDATE_FILL = tint(COLOURS.grey, 0.14);
 
-/** @type {BoxStyle} */
-const ACCEPTED = { fill: COLOURS.accepted, ink: "#ffffff", bar: "#bfe0fa", bold: true };
+/**
+ * Returns the style of each kind of box. Those that say what became of a token differ in their
+ * fill's darkness, their dashes or their badge, so that they can be told apart without colour.
+ * @param {Look} look
+ * @returns {Record<string, Omit<BoxStyle, "mark">>}
+ */
+function boxStyles(look) {
+  const fill = CANDIDATE_FILL;
+  const accepted = { fill: COLOURS.accepted, ink: "#ffffff", bar: "#bfe0fa", bold: true };
+  const drafted = { fill, outline: look.ink, outlineWidth: 1.5, bold: true };
 
-/** @type {BoxStyle} */
-const REJECTED = {
-  fill: tint(COLOURS.rejected, 0.16),
-  outline: COLOURS.rejected,
-  outlineWidth: 2,
-  bold: true,
-  badge: "rejected",
-};
+  /**
+   * @param {"wanted" | "rejected" | "bonus"} badge
+   * @param {number} opacity
+   */
+  function badged(badge, opacity) {
+    const outline = COLOURS[badge];
+    return { fill: tint(outline, opacity), outline, outlineWidth: 2, bold: true, badge };
+  }
 
-/** @type {BoxStyle} */
-const WANTED = {
-  fill: tint(COLOURS.wanted, 0.3),
-  outline: COLOURS.wanted,
-  outlineWidth: 2,
-  bold: true,
-  badge: "wanted",
-};
+  return {
+    anchor: { fill: look.ink, ink: look.paper, bold: true },
+    mask: { fill, ink: look.faint },
+    candidate: { fill },
+    drafted,
+    accepted,
+    rescue: { ...accepted, badge: "rescue" },
+    rejected: badged("rejected", 0.16),
+    wanted: badged("wanted", 0.3),
+    bonus: badged("bonus", 0.25),
+    thrownAway: { ...drafted, outline: look.faint, dashes: "4 3" },
+    unverified: { ...drafted, outline: look.faint, dashes: "1.5 2.5" },
+    tree: { ...drafted, outline: COLOURS.bonus },
+    keptText: { fill: tint(COLOURS.accepted, 0.35) },
+    laterText: { fill: look.paper, ink: look.faint, outline: look.grid, outlineWidth: 1 },
+    pointed: { fill, outline: POINTED_COLOUR, outlineWidth: 2.5 },
+    selected: { fill, outline: look.ink, outlineWidth: 2.5 },
+    other: { fill, outline: COLOURS.other, outlineWidth: 2 },
+    onward: { fill, outline: COLOURS.sky, outlineWidth: 2 },
+  };
+}
 
-/** @type {BoxStyle} */
-export const BONUS = {
-  fill: tint(COLOURS.bonus, 0.25),
-  outline: COLOURS.bonus,
-  outlineWidth: 2,
-  bold: true,
-};
+/**
+ * Returns the style of one kind of box.
+ * @param {string} mark
+ * @param {Look} look
+ * @returns {BoxStyle}
+ */
+export function boxStyle(mark, look) {
+  return { ...boxStyles(look)[mark], mark };
+}
 
 /**
  * Returns the style of a candidate: what became of it, and any outline that picks it out.
@@ -57,22 +83,34 @@ export const BONUS = {
  * @returns {BoxStyle}
  */
 export function candidateStyle(layout, look, candidate) {
+  const style = boxStyle(fateOf(layout, candidate), look);
+  const highlight = highlightOf(layout, candidate, style);
+  if (!highlight) {
+    return style;
+  }
+  const { outline, outlineWidth } = boxStyle(highlight, look);
+  return { ...style, outline, outlineWidth, highlight };
+}
+
+/**
+ * Returns the name of the style whose outline picks a candidate out, or null.
+ * @param {Layout} layout
+ * @param {TokenAt} candidate
+ * @param {BoxStyle} style Its own.
+ */
+function highlightOf(layout, candidate, style) {
   const { focus, other } = layout.scene;
   const { slot, id } = candidate;
-  const style = styleOfFate(layout, look, candidate);
   if (layout.pointedToken(slot) === id) {
-    return { ...style, outline: POINTED_COLOUR, outlineWidth: 2.5 };
+    return "pointed";
   }
   if (focus?.slot === slot && focus.id === id) {
-    return { ...style, outline: look.ink, outlineWidth: 2.5 };
+    return "selected";
   }
   if (!isDrafted(layout, candidate) && layout.hasBegun("done") && other?.ids[slot] === id) {
-    return { ...style, outline: COLOURS.other, outlineWidth: 2 };
+    return "other";
   }
-  if (!style.bold && layout.onwardToken(slot) === id) {
-    return { ...style, outline: COLOURS.sky, outlineWidth: 2 };
-  }
-  return style;
+  return !style.bold && layout.onwardToken(slot) === id ? "onward" : null;
 }
 
 /**
@@ -87,58 +125,54 @@ function isDrafted(layout, { slot, id }) {
 }
 
 /**
- * Returns the style that says what became of a candidate, as far as the step has been played.
+ * Returns the mark that says what became of a candidate, as far as the step has been played.
  * @param {Layout} layout
- * @param {Look} look
  * @param {TokenAt} candidate
- * @returns {BoxStyle}
  */
-function styleOfFate(layout, look, candidate) {
+function fateOf(layout, candidate) {
   const { step, note } = layout.scene;
   const { slot, id } = candidate;
   const drafted = isDrafted(layout, candidate);
   const judged = layout.hasReached("verify", slot) && slot < step.verified;
   const wanted = slot === step.accepted && id === note.wanted;
-  const fill = CANDIDATE_FILL;
   if (drafted && judged && slot <= step.accepted) {
-    return judgedDraftStyle(layout.scene, slot);
+    return judgedDraftMark(layout.scene, slot);
   }
   if (layout.treeTokens(slot).includes(id) && !wanted) {
-    return { fill, outline: COLOURS.bonus, outlineWidth: 1.5, bold: true };
+    return "tree";
   }
-  if (drafted) {
-    const outline = layout.hasReached("verify", slot) ? COLOURS.grey : look.ink;
-    return { fill, outline, outlineWidth: 1.5, bold: true };
+  if (!drafted) {
+    return judged && wanted ? "wanted" : "candidate";
   }
-  return judged && wanted ? WANTED : { fill };
+  if (!layout.hasReached("verify", slot)) {
+    return "drafted";
+  }
+  return slot < step.verified ? "thrownAway" : "unverified";
 }
 
 /**
- * Returns the style of a draft that the target has accepted or rejected.
+ * Returns the mark of a draft that the target has accepted or rejected.
  * @param {Scene} scene
  * @param {number} slot
- * @returns {BoxStyle}
  */
-function judgedDraftStyle({ step, note }, slot) {
+function judgedDraftMark({ step, note }, slot) {
   if (slot === step.accepted) {
-    return REJECTED;
+    return "rejected";
   }
-  return note.rescues.includes(slot) ? { ...ACCEPTED, badge: "rescue" } : ACCEPTED;
+  return note.rescues.includes(slot) ? "rescue" : "accepted";
 }
 
 /**
- * Returns the style of a slot's token in the row of the final text.
+ * Returns the mark of a slot's token in the row of the final text.
  * @param {Step} step
- * @param {Look} look
  * @param {number} slot
- * @returns {BoxStyle}
  */
-export function finalTextStyle(step, look, slot) {
+export function finalTextMark(step, slot) {
   if (slot < step.accepted) {
-    return { fill: tint(COLOURS.accepted, 0.2) };
+    return "keptText";
   }
   if (slot > step.accepted) {
-    return { fill: look.paper, ink: look.faint, outline: look.grid, outlineWidth: 1 };
+    return "laterText";
   }
-  return slot < step.verified ? WANTED : BONUS;
+  return slot < step.verified ? "wanted" : "bonus";
 }

@@ -1,12 +1,12 @@
 // A step as SVG shapes. The page and the saved pictures are both made of these.
 
 import { fixed } from "../common/numbers.js";
-import { COLOURS, tint } from "../common/palette.js";
-import { BONUS, candidateStyle, finalTextStyle } from "./boxes.js";
+import { boxStyle, candidateStyle, finalTextMark } from "./boxes.js";
 import { candidateChances } from "./chances.js";
 import { lineShapes } from "./edges.js";
 import { ANCHOR_SLOT, Layout } from "./layout.js";
 import { Pen } from "./pen.js";
+import { writtenProbability } from "./probabilities.js";
 
 // Sizes at scale 1.
 const CAPTION_SIZE = 11.5;
@@ -50,6 +50,7 @@ export function drawing(scene, availableWidth, look, measure) {
     bars: pen.bars,
     texts: pen.texts,
     badges: pen.badges,
+    marks: pen.marks,
   };
 }
 
@@ -69,7 +70,7 @@ function drawAnchor(pen) {
   const { look } = pen;
   const { step, labels } = pen.layout.scene;
   drawCaption(pen, ANCHOR_SLOT, "anchor");
-  pen.box(ANCHOR_SLOT, 0, labels[step.anchor], { fill: look.ink, ink: look.paper, bold: true });
+  pen.box(ANCHOR_SLOT, 0, labels[step.anchor], boxStyle("anchor", look));
 }
 
 /**
@@ -83,11 +84,12 @@ function drawSlot(pen, slot) {
   const isUnverified = slot >= step.verified && layout.hasBegun("verify") && !note.tree;
   drawCaption(pen, slot, isUnverified ? "not verified" : `slot ${slot}`);
   if (!layout.hasBegun("candidates")) {
-    pen.box(slot, 0, "mask", { fill: tint(COLOURS.grey, 0.15), ink: look.faint });
+    pen.box(slot, 0, "mask", boxStyle("mask", look));
     return;
   }
   if (step.confidence) {
     const confidence = `${fixed(100 * Number(step.confidence[slot]), 0)}% confident`;
+    pen.marks.add("confidence");
     pen.text(layout.x(slot), CONFIDENCE_Y * scale, confidence, { size: SMALL_TEXT_SIZE * scale });
   }
   const chances = candidateChances(step, slot);
@@ -95,7 +97,8 @@ function drawSlot(pen, slot) {
     const rank = layout.rank(slot, id);
     const style = candidateStyle(layout, look, { slot, id });
     const mark = rankMark(rank, row, layout.candidates[slot].length);
-    pen.box(slot, row, labels[id], style, { id, rank: mark, chance: chances?.[rank - 1] });
+    const figure = writtenProbability(layout.scene, { slot, id });
+    pen.box(slot, row, labels[id], style, { id, rank: mark, chance: chances?.[rank - 1], figure });
   });
 }
 
@@ -121,6 +124,7 @@ function drawRowNumbers(pen) {
   const { scale } = layout.scene;
   const x = layout.x(ANCHOR_SLOT) + layout.boxWidth / 2 - ROW_NUMBER_INSET * scale;
   for (let row = 1; row < layout.topRows; row++) {
+    pen.marks.add("rowNumber");
     pen.text(x, layout.y(row), `${row + 1}`, { size: SMALL_TEXT_SIZE * scale });
   }
 }
@@ -133,7 +137,8 @@ function drawBonus(pen) {
   const { slotCount, scene } = pen.layout;
   const id = /** @type {number} */ (scene.note.wanted);
   drawCaption(pen, slotCount, slotCount ? "bonus" : "next token");
-  pen.box(slotCount, 0, scene.labels[id], BONUS, { id });
+  const figure = writtenProbability(scene, { slot: slotCount, id });
+  pen.box(slotCount, 0, scene.labels[id], boxStyle("bonus", pen.look), { id, figure });
 }
 
 /**
@@ -147,7 +152,10 @@ function drawFinalText(pen) {
   const size = CAPTION_SIZE * scale;
   pen.text(layout.x(ANCHOR_SLOT), y, "final text", { size });
   note.ahead.forEach((id, slot) => {
-    pen.box(slot, layout.textRow, labels[id], finalTextStyle(step, look, slot), { id });
+    const style = boxStyle(finalTextMark(step, slot), look);
+    // The later text follows the correction, and not the drafts that the probabilities assume.
+    const figure = slot === step.accepted ? writtenProbability(layout.scene, { slot, id }) : "";
+    pen.box(slot, layout.textRow, labels[id], style, { id, figure });
   });
   const labelX = Math.min(layout.acceptPointX, layout.width - ACCEPT_LABEL_HALF_WIDTH * scale);
   const labelY = y + ACCEPT_LABEL_DROP * scale;

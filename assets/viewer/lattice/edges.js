@@ -13,7 +13,7 @@ import { ANCHOR_SLOT } from "./layout.js";
  * @typedef {{ fromId: number, toId: number, strength: number, weight: number }} Edge
  */
 
-const EDGES_A_SLOT = 9;
+export const EDGES_A_SLOT = 9;
 // An edge of more than this strength is drawn thicker.
 const STRONG = 0.45;
 const MIDDLING = 0.12;
@@ -50,6 +50,26 @@ function lineStyles(look) {
     accepted: { colour: COLOURS.accepted, width: 4.5 },
     bonus: { colour: COLOURS.bonus, width: 3 },
     pointed: { colour: POINTED_COLOUR, width: 4.5 },
+  };
+}
+
+/**
+ * Returns the shape of one kind of line.
+ * @param {string} kind
+ * @param {string} commands Of an SVG path.
+ * @param {Look} look
+ * @param {number} scale
+ * @returns {Shape}
+ */
+export function lineShape(kind, commands, look, scale) {
+  const { colour, width, dashes } = lineStyles(look)[kind];
+  return {
+    "data-kind": kind,
+    d: commands,
+    fill: "none",
+    stroke: colour,
+    "stroke-width": width * scale,
+    "stroke-dasharray": dashes ?? "none",
   };
 }
 
@@ -149,16 +169,9 @@ export function lineShapes(layout, look) {
     const bottom = layout.y(layout.textRow + ACCEPT_LINE_OVERHANG);
     paths.add("point", `M${layout.acceptPointX} ${ACCEPT_LINE_TOP}V${bottom}`);
   }
-  const lines = Object.entries(lineStyles(look))
-    .filter(([kind]) => paths.byKind[kind])
-    .map(([kind, { colour, width, dashes }]) => ({
-      "data-kind": kind,
-      d: paths.byKind[kind],
-      fill: "none",
-      stroke: colour,
-      "stroke-width": width * scale,
-      "stroke-dasharray": dashes ?? "none",
-    }));
+  const lines = Object.keys(lineStyles(look))
+    .filter((kind) => paths.byKind[kind])
+    .map((kind) => lineShape(kind, paths.byKind[kind], look, scale));
   return { lines, curves: paths.curves };
 }
 

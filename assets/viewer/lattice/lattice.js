@@ -1,6 +1,6 @@
-// A lattice on the page: one SVG, pointing at it, and saving it.
+// A lattice on the page: one SVG, and pointing at it.
 
-import { box, download, svg } from "../common/dom.js";
+import { box, svg } from "../common/dom.js";
 import { FONT } from "../common/palette.js";
 import { currentLook, onLookChange } from "../common/theme.js";
 import { drawing } from "./drawing.js";
@@ -11,7 +11,6 @@ import { measure } from "./ruler.js";
 
 /** A lattice scrolls when the place that matters is within this share of its width from a side. */
 const SCROLL_MARGIN = 0.2;
-const PNG_SCALE = 2;
 
 /**
  * Returns the step, its note and its labels, from a step that was sent on its own.
@@ -134,24 +133,6 @@ export class Lattice {
       this.node.scrollLeft = x - this.availableWidth / 2;
     }
   }
-
-  /** Returns the text of an SVG file with what is on the page, on the theme's background. */
-  toSvg() {
-    const copy = /** @type {SVGElement} */ (this.picture.cloneNode(true));
-    copy.prepend(svg("rect", { width: "100%", height: "100%", fill: currentLook().paper }));
-    return new XMLSerializer().serializeToString(copy);
-  }
-
-  /**
-   * Saves the picture as a file.
-   * @param {string} name
-   * @param {"svg" | "png"} format
-   */
-  async save(name, format) {
-    const svgFile = new Blob([this.toSvg()], { type: "image/svg+xml" });
-    const file = format === "svg" ? svgFile : await toPng(svgFile);
-    download(`${name}.${format}`, file);
-  }
 }
 
 /**
@@ -169,15 +150,4 @@ function dataUnder(event) {
 function tokenUnder(event) {
   const { slot, id } = dataUnder(event);
   return Number(id) >= 0 ? { slot: Number(slot), id: Number(id) } : null;
-}
-
-/** @param {Blob} svgFile */
-async function toPng(svgFile) {
-  const image = new Image();
-  image.src = URL.createObjectURL(svgFile);
-  await image.decode();
-  const canvas = new OffscreenCanvas(PNG_SCALE * image.width, PNG_SCALE * image.height);
-  canvas.getContext("2d")?.drawImage(image, 0, 0, canvas.width, canvas.height);
-  URL.revokeObjectURL(image.src);
-  return canvas.convertToBlob();
 }

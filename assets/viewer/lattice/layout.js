@@ -52,6 +52,24 @@ export function onwardFrom({ step, note }, { slot, id }) {
   return ids;
 }
 
+/**
+ * Returns how many columns a lattice has room for, with the anchor's.
+ * @param {number} shownSlots
+ * @param {Manner} manner
+ */
+function columnCountFor(shownSlots, manner) {
+  return Math.max(shownSlots, manner.slots, FEWEST_SLOTS) + 1;
+}
+
+/**
+ * Returns the least width of a finished step's lattice at scale 1.
+ * @param {{ step: Step, manner: Manner }} shown
+ */
+export function leastWidth({ step, manner }) {
+  const hasBonus = step.accepted === step.path.length;
+  return columnCountFor(step.path.length + Number(hasBonus), manner) * NARROWEST_COLUMN;
+}
+
 /** Which tokens of a step are shown, and where. */
 export class Layout {
   /**
@@ -74,7 +92,7 @@ export class Layout {
       this.hasBegun("done") && step.accepted === this.slotCount && note.wanted != null;
 
     const shownSlots = this.slotCount + Number(this.showsBonus);
-    const columnCount = Math.max(shownSlots, manner.slots, FEWEST_SLOTS) + 1; // and the anchor
+    const columnCount = columnCountFor(shownSlots, manner);
     this.width = Math.max(availableWidth, columnCount * NARROWEST_COLUMN * scale);
     this.columnWidth = this.width / (columnCount - LAST_COLUMN_TRIM);
     this.boxWidth = Math.min(this.columnWidth * BOX_SHARE, WIDEST_BOX * scale);

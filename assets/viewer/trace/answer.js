@@ -42,8 +42,12 @@ export class Answer {
   /** @type {HTMLElement | null} */
   selected = null;
 
-  /** @param {(index: number, slot?: number) => void} onPick Gets the token that was clicked. */
-  constructor(onPick) {
+  /**
+   * @param {(index: number, slot?: number) => void} onPick Gets the token that was clicked.
+   * @param {number} firstStep The number that its first step has in the trace.
+   */
+  constructor(onPick, firstStep = 0) {
+    this.firstStep = firstStep;
     this.node.onclick = ({ target }) => {
       const clicked = /** @type {HTMLElement} */ (target);
       const token = clicked.closest(".lens-step > span");
@@ -132,7 +136,7 @@ export class Answer {
     if (this.start) {
       return [];
     }
-    const title = "The target wrote this before step 0, which starts from it";
+    const title = `This was written before step ${this.firstStep}, which starts from it`;
     return [
       el(
         "span",

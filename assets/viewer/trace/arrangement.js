@@ -12,12 +12,12 @@ import { STRIP_MEANING } from "./strip.js";
  * @param {Viewer} viewer
  * @returns {HTMLElement}
  */
-export function overview({ answer, strip, filters, aside }) {
+export function overview({ answer, strip, filters, aside, saveMenus }) {
   const whole = box(
     "whole",
     box("row label", el("h4", {}, "Answer"), answer.legend),
     answer.node,
-    box("row label strip-label", el("h4", {}, "Steps"), remark(STRIP_MEANING)),
+    box("row label strip-label", el("h4", {}, "Steps"), remark(STRIP_MEANING), saveMenus.strip),
     strip.node,
     box("controls", filters.chips),
   );
@@ -34,6 +34,7 @@ export function stageParts(viewer) {
     viewer.stepBar,
     viewer.board.node,
     viewer.detail,
+    box("scores-menu", viewer.saveMenus.scores),
     viewer.presenter.game.node,
     box("slot-figures", viewer.matrix.node, viewer.targetTop),
   ];

@@ -3,15 +3,13 @@
 import { menu, setOptions } from "../common/controls.js";
 import { box, el, fill } from "../common/dom.js";
 import { clamp } from "../common/numbers.js";
-import { COLOURS } from "../common/palette.js";
 import { PROJECTOR } from "../common/presentation.js";
-import { explained, term } from "../common/terms.js";
-import { candidateChances } from "../lattice/chances.js";
 import { Lattice } from "../lattice/lattice.js";
+import { PICTURED_ROWS } from "../lattice/lattice_sheet.js";
 import { CONFIDENCE_HEIGHT, MARGINS, ROW_HEIGHT } from "../lattice/layout.js";
 import { showKeys } from "./keys.js";
-
-/** @import { Child } from "../common/dom.js" */
+import { LatticeDialog } from "./lattice_dialog.js";
+import { keyOf } from "./lattice_key.js";
 
 // So many pixels under the lattice's key stay on the first screen.
 const KEY_MARGIN = 2;
@@ -52,40 +50,6 @@ function latticeScale(isPresenting) {
   return innerWidth >= WIDE_WINDOW ? WIDE_SCALE : 1;
 }
 
-/**
- * Makes an entry of the lattice's key.
- * @param {string} sign
- * @param {string} colour
- * @param {Child} meaning
- */
-function keyEntry(sign, colour, meaning) {
-  return el("span", {}, el("b", { style: `color:${colour}` }, sign), " ", meaning);
-}
-
-/**
- * Makes the key to what a step's lattice has.
- * @param {Scene} scene
- */
-function keyOf({ step, manner }) {
-  if (!step.path.length) {
-    return [];
-  }
-  const entries = [
-    keyEntry("✕", COLOURS.rejected, "rejected"),
-    keyEntry("★", COLOURS.wanted, term("wanted")),
-    keyEntry("¦", COLOURS.grey, term("accept point")),
-  ];
-  if (step.scores || (manner.redacted && step.candidates)) {
-    entries.push(keyEntry("◆", COLOURS.sky, term("rescue")));
-  }
-  if (step.path.some((_, slot) => candidateChances(step, slot))) {
-    const count = step.candidates?.[0].length;
-    const meaning = `drafter's probability among the slot's ${count} candidates, by unary score`;
-    entries.push(keyEntry("▬", COLOURS.bonus, explained(meaning)));
-  }
-  return entries;
-}
-
 export class Board {
   showsAllRows = false;
   /** How many rows of candidates fit on the first screen, or 0 until that is measured. */
@@ -120,15 +84,14 @@ export class Board {
 
   /** Makes the menu of all that is rarely needed. It opens towards the side that has room. */
   makeMenu() {
-    const { viewer, lattice } = this;
+    const { viewer } = this;
     const node = menu("More", [
       [
         "Go to the worst step",
         viewer.goToWorst,
         { title: "It missed the most tokens that were among its candidates (W)", "data-worst": "" },
       ],
-      ["Save as SVG", () => lattice.save(viewer.pictureName(), "svg")],
-      ["Save as PNG", () => lattice.save(viewer.pictureName(), "png")],
+      ["Save the lattice as a picture…", () => this.offerPicture()],
       ["Keyboard shortcuts", showKeys],
     ]);
     const options = box("menu-options", this.allRowsLabel, this.allEdgesLabel, this.otherPath);
@@ -138,6 +101,15 @@ export class Board {
       node.classList.toggle("lens-upward", isLow);
     });
     return node;
+  }
+
+  /** Opens the dialog that saves the lattice. Its rows do not depend on the window. */
+  offerPicture() {
+    const { scene } = this.lattice;
+    if (scene) {
+      const rows = this.showsAllRows ? Infinity : PICTURED_ROWS;
+      new LatticeDialog({ ...scene, rows }, this.viewer.pictureName()).open();
+    }
   }
 
   /**

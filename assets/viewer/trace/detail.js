@@ -7,6 +7,9 @@ import { explained, term } from "../common/terms.js";
 import { onwardFrom } from "../lattice/layout.js";
 import { phaseCaption } from "./player.js";
 
+const TOP_MEANING = "Its own probabilities, before any penalty or sampling setting.";
+const TOP_ASSUMPTION = "These assume the rejected draft, which is not in the answer.";
+
 /**
  * Returns the slot that the numbers are about, or null if none may be told yet.
  * @param {Scene} scene
@@ -123,37 +126,73 @@ function rolesIn({ step, note, focus, reveal }, slot) {
  * @param {Values} values
  */
 function addedScore({ unary, score }) {
-  return unary == null || score == null ? null : Number(score) - Number(unary);
+  if (unary == null || score == null) {
+    return null;
+  }
+  return Number((Number(score) - Number(unary)).toFixed(6)); // without the subtraction's noise
 }
+
+/**
+ * A row of a slot's table.
+ * @typedef {object} Measure
+ * @property {(string | HTMLElement)[]} name
+ * @property {(values: Values) => Figure | null | undefined} value
+ * @property {(value: Figure | null | undefined) => string} write
+ */
 
 /**
  * Returns the rows of a slot's table. Greedy, q and p are only ever 0 or 1, and are left out.
  * @param {Scene} scene
- * @returns {{ name: (string | HTMLElement)[], figure: (values: Values) => string }[]}
  */
 function measuresOf({ step, manner, reveal }) {
-  /** @type {ReturnType<typeof measuresOf>} */
+  /** @type {Measure[]} */
   const measures = [];
   if (step.unary) {
-    measures.push({ name: explained("own score (unary)"), figure: ({ unary }) => fixed(unary) });
+    const name = explained("own score (unary)");
+    measures.push({ name, value: ({ unary }) => unary, write: fixed });
   }
   if (step.scores) {
     measures.push(
-      { name: ["+ ", term(manner.pairScorer)], figure: (values) => fixed(addedScore(values)) },
-      { name: explained("= transition score"), figure: ({ score }) => fixed(score) },
+      { name: ["+ ", term(manner.pairScorer)], value: addedScore, write: fixed },
+      { name: explained("= transition score"), value: ({ score }) => score, write: fixed },
     );
   }
   if (manner.sampled && (step.picks || step.q || step.p)) {
     measures.push(
-      { name: [term("q", "drafter's chance, q")], figure: ({ q }) => probability(q) },
+      { name: [term("q", "drafter's chance, q")], value: ({ q }) => q, write: probability },
       // While a step is played, p would give the verdict away.
       {
         name: [term("p", "target's chance, p")],
-        figure: ({ p }) => (reveal ? "?" : probability(p)),
+        value: ({ p }) => (reveal ? "?" : p),
+        write: probability,
       },
     );
   }
   return measures;
+}
+
+/**
+ * Returns the table of scores that is on screen, for a file.
+ * @param {Scene} scene
+ * @param {number} index The step's number.
+ * @returns {SavedTable}
+ */
+export function savedScores(scene, index) {
+  const slot = slotInQuestion(scene) ?? 0;
+  const measures = measuresOf(scene);
+  // The page's rows add up, and begin with a sign that a spreadsheet would take for a formula.
+  const names = measures.map(({ name }) => el("p", {}, name).textContent ?? "");
+  const columns = names.map((name) => name.replace("+ ", "added by the ").replace("= ", ""));
+  const rows = [];
+  const shown = [];
+  for (const [id, role] of rolesIn(scene, slot)) {
+    const values = valuesOf(scene.step, slot, id);
+    const label = scene.labels[id];
+    rows.push([label, role, ...measures.map(({ value }) => value(values) ?? null)]);
+    shown.push([label, role, ...measures.map(({ value, write }) => write(value(values)))]);
+  }
+  const title = `Scores in step ${index}, slot ${slot}`;
+  return { title, columns: ["token", "role", ...columns], rows, shown };
 }
 
 /**
@@ -172,8 +211,8 @@ function scoreTable(scene, slot) {
     return el("th", { scope: "col", title: label }, el("small", {}, role), token(label));
   });
   const values = [...roles.keys()].map((id) => valuesOf(scene.step, slot, id));
-  const rows = measures.map(({ name, figure }) => {
-    const cells = values.map((tokenValues) => el("td", {}, figure(tokenValues)));
+  const rows = measures.map(({ name, value, write }) => {
+    const cells = values.map((tokenValues) => el("td", {}, write(value(tokenValues))));
     return el("tr", {}, el("th", { scope: "row" }, name), cells);
   });
   const head = el("tr", {}, el("th", {}, `Slot ${slot}`), heads);
@@ -256,14 +295,41 @@ export function targetTop({ step, labels, reveal }, slot) {
       el("span", {}, `${fixed(percentage, 1)}%`),
     );
   });
-  const lastPlace = slot ? "after the drafts" : "in this step";
-  const place = slot < step.path.length ? `in slot ${slot}` : lastPlace;
   return el(
     "section",
     { class: "lens-top" },
-    el("h4", {}, `The target's likeliest tokens ${place}`),
-    remark("Its own probabilities, before any penalty or sampling setting."),
+    el("h4", {}, targetTopTitle(step, slot)),
+    remark(TOP_MEANING),
     el("ol", {}, rows),
-    slot > step.accepted && remark("These assume the rejected draft, which is not in the answer."),
+    slot > step.accepted && remark(TOP_ASSUMPTION),
   );
+}
+
+/**
+ * @param {Step} step
+ * @param {number} slot
+ */
+function targetTopTitle(step, slot) {
+  const lastPlace = slot ? "after the drafts" : "in this step";
+  const place = slot < step.path.length ? `in slot ${slot}` : lastPlace;
+  return `The target's likeliest tokens ${place}`;
+}
+
+/**
+ * Returns the list of the target's likeliest tokens that is on screen, for a file.
+ * @param {Scene} scene
+ * @returns {SavedTable}
+ */
+export function savedTargetTop(scene) {
+  const { step, labels } = scene;
+  const slot = slotInQuestion(scene) ?? 0;
+  const { ids = [], logprobs = [] } = step.target_top?.[slot] ?? {};
+  const shares = logprobs.map((logprob) => Math.exp(Number(logprob)));
+  return {
+    title: targetTopTitle(step, slot),
+    note: slot > step.accepted ? `${TOP_MEANING} ${TOP_ASSUMPTION}` : TOP_MEANING,
+    columns: ["token", "probability"],
+    rows: ids.map((id, rank) => [labels[id], shares[rank]]),
+    shown: ids.map((id, rank) => [labels[id], `${fixed(100 * shares[rank], 1)}%`]),
+  };
 }

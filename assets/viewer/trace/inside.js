@@ -1,31 +1,15 @@
 // The drafter's workings in one step, as a table with a column for each slot.
 
 import { box, el, remark } from "../common/dom.js";
-import { fixed, sum } from "../common/numbers.js";
-import { COLOURS, tint } from "../common/palette.js";
+import { sum } from "../common/numbers.js";
 import { explained } from "../common/terms.js";
+import { neighbourColour, PARTS, percentage, PLACES } from "./inside_parts.js";
 
 /** @import { Child } from "../common/dom.js" */
 
-/** Where attention can go, in the order of a slot's shares. */
-const PLACES = [
-  { name: "the earlier text", colour: COLOURS.grey },
-  { name: "its last 8 tokens", colour: COLOURS.wanted },
-  { name: "this step's block", colour: COLOURS.accepted },
-];
-/** A group of channels that takes this share from the neighbour is drawn in full colour. */
-const FULL_COLOUR_SHARE = 0.5;
 // The least widths of the columns, in em.
 const SLOT_COLUMN_WIDTH = 7;
 const NAME_COLUMN_WIDTH = 5;
-
-/**
- * Writes a share as a whole percentage. One that is not finite is text already.
- * @param {Figure} share
- */
-function percentage(share) {
-  return typeof share === "number" ? `${fixed(100 * share, 0)}%` : share;
-}
 
 /**
  * Makes the cell of what a slot takes from its neighbour, with a band for each group of channels.
@@ -34,7 +18,7 @@ function percentage(share) {
 function neighbourCell(groups) {
   const shares = groups.map(Number);
   const bands = shares.map((share, index) => {
-    const colour = tint(COLOURS.other, Math.min(1, share / FULL_COLOUR_SHARE) || 0);
+    const colour = neighbourColour(share);
     return `${colour} 0 ${(100 * (index + 1)) / shares.length}%`;
   });
   const least = percentage(Math.min(...shares));
@@ -117,23 +101,20 @@ export function insideTable({ text, predictions, attention, neighbour, notice })
     tableHead(text),
     neighbour &&
       tablePart(
-        "What each slot takes from its neighbour",
-        explained(
-          "The share of the convolution's output that came from the slot before. Each band is a " +
-            "group of channels, and is full pink at 50% or more.",
-        ),
+        PARTS.neighbour.title,
+        explained(PARTS.neighbour.note),
         neighbour.map((row) => row.map(neighbourCell)),
         slotCount,
       ),
     tablePart(
-      "What each slot would predict after each layer",
-      "The likeliest token if the drafter ended there. Blue matches the final text.",
+      PARTS.predictions.title,
+      PARTS.predictions.note,
       predictions.map((row) => row.map(predictionCell)),
       slotCount,
     ),
     tablePart(
-      "Where its attention goes",
-      [...placesKey, "The figure is the share on this step's block, averaged over the heads."],
+      PARTS.attention.title,
+      [...placesKey, PARTS.attention.note],
       attention.map((row) => row.map(attentionCell)),
       slotCount,
     ),

@@ -8,6 +8,7 @@ import { Layer } from "../lattice/layer.js";
 import { followMouse } from "../lattice/mouse.js";
 import { measure } from "../lattice/ruler.js";
 import { colourOf, MatrixDrawing } from "./matrix_drawing.js";
+import { matrixCaption, matrixTitle } from "./matrix_files.js";
 import { matrixSlot } from "./pointing.js";
 import { Transitions } from "./transitions.js";
 
@@ -24,22 +25,6 @@ const MOVES = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRi
  */
 function litIn({ pointed, focus }) {
   return pointed ?? (focus ? { slot: focus.slot, toId: focus.id } : null);
-}
-
-/**
- * Returns the words that say what the matrix shows.
- * @param {Scene} scene
- * @param {Transitions} transitions
- */
-function captionOf({ manner }, { columns, recorded }) {
-  const meaning =
-    `What the ${manner.pairScorer} adds to a candidate's score (a column) ` +
-    "when it follows a token (a row). The drafted pair is framed.";
-  const count = recorded.candidates.length;
-  if (columns.length < count) {
-    return `${meaning} ${columns.length} of the ${count} candidates are shown.`;
-  }
-  return meaning;
 }
 
 /**
@@ -222,8 +207,8 @@ export class Matrix {
     layers.frames.draw(drawing.frames(this.lit, look));
     layers.titles.draw(drawing.titles(look));
     layers.tokens.draw(drawing.tokens(scene.labels, this.lit, look, measure));
-    fill(this.title, explained(`Transition scores into slot ${slot}`));
-    fill(this.caption, explained(captionOf(scene, transitions)));
+    fill(this.title, explained(matrixTitle(transitions)));
+    fill(this.caption, explained(matrixCaption(scene, transitions, "The drafted pair is framed.")));
     fill(this.scale, scaleOf(transitions.largest));
     fill(this.readout, ...readoutOf(scene, transitions, this.lit));
   }

@@ -5,7 +5,9 @@ import { box, bringIntoView, el, fill, remark } from "../common/dom.js";
 import { counted } from "../common/numbers.js";
 import { Report, section } from "../report/report.js";
 import { verdictWords } from "../report/verdict.js";
+import { figureMenu } from "./figure_menu.js";
 import { insideTable } from "./inside.js";
+import { insideRows, insideSheet } from "./inside_files.js";
 import { Viewer } from "./viewer.js";
 
 /** @import { Listeners } from "./viewer.js" */
@@ -145,7 +147,17 @@ export class TracePanel {
   showInside(workedOut, placeholder) {
     const inside = workedOut ?? this.viewer.shownStep?.note.inside;
     fill(this.insideTools);
-    fill(this.insideCard, inside ? insideTable(inside) : placeholder);
+    fill(this.insideCard, inside ? [insideTable(inside), this.insideMenu(inside)] : placeholder);
+  }
+
+  /** @param {Inside} inside */
+  insideMenu(inside) {
+    const title = this.insideTitle.textContent ?? "";
+    return figureMenu("Save the drafter's insides", {
+      name: () => `${this.viewer.stepName}-inside`,
+      sheet: (look, measure) => insideSheet(title, inside, look, measure),
+      table: () => insideRows(title, inside),
+    });
   }
 
   /**

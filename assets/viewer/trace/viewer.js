@@ -7,6 +7,7 @@ import { Answer } from "./answer.js";
 import { overview, stageParts, stepBar } from "./arrangement.js";
 import { Board, USUAL_ROWS } from "./board.js";
 import { explanation, slotInQuestion, targetTop } from "./detail.js";
+import { figureMenus } from "./figure_menus.js";
 import { Filters } from "./filters.js";
 import { Heading } from "./heading.js";
 import { listenForKeys } from "./keys.js";
@@ -48,7 +49,7 @@ export class Viewer {
    * @type {Reveal | null}
    */
   reveal = null;
-  /** The start of its pictures' file names. */
+  /** The start of its files' names. */
   name = "lattice";
 
   heading = new Heading();
@@ -60,7 +61,7 @@ export class Viewer {
     redraw: () => this.draw(),
     goToWorst: () => this.goToWorst(),
     onPathChange: () => this.showOtherPath(),
-    pictureName: () => `${this.name}-step-${this.index}`,
+    pictureName: () => this.stepName,
   });
   matrix = new Matrix((pointed) => this.pointAt(pointed));
   player = new Player(
@@ -81,10 +82,12 @@ export class Viewer {
   /** @type {Presenter} */
   presenter = new Presenter(this);
   stepBar = stepBar(this);
+  saveMenus = figureMenus(this);
 
   /** @param {Listeners} listeners */
   constructor(listeners = {}) {
     this.listeners = listeners;
+    this.matrix.node.append(this.saveMenus.matrix);
     fill(this.stage, stageParts(this));
     fill(this.node, this.heading.node, overview(this), this.stage);
     onLookChange(this.stage, () => this.refit());
@@ -99,6 +102,11 @@ export class Viewer {
 
   get step() {
     return this.shownStep?.step;
+  }
+
+  /** The start of the names of the files that are saved of the step on screen. */
+  get stepName() {
+    return `${this.name}-step-${this.index}`;
   }
 
   get isPresenting() {
@@ -341,6 +349,7 @@ export class Viewer {
       this.board.draw(scene);
     }
     this.strip.select(this.index);
+    this.saveMenus.strip.hidden = !this.outline.lengths.length;
     this.node.classList.toggle("lens-unrevealed", Boolean(this.reveal));
     this.node.dataset.step = scene ? String(this.index) : "";
     this.node.ariaBusy = String(!isEmpty && !scene);
@@ -361,7 +370,9 @@ export class Viewer {
     fill(this.detail, explanation(scene));
     const slot = slotInQuestion(scene);
     this.matrix.draw(scene);
-    fill(this.targetTop, slot !== null && targetTop(scene, slot));
+    const top = slot !== null && targetTop(scene, slot);
+    fill(this.targetTop, top && [top, this.saveMenus.targetTop]);
+    this.saveMenus.scores.hidden = !this.detail.querySelector("table");
   }
 
   /**

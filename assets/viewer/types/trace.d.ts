@@ -52,6 +52,8 @@ interface OtherPath {
 interface Note {
   cause: string;
   sentence: string;
+  /** The end of the text before the anchor, on one line. Empty in a redacted trace. */
+  before?: string;
   wanted: number | null;
   rescues: number[];
   /** The text finally committed at the slots. */
@@ -174,6 +176,26 @@ interface Scene extends ShownStep {
   reveal?: Reveal | null;
   other?: OtherPath & { name: string };
   allEdges?: boolean;
+  /** Whose probability is written in each box. */
+  probabilities?: Additions["probabilities"];
+}
+
+/** What a saved picture of a lattice has besides the lattice. */
+interface Additions {
+  legend?: boolean;
+  context?: boolean;
+  probabilities?: "drafter" | "target";
+}
+
+/** What a page without charts holds. Its steps are those from `first` on. */
+interface Embedded {
+  about: string;
+  prompt: string;
+  notices: string[];
+  stepCount: number;
+  first: number;
+  outline: Outline;
+  steps: OneStep[];
 }
 
 /** The colours of a theme. */
@@ -206,6 +228,17 @@ interface Drawing {
   bars: Shape[];
   texts: Shape[];
   badges: Shape[];
+  /** The names of the kinds of box and of the other marks that it has, apart from its lines. */
+  marks: Set<string>;
+}
+
+/** A picture that is to be a file. A layer's shapes have one SVG tag, and move down by `top`. */
+interface Sheet {
+  title: string;
+  width: number;
+  height: number;
+  paper: string;
+  layers: { tag: string; shapes: Shape[]; top: number }[];
 }
 
 interface Answers {

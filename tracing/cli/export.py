@@ -13,7 +13,7 @@ def export(
         Path,
         Option(
             help="The file to write. Its ending chooses a page (.html), a trace (.json), a "
-            "picture of a lattice (.svg) or a table (.csv, .parquet)."
+            "picture of a lattice (.svg, .png) or a table (.csv, .parquet)."
         ),
     ],
     traces: Annotated[
@@ -33,24 +33,46 @@ def export(
     redact: Annotated[
         bool, Option("--redact", help="Remove the text, and the scores that could give it away.")
     ] = False,
+    no_charts: Annotated[
+        bool,
+        Option(
+            "--no-charts",
+            help="Save one trace's steps as a small page for a post, without charts or reports.",
+        ),
+    ] = False,
+    legend: Annotated[
+        bool, Option("--legend", help="In a picture, explain each of its marks.")
+    ] = False,
+    context: Annotated[
+        bool, Option("--context", help="In a picture, write the text before the anchor.")
+    ] = False,
+    probabilities: Annotated[
+        Literal["drafter", "target"] | None,
+        Option(help="In a picture, write this model's probability beside each token."),
+    ] = None,
     lesson: Annotated[
         bool, Option("--lesson", help="Save the app's lesson as one page, instead of traces.")
     ] = False,
 ) -> None:
     """Save traces as a page, a table or a picture, or cut or redact a trace for sharing."""
-    from tracing.cli.console import read_set, say
-    from tracing.features.export import check_export, save_export
+    from tracing.cli.console import read_set, say, warn
+    from tracing.engines.listener import Listener
+    from tracing.features.export import Contents, check_export, save_export
     from tracing.features.lesson import save_lesson
     from tracing.stats.pooling import file_notes
 
     if lesson == bool(traces):
         raise UserError("Give either the traces to export, or --lesson.")
+    contents = Contents(not no_charts, legend, context, probabilities)
     if not traces:
         if steps or redact:
             raise UserError("The lesson is saved whole. Drop --steps and --redact.")
+        if contents != Contents():
+            raise UserError("The lesson is saved as it is. Give only --lesson and --out.")
         saved = save_lesson(out)
         say(f"Saved {saved}.")
         return
-    check_export(out, table)
-    saved = save_export(read_set(traces, file_notes), out, table, steps, redact)
+    check_export(out, table, contents)
+    opened = read_set(traces, file_notes)
+    saved = save_export(opened, out, table, steps, redact, contents, Listener(warn=warn))
     say(f"Saved {saved}.")

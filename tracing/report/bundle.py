@@ -3,10 +3,13 @@
 Its ES modules go into the page as text. The browser makes a blob of each, and imports those.
 """
 
+import base64
+import gzip
 import html
 import json
 import posixpath
 import re
+from collections.abc import Sequence
 from functools import cache
 from graphlib import TopologicalSorter
 from importlib import resources
@@ -32,8 +35,18 @@ _POLICY = (
 )
 
 
-def document(title: str, entry: str, data: str, library: str = "", online: bool = False) -> str:
-    """A whole page, whose module starts with the JSON `data`. If `online` it may call its host."""
+def document(
+    title: str,
+    entry: str,
+    data: str,
+    library: str = "",
+    online: bool = False,
+    styles: Sequence[str] | None = None,
+) -> str:
+    """A whole page, whose module starts with the JSON `data`. If `online` it may call its host.
+
+    `styles` names its style sheets, which are by default all.
+    """
     data = data.replace("<", "\\u003c")
     policy = _POLICY
     if online:
@@ -44,11 +57,17 @@ def document(title: str, entry: str, data: str, library: str = "", online: bool 
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="{policy}">
 <link rel="icon" href="data:,"><title>DFlash2 Lens: {html.escape(title)}</title></head>
-<body class="lens-export"><main></main>
+<body class="lens-export"><main></main><noscript>This page needs JavaScript.</noscript>
 <script type="application/json" id="data">{data}</script>
 <script>{library}</script>
-<script>{starter(entry, arguments)}</script></body></html>
+<script>{starter(entry, arguments, styles)}</script></body></html>
 """
+
+
+def small_document(title: str, entry: str, data: str, styles: Sequence[str]) -> str:
+    """A page whose module starts with the JSON `data` as gzip in base 64, and unpacks it."""
+    packed = base64.b64encode(gzip.compress(data.encode(), mtime=0)).decode()
+    return document(title, entry, json.dumps(packed), styles=styles)
 
 
 def plotly_file() -> Path:
@@ -56,11 +75,13 @@ def plotly_file() -> Path:
     return Path(str(resources.files("plotly") / "package_data" / "plotly.min.js"))
 
 
-def starter(entry: str, arguments: str) -> str:
+def starter(entry: str, arguments: str, styles: Sequence[str] | None = None) -> str:
     """A script that calls the `start` of a module with these arguments, which are JavaScript."""
     sheets = sorted(asset("viewer", "styles").glob("*.css"))
-    styles = "".join(sheet.read_text("utf-8") for sheet in sheets)
-    return _STARTER % (as_script(styles), as_script(_modules(entry)), arguments)
+    if styles is not None:
+        sheets = [sheet for sheet in sheets if sheet.stem in styles]
+    rules = "".join(sheet.read_text("utf-8") for sheet in sheets)
+    return _STARTER % (as_script(rules), as_script(_modules(entry)), arguments)
 
 
 def as_script(value: object) -> str:

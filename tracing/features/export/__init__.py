@@ -3,6 +3,7 @@
 `save_export` writes a file. `write_export` writes to an open one, for a download.
 """
 
+from tracing.features.export.contents import Contents
 from tracing.features.export.writing import (
     Opening,
     check_export,
@@ -12,4 +13,12 @@ from tracing.features.export.writing import (
     write_export,
 )
 
-__all__ = ["Opening", "check_export", "in_iframe", "save_export", "trace_page", "write_export"]
+__all__ = [
+    "Contents",
+    "Opening",
+    "check_export",
+    "in_iframe",
+    "save_export",
+    "trace_page",
+    "write_export",
+]

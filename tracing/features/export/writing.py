@@ -16,11 +16,14 @@ from dflash2 import atomic
 from dflash2.advice import Advice, Use
 from dflash2.english import quoted
 from dflash2.errors import UserError
+from tracing.engines.listener import NOBODY, Listener
 from tracing.features.doctor import Finding, between_engines
+from tracing.features.export.contents import PAGE_ENDINGS, PICTURE_ENDINGS, Contents
 from tracing.features.export.excerpt import excerpt, step_range
-from tracing.features.export.picture import lattice_svg
+from tracing.features.export.picture import lattice_picture
 from tracing.features.export.redaction import redacted_set
 from tracing.features.export.selection import selection, selection_report
+from tracing.features.export.small_page import small_page
 from tracing.features.viewer import set_reports, trace_reports
 from tracing.features.whatif import exact_if_drafted, exact_report
 from tracing.format import disk
@@ -36,6 +39,8 @@ from tracing.runs.trace_names import trace_names
 from tracing.stats.frames import frame_in_parts
 from tracing.stats.hindsight import estimates
 
+_USUAL_CONTENTS = Contents()
+
 
 @dataclass(frozen=True)
 class Opening:
@@ -45,11 +50,13 @@ class Opening:
     path: str = ""
 
 
-def check_export(out: Path, table: str) -> None:
-    """Refuse a wrong file name or table. Call it before reading traces, which may take minutes."""
+def check_export(out: Path, table: str, contents: Contents = _USUAL_CONTENTS) -> None:
+    """Refuse a wrong file name or choice. Call it before reading traces, which may take minutes."""
     disk.check_writable(out)
-    if out.suffix.lower() not in (".html", ".htm", ".csv", ".parquet", ".json", ".svg"):
-        raise UserError("An export's name must end in .html, .csv or .parquet, or .json or .svg.")
+    ending = out.suffix.lower()
+    if ending not in (*PAGE_ENDINGS, *PICTURE_ENDINGS, ".csv", ".parquet", ".json"):
+        raise UserError("An export's name must end in .html, .json, .svg, .png, .csv or .parquet.")
+    contents.check(ending)
     if table not in ("steps", "slots"):
         raise UserError(Advice(Use("table"), f" must be steps or slots, not {quoted(table)}."))
 
@@ -57,27 +64,43 @@ def check_export(out: Path, table: str) -> None:
 def _shared_part(traces: TraceSet, steps: str | None, redact: bool) -> TraceSet:
     """The part of the traces to share: only `steps` if given, and without the text if `redact`."""
     if steps is not None:
-        if len(traces) > 1:
-            raise UserError(
-                f"An excerpt is of one trace, and these are {len(traces)}. Give one of them."
-            )
+        _check_is_one(traces)
         trace = traces.load(0)
         traces = open_set(excerpt(trace, step_range(steps, len(trace.steps))))
     return redacted_set(traces) if redact else traces
 
 
+def _check_is_one(traces: TraceSet) -> None:
+    if len(traces) > 1:
+        raise UserError(
+            f"An excerpt is of one trace, and these are {len(traces)}. Give one of them."
+        )
+
+
 def save_export(
-    traces: TraceSet, out: Path, table: str, steps: str | None = None, redact: bool = False
+    traces: TraceSet,
+    out: Path,
+    table: str,
+    steps: str | None = None,
+    redact: bool = False,
+    contents: Contents = _USUAL_CONTENTS,
+    listener: Listener = NOBODY,
 ) -> Path:
-    """Write the traces to `out`, in the format that its ending names."""
+    """Write the traces to `out`, in the format that its ending names.
+
+    The listener is warned of what a picture was to have, but the trace does not hold.
+    """
     if _is_a_source(out, traces):
         raise UserError(Advice(Use("out"), " would overwrite the source. Choose another name."))
-    if out.suffix.lower() == ".svg":
+    ending = out.suffix.lower()
+    if ending in PICTURE_ENDINGS:
         step = _pictured_step(traces, steps)
         uncut = _shared_part(traces, None, redact)  # the later steps stay, for the final text
-        return atomic.write(out, lattice_svg(PagedTrace(uncut), step))
+        return atomic.write(
+            out, lattice_picture(PagedTrace(uncut), step, ending, contents, listener)
+        )
     with atomic.replacing(out) as scratch, scratch.open("wb") as file:
-        write_export(traces, file, out.suffix.lower(), table, steps, redact)
+        write_export(traces, file, ending, table, steps, redact, charts=contents.charts)
     return out
 
 
@@ -89,13 +112,13 @@ def _is_a_source(out: Path, traces: TraceSet) -> bool:
 
 
 def _pictured_step(traces: TraceSet, steps: str | None) -> int:
-    """The one step that an SVG is to show."""
+    """The one step that a picture is to show."""
     if len(traces) == 1 and steps is not None:
         chosen = step_range(steps, traces.headers[0].steps)
         if len(chosen) == 1:
             return chosen[0]
     raise UserError(
-        Advice("An SVG shows one step of one trace. Choose it with ", Use("steps", "N"), ".")
+        Advice("A picture shows one step of one trace. Choose it with ", Use("steps", "N"), ".")
     )
 
 
@@ -107,14 +130,18 @@ def write_export(
     steps: str | None,
     redact: bool,
     opening: Opening | None = None,
+    charts: bool = True,
 ) -> None:
     """Write the traces as a page, JSON, CSV or Parquet, as the file name's `ending` says."""
     if ending == ".json" and len(whole_set) > 1:
         raise UserError(
             f"JSON holds one trace, and these are {len(whole_set)}. Choose one of them."
         )
+    if ending in PAGE_ENDINGS and not charts:
+        file.write(_page_without_charts(whole_set, steps, redact).encode())
+        return
     traces = _shared_part(whole_set, steps, redact)
-    if ending in (".html", ".htm"):
+    if ending in PAGE_ENDINGS:
         # Two engines' lattices can be compared only while they have their tokens.
         findings = between_engines(whole_set, quoting=False) if redact else []
         file.write(trace_page(traces, findings, opening).encode())
@@ -126,6 +153,16 @@ def write_export(
             file.write(_csv(part, header=number == 0).encode())
     else:
         _write_parquet(traces, file, table)
+
+
+def _page_without_charts(traces: TraceSet, steps: str | None, redact: bool) -> str:
+    """The small page of one trace's `steps`, or of all its steps."""
+    _check_is_one(traces)
+    count = traces.headers[0].steps
+    if not count:
+        raise UserError("The trace has no steps, so a page without charts would be empty.")
+    chosen = range(count) if steps is None else step_range(steps, count)
+    return small_page(PagedTrace(_shared_part(traces, None, redact)), chosen)
 
 
 def _write_parquet(traces: TraceSet, file: BinaryIO, table: str) -> None:

@@ -47,6 +47,7 @@ def download(
     steps: str | None = None,
     redact: bool = False,
     opening: Opening | None = None,
+    charts: bool = True,
 ) -> dict[str, str]:
     """Export a scope. The file goes to the browser directly, so no copy stays on the server."""
     scope_in_name = scope.replace(":", "-")
@@ -65,7 +66,7 @@ def download(
     if experiments.verify_seconds:
         traces = traces.calibrated(experiments.verify_seconds)
     file = io.BytesIO()
-    write_export(traces, file, f".{ending}", table, steps, redact, opening)
+    write_export(traces, file, f".{ending}", table, steps, redact, opening, charts)
 
     title = opened.run.name if len(traces) > 1 else traces.headers[0].prompt_start
     words = [
@@ -73,6 +74,7 @@ def download(
         scope_in_name if len(opened.whole) > 1 else opened.run.id,
         table,
         f"steps-{slug(steps)}" if steps else "",
+        "" if charts else "no-charts",
     ]
     stem = "-".join(word for word in words if word)
     return _sent(f"{stem}.{ending}", file.getvalue())

@@ -10,6 +10,7 @@ from dflash2.english import in_a_sentence
 from dflash2.options import must_be
 from tracing.bundled.datasets import DATASETS
 from tracing.cli.shared import AsJson, Given, SkipLong, with_options
+from tracing.request.own_method import with_own_method
 
 
 @with_options(without=("drafter", "server", "ablate"))
@@ -20,7 +21,8 @@ def bench(
         list[str] | None,
         Option(
             metavar="TEXT",
-            help="A drafter to measure. May be repeated. Plain decoding always runs too.",
+            help="A drafter to measure, or your own method as FILE.py:NAME. May be repeated. "
+            "Plain decoding always runs too.",
         ),
     ] = None,
     dataset: Annotated[
@@ -59,7 +61,7 @@ def bench(
     from tracing.report.bundle import report_page
 
     plan = BenchmarkPlan(
-        drafters=drafter or [],
+        drafters=[with_own_method({"drafter": name})["drafter"] for name in drafter or []],
         dataset=dataset,
         prompts=prompts,
         limit=limit,

@@ -36,13 +36,18 @@ def runs(
                 f"{run.created:%Y-%m-%d %H:%M}",
                 run.traces,
                 _length_cell(run),
-                run.model("drafter") or "–",
+                _drafter_cell(run),
             )
             for run in listed
         ]
         note = "" if folder else "Other commands take an id in place of a folder."
         columns = ("Id", "Name", "Made", "Traces", "Tokens a step", "Drafter")
         print_tables([table(f"Runs in {place}", note, columns, rows)])
+
+
+def _drafter_cell(run: "SavedRun") -> str:
+    name = run.model("drafter") or "–"
+    return f"{name}, {run.method_version}" if run.method_version else name
 
 
 def _length_cell(run: "SavedRun") -> str | None:

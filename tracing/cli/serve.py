@@ -48,6 +48,7 @@ def serve(
     """Start the app, to run prompts and view their traces in a browser."""
     from tracing.cli.console import read_set
     from tracing.counters.files import split_sources
+    from tracing.engines.method_source import source_hash
     from tracing.features.servers.saved_counters import add_counters
     from tracing.runs import library
 
@@ -59,6 +60,8 @@ def serve(
     if port is not None:
         _check_free(host, port)
     options = _starting_options(given)
+    if options.models.own_method:
+        source_hash(options.models.own_method)  # refuses a missing or broken file, and runs none
     counter_files, trace_paths = split_sources([library.path_of(path) for path in traces or ()])
     if counter_files and password:
         raise UserError("An engine's counters are only for the app's owner. Drop --password.")

@@ -13,6 +13,7 @@ from dflash2.errors import UserError
 from dflash2.options import Option, declared
 from tracing.request.flags import flag_of
 from tracing.request.options import OPTIONS, Presets, assignments, unescaped
+from tracing.request.own_method import with_own_method
 
 if TYPE_CHECKING:
     from tracing.request.request import Request
@@ -128,7 +129,7 @@ def _given_options(flags: dict[str, Any]) -> Given:
             option.check(value, typed=flags[name])
         if value is not None:
             given[option.name] = value
-    return given
+    return with_own_method(given)
 
 
 def one_request(prompt: str | None, messages: Path | None) -> "Request":

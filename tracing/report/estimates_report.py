@@ -73,7 +73,8 @@ def _segment_table(segments: pd.DataFrame) -> list[Block]:
         segments = segments[~is_part]  # it would repeat the whole
     if segments.empty:
         return []
-    variants = [name for name in _VARIANTS_BY_SEGMENT if name in segments]
+    # Sampled drafts may have no greedy path to set the others against.
+    variants = [name for name in _VARIANTS_BY_SEGMENT if {name, BASELINE} <= set(segments)]
     rows = []
     for segment in segments.to_dict("records"):
         changes = [with_interval(segment[name] - segment[BASELINE], None, "+") for name in variants]
@@ -145,8 +146,11 @@ def _variants_table(
 ) -> Block:
     has_a_walk = any(header.run.candidate_walk for header in traces.headers)
     labels = {} if has_a_walk else {BASELINE: "greedy drafts"}
+    meanings = dict(_MEANINGS)
+    if any(header.run.is_own_method for header in traces.headers):
+        meanings[BASELINE] = "As the method drafts when it does not sample"
     rows = [
-        (labels.get(name, name), _MEANINGS[name], length, with_interval(change, (low, high), "+"))
+        (labels.get(name, name), meanings[name], length, with_interval(change, (low, high), "+"))
         for name, length, change, low, high in variants.itertuples(index=False)
     ]
     note = (

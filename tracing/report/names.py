@@ -1,8 +1,13 @@
 """How a run is named in the page."""
 
+from collections.abc import Sequence
+
 from dflash2.proposers import METHODS
 from tracing.engines.vllm.draft_options import temperature_scale
 from tracing.format.trace import Run
+from tracing.request.method_again import method_of, version_of
+from tracing.request.own_method import names_a_method
+from tracing.runs.sameness import other_weights
 
 BETWEEN_PARTS = " · "
 _METHOD_NAMES = {name: method.title for name, method in METHODS.items()} | {
@@ -12,8 +17,34 @@ _METHOD_NAMES = {name: method.title for name, method in METHODS.items()} | {
 }
 
 
-def method_name(method: str) -> str:
-    return _METHOD_NAMES.get(method, method)
+def method_name(run: Run) -> str:
+    """What to call a run's method. A user's own goes by its name, unless that was redacted."""
+    if run.is_own_method:
+        name = method_of(run) or ""
+        return name if names_a_method(name) else "A user's own method"
+    return _METHOD_NAMES.get(run.method, run.method)
+
+
+def telling_names(runs: Sequence[Run]) -> list[str]:
+    """Each run's `method_name`, with what tells it from other runs of the same own method."""
+    names = list(map(method_name, runs))
+    told = []
+    for name, run in zip(names, runs, strict=True):
+        namesakes = [other for other in runs if method_name(other) == name]
+        marks = _what_differs(run, namesakes) if run.is_own_method else []
+        told.append(", ".join([name, *marks]))
+    return told
+
+
+def _what_differs(run: Run, namesakes: Sequence[Run]) -> list[str]:
+    """An own method's version and settings, as far as they are not those of all its namesakes."""
+    marks = []
+    if run.drafter and any(other_weights(run.drafter, other.drafter) for other in namesakes):
+        marks.append(version_of(run.drafter.hash))
+    for key, value in run.drafter_settings.items():
+        if any(other.drafter_settings.get(key, value) != value for other in namesakes):
+            marks.append(f"{key}={value}")
+    return marks
 
 
 def part_name(ablation: str) -> str:
@@ -25,7 +56,7 @@ def part_name(ablation: str) -> str:
 
 def pair_scorer(run: Run) -> str:
     """The part of a drafter that scores a token by the one before it, as the glossary names it."""
-    return "selector" if run.candidate_walk else "Markov term"
+    return "selector" if run.candidate_walk or run.is_own_method else "Markov term"
 
 
 def precision_of(run: Run) -> str:
@@ -40,10 +71,10 @@ def described(run: Run, kind: str) -> str:
     return BETWEEN_PARTS.join(description_parts(run, kind))
 
 
-def description_parts(run: Run, kind: str) -> list[str]:
-    """The phrases that make up a run's line."""
+def description_parts(run: Run, kind: str, method: str = "") -> list[str]:
+    """The phrases that make up a run's line. `method` stands in for its method's name."""
     sampling = run.sampling
-    method = method_name(run.method)
+    method = method or method_name(run)
     words = [
         f"{method} replay" if kind == "replay" else method,
         run.target.name.rpartition("/")[2],
@@ -54,9 +85,9 @@ def description_parts(run: Run, kind: str) -> list[str]:
     if sampling.presence_penalty or sampling.frequency_penalty or sampling.repetition_penalty != 1:
         words.append("with penalties")
     if not run.selector:
-        if run.candidate_walk:
+        if run.candidate_walk or run.is_own_method:
             words.append("selector off")
-        if run.drafter_settings.get("markov_rank"):
+        elif run.drafter_settings.get("markov_rank"):
             words.append("Markov term off")
     if run.ablation:
         words.append(f"without {part_name(run.ablation)}")

@@ -17,7 +17,12 @@ from tracing.format import disk
 from tracing.format.files import traces_in
 from tracing.format.trace import Trace, content_hash
 from tracing.request.options import OPTIONS
-from tracing.runs.sameness import changed_settings, run_settings, target_is_unchecked
+from tracing.runs.sameness import (
+    changed_settings,
+    method_is_unchecked,
+    run_settings,
+    target_is_unchecked,
+)
 from tracing.runs.tables.trace_set import TraceSet
 
 HEADER = ".settings"  # not *.json: a run's *.json files are all traces
@@ -150,6 +155,11 @@ def claim(
         )
     if target_is_unchecked(held, settings):
         tell(unchecked_target_notice(folder))
+    if method_is_unchecked(settings):
+        raise OtherSettings(
+            f"{folder} cannot be resumed, since Python kept no source of the method, and so it may "
+            "have changed. Put the method in a file, or choose a new folder."
+        )
     write_header(folder, held | settings)  # so that what it did not record is checked next time
 
 

@@ -21,9 +21,10 @@ from dflash2.errors import UserError
 from tracing.bundled.gallery import EXAMPLES
 from tracing.bundled.workload import WORKLOAD
 from tracing.format.files import Sources, folders_in, load, trace_files, traces_in
-from tracing.format.trace import Trace, content_hash
+from tracing.format.trace import OWN_METHOD, Trace, content_hash
 from tracing.kinds.contents import Kind
 from tracing.kinds.refusals import wanting
+from tracing.request.method_again import version_of
 from tracing.runs.folder import (
     add_to_header,
     id_by_name,
@@ -120,6 +121,14 @@ class SavedRun:
         if isinstance(model, dict):
             return str(model.get("name"))
         return str(model or "none")
+
+    @property
+    def method_version(self) -> str:
+        """The version of the user's own method that drafted it. Empty for any other drafter."""
+        drafter = self.settings.get("drafter")
+        if self.settings.get("method") != OWN_METHOD or not isinstance(drafter, dict):
+            return ""
+        return version_of(drafter.get("hash"))
 
 
 class _Identity(BaseModel):

@@ -9,6 +9,11 @@ def drafts_a_block(run: Run) -> bool:
     return run.drafts_blocks and run.method in METHODS
 
 
+def runs_here(run: Run) -> bool:
+    """Whether the transformers engine runs the run's drafter. A user's must be named again."""
+    return run.drafter is not None and (run.is_own_method or run.method in METHODS)
+
+
 def walks(run: Run) -> bool:
     """Whether the drafts were chosen by DFlash2's walk over the candidates."""
     return run.candidate_walk and run.selector

@@ -15,7 +15,7 @@ from dataclasses import asdict
 from typing import Any
 
 from dflash2.loading.bitsandbytes_settings import settings_among
-from tracing.format.trace import Model, Prompt, Run, content_hash
+from tracing.format.trace import OWN_METHOD, Model, Prompt, Run, content_hash
 from tracing.request.loading_again import QUANTIZATION_ARGUMENT
 from tracing.request.options import OPTIONS, Options
 from tracing.request.request import Request
@@ -224,7 +224,23 @@ def changed_settings(held: Mapping[str, Any], wanted: Mapping[str, Any]) -> list
         unknown = name in _RECORDED_LATER and (value is None or then.get(name) is None)
         if not unknown and then.get(name) != value:
             changed.append(_IN_WORDS.get(name, name))
+    if "drafter" in changed and _is_the_same_own_method(then, now):
+        changed[changed.index("drafter")] = "the method's source"
     return changed
+
+
+def _is_the_same_own_method(then: Mapping[str, Any], now: Mapping[str, Any]) -> bool:
+    """Whether two headers name one own method, in whichever version."""
+    if not then.get("method") == now.get("method") == OWN_METHOD:
+        return False
+    return (
+        isinstance(then["drafter"], dict) and then["drafter"].get("name") == now["drafter"]["name"]
+    )
+
+
+def method_is_unchecked(wanted: Mapping[str, Any]) -> bool:
+    """Whether a job's drafter is an own method with no hash, so that a change would not show."""
+    return wanted.get("method") == OWN_METHOD and not wanted["drafter"]["hash"]
 
 
 def target_is_unchecked(held: Mapping[str, Any], wanted: Mapping[str, Any]) -> bool:

@@ -14,6 +14,7 @@ from tracing.features.bench.measuring import measure, measure_micro, open_result
 from tracing.features.bench.saved_benchmarks import benchmark_file
 from tracing.format.results import Results
 from tracing.request.options import Options, resolve
+from tracing.request.own_method import OwnMethod
 from tracing.runs.folder import locked
 from tracing.stats.speed_caveat import speed_caveat
 
@@ -44,6 +45,7 @@ def run_benchmark(
     plan: BenchmarkPlan, given: Mapping[str, Any], folder: Path, listener: Listener
 ) -> Benchmark:
     """Measure whatever the folder still lacks, and keep a copy of the results for the app."""
+    _refuse_namesakes(plan.drafters)
     drafters = list(dict.fromkeys(plan.drafters or [resolve(given).models.drafter]))
     options = resolve({**given, "drafter": drafters[0]})
     if max(plan.concurrencies) > 1 and options.models.engine != "vllm":
@@ -69,6 +71,14 @@ def run_benchmark(
         speed_note=speed_caveat(arm.run.engine for arm in results.arms),
         warnings=left_out(results),
     )
+
+
+def _refuse_namesakes(drafters: Sequence[str]) -> None:
+    """Refuse two own methods whose files have one name, since an arm goes by that name."""
+    files: dict[str, Path | None] = {}
+    for method in drafters:
+        if isinstance(method, OwnMethod) and files.setdefault(method, method.file) != method.file:
+            raise UserError(f"Two of the methods are named {method}. Rename one of their files.")
 
 
 def _arm_options(given: Mapping[str, Any], target: str, drafter: str) -> Options:

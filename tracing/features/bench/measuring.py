@@ -12,6 +12,7 @@ from dflash2.stop_strings import cut_at_stop
 from tracing.engines.asking import ask
 from tracing.engines.interface import Engine, Progress
 from tracing.engines.listener import Listener
+from tracing.engines.method_source import source_hash
 from tracing.engines.model_cache import MODELS
 from tracing.engines.preflight import Warn, leaves_room, preflight, too_long_warning
 from tracing.engines.recording import record_prompt
@@ -148,7 +149,7 @@ def _leave_out(results: Results, too_long: dict[int, int], message: str, warn: W
 
 
 def _check_unchanged(results: Results, options: Options) -> None:
-    """Refuse a local drafter whose weights are not those that its arms were measured with.
+    """Refuse a local drafter whose weights or source have changed since its arms were measured.
 
     Finished arms load no model, so this looks at the drafter's files.
     """
@@ -157,6 +158,8 @@ def _check_unchanged(results: Results, options: Options) -> None:
     hashes = {
         arm.run.drafter.hash for arm in results.arms if arm.drafter == name and arm.run.drafter
     }
+    if (method := options.models.own_method) and hashes - {source_hash(method)}:
+        raise _changed(name)
     if not source or hashes <= {None}:
         return
     folder = Path(source).expanduser()

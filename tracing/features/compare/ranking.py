@@ -4,21 +4,25 @@ from dflash2.english import in_a_sentence
 from dflash2.errors import listed
 from tracing.features.compare.scoreboard import RunScore, Scoreboard, letter
 from tracing.report.blocks import Block
-from tracing.report.names import method_name
+from tracing.report.names import telling_names
 from tracing.report.segment_label import segment_label
 from tracing.report.verdict import verdict_block
+from tracing.runs.tables.trace_set import TraceSet
 from tracing.stats.headline import has_estimate
 
 
 def run_labels(board: Scoreboard) -> list[str]:
     """What a sentence calls each run: its letter, with its method if the runs' methods differ."""
-    methods = [{header.run.method for header in side.headers} for side in board.sides]
-    letters = [letter(run) for run in range(len(methods))]
-    if len(set.union(*methods)) == 1 or any(len(of_run) > 1 for of_run in methods):
+    names = telling_names([side.headers[0].run for side in board.sides])
+    letters = [letter(run) for run in range(len(names))]
+    if len(set(names)) == 1 or any(map(_mixes_methods, board.sides)):
         return letters
-    return [
-        f"{name} ({method_name(method)})" for name, (method,) in zip(letters, methods, strict=True)
-    ]
+    return [f"{label} ({name})" for label, name in zip(letters, names, strict=True)]
+
+
+def _mixes_methods(traces: TraceSet) -> bool:
+    first = traces.headers[0].run
+    return any(len(set(telling_names([first, header.run]))) > 1 for header in traces.headers)
 
 
 def ranking_verdict(board: Scoreboard) -> Block:

@@ -16,7 +16,7 @@ from tracing.features.compare.scoreboard import (
 )
 from tracing.format.tokens import visible
 from tracing.report.blocks import Block, places, table, with_interval
-from tracing.report.names import BETWEEN_PARTS, description_parts
+from tracing.report.names import BETWEEN_PARTS, description_parts, telling_names
 from tracing.report.segment_label import segment_label
 from tracing.runs.sameness import differing_settings
 from tracing.stats.headline import has_estimate
@@ -31,7 +31,12 @@ _ARCHITECTURE = ("drafter_settings.", "versions.", "drafter.hash", "target.hash"
 
 def runs_table(board: Scoreboard) -> Block:
     """A row for each run. What all were made with is in the note, and the rest in a column."""
-    ways = [description_parts(side.headers[0].run, side.headers[0].kind) for side in board.sides]
+    headers = [side.headers[0] for side in board.sides]
+    methods = telling_names([header.run for header in headers])
+    ways = [
+        description_parts(header.run, header.kind, method)
+        for header, method in zip(headers, methods, strict=True)
+    ]
     shared = [part for part in ways[0] if all(part in way for way in ways)]
     own_parts = [[part for part in way if part not in shared] for way in ways]
     columns = ["", "Run"]
@@ -201,10 +206,15 @@ def _link(run: int, name: str, where: list[list[int]]) -> dict[str, Any] | None:
 def settings_tables(board: Scoreboard) -> list[Block]:
     """The tables of settings that differ between the runs' first traces.
 
-    Differences of architecture are folded away, unless a run overrode them.
+    Differences of architecture are folded away, unless a run overrode them. The settings and the
+    source of a user's own method are what they vary, so those stay in sight.
     """
     headers = [side.headers[0] for side in board.sides]
     overridden = {name for header in headers for name in header.run.checkpoint_settings}
+    own_methods = [header.run for header in headers if header.run.is_own_method]
+    overridden.update(name for run in own_methods for name in run.drafter_settings)
+    if len(own_methods) > 1:
+        overridden.add("hash")
     setting_rows = []
     architecture_rows = []
     for key, values in differing_settings(headers).items():

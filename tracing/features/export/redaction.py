@@ -229,6 +229,8 @@ def _run(run: Run) -> Run:
     values["seed"] = 0  # the real one tells which tokens a sampler's noise favoured at each place
     values["target"] = _model(run.target)
     values["drafter"] = _model(run.drafter) if run.drafter else None
+    if run.is_own_method:
+        values["drafter_settings"] = {}  # they are its author's, and may hold text or token ids
     values["error"] = _removed_if_any(run.error)
     return Run.model_validate(values)
 

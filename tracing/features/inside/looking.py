@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from dflash2.advice import Advice, Use
+from dflash2.advice import Advice, Drop, Use
 from dflash2.english import counted
 from dflash2.errors import UserError
 from dflash2.proposers import METHODS
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from dflash2.model.drafter import Drafter
 
 _TOP_PREDICTIONS = 3  # kept for each layer and slot
+_ONLY_BLOCK_DRAFTERS = "Only a DFlash2, DFlash or DSpark drafter can be looked into."
 
 
 def has_insides(run: Run) -> bool:
@@ -38,7 +39,7 @@ def with_insides(
 ) -> Trace:
     """A copy of the trace in which these steps, or all that drafted, have their `inside`."""
     if not has_insides(trace.run):
-        raise UserError("Only a DFlash2, DFlash or DSpark drafter can be looked into.")
+        raise UserError(_ONLY_BLOCK_DRAFTERS)
     wanted = _steps_to_look_into(trace, steps)
     from dflash2.known_text.layer_readings import look_inside
     from dflash2.known_text.teacher_forcing import TeacherForcing
@@ -46,9 +47,10 @@ def with_insides(
     options = options_from(trace, changes)
     new_steps = list(trace.steps)
     with MODELS.pytorch(options, listener.progress) as engine:
+        if engine.proposer is None or engine.drafter is None:
+            raise UserError(Advice(f"{_ONLY_BLOCK_DRAFTERS} ", Drop("drafter"), "."))
         check_replayable(engine, trace)
         _check_same_weights(trace.run, engine.describe(options.settings))
-        assert engine.proposer is not None and engine.drafter is not None
         prompt_length = len(trace.prompt.token_ids)
         forcing = TeacherForcing(
             engine.target, engine.proposer, trace.text_ids, prompt_length, trace.run.selector

@@ -249,9 +249,9 @@ def _with_rejections(block: Block, frame: pd.DataFrame, preposition: str) -> Blo
 def _confidence(frame: pd.DataFrame) -> Block:
     data = [
         bars(frame.confidence, frame.accepted, name="really accepted"),
-        line(frame.confidence, frame.expected, COLOURS["wanted"], name="DSpark's estimate"),
+        line(frame.confidence, frame.expected, COLOURS["wanted"], name="the drafter's estimate"),
     ]
-    note = "Are DSpark's drafts accepted as often as it expects?"
+    note = "Are the drafts accepted as often as the drafter expects?"
     block = chart("Confidence", note, data, axis("confidence"), share_axis("accepted"))
     return _with_rejections(block, frame, "at confidence")
 

@@ -103,7 +103,16 @@ def _cause(trace: Trace, index: int, wanted: int | None, rank: int | None) -> Ca
         return "rejected"
     if rank is None:
         return "not a candidate"
-    return "overruled" if rank == 1 and trace.run.selector else "not picked"
+    return "overruled" if rank == 1 and _has_transition_scores(trace, index) else "not picked"
+
+
+def _has_transition_scores(trace: Trace, index: int) -> bool:
+    """Whether such scores chose a step's drafts. A user's method may have them in some steps."""
+    if not trace.run.is_own_method:
+        return trace.run.selector
+    if trace.redacted_steps is not None:
+        return trace.redacted_steps[index].scored
+    return bool(trace.steps[index].scores)
 
 
 def cause_in_the_numbers(

@@ -1,0 +1,84 @@
+"""Running a trace's own method again. Only its user can name it, and it may have changed since."""
+
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from dflash2.advice import Advice, Use
+from dflash2.english import in_a_sentence, quoted
+from dflash2.errors import UserError
+
+if TYPE_CHECKING:
+    from tracing.format.trace import Run
+
+_VERSION_CHARACTERS = 8
+_LONGEST_NAME = 80
+
+
+def method_of(run: "Run") -> str | None:
+    """The name of the user's own method that drafted a run. None for any other drafter."""
+    return run.drafter.name if run.is_own_method and run.drafter else None
+
+
+def version_of(source_hash: object) -> str:
+    """The words that tell one version of a method's source from another."""
+    if not source_hash:
+        return "unknown version"
+    return f"version {str(source_hash)[:_VERSION_CHARACTERS]}"
+
+
+def how_to_name(method: str) -> Advice:
+    """Say that a trace's method runs only if its user names it, and how to do that."""
+    return Advice(
+        f"This needs the method {quoted(method, _LONGEST_NAME)}, and a trace never causes code to "
+        "be run. Name the method yourself, with ",
+        Use("drafter", "FILE.py:NAME"),
+        ".",
+    )
+
+
+def method_options(run: "Run", changes: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that carry over from an own method's run, if `changes` name that method again.
+
+    Its own settings never do, since a trace would then pass values to the user's code.
+    """
+    method = method_of(run)
+    if method is None:
+        return {}
+    if changes.get("drafter") is None:
+        raise UserError(how_to_name(method))
+    if changes["drafter"] != method:
+        return {}
+    return {"selector": run.selector, "block_size": run.block_size, "verify": run.verify}
+
+
+def method_notices(recorded: Iterable["Run"], now: "Run") -> list[str]:
+    """A notice of each way in which a method that was named again is not as these runs had it."""
+    notices = []
+    for run in recorded:
+        if method_of(run) and method_of(run) == method_of(now):
+            notices += _source_notices(run, now) + _settings_notices(run, now)
+    return list(dict.fromkeys(notices))
+
+
+def _source_notices(then: "Run", now: "Run") -> list[str]:
+    assert then.drafter is not None and now.drafter is not None
+    name = now.drafter.name
+    if not then.drafter.hash or not now.drafter.hash:
+        return [f"It is not known whether {name} has changed, since Python kept no source of it."]
+    if then.drafter.hash == now.drafter.hash:
+        return []
+    return [
+        f"The source of {name} has changed. The trace was made with "
+        f"{version_of(then.drafter.hash)}, and these drafts with {version_of(now.drafter.hash)}."
+    ]
+
+
+def _settings_notices(then: "Run", now: "Run") -> list[str]:
+    changes = [
+        f"{key} is {value} and was {then.drafter_settings[key]}"
+        for key, value in now.drafter_settings.items()
+        if then.drafter_settings.get(key, value) != value
+    ]
+    if not changes:
+        return []
+    return [f"The method's settings are not the trace's: {in_a_sentence(changes)}."]

@@ -11,6 +11,7 @@ from tracing.features.doctor.checks import (
     drafter_settings,
     failing,
     numbers,
+    own_method,
     served,
 )
 from tracing.features.doctor.checks.engine_counters import diagnose_counters
@@ -25,6 +26,7 @@ _CHECKS = (
     *served.CHECKS,
     *failing.CHECKS,
     *numbers.CHECKS,
+    *own_method.CHECKS,
     *drafter_settings.CHECKS,
     *acceptance.CHECKS,
     *across.CHECKS,

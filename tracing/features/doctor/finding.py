@@ -8,10 +8,10 @@ from typing import Any, Literal
 import pandas as pd
 
 from dflash2.advice import Advice
-from dflash2.proposers import METHODS
 from tracing.features.doctor.titles import TITLES, TITLES_OF_NOTES
 from tracing.format.trace import Run
 from tracing.mentions import PROBE
+from tracing.runs.methods import runs_here
 from tracing.runs.tables.header import Header
 from tracing.runs.tables.trace_set import TraceSet
 from tracing.stats.drafts import reached_slots
@@ -84,8 +84,8 @@ class Evidence:
     @cached_property
     def can_draft_again(self) -> bool:
         """Whether the traces have their text, and methods that run here without vLLM."""
-        methods = {run.method for run in self.runs if run.drafter}
-        return bool(methods) and methods <= METHODS.keys() and not self.traces.has_redacted()
+        drafting = [run for run in self.runs if run.drafter]
+        return bool(drafting) and all(map(runs_here, drafting)) and not self.traces.has_redacted()
 
     @cached_property
     def can_probe(self) -> bool:
@@ -111,6 +111,11 @@ class Evidence:
         numbers = [number for number, run in enumerate(self.runs) if run.has_weights]
         return rows[rows["trace"].isin(numbers)]
 
+    def of_own_methods(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The rows of traces whose drafts came from a user's own method."""
+        numbers = [number for number, run in enumerate(self.runs) if run.is_own_method]
+        return rows[rows["trace"].isin(numbers)]
+
     def without_loops(self, rows: pd.DataFrame) -> pd.DataFrame:
         """The rows of the answers that do not loop. Any drafter does well on one that does."""
         numbers = [number for number, header in enumerate(self.headers) if not header.loops]
@@ -118,8 +123,9 @@ class Evidence:
 
     @cached_property
     def drafter_overflows(self) -> bool:
-        """Whether any of the drafter's own scores is not finite."""
-        return bool(self.traces.steps("overflowed").overflowed.any())
+        """Whether any of a trained drafter's scores is not finite."""
+        steps = self.traces.steps("overflowed")
+        return bool(steps.drop(self.of_own_methods(steps).index).overflowed.any())
 
     @cached_property
     def accepts_little(self) -> bool:

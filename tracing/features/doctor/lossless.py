@@ -99,10 +99,15 @@ def check_trace(trace: Trace, changes: Mapping[str, Any], listener: Listener = N
     if drafting:
         for name in changed_from(trace, drafting):
             listener.tell(Advice("The check runs no drafter, so it ignores ", Use(name), "."))
-    checked = check(trace, options_from(trace, changes), listener.progress)
+    checked = check(trace, _target_options(trace, changes), listener.progress)
     for notice in loading_notices([trace.run], changes):
         listener.tell(notice)
     return checked
+
+
+def _target_options(trace: Trace, changes: Mapping[str, Any]) -> Options:
+    """The options that load a trace's target alone, so that no method needs to be named."""
+    return options_from(trace, {**changes, "drafter": "none"})
 
 
 def check(trace: Trace, options: Options, progress: Progress = silent) -> Check:
@@ -210,7 +215,7 @@ def check_set(
         trace = traces.load(number)
         name = trace_name(traces, number)
         report = partial(_fixed_progress, progress, f"Checking {name}", done / len(greedy))
-        checks[name] = check(trace, options_from(trace, changes), report)
+        checks[name] = check(trace, _target_options(trace, changes), report)
     return _findings_of_set(checks, len(traces))
 
 

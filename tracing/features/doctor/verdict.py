@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from dflash2.advice import Advice
+from dflash2.english import counted
 from tracing.features.doctor.checks.failing import (
     FAILING_CODES,
     FEWEST_PREDICTABLE,
@@ -13,7 +14,7 @@ from tracing.features.doctor.checks.failing import (
 )
 from tracing.features.doctor.finding import ENOUGH, Evidence, Finding
 from tracing.features.doctor.uneven_text import HEALTHY_SHARE, guessed_outside, strength
-from tracing.mentions import EXACT_WHATIF, PROBE
+from tracing.mentions import COMPARE, EXACT_WHATIF, PROBE
 from tracing.runs.tables.trace_set import TraceSet
 from tracing.stats.drafts import reached_slots
 from tracing.stats.real_steps import real_steps
@@ -148,6 +149,8 @@ def _by_cause(findings: Sequence[Finding], evidence: Evidence | None = None) -> 
             continue
         if cause.code == "non-finite" and evidence and not evidence.drafter_overflows:
             return Verdict("the engine", "The target's own logits are NaN.", cause.advice)
+        if cause.code == "block-layout" and evidence and evidence.trained(evidence.steps).empty:
+            kind = "a broken drafter"  # a user's own method, which has no setting for that
         return Verdict(kind, detail, cause.advice)
     if probed is None and (hard := _first(findings, "hard-text")):
         detail = f"It does well on the probe's easy prompts, and worse here. {_SMALL_FAULT}"
@@ -212,6 +215,9 @@ def _cannot_judge(why: str, next_step: str) -> Verdict:
 
 def _without_warnings(evidence: Evidence) -> Verdict:
     """The verdict of the traces alone, when no finding is graver than a note."""
+    trained_steps = evidence.trained(evidence.steps)
+    if trained_steps.empty and any(run.is_own_method for run in evidence.runs):
+        return _of_an_own_method(evidence)
     if evidence.steps.empty:
         return Verdict(
             _UNSETTLED,
@@ -219,7 +225,6 @@ def _without_warnings(evidence: Evidence) -> Verdict:
             "Run a prompt with a drafter.",
             headline="There are no drafts to judge.",
         )
-    trained_steps = evidence.trained(evidence.steps)
     if trained_steps.empty:
         return Verdict(
             "sound",
@@ -243,6 +248,28 @@ def _without_warnings(evidence: Evidence) -> Verdict:
         )
     detail = f"{accepting:.0%} of the steps accepted at least one draft. {_SMALL_FAULT}"
     return Verdict("sound", detail, _to_go_faster(evidence))
+
+
+def _of_an_own_method(evidence: Evidence) -> Verdict:
+    """The verdict on a user's own method: what it did, since nothing says what it should do."""
+    steps = evidence.of_own_methods(evidence.traces.steps("verified", "accepted"))
+    drafting = int((steps.verified > 0).sum())
+    if not drafting:
+        return Verdict(
+            _UNSETTLED,
+            f"It gave no draft in {counted(len(steps), 'step')}.",
+            "Run a prompt on which the method has something to draft.",
+            headline="The method drafted nothing.",
+        )
+    detail = (
+        f"It drafted in {drafting:,} of {counted(len(steps), 'step')}, and a draft was accepted in "
+        f"{(steps.accepted > 0).sum():,} of those."
+    )
+    next_step = Advice(
+        "To judge it, run the same prompts with another drafter, and use ", COMPARE, "."
+    )
+    headline = "The doctor does not know what is healthy for this method."
+    return Verdict(_UNSETTLED, detail, next_step, headline=headline)
 
 
 def _by_predictable_tokens(evidence: Evidence) -> Verdict:

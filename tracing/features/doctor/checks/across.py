@@ -54,8 +54,8 @@ def _values_by_model(runs: Sequence[Run], role: str, field: str) -> dict[str, li
     values: dict[str, list[str]] = defaultdict(list)
     for run in runs:
         model = getattr(run, role)
-        if model is None:
-            continue
+        if model is None or (role == "drafter" and run.is_own_method):
+            continue  # a method has no weights, and `whole_set` tells of its versions
         value = getattr(model, field)
         if value and value not in values[model.name]:
             values[model.name].append(value)

@@ -1,6 +1,9 @@
 """Signs of a failing drafter that one trace shows, whatever its text. They need no model."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import pandas as pd
 
 from dflash2.advice import Advice, Use
 from dflash2.english import counted
@@ -16,6 +19,7 @@ SOUND_SHARE = 0.6  # of predictable tokens that a sound drafter gets
 CHANCE = 0.02  # below which a sound drafter's bad luck does not explain a low share
 FAILING_SHARE = 0.35  # On text that it never saw, a sound drafter often has only 40 to 50%.
 HARDLY_ANY = 0.2  # of steps that accept a draft
+SHIFT_COLUMNS = ("slot", "drafted_id", "committed_id")
 _SHIFTED_SLOTS = 3  # the first slots, in which a shift is looked for
 _SHIFTED_SHARE = 0.2  # of their drafts must equal a neighbour's token,
 _SHIFTED_LEAD = 2  # and so many times as many as equal their own
@@ -84,7 +88,18 @@ def chance_of_at_most(count: int, total: int, share: float) -> float:
 
 def shifted_block(evidence: Evidence) -> Iterator[Finding]:
     """Warn if the drafts match the token before or after their place, rather than their own."""
-    slots = evidence.trained(evidence.traces.slots("slot", "drafted_id", "committed_id"))
+    slots = evidence.trained(evidence.traces.slots(*SHIFT_COLUMNS))
+    for finding, side in shifts_in(slots):
+        advice = _on_a_shift(evidence, drafts_are_early=side == "later")
+        after_probe = "The block is laid out differently than in training."
+        yield replace(finding, advice=advice, after_probe=after_probe)
+
+
+def shifts_in(slots: pd.DataFrame) -> Iterator[tuple[Finding, str]]:
+    """Yield a warning, as yet without advice, for each side on which these drafts belong.
+
+    With it comes that side: "earlier" or "later". The slots have the `SHIFT_COLUMNS`.
+    """
     by_step = slots.groupby(["trace", "step"]).committed_id
     early = (slots.slot < _SHIFTED_SLOTS) & slots.committed_id.notna()
     if early.sum() < ENOUGH:
@@ -96,19 +111,19 @@ def shifted_block(evidence: Evidence) -> Iterator[Finding]:
         is_off = (slots.drafted_id == neighbour) & ~is_right  # the text may repeat a token
         hits = is_off[early & neighbour.notna()]
         if len(hits) >= ENOUGH and hits.mean() > max(_SHIFTED_SHARE, _SHIFTED_LEAD * in_place):
-            yield Finding(
+            finding = Finding(
                 "block-layout",
                 "warning",
                 f"In the first slots, {hits.mean():.0%} of the drafts are the token that belongs "
                 f"one place {side}, and {in_place:.0%} are the right token.",
-                _on_a_shift(evidence, drafts_are_early=side == "later"),
+                "",
                 (
                     ("Drafts that are right", in_place),
                     (f"Drafts that belong one place {side}", hits.mean()),
                 ),
                 steps_in(slots.loc[hits.index[hits]]),
-                after_probe="The block is laid out differently than in training.",
             )
+            yield finding, side
 
 
 def _on_a_shift(evidence: Evidence, drafts_are_early: bool) -> str:
@@ -148,11 +163,15 @@ def lookup_is_better(evidence: Evidence) -> Iterator[Finding]:
 
 
 def against_lookup(headers: Sequence[Header]) -> tuple[int, int, int]:
-    """The tokens of a trained drafter's real steps, those steps, and the steps of lookup."""
+    """The tokens of a drafter's real steps, those steps, and the steps of lookup.
+
+    Runs of lookup itself, and of no drafter, do not count.
+    """
     real = [
         header
         for header in headers
-        if header.run.has_weights and (header.kind == "run" or header.logged)
+        if (header.run.has_weights or header.run.is_own_method)
+        and (header.kind == "run" or header.logged)
     ]
     tokens = sum(header.tokens - 1 for header in real if header.steps)
     drafter_steps = sum(header.steps for header in real)

@@ -25,6 +25,7 @@ def non_finite(evidence: Evidence) -> Iterator[Finding]:
     """Report NaN or infinite values in the drafter's scores, and NaN in the target's logits."""
     steps = evidence.traces.steps("overflowed", "target_nans")
     broken = steps[steps.overflowed]
+    broken = broken.drop(evidence.of_own_methods(broken).index)  # `own_method.py` reports those
     if len(broken):
         drafter = evidence.runs[broken["trace"].iloc[0]].drafter
         ran_in = f" It ran in {drafter.dtype}." if drafter and drafter.dtype else ""

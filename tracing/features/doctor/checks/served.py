@@ -310,6 +310,8 @@ def _compared(pairs: Sequence[_Pair], left_out: str) -> Finding:
 
 def _what_to_check(run: Run) -> str:
     """Where a server may have gone wrong with a drafter of this run's method."""
+    if run.is_own_method:
+        return "Check that the server runs this same method, in the same version."
     if not run.has_weights:
         return "Check the shortest and the longest match that the server's lookup is set to find."
     settings = "layer ids, RoPE and precision" if run.drafts_blocks else "precision"

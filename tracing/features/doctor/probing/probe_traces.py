@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from dflash2.advice import Advice, Use
+from dflash2.advice import Advice, Drop, Use
 from dflash2.english import counted
 from dflash2.errors import UserError
 from tracing.engines.interface import Progress, silent
@@ -43,11 +43,14 @@ def probe(
             )
         )
     with MODELS.pytorch(options, progress) as engine:
+        if engine.drafter is None:
+            raise UserError(
+                Advice("Only DFlash2, DFlash or DSpark can be probed. ", Drop("drafter"), ".")
+            )
         for trace in chosen:
             check_replayable(engine, trace)
         run_here = engine.describe(options.settings)
         measured = experiment(engine, chosen, options, progress)
-        assert engine.drafter is not None
         whole_block = engine.drafter.config.slots()
     findings = list(_against_source(chosen, changes, run_here))
     for notice in loading_notices([trace.run for trace in chosen], changes):

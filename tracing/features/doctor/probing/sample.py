@@ -28,6 +28,12 @@ class Sample:
     def worst_of(cls, traces: TraceSet) -> "Sample":
         """The worst few traces of one block drafter. Loops are passed over, unless all are."""
         ranked = _worst_first(traces)
+        if not ranked and any(header.run.is_own_method for header in traces.headers):
+            raise UserError(
+                "A probe tries other settings of a DFlash2, DFlash or DSpark checkpoint, and knows "
+                "none of your own method's. If the method wraps such a drafter, trace that drafter "
+                "alone, and probe that trace."
+            )
         if not ranked:
             raise UserError(
                 "A probe needs a trace of DFlash2, DFlash or DSpark with at least one step."

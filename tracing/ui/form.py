@@ -102,7 +102,7 @@ def of_trace(site: Site, trace: Trace) -> dict[str, str | bool]:
     """The values that would make this trace again."""
     run = trace.run
     values = as_recorded(trace)
-    if values["block_size"] == run.drafter_settings.get("block_size"):
+    if not run.is_own_method and values["block_size"] == run.drafter_settings.get("block_size"):
         values["block_size"] = None
     if values["drafter_dtype"] == run.dtype:
         values["drafter_dtype"] = None
@@ -129,6 +129,9 @@ def given(site: Site, values: Values) -> dict[str, Any]:
         raise must_be("target", "a Hugging Face id or a folder", "")
     elif not entered["drafter"]:
         raise must_be("drafter", "a drafter's name, id or folder, or none for plain decoding", "")
+    elif entered["drafter"] == at_start.drafter:
+        # An own method runs only as this very value. What is typed is mere text, and never runs.
+        entered["drafter"] = at_start.drafter
     if entered.get("engine", at_start.engine) != at_start.engine:
         entered["engine_args"] = {}
         entered["server"] = entered["server"] if entered["engine"] == "vllm" else None

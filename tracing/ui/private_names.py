@@ -9,14 +9,18 @@ from typing import Any
 from tracing.bundled.published import BUNDLED_DRAFTERS
 from tracing.format.trace import Run, Trace
 from tracing.request.models import NAMED_DRAFTERS, Models
+from tracing.request.own_method import names_a_method
 
 _ROLES = ("target", "drafter")
 _PRIVATE_PATH = "(private path)"
+_PRIVATE_FILE = "(private file)"
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _SEPARATOR = re.compile(r"[/\\]")
 # A path in a sentence: its root, at least one folder, and the rest without closing punctuation.
 _ANY_PATH = r"""(?:[~.]*/|[A-Za-z]:\\)[^\s/\\]+[/\\][^\s'"]*[^\s'".,:;)]"""
 _AT_A_PATHS_START = r"(?<![\w:/.)-])"  # not within a URL, a hub id or another path
+# The file in an error of an own method, as in "at line 3 of a.py".
+_FILE_AFTER_A_LINE = re.compile(r"(?<=\d of )[^:/\\]+\.py\b")
 # The fields of a run, and of a run's header, in which any value may be a path.
 _OPEN_SETTINGS = ("engine_args", "drafter_settings", "checkpoint_settings")
 
@@ -37,6 +41,11 @@ def _whole_path(name: str) -> str:
     return str(folder.resolve())
 
 
+def _without_file(method: str) -> str:
+    """An own method's name, as if it were an object and had no file."""
+    return method.rpartition(":")[2].removesuffix("()") + "()"
+
+
 def _is_built_in(name: str) -> bool:
     return name in NAMED_DRAFTERS or name.lower() == "none"
 
@@ -45,7 +54,7 @@ class PrivateNames:
     """Gives each of the owner's local models a stand-in name, such as "(private drafter)".
 
     A hub id and a bundled drafter keep their names. No part of a path is kept, since a folder's own
-    name may be what is private.
+    name may be what is private. An own method `FILE.py:NAME` is shown as `NAME()`.
     """
 
     def __init__(self, models: Models) -> None:
@@ -56,6 +65,11 @@ class PrivateNames:
             self._shown[str(Models(drafter=name).drafter_source)] = name
         for role in _ROLES:
             self._name(role, getattr(models, role), may_be_on_the_hub=True)
+        self._method = models.own_method
+        if self._method and self._method.file:
+            for path in (self._method.file, self._method.file.parent):
+                if path.name:  # the root would match every slash
+                    self._shown.setdefault(str(path), _PRIVATE_PATH)
 
     def of_model(self, role: str, name: str, revision: str | None = None) -> str:
         """The name to show for a `target` or a `drafter`.
@@ -67,6 +81,8 @@ class PrivateNames:
     def _name(self, role: str, name: str, may_be_on_the_hub: bool) -> str:
         if _is_built_in(name):
             return name
+        if role == "drafter" and names_a_method(name) and not Path(name).expanduser().is_dir():
+            return _without_file(name)
         name = _whole_path(name)
         with self._lock:
             if name in self._shown.values():
@@ -89,7 +105,11 @@ class PrivateNames:
         longest_first = sorted(known, key=len, reverse=True)
         patterns = [re.escape(path) + r"(?![\w-])" for path in longest_first]
         pattern = "|".join([*patterns, _AT_A_PATHS_START + _ANY_PATH])
-        return re.sub(pattern, lambda match: known.get(match[0], _PRIVATE_PATH), text)
+        text = re.sub(pattern, lambda match: known.get(match[0], _PRIVATE_PATH), text)
+        if self._method and self._method.file:
+            text = text.replace(self._method, _without_file(self._method))
+            text = text.replace(self._method.file.name, _PRIVATE_FILE)
+        return _FILE_AFTER_A_LINE.sub(_PRIVATE_FILE, text)
 
     def in_run(self, run: Run) -> Run:
         """A copy of a run that holds no path."""

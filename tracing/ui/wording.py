@@ -10,6 +10,7 @@ from tracing import mentions
 from tracing.mentions import Operation, ReplayWith
 from tracing.request.flags import assignment, for_the_command_line
 from tracing.request.options import OPTIONS
+from tracing.request.own_method import names_a_method
 from tracing.ui.form import offered
 from tracing.ui.site import Site
 
@@ -58,7 +59,8 @@ def _setting(site: Site, name: str, value: Any = None) -> str:
     """A field of Settings with its value, or the flag of an option that has no field here."""
     if site.view_only:
         return for_the_command_line(Advice(Use(name, value), " (on the command line)"))
-    if name not in offered(site):
+    is_a_file = name == "drafter" and names_a_method(str(value))  # no field can name one
+    if is_a_file or name not in offered(site):
         return for_the_command_line(Advice(Use(name, value), " (given when the app starts)"))
     field = f"Settings › “{OPTIONS[name].label}”"
     if value is None:

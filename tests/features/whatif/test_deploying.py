@@ -26,7 +26,7 @@ SETS = [("arithmetic",), ("dspark",), ("prose",), ("sampling",), ("code", "prose
 @functools.cache
 def tallied(names):
     traces = open_set([example(name) for name in names])
-    drafting = draft_and_tally(traces, lambda runs: usual_for(traces, runs[0], True), {})
+    drafting = draft_and_tally(traces, lambda runs, own: usual_for(traces, runs[0], own), {})
     return traces, drafting.tallies
 
 

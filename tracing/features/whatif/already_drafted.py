@@ -10,7 +10,6 @@ from tracing.features.whatif.calibration import measure_costs
 from tracing.features.whatif.exact import usual_for
 from tracing.features.whatif.kept import (
     all_kept,
-    can_draft,
     lacking_lattices,
     traces_with_steps,
     with_baseline,
@@ -18,6 +17,7 @@ from tracing.features.whatif.kept import (
 from tracing.features.whatif.result import ExactWhatIf, policy_figures
 from tracing.features.whatif.tallies import tally
 from tracing.format.trace import Run
+from tracing.runs.methods import runs_here
 from tracing.runs.tables.trace_set import TraceSet
 from tracing.stats.speed_caveat import speed_caveat
 
@@ -26,7 +26,7 @@ def own_drafting_runs(traces: TraceSet) -> list[Run] | None:
     """The run of each trace that has steps, or None unless all their drafters run here."""
     # Lattices are kept under the models' true names, which a visitor's headers do not have.
     runs = list(map(traces.stored_run, traces.answered_numbers()))
-    return runs if runs and all(map(can_draft, runs)) else None
+    return runs if runs and all(map(runs_here, runs)) else None
 
 
 def exact_if_drafted(

@@ -29,7 +29,7 @@ def calibrate(
 
     first = traces.load(0)
     slots_by_trace = [header.run.slots for header in traces.headers]
-    options = options_from(first, changes)
+    options = options_from(first, {**changes, "drafter": "none"})  # only the target is timed
     _check_timed(traces, slots_by_trace)
     with MODELS.pytorch(options, progress) as engine:
         check_replayable(engine, first)

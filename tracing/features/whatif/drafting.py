@@ -12,15 +12,17 @@ from tracing.engines.interface import Progress, silent
 from tracing.engines.model_cache import MODELS
 from tracing.engines.replaying import check_replayable
 from tracing.features.whatif import lattices
-from tracing.features.whatif.kept import can_draft, kept_for
-from tracing.features.whatif.lattices import AnswerLattices, limit_of, spellings_of
+from tracing.features.whatif.kept import kept_for
+from tracing.features.whatif.lattices import NO_CANDIDATE, AnswerLattices, limit_of, spellings_of
 from tracing.features.whatif.policies import Policy
 from tracing.features.whatif.tallies import Drafted
 from tracing.format.trace import Run, Trace
 from tracing.request.loading_again import chooses_quantization
+from tracing.request.method_again import method_notices, method_of
 from tracing.request.models import LOADING
 from tracing.request.options import options_from
-from tracing.runs.sameness import other_weights
+from tracing.runs.methods import runs_here
+from tracing.runs.sameness import other_weights, same_drafting
 from tracing.runs.tables.trace_set import TraceSet
 
 if TYPE_CHECKING:
@@ -28,9 +30,28 @@ if TYPE_CHECKING:
 
 Arrays = dict[str, Any]  # NumPy arrays by name
 _HUGE = 6e4  # what is not finite becomes this, which 16 bits hold
+_PADDING = {
+    "candidates": NO_CANDIDATE,
+    "unary": np.nan,
+    "transitions": np.nan,
+    "confidence": np.nan,
+}
 
 
-def is_own_drafter(changes: Mapping[str, Any]) -> bool:
+def drafts_as_recorded(traces: TraceSet, runs: Sequence[Run], changes: Mapping[str, Any]) -> bool:
+    """Whether `runs`, which `drafting_runs` gave for these changes, draft as the traces did."""
+    recorded = [header.run for header in traces.headers]
+    if all(map(method_of, recorded)):  # a user's method must be named, even to change nothing
+        return all(map(same_drafting, recorded, runs))
+    return _changes_nothing(changes)
+
+
+def drafting_notices(traces: TraceSet, runs: Sequence[Run]) -> list[str]:
+    """What to tell if a user's method, as `runs` have it, is not as the traces had it."""
+    return method_notices([header.run for header in traces.headers], runs[0])
+
+
+def _changes_nothing(changes: Mapping[str, Any]) -> bool:
     """Whether these changes leave the drafting as it was, so that it gives the run's lattices."""
     if chooses_quantization(changes):  # which changes the features that the drafter reads
         return False
@@ -45,7 +66,7 @@ def drafting_runs(
     If `changes` name other models than the trace's own, they are loaded to find that out.
     """
     runs = [header.run for header in traces.headers]
-    unusable = next((run for run in runs if not can_draft(run)), None)
+    unusable = next((run for run in runs if not runs_here(run)), None)
     if unusable and not changes.get("drafter"):
         why = f"only vLLM runs {unusable.method}" if unusable.drafter else "it had no drafter"
         raise UserError(
@@ -55,7 +76,7 @@ def drafting_runs(
                 ".",
             )
         )
-    if is_own_drafter(changes):
+    if _changes_nothing(changes):
         return runs
     for number in range(len(traces)):
         options = options_from(traces.load(number), changes)
@@ -75,9 +96,14 @@ def drafted(
     changes: Mapping[str, Any],
     progress: Progress = silent,
 ) -> Iterator[Drafted]:
-    """Yield each trace's lattices for these policies, drafting those that are not kept yet."""
+    """Yield each trace's lattices for these policies, drafting those that are not kept yet.
+
+    A user's method that is named drafts afresh, since its hash leaves out the data that it loads.
+    """
     for number, run in enumerate(runs):
         kept = kept_for(traces, number, run, policies)
+        if run.is_own_method and changes.get("drafter"):
+            kept = dict.fromkeys(kept)
         by_slots = {size: answer for size, answer in kept.items() if answer}
         missing_sizes = sorted(kept.keys() - by_slots.keys())
         if missing_sizes:
@@ -120,15 +146,18 @@ def _check_same(engine: "TransformersEngine", trace: Trace, run: Run, settings: 
     here = engine.describe(settings)
     for role in ("target", "drafter"):
         recorded = getattr(run, role)
-        if other_weights(recorded, getattr(here, role)):
-            raise UserError(
-                Advice(
-                    f"The weights of {recorded.name} have changed since the trace was made. "
-                    "To draft with them as they are now, name it with ",
-                    Use(role),
-                    ".",
-                )
+        if not other_weights(recorded, getattr(here, role)):
+            continue
+        if role == "drafter" and run.is_own_method:
+            raise UserError(f"{recorded.name} was edited while it drafted. Start again.")
+        raise UserError(
+            Advice(
+                f"The weights of {recorded.name} have changed since the trace was made. "
+                "To draft with them as they are now, name it with ",
+                Use(role),
+                ".",
             )
+        )
 
 
 def draft(
@@ -164,22 +193,27 @@ def draft(
             *np.unique(arrays["path"]).tolist(),
             *np.unique(arrays["candidates"]).tolist(),
         }
+        used.discard(NO_CANDIDATE)
         spellings = spellings_of({token: engine.chat.token(token) for token in used})
         by_slots[size] = AnswerLattices(np.array(text, np.int32), start, limit, spellings, **arrays)
     return by_slots
 
 
 def _copy_rows(piece: Arrays, whole: Arrays, first_row: int, slots: int) -> None:
-    """Copy the arrays of a few anchors into the whole answer's, which are made on first use."""
+    """Copy the arrays of a few anchors into the whole answer's, which grow to hold them."""
     anchors = len(whole["widths"])
     for name, values in piece.items():
         if name not in whole:
-            whole[name] = np.zeros((anchors, slots, *values.shape[2:]), values.dtype)
+            shape = (anchors, slots, *values.shape[2:])
+            whole[name] = np.full(shape, _PADDING.get(name, 0), values.dtype)
+        more_candidates = np.subtract(values.shape[2:], whole[name].shape[2:]).clip(min=0)
+        if more_candidates.any():
+            margins = [(0, 0), (0, 0), *((0, more) for more in more_candidates)]
+            whole[name] = np.pad(whole[name], margins, constant_values=_PADDING[name])
         rows = slice(first_row, first_row + len(values))
-        width = values.shape[1]
-        whole[name][rows, :width] = values
+        whole[name][rows][tuple(map(slice, values.shape))] = values
         if name == "path":
-            whole["widths"][rows] = width
+            whole["widths"][rows] = values.shape[1]
 
 
 def _as_stored(arrays: Arrays) -> Arrays:
@@ -191,8 +225,10 @@ def _as_stored(arrays: Arrays) -> Arrays:
     if (ids := arrays.pop("ids", None)) is None:
         return {}
     if (scores := arrays.pop("scores", None)) is not None:
-        with np.errstate(invalid="ignore"):
-            arrays["transitions"] = scores - arrays["unary"][..., None, :]
+        arrays["transitions"] = scores
+        if "unary" in arrays:  # a user's method may give scores alone
+            with np.errstate(invalid="ignore"):
+                arrays["transitions"] = scores - arrays["unary"][..., None, :]
     stored = {name: np.nan_to_num(values).clip(-_HUGE, _HUGE) for name, values in arrays.items()}
     if "transitions" in stored:
         stored["transitions"] = stored["transitions"].astype(np.float16)

@@ -134,6 +134,11 @@ def servers_with(policy: Policy, run: Run) -> list[Server]:
     return [server for server in SERVERS if server.setting(policy, run)]
 
 
+def can_be_set(policy: Policy, run: Run) -> bool:
+    """Whether some setting gives a policy: a server's or, for a user's method, this program's."""
+    return bool(servers_with(policy, run)) or (run.is_own_method and policy.kind in _PATH_KINDS)
+
+
 def settings_by_engine(policy: Policy, run: Run) -> dict[str, str]:
     """How to set a policy in each engine that has it, in the newest version that does."""
     settings: dict[str, str] = {}

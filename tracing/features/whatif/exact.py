@@ -8,7 +8,12 @@ from dflash2.advice import Advice, Use
 from dflash2.errors import UserError
 from tracing.engines.interface import Progress, silent
 from tracing.features.whatif.calibration import measure_costs
-from tracing.features.whatif.drafting import drafted, drafting_runs, is_own_drafter
+from tracing.features.whatif.drafting import (
+    drafted,
+    drafting_notices,
+    drafting_runs,
+    drafts_as_recorded,
+)
 from tracing.features.whatif.kept import lacking_lattices, traces_with_steps, with_baseline
 from tracing.features.whatif.larger_block import is_worth_trying
 from tracing.features.whatif.policies import Policy, larger_block, usual_policies
@@ -28,20 +33,26 @@ class Drafting:
     runs: list[Run]  # one for each trace that has steps
     changes: Mapping[str, Any]
     tallies: Tallies
+    own_drafter: bool  # whether the drafter was the traces' own, set up alike
+    notices: list[str]  # on a user's method that is not as it was
 
 
 def draft_and_tally(
     traces: TraceSet,
-    policies_for: Callable[[Sequence[Run]], Sequence[Policy]],
+    policies_for: Callable[[Sequence[Run], bool], Sequence[Policy]],
     changes: Mapping[str, Any],
     progress: Progress = silent,
 ) -> Drafting:
-    """Draft the lattices that are not kept yet, and run the policies that suit the drafter."""
+    """Draft the lattices that are not kept yet, and run the policies that suit the drafter.
+
+    `policies_for` gets the runs that say how to draft, and whether that is as the traces did.
+    """
     traces = traces_with_steps(traces)
     runs = drafting_runs(traces, changes, progress)
-    policies = with_baseline(runs[0], policies_for(runs))
+    own_drafter = drafts_as_recorded(traces, runs, changes)
+    policies = with_baseline(runs[0], policies_for(runs, own_drafter))
     tallies = tally(traces, drafted(traces, runs, policies, changes, progress), policies)
-    return Drafting(runs, changes, tallies)
+    return Drafting(runs, changes, tallies, own_drafter, drafting_notices(traces, runs))
 
 
 def exact_whatif(
@@ -65,18 +76,20 @@ def exact_whatif(
                 ", not both.",
             )
         )
-    own_drafter = is_own_drafter(changes)
 
-    def policies_for(runs: Sequence[Run]) -> Sequence[Policy]:
+    def policies_for(runs: Sequence[Run], own_drafter: bool) -> Sequence[Policy]:
         return policies or _usual_without_more_loading(traces_with_steps(traces), runs, own_drafter)
 
-    tallies = draft_and_tally(traces, policies_for, changes, progress).tallies
+    drafting = draft_and_tally(traces, policies_for, changes, progress)
+    tallies = drafting.tallies
     if measure:
         costs = measure_costs(traces, tallies.widest, changes, progress)
-    exact = policy_figures(traces, tallies, costs, own_drafter)
+    exact = policy_figures(traces, tallies, costs, drafting.own_drafter)
     speed_note = speed_caveat(["transformers"]) if measure else exact.speed_note
     notices = loading_notices([header.run for header in traces.headers], changes)
-    return replace(exact, speed_note=speed_note, warnings=exact.warnings + notices)
+    return replace(
+        exact, speed_note=speed_note, warnings=exact.warnings + notices + drafting.notices
+    )
 
 
 def usual_for(traces: TraceSet, run: Run, own_drafter: bool) -> list[Policy]:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from dflash2.errors import UserError
-from dflash2.proposers import METHODS
 from tracing.features.whatif import lattices
 from tracing.features.whatif.lattices import AnswerLattices
 from tracing.features.whatif.policies import Policy, baseline, vllm_lookups
@@ -22,11 +21,6 @@ def traces_with_steps(traces: TraceSet) -> TraceSet:
     if not (numbers := traces.answered_numbers()):
         raise UserError("No trace has steps, so there is nothing to draft along.")
     return traces.only(numbers)
-
-
-def can_draft(run: Run) -> bool:
-    """Whether the transformers engine runs this run's drafter."""
-    return run.drafter is not None and run.method in METHODS
 
 
 def with_baseline(run: Run, policies: Iterable[Policy]) -> list[Policy]:

@@ -3,6 +3,7 @@
 import io
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,8 +17,19 @@ from tracing.runs.sameness import what_decides_lattices
 from tracing.runs.tables import cache
 from tracing.runs.tables.header import Header
 
+NO_CANDIDATE = -1
 _VERSION = 1  # of what is kept, and of how it is drafted
 _TOKENS = TypeAdapter(dict[int, Token])
+
+
+class DraftedRow(NamedTuple):
+    """One row of `AnswerLattices`, with as many slots and candidates as were drafted there."""
+
+    path: NDArray[np.int32]  # [S]
+    candidates: NDArray[np.int32]  # [S, K]
+    unary: NDArray[np.float32] | None  # [S, K]
+    transitions: NDArray[np.float16] | None  # [S, K, K]
+    confidence: NDArray[np.float32] | None  # [S]
 
 
 @dataclass(frozen=True)
@@ -26,6 +38,9 @@ class AnswerLattices:
 
     Row i has the answer's token i as its anchor. The last token anchors nothing. The shapes have
     T rows, S slots and K candidates.
+
+    The rows of a user's own method may differ in shape. One with fewer candidates is filled up
+    with `NO_CANDIDATE`, and numbers that it lacks are NaN. `in_row` gives a row as it was drafted.
     """
 
     text: NDArray[np.int32]  # prompt + answer
@@ -54,14 +69,33 @@ class AnswerLattices:
 
         Slot 0 has only the anchor before it, so its K rows are all alike.
         """
-        width = self.widths[row]
-        k = self.candidates.shape[2]
+        drafted = self.in_row(row)
+        width, k = drafted.candidates.shape
         scores = np.zeros((width, k, k), np.float32)
-        if self.unary is not None:
-            scores += self.unary[row, :width, None]
-        if self.transitions is not None:
-            scores += self.transitions[row, :width]
+        if drafted.unary is not None:
+            scores += drafted.unary[:, None]
+        if drafted.transitions is not None:
+            scores += drafted.transitions
         return scores
+
+    def in_row(self, row: int) -> DraftedRow:
+        """What the drafter gave at one anchor, without the padding."""
+        slots = slice(self.widths[row])
+        columns = slice(np.count_nonzero(self.candidates[row, 0] != NO_CANDIDATE))
+
+        def given(values: Any, *axes: slice) -> Any:
+            if values is None:
+                return None
+            part = values[row][axes]
+            return None if part.size and np.isnan(part.flat[0]) else part
+
+        return DraftedRow(
+            path=self.path[row, slots],
+            candidates=self.candidates[row, slots, columns],
+            unary=given(self.unary, slots, columns),
+            transitions=given(self.transitions, slots, columns, columns),
+            confidence=given(self.confidence, slots),
+        )
 
     def tokens(self) -> dict[int, Token]:
         """The spelling of every token in the text and the lattices, by id."""
@@ -105,6 +139,9 @@ def key_of(header: Header, run: Run, slots: int) -> str:
     drafting = what_decides_lattices(run)
     sampling = run.sampling.model_dump(exclude_defaults=True) if run.samples_drafts else None
     text = (header.text, header.prompt_tokens, limit_of(header))
+    if run.is_own_method:
+        # Its hash leaves out the data that it loads. Other data shows in the trace's own drafts.
+        drafting["recorded"] = header.fingerprint
     return content_hash(_VERSION, text, drafting, sampling, slots)[:32]
 
 

@@ -74,14 +74,15 @@ def proposer_of(lattices: AnswerLattices, function: OwnPolicy, name: str) -> Pro
 
 def _lattice_at(lattices: AnswerLattices, row: int) -> AnchorLattice:
     def copy(array: Any) -> Any:
-        return None if array is None else array[row, : lattices.widths[row]].copy()
+        return None if array is None else array.copy()
 
+    drafted = lattices.in_row(row)
     return AnchorLattice(
-        candidates=copy(lattices.candidates),
-        unary=copy(lattices.unary),
+        candidates=copy(drafted.candidates),
+        unary=copy(drafted.unary),
         scores=lattices.scores(row),
-        path=copy(lattices.path).tolist(),
-        confidence=copy(lattices.confidence),
+        path=drafted.path.tolist(),
+        confidence=copy(drafted.confidence),
     )
 
 

@@ -28,6 +28,7 @@ class Kind(NamedTuple):
     words: str  # with {drafts}, such as "3 drafts", with {argument}, or with the run's {slots}
     argument: str = ""  # N for a count, P for a probability, or [N] if it may be left out
     needs_block: bool = False  # if so, the drafter must give all its slots at once
+    reads_scores: bool = False  # if so, it must be known what the drafter's scores mean
 
     @property
     def needs_argument(self) -> bool:
@@ -57,12 +58,16 @@ def _lookup(
 
 KINDS = {
     "chain": Kind(_ignoring_policy(proposals.chain), "All {drafts}"),
-    "no-selector": Kind(_ignoring_policy(proposals.no_selector), "{drafts}, selector off"),
+    "no-selector": Kind(
+        _ignoring_policy(proposals.no_selector), "{drafts}, selector off", reads_scores=True
+    ),
     "verify": Kind(_with_argument(proposals.chain), "Only {drafts} of the {slots}", "N"),
     # The block size chooses the lattices themselves, in `Policy.slots`.
     "block": Kind(_ignoring_policy(proposals.chain), "A block of {drafts}", "N"),
     "tree": Kind(_with_argument(proposals.tree), "A tree of {drafts}", "N", needs_block=True),
-    "cutoff": Kind(_with_argument(proposals.cutoff), "Drafts while {argument} sure", "P"),
+    "cutoff": Kind(
+        _with_argument(proposals.cutoff), "Drafts while {argument} sure", "P", reads_scores=True
+    ),
     "ngram": Kind(_lookup(proposals.ngram), "Lookup, {drafts}", "[N]"),
     EARLIEST: Kind(_lookup(proposals.ngram_earliest), "Lookup in vLLM 0.28, {drafts}", "[N]"),
     PADDED: Kind(_lookup(proposals.ngram_padded), "Lookup in vLLM 0.35, {drafts}", "[N]"),
@@ -81,9 +86,23 @@ NAMES = ", ".join(
 )
 
 
-def suits(kind: str, run: Run) -> bool:
-    """Whether a run's drafter gives what this kind of policy needs."""
-    return not (KINDS[kind].needs_block and run.method in _ONE_BY_ONE)
+def obstacle_to(kind: str, run: Run) -> str | None:
+    """Why this kind of policy does not suit a run's drafter, worded to follow the policy's name.
+
+    None if it does suit.
+    """
+    needs = KINDS[kind]
+    if run.is_own_method and (needs.needs_block or needs.reads_scores):
+        unknown = "what its scores mean"
+        if needs.needs_block:
+            unknown = "whether a slot's candidates still hold after other drafts than its own"
+        return (
+            f"does not apply to your own method, since it is not known {unknown}. Build that "
+            "choice into the method, and trace it."
+        )
+    if needs.needs_block and run.method in _ONE_BY_ONE:
+        return "needs a drafter that gives all its slots at once, such as DFlash2."
+    return None
 
 
 @dataclass(frozen=True)
@@ -140,10 +159,8 @@ class Policy:
 
     def slots(self, run: Run) -> int:
         """The slots of the block whose lattices this policy needs."""
-        if self.kind in KINDS and not suits(self.kind, run):
-            raise UserError(
-                f"{self.spec} needs a drafter that gives all its slots at once, such as DFlash2."
-            )
+        if self.kind in KINDS and (obstacle := obstacle_to(self.kind, run)):
+            raise UserError(f"{self.spec} {obstacle}")
         if self.kind != "block":
             return run.slots
         if (slots := int(self.argument) + run.slots - run.block_size) < 1:
@@ -218,6 +235,8 @@ def vllm_lookups(drafts: int, run: Run) -> list[Policy]:
 
 def trained_slots(run: Run) -> int:
     """The drafts in the block that the drafter's checkpoint names."""
+    if run.is_own_method:  # its settings are named as its author likes
+        return run.slots
     settings = run.drafter_settings | run.checkpoint_settings
     return int(settings.get("block_size") or run.block_size) + run.slots - run.block_size
 
@@ -249,5 +268,5 @@ def usual_policies(run: Run) -> list[Policy]:
         specs += ["viterbi", "oracle"]
     if run.method != "ngram":
         specs += ["cutoff:0.1", "cutoff:0.3", "ngram", "hybrid"]
-    policies = list(map(parse_policy, specs))
+    policies = [policy for policy in map(parse_policy, specs) if not obstacle_to(policy.kind, run)]
     return policies + vllm_lookups(slots, run) + vllm_lookups(max(1, slots // 2), run)

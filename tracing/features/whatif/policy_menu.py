@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from dflash2.errors import UserError
-from tracing.features.whatif.policies import suits
+from tracing.features.whatif.policies import obstacle_to
 from tracing.format.trace import MAX_SLOTS, Run
 
 
@@ -37,7 +37,8 @@ def menu_for(run: Run) -> list[MenuEntry]:
         pointless.add("verify")
     if run.method == "ngram":
         pointless |= {"cutoff", "hybrid", "ngram"}
-    return [entry for entry in _ENTRIES if suits(entry.kind, run) and entry.kind not in pointless]
+    suitable = [entry for entry in _ENTRIES if not obstacle_to(entry.kind, run)]
+    return [entry for entry in suitable if entry.kind not in pointless]
 
 
 def spec_from_menu(kind: str, number: str, run: Run) -> str:

@@ -103,7 +103,7 @@ class PolicyView:
             fields = {"path": drafts, "candidates": [[token] for token in drafts] or None}
         else:
             path = self._completed(step.row, drafts)
-            fields = {"path": path, "candidates": lattices.candidates[step.row, :width].tolist()}
+            fields = {"path": path, "candidates": lattices.in_row(step.row).candidates.tolist()}
             if scored:
                 fields |= self._scores(step.row, path)
         return Step.model_construct(
@@ -122,17 +122,17 @@ class PolicyView:
 
     def _scores(self, row: int, path: list[int]) -> ViewModel:
         """The fields of a step that hold scores, as far as the lattices have them."""
-        lattices = self._lattices
+        drafted = self._lattices.in_row(row)
         fields = {}
-        if lattices.unary is not None:
-            fields["unary"] = _rounded(lattices.unary[row, : len(path)])
-        if lattices.confidence is not None and path == lattices.path[row, : len(path)].tolist():
-            fields["confidence"] = _rounded(lattices.confidence[row, : len(path)])
-        if lattices.transitions is not None and self._policy.kind != "no-selector":
-            scores = lattices.scores(row)
+        if drafted.unary is not None:
+            fields["unary"] = _rounded(drafted.unary)
+        if drafted.confidence is not None and path == drafted.path.tolist():
+            fields["confidence"] = _rounded(drafted.confidence)
+        if drafted.transitions is not None and self._policy.kind != "no-selector":
+            scores = self._lattices.scores(row)
             # Slot 0 has one predecessor, the anchor.
             fields["scores"] = [_rounded(scores[0, :1]), *map(_rounded, scores[1:])]
-            on_path = lattices.candidates[row, : len(path)] == np.array(path)[:, None]
+            on_path = drafted.candidates == np.array(path)[:, None]
             if on_path[:-1].any(-1).all():  # every predecessor is a candidate
                 predecessors = np.append(0, on_path[:-1].argmax(-1))
                 fields["walk_scores"] = _rounded(scores[np.arange(len(path)), predecessors])

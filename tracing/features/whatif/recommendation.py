@@ -10,6 +10,7 @@ from dflash2.advice import join_advice
 from dflash2.english import counted
 from tracing.features.whatif.engine_settings import (
     SERVERS,
+    can_be_set,
     near_relatives,
     note_on,
     servers_with,
@@ -71,6 +72,11 @@ class _Contest:
     def baseline(self) -> Policy:
         return next(iter(self.rows))
 
+    @property
+    def runner(self) -> str:
+        """Who must be able to run a policy for it to be advised. No server has a user's method."""
+        return "this program or a server" if self.run.is_own_method else "a server"
+
     def merit(self, policy: Policy) -> float:
         """A policy's speed-up, or its tokens a step."""
         row = self.rows[policy]
@@ -125,7 +131,7 @@ def recommend(run: Run, rows: Mapping[Policy, PolicyResult], costs: Costs | None
     }
     contest = _Contest(run, rankable, costs)
     ranking = contest.ranking()
-    servable = [policy for policy in ranking if servers_with(policy, run)]
+    servable = [policy for policy in ranking if can_be_set(policy, run)]
     best = servable[0]
     change_to = _change_to(contest, servable)
     doubt = _doubt(contest, servable)
@@ -198,7 +204,7 @@ def _speed_headline(contest: _Contest, change_to: Policy | None, costs: Costs) -
     """What to do, in one sentence, which says so if the costs are assumed."""
     if change_to is None:
         kept = contest.named(contest.baseline)
-        action = f"keep {kept}: no policy that a server can run is clearly faster"
+        action = f"keep {kept}: no policy that {contest.runner} can run is clearly faster"
     else:
         verb = "switch to" if contest.differs_clearly(change_to) else "try"
         action = f"{verb} {contest.named(change_to)}: {_gain(contest, change_to)} faster"
@@ -247,7 +253,8 @@ def _steps_headline(contest: _Contest, best: Policy) -> str:
     """Which policy takes the fewest steps, in one sentence."""
     if best == contest.baseline:
         return (
-            f"Of the policies that a server can run, {contest.named(best)} takes the fewest steps."
+            f"Of the policies that {contest.runner} can run, {contest.named(best)} takes the "
+            "fewest steps."
         )
     saved = 1 - contest.rows[best].steps / contest.rows[contest.baseline].steps
     share = f"{saved:.0%}" if saved > _LEAST_GAIN else "under 1%"
@@ -283,6 +290,8 @@ def _unavailable_words(contest: _Contest, unavailable: Policy, best: Policy) -> 
 
 def _altered_drafter_words(run: Run) -> str:
     """The caution for a run whose drafter is not as a server would load it."""
+    if run.is_own_method:
+        return " The method is your own, so a server would have to be given its code."
     if run.ablation or (run.method in _HAVE_A_SELECTOR and not run.selector):
         return " A server would take other steps, since this run has part of its drafter off."
     if run.checkpoint_settings and run.engine != "vllm":

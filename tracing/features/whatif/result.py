@@ -108,7 +108,7 @@ def policy_figures(
         if own_drafter and not tallies.sampled:
             warnings += _disagreement(rows[0], recorded, tallies.run)
     if costs:
-        warnings += _gaps_in(costs, rows)
+        warnings += _gaps_in(costs, rows, tallies.run)
         by_policy[PLAIN] = plain_result(tallies, costs)
 
     advice = recommend(tallies.run, by_policy, costs)
@@ -143,7 +143,12 @@ def _disagreement(baseline: PolicyResult, recorded: PolicyResult, run: Run) -> l
     gap = abs(recorded.steps - baseline.steps)
     if gap <= _TOLERATED_STEPS + _TOLERATED_SHARE * recorded.steps:
         return []
-    if run.target.quantization_format == "int8":
+    if run.is_own_method:
+        cause = (
+            "So the method drafted differently this time. It may draw at random, remember its "
+            "earlier steps, or use code or data that has changed."
+        )
+    elif run.target.quantization_format == "int8":
         cause = "An 8-bit target rounds by all the tokens of a pass, so these figures are inexact."
     else:
         cause = (
@@ -156,12 +161,17 @@ def _disagreement(baseline: PolicyResult, recorded: PolicyResult, run: Run) -> l
     ]
 
 
-def _gaps_in(costs: Costs, rows: list[PolicyResult]) -> list[str]:
+def _gaps_in(costs: Costs, rows: list[PolicyResult], run: Run) -> list[str]:
     """The warnings about what the costs leave out."""
     warnings = []
     if costs.draft is None:
         warnings.append(
             "The costs give no time for the drafter, so the speeds assume it takes none."
+        )
+    elif run.is_own_method:
+        warnings.append(
+            f"The speeds assume that your method takes {costs.draft:.3g} ms in every step, "
+            "whatever it drafts. To measure its real speed, use `dflash2-lens bench`."
         )
     if too_wide := [row.policy for row in rows if row.speed_up is None]:
         warnings.append(

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 from pydantic import NonNegativeInt
 
@@ -13,7 +15,6 @@ from tracing.features.whatif.exact import usual_for
 from tracing.features.whatif.kept import (
     NotKept,
     all_kept,
-    can_draft,
     kept_for,
     lacking_lattices,
     traces_with_steps,
@@ -34,6 +35,8 @@ from tracing.features.whatif.tallies import Tallies, tally
 from tracing.format.trace import Run
 from tracing.report.blocks import cautions
 from tracing.report.view import ViewModel
+from tracing.request.method_again import how_to_name, method_of
+from tracing.runs.methods import runs_here
 from tracing.runs.tables.paged_trace import PagedTrace
 from tracing.stats.cost_presets import recorded_preset
 from tracing.stats.speed_caveat import speed_caveat
@@ -58,11 +61,13 @@ def exact(
     """
     opened = workspace.scope(scope)
     runs = _drafting_runs(workspace, opened)
-    own_drafter = _has_own_drafter(opened)
+    drafting = workspace.experiments(opened).drafting
+    own_drafter = _drafts_as_recorded(workspace, opened)
     about = {
         "name": opened.name,
         "traces": len(opened.whole),
-        "ownDrafter": own_drafter,
+        "ownDrafter": _has_own_drafter(opened),
+        "obstacle": workspace.worded(_lacking_method(workspace.site, opened)),
         "redacted": opened.traces.has_redacted(),
     }
     undrafted: ViewModel = about | {"figures": None, "missing": [], "needsEstimates": True}
@@ -70,13 +75,15 @@ def exact(
         return undrafted
     problems: list[str] = []
     added = _added(runs[0], more, problems)
-    policies = _policies(opened, runs[0], added)
+    policies = _policies(opened, runs[0], added, own_drafter)
     try:
         tallies = _tallies(workspace, opened, runs, policies)
     except NotKept:
         return undrafted
     step_costs, choices = chosen_costs(costs, recorded_preset(opened.run.settings))
     figures = policy_figures(opened.traces, tallies, step_costs, own_drafter)
+    if drafting:
+        figures = replace(figures, warnings=figures.warnings + drafting.notices)
     shows_all = _ALL in _entries(more)
     wanted = [asked.spec for asked in (policies if shows_all else added)]
     controls = {
@@ -168,9 +175,14 @@ def draft_everywhere(
     if not _has_own_drafter(opened):
         given = form.given(workspace.site, settings)
         changes |= {key: given[key] for key in DRAFTER_SETTINGS}
+    elif started := _started_method(workspace.site, opened):
+        given = form.given(workspace.site, settings)
+        changes |= started
+        if given["drafter"] == started["drafter"]:
+            changes["overrides"] = given["overrides"]
 
-    def policies_for(runs: Sequence[Run]) -> list[Policy]:
-        return _policies(opened, runs[0], _added(runs[0], more, []))
+    def policies_for(runs: Sequence[Run], own_drafter: bool) -> list[Policy]:
+        return _policies(opened, runs[0], _added(runs[0], more, []), own_drafter)
 
     def work(job: Job) -> str:
         experiments = workspace.experiments(opened)
@@ -191,7 +203,9 @@ def measure_costs(workspace: Workspace, scope: str) -> ViewModel | None:
         raise UserError("Draft at every position first.")
 
     def work(job: Job) -> str:
-        used = experiments.drafting.changes if experiments.drafting else changes
+        used = changes | _started_method(workspace.site, opened)
+        if experiments.drafting:
+            used = dict(experiments.drafting.changes)
         costs = whatif.measure_costs(opened.traces, tallies.widest, used, job.progress)
         job.address = place_of(opened) | {"view": "whatif", "costs": str(costs)}
         return speed_caveat(["transformers"])
@@ -200,7 +214,30 @@ def measure_costs(workspace: Workspace, scope: str) -> ViewModel | None:
 
 
 def _has_own_drafter(scope: Scope) -> bool:
-    return all(can_draft(header.run) for header in scope.traces.headers)
+    return all(runs_here(header.run) for header in scope.traces.headers)
+
+
+def _drafts_as_recorded(workspace: Workspace, scope: Scope) -> bool:
+    """Whether the lattices are those of the traces' own drafter, as it was then."""
+    drafting = workspace.experiments(scope).drafting
+    return drafting.own_drafter if drafting else _has_own_drafter(scope)
+
+
+def _started_method(site: Site, scope: Scope) -> dict[str, Any]:
+    """The options of the method that the app was started with, if it drafted all the traces."""
+    models = site.options.models
+    names = {method_of(header.run) for header in scope.traces.headers}
+    if models.own_method is None or names != {models.own_method}:
+        return {}
+    return {"drafter": models.own_method, "overrides": models.overrides}
+
+
+def _lacking_method(site: Site, scope: Scope) -> str:
+    """What to tell the owner if the traces need a method that the app was not started with."""
+    if not site.owner_runs or not _has_own_drafter(scope) or _started_method(site, scope):
+        return ""
+    names = [name for header in scope.traces.headers if (name := method_of(header.run))]
+    return how_to_name(names[0]) if names else ""
 
 
 def _drafting_runs(workspace: Workspace, scope: Scope) -> Sequence[Run] | None:
@@ -210,9 +247,9 @@ def _drafting_runs(workspace: Workspace, scope: Scope) -> Sequence[Run] | None:
     return own_drafting_runs(scope.traces) if _has_own_drafter(scope) else None
 
 
-def _policies(scope: Scope, run: Run, added: list[Policy]) -> list[Policy]:
+def _policies(scope: Scope, run: Run, added: list[Policy], own_drafter: bool) -> list[Policy]:
     """The baseline, the usual policies and the added ones."""
-    usual = usual_for(traces_with_steps(scope.traces), run, _has_own_drafter(scope))
+    usual = usual_for(traces_with_steps(scope.traces), run, own_drafter)
     return with_baseline(run, [*usual, *added])
 
 

@@ -18,6 +18,7 @@ from tracing.format.trace import Message, Step, Tally, Trace
 from tracing.report.inside_view import inside_view
 from tracing.report.names import described, pair_scorer
 from tracing.report.sentences import rescued_slots, sentence, step_outcomes
+from tracing.report.text_before import text_before_anchor
 from tracing.runs.methods import drafts_a_block
 from tracing.runs.tables.outcomes import (
     Outcome,
@@ -328,6 +329,7 @@ def _note(trace: Trace, step: Step, outcome: Outcome) -> ViewModel:
     return {
         "cause": outcome.cause,
         "sentence": sentence(trace, step, outcome),
+        "before": text_before_anchor(trace, step),
         "wanted": outcome.wanted,
         "rescues": outcome.rescues,
         "ahead": outcome.ahead,

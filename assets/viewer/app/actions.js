@@ -28,6 +28,7 @@ const TABLE_FORMATS = [
   { text: "Slots as Parquet", format: "slots.parquet" },
 ];
 const EXCERPT_STEPS = 5;
+const POST_STEPS = 3;
 
 /**
  * Fetches what each trace of a scope's run is called, and tells the user if that fails.
@@ -115,12 +116,17 @@ export function traceSaveMenu(app, scope, step) {
     return save({ format, steps: `${step()}:${step() + EXCERPT_STEPS}` });
   }
 
+  function saveForPost() {
+    return save({ format: "html", steps: `${step()}:${step() + POST_STEPS}`, charts: false });
+  }
+
   return menu("Save", [
     ["Trace as JSON", () => save({ format: "json" })],
     ["Page as HTML", savePage],
     ...tableItems(app, scope),
     ["Five steps from here, as JSON", () => saveExcerpt("json"), NEEDS_TEXT],
     ["Five steps from here, as HTML", () => saveExcerpt("html"), NEEDS_TEXT],
+    ["Three steps from here, for a blog post", saveForPost],
     ["Redacted trace as JSON", () => save({ format: "json", redact: true })],
   ]);
 }

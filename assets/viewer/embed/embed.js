@@ -7,13 +7,19 @@ import { clamp } from "../common/numbers.js";
 import { explained } from "../common/terms.js";
 import { followSystemTheme, onLookChange } from "../common/theme.js";
 import { Lattice, unpackStep } from "../lattice/lattice.js";
-import { leastWidth } from "../lattice/layout.js";
+import { CONFIDENCE_HEIGHT, leastWidth, MARGINS, ROW_HEIGHT } from "../lattice/layout.js";
 import { Answer } from "../trace/answer.js";
 import { explanation } from "../trace/detail.js";
+import { foldedPrompt } from "../trace/heading.js";
 import { keyOf } from "../trace/lattice_key.js";
 import { Player } from "../trace/player.js";
 
-const ROWS = 5;
+const FEWEST_ROWS = 4;
+const MOST_ROWS = 10;
+/** The pixels that are left under the lattice, for its key and for why the step ended. */
+const ROOM_BELOW = { wide: 190, narrow: 270 };
+/** Under this width, embed.css puts the table of scores under the sentence. */
+const NARROW = 560;
 /** A lattice shrinks to this scale to fit a column, and scrolls sideways only then. */
 const SMALLEST_SCALE = 0.85;
 
@@ -67,17 +73,16 @@ class EmbeddedSteps {
 
   heading() {
     const { about, prompt, notices } = this.content;
+    const promptLine = foldedPrompt();
+    fill(promptLine, prompt);
+    promptLine.title = "Click to show more";
     return [
       remark(`${about} · ${stepsInWords(this.content)}`),
       box(
         "notices",
         notices.map((notice) => el("p", {}, notice)),
       ),
-      box(
-        "row question",
-        el("h4", {}, "Prompt"),
-        el("p", { class: "lens-embedded-prompt", dir: "auto" }, prompt),
-      ),
+      box("row question", el("h4", {}, "Prompt"), promptLine),
     ];
   }
 
@@ -127,11 +132,23 @@ class EmbeddedSteps {
     }
   }
 
+  /**
+   * Returns how many rows of candidates fit the frame, so that it need not scroll.
+   * @param {number} scale
+   */
+  fittingRows(scale) {
+    const top = this.lattice.node.getBoundingClientRect().top + this.node.scrollTop;
+    const below = innerWidth < NARROW ? ROOM_BELOW.narrow : ROOM_BELOW.wide;
+    const margins = MARGINS + (this.shown.step.confidence ? CONFIDENCE_HEIGHT : 0);
+    const rows = Math.floor(((innerHeight - top - below) / scale - margins) / ROW_HEIGHT);
+    return clamp(rows, FEWEST_ROWS, MOST_ROWS);
+  }
+
   draw() {
     const { shown, index, focus, reveal, content } = this;
     const fittingScale = this.lattice.node.clientWidth / leastWidth(shown);
     const scale = clamp(fittingScale, SMALLEST_SCALE, 1);
-    const scene = { ...shown, rows: ROWS, scale, focus, reveal };
+    const scene = { ...shown, rows: this.fittingRows(scale), scale, focus, reveal };
     this.answer.select(index, Boolean(reveal));
     this.lattice.draw(scene);
     this.node.dataset.step = String(content.first + index);

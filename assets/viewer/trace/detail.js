@@ -5,6 +5,7 @@ import { clamp, counted, fixed, probability } from "../common/numbers.js";
 import { CAUSES } from "../common/palette.js";
 import { explained, term } from "../common/terms.js";
 import { onwardFrom } from "../lattice/layout.js";
+import { asCell } from "./cells.js";
 import { phaseCaption } from "./player.js";
 
 const TOP_MEANING = "Its own probabilities, before any penalty or sampling setting.";
@@ -126,10 +127,7 @@ function rolesIn({ step, note, focus, reveal }, slot) {
  * @param {Values} values
  */
 function addedScore({ unary, score }) {
-  if (unary == null || score == null) {
-    return null;
-  }
-  return Number((Number(score) - Number(unary)).toFixed(6)); // without the subtraction's noise
+  return unary == null || score == null ? null : Number(score) - Number(unary);
 }
 
 /**
@@ -188,7 +186,7 @@ export function savedScores(scene, index) {
   for (const [id, role] of rolesIn(scene, slot)) {
     const values = valuesOf(scene.step, slot, id);
     const label = scene.labels[id];
-    rows.push([label, role, ...measures.map(({ value }) => value(values) ?? null)]);
+    rows.push([label, role, ...measures.map(({ value }) => asCell(value(values)))]);
     shown.push([label, role, ...measures.map(({ value, write }) => write(value(values)))]);
   }
   const title = `Scores in step ${index}, slot ${slot}`;

@@ -85,6 +85,19 @@ function selectorSentence({ selectorGain, pairScorer }) {
   );
 }
 
+/** Makes the line for a prompt. A click or Enter shows all of it, or only its start again. */
+export function foldedPrompt() {
+  const title = "Click to show all of the prompt";
+  const node = el("p", { class: "lens-asked", tabindex: 0, title });
+  node.onclick = () => node.classList.toggle("lens-unfolded");
+  node.onkeydown = ({ key }) => {
+    if (key === "Enter") {
+      node.classList.toggle("lens-unfolded");
+    }
+  };
+  return node;
+}
+
 export class Heading {
   figures = box("figures");
   about = el("span", { class: "lens-about" });
@@ -97,7 +110,7 @@ export class Heading {
   judgement = el("div", { class: "lens-headline-verdict", hidden: "" });
   notices = box("notices");
   earlier = box("earlier");
-  prompt = el("p", { class: "lens-asked", tabindex: 0, title: "Click to show all of the prompt" });
+  prompt = foldedPrompt();
   node = box(
     "heading",
     box("row summary", this.figures, this.actions),
@@ -106,20 +119,6 @@ export class Heading {
     this.notices,
     box("row question", el("h4", {}, "Prompt"), this.prompt, this.earlier, this.pager),
   );
-
-  constructor() {
-    this.prompt.onclick = () => this.togglePrompt();
-    this.prompt.onkeydown = ({ key }) => {
-      if (key === "Enter") {
-        this.togglePrompt();
-      }
-    };
-  }
-
-  /** Shows all of the prompt, or only its start. */
-  togglePrompt() {
-    this.prompt.classList.toggle("lens-unfolded");
-  }
 
   /**
    * Shows the heading of another trace.

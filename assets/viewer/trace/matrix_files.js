@@ -2,6 +2,7 @@
 
 import { fixed } from "../common/numbers.js";
 import { Writer } from "../lattice/sheet.js";
+import { asCell } from "./cells.js";
 import { colourOf, MatrixDrawing } from "./matrix_drawing.js";
 
 /** @import { Transitions } from "./transitions.js" */
@@ -67,18 +68,11 @@ export function matrixTable(scene, transitions) {
   const { labels } = scene;
   const { rows, columns, terms, drafted } = transitions;
   const pair = `“${labels[drafted.fromId]}” then “${labels[drafted.toId]}”`;
-  // A term is the difference of two recorded scores, so its last digits are noise.
-  const recorded = terms.map((row) => row.map((term) => Number(term.toFixed(6))));
   return {
     title: matrixTitle(transitions),
     note: matrixCaption(scene, transitions, `The drafted pair is ${pair}.`),
     columns: ["Token before", ...columns.map((id) => labels[id])],
-    rows: rows.map((id, row) => [labels[id], ...recorded[row].map(finiteOrText)]),
+    rows: rows.map((id, row) => [labels[id], ...terms[row].map(asCell)]),
     shown: rows.map((id, row) => [labels[id], ...terms[row].map((term) => fixed(term))]),
   };
-}
-
-/** @param {number} term */
-function finiteOrText(term) {
-  return Number.isFinite(term) ? term : String(term);
 }

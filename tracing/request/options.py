@@ -16,6 +16,7 @@ from dflash2.proposers import WEIGHTLESS
 from dflash2.settings import Settings
 from tracing.bundled.published import DEMO_TARGET, PAIRS, SETTINGS
 from tracing.request.loading_again import lacking_engine_args, quantization_of
+from tracing.request.method_again import method_of, method_options
 from tracing.request.models import Models
 from tracing.request.own_method import OwnMethod
 
@@ -172,7 +173,7 @@ def options_from(trace: "Trace", changes: Mapping[str, Any]) -> Options:
     """The options that a trace ran with, on the PyTorch engine, with some changed.
 
     A trace may come from anyone, so it never turns on remote code. Of its engine's arguments it
-    passes on only the settings of bitsandbytes.
+    passes on only the settings of bitsandbytes. A user's own method must be named in `changes`.
     """
     refuse_redacted(trace)
     run = trace.run
@@ -188,6 +189,8 @@ def options_from(trace: "Trace", changes: Mapping[str, Any]) -> Options:
         values["revision"] = run.target.revision
     if run.drafter is None:
         values["drafter"] = "none"
+    elif run.is_own_method:
+        values |= method_options(run, given)
     elif "drafter" not in given:
         if run.drafter.name in WEIGHTLESS:
             overrides = run.drafter_settings
@@ -220,7 +223,8 @@ def as_recorded(trace: "Trace") -> dict[str, Any]:
     if not effort and thinks is not None:
         reasoning = "on" if thinks else "off"
     systems = [message.content for message in prompt.messages if message.role == "system"]
-    return options_from(trace, {}).flat() | {
+    method = {"drafter": method_of(trace.run)}  # its mere name, which cannot be run
+    return options_from(trace, method).flat() | {
         "engine": "vllm" if trace.run.engine == "vllm" else "transformers",
         "system": systems[0] if systems else None,
         "reasoning": reasoning,

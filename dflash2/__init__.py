@@ -10,10 +10,17 @@ if TYPE_CHECKING:
     from dflash2.loading.checkpoint import load_drafter, save_drafter
     from dflash2.loading.target_loader import load_target
     from dflash2.model.target import Target
+    from dflash2.proposers.interface import Draft, Lattice, Proposer, Session
+    from dflash2.proposers.lookup import Lookup
     from dflash2.settings import Settings
 
 __all__ = [
+    "Draft",
     "Hooks",
+    "Lattice",
+    "Lookup",
+    "Proposer",
+    "Session",
     "Settings",
     "Target",
     "UserError",
@@ -24,7 +31,12 @@ __all__ = [
 ]
 # Names load on first use, so that code which only views traces never imports torch.
 _HOMES = {
+    "Draft": "proposers.interface",
     "Hooks": "hooks",
+    "Lattice": "proposers.interface",
+    "Lookup": "proposers.lookup",
+    "Proposer": "proposers.interface",
+    "Session": "proposers.interface",
     "Settings": "settings",
     "Target": "model.target",
     "UserError": "errors",

@@ -5,7 +5,7 @@ Its flag, its field in the page, its check, its place in a trace and its name in
 
 import inspect
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import MISSING, Field, dataclass, field, fields, replace
 from types import NoneType, UnionType
 from typing import Any, Literal, get_args, get_origin
@@ -103,6 +103,9 @@ def _completed(declaration: Field[Any]) -> Option:
     if get_origin(annotation) is Literal:
         kind = str
         choices = get_args(annotation)
+    elif get_origin(annotation) is Sequence:
+        kind = tuple
+        choices = ()
     else:
         kind = get_origin(annotation) or annotation
         choices = ()

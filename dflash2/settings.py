@@ -1,5 +1,6 @@
 """How one answer is decoded."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -84,7 +85,7 @@ class Settings:
         step=0.05,
         vllm="repetition_penalty",
     )
-    stop: tuple[str, ...] = option(
+    stop: Sequence[str] = option(
         (),
         "Sampling",
         r"A text that ends the answer as soon as it is written. Type \n for a line break.",

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
         whatif,
     )
     from tracing.counters.speeds import Speeds
+    from tracing.engines.wrapping import load_proposer
     from tracing.features.doctor import Check
     from tracing.features.servers import CounterSummary, ServerComparison
     from tracing.format.failure import RunFailed
@@ -64,6 +65,7 @@ __all__ = [
     "json_schema",
     "list_runs",
     "load",
+    "load_proposer",
     "record",
     "record_many",
     "replay",
@@ -88,6 +90,7 @@ _HOMES = {
     "Trace": "tracing.format.trace",
     "UserError": "dflash2.errors",
     "json_schema": "tracing.format.trace",
+    "load_proposer": "tracing.engines.wrapping",
 }
 
 

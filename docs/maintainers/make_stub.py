@@ -17,7 +17,8 @@ from typing import Any, Literal
 import pandas as pd
 import torch
 
-from tracing.api.arguments import Conversation, Traces
+from dflash2.hooks import Hooks
+from tracing.api.arguments import Conversation, Method, Traces
 from tracing.engines.interface import Progress
 from tracing.features.doctor import Check
 from tracing.features.whatif.own_policy import OwnPolicy

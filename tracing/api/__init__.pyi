@@ -7,7 +7,8 @@ from typing import Any, Literal
 import pandas as pd
 import torch
 
-from tracing.api.arguments import Conversation, Traces
+from dflash2.hooks import Hooks
+from tracing.api.arguments import Conversation, Method, Traces
 from tracing.api.comparing import compare, scoreboard
 from tracing.api.exporting import export, to_html
 from tracing.api.notices import RequestWarning, SetWarning
@@ -59,7 +60,7 @@ def calibrate(
     *,
     progress: Progress = ...,
     target: str | Path | None = None,
-    drafter: str | Path | None = None,
+    drafter: str | Path | Method | None = None,
     revision: str | None = None,
     drafter_revision: str | None = None,
     device: str | torch.device | None = None,
@@ -134,7 +135,7 @@ def doctor(
     probe: bool = False,
     progress: Progress = ...,
     target: str | Path | None = None,
-    drafter: str | Path | None = None,
+    drafter: str | Path | Method | None = None,
     revision: str | None = None,
     drafter_revision: str | None = None,
     device: str | torch.device | None = None,
@@ -189,7 +190,7 @@ def inside(
     *,
     progress: Progress = ...,
     target: str | Path | None = None,
-    drafter: str | Path | None = None,
+    drafter: str | Path | Method | None = None,
     revision: str | None = None,
     drafter_revision: str | None = None,
     device: str | torch.device | None = None,
@@ -234,9 +235,10 @@ def inside(
 def record(
     prompt: Conversation,
     *,
+    hooks: Hooks | None = None,
     progress: Progress = ...,
     target: str | Path | None = None,
-    drafter: str | Path | None = None,
+    drafter: str | Path | Method | None = None,
     revision: str | None = None,
     drafter_revision: str | None = None,
     device: str | torch.device | None = None,
@@ -274,10 +276,12 @@ def record(
 ) -> Trace:
     r"""Answer a prompt, and return the `Trace` of every step.
 
-    The prompt is a text, a list of chat messages, or the body of an OpenAI request. `progress` is
-    called with what is going on, and the share of it that is done, or None. Models stay loaded
-    until `free_models`. After Ctrl-C it warns, and returns the steps so far with the status
-    "cancelled".
+    The prompt is a text, a list of chat messages, or the body of an OpenAI request. The observers
+    that are attached to `hooks` are called at each step. `progress` is called with what is going
+    on, and with the share of it that is done, or None.
+
+    Models stay loaded until `free_models`. After Ctrl-C it warns, and returns the steps so far with
+    the status "cancelled".
 
     Keyword Args:
         target: The large model that answers: a Hugging Face id, or a folder. Default:
@@ -348,7 +352,7 @@ def record_many(
     progress: Progress = ...,
     skip_long: bool = False,
     target: str | Path | None = None,
-    drafter: str | Path | None = None,
+    drafter: str | Path | Method | None = None,
     revision: str | None = None,
     drafter_revision: str | None = None,
     device: str | torch.device | None = None,
@@ -459,7 +463,7 @@ def replay(
     completion: str | None = None,
     progress: Progress = ...,
     target: str | Path | None = None,
-    drafter: str | Path | None = None,
+    drafter: str | Path | Method | None = None,
     revision: str | None = None,
     drafter_revision: str | None = None,
     device: str | torch.device | None = None,
@@ -555,7 +559,7 @@ def replay_many(
     progress: Progress = ...,
     skip_long: bool = False,
     target: str | Path | None = None,
-    drafter: str | Path | None = None,
+    drafter: str | Path | Method | None = None,
     revision: str | None = None,
     drafter_revision: str | None = None,
     device: str | torch.device | None = None,
@@ -656,7 +660,7 @@ def whatif(
     costs: str | None = None,
     progress: Progress = ...,
     target: str | Path | None = None,
-    drafter: str | Path | None = None,
+    drafter: str | Path | Method | None = None,
     revision: str | None = None,
     drafter_revision: str | None = None,
     device: str | torch.device | None = None,

@@ -20,6 +20,7 @@ from tracing.features.whatif.own_policy import OwnPolicy
 from tracing.features.whatif.policies import parse_policy
 from tracing.format.trace import Trace
 from tracing.request.models import DRAFTER_OPTIONS
+from tracing.request.own_method import with_own_method
 from tracing.request.unused import choices_in
 from tracing.runs import library
 from tracing.runs.tables.trace_set import open_set
@@ -31,7 +32,7 @@ def check(trace: Trace | str | Path, *, progress: Progress = silent, **options: 
 
     The target is the trace's own, unless the options say otherwise.
     """
-    return check_trace(library.one_trace(trace), options, listener_with(progress))
+    return check_trace(library.one_trace(trace), with_own_method(options), listener_with(progress))
 
 
 @takes("Models", "Drafting", "engine_args", without=("draft_sampling", "ablate"), defaults=False)
@@ -44,7 +45,8 @@ def doctor(
     counters may stand among the traces. `probe` loads the models and replays with likely fixes.
     The options are only for that, and those that are not given stay the traces' own.
     """
-    diagnosis = tracing.features.doctor.doctor(sources_of(traces), probe, options, progress)
+    changes = with_own_method(options)
+    diagnosis = tracing.features.doctor.doctor(sources_of(traces), probe, changes, progress)
     findings = pd.DataFrame(diagnosis.rows(), columns=list(examination.COLUMNS))
     findings.attrs.update(diagnosis.overview())
     return findings
@@ -73,15 +75,16 @@ def whatif(
     Given an engine's counters, it estimates fewer drafts (`blocks`), and with `costs` their speed.
     """
     sources = sources_of(traces)
+    changes = with_own_method(options)
     costs = costs or None
     if files := server_files(sources):
-        needs_text = bool(exact or policies or costs == "measure" or choices_in(options))
+        needs_text = bool(exact or policies or costs == "measure" or choices_in(changes))
         result = fewer_drafts(files, costs, needs_text)
         warn_of_set(result.warnings)
         return result.frames()
     opened = open_set(sources)
     if not (exact or policies or costs):
-        estimates = quick_whatif(opened, False, options, progress)
+        estimates = quick_whatif(opened, False, changes, progress)
         warn_of_set(estimates.warnings)
         return estimates.frames()
     if isinstance(policies, str):
@@ -89,6 +92,6 @@ def whatif(
     asked = [parse_policy(policy) for policy in policies]
     measure = costs == "measure"
     typed_costs = None if costs is None or measure else Costs.parse(str(costs))
-    figures = exact_whatif(opened, asked, typed_costs, measure, options, progress)
+    figures = exact_whatif(opened, asked, typed_costs, measure, changes, progress)
     warn_of_set(figures.warnings)
     return figures.frames(asked)

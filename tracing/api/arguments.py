@@ -1,8 +1,8 @@
-"""What the functions take as prompts and as traces."""
+"""What the functions take as prompts, as traces and as a drafting method."""
 
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from dflash2.errors import UserError
 from tracing.api.notices import warn_of_set
@@ -17,6 +17,16 @@ Conversation = str | Iterable[Mapping[str, Any] | Message] | Mapping[str, Any]
 """A text, a list of chat messages, or the body of an OpenAI request."""
 Traces = Trace | str | Path | Iterable[Trace | str | Path]
 """A trace, a file, a folder or a run's id, or several of them."""
+
+
+class Starts(Protocol):
+    """A proposer of your own. Of `dflash2.Proposer`, it needs only `start`."""
+
+    def start(self, *arguments: Any, **keywords: Any) -> Any: ...
+
+
+Method = Starts | Callable[..., Any]
+"""A drafting method of your own: a proposer, or a function of `tokens` and `slots`."""
 
 
 def request_of(prompt: Conversation) -> Request:

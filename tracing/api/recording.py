@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import tracing.features.record
 import tracing.features.whatif
@@ -26,26 +27,35 @@ from tracing.features.record import (
 from tracing.format.failure import raise_if_failed
 from tracing.format.trace import Trace
 from tracing.kinds.reading import read_answers, read_prompts
-from tracing.request.options import resolve
+from tracing.request.options import Options, resolve
+from tracing.request.own_method import with_own_method
 from tracing.runs import library
 from tracing.stats.pooling import file_notes
+
+if TYPE_CHECKING:  # it needs torch
+    from dflash2.hooks import Hooks
 
 _OF_A_RUN = ("Models", "Drafting", "Sampling", "Prompt", "Engine")
 _NOT_OF_A_REPLAY = ("draft_sampling", "engine", "server", "timeout")  # it is greedy, and local
 
 
 @takes(*_OF_A_RUN)
-def record(prompt: Conversation, *, progress: Progress = silent, **options: Any) -> Trace:
+def record(
+    prompt: Conversation, *, hooks: Hooks | None = None, progress: Progress = silent, **options: Any
+) -> Trace:
     """Answer a prompt, and return the `Trace` of every step.
 
-    The prompt is a text, a list of chat messages, or the body of an OpenAI request. `progress` is
-    called with what is going on, and the share of it that is done, or None. Models stay loaded
-    until `free_models`. After Ctrl-C it warns, and returns the steps so far with the status
-    "cancelled".
+    The prompt is a text, a list of chat messages, or the body of an OpenAI request. The observers
+    that are attached to `hooks` are called at each step. `progress` is called with what is going
+    on, and with the share of it that is done, or None.
+
+    Models stay loaded until `free_models`. After Ctrl-C it warns, and returns the steps so far with
+    the status "cancelled".
     """
-    listener = listener_with(progress)
-    trace = tracing.features.record.record(request_of(prompt), resolve(options), listener)
-    raise_if_failed(trace)
+    failures: list[Exception] = []
+    listener = replace(listener_with(progress), on_failure=failures.append)
+    trace = tracing.features.record.record(request_of(prompt), _resolved(options), listener, hooks)
+    raise_if_failed(trace, *failures)  # so that the traceback shows the user's own error
     if trace.status == "cancelled":
         warn_of_request("The run was interrupted, so the trace holds only its steps so far.")
     return trace
@@ -70,7 +80,9 @@ def record_many(
         requests = read_prompts(prompts, warn_of_request)
     else:
         requests = list(map(request_of, prompts))
-    saved = record_set(requests, resolve(options), Destination(Path(out)), listener_with(progress))
+    saved = record_set(
+        requests, _resolved(options), Destination(Path(out)), listener_with(progress)
+    )
     return _paths_of(saved, skip_long)
 
 
@@ -88,8 +100,14 @@ def replay_many(
     They are saved in the folder `out`. It resumes, and treats long prompts, as `record_many` does.
     """
     requests = read_answers(log, warn_of_request)
-    saved = replay_log(requests, resolve(options), Destination(Path(out)), listener_with(progress))
+    saved = replay_log(
+        requests, _resolved(options), Destination(Path(out)), listener_with(progress)
+    )
     return _paths_of(saved, skip_long)
+
+
+def _resolved(options: Mapping[str, Any]) -> Options:
+    return resolve(with_own_method(options))
 
 
 def _paths_of(saved: SavedSet, skip_long: bool) -> list[Path]:
@@ -115,10 +133,10 @@ def replay(
     """
     listener = listener_with(progress)
     if trace is not None and prompt is None and completion is None:
-        return replay_trace(library.one_trace(trace), options, listener)
+        return replay_trace(library.one_trace(trace), with_own_method(options), listener)
     if trace is not None or prompt is None or completion is None:
         raise UserError("Give either a trace, or a prompt and a completion.")
-    return replay_text(request_of(prompt), completion, resolve(options), listener)
+    return replay_text(request_of(prompt), completion, _resolved(options), listener)
 
 
 @takes("Models", "overrides", "ablate", "engine_args", defaults=False)
@@ -134,7 +152,8 @@ def inside(
     Each such step's `inside` holds its layers' predictions, attention and convolution. The models
     are the trace's own, unless the options say otherwise.
     """
-    return with_insides(library.one_trace(trace), steps, options, listener_with(progress))
+    changes = with_own_method(options)
+    return with_insides(library.one_trace(trace), steps, changes, listener_with(progress))
 
 
 @takes("Models", "engine_args", defaults=False)
@@ -145,7 +164,7 @@ def calibrate(traces: Traces, *, progress: Progress = silent, **options: Any) ->
     say otherwise.
     """
     opened = open_traces(traces, file_notes)
-    seconds = tracing.features.whatif.calibrate(opened, options, progress)
+    seconds = tracing.features.whatif.calibrate(opened, with_own_method(options), progress)
     timed = opened.calibrated(seconds)
     return [timed.load(number) for number in range(len(timed))]
 

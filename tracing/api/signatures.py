@@ -17,7 +17,7 @@ _TYPE_OF_KIND = {dict: "Mapping[str, Any]", tuple: "str | Iterable[str]"}
 # Python can give these more than a flag or a field can.
 _TYPE_OF_OPTION = {
     "target": "str | Path",
-    "drafter": "str | Path",
+    "drafter": "str | Path | Method",
     "device": "str | torch.device",
     "dtype": "str | torch.dtype",
     "drafter_dtype": "str | torch.dtype",

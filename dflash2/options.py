@@ -100,6 +100,7 @@ def _completed(declaration: Field[Any]) -> Option:
     annotation: Any = declaration.type
     if isinstance(annotation, UnionType):  # such as `int | None`
         (annotation,) = (part for part in get_args(annotation) if part is not NoneType)
+    kind: Any
     if get_origin(annotation) is Literal:
         kind = str
         choices = get_args(annotation)

@@ -11,7 +11,7 @@ from tracing.format.trace import Prompt, Run, Step
 if TYPE_CHECKING:
     from tracing.engines.chat import Chat
 
-Progress = Callable[[str, float | None], None]  # what is going on, and the share of it done
+Progress = Callable[[str, float | None], object]  # what is going on, and the share of it done
 
 
 def silent(text: str, share: float | None) -> None:

@@ -14,6 +14,7 @@ from tracing.engines.replaying import replay
 from tracing.format.files import folders_in, traces_in
 from tracing.format.trace import Run, Trace
 from tracing.request.loading_again import chooses_quantization, loading_notices
+from tracing.request.method_again import method_notices
 from tracing.request.options import Options, options_from
 from tracing.request.trained_for import other_target_notices
 from tracing.request.unused import changed_from, choices_in
@@ -56,7 +57,7 @@ def replay_trace(source: Trace, changes: Mapping[str, Any], listener: Listener =
     if choices_in(changes) and source.run.samples_drafts:
         listener.tell(_SAMPLED_SOURCE)
     replayed = _replay(source, changes, listener)
-    for notice in _target_notices([source.run], replayed.run, changes):
+    for notice in _loading_notices([source.run], replayed.run, changes):
         listener.tell(notice)
     return replayed
 
@@ -95,7 +96,7 @@ def replay_set(
             in_folder = [index for index, place in enumerate(places) if place.parent == folder]
             add_to_header(folder, {"status": "complete"} | result_entry(replays.only(in_folder)))
     source_runs = [header.run for header in sources.headers]
-    for notice in _target_notices(source_runs, replays.headers[0].run, changes):
+    for notice in _loading_notices(source_runs, replays.headers[0].run, changes):
         listener.tell(notice)
     return ReplayedSet(sources, replays)
 
@@ -107,9 +108,9 @@ def _replay(source: Trace, changes: Mapping[str, Any], listener: Listener) -> Tr
     return replayed
 
 
-def _target_notices(sources: list[Run], replay_run: Run, changes: Mapping[str, Any]) -> list[str]:
-    """What a reader of some replays should know about how their target was loaded."""
-    notices = loading_notices(sources, changes)
+def _loading_notices(sources: list[Run], replay_run: Run, changes: Mapping[str, Any]) -> list[str]:
+    """What a reader of some replays should know about how their models were loaded."""
+    notices = loading_notices(sources, changes) + method_notices(sources, replay_run)
     requantized = any(other_quantization(run, replay_run) for run in sources)
     if requantized and chooses_quantization(changes):
         notices.append(_REQUANTIZED)

@@ -67,6 +67,8 @@ interface Answers {
     name: string;
     traces: number;
     ownDrafter: boolean;
+    /** Why the owner cannot draft in this app. Empty if they can. */
+    obstacle: string;
     redacted: boolean;
     needsEstimates: boolean;
     missing: string[];

@@ -53,7 +53,7 @@ export class DraftingOffer {
   }
 
   /** @param {Answers["exact"]} answer */
-  load({ figures, missing, redacted, ownDrafter }) {
+  load({ figures, missing, redacted, ownDrafter, obstacle }) {
     const { site } = this.app;
     const wasHidden = this.node.hidden;
     this.node.hidden = Boolean(figures) && !missing.length;
@@ -61,7 +61,7 @@ export class DraftingOffer {
       fill(this.node, el("p", {}, REDACTED));
       return;
     }
-    const how = draftingWords(site, ownDrafter);
+    const how = obstacle || draftingWords(site, ownDrafter);
     const words = figures
       ? [el("p", {}, missingWords(missing)), remark(how)]
       : [
@@ -69,10 +69,11 @@ export class DraftingOffer {
           el("p", {}, WHAT_EXACT_GIVES),
           remark(how, " ", this.exampleLink()),
         ];
+    const canDraft = site.owner && !obstacle;
     fill(
       this.node,
       el("div", {}, words),
-      site.owner && button("Draft at every position", () => this.draft(), { class: PRIMARY }),
+      canDraft && button("Draft at every position", () => this.draft(), { class: PRIMARY }),
     );
     if (wasHidden && missing.length) {
       this.node.scrollIntoView({ block: "nearest" }); // the form that asked is further down

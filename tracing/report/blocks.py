@@ -1,6 +1,5 @@
 """A report is a list of blocks, which the viewer draws. Charts are Plotly figures as dicts."""
 
-import html
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -10,17 +9,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from tracing.report.palette import COLOURS
+from tracing.report.paper import paper_layout
+from tracing.report.plot_text import literal as literal
+from tracing.report.plot_text import wrapped
 
 Block = dict[str, Any]
 Series = dict[str, Any]
 _TRACES_A_POINT = 24  # as many as the page offers after a click
 _MOST_CAUTIONS = 6  # lines
 _MOST_TICK_GAPS = 6  # on an axis of small counts
-
-
-def literal(text: object) -> str:
-    """A label escaped, so that Plotly shows it as text and does not read it as markup."""
-    return html.escape(str(text), quote=False)
+_LABEL_CHARACTERS = 36  # in a line beside a bar
+_BAR_ACROSS = 64  # pixels
 
 
 def column(values: Iterable[Any]) -> list[Any]:
@@ -42,6 +41,13 @@ def bars(
     return {"type": "bar", "x": column(x), "y": column(y), "marker": marker, "name": ""} | extra
 
 
+def as_estimate(series: Series) -> Series:
+    """Bars hatched, as estimates are drawn."""
+    pattern = {"shape": "/", "fillmode": "replace", "fgcolor": series["marker"]["color"]}
+    outline = {"color": series["marker"]["color"], "width": 1}
+    return series | {"marker": series["marker"] | {"pattern": pattern, "line": outline}}
+
+
 def line(
     x: Iterable[Any], y: Iterable[Any], colour: str, dash: str = "solid", **extra: Any
 ) -> Series:
@@ -51,12 +57,8 @@ def line(
 
 
 def axis(title: str, **extra: Any) -> dict[str, Any]:
-    """An axis that cannot be zoomed. `extra` is more of Plotly's keys for it."""
-    return {
-        "title": {"text": title, "standoff": 8, "font": {"size": 12}},
-        "automargin": True,
-        "fixedrange": True,
-    } | extra
+    """An axis with a title. `extra` is more of Plotly's keys for it."""
+    return {"title": {"text": title, "standoff": 8}, "automargin": True} | extra
 
 
 def share_axis(title: str) -> dict[str, Any]:
@@ -72,12 +74,15 @@ def chart(
     y: dict[str, Any],
     where: Iterable[Any] | None = None,
     leads_to: str = "{}",
+    *,
+    name: str = "",
     **layout: Any,
 ) -> Block:
     """A block with a chart of some series.
 
     `where` gives, for each point, the rows of (trace, step) that a click on it leads to.
-    `leads_to` names those steps, with {} for the point's own label.
+    `leads_to` names those steps, with {} for the point's own label. `name` is the chart's key in
+    Python's `figures`, and the name of its saved file. Once released, it must not change.
     """
     usual_layout = {
         "xaxis": {"showgrid": False, "zeroline": False} | _whole_ticks(data, "x") | x,
@@ -89,8 +94,36 @@ def chart(
         "bargap": 0.25,
     }
     figure = {"data": data, "layout": usual_layout | layout}
-    block = {"type": "chart", "title": title, "note": note, "figure": figure}
+    block = {"type": "chart", "name": name, "title": title, "note": note, "figure": figure}
+    block["paper"] = paper_layout(title, note)
     return block if where is None else block | {"where": places(where), "leadsTo": leads_to}
+
+
+def with_caveat(block: Block, sentence: str) -> Block:
+    """A chart with one more sentence in its note, both in the page and on paper."""
+    note = f"{block['note']} {sentence}"
+    return block | {"note": note, "paper": paper_layout(block["title"], note)}
+
+
+def bars_across(
+    name: str, title: str, note: str, values: Sequence[tuple[str, float]], x_axis: dict[str, Any]
+) -> Block:
+    """A chart with a bar and its figure for each label, to save bars that the page draws itself."""
+    labels = [label for label, _ in values]
+    figure = "%{x:" + x_axis.get("tickformat", ".2f") + "}"
+    series = bars([value for _, value in values], range(len(values)), orientation="h")
+    series |= {"texttemplate": figure, "hoverinfo": "skip"}
+    y_axis = axis(
+        "",
+        autorange="reversed",
+        showgrid=False,
+        tickvals=list(range(len(labels))),
+        ticktext=[wrapped(label, _LABEL_CHARACTERS) for label in labels],
+    )
+    block = chart(title, note, [series], x_axis | {"showgrid": True}, y_axis, name=name)
+    margin = block["paper"]["margin"]
+    block["paper"]["height"] = margin["t"] + _BAR_ACROSS * len(labels) + margin["b"]
+    return block
 
 
 def _whole_ticks(data: list[Series], axis_name: str) -> dict[str, int]:

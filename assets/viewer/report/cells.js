@@ -1,6 +1,6 @@
 // Reading and ordering the cells of a table. Nothing here touches the page.
 
-import { NO_FIGURE } from "../common/numbers.js";
+import { isEmpty } from "../table_files/figures.js";
 
 /** A number, and then perhaps a unit and an interval in brackets. */
 const FIGURE = /^([-+−]?\d[\d,]*(?:\.\d+)?(?:e[-+]?\d+)?)(?:%|×| ms)?(?: \(.*\))?$/;
@@ -19,11 +19,6 @@ export function figureIn(cell) {
     return NaN;
   }
   return Number(match[1].replace("−", "-").replaceAll(",", ""));
-}
-
-/** @param {Cell} cell */
-function isEmpty(cell) {
-  return cell == null || cell === "" || cell === NO_FIGURE;
 }
 
 /**

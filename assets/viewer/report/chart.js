@@ -2,10 +2,13 @@
 
 import { el } from "../common/dom.js";
 import { FONT } from "../common/palette.js";
+import { pictureMenu } from "../common/saving.js";
 import { explainingItsTerm } from "../common/terms.js";
 import { currentLook, onLookChange } from "../common/theme.js";
+import paperTemplate from "./paper_template.json" with { type: "json" };
 
 const FONT_SIZE = 11.5;
+const AXIS_TITLE_SIZE = 12;
 const RETRY_MS = 2000;
 /** A chart is drawn when it comes this near to the window. */
 const DRAWING_MARGIN = "60px";
@@ -51,12 +54,17 @@ async function drawFigure(node, { data, layout }) {
     return null;
   }
   const { grid, faint, paper } = currentLook();
-  const axisColours = { gridcolor: grid, zerolinecolor: grid, linecolor: grid };
+  const axis = {
+    gridcolor: grid,
+    zerolinecolor: grid,
+    linecolor: grid,
+    fixedrange: true,
+    title: { font: { size: AXIS_TITLE_SIZE } },
+  };
   const themedLayout = {
     ...layout,
     width: node.clientWidth,
-    xaxis: { ...axisColours, ...layout.xaxis },
-    yaxis: { ...axisColours, ...layout.yaxis },
+    template: { layout: { xaxis: axis, yaxis: axis } },
     font: { family: FONT, size: FONT_SIZE, color: faint, ...layout.font },
     paper_bgcolor: paper,
     plot_bgcolor: paper,
@@ -74,6 +82,23 @@ async function drawFigure(node, { data, layout }) {
     layer.setAttribute("viewBox", `0 0 ${themedLayout.width} ${layout.height}`);
   }
   return plot;
+}
+
+/**
+ * Makes the menu that saves a chart. The file's figure is put together as in report/paper.py.
+ * @param {ChartBlock} block
+ */
+export function chartMenu({ name, title = "", figure, paper }) {
+  async function picture() {
+    await plotlyIsHere();
+    const layout = { ...figure.layout, ...paper, template: paperTemplate };
+    const svgText = await Plotly.toImage(
+      structuredClone({ data: figure.data, layout, config: { typesetMath: false } }),
+      { format: "svg", imageDataOnly: true, width: paper.width, height: paper.height },
+    );
+    return { name, svgText };
+  }
+  return pictureMenu(title, picture);
 }
 
 /** A chart whose points have names and can be picked. A subclass sets `block`, and draws. */

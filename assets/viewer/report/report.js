@@ -4,7 +4,7 @@ import { button, PRIMARY } from "../common/controls.js";
 import { box, el, fill, remark } from "../common/dom.js";
 import { percent } from "../common/numbers.js";
 import { explained } from "../common/terms.js";
-import { ReportChart } from "./chart.js";
+import { chartMenu, ReportChart } from "./chart.js";
 import { LatticePair } from "./pair.js";
 import { focusFirstChip, offerSteps, offerTraces } from "./places.js";
 import { table } from "./table.js";
@@ -149,7 +149,7 @@ export class Report {
     const chips = box("chips");
     const chart = new ReportChart(block, (index, label) => this.follow(block, index, label, chips));
     this.figures.push(chart);
-    return [chart.node, chart.barButtons(), chips];
+    return [chartMenu(block), chart.node, chart.barButtons(), chips];
   }
 
   /** @param {TableBlock} block */
@@ -159,14 +159,14 @@ export class Report {
     }
     const chips = box("chips");
     const rows = block.rows.map((_, index) => this.tableRow(block, index, chips));
-    const { fractions, explains, opens } = block;
+    const { title, note, fractions, explains, opens } = block;
     /** @param {number[]} order */
     const onOrder = (order) => {
       if (opens) {
         this.actions.orderTraces?.(order.map((row) => opens[row]));
       }
     };
-    return [table(block.columns, rows, { fractions, explains, onOrder }), chips];
+    return [table(block.columns, rows, { title, note, fractions, explains, onOrder }), chips];
   }
 
   /** @param {PairBlock} block */
@@ -213,6 +213,7 @@ export class Report {
         el("code", { class: "lens-finding-code" }, code),
       ),
       el("p", {}, explained(block.evidence)),
+      block.chart && chartMenu(block.chart),
       meters(block.bars),
       remark(withCode(block.advice)),
       tools,

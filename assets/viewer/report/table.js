@@ -3,6 +3,7 @@
 import { button } from "../common/controls.js";
 import { box, el, fill } from "../common/dom.js";
 import { fixed, NO_FIGURE, range, withMinusSigns } from "../common/numbers.js";
+import { tableMenu } from "../common/saving.js";
 import { oneTabStop } from "../common/tab_stop.js";
 import { explained, explainingItsTerm } from "../common/terms.js";
 import { compareCells, figureIn } from "./cells.js";
@@ -24,17 +25,22 @@ import { orderOf, turnOrder } from "./row_order.js";
 const LONGEST_SHORT_CELL = 24;
 /** A table with fewer rows than this is not sorted, unless they lead somewhere. */
 const FEWEST_SORTED_ROWS = 3;
+/** The sentences of a note that mean nothing in a saved file. */
+const ABOUT_THE_PAGE = / ?(?:Click|A row with no arrow) [^.]+\./g;
 
 /**
- * Makes a table. It opens in the order that the reader last gave it.
+ * Makes a table, with the menu that saves it. It opens in the order that the reader last gave it.
  * @param {string[]} names The columns' names.
  * @param {Row[]} rows
  * @param {object} options
+ * @param {string} [options.title] For a saved file, as the note is. The caller shows both.
+ * @param {string} [options.note]
  * @param {boolean} [options.fractions] Whether whole numbers get decimals too.
  * @param {number[]} [options.explains] The columns whose cells are our own words, and no user's.
  * @param {(order: number[]) => void} [options.onOrder] Gets the rows' indices, as they are shown.
  */
-export function table(names, rows, { fractions = false, explains = [], onOrder } = {}) {
+export function table(names, rows, options = {}) {
+  const { title = "", note = "", fractions = false, explains = [], onOrder } = options;
   const columns = names.map((name, index) => {
     const cells = rows.map((row) => row.cells[index]);
     return { ...describeColumn(name, cells, fractions), explains: explains.includes(index) };
@@ -43,6 +49,8 @@ export function table(names, rows, { fractions = false, explains = [], onOrder }
   const isSortable = rows.length >= FEWEST_SORTED_ROWS || hasTails;
   const rowNodes = rows.map((row) => rowNode(row, columns, hasTails));
   const body = el("tbody");
+  /** The rows' indices, as they are shown. */
+  let indices = range(rows.length);
   const placeTabStop = oneTabStop(body, "tr[tabindex]");
   const heads = columns.map(({ name, isNumeric }, index) =>
     el(
@@ -60,7 +68,7 @@ export function table(names, rows, { fractions = false, explains = [], onOrder }
 
   function showInOrder() {
     const order = isSortable ? orderOf(names) : null;
-    const indices = range(rows.length);
+    indices = range(rows.length);
     for (const head of heads) {
       head.ariaSort = null;
     }
@@ -79,7 +87,28 @@ export function table(names, rows, { fractions = false, explains = [], onOrder }
 
   showInOrder();
   const header = el("thead", {}, el("tr", {}, heads, hasTails && el("th")));
-  return box("scroll", el("table", { class: "lens-table" }, header, body));
+  const inOrder = () => indices.map((index) => rows[index].cells);
+  const saver = tableMenu(title, () => asSaved(title, note, columns, inOrder()));
+  const scroller = box("scroll", el("table", { class: "lens-table" }, header, body));
+  return el("div", {}, saver, scroller);
+}
+
+/**
+ * Returns a table as it is saved.
+ * @param {string} title
+ * @param {string} note
+ * @param {Column[]} columns
+ * @param {Cell[][]} rows
+ * @returns {SavedTable}
+ */
+function asSaved(title, note, columns, rows) {
+  return {
+    title,
+    note: note.replace(ABOUT_THE_PAGE, "").trim(),
+    columns: columns.map(({ name }) => name),
+    rows,
+    shown: rows.map((cells) => cells.map((cell, index) => cellText(cell, columns[index]))),
+  };
 }
 
 /**

@@ -23,7 +23,11 @@ interface Links {
 
 interface ChartBlock extends BlockFrame, Links {
   type: "chart";
+  /** The name of its saved file. */
+  name: string;
   figure: { data: object[]; layout: Record<string, any> };
+  /** The keys of its layout that differ in a saved file. */
+  paper: Record<string, any>;
   /** Whether its labels are our own words, so that their terms may explain themselves. */
   explains?: boolean;
 }
@@ -76,6 +80,8 @@ interface FindingBlock extends BlockFrame, Links {
   evidence: string;
   advice: string;
   bars: Cell[][];
+  /** The bars, as they are saved. */
+  chart?: ChartBlock | null;
   fix: boolean;
 }
 
@@ -160,5 +166,6 @@ interface Plot {
 
 declare const Plotly: {
   react(node: HTMLElement, data: object[], layout: object, config: object): Promise<Plot>;
+  toImage(figure: object, options: object): Promise<string>;
   purge(node: HTMLElement): void;
 };

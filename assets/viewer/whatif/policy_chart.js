@@ -10,6 +10,7 @@ import { placeLabels } from "./label_places.js";
 const FONT_SIZE = 11.5;
 const LABEL_HEIGHT = 17;
 const LABEL_PADDING = 8;
+const PICKED_MARK_SIZE = 16;
 const LEAST_HEIGHT = 300;
 /** A chart that is narrower than this has no room for a plot. A hidden one has no width at all. */
 const NARROWEST = 100;
@@ -71,7 +72,7 @@ function annotation({ policy, text, x, y }, point, place, isPicked) {
     ax: place.x - point.x,
     ay: place.y - point.y,
     name: policy,
-    text, // only built-in policies reach the page, and their names hold no markup
+    text,
     captureevents: true,
     arrowhead: 0,
     arrowwidth: 0.8,
@@ -111,6 +112,22 @@ function labelledLayout(block, chartWidth, picked) {
   }
 }
 
+/**
+ * Returns a chart's series, with a larger mark for the picked policy.
+ * @param {PolicyChartBlock} block
+ * @param {string} picked
+ */
+function withPickEnlarged({ figure }, picked) {
+  const families = /** @type {{ marker: { size: number }, customdata: string[] }[]} */ (
+    figure.data
+  );
+  return families.map((family) => {
+    const { marker, customdata } = family;
+    const size = customdata.map((policy) => (policy === picked ? PICKED_MARK_SIZE : marker.size));
+    return { ...family, marker: { ...marker, size } };
+  });
+}
+
 export class PolicyChart extends PickChart {
   /** @type {PolicyChartBlock | null} */
   unlabelled = null;
@@ -133,7 +150,7 @@ export class PolicyChart extends PickChart {
       return;
     }
     const layout = labelledLayout(block, this.node.clientWidth, this.picked);
-    this.block = { ...block, figure: { data: block.figure.data, layout } };
+    this.block = { ...block, figure: { data: withPickEnlarged(block, this.picked), layout } };
     this.node.style.height = `${layout.height}px`;
     await super.draw();
   }

@@ -1,12 +1,24 @@
 """The scoreboard's charts, in which each run has a colour."""
 
 import math
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from tracing.features.compare.ranking import run_labels
-from tracing.features.compare.scoreboard import Scoreboard
-from tracing.report.blocks import Block, axis, bars, chart, literal
+from tracing.features.compare.scoreboard import Scoreboard, letter
+from tracing.report.blocks import (
+    Block,
+    Series,
+    as_estimate,
+    axis,
+    bars,
+    bars_across,
+    chart,
+    with_caveat,
+)
 from tracing.report.palette import COLOURS
+from tracing.report.plot_text import literal
+from tracing.stats.headline import has_estimate
 from tracing.stats.real_steps import real_steps
 from tracing.stats.segments import on_one_line
 from tracing.stats.summary import histogram
@@ -34,9 +46,31 @@ def scoreboard_charts(board: Scoreboard) -> list[Block]:
     """The charts that fill one row. There are none if the runs outnumber the colours."""
     if len(board.runs) > len(_RUN_COLOURS):
         return []
-    if not board.groups:
-        return [_step_lengths(board) | {"wide": True}]
-    return [block | {"half": True} for block in (_by_first_tag(board), _step_lengths(board))]
+    if board.groups:
+        charts = [block | {"half": True} for block in (_by_first_tag(board), _step_lengths(board))]
+    else:
+        charts = [_step_lengths(board) | {"wide": True}]
+    # A saved chart has no table of runs beside it, to say what its letters stand for.
+    runs = " ".join(
+        f"{letter(run)} is “{name}”." for run, name in enumerate(board.names) if name != letter(run)
+    )
+    return [block | {"paper": with_caveat(block, runs)["paper"]} for block in charts]
+
+
+def lengths_chart(lengths: Sequence[tuple[str, float]]) -> Block:
+    """A bar for each run's tokens a step, by the run's name."""
+    note = "With no drafter it is 1. A small gap may be chance."
+    return bars_across("runs", "Tokens a step in each run", note, lengths, axis("tokens a step"))
+
+
+def runs_chart(board: Scoreboard) -> Block:
+    """The `lengths_chart` of a scoreboard's runs. An estimate's label says that it is one."""
+    lengths = []
+    for name, side, score in zip(board.names, board.sides, board.scores, strict=True):
+        if score.acceptance_length is not None:
+            label = f"{name} (estimate)" if has_estimate(side) else name
+            lengths.append((label, score.acceptance_length))
+    return lengths_chart(lengths)
 
 
 def _by_first_tag(board: Scoreboard) -> Block:
@@ -45,19 +79,17 @@ def _by_first_tag(board: Scoreboard) -> Block:
     of_tag = [group for group in board.groups if group.tag == tag]
     groups = of_tag[:_MOST_VALUES]
     series = []
-    for run, label in enumerate(run_labels(board)):
+    for run in range(len(board.runs)):
         scores = [group.scores[run] for group in groups]
         lengths = [score.acceptance_length if score else None for score in scores]
-        style: dict[str, Any] = {"name": literal(label), "hovertemplate": "%{y:.2f} tokens a step"}
+        style: dict[str, Any] = {"hovertemplate": "%{y:.2f} tokens a step"}
         if len(groups) * len(board.runs) <= _MOST_LABELLED_BARS:
             style |= {
                 "texttemplate": "%{y:.2f}",
                 "textposition": "outside",
                 "textfont": {"size": 10},
             }
-        series.append(
-            bars(range(len(groups)), lengths, _RUN_COLOURS[run], cliponaxis=False, **style)
-        )
+        series.append(_bars_of(board, run, range(len(groups)), lengths, cliponaxis=False, **style))
     # The bars stand at numbers, so that two values whose labels are cut alike stay apart.
     x_axis = axis(
         literal(f"the prompts' tag “{_cut(tag)}”"),
@@ -68,7 +100,18 @@ def _by_first_tag(board: Scoreboard) -> Block:
     if len(of_tag) > len(groups):
         note += f" These are the {len(groups)} commonest."
     title = "Where each run does well"
-    return chart(title, note, series, x_axis, axis("tokens a step"), **_LAYOUT)
+    return chart(title, note, series, x_axis, axis("tokens a step"), name="runs-by-tag", **_LAYOUT)
+
+
+def _bars_of(
+    board: Scoreboard, run: int, x: Iterable[Any], y: Iterable[Any], **extra: Any
+) -> Series:
+    """A run's bars, under its label. They are hatched if its tokens a step are an estimate."""
+    label = literal(run_labels(board)[run])
+    series = bars(x, y, _RUN_COLOURS[run], name=label, **extra)
+    if has_estimate(board.sides[run]):
+        return as_estimate(series) | {"name": f"{label}, estimate"}
+    return series
 
 
 def _cut(text: str | None) -> str:
@@ -79,12 +122,12 @@ def _cut(text: str | None) -> str:
 
 def _step_lengths(board: Scoreboard) -> Block:
     series = []
-    for run, label in enumerate(run_labels(board)):
+    for run in range(len(board.runs)):
         steps_by_length = histogram(real_steps(board.sides[run]).length)
         all_steps = sum(steps_by_length.values())
         shares = [steps / all_steps for steps in steps_by_length.values()]
-        style = {"name": literal(label), "hovertemplate": "%{y:.0%} of its steps"}
-        series.append(bars(list(steps_by_length), shares, _RUN_COLOURS[run], **style))
+        hover = "%{y:.0%} of its steps"
+        series.append(_bars_of(board, run, list(steps_by_length), shares, hovertemplate=hover))
     longest = max(max(of_run["x"]) for of_run in series)
     x_axis = axis("tokens from one step", dtick=math.ceil(longest / _MOST_TICKS))
     return chart(
@@ -93,5 +136,6 @@ def _step_lengths(board: Scoreboard) -> Block:
         series,
         x_axis,
         axis("share of steps", tickformat=".0%"),
+        name="runs-step-lengths",
         **_LAYOUT,
     )

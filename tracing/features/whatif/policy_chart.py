@@ -1,15 +1,19 @@
-"""The chart of exact what-if. The page places its labels, since only it knows the chart's size."""
+"""The chart of exact what-if. On screen the page places its labels, for the room it has."""
 
 from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from tracing.features.whatif.policy_report import shown_rows
+from tracing.features.whatif.policy_report import shown_rows, usual_rows
 from tracing.features.whatif.policy_results import PolicyResult
 from tracing.features.whatif.result import ExactWhatIf
 from tracing.features.whatif.tallies import Floats
-from tracing.report.blocks import Block, Series, axis, chart, line, literal
+from tracing.report.blocks import Block, Series, axis, chart, line
 from tracing.report.palette import COLOURS
+from tracing.report.paper_labels import with_labels
+from tracing.report.plot_text import literal
 
 # The policies of one family are joined by a line. Each family has a colour and a mark.
 _FAMILIES = {
@@ -27,6 +31,15 @@ _DRAFT_TICKS = (0.25, 0.5, 1, 2, 3, 5, 7, 10, 15, 31, 63, 127, 255)
 Points = dict[PolicyResult, tuple[float, float]]  # each policy's place in the chart
 
 
+def policy_charts(exact: ExactWhatIf, wanted: Sequence[str]) -> list[Block]:
+    """The charts of the usual policies and the `wanted` ones: of tokens, and any of speed."""
+    shown = [*usual_rows(exact), *wanted]
+    charts = [policy_chart(exact, "", shown)]
+    if exact.policies[0].speed_up:
+        charts.append(policy_chart(exact, "", shown, speed=True))
+    return charts
+
+
 def policy_chart(
     exact: ExactWhatIf, picked: str, wanted: Sequence[str], speed: bool = False
 ) -> Block:
@@ -39,13 +52,12 @@ def policy_chart(
         height = row.speed_up if speed else row.acceptance_length
         if height:
             points[row] = (max(_LEAST_DRAFTS, row.verified_per_step or 0), height)
-    data = [
-        _series(family, members, picked, speed) for family, members in _by_family(points).items()
-    ]
+    families = _by_family(points)
+    data = [_series(family, members, speed) for family, members in families.items()]
     places = np.array([(np.log10(x), y) for x, y in points.values()])
     low, high = _padded_range(places)
     labels = [
-        {"policy": row.policy, "text": exact.labels[row.policy], "x": x, "y": y}
+        {"policy": row.policy, "text": literal(exact.labels[row.policy]), "x": x, "y": y}
         for row, (x, y) in zip(points, places.tolist(), strict=True)
     ]
     x_axis = axis(
@@ -57,15 +69,24 @@ def policy_chart(
         automargin=False,
     )
     y_axis = axis(_measure(speed), range=[low[1], high[1]], automargin=False)
+    name = "policies"
     title = "Tokens a step"
     note = "Higher gives more tokens. Further right costs more to verify."
     if speed and exact.costs:
+        name = "policies-speed"
         title = "Estimated speed"
         note = f"Over plain decoding, at {exact.costs.phrase}."
-    block = chart(
-        title, note, data, x_axis, y_axis, margin=_MARGIN, showlegend=False, hovermode="closest"
-    )
-    return block | {"labels": labels}
+    layout: dict[str, Any] = {"margin": _MARGIN, "showlegend": False, "hovermode": "closest"}
+    block = chart(title, note, data, x_axis, y_axis, name=name, **layout)
+    rows = list(points)
+    joined = [
+        (rows.index(first), rows.index(second))
+        for family, members in families.items()
+        if family
+        for first, second in pairwise(members)
+    ]
+    paper = with_labels(block["paper"], labels, joined, low, high)
+    return block | {"labels": labels, "paper": paper}
 
 
 def _measure(speed: bool) -> str:
@@ -90,7 +111,7 @@ def _padded_range(places: Floats) -> tuple[Floats, Floats]:
     return low - margin, high + margin
 
 
-def _series(family: str, points: Points, picked: str, speed: bool) -> Series:
+def _series(family: str, points: Points, speed: bool) -> Series:
     """A family's points. Speeds are estimates, and so are hollow and joined by dots."""
     colour, symbol = _FAMILIES.get(family, _OTHERS)
     marker = {"color": colour, "symbol": symbol, "opacity": 1, "line": {"width": 0}}
@@ -102,7 +123,8 @@ def _series(family: str, points: Points, picked: str, speed: bool) -> Series:
         colour,
         "dot" if speed else "solid",
         mode="markers+lines" if family else "markers",
-        marker=marker | {"size": [16 if row.policy == picked else 9 for row in points]},
+        name=family or "others",
+        marker=marker | {"size": 9},
         customdata=[row.policy for row in points],
         hovertext=[literal(f"{row.policy}: {row.meaning}") for row in points],
         hovertemplate=f"%{{hovertext}}<br>{_measure(speed)}: %{{y:.2f}}<extra></extra>",

@@ -32,16 +32,27 @@ class Draft:
     A block drafter may also give many blocks at once, along a first axis of every tensor.
     """
 
-    anchor: Tensor  # []
-    hidden: Tensor | None  # [S, H]
-    path: Tensor  # [S] token ids
-    choices: Tensor  # [S, C] token ids
-    columns: Tensor  # [S] where the path lies among the choices
-    unary: Tensor | None = None  # [S, C]
-    walked: Tensor | None = None  # [S, C] the scores that each pick was made from
-    q: Tensor | None = None  # [S, C]; None when the picks were not drawn
-    scores: Tensor | None = None  # [S, K, K] from the selector; slot 0's rows are all alike
-    proposer: "Proposer | None" = None  # of a wrapped drafter's draft, to work out its lattice
+    anchor: Tensor
+    """[]: the id of the token before the first slot."""
+    hidden: Tensor | None
+    """[S, H]: the drafter's rows, if it has any."""
+    path: Tensor
+    """[S]: the drafted ids."""
+    choices: Tensor
+    """[S, C]: the ids that each slot picked from."""
+    columns: Tensor
+    """[S]: where the path lies among the choices."""
+    unary: Tensor | None = None
+    """[S, C]: the choices' logits."""
+    walked: Tensor | None = None
+    """[S, C]: the scores that each pick was made from."""
+    q: Tensor | None = None
+    """[S, C]: the chance of drawing each choice. None when the picks were not drawn."""
+    scores: Tensor | None = None
+    """[S, K, K]: the selector's score of each candidate after each of the slot before. Slot 0's
+    rows are all alike."""
+    proposer: "Proposer | None" = None
+    """In a wrapped drafter's draft, the proposer that can work out its lattice."""
 
     @classmethod
     def of(
@@ -114,11 +125,17 @@ class Lattice:
     """
 
     ids: Tensor
+    """[S, K + 1]: the token ids."""
     q: Tensor
+    """[S, K + 1]: the chance of drafting each. A greedy pick has 1."""
     unary: Tensor | None = None
+    """[S, K + 1]: their logits."""
     walked: Tensor | None = None
-    scores: Tensor | None = None  # [S, K, K]
-    confidence: Tensor | None = None  # [S]
+    """[S, K + 1]: the scores that each pick was made from."""
+    scores: Tensor | None = None
+    """[S, K, K]: the score of each candidate after each of the slot before."""
+    confidence: Tensor | None = None
+    """[S]: DSpark's estimate that each slot is accepted if it is reached."""
 
     @classmethod
     def of(cls, draft: Draft, best: Tensor | None = None) -> "Lattice":

@@ -28,7 +28,7 @@ class Lookup:
             self._text.append(token)
 
     def after(self, anchor: int, slots: int) -> list[int]:
-        """At most `slots` drafts, if the anchor came next. With no match there are none."""
+        """Return at most `slots` drafts, if the anchor came next. With no match there are none."""
         for ngram in self._ngrams(anchor):
             if ngram in self._follows:
                 start = self._follows[ngram]

@@ -12,7 +12,10 @@ def fetch(given: Given) -> None:
     from tracing.cli.console import progress_bar, say
     from tracing.engines import fetching
 
+    models = resolve(given).models
     with progress_bar() as progress:
-        fetched = fetching.fetch(resolve(given).models, progress, partial(say, stderr=True))
+        fetched = fetching.fetch(models, progress, partial(say, stderr=True))
     for name, folder in fetched:
         say(f"{name} is ready in {folder}")
+    if models.own_method:
+        say(f"{models.drafter} was not run. If it loads a drafter, fetch that one by its own name.")

@@ -54,7 +54,7 @@ def whatif_report(
         return [
             text(
                 "Nothing was drafted",
-                "These steps had no drafter, so there is nothing to estimate.",
+                "These steps have no drafts, so there is nothing to estimate.",
             )
         ]
     report = cautions(estimates.warnings)

@@ -75,8 +75,10 @@ def description_parts(run: Run, kind: str, method: str = "") -> list[str]:
     """The phrases that make up a run's line. `method` stands in for its method's name."""
     sampling = run.sampling
     method = method or method_name(run)
+    if kind == "replay":
+        method = f"replay by {method}" if run.is_own_method else f"{method} replay"
     words = [
-        f"{method} replay" if kind == "replay" else method,
+        method,
         run.target.name.rpartition("/")[2],
         f"temperature {sampling.temperature:g}" if sampling.temperature else "greedy",
     ]

@@ -18,6 +18,7 @@ from tracing.format.tokens import visible
 from tracing.report.blocks import Block, places, table, with_interval
 from tracing.report.names import BETWEEN_PARTS, description_parts, telling_names
 from tracing.report.segment_label import segment_label
+from tracing.request.method_again import method_of
 from tracing.runs.sameness import differing_settings
 from tracing.stats.headline import has_estimate
 from tracing.stats.intervals import NO_INTERVAL
@@ -206,15 +207,15 @@ def _link(run: int, name: str, where: list[list[int]]) -> dict[str, Any] | None:
 def settings_tables(board: Scoreboard) -> list[Block]:
     """The tables of settings that differ between the runs' first traces.
 
-    Differences of architecture are folded away, unless a run overrode them. The settings and the
-    source of a user's own method are what they vary, so those stay in sight.
+    Differences of architecture are folded away, unless a run overrode them. Between runs of one
+    own method, its settings and its source are what was varied, so those stay in sight.
     """
     headers = [side.headers[0] for side in board.sides]
     overridden = {name for header in headers for name in header.run.checkpoint_settings}
-    own_methods = [header.run for header in headers if header.run.is_own_method]
-    overridden.update(name for run in own_methods for name in run.drafter_settings)
-    if len(own_methods) > 1:
-        overridden.add("hash")
+    methods = Counter(method_of(header.run) for header in headers)
+    for header in headers:
+        if header.run.is_own_method and methods[method_of(header.run)] > 1:
+            overridden.update(["hash", *header.run.drafter_settings])
     setting_rows = []
     architecture_rows = []
     for key, values in differing_settings(headers).items():

@@ -9,6 +9,7 @@ from dflash2.english import counted
 from tracing.features.doctor.checks.failing import (
     FAILING_CODES,
     FEWEST_PREDICTABLE,
+    HARDLY_ANY,
     LOOKUP_LEAD,
     against_lookup,
 )
@@ -261,10 +262,18 @@ def _of_an_own_method(evidence: Evidence) -> Verdict:
             "Run a prompt on which the method has something to draft.",
             headline="The method drafted nothing.",
         )
+    accepting = int((steps.accepted > 0).sum())
     detail = (
         f"It drafted in {drafting:,} of {counted(len(steps), 'step')}, and a draft was accepted in "
-        f"{(steps.accepted > 0).sum():,} of those."
+        f"{accepting:,} of those."
     )
+    if drafting >= ENOUGH and accepting < HARDLY_ANY * drafting:
+        return Verdict(
+            _UNSETTLED,
+            f"{detail} It may be faulty, or this text may not suit it.",
+            "Look at a few steps, to see what it drafted and what the target wanted.",
+            headline="Few of this method's drafts are accepted.",
+        )
     next_step = Advice(
         "To judge it, run the same prompts with another drafter, and use ", COMPARE, "."
     )

@@ -179,6 +179,8 @@ def note_on(server: Server, policy: Policy, best: Policy, run: Run) -> str | Non
 
 def near_relatives(policy: Policy, run: Run) -> list[str]:
     """The servers' settings that do something like a policy which none of them has."""
+    if run.is_own_method:  # each of them needs a drafter that the server has
+        return []
     if policy.kind == "hybrid":
         return ["llama.cpp's --spec-type with both ngram-simple and the drafter's type"]
     if policy.kind != "cutoff":

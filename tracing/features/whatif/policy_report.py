@@ -147,7 +147,9 @@ def server_settings(exact: ExactWhatIf) -> str:
     """Lines that say how to set the advised policy, and each server's own best one."""
     advice = exact.advice
     lines = []
-    if advice.policy and all(choice.policy != advice.policy for choice in advice.servers):
+    if list(advice.settings) == [THIS_PROGRAM]:
+        lines.append("No server has your method. The best that each can run without it:")
+    elif advice.policy and all(choice.policy != advice.policy for choice in advice.servers):
         for engine, setting in advice.settings.items():
             if engine != THIS_PROGRAM:
                 lines += [f"{engine}: {exact.labels[advice.policy]}", f"  {setting}"]

@@ -290,8 +290,6 @@ def _unavailable_words(contest: _Contest, unavailable: Policy, best: Policy) -> 
 
 def _altered_drafter_words(run: Run) -> str:
     """The caution for a run whose drafter is not as a server would load it."""
-    if run.is_own_method:
-        return " The method is your own, so a server would have to be given its code."
     if run.ablation or (run.method in _HAVE_A_SELECTOR and not run.selector):
         return " A server would take other steps, since this run has part of its drafter off."
     if run.checkpoint_settings and run.engine != "vllm":

@@ -141,9 +141,16 @@ def _not_simulated(traces: TraceSet) -> list[str]:
 def _disagreement(baseline: PolicyResult, recorded: PolicyResult, run: Run) -> list[str]:
     """The warning, if the simulation of the run's own policy is far from the run."""
     gap = abs(recorded.steps - baseline.steps)
-    if gap <= _TOLERATED_STEPS + _TOLERATED_SHARE * recorded.steps:
+    may_have_drawn = run.is_own_method and run.samples_drafts
+    tolerated = 0 if may_have_drawn else _TOLERATED_STEPS + _TOLERATED_SHARE * recorded.steps
+    if gap <= tolerated:
         return []
-    if run.is_own_method:
+    if may_have_drawn:
+        cause = (
+            "The run let the method sample its drafts. These figures are for the drafts that it "
+            "gives when it does not sample."
+        )
+    elif run.is_own_method:
         cause = (
             "So the method drafted differently this time. It may draw at random, remember its "
             "earlier steps, or use code or data that has changed."

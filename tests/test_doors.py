@@ -13,9 +13,11 @@ from tests import builders
 from tests.conftest import INPUTS, json_lines, words_for
 from tests.counters import timed_files
 from tests.page import Refused
+from tests.users_methods import MethodFile
 from tracing.bundled.assets import asset
 from tracing.engines.pytorch import TransformersEngine
 from tracing.features.selftest import checks
+from tracing.request.own_method import with_own_method
 
 EXAMPLES = asset("examples")
 
@@ -90,6 +92,28 @@ def test_record(pair, flags, cli, page, tmp_path):
     assert steps_of(trace) == steps_of(tmp_path / "cli.json") == steps_of(run)
     assert len(warned) == 1
     assert warned == printed_warnings(cli) == page.call("trace", scope=run)["head"]["notices"]
+
+
+@pytest.mark.parametrize("name", ["repeat", "Mixed"])
+def test_a_users_method(name, pair, cli, page_with, tmp_path):
+    options = pair | {"drafter": MethodFile(tmp_path, pair["drafter"])[name]}
+    named = {"drafter": options["drafter"]}
+    page = page_with(with_own_method(options))
+    trace = tracing.record("abcabc", **options)
+    saved = tmp_path / "cli.json"
+    cli("trace", *words_for(options), "--prompt", "abcabc", "--out", saved)
+    run = page.job("run", text="abcabc", earlier=[], settings=page.settings)["address"]["run"]
+    assert steps_of(trace) == steps_of(saved) == steps_of(run)
+
+    in_python = tracing.whatif(trace, exact=True, **named)["policies"]
+    printed = cli("whatif", saved, "--exact", *words_for(named), "--json")["policies"]
+    page.job("draft_everywhere", scope=run, more="all", settings=page.settings)
+    rows = page.call("exact", scope=run, more="all")["figures"]["table"]["rows"]
+    assert (
+        dict(zip(in_python.policy, in_python.steps, strict=True))
+        == {row["policy"]: row["steps"] for row in printed}
+        == {row[0]: row[2] for row in rows}
+    )
 
 
 def test_an_empty_prompt_is_refused_before_any_model_loads(cli, page_with, tmp_path):

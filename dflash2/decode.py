@@ -1,7 +1,8 @@
 """The speculative decode loop."""
 
-from collections.abc import Collection, Generator, Sequence
+from collections.abc import Callable, Collection, Generator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
@@ -11,7 +12,8 @@ from dflash2.hooks import Hooks
 from dflash2.model.drafter import Drafter
 from dflash2.model.target import Target
 from dflash2.penalties import Penalties
-from dflash2.proposers.interface import Proposer, as_proposer
+from dflash2.proposers.interface import Proposer, as_draft
+from dflash2.proposers.own import proposer_for
 from dflash2.rollback import TargetState
 from dflash2.settings import Settings
 from dflash2.stop_strings import Spelling, StopStrings
@@ -39,7 +41,7 @@ class Commit:
 @torch.inference_mode()
 def generate(
     target: Target,
-    drafter: Drafter | Proposer | None,
+    drafter: Drafter | Proposer | Callable[[list[int], int], Any] | None,
     prompt: Sequence[int],
     settings: Settings = Settings(),  # noqa: B008 (frozen)
     hooks: Hooks | None = None,
@@ -58,7 +60,7 @@ def generate(
     ending = _Ending(stops, StopStrings(settings.stop, spelling), limit)
     penalties = Penalties(settings, prompt)
     generator = torch.Generator(target.device).manual_seed(settings.seed)
-    proposer = None if drafter is None else as_proposer(drafter)
+    proposer = None if drafter is None else proposer_for(drafter)
     slots = proposer.slots(settings.block_size) if proposer else 0
     session = proposer.start(target, settings, generator, hooks) if proposer else None
     state = TargetState(target, proposer.layer_ids if proposer else (), slots + 1, copy_and_replay)
@@ -79,7 +81,7 @@ def generate(
         block = anchor
         if session is not None:
             session.extend(tokens, features)
-            draft = session.propose(anchor[0], min(slots, limit - position - 1))
+            draft = as_draft(session.propose(anchor[0], min(slots, limit - position - 1)))
         if draft is not None:
             hooks.fire("draft", draft)
             draft = draft.first(settings.verify)

@@ -14,8 +14,9 @@ from typing import Any
 from dflash2.errors import UserError, first_line
 
 OUR_PACKAGES = ("dflash2", "tracing")
+_OUR_FOLDERS = [Path(__file__).parents[1] / package for package in OUR_PACKAGES]
 _LIBRARY_FOLDERS = (
-    *(Path(__file__).parents[1] / package for package in OUR_PACKAGES),
+    *_OUR_FOLDERS,
     *(Path(sysconfig.get_path(kind)) for kind in ("stdlib", "purelib", "platlib")),
 )
 
@@ -36,7 +37,7 @@ def running(subject: str, function: object = None) -> Iterator[None]:
     except UserCodeError:
         raise
     except (Exception, SystemExit) as error:
-        place = _where_raised(error) or where_defined(function)
+        place = _where_raised(error, code_of(function)) or where_defined(function)
         raise UserCodeError(f"{subject} failed{place}: " + _described(error)) from error
 
 
@@ -69,14 +70,14 @@ def code_of(function: Any) -> CodeType | None:
     if inspect.isclass(function):
         function = function.__init__
     elif callable(function) and not inspect.isroutine(inspect.unwrap(function)):
-        function = type(function).__call__
+        function = getattr(function, "forward", type(function).__call__)  # a PyTorch module's
     return getattr(inspect.unwrap(function), "__code__", None)
 
 
 def where_defined(function: object) -> str:
     """Where the user defined a function, as in " at line 3 of a.py". Empty if it is unknown."""
     code = code_of(function)
-    if code is None or is_library_file(code.co_filename):
+    if code is None or _is_our_file(code.co_filename):
         return ""
     return _place(code.co_filename, code.co_firstlineno)
 
@@ -88,12 +89,20 @@ def is_library_file(filename: str) -> bool:
     return any(Path(filename).is_relative_to(folder) for folder in _LIBRARY_FOLDERS)
 
 
-def _where_raised(error: BaseException) -> str:
-    """The last of the user's own lines that ran before an error. Empty if there is none."""
+def _is_our_file(filename: str) -> bool:
+    return any(Path(filename).is_relative_to(folder) for folder in _OUR_FOLDERS)
+
+
+def _where_raised(error: BaseException, called: CodeType | None) -> str:
+    """The last of the user's own lines that ran before an error. Empty if there is none.
+
+    The file of the code that was `called` counts as the user's, even in an installed package.
+    """
+    called_file = called.co_filename if called and not _is_our_file(called.co_filename) else None
     if isinstance(error, SyntaxError) and error.filename and error.lineno:
         return _place(error.filename, error.lineno)
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        if not is_library_file(frame.filename):
+        if frame.filename == called_file or not is_library_file(frame.filename):
             return _place(frame.filename, frame.lineno)
     return ""
 

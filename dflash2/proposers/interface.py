@@ -181,7 +181,7 @@ class Session(Protocol):
     def propose(self, anchor: Tensor, slots: int) -> Draft | None:
         """Return at most `slots` drafts after the anchor, which follows the tokens so far.
 
-        With None, the step drafts nothing. A traced method may also return a plain list of ids.
+        With None, the step drafts nothing. Your own may also return a plain list of ids.
         """
 
 
@@ -245,6 +245,15 @@ class SimpleProposer(BaseModel):
 
     def lattice(self, draft: Draft) -> Lattice:
         return Lattice.of(draft)
+
+
+def as_draft(proposed: Draft | Sequence[int] | None) -> Draft | None:
+    """What a session proposed, as a draft. None if it proposed nothing."""
+    if proposed is None:
+        return None
+    draft = proposed if isinstance(proposed, Draft) else Draft.of(proposed)
+    is_empty = isinstance(draft.path, Tensor) and draft.path.shape == (0,)
+    return None if is_empty else draft
 
 
 def as_proposer(drafter: Drafter | Proposer) -> Proposer:

@@ -12,9 +12,10 @@ from torch import Tensor
 from dflash2 import user_code
 from dflash2.errors import UserError
 from dflash2.hooks import Hooks
+from dflash2.model.drafter import Drafter
 from dflash2.model.target import Target
 from dflash2.proposers.draft_checks import DrawWatch, check_lattice, checked_draft
-from dflash2.proposers.interface import Draft, Lattice, Proposer, Session
+from dflash2.proposers.interface import Draft, Lattice, Proposer, Session, as_draft, as_proposer
 from dflash2.settings import MAX_BLOCK_SIZE, Settings
 from dflash2.user_code import UserCodeError, running
 
@@ -37,6 +38,8 @@ class OwnProposer(Proposer):
 
     @property
     def layer_ids(self) -> Sequence[int]:
+        if not hasattr(self.method, "start"):
+            return ()
         with running(self.subject):
             return [index(layer) for layer in getattr(self.method, "layer_ids", ())]
 
@@ -55,11 +58,11 @@ class OwnProposer(Proposer):
         self, target: Target, settings: Settings, generator: torch.Generator, hooks: Hooks
     ) -> Session:
         self._vocabulary = target.config.vocab_size
-        self._check_layers(target.config.num_hidden_layers)
         if not hasattr(self.method, "start"):
             return _FunctionSession(self, settings, self._vocabulary)
         with running(self.subject, self.method.start):
             session, place = user_code.call(self.method.start, target, settings, generator, hooks)
+        self._check_layers(target.config.num_hidden_layers)
         with self.checking("session", place):
             if not hasattr(session, "extend") or not hasattr(session, "propose"):
                 raise UserError("`start` must return an object with `extend` and `propose`.")
@@ -91,6 +94,14 @@ class OwnProposer(Proposer):
                 )
 
 
+def proposer_for(drafter: Any) -> Proposer:
+    """The proposer of a loaded drafter, of a function, or of a proposer that lacks some parts."""
+    is_whole = all(hasattr(drafter, part) for part in ("layer_ids", "slots", "start"))
+    if is_whole or isinstance(drafter, Drafter):
+        return as_proposer(drafter)
+    return OwnProposer(drafter, getattr(drafter, "__name__", type(drafter).__name__))
+
+
 @dataclass
 class _CheckedSession:
     """What the sessions of both forms share: asking for a draft, and checking it."""
@@ -108,11 +119,9 @@ class _CheckedSession:
             given, place = user_code.call(propose, text, slots)
             if isinstance(given, Iterator):  # a generator's lines run only now
                 given = list(given)
-        if given is None:
-            return None
         with self.proposer.checking("draft", place):
-            draft = given if isinstance(given, Draft) else Draft.of(given)
-            if isinstance(draft.path, Tensor) and draft.path.shape == (0,):
+            draft = as_draft(given)
+            if draft is None:
                 return None
             draft = checked_draft(draft, slots, self.vocabulary)
             if draft.q is not None and self.settings.samples_drafts:

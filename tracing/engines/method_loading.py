@@ -1,29 +1,23 @@
-"""Running a user's own method's file, and setting the method up as a proposer."""
+"""Setting a user's own method up as a proposer, with the settings that a trace records."""
 
-import importlib
 import inspect
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePath, PureWindowsPath
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from dflash2.english import in_a_sentence, quoted
-from dflash2.errors import BadOption
+from dflash2.errors import BadOption, UserError
 from dflash2.user_code import running
-from tracing.engines.method_source import source_files, source_hash
+from tracing.engines.method_file import defined, run_file
+from tracing.engines.method_source import source_hash
 from tracing.engines.wrapping import WrappedDrafter
 from tracing.format.trace import Model
 from tracing.request.own_method import OwnMethod
 
 if TYPE_CHECKING:
     from dflash2.proposers.own import OwnProposer
-
-_MODULE = "dflash2_own_method"  # the name under which a method's file runs
-_FOLDERS: set[Path] = set()  # of the files that have been run
-_APPENDED: set[str] = set()  # the last of them, if it was added to `sys.path`
 
 
 @dataclass(frozen=True)
@@ -43,8 +37,8 @@ def load_method(method: OwnMethod, overrides: Mapping[str, Any]) -> LoadedMethod
     from dflash2.proposers.own import OwnProposer
 
     record = Model(name=str(method), hash=source_hash(method))
-    in_file = {} if method.file is None else vars(_run_file(method))
-    value = method.value if method.file is None else _defined(method, in_file)
+    in_file = {} if method.file is None else vars(run_file(method))
+    value = method.value if method.file is None else defined(method, in_file)
     if isinstance(value, Drafter):
         value = as_proposer(value)
     settings = _settings_of(value)
@@ -56,10 +50,20 @@ def load_method(method: OwnMethod, overrides: Mapping[str, Any]) -> LoadedMethod
         value = partial(value, **overrides)
     recorded = {name: _recorded(setting) for name, setting in (settings | dict(overrides)).items()}
     proposer = OwnProposer(value, method)
+    if _anchor_drafts(proposer):
+        recorded["sample_from_anchor"] = True  # as DSpark's config says it, for `Run.block_size`
     wrapped = _wrapped_drafters(value, in_file)
     if wrapped:
         recorded["wrapped_weights"] = [drafter.weights_hash for drafter in wrapped]
     return LoadedMethod(proposer, record, recorded, [drafter.folder for drafter in wrapped])
+
+
+def _anchor_drafts(proposer: "OwnProposer") -> bool:
+    """Whether a method's block of N gives N drafts, as DSpark's does, and not one fewer."""
+    try:
+        return all(proposer.slots(block_size) == block_size for block_size in (2, 3))
+    except UserError:  # it takes only some sizes
+        return False
 
 
 def _wrapped_drafters(value: Any, in_file: Mapping[str, Any]) -> list[WrappedDrafter]:
@@ -131,61 +135,3 @@ def _recorded(setting: Any) -> Any:
     if isinstance(setting, int | float | None):
         return setting
     return f"<{type(setting).__name__}>"
-
-
-def _defined(method: OwnMethod, in_file: Mapping[str, Any]) -> Any:
-    """What a method's file defines under the method's name."""
-    file, _, name = method.rpartition(":")
-    if name in in_file:
-        return in_file[name]
-    defined = [
-        key
-        for key, value in in_file.items()
-        if getattr(value, "__module__", None) == _MODULE and not key.startswith("_")
-    ]
-    problem = f"{file} has nothing named {quoted(name)}." if name else f"Write {file}:NAME."
-    choices = in_a_sentence(defined) if defined else "no function and no class"
-    raise BadOption("drafter", f"{problem} The file defines {choices}.")
-
-
-def _run_file(method: OwnMethod) -> ModuleType:
-    """Run a file as a new module, which can import the files beside it as they are now."""
-    assert method.file is not None
-    folder = method.file.parent
-    sources = source_files(method)
-    _FOLDERS.add(folder)
-    _forget_modules({path.relative_to(folder).parts[0].removesuffix(".py") for path in sources})
-    module = ModuleType(_MODULE)
-    module.__file__ = str(method.file)
-    sys.modules[_MODULE] = module  # a dataclass looks its module up
-    # The folder comes first while the file runs. Afterwards it comes last, where imports within
-    # the file's functions still find it, and it hides no package.
-    sys.path[:] = [str(folder), *(entry for entry in sys.path if entry not in _APPENDED)]
-    # Python's cache of bytecode misses an edit within the same second.
-    writes_no_bytecode = sys.dont_write_bytecode
-    sys.dont_write_bytecode = True
-    try:
-        with running(f"The method {method}"):
-            code = compile(sources[method.file], str(method.file), "exec", dont_inherit=True)
-            exec(code, vars(module))
-    finally:
-        sys.dont_write_bytecode = writes_no_bytecode
-        sys.path.remove(str(folder))
-        _APPENDED.clear()
-        if str(folder) not in sys.path:
-            sys.path.append(str(folder))
-            _APPENDED.add(str(folder))
-    return module
-
-
-def _forget_modules(names: set[str]) -> None:
-    """Have these modules imported anew, if they came from beside a method's file."""
-    for name, module in list(sys.modules.items()):
-        package = name.partition(".")[0]
-        if package not in names:
-            continue
-        file = Path(getattr(module, "__file__", None) or "")
-        for folder in _FOLDERS:
-            if file == folder / f"{package}.py" or file.is_relative_to(folder / package):
-                sys.modules.pop(name, None)
-    importlib.invalidate_caches()

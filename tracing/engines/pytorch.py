@@ -54,6 +54,7 @@ class TransformersEngine:
     def __init__(self, models: Models, progress: Progress) -> None:
         """Load the models. What the configs rule out is refused before any weights are fetched."""
         self.models = models
+        own_method = _load_own_method(models, progress)  # its faults show before the long wait
         loader, plan = plan_loading(models, progress)
         self._target_config = loader.config
         self.chat = Chat(load_tokenizer(loader.folder, models.trust_remote_code))
@@ -83,7 +84,7 @@ class TransformersEngine:
         self._checkpoint: Checkpoint | None = None
         self._drafter_record: Model | None = None
         self.own_method: LoadedMethod | None = None
-        self.switch_drafter(models, progress)
+        self._take_drafter(models, own_method, progress)
 
     def shares_target(self, models: Models) -> bool:
         """Whether `models` differ from the loaded ones in nothing but the drafter."""
@@ -105,11 +106,18 @@ class TransformersEngine:
 
         If this fails, the engine is left as plain decoding or as it was.
         """
+        if self.own_method:  # what it holds is freed before the next method loads
+            self.own_method = self.proposer = self._drafter_record = None
+            self.models = self.models.without_drafter()
+        self._take_drafter(models, _load_own_method(models, progress), progress)
+
+    def _take_drafter(
+        self, models: Models, own_method: LoadedMethod | None, progress: Progress
+    ) -> None:
         checkpoint, _ = drafter_configs(models, self._target_config)
         if draft_model := draft_model_folder(models):
             check_draft_model(draft_model, self.chat.tokenizer)
         self.drafter = self.proposer = self._checkpoint = self._drafter_record = None
-        self.own_method = None
         models = replace(models, revision=self.models.revision, quantize=self.models.quantize)
         self.models = replace(models, drafter="none", ablate=None)
         if (source := models.drafter_source) is not None:
@@ -132,11 +140,10 @@ class TransformersEngine:
         elif models.weightless:
             self.proposer = weightless_proposer(models)
             self._drafter_record = Model(name=models.drafter)
-        elif models.own_method:
-            progress(f"Loading {models.drafter}", None)
-            self.own_method = load_method(models.own_method, models.overrides)
-            self.proposer = self.own_method.proposer
-            self._drafter_record = self.own_method.record
+        elif own_method:
+            self.own_method = own_method
+            self.proposer = own_method.proposer
+            self._drafter_record = own_method.record
         self.models = models
 
     def describe(self, settings: Settings) -> Run:
@@ -247,6 +254,13 @@ class TransformersEngine:
         vars(self).pop("target", None)
         self.drafter = self.proposer = self.own_method = None
         release_memory()
+
+
+def _load_own_method(models: Models, progress: Progress) -> LoadedMethod | None:
+    if models.own_method is None:
+        return None
+    progress(f"Loading {models.drafter}", None)
+    return load_method(models.own_method, models.overrides)
 
 
 def drafter_record(name: str, folder: Path, dtype: str) -> Model:

@@ -89,7 +89,7 @@ def chart(
         "yaxis": _whole_ticks(data, "y") | y,
         "height": 230,
         "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
-        "showlegend": len(data) > 1,
+        "showlegend": any(series.get("name") for series in data),
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
         "bargap": 0.25,
     }

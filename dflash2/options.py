@@ -51,7 +51,8 @@ class Option:
         elif self.most is None:
             return
         elif isinstance(value, str):
-            raise must_be(self.name, "a number, without quotation marks", value)
+            problem = f" must be a number, not the text {quoted(value)}."
+            raise UserError(Advice(Use(self.name), problem))
         elif self.above is not None:
             holds = self.above < value <= self.most
             rule = f"above {self.above:,} and at most {self.most:,}"

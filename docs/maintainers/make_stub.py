@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
+import plotly.graph_objects as go
 import torch
 
 from dflash2.hooks import Hooks
@@ -55,7 +56,8 @@ def _written_out(function: Any) -> str:
     signature = inspect.signature(function)
     by_place = _of_kind(signature, inspect.Parameter.POSITIONAL_OR_KEYWORD)
     by_name = _of_kind(signature, inspect.Parameter.KEYWORD_ONLY)
-    listed = ", ".join([*by_place, "*", *by_name])
+    starred = "*" + "".join(_of_kind(signature, inspect.Parameter.VAR_POSITIONAL))
+    listed = ", ".join([*by_place, starred, *by_name])
     docstring = textwrap.indent(f'r"""{function.__doc__}\n"""', " " * 4)
     return f"def {function.__name__}({listed}) -> {signature.return_annotation}:\n{docstring}\n"
 

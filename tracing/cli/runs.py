@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from tracing.cli.shared import AsJson
+from tracing.request.method_again import version_of
 
 if TYPE_CHECKING:
     from tracing.runs.library import SavedRun
@@ -47,7 +48,9 @@ def runs(
 
 def _drafter_cell(run: "SavedRun") -> str:
     name = run.model("drafter") or "–"
-    return f"{name}, {run.method_version}" if run.method_version else name
+    if state := run.method_state:
+        return f"{name}, {version_of(state.source_hash)}"
+    return name
 
 
 def _length_cell(run: "SavedRun") -> str | None:

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dflash2.proposers import METHODS
 from tracing.engines.vllm.draft_options import temperature_scale
 from tracing.format.trace import Run
-from tracing.request.method_again import method_of, version_of
+from tracing.request.method_again import MethodState, method_of, what_differs
 from tracing.request.own_method import names_a_method
-from tracing.runs.sameness import other_weights
 
 BETWEEN_PARTS = " · "
 _METHOD_NAMES = {name: method.title for name, method in METHODS.items()} | {
@@ -30,21 +29,10 @@ def telling_names(runs: Sequence[Run]) -> list[str]:
     names = list(map(method_name, runs))
     told = []
     for name, run in zip(names, runs, strict=True):
-        namesakes = [other for other in runs if method_name(other) == name]
-        marks = _what_differs(run, namesakes) if run.is_own_method else []
+        namesakes = [MethodState.of(other) for other in runs if method_name(other) == name]
+        marks = what_differs(MethodState.of(run), namesakes) if run.is_own_method else []
         told.append(", ".join([name, *marks]))
     return told
-
-
-def _what_differs(run: Run, namesakes: Sequence[Run]) -> list[str]:
-    """An own method's version and settings, as far as they are not those of all its namesakes."""
-    marks = []
-    if run.drafter and any(other_weights(run.drafter, other.drafter) for other in namesakes):
-        marks.append(version_of(run.drafter.hash))
-    for key, value in run.drafter_settings.items():
-        if any(other.drafter_settings.get(key, value) != value for other in namesakes):
-            marks.append(f"{key}={value}")
-    return marks
 
 
 def part_name(ablation: str) -> str:

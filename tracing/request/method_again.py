@@ -1,7 +1,7 @@
-"""Running a trace's own method again. Only its user can name it, and it may have changed since."""
+"""A trace's own method: naming it again, and telling its versions apart."""
 
-from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dflash2.advice import Advice, Use
 from dflash2.english import in_a_sentence, quoted
@@ -12,6 +12,18 @@ if TYPE_CHECKING:
 
 _VERSION_CHARACTERS = 8
 _LONGEST_NAME = 80
+_LONGEST_VALUE = 24
+
+
+class MethodState(NamedTuple):
+    """What may differ between two runs of one method."""
+
+    source_hash: str | None
+    settings: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, run: "Run") -> "MethodState":
+        return cls(run.drafter.hash if run.drafter else None, run.drafter_settings)
 
 
 def method_of(run: "Run") -> str | None:
@@ -19,11 +31,28 @@ def method_of(run: "Run") -> str | None:
     return run.drafter.name if run.is_own_method and run.drafter else None
 
 
-def version_of(source_hash: object) -> str:
+def version_of(source_hash: str | None) -> str:
     """The words that tell one version of a method's source from another."""
     if not source_hash:
         return "unknown version"
-    return f"version {str(source_hash)[:_VERSION_CHARACTERS]}"
+    return f"version {source_hash[:_VERSION_CHARACTERS]}"
+
+
+def what_differs(state: MethodState, namesakes: Sequence[MethodState]) -> list[str]:
+    """A method's version and settings, as far as other runs of that method had other ones."""
+    marks = []
+    if any(other.source_hash != state.source_hash for other in namesakes):
+        marks.append(version_of(state.source_hash))
+    for key, value in state.settings.items():
+        if any(other.settings.get(key, value) != value for other in namesakes):
+            marks.append(f"{key}={_briefly(value)}")
+    return marks
+
+
+def _briefly(setting: object) -> str:
+    """A setting's value in a few characters."""
+    text = ",".join(map(str, setting)) if isinstance(setting, list) else str(setting)
+    return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 1] + "…"
 
 
 def how_to_name(method: str) -> Advice:
@@ -75,7 +104,7 @@ def _source_notices(then: "Run", now: "Run") -> list[str]:
 
 def _settings_notices(then: "Run", now: "Run") -> list[str]:
     changes = [
-        f"{key} is {value} and was {then.drafter_settings[key]}"
+        f"{key} is {_briefly(value)} and was {_briefly(then.drafter_settings[key])}"
         for key, value in now.drafter_settings.items()
         if then.drafter_settings.get(key, value) != value
     ]

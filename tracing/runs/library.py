@@ -24,7 +24,7 @@ from tracing.format.files import Sources, folders_in, load, trace_files, traces_
 from tracing.format.trace import OWN_METHOD, Trace, content_hash
 from tracing.kinds.contents import Kind
 from tracing.kinds.refusals import wanting
-from tracing.request.method_again import version_of
+from tracing.request.method_again import MethodState
 from tracing.runs.folder import (
     add_to_header,
     id_by_name,
@@ -123,12 +123,14 @@ class SavedRun:
         return str(model or "none")
 
     @property
-    def method_version(self) -> str:
-        """The version of the user's own method that drafted it. Empty for any other drafter."""
+    def method_state(self) -> MethodState | None:
+        """The hash and the settings of the user's own method. None for any other drafter."""
         drafter = self.settings.get("drafter")
         if self.settings.get("method") != OWN_METHOD or not isinstance(drafter, dict):
-            return ""
-        return version_of(drafter.get("hash"))
+            return None
+        settings = self.settings.get("drafter_settings")  # a header may hold anything
+        source_hash = str(drafter.get("hash") or "") or None
+        return MethodState(source_hash, settings if isinstance(settings, dict) else {})
 
 
 class _Identity(BaseModel):

@@ -7,6 +7,7 @@ from typing import Any
 from dflash2.english import counted, in_a_sentence, quoted
 from dflash2.settings import SAMPLING
 from tracing.format.trace import OWN_METHOD
+from tracing.request.method_again import MethodState, what_differs
 from tracing.runs.library import SavedRun
 
 # The settings that `_plain_phrase` words.
@@ -37,9 +38,10 @@ def entries(runs: Sequence[SavedRun]) -> list[dict[str, Any]]:
     usual = {key: count.most_common(1)[0][0] for key, count in counts.items()}
     usual |= {"kind": "", "turn": "", "status": ""}  # these show however common they are
 
-    versions: dict[str | None, set[str]] = defaultdict(set)  # by the drafter's name
+    states: dict[str | None, list[MethodState]] = defaultdict(list)  # by an own method's name
     for run in runs:
-        versions[run.model("drafter")].add(run.method_version)
+        if state := run.method_state:
+            states[run.model("drafter")].append(state)
 
     listed = []
     for run, phrases in described:
@@ -48,8 +50,8 @@ def entries(runs: Sequence[SavedRun]) -> list[dict[str, Any]]:
             for key, phrase in phrases.items()
             if phrase != usual[key] or len(namesakes[run.name, key]) > 1
         ]
-        if len(versions[run.model("drafter")]) > 1:
-            differs.append(run.method_version)
+        if state := run.method_state:
+            differs += what_differs(state, states[run.model("drafter")])
         listed.append(_entry(run, differs))
     return listed
 
@@ -83,8 +85,7 @@ def _phrases(run: SavedRun) -> dict[str, str]:
         "selector": "selector off" if selector_off else "",
         "ablation": f"without {settings['ablation']}" if settings.get("ablation") else "",
         "overrides": _assignments(
-            settings.get("drafter_settings"),
-            settings.get("drafter_settings" if run.method_version else "checkpoint_settings"),
+            settings.get("drafter_settings"), settings.get("checkpoint_settings")
         ),
         "template_args": _assignments(settings.get("template_args"), settings.get("template_args")),
         "system": f"system prompt {quoted(str(system), _LONGEST_QUOTE)}" if system else "",

@@ -62,6 +62,8 @@ interface RunList {
   given: RunEntry[];
   examples: RunEntry[];
   workload: RunEntry[];
+  /** The workload's bars, as they are saved. */
+  workloadChart: ChartBlock;
   benchmarks: string[];
   counters: string[];
   /** For the id of each benchmark and each file of counters. */

@@ -6,6 +6,7 @@ import { button } from "../common/controls.js";
 import { box, el, fill, remark } from "../common/dom.js";
 import { withMinusSigns } from "../common/numbers.js";
 import { explained } from "../common/terms.js";
+import { chartMenu } from "../report/chart.js";
 import { Report } from "../report/report.js";
 import { table } from "../report/table.js";
 import { CostsForm } from "../whatif/costs_form.js";
@@ -155,6 +156,7 @@ export class ExactPanel {
         el("h4", {}, chart.title),
         speedChart && el("label", {}, speedSwitch, " Plot speed"),
       ),
+      chartMenu(chart),
       remark(explained(chart.note ?? "")),
     );
     return this.chart.show(chart, picked);
@@ -174,7 +176,8 @@ export class ExactPanel {
       remark(explained(`${block.note} Pick a row to see its steps.`)),
     );
     this.tableCard.classList.toggle("lens-timed", Boolean(figures.speedChart));
-    fill(this.tableBox, table(block.columns, rows, { explains: [0, 1] }));
+    const { title, note } = block;
+    fill(this.tableBox, table(block.columns, rows, { title, note, explains: [0, 1] }));
     this.policyForm.load(figures);
   }
 }

@@ -49,9 +49,11 @@ function runCells({ id, name, drafter, differs, traces, length, estimate, create
 
 /**
  * @param {string} title
- * @param {HTMLElement} body
+ * @param {string[]} columns
+ * @param {Row[]} rows
  */
-function card(title, body) {
+function tableCard(title, columns, rows) {
+  const body = table(columns, rows, { title });
   return el("section", { class: "lens-card", "aria-label": title }, el("h4", {}, title), body);
 }
 
@@ -112,16 +114,16 @@ export class RunsView {
     if (!runs) {
       return;
     }
-    const { given, saved, workload, examples } = runs;
+    const { given, saved, examples } = runs;
     const exampleRows = examples.map((run) => this.runRow(run, [run.name, run.notice ?? ""]));
     fill(
       this.lists,
-      given.length > 0 && card("Opened at the start", this.runTable(given, false)),
-      saved.length > 0 && card("Your runs", this.runTable(saved, site.canDelete)),
+      given.length > 0 && this.runsCard("Opened at the start", given, false),
+      saved.length > 0 && this.runsCard("Your runs", saved, site.canDelete),
       this.fileCard("counters", runs),
       this.fileCard("benchmarks", runs),
-      workloadCard(this.app, workload),
-      card("Examples of one answer", table(["Example", "What to notice"], exampleRows)),
+      workloadCard(this.app, runs),
+      tableCard("Examples of one answer", ["Example", "What to notice"], exampleRows),
     );
   }
 
@@ -139,16 +141,17 @@ export class RunsView {
   }
 
   /**
+   * @param {string} title
    * @param {RunEntry[]} runs
    * @param {boolean} canDelete
    */
-  runTable(runs, canDelete) {
+  runsCard(title, runs, canDelete) {
     const rows = runs.map((run) => {
       const facts = [...runFacts(run), `Id #${run.id}`];
       const tail = canDelete ? this.deleteButton("runs", run.id, run.name, facts) : null;
       return { ...this.runRow(run, runCells(run)), tail };
     });
-    return table(RUN_COLUMNS, rows);
+    return tableCard(title, RUN_COLUMNS, rows);
   }
 
   /**
@@ -174,7 +177,7 @@ export class RunsView {
         tail: site.canDelete ? this.deleteButton(kind, id, name, facts) : null,
       };
     });
-    return rows.length ? card(title, table(FILE_COLUMNS, rows)) : null;
+    return rows.length ? tableCard(title, FILE_COLUMNS, rows) : null;
   }
 
   /**

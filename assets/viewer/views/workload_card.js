@@ -5,6 +5,7 @@ import { PRIMARY } from "../common/controls.js";
 import { box, el, remark } from "../common/dom.js";
 import { counted, fixed } from "../common/numbers.js";
 import { term } from "../common/terms.js";
+import { chartMenu } from "../report/chart.js";
 
 /** @import { Context } from "../app/context.js" */
 
@@ -27,9 +28,9 @@ function runBar({ router }, run, longest) {
 
 /**
  * @param {Context} app
- * @param {RunEntry[]} runs
+ * @param {RunList} runList
  */
-export function workloadCard(app, runs) {
+export function workloadCard(app, { workload: runs, workloadChart }) {
   const { router, site } = app;
   const longest = Math.max(...runs.map((run) => run.length ?? 0));
   const prompts = counted(runs[0].traces, "prompt");
@@ -48,6 +49,7 @@ export function workloadCard(app, runs) {
     "section",
     { class: "lens-card lens-workload", "aria-label": "Example workload" },
     box("row", el("h4", {}, title), box("toolbar", compareLink, whatIfLink)),
+    chartMenu(workloadChart),
     box(
       "run-bars",
       runs.map((run) => runBar(app, run, longest)),

@@ -117,6 +117,7 @@ def _acceptance(rows: Rows) -> Block:
         data,
         x_axis,
         axis("tokens a step"),
+        name="bench-acceptance",
         barmode="overlay",
     )
 
@@ -136,9 +137,9 @@ def _speed(results: Results, rows: Rows) -> Block:
     note = "How many times as fast as plain decoding. ×N means N requests at once."
     if (engine := results.arms[0].run.engine) != "vllm":
         note += f" Measured on the {engine} engine, but published for vLLM: the two do not compare."
-    return chart(
-        "Speed-up", note, data, axis("", type="category"), axis("times as fast"), barmode="overlay"
-    )
+    x_axis = axis("", type="category")
+    y_axis = axis("times as fast")
+    return chart("Speed-up", note, data, x_axis, y_axis, name="bench-speed-up", barmode="overlay")
 
 
 def _phase_chart(arms: list[Arm]) -> Block:
@@ -148,9 +149,9 @@ def _phase_chart(arms: list[Arm]) -> Block:
         for phase, colour in _PHASES.items()
     ]
     note = "From a separate traced run on the transformers engine. A server's shares differ."
-    return chart(
-        "The cost of a step", note, data, axis("", type="category"), axis("ms"), barmode="stack"
-    )
+    title = "The cost of a step"
+    x_axis = axis("", type="category")
+    return chart(title, note, data, x_axis, axis("ms"), name="bench-step-cost", barmode="stack")
 
 
 def _phase_table(arms: list[Arm]) -> Block:

@@ -7,7 +7,7 @@ import numpy as np
 from tracing.features.doctor.checks.served import on_the_engine
 from tracing.features.doctor.examination import Diagnosis
 from tracing.features.doctor.finding import Finding
-from tracing.report.blocks import Block, places
+from tracing.report.blocks import Block, bars_across, places, share_axis
 from tracing.report.verdict import verdict_block
 from tracing.runs.tables.trace_set import TraceSet
 
@@ -85,8 +85,15 @@ def _finding_block(finding: Finding, reachable: Sequence[int] | None) -> Block:
         "evidence": finding.evidence,
         "advice": finding.advice,
         "bars": finding.bars,
+        "chart": _bars_chart(finding) if finding.bars else None,
         "type": "finding",
         "where": [where],
         "leadsTo": finding.title,
         "fix": bool(finding.fix),
     }
+
+
+def _bars_chart(finding: Finding) -> Block:
+    """A finding's bars as they are saved."""
+    name = f"finding-{finding.code}"
+    return bars_across(name, finding.title, "", finding.bars, share_axis("share"))

@@ -21,6 +21,7 @@ from tracing.report.blocks import (
     share_axis,
     table,
     text,
+    with_caveat,
     with_interval,
 )
 from tracing.report.palette import CAUSE_COLOURS, COLOURS
@@ -58,7 +59,7 @@ def acceptance_report(traces: TraceSet, reachable: Sequence[int] | None = None) 
         if len(frames[name]) >= _FEWEST_BARS or name == "lengths"
     }
     if other_anchors := other_anchors_note(traces):
-        charts["lengths"]["note"] += f" {other_anchors}"
+        charts["lengths"] = with_caveat(charts["lengths"], other_anchors)
     if "positions" in charts and (window := window_of(run)):
         _mark_window(charts["positions"], window)
     return [*blocks, *charts.values(), *published_table(run, summary)]
@@ -128,7 +129,7 @@ def _lengths(frame: pd.DataFrame) -> Block:
     )
     data = [bars(frame.tokens, frame.steps)]
     x_axis = axis("tokens that a step gave", dtick=1 + len(frame) // _MOST_TICKS, tickangle=0)
-    block = chart(HISTOGRAM, note, data, x_axis, axis("steps"), frame["where"])
+    block = chart(HISTOGRAM, note, data, x_axis, axis("steps"), frame["where"], name="step-lengths")
     return block | {"names": [f"steps of {counted(tokens, 'token')}" for tokens in frame.tokens]}
 
 
@@ -144,7 +145,9 @@ def _slots(frame: pd.DataFrame) -> Block:
     x_axis = axis("slot", dtick=1)
     y_axis = share_axis("accepted")
     title = "Acceptance by slot"
-    return chart(title, note, data, x_axis, y_axis, frame["where"], "rejected in slot {}")
+    leads_to = "rejected in slot {}"
+    name = "acceptance-by-slot"
+    return chart(title, note, data, x_axis, y_axis, frame["where"], leads_to, name=name)
 
 
 def _positions(frame: pd.DataFrame) -> Block:
@@ -153,8 +156,10 @@ def _positions(frame: pd.DataFrame) -> Block:
     note = f"Does drafting get worse as the text grows? Each bar covers {width:,} tokens."
     x_axis = axis("tokens from the start of the prompt")
     y_axis = axis("tokens a step", hoverformat=".2f")
-    block = chart("Along the text", note, data, x_axis, y_axis, frame["where"], "from position {}")
-    return block | _FOLDED
+    title = "Along the text"
+    leads_to = "from position {}"
+    name = "along-the-text"
+    return chart(title, note, data, x_axis, y_axis, frame["where"], leads_to, name=name) | _FOLDED
 
 
 def _mark_window(block: Block, window: int) -> None:
@@ -178,7 +183,9 @@ def _causes(frame: pd.DataFrame) -> Block:
     note = "Was the right token missing from the candidates, or there but not chosen?"
     x_axis = axis("steps", showgrid=True)
     y_axis = axis("", autorange="reversed", showgrid=False)
-    return chart("Why steps ended", note, data, x_axis, y_axis, frame["where"]) | {"explains": True}
+    title = "Why steps ended"
+    block = chart(title, note, data, x_axis, y_axis, frame["where"], name="why-steps-ended")
+    return block | {"explains": True}
 
 
 def _ranks(frame: pd.DataFrame) -> Block:
@@ -196,7 +203,8 @@ def _ranks(frame: pd.DataFrame) -> Block:
         x_axis["tickvals"] = [*ranks[::spacing], none]
     y_axis = axis("steps")
     title = "The wanted token's rank"
-    return chart(title, note, data, x_axis, y_axis, frame["where"], "wanted rank: {}")
+    leads_to = "wanted rank: {}"
+    return chart(title, note, data, x_axis, y_axis, frame["where"], leads_to, name="wanted-rank")
 
 
 def _recall(frame: pd.DataFrame) -> Block:
@@ -219,7 +227,8 @@ def _recall(frame: pd.DataFrame) -> Block:
         "Past a step's first rejection, the right token is judged in hindsight."
     )
     y_axis = axis("slot", autorange="reversed", dtick=1, showgrid=False)
-    return chart("Recall", note, [heat], axis("number of candidates"), y_axis) | _FOLDED
+    x_axis = axis("number of candidates")
+    return chart("Recall", note, [heat], x_axis, y_axis, name="recall") | _FOLDED
 
 
 def _kinds(frame: pd.DataFrame) -> Block:
@@ -231,7 +240,8 @@ def _kinds(frame: pd.DataFrame) -> Block:
     note = "What kind of token does the drafter miss? Drafts after a rejection are not counted."
     x_axis = share_axis("accepted") | {"showgrid": True}
     y_axis = axis("", autorange="reversed", showgrid=False)
-    block = chart("Acceptance by kind of token", note, data, x_axis, y_axis)
+    title = "Acceptance by kind of token"
+    block = chart(title, note, data, x_axis, y_axis, name="acceptance-by-kind")
     return _with_rejections(block, frame, "among")
 
 
@@ -252,7 +262,8 @@ def _confidence(frame: pd.DataFrame) -> Block:
         line(frame.confidence, frame.expected, COLOURS["wanted"], name="the drafter's estimate"),
     ]
     note = "Are the drafts accepted as often as the drafter expects?"
-    block = chart("Confidence", note, data, axis("confidence"), share_axis("accepted"))
+    y_axis = share_axis("accepted")
+    block = chart("Confidence", note, data, axis("confidence"), y_axis, name="confidence")
     return _with_rejections(block, frame, "at confidence")
 
 

@@ -34,15 +34,13 @@ Points = dict[PolicyResult, tuple[float, float]]  # each policy's place in the c
 def policy_charts(exact: ExactWhatIf, wanted: Sequence[str]) -> list[Block]:
     """The charts of the usual policies and the `wanted` ones: of tokens, and any of speed."""
     shown = [*usual_rows(exact), *wanted]
-    charts = [policy_chart(exact, "", shown)]
+    charts = [policy_chart(exact, shown)]
     if exact.policies[0].speed_up:
-        charts.append(policy_chart(exact, "", shown, speed=True))
+        charts.append(policy_chart(exact, shown, speed=True))
     return charts
 
 
-def policy_chart(
-    exact: ExactWhatIf, picked: str, wanted: Sequence[str], speed: bool = False
-) -> Block:
+def policy_chart(exact: ExactWhatIf, wanted: Sequence[str], speed: bool = False) -> Block:
     """A chart of the table's policies: tokens a step, or speed, against the drafts verified.
 
     Each point has its policy as `customdata`, and an entry in the block's `labels`.

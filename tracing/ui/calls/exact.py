@@ -21,7 +21,7 @@ from tracing.features.whatif.kept import (
     with_baseline,
 )
 from tracing.features.whatif.policies import Policy, parse_policy
-from tracing.features.whatif.policy_chart import policy_chart
+from tracing.features.whatif.policy_chart import policy_charts
 from tracing.features.whatif.policy_menu import menu_for, spec_from_menu
 from tracing.features.whatif.policy_report import (
     policy_table,
@@ -108,15 +108,15 @@ def _report(figures: ExactWhatIf, wanted: list[str], policy: str, site: Site) ->
     names = [row.policy for row in figures.policies]
     picked = policy if policy in names else names[0]
     shown = [*usual_rows(figures), *wanted, picked]
-    has_speeds = bool(figures.policies[0].speed_up)
+    tokens_chart, *speed_charts = policy_charts(figures, shown)
     return {
         "picked": picked,
         "policies": names,
         "advice": for_the_page(figures.advice.text, site).splitlines(),
         "settings": server_settings(figures),
         "cautions": for_the_page(cautions(figures.warnings), site),
-        "chart": policy_chart(figures, picked, shown),
-        "speedChart": policy_chart(figures, picked, shown, speed=True) if has_speeds else None,
+        "chart": tokens_chart,
+        "speedChart": speed_charts[0] if speed_charts else None,
         "table": policy_table(figures, shown),
         "segments": segment_table(figures, [picked]),
     }

@@ -10,6 +10,7 @@ from tracing.bundled.workload import ABOUT, WORKLOAD
 from tracing.engines.fetching import is_fetched
 from tracing.features.bench.bench_report import bench_report
 from tracing.features.bench.saved_benchmarks import saved_benchmarks
+from tracing.features.compare.charts import lengths_chart
 from tracing.features.compare.comparison_report import comparison_report
 from tracing.features.compare.scoreboard_report import costly_text
 from tracing.features.lesson import lesson_view
@@ -74,6 +75,7 @@ def runs(workspace: Workspace) -> ViewModel:
         "given": entries(store.with_results(given)),
         "examples": [entry | {"notice": _EXAMPLES[entry["id"]].notice} for entry in examples],
         "workload": [entry | {"notice": _WORKLOAD[entry["id"]].notice} for entry in workload],
+        "workloadChart": lengths_chart([(entry["name"], entry["length"]) for entry in workload]),
         "benchmarks": list(benchmarks),
         "counters": list(counters),
         "files": kept_files.entries(counters, benchmarks),

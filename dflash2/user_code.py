@@ -108,8 +108,10 @@ def _where_raised(error: BaseException, called: CodeType | None) -> str:
 
 
 def _place(filename: str, line: int | None) -> str:
-    # A failed run's trace keeps the message, so it names no folder.
-    return f" at line {line} of {Path(filename).name}"
+    file = Path(filename)
+    if filename.startswith("<ipython-input") or file.parent.name.startswith("ipykernel_"):
+        return f" at line {line} of its notebook cell"
+    return f" at line {line} of {file.name}"  # a failed run's trace keeps this, so no folder
 
 
 def _described(error: BaseException) -> str:

@@ -19,7 +19,10 @@ def checked_draft(draft: Draft, slots: int, vocabulary: int) -> Draft:
     _check_ids(draft.path, "path", 1, vocabulary)
     length = len(draft.path)
     if length > slots:
-        raise UserError(f"it has {counted(length, 'id')}, but `slots` was {slots}.")
+        raise UserError(
+            f"it has {counted(length, 'id')}, but `slots` was {slots}. Return at most `slots` ids; "
+            "near the length limit it shrinks."
+        )
     _check_ids(draft.choices, "candidates", 2, vocabulary)
     width = draft.choices.shape[1]
     _check_shape(draft.choices, "candidates", [length, width])

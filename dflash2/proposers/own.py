@@ -124,11 +124,22 @@ class _CheckedSession:
             if draft is None:
                 return None
             draft = checked_draft(draft, slots, self.vocabulary)
-            if draft.q is not None and self.settings.samples_drafts:
+            if not self.settings.samples_drafts:
+                draft = _as_certain(draft)
+            elif draft.q is not None:
                 self.draws.see(draft.q, draft.columns)
-                return replace(draft, anchor=anchor.to(draft.path.device))
-        # Drafts that count as certain are lossless, however they were chosen.
-        return replace(draft, anchor=anchor.to(draft.path.device), q=None)
+        return replace(draft, anchor=anchor.to(draft.path.device))
+
+
+def _as_certain(draft: Draft) -> Draft:
+    """The draft without its q, which is lossless however its path was chosen.
+
+    If it has no logits, the logarithm of q stands for them, so that its ranking is still shown.
+    """
+    if draft.q is not None and draft.unary is None:
+        logits = draft.q.clamp(min=torch.finfo(draft.q.dtype).tiny).log()
+        draft = replace(draft, unary=logits, walked=logits)
+    return replace(draft, q=None)
 
 
 @dataclass

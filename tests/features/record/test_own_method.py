@@ -139,9 +139,9 @@ FINE = "def draft(tokens, slots):\n    return []\nNUMBER = 3\n"
         (FINE, "", {}, "Write mine.py:NAME. The file defines draft."),
         (FINE, ".py:draft", {}, "There is no file"),
         (FINE, ":NUMBER", {}, "must be a function of `tokens` and `slots`"),
-        ("\nx = 1\nimport not_there", ":draft", {}, "line 2 of mine.py: ModuleNotFoundError"),
+        ("x = 1\nimport not_there", ":draft", {}, "line 2 of mine.py: ModuleNotFoundError"),
         ("class A:\n def __init__(self, n): pass", ":A", {}, "line 2 of mine.py: TypeError"),
-        ("\ndef draft(:", ":draft", {}, "line 2 of mine.py: SyntaxError"),
+        ("x = 1\ndef draft(:", ":draft", {}, "line 2 of mine.py: SyntaxError"),
         (FINE, ":draft", {"overrides": {"n": 1}}, "has no setting “n”"),
         (FINE, ":draft", {"ablate": "convolution"}, "can be ablated"),
         (FINE, ":draft", {"drafter_dtype": "bfloat16"}, "would change nothing"),
@@ -219,6 +219,15 @@ def test_the_settings_of_a_class_an_instance_and_a_partial_are_recorded(record):
         assert (first_path(trace), trace.run.drafter_settings) == ([5], {"token": 5})
     with pytest.raises(UserError, match="Name its class instead"):
         record(Repeats(), overrides={"token": 5})
+
+
+@pytest.mark.parametrize(("temperature", "q"), [(0, [0, 1, 0]), (1, [0.5, 0.3, 0.2])])
+def test_candidates_are_recorded_best_first_and_q_if_drafts_are_sampled(record, temperature, q):
+    def method(tokens, slots):
+        return dflash2.Draft.of([4], [[3, 4, 5]], q=[[0.2, 0.3, 0.5]])
+
+    step = record(method, temperature=temperature).steps[0]
+    assert (step.candidates, step.q) == ([[5, 4, 3]], [q])
 
 
 CELL = """

@@ -42,6 +42,7 @@ CALLS = {
     "compare": lambda: tracing.compare("damaged", "damaged"),
     "compare servers": lambda: tracing.compare(*SERVER_LOGS),
     "scoreboard": lambda: tracing.scoreboard("damaged", "damaged"),
+    "figures": lambda: tracing.figures(MIXED),
     "export": lambda: tracing.export("damaged", "steps.csv"),
     "to_html": lambda: tracing.to_html("damaged"),
 }

@@ -45,6 +45,7 @@ assert_type(tracing.scoreboard(paths, "other")["runs"], pd.DataFrame)
 assert_type(tracing.whatif(paths, policies="verify:3", drafter="ngram")["policies"], pd.DataFrame)
 assert_type(tracing.doctor(tracing.calibrate(trace), probe=True), pd.DataFrame)
 assert_type(tracing.engine_counters("vllm.log").survival, list[float])
+assert_type(list(tracing.figures(trace, paths, exact=False)), list[str])
 
 target = dflash2.load_target("target")
 settings = dflash2.Settings(stop=["a", "b"], max_new_tokens=8)

@@ -4,6 +4,7 @@ from tracing.api.analysing import check, doctor, whatif
 from tracing.api.comparing import compare, scoreboard
 from tracing.api.exporting import export, to_html
 from tracing.api.notices import RequestWarning, SetWarning
+from tracing.api.plotting import figures
 from tracing.api.reading import (
     breakdown,
     engine_counters,
@@ -35,6 +36,7 @@ __all__ = [
     "engine_counters",
     "engine_speeds",
     "export",
+    "figures",
     "free_models",
     "inside",
     "list_runs",

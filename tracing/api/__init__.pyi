@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import pandas as pd
+import plotly.graph_objects as go
 import torch
 
 from dflash2.hooks import Hooks
@@ -39,6 +40,7 @@ __all__ = [
     "engine_counters",
     "engine_speeds",
     "export",
+    "figures",
     "free_models",
     "inside",
     "list_runs",
@@ -174,6 +176,66 @@ def doctor(
         hub_kernels: Download and run Hugging Face's faster GPU kernels.
         overrides: Change a setting of the drafter's config, as in target_layer_ids=1,14,23,28.
             Give one or more, as a dict.
+        block_size: A step's drafts and the token before them: a DFlash2 block of 8 has 7
+            drafts. By default, the drafter's own size.
+        verify: Draft the whole block, but let the target check only this many drafts. By
+            default, all.
+        selector: DFlash2's selector chooses drafts that fit together. Without it, each slot's
+            draft is chosen on its own.
+        engine_args: An argument for vllm.LLM, or for Transformers' from_pretrained. Give one or
+            more, as a dict.
+    """
+
+def figures(
+    *runs: Traces,
+    exact: bool = False,
+    policies: str | Sequence[str | OwnPolicy] = (),
+    costs: str | None = None,
+    progress: Progress = ...,
+    target: str | Path | None = None,
+    drafter: str | Path | Method | None = None,
+    revision: str | None = None,
+    drafter_revision: str | None = None,
+    device: str | torch.device | None = None,
+    dtype: str | torch.dtype | None = None,
+    quantize: Literal["none", "4bit", "8bit"] | None = None,
+    drafter_dtype: str | torch.dtype | None = None,
+    trust_remote_code: bool | None = None,
+    allow_pickle: bool | None = None,
+    hub_kernels: bool | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    ablate: str | None = None,
+    block_size: int | None = None,
+    verify: int | None = None,
+    selector: bool | None = None,
+    engine_args: Mapping[str, Any] | None = None,
+) -> dict[str, go.Figure]:
+    r"""Return the page's charts as Plotly figures, by name. docs/figures.md lists the names.
+
+    Give one trace or set for its acceptance and what-if, or several to compare them. A server's
+    counters and the results of `bench` have charts too. A chart that the data cannot fill is left
+    out. `exact`, `policies`, `costs` and the options are those of `whatif`, and only they can load
+    a model.
+
+    Keyword Args:
+        target: The large model that answers: a Hugging Face id, or a folder.
+        drafter: A drafter or a small language model, by its Hugging Face id or its folder. Or a
+            built-in name: demo, demo-dflash, demo-dspark, ngram, mtp or none.
+        revision: The target's branch, tag or commit on Hugging Face.
+        drafter_revision: The drafter's branch, tag or commit on Hugging Face.
+        device: Where the models run: auto, cpu, cuda, cuda:N or mps.
+        dtype: The models' precision: float32, bfloat16, float16, or auto, which is bfloat16 on
+            a GPU that has it, and otherwise float32.
+        quantize: Quantise the target as it loads, with bitsandbytes, so that it needs less
+            memory.
+        drafter_dtype: The drafter's precision, if it is to differ from the target's.
+        trust_remote_code: Allow Python code that comes with the target to run.
+        allow_pickle: Allow a target whose weights are pickled, which can run code.
+        hub_kernels: Download and run Hugging Face's faster GPU kernels.
+        overrides: Change a setting of the drafter's config, as in target_layer_ids=1,14,23,28.
+            Give one or more, as a dict.
+        ablate: Switch off a part of the drafter, to see what it is worth: convolution, or
+            layer:N for what it reads from the target's layer N.
         block_size: A step's drafts and the token before them: a DFlash2 block of 8 has 7
             drafts. By default, the drafter's own size.
         verify: Draft the whole block, but let the target check only this many drafts. By

@@ -33,7 +33,7 @@ def compare(a: Traces, b: Traces) -> Comparison | ServerComparison:
     For two of a server's logs, metrics or benchmarks it returns a `ServerComparison`, whose
     `verdict` says whether drafting pays.
     """
-    sides = _side_by_side([a, b])
+    sides = side_by_side([a, b])
     return sides.pair if isinstance(sides, Scoreboard) else sides
 
 
@@ -43,11 +43,12 @@ def scoreboard(*runs: Traces, worst: int = WORST_PROMPTS) -> dict[str, pd.DataFr
     They are `runs`, `tags`, `tokens`, `phrases`, and `worst`, which lists that many prompts.
     A server's files give the frames `files`, `verdicts`, `acceptance` and `speeds`.
     """
-    sides = _side_by_side(runs)
+    sides = side_by_side(runs)
     return sides.frames(worst) if isinstance(sides, Scoreboard) else sides.frames()
 
 
-def _side_by_side(runs: Sequence[Traces]) -> Scoreboard | ServerComparison:
+def side_by_side(runs: Sequence[Traces]) -> Scoreboard | ServerComparison:
+    """The scoreboard of some runs, or the comparison of a server's files. It may warn."""
     sides = [sources_of(run) for run in runs]
     result: Scoreboard | ServerComparison
     if files := _server_files(sides):

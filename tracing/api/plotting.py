@@ -11,7 +11,7 @@ import plotly.graph_objects as go
 
 from dflash2.errors import UserError
 from tracing.api.arguments import Traces, sources_of
-from tracing.api.comparing import _side_by_side
+from tracing.api.comparing import side_by_side
 from tracing.api.notices import warn_of_set
 from tracing.api.signatures import takes
 from tracing.counters.readings import CounterFile
@@ -41,6 +41,7 @@ from tracing.kinds.contents import Kind, kinds_at_a_glance
 from tracing.report.blocks import Block
 from tracing.report.estimates_report import whatif_report
 from tracing.report.paper import paper_figure
+from tracing.request.own_method import with_own_method
 from tracing.request.unused import choices_in
 from tracing.runs.tables.trace_set import TraceSet, open_set
 from tracing.stats.pooling import set_warnings
@@ -66,6 +67,7 @@ def figures(
     """
     if not runs:
         raise UserError("Give a trace, a set or a server's file, or several to compare.")
+    options = with_own_method(options)
     wants_exact = bool(exact or policies or costs)
     if len(runs) > 1:
         if wants_exact or choices_in(options):
@@ -104,7 +106,7 @@ def _trace_blocks(traces: TraceSet) -> list[Block]:
 
 
 def _comparison_blocks(runs: Sequence[Traces]) -> list[Block]:
-    sides = _side_by_side(runs)
+    sides = side_by_side(runs)
     if isinstance(sides, Scoreboard):
         return [runs_chart(sides), *scoreboard_charts(sides)]
     return server_comparison_report(sides)

@@ -1,7 +1,7 @@
 // A table as LaTeX, to be read in with \input. It is laid out to fit the width of the text.
 
 import { sum } from "../common/numbers.js";
-import { shareOfFigures, shownRows } from "./figures.js";
+import { readFigure, shareOfFigures, shownRows } from "./figures.js";
 import { latexText, LONGEST_WORD, UNICODE_COMMAND } from "./latex_text.js";
 
 /** Widths are in characters. Each size has about so many in a line of the article class. */
@@ -37,11 +37,12 @@ function longest(texts) {
 function measuredColumns(table, rows) {
   return table.columns.map((_, column) => {
     const texts = rows.map((row) => row[column]);
-    const words = texts.flatMap((text) => text.split(" "));
+    const longestWord = longest(texts.flatMap((text) => text.split(" ")));
+    const isFigures = shareOfFigures(table, column) === 1;
     return {
-      isFigures: shareOfFigures(table, column) === 1,
+      isFigures,
       full: Math.min(WIDEST_COLUMN, longest(texts)) + COLUMN_GAP,
-      least: Math.min(LONGEST_WORD, longest(words)) + COLUMN_GAP,
+      least: (isFigures ? longestWord : Math.min(LONGEST_WORD, longestWord)) + COLUMN_GAP,
     };
   });
 }
@@ -93,6 +94,14 @@ function layOut(table, rows) {
   return { size: command, specification: `\n${wrapping.join("\n")}`, lineCount: sum(heights) };
 }
 
+/**
+ * Returns a cell's text, with no-break spaces within its interval if it has one.
+ * @param {string} text
+ */
+function withIntervalUnbroken(text) {
+  return readFigure(text)?.low ? text.replace(" to ", "\u00a0to\u00a0") : text;
+}
+
 /** @param {string[]} cells */
 function tableLine(cells) {
   return String.raw`${cells.map(latexText).join(" & ")} \\`;
@@ -103,7 +112,7 @@ function tableLine(cells) {
  * @param {SavedTable} table
  */
 export function toLatex(table) {
-  const rows = shownRows(table);
+  const rows = shownRows(table).map((row) => row.map(withIntervalUnbroken));
   const { size, specification, lineCount } = layOut(table, [table.columns, ...rows]);
   const style = String.raw`${size}\setlength{\tabcolsep}{4pt}`;
   const words = latexText([table.title, table.note].filter(Boolean).join(". "));
@@ -113,6 +122,7 @@ export function toLatex(table) {
   const isLong = lineCount > MOST_FLOATING_LINES;
   const floating = String.raw`\begin{table}[htbp]
 \centering
+\setlength{\belowcaptionskip}{6pt}
 ${caption}
 ${style}
 \begin{tabular}{${specification}}

@@ -96,5 +96,6 @@ function escapedWord(word) {
  * @param {string} text
  */
 export function latexText(text) {
-  return text.replaceAll("\r\n", "\n").split(" ").map(escapedWord).join(" ");
+  const wordsAndSpaces = text.replaceAll("\r\n", "\n").split(/([ \u00a0])/);
+  return wordsAndSpaces.map(escapedWord).join("");
 }

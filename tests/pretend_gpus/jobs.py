@@ -12,6 +12,7 @@ from unittest import mock
 import tracing
 from tests.conftest import json_lines
 from tests.page import Page
+from tests.users_methods import MethodFile
 from tracing.bundled import gallery, workload
 from tracing.features.doctor.probing import search
 from tracing.features.selftest.small import SmallModels
@@ -30,12 +31,14 @@ def write_inputs(shell):
     Path("prompts.txt").write_text("one\ntwo\n")
     Path("training.txt").write_text("".join(f"{number}\n" for number in range(10)))
     json_lines(Path("log.jsonl"), [{"prompt": text, "completion": "abcabc"} for text in "ab"])
+    MethodFile(Path("lab"), shell.zoo / "dflash2")
     traces = {
         "greedy": [*shell.models(), "--max-new-tokens", 12],
         "hybrid": [*shell.models("hybrid"), *SHORT],
         "sampled": [*shell.models("dense", "dspark"), *SAMPLED, *NARROWED],
         "draft-model": [*shell.models("dense", "small-model"), *SAMPLED],
     }
+    traces["own"] = [*_own_method(shell, Path.cwd(), "Mixed"), *SAMPLED]
     for name, words in traces.items():
         shell("trace", *words, "--prompt", PROMPT, "--out", f"{name}.json")
 
@@ -53,6 +56,16 @@ def trace(target, drafter, *words, prompt=PROMPT):
 def on_trace(command, name, *words):
     """The job that gives a command one of the inputs' traces."""
     return lambda shell: shell(command, shell.inputs / f"{name}.json", *words)
+
+
+def with_own_method(name, command, *words):
+    """The job that gives a command one of a user's methods. Any trace is of the wrapper."""
+
+    def job(shell):
+        subject = ["--prompt", PROMPT] if command == "trace" else [shell.inputs / "own.json"]
+        shell(command, *subject, *_own_method(shell, shell.inputs, name), *words)
+
+    return job
 
 
 def trace_a_set(shell):
@@ -161,6 +174,10 @@ def selftest_without(pattern):
     return job
 
 
+def _own_method(shell, inputs, name):
+    return ["--target", shell.zoo / "dense", "--drafter", f"{inputs}/lab/methods.py:{name}"]
+
+
 def _pair(shell):
     return {"target": shell.zoo / "dense", "drafter": shell.zoo / "dflash2", "max_new_tokens": 6}
 
@@ -184,15 +201,19 @@ JOBS = {
     "trace, copying the cache": trace(
         "hybrid", "dflash", *SHORT, "--engine-arg", "copy_and_replay=true"
     ),
+    "trace, a user's function": with_own_method("repeat", "trace", *SHORT, "--out", "a.json"),
+    "trace, a user's wrapper": with_own_method("Mixed", "trace", *SAMPLED, "--out", "a.json"),
     "trace, a set": trace_a_set,
     "replay, ablated": on_trace("replay", "hybrid", "--ablate", "convolution", "--out", "a.json"),
     "replay, sampled": on_trace("replay", "sampled", "--out", "a.json"),
+    "replay, a user's wrapper": with_own_method("Mixed", "replay", "--out", "a.json"),
     "replay, a log": replay_a_log,
     "replay, a completion": replay_a_completion,
     "check": on_trace("check", "hybrid", "--json"),
     "whatif": on_trace("whatif", "greedy", "--exact", "--json"),
     "whatif, sampled": on_trace("whatif", "sampled", "--exact", "--json"),
     "whatif, draft model": on_trace("whatif", "draft-model", "--exact", "--json"),
+    "whatif, a user's wrapper": with_own_method("Mixed", "whatif", "--exact", "--json"),
     "whatif, calibrated": calibrate,
     "inside": on_trace("inside", "greedy", "--step", 0, "--out", "a.json", "--json"),
     "doctor": probe,

@@ -4,13 +4,16 @@ import json
 
 import pytest
 
+import dflash2
 import tracing
 from tests.conftest import words_for
 from tests.users_methods import MethodFile
 from tracing.bundled.gallery import example
+from tracing.features.viewer.acceptance_report import acceptance_report
 from tracing.format.trace import OWN_METHOD, Model, dumps
 from tracing.report.sentences import sentence
 from tracing.runs.tables.outcomes import outcomes
+from tracing.runs.tables.trace_set import open_set
 
 PROMPT = "abcabcabd"
 HOT = {"temperature": 3, "seed": 1}
@@ -65,7 +68,7 @@ def test_a_command_that_needs_the_method_asks_for_it(traced, cli, tmp_path):
 
 
 def test_the_check_and_the_calibration_need_no_file(methods, traced, cli):
-    path = traced("Recent", block_size=2)
+    path = traced("repeat")  # which fills 3 of its 7 slots
     methods.path.unlink()
     assert cli("check", path, "--json")["verdict"] == "identical"
     assert cli("whatif", path, "--calibrate", "--json")["blocks"][0]["speed-up"] > 0
@@ -218,6 +221,26 @@ def test_a_folder_is_not_resumed_with_an_edited_method(
     methods.edit("REPEATS = 3", "REPEATS = 1")
     reason = {"trace": "the method's source", "bench": "methods.py:repeat has changed"}[command]
     assert reason in cli(*words, status=2)
+
+
+def test_a_benchmark_times_steps_of_every_shape(methods, pair, prompts, cli, tmp_path):
+    options = pair | {"drafter": methods["Mixed"], "block_size": 3, "max_new_tokens": 24}
+    cli("bench", *words_for(options), "--prompts", prompts, "--limit", 1, "--out", tmp_path / "out")
+    arm, _ = json.loads((tmp_path / "out" / "results.json").read_text())["arms"]
+    assert arm["drafter"] == "methods.py:Mixed"
+    assert arm["phases"]["backbone"] > 0 and arm["phases"]["verify"] > 0
+
+
+def test_recall_gains_nothing_from_candidates_that_a_slot_lacks(pair):
+    def wrong(tokens, slots):
+        if len(tokens) % 2:
+            return [0] * slots
+        return dflash2.Draft.of([0], [[0, 1, 2]])
+
+    trace = tracing.record(PROMPT, **pair | {"drafter": wrong})
+    assert not {0, 1, 2} & set(trace.output.token_ids)
+    (chart,) = [block for block in acceptance_report(open_set(trace)) if block["title"] == "Recall"]
+    assert chart["figure"]["data"][0]["z"] == [[0, 0, 0]] * 7
 
 
 def test_a_benchmark_refuses_two_methods_of_one_name(methods, pair, prompts, cli, tmp_path):

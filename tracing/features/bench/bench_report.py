@@ -166,6 +166,8 @@ def _phase_table(arms: list[Arm]) -> Block:
         "Milliseconds a step. Backbone includes the convolutions, and select is finding the "
         "candidates, scoring them and the walk. The last two columns are shares of a step."
     )
+    if any(arm.run.is_own_method for arm in arms):
+        note += " For your own method, select also holds the time of your code."
     columns = ("Drafter", "Step", *_PHASES, "Convolution", "Selection")
     return table("By phase", note, columns, rows, wide=True)
 

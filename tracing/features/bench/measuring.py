@@ -247,7 +247,11 @@ def _time_phases(arm: Arm, engine: Engine, prompt: Prompt, options: Options) -> 
     trace = record_prompt(engine, prompt, options.settings)
     if trace.status == "cancelled":
         raise KeyboardInterrupt
-    if steps := steady_timings(trace, trace.run.slots):
-        arm.phases = {phase: sum(step[phase] for step in steps) / len(steps) for phase in steps[0]}
+    widths = {trace.run.slots}
+    if trace.run.is_own_method:  # its steps may differ in width, and in their phases
+        widths = {len(step.path) for step in trace.steps}
+    steps = [timings for width in widths for timings in steady_timings(trace, width)]
+    for phase in dict.fromkeys(phase for timings in steps for phase in timings):
+        arm.phases[phase] = sum(timings.get(phase, 0) for timings in steps) / len(steps)
     if (drafter := getattr(engine, "drafter", None)) and drafter.config.conv_kernel_size:
         arm.convolution_seconds = convolution_seconds(drafter, arm.run.slots + 1)

@@ -208,7 +208,8 @@ def _ranks(frame: pd.DataFrame) -> Block:
 
 
 def _recall(frame: pd.DataFrame) -> Block:
-    grid = frame.pivot(index="slot", columns="k", values="recall").fillna(1.0)
+    # Where a slot never had so many candidates, asking for more finds nothing more.
+    grid = frame.pivot(index="slot", columns="k", values="recall").ffill(axis=1)
     heat = {
         "type": "heatmap",
         "x": grid.columns.tolist(),

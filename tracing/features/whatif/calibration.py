@@ -28,7 +28,7 @@ def calibrate(
     from dflash2.timing.step_costs import verify_seconds
 
     first = traces.load(0)
-    slots_by_trace = [header.run.slots for header in traces.headers]
+    slots_by_trace = _full_blocks(traces)
     options = options_from(first, {**changes, "drafter": "none"})  # only the target is timed
     _check_timed(traces, slots_by_trace)
     with MODELS.pytorch(options, progress) as engine:
@@ -42,6 +42,15 @@ def calibrate(
         context = first.text_ids[: first.steps[len(first.steps) // 2].position]
         seconds_by_width = verify_seconds(engine.target, context, max(slots_by_trace) + 1)
     return [round(seconds, 6) for seconds in seconds_by_width]
+
+
+def _full_blocks(traces: TraceSet) -> list[int]:
+    """The drafts in each trace's full block. A user's method need never fill all its slots."""
+    widest = traces.steps("slots").groupby("trace").slots.max()
+    return [
+        int(widest.get(number, 0)) if header.run.is_own_method else header.run.slots
+        for number, header in enumerate(traces.headers)
+    ]
 
 
 def _check_timed(traces: TraceSet, slots_by_trace: list[int]) -> None:

@@ -40,17 +40,17 @@ export function probabilitiesMeaning({ step, probabilities }) {
 
 /**
  * Returns what a token's bar shows. A method that gives no scores may still give q, which tells
- * something only in a sampled run.
+ * nothing if it is only ever 0 or 1.
  * @param {Scene} scene
  * @param {TokenAt} token
  */
-function draftersProbability({ step, manner }, { slot, id }) {
+function draftersProbability({ step }, { slot, id }) {
   const column = step.candidates?.[slot]?.indexOf(id) ?? -1;
   if (step.unary) {
     return candidateChances(step, slot)?.[column];
   }
-  const hasChoice = (step.candidates?.[slot]?.length ?? 0) > 1;
-  return manner.sampled && hasChoice ? step.q?.[slot]?.[column] : undefined;
+  const wasDrawn = step.q?.flat().some((chance) => Number(chance) > 0 && Number(chance) < 1);
+  return wasDrawn ? step.q?.[slot]?.[column] : undefined;
 }
 
 /**

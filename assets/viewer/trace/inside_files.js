@@ -10,6 +10,7 @@ const NAME_WIDTH = 64;
 const COLUMN_WIDTH = 120;
 const CELL_WIDTH = 112;
 const FIGURE_WIDTH = 36;
+const FIGURE_GAP = 4;
 const ROW_HEIGHT = 22;
 const CELL_HEIGHT = 18;
 const LABEL_SIZE = 11.5;
@@ -48,7 +49,7 @@ function drawCell(writer, { x, y }, bands, figure) {
     return { x: left - width, y: y - CELL_HEIGHT / 2, width, height: CELL_HEIGHT, fill: colour };
   });
   writer.add("rect", shapes);
-  writer.text(x + CELL_WIDTH, y, percentage(figure), { "text-anchor": "end" });
+  writer.text(x + CELL_WIDTH - FIGURE_WIDTH + FIGURE_GAP, y, percentage(figure));
 }
 
 /**

@@ -28,7 +28,7 @@ export function keyOf({ step, note, manner }) {
   const entries = [
     keyEntry("✕", COLOURS.rejected, "rejected"),
     keyEntry("★", COLOURS.wanted, term("wanted")),
-    keyEntry("┅", COLOURS.grey, "thrown away"),
+    keyEntry("- -", COLOURS.grey, "thrown away"),
     keyEntry("¦", COLOURS.grey, term("accept point")),
   ];
   if (step.scores || note.rescues.length || (manner.redacted && step.candidates)) {

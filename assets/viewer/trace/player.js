@@ -18,7 +18,7 @@ const VERIFY_SECONDS = 0.7;
  * @param {Phase} phase
  * @param {Scene} scene
  */
-export function phaseCaption(phase, { step, manner }) {
+export function phaseCaption(phase, { step, note, manner }) {
   const choosing = manner.sampled ? "draws a" : "takes the best";
   const picksAlone = manner.draftsInOnePass && !manner.redacted;
   const withoutScores = picksAlone ? "Each slot picks on its own." : "Each slot gets its draft.";
@@ -30,11 +30,29 @@ export function phaseCaption(phase, { step, manner }) {
       : `The step starts from the anchor, with ${slots} to fill.`,
     candidates: `Each slot keeps its best tokens as candidates.${barsMeaning}`,
     scores: "Every pair of candidates in neighbouring slots gets a transition score.",
-    walk: step.scores ? `The walk ${choosing} next token, slot by slot.` : withoutScores,
+    walk:
+      step.scores && (manner.sampled || takesBestScores(step, note))
+        ? `The walk ${choosing} next token, slot by slot.`
+        : withoutScores,
     verify: "The target has read the whole path in one pass, and judges each draft in turn.",
     done: "",
   };
   return captions[phase];
+}
+
+/**
+ * Returns whether each draft has the best score after the one before it. A user's own method may
+ * record scores and choose otherwise.
+ * @param {Step} step
+ * @param {Note} note
+ */
+function takesBestScores({ path, candidates = [] }, { next }) {
+  const columns = path.map((id, slot) => candidates[slot].indexOf(id));
+  return columns.every((column, slot) => {
+    const before = columns[slot - 1] ?? 0;
+    const isOutside = column < 0 || before < 0; // DSpark may draft beyond its candidates
+    return isOutside || next?.[slot][before] === column;
+  });
 }
 
 /**
@@ -60,7 +78,8 @@ export function draftingPhases(step) {
   if (step.scores) {
     return ["block", "candidates", "scores", "walk"];
   }
-  return step.candidates ? ["block", "candidates", "walk"] : ["block", "walk"];
+  const hasChoice = (step.candidates?.[0].length ?? 0) > 1;
+  return hasChoice ? ["block", "candidates", "walk"] : ["block", "walk"];
 }
 
 /**

@@ -156,6 +156,15 @@ def test_nothing_is_said_of_another_method(name, options, traced, cli):
     assert diagnosis["verdict"]["kind"] == "too little evidence"
 
 
+def test_quick_estimates_say_when_they_leave_out_steps(pair, cli, tmp_path):
+    def sometimes(tokens, slots):
+        return tokens[-1:] if len(tokens) % 2 else []
+
+    trace = tracing.record(PROMPT, **pair | {"drafter": sometimes})
+    printed = " ".join(cli("whatif", trace.save(tmp_path / "trace.json")).split())
+    assert "Only the steps that drafted are counted" in printed
+
+
 def test_a_draft_is_overruled_only_where_transition_scores_chose_it():
     trace = as_own(example("prose").model_copy(deep=True))
     causes = [outcome.cause for outcome in outcomes(trace)]

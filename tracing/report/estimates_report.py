@@ -159,6 +159,8 @@ def _variants_table(
     )
     if any(header.run.sampling.temperature > 0 for header in traces.headers):
         note += " The run sampled, but every row takes its best guess."
+    if (traces.steps("slots").slots == 0).any():
+        note += " Only the steps that drafted are counted, so the run as a whole gives less."
     if variants.change.notna().any() and variants.low.isna().all():
         note += " A 95% interval needs more prompts or a longer answer."
     columns = ("Path", "How it drafts", "Estimated tokens a step", "Change (95% interval)")

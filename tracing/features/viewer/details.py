@@ -79,6 +79,9 @@ def run_report(trace: Trace) -> list[Block]:
     assumed = run.pop("assumed_settings", {})
     if trace.redacted_steps is not None:
         run["seed"] = "(removed)"
+    if trace.run.is_own_method:  # nothing says whether it has a walk or a selector
+        del run["candidate_walk"]
+        run["selector"] = "allowed" if trace.run.selector else "off"
     heading = {"kind": trace.kind, "source": trace.source, "status": trace.status}
     columns = ("Field", "Value")
 

@@ -1,6 +1,6 @@
 """Runs side by side, or a server's files side by side."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import overload
 
@@ -19,6 +19,8 @@ from tracing.stats.comparison import Comparison
 
 Recorded = Trace | Sequence[Trace | Path]
 """What `record`, `record_many` and their like return."""
+Runs = Traces | Mapping[str, Traces]
+"""One run, or a dict of runs by the names that they are to have."""
 
 
 @overload
@@ -37,31 +39,43 @@ def compare(a: Traces, b: Traces) -> Comparison | ServerComparison:
     return sides.pair if isinstance(sides, Scoreboard) else sides
 
 
-def scoreboard(*runs: Traces, worst: int = WORST_PROMPTS) -> dict[str, pd.DataFrame]:
+def scoreboard(*runs: Runs, worst: int = WORST_PROMPTS) -> dict[str, pd.DataFrame]:
     """Return frames, by name, that set each run against the first.
 
     They are `runs`, `tags`, `tokens`, `phrases`, and `worst`, which lists that many prompts.
-    A server's files give the frames `files`, `verdicts`, `acceptance` and `speeds`.
+    To name the runs, give them as one dict.
+
+    A server's files keep their own names, and give `files`, `verdicts`, `acceptance` and `speeds`.
     """
     sides = side_by_side(runs)
     return sides.frames(worst) if isinstance(sides, Scoreboard) else sides.frames()
 
 
-def side_by_side(runs: Sequence[Traces]) -> Scoreboard | ServerComparison:
+def side_by_side(runs: Sequence[Runs]) -> Scoreboard | ServerComparison:
     """The scoreboard of some runs, or the comparison of a server's files. It may warn."""
-    sides = [sources_of(run) for run in runs]
+    named = _named(runs)
+    sides = [sources_of(run) for _, run in named]
     result: Scoreboard | ServerComparison
     if files := _server_files(sides):
         result = compare_servers(files)
     else:
-        names = [_name_of(run, index) for index, run in enumerate(runs)]
+        names = [name for name, _ in named]
         result = Scoreboard([open_set(side) for side in sides], names)
     warn_of_set(result.warnings)
     return result
 
 
-def _name_of(run: Traces, index: int) -> str:
-    return str(run) if isinstance(run, str | Path) else letter(index)
+def _named(runs: Sequence[Runs]) -> list[tuple[str, Traces]]:
+    """Each run with its name: its key in a dict, or its path, or else its letter."""
+    named: list[tuple[str, Traces]] = []
+    for run in runs:
+        if isinstance(run, Mapping):
+            named += [(str(name), traces) for name, traces in run.items()]
+        elif isinstance(run, str | Path):
+            named.append((str(run), run))
+        else:
+            named.append((letter(len(named)), run))
+    return named
 
 
 def _server_files(sides: Sequence[Sequence[Trace | Path]]) -> list[CounterFile]:

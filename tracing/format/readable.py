@@ -3,9 +3,7 @@
 from typing import Any
 
 
-class Readable:
-    """A dataclass that IPython shows with one field a line. Its `repr` stays as it is."""
-
-    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
-        lines = [f"    {name}={value!r},\n" for name, value in vars(self).items()]
-        printer.text(f"{type(self).__name__}(\n{''.join(lines)})")
+def one_field_a_line(result: object, printer: Any, cycle: bool) -> None:
+    """A dataclass's `_repr_pretty_`. If it were inherited, IPython would prefer the `repr`."""
+    lines = [f"    {name}={value!r},\n" for name, value in vars(result).items()]
+    printer.text(f"{type(result).__name__}(\n{''.join(lines)})")

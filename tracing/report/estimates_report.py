@@ -8,6 +8,7 @@ from dflash2.english import counted
 from tracing.format.trace import Run
 from tracing.report.blocks import (
     Block,
+    as_estimate,
     axis,
     bars,
     cautions,
@@ -109,8 +110,7 @@ def verify_table(by_size: pd.DataFrame, run: Run) -> Block:
 
 def _verify_chart(by_size: pd.DataFrame, run: Run) -> Block:
     note = _verify_note(run)
-    data = [bars(by_size.drafts, by_size["acceptance length"])]
-    data[0]["marker"]["pattern"] = {"shape": "/", "fillmode": "replace"}  # as estimates are drawn
+    data = [as_estimate(bars(by_size.drafts, by_size["acceptance length"]))]
     if "speed-up" in by_size:
         data[0]["name"] = "tokens a step"
         data.append(
@@ -125,7 +125,7 @@ def _verify_chart(by_size: pd.DataFrame, run: Run) -> Block:
         note += " Drafting is faster than plain decoding where a bar passes the line."
     x_axis = axis("drafts verified", dtick=1)
     y_axis = axis("tokens a step", hoverformat=".2f")
-    return chart(_VERIFY_TITLE, note, data, x_axis, y_axis)
+    return chart(_VERIFY_TITLE, note, data, x_axis, y_axis, name="fewer-drafts")
 
 
 def speed_table(by_size: pd.DataFrame, run: Run) -> Block:

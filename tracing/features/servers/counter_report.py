@@ -138,7 +138,9 @@ def _by_slot(summary: CounterSummary) -> Block:
         f"The bars (survival) show the share of {steps} that accepted a slot's draft. The line "
         "(conditional acceptance) counts only the steps that accepted every draft before it."
     )
-    return chart("Acceptance by slot", note, data, axis("slot", dtick=1), share_axis("accepted"))
+    x_axis = axis("slot", dtick=1)
+    y_axis = share_axis("accepted")
+    return chart("Acceptance by slot", note, data, x_axis, y_axis, name="acceptance-by-slot")
 
 
 def _trends(summary: CounterSummary) -> list[Block]:
@@ -156,12 +158,13 @@ def _trends(summary: CounterSummary) -> list[Block]:
     if summary.acceptance_length is not None:
         lengths = [line(x, [point.acceptance_length for point in points], COLOURS["accepted"])]
         y_axis = axis("tokens a step", rangemode="tozero", hoverformat=".2f")
-        charts.append(chart("Tokens a step over time", note, lengths, x_axis, y_axis))
+        title = "Tokens a step over time"
+        charts.append(chart(title, note, lengths, x_axis, y_axis, name="tokens-over-time"))
     if summary.acceptance_rate is not None:
         rates = [line(x, [point.acceptance_rate for point in points], COLOURS["bonus"])]
-        charts.append(
-            chart("Drafts accepted over time", note, rates, x_axis, share_axis("of drafts"))
-        )
+        y_axis = share_axis("of drafts")
+        title = "Drafts accepted over time"
+        charts.append(chart(title, note, rates, x_axis, y_axis, name="accepted-over-time"))
     return charts
 
 

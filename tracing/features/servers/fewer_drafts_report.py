@@ -1,7 +1,9 @@
 """The report of what-if on a server's counters."""
 
+from typing import Any
+
 from tracing.features.servers.fewer_drafts import DraftCount, FewerDrafts, advice_on
-from tracing.report.blocks import Block, axis, bars, cautions, chart, table
+from tracing.report.blocks import Block, as_estimate, axis, bars, cautions, chart, table
 from tracing.report.palette import COLOURS
 from tracing.report.verdict import verdict_block
 
@@ -47,9 +49,12 @@ def _chart(rows: list[DraftCount]) -> Block:
             lengths = [row.acceptance_length for row in shown]
             series = bars([row.drafts for row in shown], lengths, COLOURS["accepted"], name=name)
             if is_estimate:
-                series["marker"]["pattern"] = {"shape": "/", "fillmode": "replace"}
+                series = as_estimate(series)
+            else:
+                series["marker"]["pattern"] = {"shape": ""}  # on paper, a second series gets dots
             data.append(series)
     x_axis = axis("drafts a step", dtick=1)
     y_axis = axis("tokens a step", hoverformat=".2f")
-    figure = chart("Tokens a step", "", data, x_axis, y_axis, barmode="overlay", height=280)
+    layout: dict[str, Any] = {"barmode": "overlay", "height": 280, "showlegend": True}
+    figure = chart("Tokens a step", "", data, x_axis, y_axis, name="fewer-drafts", **layout)
     return figure | {"half": True}

@@ -5,8 +5,9 @@ from itertools import cycle
 
 from dflash2.english import in_a_sentence
 from tracing.counters.speeds import Measure, Speed, Speeds
-from tracing.report.blocks import Block, axis, chart, line, literal, table
+from tracing.report.blocks import Block, axis, chart, line, table
 from tracing.report.palette import COLOURS
+from tracing.report.plot_text import literal
 
 MEASURES: dict[Measure, str] = {
     "server": "the whole server, decoding only",
@@ -82,7 +83,9 @@ def speed_charts(speeds_by_name: Mapping[str, Sequence[Speed]]) -> list[Block]:
         if len(loads) > 1:
             x_axis = axis("requests at once", rangemode="tozero", hoverformat=".1f")
             y_axis = axis("tokens a second", rangemode="tozero", hoverformat=",.1f")
-            figure = chart("Speed by load", f"The speed of {words}.", lines, x_axis, y_axis)
+            note = f"The speed of {words}."
+            chart_name = f"speed-of-{measure.replace(' ', '-')}"
+            figure = chart("Speed by load", note, lines, x_axis, y_axis, name=chart_name)
             charts.append(figure | {"wide": True})
     return charts
 

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
+from numbers import Integral, Real
 from pathlib import Path, PurePath, PureWindowsPath
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,9 @@ from tracing.request.own_method import OwnMethod
 
 if TYPE_CHECKING:
     from dflash2.proposers.own import OwnProposer
+
+_LONGEST_SETTING = 256  # characters or items; more is data, which a trace does not keep
+_DEEPEST_SETTING = 2  # levels of lists and dicts
 
 
 @dataclass(frozen=True)
@@ -79,11 +83,12 @@ def _settings_of(value: Any) -> dict[str, Any]:
     """A method's settings: its parameters' defaults or, for an instance, what it was made with."""
     parameters = _parameters(value)
     if _takes_settings(value):
-        return {
+        defaults = {
             name: parameter.default
             for name, parameter in parameters.items()
             if parameter.default is not parameter.empty
         }
+        return defaults | (value.keywords if isinstance(value, partial) else {})
     return {name: getattr(value, name) for name in parameters if hasattr(value, name)}
 
 
@@ -121,17 +126,20 @@ def _check_overrides(method: OwnMethod, value: Any, overrides: Mapping[str, Any]
     )
 
 
-def _recorded(setting: Any) -> Any:
-    """A setting as a trace keeps it: a path by its last part, and an object by its type."""
-    if isinstance(setting, list | tuple):
-        return [_recorded(item) for item in setting]
-    if isinstance(setting, dict):
-        return {str(key): _recorded(item) for key, item in setting.items()}
+def _recorded(setting: Any, levels: int = _DEEPEST_SETTING) -> Any:
+    """A setting as a trace keeps it: a path by its last part, and data or an object by its type."""
+    if isinstance(setting, bool | None):
+        return setting
+    if isinstance(setting, Real):  # NumPy's too
+        return int(setting) if isinstance(setting, Integral) else float(setting)
     if isinstance(setting, PurePath):
         return setting.name
-    if isinstance(setting, str):
+    if isinstance(setting, str) and len(setting) <= _LONGEST_SETTING:
         path = PureWindowsPath(setting)  # which reads both kinds of path
-        return path.name if path.root or setting.startswith("~") else setting
-    if isinstance(setting, int | float | None):
-        return setting
+        is_local = path.root or setting.startswith("~")
+        return path.name if is_local and len(path.parts) > 1 else setting
+    if isinstance(setting, list | tuple | dict) and levels and len(setting) <= _LONGEST_SETTING:
+        if isinstance(setting, dict):
+            return {str(key): _recorded(item, levels - 1) for key, item in setting.items()}
+        return [_recorded(item, levels - 1) for item in setting]
     return f"<{type(setting).__name__}>"

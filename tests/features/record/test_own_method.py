@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from textwrap import dedent
 
+import numpy as np
 import pytest
 import torch
 
@@ -230,6 +231,21 @@ def test_candidates_are_recorded_best_first_and_q_if_drafts_are_sampled(record, 
     assert (step.candidates, step.q) == ([[5, 4, 3]], [q])
 
 
+def test_a_trace_keeps_settings_but_neither_data_nor_folders(record):
+    given = {
+        "separator": ("/", "/"),
+        "weights": (r"C:\Users\me\table.npy", "table.npy"),
+        "hub": ("someone/model", "someone/model"),
+        "size": (np.int64(3), 3),
+        "table": (dict.fromkeys(range(1000)), "<dict>"),
+        "nested": ([[[1]]], [["<list>"]]),
+    }
+    settings = {name: value for name, (value, _) in given.items()}
+    trace = record(partial(lambda tokens, slots, **others: [], **settings), overrides={"k": 1})
+    kept = {name: recorded for name, (_, recorded) in given.items()}
+    assert trace.run.drafter_settings == kept | {"k": 1}
+
+
 CELL = """
 from dataclasses import dataclass
 import torch
@@ -292,6 +308,14 @@ def test_a_wrapped_drafter_follows_the_targets_precision_and_its_own_files(recor
     assert {weight.dtype for weight in wrapped._proposer.drafter.parameters()} == {torch.bfloat16}
     assert first_path(traces[0]) != first_path(traces[1])
     assert traces[0].run.drafter_settings != traces[1].run.drafter_settings
+
+
+def test_the_function_in_the_docs_runs(record, write):
+    page = (ROOT / "docs" / "own-method.md").read_text(encoding="utf-8")
+    source = page.split("```python")[1].partition("```")[0]
+    assert runpy.run_path(write(source))["copy"]([1, 2, 3, 4, 5, 1, 2], 2) == [3, 4]
+    trace = record(f"{write(source)}:copy", overrides={"match": 1}, max_new_tokens=40)
+    assert any(step.path for step in trace.steps)
 
 
 def test_the_example_and_a_function_run_in_the_bare_loop(folders):

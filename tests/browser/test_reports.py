@@ -140,7 +140,8 @@ def test_a_tables_rows_are_one_tab_stop_and_the_arrows_move_among_them(visit, tm
 
 def counts_chart(title, counts, **extra):
     data = [blocks.bars(range(1, len(counts) + 1), counts)]
-    return blocks.chart(title, "", data, blocks.axis("tokens"), blocks.axis("steps")) | extra
+    axes = (blocks.axis("tokens"), blocks.axis("steps"))
+    return blocks.chart(title, "", data, *axes, name="bars") | extra
 
 
 def test_an_axis_of_counts_has_no_halves(show):

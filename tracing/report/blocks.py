@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from tracing.report.palette import COLOURS
 from tracing.report.paper import paper_layout
-from tracing.report.plot_text import literal as literal
-from tracing.report.plot_text import wrapped
+from tracing.report.plot_text import literal, wrapped
 
 Block = dict[str, Any]
 Series = dict[str, Any]
@@ -75,7 +74,7 @@ def chart(
     where: Iterable[Any] | None = None,
     leads_to: str = "{}",
     *,
-    name: str = "",
+    name: str,
     **layout: Any,
 ) -> Block:
     """A block with a chart of some series.

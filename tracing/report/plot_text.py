@@ -15,4 +15,4 @@ def literal(text: object) -> str:
 
 def wrapped(text: str, characters: int) -> str:
     """A text as a `literal`, broken into lines of at most so many characters."""
-    return "<br>".join(map(literal, textwrap.wrap(text, characters)))
+    return "<br>".join(map(literal, textwrap.wrap(text, characters, break_on_hyphens=False)))

@@ -20,6 +20,7 @@ import torch
 
 from dflash2.hooks import Hooks
 from tracing.api.arguments import Conversation, Method, Traces
+from tracing.api.comparing import Runs
 from tracing.engines.interface import Progress
 from tracing.features.doctor import Check
 from tracing.features.whatif.own_policy import OwnPolicy

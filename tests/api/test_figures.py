@@ -38,7 +38,7 @@ def test_the_names_are_those_in_the_manual(tmp_path):
     names = set(of_a_trace)
     names |= set(tracing.figures(SET, costs="gpu-idle"))
     names |= set(tracing.figures(SET, "example-workload-lookup"))
-    names |= set(tracing.figures(BENCHMARK))
+    names |= set(tracing.figures(BENCHMARK.parent))
     names |= set(tracing.figures(drafting))
     assert list(tracing.figures(plain)) == list(tracing.figures(plain, drafting))
     manual = (TESTS.parent / "docs/figures.md").read_text("utf-8")

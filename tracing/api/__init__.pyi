@@ -10,7 +10,7 @@ import torch
 
 from dflash2.hooks import Hooks
 from tracing.api.arguments import Conversation, Method, Traces
-from tracing.api.comparing import compare, scoreboard
+from tracing.api.comparing import Runs, compare, scoreboard
 from tracing.api.exporting import export, to_html
 from tracing.api.notices import RequestWarning, SetWarning
 from tracing.api.reading import (
@@ -187,7 +187,7 @@ def doctor(
     """
 
 def figures(
-    *runs: Traces,
+    *runs: Runs,
     exact: bool = False,
     policies: str | Sequence[str | OwnPolicy] = (),
     costs: str | None = None,
@@ -212,10 +212,10 @@ def figures(
 ) -> dict[str, go.Figure]:
     r"""Return the page's charts as Plotly figures, by name. docs/figures.md lists the names.
 
-    Give one trace or set for its acceptance and what-if, or several to compare them. A server's
-    counters and the results of `bench` have charts too. A chart that the data cannot fill is left
-    out. `exact`, `policies`, `costs` and the options are those of `whatif`, and only they can load
-    a model.
+    Give one trace or set for its acceptance and what-if, or several to compare them, as one dict
+    if they are to have names. A server's counters and the results of `bench` have charts too. A
+    chart that the data cannot fill is left out. `exact`, `policies`, `costs` and the options are
+    those of `whatif`, and only they can load a model.
 
     Keyword Args:
         target: The large model that answers: a Hugging Face id, or a folder.

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import plotly.graph_objects as go
 
 from dflash2.errors import UserError
-from tracing.api.arguments import Traces, sources_of
-from tracing.api.comparing import side_by_side
+from tracing.api.arguments import sources_of
+from tracing.api.comparing import Runs, side_by_side
 from tracing.api.notices import warn_of_set
 from tracing.api.signatures import takes
 from tracing.counters.readings import CounterFile
@@ -51,7 +51,7 @@ _ONLY_FOR_ONE_RUN = "What-if's charts are of one run. Give only that run, or lea
 
 @takes("Models", "Drafting", "engine_args", without=("draft_sampling",), defaults=False)
 def figures(
-    *runs: Traces,
+    *runs: Runs,
     exact: bool = False,
     policies: str | Sequence[str | OwnPolicy] = (),
     costs: str | None = None,
@@ -60,20 +60,21 @@ def figures(
 ) -> dict[str, go.Figure]:
     """Return the page's charts as Plotly figures, by name. docs/figures.md lists the names.
 
-    Give one trace or set for its acceptance and what-if, or several to compare them. A server's
-    counters and the results of `bench` have charts too. A chart that the data cannot fill is left
-    out. `exact`, `policies`, `costs` and the options are those of `whatif`, and only they can load
-    a model.
+    Give one trace or set for its acceptance and what-if, or several to compare them, as one dict
+    if they are to have names. A server's counters and the results of `bench` have charts too. A
+    chart that the data cannot fill is left out. `exact`, `policies`, `costs` and the options are
+    those of `whatif`, and only they can load a model.
     """
     if not runs:
         raise UserError("Give a trace, a set or a server's file, or several to compare.")
     options = with_own_method(options)
     wants_exact = bool(exact or policies or costs)
-    if len(runs) > 1:
+    first, *others = runs
+    if others or isinstance(first, Mapping):
         if wants_exact or choices_in(options):
             raise UserError(_ONLY_FOR_ONE_RUN)
         return _by_name(_comparison_blocks(runs))
-    sources = sources_of(runs[0])
+    sources = sources_of(first)
     if results := _benchmark_among(sources):
         if wants_exact or choices_in(options):
             raise UserError(f"{results.name} is a benchmark's results, which have no what-if.")
@@ -105,7 +106,7 @@ def _trace_blocks(traces: TraceSet) -> list[Block]:
     return [*acceptance_report(traces), *doctor_report(examine(traces))]
 
 
-def _comparison_blocks(runs: Sequence[Traces]) -> list[Block]:
+def _comparison_blocks(runs: Sequence[Runs]) -> list[Block]:
     sides = side_by_side(runs)
     if isinstance(sides, Scoreboard):
         return [runs_chart(sides), *scoreboard_charts(sides)]
@@ -113,10 +114,11 @@ def _comparison_blocks(runs: Sequence[Traces]) -> list[Block]:
 
 
 def _benchmark_among(sources: Sequence[Trace | Path]) -> Path | None:
-    """The file, if the sources are one file of `bench`'s results."""
-    if len(sources) != 1 or not isinstance(sources[0], Path) or not sources[0].is_file():
+    """The file of `bench`'s results, if the only source is that file or its folder."""
+    if len(sources) != 1 or not isinstance(sources[0], Path):
         return None
-    return sources[0] if Kind.BENCHMARK in kinds_at_a_glance(sources[0]) else None
+    path = sources[0] / "results.json" if sources[0].is_dir() else sources[0]
+    return path if path.is_file() and Kind.BENCHMARK in kinds_at_a_glance(path) else None
 
 
 def _server_blocks(files: list[CounterFile], costs: str | None, needs_text: bool) -> list[Block]:

@@ -104,7 +104,7 @@ export function table(names, rows, options = {}) {
 function asSaved(title, note, columns, rows) {
   return {
     title,
-    note: note.replace(ABOUT_THE_PAGE, "").trim(),
+    note: note.replace(ABOUT_THE_PAGE, "").replaceAll("`", "").trim(),
     columns: columns.map(({ name }) => name),
     rows,
     shown: rows.map((cells) => cells.map((cell, index) => cellText(cell, columns[index]))),

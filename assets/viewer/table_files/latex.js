@@ -11,6 +11,8 @@ const FONT_SIZES = [
   { command: String.raw`\scriptsize`, lineWidth: 88 },
   { command: String.raw`\tiny`, lineWidth: 104 },
 ];
+/** Up to this width, smaller type reads better than wrapped cells. */
+const WIDEST_UNWRAPPED = 88;
 const COLUMN_GAP = 2;
 /** A cell's length counts up to this in sharing out the line, so that one text cannot take all. */
 const WIDEST_COLUMN = 60;
@@ -21,6 +23,7 @@ const MOST_FLOATING_LINES = 36;
  * @typedef {object} Column
  * @property {boolean} isFigures
  * @property {number} full Its width with no cell wrapped.
+ * @property {number} usual The mean width of its cells.
  * @property {number} least Its width with only words unbroken.
  */
 
@@ -42,6 +45,7 @@ function measuredColumns(table, rows) {
     return {
       isFigures,
       full: Math.min(WIDEST_COLUMN, longest(texts)) + COLUMN_GAP,
+      usual: sum(texts.map(({ length }) => Math.min(WIDEST_COLUMN, length))) / texts.length,
       least: (isFigures ? longestWord : Math.min(LONGEST_WORD, longestWord)) + COLUMN_GAP,
     };
   });
@@ -54,8 +58,8 @@ function measuredColumns(table, rows) {
  */
 function sharesOfLine(columns, lineWidth) {
   const spare = Math.max(0, lineWidth - sum(columns.map(({ least }) => least)));
-  const wanted = sum(columns.map(({ full, least }) => full - least)) || 1;
-  const widths = columns.map(({ full, least }) => least + (spare * (full - least)) / wanted);
+  const wishes = columns.map(({ usual, least }) => Math.max(1, usual + COLUMN_GAP - least));
+  const widths = columns.map(({ least }, index) => least + (spare * wishes[index]) / sum(wishes));
   return widths.map((width) => width / sum(widths));
 }
 
@@ -77,11 +81,12 @@ function wrappingColumn({ isFigures }, share) {
  */
 function layOut(table, rows) {
   const columns = measuredColumns(table, rows);
+  const full = sum(columns.map((column) => column.full));
   const least = sum(columns.map((column) => column.least));
+  const fitsUnwrapped = full <= WIDEST_UNWRAPPED && longest(rows.flat()) <= WIDEST_COLUMN;
+  const needed = fitsUnwrapped ? full : least;
   const smallest = FONT_SIZES[FONT_SIZES.length - 1];
-  const { command, lineWidth } = FONT_SIZES.find((size) => size.lineWidth >= least) ?? smallest;
-  const fitsUnwrapped =
-    sum(columns.map(({ full }) => full)) <= lineWidth && longest(rows.flat()) <= WIDEST_COLUMN;
+  const { command, lineWidth } = FONT_SIZES.find((size) => size.lineWidth >= needed) ?? smallest;
   if (fitsUnwrapped) {
     const letters = columns.map(({ isFigures }) => (isFigures ? "r" : "l"));
     return { size: command, specification: letters.join(""), lineCount: rows.length };

@@ -52,8 +52,10 @@ const SIGNS = {
 const KNOWN_TO_ALL = /[ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿĆćČčĞğİıŁłŃńŒœŘřŚśŞşŠšŹ-ž]/;
 /** Two of these in a row would print as one other sign. */
 const JOINS_ITS_LIKE = /[-',]/;
-/** A longer word, such as a hash or a path, may be broken after every so many characters. */
+/** A longer word, such as a hash or a path, may be broken. */
 export const LONGEST_WORD = 12;
+/** A piece of such a word: up to a separator, or else as much as is never broken. */
+const PIECE = new RegExp(`[^_./-]{0,${LONGEST_WORD}}[_./-]+|.{1,${LONGEST_WORD}}`, "gsu");
 
 /** Defines the command that stands for a character which only some engines can print. */
 export const UNICODE_COMMAND = [
@@ -79,12 +81,15 @@ function escapedCharacter(character) {
 
 /** @param {string} word */
 function escapedWord(word) {
-  const characters = [...word];
+  const pieces = word.length > LONGEST_WORD ? (word.match(PIECE) ?? []) : [word];
+  return pieces.map(escapedPiece).join(String.raw`\allowbreak{}`);
+}
+
+/** @param {string} piece */
+function escapedPiece(piece) {
+  const characters = [...piece];
   const parts = characters.map((character, index) => {
     const escaped = escapedCharacter(character);
-    if (characters.length > LONGEST_WORD && index > 0 && index % LONGEST_WORD === 0) {
-      return String.raw`\allowbreak{}${escaped}`;
-    }
     const wouldJoin = character === characters[index - 1] && JOINS_ITS_LIKE.test(character);
     return wouldJoin ? `{\\kern0pt}${escaped}` : escaped;
   });

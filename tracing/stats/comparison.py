@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from tracing.format.readable import one_field_a_line
 from tracing.runs.sameness import differing_settings
 from tracing.runs.tables.trace_set import TraceSet
 from tracing.stats import change
@@ -47,6 +48,8 @@ class Comparison:
     """How many steps both drafted from one anchor after one text. Only these can diverge."""
     warnings: list[str] = field(default_factory=list)
     """What was left out, or makes the comparison doubtful."""
+
+    _repr_pretty_ = one_field_a_line
 
     @property
     def divergences(self) -> list[Divergence]:

@@ -7,6 +7,7 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tracing.format.readable import one_field_a_line
 from tracing.runs.tables.outcomes import Cause
 from tracing.runs.tables.trace_set import SkippedFile, TraceSet, cached_per_set
 from tracing.stats.headline import LengthOf, has_estimate, length_notes, length_of
@@ -71,6 +72,8 @@ class Summary:
     """Whose acceptance length it is. For an excerpt, it may be the whole trace's."""
     length_note: str = ""
     """What a replay's acceptance length is a figure of. Empty for other traces."""
+
+    _repr_pretty_ = one_field_a_line
 
 
 @cached_per_set

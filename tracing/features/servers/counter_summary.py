@@ -9,6 +9,7 @@ from tracing.counters.pooling import pool
 from tracing.counters.readings import LLAMA_CPP, SGLANG, VLLM, CounterFile, Pool, Reading
 from tracing.counters.units import unit_name
 from tracing.features.servers.counter_signs import possible_loop, unlike_groups
+from tracing.format.readable import one_field_a_line
 from tracing.format.trace import MAX_SLOTS
 from tracing.stats.intervals import (
     Estimate,
@@ -114,6 +115,8 @@ class CounterSummary:
     """How many readings are in no figure. The notes say why."""
     groups: list[GroupSummary]
     """The figures of each rank, model or server. Empty unless there are several."""
+
+    _repr_pretty_ = one_field_a_line
 
 
 def summarize_counters(file: CounterFile, most_points: int = 200) -> CounterSummary:

@@ -25,6 +25,7 @@ from tracing.features.servers.counter_summary import (
 )
 from tracing.features.servers.pay_verdict import PayVerdict, Side, pay_verdict, pooled_setups
 from tracing.features.servers.speed_report import load_words
+from tracing.format.readable import one_field_a_line
 from tracing.stats.large_drop import LargeDrop
 
 
@@ -80,6 +81,8 @@ class ServerComparison:
     """Each later file, measured against an earlier one."""
     warnings: list[str]
     """What could not be compared, and why."""
+
+    _repr_pretty_ = one_field_a_line
 
     def frames(self) -> dict[str, pd.DataFrame]:
         """Return the frames `files`, `verdicts`, `acceptance` and `speeds`, by name."""

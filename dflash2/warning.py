@@ -4,8 +4,16 @@ import inspect
 import warnings
 from types import FrameType
 
-# Our packages, and those whose wrappers and modules stand between our functions.
-_NOT_THE_CALLER = {"dflash2", "tracing", "contextlib", "functools", "torch", "transformers"}
+# Our packages, and those that stand between our functions, or that show a trace for a user.
+_NOT_THE_CALLER = {
+    "dflash2",
+    "tracing",
+    "contextlib",
+    "functools",
+    "torch",
+    "transformers",
+    "IPython",
+}
 
 
 def warn(message: str, category: type[Warning] = UserWarning) -> None:

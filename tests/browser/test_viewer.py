@@ -55,7 +55,7 @@ def test_the_first_screen_and_moving_through_a_trace(url, visit):
     node(page, 0, trace.steps[at].candidates[0][2]).click()
     expect(seen(page, ".lens-detail")).to_contain_text("the best scores lead to")
     expect(line(page, "onward")).to_have_count(1)
-    expect(seen(page, ".lens-matrix svg")).to_have_count(1)
+    expect(seen(page, ".lens-matrix-grid svg")).to_have_count(1)
     for key, expected in (("ArrowRight", at + 1), ("Home", 0), ("End", len(trace.steps) - 1)):
         page.keyboard.press(key)
         at_step(page, expected)

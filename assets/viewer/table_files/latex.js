@@ -27,9 +27,17 @@ const MOST_FLOATING_LINES = 36;
  * @property {number} least Its width with only words unbroken.
  */
 
+/**
+ * Returns about how wide a text is. Capitals, m and w take half as much again as other letters.
+ * @param {string} text
+ */
+function widthOf(text) {
+  return text.length + (text.match(/[A-Zmw]/g)?.length ?? 0) / 2;
+}
+
 /** @param {string[]} texts */
 function longest(texts) {
-  return texts.reduce((most, text) => Math.max(most, text.length), 1);
+  return texts.reduce((most, text) => Math.max(most, widthOf(text)), 1);
 }
 
 /**

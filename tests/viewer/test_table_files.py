@@ -72,7 +72,7 @@ def test_csv_has_each_number_plain_and_in_a_cell_of_its_own():
 
 def test_csv_keeps_texts_whole_and_runs_none_as_a_formula():
     formulas = ["=1+1", "+A1", "-A1", "@SUM(A1)", " =1", "\t=1"]
-    texts = [text for text in AWKWARD if text != "--flag"] + ["2 in binary?", "1,000"]
+    texts = [text for text in AWKWARD if text != "--flag"] + ["2 in binary?", "1,000", "–"]
     head, *rows = csv_rows(["Prompt", "=tag"], [[text, "x"] for text in texts + formulas])
     assert head == ["Prompt", "'=tag"]
     assert [row[0] for row in rows] == texts + [f"'{formula}" for formula in formulas]

@@ -1,6 +1,6 @@
 // A table as CSV for a spreadsheet: every number is plain, and in a cell of its own.
 
-import { isEmpty, readFigure, shareOfFigures } from "./figures.js";
+import { isEmpty, readFigure, shareOfFigures, TEXT_COLUMNS } from "./figures.js";
 
 /** Without it, Excel does not read a file as UTF-8. */
 const BYTE_ORDER_MARK = "\ufeff";
@@ -43,6 +43,9 @@ function wholeField(cell) {
 function fileColumns(table, column) {
   const name = table.columns[column];
   const cells = table.rows.map((row) => row[column]);
+  if (TEXT_COLUMNS.has(name)) {
+    return [[name, ...cells].map((cell) => textField(String(cell ?? "")))];
+  }
   if (!shareOfFigures(table, column)) {
     return [[textField(name), ...cells.map(wholeField)]];
   }

@@ -22,7 +22,17 @@ const FIGURE = new RegExp(
     String.raw`(?: \((?<aside>[^()]+)\)|,? (?<words>(?:in|against) .+))?$`,
 );
 /** These columns hold a user's or a model's text, even where it looks like a figure. */
-const TEXT_COLUMNS = new Set(["Prompt", "Answer", "Name", "Run", "File", "Token"]);
+export const TEXT_COLUMNS = new Set([
+  "Prompt",
+  "Answer",
+  "Name",
+  "Run",
+  "File",
+  "token",
+  "Token before",
+  "Final text",
+  "Predicted",
+]);
 
 /** @param {Cell} cell */
 export function isEmpty(cell) {

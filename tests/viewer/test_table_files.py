@@ -96,7 +96,7 @@ def test_markdown_shows_every_text_as_it_is():
 def typeset(table, engine, folder):
     """Run LaTeX with only the packages that the file asks for. Return its log and its text."""
     if not shutil.which(engine) or not shutil.which("pdftotext"):
-        pytest.skip(f"needs {engine} and pdftotext on PATH")
+        unavailable(f"needs {engine} and pdftotext on PATH")
     latex = written("latex", table)
     (folder / "table.tex").write_text(latex, encoding="utf-8")
     packages = latex.splitlines()[0].removeprefix("% Needs ")

@@ -76,7 +76,7 @@ def assert_views_open_on_the_workload(page):
     for run in WORKLOAD:
         figure = tracing.summarize(run.path).acceptance_length
         expect(workload.get_by_role("link", name=run.title)).to_contain_text(f"{figure:.2f}")
-    expect(workload.get_by_role("button")).to_have_count(0)  # so it has no Delete
+    expect(workload.get_by_role("button", name="Delete")).to_have_count(0)
     tab(page, "Compare")
     expect(seen(page, ".lens-compare table").first).to_be_visible()
     assert sides(page) == WORKLOAD_IDS

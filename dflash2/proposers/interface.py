@@ -83,8 +83,8 @@ class Draft:
                 f"{counted(len(choices), 'row')}. Give one row for each slot."
             )
         is_pick = choices == ids[:, None]
-        for token, found in zip(ids.tolist(), is_pick.any(1).tolist(), strict=True):
-            if not found:
+        for token, is_candidate in zip(ids.tolist(), is_pick.any(1).tolist(), strict=True):
+            if not is_candidate:
                 raise UserError(f"the path's id {token} is not among its slot's candidates.")
         draft = cls(_NO_ANCHOR, None, ids, choices, columns=is_pick.int().argmax(1))
         if q is not None:

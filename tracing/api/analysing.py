@@ -12,16 +12,15 @@ import tracing.features.doctor
 from tracing.api.arguments import Traces, sources_of
 from tracing.api.notices import listener_with, warn_of_set
 from tracing.api.signatures import takes
+from tracing.api.whatif_question import WhatIfQuestion
 from tracing.engines.interface import Progress, silent
 from tracing.features.doctor import Check, check_trace, examination
 from tracing.features.servers import fewer_drafts, server_files
-from tracing.features.whatif import Costs, exact_whatif, quick_whatif
+from tracing.features.whatif import quick_whatif
 from tracing.features.whatif.own_policy import OwnPolicy
-from tracing.features.whatif.policies import parse_policy
 from tracing.format.trace import Trace
 from tracing.request.models import DRAFTER_OPTIONS
 from tracing.request.own_method import with_own_method
-from tracing.request.unused import choices_in
 from tracing.runs import library
 from tracing.runs.tables.trace_set import open_set
 
@@ -76,22 +75,16 @@ def whatif(
     """
     sources = sources_of(traces)
     changes = with_own_method(options)
-    costs = costs or None
+    question = WhatIfQuestion(exact, policies, costs or None, changes)
     if files := server_files(sources):
-        needs_text = bool(exact or policies or costs == "measure" or choices_in(changes))
-        result = fewer_drafts(files, costs, needs_text)
+        result = fewer_drafts(files, question.costs, question.needs_text)
         warn_of_set(result.warnings)
         return result.frames()
     opened = open_set(sources)
-    if not (exact or policies or costs):
+    if not question.wants_exact:
         estimates = quick_whatif(opened, False, changes, progress)
         warn_of_set(estimates.warnings)
         return estimates.frames()
-    if isinstance(policies, str):
-        policies = [policies]
-    asked = [parse_policy(policy) for policy in policies]
-    measure = costs == "measure"
-    typed_costs = None if costs is None or measure else Costs.parse(str(costs))
-    figures = exact_whatif(opened, asked, typed_costs, measure, changes, progress)
+    figures, asked = question.simulate(opened, progress)
     warn_of_set(figures.warnings)
     return figures.frames(asked)

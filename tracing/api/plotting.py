@@ -14,6 +14,7 @@ from tracing.api.arguments import sources_of
 from tracing.api.comparing import Runs, side_by_side
 from tracing.api.notices import warn_of_set
 from tracing.api.signatures import takes
+from tracing.api.whatif_question import WhatIfQuestion
 from tracing.counters.readings import CounterFile
 from tracing.engines.interface import Progress, silent
 from tracing.features.bench.bench_report import bench_report
@@ -30,9 +31,9 @@ from tracing.features.servers.fewer_drafts_report import fewer_drafts_report
 from tracing.features.servers.server_comparison_report import server_comparison_report
 from tracing.features.servers.speed_report import speed_report
 from tracing.features.viewer.acceptance_report import acceptance_report
-from tracing.features.whatif import Costs, exact_if_drafted, exact_whatif, quick_whatif
+from tracing.features.whatif import exact_if_drafted, quick_whatif
 from tracing.features.whatif.own_policy import OwnPolicy
-from tracing.features.whatif.policies import parse_policy
+from tracing.features.whatif.policies import Policy
 from tracing.features.whatif.policy_chart import policy_charts
 from tracing.features.whatif.result import ExactWhatIf
 from tracing.format.results import load_results
@@ -68,29 +69,25 @@ def figures(
     if not runs:
         raise UserError("Give a trace, a set or a server's file, or several to compare.")
     options = with_own_method(options)
-    wants_exact = bool(exact or policies or costs)
+    question = WhatIfQuestion(exact, policies, costs or None, options)
     first, *others = runs
     if others or isinstance(first, Mapping):
-        if wants_exact or choices_in(options):
+        if question.wants_exact or choices_in(options):
             raise UserError(_ONLY_FOR_ONE_RUN)
         return _by_name(_comparison_blocks(runs))
     sources = sources_of(first)
     if results := _benchmark_among(sources):
-        if wants_exact or choices_in(options):
+        if question.wants_exact or choices_in(options):
             raise UserError(f"{results.name} is a benchmark's results, which have no what-if.")
         return _by_name(bench_report(load_results(results)))
     if files := server_files(sources):
-        needs_text = bool(exact or policies or costs == "measure" or choices_in(options))
-        return _by_name(_server_blocks(files, costs or None, needs_text))
+        return _by_name(_server_blocks(files, question.costs, question.needs_text))
 
     traces = open_set(sources)
-    names = [policies] if isinstance(policies, str) else policies
-    asked = [parse_policy(policy) for policy in names]
     simulated: ExactWhatIf | None
-    if wants_exact:
-        measure = costs == "measure"
-        typed_costs = Costs.parse(costs) if costs and not measure else None
-        simulated = exact_whatif(traces, asked, typed_costs, measure, options, progress)
+    asked: list[Policy] = []
+    if question.wants_exact:
+        simulated, asked = question.simulate(traces, progress)
         estimates = quick_whatif(traces, False, {})
     else:
         estimates = quick_whatif(traces, False, options)

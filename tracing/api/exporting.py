@@ -6,7 +6,7 @@ from typing import Literal
 from tracing.api.arguments import Traces, open_traces
 from tracing.api.notices import warn_of_request
 from tracing.engines.listener import Listener
-from tracing.features.export import Contents, check_export, in_iframe, save_export, trace_page
+from tracing.features.export import ExportContents, check_export, in_iframe, save_export, trace_page
 from tracing.stats.pooling import file_notes
 
 
@@ -31,7 +31,9 @@ def export(
     left out, with a warning.
     """
     out = Path(out)
-    contents = Contents(charts, legend, context, probabilities)
+    contents = ExportContents(
+        charts=charts, legend=legend, context=context, probabilities=probabilities
+    )
     check_export(out, table, contents)
     opened = open_traces(traces, file_notes)
     return save_export(opened, out, table, steps, redact, contents, Listener(warn=warn_of_request))

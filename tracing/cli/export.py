@@ -57,17 +57,19 @@ def export(
     """Save traces as a page, a table or a picture, or cut or redact a trace for sharing."""
     from tracing.cli.console import read_set, say, warn
     from tracing.engines.listener import Listener
-    from tracing.features.export import Contents, check_export, save_export
+    from tracing.features.export import ExportContents, check_export, save_export
     from tracing.features.lesson import save_lesson
     from tracing.stats.pooling import file_notes
 
     if lesson == bool(traces):
         raise UserError("Give either the traces to export, or --lesson.")
-    contents = Contents(not no_charts, legend, context, probabilities)
+    contents = ExportContents(
+        charts=not no_charts, legend=legend, context=context, probabilities=probabilities
+    )
     if not traces:
         if steps or redact:
             raise UserError("The lesson is saved whole. Drop --steps and --redact.")
-        if contents != Contents():
+        if contents != ExportContents():
             raise UserError("The lesson is saved as it is. Give only --lesson and --out.")
         saved = save_lesson(out)
         say(f"Saved {saved}.")

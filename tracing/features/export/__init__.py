@@ -3,7 +3,7 @@
 `save_export` writes a file. `write_export` writes to an open one, for a download.
 """
 
-from tracing.features.export.contents import Contents
+from tracing.features.export.contents import ExportContents
 from tracing.features.export.writing import (
     Opening,
     check_export,
@@ -14,7 +14,7 @@ from tracing.features.export.writing import (
 )
 
 __all__ = [
-    "Contents",
+    "ExportContents",
     "Opening",
     "check_export",
     "in_iframe",

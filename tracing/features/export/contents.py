@@ -14,7 +14,7 @@ PICTURE_ENDINGS = (".svg", ".png")
 
 
 @dataclass(frozen=True)
-class Contents:
+class ExportContents:
     """A page's charts, and what a picture has besides its lattice."""
 
     charts: bool = True

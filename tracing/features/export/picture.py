@@ -12,7 +12,7 @@ from pathlib import Path
 
 from dflash2.errors import UserError
 from tracing.engines.listener import Listener
-from tracing.features.export.contents import Contents
+from tracing.features.export.contents import ExportContents
 from tracing.report import bundle
 from tracing.report.view import encode, one_step
 from tracing.runs.tables.paged_trace import PagedTrace
@@ -23,7 +23,7 @@ _TIMEOUT_SECONDS = 120
 
 
 def lattice_picture(
-    trace: PagedTrace, step: int, ending: str, contents: Contents, listener: Listener
+    trace: PagedTrace, step: int, ending: str, contents: ExportContents, listener: Listener
 ) -> bytes:
     """Draw one step's lattice in a headless browser, and return the file's bytes.
 

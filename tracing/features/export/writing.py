@@ -18,7 +18,7 @@ from dflash2.english import quoted
 from dflash2.errors import UserError
 from tracing.engines.listener import NOBODY, Listener
 from tracing.features.doctor import Finding, between_engines
-from tracing.features.export.contents import PAGE_ENDINGS, PICTURE_ENDINGS, Contents
+from tracing.features.export.contents import PAGE_ENDINGS, PICTURE_ENDINGS, ExportContents
 from tracing.features.export.excerpt import excerpt, step_range
 from tracing.features.export.picture import lattice_picture
 from tracing.features.export.redaction import redacted_set
@@ -39,7 +39,7 @@ from tracing.runs.trace_names import trace_names
 from tracing.stats.frames import frame_in_parts
 from tracing.stats.hindsight import estimates
 
-_USUAL_CONTENTS = Contents()
+_USUAL_CONTENTS = ExportContents()
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Opening:
     path: str = ""
 
 
-def check_export(out: Path, table: str, contents: Contents = _USUAL_CONTENTS) -> None:
+def check_export(out: Path, table: str, contents: ExportContents = _USUAL_CONTENTS) -> None:
     """Refuse a wrong file name or choice. Call it before reading traces, which may take minutes."""
     disk.check_writable(out)
     ending = out.suffix.lower()
@@ -83,7 +83,7 @@ def save_export(
     table: str,
     steps: str | None = None,
     redact: bool = False,
-    contents: Contents = _USUAL_CONTENTS,
+    contents: ExportContents = _USUAL_CONTENTS,
     listener: Listener = NOBODY,
 ) -> Path:
     """Write the traces to `out`, in the format that its ending names.

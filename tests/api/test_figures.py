@@ -90,6 +90,15 @@ def test_what_cannot_be_drawn_is_refused(tmp_path):
             tracing.figures(*runs, **options)
 
 
+def test_fewer_drafts_are_left_out_of_a_file_without_slots_unless_they_are_asked_for():
+    log = TESTS / "released/510316f/files/counters/sglang.log"
+    names = tracing.figures(log)
+    assert "tokens-over-time" in names
+    assert "fewer-drafts" not in names
+    with pytest.raises(tracing.UserError, match="how often each slot's draft was accepted"):
+        tracing.figures(log, costs="gpu-idle")
+
+
 def test_the_labels_of_crowded_points_cover_each_other_nowhere():
     spots = np.random.default_rng(0).normal(0.5, 0.05, (30, 2))
     labels = [{"x": x, "y": y, "text": f"block:{n} (drafts)"} for n, (x, y) in enumerate(spots)]

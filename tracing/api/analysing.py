@@ -12,7 +12,7 @@ import tracing.features.doctor
 from tracing.api.arguments import Traces, sources_of
 from tracing.api.notices import listener_with, warn_of_set
 from tracing.api.signatures import takes
-from tracing.api.whatif_question import WhatIfQuestion
+from tracing.api.whatif_arguments import question_of
 from tracing.engines.interface import Progress, silent
 from tracing.features.doctor import Check, check_trace, examination
 from tracing.features.servers import fewer_drafts, server_files
@@ -75,7 +75,7 @@ def whatif(
     """
     sources = sources_of(traces)
     changes = with_own_method(options)
-    question = WhatIfQuestion(exact, policies, costs or None, changes)
+    question = question_of(exact, policies, costs, changes)
     if files := server_files(sources):
         result = fewer_drafts(files, question.costs, question.needs_text)
         warn_of_set(result.warnings)

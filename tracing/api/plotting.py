@@ -14,7 +14,7 @@ from tracing.api.arguments import sources_of
 from tracing.api.comparing import Runs, side_by_side
 from tracing.api.notices import warn_of_set
 from tracing.api.signatures import takes
-from tracing.api.whatif_question import WhatIfQuestion
+from tracing.api.whatif_arguments import question_of
 from tracing.counters.readings import CounterFile
 from tracing.engines.interface import Progress, silent
 from tracing.features.bench.bench_report import bench_report
@@ -31,7 +31,7 @@ from tracing.features.servers.fewer_drafts_report import fewer_drafts_report
 from tracing.features.servers.server_comparison_report import server_comparison_report
 from tracing.features.servers.speed_report import speed_report
 from tracing.features.viewer.acceptance_report import acceptance_report
-from tracing.features.whatif import exact_if_drafted, quick_whatif
+from tracing.features.whatif import WhatIfQuestion, exact_if_drafted, quick_whatif
 from tracing.features.whatif.own_policy import OwnPolicy
 from tracing.features.whatif.policies import Policy
 from tracing.features.whatif.policy_chart import policy_charts
@@ -69,7 +69,7 @@ def figures(
     if not runs:
         raise UserError("Give a trace, a set or a server's file, or several to compare.")
     options = with_own_method(options)
-    question = WhatIfQuestion(exact, policies, costs or None, options)
+    question = question_of(exact, policies, costs, options)
     first, *others = runs
     if others or isinstance(first, Mapping):
         if question.wants_exact or choices_in(options):
@@ -81,7 +81,7 @@ def figures(
             raise UserError(f"{results.name} is a benchmark's results, which have no what-if.")
         return _by_name(bench_report(load_results(results)))
     if files := server_files(sources):
-        return _by_name(_server_blocks(files, question.costs, question.needs_text))
+        return _by_name(_server_blocks(files, question))
 
     traces = open_set(sources)
     simulated: ExactWhatIf | None
@@ -118,23 +118,23 @@ def _benchmark_among(sources: Sequence[Trace | Path]) -> Path | None:
     return path if path.is_file() and Kind.BENCHMARK in kinds_at_a_glance(path) else None
 
 
-def _server_blocks(files: list[CounterFile], costs: str | None, needs_text: bool) -> list[Block]:
+def _server_blocks(files: list[CounterFile], question: WhatIfQuestion) -> list[Block]:
     """The reports of one server's file: its counters, its speeds, and fewer drafts."""
     if len(files) > 1:
         raise UserError("A server's files are never pooled. Give each as an argument of its own.")
     (file,) = files
     blocks = speed_report(file.name, file.speeds)
+    counts_by_slot = False
     if file.readings:
         summary = summarize_counters(file)
         blocks = [*counters_report(summary), *blocks]
-    try:
-        estimates = fewer_drafts(files, costs, needs_text)
-    except UserError:
-        if costs or needs_text:
-            raise
-        return blocks  # the file does not count the accepted drafts by slot
-    warn_of_set(estimates.warnings)
-    return blocks + fewer_drafts_report(estimates)
+        counts_by_slot = bool(summary.survival)
+    # What was asked for by an argument is refused if the file cannot give it, and not left out.
+    if counts_by_slot or question.costs or question.needs_text:
+        estimates = fewer_drafts(files, question.costs, question.needs_text)
+        warn_of_set(estimates.warnings)
+        blocks += fewer_drafts_report(estimates)
+    return blocks
 
 
 def _by_name(blocks: Sequence[Block]) -> dict[str, go.Figure]:

@@ -9,6 +9,7 @@ from tracing.cli.shared import AsJson, Given, Traces, with_options
 
 if TYPE_CHECKING:
     from tracing.features.servers import FewerDrafts
+    from tracing.features.whatif import WhatIfQuestion
     from tracing.features.whatif.result import ExactWhatIf
     from tracing.stats.hindsight import HindsightEstimates
 
@@ -52,14 +53,14 @@ def whatif(
 ) -> None:
     """What other ways of drafting would give, and which one to deploy."""
     from tracing.features.servers import fewer_drafts, server_files
-    from tracing.request.unused import choices_in
+    from tracing.features.whatif import WhatIfQuestion
     from tracing.runs.library import resolved
 
+    question = WhatIfQuestion(exact, policy or [], costs, calibrate, given)
     if files := server_files(resolved(traces)):
-        needs_text = bool(exact or policy or calibrate or choices_in(given))
-        _print_fewer_drafts(fewer_drafts(files, costs, needs_text), as_json)
-    elif exact or policy or costs:
-        _print_exact(given, traces, policy or [], costs or None, calibrate, as_json)
+        _print_fewer_drafts(fewer_drafts(files, question.costs, question.needs_text), as_json)
+    elif question.wants_exact:
+        _print_exact(question, traces, as_json)
     else:
         _print_quick(given, traces, calibrate, as_json)
 
@@ -122,29 +123,18 @@ def _print_estimates(estimates: "HindsightEstimates") -> None:
     )
 
 
-def _print_exact(
-    given: Given,
-    traces: list[Path],
-    specs: list[str],
-    costs: str | None,
-    measure: bool,
-    as_json: bool,
-) -> None:
+def _print_exact(question: "WhatIfQuestion", traces: list[Path], as_json: bool) -> None:
     from tracing.cli.console import print_json, progress_bar, read_set, warn
-    from tracing.features.whatif import Costs, exact_whatif
-    from tracing.features.whatif.policies import parse_policy
 
-    policies = [parse_policy(spec) for spec in specs]
-    typed_costs = None if costs is None else Costs.parse(costs)
     loaded = read_set(traces, None)
     with progress_bar() as progress:
-        figures = exact_whatif(loaded, policies, typed_costs, measure, given, progress)
+        figures, policies = question.simulate(loaded, progress)
     if as_json:
         for message in figures.warnings:
             warn(message)
         print_json(figures.as_json(policies))
     else:
-        _print_figures(figures, traces, [policy.spec for policy in policies], measure)
+        _print_figures(figures, traces, [policy.spec for policy in policies], question.measure)
 
 
 def _print_figures(

@@ -1,25 +1,27 @@
-"""What the arguments of `whatif` and of `figures` ask of what-if. Both read them here."""
+"""What a user asks of what-if, in a command or in Python, and which figures answer that."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from tracing.engines.interface import Progress
-from tracing.features.whatif import Costs, exact_whatif
+from tracing.features.whatif.exact import exact_whatif
 from tracing.features.whatif.own_policy import OwnPolicy
 from tracing.features.whatif.policies import Policy, parse_policy
 from tracing.features.whatif.result import ExactWhatIf
 from tracing.request.unused import choices_in
 from tracing.runs.tables.trace_set import TraceSet
+from tracing.stats.costs import Costs
 
 
 @dataclass(frozen=True)
 class WhatIfQuestion:
-    """The arguments as they were given. `tracing.whatif` says what each means."""
+    """The arguments as they were given. docs/what-if.md says what each means."""
 
     exact: bool
-    policies: str | Sequence[str | OwnPolicy]
+    policies: Sequence[str | OwnPolicy]
     costs: str | None
+    measure: bool  # whether the costs are to be timed on this machine
     options: Mapping[str, Any]
 
     @property
@@ -28,23 +30,13 @@ class WhatIfQuestion:
         return bool(self.exact or self.policies or self.costs)
 
     @property
-    def measures_costs(self) -> bool:
-        """Whether the costs are to be timed on this machine."""
-        return self.costs == "measure"
-
-    @property
     def needs_text(self) -> bool:
         """Whether it takes the answers' text, which a server's counters do not have."""
-        return bool(self.exact or self.policies or self.measures_costs or choices_in(self.options))
+        return bool(self.exact or self.policies or self.measure or choices_in(self.options))
 
     def simulate(self, traces: TraceSet, progress: Progress) -> tuple[ExactWhatIf, list[Policy]]:
         """Return the exact figures for these traces, and the policies that were asked for."""
-        names = [self.policies] if isinstance(self.policies, str) else self.policies
-        asked = [parse_policy(name) for name in names]
-        typed_costs = None
-        if self.costs and not self.measures_costs:
-            typed_costs = Costs.parse(str(self.costs))
-        figures = exact_whatif(
-            traces, asked, typed_costs, self.measures_costs, self.options, progress
-        )
+        asked = [parse_policy(name) for name in self.policies]
+        typed_costs = Costs.parse(self.costs) if self.costs else None
+        figures = exact_whatif(traces, asked, typed_costs, self.measure, self.options, progress)
         return figures, asked

@@ -12,11 +12,12 @@ import pandas as pd
 import rich.progress
 from pydantic_core import to_json
 from rich import box
-from rich.console import Console
+from rich.console import Console, JustifyMethod
 from rich.progress import BarColumn, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
 from dflash2.english import counted
+from tracing.cli.table_layout import Column, parts_that_fit, widths_that_fit
 from tracing.engines.interface import Progress
 from tracing.engines.listener import Listener
 from tracing.report.blocks import Block, table
@@ -91,20 +92,33 @@ def print_tables(blocks: Iterable[Block]) -> None:
     """Print the tables of a report. Its other blocks, and empty tables, are left out."""
     for block in blocks:
         if block["type"] == "table" and block["rows"]:
-            grid = _grid(block)
-            console().print(f"\n{harmless(block['title'])}", style="bold")
-            if block["note"]:
-                console().print(harmless(block["note"]), style="dim")
-            console().print(grid)
+            _print_table(block)
 
 
-def _grid(block: Block) -> Table:
-    """A table block as Rich's table. A column whose first cell is a text is set left."""
+def _print_table(block: Block) -> None:
+    """Print a table block. If it is too wide for the terminal, it is printed in parts."""
+    terminal = console()
+    terminal.print(f"\n{harmless(block['title'])}", style="bold")
+    if block["note"]:
+        terminal.print(harmless(block["note"]), style="dim")
+    columns = [
+        Column(harmless(heading), list(map(_cell, values)), is_text=isinstance(values[0], str))
+        for heading, *values in zip(block["columns"], *block["rows"], strict=True)
+    ]
+    for number, part in enumerate(parts_that_fit(columns, terminal.width)):
+        if number:
+            terminal.print()
+        terminal.print(_grid(part, terminal.width))
+
+
+def _grid(columns: Sequence[Column], room: int) -> Table:
+    """Some columns as Rich's table, with texts set left and numbers right."""
     grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-    for name, cell in zip(block["columns"], block["rows"][0], strict=True):
-        grid.add_column(name, justify="left" if isinstance(cell, str) else "right", overflow="fold")
-    for row in block["rows"]:
-        grid.add_row(*map(_cell, row))
+    for column, width in zip(columns, widths_that_fit(columns, room), strict=True):
+        justify: JustifyMethod = "left" if column.is_text else "right"
+        grid.add_column(column.heading, justify=justify, width=width, overflow="fold")
+    for row in zip(*(column.cells for column in columns), strict=True):
+        grid.add_row(*row)
     return grid
 
 

@@ -90,7 +90,7 @@ export function table(names, rows, options = {}) {
   const inOrder = () => indices.map((index) => rows[index].cells);
   const saver = tableMenu(title, () => asSaved(title, note, columns, inOrder()));
   const scroller = box("scroll", el("table", { class: "lens-table" }, header, body));
-  return el("div", {}, saver, scroller);
+  return box("table-box", saver, scroller);
 }
 
 /**

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from tests.features.doctor.answers import answers
+from tracing.cli import main
 
 OF_THE_PAGE = re.compile(r"click|hover|\bpress\b|button|\barrow\b|Settings ›|\bTrace \d", re.I)
 COSTS = "1=10,8=12,64=30,draft=2"
@@ -35,3 +36,14 @@ def test_no_command_speaks_as_the_page_does(command, cli, tmp_path):
     printed = cli(*(tmp_path / "set" if word == "SET" else word for word in command.split()))
     assert printed.strip()
     assert not OF_THE_PAGE.findall(printed + cli.notices)
+
+
+@pytest.mark.parametrize("command", ["", *main.COMMANDS])
+def test_the_help_names_a_flags_value_by_what_it_is_and_a_switch_has_none(command, cli):
+    printed = cli(*command.split(), "--help")
+    usage = next(line for line in printed.splitlines() if "Usage:" in line)
+    flags = printed.partition("─ Options")[2]
+    assert "--help" in flags
+    assert not re.findall(r"<(?:bool|str|path|int|float)", flags)
+    assert "[[" not in usage
+    assert usage.count("...") <= 1

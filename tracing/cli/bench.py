@@ -16,7 +16,9 @@ from tracing.request.own_method import with_own_method
 @with_options(without=("drafter", "server", "ablate"))
 def bench(
     given: Given,
-    out: Annotated[Path, Option(help="The folder for results.json and report.html.")],
+    out: Annotated[
+        Path, Option(metavar="FOLDER", help="The folder for results.json and report.html.")
+    ],
     drafter: Annotated[
         list[str] | None,
         Option(
@@ -26,17 +28,22 @@ def bench(
         ),
     ] = None,
     dataset: Annotated[
-        str | None, Option(help=f"A data set to download: {in_a_sentence(DATASETS, 'or')}.")
+        str | None,
+        Option(metavar="NAME", help=f"A data set to download: {in_a_sentence(DATASETS, 'or')}."),
     ] = None,
     prompts: Annotated[
-        Path | None, Option(help="A file of prompts, or your own copy of the --dataset.")
+        Path | None,
+        Option(metavar="FILE", help="A file of prompts, or your own copy of the --dataset."),
     ] = None,
     limit: Annotated[
-        int | None, Option(min=1, help="Use only this many prompts. Default: all.")
+        int | None, Option(metavar="N", min=1, help="Use only this many prompts. Default: all.")
     ] = None,
     concurrency: Annotated[
         str,
-        Option(help="How many requests run at once, such as 1,8,32. Above 1 needs --engine vllm."),
+        Option(
+            metavar="N,N",
+            help="How many requests run at once, such as 1,8,32. Above 1 needs --engine vllm.",
+        ),
     ] = "1",
     micro: Annotated[
         bool,

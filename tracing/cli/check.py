@@ -11,7 +11,11 @@ from tracing.cli.shared import AsJson, Given, with_options
 
 @with_options("Models")
 def check(
-    given: Given, trace: Annotated[Path, typer.Argument(metavar="TRACE")], as_json: AsJson = False
+    given: Given,
+    trace: Annotated[
+        Path, typer.Argument(metavar="TRACE", help="A greedy trace, or an id from `runs`.")
+    ],
+    as_json: AsJson = False,
 ) -> None:
     """Check that the target alone gives the same answer. Exits with 1 if it does not."""
     from tracing.cli.console import listening, print_json, say

@@ -20,8 +20,10 @@ _RUN_HELP = "A trace, a folder of them, an id from `runs`, or a server's log, me
 
 
 def compare(
-    a: Annotated[Path, typer.Argument(help=f"{_RUN_HELP} The others are measured against it.")],
-    b: Annotated[list[Path] | None, typer.Argument(metavar="[B]...", help="More runs.")] = None,
+    a: Annotated[
+        Path, typer.Argument(metavar="A", help=f"{_RUN_HELP} The others are measured against it.")
+    ],
+    b: Annotated[list[Path] | None, typer.Argument(metavar="B", help="More runs.")] = None,
     fail_on_drop: Annotated[
         float | None,
         typer.Option(
@@ -29,7 +31,9 @@ def compare(
             help="Exit with 1 if a run's tokens a step are over this far below A's, beyond chance.",
         ),
     ] = None,
-    worst: Annotated[int, typer.Option(min=1, help="How many of the worst prompts to list.")] = 10,
+    worst: Annotated[
+        int, typer.Option(metavar="N", min=1, help="How many of the worst prompts to list.")
+    ] = 10,
     save_hard: Annotated[
         Path | None, typer.Option(metavar="FILE.jsonl", help="Save those as a prompt file.")
     ] = None,

@@ -19,7 +19,7 @@ _INTERRUPTED = 130  # the exit status after Ctrl-C
 
 
 def examples(
-    out: Annotated[Path, typer.Option(help="The folder to write them in.")],
+    out: Annotated[Path, typer.Option(metavar="FOLDER", help="The folder to write them in.")],
     lattices_only: Annotated[
         bool, typer.Option("--lattices-only", help="Keep the folder's traces as they are.")
     ] = False,

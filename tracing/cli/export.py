@@ -12,13 +12,14 @@ def export(
     out: Annotated[
         Path,
         Option(
+            metavar="FILE",
             help="The file to write. Its ending chooses a page (.html), a trace (.json), a "
-            "picture of a lattice (.svg, .png) or a table (.csv, .parquet)."
+            "picture of a lattice (.svg, .png) or a table (.csv, .parquet).",
         ),
     ],
     traces: Annotated[
         list[Path] | None,
-        Argument(metavar="[TRACE]...", help="Trace files, folders of them, or ids from `runs`."),
+        Argument(metavar="TRACE", help="Trace files, folders of them, or ids from `runs`."),
     ] = None,
     table: Annotated[
         Literal["steps", "slots"], Option(help="In a table, whether a row is a step or a slot.")

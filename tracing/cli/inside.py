@@ -24,7 +24,10 @@ def inside(
         ),
     ] = None,
     out: Annotated[
-        Path | None, typer.Option(help="Save a copy of the trace here, with what was seen inside.")
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Save a copy of the trace here, with what was seen inside."
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:

@@ -6,8 +6,10 @@ import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from dflash2.errors import DoesNotFit, UserError
 from tracing.format.failure import RunFailed
@@ -41,18 +43,37 @@ _QUIET = {
 }
 
 
+def _with_bare_switches(parameters: list[Any]) -> list[Any]:
+    """Take "<bool>" out of the help of each switch, which would seem to need a value."""
+    for parameter in parameters:
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    return parameters
+
+
+class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_bare_switches(super().get_params(ctx))
+
+
+class _Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_bare_switches(super().get_params(ctx))
+
+
 def build() -> typer.Typer:
     """The Typer app, with every command."""
     app = typer.Typer(
         help="Trace speculative decoding: see which drafts the target accepted, and why it "
         "rejected the others. With no command, this starts the app.",
+        cls=_Group,
         add_completion=False,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name in COMMANDS:
         command = getattr(import_module(f"tracing.cli.{name}"), name)
-        app.command(name)(command)
+        app.command(name, cls=_Command)(command)
     return app
 
 

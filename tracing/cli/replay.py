@@ -24,16 +24,20 @@ from tracing.request.options import resolve
 def replay(
     given: Given,
     out: Annotated[
-        Path, typer.Option(help="Where to save: a file for one answer, or a folder for several.")
+        Path,
+        typer.Option(
+            metavar="PATH", help="Where to save: a file for one answer, or a folder for several."
+        ),
     ],
     trace: Annotated[
         Path | None,
-        typer.Argument(metavar="[TRACE]", help="A trace, a folder, or an id from `runs`."),
+        typer.Argument(metavar="TRACE", help="A trace, a folder, or an id from `runs`."),
     ] = None,
     prompt: PromptText = None,
     messages: MessagesFile = None,
     completion: Annotated[
-        str | None, typer.Option(help="The answer to --prompt or --messages, as text.")
+        str | None,
+        typer.Option(metavar="TEXT", help="The answer to --prompt or --messages, as text."),
     ] = None,
     prompts: PromptsFile = None,
     skip_long: SkipLong = False,

@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 def runs(
     folder: Annotated[
-        Path | None, typer.Argument(help="A folder of runs. Default: those that the app saved.")
+        Path | None,
+        typer.Argument(
+            metavar="FOLDER", help="A folder of runs. Default: those that the app saved."
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:

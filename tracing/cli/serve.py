@@ -23,19 +23,27 @@ def serve(
     traces: Annotated[
         list[Path] | None,
         Argument(
-            metavar="[TRACE]...",
+            metavar="TRACE",
             help="What to open first: traces, runs, or a server's log or metrics.",
         ),
     ] = None,
     host: Annotated[
-        str, Option(help="The address to listen on. Any but this machine's own needs --password.")
+        str,
+        Option(
+            metavar="ADDRESS",
+            help="The address to listen on. Any but this machine's own needs --password.",
+        ),
     ] = "127.0.0.1",
     port: Annotated[
-        int | None, Option(min=1, max=65535, help="The port. Default: 7860, or the next free one.")
+        int | None,
+        Option(
+            metavar="N", min=1, max=65535, help="The port. Default: 7860, or the next free one."
+        ),
     ] = None,
     password: Annotated[
         str | None,
         Option(
+            metavar="TEXT",
             envvar="DFLASH2_LENS_PASSWORD",
             help="Share the app: visitors sign in with this, and can run only the listed models.",
         ),

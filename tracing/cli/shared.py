@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 Given = dict[str, Any]  # only the options that the user gave
 Traces = Annotated[
     list[Path],
-    typer.Argument(metavar="TRACE...", help="Trace files, folders of them, or ids from `runs`."),
+    typer.Argument(metavar="TRACE", help="Trace files, folders of them, or ids from `runs`."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of text.")]
 SkipLong = Annotated[

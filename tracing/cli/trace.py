@@ -26,7 +26,10 @@ if TYPE_CHECKING:
 @with_options()
 def trace(
     given: Given,
-    out: Annotated[Path, typer.Option(help="Where to save: a file, or with --prompts a folder.")],
+    out: Annotated[
+        Path,
+        typer.Option(metavar="PATH", help="Where to save: a file, or with --prompts a folder."),
+    ],
     prompt: PromptText = None,
     prompts: PromptsFile = None,
     messages: MessagesFile = None,

@@ -18,7 +18,7 @@ _UNUSED = ("drafter", "drafter_revision", "drafter_dtype", "selector", "draft_sa
 def train(
     given: Given,
     context: Context,
-    out: Annotated[Path, Option(help="The folder to save the drafter in.")],
+    out: Annotated[Path, Option(metavar="FOLDER", help="The folder to save the drafter in.")],
     prompts: Annotated[
         list[Path] | None,
         Option(metavar="FILE", help="A file of prompts for the target to answer. May be repeated."),
@@ -33,52 +33,78 @@ def train(
     general: Annotated[
         Path | None,
         Option(
+            metavar="FILE",
             help="Prompts that are not trained on, to see whether the drafter gets worse at other "
-            "text. Default: with --init, 36 that are built in."
+            "text. Default: with --init, 36 that are built in.",
         ),
     ] = None,
     method: Annotated[
         Literal["dflash2", "dflash", "dspark"],
-        Option(help="The kind of drafter. With --init, the default is that drafter's."),
+        Option(
+            metavar="NAME",
+            show_default=False,
+            help="The kind of drafter: dflash2, dflash or dspark. Default: that of --init, or "
+            "else dflash2.",
+        ),
     ] = "dflash2",
     minutes: Annotated[
-        float | None, Option(help="How long to train, after the target has answered. Default: 30.")
+        float | None,
+        Option(
+            metavar="NUMBER", help="How long to train, after the target has answered. Default: 30."
+        ),
     ] = None,
     steps: Annotated[
-        int | None, Option(min=1, help="Train for this many steps, instead of --minutes.")
+        int | None,
+        Option(metavar="N", min=1, help="Train for this many steps, instead of --minutes."),
     ] = None,
     init: Annotated[
-        str | None, Option(help="A drafter to fine-tune, instead of starting from random weights.")
+        str | None,
+        Option(
+            metavar="DRAFTER",
+            help="A drafter to fine-tune, instead of starting from random weights.",
+        ),
     ] = None,
     self_prompts: Annotated[
-        int, Option(min=0, help="How many more prompts the target is to write itself.")
+        int, Option(metavar="N", min=0, help="How many more prompts the target is to write itself.")
     ] = 0,
     answers: Annotated[
         Path | None,
-        Option(help="A folder to keep the target's answers in, so that trainings can share them."),
+        Option(
+            metavar="FOLDER",
+            help="A folder to keep the target's answers in, so that trainings can share them.",
+        ),
     ] = None,
     max_new_tokens: Annotated[
-        int, Option(min=2, help="The most tokens that the target writes for a prompt.")
+        int, Option(metavar="N", min=2, help="The most tokens that the target writes for a prompt.")
     ] = 128,
     batch_size: Annotated[
         int,
         Option(
+            metavar="N",
             min=1,
             help="How many prompts the target answers at once. Default: as many as fit, up to 128.",
             show_default=False,
         ),
     ] = 128,
     anchors: Annotated[
-        int, Option(min=1, help="How many places in each answer a training step drafts from.")
+        int,
+        Option(
+            metavar="N", min=1, help="How many places in each answer a training step drafts from."
+        ),
     ] = 32,
-    learning_rate: Annotated[float, Option(min=0, help="The learning rate at its highest.")] = 3e-3,
+    learning_rate: Annotated[
+        float, Option(metavar="NUMBER", min=0, help="The learning rate at its highest.")
+    ] = 3e-3,
     anneal: Annotated[
         float,
         Option(
-            min=0, max=1, help="The last share of the training, in which the learning rate falls."
+            metavar="NUMBER",
+            min=0,
+            max=1,
+            help="The last share of the training, in which the learning rate falls.",
         ),
     ] = 0.6,
-    seed: Annotated[int, Option(min=0, max=2**31, help="The random seed.")] = 0,
+    seed: Annotated[int, Option(metavar="N", min=0, max=2**31, help="The random seed.")] = 0,
     compiled: Annotated[
         bool,
         Option(

@@ -12,10 +12,11 @@ import tracing
 from tracing.bundled.gallery import example
 from tracing.features.whatif import Costs, draft_and_tally, exact_if_drafted, lattices
 from tracing.features.whatif.engine_settings import SERVERS, settings_by_engine
-from tracing.features.whatif.exact import usual_for
+from tracing.features.whatif.exact import exact_whatif, usual_for
 from tracing.features.whatif.policies import larger_block, parse_policy
 from tracing.features.whatif.policy_report import policy_table, server_settings, usual_rows
 from tracing.features.whatif.result import policy_figures
+from tracing.runs.library import resolved
 from tracing.runs.tables.trace_set import open_set
 
 pytestmark = pytest.mark.filterwarnings("ignore::tracing.SetWarning")
@@ -278,3 +279,15 @@ def test_the_advice_begins_with_what_to_do_and_its_setting_comes_first():
     assert faster.startswith("The fastest may be block:6") and "unconfirmed" in faster
     assert "tree:7" in unavailable
     assert server_settings(exact).startswith("vLLM: verify:5 (5 drafts)\n")
+
+
+def test_after_advice_to_keep_a_policy_another_ones_setting_is_not_given_as_the_advised():
+    workload = open_set(resolved("example-workload-dflash2"))
+    exact = exact_whatif(workload, [], Costs.parse("gpu-idle"), measure=False, changes={})
+    assert (exact.advice.policy, exact.advice.best) == (None, "block:6")
+    advised, caveat, first_server, *_ = server_settings(exact).splitlines()
+    assert advised == "No change from chain is advised."
+    assert "unconfirmed" in caveat
+    assert "block:6" in first_server
+    untimed = exact_whatif(workload, [], None, measure=False, changes={})
+    assert server_settings(untimed).startswith("vLLM 0.35 and vLLM 0.28: chain")

@@ -19,6 +19,8 @@ _WHOLE_TABLE = {"wide": True, "explains": [0, 1]}
 # The kinds that fill the table, in the order in which they get a place.
 _USUAL_KINDS = ("chain", "ngram", "verify", "block", "tree", "no-selector", "oracle", "cutoff")
 
+_EACH_SERVERS_BEST = "The best that each server can run, even if its lead is unconfirmed:"
+
 
 def usual_rows(exact: ExactWhatIf) -> list[str]:
     """About eight policies: the baseline, those that the advice names, and one of several kinds."""
@@ -146,6 +148,7 @@ def _segment_cell(row: SegmentResult | None) -> str:
 def server_settings(exact: ExactWhatIf) -> str:
     """Lines that say how to set the advised policy, and each server's own best one."""
     advice = exact.advice
+    baseline = exact.policies[0].policy
     lines = []
     if list(advice.settings) == [THIS_PROGRAM]:
         lines.append("No server has your method. The best that each can run without it:")
@@ -153,7 +156,9 @@ def server_settings(exact: ExactWhatIf) -> str:
         for engine, setting in advice.settings.items():
             if engine != THIS_PROGRAM:
                 lines += [f"{engine}: {exact.labels[advice.policy]}", f"  {setting}"]
-        lines += ["", "The best that each server can run, even if its lead is unconfirmed:"]
+        lines += ["", _EACH_SERVERS_BEST]
+    elif advice.policy is None and any(choice.policy != baseline for choice in advice.servers):
+        lines += [f"No change from {exact.labels[baseline]} is advised.", _EACH_SERVERS_BEST]
     for _, alike in groupby(advice.servers, lambda choice: (choice.policy, choice.setting)):
         lines += _server_lines(list(alike), exact.labels)
     return "\n".join(lines)

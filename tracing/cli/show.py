@@ -32,7 +32,8 @@ _BREAKDOWN = {
     ),
     "ranks": (
         "Rank of the right token",
-        "Where the right token stood among the candidates, in each step that ended in a rejection.",
+        "Where the right token stood among the candidates, at each rejection. One in an answer's "
+        "last step counts too, although that step's cause is “stopped”.",
     ),
     "recall": ("Recall", "How often the right token was among a slot's first few candidates."),
     "kinds": (

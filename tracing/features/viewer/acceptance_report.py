@@ -192,7 +192,7 @@ def _ranks(frame: pd.DataFrame) -> Block:
     colours = [COLOURS["rejected" if rank == "none" else "wanted"] for rank in frame["rank"]]
     note = (
         "When a draft was rejected, which candidate did the target want? "
-        "“None” means that it was not among them."
+        "“None” means that it was not among them. An answer's last step counts too."
     )
     data = [bars(frame["rank"], frame.steps, colours)]
     x_axis = axis("candidate, best first", type="category", tickangle=0)

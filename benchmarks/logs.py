@@ -1,6 +1,6 @@
 """Replaying a log: its cost, and how far rounding alone moves its count of steps.
 
-python -m benchmarks.logs PROMPTS COUNT measures the second.
+python -m benchmarks.logs PROMPT_FILE COUNT measures the second.
 """
 
 import json

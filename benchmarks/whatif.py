@@ -1,6 +1,6 @@
 """Exact what-if on the demo pair: its cost, and its steps against those of real runs.
 
-python -m benchmarks.whatif PROMPTS COUNT measures the second.
+python -m benchmarks.whatif PROMPT_FILE COUNT measures the second.
 """
 
 import os

@@ -85,6 +85,6 @@ def whatif(
         estimates = quick_whatif(opened, False, changes, progress)
         warn_of_set(estimates.warnings)
         return estimates.frames()
-    figures, asked = question.simulate(opened, progress)
+    figures = question.simulate(opened, progress)
     warn_of_set(figures.warnings)
-    return figures.frames(asked)
+    return figures.frames(question.asked_policies)

@@ -33,7 +33,6 @@ from tracing.features.servers.speed_report import speed_report
 from tracing.features.viewer.acceptance_report import acceptance_report
 from tracing.features.whatif import WhatIfQuestion, exact_if_drafted, quick_whatif
 from tracing.features.whatif.own_policy import OwnPolicy
-from tracing.features.whatif.policies import Policy
 from tracing.features.whatif.policy_chart import policy_charts
 from tracing.features.whatif.result import ExactWhatIf
 from tracing.format.results import load_results
@@ -85,9 +84,8 @@ def figures(
 
     traces = open_set(sources)
     simulated: ExactWhatIf | None
-    asked: list[Policy] = []
     if question.wants_exact:
-        simulated, asked = question.simulate(traces, progress)
+        simulated = question.simulate(traces, progress)
         estimates = quick_whatif(traces, False, {})
     else:
         estimates = quick_whatif(traces, False, options)
@@ -95,7 +93,7 @@ def figures(
     warn_of_set(simulated.warnings if simulated else set_warnings(traces))
     blocks = [*_trace_blocks(traces), *whatif_report(estimates)]
     if simulated:
-        blocks += policy_charts(simulated, [policy.spec for policy in asked])
+        blocks += policy_charts(simulated, [policy.spec for policy in question.asked_policies])
     return _by_name(blocks)
 
 
@@ -129,8 +127,10 @@ def _server_blocks(files: list[CounterFile], question: WhatIfQuestion) -> list[B
         summary = summarize_counters(file)
         blocks = [*counters_report(summary), *blocks]
         counts_by_slot = bool(summary.survival)
-    # What was asked for by an argument is refused if the file cannot give it, and not left out.
-    if counts_by_slot or question.costs or question.needs_text:
+    # Without counts by slot the chart is left out. If what-if was asked for, though,
+    # `fewer_drafts` is called all the same, so that its refusal says what the file lacks.
+    asked_for_whatif = bool(question.costs or question.needs_text)
+    if counts_by_slot or asked_for_whatif:
         estimates = fewer_drafts(files, question.costs, question.needs_text)
         warn_of_set(estimates.warnings)
         blocks += fewer_drafts_report(estimates)

@@ -13,10 +13,15 @@ def question_of(
     costs: str | None,
     options: Mapping[str, Any],
 ) -> WhatIfQuestion:
-    """Return what they ask. `costs="measure"` asks for exact figures at this machine's costs."""
+    """Return the question that these arguments of `whatif` or `figures` put.
+
+    `costs="measure"` asks for exact figures, at costs that are timed on this machine.
+    """
     if policies and isinstance(policies, str):
         policies = [policies]
     if costs == "measure":
-        return WhatIfQuestion(True, policies, costs=None, measure=True, options=options)
-    typed_costs = str(costs) if costs else None
-    return WhatIfQuestion(exact, policies, typed_costs, measure=False, options=options)
+        return WhatIfQuestion(
+            exact=True, policies=policies, costs=None, measure=True, options=options
+        )
+    costs_text = str(costs) if costs else None
+    return WhatIfQuestion(exact, policies, costs_text, measure=False, options=options)

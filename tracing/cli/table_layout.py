@@ -35,8 +35,10 @@ def parts_that_fit(columns: Sequence[Column], room: int) -> list[list[Column]]:
     first, *others = columns
     parts = [[first]]
     for column in others:
-        needed = _table_width([each.least_width for each in (*parts[-1], column)])
-        if needed > room and len(parts[-1]) > 1:
+        last_part = parts[-1]
+        needed = _table_width([each.least_width for each in (*last_part, column)])
+        has_only_the_first = len(last_part) == 1  # a new part would then be no narrower
+        if needed > room and not has_only_the_first:
             parts.append([first])
         parts[-1].append(column)
     return parts

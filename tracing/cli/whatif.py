@@ -56,7 +56,9 @@ def whatif(
     from tracing.features.whatif import WhatIfQuestion
     from tracing.runs.library import resolved
 
-    question = WhatIfQuestion(exact, policy or [], costs, calibrate, given)
+    question = WhatIfQuestion(
+        exact=exact, policies=policy or [], costs=costs, measure=calibrate, options=given
+    )
     if files := server_files(resolved(traces)):
         _print_fewer_drafts(fewer_drafts(files, question.costs, question.needs_text), as_json)
     elif question.wants_exact:
@@ -126,9 +128,11 @@ def _print_estimates(estimates: "HindsightEstimates") -> None:
 def _print_exact(question: "WhatIfQuestion", traces: list[Path], as_json: bool) -> None:
     from tracing.cli.console import print_json, progress_bar, read_set, warn
 
+    question.check_spelling()
     loaded = read_set(traces, None)
     with progress_bar() as progress:
-        figures, policies = question.simulate(loaded, progress)
+        figures = question.simulate(loaded, progress)
+    policies = question.asked_policies
     if as_json:
         for message in figures.warnings:
             warn(message)

@@ -291,3 +291,11 @@ def test_after_advice_to_keep_a_policy_another_ones_setting_is_not_given_as_the_
     assert "block:6" in first_server
     untimed = exact_whatif(workload, [], None, measure=False, changes={})
     assert server_settings(untimed).startswith("vLLM 0.35 and vLLM 0.28: chain")
+
+
+@pytest.mark.parametrize("mistake", [("--policy", "nonsense"), ("--costs", "nonsense")])
+def test_the_command_refuses_a_mistyped_policy_or_cost_before_it_reads_traces(
+    mistake, cli, monkeypatch
+):
+    monkeypatch.setattr("tracing.cli.console.read_set", lambda *_: pytest.fail("They were read."))
+    assert "nonsense" in cli("whatif", "example-arithmetic", *mistake, status=2)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from tracing.engines.interface import Progress
@@ -34,9 +35,22 @@ class WhatIfQuestion:
         """Whether it takes the answers' text, which a server's counters do not have."""
         return bool(self.exact or self.policies or self.measure or choices_in(self.options))
 
-    def simulate(self, traces: TraceSet, progress: Progress) -> tuple[ExactWhatIf, list[Policy]]:
-        """Return the exact figures for these traces, and the policies that were asked for."""
-        asked = [parse_policy(name) for name in self.policies]
-        typed_costs = Costs.parse(self.costs) if self.costs else None
-        figures = exact_whatif(traces, asked, typed_costs, self.measure, self.options, progress)
-        return figures, asked
+    @cached_property
+    def asked_policies(self) -> list[Policy]:
+        """The policies that were named. They are kept, since reading one may run a user's file."""
+        return [parse_policy(name) for name in self.policies]
+
+    @property
+    def typed_costs(self) -> Costs | None:
+        """The costs that were given as a text, if any were."""
+        return Costs.parse(self.costs) if self.costs else None
+
+    def check_spelling(self) -> None:
+        """Refuse a mistyped policy or cost now, since reading the traces may take minutes."""
+        _ = self.asked_policies, self.typed_costs
+
+    def simulate(self, traces: TraceSet, progress: Progress) -> ExactWhatIf:
+        """Return the exact figures for these traces."""
+        return exact_whatif(
+            traces, self.asked_policies, self.typed_costs, self.measure, self.options, progress
+        )

@@ -93,8 +93,9 @@ export function closeWhenLeft(node) {
       node.open = false;
     }
   });
-  node.addEventListener("keydown", ({ key }) => {
-    if (key === "Escape") {
+  node.addEventListener("keydown", (event) => {
+    if (event.key === "Escape" && node.open) {
+      event.stopPropagation(); // or the same press would also end a presentation
       closeAndKeepFocus(node);
     }
   });

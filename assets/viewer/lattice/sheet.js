@@ -8,6 +8,10 @@ const SWATCH_ROOM = 16;
 const KEY_GAP = 16;
 /** How far a text's baseline lies under its middle. */
 const BASELINE_DROP = 4;
+const DOT_RADIUS = 4;
+const STRIPES = "1.5 2";
+
+/** @typedef {{ colour: string, style?: "striped" | "dot" }} Paint With no style it is solid. */
 
 export class Writer {
   height = 0;
@@ -43,6 +47,27 @@ export class Writer {
    */
   add(tag, shapes, top = 0) {
     this.layers.push({ tag, shapes, top });
+  }
+
+  /**
+   * Fills a rectangle with a colour or with stripes of it, or puts a dot in its middle.
+   * @param {{ x: number, y: number, width: number, height: number }} place
+   * @param {Paint} paint
+   */
+  paint(place, { colour, style }) {
+    const { paper } = this.look;
+    const middle = place.x + place.width / 2;
+    if (style === "dot") {
+      const centre = { cx: middle, cy: place.y + place.height / 2 };
+      this.add("circle", [{ ...centre, r: DOT_RADIUS, fill: colour, stroke: paper }]);
+    } else if (style === "striped") {
+      this.add("rect", [{ ...place, fill: paper, stroke: colour }]);
+      // Each dash of a line as wide as the rectangle is a stripe.
+      const dashes = { stroke: colour, "stroke-width": place.width, "stroke-dasharray": STRIPES };
+      this.add("path", [{ d: `M${middle} ${place.y}v${place.height}`, ...dashes }]);
+    } else {
+      this.add("rect", [{ ...place, fill: colour }]);
+    }
   }
 
   /** @param {string} text */
@@ -90,14 +115,14 @@ export class Writer {
 
   /**
    * Draws a line at the bottom that names some colours.
-   * @param {{ name: string, colour: string }[]} entries
+   * @param {({ name: string } & Paint)[]} entries
    */
   colourKey(entries) {
     const y = this.take(LINE_HEIGHT) + LINE_HEIGHT / 2;
     const swatch = { y: y - SWATCH_SIZE / 2, width: SWATCH_SIZE, height: SWATCH_SIZE };
     let x = 0;
-    for (const { name, colour } of entries) {
-      this.add("rect", [{ ...swatch, x, fill: colour }]);
+    for (const { name, ...paint } of entries) {
+      this.paint({ ...swatch, x }, paint);
       this.text(x + SWATCH_ROOM, y, name);
       x += SWATCH_ROOM + this.widthOf(name) + KEY_GAP;
     }

@@ -3,9 +3,11 @@
 import { button } from "../common/controls.js";
 import { box, el, fill } from "../common/dom.js";
 import { counted } from "../common/numbers.js";
+import { figureMenu } from "../lattice/figure_menu.js";
 import { promptCharts } from "./convolution/prompts.js";
+import { promptsSheet } from "./convolution/prompts_sheet.js";
 import { guessRow, secondGuessRow, slotGrid, stateRow, wantedRow } from "./convolution/slots.js";
-import { channelSums } from "./convolution/sums.js";
+import { channelSums, savedSums } from "./convolution/sums.js";
 import { lastWords, onOneLine, passage } from "./passage.js";
 
 /** So many characters of the answer so far are shown. */
@@ -47,7 +49,7 @@ export class ConvolutionScene {
     this.switch.ariaChecked = String(setting === "on");
     fill(this.setting, setting);
     if (stage === "prompts") {
-      fill(this.picture, promptCharts(sets));
+      this.showPrompts(sets);
     } else if (stage === "picking") {
       this.showPicking(unmended);
     } else if (stage === "channels") {
@@ -82,8 +84,22 @@ export class ConvolutionScene {
       setting === "on"
         ? `${shown} that take a lot from the neighbour`
         : `The same ${shown}. The two slots now look more alike.`;
+    const title = `${shown} in slot ${step.slot}, with the convolution ${setting}`;
+    const saving = figureMenu("Save the table of sums", {
+      name: () => `lesson-sums-convolution-${setting}`,
+      table: () => savedSums(pass.channels, title),
+    });
     this.showContext(step);
-    fill(this.picture, grid, channelSums(pass.channels, step.slot, caption));
+    fill(this.picture, saving, grid, channelSums(pass.channels, step.slot, caption));
+  }
+
+  /** @param {ConvolutionSet[]} sets */
+  showPrompts(sets) {
+    const saving = figureMenu("Save the chart of the convolution", {
+      name: () => "lesson-convolution",
+      sheet: (look, measure) => promptsSheet(sets, look, measure),
+    });
+    fill(this.picture, saving, promptCharts(sets));
   }
 
   /** @param {ConvolutionStep} step */

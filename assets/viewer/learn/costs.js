@@ -1,18 +1,17 @@
 // A model of when speculation pays: the time for the same tokens, plainly and with drafts.
 
 import { box, el, fill } from "../common/dom.js";
-import { fixed, range } from "../common/numbers.js";
+import { fixed } from "../common/numbers.js";
+import { figureMenu } from "../lattice/figure_menu.js";
 import { barKey } from "./bar_key.js";
+import { CAVEAT, partsKey, publishedWords, scaleOf, SOURCE, timeBars } from "./cost_bars.js";
 import { modelTimes } from "./cost_model.js";
+import { costSheet } from "./cost_sheet.js";
 import { milliseconds, verdict, wordsForBeat, wordsForSliders } from "./cost_words.js";
 
+/** @import { TimeBar } from "./cost_bars.js" */
 /** @import { Times } from "./cost_model.js" */
 /** @import { Slide } from "./lesson.js" */
-
-/** The chart's width stands for this time, or for its longer bar if that takes more. */
-const SHORTEST_SCALE_MS = 125;
-const CAVEAT = "An estimate, not a measurement";
-const SOURCE = "Fitted to two published speeds of a large target: Qwen3.8-27B, on one H200 GPU.";
 
 /**
  * Makes one pass or step, as a row of its parts.
@@ -27,40 +26,13 @@ function passOf(parts) {
 
 /**
  * Makes a bar under its name and its sum.
- * @param {string} name
- * @param {string} working
- * @param {number} time Where the bar ends, which may be within its last pass.
- * @param {HTMLElement[]} passes
+ * @param {TimeBar} bar
  */
-function timeBar(name, working, time, passes) {
+function barNodes({ name, working, time, passes }) {
   return [
     el("p", {}, el("b", {}, name), ` ${working} `, el("b", {}, milliseconds(time))),
-    el("div", { class: "lens-stack", style: `--ms:${time}` }, passes),
+    el("div", { class: "lens-stack", style: `--ms:${time}` }, passes.map(passOf)),
   ];
-}
-
-/**
- * Makes the bars of plain decoding and of a step.
- * @param {Times} times
- * @param {number} length The tokens that both give.
- */
-function timeBars({ parts, pass, plain, step }, length) {
-  const { weights, requests } = parts;
-  const passes = range(Math.ceil(length)).map(() => passOf({ weights, requests }));
-  return [
-    ...timeBar("Plain:", `${fixed(length)} tokens × ${milliseconds(pass)} ≈`, plain, passes),
-    ...timeBar("With drafts:", `${fixed(length)} tokens in`, step, [passOf(parts)]),
-  ];
-}
-
-/**
- * Makes the key to the parts of a step, with their times.
- * @param {Times} times
- */
-function partsKey({ parts }) {
-  return barKey(
-    Object.entries(parts).map(([kind, time]) => ({ kind, name: `${kind} ${milliseconds(time)}` })),
-  );
 }
 
 /**
@@ -78,27 +50,16 @@ function speedUp(times) {
 }
 
 /**
- * @param {CostSliders} first
- * @param {CostSliders} second
- */
-function areSame(first, second) {
-  return (
-    first.batch === second.batch && first.length === second.length && first.verify === second.verify
-  );
-}
-
-/**
  * Makes the line that says what was published for the sliders' settings.
  * @param {Lesson["costs"]} costs
  * @param {CostSliders} settings
  */
-function publishedLine({ published }, settings) {
-  const point = published.find(({ sliders }) => areSame(sliders, settings));
-  if (!point) {
+function publishedLine(costs, settings) {
+  const words = publishedWords(costs, settings);
+  if (!words) {
     return el("p", { class: "lens-faint" }, "No measurement for these settings.");
   }
-  const text = `Published: ${fixed(point.speed)}×, ${fixed(settings.length)} tokens a step`;
-  return el("p", { class: "lens-published" }, text);
+  return el("p", { class: "lens-published" }, words);
 }
 
 class Slider {
@@ -151,12 +112,23 @@ export class CostScene {
       ),
     };
     const sliderNodes = Object.values(this.sliders).map((slider) => slider.node);
+    const saving = figureMenu("Save the chart of times", {
+      name: () => "lesson-times",
+      sheet: (look, measure) => costSheet(costs, this.settings, look, measure),
+    });
     this.node = box(
       "costs",
+      saving,
       this.estimate,
       this.source,
       el("div", { class: "lens-sliders", oninput: () => this.followSliders() }, sliderNodes),
     );
+  }
+
+  /** @returns {CostSliders} */
+  get settings() {
+    const { batch, length, verify } = this.sliders;
+    return { batch: batch.value, length: length.value, verify: verify.value };
   }
 
   /**
@@ -174,10 +146,8 @@ export class CostScene {
 
   /** Draws the sliders' settings. The beat's words may no longer hold, so others replace them. */
   followSliders() {
-    const { batch, length, verify } = this.sliders;
-    const settings = { batch: batch.value, length: length.value, verify: verify.value };
-    this.slide.say(wordsForSliders(this.costs, settings));
-    this.draw(settings);
+    this.slide.say(wordsForSliders(this.costs, this.settings));
+    this.draw(this.settings);
   }
 
   /**
@@ -190,13 +160,12 @@ export class CostScene {
       slider.node.toggleAttribute("data-moved", name === moved);
     }
     const times = modelTimes(costs, settings);
-    const scaleMs = Math.max(SHORTEST_SCALE_MS, times.plain, times.step);
-    const bars = timeBars(times, settings.length);
+    const bars = timeBars(times, settings.length).flatMap(barNodes);
     fill(
       this.estimate,
       el("legend", {}, CAVEAT),
-      el("div", { class: "lens-times", style: `--scale:${scaleMs}` }, bars),
-      partsKey(times),
+      el("div", { class: "lens-times", style: `--scale:${scaleOf(times)}` }, bars),
+      barKey(partsKey(times)),
       speedUp(times),
     );
     fill(this.source, el("p", { class: "lens-faint" }, SOURCE), publishedLine(costs, settings));

@@ -185,7 +185,7 @@ export class LessonPlayer {
     if (presentation.takeClickerKey(event) || presentation.takeWindowKey(event)) {
       return true;
     }
-    if (event.key === " " && !target.closest("button, a, input[type=checkbox]")) {
+    if (event.key === " " && !target.closest("button, a, summary, input[type=checkbox]")) {
       presentation.turn(1, event.repeat);
       return true;
     }

@@ -2,9 +2,11 @@
 
 import { button } from "../common/controls.js";
 import { box, el, fill } from "../common/dom.js";
+import { figureMenu } from "../lattice/figure_menu.js";
 import { lastWords, onOneLine, passage } from "./passage.js";
 import { drawMany, drawOnce } from "./rejection.js";
 import { samplerChart } from "./sampler_chart.js";
+import { samplerSheet } from "./sampler_sheet.js";
 import {
   exampleDraws,
   roundedSlot,
@@ -35,10 +37,18 @@ export class SamplerScene {
     this.slot = roundedSlot(recorded);
     this.slide = slide;
     this.examples = exampleDraws(this.slot);
+    this.telling = tellChances(this.slot);
+    const context = lastWords(onOneLine(recorded.before), CONTEXT_LENGTH);
+    const saving = figureMenu("Save the chart of chances", {
+      name: () => "lesson-chances",
+      sheet: (look, measure) =>
+        samplerSheet({ context, slot: this.slot, telling: this.telling }, look, measure),
+    });
     const buttons = [1, FEW_DRAWS, MANY_DRAWS].map((count) => this.drawButton(count));
     this.node = box(
       "sampler",
-      passage(["Answer so far", lastWords(onOneLine(recorded.before), CONTEXT_LENGTH)]),
+      saving,
+      passage(["Answer so far", context]),
       box("sampling", this.chart, box("beside", this.notes, box("draws", "Draw", buttons))),
     );
   }
@@ -80,7 +90,9 @@ export class SamplerScene {
   }
 
   /** @param {Telling} telling */
-  display({ words, notes, picture }) {
+  display(telling) {
+    const { words, notes, picture } = telling;
+    this.telling = telling;
     const items = notes.map(([name, text]) =>
       el("li", {}, el("b", {}, name), " ", el("span", {}, text)),
     );

@@ -35,6 +35,42 @@ export function channelSums(channels, slot, caption) {
 }
 
 /**
+ * Returns the same sums as a table for a file.
+ * @param {MixedChannel[]} channels
+ * @param {string} title
+ * @returns {SavedTable}
+ */
+export function savedSums(channels, title) {
+  const columns = [
+    "Channel",
+    "Neighbour's value",
+    "Neighbour's weight",
+    "Own value",
+    "Own weight",
+    "Sum",
+  ];
+  const rows = channels.map((channel) => [
+    channel.number,
+    channel.neighbour_value,
+    channel.neighbour_weight,
+    channel.own_value,
+    channel.own_weight,
+    channel.mixed,
+  ]);
+  const shown = rows.map(([number, ...figures]) => [
+    String(number),
+    ...figures.map((figure) => fixed(figure)),
+  ]);
+  return {
+    title,
+    note: "The sum is of the two values, each times its weight.",
+    columns,
+    rows,
+    shown,
+  };
+}
+
+/**
  * Makes a row from the texts of its cells, left to right.
  * @param {string} channel
  * @param {string[]} neighbourTerm

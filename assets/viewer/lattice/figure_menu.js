@@ -1,14 +1,14 @@
-// The small menu that saves one of the viewer's pictures or tables.
+// The small menu that saves a picture or a table of the viewer or the lesson.
 
 import { LOOKS } from "../common/palette.js";
 import { saveMenu, savePicture, saveTable } from "../common/saving.js";
-import { measure } from "../lattice/ruler.js";
-import { svgFile } from "../lattice/svg_file.js";
+import { measure } from "./ruler.js";
+import { svgFile } from "./svg_file.js";
 
 /** @import { MenuItem } from "../common/controls.js" */
 
 /**
- * Makes the menu. It asks for what it saves only at the click, since the viewer moves on.
+ * Makes the menu. It asks for what it saves only at the click, since the figure moves on.
  * @param {string} label
  * @param {object} figure
  * @param {() => string} figure.name Returns its files' name, with no ending.

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import tracing
-from benchmarks.timing import Rows, in_turns, peak_kib, ratio
+from benchmarks.timing import Rows, empty_cache, in_turns, peak_kib, ratio
 from tracing.bundled.gallery import EXAMPLES, example
 
 WARM_UP_TOKENS = 128
@@ -162,5 +162,6 @@ def _run_stage(work: Path, stage: str, tokens: int) -> None:
     elif stage == "open":
         _open_and_summarize(tiny_trace(work, tokens))
     else:
-        tracing.export(tiny_trace(work, tokens), work / f"{tokens}.parquet", table="slots")
-        tracing.export(tiny_trace(work, tokens), work / f"{tokens}.html")
+        with empty_cache(work):  # or the short side, which repeats, would find its tables cached
+            tracing.export(tiny_trace(work, tokens), work / f"{tokens}.parquet", table="slots")
+            tracing.export(tiny_trace(work, tokens), work / f"{tokens}.html")

@@ -6,14 +6,12 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
-from unittest.mock import patch
 
 import tracing
 from benchmarks.lengths import tiny_pair
-from benchmarks.timing import Rows, in_turns, peak_kib, ratio, seconds
+from benchmarks.timing import Rows, empty_cache, in_turns, peak_kib, ratio, seconds
 from tests import servers
 from tests.visitor import Visitor
 from tracing.format.disk import SETTLED_SECONDS
@@ -80,7 +78,7 @@ def memory(work: Path) -> Rows:
 def published_size(work: Path) -> Rows:
     """Measure the doctor's time and each command's memory on as many traces as GSM8K's test set."""
     sets = two_sets(work, traces=1319, steps=300)
-    with _empty_cache(work):
+    with empty_cache(work):
         first = seconds(lambda: tracing.doctor(sets.run))
         second = seconds(lambda: tracing.doctor(sets.run))
         steps = tracing.summarize(sets.run).steps
@@ -97,7 +95,7 @@ def first_pass(work: Path) -> Rows:
     run = two_sets(work, traces=200, steps=100).run
 
     def summarize() -> None:
-        with _empty_cache(work):
+        with empty_cache(work):
             tracing.summarize(run)
 
     def only_parse() -> None:
@@ -107,10 +105,6 @@ def first_pass(work: Path) -> Rows:
 
     times = in_turns(summarize, only_parse, rounds=4)
     yield "A first pass over 200 traces, over json.load", ratio(*times)
-
-
-def _empty_cache(work: Path) -> AbstractContextManager:
-    return patch.dict(os.environ, DFLASH2_LENS_CACHE=tempfile.mkdtemp(dir=work))
 
 
 def _peak_gb(work: Path, command: str, sets: Sets) -> float:

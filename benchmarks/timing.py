@@ -1,9 +1,13 @@
 """Timing two things against each other, on a machine whose speed drifts."""
 
 import gc
+import os
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
+from unittest.mock import patch
 
 from tracing.stats.intervals import ratio_interval
 
@@ -38,6 +42,11 @@ def ratio(top: Sequence[float], bottom: Sequence[float]) -> str:
         return text
     low, high = interval
     return f"{text} ({low:.3f} to {high:.3f})"
+
+
+def empty_cache(work: Path) -> AbstractContextManager:
+    """Return a context in which the program's cache is a new, empty folder under `work`."""
+    return patch.dict(os.environ, DFLASH2_LENS_CACHE=tempfile.mkdtemp(dir=work))
 
 
 def peak_kib(process: int | str = "self") -> int:

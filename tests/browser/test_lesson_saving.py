@@ -42,7 +42,11 @@ def file(tmp_path_factory):
 
 
 def places_of(scene, stage=None):
-    places = [slide[2] for slide in SLIDES if slide[0] == scene and stage in (None, slide[1])]
+    places = [
+        place
+        for slide_scene, slide_stage, place in SLIDES
+        if slide_scene == scene and stage in (None, slide_stage)
+    ]
     assert places
     return places
 

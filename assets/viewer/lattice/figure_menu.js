@@ -8,7 +8,7 @@ import { svgFile } from "./svg_file.js";
 /** @import { MenuItem } from "../common/controls.js" */
 
 /**
- * Makes the menu. It asks for what it saves only at the click, since the figure moves on.
+ * Makes the menu. It asks for the figure only at the click, since what is shown can change.
  * @param {string} label
  * @param {object} figure
  * @param {() => string} figure.name Returns its files' name, with no ending.

@@ -9,6 +9,7 @@ const KEY_GAP = 16;
 /** How far a text's baseline lies under its middle. */
 const BASELINE_DROP = 4;
 const DOT_RADIUS = 4;
+/** The height of a stripe, then of the gap after it. */
 const STRIPES = "1.5 2";
 
 /** @typedef {{ colour: string, style?: "striped" | "dot" }} Paint With no style it is solid. */

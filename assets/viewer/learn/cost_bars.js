@@ -8,7 +8,7 @@ import { milliseconds } from "./cost_words.js";
 /**
  * @typedef {object} TimeBar
  * @property {string} name
- * @property {string} working What stands between its name and its time.
+ * @property {string} calculation The words before its time, such as "4.00 tokens in".
  * @property {number} time Where the bar ends, which may be within its last pass.
  * @property {Partial<Times["parts"]>[]} passes
  */
@@ -23,7 +23,7 @@ export const SOURCE =
  * Returns the milliseconds that the chart's width stands for.
  * @param {Times} times
  */
-export function scaleOf({ plain, step }) {
+export function fullWidthMs({ plain, step }) {
   return Math.max(SHORTEST_SCALE_MS, plain, step);
 }
 
@@ -38,11 +38,16 @@ export function timeBars({ parts, pass, plain, step }, length) {
   return [
     {
       name: "Plain:",
-      working: `${fixed(length)} tokens × ${milliseconds(pass)} ≈`,
+      calculation: `${fixed(length)} tokens × ${milliseconds(pass)} ≈`,
       time: plain,
       passes: range(Math.ceil(length)).map(() => ({ weights, requests })),
     },
-    { name: "With drafts:", working: `${fixed(length)} tokens in`, time: step, passes: [parts] },
+    {
+      name: "With drafts:",
+      calculation: `${fixed(length)} tokens in`,
+      time: step,
+      passes: [parts],
+    },
   ];
 }
 

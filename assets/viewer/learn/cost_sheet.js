@@ -3,7 +3,7 @@
 import { fixed } from "../common/numbers.js";
 import { COLOURS } from "../common/palette.js";
 import { Writer } from "../lattice/sheet.js";
-import { CAVEAT, partsKey, publishedWords, scaleOf, SOURCE, timeBars } from "./cost_bars.js";
+import { CAVEAT, partsKey, publishedWords, fullWidthMs, SOURCE, timeBars } from "./cost_bars.js";
 import { modelTimes } from "./cost_model.js";
 import { milliseconds } from "./cost_words.js";
 
@@ -25,17 +25,23 @@ const PART_COLOURS = {
  * Draws a bar at the bottom, under its name and its sum.
  * @param {Writer} writer
  * @param {TimeBar} bar
- * @param {number} unit The width of a millisecond.
+ * @param {number} pixelsPerMs
  */
-function drawBar(writer, { name, working, time, passes }, unit) {
+function drawBar(writer, { name, calculation, time, passes }, pixelsPerMs) {
   writer.take(GAP);
-  writer.paragraph(`${name} ${working} ${milliseconds(time)}`);
+  writer.paragraph(`${name} ${calculation} ${milliseconds(time)}`);
   const y = writer.take(BAR_HEIGHT);
   const outline = { stroke: writer.look.paper, "stroke-width": 0.5 };
+  const parts = passes.flatMap((pass) => Object.entries(pass));
   let start = 0;
-  for (const [kind, partTime] of passes.flatMap(Object.entries)) {
+  for (const [kind, partTime] of parts) {
     const end = Math.min(start + partTime, time);
-    const place = { x: start * unit, y, width: (end - start) * unit, height: BAR_HEIGHT };
+    const place = {
+      x: start * pixelsPerMs,
+      y,
+      width: (end - start) * pixelsPerMs,
+      height: BAR_HEIGHT,
+    };
     writer.add("rect", [{ ...place, ...outline, fill: PART_COLOURS[kind] }]);
     start = end;
   }
@@ -62,7 +68,7 @@ export function costSheet(costs, settings, look, measure) {
     faint,
   );
   for (const bar of timeBars(times, length)) {
-    drawBar(writer, bar, WIDTH / scaleOf(times));
+    drawBar(writer, bar, WIDTH / fullWidthMs(times));
   }
   writer.take(GAP);
   writer.colourKey(partsKey(times).map(({ kind, name }) => ({ name, colour: PART_COLOURS[kind] })));

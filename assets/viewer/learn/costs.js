@@ -4,7 +4,7 @@ import { box, el, fill } from "../common/dom.js";
 import { fixed } from "../common/numbers.js";
 import { figureMenu } from "../lattice/figure_menu.js";
 import { barKey } from "./bar_key.js";
-import { CAVEAT, partsKey, publishedWords, scaleOf, SOURCE, timeBars } from "./cost_bars.js";
+import { CAVEAT, partsKey, publishedWords, fullWidthMs, SOURCE, timeBars } from "./cost_bars.js";
 import { modelTimes } from "./cost_model.js";
 import { costSheet } from "./cost_sheet.js";
 import { milliseconds, verdict, wordsForBeat, wordsForSliders } from "./cost_words.js";
@@ -28,9 +28,9 @@ function passOf(parts) {
  * Makes a bar under its name and its sum.
  * @param {TimeBar} bar
  */
-function barNodes({ name, working, time, passes }) {
+function barNodes({ name, calculation, time, passes }) {
   return [
-    el("p", {}, el("b", {}, name), ` ${working} `, el("b", {}, milliseconds(time))),
+    el("p", {}, el("b", {}, name), ` ${calculation} `, el("b", {}, milliseconds(time))),
     el("div", { class: "lens-stack", style: `--ms:${time}` }, passes.map(passOf)),
   ];
 }
@@ -164,7 +164,7 @@ export class CostScene {
     fill(
       this.estimate,
       el("legend", {}, CAVEAT),
-      el("div", { class: "lens-times", style: `--scale:${scaleOf(times)}` }, bars),
+      el("div", { class: "lens-times", style: `--scale:${fullWidthMs(times)}` }, bars),
       barKey(partsKey(times)),
       speedUp(times),
     );

@@ -9,7 +9,7 @@ import { leftover, surplus } from "./rejection.js";
  * @property {"q" | "p" | "results"} kind
  * @property {number} figure
  * @property {number} striped How much of the figure is striped, from the top.
- * @property {number} [roll] The height of a dot.
+ * @property {number} [roll] The random number that tests the draft, drawn as a dot at that height.
  */
 
 /** @typedef {{ name: string, isOthers: boolean, isMarked: boolean, bars: Bar[] }} Column */
@@ -67,15 +67,15 @@ function barsOf(slot, picture, token) {
  * Returns the figure of the tallest bar.
  * @param {Column[]} columns
  */
-export function tallestOf(columns) {
+export function tallestFigure(columns) {
   return Math.max(...columns.flatMap(({ bars }) => bars.map(({ figure }) => figure)));
 }
 
 /**
- * Returns the entries of the key to what a picture has.
+ * Returns the key's entries: one for each kind of bar or mark in the picture.
  * @param {Picture} picture
  */
-export function keyOf(picture) {
+export function keyEntries(picture) {
   const entries = [
     { kind: "q", name: "q, drafter" },
     { kind: "p", name: "p, target" },

@@ -2,7 +2,7 @@
 
 import { box, el } from "../common/dom.js";
 import { barKey } from "./bar_key.js";
-import { CAPTION, columnsOf, keyOf, tallestOf } from "./sampler_bars.js";
+import { CAPTION, columnsOf, keyEntries, tallestFigure } from "./sampler_bars.js";
 
 /** @import { Bar, Column } from "./sampler_bars.js" */
 /** @import { Picture, Slot } from "./sampler_words.js" */
@@ -43,6 +43,6 @@ function columnNode({ name, isOthers, isMarked, bars }) {
 export function samplerChart(slot, picture) {
   const columns = columnsOf(slot, picture);
   const plot = box("columns", columns.map(columnNode));
-  plot.style.setProperty("--tallest", String(tallestOf(columns)));
-  return [el("p", { class: "lens-faint" }, CAPTION), plot, barKey(keyOf(picture))];
+  plot.style.setProperty("--tallest", String(tallestFigure(columns)));
+  return [el("p", { class: "lens-faint" }, CAPTION), plot, barKey(keyEntries(picture))];
 }

@@ -2,7 +2,7 @@
 
 import { COLOURS, tint } from "../common/palette.js";
 import { Writer } from "../lattice/sheet.js";
-import { CAPTION, columnsOf, keyOf, tallestOf } from "./sampler_bars.js";
+import { CAPTION, columnsOf, keyEntries, tallestFigure } from "./sampler_bars.js";
 
 /** @import { Paint } from "../lattice/sheet.js" */
 /** @import { Bar } from "./sampler_bars.js" */
@@ -16,7 +16,7 @@ const ROW_HEIGHT = 20;
 const GAP = 10;
 const CENTRED = { "text-anchor": "middle" };
 /** What stands under a bar, so that no colour is needed to tell them apart. */
-const LETTERS = { q: "q", p: "p", results: "result" };
+const BAR_LABELS = { q: "q", p: "p", results: "result" };
 
 /** @type {Record<string, Paint>} */
 const PAINTS = {
@@ -29,7 +29,7 @@ const PAINTS = {
 };
 
 /**
- * Draws a bar between its figure and its letter.
+ * Draws a bar, with its figure above it and its label below.
  * @param {Writer} writer
  * @param {Bar} bar
  * @param {{ x: number, bottom: number, unit: number }} place `unit` is the height of 1 in 100.
@@ -47,11 +47,11 @@ function drawBar(writer, { kind, figure, striped, roll }, { x, bottom, unit }) {
   }
   writer.text(middle, whole.y - ROW_HEIGHT / 2, String(figure), CENTRED);
   const faint = { ...CENTRED, fill: writer.look.faint };
-  writer.text(middle, bottom + ROW_HEIGHT / 2, LETTERS[kind], faint);
+  writer.text(middle, bottom + ROW_HEIGHT / 2, BAR_LABELS[kind], faint);
 }
 
 /**
- * Returns the chart under the answer so far, and over the slide's words.
+ * Returns a picture of the chart, with the answer so far above it and the slide's words below.
  * @param {{ context: string, slot: Slot, telling: Telling }} shown
  * @param {Look} look
  * @param {(label: string) => number} measure Returns a label's width at font size 1.
@@ -65,11 +65,11 @@ export function samplerSheet({ context, slot, telling }, look, measure) {
 
   const top = writer.take(ROW_HEIGHT); // for the tallest bar's figure
   const bottom = writer.take(PLOT_HEIGHT) + PLOT_HEIGHT;
-  writer.take(ROW_HEIGHT); // for the bars' letters
+  writer.take(ROW_HEIGHT); // for the bars' labels
   const namesY = writer.take(ROW_HEIGHT) + ROW_HEIGHT / 2;
   const columns = columnsOf(slot, picture);
   const width = WIDTH / columns.length;
-  const unit = PLOT_HEIGHT / tallestOf(columns);
+  const unit = PLOT_HEIGHT / tallestFigure(columns);
   writer.add("path", [{ d: `M0 ${bottom}h${WIDTH}`, stroke: look.grid }]);
   for (const [index, { name, isOthers, isMarked, bars }] of columns.entries()) {
     if (isMarked) {
@@ -87,7 +87,7 @@ export function samplerSheet({ context, slot, telling }, look, measure) {
   }
 
   writer.take(GAP);
-  writer.colourKey(keyOf(picture).map(({ kind, name }) => ({ name, ...PAINTS[kind] })));
+  writer.colourKey(keyEntries(picture).map(({ kind, name }) => ({ name, ...PAINTS[kind] })));
   writer.take(GAP);
   writer.paragraph(words);
   return writer.sheet(CAPTION);

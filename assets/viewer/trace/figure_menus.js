@@ -1,7 +1,7 @@
 // The menus that save the viewer's strip, its matrix and its tables.
 
-import { savedScores, savedTargetTop } from "./detail.js";
 import { figureMenu } from "../lattice/figure_menu.js";
+import { savedScores, savedTargetTop } from "./detail.js";
 import { matrixSheet, matrixTable } from "./matrix_files.js";
 import { stripSheet } from "./strip_sheet.js";
 

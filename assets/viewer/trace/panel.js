@@ -3,9 +3,9 @@
 import { button, signButton } from "../common/controls.js";
 import { box, bringIntoView, el, fill, remark } from "../common/dom.js";
 import { counted } from "../common/numbers.js";
+import { figureMenu } from "../lattice/figure_menu.js";
 import { Report, section } from "../report/report.js";
 import { verdictWords } from "../report/verdict.js";
-import { figureMenu } from "../lattice/figure_menu.js";
 import { insideTable } from "./inside.js";
 import { insideRows, insideSheet } from "./inside_files.js";
 import { Viewer } from "./viewer.js";

@@ -4,8 +4,8 @@
 import { fixed, percent } from "../../common/numbers.js";
 
 export const SETTINGS = /** @type {const} */ (["off", "on"]);
-export const HEADS = ["Slots that repeat their neighbour", "Tokens a step"];
-export const METHOD =
+export const CHART_TITLES = ["Slots that repeat their neighbour", "Tokens a step"];
+export const FOOTNOTE =
   "The drafter never saw these prompts in training. In brackets: the gain's 95% interval.";
 
 /**

@@ -1,7 +1,7 @@
 // The convolution on and off over many prompts, as bars.
 
 import { box, el } from "../../common/dom.js";
-import { barsOf, gainWords, HEADS, METHOD, SETTINGS } from "./prompt_bars.js";
+import { barsOf, gainWords, CHART_TITLES, FOOTNOTE, SETTINGS } from "./prompt_bars.js";
 
 /**
  * Makes a chart of repeats and one of tokens a step.
@@ -25,11 +25,11 @@ export function promptCharts(sets) {
 
   const head = box(
     "chart-heads",
-    ["", ...HEADS].map((text) => el("span", {}, text)),
+    ["", ...CHART_TITLES].map((text) => el("span", {}, text)),
   );
   const charts = box("prompt-charts", head, sets.flatMap(setRows));
   charts.toggleAttribute("data-subject");
-  return [charts, el("p", { class: "lens-faint" }, METHOD)];
+  return [charts, el("p", { class: "lens-faint" }, FOOTNOTE)];
 }
 
 /** @param {{ share: number, figure: string }} bar */

@@ -2,7 +2,7 @@
 
 import { COLOURS } from "../../common/palette.js";
 import { Writer } from "../../lattice/sheet.js";
-import { barsOf, gainWords, HEADS, METHOD, SETTINGS } from "./prompt_bars.js";
+import { barsOf, gainWords, CHART_TITLES, FOOTNOTE, SETTINGS } from "./prompt_bars.js";
 
 const TITLE = "The convolution, switched off and on";
 const WIDTH = 624;
@@ -34,7 +34,7 @@ export function promptsSheet(sets, look, measure) {
   writer.paragraph("The demo drafter, which was trained with its convolution on.", faint);
   writer.take(GAP);
   const headsY = takeRow();
-  HEADS.forEach((head, chart) => writer.text(CHART_LEFTS[chart], headsY, head, BOLD));
+  CHART_TITLES.forEach((head, chart) => writer.text(CHART_LEFTS[chart], headsY, head, BOLD));
   for (const set of sets) {
     writer.add("path", [{ d: `M0 ${writer.height}h${WIDTH}`, stroke: look.grid }]);
     const nameY = takeRow();
@@ -53,6 +53,6 @@ export function promptsSheet(sets, look, measure) {
     }
     writer.take(GAP);
   }
-  writer.paragraph(METHOD, faint);
+  writer.paragraph(FOOTNOTE, faint);
   return writer.sheet(TITLE);
 }
